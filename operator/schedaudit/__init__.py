@@ -1,0 +1,1 @@
+"""Finds Kubernetes scheduling conflicts, names the culprit and offers a verified fix."""

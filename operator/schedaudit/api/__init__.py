@@ -1,0 +1,1 @@
+"""The public data formats: findings, explanations, AuditPolicy and AuditReport."""

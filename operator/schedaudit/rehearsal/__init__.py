@@ -1,0 +1,1 @@
+"""What the controllers do under each trigger, and the bounds that spare most rehearsals."""

@@ -1,0 +1,1 @@
+"""From results to text, JSON, SARIF, Markdown and HTML."""

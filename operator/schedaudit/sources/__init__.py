@@ -1,0 +1,1 @@
+"""From files or a live cluster to a snapshot."""
