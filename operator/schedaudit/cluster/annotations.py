@@ -1,0 +1,33 @@
+"""The annotations that a snapshot keeps. All others may hold anything, and are dropped."""
+
+from typing import Any
+
+from schedaudit.cluster.controllers import DAEMON_GENERATION, DEPLOYMENT_REVISION, RESTARTED_AT
+from schedaudit.cluster.storage import BIND_COMPLETED, DEFAULT_CLASS, LEGACY_CLASS, SELECTED_NODE
+
+DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
+HELM_HOOK = "helm.sh/hook"
+_KEYS = frozenset(
+    {
+        BIND_COMPLETED,
+        DAEMON_GENERATION,
+        DEFAULT_CLASS,
+        DELETION_COST,
+        DEPLOYMENT_REVISION,
+        HELM_HOOK,
+        LEGACY_CLASS,
+        RESTARTED_AT,
+        SELECTED_NODE,
+        "argocd.argoproj.io/tracking-id",
+        "meta.helm.sh/release-name",
+        "meta.helm.sh/release-namespace",
+        "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+        "sidecar.istio.io/inject",
+        "linkerd.io/inject",
+    }
+)
+_PREFIXES = ("schedaudit.io/", "cluster.x-k8s.io/cluster-api-autoscaler-", "cluster.x-k8s.io/owner-name")
+
+
+def kept(annotations: dict[str, Any]) -> dict[str, Any]:
+    return {key: str(value) for key, value in annotations.items() if key in _KEYS or key.startswith(_PREFIXES)}

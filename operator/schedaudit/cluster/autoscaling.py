@@ -1,0 +1,128 @@
+"""The objects through which pods and nodes are scaled."""
+
+from typing import ClassVar
+
+from msgspec import field
+
+from schedaudit.cluster.meta import Resource, Wire
+from schedaudit.cluster.quantity import Quantities
+from schedaudit.cluster.selectors import Requirement
+from schedaudit.cluster.taints import Taint
+
+AUTOSCALER_STATUS = "cluster-autoscaler-status"
+
+
+class ScaleTarget(Wire):
+    kind: str = ""
+    name: str = ""
+
+
+class MetricTarget(Wire):
+    type: str = ""
+
+
+class ResourceMetric(Wire):
+    name: str = ""
+    container: str = ""
+    target: MetricTarget = field(default_factory=MetricTarget)
+
+
+class Metric(Wire):
+    resource: ResourceMetric | None = None
+    container_resource: ResourceMetric | None = None
+
+
+class HorizontalSpec(Wire):
+    scale_target_ref: ScaleTarget = field(default_factory=ScaleTarget)
+    min_replicas: int = 1
+    max_replicas: int = 1
+    metrics: tuple[Metric, ...] = ()
+
+
+class HorizontalPodAutoscaler(Resource):
+    group: ClassVar[str] = "autoscaling"
+
+    spec: HorizontalSpec = field(default_factory=HorizontalSpec)
+
+
+class UpdatePolicy(Wire):
+    update_mode: str = "Auto"
+
+
+class ContainerPolicy(Wire):
+    container_name: str = ""
+    mode: str = "Auto"
+    controlled_values: str = "RequestsAndLimits"
+
+
+class ResourcePolicy(Wire):
+    container_policies: tuple[ContainerPolicy, ...] = ()
+
+
+class VerticalSpec(Wire):
+    target_ref: ScaleTarget = field(default_factory=ScaleTarget)
+    update_policy: UpdatePolicy = field(default_factory=UpdatePolicy)
+    resource_policy: ResourcePolicy = field(default_factory=ResourcePolicy)
+
+
+class ContainerRecommendation(Wire):
+    container_name: str = ""
+    target: Quantities = {}
+
+
+class Recommendation(Wire):
+    container_recommendations: tuple[ContainerRecommendation, ...] = ()
+
+
+class VerticalStatus(Wire):
+    recommendation: Recommendation = field(default_factory=Recommendation)
+
+
+class VerticalPodAutoscaler(Resource):
+    group: ClassVar[str] = "autoscaling.k8s.io"
+
+    spec: VerticalSpec = field(default_factory=VerticalSpec)
+    status: VerticalStatus = field(default_factory=VerticalStatus)
+
+
+class NodeTemplateMetadata(Wire):
+    labels: dict[str, str] = {}
+
+
+class NodeTemplateSpec(Wire):
+    taints: tuple[Taint, ...] = ()
+    startup_taints: tuple[Taint, ...] = ()
+    requirements: tuple[Requirement, ...] = ()
+
+
+class NodeTemplate(Wire):
+    metadata: NodeTemplateMetadata = field(default_factory=NodeTemplateMetadata)
+    spec: NodeTemplateSpec = field(default_factory=NodeTemplateSpec)
+
+
+class NodePoolSpec(Wire):
+    template: NodeTemplate = field(default_factory=NodeTemplate)
+    limits: Quantities = {}
+
+
+class NodePool(Resource):
+    """Karpenter's."""
+
+    group: ClassVar[str] = "karpenter.sh"
+
+    spec: NodePoolSpec = field(default_factory=NodePoolSpec)
+
+
+class StatusData(Wire):
+    status: str = ""
+
+
+class ConfigMap(Resource):
+    """Only Cluster Autoscaler's status is of interest."""
+
+    data: StatusData = field(default_factory=StatusData)
+
+    def trim(self) -> None:
+        # Its times change every ten seconds, and must not count as a change.
+        lines = self.data.status.splitlines() if self.name == AUTOSCALER_STATUS else []
+        self.data.status = "\n".join(line for line in lines if "time:" not in line.lower() and " at 2" not in line)

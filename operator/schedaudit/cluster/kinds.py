@@ -1,0 +1,81 @@
+"""The kinds that a snapshot holds: the one list for readers, watches and RBAC."""
+
+from dataclasses import dataclass
+
+from schedaudit.cluster import autoscaling, controllers, node, policies, storage
+from schedaudit.cluster.meta import Resource
+
+
+@dataclass(frozen=True)
+class Kind:
+    name: str
+    group: str
+    version: str
+    plural: str
+    namespaced: bool
+    model: type[Resource] | None
+    """None for Pod, which has a layout of its own."""
+    optional: bool = False
+    """A cluster may not serve it, and an audit can do without."""
+    namespace: str = ""
+    """The only namespace to list it in."""
+    field_selector: str = ""
+
+    @property
+    def api_version(self) -> str:
+        return f"{self.group}/{self.version}" if self.group else self.version
+
+
+def _kind(
+    model: type[Resource],
+    plural: str,
+    version: str = "v1",
+    *,
+    namespaced: bool = True,
+    optional: bool = False,
+    namespace: str = "",
+    fields: str = "",
+) -> Kind:
+    return Kind(model.__name__, model.group, version, plural, namespaced, model, optional, namespace, fields)
+
+
+KINDS: dict[str, Kind] = {
+    kind.name: kind
+    for kind in (
+        _kind(node.Node, "nodes", namespaced=False),
+        _kind(policies.Namespace, "namespaces", namespaced=False),
+        _kind(controllers.Deployment, "deployments"),
+        _kind(controllers.ReplicaSet, "replicasets"),
+        _kind(controllers.StatefulSet, "statefulsets"),
+        _kind(controllers.DaemonSet, "daemonsets"),
+        _kind(controllers.Job, "jobs"),
+        _kind(controllers.CronJob, "cronjobs"),
+        Kind("Pod", "", "v1", "pods", True, None),
+        _kind(policies.Service, "services"),
+        _kind(policies.ReplicationController, "replicationcontrollers", optional=True),
+        _kind(policies.LimitRange, "limitranges"),
+        _kind(policies.ResourceQuota, "resourcequotas"),
+        _kind(policies.PriorityClass, "priorityclasses", namespaced=False),
+        _kind(policies.RuntimeClass, "runtimeclasses", namespaced=False),
+        _kind(policies.PodDisruptionBudget, "poddisruptionbudgets"),
+        _kind(policies.NetworkPolicy, "networkpolicies"),
+        _kind(policies.Event, "events", optional=True, fields="reason=FailedCreate"),
+        _kind(storage.PersistentVolumeClaim, "persistentvolumeclaims"),
+        _kind(storage.PersistentVolume, "persistentvolumes", namespaced=False),
+        _kind(storage.StorageClass, "storageclasses", namespaced=False),
+        _kind(storage.CSINode, "csinodes", namespaced=False),
+        _kind(storage.CSIDriver, "csidrivers", namespaced=False),
+        _kind(storage.CSIStorageCapacity, "csistoragecapacities"),
+        _kind(storage.VolumeAttachment, "volumeattachments", namespaced=False),
+        _kind(autoscaling.HorizontalPodAutoscaler, "horizontalpodautoscalers", "v2"),
+        _kind(autoscaling.VerticalPodAutoscaler, "verticalpodautoscalers", optional=True),
+        _kind(autoscaling.NodePool, "nodepools", namespaced=False, optional=True),
+        _kind(
+            autoscaling.ConfigMap,
+            "configmaps",
+            optional=True,
+            namespace="kube-system",
+            fields=f"metadata.name={autoscaling.AUTOSCALER_STATUS}",
+        ),
+    )
+}

@@ -1,0 +1,115 @@
+"""What all objects share: identity, metadata and origin.
+
+Objects keep Kubernetes' own layout and list positions, less the fields that do not bear on scheduling.
+Nothing changes one after it is decoded.
+"""
+
+from typing import Any, ClassVar, NamedTuple
+
+from msgspec import Struct, field
+
+
+class Wire(Struct, rename="camel", omit_defaults=True, gc=False):
+    """A part of an object."""
+
+
+class Value(Struct, rename="camel", omit_defaults=True, frozen=True, gc=False):
+    """A part of an object that can be a dictionary key."""
+
+
+class Ref(NamedTuple):
+    kind: str
+    namespace: str
+    name: str
+    group: str = ""
+
+    def __str__(self) -> str:
+        return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
+
+    def seen_from(self, namespace: str) -> str:
+        """The name, with the object's namespace where that is another one."""
+        return self.name if self.namespace in ("", namespace) else f"{self.namespace}/{self.name}"
+
+
+class Origin(Value):
+    """Where an object was read."""
+
+    file: str
+    line: int | None = None
+
+
+class Owner(Value):
+    kind: str
+    name: str
+    api_version: str = ""
+    uid: str = ""
+    controller: bool = False
+
+    def ref(self, namespace: str) -> Ref:
+        return Ref(self.kind, namespace, self.name, self.api_version.rpartition("/")[0])
+
+
+class Metadata(Wire):
+    name: str = ""
+    namespace: str = ""
+    uid: str = ""
+    generation: int = 0
+    creation_timestamp: str | None = None
+    deletion_timestamp: str | None = None
+    labels: dict[str, str] = {}
+    annotations: dict[str, Any] = {}
+    owner_references: tuple[Owner, ...] = ()
+
+    @property
+    def controller(self) -> Owner | None:
+        for owner in self.owner_references:
+            if owner.controller:
+                return owner
+        return None
+
+
+class Condition(Wire):
+    type: str = ""
+    status: str = ""
+    reason: str = ""
+    message: str = ""
+
+
+class Resource(Wire, kw_only=True):
+    """An object of any kind but Pod. The class's name is the kind."""
+
+    group: ClassVar[str] = ""
+
+    metadata: Metadata = field(default_factory=Metadata)
+    origin: Origin | None = field(default=None, name="$origin")
+
+    @property
+    def kind(self) -> str:
+        return type(self).__name__
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def namespace(self) -> str:
+        return self.metadata.namespace
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.metadata.labels
+
+    @property
+    def ref(self) -> Ref:
+        return Ref(type(self).__name__, self.metadata.namespace, self.metadata.name, self.group)
+
+    @property
+    def is_live(self) -> bool:
+        """Whether it comes from a cluster, rather than from a manifest."""
+        return bool(self.metadata.uid)
+
+    def annotation(self, key: str) -> str:
+        return str(self.metadata.annotations.get(key, ""))
+
+    def trim(self) -> None:
+        """Drop what the types let through but scheduling does not need. Only the decoder calls this."""

@@ -1,0 +1,53 @@
+"""Nodes."""
+
+from functools import lru_cache
+
+from msgspec import field
+
+from schedaudit.cluster.meta import Resource, Value, Wire
+from schedaudit.cluster.quantity import Quantities, thousandths, to_amount
+from schedaudit.cluster.taints import Taint
+
+HOSTNAME = "kubernetes.io/hostname"
+ZONE = "topology.kubernetes.io/zone"
+
+
+class NodeSpec(Wire):
+    unschedulable: bool = False
+    taints: tuple[Taint, ...] = ()
+
+
+class Image(Value):
+    names: tuple[str, ...] = ()
+    size_bytes: int = 0
+
+
+class NodeInfo(Wire):
+    kubelet_version: str = ""
+
+
+class NodeStatus(Wire):
+    allocatable: Quantities = {}
+    capacity: Quantities = {}
+    images: tuple[Image, ...] = ()
+    node_info: NodeInfo = field(default_factory=NodeInfo)
+
+
+@lru_cache(maxsize=16384)
+def _shared(image: Image) -> Image:
+    return image
+
+
+class Node(Resource):
+    spec: NodeSpec = field(default_factory=NodeSpec)
+    status: NodeStatus = field(default_factory=NodeStatus)
+
+    @property
+    def allocatable(self) -> dict[str, int]:
+        offered = self.status.allocatable or self.status.capacity
+        return {name: to_amount(name, thousandths(quantity)) for name, quantity in offered.items()}
+
+    def trim(self) -> None:
+        self.status.images = tuple(sorted(map(_shared, self.status.images), key=lambda image: image.names))
+        if self.status.allocatable:
+            self.status.capacity = {}

@@ -1,0 +1,67 @@
+"""Pods. A large cluster has 150,000, so each holds only what sets it apart from others of its shape."""
+
+from typing import ClassVar
+
+from msgspec import Struct
+
+from schedaudit.cluster.meta import Origin, Owner, Ref
+from schedaudit.cluster.shape import Shape
+
+
+class Waiting(Struct, frozen=True, gc=False):
+    """What the scheduler has said of a pod that it has not bound."""
+
+    reason: str = ""
+    message: str = ""
+    nominated_node: str = ""
+
+
+class Pod(Struct, frozen=True, cache_hash=True, gc=False):
+    kind: ClassVar[str] = "Pod"
+
+    name: str
+    shape: Shape
+    owner: Owner | None = None
+    node: str = ""
+    uid: str = ""
+    phase: str = ""
+    created: str = ""
+    """Times are RFC 3339 in UTC, and so sort as text."""
+    started: str = ""
+    ready: bool = False
+    terminating: bool = False
+    preempted: bool = False
+    deletion_cost: int = 0
+    waiting: Waiting | None = None
+    failure: str = ""
+    """The kubelet's reason, where the pod has failed."""
+    annotations: tuple[tuple[str, str], ...] = ()
+    origin: Origin | None = None
+
+    @property
+    def namespace(self) -> str:
+        return self.shape.namespace
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.shape.labels
+
+    @property
+    def ref(self) -> Ref:
+        return Ref("Pod", self.shape.namespace, self.name)
+
+    @property
+    def finished(self) -> bool:
+        return self.phase in ("Succeeded", "Failed")
+
+    @property
+    def is_live(self) -> bool:
+        """Whether the API server has admitted it, as opposed to its being a manifest."""
+        return bool(self.uid or self.phase or self.owner)
+
+    @property
+    def is_static(self) -> bool:
+        return self.owner is not None and self.owner.kind == "Node"
+
+    def annotation(self, key: str) -> str:
+        return dict(self.annotations).get(key, "")

@@ -1,0 +1,50 @@
+"""A pod as the API server sends it."""
+
+from msgspec import field
+
+from schedaudit.cluster.meta import Condition, Metadata, Wire
+from schedaudit.cluster.podspec import Container, PodSpec, Resources
+from schedaudit.cluster.quantity import Quantities, thousandths
+
+
+class ContainerStatus(Wire):
+    name: str = ""
+    allocated_resources: Quantities | None = None
+    resources: Resources | None = None
+
+
+class PodStatus(Wire):
+    phase: str = ""
+    reason: str = ""
+    start_time: str | None = None
+    nominated_node_name: str = ""
+    conditions: tuple[Condition, ...] = ()
+    container_statuses: tuple[ContainerStatus, ...] = ()
+    init_container_statuses: tuple[ContainerStatus, ...] = ()
+
+
+class WirePod(Wire):
+    metadata: Metadata = field(default_factory=Metadata)
+    spec: PodSpec = field(default_factory=PodSpec)
+    status: PodStatus = field(default_factory=PodStatus)
+
+    def fold_in_resize(self) -> None:
+        """While a container is resized, the scheduler counts the most that it has, is granted or asks for."""
+        for status in self.status.container_statuses + self.status.init_container_statuses:
+            if status.resources is None:
+                continue
+            for container in self.spec.containers + self.spec.init_containers:
+                if container.name == status.name:
+                    self._resize(container, status.resources.requests, status.allocated_resources or {})
+
+    def _resize(self, container: Container, actual: Quantities, allocated: Quantities) -> None:
+        resources = container.resources or Resources()
+        if resources.requests == actual == allocated:
+            return
+        if not container.is_sidecar and container in self.spec.init_containers:
+            return
+        infeasible = any(c.type == "PodResizePending" and c.reason == "Infeasible" for c in self.status.conditions)
+        largest = {} if infeasible else dict(resources.requests)
+        for name, quantity in (*actual.items(), *allocated.items()):
+            largest[name] = max(largest.get(name, 0), quantity, key=thousandths)
+        container.resources = Resources(largest, resources.limits)

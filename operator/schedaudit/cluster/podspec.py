@@ -1,0 +1,176 @@
+"""A pod's spec and template, as written."""
+
+from collections.abc import Iterator
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+from schedaudit.cluster.meta import Metadata, Value, Wire
+from schedaudit.cluster.quantity import Quantities
+from schedaudit.cluster.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
+from schedaudit.cluster.storage import ClaimSpec
+from schedaudit.cluster.taints import Toleration
+
+DEFAULT_SCHEDULER = "default-scheduler"
+REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
+PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
+TopologyKey = Annotated[str, Meta(min_length=1)]
+
+
+class Resources(Wire):
+    requests: Quantities = {}
+    limits: Quantities = {}
+
+
+class ContainerPort(Value):
+    container_port: int = 0
+    host_port: int = 0
+    host_ip: str = field(default="", name="hostIP")
+    protocol: Literal["TCP", "UDP", "SCTP", ""] = "TCP"
+
+
+class Container(Wire):
+    name: str = ""
+    image: str = ""
+    resources: Resources | None = None
+    ports: tuple[ContainerPort, ...] = ()
+    restart_policy: str = ""
+
+    @property
+    def is_sidecar(self) -> bool:
+        """Whether it keeps running, given that it is an init container."""
+        return self.restart_policy == "Always"
+
+
+class PreferredNodeTerm(Value):
+    weight: int
+    preference: NodeSelectorTerm = NodeSelectorTerm()
+
+
+class NodeAffinity(Value):
+    required: NodeSelector | None = field(default=None, name=REQUIRED)
+    preferred: tuple[PreferredNodeTerm, ...] = field(default=(), name=PREFERRED)
+
+
+class PodAffinityTerm(Wire):
+    topology_key: TopologyKey
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[str, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[str, ...] = ()
+    mismatch_label_keys: tuple[str, ...] = ()
+
+
+class WeightedPodAffinityTerm(Wire):
+    weight: int
+    pod_affinity_term: PodAffinityTerm
+
+
+class PodAffinity(Wire):
+    required: tuple[PodAffinityTerm, ...] = field(default=(), name=REQUIRED)
+    preferred: tuple[WeightedPodAffinityTerm, ...] = field(default=(), name=PREFERRED)
+
+
+class Affinity(Wire):
+    node_affinity: NodeAffinity | None = None
+    pod_affinity: PodAffinity | None = None
+    pod_anti_affinity: PodAffinity | None = None
+
+
+class SpreadConstraint(Wire):
+    max_skew: Annotated[int, Meta(ge=1, lt=2**31)]
+    topology_key: TopologyKey
+    when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
+    label_selector: LabelSelector | None = None
+    min_domains: int | None = None
+    node_affinity_policy: Literal["Honor", "Ignore"] | None = None
+    node_taints_policy: Literal["Honor", "Ignore"] | None = None
+    match_label_keys: tuple[str, ...] = ()
+
+
+class ClaimSource(Wire):
+    claim_name: str
+
+
+class ClaimTemplate(Wire):
+    metadata: Metadata = field(default_factory=Metadata)
+    spec: ClaimSpec = field(default_factory=ClaimSpec)
+
+
+class EphemeralSource(Wire):
+    volume_claim_template: ClaimTemplate
+
+
+class InlineDisk(Value):
+    """The identifying fields of the four kinds of disk that two pods on one node can clash over."""
+
+    pd_name: str = ""
+    volume_id: str = field(default="", name="volumeID")
+    iqn: str = ""
+    monitors: tuple[str, ...] = ()
+    pool: str = "rbd"
+    image: str = ""
+    read_only: bool = False
+
+
+class Volume(Wire):
+    name: str = ""
+    persistent_volume_claim: ClaimSource | None = None
+    ephemeral: EphemeralSource | None = None
+    gce_persistent_disk: InlineDisk | None = None
+    aws_elastic_block_store: InlineDisk | None = None
+    iscsi: InlineDisk | None = None
+    rbd: InlineDisk | None = None
+
+    @property
+    def disk(self) -> InlineDisk | None:
+        return self.gce_persistent_disk or self.aws_elastic_block_store or self.iscsi or self.rbd
+
+    @property
+    def bears_on_scheduling(self) -> bool:
+        return bool(self.persistent_volume_claim or self.ephemeral or self.disk)
+
+
+class Named(Value):
+    name: str = ""
+
+
+class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=True):
+    """Equal specs are one object, shared by all their pods and templates."""
+
+    containers: tuple[Container, ...] = ()
+    init_containers: tuple[Container, ...] = ()
+    resources: Resources | None = None
+    overhead: Quantities | None = None
+    node_name: str = ""
+    node_selector: dict[str, str] | None = None
+    affinity: Affinity | None = None
+    tolerations: tuple[Toleration, ...] = ()
+    topology_spread_constraints: tuple[SpreadConstraint, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    host_network: bool = False
+    priority: int | None = None
+    priority_class_name: str = ""
+    preemption_policy: str = ""
+    runtime_class_name: str = ""
+    scheduler_name: str = DEFAULT_SCHEDULER
+    scheduling_gates: tuple[Named, ...] = ()
+    resource_claims: tuple[Named, ...] = ()
+    active_deadline_seconds: int | None = None
+
+    def all_containers(self) -> Iterator[tuple[str, Container]]:
+        """Each container with its field."""
+        for index, container in enumerate(self.containers):
+            yield f"containers[{index}]", container
+        for index, container in enumerate(self.init_containers):
+            yield f"initContainers[{index}]", container
+
+
+class TemplateMetadata(Wire):
+    labels: dict[str, str] = {}
+    annotations: dict[str, Any] = {}
+
+
+class PodTemplate(Wire):
+    metadata: TemplateMetadata = field(default_factory=TemplateMetadata)
+    spec: PodSpec = field(default_factory=PodSpec)

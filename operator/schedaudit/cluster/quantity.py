@@ -1,0 +1,72 @@
+"""Kubernetes quantities, in exact arithmetic."""
+
+import math
+import re
+from fractions import Fraction
+from functools import lru_cache
+from typing import Annotated
+
+from msgspec import Meta
+
+PATTERN = r"^\s*([+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40}))([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,3})?\s*$"
+Quantity = Annotated[str, Meta(pattern=PATTERN)] | int | float
+Quantities = dict[str, Quantity]
+
+_BINARY = {f"{letter}i": 1024**power for power, letter in enumerate("KMGTPE", 1)}
+_DECIMAL = {letter: 1000**power for power, letter in enumerate("kMGTPE", 1)}
+_FACTORS: dict[str, int | Fraction] = {
+    "": 1,
+    "m": Fraction(1, 10**3),
+    "u": Fraction(1, 10**6),
+    "n": Fraction(1, 10**9),
+    **_BINARY,
+    **_DECIMAL,
+}
+_LARGEST = 2**60  # Sums of a few amounts must still fit the scheduler's 64-bit arrays.
+
+
+@lru_cache(maxsize=65536)
+def thousandths(quantity: Quantity) -> int:
+    """The quantity in thousandths, rounded up as the API server rounds it."""
+    match = re.match(PATTERN, str(quantity))
+    if match is None:
+        raise ValueError(f"{quantity!r} is not a quantity")
+    suffix = match[2] or ""
+    factor = _FACTORS[suffix] if suffix in _FACTORS else Fraction(10) ** int(suffix[1:])
+    return math.ceil(Fraction(match[1]) * factor * 1000)
+
+
+def parse_all(quantities: Quantities) -> dict[str, int]:
+    return {name: thousandths(quantity) for name, quantity in quantities.items()}
+
+
+def to_amount(resource: str, in_thousandths: int) -> int:
+    """What the scheduler counts in: millicores of CPU, whole units of all else."""
+    return min(in_thousandths if resource == "cpu" else -(-in_thousandths // 1000), _LARGEST)
+
+
+def format_thousandths(value: int, binary: bool = False) -> str:
+    """The canonical spelling: no fraction, and the largest suffix that loses nothing."""
+    if value % 1000:
+        return f"{value}m"
+    units = value // 1000
+    for suffixes in (_BINARY, _DECIMAL) if binary else (_DECIMAL,):
+        for suffix, factor in reversed(suffixes.items()):
+            if units and units % factor == 0:
+                return f"{units // factor}{suffix}"
+    return str(units)
+
+
+def is_bytes(resource: str) -> bool:
+    return resource.endswith(("memory", "storage")) or "hugepages-" in resource
+
+
+def format_amount(resource: str, amount: int) -> str:
+    """An amount for people to read. Awkward byte counts are rounded down to mebibytes."""
+    if resource == "cpu":
+        return format_thousandths(amount)
+    if not is_bytes(resource):
+        return str(amount)
+    if amount > _BINARY["Mi"] and amount % _DECIMAL["M"]:
+        amount -= amount % _BINARY["Mi"]
+    return format_thousandths(amount * 1000, binary=True)

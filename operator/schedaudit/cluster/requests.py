@@ -1,0 +1,101 @@
+"""What a pod asks of a node's resources. Sums are in thousandths, and rounded only at the end."""
+
+from collections.abc import Callable
+
+from schedaudit.cluster.podspec import Container, PodSpec, Resources
+from schedaudit.cluster.quantity import parse_all, to_amount
+
+Sums = dict[str, int]
+# What NodeResourcesFit's score assumes of a container that requests nothing.
+_SCORING_DEFAULTS = {"cpu": 100, "memory": 200 * 1024 * 1024 * 1000}
+
+
+def container_requests(container: Container) -> Sums:
+    """A missing request is a copy of the limit."""
+    resources = container.resources
+    return parse_all(resources.limits | resources.requests) if resources else {}
+
+
+def container_limits(container: Container) -> Sums:
+    return parse_all(container.resources.limits) if container.resources else {}
+
+
+def _add(total: Sums, more: Sums) -> Sums:
+    for name, value in more.items():
+        total[name] = total.get(name, 0) + value
+    return total
+
+
+def aggregate(spec: PodSpec, of: Callable[[Container], Sums]) -> Sums:
+    """The peak over a pod's life: all that runs to the end, or one init container and the sidecars before it."""
+    total: Sums = {}
+    for container in spec.containers:
+        _add(total, of(container))
+    if not spec.init_containers:
+        return total
+    sidecars: Sums = {}
+    peaks = []
+    for container in spec.init_containers:
+        if container.is_sidecar:
+            _add(sidecars, of(container))
+        else:
+            peaks.append(_add(of(container), sidecars))
+    _add(total, sidecars)
+    for peak in peaks:
+        for name, value in peak.items():
+            total[name] = max(total.get(name, 0), value)
+    return total
+
+
+def _pod_level(sums: Sums) -> Sums:
+    return {name: value for name, value in sums.items() if name in ("cpu", "memory") or name.startswith("hugepages-")}
+
+
+def pod_level_requests(spec: PodSpec, resources: Resources) -> Sums:
+    requests = _pod_level(parse_all(resources.requests))
+    if not resources.limits:
+        return requests
+    of_containers = {k: v for k, v in aggregate(spec, container_requests).items() if k in ("cpu", "memory")}
+    return _pod_level(parse_all(resources.limits)) | of_containers | requests
+
+
+def pod_requests(spec: PodSpec, overhead: bool = True) -> Sums:
+    total = aggregate(spec, container_requests)
+    if spec.resources:
+        total |= pod_level_requests(spec, spec.resources)
+    return _add(total, parse_all(spec.overhead)) if spec.overhead and overhead else total
+
+
+def pod_limits(spec: PodSpec, overhead: bool = True) -> Sums:
+    total = aggregate(spec, container_limits)
+    if spec.resources:
+        total |= _pod_level(parse_all(spec.resources.limits))
+    if spec.overhead and overhead:
+        _add(total, {name: value for name, value in parse_all(spec.overhead).items() if name in total})
+    return total
+
+
+def scoring_requests(spec: PodSpec, pod_level: bool) -> Sums:
+    """Requests as NodeResourcesFit scores them. It honours pod-level requests only for pods that are bound."""
+    stated = pod_level_requests(spec, spec.resources) if pod_level and spec.resources else {}
+    defaults = _SCORING_DEFAULTS
+    if stated:
+        requested = pod_requests(spec)
+        defaults = {name: value for name, value in defaults.items() if name not in requested}
+    total = aggregate(spec, lambda container: defaults | container_requests(container)) | stated
+    return _add(total, parse_all(spec.overhead)) if spec.overhead else total
+
+
+def amounts(sums: Sums) -> dict[str, int]:
+    return {name: to_amount(name, value) for name, value in sums.items() if value > 0}
+
+
+def qos_class(spec: PodSpec) -> str:
+    if spec.resources and (spec.resources.requests or spec.resources.limits):
+        pairs = [(pod_level_requests(spec, spec.resources), parse_all(spec.resources.limits))]
+    else:
+        pairs = [(container_requests(c), container_limits(c)) for c in spec.containers + spec.init_containers]
+    stated = [(requests.get(r, 0), limits.get(r, 0)) for requests, limits in pairs for r in ("cpu", "memory")]
+    if not any(request or limit for request, limit in stated):
+        return "BestEffort"
+    return "Guaranteed" if all(0 < request == limit for request, limit in stated) else "Burstable"

@@ -1,0 +1,34 @@
+"""Whether two templates make the same pods, though only one may have been through the API server's defaulting."""
+
+from typing import Any
+
+import msgspec
+
+from schedaudit.cluster.controllers import TEMPLATE_HASH
+from schedaudit.cluster.podspec import PodTemplate
+from schedaudit.cluster.quantity import thousandths
+
+
+def same_template(one: PodTemplate, other: PodTemplate) -> bool:
+    if one.metadata.annotations != other.metadata.annotations or _labels(one) != _labels(other):
+        return False
+    return one.spec is other.spec or canonical(one.spec) == canonical(other.spec)
+
+
+def _labels(template: PodTemplate) -> dict[str, str]:
+    return template.metadata.labels | {TEMPLATE_HASH: ""}
+
+
+def canonical(part: object) -> Any:
+    """Plain data in which spelling no longer matters: `0.5` equals `500m`, and `resources: {}` equals none."""
+    return _canonical(msgspec.to_builtins(part))
+
+
+def _canonical(value: Any, key: str = "") -> Any:
+    if key in ("requests", "limits", "overhead") and isinstance(value, dict):
+        return {name: thousandths(quantity) for name, quantity in value.items()}
+    if isinstance(value, dict):
+        entries = ((name, _canonical(item, name)) for name, item in value.items())
+        # An empty selector matches everything, where an absent one matches nothing.
+        return {name: item for name, item in entries if item != {} or name in ("labelSelector", "namespaceSelector")}
+    return [_canonical(item) for item in value] if isinstance(value, list | tuple) else value

@@ -1,0 +1,118 @@
+"""Label selectors and node selectors."""
+
+import re
+from collections.abc import Mapping
+from typing import Literal
+
+from schedaudit.cluster.meta import Value, Wire
+
+Labels = Mapping[str, str]
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
+
+
+def as_integer(text: str) -> int | None:
+    return int(text) if _INTEGER.fullmatch(text) else None
+
+
+class Requirement(Value, order=True):
+    key: str
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+    values: tuple[str, ...] = ()
+
+    def __post_init__(self) -> None:
+        if self.operator in ("Exists", "DoesNotExist"):
+            if self.values:
+                raise ValueError(f"operator {self.operator} takes no values")
+        elif not self.values:
+            raise ValueError(f"operator {self.operator} needs a value")
+        elif self.operator in ("Gt", "Lt") and len(self.values) > 1:
+            raise ValueError(f"operator {self.operator} takes exactly one value")
+
+    def matches(self, labels: Labels) -> bool:
+        return self.accepts(labels.get(self.key))
+
+    def accepts(self, value: str | None) -> bool:
+        """Whether a label with this value, or its absence, meets the requirement."""
+        operator = self.operator
+        if operator == "In":
+            return value in self.values
+        if operator == "NotIn":
+            return value not in self.values
+        if operator in ("Exists", "DoesNotExist"):
+            return (value is not None) == (operator == "Exists")
+        actual, bound = as_integer(value or ""), as_integer(self.values[0])
+        if actual is None or bound is None:
+            return False
+        return actual > bound if operator == "Gt" else actual < bound
+
+    def __str__(self) -> str:
+        if not self.values:
+            return self.key if self.operator == "Exists" else f"!{self.key}"
+        if len(self.values) == 1:
+            sign = {"In": "=", "NotIn": "!=", "Gt": ">", "Lt": "<"}[self.operator]
+            return f"{self.key}{sign}{self.values[0]}"
+        return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
+
+
+class Selector(Value, cache_hash=True):
+    """Requirements that must all hold, in a canonical order. Without any, it matches everything."""
+
+    requirements: tuple[Requirement, ...] = ()
+
+    @staticmethod
+    def of(labels: Labels, more: tuple[Requirement, ...] = ()) -> "Selector":
+        equalities = [Requirement(key, "In", (value,)) for key, value in labels.items()]
+        return Selector(tuple(sorted({*equalities, *more} if more else equalities)))
+
+    def matches(self, labels: Labels) -> bool:
+        for requirement in self.requirements:  # noqa: SIM110 (a hot path, where all() costs twice as much)
+            if not requirement.accepts(labels.get(requirement.key)):
+                return False
+        return True
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self.requirements)) or "any labels"
+
+
+class LabelSelector(Wire):
+    match_labels: dict[str, str] = {}
+    match_expressions: tuple[Requirement, ...] = ()
+
+    def __post_init__(self) -> None:
+        for requirement in self.match_expressions:
+            if requirement.operator in ("Gt", "Lt"):
+                raise ValueError(f"operator {requirement.operator} is valid for nodes only")
+
+    def compile(self) -> Selector:
+        return Selector.of(self.match_labels, self.match_expressions)
+
+
+class NodeSelectorTerm(Value):
+    match_expressions: tuple[Requirement, ...] = ()
+    match_fields: tuple[Requirement, ...] = ()
+
+    def __str__(self) -> str:
+        return ",".join(map(str, self.match_expressions + self.match_fields)) or "an empty term"
+
+
+class NodeSelector(Value):
+    """Terms of which one must hold. An empty term matches nothing."""
+
+    node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
+
+    @staticmethod
+    def naming(node: str) -> "NodeSelector":
+        return NodeSelector((NodeSelectorTerm(match_fields=(Requirement("metadata.name", "In", (node,)),)),))
+
+    def named_nodes(self) -> set[str] | None:
+        """The only nodes that can match, where every term names some."""
+        names: set[str] = set()
+        for term in self.node_selector_terms:
+            lists = [set(r.values) for r in term.match_fields if r.key == "metadata.name" and r.operator == "In"]
+            if not lists:
+                return None
+            names |= set.intersection(*lists)
+        return names if self.node_selector_terms else None
+
+    def __str__(self) -> str:
+        return " or ".join(map(str, self.node_selector_terms))

@@ -1,0 +1,72 @@
+"""Taints and tolerations."""
+
+from collections.abc import Iterable
+from typing import Literal
+
+from schedaudit.cluster.meta import Value
+from schedaudit.cluster.selectors import as_integer
+
+# Taints that a node carries only while it joins or leaves. Prefixes end in a slash.
+_TRANSIENT = (
+    "node.kubernetes.io/not-ready",
+    "node.kubernetes.io/unreachable",
+    "node.kubernetes.io/network-unavailable",
+    "node.kubernetes.io/out-of-service",
+    "node.cloudprovider.kubernetes.io/",
+    "node.cluster.x-k8s.io/uninitialized",
+    "node.cilium.io/agent-not-ready",
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+    "startup-taint.cluster-autoscaler.kubernetes.io/",
+    "ignore-taint.cluster-autoscaler.kubernetes.io/",
+    "status-taint.cluster-autoscaler.kubernetes.io/",
+    "karpenter.sh/disrupted",
+    "karpenter.sh/disruption",
+    "karpenter.sh/unregistered",
+    "aws-node-termination-handler/",
+    "cloud.google.com/impending-node-termination",
+    "readiness.k8s.io/",
+)
+
+
+class Taint(Value):
+    key: str
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+    value: str = ""
+
+    @property
+    def filters(self) -> bool:
+        return self.effect != "PreferNoSchedule"
+
+    @property
+    def is_transient(self) -> bool:
+        """Whether it marks a node that is joining or leaving."""
+        return self.key.startswith(_TRANSIENT) or self.key.endswith("/agent-not-ready")
+
+    def tolerated_by(self, tolerations: Iterable["Toleration"]) -> bool:
+        return any(toleration.tolerates(self) for toleration in tolerations)
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+class Toleration(Value):
+    key: str = ""
+    operator: Literal["", "Equal", "Exists", "Gt", "Lt"] = ""
+    value: str = ""
+    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+    toleration_seconds: int | None = None
+
+    def tolerates(self, taint: Taint) -> bool:
+        if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
+            return False
+        if self.operator in ("Gt", "Lt"):
+            actual, bound = as_integer(taint.value), as_integer(self.value)
+            if actual is None or bound is None:
+                return False
+            return actual > bound if self.operator == "Gt" else actual < bound
+        return self.operator == "Exists" or self.value == taint.value
+
+
+CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
+CONTROL_PLANE_KEYS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
