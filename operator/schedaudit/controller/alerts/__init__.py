@@ -1,0 +1,1 @@
+"""Digests and immediate alerts: what each receiver is told, when, and how it gets there."""

@@ -1,0 +1,99 @@
+"""A message as plain text, for chat and mail."""
+
+from collections.abc import Callable
+
+from schedaudit.api.base import ObjectRef
+from schedaudit.api.findings import Finding, Verdict
+from schedaudit.controller.alerts.message import Message, Resolved
+
+_ENTRIES_A_SECTION = 10
+_READABLE_BYTES = 3800
+_ZERO_WIDTH_SPACE = "\u200b"
+# Chat services find mentions and links even in what is sent as plain text.
+_DISARMED = {
+    "<": "\N{SINGLE LEFT-POINTING ANGLE QUOTATION MARK}",
+    ">": "\N{SINGLE RIGHT-POINTING ANGLE QUOTATION MARK}",
+    "@": f"@{_ZERO_WIDTH_SPACE}",
+    "](": f"]{_ZERO_WIDTH_SPACE}(",
+}
+
+
+def title(message: Message) -> str:
+    counts = message.counts
+    if message.type == "immediate":
+        news = _plural(counts.new, "new Blocking finding")
+    elif message.baseline:
+        news = f"baseline of {_plural(counts.new + counts.open, 'finding')}"
+    else:
+        news = f"{counts.new} new, {counts.open} still open, {counts.resolved} resolved"
+    return f"schedaudit on {_inert(message.cluster, 100)}: {news}"
+
+
+def body(message: Message, fits: Callable[[str], bool] = lambda text: True) -> str:
+    """As much as reads well and `fits`, saying how much was left out."""
+
+    def is_short_enough(shorter: Message) -> bool:
+        text = _whole(shorter)
+        return len(text.encode()) <= _READABLE_BYTES and fits(text)
+
+    return _whole(message.shortened(_ENTRIES_A_SECTION, is_short_enough))
+
+
+def _whole(message: Message) -> str:
+    counts = message.counts
+    paragraphs = [
+        f"The audit is incomplete: {_inert(message.problem, 300)}" if message.problem else "",
+        _section("Worst first" if message.baseline else "New", [_in_full(f) for f in message.new], counts.new),
+        _section("Still open", [f"{_headline(f)}: {_inert(f.rule, 60)}" for f in message.open], counts.open),
+        _section("Resolved", [_ended(resolved) for resolved in message.resolved], counts.resolved),
+        f"Policy {_inert(message.policy, 60)} judged {message.judged} of {_plural(message.workloads, 'workload')}."
+        + (" Details: kubectl get auditreports -A" if counts.new or counts.open else ""),
+    ]
+    return "\n\n".join(filter(None, paragraphs))
+
+
+def _section(heading: str, entries: list[str], count: int) -> str:
+    if not entries:
+        return ""
+    rest = [f"… and {count - len(entries)} more"] if count > len(entries) else []
+    return "\n".join([f"{heading}:", *(f"• {entry}" for entry in entries), *rest])
+
+
+def _in_full(finding: Finding) -> str:
+    fix = f"\n  Fix: {_inert(finding.fixes[0].summary, 160)}" if finding.fixes else ""
+    return f"{_headline(finding)}: {_inert(finding.summary, 300)}{fix}"
+
+
+def _headline(finding: Finding) -> str:
+    notes = []
+    if finding.verdict is not Verdict.POTENTIAL:
+        if finding.missing_pods:
+            notes.append(f"{_plural(finding.missing_pods, 'pod')} short")
+        if finding.verdict is Verdict.LATENT and finding.triggers:
+            notes.append(f"on {', '.join(finding.triggers)}")
+        if not finding.certain:
+            notes.append("(uncertain)")
+    return ", ".join(filter(None, [f"{finding.verdict}: {_named(finding.victim)}", " ".join(notes)]))
+
+
+def _ended(resolved: Resolved) -> str:
+    remains = f", now {resolved.remains}" if resolved.remains else ""
+    return f"{_named(resolved.victim)}: {_inert(resolved.rule, 60)} (was {resolved.verdict}{remains})"
+
+
+def _named(victim: ObjectRef) -> str:
+    return _inert(f"{victim.kind} {victim.namespace}/{victim.name}", 160)
+
+
+def _plural(count: int, noun: str) -> str:
+    return f"{count} {noun}{'' if count == 1 else 's'}"
+
+
+def _inert(text: str, most: int) -> str:
+    """One line of at most `most` characters, which mentions nobody and hides no link."""
+    text = " ".join("".join(c if c.isprintable() else " " for c in text).split())
+    if len(text) > most:
+        text = text[: most - 1] + "…"
+    for armed, disarmed in _DISARMED.items():
+        text = text.replace(armed, disarmed)
+    return text

@@ -1,0 +1,137 @@
+"""Builders, a receiver on loopback, and a dispatcher whose clock the test turns."""
+
+import json
+import threading
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
+
+from schedaudit.api.alerts import Alerts
+from schedaudit.api.findings import Finding
+from schedaudit.controller.alerts.dispatcher import Dispatcher
+from schedaudit.controller.alerts.situation import Situation
+from schedaudit.controller.alerts.state import AlertState
+
+TOKEN = "s3cr3t-t0ken"
+NOON = datetime.fromisoformat("2026-06-01T12:00Z")
+
+
+def finding(name, verdict="Blocking", rule="repelled-label", namespace="shop", **fields):
+    return Finding.model_validate(
+        {
+            "id": f"{namespace}/{name}/{rule}",
+            "rule": rule,
+            "verdict": verdict,
+            "certain": True,
+            "triggers": ["now" if verdict == "Blocking" else "rollout"],
+            "victim": {"kind": "Deployment", "group": "apps", "namespace": namespace, "name": name},
+            "missingPods": 1,
+            "summary": f"gateway repels app=core, which {name} carries",
+        }
+        | fields
+    )
+
+
+@dataclass
+class Request:
+    path: str
+    headers: dict
+    body: bytes
+
+    @property
+    def json(self):
+        return json.loads(self.body)
+
+
+class Endpoint(ThreadingHTTPServer):
+    """Records requests. Answers with each of `answers`, (status, headers), in turn, and then with 200."""
+
+    def __init__(self):
+        super().__init__(("127.0.0.1", 0), _Handler)
+        self.requests, self.answers = [], []
+        self.may_answer = threading.Event()
+        self.may_answer.set()
+        self.host = f"127.0.0.1:{self.server_port}"
+        self.url = f"http://{self.host}/hook/{TOKEN}"
+
+    def taken(self):
+        """The payloads that arrived since the last call."""
+        requests, self.requests = self.requests, []
+        return [request.json for request in requests]
+
+    def handle_error(self, request, client_address):
+        """Senders that give up on a slow answer are expected."""
+
+
+class _Handler(BaseHTTPRequestHandler):
+    def do_POST(self):
+        body = self.rfile.read(int(self.headers["Content-Length"]))
+        self.server.requests.append(Request(self.path, dict(self.headers), body))
+        self.server.may_answer.wait(30)
+        status, headers = self.server.answers.pop(0) if self.server.answers else (200, {})
+        self.send_response(status)
+        for name, value in {"Content-Length": "2", **headers}.items():
+            self.send_header(name, value)
+        self.end_headers()
+        self.wfile.write(b"ok")
+
+    def log_message(self, *args):
+        """Keeps the URL out of the captured output, which tests search for it."""
+
+
+class Operator:
+    """Stands where the controller does: it holds the Secrets, the stored state and the clock."""
+
+    def __init__(self, run, url, alerts=None, now=NOON, **receiver):
+        self.run = run
+        self.secrets = {"url": url}
+        self.configure(alerts, **receiver)
+        self.now, self.findings, self.problem, self.request = now, [], "", ""
+        self.stored, self.saves, self.can_save, self.outcomes = None, 0, True, []
+        self.restart()
+
+    def configure(self, alerts=None, **receiver):
+        receivers = [{"name": "ops", "urlFrom": {"name": "hooks", "key": "url"}, **receiver}]
+        self.alerts = Alerts.model_validate({"receivers": receivers, **(alerts or {})})
+
+    def restart(self):
+        self.dispatcher = Dispatcher(
+            "default",
+            AlertState.load(self.stored),
+            read_secret=self._read_secret,
+            save=self._save,
+            on_delivery=lambda *outcome: self.outcomes.append(outcome),
+        )
+
+    @property
+    def situation(self):
+        labels = {"shop": {"team": "shop"}, "lab": {"team": "lab"}}
+        return Situation("prod-eu", self.findings, labels, 7, 8, self.problem, self.request)
+
+    def tick(self, findings=None, **later):
+        async def tick():
+            await self.dispatcher.tick(self.alerts, self.situation, self.now)
+            await self.dispatcher.drain()
+
+        self.findings = self.findings if findings is None else findings
+        self.now += timedelta(**later)
+        self.run(tick())
+
+    def ask(self, findings=None):
+        self.request += "!"
+        self.tick(findings, seconds=1)
+
+    async def _read_secret(self, name, key):
+        if key not in self.secrets:
+            raise LookupError(f"Secret {name} has no key {key}")
+        return self.secrets[key]
+
+    async def _save(self, state):
+        if not self.can_save:
+            raise ConnectionError("the API server is down")
+        self.stored, self.saves = state.dump(), self.saves + 1
+
+
+def names(payload):
+    """The victims' names in a payload's lists that are not empty."""
+    return {key: [f["victim"]["name"] for f in payload[key]] for key in ("new", "open", "resolved") if payload[key]}
