@@ -1,0 +1,46 @@
+# Every target sets up .venv by itself. Kubernetes comes from conda-forge on first use.
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+
+.PHONY: help install test test-unit lint demo bench generate image constraints
+
+help: ## List the targets
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-24s%s\n", $$1, $$2}'
+
+install: $(INSTALLED) ## Set up .venv, with the schedaudit command in .venv/bin
+
+$(INSTALLED): pyproject.toml constraints.txt
+	@$(PYTHON) -c 'import sys; sys.version_info >= (3, 11) or sys.exit("schedaudit needs Python 3.11 or later: make PYTHON=...")'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	@touch $@
+
+test: $(INSTALLED) ## Run every test, those on a real control plane included (ARGS go to pytest)
+	$(BIN)/pytest $(ARGS)
+
+test-unit: $(INSTALLED) ## Run the tests that need no control plane
+	$(BIN)/pytest -m 'not controlplane' $(ARGS)
+
+lint: $(INSTALLED) ## Run Ruff, mypy --strict and import-linter
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+demo: $(INSTALLED) ## Replay an incident under the operator (KEEP=1 leaves the cluster running)
+	$(BIN)/python -m testbed.demo $(if $(KEEP),--keep)
+
+bench: $(INSTALLED) ## Run the benchmarks
+	$(BIN)/python -m benchmarks $(ARGS)
+
+generate: $(INSTALLED) ## Regenerate the CRDs and the generated docs
+	$(BIN)/python -m scripts.generate_crds
+
+image: $(INSTALLED) ## Build the operator's image and try it out
+	$(BIN)/python -m testbed.image
+
+constraints: ## Pin the newest versions of all dependencies in constraints.txt
+	$(PYTHON) -m venv --clear build/constraints
+	build/constraints/bin/pip install --quiet --editable '.[dev]'
+	build/constraints/bin/pip freeze --exclude-editable > constraints.txt

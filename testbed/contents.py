@@ -1,0 +1,143 @@
+"""Everything in a cluster at once: dumping it, waiting for it to settle and emptying it."""
+
+import contextlib
+import time
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
+
+from testbed.client import Client, Json, Resource
+from testbed.errors import ApiError
+from testbed.kubelet import is_held
+from testbed.waiting import wait_until
+
+Identity = tuple[str, str, str]
+
+CONTROLLERS = ("Deployment", "StatefulSet", "DaemonSet", "ReplicaSet", "CronJob", "Job")
+SCHEDULING_KINDS = (
+    *("Node", "Namespace", "Pod", *CONTROLLERS, "ReplicationController", "Service", "HorizontalPodAutoscaler"),
+    *("PodDisruptionBudget", "PriorityClass", "RuntimeClass", "LimitRange", "ResourceQuota", "PersistentVolume"),
+    *("PersistentVolumeClaim", "StorageClass", "CSINode", "CSIDriver", "CSIStorageCapacity", "VolumeAttachment"),
+)
+# The API server keeps these itself.
+_SELF_KEPT = {"APIService", "FlowSchema", "PriorityLevelConfiguration", "IPAddress", "ServiceCIDR"}
+# Whatever could refuse a deletion or recreate an object goes first, and whatever holds other objects last.
+_FIRST = ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", *CONTROLLERS, "Pod")
+_LAST = ("Event", "CustomResourceDefinition", "Namespace")
+_IN_EVERY_NAMESPACE = (("ServiceAccount", "default"), ("ConfigMap", "kube-root-ca.crt"))
+
+
+def dump(client: Client, kinds: Iterable[str] = SCHEDULING_KINDS) -> Json:
+    """What `kubectl get KINDS -A -o json` prints."""
+    items = [item for kind in kinds for item in client.list(kind)]
+    for item in items:
+        item["metadata"].pop("managedFields", None)
+    return {"apiVersion": "v1", "kind": "List", "items": items}
+
+
+def settle(client: Client, quiet: float, timeout: float) -> None:
+    """Waits until no component has visible work left, and no pod or workload has changed for `quiet` seconds."""
+    seen: list[str] = []
+    since = time.monotonic()
+
+    def settled() -> bool:
+        nonlocal seen, since
+        objects = [obj for kind in ("Pod", *CONTROLLERS) for obj in client.list(kind)]
+        versions = [obj["metadata"]["resourceVersion"] for obj in objects]
+        if versions != seen or any(map(_awaits_work, objects)):
+            seen, since = versions, time.monotonic()
+            return False
+        return time.monotonic() - since >= quiet
+
+    wait_until(settled, "the cluster to settle", timeout)
+
+
+def _awaits_work(obj: Json) -> bool:
+    meta, spec, status = obj["metadata"], obj["spec"], obj.get("status", {})
+    if obj["kind"] == "Job":
+        return not (status.get("startTime") or status.get("conditions"))
+    if obj["kind"] != "Pod":
+        return obj["kind"] != "CronJob" and bool(status.get("observedGeneration", 0) < meta["generation"])
+    if is_held(obj):
+        return False
+    if "nodeName" in spec:
+        return status["phase"] == "Pending" or bool(meta.get("deletionGracePeriodSeconds"))
+    untried = spec["schedulerName"] == "default-scheduler" and not status.get("conditions")
+    return untried or bool(status.get("nominatedNodeName"))
+
+
+def inventory(client: Client) -> set[Identity]:
+    """Every object there is, with those that the controllers are about to add to each namespace."""
+    found = {_identity(obj) for resource in _removable(client) for obj in client.list(resource.kind)}
+    namespaces = [name for kind, _, name in found if kind == "Namespace"]
+    return found | {(kind, namespace, name) for namespace in namespaces for kind, name in _IN_EVERY_NAMESPACE}
+
+
+def empty(client: Client, kept: set[Identity]) -> None:
+    """Deletes every object but the kept ones, without waiting for grace periods or finalizers."""
+    for namespace in client.list("Namespace"):
+        if _identity(namespace) not in kept:
+            with _ignoring_races():
+                client.delete("Namespace", namespace["metadata"]["name"])  # from now on, nothing is created in it
+
+    def nothing_left() -> bool:
+        return not sum(_sweep(client, resource, kept) for resource in _removable(client))
+
+    wait_until(nothing_left, "the cluster to be empty", timeout=300)
+
+
+def _removable(client: Client) -> list[Resource]:
+    usable = {
+        kind: resource
+        for kind, resource in client.discover().items()
+        if {"list", "delete"} <= resource.verbs and kind not in _SELF_KEPT
+    }
+    order = (*_FIRST, *(kind for kind in usable if kind not in _FIRST + _LAST), *_LAST)
+    return [usable[kind] for kind in order if kind in usable]
+
+
+def _sweep(client: Client, resource: Resource, kept: set[Identity]) -> int:
+    """Deletes the objects of one kind, and returns how many there were."""
+    by_namespace: dict[str, list[Json]] = defaultdict(list)
+    with _ignoring_races():
+        for obj in client.list(resource.kind):
+            by_namespace[obj["metadata"].get("namespace", "")].append(obj)
+    count = 0
+    for namespace, objects in by_namespace.items():
+        doomed = [obj for obj in objects if _identity(obj) not in kept and not _is_api_server_lease(obj)]
+        count += len(doomed)
+        together = len(doomed) == len(objects) and "deletecollection" in resource.verbs
+        if together:
+            with _ignoring_races():
+                client.delete(resource.kind, "", namespace, grace=0)
+        for obj in doomed:
+            with _ignoring_races():
+                if not together and resource.kind != "Namespace":
+                    client.delete(resource.kind, obj["metadata"]["name"], namespace, grace=0)
+                _release(client, resource, obj)
+    return count
+
+
+def _release(client: Client, resource: Resource, obj: Json) -> None:
+    meta = obj["metadata"]
+    # A CRD's finalizer is what deletes its objects from etcd.
+    if meta.get("finalizers") and resource.kind != "CustomResourceDefinition":
+        client.patch(resource.kind, meta["name"], {"metadata": {"finalizers": None}}, meta.get("namespace", ""))
+    if resource.kind == "Namespace":
+        client.request("PUT", resource.path(None, meta["name"], "finalize"), obj | {"spec": {"finalizers": []}})
+
+
+def _identity(obj: Json) -> Identity:
+    return obj["kind"], obj["metadata"].get("namespace", ""), obj["metadata"]["name"]
+
+
+def _is_api_server_lease(obj: Json) -> bool:
+    return "apiserver.kubernetes.io/identity" in obj["metadata"].get("labels", {})
+
+
+@contextlib.contextmanager
+def _ignoring_races() -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in (404, 405, 409):
+            raise

@@ -1,0 +1,18 @@
+"""What the testbed raises."""
+
+
+class ControlPlaneError(RuntimeError):
+    """The control plane could not be started, or a command against it failed."""
+
+
+class ProgramUnavailable(ControlPlaneError):
+    """A program is neither installed nor to be had from conda-forge on this machine."""
+
+
+class ApiError(ControlPlaneError):
+    """The API server refused a request."""
+
+    def __init__(self, request: str, status: int, message: str) -> None:
+        super().__init__(f"{request}: {status} {message}")
+        self.status = status
+        self.message = message

@@ -1,0 +1,148 @@
+"""Child processes that never outlive their parent."""
+
+import contextlib
+import os
+import signal
+import socket
+import subprocess
+import sys
+import tempfile
+from collections.abc import Callable, Mapping, Sequence
+from pathlib import Path
+from typing import Self
+
+from testbed import janitor
+from testbed.errors import ControlPlaneError
+from testbed.waiting import wait_until
+
+_ports_handed_out: set[int] = set()
+
+
+def free_port() -> int:
+    while True:
+        with socket.socket() as probe:
+            probe.bind(("127.0.0.1", 0))
+            port: int = probe.getsockname()[1]
+        if port not in _ports_handed_out:
+            _ports_handed_out.add(port)
+            return port
+
+
+class Process:
+    """A program that can be killed and started again. Its output is appended to the file `log`."""
+
+    def __init__(
+        self,
+        log: Path,
+        command: Sequence[str | Path],
+        env: Mapping[str, str] | None,
+        ready: Callable[[], object] | None,
+        tell_janitor: Callable[[str], None],
+    ) -> None:
+        self.log = log
+        self.command = [str(word) for word in command]
+        self._env = {**os.environ, **(env or {})}
+        self._ready = ready
+        self._tell_janitor = tell_janitor
+        self._child: subprocess.Popen[bytes] | None = None
+
+    @property
+    def pid(self) -> int:
+        if self._child is None:
+            raise ControlPlaneError(f"{self.log.stem} is not started")
+        return self._child.pid
+
+    @property
+    def running(self) -> bool:
+        return self._child is not None and self._child.poll() is None
+
+    def output(self) -> str:
+        return self.log.read_text(errors="replace")
+
+    def launch(self) -> None:
+        """Starts it without waiting. Does nothing if it is running."""
+        if self.running:
+            return
+        self.kill()
+        with self.log.open("ab") as log:
+            self._child = subprocess.Popen(
+                self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self._env, start_new_session=True
+            )
+        self._tell_janitor(f"+{self._child.pid}")
+
+    def start(self) -> None:
+        """Starts it, if it is not running, and waits until it is ready."""
+        self.launch()
+        if ready := self._ready:
+            wait_until(lambda: not self.running or ready(), f"{self.log.stem} to be ready", timeout=180)
+            if not self.running:
+                raise ControlPlaneError(f"{self.log.stem} exited:\n{self.output()[-2000:]}")
+
+    def terminate(self, timeout: float = 30) -> int:
+        """Sends SIGTERM and returns the exit status."""
+        if (child := self._child) is None:
+            raise ControlPlaneError(f"{self.log.stem} is not started")
+        child.terminate()
+        try:
+            return child.wait(timeout)
+        finally:
+            self.kill()
+
+    def kill(self) -> None:
+        """Ends it and its own children at once, as a crash would."""
+        if (child := self._child) is None:
+            return
+        with contextlib.suppress(ProcessLookupError):
+            os.killpg(child.pid, signal.SIGKILL)
+        child.wait()
+        self._tell_janitor(f"-{child.pid}")
+        self._child = None
+
+    def restart(self) -> None:
+        self.kill()
+        self.start()
+
+
+class Supervisor:
+    """A scratch folder and the processes that work in it. Both go on `close()`, or when this process dies."""
+
+    def __init__(self) -> None:
+        self.folder = Path(tempfile.mkdtemp(prefix="schedaudit-testbed-"))
+        self._processes: list[Process] = []
+        self._janitor = subprocess.Popen(
+            [sys.executable, "-I", "-S", janitor.__file__, self.folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            bufsize=0,
+            start_new_session=True,
+        )
+
+    def process(
+        self,
+        name: str,
+        command: Sequence[str | Path],
+        *,
+        env: Mapping[str, str] | None = None,
+        ready: Callable[[], object] | None = None,
+    ) -> Process:
+        """A process that is not started yet. `env` is added to this process's environment."""
+        log = self.folder / f"{len(self._processes)}-{name}.log"
+        self._processes.append(Process(log, command, env, ready, self._tell_janitor))
+        return self._processes[-1]
+
+    def close(self) -> None:
+        for process in reversed(self._processes):
+            process.kill()
+        if self._janitor.returncode is None:
+            self._janitor.communicate()
+
+    def _tell_janitor(self, line: str) -> None:
+        assert self._janitor.stdin is not None
+        self._janitor.stdin.write(f"{line}\n".encode())
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()

@@ -1,0 +1,54 @@
+"""A recorded incident's scenario.yaml, replayed on a control plane."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Self
+
+import yaml
+
+from testbed.client import Json
+from testbed.nodes import node
+from testbed.plane import ControlPlane
+
+RECORDINGS = Path(__file__).parent.parent / "tests" / "recordings"
+
+
+@dataclass(frozen=True)
+class Scenario:
+    """`steps` lead to the recorded snapshot, and `then` is the event that followed it."""
+
+    story: str
+    nodes: list[Json]
+    steps: list[Json]
+    then: list[Json]
+    expect: list[Json]
+
+    @classmethod
+    def load(cls, case: str) -> Self:
+        """`case` names a folder under tests/recordings/cases."""
+        fields = yaml.safe_load((RECORDINGS / "cases" / case / "scenario.yaml").read_text())
+        return cls(**{"then": [], **fields})
+
+    def play(self, plane: ControlPlane) -> None:
+        self.create_nodes(plane)
+        play_steps(plane, self.steps)
+
+    def play_then(self, plane: ControlPlane) -> None:
+        play_steps(plane, self.then)
+
+    def create_nodes(self, plane: ControlPlane) -> None:
+        for group in self.nodes:
+            shape = {key: value for key, value in group.items() if key not in ("name", "count")}
+            numbered = [f"{group['name']}-{number + 1}" for number in range(group.get("count", 0))]
+            plane.client.create_all(node(name, version=plane.version, **shape) for name in numbered or [group["name"]])
+
+
+def play_steps(plane: ControlPlane, steps: Iterable[Json]) -> None:
+    """Each step is {"apply": [objects]} or {"kubectl": [words]}. The cluster settles after each."""
+    for step in steps:
+        if "apply" in step:
+            plane.client.apply(*step["apply"])
+        else:
+            plane.kubectl(*map(str, step["kubectl"]))
+        plane.settle()
