@@ -1,6 +1,6 @@
 """AuditPolicy: what to audit, and whom to tell."""
 
-from datetime import datetime
+from datetime import timedelta
 from typing import Any, Literal
 
 from pydantic import Field
@@ -8,15 +8,18 @@ from pydantic import Field
 from schedaudit.api.alerts import Alerts
 from schedaudit.api.base import Settings
 from schedaudit.api.selector import LabelSelector
+from schedaudit.api.validation import Duration, Moment, NamespacePattern, parse_duration
 from schedaudit.rehearsal.trigger import DEFAULT_TRIGGERS, Trigger
+
+AUDIT_NOW_ANNOTATION = "schedaudit.io/audit-now"
 
 
 class Namespaces(Settings):
     """The namespaces whose workloads are judged. Pods of all namespaces count as obstacles."""
 
-    include: list[str] = Field(default_factory=list)
+    include: list[NamespacePattern] = Field(default_factory=list, max_length=1000)
     """Names, or patterns with * and ?. Empty means all."""
-    exclude: list[str] = Field(default_factory=list)
+    exclude: list[NamespacePattern] = Field(default_factory=list, max_length=1000)
     """Names or patterns to leave out."""
     selector: LabelSelector | None = None
     """Labels that a namespace must carry."""
@@ -56,8 +59,8 @@ class Waiver(Settings):
     """The victim's namespace, or a pattern."""
     name: str = "*"
     """The victim's name, or a pattern."""
-    expires: datetime | None = None
-    """When the waiver ends."""
+    expires: Moment | None = None
+    """When the waiver ends, such as 2030-01-31T00:00:00Z."""
 
 
 class Taint(Settings):
@@ -104,6 +107,15 @@ class Admission(Settings):
     """Warn admits the change with a warning. Deny refuses it, if the finding is certain and not waived."""
 
 
+class Reports(Settings):
+    """Bounds on what the operator keeps in etcd. A report or a policy that had to leave something out says so."""
+
+    max_count: int = Field(default=500, ge=0, le=10_000)
+    """The most AuditReports that this policy keeps. The victims with the worst findings come first."""
+    max_bytes: int = Field(default=65_536, ge=4096, le=1_000_000)
+    """The largest size of one report's status, as JSON."""
+
+
 class PolicySpec(Settings):
     """What to audit, and whom to tell. An empty spec audits everything, with defaults."""
 
@@ -125,7 +137,7 @@ class PolicySpec(Settings):
     """The cluster's KubeSchedulerConfiguration, where it is not the default one."""
     autoscaler: Autoscaler = Field(default_factory=Autoscaler)
     """What can add nodes."""
-    grace_period: str = "5m"
+    grace_period: Duration = "5m"
     """How long a finding must last, or be gone, before events and alerts say so. Reports do not wait."""
     alerts: Alerts = Field(default_factory=Alerts)
     """When and where digests are sent."""
@@ -133,3 +145,9 @@ class PolicySpec(Settings):
     """What the admission webhook does."""
     hide_other_namespaces: bool = False
     """Whether reports and events leave out the names of objects in other namespaces."""
+    reports: Reports = Field(default_factory=Reports)
+    """Bounds on the number and size of AuditReports."""
+
+    @property
+    def grace(self) -> timedelta:
+        return parse_duration(self.grace_period)

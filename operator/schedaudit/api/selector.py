@@ -1,16 +1,25 @@
 """A Kubernetes label selector, as a policy writes it."""
 
 from collections.abc import Mapping
-from typing import Literal
+from typing import Literal, Self
 
-from pydantic import Field
+from pydantic import ConfigDict, Field, model_validator
 
 from schedaudit.api.base import Settings
+from schedaudit.api.validation import cel
 from schedaudit.cluster.selectors import Requirement
+
+_VALUES_MISFIT = "In and NotIn need values; Exists and DoesNotExist take none"
 
 
 class LabelRequirement(Settings):
     """One condition on a label."""
+
+    model_config = ConfigDict(
+        json_schema_extra=cel(
+            "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)", _VALUES_MISFIT
+        )
+    )
 
     key: str
     """The label's key."""
@@ -19,13 +28,19 @@ class LabelRequirement(Settings):
     values: list[str] = Field(default_factory=list)
     """The values, for In and NotIn."""
 
+    @model_validator(mode="after")
+    def _values_fit_operator(self) -> Self:
+        if (self.operator in ("In", "NotIn")) != bool(self.values):
+            raise ValueError(_VALUES_MISFIT)
+        return self
+
 
 class LabelSelector(Settings):
     """Conditions on labels, all of which must hold."""
 
     match_labels: dict[str, str] = Field(default_factory=dict)
     """Labels that must be present with these values."""
-    match_expressions: list[LabelRequirement] = Field(default_factory=list)
+    match_expressions: list[LabelRequirement] = Field(default_factory=list, max_length=100)
     """Further conditions."""
 
     def matches(self, labels: Mapping[str, str]) -> bool:

@@ -1,0 +1,453 @@
+# Generated from operator/schedaudit/api/ by `python -m scripts.generate_crds`. Do not edit.
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  name: auditreports.schedaudit.io
+  labels:
+    app.kubernetes.io/name: schedaudit
+spec:
+  group: schedaudit.io
+  names:
+    kind: AuditReport
+    plural: auditreports
+    singular: auditreport
+    listKind: AuditReportList
+    categories:
+    - schedaudit
+  scope: Namespaced
+  versions:
+  - name: v1alpha1
+    served: true
+    storage: true
+    additionalPrinterColumns:
+    - name: Verdict
+      type: string
+      jsonPath: .status.headline.verdict
+    - name: Trigger
+      type: string
+      jsonPath: .status.headline.trigger
+    - name: Missing
+      type: integer
+      jsonPath: .status.headline.missingPods
+    - name: Rule
+      type: string
+      jsonPath: .status.headline.rule
+    - name: Culprit
+      type: string
+      jsonPath: .status.headline.culprit
+    - name: Certain
+      type: boolean
+      jsonPath: .status.headline.certain
+      priority: 1
+    - name: Waived
+      type: boolean
+      jsonPath: .status.headline.waived
+      priority: 1
+    - name: Policy
+      type: string
+      jsonPath: .status.policy
+      priority: 1
+    - name: Summary
+      type: string
+      jsonPath: .status.headline.summary
+      priority: 1
+    - name: Age
+      type: date
+      jsonPath: .metadata.creationTimestamp
+    schema:
+      openAPIV3Schema:
+        type: object
+        description: The scheduling conflicts of one workload. The operator writes it, and removes it.
+        properties:
+          apiVersion:
+            type: string
+          kind:
+            type: string
+          metadata:
+            type: object
+          status:
+            description: The findings of one victim.
+            properties:
+              policy:
+                description: The AuditPolicy under which they were found.
+                type: string
+              victim:
+                description: The workload that is, or would be, short.
+                properties:
+                  kind:
+                    description: The object's kind.
+                    type: string
+                  namespace:
+                    description: The object's namespace; empty for a cluster-scoped object.
+                    type: string
+                  name:
+                    description: The object's name.
+                    type: string
+                  group:
+                    description: The object's API group; empty for the core group.
+                    type: string
+                required:
+                - kind
+                - name
+                type: object
+              headline:
+                description: The worst finding, as `kubectl get` shows it.
+                properties:
+                  verdict:
+                    enum:
+                    - Blocking
+                    - Latent
+                    - Potential
+                    type: string
+                    description: Its verdict.
+                  trigger:
+                    description: Its triggers, joined by commas.
+                    type: string
+                  missingPods:
+                    description: How many pods are, or would be, missing.
+                    type: integer
+                  rule:
+                    description: Its rule.
+                    type: string
+                  culprit:
+                    description: The culprit that takes most nodes, and how many more there are.
+                    type: string
+                  certain:
+                    description: Whether it is certain.
+                    type: boolean
+                  waived:
+                    description: Whether it is waived.
+                    type: boolean
+                  summary:
+                    description: The finding in one sentence.
+                    type: string
+                required:
+                - verdict
+                - trigger
+                - missingPods
+                - rule
+                - culprit
+                - certain
+                - waived
+                - summary
+                type: object
+              findings:
+                description: The findings, worst first, as `schedaudit audit -o json` prints them.
+                items:
+                  description: One shortage or hazard of one victim, under one rule. In all its text, an object from a namespace
+                    other than the victim's is written `namespace/name`.
+                  properties:
+                    id:
+                      description: A hash of the victim's group, kind, namespace and name, and the rule.
+                      type: string
+                    rule:
+                      description: The rule that explains it; see `schedaudit rules`.
+                      type: string
+                    verdict:
+                      enum:
+                      - Blocking
+                      - Latent
+                      - Potential
+                      type: string
+                      description: 'Blocking: short of pods now. Latent: short after a trigger. Potential: a hazard that leaves
+                        nothing short.'
+                    certain:
+                      description: Whether the victim is short whichever nodes the scheduler picks and whichever pods go first.
+                      type: boolean
+                    triggers:
+                      description: The triggers that certainly leave the victim short or, if there is none, those that may.
+                      items:
+                        enum:
+                        - now
+                        - restart
+                        - rollout
+                        - scale
+                        - drain
+                        - zone-loss
+                        type: string
+                      type: array
+                    victim:
+                      description: The workload that is, or would be, short.
+                      properties:
+                        kind:
+                          description: The object's kind.
+                          type: string
+                        namespace:
+                          description: The object's namespace; empty for a cluster-scoped object.
+                          type: string
+                        name:
+                          description: The object's name.
+                          type: string
+                        group:
+                          description: The object's API group; empty for the core group.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    missingPods:
+                      description: How many of its wanted pods are, or would be, left without a node.
+                      type: integer
+                    culprits:
+                      description: The ten culprits that take most nodes.
+                      items:
+                        description: The owner of an obstacle whose removal would help to open a node.
+                        properties:
+                          kind:
+                            description: The object's kind.
+                            type: string
+                          namespace:
+                            description: The object's namespace; empty for a cluster-scoped object.
+                            type: string
+                          name:
+                            description: The object's name.
+                            type: string
+                          group:
+                            description: The object's API group; empty for the core group.
+                            type: string
+                          field:
+                            description: The field of the culprit that is in the way.
+                            type: string
+                          nodes:
+                            description: How many nodes it closes to the victim.
+                            type: integer
+                          detail:
+                            description: 'What it does, as a phrase that follows its name: "repels app=web per kubernetes.io/hostname".'
+                            type: string
+                          label:
+                            description: The label, taint, port or resource through which it is in the way.
+                            type: string
+                          location:
+                            description: Where the culprit was read, if from a file.
+                            properties:
+                              file:
+                                description: The file's name.
+                                type: string
+                              line:
+                                type: integer
+                                nullable: true
+                                description: The line on which the object starts.
+                            required:
+                            - file
+                            type: object
+                            nullable: true
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      type: array
+                    moreCulprits:
+                      description: How many further culprits are not listed.
+                      type: integer
+                    summary:
+                      description: The finding in one sentence.
+                      type: string
+                    schedulerMessage:
+                      type: string
+                      nullable: true
+                      description: What kube-scheduler says, or would say, of the pod.
+                    refusal:
+                      type: string
+                      nullable: true
+                      description: What the API server says, or would say, where it refuses to create the pod.
+                    occasion:
+                      description: 'The instance of the trigger that leaves the victim short: "node-3 is drained".'
+                      type: string
+                    nodes:
+                      description: All nodes, grouped by why they refuse.
+                      items:
+                        description: Nodes that give the victim's next pod the same answer.
+                        properties:
+                          reason:
+                            description: The scheduler's reason; several are joined by commas. "fits" where the nodes refuse
+                              nothing.
+                            type: string
+                          count:
+                            description: How many nodes.
+                            type: integer
+                          names:
+                            description: The first few of them.
+                            items:
+                              type: string
+                            type: array
+                          detail:
+                            description: 'What the scheduler withholds: which taint, whose pod, how much is left.'
+                            type: string
+                        required:
+                        - reason
+                        - count
+                        type: object
+                      type: array
+                    assumptions:
+                      description: What was inferred, not read, about the victim's next pod.
+                      items:
+                        type: string
+                      type: array
+                    newNodes:
+                      description: Whether more nodes would cure it.
+                      properties:
+                        cures:
+                          description: Whether more nodes of a known shape, within their group's ceiling, end the shortage.
+                          type: boolean
+                        count:
+                          description: How many nodes it takes.
+                          type: integer
+                        shape:
+                          description: The node group or shape to add.
+                          type: string
+                        autoscaled:
+                          description: Whether an autoscaler should have added them.
+                          type: boolean
+                      required:
+                      - cures
+                      type: object
+                      nullable: true
+                    fixes:
+                      description: Verified fixes, least invasive first.
+                      items:
+                        description: Patches after which the same rehearsal passes, with no new Blocking or Latent finding
+                          anywhere.
+                        properties:
+                          summary:
+                            description: What the fix does.
+                            type: string
+                          patches:
+                            description: The changes to make.
+                            items:
+                              description: A change to one object.
+                              properties:
+                                kind:
+                                  description: The object's kind.
+                                  type: string
+                                namespace:
+                                  description: The object's namespace; empty for a cluster-scoped object.
+                                  type: string
+                                name:
+                                  description: The object's name.
+                                  type: string
+                                group:
+                                  description: The object's API group; empty for the core group.
+                                  type: string
+                                patch:
+                                  description: The change, as RFC 6902 operations.
+                                  items:
+                                    type: object
+                                    x-kubernetes-preserve-unknown-fields: true
+                                  type: array
+                                snippet:
+                                  description: The same change as YAML that merges into the object's source.
+                                  type: string
+                                command:
+                                  description: A kubectl command that applies it.
+                                  type: string
+                                managedBy:
+                                  description: The tool or operator that manages the object, and would revert a live patch.
+                                  type: string
+                              required:
+                              - kind
+                              - name
+                              - patch
+                              type: object
+                            type: array
+                          givesUp:
+                            description: What no longer holds afterwards.
+                            type: string
+                          manualSteps:
+                            description: What a person must do besides.
+                            items:
+                              type: string
+                            type: array
+                        required:
+                        - summary
+                        - patches
+                        type: object
+                      type: array
+                    advice:
+                      description: What else may help, unverified.
+                      items:
+                        type: string
+                      type: array
+                    managedBy:
+                      description: The victim's owners.
+                      items:
+                        description: A Kubernetes object.
+                        properties:
+                          kind:
+                            description: The object's kind.
+                            type: string
+                          namespace:
+                            description: The object's namespace; empty for a cluster-scoped object.
+                            type: string
+                          name:
+                            description: The object's name.
+                            type: string
+                          group:
+                            description: The object's API group; empty for the core group.
+                            type: string
+                        required:
+                        - kind
+                        - name
+                        type: object
+                      type: array
+                    waived:
+                      description: Set where a waiver covers the finding, which then raises no event, alert or exit status.
+                      properties:
+                        reason:
+                          description: Why the finding is accepted.
+                          type: string
+                        expires:
+                          format: date-time
+                          type: string
+                          nullable: true
+                          description: When the waiver ends.
+                      required:
+                      - reason
+                      type: object
+                      nullable: true
+                    location:
+                      description: Where the victim was read, if from a file.
+                      properties:
+                        file:
+                          description: The file's name.
+                          type: string
+                        line:
+                          type: integer
+                          nullable: true
+                          description: The line on which the object starts.
+                      required:
+                      - file
+                      type: object
+                      nullable: true
+                    change:
+                      enum:
+                      - added
+                      - worsened
+                      type: string
+                      nullable: true
+                      description: 'In the output of `check`: what the change does to this finding.'
+                  required:
+                  - id
+                  - rule
+                  - verdict
+                  - certain
+                  - triggers
+                  - victim
+                  - summary
+                  type: object
+                type: array
+                x-kubernetes-list-type: atomic
+              omitted:
+                description: What was cut to keep the report within the policy's spec.reports.maxBytes.
+                items:
+                  type: string
+                type: array
+              skipped:
+                type: string
+                nullable: true
+                description: Why the victim could not be judged of late. Its earlier findings are kept meanwhile.
+            required:
+            - policy
+            - victim
+            - headline
+            - findings
+            type: object

@@ -1,0 +1,100 @@
+"""The CustomResourceDefinitions of AuditPolicy and AuditReport."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from schedaudit.api.policy import PolicySpec
+from schedaudit.api.policy_status import PolicyStatus
+from schedaudit.api.report import ReportStatus
+from schedaudit.api.schema import Schema, structural_schema
+from schedaudit.api.validation import cel
+
+GROUP = "schedaudit.io"
+VERSION = "v1alpha1"
+API_VERSION = f"{GROUP}/{VERSION}"
+
+
+def policy_crd(rule_names: Iterable[str]) -> dict[str, Any]:
+    spec = structural_schema(PolicySpec)
+    rules = spec["properties"]["rules"]["properties"]
+    names = sorted(rule_names)
+    for field, allowed in {"include": names, "exclude": names, "potential": ["*", *names]}.items():
+        rules[field]["items"]["enum"] = list(allowed)
+    ready = '.status.conditions[?(@.type=="Ready")]'
+    return _crd(
+        {"kind": "AuditPolicy", "plural": "auditpolicies", "singular": "auditpolicy"},
+        scope="Cluster",
+        schema={
+            "description": "Says what schedaudit audits, and whom it tells. An empty spec audits everything.",
+            **cel(
+                "size(self.metadata.name) <= 63", "the name labels the reports, so it may have 63 characters at most"
+            ),
+        },
+        parts={"spec": spec, "status": structural_schema(PolicyStatus)},
+        columns=[
+            _column("Ready", "string", f"{ready}.status"),
+            _column("Blocking", "integer", ".status.counts.blocking"),
+            _column("Latent", "integer", ".status.counts.latent"),
+            _column("Potential", "integer", ".status.counts.potential"),
+            _column("Skipped", "integer", ".status.counts.skipped"),
+            _column("Last audit", "date", ".status.lastAuditTime"),
+            _column("Message", "string", f"{ready}.message", wide=True),
+        ],
+        subresources={"status": {}},
+    )
+
+
+def report_crd() -> dict[str, Any]:
+    # No status subresource, so that one write creates a report whole.
+    return _crd(
+        {"kind": "AuditReport", "plural": "auditreports", "singular": "auditreport"},
+        scope="Namespaced",
+        schema={"description": "The scheduling conflicts of one workload. The operator writes it, and removes it."},
+        parts={"status": structural_schema(ReportStatus)},
+        columns=[
+            _column("Verdict", "string", ".status.headline.verdict"),
+            _column("Trigger", "string", ".status.headline.trigger"),
+            _column("Missing", "integer", ".status.headline.missingPods"),
+            _column("Rule", "string", ".status.headline.rule"),
+            _column("Culprit", "string", ".status.headline.culprit"),
+            _column("Certain", "boolean", ".status.headline.certain", wide=True),
+            _column("Waived", "boolean", ".status.headline.waived", wide=True),
+            _column("Policy", "string", ".status.policy", wide=True),
+            _column("Summary", "string", ".status.headline.summary", wide=True),
+        ],
+    )
+
+
+def _column(name: str, value_type: str, path: str, *, wide: bool = False) -> dict[str, Any]:
+    return {"name": name, "type": value_type, "jsonPath": path} | ({"priority": 1} if wide else {})
+
+
+def _crd(
+    names: dict[str, str],
+    *,
+    scope: str,
+    schema: Schema,
+    parts: dict[str, Schema],
+    columns: list[dict[str, Any]],
+    **version_fields: Any,
+) -> dict[str, Any]:
+    header = {"apiVersion": {"type": "string"}, "kind": {"type": "string"}, "metadata": {"type": "object"}}
+    version = {
+        "name": VERSION,
+        "served": True,
+        "storage": True,
+        "additionalPrinterColumns": [*columns, _column("Age", "date", ".metadata.creationTimestamp")],
+        **version_fields,
+        "schema": {"openAPIV3Schema": {"type": "object", **schema, "properties": header | parts}},
+    }
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": {"name": f"{names['plural']}.{GROUP}", "labels": {"app.kubernetes.io/name": "schedaudit"}},
+        "spec": {
+            "group": GROUP,
+            "names": {**names, "listKind": f"{names['kind']}List", "categories": ["schedaudit"]},
+            "scope": scope,
+            "versions": [version],
+        },
+    }

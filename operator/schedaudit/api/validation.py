@@ -1,0 +1,46 @@
+"""Constraints that the models and the API server both enforce, in the same words."""
+
+import re
+from datetime import UTC, datetime, timedelta
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, Field
+
+_SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
+_DURATION_PART = "([0-9]{1,6}(?:[.][0-9]+)?)(ms|s|m|h|d)"
+_DURATION = f"^(0|({_DURATION_PART})+)$"
+_NOT_A_DURATION = "must be a duration such as 90s, 5m or 1h30m"
+
+
+def cel(rule: str, message: str) -> dict[str, Any]:
+    """A schema's extra keys for a rule that the API server checks."""
+    return {"x-kubernetes-validations": [{"rule": rule, "message": message}]}
+
+
+def matching(pattern: str, message: str, max_length: int) -> tuple[Any, ...]:
+    """Annotations for a string that must match. A schema's own `pattern` would answer with the bare regex."""
+
+    def check(text: str) -> str:
+        if not re.fullmatch(pattern, text):
+            raise ValueError(message)
+        return text
+
+    rule = cel(f"self.matches('{pattern}')", message)
+    return Field(max_length=max_length, json_schema_extra=rule), AfterValidator(check)
+
+
+def parse_duration(text: str) -> timedelta:
+    if not re.fullmatch(_DURATION, text):
+        raise ValueError(_NOT_A_DURATION)
+    return timedelta(seconds=sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_DURATION_PART, text)))
+
+
+def _in_utc_unless_stated(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+Duration = Annotated[str, *matching(_DURATION, _NOT_A_DURATION, 32)]
+Moment = Annotated[datetime, AfterValidator(_in_utc_unless_stated)]
+NamespacePattern = Annotated[
+    str, *matching("^[a-z0-9*?-]+$", "must be a namespace's name, or a pattern with * and ?", 63)
+]

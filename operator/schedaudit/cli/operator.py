@@ -1,0 +1,96 @@
+"""`schedaudit operator`."""
+
+import math
+from enum import StrEnum
+from typing import Annotated
+
+import typer
+
+from schedaudit.cli.options import Context, Kubeconfig
+from schedaudit.controller.options import Address, Options
+
+
+class LogFormat(StrEnum):
+    JSON = "json"
+    TEXT = "text"
+
+
+class LogLevel(StrEnum):
+    DEBUG = "debug"
+    INFO = "info"
+    WARNING = "warning"
+    ERROR = "error"
+
+
+def _address(text: str | None, flag: str) -> Address | None:
+    try:
+        return Address.parse(text) if text else None
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=flag) from error
+
+
+def _seconds(text: str, flag: str) -> int:
+    from schedaudit.api.validation import parse_duration
+
+    try:
+        seconds = math.ceil(parse_duration(text).total_seconds())
+    except ValueError as error:
+        raise typer.BadParameter(str(error), param_hint=flag) from error
+    if seconds < 2:
+        raise typer.BadParameter("must be at least 2s", param_hint=flag)
+    return seconds
+
+
+def operator(
+    namespace: Annotated[
+        str | None,
+        typer.Option(
+            "--namespace",
+            "-n",
+            metavar="NAME",
+            envvar="POD_NAMESPACE",
+            help="The namespace that holds the Lease, the ledgers and the receivers' Secrets. By default, the "
+            "context's or the pod's own. All namespaces are audited.",
+        ),
+    ] = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    cluster_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="What alerts call the cluster. By default, kube-system's uid.")
+    ] = None,
+    health_address: Annotated[
+        str | None, typer.Option(metavar="[HOST]:PORT", help="Serve /healthz and /readyz here.")
+    ] = None,
+    metrics_address: Annotated[str | None, typer.Option(metavar="[HOST]:PORT", help="Serve /metrics here.")] = None,
+    lease_duration: Annotated[
+        str, typer.Option(metavar="DURATION", help="How long a standby waits for a silent leader.")
+    ] = "15s",
+    watch_timeout: Annotated[
+        str, typer.Option(metavar="DURATION", help="How often watches are renewed, which shows up a silent connection.")
+    ] = "30s",
+    writes_per_second: Annotated[
+        float, typer.Option(metavar="N", min=0.1, help="The steady rate at which reports and events may be written.")
+    ] = 20,
+    log_format: Annotated[LogFormat, typer.Option(help="The format of standard error.")] = LogFormat.JSON,
+    log_level: Annotated[LogLevel, typer.Option(help="The least severe lines to log.")] = LogLevel.INFO,
+) -> None:
+    """Run the operator, in a pod or against a kubeconfig.
+
+    It keeps AuditReports, events and alerts in step with the cluster, and opens no port unless a flag names one.
+    """
+    options = Options(
+        kubeconfig=kubeconfig,
+        context=context,
+        namespace=namespace,
+        cluster_name=cluster_name,
+        health_address=_address(health_address, "--health-address"),
+        metrics_address=_address(metrics_address, "--metrics-address"),
+        lease_seconds=_seconds(lease_duration, "--lease-duration"),
+        watch_seconds=_seconds(watch_timeout, "--watch-timeout"),
+        writes_per_second=writes_per_second,
+        log_format=log_format.value,
+        log_level=log_level.value,
+    )
+    from schedaudit.controller.app import run
+
+    run(options)

@@ -1,0 +1,147 @@
+"""Turns one policy's audits into events and alerts, by way of its ledger."""
+
+import base64
+import logging
+import time
+from datetime import UTC, datetime, timedelta
+
+from schedaudit.api.findings import Finding
+from schedaudit.controller import events, metrics
+from schedaudit.controller.alerts.dispatcher import Dispatcher
+from schedaudit.controller.alerts.situation import Situation
+from schedaudit.controller.client import Client, resource_path
+from schedaudit.controller.ledger import Notice
+from schedaudit.controller.ledger_store import LedgerStore
+from schedaudit.controller.messages import Policy
+from schedaudit.controller.outcome import Outcome
+from schedaudit.controller.rate import Allowance, Backoff
+from schedaudit.sources.connection import ApiError
+from schedaudit.sources.errors import SourceError
+
+log = logging.getLogger(__name__)
+
+TIMER_SAVE_SECONDS = 5
+"""Timers are saved no more often than this. A crash in between merely restarts a grace period."""
+GIVE_UP = timedelta(hours=1)
+"""An event that has been refused for this long would have expired."""
+
+
+class Announcer:
+    def __init__(self, client: Client, allowance: Allowance, store: LedgerStore, policy: str, namespace: str) -> None:
+        self._client = client
+        self._allowance = allowance
+        self._store = store
+        self._namespace = namespace
+        self._ledger = store.ledger
+        self._outcome: Outcome | None = None
+        self._parsed: dict[bytes, Finding] = {}
+        self._unsaved = False
+        self._saved_at = 0.0
+        self._stored_notices = list(self._ledger.owed)
+        self._refusals: dict[str, tuple[Backoff, str]] = {}
+        self.dispatcher = Dispatcher(
+            policy,
+            store.alerts,
+            read_secret=self._read_secret,
+            save=store.save_alerts,
+            on_delivery=lambda receiver_type, ok: metrics.DELIVERIES.labels(
+                receiver_type, metrics.result_label(ok)
+            ).inc(),
+        )
+
+    @property
+    def refusal(self) -> str:
+        """Why an event that is owed could not be written."""
+        return next((message for _, message in self._refusals.values()), "")
+
+    @property
+    def untracked(self) -> int:
+        """How many findings the ledger has no room for."""
+        overflow = len(self._outcome.overflow) if self._outcome else 0
+        return overflow + sum(finding.id not in self._ledger.entries for finding in self._parsed.values())
+
+    def observe(self, policy: Policy, outcome: Outcome) -> None:
+        def in_doubt(finding: Finding) -> bool:
+            return finding.id in outcome.overflow or outcome.doubts.about(finding)
+
+        if outcome is not self._outcome:
+            self._outcome = outcome
+            self._parsed = {t: self._parsed.get(t) or Finding.model_validate_json(t) for t in outcome.findings}
+            known = set(self._ledger.entries)
+            self._store.shed(self._ledger.admit(self._findings, in_doubt, self._store.fullness))
+            self._unsaved |= known != self._ledger.entries.keys()
+        now = datetime.now(UTC)
+        self._unsaved |= self._ledger.advance(self._findings, in_doubt, outcome.targets, now, policy.spec.grace)
+
+    async def write_events(self, policy: Policy) -> None:
+        if self._outcome is None:
+            return
+        if self._unsaved and (
+            self._ledger.owed != self._stored_notices or time.monotonic() > self._saved_at + TIMER_SAVE_SECONDS
+        ):
+            await self._save()
+        for notice in list(self._ledger.owed):
+            refusal = self._refusals.get(notice.told.key)
+            if refusal and refusal[0].waiting:
+                continue
+            if not self._allowance.take(len(notice.told.targets)):
+                break
+            if await self._record(notice, policy, self._outcome):
+                self._ledger.owed.remove(notice)
+                self._unsaved = True
+        if self._ledger.owed != self._stored_notices:
+            await self._save()
+
+    async def send_alerts(self, policy: Policy, cluster: str, problem: str) -> None:
+        outcome = self._outcome
+        situation = Situation(
+            cluster=cluster,
+            findings=self._ledger.announced(self._findings) if policy.spec.alerts.receivers else [],
+            namespace_labels=outcome.namespace_labels if outcome else {},
+            judged=outcome.counts.judged if outcome else 0,
+            workloads=outcome.counts.workloads if outcome else 0,
+            problem=problem,
+            request=policy.request,
+        )
+        await self.dispatcher.tick(policy.spec.alerts, situation, datetime.now(UTC))
+
+    @property
+    def _findings(self) -> list[Finding]:
+        return list(self._parsed.values())
+
+    async def _save(self) -> None:
+        await self._store.save_ledger()
+        self._unsaved, self._saved_at, self._stored_notices = False, time.monotonic(), list(self._ledger.owed)
+
+    async def _record(self, notice: Notice, policy: Policy, outcome: Outcome) -> bool:
+        """Returns whether the notice is done with. A refusal in one namespace keeps no event from another."""
+        key, refusal = notice.told.key, ""
+        for event in events.events_for(notice, policy, outcome.namespace_labels):
+            try:
+                await events.record(self._client, event)
+            except ApiError as error:
+                refusal = f"cannot write an event: {error}"
+        details = {"policy": policy.name, "victim": str(notice.finding.victim.ref), "rule": notice.finding.rule}
+        if not refusal:
+            log.info("resolved" if notice.resolved else "announced", extra=details | {"verdict": notice.told.verdict})
+        else:
+            log.warning("%s", refusal, extra=details)
+            if datetime.now(UTC) - notice.told.last < GIVE_UP:
+                backoff = self._refusals[key][0] if key in self._refusals else Backoff(first=1, longest=60)
+                backoff.fail()
+                self._refusals[key] = backoff, refusal
+                return False
+        self._refusals.pop(key, None)
+        return True
+
+    async def _read_secret(self, name: str, key: str) -> str:
+        where = f"Secret {self._namespace}/{name}"
+        try:
+            secret = await self._client.find(resource_path("v1", "secrets", self._namespace, name))
+        except SourceError as error:
+            raise LookupError(f"cannot read {where}: {error}") from error
+        if secret is None:
+            raise LookupError(f"{where} does not exist")
+        if key not in (secret.get("data") or {}):
+            raise LookupError(f"{where} has no key {key}")
+        return base64.b64decode(secret["data"][key]).decode(errors="replace")

@@ -1,0 +1,86 @@
+"""Prometheus metrics. Labels hold only policies, rules, kinds and fixed words, never a workload or a namespace."""
+
+from collections.abc import Callable, Iterable, Iterator, Mapping
+from importlib.metadata import version
+from typing import NamedTuple
+
+from prometheus_client import Counter, Gauge, Histogram
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+from schedaudit.api.policy_status import PolicyStatus
+
+BUILD = Gauge("schedaudit_build_info", "The running version.", ["version"])
+BUILD.labels(version("schedaudit")).set(1)
+LEADER = Gauge("schedaudit_leader", "Whether this replica holds the Lease.")
+MIRROR_READY = Gauge("schedaudit_mirror_ready", "Whether this replica's mirror of the cluster is whole and current.")
+KIND_SYNCED = Gauge("schedaudit_kind_synced", "Whether a kind is being followed.", ["kind"])
+MIRROR_OBJECTS = Gauge("schedaudit_mirror_objects", "Objects in the mirror at the last audit.", ["kind"])
+LISTS = Counter("schedaudit_lists_total", "Full lists of a kind, at start-up and after a watch expired.", ["kind"])
+AUDIT_SECONDS = Histogram(
+    "schedaudit_audit_duration_seconds",
+    "The time that one audit of one policy takes.",
+    buckets=(0.01, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60, 300),
+)
+AUDIT_FAILURES = Counter("schedaudit_audit_failures_total", "Audits that ended in an error.")
+WRITES = Counter("schedaudit_writes_total", "Writes to the API server.", ["resource", "result"])
+DELIVERIES = Counter("schedaudit_alert_deliveries_total", "Attempts to deliver an alert.", ["type", "result"])
+
+_POLICY_GAUGES = {
+    "findings": ("Findings that are not waived.", ["verdict", "rule"]),
+    "waived_findings": ("Waived findings.", []),
+    "workloads": ("Workloads in scope.", ["state"]),
+    "reports": ("Victims that have an AuditReport.", []),
+    "omitted_reports": ("Victims without an AuditReport, because of the policy's cap.", []),
+    "policy_ready": ("Whether the policy's Ready condition is true.", []),
+    "failing_receivers": ("Receivers whose last delivery failed.", []),
+    "last_audit_timestamp_seconds": ("When the policy was last audited.", []),
+    "last_digest_timestamp_seconds": ("When a digest was last sent.", []),
+}
+
+
+def result_label(succeeded: bool) -> str:
+    return "success" if succeeded else "failure"
+
+
+class PolicyFigures(NamedTuple):
+    name: str
+    status: PolicyStatus
+    findings: Mapping[tuple[str, str], int]
+    """By verdict and rule."""
+    failing_receivers: int
+
+
+class PolicyCollector(Collector):
+    """Read at each scrape, so that the series of a deleted policy, or of a former leader, end by themselves."""
+
+    def __init__(self, figures: Callable[[], Iterable[PolicyFigures]]) -> None:
+        self._figures = figures
+
+    def collect(self) -> Iterable[GaugeMetricFamily]:
+        families = {
+            name: GaugeMetricFamily(f"schedaudit_{name}", meaning, labels=["policy", *labels])
+            for name, (meaning, labels) in _POLICY_GAUGES.items()
+        }
+        for figures in self._figures():
+            for name, labels, value in _samples(figures):
+                families[name].add_metric([figures.name, *labels], value)
+        return families.values()
+
+
+def _samples(figures: PolicyFigures) -> Iterator[tuple[str, tuple[str, ...], float]]:
+    status = figures.status
+    yield "policy_ready", (), any(c.type == "Ready" and c.status == "True" for c in status.conditions)
+    yield "failing_receivers", (), figures.failing_receivers
+    for labels, count in figures.findings.items():
+        yield "findings", labels, count
+    if counts := status.counts:
+        yield "waived_findings", (), counts.waived
+        yield "workloads", ("judged",), counts.judged
+        yield "workloads", ("skipped",), counts.skipped
+        yield "reports", (), counts.reports
+        yield "omitted_reports", (), counts.omitted_reports
+    if status.last_audit_time:
+        yield "last_audit_timestamp_seconds", (), status.last_audit_time.timestamp()
+    if status.last_digest_time:
+        yield "last_digest_timestamp_seconds", (), status.last_digest_time.timestamp()

@@ -1,0 +1,101 @@
+"""Writes crds/ and docs/policy.md from the models: `python -m scripts.generate_crds`."""
+
+import json
+from collections.abc import Iterator
+from pathlib import Path
+from typing import Any
+
+import yaml
+
+from schedaudit.api.crd import policy_crd, report_crd
+from schedaudit.api.policy import PolicySpec
+from schedaudit.api.policy_status import PolicyStatus
+from schedaudit.audit.rules import RULES
+
+ROOT = Path(__file__).parent.parent
+NOTICE = "Generated from operator/schedaudit/api/ by `python -m scripts.generate_crds`. Do not edit."
+
+POLICY_INTRODUCTION = """\
+# AuditPolicy
+
+An AuditPolicy says what is audited and who is told. It is cluster-scoped, and `spec: {}` audits everything with the
+defaults below. The same file serves `schedaudit audit --policy FILE`. `kubectl explain auditpolicy.spec` shows this
+reference too. [The operator](operator.md) describes what a policy leads to.
+
+```yaml
+apiVersion: schedaudit.io/v1alpha1
+kind: AuditPolicy
+metadata: {name: production}
+spec:
+  namespaces:
+    selector:
+      matchLabels: {tier: production}
+  triggers: [now, restart, rollout, scale, drain]
+  waivers:
+    - {namespace: shop, name: legacy-*, reason: Retired in March, expires: "2030-04-01T00:00:00Z"}
+  alerts:
+    schedule: "0 2 * * *"
+    timeZone: Asia/Shanghai
+    receivers:
+      - {name: ops, type: webhook, urlFrom: {name: ops-hook, key: url}}
+```
+
+Defaults are applied when the policy is read and never stored, so the object stays as you wrote it.
+"""
+
+
+def generated_files() -> dict[Path, str]:
+    files = {
+        ROOT / "crds" / f"{crd['spec']['names']['plural']}.yaml": f"# {NOTICE}\n"
+        + yaml.safe_dump(json.loads(json.dumps(crd)), sort_keys=False, width=120)  # The round trip ends YAML anchors.
+        for crd in (policy_crd(RULES), report_crd())
+    }
+    return files | {ROOT / "docs" / "policy.md": _policy_page()}
+
+
+def _policy_page() -> str:
+    lines = [f"<!-- {NOTICE} -->", POLICY_INTRODUCTION]
+    for title, schema, defaults in (
+        ("spec", PolicySpec.model_json_schema(), PolicySpec().to_wire()),
+        ("status", PolicyStatus.model_json_schema(), None),
+    ):
+        lines += [f"## `{title}`", "", "| Field | Type | Default | Meaning |", "|---|---|---|---|"]
+        lines += [*_rows(schema, schema["$defs"], "", defaults), ""]
+    return "\n".join(lines)
+
+
+def _rows(schema: dict[str, Any], definitions: dict[str, Any], prefix: str, defaults: Any) -> Iterator[str]:
+    for name, field in schema.get("properties", {}).items():
+        field = _resolved(field, definitions)
+        default = defaults.get(name, field.get("default")) if defaults is not None else None
+        if name in schema.get("required", ()):
+            shown = "required" if defaults is not None else ""
+        else:
+            shown = "" if default in (None, "", [], {}) or "properties" in field else f"`{json.dumps(default)}`"
+        meaning = " ".join(field["description"].split()).replace("*", r"\*").replace("|", r"\|")
+        yield f"| `{prefix}{name}` | {_type_name(field, definitions)} | {shown} | {meaning} |"
+        inner_defaults = None if defaults is None else default if isinstance(default, dict) else {}
+        if "items" in field:
+            yield from _rows(_resolved(field["items"], definitions), definitions, f"{prefix}{name}[].", inner_defaults)
+        else:
+            yield from _rows(field, definitions, f"{prefix}{name}.", inner_defaults)
+
+
+def _resolved(field: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
+    field = next((choice for choice in field.get("anyOf", ()) if choice.get("type") != "null"), {}) | field
+    return definitions[field["$ref"].rpartition("/")[2]] | field if "$ref" in field else field
+
+
+def _type_name(field: dict[str, Any], definitions: dict[str, Any]) -> str:
+    if "enum" in field:
+        return ", ".join(f"`{value}`" for value in field["enum"])
+    if "items" in field:
+        return f"list of {_type_name(_resolved(field['items'], definitions), definitions)}"
+    if field.get("format") == "date-time":
+        return "time"
+    return "map" if isinstance(field.get("additionalProperties"), dict) else field["type"]
+
+
+if __name__ == "__main__":
+    for path, text in generated_files().items():
+        path.write_text(text)
