@@ -38,7 +38,7 @@ generate: $(INSTALLED) ## Regenerate the CRDs and the generated docs
 	$(BIN)/python -m scripts.generate_crds
 
 image: $(INSTALLED) ## Build the operator's image and try it out
-	$(BIN)/python -m testbed.image
+	$(BIN)/python -m testbed.image $(ARGS)
 
 constraints: ## Pin the newest versions of all dependencies in constraints.txt
 	$(PYTHON) -m venv --clear build/constraints

@@ -1,0 +1,90 @@
+"""Builds the operator's image, and runs the operator from it against the local control plane."""
+
+import argparse
+import json
+import shutil
+import subprocess
+import sys
+from base64 import b64encode
+from collections.abc import Iterator
+from contextlib import contextmanager
+from importlib.metadata import version
+from pathlib import Path
+
+from testbed import ControlPlane, ProgramUnavailable, Scenario, wait_until
+
+_ROOT = Path(__file__).parent.parent
+_NAMESPACE = "schedaudit"
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m testbed.image", description=__doc__)
+    parser.add_argument("--tag", default=f"schedaudit:{version('schedaudit')}", help="the image's name")
+    parser.add_argument("--base", help="the base image, in place of the Dockerfile's")
+    parser.add_argument("--builder", choices=["buildah", "docker"], help="by default, the first that is installed")
+    parser.add_argument("--build-only", action="store_true", help="do not try the image out")
+    parser.add_argument("build_flags", nargs="*", help="after --, further flags for the build")
+    options = parser.parse_args()
+
+    builder = next(filter(shutil.which, [options.builder] if options.builder else ["buildah", "docker"]), None)
+    if builder is None:
+        sys.exit(f"Building the image needs {options.builder or 'buildah or docker'}, which is not on PATH.")
+    base = [f"--build-arg=BASE={options.base}"] if options.base else []
+    try:
+        subprocess.run([builder, "build", f"--tag={options.tag}", *base, *options.build_flags, _ROOT], check=True)
+        if not options.build_only:
+            _try_out(builder, options.tag)
+    except (subprocess.CalledProcessError, ProgramUnavailable) as error:
+        sys.exit(str(error))
+
+
+def _try_out(builder: str, image: str) -> None:
+    with ControlPlane() as plane:
+        plane.kubectl("apply", "-k", _ROOT / "manifests")
+        with _container(builder, image, _credentials(plane)) as run:
+            flags = [f"--namespace={_NAMESPACE}", "--kubeconfig=/credentials/kubeconfig"]
+            operator = plane.spawn("operator", [*run, "operator", *flags])
+            Scenario.load("shared-label-repelled").play(plane)
+            try:
+                wait_until(lambda: not operator.running or plane.client.list("AuditReport"), "a report", timeout=120)
+            finally:
+                print(operator.output())
+            if not operator.running:
+                sys.exit(f"The operator in {image} exited.")
+            print(plane.kubectl("get", "auditreports", "-A"))
+            operator.kill()
+    print(f"The operator in {image} reported the incident.")
+
+
+def _credentials(plane: ControlPlane) -> Path:
+    """A folder with the ServiceAccount's kubeconfig, which the image's user can read once it is mounted."""
+    config = json.loads(plane.service_account_kubeconfig(_NAMESPACE, "schedaudit").read_text())
+    authority = b64encode(plane.certificate.read_bytes()).decode()
+    config["clusters"][0]["cluster"] = {"server": plane.url, "certificate-authority-data": authority}
+    folder = plane.folder / "credentials"
+    folder.mkdir()
+    (folder / "kubeconfig").write_text(json.dumps(config))
+    for path in (folder, folder / "kubeconfig"):
+        path.chmod(0o755)
+    return folder
+
+
+@contextmanager
+def _container(builder: str, image: str, credentials: Path) -> Iterator[list[str]]:
+    """The command that runs the image's entry point on this machine's network."""
+    name = credentials.parent.name.lower().replace("_", "x")
+    flags = ["--network=host", f"--volume={credentials}:/credentials:ro"]
+    if builder == "docker":
+        run = ["docker", "run", f"--name={name}", "--read-only", "--tmpfs=/tmp", "--cap-drop=ALL", *flags, image]
+        remove = ["docker", "rm", "--force", name]
+    else:
+        subprocess.run(["buildah", "from", "--pull-never", f"--name={name}", image], check=True)
+        run, remove = ["buildah", "run", *flags, name, "--", "schedaudit"], ["buildah", "rm", name]
+    try:
+        yield run
+    finally:
+        subprocess.run(remove, stdout=subprocess.DEVNULL)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,39 @@
+"""The two ways to install."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import yaml
+
+from testbed import binaries
+
+ROOT = Path(__file__).parents[2]
+MANIFESTS = ROOT / "manifests"
+CHART = MANIFESTS / "chart"
+
+
+def _run(program, *words, kubeconfig=os.devnull):
+    env = {**os.environ, "KUBECONFIG": str(kubeconfig)}
+    if kubeconfig != os.devnull:
+        env["KUBECACHEDIR"] = str(kubeconfig.parent / "helm")
+    done = subprocess.run([binaries.fetch(program), *words], capture_output=True, text=True, env=env)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def helm(plane, *words):
+    return _run("helm", *words, "--namespace=ops", kubeconfig=plane.kubeconfig)
+
+
+def kustomized(folder=""):
+    return _by_name(_run("kubectl", "kustomize", MANIFESTS / folder))
+
+
+def charted(*values, namespace="schedaudit"):
+    flags = [f"--set={value}" for value in values]
+    return _by_name(_run("helm", "template", CHART, f"--namespace={namespace}", "--kube-version=1.34.0", *flags))
+
+
+def _by_name(text):
+    return {(obj["kind"], obj["metadata"]["name"]): obj for obj in yaml.load_all(text, yaml.CSafeLoader) if obj}
