@@ -8,7 +8,8 @@ from testbed import node, wait_until
 from tests.install.kit import CHART, MANIFESTS, ROOT, helm
 
 CRD = "auditpolicies.schedaudit.io"
-KINDS = "crds,clusterroles,clusterrolebindings,validatingwebhookconfigurations,roles,rolebindings,all,pdb,cm,secrets,sa,leases"
+KINDS = "crds,clusterroles,clusterrolebindings,validatingwebhookconfigurations,roles,rolebindings"
+KINDS += ",all,pdb,configmaps,secrets,serviceaccounts,leases"
 
 
 def leftovers(plane):

@@ -1,0 +1,1 @@
+"""The validating webhook, which tells of a finding when the change that adds it is applied."""

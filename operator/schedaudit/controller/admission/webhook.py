@@ -1,0 +1,91 @@
+"""Reviews changes to workloads. Whatever goes wrong here, the change is admitted."""
+
+import asyncio
+import logging
+from typing import Any
+
+import kopf
+from prometheus_client import Counter, Histogram
+
+from schedaudit.cluster.controllers import Controller
+from schedaudit.cluster.decode import DecodeError
+from schedaudit.cluster.kinds import KINDS
+from schedaudit.controller.admission.answer import Answer
+from schedaudit.controller.admission.change import Change
+from schedaudit.controller.admission.judge import judge, warm_up
+from schedaudit.controller.admission.server import Server
+from schedaudit.controller.admission.tls import ServingCertificate
+from schedaudit.controller.chores import Chore
+from schedaudit.controller.options import Address
+from schedaudit.controller.queries import Unanswered
+from schedaudit.controller.replica import Replica
+from schedaudit.sources.errors import SourceError
+
+log = logging.getLogger(__name__)
+
+# Both end before the API server's own timeoutSeconds, after which a warning would be lost.
+_JUDGING_SECONDS = 3
+_REVIEW_SECONDS = 4
+_CERTIFICATE_SECONDS = 10
+
+REVIEWS = Counter("schedaudit_admission_reviews_total", "Changes that the webhook has reviewed.", ["outcome"])
+REVIEW_SECONDS = Histogram(
+    "schedaudit_admission_duration_seconds",
+    "The time that one review takes.",
+    buckets=(0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2, 3, 4),
+)
+
+
+def install(
+    address: Address, replica: Replica, registry: kopf.OperatorRegistry, settings: kopf.OperatorSettings
+) -> None:
+    """Call before the replica runs."""
+    certificate = ServingCertificate(replica.client, replica.namespace)
+    settings.admission.server = Server(address, certificate.context)
+    replica.mirror.enable_queries(warm_up)
+    replica.chores.append(
+        Chore("set up admission's TLS", lambda: certificate.refresh(leading=replica.lease.held), _CERTIFICATE_SECONDS)
+    )
+    for outcome in ("exempt", "clean", "warned", "denied", "unchecked"):
+        REVIEWS.labels(outcome)
+
+    async def workloads(old: Any, new: Any, userinfo: Any, warnings: list[str], **_: Any) -> None:
+        with REVIEW_SECONDS.time():
+            outcome, answer = await _review(Change(old and dict(old), dict(new), userinfo.get("username", "")), replica)
+        REVIEWS.labels(outcome).inc()
+        warnings += answer.warnings
+        if answer.denial:
+            raise kopf.AdmissionError(answer.denial, code=403)
+
+    for kind in KINDS.values():
+        if kind.model and issubclass(kind.model, Controller):
+            kopf.on.validate(kind.group, kind.version, kind.plural, id=kind.plural, registry=registry)(workloads)
+
+
+async def _review(change: Change, replica: Replica) -> tuple[str, Answer]:
+    try:
+        if change.is_exempt(replica.namespace):
+            return "exempt", Answer()
+        async with asyncio.timeout(_REVIEW_SECONDS):
+            answer = await _answer(change, replica)
+    except TimeoutError:
+        cause = f"its time budget of {_REVIEW_SECONDS} s was spent"
+    except (Unanswered, DecodeError, SourceError) as error:
+        cause = str(error)
+    except Exception as error:  # kopf would turn it into a denial, whatever the webhook's failurePolicy.
+        log.exception("a review failed")
+        cause = f"the review failed with {type(error).__name__}"
+    else:
+        return "denied" if answer.denial else "warned" if answer.warnings else "clean", answer
+    log.warning("admitted a change unchecked: %s", cause)
+    return "unchecked", Answer.unchecked(cause)
+
+
+async def _answer(change: Change, replica: Replica) -> Answer:
+    policies = replica.policies.valid()
+    specs = [policy.spec for policy in policies]
+    results = await replica.mirror.query(judge, *change.decoded, specs, budget=_JUDGING_SECONDS)
+    answer = Answer.of(zip([policy.name for policy in policies], specs, results, strict=True))
+    if answer.denial and (excuse := await change.excuse(replica.client)):
+        return answer.excused(excuse)
+    return answer
