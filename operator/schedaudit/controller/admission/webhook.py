@@ -49,11 +49,12 @@ def install(
     for outcome in ("exempt", "clean", "warned", "denied", "unchecked"):
         REVIEWS.labels(outcome)
 
-    async def workloads(old: Any, new: Any, userinfo: Any, warnings: list[str], **_: Any) -> None:
+    async def workloads(**request: Any) -> None:
+        old, user = request["old"], request["userinfo"].get("username", "")
         with REVIEW_SECONDS.time():
-            outcome, answer = await _review(Change(old and dict(old), dict(new), userinfo.get("username", "")), replica)
+            outcome, answer = await _review(Change(dict(old) if old else None, dict(request["new"]), user), replica)
         REVIEWS.labels(outcome).inc()
-        warnings += answer.warnings
+        request["warnings"].extend(answer.warnings)
         if answer.denial:
             raise kopf.AdmissionError(answer.denial, code=403)
 

@@ -1,0 +1,54 @@
+"""The commands and manifests in the manual, run as they stand."""
+
+import os
+import re
+import subprocess
+
+import yaml
+
+from schedaudit.api.policy import PolicySpec
+from schedaudit.controller.alerts.message import Message
+from testbed import binaries
+from tests.install.kit import MANIFESTS, ROOT
+
+
+def block(page, language, holding):
+    found = re.findall(rf"^```{language}\n(.*?)^```", (ROOT / "docs" / page).read_text(), re.MULTILINE | re.DOTALL)
+    [text] = [text for text in found if holding in text]
+    return text
+
+
+def shell(plane, page, holding):
+    path = os.pathsep.join([*(str(binaries.fetch(name).parent) for name in ("kubectl", "helm")), os.environ["PATH"]])
+    env = {"PATH": path, "HOME": str(plane.folder), "KUBECONFIG": str(plane.kubeconfig)}
+    done = subprocess.run(["sh", "-ec", block(page, "sh", holding)], cwd=ROOT, env=env, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def test_install_with_helm_then_set_up_alerts_and_deny(plane):
+    shell(plane, "install.md", "helm upgrade")
+    shell(plane, "alerts.md", "create secret")
+    plane.client.resource("AuditPolicy")
+    plane.kubectl("apply", "-f", "-", stdin=block("alerts.md", "yaml", "AuditPolicy"))
+    shell(plane, "alerts.md", "audit-now")
+    shell(plane, "admission.md", "Deny")
+
+    spec = PolicySpec.model_validate(plane.client.get("AuditPolicy", "default")["spec"])
+    assert spec.admission.mode == "Deny"
+    keys = plane.client.get("Secret", "hooks", "schedaudit")["data"]
+    assert {receiver.url_from.key for receiver in spec.alerts.receivers} == set(keys)
+    shell(plane, "install.md", "helm uninstall")
+
+
+def test_the_overlay_points_the_install_at_a_registry(tmp_path):
+    (tmp_path / "manifests").symlink_to(MANIFESTS)
+    (tmp_path / "my-install").mkdir()
+    (tmp_path / "my-install" / "kustomization.yaml").write_text(block("install.md", "yaml", "Kustomization"))
+    rendered = subprocess.check_output([binaries.fetch("kubectl"), "kustomize", tmp_path / "my-install"], text=True)
+    assert "image: registry.example.com/schedaudit:" in rendered
+
+
+def test_every_payload_field_and_alert_rule_is_described():
+    rules = yaml.safe_load((MANIFESTS / "monitoring" / "rules.yaml").read_text())["spec"]["groups"][0]["rules"]
+    names = {*Message.model_fields, *(rule["alert"] for rule in rules)}
+    assert names <= set(re.findall(r"`(\w+)`", (ROOT / "docs" / "alerts.md").read_text()))
