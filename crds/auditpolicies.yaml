@@ -618,13 +618,6 @@ spec:
                       description: Why it could not be judged.
                       type: string
                     trigger:
-                      enum:
-                      - now
-                      - restart
-                      - rollout
-                      - scale
-                      - drain
-                      - zone-loss
                       type: string
                       nullable: true
                       description: Set where only this trigger was left out, and the workload was otherwise judged.

@@ -419,9 +419,6 @@ spec:
                       type: object
                       nullable: true
                     change:
-                      enum:
-                      - added
-                      - worsened
                       type: string
                       nullable: true
                       description: 'In the output of `check`: what the change does to this finding.'

@@ -25,6 +25,8 @@ def _convert(schema: Schema, definitions: dict[str, Schema]) -> Schema:
         result["description"] = " ".join(schema["description"].split())
     if "const" in schema:
         result["enum"] = [result.pop("const")]
+    if result.get("nullable"):
+        result.pop("enum", None)  # The API server holds null against an enum, and refuses it even if it is listed.
     if "items" in schema:
         result["items"] = _convert(schema["items"], definitions)
     if "properties" in schema:
