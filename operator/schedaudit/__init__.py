@@ -1,1 +1,31 @@
-"""Finds Kubernetes scheduling conflicts, names the culprit and offers a verified fix."""
+"""Finds Kubernetes scheduling conflicts, names the culprit and offers a verified fix.
+
+snapshot = schedaudit.load("cluster.yaml")
+for finding in schedaudit.audit(snapshot).findings:
+    print(finding.summary)
+"""
+
+from importlib import import_module
+from types import ModuleType
+from typing import TYPE_CHECKING, Any
+
+__all__ = ["SourceError", "audit", "explain", "load"]
+
+if TYPE_CHECKING:
+    from schedaudit.library import audit, explain, load
+    from schedaudit.sources.errors import SourceError
+else:
+
+    class _CallablePackage(ModuleType):
+        """`schedaudit.audit` names both a function and a subpackage, so one object is both, whatever is imported."""
+
+        def __call__(self, *args: Any, **kwargs: Any) -> Any:
+            return import_module("schedaudit.library").audit(*args, **kwargs)
+
+    import_module("schedaudit.audit").__class__ = _CallablePackage
+
+    def __getattr__(name: str) -> Any:
+        """Loads the library on first use, so that `schedaudit --help` need not."""
+        if name not in __all__:
+            raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        return getattr(import_module("schedaudit.library"), name)

@@ -1,0 +1,47 @@
+"""From the commands' options to a snapshot and a policy."""
+
+import gc
+from collections.abc import Sequence
+
+from schedaudit import library
+from schedaudit.api.policy import PolicySpec
+from schedaudit.cli.progress import Progress
+from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.sources.errors import SourceError
+from schedaudit.sources.policy import read_scheduler_configuration
+from schedaudit.sources.subject import Ambiguous, find_subject
+
+
+def read_snapshot(
+    files: Sequence[str] | None, namespace: str | None, kubeconfig: str | None, context: str | None
+) -> Snapshot:
+    if files and context:
+        raise SourceError("-f reads files and --context a cluster: give one or the other")
+    with Progress("Reading"):
+        snapshot = library.load(*files or (), namespace=namespace, kubeconfig=kubeconfig, context=context)
+    gc.freeze()  # The snapshot lasts until the process ends, so no collection need look at it.
+    return snapshot
+
+
+def read_settings(
+    policy: str | None, scheduler_config: str | None, triggers: Sequence[str] | None = None, no_fixes: bool = False
+) -> PolicySpec:
+    spec = library.resolve_policy(policy, triggers or None)
+    if scheduler_config:
+        spec.scheduler_configuration = read_scheduler_configuration(scheduler_config)
+    spec.suggest_fixes &= not no_fixes
+    return spec
+
+
+def context_namespace(kubeconfig: str | None, context: str | None) -> str:
+    from schedaudit.sources.kubeconfig import find_cluster
+
+    return find_cluster(kubeconfig, context)[1]
+
+
+def subject_namespace(snapshot: Snapshot, subject: str, kubeconfig: str | None, context: str | None) -> str:
+    """The namespace of the only object of that name or, among several, the context's."""
+    try:
+        return find_subject(snapshot, subject, None).namespace
+    except Ambiguous:
+        return context_namespace(kubeconfig, context)

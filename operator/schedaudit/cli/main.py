@@ -1,0 +1,67 @@
+"""The `schedaudit` command. Each command imports what it needs only when it runs."""
+
+import os
+import sys
+from typing import Annotated
+
+import typer
+
+from schedaudit.cli.audit import audit
+from schedaudit.cli.check import check
+from schedaudit.cli.explain import explain
+from schedaudit.cli.graph import graph
+from schedaudit.cli.operator import operator
+from schedaudit.cli.output import COULD_NOT_RUN, complain, installed_version
+from schedaudit.cli.rules import rules
+from schedaudit.cli.snapshot import snapshot
+from schedaudit.sources.errors import SourceError
+
+DEBUG_VARIABLE = "SCHEDAUDIT_DEBUG"
+
+app = typer.Typer(
+    no_args_is_help=True,
+    pretty_exceptions_enable=False,
+    rich_markup_mode=None,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+for command in (audit, explain, check, snapshot, rules, graph, operator):
+    app.command()(command)
+
+
+def _print_version(wanted: bool) -> None:
+    if wanted:
+        print(f"schedaudit {installed_version()}")
+        raise typer.Exit
+
+
+@app.callback()
+def _common(
+    version: Annotated[
+        bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
+    ] = False,
+) -> None:
+    """Finds Kubernetes scheduling conflicts, names the culprit and offers a verified fix.
+
+    Exit status: 0, nothing at or above --fail-on; 1, findings; 2, could not run, or could judge no workload.
+    """
+
+
+def main() -> None:
+    # Nothing here multiplies matrices, and NumPy would start a thread for every core of the node.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
+    is_plugin = os.path.basename(sys.argv[0]).startswith("kubectl-")
+    try:
+        app(prog_name="kubectl schedaudit" if is_plugin else "schedaudit")
+    except Exception as error:
+        if os.environ.get(DEBUG_VARIABLE):
+            raise
+        complain(_describe(error))
+        sys.exit(COULD_NOT_RUN)
+
+
+def _describe(error: Exception) -> str:
+    if isinstance(error, SourceError | OSError):
+        return str(error)
+    if isinstance(error, MemoryError):
+        return "out of memory"
+    return f"internal error: {type(error).__name__}: {error}. Please report it; {DEBUG_VARIABLE}=1 shows where it arose"

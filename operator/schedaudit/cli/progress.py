@@ -1,0 +1,44 @@
+"""A progress bar on standard error, for long runs on a terminal."""
+
+import sys
+import threading
+from typing import Self
+
+from schedaudit.cli.output import wants_color
+
+_PATIENCE_SECONDS = 1.0
+
+
+class Progress:
+    """Shows nothing, and does not load Rich, unless the work lasts. Call it with how much is done, of how much."""
+
+    def __init__(self, activity: str) -> None:
+        self._activity = activity
+        self._state: tuple[int, int | None] = (0, None)
+        self._finished = threading.Event()
+        self._thread = threading.Thread(target=self._show, daemon=True)
+
+    def __call__(self, done: int, total: int) -> None:
+        self._state = (done, total)
+
+    def __enter__(self) -> Self:
+        if sys.stderr.isatty():
+            self._thread.start()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._finished.set()
+        if self._thread.is_alive():
+            self._thread.join()
+
+    def _show(self) -> None:
+        if self._finished.wait(_PATIENCE_SECONDS):
+            return
+        from rich import console, progress
+
+        screen = console.Console(stderr=True, no_color=not wants_color(sys.stderr))
+        with progress.Progress(console=screen, transient=True, auto_refresh=False, redirect_stdout=False) as bar:
+            task = bar.add_task(self._activity, total=None)
+            while not self._finished.wait(0.2):
+                done, total = self._state
+                bar.update(task, completed=done, total=total, refresh=True)

@@ -1,0 +1,47 @@
+"""Prints the result of an audit or a check, and ends with its exit status."""
+
+from collections.abc import Sequence
+from typing import NoReturn
+
+import typer
+
+from schedaudit.api.findings import AuditResult, CheckResult, Verdict
+from schedaudit.cli import output
+from schedaudit.cli.options import Format, Threshold
+from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.render.html import audit_html
+from schedaudit.render.json import to_json
+from schedaudit.render.markdown import audit_markdown
+from schedaudit.render.sarif import audit_sarif
+from schedaudit.render.text import audit_text
+
+
+def report(
+    result: AuditResult,
+    snapshot: Snapshot,
+    form: Format,
+    fail_on: Threshold,
+    verbose: bool,
+    changed_files: Sequence[str] = (),
+) -> NoReturn:
+    renderers = {
+        Format.TEXT: lambda: audit_text(result, output.screen(), verbose=verbose),
+        Format.JSON: lambda: to_json(result),
+        Format.SARIF: lambda: audit_sarif(result, output.installed_version(), changed_files),
+        Format.MARKDOWN: lambda: audit_markdown(result),
+        Format.HTML: lambda: audit_html(result, snapshot),
+    }
+    output.emit(renderers[form]())
+    # A change that touches no workload passes a check.
+    if not result.judged and (result.workloads or not isinstance(result, CheckResult)):
+        reasons = [entry.reason for entry in result.skipped] or ["there is none in the input, or in its chosen part"]
+        output.complain(f"could judge no workload: {reasons[0]}")
+        raise typer.Exit(output.COULD_NOT_RUN)
+    raise typer.Exit(output.FINDINGS if _fails(result, fail_on) else 0)
+
+
+def _fails(result: AuditResult, fail_on: Threshold) -> bool:
+    if fail_on is Threshold.NEVER:
+        return False
+    least = Verdict(fail_on.title()).severity
+    return any(finding.verdict.severity >= least and not finding.waived for finding in result.findings)

@@ -1,0 +1,86 @@
+"""The Python API, which the commands use too."""
+
+import os
+from collections.abc import Callable, Iterable
+from datetime import UTC, datetime
+from fnmatch import fnmatchcase
+
+from schedaudit.api.explanation import ExplainResult
+from schedaudit.api.findings import AuditResult
+from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.sources.errors import SourceError
+from schedaudit.sources.files import read_files
+from schedaudit.sources.policy import read_policy
+from schedaudit.sources.subject import find_subject
+
+FilePath = str | os.PathLike[str]
+
+
+def load(
+    *paths: FilePath, namespace: str | None = None, kubeconfig: FilePath | None = None, context: str | None = None
+) -> Snapshot:
+    """Reads files, folders or "-"; with no path, the cluster in the kubeconfig. Raises SourceError.
+
+    `namespace` is for manifests that name none.
+    """
+    if paths:
+        return read_files([os.fspath(path) for path in paths], namespace or "default")
+    # The Kubernetes client takes a third of a second to load.
+    from schedaudit.sources.live import read_cluster
+
+    return read_cluster(os.fspath(kubeconfig) if kubeconfig else None, context)
+
+
+def audit(
+    snapshot: Snapshot,
+    *,
+    policy: PolicySpec | FilePath | None = None,
+    triggers: Iterable[str] | None = None,
+    namespace: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> AuditResult:
+    """Judges every workload, or those of one namespace. `triggers` replaces the policy's."""
+    from schedaudit.audit import run
+
+    return run.audit(snapshot, resolve_policy(policy, triggers, namespace), datetime.now(UTC), progress=progress)
+
+
+def explain(
+    snapshot: Snapshot,
+    subject: str | None = None,
+    *,
+    policy: PolicySpec | FilePath | None = None,
+    namespace: str | None = None,
+) -> ExplainResult:
+    """Explains a pod or workload, written KIND/NAME; with no subject, every unscheduled pod."""
+    from schedaudit.audit.explain import explain
+
+    result = explain(snapshot, resolve_policy(policy), find_subject(snapshot, subject, namespace) if subject else None)
+    if namespace:
+        result.explanations = [entry for entry in result.explanations if entry.subject.namespace == namespace]
+        result.skipped = [entry for entry in result.skipped if entry.subject.namespace == namespace]
+    return result
+
+
+def resolve_policy(
+    policy: PolicySpec | FilePath | None, triggers: Iterable[str] | None = None, namespace: str | None = None
+) -> PolicySpec:
+    if not isinstance(policy, PolicySpec):
+        policy = PolicySpec() if policy is None else read_policy(os.fspath(policy))
+    spec = policy.model_copy(deep=True)
+    if triggers is not None:
+        spec.triggers = _parse_triggers([triggers] if isinstance(triggers, str) else triggers)
+    if namespace:
+        if not any(fnmatchcase(namespace, pattern) for pattern in spec.namespaces.include or ["*"]):
+            raise SourceError(f"the policy does not include the namespace {namespace}")
+        spec.namespaces.include = [namespace]
+    return spec
+
+
+def _parse_triggers(lists: Iterable[str]) -> list[Trigger]:
+    words = {word.strip().lower() for text in lists for word in text.split(",")} - {""}
+    if unknown := words - {"all", *Trigger}:
+        raise SourceError(f"there is no trigger {min(unknown)!r}; choose from all, {', '.join(Trigger)}")
+    return [trigger for trigger in Trigger if words & {"all", trigger} or trigger is Trigger.NOW]

@@ -1,0 +1,105 @@
+"""`explain` as text: why each node refuses a pod, and how the others score."""
+
+from collections import defaultdict
+
+from schedaudit.api.explanation import ExplainResult, Explanation, Preemption
+from schedaudit.render.terminal import Screen
+from schedaudit.render.text import write_gaps, write_nodes
+from schedaudit.render.wording import count, name_of, some
+
+_ROWS_SHOWN = 10
+_NAMES_SHOWN = 6
+
+
+def explanation_text(result: ExplainResult, screen: Screen, *, verbose: bool = False) -> str:
+    alike = defaultdict(list)
+    for explanation in result.explanations:
+        alike[explanation.model_dump_json(exclude={"subject"})].append(explanation)
+    for first, *others in alike.values():
+        _explanation(screen, first, verbose)
+        if others:
+            screen.prose(", ".join(name_of(other.subject) for other in others), 2, lead="The same for: ")
+        screen.gap()
+    write_gaps(screen, result.skipped, result.warnings, verbose)
+    if not result.explanations and not result.skipped:
+        screen.prose("No pod is waiting for a node. Name a pod or a workload: schedaudit explain deployment/NAME")
+    return screen.text()
+
+
+def _explanation(screen: Screen, explanation: Explanation, verbose: bool) -> None:
+    fitting = len(explanation.feasible_nodes)
+    total = fitting + len(explanation.reasons)
+    verdict = (f"fits {fitting:,} of {count(total, 'node')}", "bold green") if fitting else ("fits no node", "bold red")
+    screen.line((name_of(explanation.subject), "bold"), ("is refused", "bold red") if explanation.refusal else verdict)
+    for lead, text in (
+        ("API server: ", explanation.refusal),
+        ("Scheduler: ", explanation.scheduler_message),
+        ("Nearest miss: ", explanation.nearest_miss),
+        ("Preemption: ", explanation.preemption and _preemption(explanation.preemption)),
+        *(("Assumed: ", assumption) for assumption in explanation.assumptions),
+    ):
+        if text:
+            screen.prose(text, 2, lead=lead)
+    if explanation.nodes:
+        screen.gap()
+        screen.line(("Nodes that refuse, by the reason that the scheduler reports", "bold"), indent=2)
+        write_nodes(screen, explanation.nodes, 4)
+    _every_reason(screen, explanation, verbose)
+    _scores(screen, explanation, verbose)
+
+
+def _preemption(preemption: Preemption) -> str:
+    text = f"would evict {', '.join(map(name_of, preemption.evicted))} from {preemption.node}"
+    if preemption.budget_violations:
+        text += f", with {count(preemption.budget_violations, 'eviction')} against a PodDisruptionBudget"
+    if tied := [node for node in preemption.tied_nodes if node != preemption.node]:
+        text += f"; as good a choice: {some(tied, len(tied), _NAMES_SHOWN)}"
+    return text
+
+
+def _every_reason(screen: Screen, explanation: Explanation, verbose: bool) -> None:
+    alike = defaultdict(list)
+    for node, reasons in explanation.reasons.items():
+        alike[tuple((reason.reason, *reason.details) for reason in reasons)].append(node)
+    if not alike:
+        return
+    screen.gap()
+    screen.line(("Every reason, node by node", "bold"), indent=2)
+    groups = sorted(alike.items(), key=lambda group: -len(group[1]))
+    shown = groups if verbose else groups[:_ROWS_SHOWN]
+    for answers, nodes in shown:
+        screen.prose(some(nodes, len(nodes), len(nodes) if verbose else _NAMES_SHOWN), 4, "cyan")
+        for reason, *details in answers:
+            screen.prose(reason, 6)
+            for detail in details:
+                screen.prose(detail, 8, "dim")
+    _left_out(screen, sum(len(nodes) for _, nodes in groups[len(shown) :]))
+
+
+def _scores(screen: Screen, explanation: Explanation, verbose: bool) -> None:
+    scores = {node: plugins for node, plugins in explanation.scores.items() if plugins}
+    screen.gap()
+    if scores:
+        screen.line(("Nodes that fit, by weighted score", "bold"), indent=2)
+        ranked = sorted(scores, key=lambda node: (-sum(scores[node].values()), node))
+        shown = ranked if verbose else ranked[:_ROWS_SHOWN]
+        plugins = list(dict.fromkeys(name for node in ranked for name, score in scores[node].items() if score))
+        rows = [
+            [node, str(sum(scores[node].values())), *(str(scores[node].get(name, 0)) for name in plugins)]
+            for node in shown
+        ]
+        screen.table(["Node", "Total", *plugins], rows, 4, numbers=True)
+        _left_out(screen, len(ranked) - len(shown))
+    if explanation.chosen_node:
+        screen.prose(explanation.chosen_node + _why_chosen(explanation), 2, lead="Chosen: ")
+
+
+def _why_chosen(explanation: Explanation) -> str:
+    if len(explanation.tied_nodes) > 1:
+        return f", by name, from a tie of {len(explanation.tied_nodes):,}; the real scheduler picks one at random"
+    return ", the only node that fits" if len(explanation.feasible_nodes) == 1 else ""
+
+
+def _left_out(screen: Screen, nodes: int) -> None:
+    if nodes:
+        screen.prose(f"and {count(nodes, 'more node')}, which --verbose shows", 4, "dim")

@@ -1,0 +1,63 @@
+"""An audit as one page that works offline. The findings travel as JSON, and the page builds only what is in view."""
+
+import base64
+import hashlib
+import json
+from importlib.resources import files
+from string import Template
+from typing import Any
+
+from schedaudit.api.findings import AuditResult, Finding
+from schedaudit.audit.rules import RULES
+from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.render import wording
+from schedaudit.render.causes import group_by_cause
+from schedaudit.render.diff import patch_diff
+
+_SCRIPTS = ("elements.js", "picture.js", "detail.js", "page.js")
+
+
+def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
+    causes = {finding.id: index for index, group in enumerate(group_by_cause(result.findings)) for finding in group}
+    rules = {finding.rule for finding in result.findings}
+    data = {
+        "closing": wording.closing_lines(result),
+        "findings": [_finding(finding, snapshot) | {"cause": causes[finding.id]} for finding in result.findings],
+        "mended": [f"{wording.name_of(f.victim)} ({f.rule}, was {f.verdict})" for f in wording.mended(result)],
+        "skipped": wording.skipped_by_reason(result.skipped),
+        "warnings": result.warnings,
+        "rules": {
+            name: {"title": rule.title, "finds": rule.finds, "hurts": rule.hurts, "wayOut": rule.way_out}
+            for name, rule in RULES.items()
+            if name in rules
+        },
+    }
+    style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
+    return Template(_asset("page.html")).substitute(
+        style=style,
+        script=script,
+        policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; img-src data:",
+        data=json.dumps(data, separators=(",", ":")).replace("<", r"\u003c"),  # So that no text can end the element.
+    )
+
+
+def _finding(finding: Finding, snapshot: Snapshot) -> dict[str, Any]:
+    wire = finding.to_wire()
+    for fix, fix_wire in zip(finding.fixes, wire["fixes"], strict=True):
+        fix_wire["caveats"] = wording.caveats(fix)
+        for patch, patch_wire in zip(fix.patches, fix_wire["patches"], strict=True):
+            patch_wire["diff"] = patch_diff(patch, snapshot)
+            del patch_wire["patch"]
+    return wire | {
+        "shortage": wording.shortage(finding),
+        "waiver": wording.waiver(finding),
+        "noFix": wording.NO_FIX if wording.lacks_fix(finding) else "",
+    }
+
+
+def _asset(name: str) -> str:
+    return files("schedaudit.render").joinpath("page", name).read_text(encoding="utf-8")
+
+
+def _digest(text: str) -> str:
+    return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"

@@ -1,0 +1,124 @@
+// The list of findings, with its search and filters. The address names the finding that is open.
+
+const PAGE = 100;
+const STANDINGS = ["Blocking", "Latent", "Potential", "Waived"];
+const FACETS = {
+  namespace: (finding) => [finding.victim.namespace],
+  rule: (finding) => [finding.rule],
+  trigger: (finding) => finding.triggers,
+};
+const findingsById = new Map(report.findings.map((finding) => [finding.id, finding]));
+const hidden = new Set();
+let matches = [];
+let current = null;
+
+function searchText(finding) {
+  const culprits = finding.culprits.map((culprit) => `${nameOf(culprit)} ${culprit.label} ${culprit.detail}`);
+  const words = [finding.id, nameOf(finding.victim), finding.rule, finding.summary, finding.schedulerMessage ?? ""];
+  return (finding.searchText ??= [...words, ...culprits].join("\n").toLowerCase());
+}
+
+function applyFilters() {
+  const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
+  const chosen = Object.keys(FACETS).map((id) => [FACETS[id], byId(id).value]).filter(([, value]) => value);
+  matches = report.findings.filter(
+    (finding) =>
+      !hidden.has(standing(finding)) &&
+      chosen.every(([valuesOf, value]) => valuesOf(finding).includes(value)) &&
+      words.every((word) => searchText(finding).includes(word)),
+  );
+  fill(byId("matches"), `${number(matches.length)} of ${count(report.findings.length, "finding")}`);
+  fill(byId("findings"));
+  listMore();
+  show(matches.includes(current) ? current : matches[0]);
+}
+
+function listMore() {
+  const list = byId("findings");
+  list.append(...matches.slice(list.children.length, list.children.length + PAGE).map(row));
+  byId("more").hidden = list.children.length === matches.length;
+}
+
+function row(finding) {
+  const link = element(
+    `a.row.${standing(finding)}`,
+    element("span.top", element("b", pathOf(finding.victim)), element("span.verdict", standing(finding))),
+    element("small", `${finding.victim.kind} · ${finding.rule}`),
+    element("span.gist", finding.summary),
+  );
+  return element("li", Object.assign(link, { href: `#${finding.id}`, id: `row-${finding.id}` }));
+}
+
+function show(finding) {
+  current = finding;
+  document.querySelector("[aria-current]")?.removeAttribute("aria-current");
+  if (finding) byId(`row-${finding.id}`)?.setAttribute("aria-current", "true");
+  const nothing = report.findings.length ? "No finding matches the filters." : report.closing[0];
+  fill(byId("detail"), finding ? detailOf(finding) : element("p.nothing", nothing)).scrollTop = 0;
+}
+
+function followAddress() {
+  const finding = findingsById.get(location.hash.slice(1));
+  if (!finding) return;
+  show(finding);
+  byId("detail").scrollIntoView({ block: "nearest" });
+}
+
+function onKey(event) {
+  if (event.ctrlKey || event.metaKey || event.altKey || event.target.matches("input, select")) return;
+  if (event.key === "/") {
+    event.preventDefault();
+    byId("search").focus();
+  }
+  const index = matches.indexOf(current) + { j: 1, k: -1 }[event.key];
+  if (!matches[index]) return;
+  while (index >= byId("findings").children.length) listMore();
+  location.replace(`#${matches[index].id}`);
+  byId(`row-${matches[index].id}`).focus();
+}
+
+function buildFilters() {
+  const standings = groupBy(report.findings, standing);
+  const toggle = (name) => {
+    const made = button(`button.chip.${name}`, () => {
+      if (!hidden.delete(name)) hidden.add(name);
+      made.ariaPressed = !hidden.has(name);
+      applyFilters();
+    }, element("b", number(standings.get(name).length)), ` ${name}`);
+    return Object.assign(made, { ariaPressed: true });
+  };
+  fill(byId("verdicts"), STANDINGS.filter((name) => standings.has(name)).map(toggle));
+  for (const [id, valuesOf] of Object.entries(FACETS)) {
+    const values = [...new Set(report.findings.flatMap(valuesOf))].filter(Boolean).sort();
+    byId(id).append(...values.map((value) => new Option(inert(value), value)));
+  }
+  byId("filters").oninput = applyFilters;
+  byId("filters").onsubmit = (event) => event.preventDefault();
+}
+
+function buildNotes() {
+  const skipped = Object.entries(report.skipped);
+  const total = skipped.reduce((sum, [, names]) => sum + names.length, 0);
+  const note = (style, title, lines) =>
+    lines.length > 0 &&
+    Object.assign(element(`details.note.${style}`, element("summary", title), bullets(lines)), {
+      open: report.findings.length === 0,
+    });
+  fill(
+    byId("notes"),
+    note("Mended", `The change mends ${count(report.mended.length, "finding")}`, report.mended),
+    note("Latent", `${number(total)} skipped`, skipped.map(([reason, names]) => `${reason}: ${some(names, names.length, 50)}`)),
+    note("Latent", count(report.warnings.length, "warning"), report.warnings),
+  );
+}
+
+fill(byId("tally"), report.closing[0]);
+fill(byId("extent"), report.closing.slice(1).join(" "));
+document.body.classList.toggle("empty", report.findings.length === 0);
+buildNotes();
+buildFilters();
+applyFilters();
+followAddress();
+byId("more").onclick = listMore;
+addEventListener("hashchange", followAddress);
+addEventListener("keydown", onKey);

@@ -1,0 +1,71 @@
+"""The catalogue of rules, for the terminal and for docs/rules.md."""
+
+import json
+import textwrap
+from collections.abc import Sequence
+
+from schedaudit.audit.rules import RULES
+from schedaudit.render.terminal import Screen
+
+_INTRODUCTION = """\
+# Rules
+
+<!-- Written by `schedaudit rules -o markdown`. Change the rule, not this page. -->
+
+A finding is reported under one rule, which names its cause. `schedaudit rules NAME` prints the same in a terminal.
+A [policy](policy.md) chooses rules, and waives findings, by these names."""
+
+
+def _sections(name: str) -> dict[str, str]:
+    rule = RULES[name]
+    return {"Finds": rule.finds, "Hurts": rule.hurts, "Example": rule.example, "Way out": rule.way_out}
+
+
+def _is_code(text: str) -> bool:
+    return "\n" in text.strip()
+
+
+def rules_table(screen: Screen) -> str:
+    screen.table(["Rule", "Title"], [[name, rule.title] for name, rule in RULES.items()], numbers=False)
+    return screen.text()
+
+
+def rules_text(names: Sequence[str], screen: Screen) -> str:
+    for name in names:
+        screen.line((name, "bold"), (RULES[name].title, ""))
+        for heading, text in _sections(name).items():
+            screen.gap()
+            screen.line((heading, "bold"), indent=2)
+            (screen.code if _is_code(text) else screen.prose)(text, 4)
+        screen.gap()
+    return screen.text()
+
+
+def rules_json(names: Sequence[str]) -> str:
+    rules = [
+        {
+            "name": r.name,
+            "title": r.title,
+            "finds": r.finds,
+            "hurts": r.hurts,
+            "example": r.example,
+            "wayOut": r.way_out,
+        }
+        for r in (RULES[name] for name in names)
+    ]
+    return json.dumps({"rules": rules}, indent=2) + "\n"
+
+
+def rules_markdown(names: Sequence[str]) -> str:
+    index = ["| Rule | Title |", "|---|---|", *(f"| [`{name}`](#{name}) | {RULES[name].title} |" for name in names)]
+    blocks = [_INTRODUCTION, "\n".join(index)]
+    for name in names:
+        blocks.append(f"## {name}")
+        for heading, text in _sections(name).items():
+            if _is_code(text):
+                blocks.append(f"**{heading}.**\n\n```yaml\n{text.strip()}\n```")
+            else:
+                blocks.append(
+                    textwrap.fill(f"**{heading}.** {text}", 120, break_long_words=False, break_on_hyphens=False)
+                )
+    return "\n\n".join(blocks) + "\n"

@@ -1,0 +1,92 @@
+"""An audit as SARIF 2.1.0, for code scanning."""
+
+import json
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+from urllib.parse import quote
+
+from schedaudit.api.base import ObjectRef
+from schedaudit.api.findings import AuditResult, Finding, Location, Verdict
+from schedaudit.audit.rules import RULES
+from schedaudit.render import wording
+from schedaudit.render.plain import inert
+from schedaudit.render.wording import name_of
+
+SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
+_LEVELS = {Verdict.BLOCKING: "error", Verdict.LATENT: "warning", Verdict.POTENTIAL: "note"}
+
+Json = dict[str, Any]
+
+
+def audit_sarif(result: AuditResult, version: str, changed_files: Sequence[str] = ()) -> str:
+    """With `changed_files`, every result points into one of them, since a pull request shows no others."""
+    notes = [("note", line) for line in wording.closing_lines(result)]
+    notes += [("warning", warning) for warning in result.warnings]
+    notes += [("warning", f"Skipped {name_of(entry.subject)}: {entry.reason}") for entry in result.skipped]
+    run = {
+        "tool": {"driver": {"name": "schedaudit", "version": version, "rules": [_rule(name) for name in RULES]}},
+        "invocations": [
+            {
+                "executionSuccessful": True,
+                "toolExecutionNotifications": [{"level": level, "message": _message(text)} for level, text in notes],
+            }
+        ],
+        "results": [_result(finding, changed_files) for finding in result.findings],
+        "properties": {"judged": result.judged, "workloads": result.workloads},
+    }
+    return json.dumps({"$schema": SCHEMA, "version": "2.1.0", "runs": [run]}, indent=2) + "\n"
+
+
+def _message(*lines: str) -> Json:
+    # In a SARIF message, square brackets can begin a link.
+    return {"text": "\n".join(map(inert, lines)).replace("[", r"\[").replace("]", r"\]")}
+
+
+def _rule(name: str) -> Json:
+    rule = RULES[name]
+    return {
+        "id": name,
+        "shortDescription": {"text": rule.title},
+        "fullDescription": {"text": rule.finds},
+        "help": {"text": f"{rule.hurts}\n\n{rule.way_out}"},
+    }
+
+
+def _result(finding: Finding, changed_files: Sequence[str]) -> Json:
+    lines = [f"{finding.verdict}: {name_of(finding.victim)}. {wording.shortage(finding)}.", finding.summary]
+    lines += [f"Fix {number}: {fix.summary}" for number, fix in enumerate(finding.fixes, 1)]
+    result = {
+        "ruleId": finding.rule,
+        "level": _LEVELS[finding.verdict],
+        "message": _message(*lines),
+        "locations": [_location(finding.victim, _primary(finding, changed_files))],
+        "relatedLocations": [
+            _location(culprit, culprit.location)
+            | {"id": number, "message": _message(f"{name_of(culprit)} {culprit.detail}")}
+            for number, culprit in enumerate(finding.culprits, 1)
+            if culprit.location
+        ],
+        "partialFingerprints": {"schedauditId/v1": finding.id},
+        "properties": {"verdict": finding.verdict, "certain": finding.certain, "triggers": finding.triggers},
+    }
+    if finding.waived:
+        result["suppressions"] = [{"kind": "external", "justification": finding.waived.reason}]
+    return result
+
+
+def _primary(finding: Finding, changed_files: Sequence[str]) -> Location | None:
+    if not changed_files:
+        return finding.location
+    candidates = (finding.location, *(culprit.location for culprit in finding.culprits))
+    changed = (location for location in candidates if location and location.file in changed_files)
+    return next(changed, Location(file=changed_files[0], line=1))
+
+
+def _location(subject: ObjectRef, location: Location | None) -> Json:
+    place: Json = {"logicalLocations": [{"fullyQualifiedName": name_of(subject), "kind": "resource"}]}
+    if location:
+        path = Path(location.file)
+        uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
+        place["physicalLocation"] = {"artifactLocation": {"uri": uri}, "region": {"startLine": location.line or 1}}
+    return place

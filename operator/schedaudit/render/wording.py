@@ -1,0 +1,120 @@
+"""The phrases that all formats share."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Sequence
+
+from schedaudit.api.base import ObjectRef
+from schedaudit.api.findings import AuditResult, CheckResult, FewestNodes, Finding, Fix, Location, Skipped, Verdict
+from schedaudit.rehearsal.trigger import Trigger
+
+NO_FIX = "No fix could be verified."
+
+_WHEN = {
+    Trigger.NOW: "now",
+    Trigger.RESTART: "on a restart",
+    Trigger.ROLLOUT: "on a rollout",
+    Trigger.SCALE: "at its HPA's maximum",
+    Trigger.DRAIN: "on a drain",
+    Trigger.ZONE_LOSS: "on the loss of a zone",
+}
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def some(names: Sequence[str], total: int, most: int) -> str:
+    """Up to `most` of `total` names, and a count of the rest."""
+    rest = total - min(len(names), most)
+    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 and names else "")
+
+
+def name_of(subject: ObjectRef) -> str:
+    return (
+        f"{subject.kind} {subject.namespace}/{subject.name}" if subject.namespace else f"{subject.kind} {subject.name}"
+    )
+
+
+def place(location: Location) -> str:
+    return f"{location.file}:{location.line}" if location.line else location.file
+
+
+def shortage(finding: Finding) -> str:
+    """Such as "Would be 1 pod short on a rollout"."""
+    if finding.verdict is Verdict.POTENTIAL:
+        return "No rehearsal left it short"
+    short = f"{count(finding.missing_pods, 'pod')} short" if finding.missing_pods else "short"
+    when = " or ".join(_WHEN[trigger] for trigger in finding.triggers)
+    if finding.verdict is Verdict.BLOCKING:
+        phrase = f"Is {short} now" + ("" if finding.certain else " (not certain)")
+    else:
+        phrase = f"{'Would' if finding.certain else 'May'} be {short} {when}"
+    return f"{phrase}: {finding.occasion}" if finding.occasion else phrase
+
+
+def waiver(finding: Finding) -> str:
+    if not finding.waived:
+        return ""
+    until = f" until {finding.waived.expires:%Y-%m-%d}" if finding.waived.expires else ""
+    return f"Waived{until}: {finding.waived.reason}"
+
+
+def caveats(fix: Fix) -> list[str]:
+    managers = dict.fromkeys(patch.managed_by for patch in fix.patches if patch.managed_by)
+    return [
+        *([f"Gives up: {fix.gives_up}"] if fix.gives_up else []),
+        *(f"Managed by {manager}: a live patch will be reverted, so change the source." for manager in managers),
+        *(f"By hand: {step}" for step in fix.manual_steps),
+    ]
+
+
+def lacks_fix(finding: Finding) -> bool:
+    return not finding.fixes and finding.verdict is not Verdict.POTENTIAL
+
+
+def tally(result: AuditResult) -> str:
+    """The verdicts in one sentence. It gives a clean bill only where everything was judged."""
+    verdicts = Counter(finding.verdict for finding in result.findings if not finding.waived)
+    parts = [f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict]]
+    if waived := len(result.findings) - verdicts.total():
+        parts.append(f"{waived:,} waived")
+    is_check = isinstance(result, CheckResult)
+    if parts:
+        return f"{'The change adds or worsens' if is_check else 'Findings'}: {', '.join(parts)}."
+    if not result.judged and (result.workloads or not is_check):
+        return "Nothing could be judged."
+    nothing = "The change adds no finding" if is_check else "No findings"
+    is_partial = result.skipped or result.warnings or result.judged < result.workloads
+    return f"{nothing} in what could be judged." if is_partial else f"{nothing}."
+
+
+def extent(result: AuditResult) -> str:
+    triggers = f" Triggers: {', '.join(result.triggers)}." if result.triggers else ""
+    return (
+        f"schedaudit judged {result.judged:,} of {count(result.workloads, 'workload')} "
+        f"on {count(result.nodes, 'node')}.{triggers}"
+    )
+
+
+def closing_lines(result: AuditResult) -> list[str]:
+    fewest = result.fewest_nodes if isinstance(result, CheckResult) else None
+    return [tally(result), *([_fewest_nodes(fewest)] if fewest else []), extent(result)]
+
+
+def mended(result: AuditResult) -> list[Finding]:
+    return result.mended if isinstance(result, CheckResult) else []
+
+
+def skipped_by_reason(skipped: Iterable[Skipped]) -> dict[str, list[str]]:
+    subjects = defaultdict(list)
+    for entry in skipped:
+        reason = f"{entry.reason} (only the {entry.trigger} trigger)" if entry.trigger else entry.reason
+        subjects[reason].append(name_of(entry.subject))
+    return subjects
+
+
+def _fewest_nodes(fewest: FewestNodes) -> str:
+    if fewest.to_run is None:
+        return "No number of these nodes would run the manifests."
+    roll_out = "no number would do" if fewest.to_roll_out is None else f"{fewest.to_roll_out:,}"
+    return f"Fewest nodes to run: {fewest.to_run:,}; to roll out: {roll_out}."

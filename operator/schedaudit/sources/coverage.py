@@ -1,0 +1,58 @@
+"""Works out how much of a cluster some files hold."""
+
+from typing import Any
+
+from schedaudit.cluster.node import Node
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.snapshot import Coverage, Snapshot
+from schedaudit.sources import saved
+from schedaudit.sources.relevance import known_kind
+
+_SYSTEM = "kube-system"
+_WITHOUT_SYSTEM = (
+    f"the input holds no pods of {_SYSTEM}; if it was dumped without -A, "
+    "the nodes are fuller than they seem, and pods of other namespaces may be in the way"
+)
+
+
+class Evidence:
+    """What the files have shown so far."""
+
+    def __init__(self) -> None:
+        self.kinds: set[str] = set()
+        self._saved: Coverage | None = None
+        self._listed: set[str] = set()
+        self._empty_pod_lists = 0
+
+    def note_list(self, file: str, fields: dict[str, Any], length: int | None) -> None:
+        if saved.is_saved_snapshot(fields):
+            saved.check_version(file, fields, complete=length is not None)
+            if length is not None:
+                self._saved = saved.coverage_of(file, fields)
+        elif length is not None:
+            kind = known_kind(str(fields.get("apiVersion") or ""), str(fields.get("kind")).removesuffix("List"))
+            if kind:
+                self.kinds.add(kind.name)
+                self._listed.add(kind.name)
+                self._empty_pod_lists += kind.name == "Pod" and not length
+
+    def coverage(self, snapshot: Snapshot, warnings: list[str]) -> Coverage:
+        if stated := self._saved:
+            kinds, notes = stated.kinds | self.kinds, (*stated.warnings, *warnings)
+            return Coverage(kinds, stated.namespaces, stated.unreadable, stated.version, stated.taken_at, notes)
+        with_pods = frozenset(
+            name for name, scope in snapshot.scopes.items() if any(pod.is_live for pod in scope.table(Pod).values())
+        )
+        lacks_system = bool(with_pods) and _SYSTEM not in with_pods
+        if self._is_partial(lacks_system):
+            return Coverage(frozenset(self.kinds), frozenset(snapshot.scopes) - {""}, warnings=tuple(warnings))
+        # A node that holds images has a kubelet, and such clusters all run something in kube-system.
+        if lacks_system and len(with_pods) == 1 and any(node.status.images for node in snapshot.every(Node)):
+            warnings = [*warnings, _WITHOUT_SYSTEM]
+        return Coverage(frozenset(self.kinds), warnings=tuple(warnings))
+
+    def _is_partial(self, lacks_system: bool) -> bool:
+        if {"Pod", "ReplicationController"} <= self._listed:
+            # This is `cluster-info dump`. With --all-namespaces it lists the podless kube-public and kube-node-lease.
+            return self._empty_pod_lists < 2
+        return lacks_system and "Namespace" not in self.kinds

@@ -1,0 +1,72 @@
+"""Reads an AuditPolicy and a KubeSchedulerConfiguration."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import msgspec
+from pydantic import ValidationError
+from pydantic_core import ErrorDetails
+
+from schedaudit.api.policy import PolicySpec
+from schedaudit.sources.documents import read_values
+from schedaudit.sources.errors import FileError, SourceError
+from schedaudit.sources.pieces import Document
+from schedaudit.sources.positions import line_of
+from schedaudit.sources.spelling import nearest
+from schedaudit.sources.streams import display_name
+
+
+class InvalidPolicy(SourceError):
+    def __init__(self, field: str, problem: str) -> None:
+        super().__init__(f"{field}: {problem}" if field else problem)
+        self.field = field
+
+
+def parse_policy_spec(spec: Mapping[str, Any], path: str = "spec") -> PolicySpec:
+    try:
+        return PolicySpec.model_validate(_without_nulls(spec))
+    except ValidationError as error:
+        first = error.errors()[0]
+        field = path + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
+        raise InvalidPolicy(field.removeprefix("."), _problem(first)) from error
+
+
+def read_policy(path: str) -> PolicySpec:
+    """The file holds one AuditPolicy, among whatever else, or its bare spec."""
+    document, body = _only(path, "AuditPolicy", may_be_bare=True)
+    try:
+        return parse_policy_spec(body.get("spec") or {}) if "kind" in body else parse_policy_spec(body, "")
+    except InvalidPolicy as error:
+        raise FileError(display_name(path), line_of(document, error.field), str(error)) from error
+
+
+def read_scheduler_configuration(path: str) -> dict[str, Any]:
+    return _only(path, "KubeSchedulerConfiguration", may_be_bare=False)[1]
+
+
+def _only(path: str, kind: str, *, may_be_bare: bool) -> tuple[Document, dict[str, Any]]:
+    values = [(document, msgspec.json.decode(document.data.decode(errors="replace"))) for document in read_values(path)]
+    kinds = (kind, None) if may_be_bare else (kind,)
+    found = [(document, body) for document, body in values if isinstance(body, dict) and body.get("kind") in kinds]
+    if len(found) != 1:
+        raise SourceError(f"{display_name(path)} must hold one {kind}, and holds {len(found) or 'none'}")
+    return found[0]
+
+
+def _without_nulls(value: Any) -> Any:
+    """The API server drops them from a policy too."""
+    if isinstance(value, Mapping):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def _problem(error: ErrorDetails) -> str:
+    if error["type"] != "extra_forbidden":
+        return error["msg"].removeprefix("Value error, ")
+    schema = PolicySpec.model_json_schema()
+    names = [name for model in (schema, *schema["$defs"].values()) for name in model.get("properties", ())]
+    written = str(error["loc"][-1])
+    if written in names:
+        return "this field belongs elsewhere in the policy"
+    meant = nearest(written, names)
+    return "there is no such field" + (f"; did you mean {meant}?" if meant else "")

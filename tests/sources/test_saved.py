@@ -1,0 +1,88 @@
+"""The saved snapshot."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from schedaudit.cluster.snapshot import Coverage
+from schedaudit.sources import saved
+from schedaudit.sources.errors import SourceError
+from schedaudit.sources.files import read_files
+from testbed import RECORDINGS
+from tests.sources.kit import DEPLOYMENT, contents, read, refusal
+
+VERSION_1 = Path(__file__).with_name("snapshot-v1.json")
+COVERAGE = Coverage(
+    frozenset({"Deployment", "Node"}),
+    frozenset({"default"}),
+    {"Event": "403"},
+    "v1.33.4",
+    "2026-01-02T03:04:05Z",
+    ("w",),
+)
+
+
+def test_every_recording_reads_back_the_same(tmp_path):
+    recordings = [*RECORDINGS.glob("cases/*/cluster.yaml"), *RECORDINGS.glob("probes/*/cluster.json.gz")]
+    assert recordings
+    for recording in recordings:
+        snapshot = read_files([str(recording)])
+        saved.save(snapshot, tmp_path / "saved.json")
+        again = read_files([str(tmp_path / "saved.json")])
+        assert (contents(again), again.coverage) == (contents(snapshot), snapshot.coverage), recording
+
+
+@pytest.mark.parametrize("name", ["saved.json", "saved.json.gz"])
+def test_the_coverage_is_kept(name, tmp_path):
+    saved.save(read(tmp_path, DEPLOYMENT).with_coverage(COVERAGE), tmp_path / name)
+    assert read_files([str(tmp_path / name)]).coverage == COVERAGE
+    assert (tmp_path / name).read_bytes().startswith(b"\x1f\x8b" if name.endswith(".gz") else b"{")
+
+
+def test_the_header_survives_sorted_keys(tmp_path):
+    text = b"".join(saved.serialize(read(tmp_path, DEPLOYMENT).with_coverage(COVERAGE)))
+    assert read(tmp_path, json.dumps(json.loads(text), sort_keys=True)).coverage == COVERAGE
+
+
+def test_nothing_private_is_saved(tmp_path):
+    manifest = DEPLOYMENT.replace("  name: web\n", "  name: web\n  annotations: {note: hunter2}\n") + (
+        "        command: [hunter2]\n        args: [hunter2]\n        env: [{name: A, value: hunter2}]\n"
+        "      volumes: [{name: v, secret: {secretName: hunter2}}, {name: h, hostPath: {path: /hunter2}}]\n"
+        "---\n{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: hunter2}}\n"
+        "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {status: hunter2}}\n"
+    )
+    text = b"".join(saved.serialize(read(tmp_path, manifest)))
+    assert b"500m" in text
+    assert b"hunter2" not in text
+
+
+def test_a_file_of_version_1_is_still_read():
+    snapshot = read_files([str(VERSION_1)])
+    assert (snapshot.coverage.version, snapshot.covers("PersistentVolumeClaim")) == ("v1.34.3", True)
+    assert len(list(snapshot.all("Node"))) == 12
+    assert sorted(bool(pod.node) for pod in snapshot.all("Pod")) == [False] * 2 + [True] * 11
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "said"),
+    [
+        ('"formatVersion":1', '"formatVersion":2', "format version 2, and this schedaudit reads version 1"),
+        ('"formatVersion":1,', "", "format version None"),
+        ('"kinds":', '"sorts":', "the snapshot's header is damaged"),
+    ],
+)
+def test_a_header_that_is_not_understood_is_refused(old, new, said, tmp_path):
+    assert said in refusal(tmp_path, VERSION_1.read_text().replace(old, new))
+
+
+def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
+    def run_out_of_space(_):
+        yield b"{"
+        raise OSError(28, "No space left on device")
+
+    snapshot = read(tmp_path, DEPLOYMENT)
+    monkeypatch.setattr(saved, "serialize", run_out_of_space)
+    with pytest.raises(SourceError, match="No space left"):
+        saved.save(snapshot, tmp_path / "input.yaml")
+    assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("input.yaml", DEPLOYMENT)]
