@@ -14,7 +14,7 @@ import rattler
 
 from testbed.errors import ProgramUnavailable
 
-RELEASES = {"1.31": "1.31.4", "1.33": "1.33.4", "1.34": "1.34.3"}
+RELEASES = {"1.31": "1.31.4", "1.32": "1.32.3", "1.33": "1.33.4", "1.34": "1.34.3"}
 NEWEST = "1.34.3"
 
 _PACKAGES = {

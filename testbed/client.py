@@ -113,9 +113,9 @@ class Client:
         options = {"gracePeriodSeconds": grace, "propagationPolicy": "Background"}
         self._unless_absent("DELETE", self.resource(kind).path(namespace, name), options)
 
-    def watch(self, kind: str, version: str, *, fields: str = "") -> Iterator[tuple[str, Json]]:
-        """Events after a resource version, as (type, object), until the server ends the watch."""
-        query = {"watch": "true", "resourceVersion": version, "fieldSelector": fields}
+    def watch(self, kind: str, version: str, *, fields: str = "", timeout: int = 3600) -> Iterator[tuple[str, Json]]:
+        """Events after a resource version, as (type, object), until the server ends the watch or the seconds are up."""
+        query = {"watch": "true", "resourceVersion": version, "fieldSelector": fields, "timeoutSeconds": timeout}
         response = self._send("GET", self.resource(kind).path(), None, query, {}, stream=True)
         try:
             rest = b""

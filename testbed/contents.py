@@ -61,8 +61,7 @@ def _awaits_work(obj: Json) -> bool:
         return False
     if "nodeName" in spec:
         return status["phase"] == "Pending" or bool(meta.get("deletionGracePeriodSeconds"))
-    untried = spec["schedulerName"] == "default-scheduler" and not status.get("conditions")
-    return untried or bool(status.get("nominatedNodeName"))
+    return spec["schedulerName"] == "default-scheduler" and not status.get("conditions")
 
 
 def inventory(client: Client) -> set[Identity]:

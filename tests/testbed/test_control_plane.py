@@ -1,0 +1,65 @@
+import os
+import signal
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from testbed import ApiError, ProgramUnavailable, Scenario, binaries, node, wait_until
+
+PARENT = """
+import time
+from testbed import Supervisor
+supervisor = Supervisor()
+child = supervisor.process("child", ["sleep", "600"])
+child.start()
+print(child.pid, supervisor.folder, flush=True)
+time.sleep(600)
+"""
+
+
+def is_alive(pid):
+    try:
+        return Path(f"/proc/{pid}/stat").read_text().split()[2] != "Z"
+    except (FileNotFoundError, ProcessLookupError):
+        return False
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+def test_nothing_outlives_the_parent(ending):
+    root = Path(__file__).parents[2]
+    with subprocess.Popen([sys.executable, "-c", PARENT], cwd=root, stdout=subprocess.PIPE, text=True) as parent:
+        pid, folder = parent.stdout.readline().split()
+        assert is_alive(pid)
+        assert os.path.exists(folder)
+        parent.send_signal(ending)
+    wait_until(lambda: not is_alive(pid) and not os.path.exists(folder), "the child and its folder to go")
+
+
+def test_a_missing_program_is_named_with_its_package(monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    with pytest.raises(ProgramUnavailable, match=r"promtool is not on PATH .*apt-get install prometheus"):
+        binaries.find("promtool")
+
+
+def test_a_replayed_incident_is_gone_after_a_reset(plane):
+    def names():
+        return [(item["kind"], item["metadata"]["name"]) for item in plane.dump()["items"]]
+
+    empty = names()
+    scenario = Scenario.load("local-volume-on-drained-node")
+    scenario.play(plane)
+    assert plane.client.get("Pod", "broker-0")["status"]["phase"] == "Running"
+    scenario.play_then(plane)
+    assert (
+        "PersistentVolume's node affinity" in plane.client.get("Pod", "broker-0")["status"]["conditions"][0]["message"]
+    )
+    assert plane.client.get("Node", "old")["spec"]["taints"][0]["key"] == "node.kubernetes.io/unschedulable"
+    plane.reset()
+    assert names() == empty
+
+
+def test_a_refusal_carries_the_api_servers_words(plane):
+    with pytest.raises(ApiError, match=r"422 .*metadata\.name: Invalid value"):
+        plane.client.create(node("Not_A_Name"))
