@@ -36,6 +36,7 @@ bench: $(INSTALLED) ## Run the benchmarks
 
 generate: $(INSTALLED) ## Regenerate the CRDs and the generated docs
 	$(BIN)/python -m scripts.generate_crds
+	$(BIN)/schedaudit rules -o markdown > docs/rules.md
 
 image: $(INSTALLED) ## Build the operator's image and try it out
 	$(BIN)/python -m testbed.image $(ARGS)

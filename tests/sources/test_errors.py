@@ -40,6 +40,12 @@ CASES = {
     "no kind": (DEPLOYMENT.replace("kind: Deployment\n", ""), "input.yaml:1: this object has no kind"),
     "bad indentation": (DEPLOYMENT.replace("  selector", "   selector"), "input.yaml:7: not valid YAML"),
     "a tab": (DEPLOYMENT.replace("  name: web", "\tname: web"), "input.yaml:4: not valid YAML: the line is indented"),
+    "a no-break space": (
+        DEPLOYMENT.replace(": apps", ":\xa0apps"),
+        "input.yaml:1: not valid YAML: the line holds a no",
+    ),
+    "a fence": (f"```yaml\n{DEPLOYMENT}```\n", "input.yaml:1: not valid YAML: remove the Markdown fence"),
+    "a conflict": (DEPLOYMENT + "<<<<<<< HEAD\na: 1\n", "input.yaml:19: not valid YAML: a merge conflict"),
     "a misindented item": ("items:\n  - {kind: A}\n - {kind: B}\n", "input.yaml:3: not valid YAML"),
     "an unknown alias": (DEPLOYMENT.replace("500m", "*cpu"), "input.yaml:18: not valid YAML: *cpu refers to no"),
     "an alias of itself": ("kind: &a [*a]\n", "input.yaml:1: not valid YAML: *a refers to no"),

@@ -10,7 +10,12 @@ from hypothesis import strategies as st
 from schedaudit.sources.yaml_values import parse_exactly, yaml_to_json
 from testbed import binaries
 
-WORDS = ["y", "n", "Y", "yes", "No", "ON", "off", "oN", "true", "TRUE", "tRue", "~", "null", "Null", "0644", "0o644", "0x1F", "0X1f", "0b11", "-0x1", "08", "00", "-0", "+1", "1_000", "1__0", "_1", "1e3", "1E+3", "1.5e3", "1e999", "1e-3", ".5", "+.5", "1.", "3.0", "0.10", "1.2.3", "2024-01-01", "2024-01-01T10:00:00Z", "1:30", "=", "<<", "500m", "1Gi", "12e34567", "--", ".", "00.5", "1_0.5", "0x", "9223372036854775807", '"yes"', "'0644'", "!!str_1", "a&b", "a!b", "a*b"]
+UNQUOTED = """
+y n Y yes No ON off oN true TRUE tRue ~ null Null 0644 0o644 0x1F 0X1f 0b11 -0x1 08 00 -0 +1 1_000 1__0 _1 1e3 1E+3
+1.5e3 1e999 1e-3 .5 +.5 1. 3.0 0.10 1.2.3 2024-01-01 2024-01-01T10:00:00Z 1:30 = << 500m 1Gi 12e34567 -- . 00.5
+1_0.5 0x 9223372036854775807 "yes" '0644' !!str_1 a&b a!b a*b
+"""
+WORDS = UNQUOTED.split()
 STRUCTURES = [
     "{a: 1, a: 2}",
     "{on: 1, 010: 2, 1.5: 3, n: 4}",

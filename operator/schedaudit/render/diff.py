@@ -43,11 +43,13 @@ def _changes(before: Any, after: Any) -> list[Line] | None:
 
 def _mapping(before: dict[str, Any], after: dict[str, Any], context: bool = True) -> Iterator[Line]:
     same = [key for key in before if key in after and before[key] == after[key] and not _is_nested(before[key])]
+    for key in same:
+        if context and (len(same) <= _MOST_CONTEXT or key == "name"):
+            yield from _whole(" ", {key: before[key]})
     for key in before | after:
         if key in before and key in after and before[key] == after[key]:
-            if context and key in same and (len(same) <= _MOST_CONTEXT or key == "name"):
-                yield from _whole(" ", {key: before[key]})
-        elif (inner := _changes(before.get(key), after.get(key))) is not None:
+            continue
+        if (inner := _changes(before.get(key), after.get(key))) is not None:
             yield from _under(" ", key, inner)
         else:
             for mark, side in (("-", before), ("+", after)):

@@ -5,7 +5,6 @@ from typing import Any
 
 import msgspec
 from pydantic import ValidationError
-from pydantic_core import ErrorDetails
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.sources.documents import read_values
@@ -60,9 +59,9 @@ def _without_nulls(value: Any) -> Any:
     return [_without_nulls(item) for item in value] if isinstance(value, list) else value
 
 
-def _problem(error: ErrorDetails) -> str:
+def _problem(error: Mapping[str, Any]) -> str:
     if error["type"] != "extra_forbidden":
-        return error["msg"].removeprefix("Value error, ")
+        return str(error["msg"]).removeprefix("Value error, ")
     schema = PolicySpec.model_json_schema()
     names = [name for model in (schema, *schema["$defs"].values()) for name in model.get("properties", ())]
     written = str(error["loc"][-1])

@@ -32,8 +32,8 @@ def _step(node: Any, path: str) -> tuple[Any, int, str] | None:
             return item, item.start_mark.line, path[index.end() :]
     elif isinstance(node, yaml.MappingNode):
         # Keys may hold dots, and of duplicates the last one counts.
-        for key, value in sorted(node.value[::-1], key=lambda entry: -len(entry[0].value)):
-            for written in (str(key.value), f"[{key.value}]"):
-                if path == written or path.startswith((written + ".", written + "[")):
-                    return value, key.start_mark.line, path[len(written) :]
+        entries = {str(key.value): (value, key.start_mark.line) for key, value in node.value}
+        if names := [name for name in entries if path == name or path.startswith((f"{name}.", f"{name}["))]:
+            name = max(names, key=len)
+            return *entries[name], path[len(name) :]
     return None

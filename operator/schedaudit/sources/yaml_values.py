@@ -25,6 +25,13 @@ _MAY_BE_MISREAD = re.compile(
 _FLOAT = re.compile(rb'\.(?:0(?:[,\]}]|":|$))|e(?<=[0-9]e)\+?[0-9]+(?:[,\]}]|$)')
 _MOST_BRACKETS = 4000  # The parser takes quadratic time in the depth of brackets.
 
+_HIDDEN_CAUSES = {
+    r" *\t": "the line is indented with a tab; use spaces",
+    r"[^#]*\xa0": "the line holds a no-break space, as text copied from a web page does; use spaces",
+    r"```": "remove the Markdown fence",
+    r"<{7} |={7}\s*$|>{7} ": "a merge conflict is unresolved",
+}
+
 _MERGE = object()
 _NO_KEY = object()
 _STRING_TAGS = {"!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary"}
@@ -72,8 +79,11 @@ def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str, line: int) 
     problem = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark and error.context_mark.line != offset:
         problem += f" ({error.context} from line {line + error.context_mark.line})"
-    if re.match(r" *\t", "".join(text.split("\n")[offset : offset + 1])):
-        problem = "not valid YAML: the line is indented with a tab; use spaces"
+    lines = text.split("\n")
+    for near in range(min(offset, len(lines) - 1), max(offset - 2, -1), -1):  # The parser may notice a line late.
+        for pattern, cause in _HIDDEN_CAUSES.items():
+            if re.match(pattern, lines[near]):
+                return Malformed(file, line + near, f"not valid YAML: {cause}")
     return Malformed(file, line + offset, problem)
 
 

@@ -1,0 +1,187 @@
+"""The commands, as whole processes."""
+
+import json
+import os
+import pty
+import subprocess
+import sys
+from importlib.metadata import version
+
+import pytest
+
+from testbed import RECORDINGS, Scenario
+from tests.sources.kit import DEPLOYMENT, INCIDENT, ITEMS, as_list, write
+
+LATENT = RECORDINGS / "cases" / "surge-rounds-to-zero" / "cluster.yaml"
+CLUSTER, CHANGE, ONE_PER_NODE = "examples/cluster.json", "examples/user-service.yaml", "examples/one-per-node.yaml"
+
+
+def verdicts(done):
+    findings = json.loads(done.stdout)["findings"]
+    return [(f["victim"]["name"], f["verdict"]) for f in findings if f["verdict"] != "Potential"]
+
+
+def test_the_incident_is_told_in_plain_text(run):
+    done = run("audit", "-f", INCIDENT)
+    assert (done.returncode, done.stderr) == (1, "")
+    for part in ("user-service", "gateway", "billing", "ledger", "app=platform-core", "0/12 nodes", "kubectl patch"):
+        assert part in done.stdout
+    assert "judged 4 of 4 workloads" in done.stdout
+    assert "\x1b" not in done.stdout
+
+
+@pytest.mark.parametrize(
+    ("words", "status"),
+    [
+        (["-f", LATENT], 1),
+        (["-f", LATENT, "--fail-on", "Blocking"], 0),
+        (["-f", LATENT, "--triggers", "now,restart"], 0),
+        (["-f", INCIDENT, "--fail-on", "never"], 0),
+        (["-f", INCIDENT, "--policy", "examples/policy.yaml", "--triggers", "now"], 0),
+    ],
+)
+def test_the_exit_status_follows_the_unwaived_verdicts(words, status, run):
+    assert run("audit", *words).returncode == status
+
+
+@pytest.mark.parametrize(
+    ("words", "said"),
+    [
+        (["audit"], "there is no kubeconfig"),
+        (["audit", "-f", "absent.yaml"], "cannot read absent.yaml"),
+        (["audit", "-f", "-"], "there are no Kubernetes objects in <stdin>"),
+        (["audit", "-f", INCIDENT, "--triggers", "reboot"], "there is no trigger 'reboot'"),
+        (["audit", "-f", INCIDENT, "--context", "a"], "one or the other"),
+        (["explain", "deploy/user-servise", "-f", INCIDENT], "did you mean deployment/user-service?"),
+        (["explain", "deploy/gateway", "-n", "shop", "-f", INCIDENT], "it is in: default"),
+        (["check", CHANGE, "--zones", "2"], "--zones needs --nodes"),
+        (["snapshot", "absent/a.json", "-f", INCIDENT], "cannot write absent/a.json"),
+        (["rules", "nonsense"], "there is no rule 'nonsense'"),
+    ],
+)
+def test_what_cannot_run_gives_one_line_and_status_2(words, said, run):
+    done = run(*words)
+    assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
+    assert said in done.stderr
+
+
+def test_judging_nothing_is_no_success(run):
+    done = run("audit", "-f", INCIDENT, "-n", "typo")
+    assert (done.returncode, "could judge no workload" in done.stderr) == (2, True)
+
+
+def test_n_narrows_the_victims_but_not_the_pods_in_their_way(run):
+    hungry = DEPLOYMENT.replace("500m", "6")  # Fits an empty big node, and the pods of `default` are on them all.
+    done = run("audit", "-f", CLUSTER, "-f", "-", "-n", "shop", "-o", "json", stdin=hungry)
+    assert (verdicts(done), json.loads(done.stdout)["workloads"]) == ([("web", "Blocking")], 1)
+
+
+@pytest.mark.parametrize("left_out", [{"Node"}, {"Pod"}, {"Pod", "ReplicaSet"}])
+def test_a_partial_dump_invents_nothing_and_gets_no_clean_bill(left_out, run):
+    healthy = [
+        item for item in ITEMS if item["kind"] not in left_out and "user-service" not in item["metadata"]["name"]
+    ]
+    text = run("audit", "-f", "-", stdin=json.dumps(as_list(healthy))).stdout
+    assert "Blocking" not in text
+    assert "No findings." not in text
+    assert "Warning: " in text or "Skipped: " in text
+
+
+def test_a_misspelt_field_reaches_the_output(run):
+    done = run("check", "-", "--nodes", 2, stdin=DEPLOYMENT + "      nodeSelektor: {a: b}\n")
+    assert (done.returncode, done.stdout.count("did you mean nodeSelector?")) == (0, 1)
+
+
+def test_a_scheduler_configuration_changes_the_scores(run, tmp_path):
+    packing = {"name": "NodeResourcesFit", "args": {"scoringStrategy": {"type": "MostAllocated"}}}
+    configuration = write(tmp_path, {"kind": "KubeSchedulerConfiguration", "profiles": [{"pluginConfig": [packing]}]})
+
+    def fit_scores(*words):
+        done = run("explain", "deployment", "web", "-f", CLUSTER, "-f", "-", "-o", "json", *words, stdin=DEPLOYMENT)
+        scores = json.loads(done.stdout)["explanations"][0]["scores"]
+        return [scores[node]["NodeResourcesFit"] for node in ("small-1", "small-2")]
+
+    spreading, packed = fit_scores(), fit_scores("--scheduler-config", configuration)
+    assert spreading[0] > spreading[1]
+    assert packed[0] < packed[1]
+
+
+def test_explain_with_no_name_takes_every_unscheduled_pod(run):
+    done = run("explain", "-f", INCIDENT)
+    assert (done.returncode, done.stdout.count("Pod default/user-service-")) == (0, 2)
+    assert "0/12 nodes are available" in done.stdout
+
+
+def test_check_reports_the_change_at_its_line(run):
+    done = run("check", CHANGE, "-f", CLUSTER, "-o", "sarif")
+    [error] = [entry for entry in json.loads(done.stdout)["runs"][0]["results"] if entry["level"] == "error"]
+    assert done.returncode == 1
+    assert error["locations"][0]["physicalLocation"] == {
+        "artifactLocation": {"uri": CHANGE},
+        "region": {"startLine": 3},
+    }
+
+
+def test_check_without_a_cluster_gives_the_fewest_nodes(run):
+    done = run("check", ONE_PER_NODE, "--nodes", 3, "-o", "json")
+    assert verdicts(done) == [("web", "Latent")]
+    assert json.loads(done.stdout)["fewestNodes"] == {"toRun": 3, "toRollOut": 4}
+
+
+def test_a_change_that_touches_no_workload_passes(run):
+    assert (
+        run("check", "-", "-f", INCIDENT, stdin="{apiVersion: v1, kind: Secret, metadata: {name: a}}").returncode == 0
+    )
+
+
+def test_the_graph_around_a_workload_holds_its_culprits(run):
+    done = run("graph", "deploy/user-service", "-f", INCIDENT, "-o", "dot")
+    assert all(part in done.stdout for part in ("digraph", "user-service", "app=platform-core", "gateway"))
+
+
+def test_the_cluster_and_its_snapshot_give_the_same_findings(run, plane, tmp_path):
+    Scenario.load("shared-label-repelled").play(plane)
+    live = run("audit", "--triggers", "all", "-o", "json", KUBECONFIG=str(plane.kubeconfig))
+    assert run("snapshot", tmp_path / "saved.json.gz", "--kubeconfig", plane.kubeconfig).returncode == 0
+    saved = run("audit", "--triggers", "all", "-o", "json", "-f", tmp_path / "saved.json.gz")
+
+    def without_locations(done):
+        return json.loads(done.stdout, object_hook=lambda fields: fields | {"location": None})
+
+    assert ("user-service", "Blocking") in verdicts(live)
+    assert without_locations(saved) == without_locations(live)
+
+
+def on_a_terminal(*command, **environment):
+    ours, theirs = pty.openpty()
+    with subprocess.Popen(command, stdout=theirs, stderr=theirs, env={"TERM": "xterm", **environment}):
+        os.close(theirs)
+        shown = b""
+        with open(ours, "rb", buffering=0) as terminal, pytest.raises(OSError, match="Input/output"):
+            while True:
+                shown += terminal.read(65536)
+    return shown
+
+
+@pytest.mark.parametrize(("environment", "colored"), [({}, True), ({"NO_COLOR": "1"}, False)])
+def test_a_terminal_gets_color_unless_told_otherwise(environment, colored):
+    command = os.path.join(os.path.dirname(sys.executable), "schedaudit")
+    shown = on_a_terminal(command, "audit", "-f", INCIDENT, **environment)
+    assert (b"Blocking" in shown, b"\x1b[1;31m" in shown) == (True, colored)
+
+
+def test_a_long_run_shows_a_bar_on_a_terminal():
+    script = "import time\nfrom schedaudit.cli.progress import Progress\nwith Progress('Auditing') as p: p(1, 4); time.sleep(4)"
+    assert b"25%" in on_a_terminal(sys.executable, "-c", script)
+
+
+def test_an_audit_of_files_loads_neither_kopf_nor_the_client(run):
+    imports = run("audit", "-f", INCIDENT, PYTHONPROFILEIMPORTTIME="1").stderr
+    loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
+    assert loaded & {"msgspec", "kopf", "kubernetes", "aiohttp", "rich"} == {"msgspec"}
+
+
+def test_version_and_completion(run):
+    assert run("--version").stdout == f"schedaudit {version('schedaudit')}\n"
+    completed = run(_SCHEDAUDIT_COMPLETE="complete_bash", COMP_WORDS="schedaudit audit --tri", COMP_CWORD="2")
+    assert completed.stdout.split() == ["--triggers"]

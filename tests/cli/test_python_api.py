@@ -1,0 +1,42 @@
+"""`schedaudit.load`, `audit` and `explain`."""
+
+import subprocess
+import sys
+
+import pytest
+
+import schedaudit
+from schedaudit.api.policy import PolicySpec
+from tests.sources.kit import DEPLOYMENT, INCIDENT, write
+
+
+@pytest.mark.parametrize(
+    "imports",
+    [
+        "from schedaudit import audit, load; import schedaudit.audit.run as run",
+        "import schedaudit.audit.run as run; from schedaudit import audit, load",
+    ],
+)
+def test_audit_is_a_function_and_a_package_in_either_order(imports):
+    script = f"{imports}; import schedaudit; s = load({str(INCIDENT)!r})\n"
+    script += "print(audit(s).judged, schedaudit.audit(s).judged, schedaudit.audit.run is run)"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "4 4 True\n"
+
+
+def test_arguments_override_a_copy_of_the_policy():
+    policy, steps = PolicySpec(), []
+    result = schedaudit.audit(
+        schedaudit.load(INCIDENT), policy=policy, triggers=["drain"], progress=lambda *step: steps.append(step)
+    )
+    assert (result.triggers, policy) == (["now", "drain"], PolicySpec())
+    assert steps
+    assert all(done <= total for done, total in steps)
+
+
+def test_a_name_in_two_namespaces_needs_a_namespace(tmp_path):
+    twin = DEPLOYMENT.replace("name: web", "name: gateway")
+    snapshot = schedaudit.load(INCIDENT, write(tmp_path, twin), namespace="shop")
+    with pytest.raises(schedaudit.SourceError, match="choose one with -n: default, shop"):
+        schedaudit.explain(snapshot, "deployments.apps/gateway")
+    [explanation] = schedaudit.explain(snapshot, "deploy/gateway", namespace="shop").explanations
+    assert explanation.subject.namespace == "shop"

@@ -1,0 +1,28 @@
+"""The code blocks of the README and the manual."""
+
+import re
+from pathlib import Path
+
+ROOT = Path(__file__).parents[2]
+PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
+
+
+def blocks(page, *languages):
+    return [text for language, text in FENCED.findall(page.read_text()) if language in languages]
+
+
+def commands(page):
+    """Each command with the output that is shown for it, which a `console` block gives after `$ command`."""
+    found = []
+    for text in blocks(page, "sh"):
+        found += [(line, "") for line in text.replace("\\\n", " ").splitlines()]
+    for text in blocks(page, "console"):
+        for session in re.split(r"^\$ ", text.replace("\\\n", " "), flags=re.MULTILINE)[1:]:
+            command, _, shown = session.partition("\n")
+            found.append((command, shown))
+    return found
+
+
+def name_of(page):
+    return str(page.relative_to(ROOT))

@@ -1,0 +1,73 @@
+"""Small builders of results."""
+
+from schedaudit.api.base import ObjectRef
+from schedaudit.api.findings import AuditResult, Culprit, Finding, Fix, Location, NodeGroup, Patch, Skipped
+
+TERM = "spec.template.spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0]"
+COMMAND = 'kubectl patch deployment user-service -n default --type=json -p \'[{"op":"remove","path":"/a/b"}]\''
+HOSTILE = "[red]\x1b[2J\u202e</script><img src=x onerror=alert(1)> ``` *a* [b](http://example.com) @c\n# d"
+
+
+def ref(name, namespace="default"):
+    return ObjectRef(kind="Deployment", namespace=namespace, name=name, group="apps")
+
+
+def culprit(name, **fields):
+    usual = {"field": TERM, "nodes": 3, "detail": "repels app=platform-core per node", "label": "app=platform-core"}
+    return Culprit(**ref(name).model_dump() | usual | fields)
+
+
+def fix(summary="Drop the label app", **fields):
+    patch = Patch(
+        **ref("user-service").model_dump(),
+        patch=[{"op": "remove", "path": "/spec/template/metadata/labels/app"}],
+        **{"snippet": "spec:\n  template:\n    metadata:\n      labels:\n        app: null\n", "command": COMMAND}
+        | fields,
+    )
+    return Fix(summary=summary, patches=[patch], gives_up="its pods may share a node with gateway")
+
+
+def finding(name="user-service", **fields):
+    usual = {
+        "id": f"id-{name}",
+        "rule": "repelled-label",
+        "verdict": "Blocking",
+        "certain": True,
+        "triggers": ["now"],
+        "victim": ref(name),
+        "missing_pods": 2,
+        "culprits": [culprit("gateway"), culprit("billing")],
+        "summary": f"gateway and billing repel app=platform-core, which {name} carries",
+        "scheduler_message": "0/8 nodes are available: 2 Insufficient cpu.",
+        "nodes": [
+            NodeGroup(reason="repelled", count=6, names=list("abcde")),
+            NodeGroup(reason="Insufficient cpu", count=2, names=["f", "g"], detail="needs 1500m, 1 left"),
+        ],
+        "fixes": [fix()],
+        "location": Location(file="deploy/user service.yaml", line=3),
+    }
+    return Finding(**usual | fields)
+
+
+def result(*findings, **fields):
+    return AuditResult(**{"findings": list(findings), "judged": 4, "workloads": 4, "nodes": 8} | fields)
+
+
+def hostile_result():
+    """Every text that a user can influence holds markup and control characters."""
+    text = HOSTILE
+    patched = fix(text, snippet=text, command=text, managed_by=text)
+    fields = {
+        "victim": ref(text, text),
+        "summary": text,
+        "occasion": text,
+        "scheduler_message": text,
+        "refusal": text,
+        "culprits": [culprit(text, field=text, detail=text, label=text)],
+        "nodes": [NodeGroup(reason=text, count=1, names=[text], detail=text)],
+        "fixes": [patched.model_copy(update={"gives_up": text, "manual_steps": [text]})],
+        "advice": [text],
+        "assumptions": [text],
+        "location": Location(file=text),
+    }
+    return result(finding(**fields), skipped=[Skipped(subject=ref(text), reason=text)], warnings=[text])

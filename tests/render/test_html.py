@@ -1,0 +1,116 @@
+"""The page, in headless Chromium."""
+
+import pytest
+from playwright.sync_api import expect, sync_playwright
+
+import schedaudit
+from schedaudit.api.findings import NodeGroup, Skipped, Waived
+from schedaudit.render.html import audit_html
+from tests.render.kit import COMMAND, culprit, finding, hostile_result, ref, result
+from tests.sources.kit import INCIDENT
+
+SNAPSHOT = schedaudit.load(INCIDENT)
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="module")
+def browser(program):
+    with sync_playwright() as playwright:
+        chromium = playwright.chromium.launch(executable_path=program("chromium"))
+        yield chromium
+        chromium.close()
+
+
+@pytest.fixture
+def show(browser, tmp_path):
+    """Opens a result offline. The test fails if the page logs an error, opens a dialog or asks for anything."""
+    context = browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
+    page, path, faults = context.new_page(), tmp_path / "report.html", []
+    page.on("pageerror", lambda error: faults.append(error))
+    page.on("dialog", lambda dialog: faults.append(dialog.message))
+    page.on("console", lambda message: faults.append(message.text))
+    page.on("request", lambda request: request.url.startswith(path.as_uri()) or faults.append(request.url))
+
+    def open_page(outcome, fragment=""):
+        path.write_text(audit_html(outcome, SNAPSHOT))
+        page.goto(path.as_uri() + fragment)
+        return page
+
+    yield open_page
+    context.close()
+    assert faults == []
+
+
+def test_the_incident_is_drawn_with_its_nodes_and_its_fix(show):
+    page = show(schedaudit.audit(SNAPSHOT))
+    expect(page.locator("#extent")).to_contain_text("judged 4 of 4 workloads")
+    expect(page.locator(".box.victim b")).to_have_text("default/user-service")
+    expect(page.locator(".box.label").first).to_have_text("app=platform-core")
+    expect(page.locator(".box.term").first).to_contain_text("podAntiAffinity")
+    culprits = page.locator(".box.culprit b").all_text_contents()
+    assert sorted(culprits) == ["default/billing", "default/gateway", "default/ledger"]
+    expect(page.locator(".squares .square")).to_have_count(12)
+    expect(page.locator(".squares .why0")).to_have_count(10)
+    expect(page.locator(".diff del").first).to_contain_text("app: platform-core")
+
+
+def test_search_and_filters_narrow_the_list(show):
+    page = show(
+        result(
+            finding("a"),
+            finding("b", verdict="Latent", triggers=["rollout"], victim=ref("b", "shop"), culprits=[culprit("ledger")]),
+            finding("c", rule="other", waived=Waived(reason="known")),
+        )
+    )
+    rows = page.locator(".row b")
+    page.fill("#search", "LEDGER platform")
+    expect(rows).to_have_text(["shop/b"])
+    expect(page.locator("h2")).to_contain_text("shop/b")
+    page.fill("#search", "")
+    for facet, value, name in (
+        ("namespace", "shop", "shop/b"),
+        ("rule", "other", "default/c"),
+        ("trigger", "rollout", "shop/b"),
+    ):
+        page.select_option(f"#{facet}", value)
+        expect(rows).to_have_text([name])
+        page.select_option(f"#{facet}", "")
+    page.click(".chip.Blocking")
+    expect(rows).to_have_text(["shop/b", "default/c"])
+    page.fill("#search", "nothing-like-it")
+    expect(page.locator("#detail")).to_have_text("No finding matches the filters.")
+
+
+def test_the_address_and_the_keys_choose_a_finding_and_its_command_is_copied(show):
+    page = show(result(finding("a"), finding("b")), "#id-b")
+    expect(page.locator("h2")).to_contain_text("default/b")
+    page.keyboard.press("k")
+    expect(page.locator("h2")).to_contain_text("default/a")
+    page.get_by_text("Copy command").click()
+    expect(page.get_by_text("Copied")).to_be_visible()
+    assert page.evaluate("navigator.clipboard.readText()") == COMMAND
+
+
+def test_thousands_of_findings_and_nodes_make_a_small_document(show):
+    nodes = [NodeGroup(reason="full", count=4999), NodeGroup(reason="fits", count=1)]
+    page = show(result(*(finding(f"v{n}x", nodes=nodes) for n in range(3000))))
+    expect(page.locator("#matches")).to_have_text("3,000 of 3,000 findings")
+    expect(page.locator(".squares .fits")).to_have_count(1)
+    assert page.locator("body *").count() < 2000
+    page.click("#more")
+    expect(page.locator(".row")).to_have_count(200)
+    page.fill("#search", "v2999x")
+    expect(page.locator(".row b")).to_have_text(["default/v2999x"])
+
+
+def test_users_text_stays_text(show):
+    page = show(hostile_result())
+    expect(page.locator(".box.culprit b")).to_contain_text(r"\u202e</script><img src=x onerror=alert(1)>")
+    expect(page.locator("img")).to_have_count(0)
+    expect(page.locator("script")).to_have_count(2)
+
+
+def test_with_no_findings_what_was_skipped_is_in_view(show):
+    page = show(result(judged=3, skipped=[Skipped(subject=ref("batch"), reason="unknown scheduler")]))
+    expect(page.locator("#detail")).to_have_text("No findings in what could be judged.")
+    expect(page.get_by_text("unknown scheduler: Deployment default/batch")).to_be_visible()

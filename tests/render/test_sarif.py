@@ -1,0 +1,54 @@
+"""SARIF. The schema beside this file is OASIS's own, for SARIF 2.1.0 with Errata 01, unchanged but for gzip.
+
+It is © OASIS Open, and published at the address in `sarif.SCHEMA`.
+"""
+
+import gzip
+import json
+from pathlib import Path
+
+import jsonschema
+import pytest
+
+from schedaudit.api.findings import Location, Waived
+from schedaudit.render import sarif
+from tests.render.kit import culprit, finding, hostile_result, result
+
+SCHEMA = json.loads(gzip.decompress(Path(__file__).with_name("sarif-schema-2.1.0.json.gz").read_bytes()))
+
+
+def valid_run(outcome, changed_files=()):
+    log = json.loads(sarif.audit_sarif(outcome, "1.2.3", changed_files))
+    assert log["$schema"] == SCHEMA["id"]
+    jsonschema.Draft4Validator(SCHEMA).validate(log)
+    return log["runs"][0]
+
+
+def place(entry):
+    physical = entry["locations"][0]["physicalLocation"]
+    return physical["artifactLocation"]["uri"], physical["region"]["startLine"]
+
+
+def test_verdicts_become_levels_at_the_victims_line():
+    waived = finding(verdict="Potential", waived=Waived(reason="known"))
+    run = valid_run(result(finding(), finding(verdict="Latent"), waived))
+    assert [entry["level"] for entry in run["results"]] == ["error", "warning", "note"]
+    assert place(run["results"][0]) == ("deploy/user%20service.yaml", 3)
+    assert run["results"][2]["suppressions"][0]["justification"] == "known"
+    assert "repelled-label" in {rule["id"] for rule in run["tool"]["driver"]["rules"]}
+    assert "judged 4 of 4 workloads" in json.dumps(run["invocations"])
+
+
+@pytest.mark.parametrize(
+    ("changed", "wanted"), [("gateway.yaml", ("gateway.yaml", 7)), ("node.yaml", ("node.yaml", 1))]
+)
+def test_a_check_points_into_the_change(changed, wanted):
+    culprits = [culprit("gateway", location=Location(file="gateway.yaml", line=7))]
+    assert place(valid_run(result(finding(culprits=culprits)), [changed])["results"][0]) == wanted
+
+
+@pytest.mark.parametrize("outcome", [result(), result(finding(location=None)), hostile_result()])
+def test_odd_results_are_valid_too(outcome):
+    run = valid_run(outcome)
+    assert len(run["results"]) == len(outcome.findings)
+    assert "[b](" not in json.dumps(run)
