@@ -62,6 +62,9 @@ def operator(
         str | None, typer.Option(metavar="[HOST]:PORT", help="Serve /healthz and /readyz here.")
     ] = None,
     metrics_address: Annotated[str | None, typer.Option(metavar="[HOST]:PORT", help="Serve /metrics here.")] = None,
+    admission_address: Annotated[
+        str | None, typer.Option(metavar="[HOST]:PORT", help="Serve the admission webhook here, over HTTPS.")
+    ] = None,
     lease_duration: Annotated[
         str, typer.Option(metavar="DURATION", help="How long a standby waits for a silent leader.")
     ] = "15s",
@@ -85,6 +88,7 @@ def operator(
         cluster_name=cluster_name,
         health_address=_address(health_address, "--health-address"),
         metrics_address=_address(metrics_address, "--metrics-address"),
+        admission_address=_address(admission_address, "--admission-address"),
         lease_seconds=_seconds(lease_duration, "--lease-duration"),
         watch_seconds=_seconds(watch_timeout, "--watch-timeout"),
         writes_per_second=writes_per_second,

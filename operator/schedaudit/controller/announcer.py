@@ -1,5 +1,6 @@
 """Turns one policy's audits into events and alerts, by way of its ledger."""
 
+import asyncio
 import base64
 import logging
 import time
@@ -10,7 +11,7 @@ from schedaudit.controller import events, metrics
 from schedaudit.controller.alerts.dispatcher import Dispatcher
 from schedaudit.controller.alerts.situation import Situation
 from schedaudit.controller.client import Client, resource_path
-from schedaudit.controller.ledger import Notice
+from schedaudit.controller.ledger import MAX_OWED, Notice
 from schedaudit.controller.ledger_store import LedgerStore
 from schedaudit.controller.messages import Policy
 from schedaudit.controller.outcome import Outcome
@@ -22,6 +23,8 @@ log = logging.getLogger(__name__)
 
 TIMER_SAVE_SECONDS = 5
 """Timers are saved no more often than this. A crash in between merely restarts a grace period."""
+LONGEST_REST = timedelta(seconds=30)
+"""How often the ledger is searched for events to refresh."""
 GIVE_UP = timedelta(hours=1)
 """An event that has been refused for this long would have expired."""
 
@@ -35,6 +38,10 @@ class Announcer:
         self._ledger = store.ledger
         self._outcome: Outcome | None = None
         self._parsed: dict[bytes, Finding] = {}
+        self._announced = self._ledger.announced([])
+        self._observe_at = datetime.now(UTC)
+        self.untracked = 0
+        """How many findings the ledger has no room for."""
         self._unsaved = False
         self._saved_at = 0.0
         self._stored_notices = list(self._ledger.owed)
@@ -54,24 +61,26 @@ class Announcer:
         """Why an event that is owed could not be written."""
         return next((message for _, message in self._refusals.values()), "")
 
-    @property
-    def untracked(self) -> int:
-        """How many findings the ledger has no room for."""
-        overflow = len(self._outcome.overflow) if self._outcome else 0
-        return overflow + sum(finding.id not in self._ledger.entries for finding in self._parsed.values())
+    async def observe(self, policy: Policy, outcome: Outcome) -> None:
+        if outcome is not self._outcome or datetime.now(UTC) >= self._observe_at:
+            # With thousands of findings this takes long enough to hold up admission.
+            await asyncio.to_thread(self._observe, policy, outcome)
 
-    def observe(self, policy: Policy, outcome: Outcome) -> None:
+    def _observe(self, policy: Policy, outcome: Outcome) -> None:
         def in_doubt(finding: Finding) -> bool:
             return finding.id in outcome.overflow or outcome.doubts.about(finding)
 
-        if outcome is not self._outcome:
-            self._outcome = outcome
-            self._parsed = {t: self._parsed.get(t) or Finding.model_validate_json(t) for t in outcome.findings}
-            known = set(self._ledger.entries)
-            self._store.shed(self._ledger.admit(self._findings, in_doubt, self._store.fullness))
-            self._unsaved |= known != self._ledger.entries.keys()
-        now = datetime.now(UTC)
-        self._unsaved |= self._ledger.advance(self._findings, in_doubt, outcome.targets, now, policy.spec.grace)
+        ledger, now, grace = self._ledger, datetime.now(UTC), policy.spec.grace
+        self._outcome = outcome
+        self._parsed = {text: self._parsed.get(text) or Finding.model_validate_json(text) for text in outcome.findings}
+        findings, known = list(self._parsed.values()), set(ledger.entries)
+        self._store.shed(ledger.admit(findings, in_doubt, self._store.fullness))
+        self._unsaved |= known != ledger.entries.keys()
+        self.untracked = len(outcome.overflow) + sum(finding.id not in ledger.entries for finding in findings)
+        self._unsaved |= ledger.advance(findings, in_doubt, outcome.identities, now, grace)
+        self._announced = ledger.announced(findings)
+        more_is_owed = len(ledger.owed) >= MAX_OWED
+        self._observe_at = now if more_is_owed else min(filter(None, [ledger.next_due(grace), now + LONGEST_REST]))
 
     async def write_events(self, policy: Policy) -> None:
         if self._outcome is None:
@@ -96,7 +105,7 @@ class Announcer:
         outcome = self._outcome
         situation = Situation(
             cluster=cluster,
-            findings=self._ledger.announced(self._findings) if policy.spec.alerts.receivers else [],
+            findings=self._announced,
             namespace_labels=outcome.namespace_labels if outcome else {},
             judged=outcome.counts.judged if outcome else 0,
             workloads=outcome.counts.workloads if outcome else 0,
@@ -104,10 +113,6 @@ class Announcer:
             request=policy.request,
         )
         await self.dispatcher.tick(policy.spec.alerts, situation, datetime.now(UTC))
-
-    @property
-    def _findings(self) -> list[Finding]:
-        return list(self._parsed.values())
 
     async def _save(self) -> None:
         await self._store.save_ledger()

@@ -4,12 +4,14 @@ import asyncio
 import itertools
 import logging
 from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import kopf
 from prometheus_client import REGISTRY
 
 from schedaudit.api.crd import API_VERSION, GROUP, VERSION
+from schedaudit.controller.admission import webhook
 from schedaudit.controller.client import resource_path
 from schedaudit.controller.logs import configure_logs
 from schedaudit.controller.metrics import PolicyCollector
@@ -30,11 +32,15 @@ def run(options: Options) -> None:
 
 
 async def _run(options: Options) -> None:
+    # A slow chat receiver holds a thread, and the default pool is smaller than a policy's list of receivers may be.
+    asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=64))
     replica = Replica(options, lambda size: Connection.open(options.kubeconfig, options.context, pool_size=size))
     await _check_installation(replica)
     REGISTRY.register(PolicyCollector(replica.figures))
     registry, settings = kopf.OperatorRegistry(), _settings(options)
     stop = asyncio.Event()
+    if options.admission_address:
+        webhook.install(options.admission_address, replica, registry, settings)
 
     @kopf.on.login(registry=registry)
     def log_in(**_: Any) -> kopf.ConnectionInfo:

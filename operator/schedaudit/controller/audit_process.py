@@ -85,7 +85,8 @@ class AuditLoop:
             seconds.append(time.monotonic() - started)
         if self._responders:
             if self._warm_up:
-                self._warm_up(snapshot)
+                with contextlib.suppress(Exception):  # The queries will fail alike, and say so.
+                    self._warm_up(snapshot)
                 self._warm_up = None
             self._responders.replace(snapshot)
         self._pipe.send(AuditsEnded(assignment.epoch, outcomes, seconds, _object_counts(snapshot)))

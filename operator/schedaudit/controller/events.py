@@ -6,9 +6,8 @@ from datetime import datetime
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.api.report import POLICY_LABEL
 from schedaudit.controller.client import MANAGED_BY, Body, Client, namespace_is_going, resource_path
-from schedaudit.controller.ledger import Notice
+from schedaudit.controller.ledger import Notice, Target
 from schedaudit.controller.messages import Policy
-from schedaudit.controller.outcome import Target
 from schedaudit.controller.redaction import redacted
 from schedaudit.controller.report_content import clip, hashed_name, report_name, short_hash
 from schedaudit.sources.connection import ApiError

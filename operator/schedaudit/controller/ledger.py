@@ -1,16 +1,16 @@
 """What one policy has seen and announced. Pure: the caller brings the clock, and stores the result."""
 
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
 
 from pydantic import Field
 
-from schedaudit.api.base import Model
+from schedaudit.api.base import Model, ObjectRef
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.cluster.meta import Ref
-from schedaudit.controller.outcome import MAX_FINDINGS, Target
+from schedaudit.controller.outcome import MAX_FINDINGS
 from schedaudit.controller.report_content import bare, short_hash
 
 REFRESH = timedelta(minutes=50)
@@ -21,7 +21,14 @@ _VERDICTS = {verdict.severity: verdict for verdict in Verdict}
 # Milder findings leave room for worse ones that come later.
 _ROOM = {Verdict.BLOCKING: 1.0, Verdict.LATENT: 0.8, Verdict.POTENTIAL: 0.5}
 
-Targets = Callable[[Finding], list[Target]]
+Identities = Mapping[Ref, tuple[str, str]]
+
+
+class Target(ObjectRef):
+    """A workload, as an Event must name it for `kubectl describe` to show the Event."""
+
+    api_version: str
+    uid: str
 
 
 class Told(Model):
@@ -33,7 +40,7 @@ class Told(Model):
     first: datetime
     last: datetime
     count: int = 1
-    targets: list[Target]
+    targets: list[Target] = Field(default_factory=list)
 
 
 class Notice(Model):
@@ -98,7 +105,7 @@ class Ledger(Model):
         self,
         findings: Sequence[Finding],
         in_doubt: Callable[[Finding], bool],
-        targets: Targets,
+        identities: Identities,
         now: datetime,
         grace: timedelta,
     ) -> bool:
@@ -115,12 +122,17 @@ class Ledger(Model):
                 if finding and entry.announced != before[0]:
                     entry.finding = bare(finding, 10)
                 if len(self.owed) < MAX_OWED:
-                    self.owed += _notices(entry, finding, targets, now)
+                    self.owed += _notices(entry, finding, identities, now)
             changed |= before != (entry.announced, entry.since, entry.told)
             if not (entry.announced or entry.since or entry.told):
                 del self.entries[key]
                 changed = True
         return changed
+
+    def next_due(self, grace: timedelta) -> datetime | None:
+        """When a grace period next ends."""
+        entries = self.entries.values()
+        return min((since + grace for entry in entries for since in entry.since.values()), default=None)
 
     def announced(self, findings: Sequence[Finding]) -> list[Finding]:
         """The findings as alerts may speak of them."""
@@ -135,7 +147,7 @@ class Ledger(Model):
         return announced
 
 
-def _notices(entry: Entry, finding: Finding | None, targets: Targets, now: datetime) -> Iterator[Notice]:
+def _notices(entry: Entry, finding: Finding | None, identities: Identities, now: datetime) -> Iterator[Notice]:
     told = entry.told
     if finding and finding.waived:
         entry.told = None
@@ -144,18 +156,23 @@ def _notices(entry: Entry, finding: Finding | None, targets: Targets, now: datet
             entry.told = None
             yield Notice(finding=entry.finding, told=told.model_copy(update={"first": now, "last": now}), resolved=True)
     elif finding and finding.certain and finding.verdict.severity == entry.announced:
-        workloads = targets(finding)
-        if not told or told.verdict is not finding.verdict or _was_recreated(told.targets, workloads):
+        if not told or told.verdict is not finding.verdict or _was_recreated(told, finding, identities):
             key = short_hash(finding.id, now.isoformat(), length=16)
-            entry.told = Told(key=key, verdict=finding.verdict, first=now, last=now, targets=workloads)
+            entry.told = Told(key=key, verdict=finding.verdict, first=now, last=now)
         elif told.verdict is Verdict.BLOCKING and now - told.last >= REFRESH:
-            entry.told = told.model_copy(update={"last": now, "count": told.count + 1, "targets": workloads})
+            entry.told = told.model_copy(update={"last": now, "count": told.count + 1})
         else:
             return
         entry.finding = bare(finding, 10)
+        entry.told.targets = [
+            Target.of(ref, api_version=identities[ref][0], uid=identities[ref][1])
+            for ref in dict.fromkeys(each.ref for each in (finding.victim, *entry.finding.culprits))
+            if ref in identities
+        ]
         yield Notice(finding=entry.finding, told=entry.told)
 
 
-def _was_recreated(earlier: list[Target], present: list[Target]) -> bool:
+def _was_recreated(told: Told, finding: Finding, identities: Identities) -> bool:
     """Whether the victim is a new object of the same name, on which the earlier event does not show."""
-    return bool(earlier and present) and earlier[0].ref == present[0].ref and earlier[0].uid != present[0].uid
+    identity = identities.get(finding.victim.ref)
+    return identity is not None and all(target.uid != identity[1] for target in told.targets)

@@ -84,7 +84,7 @@ class LedgerStore:
             added = added[:kept]
 
     async def save_ledger(self) -> None:
-        self._packed = pack(self.ledger)
+        self._packed = await asyncio.to_thread(pack, self.ledger)
         await self._save()
 
     async def save_alerts(self, alerts: AlertState) -> None:

@@ -25,6 +25,7 @@ class Options:
     cluster_name: str | None
     health_address: Address | None
     metrics_address: Address | None
+    admission_address: Address | None
     lease_seconds: int
     watch_seconds: int
     writes_per_second: float

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 
-from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import AuditResult, Finding, Skipped, Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import Counts
@@ -23,13 +22,6 @@ from schedaudit.rehearsal.trigger import Trigger
 MAX_FINDINGS = 5000
 """The most findings of one policy that events and alerts know of."""
 MAX_LISTED = 20
-
-
-class Target(ObjectRef):
-    """A workload, as an Event must name it for `kubectl describe` to show the Event."""
-
-    api_version: str
-    uid: str
 
 
 @dataclass(frozen=True)
@@ -65,11 +57,6 @@ class Outcome:
     by_verdict_and_rule: dict[tuple[str, str], int]
     skipped: list[Skipped]
     warnings: list[str]
-
-    def targets(self, finding: Finding) -> list[Target]:
-        refs = dict.fromkeys(each.ref for each in (finding.victim, *finding.culprits))
-        known = [(ref, self.identities[ref]) for ref in refs if ref in self.identities]
-        return [Target.of(ref, api_version=api_version, uid=uid) for ref, (api_version, uid) in known]
 
 
 def summarise(

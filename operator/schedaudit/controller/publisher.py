@@ -25,8 +25,8 @@ from schedaudit.sources.errors import SourceError
 
 log = logging.getLogger(__name__)
 
-AUDIT_TIME_LAG = timedelta(minutes=1)
-"""A status that differs only in the time of the last audit is written no more often than this."""
+STATUS_LAG = timedelta(minutes=1)
+"""How often a status is written for the time of the last audit alone, or for workloads that keep coming and going."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +48,7 @@ class Publisher:
         self._ledger_refusal = ""
         self._ledger_backoff = Backoff()
         self._status_allowance = Allowance(per_second=0.5, burst=10)
+        self._figures_allowance = Allowance(per_second=1 / STATUS_LAG.total_seconds(), burst=10)
         self._status_written_at = -math.inf
         self._last_status: tuple[str, PolicyStatus] | None = None
         self._findings: dict[tuple[str, str], int] = {}
@@ -83,7 +84,7 @@ class Publisher:
                     store = await LedgerStore.load(desk.client, desk.namespace, policy.name, policy.uid)
                     self._announcer = Announcer(desk.client, desk.allowance, store, policy.name, desk.namespace)
                 if facts.outcome:
-                    self._announcer.observe(policy, facts.outcome)
+                    await self._announcer.observe(policy, facts.outcome)
                     await self._announcer.write_events(policy)
                 self._ledger_refusal, self._ledger_backoff = "", Backoff()
         except SourceError as error:
@@ -122,8 +123,16 @@ class Publisher:
             return PolicyStatus()
 
     def _is_worth_writing(self, previous: PolicyStatus, status: PolicyStatus) -> bool:
+        if _gist(status) != _gist(previous):
+            return True
         then, now = previous.last_audit_time, status.last_audit_time
         if then is None or now is None or status.model_copy(update={"last_audit_time": then}) != previous:
-            return status != previous
-        rested = time.monotonic() - self._status_written_at >= AUDIT_TIME_LAG.total_seconds()
-        return now != then and rested and datetime.now(UTC) - then >= AUDIT_TIME_LAG
+            return status != previous and self._figures_allowance.take()
+        rested = time.monotonic() - self._status_written_at >= STATUS_LAG.total_seconds()
+        return now != then and rested and datetime.now(UTC) - then >= STATUS_LAG
+
+
+def _gist(status: PolicyStatus) -> object:
+    findings = status.counts and status.counts.model_dump(exclude={"workloads", "judged", "skipped"})
+    conditions = [(condition.type, condition.status, condition.reason) for condition in status.conditions]
+    return status.observed_generation, status.last_handled_request, status.last_digest_time, findings, conditions

@@ -8,10 +8,14 @@ from collections.abc import Callable
 
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.controller import metrics
+from schedaudit.controller.chores import Chore
 from schedaudit.controller.client import Client
+from schedaudit.controller.default_policy import apply_default_policy
 from schedaudit.controller.lease import Lease
+from schedaudit.controller.messages import Policy
 from schedaudit.controller.mirror import Mirror
 from schedaudit.controller.options import Options
+from schedaudit.controller.outcome import Outcome
 from schedaudit.controller.policies import Policies
 from schedaudit.controller.publisher import Desk, Publisher
 from schedaudit.controller.rate import Allowance
@@ -26,6 +30,7 @@ log = logging.getLogger(__name__)
 STEP_SECONDS = 0.5
 STUCK_SECONDS = 300
 BURST_SECONDS = 5
+DEFAULT_POLICY_SECONDS = 10
 
 
 class Replica:
@@ -42,6 +47,7 @@ class Replica:
         self.client = Client(self.connection, may_write=lambda: self.lease.held)
         self.mirror = Mirror(watching, options, on_audit=lambda: loop.call_soon_threadsafe(self._wake.set))
         self.policies = Policies(self.client)
+        self.chores = [Chore("apply the default policy", self._apply_default_policy, DEFAULT_POLICY_SECONDS)]
         allowance = Allowance(options.writes_per_second, burst=max(1, options.writes_per_second * BURST_SECONDS))
         self._desk = Desk(self.client, self.policies, ReportIndex(), allowance, self.namespace)
         self._report_watch = Watch(watching, REPORT_KIND, options.watch_seconds, self._desk.reports.take)
@@ -62,8 +68,8 @@ class Replica:
         return "the main loop is stuck" if time.monotonic() - self._stepped_at > STUCK_SECONDS else ""
 
     def why_not_ready(self) -> str:
-        failure = self._failure[1] if self._failure and time.monotonic() - self._failure[0] > HICCUP_SECONDS else ""
-        return self.mirror.problem() or describe_gaps([self._report_watch]) or failure or self.lease.problem
+        unreadable = self.mirror.problem() or describe_gaps([self._report_watch])
+        return unreadable or self._lasting_failure() or self.lease.problem
 
     def figures(self) -> list[metrics.PolicyFigures]:
         return [each.figures for each in self._publishers.values() if each.figures] if self.lease.held else []
@@ -75,6 +81,8 @@ class Replica:
             async with asyncio.TaskGroup() as tasks:
                 tasks.create_task(self.lease.run())
                 tasks.create_task(self._keep_stepping())
+                for chore in self.chores:
+                    tasks.create_task(chore.repeat())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         finally:
@@ -110,24 +118,40 @@ class Replica:
                 self.policies.invalidate()
                 self._gaps = gaps
             await self.policies.refresh()
+        except SourceError:
+            if self.lease.held and self._lasting_failure():
+                await self._publish(lambda _: None, self._lasting_failure())
+            raise
         finally:
             self.mirror.assign(self.policies.valid(), term, self._version)
         await self._close_publishers([uid for uid in self._publishers if uid not in self.policies.stored])
         if self.lease.held and self.lease.term == term:
-            await self._publish()
+            await self._publish(self._audit_of, self.mirror.trouble() or describe_gaps([self._report_watch]))
+            await self._delete_orphans()
 
-    async def _publish(self) -> None:
-        stale = self.mirror.trouble() or describe_gaps([self._report_watch])
+    def _lasting_failure(self) -> str:
+        return self._failure[1] if self._failure and time.monotonic() - self._failure[0] > HICCUP_SECONDS else ""
+
+    def _audit_of(self, policy: Policy) -> Outcome | str | None:
+        return None if self._report_watch.gap else self.mirror.outcome(policy)
+
+    async def _publish(self, audit_of: Callable[[Policy], Outcome | str | None], stale: str) -> None:
         for uid, stored in list(self.policies.stored.items()):
             if uid not in self._publishers:
                 self._publishers[uid] = Publisher(self._desk)
-            audit = self.mirror.outcome(stored.policy) if stored.policy and not self._report_watch.gap else None
+            audit = audit_of(stored.policy) if stored.policy else None
             await self._publishers[uid].publish(stored, audit, stale, self._cluster)
-        # The garbage collector would remove them too, but takes half a minute to learn of a new CRD.
+
+    async def _delete_orphans(self) -> None:
+        """The garbage collector would remove them too, but takes half a minute to learn of a new CRD."""
         names = {stored.name for stored in self.policies.stored.values()}
         for key, report in self._desk.reports.all().items():
             if report.policy not in (None, *names) and not report.is_going and self._desk.allowance.take():
                 await delete_report(self.client, self._desk.reports, key)
+
+    async def _apply_default_policy(self) -> None:
+        if self.lease.held:
+            await apply_default_policy(self.client, self.namespace)
 
     async def _identify_cluster(self) -> None:
         self._version = (await self.client.get("/version"))["gitVersion"]

@@ -1,0 +1,80 @@
+import re
+
+import pytest
+import yaml
+
+from schedaudit.sources.errors import SourceError
+from schedaudit.sources.policy import parse_policy_spec
+from scripts.generate_crds import POLICY_INTRODUCTION, ROOT, generated_files
+from testbed import ApiError
+from tests.controller.stage import policy
+
+
+@pytest.fixture(scope="module")
+def cluster(module_plane):
+    module_plane.kubectl("apply", "--filename", ROOT / "crds")
+    module_plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    return module_plane
+
+
+def test_the_generated_files_are_current():
+    stale = [path.name for path, text in generated_files().items() if path.read_text() != text]
+    assert not stale, "run `make generate`"
+
+
+def undescribed(schema, path=""):
+    for name, field in schema.get("properties", {}).items():
+        if "description" not in field:
+            yield f"{path}.{name}"
+        yield from undescribed(field.get("items", field), f"{path}.{name}")
+
+
+@pytest.mark.parametrize("plural", ["auditpolicies", "auditreports"])
+def test_every_field_is_described(plural):
+    [version] = yaml.safe_load((ROOT / "crds" / f"{plural}.yaml").read_text())["spec"]["versions"]
+    assert list(undescribed(version["schema"]["openAPIV3Schema"])) == [".apiVersion", ".kind", ".metadata"]
+
+
+DOCUMENTED = yaml.safe_load(re.search("```yaml(.*?)```", POLICY_INTRODUCTION, re.DOTALL)[1])["spec"]
+NODE_GROUPS = {"autoscaler": {"nodeGroups": [{"name": "big", "allocatable": {"cpu": 8, "memory": "32Gi"}}]}}
+SCHEDULER = {"schedulerConfiguration": {"profiles": [{"schedulerName": "packer"}]}, "rules": {"potential": ["*"]}}
+
+
+@pytest.mark.parametrize("spec", [{}, DOCUMENTED, NODE_GROUPS, SCHEDULER, {"gracePeriod": "1h30m"}])
+def test_a_good_policy_is_stored_as_it_was_written(cluster, spec):
+    assert cluster.client.create(policy("good", spec), dry_run=True)["spec"] == spec
+    parse_policy_spec(spec)
+
+
+def selecting(**requirement):
+    return {"workloads": {"selector": {"matchExpressions": [{"key": "tier", **requirement}]}}}
+
+
+@pytest.mark.parametrize(
+    ("spec", "message"),
+    [
+        ({"gracePeriod": "5 minutes"}, "must be a duration such as 90s"),
+        ({"namespaces": {"exclude": ["^kube-.*$"]}}, "must be a namespace's name, or a pattern"),
+        (selecting(operator="In"), "In and NotIn need values"),
+        (selecting(operator="Exists", values=["a"]), "Exists and DoesNotExist take none"),
+        ({"alerts": {"schedule": "nightly"}}, "must be a cron expression of five fields"),
+        ({"triggers": ["reboot"]}, "zone-loss"),
+        ({"waivers": [{"name": "web"}]}, "reason"),
+        ({"reports": {"maxBytes": 10}}, "4096"),
+        ({"gracePeriode": "5m"}, "gracePeriode"),
+    ],
+)
+def test_the_api_server_and_the_cli_refuse_a_bad_policy_alike(cluster, spec, message):
+    with pytest.raises(ApiError, match=message):
+        cluster.client.create(policy("bad", spec), dry_run=True)
+    with pytest.raises(SourceError, match=message):
+        parse_policy_spec(spec)
+
+
+@pytest.mark.parametrize(
+    ("name", "spec", "message"),
+    [("typo", {"rules": {"exclude": ["repeled-label"]}}, '"repelled-label"'), ("n" * 64, {}, "63 characters")],
+)
+def test_the_api_server_refuses(cluster, name, spec, message):
+    with pytest.raises(ApiError, match=message):
+        cluster.client.create(policy(name, spec), dry_run=True)

@@ -1,0 +1,20 @@
+import subprocess
+import sys
+
+import pytest
+
+
+@pytest.mark.controlplane
+def test_the_demo_shows_the_incident_and_its_end(pytestconfig):
+    command = [sys.executable, "-m", "testbed.demo"]
+    done = subprocess.run(command, capture_output=True, text=True, cwd=pytestconfig.rootpath, timeout=300)
+    assert done.returncode == 0, done.stderr
+
+    before, _, after = done.stdout.partition("== Taking the label off")
+    [row] = [line.split() for line in before.splitlines() if line.startswith("default ") and "user-service" in line]
+    assert row[2:8] == ["Blocking", "now", "2", "repelled-label", "gateway", "(+2)"]
+    [event] = [line for line in before.splitlines() if "SchedulingBlocked" in line]
+    assert all(word in event for word in ("gateway", "billing", "ledger", "app=platform-core"))
+    assert "BlocksScheduling" in before and "Blocking: Deployment default/user-service, 2 pods short" in before
+    assert "SchedulingConflictResolved" in after and "1 resolved" in after
+    assert not any(line.startswith("default ") and "user-service" in line for line in after.splitlines())
