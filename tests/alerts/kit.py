@@ -88,6 +88,7 @@ class Operator:
         self.configure(alerts, **receiver)
         self.now, self.findings, self.problem, self.request = now, [], "", ""
         self.stored, self.saves, self.can_save, self.outcomes = None, 0, True, []
+        self.waiting = []
         self.restart()
 
     def configure(self, alerts=None, **receiver):
@@ -106,7 +107,7 @@ class Operator:
     @property
     def situation(self):
         labels = {"shop": {"team": "shop"}, "lab": {"team": "lab"}}
-        return Situation("prod-eu", self.findings, labels, 7, 8, self.problem, self.request)
+        return Situation("prod-eu", self.findings, labels, 7, 8, self.problem, self.request, self.waiting)
 
     def tick(self, findings=None, **later):
         async def tick():

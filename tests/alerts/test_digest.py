@@ -53,6 +53,7 @@ def test_the_payload(start, endpoint):
         "judged": 7,
         "workloads": 8,
         "problem": "",
+        "waiting": 0,
         "counts": {"new": 1, "open": 1, "resolved": 1},
         "new": [fixed.to_wire()],
         "open": [WEB.to_wire()],
@@ -120,6 +121,15 @@ def test_a_finding_that_drops_below_the_filter_says_what_remains(start, endpoint
     operator.ask([WEB])
     operator.ask([LATENT_WEB])
     assert "shop/web: repelled-label (was Blocking, now Latent)" in endpoint.taken()[1]["text"]
+
+
+def test_findings_within_the_grace_period_prevent_an_all_clear(start, endpoint):
+    operator = start(verdicts=["Blocking"])
+    operator.waiting = [WEB, DB, finding("cart", "Latent")]
+    operator.ask()
+    [payload] = endpoint.taken()
+    assert payload["waiting"] == 2
+    assert payload["text"].startswith("schedaudit on prod-eu: baseline of 0 findings, 2 more within the grace period")
 
 
 def test_nothing_is_resolved_while_the_audit_is_incomplete(start, endpoint):

@@ -44,6 +44,8 @@ class Message(Model):
     judged: int
     workloads: int
     problem: str = ""
+    waiting: int = 0
+    """How many further findings have not yet lasted the grace period."""
     counts: Counts = Field(default_factory=Counts)
     new: list[Finding] = Field(default_factory=list)
     open: list[Finding] = Field(default_factory=list)

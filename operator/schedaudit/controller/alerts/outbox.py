@@ -94,6 +94,7 @@ class Outbox:
             judged=self.situation.judged,
             workloads=self.situation.workloads,
             problem=self.situation.problem,
+            waiting=self.situation.waiting_for(self.receiver),
         ).listing(found.new, found.still_open, found.resolved)
         send = chat.send if self.receiver.type == "apprise" else webhook.send
         return lambda address: send(address, message)

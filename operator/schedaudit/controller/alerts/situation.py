@@ -19,24 +19,26 @@ class Situation:
     """Why the audit is stale or partial. While it is, nothing counts as resolved."""
     request: str = ""
     """Each new value asks for one digest now."""
+    waiting: Sequence[Finding] = ()
+    """The findings that have not yet lasted the grace period."""
 
     def findings_for(self, receiver: Receiver) -> list[Finding]:
-        """The findings that pass the receiver's filters, worst first."""
+        """The announced findings that pass the receiver's filters, worst first."""
+        return sorted((finding for finding in self.findings if self._passes(finding, receiver)), key=_rank)
+
+    def waiting_for(self, receiver: Receiver) -> int:
+        return sum(self._passes(finding, receiver) for finding in self.waiting)
+
+    def _passes(self, finding: Finding, receiver: Receiver) -> bool:
         selector = receiver.namespace_selector
-        return sorted(
-            (
-                finding
-                for finding in self.findings
-                if finding.waived is None
-                and (not receiver.verdicts or finding.verdict in receiver.verdicts)
-                and (selector is None or selector.matches(self.namespace_labels.get(finding.victim.namespace, {})))
-            ),
-            key=lambda f: (
-                -f.verdict.severity,
-                not f.certain,
-                -f.missing_pods,
-                f.victim.namespace,
-                f.victim.name,
-                f.id,
-            ),
+        return (
+            finding.waived is None
+            and (not receiver.verdicts or finding.verdict in receiver.verdicts)
+            and (selector is None or selector.matches(self.namespace_labels.get(finding.victim.namespace, {})))
         )
+
+
+def _rank(finding: Finding) -> tuple[int, bool, int, str, str, str]:
+    victim = finding.victim
+    worst_first = (-finding.verdict.severity, not finding.certain, -finding.missing_pods)
+    return *worst_first, victim.namespace, victim.name, finding.id

@@ -26,6 +26,8 @@ def title(message: Message) -> str:
         news = f"baseline of {_plural(counts.new + counts.open, 'finding')}"
     else:
         news = f"{counts.new} new, {counts.open} still open, {counts.resolved} resolved"
+    if message.waiting and message.type == "digest":
+        news += f", {message.waiting} more within the grace period"
     return f"schedaudit on {_inert(message.cluster, 100)}: {news}"
 
 
@@ -46,8 +48,9 @@ def _whole(message: Message) -> str:
         _section("Worst first" if message.baseline else "New", [_in_full(f) for f in message.new], counts.new),
         _section("Still open", [f"{_headline(f)}: {_inert(f.rule, 60)}" for f in message.open], counts.open),
         _section("Resolved", [_ended(resolved) for resolved in message.resolved], counts.resolved),
+        f"Not listed yet: {_plural(message.waiting, 'finding')} within the grace period." if message.waiting else "",
         f"Policy {_inert(message.policy, 60)} judged {message.judged} of {_plural(message.workloads, 'workload')}."
-        + (" Details: kubectl get auditreports -A" if counts.new or counts.open else ""),
+        + (" Details: kubectl get auditreports -A" if counts.new or counts.open or message.waiting else ""),
     ]
     return "\n\n".join(filter(None, paragraphs))
 
