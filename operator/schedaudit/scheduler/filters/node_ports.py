@@ -1,0 +1,38 @@
+"""Host ports that another pod holds."""
+
+from collections.abc import Iterator
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.shape import HostPort, Shape
+from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.pod_index import PORT
+
+_FIRST_TO_COUNT_SIDECARS = (1, 34)
+
+
+def host_ports(shape: Shape, placement: Placement) -> tuple[HostPort, ...]:
+    if placement.version >= _FIRST_TO_COUNT_SIDECARS:
+        return shape.demands.ports
+    return tuple(port for port in shape.demands.ports if port.field.startswith("containers"))
+
+
+class NodePorts(Filter):
+    def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
+        for port in host_ports(pod.shape, placement):
+            taken = placement.nodes.mask(self._nodes_holding(port, placement))
+            yield Refusal(self, Cause.PORT, "node(s) didn't have free ports for the requested pod ports", taken, port)
+
+    def _nodes_holding(self, port: HostPort, placement: Placement) -> dict[int, int]:
+        return placement.tallies.get(
+            (PORT, *port[:3]),
+            lambda: placement.index.holders.get((PORT, port[:2]), ()),
+            lambda shape: any(port.clashes(held) for held in host_ports(shape, placement)),
+        ).by_node
+
+    def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
+        for resident in placement.pods_on(node):
+            for held in host_ports(resident.shape, placement):
+                if held.clashes(refusal.subject):
+                    how = " through hostNetwork" if resident.shape.spec.host_network else ""
+                    yield Obstacle(Cause.PORT, resident, held.field, str(held), f"holds host port {held}{how}")

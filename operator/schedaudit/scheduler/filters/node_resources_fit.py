@@ -1,0 +1,47 @@
+"""Room for a pod's requests."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.quantity import format_amount
+from schedaudit.cluster.shape import Shape
+from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.topology import Mask
+
+_FIRST_TO_GIVE_UP_ON_SMALL_NODES = (1, 34)
+
+
+class NodeResourcesFit(Filter):
+    """A refusal's subject is the resource and the amount."""
+
+    reports_every_reason = True
+
+    def checked(self, shape: Shape) -> dict[str, int]:
+        requests = {"pods": 1} | shape.demands.requests
+        if not self.args:
+            return requests
+        names, groups = self.args.get("ignoredResources") or (), self.args.get("ignoredResourceGroups") or ()
+        return {r: n for r, n in requests.items() if "/" not in r or not (r in names or r.split("/")[0] in groups)}
+
+    def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
+        gives_up = placement.version >= _FIRST_TO_GIVE_UP_ON_SMALL_NODES
+        for resource, amount in self.checked(pod.shape).items():
+            refusal = Refusal(self, Cause.ROOM, "Too many pods", placement.free[resource] < amount, (resource, amount))
+            if resource != "pods":
+                refusal.reason = f"Insufficient {resource}"
+                refusal.unresolvable = gives_up and partial(self._too_small, placement, resource, amount)
+            yield refusal
+
+    def _too_small(self, placement: Placement, resource: str, amount: int) -> Mask:
+        return placement.nodes.allocatable(resource) < amount
+
+    def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
+        resource, amount = refusal.subject
+        left, total = max(0, int(placement.free[resource][node])), int(placement.nodes.allocatable(resource)[node])
+        wanted, left_text, total_text = (format_amount(resource, value) for value in (amount, left, total))
+        detail = f"has {left_text} of {total_text} {resource} left, and the pod requests {wanted}"
+        if resource == "pods":
+            detail = f"has all its {total} pod slots taken"
+        yield Obstacle(Cause.ROOM, placement.nodes.nodes[node].ref, f"status.allocatable.{resource}", resource, detail)

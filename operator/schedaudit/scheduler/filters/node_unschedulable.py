@@ -1,0 +1,18 @@
+"""Cordoned nodes."""
+
+from collections.abc import Iterator
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.taints import CORDON
+from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
+from schedaudit.scheduler.placement import Placement
+
+
+class NodeUnschedulable(Filter):
+    def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
+        cordoned = placement.cordoned
+        if cordoned.any() and not CORDON.tolerated_by(pod.shape.spec.tolerations):
+            yield Refusal(self, Cause.CORDON, "node(s) were unschedulable", cordoned, unresolvable=True)
+
+    def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
+        yield Obstacle(Cause.CORDON, placement.nodes.nodes[node].ref, "spec.unschedulable", "", "is cordoned")

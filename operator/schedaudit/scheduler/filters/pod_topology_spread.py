@@ -1,0 +1,79 @@
+"""Topology spread constraints that must hold."""
+
+from collections.abc import Iterator, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.terms import Spread
+from schedaudit.scheduler.filters.base import LABELS, Cause, Filter, Obstacle, Refusal
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.spreading import DefaultSpreads, counted_nodes
+from schedaudit.scheduler.topology import Counts, Topology
+
+_REASON = "node(s) didn't match pod topology spread constraints"
+
+
+class Skew(NamedTuple):
+    """How one constraint's pods stand."""
+
+    spread: Spread
+    topology: Topology
+    """Only the nodes that count."""
+    counts: Counts
+    least: int
+    selects_itself: bool
+
+    @property
+    def field(self) -> str:
+        return f"topologySpreadConstraints[{self.spread.position}]" if self.spread.position >= 0 else "schedulerName"
+
+    @property
+    def most(self) -> int:
+        """The most pods that a domain may hold and still take this one."""
+        return self.least + self.spread.max_skew - self.selects_itself
+
+
+class PodTopologySpread(Filter):
+    """A refusal's subject is a Skew."""
+
+    def __init__(self, args: Mapping[str, Any]) -> None:
+        super().__init__(args)
+        self._defaults = DefaultSpreads(args, "DoNotSchedule")
+
+    def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
+        spreads = pod.shape.hard_spreads or self._defaults.of(pod, placement)
+        keys = [spread.topology_key for spread in spreads]
+        for spread in spreads:
+            skew = self._skew(spread, counted_nodes(spread, keys, pod.shape, placement), pod, placement)
+            every = placement.nodes.topology(spread.topology_key)
+            if not every.has.all():
+                yield Refusal(self, Cause.TOPOLOGY_KEY, f"{_REASON} (missing required label)", ~every.has, skew, True)
+            crowded = skew.counts > skew.most
+            crowded[-1] = False
+            yield Refusal(self, Cause.SPREAD, _REASON, every.by_node(crowded), skew)
+
+    def _skew(self, spread: Spread, topology: Topology, pod: Pod, placement: Placement) -> Skew:
+        if spread.counts_pods:
+            counts = placement.selected(spread.pods, with_terminating=False).by_domain(topology).copy()
+        else:
+            counts = np.zeros(topology.size + 1, dtype=np.int64)
+        for other, node, sign in placement.tentative:  # Here upstream forgets its two exceptions.
+            if (other.terminating or not spread.counts_pods) and placement.selects(spread.pods, other.shape):
+                counts[topology.ids[node]] += sign
+        least = int(counts[:-1][topology.populated].min()) if topology.domains >= max(1, spread.min_domains) else 0
+        return Skew(spread, topology, counts, least, placement.selects(spread.pods, pod.shape))
+
+    def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
+        skew: Skew = refusal.subject
+        spread, key = skew.spread, skew.spread.topology_key
+        if refusal.cause is Cause.TOPOLOGY_KEY:
+            yield Obstacle(refusal.cause, None, skew.field, key, f"spreads over {key}, a label that the node lacks")
+            return
+        detail = f"allows a skew of {spread.max_skew} over {key}, where the emptiest domain holds {skew.least}"
+        yield Obstacle(Cause.SPREAD, None, skew.field, str(spread.pods), detail)
+        for counted in placement.counted_near(placement.selected(spread.pods, with_terminating=False), key, node):
+            if skew.topology.has[placement.node_of[counted]]:
+                detail = f"carries {spread.pods}, which the spread over {key} counts"
+                yield Obstacle(Cause.SPREAD, counted, LABELS, str(spread.pods), detail)

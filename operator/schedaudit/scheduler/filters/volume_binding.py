@@ -1,0 +1,145 @@
+"""Whether a pod's claims have, or can get, volumes that a node can use."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.quantity import thousandths
+from schedaudit.cluster.storage import (
+    SELECTED_NODE,
+    CSIDriver,
+    CSIStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+)
+from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.storage import ClaimUse
+from schedaudit.scheduler.topology import Mask
+
+UNBOUND = "pod has unbound immediate PersistentVolumeClaims"
+_NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
+_NO_SPACE = "node(s) did not have enough free storage"
+_LOST = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
+_ELSEWHERE = "node(s) didn't match PersistentVolume's node affinity"
+_ELSEWHERE_BEFORE_1_33 = "node(s) had volume node affinity conflict"
+
+
+class VolumeBinding(Filter):
+    """A refusal's subject is a PersistentVolume or a ClaimUse."""
+
+    reports_every_reason = True
+
+    def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
+        if not pod.shape.spec.volumes:
+            return
+        storage, everywhere = placement.storage, placement.nodes.everywhere
+        uses = storage.claims(pod)
+        rejections = [(use, reason) for use in uses if (reason := self._rejection(use, placement))]
+        for use, reason in sorted(rejections, key=lambda rejection: rejection[1] == UNBOUND):
+            yield Refusal(self, Cause.CLAIM, reason, everywhere, use, True, Stage.REJECT)
+        if rejections:
+            return
+        waiting = []
+        for use in uses:
+            assert use.claim is not None
+            if not storage.is_bound(use.claim):
+                waiting.append((use, use.claim))
+            elif volume := storage.volume_of(use.claim):
+                reason = _ELSEWHERE if placement.version >= (1, 33) else _ELSEWHERE_BEFORE_1_33
+                yield Refusal(self, Cause.VOLUME_LOCATION, reason, ~storage.reach(volume), volume, True)
+            else:
+                yield Refusal(self, Cause.CLAIM, _LOST, everywhere, use, True)
+        yield from self._waiting(sorted(waiting, key=lambda pair: pair[1].spec.size), placement)
+
+    def _rejection(self, use: ClaimUse, placement: Placement) -> str | None:
+        claim, storage = use.claim, placement.storage
+        if claim is None and use.is_ephemeral:
+            return f'waiting for ephemeral volume controller to create the persistentvolumeclaim "{use.name}"'
+        if claim is None:
+            return f'persistentvolumeclaim "{use.name}" not found'
+        if claim.status.phase == "Lost":
+            volume = claim.spec.volume_name
+            return f'persistentvolumeclaim "{use.name}" bound to non-existent persistentvolume "{volume}"'
+        if claim.metadata.deletion_timestamp:
+            return f'persistentvolumeclaim "{use.name}" is being deleted'
+        storage_class = storage.class_of(claim)
+        if storage.is_bound(claim) or (
+            storage_class and storage_class.waits_for_consumer and not claim.spec.volume_name
+        ):
+            return None
+        # A claim that is yet to be created is judged by what the volume controller will do with it.
+        will_bind = not claim.is_live and (
+            (storage_class and storage_class.provisions) or storage.suitable_volumes(claim)[0]
+        )
+        return None if will_bind else UNBOUND
+
+    def _waiting(self, claims: list[tuple[ClaimUse, PersistentVolumeClaim]], placement: Placement) -> Iterator[Refusal]:
+        nodes, storage = placement.nodes, placement.storage
+        taken: dict[str, Mask] = {}  # On which nodes an earlier claim of this pod takes each volume.
+        undecided = nodes.everywhere  # Upstream stops at a node's first claim that it cannot provision.
+        for use, claim in claims:
+            unmatched = nodes.everywhere
+            if selected := claim.annotation(SELECTED_NODE):
+                elsewhere = ~nodes.named([selected])
+                undecided = undecided & ~elsewhere
+                yield Refusal(self, Cause.CLAIM, _NO_VOLUME, elsewhere, use, True)
+            else:
+                for volume in storage.suitable_volumes(claim)[0]:
+                    takes = unmatched & storage.reach(volume) & ~taken.get(volume.name, nodes.nowhere)
+                    taken[volume.name] = taken.get(volume.name, nodes.nowhere) | takes
+                    unmatched = unmatched & ~takes
+            storage_class = storage.class_of(claim)
+            allowed = spacious = nodes.nowhere
+            if storage_class and storage_class.provisions:
+                allowed = nodes.matching(storage_class.node_selector)
+                spacious = self._with_capacity(claim, storage_class, placement)
+            asking = unmatched & undecided
+            yield Refusal(self, Cause.CLAIM, _NO_VOLUME, asking & ~allowed, use, True)
+            yield Refusal(self, Cause.CLAIM, _NO_SPACE, asking & allowed & ~spacious, use, True)
+            undecided = undecided & ~(asking & ~(allowed & spacious))
+
+    def _with_capacity(self, claim: PersistentVolumeClaim, storage_class: StorageClass, placement: Placement) -> Mask:
+        driver, nodes = placement.snapshot.table(CSIDriver).get(storage_class.provisioner), placement.nodes
+        if not (driver and driver.spec.storage_capacity and claim.spec.size):
+            return nodes.everywhere
+        spacious = np.zeros(nodes.size, dtype=bool)
+        for report in placement.snapshot.every(CSIStorageCapacity):
+            largest = report.capacity if report.maximum_volume_size is None else report.maximum_volume_size
+            suits = report.storage_class_name == storage_class.name and thousandths(largest or 0) >= claim.spec.size
+            if suits and report.node_topology:
+                spacious |= nodes.meeting_all(report.node_topology.compile().requirements)
+        return spacious
+
+    def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
+        subject, storage = refusal.subject, placement.storage
+        if isinstance(subject, PersistentVolume):
+            where = str(subject.node_selector)
+            yield Obstacle(refusal.cause, subject.ref, "spec.nodeAffinity", where, f"is tied to nodes with {where}")
+            return
+        claim = subject.claim
+        if claim is None:
+            detail = f"mounts the claim {subject.name}, which does not exist"
+            yield Obstacle(Cause.CLAIM, None, subject.field, subject.name, detail)
+            return
+        storage_class, class_name = storage.class_of(claim), storage.class_name(claim)
+        allowed = storage_class.node_selector if storage_class else None
+        if refusal.reason == _NO_VOLUME and storage_class and not placement.nodes.matching(allowed)[node]:
+            detail = f"provisions volumes only for nodes with {allowed}"
+            yield Obstacle(Cause.CLAIM, storage_class.ref, "allowedTopologies", str(allowed), detail)
+            return
+        if class_name and storage_class is None:
+            detail = f"asks for the StorageClass {class_name}, which does not exist"
+        elif claim.metadata.deletion_timestamp:
+            detail = "is being deleted"
+        elif storage.is_bound(claim):
+            detail = f"is bound to the volume {claim.spec.volume_name}, which does not exist"
+        elif refusal.reason == _NO_SPACE:
+            detail = f"asks for more than the StorageClass {class_name} has left there"
+        elif selected := claim.annotation(SELECTED_NODE):
+            detail = f"is being provisioned for the node {selected}"
+        else:
+            detail = f"has no volume of the class {class_name}" if class_name else "has no volume and no StorageClass"
+        yield Obstacle(Cause.CLAIM, claim.ref, "spec.storageClassName", claim.name, detail)

@@ -1,0 +1,71 @@
+"""Disks and claims that only one pod may use."""
+
+from collections.abc import Iterator
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.podspec import Volume
+from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.pod_index import CLAIM, VOLUMES
+from schedaudit.scheduler.storage import ClaimUse
+
+_IN_USE = (
+    "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
+)
+_IN_USE_BEFORE_1_34 = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+
+
+def _clash(one: Volume, other: Volume) -> bool:
+    a, b = one.disk, other.disk
+    if a is None or b is None:
+        return False
+    if one.aws_elastic_block_store and other.aws_elastic_block_store:
+        return a.volume_id == b.volume_id
+    if one.rbd and other.rbd:
+        same = (a.pool, a.image) == (b.pool, b.image) and bool(set(a.monitors) & set(b.monitors))
+    else:
+        same = bool(a.pd_name or a.iqn) and (a.pd_name, a.iqn) == (b.pd_name, b.iqn)
+    return same and not (a.read_only and b.read_only)
+
+
+class VolumeRestrictions(Filter):
+    """A refusal's subject is an inline Volume or a ClaimUse."""
+
+    def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
+        volumes, nodes = pod.shape.spec.volumes, placement.nodes
+        if not volumes:
+            return
+        for volume in volumes:
+            if volume.disk:
+                taken = nodes.mask(node for _, node in self._disk_users(volume, placement))
+                yield Refusal(self, Cause.EXCLUSIVE_VOLUME, "node(s) had no available disk", taken, volume)
+        for use in placement.storage.claims(pod):
+            if use.is_ephemeral:
+                continue
+            if use.claim is None:
+                reason = f'persistentvolumeclaim "{use.name}" not found'
+                yield Refusal(self, Cause.CLAIM, reason, nodes.everywhere, use, True, Stage.REJECT)
+            elif "ReadWriteOncePod" in use.claim.spec.access_modes and self._claim_users(pod, use, placement):
+                reason = _IN_USE if placement.version >= (1, 34) else _IN_USE_BEFORE_1_34
+                yield Refusal(self, Cause.EXCLUSIVE_VOLUME, reason, nodes.everywhere, use)
+
+    def _disk_users(self, volume: Volume, placement: Placement) -> list[tuple[Pod, int]]:
+        users = placement.index.holding((VOLUMES, True))
+        return [(pod, node) for pod, node in users if any(_clash(volume, held) for held in pod.shape.spec.volumes)]
+
+    def _claim_users(self, pod: Pod, use: ClaimUse, placement: Placement) -> list[Pod]:
+        return [user for user, _ in placement.index.holding((CLAIM, (pod.namespace, use.name)))]
+
+    def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
+        subject = refusal.subject
+        if refusal.cause is Cause.CLAIM:
+            detail = f"mounts the claim {subject.name}, which does not exist"
+            yield Obstacle(Cause.CLAIM, None, subject.field, subject.name, detail)
+        elif isinstance(subject, ClaimUse):
+            for user in self._claim_users(pod, subject, placement):
+                detail = f"holds the ReadWriteOncePod claim {subject.name}"
+                yield Obstacle(refusal.cause, user, "volumes", subject.name, detail)
+        else:
+            for user, where in self._disk_users(subject, placement):
+                if where == node:
+                    yield Obstacle(refusal.cause, user, "volumes", subject.name, f"uses the disk of {subject.name}")

@@ -1,0 +1,50 @@
+"""The zone and region labels of bound volumes."""
+
+from collections.abc import Iterator
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.selectors import Requirement
+from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
+from schedaudit.scheduler.placement import Placement
+
+_SUCCESSORS = {
+    "failure-domain.beta.kubernetes.io/zone": "topology.kubernetes.io/zone",
+    "failure-domain.beta.kubernetes.io/region": "topology.kubernetes.io/region",
+}
+_KEYS = (*_SUCCESSORS, *_SUCCESSORS.values())
+
+
+class VolumeZone(Filter):
+    """A refusal's subject is the volume and its label's key or, where the volume is missing, the claim."""
+
+    def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
+        nodes, storage = placement.nodes, placement.storage
+        for use in storage.claims(pod) if pod.shape.spec.volumes else ():
+            if use.claim is None or use.is_ephemeral or not storage.is_bound(use.claim):
+                continue
+            volume = storage.volume_of(use.claim)
+            if volume is None:
+                reason = f'persistentvolume "{use.claim.spec.volume_name}" not found'
+                yield Refusal(self, Cause.CLAIM, reason, nodes.everywhere, use.claim, True, Stage.REJECT)
+                continue
+            for key in _KEYS:
+                values = tuple(value.strip() for value in volume.labels.get(key, "").split("__"))
+                if all(values):
+                    inside = nodes.meeting(Requirement(key, "In", values))
+                    if key in _SUCCESSORS:
+                        inside = inside | (
+                            ~nodes.topology(key).has & nodes.meeting(Requirement(_SUCCESSORS[key], "In", values))
+                        )
+                    zoned = ~nodes.meeting_all(Requirement(any_key, "DoesNotExist") for any_key in _KEYS)
+                    reason = "node(s) had no available volume zone"
+                    yield Refusal(self, Cause.VOLUME_LOCATION, reason, zoned & ~inside, (volume, key), True)
+
+    def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
+        if refusal.cause is Cause.CLAIM:
+            claim = refusal.subject
+            detail = f"is bound to the volume {claim.spec.volume_name}, which does not exist"
+            yield Obstacle(Cause.CLAIM, claim.ref, "spec.volumeName", claim.name, detail)
+        else:
+            volume, key = refusal.subject
+            where = f"{key}={volume.labels[key]}"
+            yield Obstacle(refusal.cause, volume.ref, "metadata.labels", where, f"is tied to nodes with {where}")

@@ -1,0 +1,135 @@
+"""The nodes as columns, with every question that does not depend on their pods answered once."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy as np
+
+from schedaudit.cluster.node import Node
+from schedaudit.cluster.selectors import NodeSelector, NodeSelectorTerm, Requirement
+from schedaudit.cluster.shape import NodeRule
+from schedaudit.cluster.taints import Taint, Toleration
+from schedaudit.scheduler.topology import Counts, Mask, Topology
+
+_T = TypeVar("_T")
+_MOST_ANSWERS = 4096
+
+
+class NodeTable:
+    def __init__(self, nodes: Sequence[Node], prefix: "NodeTable | None" = None) -> None:
+        """`prefix` is a table of the first of these nodes, whose work is reused."""
+        self.nodes = nodes
+        self.size = len(nodes)
+        known = prefix.size if prefix else 0
+        self.names: list[str] = (prefix.names if prefix else []) + [node.name for node in nodes[known:]]
+        self.index = {name: number for number, name in enumerate(self.names)}
+        self.everywhere: Mask = np.ones(self.size, dtype=bool)
+        self.nowhere: Mask = np.zeros(self.size, dtype=bool)
+        self._offers: list[dict[str, int]] = (prefix._offers if prefix else []) + [n.allocatable for n in nodes[known:]]
+        self._allocatable: dict[str, Counts] = {}
+        self._topologies: dict[str, Topology] = {}
+        self._answers: dict[Hashable, Any] = {}
+        self.cordoned = self.where(lambda node: node.spec.unschedulable)
+        self.tainted: dict[Taint, list[int]] = {}
+        for number, node in enumerate(nodes):
+            for taint in node.spec.taints:
+                self.tainted.setdefault(taint, []).append(number)
+
+    def remember(self, question: Hashable, answer: Callable[[], _T]) -> _T:
+        if question not in self._answers:
+            if len(self._answers) >= _MOST_ANSWERS:
+                self._answers.clear()
+            self._answers[question] = answer()
+        return self._answers[question]  # type: ignore[no-any-return]
+
+    def where(self, holds: Callable[[Node], object]) -> Mask:
+        return np.fromiter((bool(holds(node)) for node in self.nodes), dtype=bool, count=self.size)
+
+    def mask(self, numbers: Iterable[int]) -> Mask:
+        mask = self.nowhere.copy()
+        mask[list(numbers)] = True
+        return mask
+
+    def named(self, names: Iterable[str]) -> Mask:
+        return self.mask(self.index[name] for name in names if name in self.index)
+
+    def names_of(self, nodes: Mask, most: int | None = None) -> list[str]:
+        return [self.names[number] for number in np.flatnonzero(nodes)[:most].tolist()]
+
+    def allocatable(self, resource: str) -> Counts:
+        if resource not in self._allocatable:
+            self._allocatable[resource] = np.array([offer.get(resource, 0) for offer in self._offers], dtype=np.int64)
+        return self._allocatable[resource]
+
+    def topology(self, key: str) -> Topology:
+        if key not in self._topologies:
+            self._topologies[key] = Topology.of(key, [node.metadata.labels.get(key) for node in self.nodes])
+        return self._topologies[key]
+
+    @cached_property
+    def in_transit(self) -> Mask:
+        """The nodes that are joining or leaving."""
+        marked = (numbers for taint, numbers in self.tainted.items() if taint.is_transient and taint.filters)
+        return self.mask(number for numbers in marked for number in numbers)
+
+    @cached_property
+    def each_alone(self) -> Topology:
+        """Every node as a domain of its own."""
+        return Topology("", self.names, np.arange(self.size))
+
+    def meeting(self, requirement: Requirement) -> Mask:
+        topology = self.topology(requirement.key)
+        if requirement.operator not in ("In", "NotIn"):
+            return topology.by_node(np.array([requirement.accepts(value) for value in (*topology.values, None)]))
+        numbers = self.remember(topology, lambda: {value: number for number, value in enumerate(topology.values)})
+        listed = np.zeros(topology.size + 1, dtype=bool)
+        listed[[numbers[value] for value in requirement.values if value in numbers]] = True
+        return topology.by_node(listed if requirement.operator == "In" else ~listed)
+
+    def meeting_all(self, requirements: Iterable[Requirement]) -> Mask:
+        mask = self.everywhere
+        for requirement in requirements:
+            mask = mask & self.meeting(requirement)
+        return mask
+
+    def matching_term(self, term: NodeSelectorTerm, use_fields: bool = True) -> Mask:
+        if not term.match_expressions and not term.match_fields:
+            return self.nowhere
+        mask = self.meeting_all(term.match_expressions)
+        for field in term.match_fields if use_fields else ():
+            named = self.named(field.values) if field.key == "metadata.name" else self.nowhere
+            mask = mask & (named if field.operator == "In" else ~named)
+        return mask
+
+    def matching(self, selector: NodeSelector | None, use_fields: bool = True) -> Mask:
+        if selector is None:
+            return self.everywhere
+        mask = self.nowhere
+        for term in selector.node_selector_terms:
+            mask = mask | self.matching_term(term, use_fields)
+        return mask
+
+    def excluded_by(self, rule: NodeRule) -> Mask:
+        def answer() -> Mask:
+            labelled = self.meeting_all(Requirement(key, "In", (value,)) for key, value in rule.labels)
+            return ~(labelled & self.matching(rule.required))
+
+        return self.remember(rule, answer)
+
+    def repelling(self, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Counts:
+        """How many taints of these effects each node has that are not tolerated."""
+
+        def answer() -> Counts:
+            counts = np.zeros(self.size, dtype=np.int64)
+            for taint, numbers in self.tainted.items():
+                if taint.effect in effects and not taint.tolerated_by(tolerations):
+                    counts[numbers] += 1
+            return counts
+
+        return self.remember((tolerations, effects), answer)
+
+    def untolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
+        if not self.tainted:
+            return self.nowhere
+        return self.remember(tolerations, lambda: self.repelling(tolerations, ("NoSchedule", "NoExecute")) > 0)

@@ -1,0 +1,223 @@
+"""Which pod is on which node: the state that the scheduler reads, and that rehearsals fork."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from schedaudit.cluster.node import Node
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.policies import Namespace
+from schedaudit.cluster.selectors import Labels
+from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.cluster.taints import CORDON
+from schedaudit.cluster.terms import PodSelector, Term
+from schedaudit.scheduler.node_table import NodeTable
+from schedaudit.scheduler.pod_index import PodIndex, Trait, selects, traits
+from schedaudit.scheduler.storage import Storage
+from schedaudit.scheduler.tally import Tallies, Tally
+from schedaudit.scheduler.topology import Counts, Mask
+from schedaudit.scheduler.undo import UndoLog
+
+
+class _Ledger(dict[str, Counts]):
+    """What is left of each resource on each node."""
+
+    def __init__(self, nodes: NodeTable, shorter: "_Ledger | None" = None) -> None:
+        self._nodes = nodes
+        for resource, left in (shorter or {}).items():
+            self[resource] = np.concatenate((left, nodes.allocatable(resource)[len(left) :]))
+
+    def __missing__(self, resource: str) -> Counts:
+        left = self[resource] = self._nodes.allocatable(resource).copy()
+        return left
+
+
+class Placement:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.version = snapshot.version
+        self.undo = UndoLog()
+        self.nodes = NodeTable(sorted(snapshot.table(Node).values(), key=lambda node: node.name))
+        self.node_of: dict[Pod, int] = {}
+        self.residents: list[dict[Pod, None]] = [{} for _ in self.nodes.nodes]
+        self.free = _Ledger(self.nodes)
+        self.free_for_scoring = _Ledger(self.nodes)
+        self.priorities: Counter[int] = Counter()
+        self.index = PodIndex()
+        self.tallies = Tallies(self.index)
+        self.nominees: dict[Pod, int] = {}
+        self.drained: Mask | None = None
+        """Nodes that a rehearsal has cordoned."""
+        self.tentative: tuple[tuple[Pod, int, int], ...] = ()
+        """Pods that the scheduler only imagines on (1) or off (-1) a node, which spreads count their own way."""
+        self.storage = Storage(self)
+        self._fill([pod for pod in snapshot.every(Pod) if self._arrive(pod)])
+
+    @staticmethod
+    @contextmanager
+    def of(snapshot: Snapshot) -> Iterator["Placement"]:
+        """A fork of the snapshot's placement. Related snapshots hand one placement on, changing what differs."""
+        placement: Placement | None = snapshot.caches.pop(Placement, None)
+        if placement is None or not placement._move_to(snapshot):
+            placement = Placement(snapshot)
+        with placement.undo.fork():
+            yield placement
+        snapshot.caches[Placement] = placement
+
+    def _move_to(self, snapshot: Snapshot) -> bool:
+        before = self.snapshot
+        if before.table(Node) is not snapshot.table(Node) or before.coverage.version != snapshot.coverage.version:
+            return False
+        self.snapshot = snapshot
+        if before.table(Namespace) is not snapshot.table(Namespace):
+            self.tallies.forget()
+        touched = [n for n in before.scopes | snapshot.scopes if before.scopes.get(n) is not snapshot.scopes.get(n)]
+        if not Storage.is_same(before, snapshot, touched):
+            self.storage = Storage(self)
+        for namespace in touched:
+            old, new = before.table(Pod, namespace), snapshot.table(Pod, namespace)
+            if old is new:
+                continue
+            self.tallies.forget()  # Or the journal would keep deleted pods alive.
+            for pod in [pod for name, pod in old.items() if new.get(name) is not pod]:
+                self.nominees.pop(pod, None)
+                if pod in self.node_of:
+                    self.remove(pod)
+            for name, pod in new.items():
+                if old.get(name) is not pod and self._arrive(pod):
+                    self.add(pod, self.nodes.index[pod.node])
+        return True
+
+    def _arrive(self, pod: Pod) -> bool:
+        """Note the pod's nomination, and say whether it occupies a node."""
+        if pod.waiting and pod.waiting.nominated_node in self.nodes.index and not pod.finished:
+            self.nominees[pod] = self.nodes.index[pod.waiting.nominated_node]
+        return pod.node in self.nodes.index and not pod.finished and pod.is_live
+
+    def _fill(self, pods: list[Pod]) -> None:
+        for pod in pods:
+            node = self.node_of[pod] = self.nodes.index[pod.node]
+            self.residents[node][pod] = None
+            self.index.add(pod, node)
+        groups = self.index.pods
+        nodes = np.array([node for group in groups.values() for node in group.values()], dtype=np.intp)
+        sizes = [len(group) for group in groups.values()]
+        for shape, size in zip(groups, sizes, strict=True):
+            self.priorities[shape.priority] += size
+        np.subtract.at(self.free["pods"], nodes, 1)
+        for ledger, demands in (
+            (self.free, [shape.demands.requests for shape in groups]),
+            (self.free_for_scoring, [shape.demands.scoring_requests for shape in groups]),
+        ):
+            for resource in {resource for requests in demands for resource in requests}:
+                np.subtract.at(ledger[resource], nodes, np.repeat([d.get(resource, 0) for d in demands], sizes))
+
+    def add(self, pod: Pod, node: int) -> None:
+        self._put(pod, node)
+        self.undo.record(self._lift, pod)
+
+    def remove(self, pod: Pod) -> int:
+        node = self._lift(pod)
+        self.undo.record(self._put, pod, node)
+        return node
+
+    def _put(self, pod: Pod, node: int) -> None:
+        self.node_of[pod] = node
+        self.residents[node][pod] = None
+        self.index.add(pod, node)
+        self._account(pod, node, 1)
+
+    def _lift(self, pod: Pod) -> int:
+        node = self.node_of.pop(pod)
+        del self.residents[node][pod]
+        self.index.remove(pod)
+        self._account(pod, node, -1)
+        return node
+
+    def _account(self, pod: Pod, node: int, sign: int) -> None:
+        shape = pod.shape
+        self.free["pods"][node] -= sign
+        for resource, amount in shape.demands.requests.items():
+            self.free[resource][node] -= sign * amount
+        for resource, amount in shape.demands.scoring_requests.items():
+            self.free_for_scoring[resource][node] -= sign * amount
+        self.priorities[shape.priority] += sign
+        self.tallies.note(pod, node, sign)
+        if shape.spec.volumes:
+            self.storage.note(pod, node, sign)
+
+    def imagine(self, pod: Pod, node: int, sign: int) -> None:
+        """Add or remove a pod as the scheduler does for nominees and in preemption."""
+        if sign > 0:
+            self.add(pod, node)
+        else:
+            self.remove(pod)
+        self.undo.assign(self, "tentative", (*self.tentative, (pod, node, sign)))
+
+    def cordon(self, nodes: Mask) -> None:
+        self.undo.assign(self, "drained", nodes if self.drained is None else self.drained | nodes)
+
+    def add_nodes(self, more: Sequence[Node]) -> None:
+        """Empty nodes join, until the enclosing fork ends."""
+        undo, nodes = self.undo, NodeTable([*self.nodes.nodes, *more], self.nodes)
+        undo.record(self.tallies.forget)
+        self.tallies.forget()
+        undo.assign(self, "nodes", nodes)
+        undo.assign(self, "residents", self.residents + [{} for _ in more])
+        undo.assign(self, "free", _Ledger(nodes, self.free))
+        undo.assign(self, "free_for_scoring", _Ledger(nodes, self.free_for_scoring))
+        if self.drained is not None:
+            undo.assign(self, "drained", np.pad(self.drained, (0, len(more))))
+
+    @property
+    def cordoned(self) -> Mask:
+        return self.nodes.cordoned if self.drained is None else self.nodes.cordoned | self.drained
+
+    def untolerated(self, shape: Shape) -> Mask:
+        """The nodes with a taint that keeps the shape off. A cordon brings a taint with it."""
+        tainted = self.nodes.untolerated(shape.spec.tolerations)
+        if self.drained is None or CORDON.tolerated_by(shape.spec.tolerations):
+            return tainted
+        return tainted | self.drained
+
+    def has_pods_below(self, priority: int) -> bool:
+        return any(count and other < priority for other, count in self.priorities.items())
+
+    def namespace_labels(self, namespace: str) -> Labels:
+        known = self.snapshot.table(Namespace).get(namespace)
+        automatic = {"kubernetes.io/metadata.name": namespace}
+        return known.metadata.labels | automatic if known else automatic
+
+    def selects(self, pods: PodSelector, shape: Shape) -> bool:
+        return selects(pods, shape, {} if pods.namespace_labels is None else self.namespace_labels(shape.namespace))
+
+    def terms_matching(self, relation: str, shape: Shape) -> list[Term]:
+        """The terms of bound pods that select this shape."""
+        return self.index.terms[relation].matching(shape, self.namespace_labels(shape.namespace))
+
+    def selected(self, *selectors: PodSelector, with_terminating: bool = True) -> Tally:
+        """The pods that match all these selectors."""
+        return self.tallies.get(
+            (selectors, with_terminating),
+            lambda: self.index.shapes.candidates(selectors[0]),
+            lambda shape: all(self.selects(selector, shape) for selector in selectors),
+            with_terminating,
+        )
+
+    def holding(self, trait: Trait) -> Tally:
+        return self.tallies.get(trait, lambda: self.index.holders.get(trait, ()), lambda shape: trait in traits(shape))
+
+    def pods_on(self, node: int) -> list[Pod]:
+        return sorted(self.residents[node], key=lambda pod: (pod.namespace, pod.name))
+
+    def counted_near(self, tally: Tally, topology_key: str, node: int) -> list[Pod]:
+        """The pods that the tally counts in this node's domain."""
+        topology = self.nodes.topology(topology_key)
+        if topology.is_per_node or not topology.has[node]:
+            near = topology.nodes_with(node)
+        else:
+            near = sorted(other for other in tally.by_node if topology.ids[other] == topology.ids[node])
+        return [pod for other in near for pod in self.pods_on(other) if tally.counts(pod)]

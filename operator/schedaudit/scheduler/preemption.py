@@ -1,0 +1,139 @@
+"""Which pods of lower priority the scheduler would evict to make room, and on which node."""
+
+from collections import Counter
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+import numpy as np
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.policies import PodDisruptionBudget
+from schedaudit.scheduler.feasibility import Feasibility
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.placement import Placement
+
+_NOT_STARTED = "~"  # Sorts after every time, as upstream's "now" does.
+
+
+@dataclass
+class Candidate:
+    node: int
+    evicted: list[Pod]
+    """The most important first."""
+    violations: int
+
+    @property
+    def harm(self) -> tuple[int, int, int, int]:
+        priorities = [pod.shape.priority for pod in self.evicted]
+        return self.violations, priorities[0], sum(priority + 2**31 for priority in priorities), len(priorities)
+
+    @property
+    def oldest_start(self) -> str:
+        return _importance(self.evicted[0])[1]
+
+
+@dataclass
+class Preemption:
+    candidates: list[Candidate] = field(default_factory=list)
+    failures: Counter[str] = field(default_factory=Counter)
+    """Why each other node will not do."""
+    ineligible: str = ""
+
+    @property
+    def best(self) -> list[Candidate]:
+        """The candidates among which upstream picks arbitrarily, by node name."""
+        if not self.candidates:
+            return []
+        least = min(candidate.harm for candidate in self.candidates)
+        tied = [candidate for candidate in self.candidates if candidate.harm == least]
+        latest = max(candidate.oldest_start for candidate in tied)
+        return [candidate for candidate in tied if candidate.oldest_start == latest]
+
+
+def can_preempt(feasibility: Feasibility) -> bool:
+    shape = feasibility.pod.shape
+    allowed = feasibility.profile.preempts and shape.spec.preemption_policy != "Never"
+    return allowed and feasibility.placement.has_pods_below(shape.priority)
+
+
+def preempt(feasibility: Feasibility, enough: int | None = None) -> Preemption:
+    """For a pod that fits nowhere. Like upstream, the search may stop at `enough` candidates."""
+    pod, placement = feasibility.pod, feasibility.placement
+    if pod.shape.spec.preemption_policy == "Never":
+        return Preemption(ineligible="not eligible due to preemptionPolicy=Never.")
+    resolvable, nominated = feasibility.resolvable(), placement.nominees.get(pod)
+    if nominated is not None and resolvable[nominated]:
+        leaving = [other for other in placement.residents[nominated] if other.terminating and other.preempted]
+        if any(other.shape.priority < pod.shape.priority for other in leaving):
+            return Preemption(ineligible="not eligible due to a terminating pod on the nominated node.")
+    outcome = Preemption()
+    outcome.failures["Preemption is not helpful for scheduling"] = int((~resolvable).sum())
+    outcome.failures["No preemption victims found for incoming pod"] = int(resolvable.sum())
+    for node in np.flatnonzero(resolvable).tolist() if placement.has_pods_below(pod.shape.priority) else ():
+        lower = [other for other in placement.residents[node] if other.shape.priority < pod.shape.priority]
+        if lower:
+            outcome.failures["No preemption victims found for incoming pod"] -= 1
+            with placement.undo.fork():
+                _try_node(feasibility, node, sorted(lower, key=_importance), outcome)
+            if enough and len(outcome.candidates) >= enough and any(not c.violations for c in outcome.candidates):
+                break
+    outcome.failures = +outcome.failures
+    return outcome
+
+
+def _importance(pod: Pod) -> tuple[int, str, str, str]:
+    return -pod.shape.priority, pod.started or _NOT_STARTED, pod.namespace, pod.name
+
+
+def _try_node(feasibility: Feasibility, node: int, lower: list[Pod], outcome: Preemption) -> None:
+    move, reasons = _probe(feasibility, node)
+    for other in lower:
+        move(other, -1)
+    if remaining := reasons():
+        outcome.failures.update(remaining)
+        return
+    violators = _violators(lower, feasibility.placement)
+    evicted = []
+    for other in sorted(lower, key=lambda other: other not in violators):
+        move(other, 1)
+        if reasons():
+            move(other, -1)
+            evicted.append(other)
+    if evicted:
+        outcome.candidates.append(Candidate(node, sorted(evicted, key=_importance), len(violators & set(evicted))))
+
+
+def _probe(feasibility: Feasibility, node: int) -> tuple[Callable[[Pod, int], None], Callable[[], list[str]]]:
+    """A way to take pods off the node and put them back, and a way to ask why the pod still does not fit."""
+    pod, placement = feasibility.pod, feasibility.placement
+    only_room = all(refusal.cause is Cause.ROOM for refusal in feasibility.refusals if refusal.nodes[node])
+    if only_room and not pod.shape.affinity and node not in placement.nominees.values():
+        # With fewer pods no other filter can start to fail, so arithmetic decides.
+        lacking = [refusal for refusal in feasibility.refusals if refusal.nodes[node]]
+        spare = {r.subject[0]: int(placement.free[r.subject[0]][node]) - r.subject[1] for r in lacking}
+
+        def count(other: Pod, sign: int) -> None:
+            for resource in spare:
+                spare[resource] -= sign * (1 if resource == "pods" else other.shape.demands.requests.get(resource, 0))
+
+        return count, lambda: [refusal.reason for refusal in lacking if spare[refusal.subject[0]] < 0]
+
+    def reasons() -> list[str]:
+        again = Feasibility.on(node, pod, placement, feasibility.profile)
+        return [] if again.feasible[node] else list(again.reasons(placement.nodes.mask([node])))
+
+    return lambda other, sign: placement.imagine(other, node, sign), reasons
+
+
+def _violators(pods: list[Pod], placement: Placement) -> set[Pod]:
+    spent: Counter[tuple[str, str]] = Counter()
+    violators = set()
+    for pod in pods:
+        for budget in placement.snapshot.table(PodDisruptionBudget, pod.namespace).values() if pod.labels else ():
+            selector = budget.spec.selector.compile() if budget.spec.selector else None
+            applies = selector is not None and selector.requirements and selector.matches(pod.labels)
+            if applies and pod.name not in budget.status.disrupted_pods:
+                spent[pod.namespace, budget.name] += 1
+                if spent[pod.namespace, budget.name] > budget.status.disruptions_allowed:
+                    violators.add(pod)
+    return violators

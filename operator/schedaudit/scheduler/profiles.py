@@ -1,0 +1,126 @@
+"""Scheduler profiles: which plugins, with which weights and arguments, judge the pods of each schedulerName."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+import msgspec
+
+from schedaudit.cluster.meta import Wire
+from schedaudit.cluster.podspec import DEFAULT_SCHEDULER
+from schedaudit.cluster.shape import Shape
+from schedaudit.scheduler.filters import FILTERS
+from schedaudit.scheduler.filters.base import Filter
+from schedaudit.scheduler.filters.node_affinity import NodeAffinity
+from schedaudit.scheduler.filters.node_name import NodeName
+from schedaudit.scheduler.filters.node_ports import NodePorts
+from schedaudit.scheduler.filters.node_resources_fit import NodeResourcesFit
+from schedaudit.scheduler.filters.taint_toleration import KubeletTaints
+from schedaudit.scheduler.scores import SCORES, Score
+
+ENTRY_POINT_GROUP = "schedaudit.scores"
+_PREEMPTION = "DefaultPreemption"
+_WITHOUT_EFFECT = {
+    *("PrioritySort", "DefaultBinder", "SchedulingGates", "DynamicResources"),
+    *("EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits"),
+}
+_FILTERS = {plugin.__name__: plugin for plugin in FILTERS}
+_SCORES = {plugin.__name__: plugin for plugin in SCORES}
+
+
+class ConfigurationError(ValueError):
+    """A KubeSchedulerConfiguration that cannot be understood."""
+
+
+class _Plugin(Wire):
+    name: str
+    weight: int = 0
+
+
+class _PluginSet(Wire):
+    enabled: tuple[_Plugin, ...] | None = None
+    disabled: tuple[_Plugin, ...] | None = None
+
+    def applied_to(self, weights: dict[str, int]) -> dict[str, int]:
+        disabled = {plugin.name for plugin in self.disabled or ()}
+        kept = {} if "*" in disabled else {name: weight for name, weight in weights.items() if name not in disabled}
+        return kept | {plugin.name: plugin.weight or 1 for plugin in self.enabled or ()}
+
+
+class _PluginConfig(Wire):
+    name: str
+    args: dict[str, Any] | None = None
+
+
+class _WrittenProfile(Wire):
+    scheduler_name: str = DEFAULT_SCHEDULER
+    plugins: dict[str, _PluginSet] | None = None
+    plugin_config: tuple[_PluginConfig, ...] | None = None
+
+
+class _Configuration(Wire):
+    profiles: tuple[_WrittenProfile, ...] | None = None
+    extenders: tuple[dict[str, Any], ...] | None = None
+
+
+@dataclass(eq=False)
+class Profile:
+    filters: list[Filter]
+    scores: list[tuple[Score, int]] = field(default_factory=list)
+    preempts: bool = False
+    unmodelled: str = ""
+    """Why its pods cannot be judged."""
+
+
+KUBELET = Profile([plugin({}) for plugin in (NodeName, KubeletTaints, NodeAffinity, NodePorts, NodeResourcesFit)])
+"""What a kubelet checks of a pod that names its node, and so bypasses the scheduler."""
+_MOST_ALLOCATED = _PluginConfig("NodeResourcesFit", {"scoringStrategy": {"type": "MostAllocated"}})
+_KNOWN = (_WrittenProfile(), _WrittenProfile("gke.io/optimize-utilization-scheduler", None, (_MOST_ALLOCATED,)))
+
+
+class Profiles:
+    def __init__(self, configuration: Mapping[str, Any] | None = None) -> None:
+        self.warnings: list[str] = []
+        try:
+            written = msgspec.convert(configuration or {}, _Configuration)
+            self._by_name = {p.scheduler_name: self._build(p) for p in (*_KNOWN, *(written.profiles or ()))}
+        except (ValueError, TypeError, KeyError, AttributeError) as error:
+            raise ConfigurationError(f"the scheduler configuration is not valid: {error}") from None
+        if written.extenders:
+            self.warnings.append("the scheduler's extenders are not modelled, and may refuse more nodes")
+
+    def of(self, shape: Shape) -> Profile:
+        if shape.spec.node_name:
+            return KUBELET
+        name = shape.scheduler
+        if name not in self._by_name:
+            reason = f"its scheduler, {name}, is unknown; describe it in a scheduler configuration"
+            self._by_name[name] = Profile(self._by_name[DEFAULT_SCHEDULER].filters, unmodelled=reason)
+        return self._by_name[name]
+
+    def _build(self, written: _WrittenProfile) -> Profile:
+        points = written.plugins or {}
+        args = {config.name: config.args or {} for config in written.plugin_config or ()}
+        defaults = dict.fromkeys((*_FILTERS, _PREEMPTION), 1) | {name: s.default_weight for name, s in _SCORES.items()}
+        everywhere = points.get("multiPoint", _PluginSet()).applied_to(defaults)
+        filtering, scoring, post = (points.get(point, _PluginSet()) for point in ("filter", "score", "postFilter"))
+        filters = filtering.applied_to(everywhere)
+        profile = Profile([plugin(args.get(name, {})) for name, plugin in _FILTERS.items() if name in filters])
+        profile.preempts = _PREEMPTION in post.applied_to(everywhere)
+        foreign = (filters.keys() | scoring.applied_to(everywhere)) - defaults.keys() - _WITHOUT_EFFECT
+        installed = _installed_scores(foreign) if foreign else {}
+        for name, weight in scoring.applied_to(everywhere).items():
+            if plugin := _SCORES.get(name) or installed.get(name):
+                profile.scores.append((plugin(args.get(name, {})), weight))
+        for name in sorted(foreign - installed.keys()):
+            if name in filters:
+                profile.unmodelled = f"its scheduler, {written.scheduler_name}, uses the unknown plugin {name}"
+            else:
+                self.warnings.append(f"the score plugin {name} is not installed, so scores leave it out")
+        return profile
+
+
+def _installed_scores(names: set[str]) -> dict[str, type[Score]]:
+    from importlib.metadata import entry_points  # Slow to import, and rarely needed.
+
+    return {point.name: point.load() for point in entry_points(group=ENTRY_POINT_GROUP) if point.name in names}

@@ -1,0 +1,43 @@
+"""Weighs the pod's preferences about its neighbours, and theirs about it."""
+
+import numpy as np
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.terms import Term
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.pod_index import ATTRACTS, PREFERS
+from schedaudit.scheduler.scores.base import MAX_SCORE, Score
+from schedaudit.scheduler.tally import Tally
+from schedaudit.scheduler.topology import Counts, Indices
+
+
+def _weights_of_holders(placement: Placement, relation: str, term: Term) -> Tally:
+    return placement.tallies.get(
+        ("weights", relation, term),
+        lambda: placement.index.holders.get((relation, term), ()),
+        lambda s: s.affinity.count(term) if relation == ATTRACTS else sum(w for t, w in s.preferences if t == term),
+    )
+
+
+class InterPodAffinity(Score):
+    default_weight = 2
+
+    def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts | None:
+        shape = pod.shape
+        if self.args.get("ignorePreferredTermsOfExistingPods") and not shape.preferences:
+            return None
+        parts = [(term, weight, placement.selected(term.pods)) for term, weight in shape.preferences]
+        for relation, weight in ((PREFERS, 1), (ATTRACTS, self.args.get("hardPodAffinityWeight", 1))):
+            terms = placement.terms_matching(relation, shape)
+            parts += [(term, weight, _weights_of_holders(placement, relation, term)) for term in terms]
+        parts = [part for part in parts if part[2].by_node]
+        if not parts:
+            return None
+        raw = np.zeros(len(nodes), dtype=np.int64)
+        for term, weight, tally in parts:
+            topology = placement.nodes.topology(term.topology_key)
+            by_domain = weight * tally.by_domain(topology)
+            by_domain[-1] = 0
+            raw += by_domain[topology.ids[nodes]]
+        lowest, highest = int(raw.min()), int(raw.max())
+        return (MAX_SCORE * ((raw - lowest) / max(highest - lowest, 1))).astype(np.int64)

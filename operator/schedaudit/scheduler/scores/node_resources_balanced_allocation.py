@@ -1,0 +1,38 @@
+"""Prefers nodes on which the resources would be used in equal shares."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.scores.base import MAX_SCORE, Score, counts_for, weighted_resources
+from schedaudit.scheduler.topology import Counts, Indices
+
+_FIRST_TO_SKIP_PODS_WITHOUT_REQUESTS = (1, 33)
+
+
+class NodeResourcesBalancedAllocation(Score):
+    def __init__(self, args: Mapping[str, Any]) -> None:
+        super().__init__(args)
+        self._resources = list(weighted_resources(args.get("resources")))
+
+    def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts | None:
+        requests = pod.shape.demands.requests
+        if placement.version >= _FIRST_TO_SKIP_PODS_WITHOUT_REQUESTS and requests.keys().isdisjoint(self._resources):
+            return None
+        shares, offered = [], []
+        for resource in self._resources:
+            if counts_for(resource, requests):
+                allocatable = placement.nodes.allocatable(resource)[nodes]
+                used = allocatable - placement.free[resource][nodes] + requests.get(resource, 0)
+                shares.append(np.minimum(used / np.maximum(allocatable, 1), 1.0))
+                offered.append(allocatable > 0)
+        if len(shares) == 2:
+            deviation = np.abs((shares[0] - shares[1]) / 2) * (offered[0] & offered[1])
+        else:
+            table = np.ma.masked_array(shares, ~np.array(offered, dtype=bool)).reshape(-1, len(nodes))
+            pair = np.ma.ptp(table, axis=0) / 2 if shares else 0
+            deviation = np.ma.filled(np.ma.where(table.count(axis=0) == 2, pair, table.std(axis=0)), 0)
+        return np.asarray((1 - deviation) * MAX_SCORE).astype(np.int64)

@@ -1,0 +1,14 @@
+"""Prefers nodes with few untolerated PreferNoSchedule taints."""
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.scores.base import MAX_SCORE, Score, share_of_highest
+from schedaudit.scheduler.topology import Counts, Indices
+
+
+class TaintToleration(Score):
+    default_weight = 3
+
+    def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts | None:
+        untolerated = placement.nodes.repelling(pod.shape.spec.tolerations, ("PreferNoSchedule",))
+        return MAX_SCORE - share_of_highest(untolerated[nodes])

@@ -1,0 +1,184 @@
+"""What the volume filters share: a pod's claims, the volumes they have or could get, and what is attached where."""
+
+from collections import Counter
+from collections.abc import Iterable
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from schedaudit.cluster.meta import Metadata
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.cluster.storage import (
+    DEFAULT_CLASS,
+    CSIDriver,
+    CSINode,
+    CSIStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    VolumeAttachment,
+)
+from schedaudit.scheduler.pod_index import VOLUMES
+from schedaudit.scheduler.topology import Mask
+
+if TYPE_CHECKING:
+    from schedaudit.scheduler.placement import Placement
+
+_KINDS = (CSIDriver, CSINode, CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass)
+Attachment = tuple[str, str]
+"""A CSI driver, and what identifies one of its volumes."""
+
+
+class ClaimUse(NamedTuple):
+    name: str
+    claim: PersistentVolumeClaim | None
+    field: str
+    is_ephemeral: bool
+
+
+class Storage:
+    """A claim that is not live is one that a manifest or a controller is about to create."""
+
+    def __init__(self, placement: "Placement") -> None:
+        self._placement = placement
+        self.assumed: dict[tuple[str, str], PersistentVolume] = {}
+        """The volumes that a rehearsal has bound, by their claim's namespace and name."""
+        self._attached: dict[str, dict[int, Counter[str]]] | None = None
+
+    @staticmethod
+    def is_same(one: Snapshot, other: Snapshot, namespaces: Iterable[str]) -> bool:
+        return all(one.table(k, n) is other.table(k, n) for n in namespaces for k in (*_KINDS, VolumeAttachment))
+
+    def claims(self, pod: Pod) -> list[ClaimUse]:
+        existing = self._placement.snapshot.table(PersistentVolumeClaim, pod.namespace)
+        uses = []
+        for index, volume in enumerate(pod.shape.spec.volumes):
+            if volume.persistent_volume_claim:
+                name = volume.persistent_volume_claim.claim_name
+                claim = existing.get(name) or pod.shape.new_claims.get(name)
+            elif volume.ephemeral:
+                name = f"{pod.name}-{volume.name}"
+                to_come = PersistentVolumeClaim(
+                    volume.ephemeral.volume_claim_template.spec, metadata=Metadata(name, pod.namespace)
+                )
+                claim = existing.get(name) if pod.uid else to_come
+            else:
+                continue
+            uses.append(ClaimUse(name, claim, f"volumes[{index}]", volume.ephemeral is not None))
+        return uses
+
+    def class_name(self, claim: PersistentVolumeClaim) -> str:
+        if claim.class_name is None and not claim.is_live:
+            classes = self._placement.snapshot.table(StorageClass).values()
+            defaults = [c for c in classes if c.annotation(DEFAULT_CLASS) == "true"]
+            defaults.sort(key=lambda c: c.name)
+            return max(defaults, key=lambda c: c.metadata.creation_timestamp or "").name if defaults else ""
+        return claim.class_name or ""
+
+    def class_of(self, claim: PersistentVolumeClaim) -> StorageClass | None:
+        return self._placement.snapshot.table(StorageClass).get(self.class_name(claim))
+
+    def is_bound(self, claim: PersistentVolumeClaim) -> bool:
+        if claim.is_bound or (claim.namespace, claim.name) in self.assumed:
+            return True
+        return bool(claim.spec.volume_name) and not claim.is_live
+
+    def volume_of(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
+        volumes = self._placement.snapshot.table(PersistentVolume)
+        return self.assumed.get((claim.namespace, claim.name)) or volumes.get(claim.spec.volume_name)
+
+    def reach(self, volume: PersistentVolume) -> Mask:
+        """The nodes that a volume's affinity allows. It sees only their labels."""
+        nodes, selector = self._placement.nodes, volume.node_selector
+        return nodes.remember(("volume", selector), lambda: nodes.matching(selector, use_fields=False))
+
+    @cached_property
+    def _unbound(self) -> list[PersistentVolume]:
+        volumes = self._placement.snapshot.table(PersistentVolume).values()
+        return sorted((v for v in volumes if v.status.phase != "Bound"), key=lambda v: (v.spec.size, v.name))
+
+    def suitable_volumes(self, claim: PersistentVolumeClaim) -> tuple[list[PersistentVolume], bool]:
+        """Existing volumes that the claim could take, smallest first, and whether one is reserved for it."""
+        taken = {volume.name for volume in self.assumed.values()}
+        class_name, found = self.class_name(claim), []
+        selector = claim.spec.selector.compile() if claim.spec.selector else None
+        for volume in self._unbound:
+            spec = volume.spec
+            if volume.class_name != class_name or volume.name in taken or volume.metadata.deletion_timestamp:
+                continue
+            if spec.size < claim.spec.size or spec.volume_mode != claim.spec.volume_mode:
+                continue
+            if spec.claim_ref:
+                same_name = (spec.claim_ref.namespace, spec.claim_ref.name) == (claim.namespace, claim.name)
+                if same_name and spec.claim_ref.uid in ("", claim.metadata.uid):
+                    return [volume], True
+            elif (
+                (volume.status.phase == "Available" or not volume.is_live)
+                and (selector is None or selector.matches(volume.labels))
+                and set(claim.spec.access_modes) <= set(spec.access_modes)
+            ):
+                found.append(volume)
+        return found, False
+
+    def bind_claims(self, pod: Pod, node: int) -> None:
+        """Give the pod's unbound claims the existing volumes that they would get on this node."""
+        claims = [use.claim for use in self.claims(pod) if use.claim and not self.is_bound(use.claim)]
+        for claim in sorted(claims, key=lambda claim: claim.spec.size):
+            volume = next((v for v in self.suitable_volumes(claim)[0] if self.reach(v)[node]), None)
+            if volume:
+                self._placement.undo.put(self.assumed, (claim.namespace, claim.name), volume)
+
+    @cached_property
+    def limits(self) -> dict[str, dict[str, int]]:
+        """How many volumes each driver can attach to each node that has a limit."""
+        limits: dict[str, dict[str, int]] = {}
+        for node in self._placement.snapshot.table(CSINode).values():
+            for driver in node.spec.drivers:
+                if driver.allocatable and driver.allocatable.count is not None:
+                    limits.setdefault(driver.name, {})[node.name] = driver.allocatable.count
+        return limits
+
+    def attachments(self, pod: Pod) -> set[Attachment]:
+        found = set()
+        volumes = self._placement.snapshot.table(PersistentVolume)
+        for _, claim, _, _ in self.claims(pod):
+            if claim is None:
+                continue
+            if volume := volumes.get(claim.spec.volume_name):
+                if volume.spec.csi:
+                    found.add((volume.spec.csi.driver, volume.spec.csi.volume_handle))
+            elif storage_class := self.class_of(claim):
+                found.add((storage_class.provisioner, f"{claim.namespace}/{claim.name}"))
+        return found
+
+    def attached(self, driver: str) -> dict[int, Counter[str]]:
+        """The driver's volumes on each node, with the number of their users."""
+        if self._attached is None:
+            self._attached = {}
+            placement = self._placement
+            for pod, node in placement.index.holding((VOLUMES, False)):
+                self.note(pod, node, 1)
+            for attachment in placement.snapshot.table(VolumeAttachment).values():
+                spec = attachment.spec
+                volume = placement.snapshot.table(PersistentVolume).get(spec.source.persistent_volume_name)
+                if volume and volume.spec.csi and spec.node_name in placement.nodes.index:
+                    self._count(
+                        (spec.attacher, volume.spec.csi.volume_handle), placement.nodes.index[spec.node_name], 1
+                    )
+        return self._attached.get(driver, {})
+
+    def note(self, pod: Pod, node: int, sign: int) -> None:
+        if self._attached is not None:
+            for attachment in self.attachments(pod):
+                self._count(attachment, node, sign)
+
+    def _count(self, attachment: Attachment, node: int, sign: int) -> None:
+        assert self._attached is not None
+        driver, handle = attachment
+        by_node = self._attached.setdefault(driver, {})
+        users = by_node.setdefault(node, Counter())
+        users[handle] += sign
+        if not users[handle]:
+            del users[handle]
+        if not users:
+            del by_node[node]

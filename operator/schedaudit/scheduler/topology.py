@@ -1,0 +1,54 @@
+"""Nodes grouped into domains by the value of one label."""
+
+from typing import Any
+
+import numpy as np
+from numpy.typing import NDArray
+
+Mask = NDArray[np.bool_]
+"""One truth value a node. Masks are shared, so never change one in place."""
+Counts = NDArray[np.int64]
+Indices = NDArray[np.intp]
+
+
+class Topology:
+    """Arrays by domain have one more entry than there are domains: the last is for nodes that are in none."""
+
+    def __init__(self, key: str, values: list[str], ids: Indices) -> None:
+        self.key = key
+        self.values = values
+        self.ids = ids
+        self.size = len(values)
+        self.has: Mask = ids < self.size
+        self.populated: Mask = np.bincount(ids, minlength=self.size + 1)[:-1] > 0
+        self.domains = int(self.populated.sum())
+        self.is_per_node = self.domains == int(self.has.sum())
+        """Whether no two nodes share a domain."""
+        self._is_identity = self.size == len(ids) and bool((ids == np.arange(len(ids))).all())
+
+    @staticmethod
+    def of(key: str, labels: list[str | None]) -> "Topology":
+        numbers = {value: number for number, value in enumerate(dict.fromkeys(v for v in labels if v is not None))}
+        ids = np.array([len(numbers) if value is None else numbers[value] for value in labels], dtype=np.intp)
+        return Topology(key, list(numbers), ids)
+
+    def restricted(self, nodes: Mask) -> "Topology":
+        """The same domains, with all other nodes in none."""
+        return self if nodes.all() else Topology(self.key, self.values, np.where(nodes, self.ids, self.size))
+
+    def by_node(self, by_domain: NDArray[Any]) -> NDArray[Any]:
+        return by_domain[:-1] if self._is_identity else by_domain.take(self.ids)
+
+    def sum(self, by_node: NDArray[Any]) -> Counts:
+        if self._is_identity:
+            return np.append(by_node, 0).astype(np.int64, copy=False)
+        return np.bincount(self.ids, weights=by_node, minlength=self.size + 1).astype(np.int64)
+
+    def value_at(self, node: int) -> str | None:
+        return self.values[self.ids[node]] if self.has[node] else None
+
+    def nodes_with(self, node: int) -> list[int]:
+        """The nodes of this node's domain."""
+        if not self.has[node]:
+            return []
+        return [node] if self.is_per_node else np.flatnonzero(self.ids == self.ids[node]).tolist()
