@@ -47,4 +47,5 @@ class WirePod(Wire):
         largest = {} if infeasible else dict(resources.requests)
         for name, quantity in (*actual.items(), *allocated.items()):
             largest[name] = max(largest.get(name, 0), quantity, key=thousandths)
-        container.resources = Resources(largest, resources.limits)
+        # A limit with no request would be read as one.
+        container.resources = Resources(largest, {name: q for name, q in resources.limits.items() if name in largest})

@@ -86,6 +86,22 @@ def scoring_requests(spec: PodSpec, pod_level: bool) -> Sums:
     return _add(total, parse_all(spec.overhead)) if spec.overhead else total
 
 
+def scoring_requests_without_sidecars(spec: PodSpec) -> Sums:
+    """Before 1.32, a bound pod's sidecars were scored as if they ended when its containers started."""
+    running: Sums = {}
+    for container in spec.containers:
+        _add(running, _SCORING_DEFAULTS | container_requests(container))
+    stages = [running]
+    sidecars: Sums = {}
+    for container in spec.init_containers:
+        stage = _add(container_requests(container), sidecars)
+        stages.append(_SCORING_DEFAULTS | stage)
+        if container.is_sidecar:
+            sidecars = stage
+    peak = {name: max(stage.get(name, 0) for stage in stages) for name in _SCORING_DEFAULTS}
+    return _add(aggregate(spec, container_requests) | peak, parse_all(spec.overhead or {}))
+
+
 def amounts(sums: Sums) -> dict[str, int]:
     return {name: to_amount(name, value) for name, value in sums.items() if value > 0}
 

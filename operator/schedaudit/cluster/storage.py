@@ -12,6 +12,7 @@ BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
 LEGACY_CLASS = "volume.beta.kubernetes.io/storage-class"
+MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
 
 
 class StorageResources(Wire):
@@ -63,6 +64,14 @@ class CSISource(Wire):
     volume_handle: str = ""
 
 
+class InTreeSource(Wire):
+    """One of these fields names the disk."""
+
+    volume_id: str = field(default="", name="volumeID")
+    pd_name: str = ""
+    disk_uri: str = field(default="", name="diskURI")
+
+
 class VolumeSpec(Wire):
     capacity: Quantities = {}
     access_modes: tuple[str, ...] = ()
@@ -71,6 +80,10 @@ class VolumeSpec(Wire):
     claim_ref: ClaimRef | None = None
     node_affinity: VolumeNodeAffinity | None = None
     csi: CSISource | None = None
+    aws_elastic_block_store: InTreeSource | None = None
+    gce_persistent_disk: InTreeSource | None = None
+    azure_disk: InTreeSource | None = None
+    cinder: InTreeSource | None = None
 
     @property
     def size(self) -> int:

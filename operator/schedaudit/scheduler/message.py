@@ -32,11 +32,15 @@ def filter_message(feasibility: Feasibility) -> str:
 
 
 def whole_message(feasibility: Feasibility, preemption: Preemption | None) -> str:
+    """`preemption` is None where the profile has none."""
     message, placement = filter_message(feasibility), feasibility.placement
-    if preemption is None or preemption.candidates or not placement.nodes.size:
+    if (preemption and preemption.candidates) or not placement.nodes.size:
         return message
-    tail = f"preemption: {preemption.ineligible or _listing(placement.nodes.size, preemption.failures)}"
-    if placement.version >= _FIRST_WITH_RESOURCE_CLAIMS:
-        # After a rejection, DynamicResources misses the state that its PreFilter never wrote.
-        tail = "not found" if feasibility.rejection else f"no new claims to deallocate, {tail}"
-    return f"{message} {tail}"
+    tails = []
+    if feasibility.profile.frees_resource_claims and placement.version >= _FIRST_WITH_RESOURCE_CLAIMS:
+        if feasibility.rejection:  # DynamicResources misses the state that its PreFilter never wrote.
+            return f"{message} not found"
+        tails.append("no new claims to deallocate")
+    if preemption:
+        tails.append(f"preemption: {preemption.ineligible or _listing(placement.nodes.size, preemption.failures)}")
+    return f"{message} {', '.join(tails)}".rstrip()

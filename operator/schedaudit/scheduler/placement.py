@@ -9,6 +9,7 @@ import numpy as np
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.policies import Namespace
+from schedaudit.cluster.requests import amounts, scoring_requests_without_sidecars
 from schedaudit.cluster.selectors import Labels
 from schedaudit.cluster.shape import Shape
 from schedaudit.cluster.snapshot import Snapshot
@@ -20,6 +21,8 @@ from schedaudit.scheduler.storage import Storage
 from schedaudit.scheduler.tally import Tallies, Tally
 from schedaudit.scheduler.topology import Counts, Mask
 from schedaudit.scheduler.undo import UndoLog
+
+_FIRST_TO_SCORE_SIDECARS = (1, 32)
 
 
 class _Ledger(dict[str, Counts]):
@@ -110,7 +113,7 @@ class Placement:
         np.subtract.at(self.free["pods"], nodes, 1)
         for ledger, demands in (
             (self.free, [shape.demands.requests for shape in groups]),
-            (self.free_for_scoring, [shape.demands.scoring_requests for shape in groups]),
+            (self.free_for_scoring, [self._scoring_requests(shape) for shape in groups]),
         ):
             for resource in {resource for requests in demands for resource in requests}:
                 np.subtract.at(ledger[resource], nodes, np.repeat([d.get(resource, 0) for d in demands], sizes))
@@ -142,12 +145,17 @@ class Placement:
         self.free["pods"][node] -= sign
         for resource, amount in shape.demands.requests.items():
             self.free[resource][node] -= sign * amount
-        for resource, amount in shape.demands.scoring_requests.items():
+        for resource, amount in self._scoring_requests(shape).items():
             self.free_for_scoring[resource][node] -= sign * amount
         self.priorities[shape.priority] += sign
         self.tallies.note(pod, node, sign)
         if shape.spec.volumes:
             self.storage.note(pod, node, sign)
+
+    def _scoring_requests(self, shape: Shape) -> dict[str, int]:
+        if not shape.spec.init_containers or self.version >= _FIRST_TO_SCORE_SIDECARS:
+            return shape.demands.scoring_requests
+        return amounts(scoring_requests_without_sidecars(shape.spec))
 
     def imagine(self, pod: Pod, node: int, sign: int) -> None:
         """Add or remove a pod as the scheduler does for nominees and in preemption."""

@@ -10,7 +10,7 @@ from schedaudit.cluster.meta import Wire
 from schedaudit.cluster.podspec import DEFAULT_SCHEDULER
 from schedaudit.cluster.shape import Shape
 from schedaudit.scheduler.filters import FILTERS
-from schedaudit.scheduler.filters.base import Filter
+from schedaudit.scheduler.filters.base import Filter, PreFilterOnly
 from schedaudit.scheduler.filters.node_affinity import NodeAffinity
 from schedaudit.scheduler.filters.node_name import NodeName
 from schedaudit.scheduler.filters.node_ports import NodePorts
@@ -19,9 +19,9 @@ from schedaudit.scheduler.filters.taint_toleration import KubeletTaints
 from schedaudit.scheduler.scores import SCORES, Score
 
 ENTRY_POINT_GROUP = "schedaudit.scores"
-_PREEMPTION = "DefaultPreemption"
+_PREEMPTION, _RESOURCE_CLAIMS = "DefaultPreemption", "DynamicResources"
 _WITHOUT_EFFECT = {
-    *("PrioritySort", "DefaultBinder", "SchedulingGates", "DynamicResources"),
+    *("PrioritySort", "DefaultBinder", "SchedulingGates"),
     *("EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits"),
 }
 _FILTERS = {plugin.__name__: plugin for plugin in FILTERS}
@@ -70,6 +70,8 @@ class Profile:
     preempts: bool = False
     unmodelled: str = ""
     """Why its pods cannot be judged."""
+    frees_resource_claims: bool = False
+    """Whether DynamicResources has a say in the message."""
 
 
 KUBELET = Profile([plugin({}) for plugin in (NodeName, KubeletTaints, NodeAffinity, NodePorts, NodeResourcesFit)])
@@ -101,15 +103,19 @@ class Profiles:
     def _build(self, written: _WrittenProfile) -> Profile:
         points = written.plugins or {}
         args = {config.name: config.args or {} for config in written.plugin_config or ()}
-        defaults = dict.fromkeys((*_FILTERS, _PREEMPTION), 1) | {name: s.default_weight for name, s in _SCORES.items()}
+        defaults = dict.fromkeys((*_FILTERS, _PREEMPTION, _RESOURCE_CLAIMS), 1)
+        defaults |= {name: plugin.default_weight for name, plugin in _SCORES.items()}
         everywhere = points.get("multiPoint", _PluginSet()).applied_to(defaults)
-        filtering, scoring, post = (points.get(point, _PluginSet()) for point in ("filter", "score", "postFilter"))
-        filters = filtering.applied_to(everywhere)
-        profile = Profile([plugin(args.get(name, {})) for name, plugin in _FILTERS.items() if name in filters])
-        profile.preempts = _PREEMPTION in post.applied_to(everywhere)
-        foreign = (filters.keys() | scoring.applied_to(everywhere)) - defaults.keys() - _WITHOUT_EFFECT
+        before, filters, after, scores = (
+            points.get(point, _PluginSet()).applied_to(everywhere)
+            for point in ("preFilter", "filter", "postFilter", "score")
+        )
+        running = [kind(args.get(name, {})) for name, kind in _FILTERS.items() if name in filters or name in before]
+        profile = Profile([each if each.name in filters else PreFilterOnly(each) for each in running])
+        profile.preempts, profile.frees_resource_claims = _PREEMPTION in after, _RESOURCE_CLAIMS in after
+        foreign = (filters.keys() | scores) - defaults.keys() - _WITHOUT_EFFECT
         installed = _installed_scores(foreign) if foreign else {}
-        for name, weight in scoring.applied_to(everywhere).items():
+        for name, weight in scores.items():
             if plugin := _SCORES.get(name) or installed.get(name):
                 profile.scores.append((plugin(args.get(name, {})), weight))
         for name in sorted(foreign - installed.keys()):

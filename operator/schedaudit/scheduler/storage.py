@@ -1,15 +1,17 @@
 """What the volume filters share: a pod's claims, the volumes they have or could get, and what is attached where."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Iterable
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.selectors import NodeSelector
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.cluster.storage import (
     DEFAULT_CLASS,
+    MIGRATED_PLUGINS,
     CSIDriver,
     CSINode,
     CSIStorageCapacity,
@@ -18,6 +20,7 @@ from schedaudit.cluster.storage import (
     StorageClass,
     VolumeAttachment,
 )
+from schedaudit.scheduler import csi_migration
 from schedaudit.scheduler.pod_index import VOLUMES
 from schedaudit.scheduler.topology import Mask
 
@@ -25,6 +28,7 @@ if TYPE_CHECKING:
     from schedaudit.scheduler.placement import Placement
 
 _KINDS = (CSIDriver, CSINode, CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass)
+_FIRST_TO_COUNT_VOLUME_ATTACHMENTS = (1, 32)
 Attachment = tuple[str, str]
 """A CSI driver, and what identifies one of its volumes."""
 
@@ -88,9 +92,32 @@ class Storage:
         return self.assumed.get((claim.namespace, claim.name)) or volumes.get(claim.spec.volume_name)
 
     def reach(self, volume: PersistentVolume) -> Mask:
-        """The nodes that a volume's affinity allows. It sees only their labels."""
-        nodes, selector = self._placement.nodes, volume.node_selector
+        """The nodes that a volume's affinity allows."""
+        plugin = csi_migration.plugin_of(volume.spec)
+        if plugin is None or not plugin.zone_key or volume.status.phase != "Bound":
+            return self._labelled(volume.node_selector)
+        migrated = self._migrated_nodes(plugin.name)
+        by_driver = self._labelled(csi_migration.migrated_affinity(volume, plugin.zone_key))
+        return (migrated & by_driver) | (~migrated & self._labelled(volume.node_selector))
+
+    def affinity(self, volume: PersistentVolume, node: int) -> NodeSelector | None:
+        """What `reach` asks of this node."""
+        plugin = csi_migration.plugin_of(volume.spec)
+        if plugin and plugin.zone_key and self._migrated_nodes(plugin.name)[node]:
+            return csi_migration.migrated_affinity(volume, plugin.zone_key)
+        return volume.node_selector
+
+    def _labelled(self, selector: NodeSelector | None) -> Mask:
+        """A volume's affinity sees only the labels of a node."""
+        nodes = self._placement.nodes
         return nodes.remember(("volume", selector), lambda: nodes.matching(selector, use_fields=False))
+
+    def _migrated_nodes(self, plugin: str) -> Mask:
+        nodes, described = self._placement.nodes, self._placement.snapshot.table(CSINode).values()
+        return nodes.remember(
+            (self, "migrated", plugin),
+            lambda: nodes.named(n.name for n in described if plugin in n.annotation(MIGRATED_PLUGINS).split(",")),
+        )
 
     @cached_property
     def _unbound(self) -> list[PersistentVolume]:
@@ -139,33 +166,44 @@ class Storage:
         return limits
 
     def attachments(self, pod: Pod) -> set[Attachment]:
-        found = set()
+        found = {csi_migration.attachment_of(volume) for volume in pod.shape.spec.volumes if volume.disk}
         volumes = self._placement.snapshot.table(PersistentVolume)
         for _, claim, _, _ in self.claims(pod):
             if claim is None:
                 continue
             if volume := volumes.get(claim.spec.volume_name):
-                if volume.spec.csi:
-                    found.add((volume.spec.csi.driver, volume.spec.csi.volume_handle))
+                csi = volume.spec.csi
+                found.add((csi.driver, csi.volume_handle) if csi else csi_migration.attachment_of(volume.spec))
             elif storage_class := self.class_of(claim):
-                found.add((storage_class.provisioner, f"{claim.namespace}/{claim.name}"))
-        return found
+                driver = csi_migration.DRIVERS.get(storage_class.provisioner, storage_class.provisioner)
+                found.add((driver, f"{claim.namespace}/{claim.name}"))
+        return {attachment for attachment in found if attachment}
 
     def attached(self, driver: str) -> dict[int, Counter[str]]:
-        """The driver's volumes on each node, with the number of their users."""
+        """The driver's volumes that pods use on each node, with the number of those pods."""
         if self._attached is None:
             self._attached = {}
             placement = self._placement
-            for pod, node in placement.index.holding((VOLUMES, False)):
+            users = dict(user for inline in (False, True) for user in placement.index.holding((VOLUMES, inline)))
+            for pod, node in users.items():
                 self.note(pod, node, 1)
-            for attachment in placement.snapshot.table(VolumeAttachment).values():
-                spec = attachment.spec
-                volume = placement.snapshot.table(PersistentVolume).get(spec.source.persistent_volume_name)
-                if volume and volume.spec.csi and spec.node_name in placement.nodes.index:
-                    self._count(
-                        (spec.attacher, volume.spec.csi.volume_handle), placement.nodes.index[spec.node_name], 1
-                    )
         return self._attached.get(driver, {})
+
+    @cached_property
+    def recorded(self) -> dict[str, dict[int, set[str]]]:
+        """Each driver's volumes on each node according to VolumeAttachments, which outlast their pods."""
+        placement, found = self._placement, defaultdict[str, dict[int, set[str]]](dict)
+        counted = placement.version >= _FIRST_TO_COUNT_VOLUME_ATTACHMENTS
+        for attachment in placement.snapshot.table(VolumeAttachment).values() if counted else ():
+            spec = attachment.spec
+            volume = placement.snapshot.table(PersistentVolume).get(spec.source.persistent_volume_name)
+            if volume and volume.spec.csi and spec.node_name in placement.nodes.index:
+                node = placement.nodes.index[spec.node_name]
+                found[spec.attacher].setdefault(node, set()).add(volume.spec.csi.volume_handle)
+        return found
+
+    def slots_taken(self, driver: str, node: int) -> int:
+        return len(self.recorded[driver].get(node, set()).union(self.attached(driver).get(node, ())))
 
     def note(self, pod: Pod, node: int, sign: int) -> None:
         if self._attached is not None:

@@ -2,7 +2,7 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
 from typing import Any, ClassVar, NamedTuple
 
@@ -91,3 +91,21 @@ class Filter(ABC):
     @abstractmethod
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterable[Obstacle]:
         """What is behind one of this plugin's refusals on one of its nodes."""
+
+
+class PreFilterOnly(Filter):
+    """A plugin that a profile disables at the filter extension point, and so leaves running at the one before."""
+
+    def __init__(self, plugin: Filter) -> None:
+        super().__init__(plugin.args)
+        self._plugin = plugin
+
+    @property
+    def name(self) -> str:
+        return self._plugin.name
+
+    def refusals(self, pod: Pod, placement: Placement) -> Iterable[Refusal]:
+        return [replace(r, plugin=self) for r in self._plugin.refusals(pod, placement) if r.stage is not Stage.FILTER]
+
+    def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterable[Obstacle]:
+        return self._plugin.obstacles(pod, placement, refusal, node)

@@ -24,9 +24,26 @@ class InterPodAffinity(Filter):
         for term in shape.anti_affinity:
             avoided = placement.selected(term.pods).present(topology(term.topology_key))
             yield Refusal(self, Cause.AVOIDS, "node(s) didn't match pod anti-affinity rules", avoided, term)
+        if placement.tentative and self._is_skipped(pod, placement):
+            return
         for term in placement.terms_matching(REPELS, shape):
             held = placement.holding((REPELS, term)).present(topology(term.topology_key))
             yield Refusal(self, Cause.REPELLED, "node(s) didn't satisfy existing pods anti-affinity rules", held, term)
+
+    def _is_skipped(self, pod: Pod, placement: Placement) -> bool:
+        """Upstream decides that it has nothing to check before it looks at nominees, whose terms then go unheeded."""
+        shape = pod.shape
+        nominees = {other for other, _, sign in placement.tentative if sign > 0 and other in placement.nominees}
+        if not nominees or shape.affinity or shape.anti_affinity:
+            return False
+        terms = placement.terms_matching(REPELS, shape)
+        holders = [holder for term in terms for holder in placement.index.holding((REPELS, term))]
+        return not any(
+            placement.nodes.topology(term.topology_key).has[node] and placement.selects(term.pods, shape)
+            for other, node in holders + [moved[:2] for moved in placement.tentative]
+            if other not in nominees
+            for term in other.shape.anti_affinity
+        )
 
     def _affinity_met(self, pod: Pod, placement: Placement) -> list[Mask]:
         terms = pod.shape.affinity

@@ -26,9 +26,10 @@ class NodeVolumeLimits(Filter):
             handles = {handle for other, handle in attachments if other == driver}
             limits = self._limits(driver, placement)
             over = limits < len(handles)
-            for node, users in storage.attached(driver).items():
-                new = len(handles - users.keys())
-                over[node] = new > 0 and len(users) + new > limits[node]
+            in_use = storage.attached(driver)
+            for node in in_use.keys() | storage.recorded[driver].keys():
+                new = len(handles.difference(in_use.get(node, ())))  # A volume that no pod uses is counted again.
+                over[node] = new > 0 and storage.slots_taken(driver, node) + new > limits[node]
             yield Refusal(self, Cause.ATTACH_LIMIT, "node(s) exceed max volume count", over, driver)
 
     def _limits(self, driver: str, placement: Placement) -> Counts:
@@ -39,6 +40,6 @@ class NodeVolumeLimits(Filter):
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         driver, name = refusal.subject, placement.nodes.names[node]
-        used = len(placement.storage.attached(driver).get(node, ()))
+        used = placement.storage.slots_taken(driver, node)
         detail = f"lets {driver} attach {placement.storage.limits[driver][name]} volumes, and has {used}"
         yield Obstacle(Cause.ATTACH_LIMIT, Ref("CSINode", "", name, CSINode.group), "spec.drivers", driver, detail)

@@ -52,7 +52,7 @@ class VolumeBinding(Filter):
                 yield Refusal(self, Cause.VOLUME_LOCATION, reason, ~storage.reach(volume), volume, True)
             else:
                 yield Refusal(self, Cause.CLAIM, _LOST, everywhere, use, True)
-        yield from self._waiting(sorted(waiting, key=lambda pair: pair[1].spec.size), placement)
+        yield from self._waiting(waiting, placement)
 
     def _rejection(self, use: ClaimUse, placement: Placement) -> str | None:
         claim, storage = use.claim, placement.storage
@@ -81,12 +81,15 @@ class VolumeBinding(Filter):
         taken: dict[str, Mask] = {}  # On which nodes an earlier claim of this pod takes each volume.
         undecided = nodes.everywhere  # Upstream stops at a node's first claim that it cannot provision.
         for use, claim in claims:
-            unmatched = nodes.everywhere
             if selected := claim.annotation(SELECTED_NODE):
                 elsewhere = ~nodes.named([selected])
                 undecided = undecided & ~elsewhere
                 yield Refusal(self, Cause.CLAIM, _NO_VOLUME, elsewhere, use, True)
-            else:
+        for use, claim in sorted(
+            claims, key=lambda pair: 0 if pair[1].annotation(SELECTED_NODE) else pair[1].spec.size
+        ):
+            unmatched = nodes.everywhere
+            if not claim.annotation(SELECTED_NODE):
                 for volume in storage.suitable_volumes(claim)[0]:
                     takes = unmatched & storage.reach(volume) & ~taken.get(volume.name, nodes.nowhere)
                     taken[volume.name] = taken.get(volume.name, nodes.nowhere) | takes
@@ -116,7 +119,7 @@ class VolumeBinding(Filter):
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         subject, storage = refusal.subject, placement.storage
         if isinstance(subject, PersistentVolume):
-            where = str(subject.node_selector)
+            where = str(storage.affinity(subject, node))
             yield Obstacle(refusal.cause, subject.ref, "spec.nodeAffinity", where, f"is tied to nodes with {where}")
             return
         claim = subject.claim

@@ -1,6 +1,6 @@
 """Disks and claims that only one pod may use."""
 
-from collections.abc import Iterator
+from collections.abc import Container, Iterator
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import Volume
@@ -39,15 +39,27 @@ class VolumeRestrictions(Filter):
             if volume.disk:
                 taken = nodes.mask(node for _, node in self._disk_users(volume, placement))
                 yield Refusal(self, Cause.EXCLUSIVE_VOLUME, "node(s) had no available disk", taken, volume)
-        for use in placement.storage.claims(pod):
-            if use.is_ephemeral:
-                continue
+        uses = [use for use in placement.storage.claims(pod) if not use.is_ephemeral]
+        for use in uses:
             if use.claim is None:
                 reason = f'persistentvolumeclaim "{use.name}" not found'
                 yield Refusal(self, Cause.CLAIM, reason, nodes.everywhere, use, True, Stage.REJECT)
-            elif "ReadWriteOncePod" in use.claim.spec.access_modes and self._claim_users(pod, use, placement):
-                reason = _IN_USE if placement.version >= (1, 34) else _IN_USE_BEFORE_1_34
+        exclusive = {use.name: use for use in uses if use.claim and "ReadWriteOncePod" in use.claim.spec.access_modes}
+        held = [use for use in exclusive.values() if self._claim_users(pod, use, placement)]
+        if len(held) > self._namesakes_evicted(pod, exclusive, placement):
+            reason = _IN_USE if placement.version >= (1, 34) else _IN_USE_BEFORE_1_34
+            for use in held:
                 yield Refusal(self, Cause.EXCLUSIVE_VOLUME, reason, nodes.everywhere, use)
+
+    def _namesakes_evicted(self, pod: Pod, claims: Container[str], placement: Placement) -> int:
+        """In preemption, upstream takes a claim of the same name in another namespace for the pod's own."""
+        return -sum(
+            sign
+            for other, _, sign in placement.tentative
+            if other.namespace != pod.namespace
+            for volume in other.shape.spec.volumes
+            if volume.persistent_volume_claim and volume.persistent_volume_claim.claim_name in claims
+        )
 
     def _disk_users(self, volume: Volume, placement: Placement) -> list[tuple[Pod, int]]:
         users = placement.index.holding((VOLUMES, True))

@@ -25,6 +25,6 @@ class NodeAffinity(Score):
             return None
 
         def weights() -> Counts:
-            return np.sum([term.weight * table.matching_term(term.preference) for term in terms], axis=0)
+            return np.asarray(sum(term.weight * table.matching_term(term.preference) for term in terms))
 
         return share_of_highest(table.remember(terms, weights)[nodes])

@@ -32,7 +32,10 @@ class NodeResourcesBalancedAllocation(Score):
         if len(shares) == 2:
             deviation = np.abs((shares[0] - shares[1]) / 2) * (offered[0] & offered[1])
         else:
-            table = np.ma.masked_array(shares, ~np.array(offered, dtype=bool)).reshape(-1, len(nodes))
-            pair = np.ma.ptp(table, axis=0) / 2 if shares else 0
-            deviation = np.ma.filled(np.ma.where(table.count(axis=0) == 2, pair, table.std(axis=0)), 0)
+            table, counted = np.reshape(shares, (-1, len(nodes))), np.reshape(offered, (-1, len(nodes))).astype(bool)
+            count = counted.sum(axis=0)
+            mean = table.sum(axis=0, where=counted) / np.maximum(count, 1)
+            standard = np.sqrt(((table - mean) ** 2).sum(axis=0, where=counted) / np.maximum(count, 1))
+            pair = table.max(axis=0, where=counted, initial=0) - table.min(axis=0, where=counted, initial=1)
+            deviation = np.where(count == 2, pair / 2, standard)
         return np.asarray((1 - deviation) * MAX_SCORE).astype(np.int64)
