@@ -45,3 +45,15 @@ constraints: ## Pin the newest versions of all dependencies in constraints.txt
 	$(PYTHON) -m venv --clear build/constraints
 	build/constraints/bin/pip install --quiet --editable '.[dev]'
 	build/constraints/bin/pip freeze --exclude-editable > constraints.txt
+
+# The long differential runs. They keep the control plane's answers under build/, so a second run only compares.
+.PHONY: differential-scheduler differential-templates differential-triggers
+
+differential-scheduler: $(INSTALLED) ## Offer 10,000 random pods to kube-scheduler and the core (ARGS="--kubernetes 1.31")
+	$(BIN)/python -m testbed.differential scheduler $(ARGS)
+
+differential-templates: $(INSTALLED) ## Make pods of 2,000 random templates, really and in the core
+	$(BIN)/python -m testbed.differential templates $(ARGS)
+
+differential-triggers: $(INSTALLED) ## Play 1,200 triggers for real, and measure precision and recall
+	$(BIN)/python -m testbed.differential triggers $(ARGS)
