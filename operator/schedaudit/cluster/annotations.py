@@ -3,7 +3,7 @@
 from typing import Any
 
 from schedaudit.cluster.controllers import DAEMON_GENERATION, DEPLOYMENT_REVISION, RESTARTED_AT
-from schedaudit.cluster.storage import BIND_COMPLETED, DEFAULT_CLASS, LEGACY_CLASS, SELECTED_NODE
+from schedaudit.cluster.storage import BIND_COMPLETED, DEFAULT_CLASS, LEGACY_CLASS, MIGRATED_PLUGINS, SELECTED_NODE
 
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 HELM_HOOK = "helm.sh/hook"
@@ -16,17 +16,23 @@ _KEYS = frozenset(
         DEPLOYMENT_REVISION,
         HELM_HOOK,
         LEGACY_CLASS,
+        MIGRATED_PLUGINS,
         RESTARTED_AT,
         SELECTED_NODE,
         "argocd.argoproj.io/tracking-id",
         "meta.helm.sh/release-name",
         "meta.helm.sh/release-namespace",
-        "cluster-autoscaler.kubernetes.io/scale-down-disabled",
         "sidecar.istio.io/inject",
         "linkerd.io/inject",
     }
 )
-_PREFIXES = ("schedaudit.io/", "cluster.x-k8s.io/cluster-api-autoscaler-", "cluster.x-k8s.io/owner-name")
+_PREFIXES = (
+    "schedaudit.io/",
+    "cluster-autoscaler.kubernetes.io/scale-down",
+    "karpenter.sh/nodepool-hash",
+    "cluster.x-k8s.io/cluster-api-autoscaler-",
+    "cluster.x-k8s.io/owner-name",
+)
 
 
 def kept(annotations: dict[str, Any]) -> dict[str, Any]:

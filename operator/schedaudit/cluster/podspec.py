@@ -157,6 +157,7 @@ class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=Tru
     scheduling_gates: tuple[Named, ...] = ()
     resource_claims: tuple[Named, ...] = ()
     active_deadline_seconds: int | None = None
+    restart_policy: str = "Always"
 
     def all_containers(self) -> Iterator[tuple[str, Container]]:
         """Each container with its field."""

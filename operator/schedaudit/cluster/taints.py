@@ -6,26 +6,27 @@ from typing import Literal
 from schedaudit.cluster.meta import Value
 from schedaudit.cluster.selectors import as_integer
 
-# Taints that a node carries only while it joins or leaves. Prefixes end in a slash.
-_TRANSIENT = (
+# The beginnings of the keys of taints that a node carries only while it joins, or leaves.
+_JOINING = (
     "node.kubernetes.io/not-ready",
-    "node.kubernetes.io/unreachable",
     "node.kubernetes.io/network-unavailable",
-    "node.kubernetes.io/out-of-service",
-    "node.cloudprovider.kubernetes.io/",
+    "node.cloudprovider.kubernetes.io/uninitialized",
     "node.cluster.x-k8s.io/uninitialized",
-    "node.cilium.io/agent-not-ready",
-    "ToBeDeletedByClusterAutoscaler",
-    "DeletionCandidateOfClusterAutoscaler",
     "startup-taint.cluster-autoscaler.kubernetes.io/",
     "ignore-taint.cluster-autoscaler.kubernetes.io/",
-    "status-taint.cluster-autoscaler.kubernetes.io/",
-    "karpenter.sh/disrupted",
-    "karpenter.sh/disruption",
     "karpenter.sh/unregistered",
+    "readiness.k8s.io/",
+)
+_LEAVING = (
+    "node.kubernetes.io/unreachable",
+    "node.kubernetes.io/out-of-service",
+    "node.cloudprovider.kubernetes.io/shutdown",
+    "ToBeDeletedByClusterAutoscaler",
+    "DeletionCandidateOfClusterAutoscaler",
+    "status-taint.cluster-autoscaler.kubernetes.io/",
+    "karpenter.sh/disrupt",
     "aws-node-termination-handler/",
     "cloud.google.com/impending-node-termination",
-    "readiness.k8s.io/",
 )
 
 
@@ -41,7 +42,11 @@ class Taint(Value):
     @property
     def is_transient(self) -> bool:
         """Whether it marks a node that is joining or leaving."""
-        return self.key.startswith(_TRANSIENT) or self.key.endswith("/agent-not-ready")
+        return self.key.startswith(_JOINING) or self.key.endswith("/agent-not-ready") or self.is_leaving
+
+    @property
+    def is_leaving(self) -> bool:
+        return self.key.startswith(_LEAVING)
 
     def tolerated_by(self, tolerations: Iterable["Toleration"]) -> bool:
         return any(toleration.tolerates(self) for toleration in tolerations)

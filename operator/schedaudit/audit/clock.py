@@ -1,0 +1,29 @@
+"""The time of an audit, and the next moment at which its result could change by time alone."""
+
+from datetime import UTC, datetime, timedelta
+
+
+def parse_time(text: str) -> datetime | None:
+    try:
+        moment = datetime.fromisoformat(text)
+    except ValueError:
+        return None
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
+class Clock:
+    def __init__(self, now: datetime, taken_at: str = "") -> None:
+        self.now = now if now.tzinfo else now.replace(tzinfo=UTC)
+        self._seen_at = parse_time(taken_at) or self.now
+        self.valid_until: datetime | None = None
+
+    def has_passed(self, moment: datetime) -> bool:
+        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        if moment > self.now:
+            self.valid_until = min(moment, self.valid_until or moment)
+        return moment <= self.now
+
+    def is_older(self, created: str | None, age: timedelta) -> bool:
+        """Whether an object had that age when the snapshot was taken. One with no time is new."""
+        moment = parse_time(created or "")
+        return moment is not None and self.has_passed(moment + age + (self.now - self._seen_at))

@@ -1,0 +1,153 @@
+"""What stands between one short workload and the nodes: the evidence on which rules decide."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.pod import Pod
+from schedaudit.rehearsal.shortage import Shortage
+from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
+from schedaudit.scheduler.topology import Mask
+
+_OF_THE_NODE = (Cause.TAINT, Cause.CORDON)
+
+
+class Barrier(NamedTuple):
+    """All that closes one node."""
+
+    node: int
+    obstacles: list[Obstacle]
+    owners: frozenset[Ref]
+    lacks_room: bool
+    """Whether the node is short of room even once the obstacles' pods have gone."""
+
+
+class Diagnosis:
+    """Valid only while the world shows the shortage."""
+
+    def __init__(self, shortage: Shortage) -> None:
+        self.shortage = shortage
+        self.victim = shortage.victim
+        self.actor = shortage.actor
+        self.world = shortage.actor.world
+        self.placement = self.world.placement
+        self.nodes = self.placement.nodes
+        self.pod = shortage.pod
+        self.shape = shortage.pod.shape
+        self.feasibility = self.world.feasibility(shortage.pod)
+
+    def refusals(self, *causes: Cause) -> list[Refusal]:
+        return [r for r in self.feasibility.refusals if r.cause in causes and r.nodes.any()]
+
+    def refused(self, *causes: Cause) -> Mask:
+        nodes = self.nodes.nowhere
+        for refusal in self.feasibility.refusals:
+            if refusal.cause in causes:
+                nodes = nodes | refusal.nodes
+        return nodes
+
+    @cached_property
+    def aimed(self) -> Mask:
+        """The nodes that the victim's own selector allows."""
+        return ~self.refused(Cause.SELECTOR, Cause.NODE_NAME)
+
+    @cached_property
+    def usable(self) -> Mask:
+        """Those of them that are in service, and whose taints it tolerates."""
+        return self.aimed & ~self.refused(*_OF_THE_NODE)
+
+    @cached_property
+    def too_small(self) -> Mask:
+        nodes = self.nodes.nowhere
+        for refusal in self.refusals(Cause.ROOM):
+            resource, amount = refusal.subject
+            nodes = nodes | (self.nodes.allocatable(resource) < amount)
+        return nodes
+
+    @cached_property
+    def only_full(self) -> Mask:
+        """The nodes that lack nothing but room, which other pods have taken."""
+        others = [cause for cause in Cause if cause is not Cause.ROOM]
+        return self.refused(Cause.ROOM) & ~self.refused(*others) & ~self.too_small
+
+    def closes_all(self, *causes: Cause) -> bool:
+        """Whether these causes alone close every usable node."""
+        return bool(self.usable.any()) and not (self.usable & ~self.refused(*causes)).any()
+
+    def owner_of(self, obstacle: Obstacle) -> Ref:
+        owner = obstacle.owner
+        if isinstance(owner, Pod):
+            workload = self.world.workloads.of(owner)
+            return workload.ref if workload else owner.ref
+        return owner or self.victim.ref
+
+    @cached_property
+    def barriers(self) -> list[Barrier]:
+        """Those that are minimal sets: no other node opens when only some of their owners give way."""
+        refusals = [r for r in self.feasibility.refusals if r.cause is not Cause.ROOM]
+        candidates = self.aimed & ~self.too_small & ~self.only_full & ~(self.nodes.in_transit & ~self.usable)
+        if self.shortage.occasion.closes is not None:
+            candidates = candidates & ~self.shortage.occasion.closes
+        found = [self._barrier(node, refusals) for node in np.flatnonzero(candidates).tolist()]
+        sufficient: dict[Ref, set[frozenset[Ref]]] = {}
+        for barrier in found:
+            if barrier.owners and not barrier.lacks_room:
+                sufficient.setdefault(min(barrier.owners), set()).add(barrier.owners)
+        return [
+            barrier
+            for barrier in found
+            if not any(
+                smaller < barrier.owners or (smaller == barrier.owners and barrier.lacks_room)
+                for owner in barrier.owners
+                for smaller in sufficient.get(owner, ())
+            )
+        ]
+
+    def _barrier(self, node: int, refusals: list[Refusal]) -> Barrier:
+        obstacles = [o for refusal in refusals if refusal.nodes[node] for o in self._obstacles(refusal, node)]
+        owners = frozenset(map(self.owner_of, obstacles))
+        leaving = {
+            o.owner for o in obstacles if isinstance(o.owner, Pod) and self.placement.node_of.get(o.owner) == node
+        }
+        lacks_room = any(
+            self.placement.free[resource][node] + sum(request_of(pod, resource) for pod in leaving) < amount
+            for resource, amount in self._wants
+        )
+        return Barrier(node, obstacles, owners, lacks_room)
+
+    @cached_property
+    def _wants(self) -> list[tuple[str, int]]:
+        return [refusal.subject for refusal in self.refusals(Cause.ROOM)]
+
+    def _obstacles(self, refusal: Refusal, node: int) -> Iterator[Obstacle]:
+        obstacles = self.feasibility.obstacles(refusal, node)
+        if refusal.cause is Cause.SPREAD:
+            # Its own pods are what a spread is for. Others' are in the way only if it would hold without them.
+            others = [o for o in obstacles if self.owner_of(o) != self.victim.ref]
+            skew = refusal.subject
+            count = skew.counts[self.nodes.topology(skew.spread.topology_key).ids[node]]
+            obstacles = [o for o in obstacles if o.owner is None] + (others if count - len(others) <= skew.most else [])
+        return iter(obstacles)
+
+    @cached_property
+    def leading(self) -> list[Obstacle]:
+        """The obstacles on usable nodes whose removal would open one; failing any, those on nodes that are full too."""
+        usable = [barrier for barrier in self.barriers if self.usable[barrier.node]]
+        direct = [barrier for barrier in usable if not barrier.lacks_room]
+        return [o for barrier in direct or ([] if self.only_full.any() else usable) for o in barrier.obstacles]
+
+    def led_by(self, *causes: Cause, own: bool | None = None) -> list[Obstacle]:
+        """The leading obstacles of these causes. `own` keeps only the victim's own, or only those of others."""
+        found = [obstacle for obstacle in self.leading if obstacle.cause in causes]
+        return found if own is None else [o for o in found if (self.owner_of(o) == self.victim.ref) == own]
+
+    def closed_by(self, *causes: Cause) -> str:
+        """For a summary: "10 of 12 nodes"."""
+        return f"{int((self.refused(*causes) & self.usable).sum())} of {self.nodes.size} nodes"
+
+
+def request_of(pod: Pod, resource: str) -> int:
+    return 1 if resource == "pods" else pod.shape.demands.requests.get(resource, 0)

@@ -1,0 +1,89 @@
+"""Writes a diagnosis or a hazard down as a finding."""
+
+import hashlib
+from collections.abc import Sequence
+from typing import Any
+
+from schedaudit.api.base import ObjectRef
+from schedaudit.api.findings import Finding, NewNodes, Verdict
+from schedaudit.audit.account import refusing_groups
+from schedaudit.audit.culprits import MOST_CULPRITS, Blame, as_culprit, location
+from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.survey import Hazard
+from schedaudit.audit.wording import count
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.workload import Workload
+from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.rehearsal.world import World
+from schedaudit.scheduler.message import filter_message
+
+
+def finding_id(victim: Ref, rule: str) -> str:
+    return hashlib.sha256("\0".join((victim.group, *victim[:3], rule)).encode()).hexdigest()[:16]
+
+
+def _finding(rule: Rule, victim: Workload, blames: Sequence[Blame], more: int, world: World, **fields: Any) -> Finding:
+    return Finding(
+        id=finding_id(victim.ref, rule.name),
+        rule=rule.name,
+        certain=False,
+        victim=ObjectRef.of(victim.ref),
+        culprits=[as_culprit(blame, world) for blame in blames[:MOST_CULPRITS]],
+        more_culprits=more + max(0, len(blames) - MOST_CULPRITS),
+        managed_by=[ObjectRef.of(ref) for ref in victim.managed_by],
+        location=location(victim.origin),
+        **fields,
+    )
+
+
+def from_hazard(rule: Rule, hazard: Hazard, world: World) -> Finding:
+    return _finding(
+        rule,
+        hazard.victim,
+        hazard.culprits,
+        hazard.more_culprits,
+        world,
+        verdict=rule.hazard_verdict,
+        triggers=[Trigger.NOW] if rule.hazard_verdict is Verdict.BLOCKING else [],
+        summary=hazard.summary,
+        advice=list(hazard.advice),
+        missing_pods=hazard.missing,
+        scheduler_message=hazard.scheduler_message,
+    )
+
+
+def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Finding:
+    shortage, victim = diagnosis.shortage, diagnosis.victim
+    blames, denial, occasion = rule.culprits(diagnosis), shortage.denial, shortage.occasion
+    description = occasion.description
+    if occasion.subject not in (None, victim) and occasion.subject:
+        name = occasion.subject.ref.seen_from(victim.ref.namespace)
+        description = (
+            description.replace("its pod", f"a pod of {name}", 1)
+            if description.startswith("its")
+            else name + description[2:]
+        )
+    advice = list(rule.advice(diagnosis))
+    if new_nodes.cures:
+        lead = "The autoscaler should have added" if new_nodes.autoscaled else "Add"
+        advice.append(f"{lead} {count(new_nodes.count, 'node')} of this shape: {new_nodes.shape}.")
+    is_made = victim.controller and not shortage.pod.uid
+    return _finding(
+        rule,
+        victim,
+        blames,
+        0,
+        diagnosis.world,
+        verdict=Verdict.BLOCKING if occasion.trigger is Trigger.NOW else Verdict.LATENT,
+        triggers=[occasion.trigger],
+        missing_pods=shortage.missing,
+        summary=rule.summary(diagnosis, blames),
+        scheduler_message=None if denial or diagnosis.shape.spec.node_name else filter_message(diagnosis.feasibility),
+        refusal=denial.message if denial else None,
+        occasion=description,
+        nodes=[] if denial else refusing_groups(diagnosis.feasibility, diagnosis.world.workloads),
+        assumptions=list(diagnosis.actor.blueprint().assumptions) if is_made else [],
+        new_nodes=new_nodes,
+        advice=advice,
+    )

@@ -1,0 +1,31 @@
+"""What a snapshot lacks, said as warnings."""
+
+from collections.abc import Iterator
+
+from schedaudit.audit.wording import listing
+from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.rehearsal.unknowns import may_be_partial
+from schedaudit.scheduler.placement import Placement
+
+NO_NODES = "the snapshot holds no nodes, so only its relations to other workloads were judged"
+
+
+def missing_nodes(placement: Placement) -> list[str]:
+    """Nodes that pods run on and that a dump leaves out."""
+    snapshot, known = placement.snapshot, placement.nodes.index
+    if not may_be_partial(snapshot) or not known:
+        return []
+    return sorted({pod.node for pod in snapshot.all("Pod") if pod.node not in known and pod.phase == "Running"} - {""})
+
+
+def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str]) -> Iterator[str]:
+    coverage = snapshot.coverage
+    yield from coverage.warnings
+    if not has_nodes:
+        yield "there are no nodes, so no pod was placed and nothing was rehearsed; add nodes, or try `check --nodes N`"
+    if absent_nodes:
+        yield f"pods run on nodes that the snapshot lacks ({listing(absent_nodes)}), so no finding is certain"
+    if coverage.namespaces is not None:
+        yield f"only the pods of {listing(sorted(coverage.namespaces))} are known, so nodes may be fuller than they seem"
+    for kind, reason in sorted(coverage.unreadable.items()):
+        yield f"{kind} objects could not be read ({reason}), so what depends on them was not judged"

@@ -1,0 +1,133 @@
+"""One pass over a snapshot: rehearse, diagnose each shortage, and survey for hazards."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from schedaudit.api.base import ObjectRef
+from schedaudit.api.findings import AuditResult, Finding, Skipped, Verdict
+from schedaudit.api.policy import PolicySpec
+from schedaudit.audit import deliberate, findings, gaps, scope
+from schedaudit.audit.clock import Clock
+from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.new_nodes import Growth, is_overdue
+from schedaudit.audit.rules import RULES, rule_for
+from schedaudit.audit.survey import Survey
+from schedaudit.audit.waivers import waiver_for
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.workload import Workload
+from schedaudit.rehearsal.rehearsal import Progress, Rehearsal
+from schedaudit.rehearsal.shortage import Shortage
+from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.profiles import Profiles
+
+
+@dataclass
+class Case:
+    """A finding, with the shortages behind it. A hazard has none."""
+
+    victim: Workload
+    finding: Finding
+    sightings: list[tuple[Shortage, Finding]] = field(default_factory=list)
+
+
+class Judgement:
+    def __init__(self, placement: Placement, policy: PolicySpec, now: datetime, use_bounds: bool = True) -> None:
+        self._policy = policy
+        self._profiles = Profiles(policy.scheduler_configuration)
+        self.rehearsal = Rehearsal(placement, self._profiles, use_bounds)
+        self._world = self.rehearsal.world
+        self._clock = Clock(now, placement.snapshot.coverage.taken_at)
+        self._growth = Growth(placement.snapshot, policy.autoscaler)
+        self._rules, self._potential = scope.reported_rules(policy)
+        self._short_now: set[Ref] = set()
+        self._failures: list[tuple[Workload, Trigger | None, str]] = []
+        self.cases: dict[str, Case] = {}
+        """By the finding's id."""
+
+    def run(self, victims: Collection[Ref] | None = None, progress: Progress | None = None) -> AuditResult:
+        world, placement = self._world, self._world.placement
+        subjects = scope.subjects(world, self._policy, victims)
+        active = [workload for workload in subjects if not deliberate.is_idle(workload, world.snapshot)]
+        triggers = [trigger for trigger in Trigger if trigger is Trigger.NOW or trigger in self._policy.triggers]
+        absent = gaps.missing_nodes(placement)
+        warnings = [*gaps.warnings_about(world.snapshot, bool(placement.nodes.size), absent), *self._profiles.warnings]
+        if placement.nodes.size:
+            for shortage in self.rehearsal.shortages(active, triggers, progress):
+                self._note(shortage)
+            for case in self.cases.values():
+                self._conclude(case, may_be_certain=not absent)
+            skipped = self.rehearsal.skipped + self._failures
+        else:
+            skipped = [(workload, Trigger.NOW, gaps.NO_NODES) for workload in active]
+        unjudged = {workload for workload, trigger, _ in skipped if trigger is None}
+        self._survey([workload for workload in active if workload not in unjudged], warnings)
+        for case in self.cases.values():
+            case.finding.waived = waiver_for(case.finding.rule, case.victim, self._policy, self._clock, warnings)
+        return AuditResult(
+            findings=sorted((case.finding for case in self.cases.values()), key=_worst_first),
+            skipped=[
+                Skipped(subject=ObjectRef.of(w.ref), trigger=t, reason=reason)
+                for w, t, reason in dict.fromkeys(skipped)
+            ],
+            judged=len(subjects) - len(unjudged),
+            workloads=len(subjects),
+            nodes=placement.nodes.size,
+            triggers=triggers if placement.nodes.size else [],
+            warnings=list(dict.fromkeys(warnings)),
+            valid_until=self._clock.valid_until,
+        )
+
+    def _note(self, shortage: Shortage) -> None:
+        if shortage.occasion.trigger is Trigger.NOW:
+            self._short_now.add(shortage.victim.ref)
+        try:
+            finding = self._diagnose(shortage)
+        except Exception as error:  # One rule's fault must not cost the whole audit, nor pass as health.
+            self._failures.append((shortage.victim, None, f"it is short of pods, but a rule failed: {error!r}"))
+            return
+        if finding:
+            self.cases.setdefault(finding.id, Case(shortage.victim, finding)).sightings.append((shortage, finding))
+
+    def _diagnose(self, shortage: Shortage) -> Finding | None:
+        diagnosis = Diagnosis(shortage)
+        rule = rule_for(diagnosis)
+        if rule.name not in self._rules or deliberate.will_pass(diagnosis, rule, self._clock):
+            return None
+        new_nodes = self._growth.answer(shortage)
+        if new_nodes.autoscaled and not is_overdue(shortage, self._clock):
+            return None
+        return findings.from_diagnosis(rule, diagnosis, new_nodes)
+
+    def _conclude(self, case: Case, may_be_certain: bool) -> None:
+        """The first certain sighting speaks for the case or, failing one, the first."""
+        certain: dict[Trigger, Finding] = {}
+        for shortage, finding in case.sightings if may_be_certain else ():
+            trigger = shortage.occasion.trigger
+            if trigger not in certain and self.rehearsal.certainty.holds(
+                case.victim, shortage.occasion, shortage.involved
+            ):
+                certain[trigger] = finding
+        seen = certain or {shortage.occasion.trigger: finding for shortage, finding in reversed(case.sightings)}
+        triggers = [trigger for trigger in Trigger if trigger in seen]
+        case.finding = seen[triggers[0]]
+        case.finding.certain, case.finding.triggers = bool(certain), triggers
+
+    def _survey(self, subjects: list[Workload], warnings: list[str]) -> None:
+        survey = Survey(self._world, subjects, self._short_now, self._clock)
+        for rule in RULES.values():
+            if rule.name not in (self._rules if rule.hazard_verdict is Verdict.BLOCKING else self._potential):
+                continue
+            try:
+                for hazard in rule.hazards(survey):
+                    if findings.finding_id(hazard.victim.ref, rule.name) not in self.cases:
+                        finding = findings.from_hazard(rule, hazard, self._world)
+                        self.cases[finding.id] = Case(hazard.victim, finding)
+            except Exception as error:
+                warnings.append(f"the rule {rule.name} failed, and its findings are missing: {error!r}")
+
+
+def _worst_first(finding: Finding) -> tuple[object, ...]:
+    rank = bool(finding.waived), -finding.verdict.severity, not finding.certain, -finding.missing_pods
+    return *rank, finding.victim.namespace, finding.victim.name, finding.victim.kind, finding.rule

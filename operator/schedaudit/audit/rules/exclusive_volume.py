@@ -1,0 +1,22 @@
+from collections.abc import Sequence
+
+from schedaudit.audit.culprits import Blame
+from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.rules.base import Rule
+from schedaudit.scheduler.filters.base import Cause
+
+
+class ExclusiveVolume(Rule):
+    name = "exclusive-volume"
+    title = "A volume that only one pod may hold is held"
+    finds = "A pod that needs a ReadWriteOncePod claim, or an inline disk, that another pod is using."
+    hurts = "A rolling update starts the new pod first. It waits for the old one to go, which waits for it to start."
+    example = "A Deployment of one replica mounts a ReadWriteOncePod claim, and keeps the default strategy."
+    way_out = "Let the old pod stop first, keep to one replica, or give each pod a claim of its own."
+
+    causes = (Cause.EXCLUSIVE_VOLUME,)
+
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+        victim, chief = diagnosis.victim.ref, culprits[0]
+        holder = f"another pod of {victim.name}" if chief.owner == victim else chief.owner.seen_from(victim.namespace)
+        return f"{holder} {chief.detail}, which {victim.name}'s next pod needs"

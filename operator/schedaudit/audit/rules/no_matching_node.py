@@ -1,0 +1,81 @@
+from collections.abc import Sequence
+from difflib import get_close_matches
+
+import numpy as np
+
+from schedaudit.audit.culprits import Blame, blame_for
+from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.wording import count, listing
+from schedaudit.cluster.policies import RuntimeClass
+from schedaudit.cluster.selectors import Requirement
+from schedaudit.cluster.shape import NodeRule
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.node_table import NodeTable
+
+
+def alternatives(rule: NodeRule) -> list[tuple[Requirement, ...]]:
+    """The sets of requirements of which a node must meet one."""
+    selected = tuple(Requirement(key, "In", (value,)) for key, value in rule.labels)
+    terms = rule.required.node_selector_terms if rule.required else ()
+    return [selected + term.match_expressions for term in terms] or [selected]
+
+
+def nearest_label(requirement: Requirement, nodes: NodeTable) -> tuple[str, str] | None:
+    """The real label that was most likely meant."""
+    if requirement.operator not in ("In", "Exists"):
+        return None
+    real = nodes.remember(
+        nearest_label, lambda: sorted({label for node in nodes.nodes for label in node.labels.items()})
+    )
+    key, value = requirement.key, requirement.values[0] if requirement.values else None
+    same_key = [label for label in real if label[0] == key]
+    same_value = [label for label in real if label[1] == value and value not in ("", "true")]
+    texts = {f"{k}={v}": (k, v) for k, v in same_key or same_value or real}
+    close = get_close_matches(f"{key}={value or ''}", texts, n=1, cutoff=0 if same_key else 0.4 if same_value else 0.75)
+    return texts[close[0]] if close else None
+
+
+class NoMatchingNode(Rule):
+    name = "no-matching-node"
+    title = "Its node selector matches no node"
+    finds = "A node selector or required node affinity that no node meets, or whose parts contradict each other."
+    hurts = "Running pods stay when nodes are relabelled or replaced. The next pod has nowhere to go."
+    example = "A database requires storage-type=local-ssd, and the nodes now say storage-type=local-nvme."
+    way_out = "Correct the selector, or label the nodes."
+
+    causes = (Cause.SELECTOR,)
+
+    def explains(self, diagnosis: Diagnosis) -> bool:
+        return not diagnosis.aimed.any()
+
+    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+        found = (
+            (o, n)
+            for r in diagnosis.refusals(Cause.SELECTOR)
+            for n in np.flatnonzero(r.nodes)[:50].tolist()
+            for o in diagnosis.feasibility.obstacles(r, n)
+        )
+        blames = [blame._replace(nodes=diagnosis.nodes.size) for blame in blame_for(diagnosis, found)]
+        runtime = diagnosis.world.snapshot.table(RuntimeClass).get(diagnosis.shape.spec.runtime_class_name)
+        if runtime and (added := runtime.scheduling.node_selector):
+            label = ",".join(f"{key}={value}" for key, value in added.items())
+            closed = int(diagnosis.nodes.excluded_by(NodeRule(tuple(sorted(added.items())))).sum())
+            blame = Blame(
+                runtime.ref, "scheduling.nodeSelector", closed, label, f"confines the pod to nodes with {label}"
+            )
+            blames = [blame, *blames] if closed == diagnosis.nodes.size else [*blames, blame] if closed else blames
+        return blames
+
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+        name, nodes, rule = diagnosis.victim.ref.name, diagnosis.nodes, diagnosis.shape.demands.node_rule
+        requirements = alternatives(rule)[0]
+        unmet = [requirement for requirement in requirements if not nodes.meeting(requirement).any()]
+        if unmet:
+            near = nearest_label(unmet[0], nodes)
+            hint = f"; the nearest real label is {near[0]}={near[1]}" if near else ""
+            return f"{name} needs a node with {listing(map(str, unmet))}, and no node has that{hint}"
+        if len(requirements) > 1 and not nodes.meeting_all(requirements).any():
+            parts = listing((f"{r} ({count(int(nodes.meeting(r).sum()), 'node')})" for r in requirements), most=5)
+            return f"{name} needs {parts}: each matches some nodes, but no node matches them all"
+        return f"{name} needs a node with {culprits[0].label if culprits else rule}, and there is none"

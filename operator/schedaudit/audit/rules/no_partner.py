@@ -1,0 +1,51 @@
+from collections.abc import Sequence
+
+from schedaudit.audit.culprits import Blame
+from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.rules import affinity
+from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.wording import doing
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.selectors import Selector
+from schedaudit.cluster.terms import PodSelector
+from schedaudit.scheduler.filters.base import Cause
+
+
+def partners_elsewhere(diagnosis: Diagnosis) -> list[Pod]:
+    """Pods with the right labels, in any namespace."""
+    return affinity.partners(
+        diagnosis, *(PodSelector(t.pods.labels, frozenset(), Selector()) for t in diagnosis.shape.affinity)
+    )
+
+
+class NoPartner(Rule):
+    name = "no-partner"
+    title = "It must run beside a pod that does not exist"
+    finds = (
+        "A required pod affinity that no running pod answers: the label is wrong, the partner is in another "
+        "namespace, or two terms are met only by two different pods."
+    )
+    hurts = "A term looks only in its own namespace unless it lists others, and one pod must answer all the terms."
+    example = "A volume server must share a node with app=catalog, which runs in another namespace."
+    way_out = "Correct the label, list the partner's namespace, or make the term a preference."
+
+    causes = (Cause.AFFINITY,)
+
+    def explains(self, diagnosis: Diagnosis) -> bool:
+        return diagnosis.closes_all(Cause.AFFINITY) and not affinity.partners(diagnosis)
+
+    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+        return [affinity.own_term(diagnosis)]
+
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+        victim, terms = diagnosis.victim.ref, diagnosis.shape.affinity
+        need = f"{victim.name} must run beside a pod with {affinity.wanted(diagnosis)}"
+        if len(terms) > 1 and all(affinity.partners(diagnosis, term.pods) for term in terms):
+            return f"{need}: each term has its pods, but the scheduler wants one pod that answers them all"
+        if absent := affinity.absent_partners(diagnosis):
+            return (
+                f"{need}, and {doing([workload.ref for workload, _ in absent], victim, 'has', 'have')} no pod on a node"
+            )
+        if elsewhere := affinity.owners(partners_elsewhere(diagnosis), diagnosis):
+            return f"{need}: {doing(elsewhere, victim, 'carries', 'carry')} that, but in a namespace that the term does not list"
+        return f"{need}, and there is none"

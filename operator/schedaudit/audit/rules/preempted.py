@@ -1,0 +1,34 @@
+from collections.abc import Sequence
+
+from schedaudit.audit.culprits import Blame, minimal_blame
+from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.rules.base import Rule
+
+
+class Preempted(Rule):
+    name = "preempted"
+    title = "A workload of higher priority displaces it for good"
+    finds = "A workload whose pod is evicted to make room for a more important one, and then fits nowhere."
+    hurts = "The workload that was changed looks healthy. Another one, which nobody touched, loses pods."
+    example = "A checkout service scales up on a full cluster, and evicts the report builder."
+    way_out = "Add room, lower the other workload's maximum, or review the two priorities."
+
+    def explains(self, diagnosis: Diagnosis) -> bool:
+        return diagnosis.shortage.preempted_by is not None
+
+    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+        by = diagnosis.shortage.preempted_by
+        assert by is not None
+        workload = diagnosis.world.workloads.of(by)
+        owner, field = (
+            (workload.ref, workload.field("spec.priorityClassName")) if workload else (by.ref, "spec.priority")
+        )
+        detail = f"preempts it, with priority {by.shape.priority} against {diagnosis.shape.priority}"
+        first = Blame(owner, field, 1, by.shape.spec.priority_class_name, detail)
+        return [first, *(blame for blame in minimal_blame(diagnosis) if blame.owner != owner)]
+
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+        victim = diagnosis.victim.ref
+        return (
+            f"{culprits[0].owner.seen_from(victim.namespace)} preempts a pod of {victim.name}, which then fits nowhere"
+        )

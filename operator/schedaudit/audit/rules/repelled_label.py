@@ -1,0 +1,129 @@
+from collections.abc import Hashable, Iterator, Sequence
+
+from schedaudit.audit.culprits import MOST_CULPRITS, Blame
+from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.shapes import shapes_of
+from schedaudit.audit.survey import Hazard, Survey
+from schedaudit.audit.wording import doing, listing
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.node import HOSTNAME
+from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.terms import Term
+from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
+
+RETRY_NOTE = (
+    "kube-scheduler can take five minutes to retry a pod once the pod that repelled it has gone; "
+    "deleting the Pending pod saves the wait."
+)
+
+
+class RepelledLabel(Rule):
+    name = "repelled-label"
+    title = "An anti-affinity keeps it from another workload's nodes"
+    finds = (
+        "A workload that carries a label which another workload's required anti-affinity repels, or that itself "
+        "avoids a label which another carries. It is Potential where the two could share nodes and it only costs some."
+    )
+    hurts = (
+        "Anti-affinity works both ways, so the victim may have no rule of its own. "
+        "The scheduler names neither the label nor the workload that repels it."
+    )
+    example = "Three services keep away from app=platform-core. A fourth is given that label, and stays Pending."
+    way_out = "Change the victim's label, or narrow the selector to the pods that it was meant for."
+
+    causes = (Cause.REPELLED, Cause.AVOIDS)
+
+    def explains(self, diagnosis: Diagnosis) -> bool:
+        return bool(diagnosis.led_by(*self.causes, own=False))
+
+    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+        return sorted(
+            super().culprits(diagnosis), key=lambda b: b.owner == diagnosis.victim.ref or b.owner.kind == "Node"
+        )
+
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+        victim = diagnosis.victim.ref
+        repelling = diagnosis.led_by(Cause.REPELLED, own=False)
+        obstacles = repelling or diagnosis.led_by(Cause.AVOIDS, own=False)
+        named = {diagnosis.owner_of(obstacle) for obstacle in obstacles}
+        owners = [blame.owner for blame in culprits if blame.owner in named]
+        labels = listing(obstacle.label for obstacle in obstacles)
+        closed = f"{diagnosis.closed_by(*self.causes)} are closed to it"
+        if repelling:
+            return f"{doing(owners, victim, 'repels', 'repel')} {labels}, which {victim.name} carries: {closed}"
+        return f"{victim.name} avoids {labels}, which {doing(owners, victim, 'carries', 'carry')}: {closed}"
+
+    def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
+        if diagnosis.shortage.occasion.trigger is Trigger.NOW and diagnosis.led_by(Cause.REPELLED):
+            yield RETRY_NOTE
+
+    def hazards(self, survey: Survey) -> Iterator[Hazard]:
+        from schedaudit.audit import graph
+
+        known: dict[Hashable, list[Blame]] = {}  # Victims that reach the same nodes lose the same ones to a term.
+        for victim in survey.subjects:
+            shape, ranked = survey.shape(victim), []
+            for term in graph.terms_selecting(survey.graph, victim.ref, graph.REPELS):
+                holders = survey.graph.pred["term", graph.REPELS, term]
+                if len(holders) > (victim.ref in holders) and survey.world.placement.selects(term.pods, shape):
+                    key = term, shape.demands.node_rule, shape.spec.tolerations
+                    if key not in known:
+                        found = (_cost(holder, term, shape, survey) for holder in holders)
+                        known[key] = sorted(filter(None, found), key=_most_nodes)
+                    ranked.append((known[key], victim.ref in holders))
+            heads = {b.owner: b for blames, _ in ranked for b in blames[: MOST_CULPRITS + 1] if b.owner != victim.ref}
+            if heads:
+                blames = sorted(heads.values(), key=_most_nodes)
+                more = sum(
+                    max(
+                        0,
+                        len(all_)
+                        - MOST_CULPRITS
+                        - 1
+                        - (own and all(b.owner != victim.ref for b in all_[: MOST_CULPRITS + 1])),
+                    )
+                    for all_, own in ranked
+                )
+                who = doing([blame.owner for blame in blames], victim.ref, "repels", "repel", more)
+                labels = listing(blame.label for blame in blames)
+                summary = f"{who} {labels}, which {victim.ref.name} carries, so it has fewer nodes to choose from"
+                yield Hazard(victim, summary, blames, more)
+
+
+def _most_nodes(blame: Blame) -> tuple[int, Ref]:
+    return -blame.nodes, blame.owner
+
+
+def _cost(ref: Ref, term: Term, shape: Shape, survey: Survey) -> Blame | None:
+    """How many of the shape's nodes one holder of a term takes; None if their nodes can never overlap."""
+    world = survey.world
+    holder, nodes = world.workloads.get(ref), world.placement.nodes
+    assert holder is not None
+    theirs = next(s for s in shapes_of(holder, world.snapshot) if term in s.anti_affinity)
+    topology = nodes.topology(term.topology_key)
+    own_nodes = nodes.remember(
+        (_cost, topology, shape.demands.node_rule, shape.spec.tolerations),
+        lambda: topology.sum(survey.reach(shape))[:-1],
+    )
+    held = {
+        topology.ids[world.placement.node_of[p]]
+        for p in holder.pods
+        if p in world.placement.node_of and term in p.shape.anti_affinity
+    }
+    taken = int(own_nodes[[domain for domain in held if domain < topology.size]].sum())
+    if not taken:
+        wants_pods = world.peek(holder).wanted or ref.kind == "CronJob" or not nodes.size
+        if not wants_pods or (nodes.size and not (own_nodes * topology.sum(survey.reach(theirs))[:-1]).any()):
+            return None
+        if not nodes.size and _exclude_each_other(shape, theirs) and term.topology_key == HOSTNAME:
+            return None
+    field = holder.field(f"spec.{ANTI_AFFINITY_FIELD}[{theirs.anti_affinity.index(term)}]")
+    return Blame(ref, field, taken, str(term.pods), f"repels {term.pods} per {term.topology_key}")
+
+
+def _exclude_each_other(one: Shape, other: Shape) -> bool:
+    labels = dict(one.demands.node_rule.labels)
+    return any(labels.get(key, value) != value for key, value in other.demands.node_rule.labels)

@@ -1,0 +1,71 @@
+from collections.abc import Iterator, Sequence
+
+import numpy as np
+
+from schedaudit.audit.culprits import Blame
+from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.rules.repelled_label import RETRY_NOTE
+from schedaudit.audit.survey import Hazard, Survey
+from schedaudit.audit.wording import count
+from schedaudit.cluster.pod import Pod
+from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
+
+
+class SelfRepulsion(Rule):
+    name = "self-repulsion"
+    title = "Its own pods keep the next one out"
+    finds = (
+        "A workload whose required anti-affinity allows one pod to a node or zone, and that wants more pods than "
+        "there are of those: now, at its autoscaler's maximum, or for the extra pod of a rollout. "
+        "It is Potential where every one is in use, so that none can be lost."
+    )
+    hurts = (
+        "With three replicas or fewer, the default maxUnavailable of 25% rounds down to none, so a rollout "
+        "needs a node to spare. Old pods keep the rule even after the template drops it."
+    )
+    example = "Three replicas, one to a node, run on three nodes. The next release waits for a fourth."
+    way_out = "Allow one unavailable pod, limit the rule to one revision with matchLabelKeys, or make it a preference."
+
+    causes = (Cause.REPELLED, Cause.AVOIDS)
+
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+        name, actor = diagnosis.victim.ref.name, diagnosis.actor
+        obstacles = diagnosis.led_by(*self.causes)
+        key = diagnosis.refusals(*self.causes)[0].subject.topology_key
+        closed = diagnosis.closed_by(*self.causes)
+        if not diagnosis.led_by(Cause.AVOIDS):
+            return (
+                f"{name}'s old pods still repel {obstacles[0].label} per {key}, and close {closed} to their successor"
+            )
+        rule = f"{name} allows one pod per {key}, and its own pods close {closed}"
+        if any(isinstance(o.owner, Pod) and not actor.is_current(o.owner) for o in obstacles):
+            return f"{rule}: the rollout waits for a new pod before it stops an old one"
+        return f"{rule}: it wants {count(actor.wanted, 'pod')}, and {actor.wanted - diagnosis.shortage.missing} fit"
+
+    def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
+        if diagnosis.shortage.occasion.trigger is Trigger.NOW and not diagnosis.led_by(Cause.AVOIDS):
+            yield RETRY_NOTE
+
+    def hazards(self, survey: Survey) -> Iterator[Hazard]:
+        placement = survey.world.placement
+        for victim in survey.subjects:
+            shape = survey.shape(victim)
+            for index, term in enumerate(shape.anti_affinity if victim.ref not in survey.short else ()):
+                if victim.ref.kind == "DaemonSet" or not placement.selects(term.pods, shape):
+                    continue
+                name, key, wanted = victim.ref.name, term.topology_key, survey.world.peek(victim).wanted
+                by_domain = placement.nodes.topology(key).sum(survey.reach(shape))
+                # A node without the key is in no domain, and takes any number.
+                if wanted < 2 or by_domain[-1] or (placement.nodes.size and np.count_nonzero(by_domain) != wanted):
+                    continue
+                summary = f"{name} allows one pod per {key} and uses all {wanted}, so it has none to spare"
+                if not placement.nodes.size:
+                    needed = wanted + (survey.world.peek(victim).surge_and_unavailable()[1] == 0)
+                    summary = f"{name} allows one pod per {key}, so it needs {wanted} to run and {needed} to roll out"
+                field = victim.field(f"spec.{ANTI_AFFINITY_FIELD}[{index}]")
+                blame = Blame(victim.ref, field, int(by_domain.sum()), str(term.pods), f"repels {term.pods} per {key}")
+                yield Hazard(victim, summary, [blame])
+                break

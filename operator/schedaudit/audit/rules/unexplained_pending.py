@@ -1,0 +1,42 @@
+from collections.abc import Iterator
+from datetime import timedelta
+
+from schedaudit.api.findings import Verdict
+from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.survey import Hazard, Survey
+from schedaudit.audit.wording import count
+
+PATIENCE = timedelta(minutes=10)
+
+
+class UnexplainedPending(Rule):
+    name = "unexplained-pending"
+    title = "The scheduler refuses a pod for which there seems to be room"
+    finds = "A pod that has been refused for ten minutes, although the model finds a node for it."
+    hurts = (
+        "Something that is not modelled is in the way: a scheduler plugin, an extender, or a scheduler that is down."
+    )
+    example = "The cluster's scheduler runs a plugin that the scheduler configuration given to schedaudit leaves out."
+    way_out = "Read the quoted message, and give schedaudit the cluster's real scheduler configuration."
+
+    hazard_verdict = Verdict.BLOCKING
+
+    def hazards(self, survey: Survey) -> Iterator[Hazard]:
+        world = survey.world
+        for victim in survey.subjects:
+            refused = [pod for pod in victim.pods if pod.waiting and pod.waiting.reason and not pod.terminating]
+            if not refused or victim.ref in survey.short:
+                continue
+            stuck = [
+                (pod, fits)
+                for pod in refused
+                if not pod.shape.spec.scheduling_gates
+                and survey.clock.is_older(pod.created, PATIENCE)
+                and (fits := int(world.feasibility(pod).feasible.sum()))
+            ]
+            if stuck:
+                pod, fits = stuck[0]
+                summary = (
+                    f"{pod.name} has been refused for over ten minutes, although it seems to fit {count(fits, 'node')}"
+                )
+                yield Hazard(victim, summary, missing=len(stuck), scheduler_message=pod.waiting and pod.waiting.message)

@@ -1,0 +1,41 @@
+from collections.abc import Sequence
+
+from schedaudit.audit.culprits import Blame, blame_for
+from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.rules.base import BETWEEN_PODS, Rule
+from schedaudit.scheduler.filters.base import Cause
+
+
+class UnusableClaim(Rule):
+    name = "unusable-claim"
+    title = "A claim is missing or can get no volume"
+    finds = (
+        "A pod whose PersistentVolumeClaim does not exist, is being deleted, names a missing StorageClass, "
+        "or can get a volume on no node that the pod may use."
+    )
+    hurts = "The pod waits for ever, and the scheduler's message does not say which claim or why."
+    example = "A StatefulSet asks for the class fast-ssd, which this cluster calls gp3."
+    way_out = "Create the claim or a volume for it, or correct its StorageClass."
+
+    causes = (Cause.CLAIM,)
+
+    def explains(self, diagnosis: Diagnosis) -> bool:
+        rejection = diagnosis.feasibility.rejection
+        if rejection:
+            return rejection.cause is Cause.CLAIM
+        return bool(diagnosis.led_by(Cause.CLAIM)) and not diagnosis.led_by(*BETWEEN_PODS)
+
+    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+        if not diagnosis.feasibility.rejection:
+            return super().culprits(diagnosis)
+        obstacles = [
+            o for refusal in diagnosis.refusals(Cause.CLAIM) for o in diagnosis.feasibility.obstacles(refusal, 0)
+        ]
+        blames = blame_for(diagnosis, ((obstacle, 0) for obstacle in obstacles))
+        return [blame._replace(nodes=diagnosis.nodes.size) for blame in blames]
+
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+        victim, chief = diagnosis.victim.ref, culprits[0]
+        if chief.owner == victim:
+            return f"{victim.name} {chief.detail}"
+        return f"{victim.name} waits for storage: the {chief.owner.kind} {chief.owner.name} {chief.detail}"

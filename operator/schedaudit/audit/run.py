@@ -1,0 +1,29 @@
+"""The one function that the CLI, the operator and the webhook call."""
+
+from collections.abc import Collection
+from datetime import datetime
+
+from schedaudit.api.findings import AuditResult
+from schedaudit.api.policy import PolicySpec
+from schedaudit.audit.judgement import Judgement
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.rehearsal.rehearsal import Progress
+from schedaudit.scheduler.placement import Placement
+
+
+def audit(
+    snapshot: Snapshot,
+    policy: PolicySpec,
+    now: datetime,
+    victims: Collection[Ref] | None = None,
+    *,
+    progress: Progress | None = None,
+    use_bounds: bool = True,
+) -> AuditResult:
+    """Judge the policy's workloads, or only the `victims` among them.
+
+    `use_bounds=False` rehearses everything, to show that the bounds change no result.
+    """
+    with Placement.of(snapshot) as placement:
+        return Judgement(placement, policy, now, use_bounds).run(victims, progress)

@@ -1,0 +1,55 @@
+"""What rules look at to find hazards: the cluster as the snapshot has it, with no trigger played."""
+
+from collections.abc import Collection, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from schedaudit.audit.clock import Clock
+from schedaudit.audit.culprits import Blame
+from schedaudit.audit.shapes import shapes_of
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.workload import Workload
+from schedaudit.rehearsal.world import World
+from schedaudit.scheduler.topology import Mask
+
+if TYPE_CHECKING:
+    from schedaudit.audit.graph import Graph
+
+
+class Hazard(NamedTuple):
+    victim: Workload
+    summary: str
+    culprits: Sequence[Blame] = ()
+    """The worst first. Only the first ten are shown."""
+    more_culprits: int = 0
+    """How many there are beyond `culprits`."""
+    advice: Sequence[str] = ()
+    missing: int = 0
+    scheduler_message: str | None = None
+
+
+@dataclass
+class Survey:
+    world: World
+    subjects: Sequence[Workload]
+    """The workloads to judge, less those that were skipped or are idle on purpose."""
+    short: Collection[Ref]
+    """Those that `now` leaves short."""
+    clock: Clock
+
+    @cached_property
+    def graph(self) -> "Graph":
+        from schedaudit.audit.graph import graph_of  # networkx is slow to import.
+
+        return graph_of(self.world.placement)
+
+    def shape(self, workload: Workload) -> Shape:
+        """That of its next pod."""
+        return shapes_of(workload, self.world.snapshot)[0]
+
+    def reach(self, shape: Shape) -> Mask:
+        """The nodes that its selector and tolerations allow."""
+        nodes, rule, tolerations = self.world.placement.nodes, shape.demands.node_rule, shape.spec.tolerations
+        return nodes.remember((rule, tolerations), lambda: ~(nodes.excluded_by(rule) | nodes.untolerated(tolerations)))

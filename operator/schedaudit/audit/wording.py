@@ -1,0 +1,23 @@
+"""Small pieces of English."""
+
+from collections.abc import Iterable, Sequence
+
+from schedaudit.cluster.meta import Ref
+
+
+def listing(items: Iterable[str], most: int = 3, more: int = 0) -> str:
+    """As in "a, b and c", or "a, b, c and 4 more"."""
+    names = list(dict.fromkeys(items))
+    if len(names) > most or more:
+        return f"{', '.join(names[:most])} and {max(0, len(names) - most) + more} more"
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def doing(owners: Sequence[Ref], victim: Ref, singular: str, plural: str, more: int = 0) -> str:
+    """As in "gateway repels", or "gateway and billing repel"."""
+    names = listing((owner.seen_from(victim.namespace) for owner in owners), more=more)
+    return f"{names} {singular if len(set(owners)) == 1 else plural}"

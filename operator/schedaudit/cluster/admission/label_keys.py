@@ -1,0 +1,39 @@
+"""matchLabelKeys and mismatchLabelKeys, which the API server merges into a pod's affinity selectors."""
+
+from msgspec.structs import replace
+
+from schedaudit.cluster.podspec import PodAffinity, PodAffinityTerm, PodSpec
+from schedaudit.cluster.selectors import Labels, Requirement
+
+
+def _uses_keys(written: PodAffinity | None) -> bool:
+    if written is None:
+        return False
+    terms = (*written.required, *(weighted.pod_affinity_term for weighted in written.preferred))
+    return any(term.match_label_keys or term.mismatch_label_keys for term in terms)
+
+
+def with_label_keys(spec: PodSpec, labels: Labels) -> PodSpec:
+    """A spread's keys need no merging here, since the scheduler merges them itself."""
+    affinity = spec.affinity
+    if affinity is None or not (_uses_keys(affinity.pod_affinity) or _uses_keys(affinity.pod_anti_affinity)):
+        return spec
+
+    def merge_term(term: PodAffinityTerm) -> PodAffinityTerm:
+        if term.label_selector is None:
+            return term
+        added = [Requirement(key, "In", (labels[key],)) for key in term.match_label_keys if key in labels]
+        added += [Requirement(key, "NotIn", (labels[key],)) for key in term.mismatch_label_keys if key in labels]
+        expressions = (*term.label_selector.match_expressions, *added)
+        return replace(term, label_selector=replace(term.label_selector, match_expressions=expressions))
+
+    def merge(written: PodAffinity | None) -> PodAffinity | None:
+        if written is None:
+            return None
+        preferred = tuple(replace(w, pod_affinity_term=merge_term(w.pod_affinity_term)) for w in written.preferred)
+        return PodAffinity(tuple(map(merge_term, written.required)), preferred)
+
+    merged = replace(
+        affinity, pod_affinity=merge(affinity.pod_affinity), pod_anti_affinity=merge(affinity.pod_anti_affinity)
+    )
+    return replace(spec, affinity=merged)

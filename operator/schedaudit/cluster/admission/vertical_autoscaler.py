@@ -1,0 +1,35 @@
+"""The requests that an active VerticalPodAutoscaler's webhook sets."""
+
+from msgspec.structs import replace
+
+from schedaudit.cluster.autoscaling import ContainerPolicy, VerticalPodAutoscaler
+from schedaudit.cluster.podspec import Container, PodSpec, Resources
+from schedaudit.cluster.quantity import format_thousandths, is_bytes, thousandths
+from schedaudit.cluster.requests import container_limits, container_requests
+
+
+def with_recommendation(spec: PodSpec, autoscaler: VerticalPodAutoscaler) -> PodSpec:
+    """The same spec where the autoscaler changes nothing."""
+    targets = {r.container_name: r.target for r in autoscaler.status.recommendation.container_recommendations}
+    policies = {policy.container_name: policy for policy in autoscaler.spec.resource_policy.container_policies}
+
+    def resize(container: Container) -> Container:
+        policy = policies.get(container.name) or policies.get("*") or ContainerPolicy()
+        if policy.mode == "Off" or not targets.get(container.name):
+            return container
+        own, before = container.resources or Resources(), container_requests(container)
+        requests, limits = own.requests | targets[container.name], dict(own.limits)
+        for resource, limit in container_limits(container).items():
+            if resource not in targets[container.name]:
+                continue
+            if policy.controlled_values == "RequestsOnly" or not before[resource]:
+                requests[resource] = min(requests[resource], limits[resource], key=thousandths)
+            else:  # The limit keeps its proportion to the request.
+                scaled = limit * thousandths(requests[resource]) // before[resource]
+                limits[resource] = format_thousandths(scaled, is_bytes(resource))
+        return replace(container, resources=Resources(requests, limits))
+
+    containers = tuple(map(resize, spec.containers))
+    if autoscaler.spec.update_policy.update_mode == "Off" or containers == spec.containers:
+        return spec
+    return replace(spec, containers=containers)

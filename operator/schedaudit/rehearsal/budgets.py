@@ -1,0 +1,43 @@
+"""PodDisruptionBudgets, as the eviction API applies them in a drain."""
+
+from schedaudit.cluster.controllers import resolve
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.policies import PodDisruptionBudget
+from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.terms import PodSelector
+from schedaudit.rehearsal.world import World
+
+
+def budgets_of(shape: Shape, world: World) -> list[tuple[PodDisruptionBudget, PodSelector]]:
+    scope = world.snapshot.scope(shape.namespace)
+
+    def compile_all() -> list[tuple[PodDisruptionBudget, PodSelector]]:
+        budgets = [budget for _, budget in sorted(scope.table(PodDisruptionBudget).items())]
+        return [
+            (b, PodSelector(b.spec.selector.compile(), frozenset((scope.name,)))) for b in budgets if b.spec.selector
+        ]
+
+    return [
+        (budget, pods)
+        for budget, pods in scope.derived(budgets_of, compile_all)
+        if world.placement.selects(pods, shape)
+    ]
+
+
+def disruptions_allowed(budget: PodDisruptionBudget, pods: PodSelector, world: World) -> int:
+    placement, spec = world.placement, budget.spec
+    healthy = sum(placement.selected(pods, with_terminating=False).by_node.values())
+    if isinstance(spec.min_available, int):
+        return healthy - spec.min_available
+    shapes = [shape for shape in placement.index.shapes.candidates(pods) if placement.selects(pods, shape)]
+    owners = {world.workloads.of(pod) for shape in shapes for pod in placement.index.pods[shape]}
+    expected = sum(world.peek(workload).wanted for workload in owners if workload)
+    if spec.max_unavailable is not None:
+        return healthy - max(0, expected - resolve(spec.max_unavailable, expected, round_up=True))
+    return healthy - resolve(spec.min_available or 0, expected, round_up=True)
+
+
+def may_evict(pod: Pod, world: World) -> bool:
+    """The API refuses outright to evict a pod that has several budgets."""
+    budgets = budgets_of(pod.shape, world)
+    return not budgets or (len(budgets) == 1 and disruptions_allowed(*budgets[0], world) > 0)

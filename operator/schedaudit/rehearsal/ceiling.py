@@ -1,0 +1,77 @@
+"""A bound that shows a victim to be short however the pods are placed: it needs more room than there can ever be."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.workload import Workload
+from schedaudit.rehearsal.actors.base import Actor
+from schedaudit.rehearsal.actors.daemon_set import DaemonSetActor
+from schedaudit.rehearsal.actors.job import CronJobActor
+from schedaudit.rehearsal.bounds import schedule_alike
+from schedaudit.rehearsal.occasions import Occasion, drained_pods
+from schedaudit.rehearsal.room import Room
+from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.rehearsal.world import World
+from schedaudit.scheduler.preemption import can_preempt
+
+
+def exceeds_ceiling(world: World, victim: Workload, occasion: Occasion, departed: Sequence[Pod]) -> bool:
+    """`departed` are the pods that leave in `now`."""
+    if occasion.trigger is Trigger.DRAIN:
+        return False  # A budget may keep a pod where it is.
+    with world.undo.fork():
+        actor, placement = world.actor(victim), world.placement
+        if occasion.trigger is Trigger.RESTART and not isinstance(actor, CronJobActor):
+            return False
+        if occasion.closes is not None:
+            placement.cordon(occasion.closes)
+            for node in np.flatnonzero(occasion.closes).tolist():
+                _remove(drained_pods(world, node), world)
+        elif occasion.trigger is not Trigger.NOW:
+            occasion.start(world)
+        pods = actor.next_pods()
+        if not pods or (len(pods) > 1 and victim.obj is None):
+            return False
+        return _exceeds(actor, pods, occasion, departed)
+
+
+def _remove(pods: Sequence[Pod], world: World) -> None:
+    for pod in pods:
+        if pod in world.placement.node_of:
+            world.quotas.charge(pod.shape, -1)
+            world.placement.remove(pod)
+
+
+def _exceeds(actor: Actor, pods: list[Pod], occasion: Occasion, departed: Sequence[Pod]) -> bool:
+    world, placement = actor.world, actor.world.placement
+    shape = pods[0].shape
+    staying = [pod for pod in actor.pods if pod in placement.node_of and actor.is_current(pod)]
+    old = [pod for pod in actor.pods if pod in placement.node_of and not actor.is_current(pod)]
+    old_counts = np.bincount([placement.node_of[pod] for pod in old], minlength=placement.nodes.size)
+    surge, unavailable = actor.surge_and_unavailable()
+    going = [*departed, *([] if isinstance(actor, DaemonSetActor) and surge else old)]
+    if can_preempt(world.feasibility(pods[0])):
+        going += [pod for pod in placement.node_of if pod.shape.priority < shape.priority]
+    # While they are still there, such pods can open nodes that are closed once they have gone.
+    if any(placement.selects(rule.pods, pod.shape) for rule in (*shape.affinity, *shape.hard_spreads) for pod in going):
+        return False
+    _remove(going, world)
+    for pod in actor.pending:
+        world.quotas.charge(pod.shape, -1)
+    for nominee in list(placement.nominees):
+        world.undo.drop(placement.nominees, nominee)
+    if len(pods) > 1:  # A StatefulSet with claims: only what its pods have in common gives a ceiling.
+        pods = [actor.draft(Shape(shape.namespace, shape.labels, actor.blueprint().spec))]
+    room = Room(world.feasibility(pods[0]))
+    needed = actor.wanted - len(staying)
+    if isinstance(actor, DaemonSetActor):
+        served = placement.nodes.mask(placement.node_of[pod] for pod in staying if pod in placement.node_of)
+        return world.quotas.room(shape, int(np.count_nonzero(actor.eligible & room.open & ~served))) < needed
+    if occasion.trigger is Trigger.ROLLOUT and not unavailable and (room.slots >= old_counts).all():
+        # The last new pod must fit beside an old one, which takes just as much room.
+        olds = {pod.shape for pod in old} | {actor.blueprint().shape()}
+        needed += not room.skews and all(schedule_alike(other, shape, world) for other in olds)
+    return world.quotas.room(shape, room.at_most()) < needed

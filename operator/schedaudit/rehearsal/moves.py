@@ -1,0 +1,103 @@
+"""What can happen next in a world. The first move is the likeliest, and the others are for the search."""
+
+from collections.abc import Callable, Iterator
+from enum import Enum, auto
+from functools import partial
+from itertools import combinations
+
+import numpy as np
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.rehearsal.budgets import may_evict
+from schedaudit.rehearsal.queue import Hope
+from schedaudit.rehearsal.world import Surplus, World
+from schedaudit.scheduler.preemption import can_preempt, preempt
+from schedaudit.scheduler.ranking import Ranking
+
+Move = Callable[[], None]
+_ENOUGH_CANDIDATES = 100  # Upstream's least sample.
+
+
+class Freedom(Enum):
+    """How much is left to chance."""
+
+    TIES = auto()
+    """What really is: ties among nodes and among pods to delete, and who acts first."""
+    ANY = auto()
+    """Also any node that fits and any pod to delete, whatever the scores and ranks."""
+
+
+def moves(world: World, freedom: Freedom) -> Iterator[Move]:
+    """The world must be in the same state each time that the iterator is advanced."""
+    if world.surpluses:
+        for doomed in _deletions(world.surpluses[0], freedom):
+            yield partial(_delete, world, doomed)
+        return
+    yield from _placements(world, freedom)
+    if world.unsynced:
+        yield partial(_sync, world)
+    elif evictable := next((p for p in world.to_evict if p in world.placement.node_of and may_evict(p, world)), None):
+        yield partial(_evict, world, evictable)
+    if world.terminating:
+        yield lambda: world.finish(world.terminating)
+
+
+def settle(world: World) -> int:
+    """Make the likeliest move until there is none, and say how many that took."""
+    count = 0
+    while move := next(moves(world, Freedom.TIES), None):
+        move()
+        count += 1
+    return count
+
+
+def _placements(world: World, freedom: Freedom) -> Iterator[Move]:
+    ahead: Pod | None = None
+    for pod in world.queue.to_try():
+        if ahead and (pod.shape.priority < ahead.shape.priority or ahead.shape.spec.node_name):
+            return
+        feasibility = world.feasibility(pod)
+        if feasibility.feasible.any():
+            ahead = pod
+            best = Ranking(feasibility).best
+            yield partial(world.bind, pod, int(best[0]))
+            others = (
+                best[1:] if freedom is Freedom.TIES else np.setdiff1d(np.flatnonzero(feasibility.feasible), best[0])
+            )
+            for node in others.tolist():
+                yield partial(world.bind, pod, node)
+        elif can_preempt(feasibility) and (outcome := preempt(feasibility, _ENOUGH_CANDIDATES)).candidates:
+            ahead = pod
+            for candidate in outcome.best if freedom is Freedom.TIES else outcome.candidates:
+                yield partial(world.preempt, pod, candidate.node, candidate.evicted)
+        else:
+            world.queue.park(pod.shape, Hope.of(feasibility))
+
+
+def _sync(world: World) -> None:
+    for ref, actor in sorted(world.unsynced.items()):
+        world.undo.drop(world.unsynced, ref)
+        actor.forget_denial()
+        actor.sync()
+
+
+def _deletions(surplus: Surplus, freedom: Freedom) -> Iterator[tuple[Pod, ...]]:
+    # Under any freedom, pods without a node go first.
+    ranked = [(rank if freedom is Freedom.TIES else rank[:1], pod) for rank, pod in surplus.ranked]
+    last = ranked[surplus.excess - 1][0]
+    surely = tuple(pod for rank, pod in ranked if rank < last)
+    tied = [pod for rank, pod in ranked if rank == last]
+    if not last[0]:
+        tied = tied[: surplus.excess - len(surely)]  # They are all alike.
+    return (surely + chosen for chosen in combinations(tied, surplus.excess - len(surely)))
+
+
+def _delete(world: World, doomed: tuple[Pod, ...]) -> None:
+    world.undo.assign(world, "surpluses", world.surpluses[1:])
+    for pod in doomed:
+        world.delete(pod)
+
+
+def _evict(world: World, pod: Pod) -> None:
+    world.undo.assign(world, "to_evict", tuple(other for other in world.to_evict if other is not pod))
+    world.delete(pod)

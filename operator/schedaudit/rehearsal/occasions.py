@@ -1,0 +1,142 @@
+"""An occasion is one instance of a trigger: this pod is replaced, that node is drained."""
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from functools import partial
+
+import numpy as np
+
+from schedaudit.cluster.node import ZONE
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.workload import Workload
+from schedaudit.rehearsal.actors.base import Actor
+from schedaudit.rehearsal.actors.job import CronJobActor
+from schedaudit.rehearsal.actors.pods import BarePodActor
+from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.rehearsal.world import World
+from schedaudit.scheduler.topology import Mask
+
+
+@dataclass(frozen=True, eq=False)
+class Occasion:
+    trigger: Trigger
+    description: str
+    start: Callable[[World], None]
+    subject: Workload | None = None
+    """The workload to which it happens, unless it happens to nodes."""
+    closes: Mask | None = None
+    """The nodes to which it happens."""
+
+
+def now(unsettled: Iterable[Workload]) -> Occasion:
+    def start(world: World) -> None:
+        placement = world.placement
+        for pod in _terminating(world) + _expelled(world):
+            if pod.terminating:
+                world.undo.put(world.terminating, pod, None)
+            elif pod in placement.node_of:
+                world.delete(pod)
+        for workload in unsettled:
+            world.wake(world.actor(workload))
+
+    return Occasion(Trigger.NOW, "", start)
+
+
+def _terminating(world: World) -> list[Pod]:
+    def in_scope() -> list[Pod]:
+        return [pod for pod in scope.table(Pod).values() if pod.terminating]
+
+    found = []
+    for scope in world.snapshot.scopes.values():
+        found += scope.derived(_terminating, in_scope)
+    return [pod for pod in found if pod in world.placement.node_of]
+
+
+def _expelled(world: World) -> list[Pod]:
+    """The pods that a NoExecute taint is about to evict. An outage's taints often pass, and evict none here."""
+    placement, found = world.placement, {}
+    for taint, nodes in placement.nodes.tainted.items():
+        for node in nodes if taint.effect == "NoExecute" and not taint.is_transient else ():
+            for pod in placement.pods_on(node):
+                lasting = [t for t in pod.shape.spec.tolerations if t.toleration_seconds is None]
+                if not (pod.terminating or pod.is_static or taint.tolerated_by(lasting)):
+                    found[pod] = None
+    return list(found)
+
+
+def restarts(actor: Actor) -> Iterator[Occasion]:
+    workload, placement = actor.workload, actor.world.placement
+    if isinstance(actor, CronJobActor):
+        yield Occasion(Trigger.RESTART, "it next runs", partial(_run_again, workload), workload)
+    elif not isinstance(actor, BarePodActor):
+        distinct = {(pod.shape, placement.node_of[pod]): pod for pod in actor.bound() if pod in placement.node_of}
+        for (_, node), pod in distinct.items():
+            description = f"its pod on {placement.nodes.names[node]} is replaced"
+            yield Occasion(Trigger.RESTART, description, partial(_replace, workload, pod, node), workload)
+
+
+def _run_again(workload: Workload, world: World) -> None:
+    actor = world.actor(workload)
+    assert isinstance(actor, CronJobActor)
+    actor.run_again()
+    world.wake(actor)
+
+
+def _replace(workload: Workload, pod: Pod, node: int, world: World) -> None:
+    """In a search, `now` may have ended otherwise, and then the likest pod stands in."""
+    node_of = world.placement.node_of
+    bound = [other for other in world.actor(workload).bound() if other in node_of]
+    if bound:
+        world.delete(min(bound, key=lambda other: (other != pod, other.shape is not pod.shape, node_of[other] != node)))
+
+
+def rollout(workload: Workload) -> Occasion:
+    def start(world: World) -> None:
+        actor = world.actor(workload)
+        actor.start_rollout()
+        world.wake(actor)
+
+    return Occasion(Trigger.ROLLOUT, "it is rolled out", start, workload)
+
+
+def scale(workload: Workload, replicas: int) -> Occasion:
+    def start(world: World) -> None:
+        actor = world.actor(workload)
+        actor.scale_to(replicas)
+        world.wake(actor)
+
+    return Occasion(Trigger.SCALE, f"it is scaled to {replicas} replicas", start, workload)
+
+
+def drained_pods(world: World, node: int) -> list[Pod]:
+    """What `kubectl drain --ignore-daemonsets` evicts."""
+    pods = world.placement.pods_on(node)
+    return [
+        pod for pod in pods if not (pod.terminating or pod.is_static or (pod.owner and pod.owner.kind == "DaemonSet"))
+    ]
+
+
+def drain(world: World, node: int) -> Occasion:
+    closes = world.placement.nodes.mask([node])
+
+    def start(world: World) -> None:
+        world.placement.cordon(closes)
+        world.undo.assign(world, "to_evict", tuple(drained_pods(world, node)))
+
+    return Occasion(Trigger.DRAIN, f"{world.placement.nodes.names[node]} is drained", start, closes=closes)
+
+
+def zone_losses(world: World) -> Iterator[Occasion]:
+    zones = world.placement.nodes.topology(ZONE)
+    for number, zone in sorted(enumerate(zones.values), key=lambda pair: pair[1]) if zones.size > 1 else ():
+        closes = zones.ids == number
+        yield Occasion(Trigger.ZONE_LOSS, f"the zone {zone} is lost", partial(_lose, closes), closes=closes)
+
+
+def _lose(closes: Mask, world: World) -> None:
+    world.placement.cordon(closes)
+    for node in np.flatnonzero(closes).tolist():
+        for pod in drained_pods(world, node):
+            world.delete(pod)
+    world.finish(world.terminating)
+    world.queue.retry_all()

@@ -1,0 +1,51 @@
+"""How much of each ResourceQuota is used, as pods come and go."""
+
+from collections import Counter
+from collections.abc import Iterator
+
+from schedaudit.cluster.admission.denial import Denial
+from schedaudit.cluster.admission.quota import FINISHED_POD_USAGE, Quota, usage
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.policies import ResourceQuota
+from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.snapshot import Scope, Snapshot
+from schedaudit.scheduler.undo import UndoLog
+
+
+def _used_in(scope: Scope) -> dict[Quota, dict[str, int]]:
+    quotas = [Quota(written) for _, written in sorted(scope.table(ResourceQuota).items())]
+    pods = scope.table(Pod).values() if quotas else ()
+    used: dict[Quota, dict[str, int]] = {quota: dict.fromkeys(quota.hard, 0) for quota in quotas}
+    for (shape, finished), count in Counter((pod.shape, pod.finished) for pod in pods if pod.is_live).items():
+        needs = FINISHED_POD_USAGE if finished else usage(shape.spec)
+        for quota, sums in used.items():
+            for name in sums if quota.counts(shape.spec) else ():
+                sums[name] += count * needs.get(name, 0)
+    return used
+
+
+class Quotas:
+    def __init__(self, snapshot: Snapshot, undo: UndoLog) -> None:
+        self._snapshot = snapshot
+        self._undo = undo
+        self._used: dict[Quota, dict[str, int]] = {}
+
+    def _counting(self, shape: Shape) -> Iterator[tuple[Quota, dict[str, int]]]:
+        if self._snapshot.table(ResourceQuota, shape.namespace):
+            scope = self._snapshot.scope(shape.namespace)
+            for quota, at_start in scope.derived(Quotas, lambda: _used_in(scope)).items():
+                if quota.counts(shape.spec):
+                    yield quota, self._used.get(quota, at_start)
+
+    def denial(self, shape: Shape) -> Denial | None:
+        return next(filter(None, (quota.denial(shape.spec, used) for quota, used in self._counting(shape))), None)
+
+    def room(self, shape: Shape, most: int) -> int:
+        """How many more such pods are admitted, up to `most`."""
+        rooms = (quota.room(shape.spec, used) for quota, used in self._counting(shape))
+        return min([most, *(room for room in rooms if room is not None)])
+
+    def charge(self, shape: Shape, sign: int) -> None:
+        for quota, used in self._counting(shape):
+            needs = usage(shape.spec)
+            self._undo.put(self._used, quota, {name: sum_ + sign * needs.get(name, 0) for name, sum_ in used.items()})

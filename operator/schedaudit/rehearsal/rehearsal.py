@@ -1,0 +1,153 @@
+"""Rehearses the triggers on a snapshot, and reports each shortage while the world still shows it."""
+
+from collections import Counter
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.workload import Workload
+from schedaudit.rehearsal import occasions
+from schedaudit.rehearsal.actors import new_actor
+from schedaudit.rehearsal.actors.base import Actor
+from schedaudit.rehearsal.actors.job import CronJobActor
+from schedaudit.rehearsal.actors.pods import BarePodActor
+from schedaudit.rehearsal.bounds import Bounds
+from schedaudit.rehearsal.certainty import Certainty
+from schedaudit.rehearsal.moves import Freedom, settle
+from schedaudit.rehearsal.occasions import Occasion
+from schedaudit.rehearsal.rivals import Rivals
+from schedaudit.rehearsal.search import Search, search_budget
+from schedaudit.rehearsal.shortage import Shortage
+from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.rehearsal.unknowns import why_pod_unknown, why_unknown
+from schedaudit.rehearsal.world import World
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.profiles import Profiles
+
+Progress = Callable[[int, int], None]
+_MOST_OCCASIONS = 3
+"""For one victim and trigger. More would only say the same again."""
+
+
+class Rehearsal:
+    def __init__(self, placement: Placement, profiles: Profiles, use_bounds: bool = True) -> None:
+        self.world = World(placement, profiles, new_actor)
+        self.skipped: list[tuple[Workload, Trigger | None, str]] = []
+        """With a trigger, where only that one was left out."""
+        self.margins: dict[Ref, int] = {}
+        """How many nodes could close before each workload's own triggers might leave it short."""
+        self.certainty: Certainty
+        """Ready once the shortages have all been seen."""
+        self._use_bounds = use_bounds
+        self._open: dict[Ref, Workload] = {}
+        """The workloads to judge that `now` has not left short."""
+        self._reported: Counter[tuple[Ref, Trigger]] = Counter()
+
+    def shortages(
+        self, subjects: Sequence[Workload], triggers: Collection[Trigger], progress: Progress | None = None
+    ) -> Iterator[Shortage]:
+        world = self.world
+        stirring = [w for w in world.workloads if not self._is_settled(w) and not why_unknown(world.peek(w))]
+        now = occasions.now(stirring)
+        for workload in subjects:
+            if reason := why_unknown(world.peek(workload)):
+                self.skipped.append((workload, None, reason))
+            else:
+                self._open[workload.ref] = workload
+        with world.undo.fork():
+            now.start(world)
+            before = list(world.terminating)
+            settle(world)
+            acted = [actor.workload for _, actor in sorted(world.touched.items())]
+            gone = [pod for w in acted for pod in w.pods if pod.node and pod not in world.placement.node_of]
+            self.certainty = Certainty(world, now, acted, list(dict.fromkeys(before + gone)))
+            for shortage in self._short_ones(now, ()):
+                del self._open[shortage.victim.ref]
+                yield shortage
+            world.undo.assign(world, "touched", {})
+            for actor in world.actors.values():
+                world.undo.assign(actor, "preempted_by", None)
+            yield from self._after_now(triggers, progress)
+
+    def _is_settled(self, workload: Workload) -> bool:
+        if workload.ref.kind in ("DaemonSet", "Pod"):  # These depend on the nodes too.
+            return self.world.peek(workload).is_settled()
+        if Rehearsal not in workload.derived:
+            workload.derived[Rehearsal] = self.world.peek(workload).is_settled()
+        return workload.derived[Rehearsal]  # type: ignore[no-any-return]
+
+    def _after_now(self, triggers: Collection[Trigger], progress: Progress | None) -> Iterator[Shortage]:
+        world, rivals = self.world, Rivals(self.world)
+        drains = Trigger.DRAIN in triggers
+        movers = [len(occasions.drained_pods(world, n)) for n in range(world.placement.nodes.size)] if drains else []
+        at_risk: set[int] = set()
+        total = len(self._open) + len(movers)
+        for done, workload in enumerate(self._open.values()):
+            actor = world.peek(workload)
+            if not isinstance(actor, BarePodActor) and (actor.pods or isinstance(actor, CronJobActor)):
+                bounds = Bounds(actor, rivals)
+                self.margins[workload.ref] = bounds.margin
+                yield from self._own_triggers(actor, bounds, triggers)
+                if drains and workload.ref.kind != "DaemonSet":
+                    nodes = {world.placement.node_of[pod] for pod in actor.pods if pod in world.placement.node_of}
+                    if nodes and not (self._use_bounds and bounds.survives_drain_of(max(movers[n] for n in nodes))):
+                        at_risk |= nodes
+            if progress:
+                progress(done + 1, total)
+        for node in sorted(at_risk):
+            yield from self._play(occasions.drain(world, node), chance=400)
+            if progress:
+                progress(len(self._open) + node + 1, total)
+        for occasion in occasions.zone_losses(world) if Trigger.ZONE_LOSS in triggers else ():
+            yield from self._play(occasion, chance=400)
+
+    def _own_triggers(self, actor: Actor, bounds: Bounds, triggers: Collection[Trigger]) -> Iterator[Shortage]:
+        workload, trusts = actor.workload, self._use_bounds
+
+        def chance() -> int:
+            return 0 if trusts and bounds.is_foregone else 1500
+
+        if Trigger.RESTART in triggers and not (trusts and bounds.restart_is_safe()):
+            for occasion in list(occasions.restarts(actor)):
+                if self._reported[workload.ref, Trigger.RESTART] < _MOST_OCCASIONS:
+                    yield from self._play(occasion, 0 if trusts and bounds.is_undisturbed else 400)
+        if Trigger.ROLLOUT in triggers:
+            if actor.rolls_out and not (trusts and bounds.rollout_is_safe()):
+                yield from self._play(occasions.rollout(workload), chance())
+            elif workload.obj is None or (workload.managed_by and workload.ref.kind == "ReplicaSet"):
+                self.skipped.append((workload, Trigger.ROLLOUT, "its controller's way of rolling out is not modelled"))
+        autoscaler = workload.horizontal_autoscaler
+        if Trigger.SCALE in triggers and actor.scales and autoscaler and autoscaler.spec.max_replicas > actor.wanted:
+            replicas = autoscaler.spec.max_replicas
+            if not (trusts and bounds.scale_is_safe(replicas)):
+                yield from self._play(occasions.scale(workload, replicas), chance())
+
+    def _play(self, occasion: Occasion, chance: int) -> Iterator[Shortage]:
+        """The likeliest course and then, within a budget of `chance` moves, the others that may well happen."""
+        world = self.world
+        seen: set[Ref] = set()
+        with world.undo.fork():
+            occasion.start(world)
+            length = settle(world)
+            yield from self._news(occasion, seen)
+        budget = chance and search_budget(world, chance)
+        if budget > 4 * length and not (occasion.subject and occasion.subject.ref in seen):
+            for _ in Search(world, Freedom.TIES, budget).endings([partial(occasion.start, world)]):
+                yield from self._news(occasion, seen)
+
+    def _news(self, occasion: Occasion, seen: set[Ref]) -> Iterator[Shortage]:
+        involved = tuple(actor.workload for actor in self.world.touched.values())
+        for shortage in self._short_ones(occasion, involved):
+            ref = shortage.victim.ref
+            if ref in seen or self._reported[ref, occasion.trigger] >= _MOST_OCCASIONS:
+                continue
+            seen.add(ref)
+            self._reported[ref, occasion.trigger] += 1
+            if reason := why_pod_unknown(shortage.pod, self.world):
+                self.skipped.append((shortage.victim, occasion.trigger, reason))
+            else:
+                yield shortage
+
+    def _short_ones(self, occasion: Occasion, involved: tuple[Workload, ...]) -> list[Shortage]:
+        actors = [actor for ref, actor in sorted(self.world.touched.items()) if ref in self._open]
+        return [shortage for actor in actors if (shortage := Shortage.of(actor, occasion, involved))]

@@ -1,0 +1,56 @@
+"""A budgeted search through every way in which a world can come to rest."""
+
+from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+
+from schedaudit.rehearsal.moves import Freedom, Move, moves
+from schedaudit.rehearsal.world import World
+
+
+def search_budget(world: World, moves_on_a_small_cluster: int) -> int:
+    """A move costs more among many nodes, and a search is then less likely to end."""
+    return max(100, moves_on_a_small_cluster * 50 // (50 + world.placement.nodes.size))
+
+
+class Search:
+    """The budget is counted in moves, so that a result does not depend on the machine."""
+
+    def __init__(self, world: World, freedom: Freedom, budget: int) -> None:
+        self._world = world
+        self._freedom = freedom
+        self._budget = budget
+        self.is_complete = False
+        """Whether every ending has been seen."""
+
+    def endings(self, events: Sequence[Callable[[], None]]) -> Generator[None, None, None]:
+        """Yields with the world in each ending. Each event happens once the world has come to rest."""
+        world, undo = self._world, self._world.undo
+        seen: set[Hashable] = set()
+        with undo.fork():
+            # A frame: the moves not yet tried, the state from which to try them, and how many events are past.
+            frames: list[tuple[Iterator[Move], int, int]] = [(iter(events[:1]), undo.mark(), 1)]
+            while frames:
+                untried, mark, past = frames.pop()
+                undo.roll_back(mark)
+                move = next(untried, None)
+                while move:
+                    frames.append((untried, undo.mark(), past))
+                    self._budget -= 1
+                    if self._budget < 0:
+                        return
+                    move()
+                    state = self._state(past)
+                    if state in seen:
+                        break
+                    seen.add(state)
+                    untried = moves(world, self._freedom)
+                    move = next(untried, None)
+                    if move is None and past < len(events):
+                        move, past = events[past], past + 1
+                    elif move is None:
+                        yield
+        self.is_complete = True
+
+    def _state(self, past: int) -> Hashable:
+        world = self._world
+        actors = frozenset((ref, actor.state()) for ref, actor in world.touched.items())
+        return past, world.digest, actors, frozenset(world.unsynced), len(world.surpluses), len(world.to_evict)
