@@ -1,15 +1,21 @@
 """The Python API, which the commands use too."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
 from schedaudit.api.explanation import ExplainResult
 from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
+from schedaudit.audit import run
+from schedaudit.audit.explain import NotFoundError
+from schedaudit.audit.explain import explain as explain_subject
+from schedaudit.audit.scope import UnknownRuleError
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.scheduler.profiles import ConfigurationError
 from schedaudit.sources.errors import SourceError
 from schedaudit.sources.files import read_files
 from schedaudit.sources.policy import read_policy
@@ -42,9 +48,8 @@ def audit(
     progress: Callable[[int, int], None] | None = None,
 ) -> AuditResult:
     """Judges every workload, or those of one namespace. `triggers` replaces the policy's."""
-    from schedaudit.audit import run
-
-    return run.audit(snapshot, resolve_policy(policy, triggers, namespace), datetime.now(UTC), progress=progress)
+    with user_errors():
+        return run.audit(snapshot, resolve_policy(policy, triggers, namespace), datetime.now(UTC), progress=progress)
 
 
 def explain(
@@ -55,13 +60,19 @@ def explain(
     namespace: str | None = None,
 ) -> ExplainResult:
     """Explains a pod or workload, written KIND/NAME; with no subject, every unscheduled pod."""
-    from schedaudit.audit.explain import explain
+    with user_errors():
+        if subject:
+            return explain_subject(snapshot, resolve_policy(policy), find_subject(snapshot, subject, namespace))
+        return explain_subject(snapshot, resolve_policy(policy, namespace=namespace), None)
 
-    result = explain(snapshot, resolve_policy(policy), find_subject(snapshot, subject, namespace) if subject else None)
-    if namespace:
-        result.explanations = [entry for entry in result.explanations if entry.subject.namespace == namespace]
-        result.skipped = [entry for entry in result.skipped if entry.subject.namespace == namespace]
-    return result
+
+@contextmanager
+def user_errors() -> Iterator[None]:
+    """The core's complaints about its input become the one error that callers catch."""
+    try:
+        yield
+    except (ConfigurationError, NotFoundError, UnknownRuleError) as error:
+        raise SourceError(str(error)) from error
 
 
 def resolve_policy(

@@ -54,6 +54,7 @@ def test_the_exit_status_follows_the_unwaived_verdicts(words, status, run):
         (["audit", "-f", INCIDENT, "--context", "a"], "one or the other"),
         (["explain", "deploy/user-servise", "-f", INCIDENT], "did you mean deployment/user-service?"),
         (["explain", "deploy/gateway", "-n", "shop", "-f", INCIDENT], "it is in: default"),
+        (["audit", "-f", INCIDENT, "--policy", "-"], "must hold one AuditPolicy"),
         (["check", CHANGE, "--zones", "2"], "--zones needs --nodes"),
         (["snapshot", "absent/a.json", "-f", INCIDENT], "cannot write absent/a.json"),
         (["rules", "nonsense"], "there is no rule 'nonsense'"),
@@ -63,6 +64,18 @@ def test_what_cannot_run_gives_one_line_and_status_2(words, said, run):
     done = run(*words)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
     assert said in done.stderr
+
+
+@pytest.mark.parametrize(
+    ("option", "content", "said"),
+    [
+        ("--policy", {"rules": {"include": ["nonsense"]}}, "nonsense"),
+        ("--scheduler-config", {"kind": "KubeSchedulerConfiguration", "profiles": 3}, "profiles"),
+    ],
+)
+def test_settings_that_the_core_refuses_give_status_2(option, content, said, run, tmp_path):
+    done = run("audit", "-f", INCIDENT, option, write(tmp_path, content))
+    assert (done.returncode, said in done.stderr) == (2, True)
 
 
 def test_judging_nothing_is_no_success(run):
@@ -171,7 +184,7 @@ def test_a_terminal_gets_color_unless_told_otherwise(environment, colored):
 
 
 def test_a_long_run_shows_a_bar_on_a_terminal():
-    script = "import time\nfrom schedaudit.cli.progress import Progress\nwith Progress('Auditing') as p: p(1, 4); time.sleep(4)"
+    script = "import time, schedaudit.cli.progress as p\nwith p.Progress('Auditing') as bar: bar(1, 4); time.sleep(4)"
     assert b"25%" in on_a_terminal(sys.executable, "-c", script)
 
 

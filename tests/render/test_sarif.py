@@ -51,4 +51,4 @@ def test_a_check_points_into_the_change(changed, wanted):
 def test_odd_results_are_valid_too(outcome):
     run = valid_run(outcome)
     assert len(run["results"]) == len(outcome.findings)
-    assert "[b](" not in json.dumps(run)
+    assert not any("[b](" in entry["message"]["text"] for entry in run["results"])

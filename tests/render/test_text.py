@@ -22,9 +22,8 @@ Blocking  Deployment default/user-service  repelled-label  deploy/user service.y
 
   Culprits
     Deployment default/gateway repels app=platform-core per node (closes 3 nodes)
-      {TERM}
     Deployment default/billing repels app=platform-core per node (closes 3 nodes)
-      {TERM}
+      each at {TERM}
   Nodes
     6  repelled (a, b, c, d and 2 more)
     2  Insufficient cpu (f, g)
@@ -73,7 +72,7 @@ def test_victims_of_their_own_rules_are_separate_causes(verbose, in_full):
 
 
 def test_it_is_said_where_no_fix_verifies():
-    assert "No fix could be verified." in audit_text(result(finding(fixes=[])), Screen())
+    assert "No fix was verified." in audit_text(result(finding(fixes=[])), Screen())
 
 
 @pytest.mark.parametrize(
@@ -92,7 +91,7 @@ def test_it_is_said_where_no_fix_verifies():
                 "missing_pods": 1,
                 "occasion": "a is drained",
             },
-            "May be 1 pod short on a drain: a is drained",
+            "May be 1 pod short when a is drained",
         ),
     ],
 )

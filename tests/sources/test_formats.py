@@ -52,6 +52,7 @@ FORMS = {
     "YAML Lists appended with >>": lambda: dump(as_list(ITEMS[:5])) + dump(as_list(ITEMS[5:])),
     "documents joined by cat": lambda: "".join(map(dump, ITEMS)),
     "indented items": lambda: "items: # all\n\n" + "".join(f"  {line}" for line in dump(ITEMS).splitlines(True)),
+    "items in flow style": lambda: "items:\n" + "".join(f"- {json.dumps(item, indent=2)}\n" for item in ITEMS),
     "a bare YAML sequence": lambda: dump(ITEMS),
     "flow style": lambda: dump(as_list(ITEMS), default_flow_style=True),
     "a directive": lambda: "%YAML 1.1\n---\n" + TEXT,

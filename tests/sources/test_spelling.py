@@ -3,6 +3,7 @@
 import pytest
 
 from schedaudit.sources.fields import OBJECTS
+from schedaudit.sources.relevance import known_kind, mistaken_kind
 from tests.sources.kit import DEPLOYMENT, warnings
 
 POD = "spec.template.spec"
@@ -54,3 +55,15 @@ def test_the_table_holds_every_field_of_the_real_api_server(shared_plane):
         assert names
         for name in names:
             compare(structure, {"$ref": name}, kind)
+
+
+def test_no_kind_of_the_real_api_server_is_taken_for_a_mistake(shared_plane):
+    schemas = shared_plane.client.request("GET", "/openapi/v2")["definitions"].values()
+    served = {
+        (f"{kind['group']}/{kind['version']}".lstrip("/"), kind["kind"])
+        for schema in schemas
+        for kind in schema.get("x-kubernetes-group-version-kind", ())
+        if not kind["kind"].endswith("List")
+    }
+    assert ("v1", "ServiceAccount") in served
+    assert [kind for kind in served if not known_kind(*kind) and mistaken_kind(*kind)] == []

@@ -41,6 +41,7 @@ def check(
     from schedaudit.cli.inputs import context_namespace, read_settings, read_snapshot
     from schedaudit.cli.progress import Progress
     from schedaudit.cli.report import report
+    from schedaudit.library import user_errors
     from schedaudit.sources.files import read_files
 
     _refuse_conflicts(changes, files or [], nodes, zones, context)
@@ -50,7 +51,7 @@ def check(
     change = read_files(changes, namespace or "default")
     objects = list(change.objects())
     snapshot = change if nodes else read_snapshot(files, namespace, kubeconfig, context)
-    with Progress("Checking"):
+    with Progress("Checking"), user_errors():
         if nodes:
             result = checks.check_on_uniform_nodes(objects, spec, datetime.now(UTC), nodes=nodes, zones=zones or 1)
         else:

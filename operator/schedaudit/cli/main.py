@@ -1,5 +1,6 @@
 """The `schedaudit` command. Each command imports what it needs only when it runs."""
 
+import gc
 import os
 import sys
 from typing import Annotated
@@ -36,6 +37,7 @@ def _print_version(wanted: bool) -> None:
 
 @app.callback()
 def _common(
+    context: typer.Context,
     version: Annotated[
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
@@ -44,6 +46,8 @@ def _common(
 
     Exit status: 0, nothing at or above --fail-on; 1, findings; 2, could not run, or could judge no workload.
     """
+    if context.invoked_subcommand != "operator":
+        gc.set_threshold(100_000)  # Nearly all that a short run allocates is in use until it ends.
 
 
 def main() -> None:

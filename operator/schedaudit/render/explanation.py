@@ -3,11 +3,12 @@
 from collections import defaultdict
 
 from schedaudit.api.explanation import ExplainResult, Explanation, Preemption
+from schedaudit.audit.wording import count
 from schedaudit.render.terminal import Screen
 from schedaudit.render.text import write_gaps, write_nodes
-from schedaudit.render.wording import count, name_of, some
+from schedaudit.render.wording import name_of, some
 
-_ROWS_SHOWN = 10
+_ROWS_SHOWN = 15
 _NAMES_SHOWN = 6
 
 
@@ -29,7 +30,7 @@ def explanation_text(result: ExplainResult, screen: Screen, *, verbose: bool = F
 def _explanation(screen: Screen, explanation: Explanation, verbose: bool) -> None:
     fitting = len(explanation.feasible_nodes)
     total = fitting + len(explanation.reasons)
-    verdict = (f"fits {fitting:,} of {count(total, 'node')}", "bold green") if fitting else ("fits no node", "bold red")
+    verdict = (f"fits {fitting} of {count(total, 'node')}", "bold green") if fitting else ("fits no node", "bold red")
     screen.line((name_of(explanation.subject), "bold"), ("is refused", "bold red") if explanation.refusal else verdict)
     for lead, text in (
         ("API server: ", explanation.refusal),
@@ -65,7 +66,7 @@ def _every_reason(screen: Screen, explanation: Explanation, verbose: bool) -> No
         return
     screen.gap()
     screen.line(("Every reason, node by node", "bold"), indent=2)
-    groups = sorted(alike.items(), key=lambda group: -len(group[1]))
+    groups = sorted(alike.items(), key=lambda group: (-len(group[1]), -len(group[0])))
     shown = groups if verbose else groups[:_ROWS_SHOWN]
     for answers, nodes in shown:
         screen.prose(some(nodes, len(nodes), len(nodes) if verbose else _NAMES_SHOWN), 4, "cyan")
@@ -96,7 +97,7 @@ def _scores(screen: Screen, explanation: Explanation, verbose: bool) -> None:
 
 def _why_chosen(explanation: Explanation) -> str:
     if len(explanation.tied_nodes) > 1:
-        return f", by name, from a tie of {len(explanation.tied_nodes):,}; the real scheduler picks one at random"
+        return f", by name, from a tie of {len(explanation.tied_nodes)}; the real scheduler picks one at random"
     return ", the only node that fits" if len(explanation.feasible_nodes) == 1 else ""
 
 

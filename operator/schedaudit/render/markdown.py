@@ -4,10 +4,11 @@ import re
 from collections.abc import Iterator, Sequence
 
 from schedaudit.api.findings import AuditResult, Finding, Fix
+from schedaudit.audit.wording import count
 from schedaudit.render import wording
 from schedaudit.render.causes import group_by_cause
 from schedaudit.render.plain import inert, inert_lines
-from schedaudit.render.wording import count, name_of
+from schedaudit.render.wording import name_of
 
 MOST_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536.
 _NAMES_SHOWN = 30
@@ -52,7 +53,7 @@ def _block(language: str, text: str) -> str:
 
 
 def _list(items: Sequence[str]) -> str:
-    rest = [f"and {len(items) - _LINES_SHOWN:,} more"] if len(items) > _LINES_SHOWN else []
+    rest = [f"and {len(items) - _LINES_SHOWN} more"] if len(items) > _LINES_SHOWN else []
     return "\n".join(f"- {item}" for item in (*items[:_LINES_SHOWN], *rest))
 
 
@@ -65,7 +66,7 @@ def _cause(group: Sequence[Finding]) -> Iterator[str]:
     if finding.waived:
         yield _escaped(wording.waiver(finding))
     if finding.culprits:
-        yield _list([*_culprits(finding), *([f"and {finding.more_culprits:,} more"] if finding.more_culprits else [])])
+        yield _list([*_culprits(finding), *([f"and {finding.more_culprits} more"] if finding.more_culprits else [])])
     yield from (f"> {_escaped(quote)}" for quote in (finding.scheduler_message, finding.refusal) if quote)
     if fellows:
         names = [_code(name_of(fellow.victim)) for fellow in fellows[:_NAMES_SHOWN]]
@@ -82,9 +83,8 @@ def _cause(group: Sequence[Finding]) -> Iterator[str]:
 
 def _culprits(finding: Finding) -> Iterator[str]:
     for culprit in finding.culprits:
-        closes = f" (closes {count(culprit.nodes, 'node')})" if culprit.nodes else ""
         field = f", at {_code(culprit.field)}" if culprit.field else ""
-        yield f"{_code(name_of(culprit))} {_escaped(culprit.detail or culprit.label)}{closes}{field}"
+        yield f"{_code(name_of(culprit))} {_escaped(wording.deed(culprit))}{field}"
 
 
 def _fix(number: int, fix: Fix) -> Iterator[str]:

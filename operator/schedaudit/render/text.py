@@ -1,12 +1,14 @@
 """An audit as text, for a person in a hurry: who is short, who is in the way, and what to change."""
 
 from collections.abc import Sequence
+from itertools import groupby
 
 from schedaudit.api.findings import AuditResult, Finding, Fix, NodeGroup, Skipped, Verdict
+from schedaudit.audit.wording import count
 from schedaudit.render import wording
 from schedaudit.render.causes import group_by_cause
 from schedaudit.render.terminal import Screen
-from schedaudit.render.wording import count, name_of
+from schedaudit.render.wording import name_of
 
 CAUSES_IN_FULL = 20
 _NAMES_SHOWN = 4
@@ -51,13 +53,15 @@ def write_gaps(screen: Screen, skipped: Sequence[Skipped], warnings: Sequence[st
     screen.gap()
 
 
-def write_nodes(screen: Screen, groups: Sequence[NodeGroup], indent: int) -> None:
-    width = max((len(f"{group.count:,}") for group in groups), default=0)
+def write_nodes(screen: Screen, groups: Sequence[NodeGroup], indent: int, said: tuple[str, ...] = ()) -> None:
+    """Details that end in one of `said` are not repeated."""
+    width = max((len(str(group.count)) for group in groups), default=0)
     for group in groups:
         names = wording.some(group.names, group.count, _NAMES_SHOWN)
-        screen.prose(f"{group.reason} ({names})" if names else group.reason, indent, lead=f"{group.count:>{width},}  ")
-        if group.detail:
-            screen.prose(group.detail, indent + width + 2, "dim")
+        screen.prose(f"{group.reason} ({names})" if names else group.reason, indent, lead=f"{group.count:>{width}}  ")
+        for detail in group.detail.split("; "):
+            if detail and not detail.endswith(said):
+                screen.prose(detail, indent + width + 2, "dim")
 
 
 def _headline(screen: Screen, finding: Finding) -> None:
@@ -86,16 +90,17 @@ def _evidence(screen: Screen, finding: Finding) -> None:
     screen.gap()
     if finding.culprits:
         screen.line(("Culprits", "bold"), indent=2)
-    for culprit in finding.culprits:
-        closes = f" (closes {count(culprit.nodes, 'node')})" if culprit.nodes else ""
-        screen.prose(f"{name_of(culprit)} {culprit.detail or culprit.label}".rstrip() + closes, 4)
-        if culprit.field:
-            screen.line((culprit.field, "dim"), indent=6)
+    for field, run in groupby(finding.culprits, lambda culprit: culprit.field):
+        culprits = list(run)
+        for culprit in culprits:
+            screen.prose(f"{name_of(culprit)} {wording.deed(culprit)}", 4)
+        if field:
+            screen.line((f"{'each ' if culprits[1:] else ''}at {field}", "dim"), indent=6)
     if finding.more_culprits:
-        screen.prose(f"and {finding.more_culprits:,} more", 4)
+        screen.prose(f"and {finding.more_culprits} more", 4)
     if finding.nodes:
         screen.line(("Nodes", "bold"), indent=2)
-        write_nodes(screen, finding.nodes, 4)
+        write_nodes(screen, finding.nodes, 4, tuple(f"{c.name} {c.detail}" for c in finding.culprits))
     for lead, quote in (("Scheduler: ", finding.scheduler_message), ("API server: ", finding.refusal)):
         if quote:
             screen.prose(quote, 2, lead=lead)

@@ -4,10 +4,21 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, CheckResult, FewestNodes, Finding, Fix, Location, Skipped, Verdict
+from schedaudit.api.findings import (
+    AuditResult,
+    CheckResult,
+    Culprit,
+    FewestNodes,
+    Finding,
+    Fix,
+    Location,
+    Skipped,
+    Verdict,
+)
+from schedaudit.audit.wording import count
 from schedaudit.rehearsal.trigger import Trigger
 
-NO_FIX = "No fix could be verified."
+NO_FIX = "No fix was verified."
 
 _WHEN = {
     Trigger.NOW: "now",
@@ -19,20 +30,14 @@ _WHEN = {
 }
 
 
-def count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"
-
-
 def some(names: Sequence[str], total: int, most: int) -> str:
     """Up to `most` of `total` names, and a count of the rest."""
     rest = total - min(len(names), most)
-    return ", ".join(names[:most]) + (f" and {rest:,} more" if rest > 0 and names else "")
+    return ", ".join(names[:most]) + (f" and {rest} more" if rest > 0 and names else "")
 
 
 def name_of(subject: ObjectRef) -> str:
-    return (
-        f"{subject.kind} {subject.namespace}/{subject.name}" if subject.namespace else f"{subject.kind} {subject.name}"
-    )
+    return str(subject.ref)
 
 
 def place(location: Location) -> str:
@@ -44,12 +49,18 @@ def shortage(finding: Finding) -> str:
     if finding.verdict is Verdict.POTENTIAL:
         return "No rehearsal left it short"
     short = f"{count(finding.missing_pods, 'pod')} short" if finding.missing_pods else "short"
-    when = " or ".join(_WHEN[trigger] for trigger in finding.triggers)
     if finding.verdict is Verdict.BLOCKING:
-        phrase = f"Is {short} now" + ("" if finding.certain else " (not certain)")
-    else:
-        phrase = f"{'Would' if finding.certain else 'May'} be {short} {when}"
-    return f"{phrase}: {finding.occasion}" if finding.occasion else phrase
+        return f"Is {short} now" + ("" if finding.certain else " (not certain)")
+    when = " or ".join(_WHEN[trigger] for trigger in finding.triggers)
+    if finding.occasion:
+        when = f"when {finding.occasion}" if len(finding.triggers) == 1 else f"{when}, as when {finding.occasion}"
+    return f"{'Would' if finding.certain else 'May'} be {short} {when}"
+
+
+def deed(culprit: Culprit) -> str:
+    """What follows a culprit's name."""
+    closes = f"(closes {count(culprit.nodes, 'node')})" if culprit.nodes else ""
+    return f"{culprit.detail or culprit.label} {closes}".strip()
 
 
 def waiver(finding: Finding) -> str:
@@ -75,9 +86,9 @@ def lacks_fix(finding: Finding) -> bool:
 def tally(result: AuditResult) -> str:
     """The verdicts in one sentence. It gives a clean bill only where everything was judged."""
     verdicts = Counter(finding.verdict for finding in result.findings if not finding.waived)
-    parts = [f"{verdicts[verdict]:,} {verdict}" for verdict in Verdict if verdicts[verdict]]
+    parts = [f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict]]
     if waived := len(result.findings) - verdicts.total():
-        parts.append(f"{waived:,} waived")
+        parts.append(f"{waived} waived")
     is_check = isinstance(result, CheckResult)
     if parts:
         return f"{'The change adds or worsens' if is_check else 'Findings'}: {', '.join(parts)}."
@@ -91,7 +102,7 @@ def tally(result: AuditResult) -> str:
 def extent(result: AuditResult) -> str:
     triggers = f" Triggers: {', '.join(result.triggers)}." if result.triggers else ""
     return (
-        f"schedaudit judged {result.judged:,} of {count(result.workloads, 'workload')} "
+        f"schedaudit judged {result.judged} of {count(result.workloads, 'workload')} "
         f"on {count(result.nodes, 'node')}.{triggers}"
     )
 
@@ -116,5 +127,5 @@ def skipped_by_reason(skipped: Iterable[Skipped]) -> dict[str, list[str]]:
 def _fewest_nodes(fewest: FewestNodes) -> str:
     if fewest.to_run is None:
         return "No number of these nodes would run the manifests."
-    roll_out = "no number would do" if fewest.to_roll_out is None else f"{fewest.to_roll_out:,}"
-    return f"Fewest nodes to run: {fewest.to_run:,}; to roll out: {roll_out}."
+    roll_out = "no number would do" if fewest.to_roll_out is None else fewest.to_roll_out
+    return f"Fewest nodes to run: {fewest.to_run}; to roll out: {roll_out}."

@@ -1,6 +1,7 @@
 """Cuts a stream of JSON documents into pieces, without building the values."""
 
 import codecs
+import json
 import re
 from collections.abc import Iterator
 from typing import Any
@@ -71,7 +72,7 @@ def _items(cursor: "_Cursor") -> Iterator[Document]:
 
 
 def _parsed(fields: dict[str, bytes]) -> dict[str, Any]:
-    return {key: msgspec.json.decode(value.decode(errors="replace")) for key, value in fields.items()}
+    return {key: json.loads(value.decode(errors="replace")) for key, value in fields.items()}
 
 
 class _Cursor:

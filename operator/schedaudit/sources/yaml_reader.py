@@ -113,7 +113,7 @@ class _Splitter:
         if self._item_body:
             if dash and dash.end() == len(self._item_body):
                 return [self._take_item()]
-            if line.startswith(b" "):  # Misindented: the parser will say so.
+            if line.startswith((b" ", b"}", b"]")):  # Misindented, as the parser will say, or the end of a flow.
                 return None
             self._item_body = None
             return [self._take_item()]

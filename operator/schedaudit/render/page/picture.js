@@ -60,7 +60,7 @@ function nodePicture(groups) {
       element(
         "div",
         element("span", group.reason),
-        group.detail && element("small", group.detail),
+        group.detail.split("; ").map((detail) => detail && element("small", detail)),
         element("small", some(group.names, group.count, 10)),
       ),
     ),
