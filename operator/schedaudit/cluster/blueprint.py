@@ -115,7 +115,8 @@ class Blueprint:
         """Of the current revision unless another is named. `ordinal` is a StatefulSet's, `node` a DaemonSet's."""
         key = revision, ordinal, node
         if key not in self._shapes:
-            obj, spec, claims = self._workload.obj, self.spec, {}
+            obj, spec = self._workload.obj, self.spec
+            claims: dict[str, PersistentVolumeClaim] = {}
             if isinstance(obj, StatefulSet):
                 ordinal = obj.spec.first_ordinal if ordinal is None else ordinal
                 spec, claims = _with_claims(spec, obj, ordinal)
@@ -163,7 +164,7 @@ def _find_revision(workload: Workload) -> str | None:
     if isinstance(obj, StatefulSet) and obj.status.update_revision:
         return obj.status.update_revision
     newest = max(filter(workload.is_of_observed_revision, workload.pods), key=lambda pod: pod.created, default=None)
-    return newest and newest.labels.get(TEMPLATE_HASH if isinstance(obj, Deployment) else REVISION_HASH)
+    return newest.labels.get(TEMPLATE_HASH if isinstance(obj, Deployment) else REVISION_HASH) if newest else None
 
 
 def _pinned(spec: PodSpec, node: str) -> PodSpec:

@@ -25,12 +25,8 @@ ClusterObject = Resource | Pod
 Json = bytes | bytearray | memoryview | str | msgspec.Raw
 _T = TypeVar("_T")
 _IRRELEVANT_VOLUME = Volume()
+_DECODERS: dict[str, Any] = {name: msgspec.json.Decoder(kind.model or WirePod) for name, kind in KINDS.items()}
 _encode = msgspec.json.Encoder().encode
-
-
-@lru_cache
-def _decoder_of(model: type[_T]) -> "msgspec.json.Decoder[_T]":
-    return msgspec.json.Decoder(model)
 
 
 @lru_cache(maxsize=32768)
@@ -75,7 +71,7 @@ class Decoder:
 
     def _parse(self, model: type[_T], kind: str, data: Json, namespace: str) -> _T:
         try:
-            obj = _decoder_of(model).decode(data)
+            obj: _T = _DECODERS[kind].decode(data)
         except msgspec.ValidationError:
             obj = self._parse_leniently(model, kind, data, namespace)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:

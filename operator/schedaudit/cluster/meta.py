@@ -31,14 +31,14 @@ class Ref(NamedTuple):
         return self.name if self.namespace in ("", namespace) else f"{self.namespace}/{self.name}"
 
 
-class Origin(Value):
+class Origin(Value, frozen=True):
     """Where an object was read."""
 
     file: str
     line: int | None = None
 
 
-class Owner(Value):
+class Owner(Value, frozen=True):
     kind: str
     name: str
     api_version: str = ""

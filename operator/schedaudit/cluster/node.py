@@ -17,7 +17,7 @@ class NodeSpec(Wire):
     taints: tuple[Taint, ...] = ()
 
 
-class Image(Value):
+class Image(Value, frozen=True):
     names: tuple[str, ...] = ()
     size_bytes: int = 0
 

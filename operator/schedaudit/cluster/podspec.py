@@ -22,7 +22,7 @@ class Resources(Wire):
     limits: Quantities = {}
 
 
-class ContainerPort(Value):
+class ContainerPort(Value, frozen=True):
     container_port: int = 0
     host_port: int = 0
     host_ip: str = field(default="", name="hostIP")
@@ -42,12 +42,12 @@ class Container(Wire):
         return self.restart_policy == "Always"
 
 
-class PreferredNodeTerm(Value):
+class PreferredNodeTerm(Value, frozen=True):
     weight: int
     preference: NodeSelectorTerm = NodeSelectorTerm()
 
 
-class NodeAffinity(Value):
+class NodeAffinity(Value, frozen=True):
     required: NodeSelector | None = field(default=None, name=REQUIRED)
     preferred: tuple[PreferredNodeTerm, ...] = field(default=(), name=PREFERRED)
 
@@ -101,7 +101,7 @@ class EphemeralSource(Wire):
     volume_claim_template: ClaimTemplate
 
 
-class InlineDisk(Value):
+class InlineDisk(Value, frozen=True):
     """The identifying fields of the four kinds of disk that two pods on one node can clash over."""
 
     pd_name: str = ""
@@ -131,7 +131,7 @@ class Volume(Wire):
         return bool(self.persistent_volume_claim or self.ephemeral or self.disk)
 
 
-class Named(Value):
+class Named(Value, frozen=True):
     name: str = ""
 
 

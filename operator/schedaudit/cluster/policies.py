@@ -32,7 +32,7 @@ class LimitRange(Resource):
     spec: LimitRangeSpec = field(default_factory=LimitRangeSpec)
 
 
-class ScopeRequirement(Value):
+class ScopeRequirement(Value, frozen=True):
     scope_name: str
     operator: str = "Exists"
     values: tuple[str, ...] = ()

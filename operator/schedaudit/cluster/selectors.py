@@ -14,7 +14,7 @@ def as_integer(text: str) -> int | None:
     return int(text) if _INTEGER.fullmatch(text) else None
 
 
-class Requirement(Value, order=True):
+class Requirement(Value, frozen=True, order=True):
     key: str
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
     values: tuple[str, ...] = ()
@@ -54,7 +54,7 @@ class Requirement(Value, order=True):
         return f"{self.key} {self.operator.lower()} ({','.join(self.values)})"
 
 
-class Selector(Value, cache_hash=True):
+class Selector(Value, frozen=True, cache_hash=True):
     """Requirements that must all hold, in a canonical order. Without any, it matches everything."""
 
     requirements: tuple[Requirement, ...] = ()
@@ -87,7 +87,7 @@ class LabelSelector(Wire):
         return Selector.of(self.match_labels, self.match_expressions)
 
 
-class NodeSelectorTerm(Value):
+class NodeSelectorTerm(Value, frozen=True):
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[Requirement, ...] = ()
 
@@ -95,7 +95,7 @@ class NodeSelectorTerm(Value):
         return ",".join(map(str, self.match_expressions + self.match_fields)) or "an empty term"
 
 
-class NodeSelector(Value):
+class NodeSelector(Value, frozen=True):
     """Terms of which one must hold. An empty term matches nothing."""
 
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()

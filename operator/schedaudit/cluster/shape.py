@@ -142,6 +142,11 @@ class Shape:
         return self._hard_and_soft_spreads()[1] if self.spec.topology_spread_constraints else ()
 
     @property
+    def needs_others(self) -> tuple[Term | Spread, ...]:
+        """The rules under which another pod's arrival can open a node."""
+        return self.affinity + self.hard_spreads
+
+    @property
     def node_affinity(self) -> NodeAffinity:
         return (self.spec.affinity.node_affinity if self.spec.affinity else None) or _NO_NODE_AFFINITY
 

@@ -56,7 +56,7 @@ class Scope:
         known = self._derived.get(key)
         if known is None or any(old is not new for old, new in zip(known[0], inputs, strict=True)):
             known = self._derived[key] = (inputs, build())
-        return known[1]  # type: ignore[no-any-return]
+        return known[1]
 
 
 class Snapshot:

@@ -5,7 +5,7 @@ from schedaudit.cluster.podspec import PodAffinityTerm, SpreadConstraint
 from schedaudit.cluster.selectors import Labels, Selector
 
 
-class PodSelector(Value, cache_hash=True):
+class PodSelector(Value, frozen=True, cache_hash=True):
     """Pods, by their labels and namespace."""
 
     labels: Selector | None
@@ -23,7 +23,7 @@ class PodSelector(Value, cache_hash=True):
         return "nothing" if self.labels is None else str(self.labels)
 
 
-class Term(Value, cache_hash=True):
+class Term(Value, frozen=True, cache_hash=True):
     """Pods to be beside, or apart from, within a topology domain."""
 
     pods: PodSelector
@@ -39,7 +39,7 @@ class Term(Value, cache_hash=True):
         return Term(pods, written.topology_key)
 
 
-class Spread(Value):
+class Spread(Value, frozen=True):
     pods: PodSelector
     topology_key: str
     max_skew: int

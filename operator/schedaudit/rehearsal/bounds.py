@@ -219,5 +219,5 @@ def schedule_alike(old: Shape, new: Shape, world: World) -> bool:
         return False
     return all(
         placement.selects(rule.pods, old) == placement.selects(rule.pods, new)
-        for rule in (*new.anti_affinity, *new.affinity, *new.hard_spreads)
+        for rule in new.anti_affinity + new.needs_others
     )

@@ -56,7 +56,7 @@ def _exceeds(actor: Actor, pods: list[Pod], occasion: Occasion, departed: Sequen
     if can_preempt(world.feasibility(pods[0])):
         going += [pod for pod in placement.node_of if pod.shape.priority < shape.priority]
     # While they are still there, such pods can open nodes that are closed once they have gone.
-    if any(placement.selects(rule.pods, pod.shape) for rule in (*shape.affinity, *shape.hard_spreads) for pod in going):
+    if any(placement.selects(rule.pods, pod.shape) for rule in shape.needs_others for pod in going):
         return False
     _remove(going, world)
     for pod in actor.pending:

@@ -49,7 +49,7 @@ class Certainty:
             cast.add(occasion.subject.ref)
         while unvisited:
             shapes = [pod.shape for pod in world.peek(unvisited.pop()).next_pods()[:1]]
-            rules = [rule for shape in shapes for rule in (*shape.affinity, *shape.hard_spreads)]
+            rules = [rule for shape in shapes for rule in shape.needs_others]
             for ref, other in others.items() if rules else ():
                 theirs = [] if ref in cast else world.peek(other).next_pods()
                 if any(world.placement.selects(rule.pods, pod.shape) for rule in rules for pod in theirs):

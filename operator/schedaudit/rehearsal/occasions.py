@@ -54,7 +54,8 @@ def _terminating(world: World) -> list[Pod]:
 
 def _expelled(world: World) -> list[Pod]:
     """The pods that a NoExecute taint is about to evict. An outage's taints often pass, and evict none here."""
-    placement, found = world.placement, {}
+    placement = world.placement
+    found: dict[Pod, None] = {}
     for taint, nodes in placement.nodes.tainted.items():
         for node in nodes if taint.effect == "NoExecute" and not taint.is_transient else ():
             for pod in placement.pods_on(node):

@@ -103,7 +103,7 @@ class Queue:
     def after_arrival(self, arrived: Shape) -> None:
         """A new pod may be a waiting pod's partner, or raise the floor of its spread."""
         for shape in list(self._roaming):
-            if any(self._placement.selects(rule.pods, arrived) for rule in (*shape.affinity, *shape.hard_spreads)):
+            if any(self._placement.selects(rule.pods, arrived) for rule in shape.needs_others):
                 self._activate(shape)
 
     def after_departure(self, node: int) -> None:

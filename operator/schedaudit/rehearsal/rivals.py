@@ -42,5 +42,5 @@ class Rivals:
         if any(placement.selects(term.pods, shape) for term in self._wide_terms):
             return True
         wide = [t for t in shape.anti_affinity if not placement.nodes.topology(t.topology_key).is_per_node]
-        rules = (*wide, *shape.affinity, *shape.hard_spreads)
+        rules = (*wide, *shape.needs_others)
         return any(placement.selects(rule.pods, rival) for rule in rules for rival in self._wide)

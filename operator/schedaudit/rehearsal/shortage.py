@@ -34,4 +34,4 @@ class Shortage:
         pod = min(refused, key=lambda pod: (not actor.is_current(pod), pod.created, pod.name), default=None)
         if actor.denial and not (pod and actor.is_current(pod)):
             return Shortage(actor, occasion, missing, actor.denial[1], actor.denial[0], actor.preempted_by, involved)
-        return pod and Shortage(actor, occasion, missing, pod, None, actor.preempted_by, involved)
+        return Shortage(actor, occasion, missing, pod, None, actor.preempted_by, involved) if pod else None
