@@ -185,21 +185,99 @@ spec:
                     items:
                       type: string
                       enum:
+                      - attach-limit
+                      - circular-affinity
+                      - contradictory-affinity
+                      - creation-refused
+                      - exclusive-volume
+                      - fragmentation
+                      - host-port-clash
+                      - limit-range
+                      - missing-topology-key
+                      - no-matching-node
+                      - no-node-in-service
+                      - no-partner
+                      - node-name
+                      - partner-out-of-reach
+                      - pod-slots
+                      - preempted
+                      - quota-exceeded
                       - repelled-label
+                      - request-too-large
+                      - room-reserved
+                      - self-repulsion
+                      - spread-counts-others
+                      - unexplained-pending
+                      - unsatisfiable-spread
+                      - untolerated-taint
+                      - unusable-claim
+                      - volume-out-of-reach
                     type: array
                   exclude:
                     description: Rule names to leave out.
                     items:
                       type: string
                       enum:
+                      - attach-limit
+                      - circular-affinity
+                      - contradictory-affinity
+                      - creation-refused
+                      - exclusive-volume
+                      - fragmentation
+                      - host-port-clash
+                      - limit-range
+                      - missing-topology-key
+                      - no-matching-node
+                      - no-node-in-service
+                      - no-partner
+                      - node-name
+                      - partner-out-of-reach
+                      - pod-slots
+                      - preempted
+                      - quota-exceeded
                       - repelled-label
+                      - request-too-large
+                      - room-reserved
+                      - self-repulsion
+                      - spread-counts-others
+                      - unexplained-pending
+                      - unsatisfiable-spread
+                      - untolerated-taint
+                      - unusable-claim
+                      - volume-out-of-reach
                     type: array
                   potential:
                     items:
                       type: string
                       enum:
                       - '*'
+                      - attach-limit
+                      - circular-affinity
+                      - contradictory-affinity
+                      - creation-refused
+                      - exclusive-volume
+                      - fragmentation
+                      - host-port-clash
+                      - limit-range
+                      - missing-topology-key
+                      - no-matching-node
+                      - no-node-in-service
+                      - no-partner
+                      - node-name
+                      - partner-out-of-reach
+                      - pod-slots
+                      - preempted
+                      - quota-exceeded
                       - repelled-label
+                      - request-too-large
+                      - room-reserved
+                      - self-repulsion
+                      - spread-counts-others
+                      - unexplained-pending
+                      - unsatisfiable-spread
+                      - untolerated-taint
+                      - unusable-claim
+                      - volume-out-of-reach
                     type: array
                     nullable: true
                     description: The rules whose Potential findings are reported, or "*". Unset, the operator reports repelled-label

@@ -63,7 +63,7 @@ class Demo:
         self.wait_for_event("SchedulingConflictResolved")
         wait_until(lambda: VICTIM not in self.plane.kubectl("get", "auditreports", "-o=name"), "the report to go")
         self.kubectl("get", "deployments")
-        say(f"The report on {VICTIM} is gone")
+        say(f"The report on {VICTIM} is gone. The others warn that the core services also repel one another")
         self.kubectl("get", "auditreports", "-A")
         self.show_events(VICTIM)
         self.show_digest("second")

@@ -39,6 +39,7 @@ class Announcer:
         self._outcome: Outcome | None = None
         self._parsed: dict[bytes, Finding] = {}
         self._announced = self._ledger.announced([])
+        self._waiting: list[Finding] = []
         self._observe_at = datetime.now(UTC)
         self.untracked = 0
         """How many findings the ledger has no room for."""
@@ -79,6 +80,7 @@ class Announcer:
         self.untracked = len(outcome.overflow) + sum(finding.id not in ledger.entries for finding in findings)
         self._unsaved |= ledger.advance(findings, in_doubt, outcome.identities, now, grace)
         self._announced = ledger.announced(findings)
+        self._waiting = [f for f in findings if (entry := ledger.entries.get(f.id)) and not entry.announced]
         more_is_owed = len(ledger.owed) >= MAX_OWED
         self._observe_at = now if more_is_owed else min(filter(None, [ledger.next_due(grace), now + LONGEST_REST]))
 
@@ -111,6 +113,7 @@ class Announcer:
             workloads=outcome.counts.workloads if outcome else 0,
             problem=problem,
             request=policy.request,
+            waiting=self._waiting,
         )
         await self.dispatcher.tick(policy.spec.alerts, situation, datetime.now(UTC))
 

@@ -9,12 +9,11 @@ from itertools import islice
 from schedaudit.api.findings import AuditResult, Finding, Skipped, Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import Counts
-from schedaudit.cluster.controllers import Controller
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Ref
-from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.policies import Namespace
 from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.cluster.workload import Workloads
 from schedaudit.controller.redaction import redacted
 from schedaudit.controller.report_content import Draft, bare, clip, draft, worst_first
 from schedaudit.rehearsal.trigger import Trigger
@@ -110,17 +109,10 @@ def _for_alerts(finding: Finding) -> Finding:
 
 
 def _identities(snapshot: Snapshot, refs: Iterable[Ref]) -> dict[Ref, tuple[str, str]]:
-    identities = {}
-    foreign: defaultdict[str, set[Ref]] = defaultdict(set)
+    workloads, identities = Workloads(snapshot), {}
     for ref in refs:
-        obj = snapshot.get(ref.kind, ref.namespace, ref.name)
-        if isinstance(obj, Pod | Controller) and obj.ref == ref:
-            identities[ref] = KINDS[ref.kind].api_version, obj.uid if isinstance(obj, Pod) else obj.metadata.uid
-        elif ref.namespace and (obj is None or obj.ref != ref or ref.kind == "ReplicationController"):
-            foreign[ref.namespace].add(ref)
-    # A controller that is not modelled is known only from its pods.
-    for namespace, wanted in foreign.items():
-        for owner in {pod.owner for pod in snapshot.table(Pod, namespace).values() if pod.owner}:
-            if owner.ref(namespace) in wanted:
-                identities[owner.ref(namespace)] = owner.api_version, owner.uid
+        if workload := workloads.get(ref):
+            # A controller that is not modelled is known only from its pods.
+            owner = None if workload.obj else workload.pods[0].owner
+            identities[ref] = (owner.api_version if owner else KINDS[ref.kind].api_version), workload.uid
     return identities

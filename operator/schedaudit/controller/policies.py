@@ -10,8 +10,10 @@ from dataclasses import dataclass, replace
 
 from schedaudit.api.crd import API_VERSION
 from schedaudit.api.policy import AUDIT_NOW_ANNOTATION
+from schedaudit.audit.scope import UnknownRuleError, reported_rules
 from schedaudit.controller.client import Body, Client, resource_path
 from schedaudit.controller.messages import Policy
+from schedaudit.scheduler.profiles import ConfigurationError, Profiles
 from schedaudit.sources.errors import SourceError
 from schedaudit.sources.policy import parse_policy_spec
 
@@ -80,7 +82,9 @@ class Policies:
         metadata = body["metadata"]
         try:
             spec = parse_policy_spec(body.get("spec") or {})
-        except SourceError as error:
+            Profiles(spec.scheduler_configuration)
+            reported_rules(spec)
+        except (SourceError, ConfigurationError, UnknownRuleError) as error:
             if str(error) != getattr(self.stored.get(metadata["uid"]), "error", None):
                 log.warning("the policy is not valid: %s", error, extra={"policy": metadata["name"]})
             return StoredPolicy(body, None, str(error))

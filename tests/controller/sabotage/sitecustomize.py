@@ -1,0 +1,24 @@
+"""On an operator's PYTHONPATH, makes a rule or the whole audit raise for as long as a file names it."""
+
+import os
+import sys
+from pathlib import Path
+
+
+def sabotage(owner, method, part):
+    original, switch = getattr(owner, method), Path(os.environ["SABOTAGE_SWITCH"])
+
+    def call(*arguments):
+        if switch.exists() and switch.read_text() == part:
+            raise RuntimeError("sabotaged")
+        return original(*arguments)
+
+    setattr(owner, method, call)
+
+
+if "schedaudit.controller.audit_process" in sys.orig_argv:
+    from schedaudit.audit.judgement import Judgement
+    from schedaudit.audit.rules import RULES
+
+    sabotage(RULES["repelled-label"], "summary", "rule")
+    sabotage(Judgement, "run", "audit")
