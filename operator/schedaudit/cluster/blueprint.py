@@ -6,6 +6,7 @@ from schedaudit.cluster import injection
 from schedaudit.cluster.admission import limit_ranger
 from schedaudit.cluster.admission.denial import Denial, DeniedError, UnknownError
 from schedaudit.cluster.admission.label_keys import with_label_keys
+from schedaudit.cluster.admission.pod_resources import check_containers_covered, with_pod_level_defaults
 from schedaudit.cluster.admission.priority import priority
 from schedaudit.cluster.admission.runtime_class import with_runtime_class
 from schedaudit.cluster.admission.tolerations import with_daemon_tolerations, with_default_tolerations
@@ -86,9 +87,8 @@ class Blueprint:
         tolerations = written.tolerations
         if isinstance(workload.obj, DaemonSet):
             tolerations = with_daemon_tolerations(tolerations, written.host_network)
-        self.spec = limit_ranger.with_defaults(
-            replace(written, tolerations=with_default_tolerations(tolerations)), ranges
-        )
+        defaulted = replace(with_pod_level_defaults(written), tolerations=with_default_tolerations(tolerations))
+        self.spec = limit_ranger.with_defaults(defaulted, ranges)
         live = workload.pods[0].shape.spec if workload.pods and workload.pods[0].is_live else None
         self.spec.priority_class_name, self.spec.priority, self.spec.preemption_policy = priority(
             written, snapshot, live
@@ -100,6 +100,7 @@ class Blueprint:
             if self.spec is not before:
                 self.assumptions.append(f"requests are the target of the VerticalPodAutoscaler {autoscaler.name}")
         limit_ranger.check_requests_within_limits(self.spec, written, ranges)
+        check_containers_covered(self.spec, written, ranges)
         limit_ranger.check_bounds(self.spec, ranges)
 
     def _inject(self, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:

@@ -50,11 +50,9 @@ def format_thousandths(value: int, binary: bool = False) -> str:
     if value % 1000:
         return f"{value}m"
     units = value // 1000
-    for suffixes in (_BINARY, _DECIMAL) if binary else (_DECIMAL,):
-        for suffix, factor in reversed(suffixes.items()):
-            if units and units % factor == 0:
-                return f"{units // factor}{suffix}"
-    return str(units)
+    factors = {"": 1} | _DECIMAL | (_BINARY if binary else {}) if units else {"": 1}
+    suffix = max((suffix for suffix, factor in factors.items() if units % factor == 0), key=factors.__getitem__)
+    return f"{units // factors[suffix]}{suffix}"
 
 
 def is_bytes(resource: str) -> bool:

@@ -107,7 +107,9 @@ def _probe(feasibility: Feasibility, node: int) -> tuple[Callable[[Pod, int], No
     """A way to take pods off the node and put them back, and a way to ask why the pod still does not fit."""
     pod, placement = feasibility.pod, feasibility.placement
     only_room = all(refusal.cause is Cause.ROOM for refusal in feasibility.refusals if refusal.nodes[node])
-    if only_room and not pod.shape.affinity and node not in placement.nominees.values():
+    # A partner, or a pod whose attached volume it shares, is one that the pod may need to stay.
+    needs_others = pod.shape.affinity or (pod.shape.spec.volumes and placement.storage.limits)
+    if only_room and not needs_others and node not in placement.nominees.values():
         # With fewer pods no other filter can start to fail, so arithmetic decides.
         lacking = [refusal for refusal in feasibility.refusals if refusal.nodes[node]]
         spare = {r.subject[0]: int(placement.free[r.subject[0]][node]) - r.subject[1] for r in lacking}

@@ -17,8 +17,17 @@ def _items(ranges: Sequence[LimitRange]) -> Iterator[tuple[LimitRange, str, Limi
             yield limit_range, f"spec.limits[{index}]", item
 
 
-def _show(resource: str, value: int) -> str:
+def spelt(resource: str, value: int) -> str:
     return format_thousandths(value, is_bytes(resource))
+
+
+def defaults_of(resource: str, ranges: Sequence[LimitRange]) -> Iterator[tuple[LimitRange, str]]:
+    """The fields from which a container gets an amount of the resource that it does not state."""
+    for limit_range, where, item in _items(ranges):
+        if item.type == "Container" and resource in item.max | item.default:
+            yield limit_range, f"{where}.default"
+        elif item.type == "Container" and resource in item.min | item.default_request:
+            yield limit_range, f"{where}.defaultRequest"
 
 
 def with_defaults(spec: PodSpec, ranges: Sequence[LimitRange]) -> PodSpec:
@@ -50,16 +59,13 @@ def check_requests_within_limits(spec: PodSpec, written: PodSpec, ranges: Sequen
         for resource, limit in container_limits(container).items():
             if requests[resource] > limit:
                 message = (
-                    f'spec.{field}.resources.requests: Invalid value: "{_show(resource, requests[resource])}": '
-                    f"must be less than or equal to {resource} limit of {_show(resource, limit)}"
+                    f'spec.{field}.resources.requests: Invalid value: "{spelt(resource, requests[resource])}": '
+                    f"must be less than or equal to {resource} limit of {spelt(resource, limit)}"
                 )
-                for limit_range, where, item in (
-                    _items(ranges) if resource not in stated.get(container.name, ()) else ()
-                ):
-                    if item.type == "Container" and resource in item.max | item.default:
-                        raise DeniedError(
-                            Denial(Denier.LIMIT_RANGE, message, limit_range.ref, f"{where}.default", resource)
-                        )
+                is_default = resource not in stated.get(container.name, ())
+                for limit_range, where in defaults_of(resource, ranges) if is_default else ():
+                    if where.endswith(".default"):
+                        raise DeniedError(Denial(Denier.LIMIT_RANGE, message, limit_range.ref, where, resource))
                 raise DeniedError(Denial(Denier.OTHER, message, None, f"{field}.resources.requests", resource))
 
 
@@ -82,12 +88,12 @@ def _breaches(item: LimitRangeItem, requests: Sums, limits: Sums) -> Iterator[tu
         ("max", "maximum", 1, (("limit", limits), ("request", requests))),
     ):
         for resource, bound in parse_all(getattr(item, field)).items():
-            rule = f"{word} {resource} usage per {item.type} is {_show(resource, bound)}"
+            rule = f"{word} {resource} usage per {item.type} is {spelt(resource, bound)}"
             if resource not in stated[0][1]:
                 yield field, resource, f"{rule}.  No {stated[0][0]} is specified"
             for name, values in stated:
                 if sign * (values.get(resource, bound) - bound) > 0:
-                    yield field, resource, f"{rule}, but {name} is {_show(resource, values[resource])}"
+                    yield field, resource, f"{rule}, but {name} is {spelt(resource, values[resource])}"
     for resource, ratio in item.max_limit_request_ratio.items():
         rule = f"{resource} max limit to request ratio per {item.type} is {format_thousandths(thousandths(ratio))}"
         request, limit = requests.get(resource, 0), limits.get(resource, 0)
