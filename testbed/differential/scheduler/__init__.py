@@ -1,0 +1,1 @@
+"""Random pods on random clusters: kube-scheduler against `explain`."""

@@ -1,0 +1,68 @@
+"""Holds `explain` to the scheduler's recorded answers."""
+
+from collections import Counter
+from collections.abc import Mapping
+
+from schedaudit.api.explanation import Explanation
+from schedaudit.api.policy import PolicySpec
+from schedaudit.audit.explain import explain
+from testbed.client import Json
+from testbed.differential.outcome import Outcome, snapshot_of
+from testbed.differential.scheduler.profiles import CUSTOM
+
+
+def objects(recording: Json) -> list[Json]:
+    return [*recording["cluster"]["items"], *(probe["pod"] for probe in recording["probes"])]
+
+
+def compare(recording: Json) -> Outcome:
+    snapshot = snapshot_of(objects(recording), recording["version"])
+    result = explain(snapshot, PolicySpec(scheduler_configuration=recording["configuration"]), None)
+    explanations = {explanation.subject.name: explanation for explanation in result.explanations}
+    skipped = {each.subject.name: each.reason for each in result.skipped}
+    terminating = {pod.name for pod in snapshot.all("Pod") if pod.terminating}
+    outcome = Outcome()
+    for real in recording["probes"]:
+        name = real["pod"]["metadata"]["name"]
+        mine = explanations.get(name)
+        difference = _difference(real, mine, terminating) if mine else f"not explained: {skipped.get(name)}"
+        if difference:
+            outcome.differences.append(f"seed {recording['seed']}, {name}: {difference}")
+        outcome.tally.update(
+            {
+                "pods": 1,
+                "agreed": not difference,
+                "refused": not real["feasibleNodes"],
+                "scored": bool(real["scores"]),
+                "preempted": bool(real["nominatedNode"]),
+                "with volumes": "volumes" in real["pod"]["spec"],
+                "under a random profile": real["pod"]["spec"]["schedulerName"] == CUSTOM,
+            }
+        )
+    return outcome
+
+
+def summary(tally: Counter[str]) -> str:
+    shares = ", ".join(f"{count} {what}" for what, count in tally.items() if what not in ("pods", "agreed"))
+    return f"{tally['agreed']} of {tally['pods']} pods agree on nodes, message, scores and victims ({shares})"
+
+
+def nonzero_scores(scores: Mapping[str, Mapping[str, int]]) -> dict[tuple[str, str], int]:
+    """The scheduler logs nothing for a plugin that skips the pod, which is as good as 0 everywhere."""
+    return {(node, plugin): score for node, plugins in scores.items() for plugin, score in plugins.items() if score}
+
+
+def _difference(real: Json, mine: Explanation, terminating: set[str]) -> str | None:
+    if sorted(mine.feasible_nodes) != real["feasibleNodes"]:
+        return f"fits {sorted(mine.feasible_nodes)}, really {real['feasibleNodes']}"
+    if mine.scheduler_message != real["message"]:
+        return f"says {mine.scheduler_message!r}, really {real['message']!r}"
+    ours, theirs = nonzero_scores(mine.scores).items(), nonzero_scores(real["scores"]).items()
+    if ours != theirs:
+        return f"scores {sorted(ours - theirs)[:3]}, really {sorted(theirs - ours)[:3]}"
+    if real["chosenNode"] not in (mine.chosen_node, *mine.tied_nodes):
+        return f"chooses {mine.tied_nodes or mine.chosen_node}, really {real['chosenNode']}"
+    # Whether a victim that is already terminating is deleted again depends on the version, and changes nothing.
+    preempts = mine.preemption and (mine.preemption.node, {pod.name for pod in mine.preemption.evicted} - terminating)
+    really_preempts = real["nominatedNode"] and (real["nominatedNode"], set(real["evicted"]) - terminating)
+    return f"preempts {preempts}, really {really_preempts}" if preempts != really_preempts else None

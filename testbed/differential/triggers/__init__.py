@@ -1,0 +1,1 @@
+"""Random tight clusters: each trigger played for real, against what `audit` predicts."""

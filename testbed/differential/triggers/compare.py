@@ -1,0 +1,73 @@
+"""Holds `audit` to what each trigger really did.
+
+Recall counts the workloads that ended up short. Precision counts the findings whose own occasion was the one played:
+a finding about draining one node is neither right nor wrong when another was drained.
+"""
+
+import re
+from collections import Counter
+
+from schedaudit.api.findings import Finding, Verdict
+from schedaudit.api.policy import PolicySpec
+from schedaudit.audit.run import audit
+from schedaudit.rehearsal.trigger import Trigger
+from testbed.client import Json
+from testbed.differential.outcome import Outcome, moment_of, snapshot_of
+
+_COLUMNS = ("trials", "short", "predicted", "certain", "certain and true", "possible", "possible and true")
+
+
+def objects(recording: Json) -> list[Json]:
+    return list(recording["cluster"]["items"])
+
+
+def compare(recording: Json) -> Outcome:
+    trigger, occasion, short = Trigger(recording["trigger"]), recording["occasion"], set(recording["short"])
+    if occasion is None:
+        return Outcome()
+    items = objects(recording)
+    result = audit(snapshot_of(items, recording["version"]), PolicySpec(triggers=[trigger]), moment_of(items))
+    confirmed = [finding for finding in result.findings if finding.verdict is not Verdict.POTENTIAL]
+    findings = [finding for finding in confirmed if trigger in finding.triggers]
+    predicted = {finding.victim.name for finding in findings}
+    played = [finding for finding in findings if trigger is Trigger.NOW or _is_about(finding, occasion)]
+    certain = {finding.victim.name for finding in played if finding.certain}
+    possible = {finding.victim.name for finding in played} - certain
+
+    counts = (1, *map(len, (short, short & predicted, certain, certain & short, possible, possible & short)))
+    faults = [
+        *(f"{name} ended up short, which was not predicted" for name in sorted(short - predicted)),
+        *(f"{name} was called certain to be short, but was not" for name in sorted(certain - short)),
+        *(f"{each.subject.name} is skipped: {each.reason}" for each in result.skipped),
+        *(
+            f"{finding.victim.name} is called Blocking, but has all its pods"
+            for finding in confirmed
+            if finding.verdict is Verdict.BLOCKING and trigger is not Trigger.NOW
+        ),
+    ]
+    return Outcome(
+        Counter({f"{row} {column}": n for row in (trigger, "all") for column, n in zip(_COLUMNS, counts, strict=True)}),
+        [f"seed {recording['seed']}, {trigger} of {' '.join(occasion.values())}: {fault}" for fault in faults],
+    )
+
+
+def _is_about(finding: Finding, occasion: Json) -> bool:
+    words = set(re.findall(r"[\w-]+", finding.occasion))
+    subjects = {word for word in words if word.startswith("app-")} or {finding.victim.name}
+    place, workload = occasion.get("node") or occasion.get("name"), occasion.get("workload")
+    return (place is None or place in words) and (workload is None or workload in subjects)
+
+
+def summary(tally: Counter[str]) -> str:
+    def share(row: str, part: str, whole: str) -> str:
+        count, total = tally[f"{row} {part}"], tally[f"{row} {whole}"]
+        return f"{count}/{total} ({count / total:.1%})" if total else "none"
+
+    rows = [
+        f"| {row} | {tally[f'{row} trials']} | {share(row, 'predicted', 'short')} | "
+        f"{share(row, 'certain and true', 'certain')} | {share(row, 'possible and true', 'possible')} |"
+        for row in (*Trigger, "all")
+    ]
+    return "\n".join(
+        ["| Trigger | Trials | Recall | Precision, certain | Precision, possible |", "|---" * 5 + "|", *rows]
+    )

@@ -1,0 +1,197 @@
+"""Plays one trigger on each of many tight clusters at once, and notes which workloads end up short.
+
+The workload, pod, node or zone that a trigger hits is drawn by the seed, with no regard to any prediction.
+"""
+
+import contextlib
+import time
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, field
+from itertools import zip_longest
+
+from schedaudit.rehearsal.trigger import Trigger
+from testbed.client import Client, Json
+from testbed.differential.dice import Dice, manifest
+from testbed.differential.triggers.generate import FIXED_OBJECTS, TRIAL, TightCluster, tight_cluster
+from testbed.errors import ApiError
+from testbed.nodes import ZONE
+from testbed.plane import ControlPlane
+
+_TRIALS_AT_ONCE = 60
+_KINDS = ("Deployment", "StatefulSet", "DaemonSet")
+# With no metrics, the autoscaler has nothing to do; and nothing here has endpoints or NoExecute taints.
+_CONTROLLERS = "deployment,replicaset,statefulset,daemonset,disruption,resourcequota,serviceaccount,garbagecollector"
+
+
+@dataclass
+class _Trial:
+    seed: int
+    cluster: TightCluster
+    objects: list[Json] = field(default_factory=list)
+    occasion: Json | None = None
+
+    @property
+    def trigger(self) -> Trigger:
+        return list(Trigger)[self.seed % len(Trigger)]
+
+    def of_kind(self, *kinds: str) -> list[Json]:
+        return [obj for obj in self.objects if obj["kind"] in kinds]
+
+
+def record(seeds: Iterable[int], version: str | None = None) -> Iterator[Json]:
+    """For each seed: a cluster in which nothing is short, the trigger played on it, and who was short afterwards."""
+    seeds = list(seeds)
+    with ControlPlane(version, controllers=_CONTROLLERS) as plane:
+        plane.client.apply(*FIXED_OBJECTS)
+        plane.keep()
+        for start in range(0, len(seeds), _TRIALS_AT_ONCE):
+            if start:
+                plane.reset()
+            batch = seeds[start : start + _TRIALS_AT_ONCE]
+            yield from _play(plane, [_Trial(seed, tight_cluster(seed, plane.version)) for seed in batch])
+
+
+def _play(plane: ControlPlane, trials: Sequence[_Trial]) -> Iterator[Json]:
+    client = plane.client
+    _build(plane, [trial.cluster for trial in trials])
+    everything = plane.dump()["items"]
+    for trial in trials:
+        trial.objects = [obj for obj in everything if _trial_of(obj) in (trial.cluster.name, None)]
+        trial.occasion = _start(client, trial)
+    drained = [trial.occasion["name"] for trial in trials if trial.occasion and trial.trigger is Trigger.DRAIN]
+    _run_to_the_end(plane, drained)
+    short = _short_workloads(client)
+    pods = client.list("Pod")
+    for trial in trials:
+        yield {
+            "seed": trial.seed,
+            "version": plane.version,
+            "cluster": {"apiVersion": "v1", "kind": "List", "items": trial.objects},
+            "trigger": trial.trigger.value,
+            "occasion": trial.occasion,
+            "short": sorted(each["metadata"]["name"] for each in short if _trial_of(each) == trial.cluster.name),
+            "podsAfter": {
+                pod["metadata"]["name"]: pod["spec"].get("nodeName") or pod["status"]["conditions"][0]["message"]
+                for pod in pods
+                if _trial_of(pod) == trial.cluster.name
+            },
+        }
+
+
+def _trial_of(obj: Json) -> str | None:
+    meta = obj["metadata"]
+    name: str | None = meta["name"] if obj["kind"] == "Namespace" else meta.get("labels", {}).get(TRIAL)
+    return name or meta.get("namespace")
+
+
+def _build(plane: ControlPlane, clusters: Sequence[TightCluster]) -> None:
+    client = plane.client
+    client.create_all(obj for each in clusters for obj in (manifest("Namespace", each.name), *each.nodes))
+    for wave in zip_longest(*(each.workloads for each in clusters)):
+        client.create_all(filter(None, wave))
+    plane.settle()
+    while short := _short_workloads(client):
+        for workload in short:
+            client.delete(workload["kind"], workload["metadata"]["name"], workload["metadata"]["namespace"])
+        plane.settle()
+    client.create_all(rule for each in clusters for rule in each.late_rules)
+    for each in clusters:
+        for name, patch in each.node_patches.items():
+            client.patch("Node", name, patch)
+    plane.settle()
+
+
+def _start(client: Client, trial: _Trial) -> Json | None:
+    """Sets the trigger off, and returns what it hit, if the cluster has anything for it to hit."""
+    dice, namespace = Dice(f"occasion {trial.seed}"), trial.cluster.name
+    workloads = {workload["metadata"]["name"]: workload for workload in trial.of_kind(*_KINDS)}
+    pods, nodes = trial.of_kind("Pod"), [node["metadata"] for node in trial.of_kind("Node")]
+    scalers = [hpa["spec"] for hpa in trial.of_kind("HorizontalPodAutoscaler") if hpa["metadata"]["name"] in workloads]
+    if trial.trigger is Trigger.NOW:
+        trial.objects.append(client.create(trial.cluster.newcomer))
+        return {"workload": "newcomer"}
+    if not pods or (trial.trigger is Trigger.SCALE and not scalers):
+        return None
+    if trial.trigger is Trigger.RESTART:
+        pod = dice.choice(pods)
+        client.delete("Pod", pod["metadata"]["name"], namespace)
+        return {
+            "workload": pod["metadata"]["labels"]["name"],
+            "name": pod["metadata"]["name"],
+            "node": pod["spec"]["nodeName"],
+        }
+    if trial.trigger is Trigger.ROLLOUT:
+        name = dice.choice(sorted(workloads))
+        restarted = {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "2024-01-01T00:00:00Z"}}}
+        client.patch(workloads[name]["kind"], name, {"spec": {"template": restarted}}, namespace)
+        return {"workload": name}
+    if trial.trigger is Trigger.SCALE:
+        scaler = dice.choice(scalers)
+        target = scaler["scaleTargetRef"]
+        client.patch(target["kind"], target["name"], {"spec": {"replicas": scaler["maxReplicas"]}}, namespace)
+        return {"workload": target["name"]}
+    hit = dice.choice(nodes)
+    if trial.trigger is Trigger.DRAIN:
+        _cordon(client, [hit["name"]])
+        return {"name": hit["name"]}
+    lost = [node["name"] for node in nodes if node["labels"][ZONE] == hit["labels"][ZONE]]
+    _cordon(client, lost)
+    for pod in pods:
+        if pod["spec"]["nodeName"] in lost:
+            client.delete("Pod", pod["metadata"]["name"], namespace)
+    return {"name": hit["labels"][ZONE]}
+
+
+def _cordon(client: Client, nodes: Sequence[str]) -> None:
+    for name in nodes:
+        client.patch("Node", name, {"spec": {"unschedulable": True}})
+    time.sleep(0.1)  # the scheduler watches nodes and pods apart, and must see the cordon first
+
+
+def _run_to_the_end(plane: ControlPlane, drained: Sequence[str]) -> None:
+    """Has every component try again, as each would within minutes, until that changes nothing."""
+    client, before = plane.client, None
+    while before != (placement := _placement(client)):
+        before = placement
+        _evict(client, drained)
+        for quota in client.list("ResourceQuota"):
+            namespace, nudge = (
+                quota["metadata"]["namespace"],
+                {"metadata": {"annotations": {"nudge": str(time.time())}}},
+            )
+            for kind in ("ReplicaSet", "StatefulSet", "DaemonSet"):
+                for owner in client.list(kind, namespace):
+                    client.patch(kind, owner["metadata"]["name"], nudge, namespace)
+        plane.scheduler.restart()
+        plane.settle(quiet=2, timeout=300)
+
+
+def _placement(client: Client) -> set[tuple[str, str]]:
+    return {(pod["metadata"]["uid"], pod["spec"].get("nodeName", "")) for pod in client.list("Pod")}
+
+
+def _evict(client: Client, nodes: Sequence[str]) -> None:
+    for pod in client.list("Pod"):
+        meta = pod["metadata"]
+        if pod["spec"].get("nodeName") in nodes and meta["ownerReferences"][0]["kind"] != "DaemonSet":
+            path = client.resource("Pod").path(meta["namespace"], meta["name"], "eviction")
+            with contextlib.suppress(ApiError):  # a budget forbids it for now
+                client.request("POST", path, manifest("Eviction", meta["name"], meta["namespace"]))
+
+
+def _short_workloads(client: Client) -> list[Json]:
+    return [workload for kind in _KINDS for workload in client.list(kind) if _is_short(workload)]
+
+
+def _is_short(workload: Json) -> bool:
+    def count(name: str) -> int:
+        return int(workload["status"].get(name, 0))
+
+    spec = workload["spec"]
+    if workload["kind"] == "DaemonSet":
+        return min(count("updatedNumberScheduled"), count("numberReady")) < count("desiredNumberScheduled")
+    held_back = spec.get("updateStrategy", {}).get("rollingUpdate", {}).get("partition", 0)
+    wanted = int(spec["replicas"])
+    return (
+        count("readyReplicas") != wanted or count("replicas") != wanted or count("updatedReplicas") < wanted - held_back
+    )

@@ -1,0 +1,28 @@
+"""`audit` against the real controllers. `make differential-triggers` is the long run."""
+
+import pytest
+
+from schedaudit.rehearsal.trigger import Trigger
+from testbed.differential.outcome import Outcome
+from testbed.differential.triggers.compare import compare
+from testbed.differential.triggers.record import record
+
+pytestmark = pytest.mark.controlplane
+
+SEEDS = range(42)
+
+
+@pytest.fixture(scope="module")
+def recordings():
+    return list(record(SEEDS))
+
+
+@pytest.mark.parametrize("trigger", Trigger)
+def test_every_shortage_is_predicted_and_every_certain_one_happens(recordings, trigger):
+    outcome = sum((compare(recording) for recording in recordings if recording["trigger"] == trigger), Outcome())
+    assert outcome.differences == []
+    assert outcome.tally["all trials"] > 0
+
+
+def test_some_triggers_hurt_and_some_do_not(recordings):
+    assert {bool(recording["short"]) for recording in recordings if recording["occasion"]} == {True, False}
