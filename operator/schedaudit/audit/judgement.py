@@ -66,7 +66,7 @@ class Judgement:
         for case in self.cases.values():
             case.finding.waived = waiver_for(case.finding.rule, case.victim, self._policy, self._clock, warnings)
         return AuditResult(
-            findings=sorted((case.finding for case in self.cases.values()), key=_worst_first),
+            findings=sorted((case.finding for case in self.cases.values()), key=worst_first),
             skipped=[
                 Skipped(subject=ObjectRef.of(w.ref), trigger=t, reason=reason)
                 for w, t, reason in dict.fromkeys(skipped)
@@ -128,6 +128,6 @@ class Judgement:
                 warnings.append(f"the rule {rule.name} failed, and its findings are missing: {error!r}")
 
 
-def _worst_first(finding: Finding) -> tuple[object, ...]:
+def worst_first(finding: Finding) -> tuple[object, ...]:
     rank = bool(finding.waived), -finding.verdict.severity, not finding.certain, -finding.missing_pods
     return *rank, finding.victim.namespace, finding.victim.name, finding.victim.kind, finding.rule

@@ -5,11 +5,10 @@ from datetime import datetime
 
 from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit.judgement import Judgement
+from schedaudit.audit.outlook import Outlook
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.rehearsal.rehearsal import Progress
-from schedaudit.scheduler.placement import Placement
 
 
 def audit(
@@ -25,5 +24,7 @@ def audit(
 
     `use_bounds=False` rehearses everything, to show that the bounds change no result.
     """
-    with Placement.of(snapshot) as placement:
-        return Judgement(placement, policy, now, use_bounds).run(victims, progress)
+    outlook = Outlook.of(snapshot, policy, now, use_bounds, None if victims is None else set(victims), progress)
+    if victims is None:
+        outlook.remembered()
+    return outlook.result.model_copy()

@@ -1,5 +1,6 @@
 """Lays a manifest over a live object, as `kubectl apply` and the API server would."""
 
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -10,6 +11,7 @@ from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.policies import PodDisruptionBudget
 from schedaudit.cluster.revision import canonical, same_template
+from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
 
 _O = TypeVar("_O", bound=Resource | Pod)
@@ -72,3 +74,7 @@ def _with_annotations(obj: Controller, annotations: dict[str, Any]) -> Controlle
         return obj
     template = replace(obj.template, metadata=replace(obj.template.metadata, annotations=annotations))
     return replace(obj, spec=replace(obj.spec, template=template))  # type: ignore[attr-defined]
+
+
+def laid_over(snapshot: Snapshot, changes: Iterable[Resource | Pod]) -> Snapshot:
+    return snapshot.apply([updated(snapshot.get(*change.ref[:3]), change) for change in changes])

@@ -13,6 +13,7 @@ from schedaudit.rehearsal.actors.job import CronJobActor
 from schedaudit.rehearsal.actors.pods import BarePodActor
 from schedaudit.rehearsal.bounds import Bounds
 from schedaudit.rehearsal.certainty import Certainty
+from schedaudit.rehearsal.footprint import Footprint
 from schedaudit.rehearsal.moves import Freedom, settle
 from schedaudit.rehearsal.occasions import Occasion
 from schedaudit.rehearsal.rivals import Rivals
@@ -34,8 +35,7 @@ class Rehearsal:
         self.world = World(placement, profiles, new_actor)
         self.skipped: list[tuple[Workload, Trigger | None, str]] = []
         """With a trigger, where only that one was left out."""
-        self.margins: dict[Ref, int] = {}
-        """How many nodes could close before each workload's own triggers might leave it short."""
+        self.footprint = Footprint()
         self.certainty: Certainty
         """Ready once the shortages have all been seen."""
         self._use_bounds = use_bounds
@@ -58,6 +58,7 @@ class Rehearsal:
             now.start(world)
             before = list(world.terminating)
             settle(world)
+            self.footprint.note_now(world)
             acted = [actor.workload for _, actor in sorted(world.touched.items())]
             gone = [pod for w in acted for pod in w.pods if pod.node and pod not in world.placement.node_of]
             self.certainty = Certainty(world, now, acted, list(dict.fromkeys(before + gone)))
@@ -68,6 +69,7 @@ class Rehearsal:
             for actor in world.actors.values():
                 world.undo.assign(actor, "preempted_by", None)
             yield from self._after_now(triggers, progress)
+        self.footprint.note_end()
 
     def _is_settled(self, workload: Workload) -> bool:
         if workload.ref.kind in ("DaemonSet", "Pod"):  # These depend on the nodes too.
@@ -86,7 +88,7 @@ class Rehearsal:
             actor = world.peek(workload)
             if not isinstance(actor, BarePodActor) and (actor.pods or isinstance(actor, CronJobActor)):
                 bounds = Bounds(actor, rivals)
-                self.margins[workload.ref] = bounds.margin
+                self.footprint.margins[workload.ref] = bounds.margin
                 yield from self._own_triggers(actor, bounds, triggers)
                 if drains and workload.ref.kind != "DaemonSet":
                     nodes = {world.placement.node_of[pod] for pod in actor.pods if pod in world.placement.node_of}
@@ -136,6 +138,7 @@ class Rehearsal:
                 yield from self._news(occasion, seen)
 
     def _news(self, occasion: Occasion, seen: set[Ref]) -> Iterator[Shortage]:
+        self.footprint.note_occasion(self.world)
         involved = tuple(actor.workload for actor in self.world.touched.values())
         for shortage in self._short_ones(occasion, involved):
             ref = shortage.victim.ref

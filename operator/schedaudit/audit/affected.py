@@ -1,0 +1,152 @@
+"""Which workloads' findings can differ between two snapshots. It may name too many, but never too few."""
+
+from collections.abc import Iterable, Iterator, Mapping
+from typing import NamedTuple
+
+from schedaudit.audit.shapes import shapes_of
+from schedaudit.cluster.controllers import Controller
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.policies import ResourceQuota
+from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.snapshot import ClusterObject, Snapshot
+from schedaudit.cluster.terms import PodSelector
+from schedaudit.cluster.workload import Workload, Workloads
+from schedaudit.rehearsal.footprint import Footprint
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.topology import Mask
+
+_OF_ONE_NAMESPACE = frozenset(
+    {
+        "Event",
+        "HorizontalPodAutoscaler",
+        "LimitRange",
+        "NetworkPolicy",
+        "PersistentVolumeClaim",
+        "Pod",
+        "ResourceQuota",
+        "Service",
+        "VerticalPodAutoscaler",
+    }
+)
+
+
+class Edits(NamedTuple):
+    workloads: set[Ref]
+    """Those that were changed, or that rest on a changed object."""
+    nodes: set[str]
+    """The nodes of changed pods."""
+
+
+def differences(before: Snapshot, after: Snapshot) -> Iterator[ClusterObject]:
+    """Both versions of each object that differs."""
+    for name in before.scopes | after.scopes:
+        old, new = before.scope(name).tables, after.scope(name).tables
+        for kind in () if old is new else old | new:
+            one, other = old.get(kind, {}), new.get(kind, {})
+            if one is not other:
+                yield from (obj for key, obj in one.items() if other.get(key) is not obj)
+                yield from (obj for key, obj in other.items() if one.get(key) is not obj)
+
+
+def edits_between(before: Snapshot, after: Snapshot) -> Edits | None:
+    """None where something changed that any workload may rest on, such as a node."""
+    edits, namespaces = Edits(set(), set()), set()
+    for obj in differences(before, after):
+        if isinstance(obj, Controller) and obj.kind != "DaemonSet" and not obj.metadata.controller:
+            edits.workloads.add(obj.ref)
+        elif obj.kind in _OF_ONE_NAMESPACE or (isinstance(obj, Controller) and obj.kind != "DaemonSet"):
+            namespaces.add(obj.namespace)
+            edits.nodes.update([obj.node] if isinstance(obj, Pod) else [])
+        else:
+            return None
+    for workloads in (Workloads(before), Workloads(after)):
+        edits.workloads.update(workload.ref for name in namespaces for workload in workloads.in_namespace(name))
+    return edits if before.coverage == after.coverage else None
+
+
+def affected(
+    edits: Edits, before: Snapshot, old: Footprint, placement: Placement, new: Mapping[Ref, tuple[int, ...]]
+) -> set[Ref]:
+    """`old` is the footprint of the earlier snapshot, and `new` the moves that `now` makes in the placement's."""
+    after, nodes = placement.snapshot, placement.nodes
+    movers = edits.workloads | {ref for ref in old.moves.keys() | new.keys() if old.moves.get(ref) != new.get(ref)}
+    versions = [(w, s) for s in (before, after) for w in map(Workloads(s).get, movers) if w]
+    shapes = [shape for workload, snapshot in versions for shape in shapes_of(workload, snapshot)]
+    workloads = Workloads(after)
+    found = movers | set(_related(shapes, placement))
+    for namespace in {ref.namespace for ref in movers}:
+        if after.table(ResourceQuota, namespace):
+            found.update(workload.ref for workload in workloads.in_namespace(namespace))
+
+    stood = {pod.node for w, _ in versions if w.ref in old.moves or w.ref in new for pod in w.pods}
+    spots = [node for ref in movers for moves in (old.moves, new) for node in moves.get(ref, ())]
+    disturbed = nodes.mask(node for node in spots if node >= 0) | nodes.named(stood | edits.nodes)
+    waiting = -sum(node for node in spots if node < 0)
+    lost = int(disturbed.sum()) + waiting
+    if waiting:  # A pod that waits takes whatever a trigger frees within its reach.
+        disturbed = disturbed | _reach(shapes, placement)
+    binds_volumes = any(map(_has_volumes, shapes))
+    for ref, margin in old.margins.items() if lost else ():
+        workload = workloads.get(ref) if (waiting or margin < lost) and ref not in found else None
+        if workload and margin - (len(workload.pods) if waiting else 0) < lost:
+            own = shapes_of(workload, after)
+            if (binds_volumes and any(map(_has_volumes, own))) or (_reach(own, placement) & disturbed).any():
+                found.add(ref)
+    return found
+
+
+def _has_volumes(shape: Shape) -> bool:
+    return any(volume.bears_on_scheduling for volume in shape.spec.volumes)
+
+
+def _reach(shapes: Iterable[Shape], placement: Placement) -> Mask:
+    nodes = placement.nodes
+    reach = nodes.nowhere
+    for rule, tolerations in {(shape.demands.node_rule, shape.spec.tolerations) for shape in shapes}:
+        reach = reach | ~(nodes.excluded_by(rule) | nodes.untolerated(tolerations))
+    return reach
+
+
+def _selectors(shape: Shape) -> list[PodSelector]:
+    return [rule.pods for rule in (*shape.affinity, *shape.anti_affinity, *shape.hard_spreads)]
+
+
+def _holdings(shape: Shape) -> set[object]:
+    """Its host ports and claims."""
+    claims = (volume.persistent_volume_claim for volume in shape.spec.volumes)
+    return {port[:2] for port in shape.demands.ports} | {(shape.namespace, c.claim_name) for c in claims if c}
+
+
+def _related(shapes: list[Shape], placement: Placement) -> Iterator[Ref]:
+    """The workloads that select one of these shapes, are selected by one, or hold the same port or claim."""
+    snapshot, workloads = placement.snapshot, Workloads(placement.snapshot)
+    selectors = {selector for shape in shapes for selector in _selectors(shape)}
+    holdings = {holding for shape in shapes for holding in _holdings(shape)}
+    near = {shape.namespace for shape in shapes}
+
+    def is_related(shape: Shape) -> bool:
+        return (
+            any(placement.selects(selector, shape) for selector in selectors)
+            or any(placement.selects(selector, other) for selector in _selectors(shape) for other in shapes)
+            or bool(holdings and holdings & _holdings(shape))
+        )
+
+    for name in filter(None, snapshot.scopes):
+        is_near = name in near or any(s.reaches(name, placement.namespace_labels(name)) for s in selectors)
+        for workload in workloads.in_namespace(name) if is_near else _outward(name, workloads, snapshot):
+            if any(map(is_related, shapes_of(workload, snapshot))):
+                yield workload.ref
+
+
+def _outward(namespace: str, workloads: Workloads, snapshot: Snapshot) -> list[Workload]:
+    """Those of a namespace that can have relations in another."""
+
+    def looks_out(shape: Shape) -> bool:
+        foreign = (s.namespace_labels is not None or s.namespaces != {namespace} for s in _selectors(shape))
+        return bool(shape.demands.ports) or any(foreign)
+
+    def build() -> list[Workload]:
+        return [w for w in workloads.in_namespace(namespace) if any(map(looks_out, shapes_of(w, snapshot)))]
+
+    return snapshot.scope(namespace).derived(_outward, build, snapshot.scope(""))

@@ -1,0 +1,35 @@
+"""What applying some manifests would add, worsen and mend."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from schedaudit.api.findings import CheckResult
+from schedaudit.api.policy import PolicySpec
+from schedaudit.audit.outlook import Outlook
+from schedaudit.audit.uniform import UniformCluster, fewest_nodes
+from schedaudit.cluster.snapshot import ClusterObject, Snapshot
+from schedaudit.cluster.update import laid_over
+
+
+def check(
+    snapshot: Snapshot, changes: Iterable[ClusterObject], policy: PolicySpec, now: datetime, *, use_bounds: bool = True
+) -> CheckResult:
+    """Lay the changes over the snapshot, as `kubectl apply` would, and roll them out in rehearsal.
+
+    `use_bounds=False` judges every workload twice, to show that judging only the affected ones changes no result.
+    """
+    before = Outlook.recalled(snapshot, policy, now, use_bounds)
+    after = before.after(laid_over(snapshot, changes))
+    harmed, mended = after.since(before)
+    return CheckResult(**dict(after.result) | {"findings": harmed, "mended": mended})
+
+
+def check_on_uniform_nodes(
+    changes: Iterable[ClusterObject], policy: PolicySpec, now: datetime, *, nodes: int, zones: int = 1
+) -> CheckResult:
+    """With no cluster: the manifests on empty nodes that are made up to suit them."""
+    cluster = UniformCluster(changes)
+    result = check(cluster.empty(nodes, zones), cluster.manifests, policy, now)
+    result.warnings = [*cluster.warnings(nodes, zones), *result.warnings]
+    result.fewest_nodes = fewest_nodes(cluster, zones, policy, now)
+    return result

@@ -1,0 +1,48 @@
+"""What a rehearsal's outcome rested on, from which it can be told whom a change affects."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+
+from schedaudit.cluster.meta import Ref
+from schedaudit.rehearsal.world import World
+
+NO_MARGIN = -1
+
+
+@dataclass
+class Footprint:
+    moves: dict[Ref, tuple[int, ...]] = field(default_factory=dict)
+    """For each workload that acts in `now`: the nodes on which its pods end, after minus the number that it lacks."""
+    margins: dict[Ref, int] = field(default_factory=dict)
+    """How many nodes could close before each workload's own triggers might leave it short."""
+    entangled: set[frozenset[Ref]] = field(default_factory=set)
+    """Workloads that act together in one occasion after `now`."""
+
+    def note_now(self, world: World) -> None:
+        node_of = world.placement.node_of
+        for ref, actor in world.touched.items():
+            missing = actor.missing()
+            nodes = sorted(node_of[pod] for pod in actor.pods if pod in node_of)
+            self.moves[ref] = (-missing, *nodes) if missing else tuple(nodes)
+            if missing:
+                self.margins[ref] = NO_MARGIN
+
+    def note_occasion(self, world: World) -> None:
+        if len(world.touched) > 1:
+            self.entangled.add(frozenset(world.touched))
+
+    def note_end(self) -> None:
+        self.margins.update((ref, NO_MARGIN) for group in self.entangled for ref in group)
+
+    def with_partners(self, refs: set[Ref]) -> set[Ref]:
+        """These workloads and all that are entangled with them, however indirectly."""
+        while more := {ref for group in self.entangled if not group.isdisjoint(refs) for ref in group} - refs:
+            refs = refs | more
+        return refs
+
+    def updated(self, partial: "Footprint", rejudged: Collection[Ref]) -> "Footprint":
+        margins = dict(self.margins)
+        for ref in rejudged:
+            margins.pop(ref, None)
+        entangled = {group for group in self.entangled if group.isdisjoint(rejudged)}
+        return Footprint(partial.moves, margins | partial.margins, entangled | partial.entangled)
