@@ -185,13 +185,17 @@ spec:
                     items:
                       type: string
                       enum:
+                      - all-in-one-place
                       - attach-limit
+                      - budget-blocks-drain
                       - circular-affinity
                       - contradictory-affinity
                       - creation-refused
+                      - evicted-first
                       - exclusive-volume
                       - fragmentation
                       - host-port-clash
+                      - hpa-without-request
                       - limit-range
                       - missing-topology-key
                       - no-matching-node
@@ -205,12 +209,16 @@ spec:
                       - repelled-label
                       - request-too-large
                       - room-reserved
+                      - selector-matches-nothing
                       - self-repulsion
                       - spread-counts-others
+                      - undeclared-host-port
                       - unexplained-pending
+                      - unguarded-gpu-nodes
                       - unsatisfiable-spread
                       - untolerated-taint
                       - unusable-claim
+                      - volume-blocks-surge
                       - volume-out-of-reach
                     type: array
                   exclude:
@@ -218,13 +226,17 @@ spec:
                     items:
                       type: string
                       enum:
+                      - all-in-one-place
                       - attach-limit
+                      - budget-blocks-drain
                       - circular-affinity
                       - contradictory-affinity
                       - creation-refused
+                      - evicted-first
                       - exclusive-volume
                       - fragmentation
                       - host-port-clash
+                      - hpa-without-request
                       - limit-range
                       - missing-topology-key
                       - no-matching-node
@@ -238,12 +250,16 @@ spec:
                       - repelled-label
                       - request-too-large
                       - room-reserved
+                      - selector-matches-nothing
                       - self-repulsion
                       - spread-counts-others
+                      - undeclared-host-port
                       - unexplained-pending
+                      - unguarded-gpu-nodes
                       - unsatisfiable-spread
                       - untolerated-taint
                       - unusable-claim
+                      - volume-blocks-surge
                       - volume-out-of-reach
                     type: array
                   potential:
@@ -251,13 +267,17 @@ spec:
                       type: string
                       enum:
                       - '*'
+                      - all-in-one-place
                       - attach-limit
+                      - budget-blocks-drain
                       - circular-affinity
                       - contradictory-affinity
                       - creation-refused
+                      - evicted-first
                       - exclusive-volume
                       - fragmentation
                       - host-port-clash
+                      - hpa-without-request
                       - limit-range
                       - missing-topology-key
                       - no-matching-node
@@ -271,12 +291,16 @@ spec:
                       - repelled-label
                       - request-too-large
                       - room-reserved
+                      - selector-matches-nothing
                       - self-repulsion
                       - spread-counts-others
+                      - undeclared-host-port
                       - unexplained-pending
+                      - unguarded-gpu-nodes
                       - unsatisfiable-spread
                       - untolerated-taint
                       - unusable-claim
+                      - volume-blocks-surge
                       - volume-out-of-reach
                     type: array
                     nullable: true

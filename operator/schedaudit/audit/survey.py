@@ -5,10 +5,12 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
+from schedaudit.audit.census import Census
 from schedaudit.audit.clock import Clock
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.shapes import shapes_of
 from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.shape import Shape
 from schedaudit.cluster.workload import Workload
 from schedaudit.rehearsal.world import World
@@ -45,6 +47,17 @@ class Survey:
 
         return graph_of(self.world.placement)
 
+    @cached_property
+    def census(self) -> Census:
+        return Census(self.world)
+
+    def admitted(self, workload: Workload) -> PodSpec:
+        """The spec of a live pod of its present template, which shows all that admission does; else the next pod's."""
+        controller, pods = workload.controller, workload.pods
+        if controller and pods and not controller.previous_template and pods[0].owner == pods[-1].owner:
+            return max(pods, key=lambda pod: pod.created).shape.spec
+        return self.shape(workload).spec
+
     def shape(self, workload: Workload) -> Shape:
         """That of its next pod."""
         return shapes_of(workload, self.world.snapshot)[0]
@@ -53,3 +66,10 @@ class Survey:
         """The nodes that its selector and tolerations allow."""
         nodes, rule, tolerations = self.world.placement.nodes, shape.demands.node_rule, shape.spec.tolerations
         return nodes.remember((rule, tolerations), lambda: ~(nodes.excluded_by(rule) | nodes.untolerated(tolerations)))
+
+    def able(self, shape: Shape, pods: int = 1) -> Mask:
+        """Those in its reach that, when empty, hold so many of its pods."""
+        nodes = self.reach(shape)
+        for resource, amount in shape.demands.requests.items():
+            nodes = nodes & (self.world.placement.nodes.allocatable(resource) >= pods * amount)
+        return nodes

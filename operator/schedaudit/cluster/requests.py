@@ -1,6 +1,7 @@
 """What a pod asks of a node's resources. Sums are in thousandths, and rounded only at the end."""
 
 from collections.abc import Callable
+from functools import lru_cache
 
 from schedaudit.cluster.podspec import Container, PodSpec, Resources
 from schedaudit.cluster.quantity import parse_all, to_amount
@@ -104,6 +105,11 @@ def scoring_requests_without_sidecars(spec: PodSpec) -> Sums:
 
 def amounts(sums: Sums) -> dict[str, int]:
     return {name: to_amount(name, value) for name, value in sums.items() if value > 0}
+
+
+@lru_cache
+def is_accelerator(resource: str) -> bool:
+    return "/" in resource and any(word in resource for word in ("gpu", "nvidia.com/", "/tpu", "/neuron", "/gaudi"))
 
 
 def qos_class(spec: PodSpec) -> str:

@@ -4,24 +4,31 @@ from schedaudit.cluster.controllers import resolve
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.policies import PodDisruptionBudget
 from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.snapshot import Scope
 from schedaudit.cluster.terms import PodSelector
 from schedaudit.rehearsal.world import World
 
 
-def budgets_of(shape: Shape, world: World) -> list[tuple[PodDisruptionBudget, PodSelector]]:
-    scope = world.snapshot.scope(shape.namespace)
-
+def budgets_in(scope: Scope) -> list[tuple[PodDisruptionBudget, PodSelector]]:
     def compile_all() -> list[tuple[PodDisruptionBudget, PodSelector]]:
         budgets = [budget for _, budget in sorted(scope.table(PodDisruptionBudget).items())]
         return [
             (b, PodSelector(b.spec.selector.compile(), frozenset((scope.name,)))) for b in budgets if b.spec.selector
         ]
 
-    return [
-        (budget, pods)
-        for budget, pods in scope.derived(budgets_of, compile_all)
-        if world.placement.selects(pods, shape)
-    ]
+    return scope.derived(budgets_in, compile_all)
+
+
+def budgets_of(shape: Shape, world: World) -> list[tuple[PodDisruptionBudget, PodSelector]]:
+    budgets = budgets_in(world.snapshot.scope(shape.namespace))
+    return [(budget, pods) for budget, pods in budgets if world.placement.selects(pods, shape)]
+
+
+def must_stay(budget: PodDisruptionBudget, expected: int) -> int:
+    """How many of the expected pods must be healthy."""
+    if budget.spec.max_unavailable is not None:
+        return max(0, expected - resolve(budget.spec.max_unavailable, expected, round_up=True))
+    return resolve(budget.spec.min_available or 0, expected, round_up=True)
 
 
 def disruptions_allowed(budget: PodDisruptionBudget, pods: PodSelector, world: World) -> int:
@@ -32,9 +39,7 @@ def disruptions_allowed(budget: PodDisruptionBudget, pods: PodSelector, world: W
     shapes = [shape for shape in placement.index.shapes.candidates(pods) if placement.selects(pods, shape)]
     owners = {world.workloads.of(pod) for shape in shapes for pod in placement.index.pods[shape]}
     expected = sum(world.peek(workload).wanted for workload in owners if workload)
-    if spec.max_unavailable is not None:
-        return healthy - max(0, expected - resolve(spec.max_unavailable, expected, round_up=True))
-    return healthy - resolve(spec.min_available or 0, expected, round_up=True)
+    return healthy - must_stay(budget, expected)
 
 
 def may_evict(pod: Pod, world: World) -> bool:

@@ -91,6 +91,11 @@ class Storage:
         volumes = self._placement.snapshot.table(PersistentVolume)
         return self.assumed.get((claim.namespace, claim.name)) or volumes.get(claim.spec.volume_name)
 
+    def is_for_one_node(self, claim: PersistentVolumeClaim) -> bool:
+        """Whether its volume attaches to one node at a time, which the scheduler does not check."""
+        volume = self.volume_of(claim)
+        return {*claim.spec.access_modes, *(volume.spec.access_modes if volume else ())} == {"ReadWriteOnce"}
+
     def reach(self, volume: PersistentVolume) -> Mask:
         """The nodes that a volume's affinity allows."""
         plugin = csi_migration.plugin_of(volume.spec)

@@ -19,10 +19,8 @@ class NoNodeInService(Rule):
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return (
-            not (diagnosis.usable & ~diagnosis.too_small).any()
-            and (diagnosis.aimed & ~diagnosis.too_small).any()
-            or not diagnosis.usable.any()
-        )
+            not (diagnosis.usable & ~diagnosis.too_small).any() and (diagnosis.aimed & ~diagnosis.too_small).any()
+        ) or not diagnosis.usable.any()
 
     def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
         victim, shape = diagnosis.victim, diagnosis.shape
