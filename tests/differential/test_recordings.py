@@ -1,6 +1,7 @@
 """`audit` and `explain` against what the control plane was recorded doing."""
 
 import gzip
+import importlib
 import json
 
 import pytest
@@ -36,6 +37,14 @@ def audited(cluster, *triggers):
 
 def shortages(result, victim):
     return [f for f in result.findings if name_of(f.victim) == victim and f.verdict is not Verdict.POTENTIAL]
+
+
+@recorded("answers")
+def test_seed_of_a_long_run(path):
+    comparer = importlib.import_module(f"testbed.differential.{path.name.partition('-')[0]}.compare")
+    outcome = comparer.compare(unzipped(path))
+    assert outcome.differences == []
+    assert outcome.tally.total() > 0
 
 
 @recorded("cases")

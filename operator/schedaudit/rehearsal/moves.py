@@ -54,7 +54,7 @@ def settle(world: World) -> int:
 def _placements(world: World, freedom: Freedom) -> Iterator[Move]:
     ahead: Pod | None = None
     for pod in world.queue.to_try():
-        if ahead and (pod.shape.priority < ahead.shape.priority or ahead.shape.spec.node_name):
+        if ahead and _surely_precedes(ahead, pod, freedom):
             return
         feasibility = world.feasibility(pod)
         if feasibility.feasible.any():
@@ -72,6 +72,12 @@ def _placements(world: World, freedom: Freedom) -> Iterator[Move]:
                 yield partial(world.preempt, pod, candidate.node, candidate.evicted)
         else:
             world.queue.park(pod.shape, Hope.of(feasibility))
+
+
+def _surely_precedes(ahead: Pod, pod: Pod, freedom: Freedom) -> bool:
+    """Priority orders only the pods that are in the queue together, and a controller may be slow to create its own."""
+    is_queued = freedom is Freedom.TIES or bool(ahead.uid)
+    return bool(ahead.shape.spec.node_name) or (is_queued and pod.shape.priority < ahead.shape.priority)
 
 
 def _sync(world: World) -> None:

@@ -1,0 +1,70 @@
+"""Behaviour of the volume filters that the differential runs brought to light."""
+
+import pytest
+
+from schedaudit.cluster.node import ZONE
+from tests.builders import bound_claim, changed, claim, node, nodes, pod, resource, storage_class
+from tests.scheduler.kit import answer
+
+EBS, EBS_ZONE, DISKS = "ebs.csi.aws.com", "topology.ebs.csi.aws.com/zone", "disks.example.com"
+MIGRATED = {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"}
+
+
+def limit(name, driver, count, **fields):
+    return resource("CSINode", name, spec={"drivers": [{"name": driver, "allocatable": {"count": count}}]}, **fields)
+
+
+def in_tree_claim(name, **options):
+    held, volume = bound_claim(name, **options)
+    return [held, changed(volume, spec={"csi": None, "awsElasticBlockStore": {"volumeID": f"aws://a/vol-{name}"}})]
+
+
+@pytest.mark.parametrize(
+    "user",
+    [
+        [in_tree_claim("data"), pod("probe", claims=["data"])],
+        [
+            storage_class("old", provisioner="kubernetes.io/aws-ebs"),
+            claim("data", "old"),
+            pod("probe", claims=["data"]),
+        ],
+        [pod("probe", volumes=[{"name": "data", "awsElasticBlockStore": {"volumeID": "vol-1"}}])],
+    ],
+    ids=["bound", "waiting", "inline"],
+)
+def test_an_in_tree_volume_counts_against_the_limit_of_its_driver(user):
+    assert answer(nodes(2), limit("n1", EBS, 0), limit("n2", EBS, 1), user).feasible_nodes == ["n2"]
+
+
+def test_a_migrated_node_needs_the_drivers_own_zone_label():
+    result = answer(
+        nodes(2, zones=["a"]),
+        node("n3", zone="a", labels={EBS_ZONE: "a"}),
+        [limit(name, EBS, 9, annotations=MIGRATED) for name in ("n2", "n3")],
+        in_tree_claim("data", within={ZONE: "a"}),
+        pod("probe", claims=["data"]),
+    )
+    assert result.feasible_nodes == ["n1", "n3"]
+    assert f"{EBS_ZONE}=a" in result.reasons["n2"][0].details[0]
+
+
+@pytest.mark.parametrize(
+    ("version", "users", "feasible"),
+    [("1.34.3", [], []), ("1.31.4", [], ["n1"]), ("1.34.3", [pod("user", "n1", claims=["data"])], ["n1"])],
+)
+def test_an_attachment_that_no_pod_uses_takes_a_slot_even_from_its_own_volume(version, users, feasible):
+    spec = {"attacher": DISKS, "nodeName": "n1", "source": {"persistentVolumeName": "default-data"}}
+    cluster = [nodes(1), limit("n1", DISKS, 1), bound_claim("data"), resource("VolumeAttachment", "left", spec=spec)]
+    assert answer(cluster, users, pod("probe", claims=["data"]), version=version).feasible_nodes == feasible
+
+
+def test_preemption_cannot_evict_the_pod_that_keeps_a_volume_within_the_limit():
+    result = answer(
+        nodes(1),
+        limit("n1", DISKS, 0),
+        bound_claim("data"),
+        pod("user", "n1", cpu=4, claims=["data"]),
+        pod("probe", cpu=1, claims=["data"], priority=10),
+    )
+    assert result.preemption is None
+    assert result.scheduler_message.endswith("preemption: 0/1 nodes are available: 1 node(s) exceed max volume count.")
