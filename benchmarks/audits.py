@@ -1,0 +1,45 @@
+"""The rows that time the command on generated dumps."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+from benchmarks.commands import audit_cost, interpreter_cost, parsing_cost, size_of
+from benchmarks.figures import Figure
+from benchmarks.generator.recipe import Form, Recipe
+
+_ALL_TRIGGERS = ("--triggers", "all")
+
+
+def default_triggers(recipe: Recipe) -> Iterator[Figure]:
+    audit, parsing = audit_cost(recipe), parsing_cost(recipe)
+    ratio = audit.wall / parsing.wall
+    measured = f"{audit}: {ratio:.2f} times the baseline's time"
+    is_met = ratio <= 0.5 and audit.megabytes < 600
+    yield Figure(f"audit, {size_of(recipe)}", measured, f"json.load: {parsing}", "0.5 times, under 600 MB", is_met)
+
+
+def all_triggers(recipe: Recipe) -> Iterator[Figure]:
+    usual = audit_cost(recipe)
+    for fullness, most in ((recipe.fullness, 3), (0.98, 5)):
+        cost = audit_cost(replace(recipe, fullness=fullness), *_ALL_TRIGGERS)
+        ratio = cost.wall / usual.wall
+        what = f"audit --triggers all, {recipe.nodes:,} nodes, {fullness:.0%} full"
+        yield Figure(what, f"{cost}: {ratio:.1f} times", f"default triggers: {usual}", f"{most} times", ratio <= most)
+
+
+def growth(recipe: Recipe) -> Iterator[Figure]:
+    tenth = replace(recipe, nodes=recipe.nodes // 10)
+    small, large = audit_cost(tenth), audit_cost(recipe)
+    time, memory = large.wall / small.wall, large.megabytes / small.megabytes
+    measured = f"{large}: {time:.1f} times the time, {memory:.1f} times the memory"
+    what = f"ten times the cluster: {recipe.form}, {recipe.nodes:,} nodes"
+    yield Figure(what, measured, f"{tenth.nodes:,} nodes: {small}", "12 times", max(time, memory) <= 12)
+
+
+def start_up(recipe: Recipe) -> Iterator[Figure]:
+    cost = audit_cost(replace(recipe, nodes=10))
+    baseline = f"importing NumPy, pydantic, msgspec and Typer: {interpreter_cost()}"
+    yield Figure("audit, 10 nodes", str(cost), baseline, "under 1 s", cost.wall < 1)
+
+
+AWKWARD_FORMS = [form for form in Form if form is not Form.USUAL]

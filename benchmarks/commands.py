@@ -1,0 +1,75 @@
+"""Whole runs of `schedaudit audit -f`, and of `json.load` on the same file."""
+
+import json
+import os
+import subprocess
+import sys
+import time
+from concurrent.futures import ProcessPoolExecutor
+from functools import cache
+from pathlib import Path
+from tempfile import TemporaryFile
+from typing import IO, NamedTuple
+
+from benchmarks.figures import WrongResult
+from benchmarks.generator.dumps import Dump, dump_of
+from benchmarks.generator.recipe import Recipe
+
+_SCHEDAUDIT = Path(sys.executable).with_name("schedaudit")
+# It does not wait for the result to be freed, which would flatter the audit.
+_JSON_LOAD = "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exit(0)"
+
+
+class Cost(NamedTuple):
+    wall: float
+    cpu: float
+    megabytes: float
+
+    def __str__(self) -> str:
+        return f"{self.wall:.2f} s wall, {self.cpu:.2f} s CPU, {self.megabytes:,.0f} MB"
+
+
+@cache
+def audit_cost(recipe: Recipe, *flags: str) -> Cost:
+    """Raises WrongResult unless every workload is judged and every planted conflict found."""
+    dump = _dump(recipe)
+    with TemporaryFile() as output:
+        cost = _run([_SCHEDAUDIT, "audit", "-f", dump.path, "-o", "json", *flags], output, expected_status=1)
+        output.seek(0)
+        result = json.load(output)
+    if result["judged"] != result["workloads"]:
+        raise WrongResult(f"{recipe}: only {result['judged']} of {result['workloads']} workloads were judged")
+    if missed := dump.undiscovered(result["findings"]):
+        raise WrongResult(f"{recipe}: {len(missed)} planted conflicts were not found, such as {missed[0]}")
+    return cost
+
+
+@cache
+def parsing_cost(recipe: Recipe) -> Cost:
+    return _run([sys.executable, "-c", _JSON_LOAD, _dump(recipe).path])
+
+
+def interpreter_cost() -> Cost:
+    return _run([sys.executable, "-c", "import numpy, pydantic.main, msgspec, typer"])
+
+
+def size_of(recipe: Recipe) -> str:
+    return f"{recipe.nodes:,} nodes, {_dump(recipe).path.stat().st_size / 1e6:,.0f} MB"
+
+
+@cache
+def _dump(recipe: Recipe) -> Dump:
+    # A child's peak memory starts at its parent's, so this process must stay small.
+    with ProcessPoolExecutor(1) as pool:
+        return pool.submit(dump_of, recipe).result()
+
+
+def _run(command: list[str | Path], output: IO[bytes] | None = None, expected_status: int = 0) -> Cost:
+    started = time.perf_counter()
+    process = subprocess.Popen(command, stdout=output)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != expected_status:
+        raise WrongResult(f"{' '.join(map(str, command))} exited with {process.returncode}")
+    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)

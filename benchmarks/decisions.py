@@ -1,0 +1,83 @@
+"""The row that times one scheduling decision, in the core and in kube-scheduler."""
+
+import time
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from random import Random
+
+import msgspec
+from prometheus_client.parser import text_string_to_metric_families
+
+from benchmarks.figures import Figure, WrongResult
+from benchmarks.generator import workloads
+from benchmarks.generator.cluster import objects
+from benchmarks.generator.parts import Json, Plan
+from benchmarks.generator.plan import plan_of
+from benchmarks.generator.recipe import Recipe
+from benchmarks.loading import PATIENCE_SECONDS, as_new, plane_holding
+from schedaudit.cluster.decode import Decoder
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.scheduler.feasibility import Feasibility
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.profiles import Profiles
+from schedaudit.scheduler.ranking import Ranking
+from testbed import ControlPlane, wait_until
+
+_WORKLOADS = 100
+_METRIC = "scheduler_scheduling_algorithm_duration_seconds"
+
+
+def decision(recipe: Recipe) -> Iterator[Figure]:
+    """Some Deployments have lost all their pods, and both schedulers place the new ones."""
+    plan = plan_of(replace(recipe, padded=False))
+    plan.apps = [app for app in plan.apps if len(app.machines) == app.replicas]
+    deployments = [app for app in plan.apps if app.kind == "Deployment" and app.cpu]
+    emptied = Random(recipe.seed).sample(deployments, min(_WORKLOADS, len(deployments) // 4))
+    for app in emptied:
+        app.machines = []
+    pods = [as_new(obj) for app in emptied for obj in workloads.objects_of(app, False) if obj["kind"] == "Pod"]
+    ours, theirs = _in_the_core(_standing(plan), pods), _in_kube_scheduler(_standing(plan), pods)
+    yield Figure(
+        f"one decision, {recipe.nodes:,} nodes, mean over the {len(pods):,} pods of {len(emptied)} workloads",
+        f"{ours * 1e6:,.0f} µs: {theirs / ours:.1f} times as fast",
+        f"kube-scheduler's {_METRIC}: {theirs * 1e6:,.0f} µs",
+        "20 times as fast",
+        theirs / ours >= 20,
+    )
+
+
+def _standing(plan: Plan) -> Iterator[Json]:
+    return (obj for obj in objects(plan, padded=False) if obj["kind"] != "Pod" or "nodeName" in obj["spec"])
+
+
+def _in_the_core(cluster: Iterable[Json], new_pods: list[Json]) -> float:
+    decoder, profiles = Decoder(), Profiles(None)
+    snapshot = Snapshot.of(decoder.decode(obj["kind"], msgspec.json.encode(obj)) for obj in cluster)
+    pods = [decoder.decode("Pod", msgspec.json.encode(pod)) for pod in new_pods]
+    with Placement.of(snapshot) as placement:
+        started = time.perf_counter()
+        for pod in pods:
+            assert isinstance(pod, Pod)
+            best = Ranking(Feasibility.of(pod, placement, profiles.of(pod.shape))).best
+            if len(best):
+                placement.add(pod, int(best[0]))
+        return (time.perf_counter() - started) / len(pods)
+
+
+def _in_kube_scheduler(cluster: Iterable[Json], new_pods: list[Json]) -> float:
+    with plane_holding(cluster) as plane:
+        plane.scheduler.start()
+        for pod in new_pods:
+            plane.client.create(pod)
+            time.sleep(0.02)  # So that creating pods does not compete with placing them.
+        wait_until(lambda: _metric(plane, "count") >= len(new_pods), "kube-scheduler", PATIENCE_SECONDS)
+        return _metric(plane, "sum") / _metric(plane, "count")
+
+
+def _metric(plane: ControlPlane, part: str) -> float:
+    for family in text_string_to_metric_families(plane.scheduler_metrics()):
+        for sample in family.samples:
+            if sample.name == f"{_METRIC}_{part}":
+                return sample.value
+    raise WrongResult(f"kube-scheduler has no metric {_METRIC}")

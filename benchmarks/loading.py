@@ -1,0 +1,62 @@
+"""A real control plane that holds a generated cluster.
+
+The objects are written straight into its etcd, as a restore would. That is far quicker than creating them,
+and keeps their uids and statuses.
+"""
+
+from base64 import b64encode
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from itertools import islice
+
+import msgspec
+import urllib3
+
+from benchmarks.generator.parts import Json
+from schedaudit.cluster.kinds import KINDS
+from testbed import ControlPlane, ControlPlaneError, wait_until
+
+PATIENCE_SECONDS = 1800
+_PER_TRANSACTION = 128  # etcd's limit.
+_FOLDERS = {"Node": "minions", "Service": "services/specs"}
+
+
+@contextmanager
+def plane_holding(objects: Iterable[Json]) -> Iterator[ControlPlane]:
+    """Only etcd and the API server run, so nothing changes by itself."""
+    # With no controller to lower a quota's use, every new pod would raise it for good.
+    flags = ["--disable-admission-plugins=ResourceQuota"]
+    with ControlPlane(scheduler=False, controllers=False, kubelet=False, api_server_flags=flags) as plane:
+        plane.api_server.kill()
+        etcd = next(flag.partition("=")[2] for flag in plane.api_server.command if flag.startswith("--etcd-servers="))
+        _restore(iter(objects), etcd)
+        plane.api_server.launch()
+        wait_until(plane.client.ready, "the API server", PATIENCE_SECONDS)
+        yield plane
+
+
+def as_new(pod: Json) -> Json:
+    """What its controller would send to create it."""
+    metadata = {key: value for key, value in pod["metadata"].items() if key not in ("uid", "creationTimestamp")}
+    return pod | {"metadata": metadata, "status": {}}
+
+
+def _restore(objects: Iterator[Json], etcd: str) -> None:
+    while batch := list(islice(objects, _PER_TRANSACTION)):
+        puts = [{"requestPut": {"key": _text(_key(obj).encode()), "value": _text(_json(obj))}} for obj in batch]
+        answer = urllib3.request("POST", f"{etcd}/v3/kv/txn", body=_json({"success": puts}), timeout=120)
+        if answer.status != 200:
+            raise ControlPlaneError(f"etcd refused a write: {answer.data.decode()}")
+
+
+def _key(obj: Json) -> str:
+    kind, metadata = obj["kind"], obj["metadata"]
+    parts = _FOLDERS.get(kind, KINDS[kind].plural), metadata.get("namespace"), metadata["name"]
+    return "/registry/" + "/".join(filter(None, parts))
+
+
+def _text(data: bytes) -> str:
+    return b64encode(data).decode()
+
+
+_json = msgspec.json.encode

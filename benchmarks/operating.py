@@ -1,0 +1,163 @@
+"""The rows that measure the operator against a real API server."""
+
+import time
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from random import Random
+from statistics import median
+
+import yaml
+
+from benchmarks import usage
+from benchmarks.churn import Churn
+from benchmarks.figures import Figure, WrongResult
+from benchmarks.generator.cluster import objects
+from benchmarks.generator.parts import POOL, App, Plan
+from benchmarks.generator.plan import plan_of
+from benchmarks.generator.recipe import Recipe
+from benchmarks.loading import PATIENCE_SECONDS, plane_holding
+from testbed import ControlPlane, free_port
+from testbed.operator import MANIFESTS, NAMESPACE, Replica
+
+_IDLE_SECONDS = 30
+_CHANGES_AT_REST = 5
+_REVIEWS_AT_REST = 100
+_SAMPLE_SECONDS = 5
+
+
+def operator(recipe: Recipe, soak_seconds: float) -> Iterator[Figure]:
+    plan = plan_of(recipe)
+    with plane_holding(objects(plan, padded=False)) as plane:
+        bench = _Bench(plane, plan, Random(recipe.seed))
+        yield from bench.start()
+        yield from bench.at_rest()
+        yield from bench.under_churn(soak_seconds)
+
+
+class _Bench:
+    def __init__(self, plane: ControlPlane, plan: Plan, random: Random) -> None:
+        self._plane, self._client, self._plan, self._random = plane, plane.client, plan, random
+        self._deployments = [app for app in plan.apps if app.kind == "Deployment" and app.namespace.startswith("team-")]
+        self._without_webhook = [self._review() for _ in range(_REVIEWS_AT_REST)]
+
+    def start(self) -> Iterator[Figure]:
+        port = free_port()
+        self._install(port)
+        started = time.monotonic()
+        kubeconfig = self._plane.service_account_kubeconfig(NAMESPACE, "schedaudit")
+        self._replica = Replica(self._plane, kubeconfig, f"--admission-address=127.0.0.1:{port}")
+        self._replica.wait_until_ready(PATIENCE_SECONDS)
+        for planted in self._plan.planted:
+            self._wait_for_report(planted.namespace, planted.victim, planted.rule)
+        cpu = usage.cpu_seconds(self._replica.process.pid)
+        what = f"operator, {len(self._plan.machines):,} nodes: from its start to the planted conflicts' reports"
+        yield Figure(what, f"{time.monotonic() - started:.0f} s wall, {cpu:.0f} s CPU")
+
+    def at_rest(self) -> Iterator[Figure]:
+        time.sleep(_IDLE_SECONDS)  # The first reports are still being written.
+        operator, api_server = self._replica.process.pid, self._plane.api_server.pid
+        before = [usage.cpu_seconds(pid) for pid in (operator, api_server)]
+        time.sleep(_IDLE_SECONDS)
+        ours = (usage.cpu_seconds(operator) - before[0]) / _IDLE_SECONDS
+        theirs = (usage.cpu_seconds(api_server) - before[1]) / _IDLE_SECONDS
+        measured = f"{ours:.1%} of a core, {usage.megabytes(operator):,.0f} MB"
+        yield Figure("operator: idle", measured, f"kube-apiserver: {theirs:.1%}", "under 5%", ours < 0.05)
+        yield self._admission("at rest", [self._review() for _ in range(_REVIEWS_AT_REST)])
+        yield self._delay("at rest", [self._change_to_report() for _ in range(_CHANGES_AT_REST)])
+
+    def under_churn(self, seconds: float) -> Iterator[Figure]:
+        pid = self._replica.process.pid
+        cpu = usage.cpu_seconds(pid)
+        with ThreadPoolExecutor(2) as pool, Churn(self._client, self._deployments, seconds) as churn:
+            reviews = pool.submit(lambda: [self._review() for _ in _ticks(churn, 2)])
+            delays = pool.submit(lambda: [self._change_to_report() for _ in _ticks(churn, 20)])
+            memory = [usage.megabytes(pid) for _ in _ticks(churn, _SAMPLE_SECONDS)]
+        cores = (usage.cpu_seconds(pid) - cpu) / seconds
+        when = f"through {seconds / 60:.0f} min of {churn.rate:.0f} pod changes a second"
+        fifths = [median(memory[len(memory) * n // 5 : len(memory) * (n + 1) // 5 + 1]) for n in range(5)]
+        yield Figure(
+            f"operator: memory of all processes {when}",
+            f"peak {max(memory):,.0f} MB; by fifths {', '.join(f'{m:,.0f}' for m in fifths)} MB; {cores:.0%} of a core",
+            f"kube-apiserver: {usage.megabytes(self._plane.api_server.pid):,.0f} MB",
+            "under 1 GB, and the last fifth within 5% of the second",
+            max(memory) < 1000 and fifths[4] <= 1.05 * fifths[1],
+        )
+        yield self._admission(when, reviews.result())
+        yield self._delay(when, delays.result())
+
+    def _install(self, port: int) -> None:
+        for obj in yaml.safe_load_all(self._plane.kubectl("kustomize", MANIFESTS / "admission")):
+            if obj["kind"] == "Service" and obj["metadata"]["name"] == "schedaudit-admission":
+                obj["spec"] = {"type": "ExternalName", "externalName": "127.0.0.1"}
+            elif obj["kind"] == "ValidatingWebhookConfiguration":
+                obj["webhooks"][0]["clientConfig"]["service"]["port"] = port
+            if obj["kind"] != "Deployment":
+                self._client.apply(obj)
+
+    def _review(self) -> float:
+        """The seconds that the API server takes over a dry run of a release that asks for more CPU."""
+        app = self._random.choice(self._deployments)
+        request = {"op": "replace", "path": "/spec/template/spec/containers/0/resources/requests/cpu"}
+        patch = [request | {"value": f"{app.cpu + 10}m"}]
+        path = self._client.resource("Deployment").path(app.namespace, app.name)
+        started = time.perf_counter()
+        self._client.request("PATCH", path, patch, {"dryRun": "All"}, content_type="application/json-patch+json")
+        return time.perf_counter() - started
+
+    def _admission(self, when: str, seconds: list[float]) -> Figure:
+        outcomes = {
+            outcome: self._replica.metric("schedaudit_admission_reviews_total", outcome=outcome)
+            for outcome in ("clean", "warned", "unchecked")
+        }
+        if not sum(outcomes.values()):
+            raise WrongResult("the API server did not reach the webhook")
+        measured = (
+            f"{_percentiles(seconds)}; {outcomes['unchecked']:.0f} of {sum(outcomes.values()):.0f} unchecked so far"
+        )
+        baseline = f"without the webhook, at rest: {_percentiles(self._without_webhook)}"
+        is_met = _p99(seconds) < 0.2 and not outcomes["unchecked"]
+        return Figure(f"admission, through the API server, {when}", measured, baseline, "p99 under 200 ms", is_met)
+
+    def _change_to_report(self) -> float:
+        app = self._random.choice(self._deployments)
+        started = time.monotonic()
+        self._select_pool(app, "none-such")
+        self._wait_for_report(app.namespace, app.name, "no-matching-node")
+        seconds = time.monotonic() - started
+        self._select_pool(app, app.rules.get("nodeSelector", {}).get(POOL))
+        return seconds
+
+    def _select_pool(self, app: App, pool: str | None) -> None:
+        selector = {"nodeSelector": pool and {POOL: pool}}
+        self._client.patch("Deployment", app.name, {"spec": {"template": {"spec": selector}}}, app.namespace)
+
+    def _delay(self, when: str, seconds: list[float]) -> Figure:
+        total, count = (self._replica.metric(f"schedaudit_audit_duration_seconds_{part}") for part in ("sum", "count"))
+        measured = f"median {median(seconds):.1f} s, longest {max(seconds):.1f} s of {len(seconds)}"
+        baseline = f"one audit, mean of {count:.0f} so far: {total / count:.1f} s"
+        return Figure(f"operator: a change to its report, {when}", measured, baseline, "under 5 s", max(seconds) < 5)
+
+    def _wait_for_report(self, namespace: str, victim: str, rule: str) -> None:
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while not any(
+            (finding["victim"]["name"], finding["rule"]) == (victim, rule)
+            for report in self._client.list("AuditReport", namespace)
+            for finding in report["status"]["findings"]
+        ):
+            if time.monotonic() > deadline or not self._replica.process.running:
+                raise WrongResult(f"no report of {rule} for {victim}:\n{self._replica.process.output()[-2000:]}")
+            time.sleep(0.1)
+
+
+def _ticks(churn: Churn, seconds: float) -> Iterator[None]:
+    while churn.is_running:
+        yield
+        time.sleep(seconds)
+
+
+def _p99(values: Sequence[float]) -> float:
+    return sorted(values)[(len(values) * 99 + 99) // 100 - 1]
+
+
+def _percentiles(seconds: Sequence[float]) -> str:
+    return f"median {median(seconds) * 1000:,.0f} ms, p99 {_p99(seconds) * 1000:,.0f} ms of {len(seconds)}"
