@@ -7,6 +7,7 @@ from schedaudit.api.findings import CheckResult
 from schedaudit.api.policy import PolicySpec
 from schedaudit.audit.outlook import Outlook
 from schedaudit.audit.uniform import UniformCluster, fewest_nodes
+from schedaudit.audit.verification import with_fixes
 from schedaudit.cluster.snapshot import ClusterObject, Snapshot
 from schedaudit.cluster.update import laid_over
 
@@ -21,7 +22,9 @@ def check(
     before = Outlook.recalled(snapshot, policy, now, use_bounds)
     after = before.after(laid_over(snapshot, changes))
     harmed, mended = after.since(before)
-    return CheckResult(**dict(after.result) | {"findings": harmed, "mended": mended})
+    warnings = list(after.result.warnings)
+    findings = with_fixes(harmed, after, warnings)
+    return CheckResult(**dict(after.result) | {"findings": findings, "mended": mended, "warnings": warnings})
 
 
 def check_on_uniform_nodes(

@@ -17,7 +17,7 @@ class Comparison(NamedTuple):
 def compare(before: Iterable[Finding], after: Iterable[Finding], unjudged: Collection[Ref] = ()) -> Comparison:
     """The findings of `unjudged` workloads are out of sight afterwards, which is not to be mended."""
     before, after = list(before), list(after)
-    old, new = _by_victim(before), _by_victim(after)
+    old, new = by_victim(before), by_victim(after)
     changes = ((finding, _change(finding, old.get(finding.victim.ref, []))) for finding in after)
     return Comparison(
         [finding.model_copy(update={"change": change}) for finding, change in changes if change],
@@ -25,7 +25,7 @@ def compare(before: Iterable[Finding], after: Iterable[Finding], unjudged: Colle
     )
 
 
-def _by_victim(findings: list[Finding]) -> dict[Ref, list[Finding]]:
+def by_victim(findings: list[Finding]) -> dict[Ref, list[Finding]]:
     grouped: dict[Ref, list[Finding]] = {}
     for finding in findings:
         grouped.setdefault(finding.victim.ref, []).append(finding)

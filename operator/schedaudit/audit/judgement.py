@@ -10,6 +10,7 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.audit import deliberate, findings, gaps, scope
 from schedaudit.audit.clock import Clock
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes.candidate import Candidate
 from schedaudit.audit.new_nodes import Growth, is_overdue
 from schedaudit.audit.rules import RULES, rule_for
 from schedaudit.audit.survey import Survey
@@ -22,6 +23,8 @@ from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.profiles import Profiles
 
+_MOST_WITH_CANDIDATES = 500
+
 
 @dataclass
 class Case:
@@ -30,6 +33,8 @@ class Case:
     victim: Workload
     finding: Finding
     sightings: list[tuple[Shortage, Finding]] = field(default_factory=list)
+    candidates: list[Candidate] | None = None
+    """For fixes; None where none were sought."""
 
 
 class Judgement:
@@ -43,6 +48,7 @@ class Judgement:
         self._rules, self._potential = scope.reported_rules(policy)
         self._short_now: set[Ref] = set()
         self._failures: list[tuple[Workload, Trigger | None, str]] = []
+        self._warnings: list[str] = []
         self.cases: dict[str, Case] = {}
         """By the finding's id."""
 
@@ -75,7 +81,7 @@ class Judgement:
             workloads=len(subjects),
             nodes=placement.nodes.size,
             triggers=triggers if placement.nodes.size else [],
-            warnings=list(dict.fromkeys(warnings)),
+            warnings=list(dict.fromkeys(warnings + self._warnings)),
             valid_until=self._clock.valid_until,
         )
 
@@ -83,20 +89,34 @@ class Judgement:
         if shortage.occasion.trigger is Trigger.NOW:
             self._short_now.add(shortage.victim.ref)
         try:
-            finding = self._diagnose(shortage)
+            diagnosis = Diagnosis(shortage)
+            finding = self._diagnose(diagnosis)
         except Exception as error:  # One rule's fault must not cost the whole audit, nor pass as health.
             self._failures.append((shortage.victim, None, f"it is short of pods, but a rule failed: {error!r}"))
             return
         if finding:
-            self.cases.setdefault(finding.id, Case(shortage.victim, finding)).sightings.append((shortage, finding))
+            case = self.cases.setdefault(finding.id, Case(shortage.victim, finding))
+            self._gather_candidates(case, diagnosis)
+            case.sightings.append((shortage, finding))
 
-    def _diagnose(self, shortage: Shortage) -> Finding | None:
-        diagnosis = Diagnosis(shortage)
-        rule = rule_for(diagnosis)
+    def _gather_candidates(self, case: Case, diagnosis: Diagnosis) -> None:
+        """Once a trigger, while the world shows the shortage."""
+        trigger = diagnosis.shortage.occasion.trigger
+        if self._policy.suggest_fixes and not case.sightings and len(self.cases) <= _MOST_WITH_CANDIDATES:
+            case.candidates = []
+        if case.candidates is not None and all(seen.occasion.trigger is not trigger for seen, _ in case.sightings):
+            try:
+                case.candidates += RULES[case.finding.rule].candidates(diagnosis)
+            except Exception as error:
+                self._warnings.append(f"{case.victim.ref}: the search for fixes failed: {error!r}")
+
+    def _diagnose(self, diagnosis: Diagnosis) -> Finding | None:
+        shortage, rule = diagnosis.shortage, rule_for(diagnosis)
         if rule.name not in self._rules or deliberate.will_pass(diagnosis, rule, self._clock):
             return None
-        new_nodes = self._growth.answer(shortage)
-        if new_nodes.autoscaled and not is_overdue(shortage, self._clock):
+        overdue = is_overdue(shortage, self._clock)
+        new_nodes = self._growth.answer(shortage, overdue)
+        if new_nodes.autoscaled and not overdue:
             return None
         return findings.from_diagnosis(rule, diagnosis, new_nodes)
 

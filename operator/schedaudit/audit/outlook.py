@@ -33,6 +33,8 @@ class Outlook:
     """Of the workloads that were judged in making this outlook."""
     rejudged: set[Ref] | None = None
     """Those workloads, where they are not all."""
+    is_complete: bool = True
+    """Whether the result covers all the policy's workloads."""
 
     @staticmethod
     def of(
@@ -48,7 +50,7 @@ class Outlook:
             result = judgement.run(victims, progress)
         result.skipped.sort(key=lambda skipped: (skipped.subject.namespace, skipped.subject.ref))
         footprint = judgement.rehearsal.footprint
-        return Outlook(snapshot, policy, now, use_bounds, result, footprint, judgement.cases, victims)
+        return Outlook(snapshot, policy, now, use_bounds, result, footprint, judgement.cases, victims, victims is None)
 
     @staticmethod
     def recalled(snapshot: Snapshot, policy: PolicySpec, now: datetime, use_bounds: bool = True) -> "Outlook":
@@ -112,7 +114,7 @@ class Outlook:
                 "valid_until": min(filter(None, (old.valid_until, new.valid_until)), default=None),
             }
         )
-        return replace(part, result=result, footprint=self.footprint.updated(part.footprint, victims))
+        return replace(part, is_complete=True, result=result, footprint=self.footprint.updated(part.footprint, victims))
 
     def since(self, earlier: "Outlook") -> Comparison:
         """`earlier` is the outlook of which this one is the `after`."""

@@ -6,6 +6,7 @@ from datetime import datetime
 from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
 from schedaudit.audit.outlook import Outlook
+from schedaudit.audit.verification import with_fixes
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.rehearsal.rehearsal import Progress
@@ -27,4 +28,7 @@ def audit(
     outlook = Outlook.of(snapshot, policy, now, use_bounds, None if victims is None else set(victims), progress)
     if victims is None:
         outlook.remembered()
-    return outlook.result.model_copy()
+    # The lists are the caller's own, since the outlook is kept for later checks.
+    result, warnings = outlook.result, list(outlook.result.warnings)
+    findings = with_fixes(result.findings, outlook, warnings)
+    return result.model_copy(update={"findings": findings, "skipped": list(result.skipped), "warnings": warnings})

@@ -9,7 +9,6 @@ from functools import cache
 from schedaudit.api.findings import FewestNodes, Verdict
 from schedaudit.api.policy import PolicySpec, Rules
 from schedaudit.audit.outlook import Outlook
-from schedaudit.audit.rules.no_matching_node import alternatives
 from schedaudit.audit.shapes import shapes_of
 from schedaudit.audit.wording import count, listing
 from schedaudit.cluster.meta import Metadata, Resource
@@ -44,7 +43,7 @@ class UniformCluster:
         shapes = [shape for shape, _ in sized]
         rules = [rule for s in shapes for rule in (*s.affinity, *s.anti_affinity, *s.hard_spreads)]
         self._topology_keys = {rule.topology_key for rule in rules}
-        wishes = list(dict.fromkeys(alternatives(shape.demands.node_rule)[0] for shape in shapes))
+        wishes = list(dict.fromkeys(shape.demands.node_rule.alternatives()[0] for shape in shapes))
         self._zone_names = _named(wishes, _ZONE_KEYS)
         self._node_names = list(dict.fromkeys([*_named(wishes, (HOSTNAME,)), *_pinned(self.manifests)]))
         self._pools = _pools([[r for r in wish if r.key not in (HOSTNAME, *_ZONE_KEYS)] for wish in wishes])
@@ -157,7 +156,8 @@ def _storage_class(metadata: Metadata) -> StorageClass:
 
 
 def fewest_nodes(cluster: UniformCluster, zones: int, policy: PolicySpec, now: datetime) -> FewestNodes:
-    policy = policy.model_copy(update={"triggers": [Trigger.NOW, Trigger.ROLLOUT], "rules": Rules(potential=[])})
+    settings = {"triggers": [Trigger.NOW, Trigger.ROLLOUT], "rules": Rules(potential=[]), "suggest_fixes": False}
+    policy = policy.model_copy(update=settings)
 
     @cache
     def verdicts(nodes: int) -> set[Verdict]:

@@ -4,6 +4,7 @@ from collections.abc import Collection
 from dataclasses import dataclass, field
 
 from schedaudit.cluster.meta import Ref
+from schedaudit.rehearsal.occasions import Occasion
 from schedaudit.rehearsal.world import World
 
 NO_MARGIN = -1
@@ -16,7 +17,7 @@ class Footprint:
     margins: dict[Ref, int] = field(default_factory=dict)
     """How many nodes could close before each workload's own triggers might leave it short."""
     entangled: set[frozenset[Ref]] = field(default_factory=set)
-    """Workloads that act together in one occasion after `now`."""
+    """Workloads that act together when one of them is restarted, rolled out or scaled."""
 
     def note_now(self, world: World) -> None:
         node_of = world.placement.node_of
@@ -27,8 +28,8 @@ class Footprint:
             if missing:
                 self.margins[ref] = NO_MARGIN
 
-    def note_occasion(self, world: World) -> None:
-        if len(world.touched) > 1:
+    def note_occasion(self, occasion: Occasion, world: World) -> None:
+        if occasion.subject and len(world.touched) > 1:
             self.entangled.add(frozenset(world.touched))
 
     def note_end(self) -> None:

@@ -30,7 +30,7 @@ class Quotas:
         self._undo = undo
         self._used: dict[Quota, dict[str, int]] = {}
 
-    def _counting(self, shape: Shape) -> Iterator[tuple[Quota, dict[str, int]]]:
+    def counting(self, shape: Shape) -> Iterator[tuple[Quota, dict[str, int]]]:
         if self._snapshot.table(ResourceQuota, shape.namespace):
             scope = self._snapshot.scope(shape.namespace)
             for quota, at_start in scope.derived(Quotas, lambda: _used_in(scope)).items():
@@ -38,14 +38,14 @@ class Quotas:
                     yield quota, self._used.get(quota, at_start)
 
     def denial(self, shape: Shape) -> Denial | None:
-        return next(filter(None, (quota.denial(shape.spec, used) for quota, used in self._counting(shape))), None)
+        return next(filter(None, (quota.denial(shape.spec, used) for quota, used in self.counting(shape))), None)
 
     def room(self, shape: Shape, most: int) -> int:
         """How many more such pods are admitted, up to `most`."""
-        rooms = (quota.room(shape.spec, used) for quota, used in self._counting(shape))
+        rooms = (quota.room(shape.spec, used) for quota, used in self.counting(shape))
         return min([most, *(room for room in rooms if room is not None)])
 
     def charge(self, shape: Shape, sign: int) -> None:
-        for quota, used in self._counting(shape):
+        for quota, used in self.counting(shape):
             needs = usage(shape.spec)
             self._undo.put(self._used, quota, {name: sum_ + sign * needs.get(name, 0) for name, sum_ in used.items()})

@@ -138,7 +138,7 @@ class Rehearsal:
                 yield from self._news(occasion, seen)
 
     def _news(self, occasion: Occasion, seen: set[Ref]) -> Iterator[Shortage]:
-        self.footprint.note_occasion(self.world)
+        self.footprint.note_occasion(occasion, self.world)
         involved = tuple(actor.workload for actor in self.world.touched.values())
         for shortage in self._short_ones(occasion, involved):
             ref = shortage.victim.ref

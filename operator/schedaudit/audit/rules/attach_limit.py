@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import rollouts
 from schedaudit.audit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
 
@@ -15,7 +16,8 @@ class AttachLimit(Rule):
     way_out = "Add nodes, or use nodes that attach more volumes."
 
     causes = (Cause.ATTACH_LIMIT,)
+    remedies = (rollouts.stop_old_pods_first, rollouts.want_fewer_pods)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         name, closed = diagnosis.victim.ref.name, diagnosis.closed_by(Cause.ATTACH_LIMIT)
-        return f"{closed} have reached their limit of {culprits[0].label} volumes, and {name} needs more"
+        return f"{name} needs more volumes of {culprits[0].label} than can be attached to {closed}"

@@ -6,6 +6,7 @@ from typing import ClassVar
 from schedaudit.api.findings import Verdict
 from schedaudit.audit.culprits import Blame, minimal_blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes.candidate import Candidate, Remedy
 from schedaudit.audit.survey import Hazard, Survey
 from schedaudit.scheduler.filters.base import Cause
 
@@ -24,6 +25,8 @@ class Rule:
 
     causes: ClassVar[tuple[Cause, ...]] = ()
     """The causes that it is about, whose culprits it lists first."""
+    remedies: ClassVar[tuple[Remedy, ...]] = ()
+    """The sources of its candidates for fixes."""
     is_queueing: ClassVar[bool] = False
     """Whether a Job that is short for this reason merely waits its turn."""
     hazard_verdict: ClassVar[Verdict] = Verdict.POTENTIAL
@@ -40,6 +43,10 @@ class Rule:
 
     def advice(self, diagnosis: Diagnosis) -> Iterable[str]:
         return ()
+
+    def candidates(self, diagnosis: Diagnosis) -> Iterable[Candidate]:
+        """In any order. Only those that are safe and pass a rehearsal are offered."""
+        return (candidate for remedy in self.remedies for candidate in remedy(diagnosis))
 
     def hazards(self, survey: Survey) -> Iterable[Hazard]:
         return ()

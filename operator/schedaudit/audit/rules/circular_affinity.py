@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import affinities
 from schedaudit.audit.rules import affinity
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.shapes import shapes_of
@@ -35,6 +36,8 @@ class CircularAffinity(Rule):
     hurts = "It works for as long as one of them runs. On a fresh install, or once all are down, none can be first."
     example = "The web tier must run beside the cache, and the cache beside the web tier."
     way_out = "Make one of the terms a preference."
+
+    remedies = (affinities.prefer_affinity,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.closes_all(Cause.AFFINITY) and not affinity.partners(diagnosis) and bool(_circle(diagnosis))

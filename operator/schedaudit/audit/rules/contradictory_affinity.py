@@ -2,9 +2,9 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame, minimal_blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import affinities
 from schedaudit.audit.rules import affinity
 from schedaudit.audit.rules.base import Rule
-from schedaudit.audit.wording import listing
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.filters.base import Cause
 
@@ -36,6 +36,7 @@ class ContradictoryAffinity(Rule):
     way_out = "Narrow the anti-affinity's selector, or make one of the two a preference."
 
     causes = (Cause.AFFINITY, Cause.AVOIDS, Cause.REPELLED)
+    remedies = (affinities.narrow_anti_affinity, affinities.prefer_anti_affinity, affinities.prefer_affinity)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(_repelling_partners(diagnosis))
@@ -46,7 +47,6 @@ class ContradictoryAffinity(Rule):
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         victim = diagnosis.victim.ref
-        names = listing(
-            ref.seen_from(victim.namespace) for ref in affinity.owners(_repelling_partners(diagnosis), diagnosis)
-        )
-        return f"{victim.name} must run beside {names} ({affinity.wanted(diagnosis)}), and an anti-affinity forbids just that"
+        names = affinity.partner_names(_repelling_partners(diagnosis), diagnosis)
+        need = f"{victim.name} must run beside {names} ({affinity.wanted(diagnosis)})"
+        return f"{need}, and an anti-affinity forbids just that"

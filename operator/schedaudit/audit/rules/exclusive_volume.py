@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import rollouts
 from schedaudit.audit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
 
@@ -15,8 +16,10 @@ class ExclusiveVolume(Rule):
     way_out = "Let the old pod stop first, keep to one replica, or give each pod a claim of its own."
 
     causes = (Cause.EXCLUSIVE_VOLUME,)
+    remedies = (rollouts.stop_old_pods_first, rollouts.want_fewer_pods)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         victim, chief = diagnosis.victim.ref, culprits[0]
-        holder = f"another pod of {victim.name}" if chief.owner == victim else chief.owner.seen_from(victim.namespace)
-        return f"{holder} {chief.detail}, which {victim.name}'s next pod needs"
+        if chief.owner == victim:
+            return f"a pod of {victim.name} {chief.detail}: {diagnosis.why_one_more()}"
+        return f"{chief.owner.seen_from(victim.namespace)} {chief.detail}, which {victim.name} needs"

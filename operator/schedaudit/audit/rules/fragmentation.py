@@ -4,6 +4,7 @@ import numpy as np
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import amounts, rollouts
 from schedaudit.audit.rules.capacity import CapacityRule, scarcest
 from schedaudit.audit.wording import count
 from schedaudit.cluster.quantity import format_amount
@@ -23,6 +24,8 @@ class Fragmentation(CapacityRule):
     example = "Ten nodes have 1 CPU free each, and a pod requests 2."
     way_out = "Lower the request, move small pods together, or add a node."
 
+    remedies = (amounts.state_requests, amounts.lower_request, rollouts.stop_old_pods_first, rollouts.want_fewer_pods)
+
     def explains(self, diagnosis: Diagnosis) -> bool:
         if not diagnosis.only_full.any():
             return False
@@ -34,4 +37,5 @@ class Fragmentation(CapacityRule):
         resource, amount = scarcest(diagnosis)
         wanted, total, most = (format_amount(resource, value) for value in (amount, *_left(diagnosis, resource)))
         nodes = count(int(diagnosis.only_full.sum()), "node")
-        return f"{diagnosis.victim.ref.name} requests {wanted} {resource}: {total} is free over {nodes}, but at most {most} on one"
+        free = f"{total} in all is free on {nodes}, but at most {most} on any one"
+        return f"{diagnosis.victim.ref.name} requests {wanted} {resource}: {free}"

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import ports, rollouts
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.wording import doing, listing
 from schedaudit.scheduler.filters.base import Cause
@@ -19,12 +20,13 @@ class HostPortClash(Rule):
     way_out = "Change or drop the host port, or let the old pod stop before the new one starts."
 
     causes = (Cause.PORT,)
+    remedies = (ports.move_host_port, ports.drop_host_port, rollouts.stop_old_pods_first, rollouts.want_fewer_pods)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         victim, held = diagnosis.victim.ref, diagnosis.led_by(Cause.PORT)
         ports = listing(obstacle.label for obstacle in held)
         holders = {diagnosis.owner_of(obstacle) for obstacle in held}
-        where = "its node" if victim.kind == "DaemonSet" else diagnosis.closed_by(Cause.PORT)
+        where = diagnosis.closed_by(Cause.PORT)
         if others := [blame.owner for blame in culprits if blame.owner in holders - {victim}]:
             return f"{doing(others, victim, 'holds', 'hold')} host port {ports}, which {victim.name} needs, on {where}"
-        return f"{victim.name}'s own pods hold host port {ports} on {where}, and its next pod needs that port too"
+        return f"{victim.name}'s own pods hold host port {ports} on {where}: {diagnosis.why_one_more()}"

@@ -1,3 +1,4 @@
+from schedaudit.audit.fixes import amounts
 from schedaudit.audit.rules.refused import RefusalRule
 from schedaudit.cluster.admission.denial import Denier
 
@@ -11,3 +12,4 @@ class LimitRange(RefusalRule):
     way_out = "Give the container requests and limits within the range, or widen the range."
 
     denier = Denier.LIMIT_RANGE
+    remedies = (amounts.fit_limit_range,)

@@ -1,7 +1,9 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import affinities, spreads
+from schedaudit.audit.fixes.candidate import Candidate
 from schedaudit.audit.rules.base import BETWEEN_PODS, Rule
 from schedaudit.audit.rules.no_matching_node import nearest_label
 from schedaudit.audit.wording import listing
@@ -11,7 +13,8 @@ from schedaudit.scheduler.filters.base import Cause
 
 def absent_keys(diagnosis: Diagnosis) -> list[str]:
     """The topology keys that the pod demands and that no usable node has."""
-    keys = [rule.topology_key for rule in (*diagnosis.shape.hard_spreads, *diagnosis.shape.affinity)]
+    shape = diagnosis.shape
+    keys = [spread.topology_key for spread in shape.hard_spreads] + [term.topology_key for term in shape.affinity]
     usable, topology = diagnosis.usable, diagnosis.nodes.topology
     return [key for key in keys if usable.any() and not (topology(key).has & usable).any()]
 
@@ -25,6 +28,7 @@ class MissingTopologyKey(Rule):
     way_out = "Label the nodes, use a key that they have, or make the rule a preference."
 
     causes = (Cause.TOPOLOGY_KEY,)
+    remedies = (spreads.prefer_spread, affinities.prefer_affinity)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(
@@ -36,6 +40,13 @@ class MissingTopologyKey(Rule):
         if absent := absent_keys(diagnosis):
             near = nearest_label(Requirement(absent[0], "Exists"), diagnosis.nodes)
             hint = f"; the nearest real key is {near[0]}" if near and near[0] != absent[0] else ""
-            return f"{name} uses the topology key {listing(absent)}, which no node that it may use has{hint}"
+            return f"{name} uses the topology key {listing(absent)}, which none of its nodes has{hint}"
         keys = listing(obstacle.label for obstacle in diagnosis.led_by(Cause.TOPOLOGY_KEY))
-        return f"{name} spreads over {keys}, which {diagnosis.closed_by(Cause.TOPOLOGY_KEY)} lack, and the rest cannot take it"
+        lacking = diagnosis.closed_by(Cause.TOPOLOGY_KEY)
+        return f"{name} spreads over {keys}, a label that is missing on {lacking}, and the rest cannot take it"
+
+    def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
+        for absent in absent_keys(diagnosis):
+            if near := nearest_label(Requirement(absent, "Exists"), diagnosis.nodes):
+                yield from spreads.correct_topology_key(diagnosis, absent, near[0])
+        yield from super().candidates(diagnosis)

@@ -1,10 +1,12 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from difflib import get_close_matches
 
 import numpy as np
 
 from schedaudit.audit.culprits import Blame, blame_for
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import selection
+from schedaudit.audit.fixes.candidate import Candidate
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.wording import count, listing
 from schedaudit.cluster.policies import RuntimeClass
@@ -13,12 +15,7 @@ from schedaudit.cluster.shape import NodeRule
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.node_table import NodeTable
 
-
-def alternatives(rule: NodeRule) -> list[tuple[Requirement, ...]]:
-    """The sets of requirements of which a node must meet one."""
-    selected = tuple(Requirement(key, "In", (value,)) for key, value in rule.labels)
-    terms = rule.required.node_selector_terms if rule.required else ()
-    return [selected + term.match_expressions for term in terms] or [selected]
+_MOST_SAMPLED = 50
 
 
 def nearest_label(requirement: Requirement, nodes: NodeTable) -> tuple[str, str] | None:
@@ -45,37 +42,45 @@ class NoMatchingNode(Rule):
     way_out = "Correct the selector, or label the nodes."
 
     causes = (Cause.SELECTOR,)
+    remedies = (selection.drop_requirement,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return not diagnosis.aimed.any()
 
     def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+        nodes, spec = diagnosis.nodes, diagnosis.shape.spec
         found = (
-            (o, n)
-            for r in diagnosis.refusals(Cause.SELECTOR)
-            for n in np.flatnonzero(r.nodes)[:50].tolist()
-            for o in diagnosis.feasibility.obstacles(r, n)
+            (obstacle, node)
+            for refusal in diagnosis.refusals(Cause.SELECTOR)
+            for node in np.flatnonzero(refusal.nodes)[:_MOST_SAMPLED].tolist()
+            for obstacle in diagnosis.feasibility.obstacles(refusal, node)
         )
-        blames = [blame._replace(nodes=diagnosis.nodes.size) for blame in blame_for(diagnosis, found)]
-        runtime = diagnosis.world.snapshot.table(RuntimeClass).get(diagnosis.shape.spec.runtime_class_name)
-        if runtime and (added := runtime.scheduling.node_selector):
-            label = ",".join(f"{key}={value}" for key, value in added.items())
-            closed = int(diagnosis.nodes.excluded_by(NodeRule(tuple(sorted(added.items())))).sum())
-            blame = Blame(
-                runtime.ref, "scheduling.nodeSelector", closed, label, f"confines the pod to nodes with {label}"
-            )
-            blames = [blame, *blames] if closed == diagnosis.nodes.size else [*blames, blame] if closed else blames
-        return blames
+        blames = [blame._replace(nodes=nodes.size) for blame in blame_for(diagnosis, found)]
+        runtime = diagnosis.world.snapshot.table(RuntimeClass).get(spec.runtime_class_name)
+        added = NodeRule(tuple(sorted(runtime.scheduling.node_selector.items())) if runtime else ())
+        closed = int(nodes.excluded_by(added).sum())
+        if not (runtime and closed):
+            return blames
+        blame = Blame(
+            runtime.ref, "scheduling.nodeSelector", closed, str(added), f"confines the pod to nodes with {added}"
+        )
+        return [blame] if closed == nodes.size else [*blames, blame]
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         name, nodes, rule = diagnosis.victim.ref.name, diagnosis.nodes, diagnosis.shape.demands.node_rule
-        requirements = alternatives(rule)[0]
+        requirements = rule.alternatives()[0]
         unmet = [requirement for requirement in requirements if not nodes.meeting(requirement).any()]
         if unmet:
             near = nearest_label(unmet[0], nodes)
             hint = f"; the nearest real label is {near[0]}={near[1]}" if near else ""
+            if culprits and culprits[0].owner.kind == "RuntimeClass":
+                hint += f"; its RuntimeClass {culprits[0].owner.name} adds the selector"
             return f"{name} needs a node with {listing(map(str, unmet))}, and no node has that{hint}"
         if len(requirements) > 1 and not nodes.meeting_all(requirements).any():
             parts = listing((f"{r} ({count(int(nodes.meeting(r).sum()), 'node')})" for r in requirements), most=5)
             return f"{name} needs {parts}: each matches some nodes, but no node matches them all"
         return f"{name} needs a node with {culprits[0].label if culprits else rule}, and there is none"
+
+    def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
+        yield from selection.correct_selector(diagnosis, nearest_label)
+        yield from super().candidates(diagnosis)

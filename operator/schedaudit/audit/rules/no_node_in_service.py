@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import selection
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.wording import listing
 from schedaudit.scheduler.filters.base import Cause
@@ -16,25 +17,23 @@ class NoNodeInService(Rule):
     way_out = "Uncordon a node, add one to the pool, or widen the selector."
 
     causes = (Cause.CORDON,)
+    remedies = (selection.drop_requirement,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
-        return (
-            not (diagnosis.usable & ~diagnosis.too_small).any() and (diagnosis.aimed & ~diagnosis.too_small).any()
-        ) or not diagnosis.usable.any()
+        return diagnosis.is_shut_out and bool(diagnosis.out_of_service.any())
 
     def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
         victim, shape = diagnosis.victim, diagnosis.shape
-        blames = super().culprits(diagnosis)
-        if blames or not str(shape.demands.node_rule):
+        rule = str(shape.demands.node_rule)
+        out = set(diagnosis.nodes.names_of(diagnosis.out_of_service))
+        # A node that is tainted for another purpose is not in its way: it was never meant to run there.
+        blames = [b for b in super().culprits(diagnosis) if b.owner.kind != "Node" or b.owner.name in out]
+        if blames or not rule:
             return blames
-        field, rule = (
-            victim.field("spec.nodeSelector" if shape.spec.node_selector else "spec.affinity"),
-            shape.demands.node_rule,
-        )
-        return [Blame(victim.ref, field, int((~diagnosis.aimed).sum()), str(rule), f"needs a node with {rule}")]
+        field = victim.field("spec.nodeSelector" if shape.spec.node_selector else "spec.affinity")
+        return [Blame(victim.ref, field, int((~diagnosis.aimed).sum()), rule, f"needs a node with {rule}")]
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        own = diagnosis.aimed & ~diagnosis.too_small
-        out = own & (diagnosis.placement.cordoned | diagnosis.nodes.in_transit)
-        names = listing(diagnosis.nodes.names_of(out if out.any() else diagnosis.aimed))
-        return f"{diagnosis.victim.ref.name} has no node in service: it can run only on {names}"
+        out = diagnosis.out_of_service
+        names, verb = listing(diagnosis.nodes.names_of(out)), "is" if out.sum() == 1 else "are"
+        return f"{diagnosis.victim.ref.name} can run only on {names}, which {verb} out of service ({diagnosis.reasons(out)})"

@@ -1,7 +1,9 @@
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import affinities
+from schedaudit.audit.fixes.candidate import Candidate
 from schedaudit.audit.rules import affinity
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.wording import doing
@@ -30,6 +32,7 @@ class NoPartner(Rule):
     way_out = "Correct the label, list the partner's namespace, or make the term a preference."
 
     causes = (Cause.AFFINITY,)
+    remedies = (affinities.prefer_affinity,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.closes_all(Cause.AFFINITY) and not affinity.partners(diagnosis)
@@ -42,10 +45,16 @@ class NoPartner(Rule):
         need = f"{victim.name} must run beside a pod with {affinity.wanted(diagnosis)}"
         if len(terms) > 1 and all(affinity.partners(diagnosis, term.pods) for term in terms):
             return f"{need}: each term has its pods, but the scheduler wants one pod that answers them all"
-        if absent := affinity.absent_partners(diagnosis):
-            return (
-                f"{need}, and {doing([workload.ref for workload, _ in absent], victim, 'has', 'have')} no pod on a node"
-            )
+        if absent := [workload.ref for workload, _ in affinity.absent_partners(diagnosis)]:
+            return f"{need}, and {doing(absent, victim, 'has', 'have')} no pod on a node"
         if elsewhere := affinity.owners(partners_elsewhere(diagnosis), diagnosis):
-            return f"{need}: {doing(elsewhere, victim, 'carries', 'carry')} that, but in a namespace that the term does not list"
+            who = doing(elsewhere, victim, "carries", "carry")
+            return f"{need}: {who} that, but in a namespace that the term does not list"
         return f"{need}, and there is none"
+
+    def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
+        if not affinity.absent_partners(diagnosis):
+            yield from affinities.list_namespaces(
+                diagnosis, sorted({p.namespace for p in partners_elsewhere(diagnosis)})
+            )
+        yield from super().candidates(diagnosis)

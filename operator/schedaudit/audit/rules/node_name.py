@@ -3,6 +3,7 @@ from collections.abc import Sequence
 from schedaudit.audit.account import in_words
 from schedaudit.audit.culprits import Blame, minimal_blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import selection
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.wording import listing
 
@@ -14,6 +15,8 @@ class NodeName(Rule):
     hurts = "Such a pod bypasses the scheduler. The kubelet fails it, and the controller creates another, endlessly."
     example = "A Deployment was pinned to worker-3 for debugging, and worker-3 has since been replaced."
     way_out = "Remove nodeName, or use a node selector so that the scheduler takes part."
+
+    remedies = (selection.drop_node_name,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.shape.spec.node_name)

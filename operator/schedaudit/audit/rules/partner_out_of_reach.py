@@ -2,9 +2,9 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import affinities, rollouts
 from schedaudit.audit.rules import affinity
 from schedaudit.audit.rules.base import Rule
-from schedaudit.audit.wording import count, listing
 from schedaudit.scheduler.filters.base import Cause
 
 
@@ -17,12 +17,9 @@ class PartnerOutOfReach(Rule):
     way_out = "Make room beside the partner, widen the topology key, or make the term a preference."
 
     causes = (Cause.AFFINITY,)
+    remedies = (affinities.prefer_affinity, rollouts.stop_old_pods_first, rollouts.want_fewer_pods)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        victim = diagnosis.victim.ref
-        names = listing(
-            ref.seen_from(victim.namespace) for ref in affinity.owners(affinity.partners(diagnosis), diagnosis)
-        )
-        beside = ~diagnosis.refused(Cause.AFFINITY)
-        why = listing(diagnosis.feasibility.reasons(beside))
-        return f"{victim.name} must run beside {names or affinity.wanted(diagnosis)}, and the {count(int(beside.sum()), 'node')} there cannot take it: {why}"
+        names = affinity.partner_names(affinity.partners(diagnosis), diagnosis) or affinity.wanted(diagnosis)
+        beside = diagnosis.why_refused(~diagnosis.refused(Cause.AFFINITY))
+        return f"{diagnosis.victim.ref.name} must run beside {names}, and {beside}"

@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import rollouts
 from schedaudit.audit.rules.capacity import CapacityRule, scarcest
 from schedaudit.scheduler.filters.base import Cause
 
@@ -14,8 +15,10 @@ class PodSlots(CapacityRule):
     example = "Small nodes take 17 pods each, and DaemonSets use 9 of them."
     way_out = "Raise the kubelet's maxPods, or add nodes."
 
+    remedies = (rollouts.stop_old_pods_first, rollouts.want_fewer_pods)
+
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.only_full.any()) and scarcest(diagnosis)[0] == "pods"
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        return f"{diagnosis.closed_by(Cause.ROOM)} have all their pod slots taken, and {diagnosis.victim.ref.name} needs one"
+        return f"{diagnosis.victim.ref.name} needs a pod slot, and all are taken on {diagnosis.closed_by(Cause.ROOM)}"

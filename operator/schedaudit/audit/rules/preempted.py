@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame, minimal_blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import rollouts
 from schedaudit.audit.rules.base import Rule
 
 
@@ -12,6 +13,8 @@ class Preempted(Rule):
     hurts = "The workload that was changed looks healthy. Another one, which nobody touched, loses pods."
     example = "A checkout service scales up on a full cluster, and evicts the report builder."
     way_out = "Add room, lower the other workload's maximum, or review the two priorities."
+
+    remedies = (rollouts.want_fewer_pods,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.shortage.preempted_by is not None

@@ -1,3 +1,4 @@
+from schedaudit.audit.fixes import amounts, rollouts
 from schedaudit.audit.rules.refused import RefusalRule
 from schedaudit.cluster.admission.denial import Denier
 
@@ -14,4 +15,5 @@ class QuotaExceeded(RefusalRule):
     way_out = "Raise the quota, lower the request, or let a rollout stop a pod before it starts one."
 
     denier = Denier.QUOTA
+    remedies = (amounts.raise_quota, rollouts.stop_old_pods_first, rollouts.want_fewer_pods)
     is_queueing = True

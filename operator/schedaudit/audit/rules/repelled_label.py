@@ -2,6 +2,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 from schedaudit.audit.culprits import MOST_CULPRITS, Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import affinities, rollouts
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.shapes import shapes_of
 from schedaudit.audit.survey import Hazard, Survey
@@ -35,6 +36,13 @@ class RepelledLabel(Rule):
     way_out = "Change the victim's label, or narrow the selector to the pods that it was meant for."
 
     causes = (Cause.REPELLED, Cause.AVOIDS)
+    remedies = (
+        affinities.relabel,
+        affinities.narrow_anti_affinity,
+        affinities.prefer_anti_affinity,
+        rollouts.stop_old_pods_first,
+        rollouts.want_fewer_pods,
+    )
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.led_by(*self.causes, own=False))
@@ -51,7 +59,7 @@ class RepelledLabel(Rule):
         named = {diagnosis.owner_of(obstacle) for obstacle in obstacles}
         owners = [blame.owner for blame in culprits if blame.owner in named]
         labels = listing(obstacle.label for obstacle in obstacles)
-        closed = f"{diagnosis.closed_by(*self.causes)} are closed to it"
+        closed = diagnosis.closure(*self.causes)
         if repelling:
             return f"{doing(owners, victim, 'repels', 'repel')} {labels}, which {victim.name} carries: {closed}"
         return f"{victim.name} avoids {labels}, which {doing(owners, victim, 'carries', 'carry')}: {closed}"

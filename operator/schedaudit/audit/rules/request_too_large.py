@@ -2,17 +2,18 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame, largest_request, minimal_blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import amounts
 from schedaudit.audit.rules.base import Rule
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.scheduler.filters.base import Cause
 
 
 def oversized(diagnosis: Diagnosis) -> list[tuple[str, int, int]]:
-    """Each resource that some usable node has too little of even when empty: the request, and the most on offer."""
+    """Each resource that some selected node has too little of even when empty: the request, and the most on offer."""
     found = []
     for refusal in diagnosis.refusals(Cause.ROOM):
         resource, amount = refusal.subject
-        offered = diagnosis.nodes.allocatable(resource)[diagnosis.usable]
+        offered = diagnosis.nodes.allocatable(resource)[diagnosis.aimed]
         if (offered < amount).any():
             found.append((resource, amount, int(offered.max())))
     return sorted(found, key=lambda entry: entry[2] / entry[1])
@@ -28,25 +29,24 @@ class RequestTooLarge(Rule):
     example = "A container requests cpu: 500, where 500m was meant."
     way_out = "Correct the amount, or add a larger kind of node."
 
+    remedies = (amounts.correct_unit, amounts.lower_request)
+
     def explains(self, diagnosis: Diagnosis) -> bool:
-        return not (diagnosis.usable & ~diagnosis.too_small).any()
+        return diagnosis.is_shut_out
 
     def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
         resource, amount, _ = oversized(diagnosis)[0]
         field, from_limit = largest_request(diagnosis.pod, resource, diagnosis.world)
-        detail = f"requests {format_amount(resource, amount)} {resource}" + (
-            ", through its limit" if from_limit else ""
-        )
+        detail = f"requests {format_amount(resource, amount)} {resource}" + (" through its limit" if from_limit else "")
         own = Blame(diagnosis.victim.ref, field, int((diagnosis.aimed & diagnosis.too_small).sum()), resource, detail)
         return [own, *minimal_blame(diagnosis)]
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         resource, amount, most = oversized(diagnosis)[0]
-        offer = (
-            f"the largest node that it may use has {format_amount(resource, most)}"
-            if most
-            else "no node that it may use has any"
-        )
         if most >= amount:
             offer = "each node that has so much is too small in another resource"
+        elif most:
+            offer = f"the largest node that it may use has {format_amount(resource, most)}"
+        else:
+            offer = "no node that it may use has any"
         return f"{diagnosis.victim.ref.name} {culprits[0].detail}, and {offer}"

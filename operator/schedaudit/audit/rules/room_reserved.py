@@ -1,7 +1,8 @@
 from collections.abc import Sequence
 
-from schedaudit.audit.culprits import Blame
+from schedaudit.audit.culprits import THROUGH_A_LIMIT, Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import amounts, rollouts
 from schedaudit.audit.rules.capacity import CapacityRule, scarcest
 from schedaudit.audit.wording import doing
 from schedaudit.cluster.quantity import format_amount
@@ -16,15 +17,20 @@ class RoomReserved(CapacityRule):
     example = "A test service sets only limits of 15Gi, and so reserves every node's memory."
     way_out = "Set requests that match real use, let a rollout stop a pod before it starts one, or add nodes."
 
+    remedies = (amounts.state_requests, amounts.lower_request, rollouts.stop_old_pods_first, rollouts.want_fewer_pods)
+
     def explains(self, diagnosis: Diagnosis) -> bool:
         return True
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         victim, (resource, amount) = diagnosis.victim.ref, scarcest(diagnosis)
-        need = f"{victim.name} requests {format_amount(resource, amount)} {resource}, which {diagnosis.closed_by(Cause.ROOM)} lack"
-        users = [blame for blame in culprits if blame.label == resource]
-        others = [blame for blame in users if blame.owner != victim]
+        need, nodes = (
+            f"{victim.name} requests {format_amount(resource, amount)} {resource}",
+            diagnosis.closed_by(Cause.ROOM),
+        )
+        others = [blame for blame in culprits if blame.label == resource and blame.owner != victim]
         if not others:
-            return f"{need}: its own pods take the room"
-        how = " through limits that became requests" if "limit" in others[0].detail else ""
-        return f"{need}: {doing([blame.owner for blame in others], victim, 'reserves', 'reserve')} it{how}"
+            return f"{need}, more than its own pods leave on {nodes}: {diagnosis.why_one_more()}"
+        who = doing([blame.owner for blame in others], victim, "reserves", "reserve")
+        how = " through limits that became requests" if all(b.detail.endswith(THROUGH_A_LIMIT) for b in others) else ""
+        return f"{need}, more than is left on {nodes}: {who} it{how}"

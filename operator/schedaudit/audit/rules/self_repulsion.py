@@ -4,11 +4,11 @@ import numpy as np
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import affinities, rollouts
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.rules.repelled_label import RETRY_NOTE
 from schedaudit.audit.survey import Hazard, Survey
-from schedaudit.audit.wording import count
-from schedaudit.cluster.pod import Pod
+from schedaudit.audit.wording import domain
 from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
@@ -30,20 +30,20 @@ class SelfRepulsion(Rule):
     way_out = "Allow one unavailable pod, limit the rule to one revision with matchLabelKeys, or make it a preference."
 
     causes = (Cause.REPELLED, Cause.AVOIDS)
+    remedies = (
+        affinities.repel_one_revision,
+        affinities.prefer_anti_affinity,
+        rollouts.stop_old_pods_first,
+        rollouts.want_fewer_pods,
+    )
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        name, actor = diagnosis.victim.ref.name, diagnosis.actor
-        obstacles = diagnosis.led_by(*self.causes)
-        key = diagnosis.refusals(*self.causes)[0].subject.topology_key
-        closed = diagnosis.closed_by(*self.causes)
+        name, closed = diagnosis.victim.ref.name, diagnosis.closed_by(*self.causes)
+        term = next(r.subject for r in diagnosis.refusals(*self.causes) if (r.nodes & diagnosis.usable).any())
+        place = domain(term.topology_key)
         if not diagnosis.led_by(Cause.AVOIDS):
-            return (
-                f"{name}'s old pods still repel {obstacles[0].label} per {key}, and close {closed} to their successor"
-            )
-        rule = f"{name} allows one pod per {key}, and its own pods close {closed}"
-        if any(isinstance(o.owner, Pod) and not actor.is_current(o.owner) for o in obstacles):
-            return f"{rule}: the rollout waits for a new pod before it stops an old one"
-        return f"{rule}: it wants {count(actor.wanted, 'pod')}, and {actor.wanted - diagnosis.shortage.missing} fit"
+            return f"{name}'s old pods still repel {term.pods} per {place}, and close {closed} to their successor"
+        return f"{name} allows one pod per {place}, and its own pods close {closed}: {diagnosis.why_one_more()}"
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
         if diagnosis.shortage.occasion.trigger is Trigger.NOW and not diagnosis.led_by(Cause.AVOIDS):
@@ -61,10 +61,12 @@ class SelfRepulsion(Rule):
                 # A node without the key is in no domain, and takes any number.
                 if wanted < 2 or by_domain[-1] or (placement.nodes.size and np.count_nonzero(by_domain) != wanted):
                     continue
-                summary = f"{name} allows one pod per {key} and uses all {wanted}, so it has none to spare"
+                summary = f"{name} allows one pod per {domain(key)} and uses all {wanted}, so it has none to spare"
                 if not placement.nodes.size:
                     needed = wanted + (survey.world.peek(victim).surge_and_unavailable()[1] == 0)
-                    summary = f"{name} allows one pod per {key}, so it needs {wanted} to run and {needed} to roll out"
+                    summary = (
+                        f"{name} allows one pod per {domain(key)}, so it needs {wanted} to run and {needed} to roll out"
+                    )
                 field = victim.field(f"spec.{ANTI_AFFINITY_FIELD}[{index}]")
                 blame = Blame(victim.ref, field, int(by_domain.sum()), str(term.pods), f"repels {term.pods} per {key}")
                 yield Hazard(victim, summary, [blame])

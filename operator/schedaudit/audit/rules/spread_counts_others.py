@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import rollouts, spreads
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.wording import doing
 from schedaudit.scheduler.filters.base import Cause
@@ -16,6 +17,7 @@ class SpreadCountsOthers(Rule):
     way_out = "Narrow the spread's selector to the workload's own pods."
 
     causes = (Cause.SPREAD,)
+    remedies = (spreads.narrow_spread, spreads.loosen_spread, rollouts.stop_old_pods_first, rollouts.want_fewer_pods)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.led_by(Cause.SPREAD, own=False))
@@ -23,5 +25,5 @@ class SpreadCountsOthers(Rule):
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         victim, counted = diagnosis.victim.ref, diagnosis.led_by(Cause.SPREAD, own=False)
         who = doing([diagnosis.owner_of(obstacle) for obstacle in counted], victim, "carries", "carry")
-        closed = diagnosis.closed_by(Cause.SPREAD)
-        return f"{victim.name}'s spread counts pods with {counted[0].label}, which {who} too: {closed} are closed to it"
+        closed = diagnosis.closure(Cause.SPREAD)
+        return f"{victim.name}'s spread counts pods with {counted[0].label}, which {who} too: {closed}"

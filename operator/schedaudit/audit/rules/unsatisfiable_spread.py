@@ -4,6 +4,7 @@ import numpy as np
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import rollouts, spreads
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.wording import count, listing
 from schedaudit.scheduler.filters.base import Cause
@@ -22,14 +23,15 @@ class UnsatisfiableSpread(Rule):
     way_out = "Set nodeTaintsPolicy to Honor, raise maxSkew, or use ScheduleAnyway."
 
     causes = (Cause.SPREAD,)
+    remedies = (spreads.loosen_spread, rollouts.stop_old_pods_first, rollouts.want_fewer_pods)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         skew: Skew = next(r.subject for r in diagnosis.refusals(Cause.SPREAD) if (r.nodes & diagnosis.usable).any())
         spread, topology = skew.spread, skew.topology
         rule = f"{diagnosis.victim.ref.name} allows a skew of {spread.max_skew} over {spread.topology_key}"
         if topology.domains < spread.min_domains:
-            return f"{rule} and asks for {spread.min_domains} domains, but there are {topology.domains}"
+            return f"{rule} and asks for {spread.min_domains} domains, but finds only {topology.domains}"
         emptiest = np.append((skew.counts[:-1] == skew.least) & topology.populated, False)
         names = listing(sorted(topology.values[domain] for domain in np.flatnonzero(emptiest).tolist()))
-        why = listing(diagnosis.feasibility.reasons(topology.by_node(emptiest)))
-        return f"{rule}, and must wait for {names}, which has {count(skew.least, 'pod')} and can take no more: {why}"
+        why = diagnosis.reasons(topology.by_node(emptiest))
+        return f"{rule}, and is held back by {names}, with {count(skew.least, 'pod')} and no room for more ({why})"

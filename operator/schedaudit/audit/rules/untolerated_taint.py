@@ -1,17 +1,33 @@
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
+
+import numpy as np
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import selection
 from schedaudit.audit.rules.base import Rule
-from schedaudit.audit.rules.no_matching_node import alternatives
 from schedaudit.audit.survey import Hazard, Survey
 from schedaudit.audit.wording import count, listing
 from schedaudit.cluster.admission.tolerations import is_automatic
-from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.node_groups import is_lasting, startup_keys
+from schedaudit.cluster.shape import ANY_NODE, Shape
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
+from schedaudit.cluster.workload import Workload
 from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.node_table import NodeTable
 
-_PLATFORM_KEYS = ("kubernetes.io/os", "kubernetes.io/arch", "beta.kubernetes.io/", "topology.")
+# The beginnings of the labels that nodes of many pools share.
+_PLATFORM_KEYS = (
+    "kubernetes.io/os",
+    "kubernetes.io/arch",
+    "beta.kubernetes.io/",
+    "failure-domain.",
+    "topology.",
+    "karpenter.sh/capacity-type",
+    "eks.amazonaws.com/capacityType",
+    "kubernetes.azure.com/cluster",
+    "cloud.google.com/gke-os-distribution",
+)
 
 
 def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Toleration, str] | None:
@@ -22,10 +38,8 @@ def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Tolerati
         if toleration.key == taint.key and toleration.effect not in ("", taint.effect):
             return toleration, f"its toleration is for {toleration.effect}, and the taint is {taint.effect}"
         if toleration.key == taint.key:
-            return (
-                toleration,
-                f'its toleration is for the value "{toleration.value}", and the taint has "{taint.value}"',
-            )
+            values = f'the value "{toleration.value}", and the taint has "{taint.value}"'
+            return toleration, f"its toleration is for {values}"
         if toleration.key in CONTROL_PLANE_KEYS and taint.key in CONTROL_PLANE_KEYS:
             return toleration, f"it tolerates only the taint's other name, {toleration.key}"
         if toleration.key and toleration.key.lower().rpartition("/")[2] == taint.key.lower().rpartition("/")[2]:
@@ -35,21 +49,32 @@ def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Tolerati
 
 def aims_at_a_pool(shape: Shape) -> bool:
     """Whether its selector picks particular nodes, and does not merely rule out unsuitable ones."""
-    requirements = (r for alternative in alternatives(shape.demands.node_rule) for r in alternative)
+    requirements = (r for alternative in shape.demands.node_rule.alternatives() for r in alternative)
     return any(r.operator in ("In", "Exists") and not r.key.startswith(_PLATFORM_KEYS) for r in requirements)
 
 
 def taints_in_the_way(diagnosis: Diagnosis) -> list[Taint]:
-    """Those whose toleration would open most nodes come first."""
+    """Those of the nodes that are easiest to open come first."""
     tolerations, nodes = diagnosis.shape.spec.tolerations, diagnosis.nodes.nodes
-    barriers = [b for b in diagnosis.barriers if not diagnosis.placement.cordoned[b.node]]
-    direct = [b for b in barriers if not b.lacks_room and all(o.cause is Cause.TAINT for o in b.obstacles)]
-    found = [
-        [t for t in nodes[b.node].spec.taints if t.filters and not t.tolerated_by(tolerations)]
-        for b in direct or ([] if diagnosis.usable.any() else barriers)
+    in_service = ~(diagnosis.placement.cordoned | diagnosis.in_transit)
+    direct = [
+        barrier.node
+        for barrier in diagnosis.barriers
+        if in_service[barrier.node]
+        and not barrier.lacks_room
+        and all(o.cause is Cause.TAINT for o in barrier.obstacles)
     ]
+    if not direct and diagnosis.is_shut_out:
+        direct = np.flatnonzero(diagnosis.aimed & ~diagnosis.too_small).tolist()
+    found = [list(filter(diagnosis.is_barred_by, nodes[node].spec.taints)) for node in direct]
     ranked = sorted(found, key=lambda taints: (len(taints), not any(near_miss(t, tolerations) for t in taints)))
     return list(dict.fromkeys(taint for taints in ranked for taint in taints))
+
+
+def _summary(victim: Workload, shape: Shape, taints: Sequence[Taint], nodes: str) -> str:
+    summary = f"{victim.ref.name} does not tolerate {listing(map(str, taints))}, on {nodes}"
+    miss = near_miss(taints[0], shape.spec.tolerations)
+    return f"{summary}: {miss[1]}" if miss else summary
 
 
 class UntoleratedTaint(Rule):
@@ -64,59 +89,44 @@ class UntoleratedTaint(Rule):
     way_out = "Add or correct the toleration, or aim the workload at other nodes."
 
     causes = (Cause.TAINT,)
+    remedies = (selection.drop_requirement,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         taints, shape = taints_in_the_way(diagnosis), diagnosis.shape
-        if not (diagnosis.usable & ~diagnosis.too_small).any():
-            return (
-                bool(taints)
-                and not (
-                    diagnosis.aimed
-                    & ~diagnosis.nodes.untolerated(shape.spec.tolerations)
-                    & ~diagnosis.usable
-                    & ~diagnosis.too_small
-                ).any()
-            )
+        if diagnosis.is_shut_out and not diagnosis.out_of_service.any():
+            return bool(taints)
         return any(aims_at_a_pool(shape) or near_miss(taint, shape.spec.tolerations) for taint in taints)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        taints = taints_in_the_way(diagnosis)
-        tainted = count(int((diagnosis.aimed & diagnosis.refused(Cause.TAINT)).sum()), "node")
-        miss = near_miss(taints[0], diagnosis.shape.spec.tolerations)
-        summary = (
-            f"{diagnosis.victim.ref.name} does not tolerate {listing(map(str, taints))}, on {tainted} that it could use"
-        )
-        return f"{summary}: {miss[1]}" if miss else summary
+        taints, nodes = taints_in_the_way(diagnosis), diagnosis.nodes
+        tainted = nodes.mask(node for taint in taints for node in nodes.tainted[taint])
+        closed = count(int((tainted & diagnosis.aimed & ~diagnosis.too_small).sum()), "node")
+        return _summary(diagnosis.victim, diagnosis.shape, taints, f"{closed} that it could use")
 
     def hazards(self, survey: Survey) -> Iterator[Hazard]:
-        from schedaudit.audit import graph
-
-        nodes = survey.world.placement.nodes
-        for victim in survey.subjects:
+        nodes, startup = survey.world.placement.nodes, startup_keys(survey.world.snapshot)
+        known: dict[Hashable, tuple[list[Taint], list[Blame], str]] = {}
+        lasting = [taint for taint in nodes.tainted if taint.filters and is_lasting(taint, startup)]
+        for victim in survey.subjects if lasting else ():
             shape = survey.shape(victim)
-            group, tolerations = ("node group", shape.demands.node_rule), shape.spec.tolerations
-            taints = [taint for _, taint in graph.related(survey.graph, group, graph.TAINTED_WITH)]
-            taints = [
-                t for t in taints if not t.tolerated_by(tolerations) and not t.key.startswith("node.kubernetes.io/")
-            ]
-            if not taints or not aims_at_a_pool(shape) or victim.ref in survey.short:
+            if shape.demands.node_rule is ANY_NODE or victim.ref in survey.short:
                 continue
-            aimed = ~nodes.excluded_by(shape.demands.node_rule)
-            blames = {
-                node: Blame(
-                    nodes.nodes[node].ref,
-                    f"spec.taints[{nodes.nodes[node].spec.taints.index(taint)}]",
-                    1,
-                    str(taint),
-                    f"has the taint {taint}",
-                )
-                for taint in taints
-                for node in nodes.tainted[taint]
-                if aimed[node]
-            }
-            share = f"{len(blames)} of the {count(int(aimed.sum()), 'node')} that it selects"
-            summary = f"{victim.ref.name} does not tolerate {listing(map(str, taints))}, on {share}"
-            miss = near_miss(taints[0], tolerations)
-            yield Hazard(
-                victim, f"{summary}: {miss[1]}" if miss else summary, [blames[node] for node in sorted(blames)]
-            )
+            key = shape.demands.node_rule, shape.spec.tolerations
+            if key not in known:
+                known[key] = _closed_part(shape, lasting if aims_at_a_pool(shape) else [], nodes)
+            taints, blames, part = known[key]
+            if taints:
+                yield Hazard(victim, _summary(victim, shape, taints, part), blames)
+
+
+def _closed_part(shape: Shape, lasting: list[Taint], nodes: NodeTable) -> tuple[list[Taint], list[Blame], str]:
+    """The taints that close some of the nodes that it selects, those nodes, and their share in words."""
+    aimed = ~nodes.excluded_by(shape.demands.node_rule)
+    taints = [t for t in lasting if not t.tolerated_by(shape.spec.tolerations) and aimed[nodes.tainted[t]].any()]
+    blames = {}
+    for taint in reversed(taints):
+        for node in (nodes.nodes[number] for number in nodes.tainted[taint] if aimed[number]):
+            field = f"spec.taints[{node.spec.taints.index(taint)}]"
+            blames[node.name] = Blame(node.ref, field, 1, str(taint), f"has the taint {taint}")
+    part = f"{len(blames)} of the {aimed.sum()} nodes" if aimed.sum() > 1 else "the only node"
+    return taints, [blames[name] for name in sorted(blames)], f"{part} that it selects"

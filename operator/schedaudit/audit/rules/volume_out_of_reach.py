@@ -2,6 +2,7 @@ from collections.abc import Sequence
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes import selection
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.wording import listing
 from schedaudit.scheduler.filters.base import Cause
@@ -16,11 +17,10 @@ class VolumeOutOfReach(Rule):
     way_out = "Bring back or free a node where the volume is, or move the data to a new volume."
 
     causes = (Cause.VOLUME_LOCATION,)
+    remedies = (selection.drop_requirement,)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        volumes = listing(diagnosis.owner_of(obstacle).name for obstacle in diagnosis.led_by(*self.causes))
-        beside = ~diagnosis.refused(*self.causes)
-        why = "there is no such node"
-        if beside.any():
-            why = f"{listing(diagnosis.nodes.names_of(beside))} cannot take the pod: {listing(diagnosis.feasibility.reasons(beside))}"
-        return f"{diagnosis.victim.ref.name}'s volume {volumes} is tied to nodes with {culprits[0].label}, and {why}"
+        tied = diagnosis.led_by(*self.causes)
+        volumes = listing(diagnosis.owner_of(obstacle).name for obstacle in tied)
+        there = diagnosis.why_refused(~diagnosis.refused(*self.causes))
+        return f"{diagnosis.victim.ref.name}'s volume {volumes} is tied to nodes with {tied[0].label}, and {there}"

@@ -1,0 +1,1 @@
+"""Candidates for fixes, and their form as patches. Verification decides which of them are offered."""

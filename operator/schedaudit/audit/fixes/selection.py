@@ -1,0 +1,92 @@
+"""Candidates that change which nodes a workload selects and tolerates."""
+
+from collections.abc import Callable, Iterator, Sequence
+
+from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.fixes.candidate import APPEND, Candidate, Path, Way, in_pod, written
+from schedaudit.audit.wording import listing
+from schedaudit.cluster.podspec import REQUIRED
+from schedaudit.cluster.selectors import Requirement
+from schedaudit.cluster.taints import Taint
+from schedaudit.scheduler.node_table import NodeTable
+
+_NODE_AFFINITY = "spec", "affinity", "nodeAffinity", REQUIRED
+_MOST_TAINT_SETS = 3
+
+
+def _requirements(diagnosis: Diagnosis) -> Iterator[tuple[Requirement, Path, Path]]:
+    """Each written requirement, with its path and the path whose removal drops it."""
+    spec = written(diagnosis.victim).spec
+    for key, value in (spec.node_selector or {}).items():
+        yield Requirement(key, "In", (value,)), ("spec", "nodeSelector", key), ("spec", "nodeSelector", key)
+    required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None
+    for number, term in enumerate(required.node_selector_terms if required else ()):
+        for position, requirement in enumerate(term.match_expressions):
+            path = *_NODE_AFFINITY, "nodeSelectorTerms", number, "matchExpressions", position
+            # An empty term matches no node, where no requirement at all matches every one.
+            is_alone = len(term.match_expressions) + len(term.match_fields) == 1
+            yield requirement, path, _NODE_AFFINITY if is_alone else path
+
+
+def correct_selector(
+    diagnosis: Diagnosis, nearest: Callable[[Requirement, NodeTable], tuple[str, str] | None]
+) -> Iterator[Candidate]:
+    victim, nodes = diagnosis.victim, diagnosis.nodes
+    for requirement, path, _ in _requirements(diagnosis):
+        if nodes.meeting(requirement).any() or not (near := nearest(requirement, nodes)):
+            continue
+        key, value = near
+        if path[1] == "nodeSelector":
+            edits = [in_pod(victim, path, None)] if key != requirement.key else []
+            edits.append(in_pod(victim, (*path[:-1], key), value))
+        else:
+            values = {"values": [value]} if requirement.values else {}
+            edits = [in_pod(victim, path, {"key": key, "operator": requirement.operator, **values})]
+        yield Candidate(
+            Way.CORRECT,
+            f"Let {victim.ref.name} select {key}={value} in place of {requirement}",
+            edits,
+            f"{victim.ref.name} then runs on nodes with {key}={value}, which is only the nearest real label.",
+        )
+
+
+def drop_requirement(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    victim, nodes = diagnosis.victim, diagnosis.nodes
+    for requirement, _, path in sorted(_requirements(diagnosis), key=lambda entry: int(nodes.meeting(entry[0]).sum())):
+        yield Candidate(
+            Way.DROP,
+            f"Drop {victim.ref.name}'s need for nodes with {requirement}",
+            [in_pod(victim, path, None)],
+            f"{victim.ref.name} may then run on nodes without {requirement}.",
+        )
+
+
+def drop_node_name(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    victim = diagnosis.victim
+    if name := written(victim).spec.node_name:
+        yield Candidate(
+            Way.DROP,
+            f"Drop {victim.ref.name}'s nodeName, so that the scheduler places it",
+            [in_pod(victim, ("spec", "nodeName"), None)],
+            f"{victim.ref.name} may then run on other nodes than {name}.",
+        )
+
+
+def tolerate(diagnosis: Diagnosis, ranked: Sequence[Taint]) -> Iterator[Candidate]:
+    """All that one node has of the taints in the way, for the nodes with the likeliest."""
+    victim, nodes = diagnosis.victim, diagnosis.nodes
+    on_nodes = (nodes.nodes[n].spec.taints for taint in ranked for n in nodes.tainted[taint] if diagnosis.aimed[n])
+    sets = dict.fromkeys(tuple(taint for taint in ranked if taint in taints) for taints in dict.fromkeys(on_nodes))
+    for taints in sorted(sets, key=len)[:_MOST_TAINT_SETS]:
+        named = listing(map(str, taints))
+        yield Candidate(
+            Way.TOLERATE,
+            f"Let {victim.ref.name} tolerate {named}",
+            [in_pod(victim, ("spec", "tolerations", APPEND), _toleration(taint)) for taint in taints],
+            f"Nodes with {named} no longer keep {victim.ref.name} out.",
+        )
+
+
+def _toleration(taint: Taint) -> dict[str, str]:
+    match = {"operator": "Equal", "value": taint.value} if taint.value else {"operator": "Exists"}
+    return {"key": taint.key, **match, "effect": taint.effect}

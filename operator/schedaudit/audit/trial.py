@@ -1,0 +1,137 @@
+"""A trial makes a candidate's edits on a snapshot, and rehearses the outcome."""
+
+from functools import cached_property
+
+from msgspec.structs import replace
+
+from schedaudit.api.findings import Finding, Fix, Verdict
+from schedaudit.audit.comparison import by_victim
+from schedaudit.audit.fixes import by_hand, safety
+from schedaudit.audit.fixes.candidate import Candidate, Way
+from schedaudit.audit.fixes.patch import Draft
+from schedaudit.audit.fixes.rollouts import one_unavailable
+from schedaudit.audit.outlook import Outlook
+from schedaudit.cluster.controllers import Controller, Reporting
+from schedaudit.cluster.meta import Ref, Resource
+from schedaudit.cluster.snapshot import ClusterObject, Deletion, Snapshot
+from schedaudit.cluster.update import updated
+from schedaudit.cluster.workload import Workload, Workloads
+
+
+class Trial:
+    def __init__(self, candidate: Candidate, snapshot: Snapshot, victim: Ref) -> None:
+        self.candidate = candidate
+        self._snapshot = snapshot
+        self._victim = victim
+
+    @cached_property
+    def drafts(self) -> list[Draft]:
+        """Empty where the candidate would change nothing, or what cannot be changed."""
+        edits, drafts = self.candidate.edits, []
+        if not all(safety.is_editable(edit, self._snapshot) for edit in edits):
+            return []
+        for ref in dict.fromkeys(edit.ref for edit in edits):
+            current = self._snapshot.get(*ref[:3])
+            assert isinstance(current, Resource)
+            drafts.append(Draft(current, [edit for edit in edits if edit.ref == ref]))
+        return [draft for draft in drafts if not draft.changes_nothing]
+
+    @cached_property
+    def _clearances(self) -> list[safety.Clearance | None]:
+        return [safety.clearance(draft.current, draft.wanted, self._snapshot, self._victim) for draft in self.drafts]
+
+    @property
+    def is_safe(self) -> bool:
+        return bool(self.drafts) and None not in self._clearances
+
+    @cached_property
+    def _retemplated(self) -> dict[Workload, bool]:
+        """The workloads whose template is patched, each with whether its anti-affinity is."""
+        found = {}
+        for draft in self.drafts:
+            old, new, workload = draft.current, draft.wanted, Workloads(self._snapshot).get(draft.current.ref)
+            if (
+                workload
+                and isinstance(old, Controller)
+                and isinstance(new, Controller)
+                and old.template != new.template
+            ):
+                rules = (t.spec.affinity and t.spec.affinity.pod_anti_affinity for t in (old.template, new.template))
+                found[workload] = next(rules) != next(rules)
+        return found
+
+    @cached_property
+    def _clearings(self) -> list[by_hand.Clearing]:
+        return list(filter(None, (by_hand.clearing(w, self._name(w.ref)) for w in self._retemplated)))
+
+    @property
+    def changes(self) -> list[ClusterObject | Deletion]:
+        patched = [updated(draft.current, draft.wanted) for draft in self.drafts]
+        if self._clearings:  # Or its status would tell of pods that the snapshot lacks.
+            patched = [_without_pod_counts(obj) for obj in patched]
+        return [*patched, *(deletion for clearing in self._clearings for deletion in clearing.deletions)]
+
+    def _name(self, ref: Ref) -> str:
+        return ref.seen_from(self._victim.namespace)
+
+    def aid(self, ref: Ref) -> Candidate | None:
+        """What lets a workload roll out past its old pods, once the edits are made."""
+        workload = Workloads(self._snapshot).get(ref)
+        obj = next((draft.wanted for draft in self.drafts if draft.wanted.ref == ref), workload and workload.obj)
+        waiting = sum(not pod.node for pod in workload.pods) if workload in self._retemplated else 0
+        return one_unavailable(obj, self._name(ref), waiting)
+
+    def fix(self, is_repelled: bool) -> Fix:
+        """`is_repelled` says that the victim waits for pods to leave that repel it."""
+        cleared = [clearance for clearance in self._clearances if clearance]
+        steps = [*self.candidate.manual_steps, *(step for each in cleared for step in each.manual_steps)]
+        steps += [clearing.step for clearing in self._clearings]
+        victim = Workloads(self._snapshot).get(self._victim)
+        is_replaced = self.candidate.way not in (Way.FEWER_REPLICAS, Way.LOWER_MAXIMUM)
+        if (
+            is_repelled
+            and victim
+            and self._retemplated.get(victim, is_replaced and not all(p.node for p in victim.pods))
+        ):
+            steps += filter(None, [by_hand.retry_step(victim, victim.ref.name) if victim.pods else None])
+        losses = [self.candidate.gives_up, *(loss for each in cleared for loss in each.gives_up)]
+        return Fix(
+            summary=self.candidate.summary,
+            patches=[draft.patch() for draft in self.drafts],
+            gives_up=" ".join(filter(None, losses)),
+            manual_steps=steps,
+        )
+
+
+def _without_pod_counts(obj: Resource) -> Resource:
+    if not isinstance(obj, Reporting):
+        return obj
+    return replace(obj, status=replace(obj.status, replicas=0, current_number_scheduled=0))
+
+
+class Aftermath:
+    """What is left short once a trial's changes have rolled out."""
+
+    def __init__(self, trial: Trial, before: Outlook) -> None:
+        after = before.after(before.snapshot.apply(trial.changes))
+        self.judged = after.result.workloads if after.rejudged is None else len(after.rejudged)
+        patched = {draft.current.ref for draft in trial.drafts}
+        self._left = shortages_by_victim(after.result.findings)
+        self._unjudged = after.unjudged
+        self._harmed = {f.victim.ref for f in after.since(before).harmed if f.verdict is not Verdict.POTENTIAL}
+        self._harmed |= after.unjudged - before.unjudged
+        for ref in patched:  # Its own rollout must run to its end, even if it was short before.
+            if ref in self._unjudged or any(left.verdict is Verdict.BLOCKING for left in self._left.get(ref, ())):
+                self._harmed.add(ref)
+
+    def failing(self, finding: Finding, siblings: list[Finding]) -> set[Ref]:
+        """The workloads on whose account this is no fix for the finding. `siblings` are all of its victim's."""
+        victim, others = finding.victim.ref, {sibling.id for sibling in siblings} - {finding.id}
+        remains = victim in self._unjudged or any(
+            left.id not in others or set(left.triggers) & set(finding.triggers) for left in self._left.get(victim, ())
+        )
+        return self._harmed | {victim} if remains else self._harmed
+
+
+def shortages_by_victim(findings: list[Finding]) -> dict[Ref, list[Finding]]:
+    return by_victim([finding for finding in findings if finding.verdict is not Verdict.POTENTIAL])

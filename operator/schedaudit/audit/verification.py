@@ -1,0 +1,167 @@
+"""Offers a candidate as a fix only once a rehearsal has passed with it, within a budget of work."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from schedaudit.api.findings import Finding, Fix, Verdict
+from schedaudit.api.policy import Namespaces, Rules, Workloads
+from schedaudit.audit.fixes.candidate import Candidate, Way
+from schedaudit.audit.outlook import Outlook
+from schedaudit.audit.rules import RULES
+from schedaudit.audit.trial import Aftermath, Trial, shortages_by_victim
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.update import laid_over
+from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.scheduler.filters.base import Cause
+
+MOST_FIXES = 3
+NOT_SOUGHT = (
+    "Fixes were not sought to the end, since this audit has too many findings to rehearse them all. "
+    "An audit of this namespace alone gets further."
+)
+_BUDGET = 6000
+"""In workloads judged again on a small cluster."""
+_OF_A_STRATEGY = (Way.ONE_UNAVAILABLE, Way.RECREATE)
+
+
+class _OutOfBudgetError(Exception):
+    pass
+
+
+def with_fixes(findings: Sequence[Finding], outlook: Outlook, warnings: list[str]) -> list[Finding]:
+    """Copies of some of the outlook's findings. The worst get their first fix before any gets a second."""
+    if not outlook.policy.suggest_fixes:
+        return list(findings)
+    verifier, cases = _Verifier(outlook), outlook.cases
+    shortages = [f for f in findings if f.verdict is not Verdict.POTENTIAL and f.id in cases and cases[f.id].sightings]
+    ranked = {f.id: _ranked(cases[f.id].candidates or []) for f in shortages}
+    sought = [f for f in shortages if ranked[f.id]]
+    unfinished = {f.id for f in shortages if cases[f.id].candidates is None}
+    fixes: dict[str, list[Fix]] = {f.id: [] for f in sought}
+    searches = {f.id: verifier.fixes(f, ranked[f.id]) for f in sought}
+    try:
+        verifier.try_strategies([(f, ranked[f.id][0]) for f in sought])
+        for _ in range(MOST_FIXES):
+            for key, search in searches.items():
+                try:
+                    fixes[key] += filter(None, [next(search, None)])
+                except _OutOfBudgetError:
+                    unfinished.update([] if fixes[key] else [key])
+    except Exception as error:  # The findings stand without their fixes.
+        outlook.snapshot.caches.clear()
+        warnings.append(f"the search for fixes failed, so some are missing: {error!r}")
+    return [
+        f.model_copy(update={"fixes": fixes.get(f.id, []), "advice": f.advice + [NOT_SOUGHT] * (f.id in unfinished)})
+        if f.id in ranked
+        else f
+        for f in findings
+    ]
+
+
+def _ranked(candidates: list[Candidate]) -> list[Candidate]:
+    return sorted({_key(c): c for c in candidates if c.edits}.values(), key=lambda candidate: candidate.way)
+
+
+def _key(candidate: Candidate) -> str:
+    return repr(sorted(candidate.edits, key=lambda edit: edit.ref))
+
+
+class _Verifier:
+    def __init__(self, outlook: Outlook) -> None:
+        self._asked = outlook
+        self._snapshot = outlook.snapshot
+        self._left = float(_BUDGET)
+        self._aftermaths: dict[str, Aftermath] = {}
+        """One culprit's patch is a candidate for each of its victims."""
+        self._passed: dict[tuple[str, str], Trial] = {}
+
+    @cached_property
+    def _before(self) -> Outlook:
+        """A fix must do no harm anywhere, whatever the policy leaves out of its reports."""
+        asked, policy = self._asked, self._asked.policy
+        whole = policy.model_copy(
+            update={
+                "namespaces": Namespaces(),
+                "workloads": Workloads(),
+                "rules": Rules(potential=[]),
+                "suggest_fixes": False,
+            }
+        )
+        is_whole = (policy.namespaces, policy.workloads) == (whole.namespaces, whole.workloads)
+        if asked.is_complete and is_whole and not policy.rules.include and not policy.rules.exclude:
+            return replace(asked, policy=whole)
+        return Outlook.of(self._snapshot, whole, asked.now, asked.use_bounds)
+
+    @cached_property
+    def _shortages(self) -> dict[Ref, list[Finding]]:
+        return shortages_by_victim(self._before.result.findings)
+
+    def try_strategies(self, firsts: list[tuple[Finding, Candidate]]) -> None:
+        """A settled Deployment's strategy bears on its own rollout alone, so one rehearsal can try many."""
+        trials = {
+            finding.victim.ref: (finding, Trial(candidate, self._snapshot, finding.victim.ref))
+            for finding, candidate in firsts
+            if candidate.way in _OF_A_STRATEGY
+            and (finding.victim.kind, finding.triggers) == ("Deployment", [Trigger.ROLLOUT])
+            and self._before.use_bounds
+            and finding.victim.ref not in self._before.footprint.moves
+        }
+        if len(trials) < 2:
+            return
+        before = self._before
+        patched = laid_over(self._snapshot, (draft.wanted for _, trial in trials.values() for draft in trial.drafts))
+        after = Outlook.of(patched, before.policy, before.now, victims=set(trials))
+        doubtful = {ref for o in (before, after) for group in o.footprint.entangled for ref in group}
+        doubtful |= shortages_by_victim(after.result.findings).keys() | after.unjudged
+        for ref, (finding, trial) in trials.items():
+            if ref not in doubtful and trial.is_safe:
+                self._passed[finding.id, _key(trial.candidate)] = trial
+
+    def fixes(self, finding: Finding, candidates: list[Candidate]) -> Iterator[Fix]:
+        taken: set[Way] = set()
+        for candidate in candidates:
+            if candidate.way not in taken and (trial := self._verified(finding, candidate, taken)):
+                taken.add(candidate.way)
+                yield trial.fix(is_repelled=Cause.REPELLED in RULES[finding.rule].causes)
+
+    def _verified(self, finding: Finding, candidate: Candidate, taken: set[Way]) -> Trial | None:
+        """The candidate alone or, since old pods keep their rules, with rollouts that stop an old pod first."""
+        if passed := self._passed.get((finding.id, _key(candidate))):
+            return passed
+        victim = finding.victim.ref
+        trial, failing = self._try(finding, candidate)
+        if not failing:
+            return trial
+        involved = {victim, *(draft.current.ref for draft in trial.drafts)}
+        # Where the victim's own strategy is a fix by itself, anything added to it is needless.
+        is_needless = victim in failing and Way.ONE_UNAVAILABLE in taken
+        if not trial.is_safe or candidate.way in _OF_A_STRATEGY or not failing <= involved or is_needless:
+            return None
+        aids = list(filter(None, map(trial.aid, sorted(failing))))
+        if not aids:
+            return None
+        trial, failing = self._try(finding, _joined(candidate, aids))
+        return None if failing else trial
+
+    def _try(self, finding: Finding, candidate: Candidate) -> tuple[Trial, set[Ref]]:
+        """The trial, and the workloads on whose account it fails."""
+        victim, key = finding.victim.ref, _key(candidate)
+        if self._left <= 0 and key not in self._aftermaths:
+            raise _OutOfBudgetError
+        trial = Trial(candidate, self._snapshot, victim)
+        if not trial.is_safe:
+            return trial, {victim}
+        if key not in self._aftermaths:
+            aftermath = self._aftermaths[key] = Aftermath(trial, self._before)
+            size = self._before.result
+            self._left -= (aftermath.judged + size.workloads / 50) * (1 + size.nodes / 1000)
+        return trial, self._aftermaths[key].failing(finding, self._shortages.get(victim, []))
+
+
+def _joined(candidate: Candidate, aids: list[Candidate]) -> Candidate:
+    return candidate._replace(
+        summary=", and ".join([candidate.summary, *(aid.summary[0].lower() + aid.summary[1:] for aid in aids)]),
+        edits=[*candidate.edits, *(edit for aid in aids for edit in aid.edits)],
+        gives_up=" ".join(filter(None, (each.gives_up for each in (candidate, *aids)))),
+    )
