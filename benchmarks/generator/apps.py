@@ -8,7 +8,7 @@ from benchmarks.generator.recipe import Form, Recipe
 AGENT_PORT = 9100
 _PODS_PER_NODE = 27
 _NODES_PER_NAMESPACE = 10
-_REPLICAS = {1: 14, 2: 20, 3: 20, 4: 8, 5: 7, 6: 7, 8: 5, 10: 5, 15: 5, 20: 4, 40: 3, 80: 1.5, 200: 0.4}
+_REPLICAS = {1: 14, 2: 20, 3: 20, 4: 8, 5: 7, 6: 7, 8: 5, 10: 5, 15: 5, 20: 4, 40: 3, 80: 2, 200: 0.7}
 _MILLICORES = {25: 5, 50: 10, 100: 22, 200: 14, 250: 14, 500: 18, 750: 5, 1000: 8, 1500: 2, 2000: 2}
 _ROLES = ("api", "web", "worker", "cache", "search", "billing", "ingest", "gateway", "mailer", "ledger")
 

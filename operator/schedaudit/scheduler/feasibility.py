@@ -1,9 +1,9 @@
 """Runs the filters: which nodes take a pod, and why the others do not."""
 
 from collections import Counter
-from dataclasses import replace
 
 import numpy as np
+from msgspec.structs import replace
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.filters.base import Obstacle, Refusal, Stage

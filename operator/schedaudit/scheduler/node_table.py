@@ -14,6 +14,7 @@ from schedaudit.scheduler.topology import Counts, Mask, Topology
 
 _T = TypeVar("_T")
 _MOST_ANSWERS = 4096
+_UNKNOWN = object()
 
 
 class NodeTable:
@@ -37,11 +38,12 @@ class NodeTable:
                 self.tainted.setdefault(taint, []).append(number)
 
     def remember(self, question: Hashable, answer: Callable[[], _T]) -> _T:
-        if question not in self._answers:
+        known = self._answers.get(question, _UNKNOWN)
+        if known is _UNKNOWN:
             if len(self._answers) >= _MOST_ANSWERS:
                 self._answers.clear()
-            self._answers[question] = answer()
-        return self._answers[question]  # type: ignore[no-any-return]
+            known = self._answers[question] = answer()
+        return known  # type: ignore[no-any-return]
 
     def where(self, holds: Callable[[Node], object]) -> Mask:
         return np.fromiter((bool(holds(node)) for node in self.nodes), dtype=bool, count=self.size)
@@ -61,6 +63,9 @@ class NodeTable:
         if resource not in self._allocatable:
             self._allocatable[resource] = np.array([offer.get(resource, 0) for offer in self._offers], dtype=np.int64)
         return self._allocatable[resource]
+
+    def all_offer(self, resource: str) -> bool:
+        return self.remember(("all offer", resource), lambda: bool((self.allocatable(resource) > 0).all()))
 
     def topology(self, key: str) -> Topology:
         if key not in self._topologies:

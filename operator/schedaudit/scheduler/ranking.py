@@ -9,7 +9,7 @@ from schedaudit.scheduler.topology import Counts, Indices
 class Ranking:
     def __init__(self, feasibility: Feasibility) -> None:
         pod, placement = feasibility.pod, feasibility.placement
-        self.nodes: Indices = np.flatnonzero(feasibility.feasible)
+        self.nodes: Indices = feasibility.feasible.nonzero()[0]
         nominated = placement.nominees.get(pod)
         if nominated is not None and feasibility.feasible[nominated]:
             self.nodes = np.array([nominated])  # A pod takes the node that was cleared for it, unscored.
@@ -19,8 +19,8 @@ class Ranking:
         for plugin, weight in feasibility.profile.scores if len(self.nodes) > 1 else ():
             scores = plugin.scores(pod, placement, self.nodes)
             if scores is not None:
-                self.by_plugin[plugin.name] = weight * scores
-                self.totals += self.by_plugin[plugin.name]
+                weighted = self.by_plugin[plugin.name] = scores if weight == 1 else weight * scores
+                self.totals += weighted
 
     @property
     def best(self) -> Indices:

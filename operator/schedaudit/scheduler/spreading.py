@@ -28,11 +28,18 @@ class DefaultSpreads:
         listed = msgspec.convert(args.get("defaultConstraints") or (), tuple[SpreadConstraint, ...])
         constraints = _SYSTEM_DEFAULTS if self.are_system else listed
         self._constraints = [c for c in constraints if c.when_unsatisfiable == when_unsatisfiable]
+        self._last: tuple[object, tuple[Spread, ...]] = None, ()
 
     def of(self, pod: Pod, placement: Placement) -> tuple[Spread, ...]:
         if not self._constraints or pod.shape.spec.topology_spread_constraints:
             return ()
-        siblings = _siblings(pod, placement.snapshot.scope(pod.namespace))
+        scope = placement.snapshot.scope(pod.namespace)
+        if self._last[0] != (question := (pod.shape, pod.owner, scope)):  # Replicas come one after another.
+            self._last = question, self._for_siblings(pod, scope)
+        return self._last[1]
+
+    def _for_siblings(self, pod: Pod, scope: Scope) -> tuple[Spread, ...]:
+        siblings = _siblings(pod, scope)
         if not siblings.requirements:
             return ()
         pods = PodSelector(siblings, frozenset((pod.namespace,)))

@@ -1,7 +1,6 @@
 """What the volume filters share: a pod's claims, the volumes they have or could get, and what is attached where."""
 
-from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -21,6 +20,7 @@ from schedaudit.cluster.storage import (
     VolumeAttachment,
 )
 from schedaudit.scheduler import csi_migration
+from schedaudit.scheduler.attach_slots import Attachment, AttachSlots
 from schedaudit.scheduler.pod_index import VOLUMES
 from schedaudit.scheduler.topology import Mask
 
@@ -29,8 +29,6 @@ if TYPE_CHECKING:
 
 _KINDS = (CSIDriver, CSINode, CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass)
 _FIRST_TO_COUNT_VOLUME_ATTACHMENTS = (1, 32)
-Attachment = tuple[str, str]
-"""A CSI driver, and what identifies one of its volumes."""
 
 
 class ClaimUse(NamedTuple):
@@ -47,7 +45,7 @@ class Storage:
         self._placement = placement
         self.assumed: dict[tuple[str, str], PersistentVolume] = {}
         """The volumes that a rehearsal has bound, by their claim's namespace and name."""
-        self._attached: dict[str, dict[int, Counter[str]]] | None = None
+        self._slots: AttachSlots | None = None
 
     @staticmethod
     def is_same(one: Snapshot, other: Snapshot, namespaces: Iterable[str]) -> bool:
@@ -184,44 +182,28 @@ class Storage:
                 found.add((driver, f"{claim.namespace}/{claim.name}"))
         return {attachment for attachment in found if attachment}
 
-    def attached(self, driver: str) -> dict[int, Counter[str]]:
-        """The driver's volumes that pods use on each node, with the number of those pods."""
-        if self._attached is None:
-            self._attached = {}
-            placement = self._placement
-            users = dict(user for inline in (False, True) for user in placement.index.holding((VOLUMES, inline)))
-            for pod, node in users.items():
+    @property
+    def slots(self) -> AttachSlots:
+        if self._slots is None:
+            self._slots, index = AttachSlots(), self._placement.index
+            for attachment, node in self._recorded():
+                self._slots.record(attachment, node)
+            for pod, node in dict(
+                user for inline in (False, True) for user in index.holding((VOLUMES, inline))
+            ).items():
                 self.note(pod, node, 1)
-        return self._attached.get(driver, {})
+        return self._slots
 
-    @cached_property
-    def recorded(self) -> dict[str, dict[int, set[str]]]:
-        """Each driver's volumes on each node according to VolumeAttachments, which outlast their pods."""
-        placement, found = self._placement, defaultdict[str, dict[int, set[str]]](dict)
+    def _recorded(self) -> Iterator[tuple[Attachment, int]]:
+        placement = self._placement
         counted = placement.version >= _FIRST_TO_COUNT_VOLUME_ATTACHMENTS
         for attachment in placement.snapshot.table(VolumeAttachment).values() if counted else ():
             spec = attachment.spec
             volume = placement.snapshot.table(PersistentVolume).get(spec.source.persistent_volume_name)
             if volume and volume.spec.csi and spec.node_name in placement.nodes.index:
-                node = placement.nodes.index[spec.node_name]
-                found[spec.attacher].setdefault(node, set()).add(volume.spec.csi.volume_handle)
-        return found
-
-    def slots_taken(self, driver: str, node: int) -> int:
-        return len(self.recorded[driver].get(node, set()).union(self.attached(driver).get(node, ())))
+                yield (spec.attacher, volume.spec.csi.volume_handle), placement.nodes.index[spec.node_name]
 
     def note(self, pod: Pod, node: int, sign: int) -> None:
-        if self._attached is not None:
+        if self._slots is not None:
             for attachment in self.attachments(pod):
-                self._count(attachment, node, sign)
-
-    def _count(self, attachment: Attachment, node: int, sign: int) -> None:
-        assert self._attached is not None
-        driver, handle = attachment
-        by_node = self._attached.setdefault(driver, {})
-        users = by_node.setdefault(node, Counter())
-        users[handle] += sign
-        if not users[handle]:
-            del users[handle]
-        if not users:
-            del by_node[node]
+                self._slots.use(attachment, node, sign)

@@ -20,6 +20,7 @@ class Topology:
         self.ids = ids
         self.size = len(values)
         self.has: Mask = ids < self.size
+        self.is_everywhere = bool(self.has.all())
         self.populated: Mask = np.bincount(ids, minlength=self.size + 1)[:-1] > 0
         self.domains = int(self.populated.sum())
         self.is_per_node = self.domains == int(self.has.sum())

@@ -2,9 +2,11 @@
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
 from enum import Enum, IntEnum, auto
 from typing import Any, ClassVar, NamedTuple
+
+from msgspec import Struct
+from msgspec.structs import replace
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
@@ -55,8 +57,7 @@ class Obstacle(NamedTuple):
     """A phrase that follows the owner's name."""
 
 
-@dataclass(slots=True, eq=False)
-class Refusal:
+class Refusal(Struct, eq=False):
     """One reason, and the nodes that have it. There may be none."""
 
     plugin: "Filter"

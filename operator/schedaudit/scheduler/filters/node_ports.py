@@ -7,6 +7,7 @@ from schedaudit.cluster.shape import HostPort, Shape
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
 from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.pod_index import PORT
+from schedaudit.scheduler.tally import Tally
 
 _FIRST_TO_COUNT_SIDECARS = (1, 34)
 
@@ -20,15 +21,15 @@ def host_ports(shape: Shape, placement: Placement) -> tuple[HostPort, ...]:
 class NodePorts(Filter):
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         for port in host_ports(pod.shape, placement):
-            taken = placement.nodes.mask(self._nodes_holding(port, placement))
+            taken = self._holders(port, placement).present(placement.nodes.each_alone)
             yield Refusal(self, Cause.PORT, "node(s) didn't have free ports for the requested pod ports", taken, port)
 
-    def _nodes_holding(self, port: HostPort, placement: Placement) -> dict[int, int]:
+    def _holders(self, port: HostPort, placement: Placement) -> Tally:
         return placement.tallies.get(
             (PORT, *port[:3]),
             lambda: placement.index.holders.get((PORT, port[:2]), ()),
             lambda shape: any(port.clashes(held) for held in host_ports(shape, placement)),
-        ).by_node
+        )
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         for resident in placement.pods_on(node):

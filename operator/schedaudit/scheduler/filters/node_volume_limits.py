@@ -1,5 +1,6 @@
 """How many volumes a CSI driver can attach to a node."""
 
+from collections import Counter
 from collections.abc import Iterator
 
 import numpy as np
@@ -14,6 +15,14 @@ from schedaudit.scheduler.topology import Counts
 _NO_LIMIT = 2**31
 
 
+def spare_slots(driver: str, placement: Placement) -> Counts:
+    storage, nodes = placement.storage, placement.nodes
+    limits = nodes.remember(
+        (storage, driver), lambda: np.array([storage.limits[driver].get(name, _NO_LIMIT) for name in nodes.names])
+    )
+    return limits - storage.slots.taken(driver, nodes.size)
+
+
 class NodeVolumeLimits(Filter):
     """A refusal's subject is the driver's name."""
 
@@ -23,23 +32,16 @@ class NodeVolumeLimits(Filter):
             return
         attachments = storage.attachments(pod)
         for driver in sorted({driver for driver, _ in attachments} & storage.limits.keys()):
-            handles = {handle for other, handle in attachments if other == driver}
-            limits = self._limits(driver, placement)
-            over = limits < len(handles)
-            in_use = storage.attached(driver)
-            for node in in_use.keys() | storage.recorded[driver].keys():
-                new = len(handles.difference(in_use.get(node, ())))  # A volume that no pod uses is counted again.
-                over[node] = new > 0 and storage.slots_taken(driver, node) + new > limits[node]
+            own = [attachment for attachment in attachments if attachment[0] == driver]
+            spare = spare_slots(driver, placement)
+            over = spare < len(own)
+            # A volume that is attached, but that no pod uses, is counted again.
+            for node, shared in Counter(node for each in own for node in storage.slots.in_use_on(each)).items():
+                over[node] = len(own) - shared > max(0, spare[node])
             yield Refusal(self, Cause.ATTACH_LIMIT, "node(s) exceed max volume count", over, driver)
-
-    def _limits(self, driver: str, placement: Placement) -> Counts:
-        storage, nodes = placement.storage, placement.nodes
-        return nodes.remember(
-            (storage, driver), lambda: np.array([storage.limits[driver].get(name, _NO_LIMIT) for name in nodes.names])
-        )
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         driver, name = refusal.subject, placement.nodes.names[node]
-        used = placement.storage.slots_taken(driver, node)
+        used = placement.storage.slots.taken(driver, placement.nodes.size)[node]
         detail = f"lets {driver} attach {placement.storage.limits[driver][name]} volumes, and has {used}"
         yield Obstacle(Cause.ATTACH_LIMIT, Ref("CSINode", "", name, CSINode.group), "spec.drivers", driver, detail)

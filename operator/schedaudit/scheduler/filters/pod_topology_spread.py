@@ -48,7 +48,7 @@ class PodTopologySpread(Filter):
         for spread in spreads:
             skew = self._skew(spread, counted_nodes(spread, keys, pod.shape, placement), pod, placement)
             every = placement.nodes.topology(spread.topology_key)
-            if not every.has.all():
+            if not every.is_everywhere:
                 yield Refusal(self, Cause.TOPOLOGY_KEY, f"{_REASON} (missing required label)", ~every.has, skew, True)
             crowded = skew.counts > skew.most
             crowded[-1] = False

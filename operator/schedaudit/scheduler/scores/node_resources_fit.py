@@ -34,15 +34,17 @@ class NodeResourcesFit(Score):
             amounts(scoring_requests(spec, pod_level=False)) if spec.resources else pod.shape.demands.scoring_requests
         )
         total = np.zeros(len(nodes), dtype=np.int64)
-        weights = np.zeros(len(nodes), dtype=np.int64)
+        weights: Counts | int = 0
         for resource, weight in self._resources.items():
             if counts_for(resource, requests):
                 allocatable = placement.nodes.allocatable(resource)[nodes]
                 left = placement.free_for_scoring[resource][nodes] - requests.get(resource, 0)
                 score = self._score(np.maximum(left, 0), allocatable)
-                counted = (allocatable > 0) & (score > 0) if self._curve else allocatable > 0
-                total += weight * score * counted
-                weights += weight * counted
+                share: Counts | int = weight
+                if self._curve or not placement.nodes.all_offer(resource):
+                    share = weight * ((allocatable > 0) & (score > 0) if self._curve else allocatable > 0)
+                total += share * score
+                weights = weights + share
         weights = np.maximum(weights, 1)
         return (2 * total + weights) // (2 * weights) if self._curve else total // weights
 

@@ -1,13 +1,14 @@
 """Prefers domains with few of the pods that the soft spread constraints select."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any
 
 import numpy as np
 
 from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.terms import Spread
 from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score
 from schedaudit.scheduler.spreading import DefaultSpreads, counted_nodes
@@ -27,27 +28,31 @@ class PodTopologySpread(Score):
             return None
         needs_every_key = bool(pod.shape.soft_spreads) or not self._defaults.are_system
         keys = [spread.topology_key for spread in spreads] if needs_every_key else []
-        eligible = np.ones(len(nodes), dtype=bool)
-        for key in keys:
-            eligible &= placement.nodes.topology(key).has[nodes]
-        scored = nodes[eligible] if keys else nodes
+        lacking = [topology for topology in map(placement.nodes.topology, keys) if not topology.is_everywhere]
+        if not lacking:
+            return _normalised(spreads, keys, pod, placement, nodes)
+        eligible = np.logical_and.reduce([topology.has[nodes] for topology in lacking])
         result = np.zeros(len(nodes), dtype=np.int64)
-        if not len(scored):
-            return result
-        raw = np.zeros(len(scored))
-        for spread in spreads:
-            topology = placement.nodes.topology(spread.topology_key)
-            ids, per_node = topology.ids[scored], spread.topology_key == HOSTNAME
-            domains = len(scored) if per_node else np.count_nonzero(np.bincount(ids))
-            counts = np.zeros(len(scored), dtype=np.int64)
-            if spread.counts_pods:
-                tally = placement.selected(spread.pods, with_terminating=False)
-                if per_node:
-                    counts = tally.by_domain(placement.nodes.each_alone)[scored]
-                else:
-                    counts = tally.by_domain(counted_nodes(spread, keys, pod.shape, placement))[ids]
-            raw += (counts * math.log(domains + 2) + (spread.max_skew - 1)) * (ids < topology.size)
-        rounded = (raw + 0.5).astype(np.int64)
-        lowest, highest = int(rounded.min()), int(rounded.max())
-        result[eligible] = MAX_SCORE * (highest + lowest - rounded) // highest if highest else MAX_SCORE
+        if eligible.any():
+            result[eligible] = _normalised(spreads, keys, pod, placement, nodes[eligible])
         return result
+
+
+def _normalised(spreads: Sequence[Spread], keys: list[str], pod: Pod, placement: Placement, nodes: Indices) -> Counts:
+    raw = np.zeros(len(nodes))
+    for spread in spreads:
+        topology = placement.nodes.topology(spread.topology_key)
+        if spread.topology_key == HOSTNAME:
+            ids, domains, counted = nodes, len(nodes), placement.nodes.each_alone
+        else:
+            ids = topology.ids.take(nodes)
+            domains = int(np.count_nonzero(np.bincount(ids)))
+            counted = counted_nodes(spread, keys, pod.shape, placement)
+        counts = np.zeros(counted.size + 1, dtype=np.int64)
+        if spread.counts_pods:
+            counts = placement.selected(spread.pods, with_terminating=False).by_domain(counted)
+        crowding = (counts * math.log(domains + 2) + (spread.max_skew - 1)).take(ids)
+        raw += crowding if topology.is_everywhere else crowding * topology.has[nodes]
+    rounded = (raw + 0.5).astype(np.int64)
+    lowest, highest = int(rounded.min()), int(rounded.max())
+    return MAX_SCORE * (highest + lowest - rounded) // highest if highest else np.full(len(nodes), MAX_SCORE)
