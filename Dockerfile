@@ -12,9 +12,11 @@ RUN PIP_CONSTRAINT=/src/constraints.txt /opt/schedaudit/bin/pip install --no-cac
 
 FROM ${BASE}
 COPY --from=build /opt/schedaudit /opt/schedaudit
+# kopf asks for the user's name, and the uid has no entry in /etc/passwd.
 ENV PATH=/opt/schedaudit/bin:/usr/local/bin:/usr/bin:/bin \
     PYTHONUNBUFFERED=1 \
-    HOME=/tmp
+    HOME=/tmp \
+    USER=schedaudit
 # A number, so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 ENTRYPOINT ["schedaudit"]

@@ -12,9 +12,9 @@ from importlib.metadata import version
 from pathlib import Path
 
 from testbed import ControlPlane, ProgramUnavailable, Scenario, wait_until
+from testbed.operator import NAMESPACE, install
 
 _ROOT = Path(__file__).parent.parent
-_NAMESPACE = "schedaudit"
 
 
 def main() -> None:
@@ -39,26 +39,24 @@ def main() -> None:
 
 
 def _try_out(builder: str, image: str) -> None:
-    with ControlPlane() as plane:
-        plane.kubectl("apply", "-k", _ROOT / "manifests")
-        with _container(builder, image, _credentials(plane)) as run:
-            flags = [f"--namespace={_NAMESPACE}", "--kubeconfig=/credentials/kubeconfig"]
-            operator = plane.spawn("operator", [*run, "operator", *flags])
-            Scenario.load("shared-label-repelled").play(plane)
-            try:
-                wait_until(lambda: not operator.running or plane.client.list("AuditReport"), "a report", timeout=120)
-            finally:
-                print(operator.output())
-            if not operator.running:
-                sys.exit(f"The operator in {image} exited.")
-            print(plane.kubectl("get", "auditreports", "-A"))
-            operator.kill()
+    with ControlPlane() as plane, _container(builder, image, _credentials(plane)) as run:
+        flags = [f"--namespace={NAMESPACE}", "--kubeconfig=/credentials/kubeconfig"]
+        operator = plane.spawn("operator", [*run, "operator", *flags])
+        Scenario.load("shared-label-repelled").play(plane)
+        try:
+            wait_until(lambda: not operator.running or plane.client.list("AuditReport"), "a report", timeout=120)
+        finally:
+            print(operator.output())
+        if not operator.running:
+            sys.exit(f"The operator in {image} exited.")
+        print(plane.kubectl("get", "auditreports", "-A"))
+        operator.kill()
     print(f"The operator in {image} reported the incident.")
 
 
 def _credentials(plane: ControlPlane) -> Path:
-    """A folder with the ServiceAccount's kubeconfig, which the image's user can read once it is mounted."""
-    config = json.loads(plane.service_account_kubeconfig(_NAMESPACE, "schedaudit").read_text())
+    """Installs the manifests. Gives a folder with the ServiceAccount's kubeconfig, which any user can read."""
+    config = json.loads(install(plane).read_text())
     authority = b64encode(plane.certificate.read_bytes()).decode()
     config["clusters"][0]["cluster"] = {"server": plane.url, "certificate-authority-data": authority}
     folder = plane.folder / "credentials"

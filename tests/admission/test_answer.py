@@ -2,7 +2,8 @@ import pytest
 
 from schedaudit.api.findings import CheckResult
 from schedaudit.api.policy import PolicySpec
-from schedaudit.controller.admission.answer import Answer
+from schedaudit.audit.rules import RULES
+from schedaudit.controller.admission.answer import MENDABLE_BY_THE_SAME_RELEASE, Answer
 from tests.alerts.kit import finding
 
 
@@ -25,6 +26,10 @@ def under(mode, *findings, **result):
 def test_only_a_certain_unwaived_new_finding_is_denied(mode, fields, warns, denies):
     answer = Answer.of([under(mode, finding("web", **{"change": "added", **fields}))])
     assert (bool(answer.warnings), bool(answer.denial)) == (warns, denies)
+
+
+def test_the_rules_that_are_never_denied_exist():
+    assert not MENDABLE_BY_THE_SAME_RELEASE - RULES.keys()
 
 
 def test_two_policies_warn_once_and_the_strict_one_is_named():

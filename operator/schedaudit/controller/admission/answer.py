@@ -7,6 +7,8 @@ from schedaudit.api.findings import CheckResult, Finding, Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.admission.change import BREAK_GLASS
 
+MENDABLE_BY_THE_SAME_RELEASE = {"creation-refused", "limit-range", "no-partner", "quota-exceeded", "unusable-claim"}
+"""Rules that turn on an object which a release may bring along: the snapshot does not hold it yet."""
 _MOST_FINDINGS = 5
 _LINE_CHARACTERS = 600  # Once all warnings together pass 4,096 characters, the API server cuts each to 256.
 
@@ -53,7 +55,8 @@ class Answer:
 
 
 def _is_deniable(finding: Finding) -> bool:
-    return finding.certain and finding.change == "added" and finding.verdict is not Verdict.POTENTIAL
+    is_shortage = finding.certain and finding.verdict is not Verdict.POTENTIAL
+    return is_shortage and finding.change == "added" and finding.rule not in MENDABLE_BY_THE_SAME_RELEASE
 
 
 def _sentence(finding: Finding) -> str:

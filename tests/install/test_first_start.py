@@ -1,0 +1,64 @@
+"""What a fresh install does: it makes its default policy, and passes its own audit."""
+
+import asyncio
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+
+from schedaudit.controller.client import Client
+from schedaudit.controller.default_policy import apply_default_policy
+from schedaudit.sources.connection import Connection
+from schedaudit.sources.errors import SourceError
+from testbed import node
+from testbed.nodes import ZONE
+from tests.install.kit import MANIFESTS
+
+
+@pytest.fixture
+def look(plane):
+    """Has the operator look at its ConfigMap, holding `spec` if one is given. Returns the policies' grace periods."""
+    plane.kubectl("apply", "-k", MANIFESTS)
+    plane.client.resource("AuditPolicy")
+    client = Client(Connection.open(str(plane.service_account_kubeconfig("schedaudit", "schedaudit"))))
+
+    def look(spec=None):
+        if spec is not None:
+            plane.client.patch("ConfigMap", "schedaudit-default-policy", {"data": {"spec": spec}}, "schedaudit")
+        asyncio.run(apply_default_policy(client, "schedaudit"))
+        return {p["metadata"]["name"]: p["spec"].get("gracePeriod", "5m") for p in plane.client.list("AuditPolicy")}
+
+    return look
+
+
+def test_the_default_policy_is_made_once_and_follows_only_changes(plane, look):
+    assert look() == {"default": "5m"}
+    plane.client.patch("AuditPolicy", "default", {"spec": {"gracePeriod": "1m"}})
+    plane.kubectl("apply", "-k", MANIFESTS)
+    assert look() == {"default": "1m"}
+    assert look("gracePeriod: 2m") == {"default": "2m"}
+    plane.client.delete("AuditPolicy", "default")
+    assert look() == {}
+
+    for spec, cause in {"gracePeriood: 2m": "unknown field.*gracePeriood", "a: [": "is not YAML"}.items():
+        with pytest.raises(SourceError, match=cause):
+            look(spec)
+
+
+def test_no_default_policy_joins_ones_own(plane, look):
+    own = {"apiVersion": "schedaudit.io/v1alpha1", "kind": "AuditPolicy", "metadata": {"name": "own"}, "spec": {}}
+    plane.client.create(own)
+    assert look() == {"own": "5m"}
+
+
+def test_the_install_audits_clean(plane):
+    plane.client.create_all(node(zone, labels={ZONE: zone}) for zone in "ab")
+    plane.kubectl("apply", "-k", MANIFESTS)
+    plane.settle()
+    flags = [f"--kubeconfig={plane.kubeconfig}", "--triggers=all", "--fail-on=potential", "-o", "json"]
+    done = subprocess.run([Path(sys.executable).with_name("schedaudit"), "audit", *flags], capture_output=True)
+    assert done.returncode == 0, done
+    result = json.loads(done.stdout)
+    assert (result["judged"], result["findings"]) == (1, [])
