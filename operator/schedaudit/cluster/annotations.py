@@ -1,5 +1,6 @@
 """The annotations that a snapshot keeps. All others may hold anything, and are dropped."""
 
+from functools import lru_cache
 from typing import Any
 
 from schedaudit.cluster.controllers import DAEMON_GENERATION, DEPLOYMENT_REVISION, RESTARTED_AT
@@ -36,4 +37,10 @@ _PREFIXES = (
 
 
 def kept(annotations: dict[str, Any]) -> dict[str, Any]:
-    return {key: str(value) for key, value in annotations.items() if key in _KEYS or key.startswith(_PREFIXES)}
+    keys = _kept_keys(*annotations)
+    return {key: str(annotations[key]) for key in keys} if keys else {}
+
+
+@lru_cache(maxsize=1024)
+def _kept_keys(*keys: str) -> tuple[str, ...]:
+    return tuple(key for key in keys if key in _KEYS or key.startswith(_PREFIXES))

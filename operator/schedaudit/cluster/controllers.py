@@ -72,8 +72,9 @@ class Reporting(Controller, kw_only=True):
     status: ControllerStatus = field(default_factory=ControllerStatus)
 
     def trim(self) -> None:
-        wanted = ("ReplicaFailure", *_JOB_ENDINGS)
-        self.status.conditions = tuple(c for c in self.status.conditions if c.status == "True" and c.type in wanted)
+        if conditions := self.status.conditions:
+            wanted = ("ReplicaFailure", *_JOB_ENDINGS)
+            self.status.conditions = tuple(c for c in conditions if c.status == "True" and c.type in wanted)
 
     @property
     def creation_failure(self) -> str | None:

@@ -110,7 +110,10 @@ class Decoder:
         if spec.volumes:
             spec.volumes = tuple([volume for volume in spec.volumes if volume.bears_on_scheduling])
         if spec.node_name:
-            wire.fold_in_resize()
+            try:
+                wire.fold_in_resize()
+            except ValueError as error:
+                raise DecodeError(Ref("Pod", metadata.namespace, metadata.name), "status", str(error)) from None
             if owner and owner.kind == "DaemonSet" and spec.affinity:
                 # Each is pinned to its node, which would give every one a shape of its own.
                 spec.affinity = replace(spec.affinity, node_affinity=None)

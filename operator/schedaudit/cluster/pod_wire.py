@@ -6,11 +6,18 @@ from schedaudit.cluster.meta import Condition, Metadata, Wire
 from schedaudit.cluster.podspec import Container, PodSpec, Resources
 from schedaudit.cluster.quantity import Quantities, thousandths
 
+_Unchecked = dict[str, str | int | float]
+"""Quantities that nearly always repeat the spec's, and so are parsed only where they differ."""
+
+
+class ActualResources(Wire):
+    requests: _Unchecked = {}
+
 
 class ContainerStatus(Wire):
     name: str = ""
-    allocated_resources: Quantities | None = None
-    resources: Resources | None = None
+    allocated_resources: _Unchecked | None = None
+    resources: ActualResources | None = None
 
 
 class PodStatus(Wire):
@@ -29,7 +36,10 @@ class WirePod(Wire):
     status: PodStatus = field(default_factory=PodStatus)
 
     def fold_in_resize(self) -> None:
-        """While a container is resized, the scheduler counts the most that it has, is granted or asks for."""
+        """While a container is resized, the scheduler counts the most that it has, is granted or asks for.
+
+        Raises ValueError where a status holds something that is not a quantity.
+        """
         for status in self.status.container_statuses + self.status.init_container_statuses:
             if status.resources is None:
                 continue

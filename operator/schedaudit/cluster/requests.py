@@ -76,6 +76,12 @@ def pod_limits(spec: PodSpec, overhead: bool = True) -> Sums:
     return total
 
 
+def takes_scoring_defaults(spec: PodSpec) -> bool:
+    """Whether the requests that are scored can differ from the real ones."""
+    stated = (container.resources for container in spec.containers + spec.init_containers)
+    return any(own is None or not own.requests.keys() >= _SCORING_DEFAULTS.keys() for own in stated)
+
+
 def scoring_requests(spec: PodSpec, pod_level: bool) -> Sums:
     """Requests as NodeResourcesFit scores them. It honours pod-level requests only for pods that are bound."""
     stated = pod_level_requests(spec, spec.resources) if pod_level and spec.resources else {}

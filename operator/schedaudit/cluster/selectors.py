@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import Literal
 
 from schedaudit.cluster.meta import Value, Wire
@@ -61,8 +62,7 @@ class Selector(Value, frozen=True, cache_hash=True):
 
     @staticmethod
     def of(labels: Labels, more: tuple[Requirement, ...] = ()) -> "Selector":
-        equalities = [Requirement(key, "In", (value,)) for key, value in labels.items()]
-        return Selector(tuple(sorted({*equalities, *more} if more else equalities)))
+        return _selector(tuple(labels.items()), more)
 
     def matches(self, labels: Labels) -> bool:
         for requirement in self.requirements:  # noqa: SIM110 (a hot path, where all() costs twice as much)
@@ -72,6 +72,12 @@ class Selector(Value, frozen=True, cache_hash=True):
 
     def __str__(self) -> str:
         return ",".join(map(str, self.requirements)) or "any labels"
+
+
+@lru_cache(maxsize=16384)
+def _selector(labels: tuple[tuple[str, str], ...], more: tuple[Requirement, ...]) -> Selector:
+    equalities = [Requirement(key, "In", (value,)) for key, value in labels]
+    return Selector(tuple(sorted({*equalities, *more} if more else equalities)))
 
 
 class LabelSelector(Wire):

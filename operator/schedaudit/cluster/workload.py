@@ -1,6 +1,7 @@
 """Workloads: each pod's highest owner whose controller is modelled."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Any
 
 from schedaudit.cluster.annotations import HELM_HOOK
@@ -78,7 +79,7 @@ class Workload:
         """Where a field of the pod, such as `spec.tolerations`, is written."""
         return f"{self.controller.template_field}.{in_pod}" if self.controller else in_pod
 
-    @property
+    @cached_property
     def current_replica_set(self) -> ReplicaSet | None:
         if not isinstance(self.obj, Deployment):
             return None
@@ -119,7 +120,8 @@ class _Namespace:
         for model in (Deployment, StatefulSet, DaemonSet, CronJob, ReplicaSet, Job):
             for _, controller in sorted(scope.table(model).items()):
                 self._add_controller(controller)
-        for _, pod in sorted(scope.table(Pod).items()):
+        pods = scope.table(Pod)
+        for pod in map(pods.__getitem__, sorted(pods)):
             workload = self.find(pod) or self._add_owner(pod)
             if workload:
                 (workload.finished_pods if pod.finished else workload.pods).append(pod)

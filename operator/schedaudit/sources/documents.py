@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable, Iterator
 from itertools import chain
 from tempfile import SpooledTemporaryFile
-from typing import Any, NamedTuple
+from typing import Any
 
 import msgspec
 
@@ -26,7 +26,7 @@ class NotKubernetes(Malformed):
     """A malformed file that shows no sign of holding objects."""
 
 
-class Typed(NamedTuple):
+class Typed(msgspec.Struct, gc=False):
     api_version: str
     kind: str
     document: Document

@@ -2,8 +2,10 @@
 
 from typing import Any, NamedTuple
 
+from msgspec import Struct
 
-class Document(NamedTuple):
+
+class Document(Struct, gc=False):
     """One object: a whole document, or an item of the open List."""
 
     data: bytes

@@ -129,7 +129,7 @@ class _Splitter:
 
     def _take_item(self) -> Document:
         sequence = self._take()
-        return sequence._replace(data=sequence.data[1:-1])
+        return Document(sequence.data[1:-1], sequence.line, sequence.text)
 
     def _take_fields(self) -> dict[str, Any]:
         document = self._take()

@@ -51,7 +51,6 @@ def with_defaults(spec: PodSpec, ranges: Sequence[LimitRange]) -> PodSpec:
 
 def check_requests_within_limits(spec: PodSpec, written: PodSpec, ranges: Sequence[LimitRange]) -> None:
     """The pod's own validation, which a default limit can make it fail."""
-    stated = {container.name: container_limits(container) for _, container in written.all_containers()}
     for field, container in spec.all_containers():
         if container.resources is None or not container.resources.limits:
             continue
@@ -62,6 +61,7 @@ def check_requests_within_limits(spec: PodSpec, written: PodSpec, ranges: Sequen
                     f'spec.{field}.resources.requests: Invalid value: "{spelt(resource, requests[resource])}": '
                     f"must be less than or equal to {resource} limit of {spelt(resource, limit)}"
                 )
+                stated = {own.name: container_limits(own) for _, own in written.all_containers()}
                 is_default = resource not in stated.get(container.name, ())
                 for limit_range, where in defaults_of(resource, ranges) if is_default else ():
                     if where.endswith(".default"):

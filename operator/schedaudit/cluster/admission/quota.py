@@ -6,7 +6,7 @@ from schedaudit.cluster.admission.denial import Denial, Denier
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.policies import ResourceQuota, ScopeRequirement
 from schedaudit.cluster.quantity import format_thousandths, is_bytes, parse_all
-from schedaudit.cluster.requests import Sums, container_limits, container_requests, pod_limits, pod_requests, qos_class
+from schedaudit.cluster.requests import Sums, pod_limits, pod_requests, qos_class
 
 FINISHED_POD_USAGE: Sums = {"count/pods": 1000}
 _MUST_BE_STATED = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
@@ -48,11 +48,12 @@ class Quota:
     def __init__(self, written: ResourceQuota) -> None:
         self.ref = written.ref
         self.hard = parse_all(written.spec.hard)
+        self._must_be_stated = [name for name in _MUST_BE_STATED if name in self.hard]
         selector = written.spec.scope_selector
         self._scopes = (*map(ScopeRequirement, written.spec.scopes), *(selector.match_expressions if selector else ()))
 
     def counts(self, spec: PodSpec) -> bool:
-        return all(_in_scope(scope, spec) for scope in self._scopes)
+        return not self._scopes or all(_in_scope(scope, spec) for scope in self._scopes)
 
     def room(self, spec: PodSpec, used: Mapping[str, int]) -> int | None:
         """How many more such pods it admits; None where there is no end to them."""
@@ -66,10 +67,11 @@ class Quota:
         found: dict[str, list[str]] = {}
         if spec.resources and (spec.resources.requests or spec.resources.limits):
             return found
-        for name in _MUST_BE_STATED:
-            stated = container_limits if name.startswith("limits.") else container_requests
-            for container in spec.containers + spec.init_containers if name in self.hard else ():
-                if name.rpartition(".")[2] not in stated(container):
+        for name in self._must_be_stated:
+            which, _, resource = name.rpartition(".")
+            for container in spec.containers + spec.init_containers:
+                own = container.resources
+                if own is None or not (resource in own.limits or (which != "limits" and resource in own.requests)):
                     found.setdefault(name, []).append(container.name)
         return found
 
