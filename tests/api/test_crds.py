@@ -1,12 +1,18 @@
+import json
 import re
+from datetime import UTC, datetime
 
 import pytest
 import yaml
 
+from schedaudit.api.policy import PolicySpec
+from schedaudit.audit.run import audit
+from schedaudit.controller.report_content import draft
 from schedaudit.sources.errors import SourceError
+from schedaudit.sources.files import read_files
 from schedaudit.sources.policy import parse_policy_spec
 from scripts.generate_crds import POLICY_INTRODUCTION, ROOT, generated_files
-from testbed import ApiError
+from testbed import RECORDINGS, ApiError
 from tests.controller.stage import policy
 
 
@@ -78,3 +84,13 @@ def test_the_api_server_and_the_cli_refuse_a_bad_policy_alike(cluster, spec, mes
 def test_the_api_server_refuses(cluster, name, spec, message):
     with pytest.raises(ApiError, match=message):
         cluster.client.create(policy(name, spec), dry_run=True)
+
+
+def test_the_findings_of_every_recorded_case_are_stored_whole(cluster):
+    dumps = sorted((RECORDINGS / "cases").glob("*/cluster.yaml"))
+    results = [audit(read_files([str(dump)]), PolicySpec(), datetime.now(UTC)) for dump in dumps]
+    statuses = [json.loads(draft("default", each.findings, 1_000_000).status) for each in results if each.findings]
+    assert len(statuses) > 20
+    for status in statuses:
+        report = {"apiVersion": "schedaudit.io/v1alpha1", "kind": "AuditReport", "metadata": {"name": "any"}}
+        assert cluster.client.create(report | {"status": status}, dry_run=True)["status"] == status

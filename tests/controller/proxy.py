@@ -41,15 +41,19 @@ class Proxy:
     def _accept(self):
         with contextlib.suppress(OSError):
             while True:
-                client, _ = self._listener.accept()
-                server = socket.socket()
-                if self._refusing or server.connect_ex(self._upstream):
-                    self._drop(client, server)
-                    continue
-                self._sockets += [client, server]
-                for source, sink in ((client, server), (server, client)):
-                    source.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
-                    threading.Thread(target=self._pump, args=(source, sink), daemon=True).start()
+                threading.Thread(target=self._serve, args=self._listener.accept()[:1], daemon=True).start()
+
+    def _serve(self, client):
+        server = socket.socket()
+        for each in (client, server):
+            each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        failed = server.connect_ex(self._upstream)
+        self._sockets += [client, server]  # Before the check, so that a cut cannot miss them.
+        if failed or self._refusing:
+            self._drop(client, server)
+            return
+        threading.Thread(target=self._pump, args=(server, client), daemon=True).start()
+        self._pump(client, server)
 
     def _pump(self, source, sink):
         with contextlib.suppress(OSError):

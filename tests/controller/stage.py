@@ -160,7 +160,8 @@ class Stage:
         try:
             wait_until(lambda: self.reported_findings() == self.fresh_findings(), timeout=30)
         except TimeoutError:
-            assert self.reported_findings() == self.fresh_findings()
+            reported, fresh = self.reported_findings(), self.fresh_findings()
+            assert reported == fresh, f"reported: {reported}\nfresh: {fresh}"
         assert sorted(self.reports()) == sorted([*new, *still_open])
         digest = self.digest()
         assert [victims(digest[part]) for part in ("new", "open", "resolved")] == [

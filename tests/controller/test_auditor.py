@@ -4,6 +4,7 @@ from datetime import timedelta
 import pytest
 
 from schedaudit.api.policy import PolicySpec
+from schedaudit.audit.rules import RULES
 from schedaudit.cluster.decode import Decoder
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.snapshot import Snapshot
@@ -77,3 +78,10 @@ def test_an_object_that_cannot_be_decoded_is_skipped():
     outcome = run(Auditor(), cluster(conditions=()), undecodable={Ref("Deployment", "shop", "api", "apps"): "odd"})
     assert outcome.doubts.skip_reason(finding("api")) == outcome.skipped[0].reason == "odd"
     assert not outcome.doubts.about(finding("other"))
+
+
+def test_the_findings_of_a_rule_that_raises_do_not_count_as_ended(monkeypatch):
+    monkeypatch.setattr(RULES["repelled-label"], "hazards", lambda survey: 1 / 0)
+    doubts = run(Auditor(), cluster(conditions=())).doubts
+    assert doubts.about(finding("web", "Potential", "repelled-label"))
+    assert not doubts.about(finding("web", "Potential", "self-repulsion"))

@@ -1,7 +1,10 @@
 """Whatever fails, the reports come to equal a fresh audit, and no event or digest is lost or repeated."""
 
 import json
+import os
+import signal
 import time
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -14,7 +17,8 @@ from tests.controller.stage import BLOCKED, QUICK, RESOLVED, Stage, namespace, v
 @pytest.fixture(scope="module")
 def running(module_plane, tmp_path_factory):
     switch = tmp_path_factory.mktemp("sabotage") / "switch"
-    env = {"PYTHONPATH": str(Path(__file__).with_name("sabotage")), "SABOTAGE_SWITCH": str(switch)}
+    path = [str(Path(__file__).with_name("sabotage")), *filter(None, [os.environ.get("PYTHONPATH")])]
+    env = {"PYTHONPATH": os.pathsep.join(path), "SABOTAGE_SWITCH": str(switch)}
     with Stage(module_plane, env=env) as stage:
         stage.switch = switch
         stage.kept = stage.add("kept")
@@ -38,6 +42,21 @@ def swap(stage):
     """Ends one conflict and starts another."""
     stage.remove(stage.doomed)
     return stage.add("next")
+
+
+@contextmanager
+def forbidden(stage, resource, verb="list"):
+    """Takes the resource out of the operator's rules that have the verb."""
+    rules = stage.client.get("ClusterRole", "schedaudit")["rules"]
+    narrowed = [
+        rule | {"resources": [each for each in rule["resources"] if each != resource or verb not in rule["verbs"]]}
+        for rule in rules
+    ]
+    stage.client.patch("ClusterRole", "schedaudit", {"rules": [rule for rule in narrowed if rule["resources"]]})
+    try:
+        yield
+    finally:
+        stage.client.patch("ClusterRole", "schedaudit", {"rules": rules})
 
 
 def assert_swapped(stage, added):
@@ -67,10 +86,7 @@ def test_a_connection_goes_silent(stage):
 
 @pytest.mark.parametrize("resource", ["limitranges", "replicationcontrollers"], ids=["needed", "optional"])
 def test_one_kind_turns_403(stage, resource):
-    rules = stage.client.get("ClusterRole", "schedaudit")["rules"]
-    narrowed = [rule | {"resources": [each for each in rule["resources"] if each != resource]} for rule in rules]
-    stage.client.patch("ClusterRole", "schedaudit", {"rules": narrowed})
-    try:
+    with forbidden(stage, resource):
         assert resource in stage.wait_for_condition("MirrorSynced", "False")["message"]
         assert stage.wait_for_condition("Ready", "False")["reason"] == "MirrorStale"
         status, why = stage.replica.get("/readyz")
@@ -83,11 +99,21 @@ def test_one_kind_turns_403(stage, resource):
         assert sorted(stage.reports()) == sorted([stage.kept, stage.doomed])
         assert stage.reasons(stage.doomed) == [BLOCKED]
         added = stage.add("next")
-    finally:
-        stage.client.patch("ClusterRole", "schedaudit", {"rules": rules})
     stage.wait_for_condition("Ready", "True")
     assert_swapped(stage, added)
     assert stage.replica.get("/readyz")[0] == 200
+
+
+@pytest.mark.parametrize(
+    ("resource", "verb", "reason"), [("auditpolicies", "list", "MirrorStale"), ("events", "create", "WriteRefused")]
+)
+def test_the_operator_loses_a_right_to_its_own_objects(stage, resource, verb, reason):
+    with forbidden(stage, resource, verb):
+        added = swap(stage)
+        ready = stage.wait_for_condition("Ready", "False")
+        assert ready["reason"] == reason and f'cannot {verb} resource "{resource}"' in ready["message"]
+    stage.wait_for_condition("Ready", "True")
+    assert_swapped(stage, added)
 
 
 def test_a_namespace_is_terminating(stage):
@@ -172,20 +198,21 @@ def test_the_api_server_is_killed_and_objects_are_deleted_in_the_gap(stage):
     assert stage.replica.process.running and stage.replica.process.pid == pid
 
 
-def test_the_leader_is_killed_in_the_middle_of_writing(stage):
-    assert stage.replica.process.terminate() == 0
-    leader = stage.start(*QUICK, "--lease-duration=15s", "--writes-per-second=2")
-    wait_until(lambda: leader.metric("schedaudit_leader"), "a leader")
-    standby = stage.replica = stage.start(*QUICK)
-    standby.wait_until_ready()
-    leader.wait_until_ready()
+def test_the_leader_freezes_and_its_successor_is_killed_in_the_middle_of_writing(stage):
+    first = stage.replica
+    second = stage.start(*QUICK, "--lease-duration=15s", "--writes-per-second=2")  # The default Lease.
+    os.kill(first.process.pid, signal.SIGSTOP)
+    wait_until(lambda: second.metric("schedaudit_leader"), "the second replica to lead")
+    os.kill(first.process.pid, signal.SIGCONT)
+    writes = first.metric("schedaudit_writes_total", result="success")
+    second.wait_until_ready()
 
     added = [stage.add("crowd") for _ in range(8)]
     stage.remove(stage.doomed)
     wait_until(lambda: any(stage.reasons(name) for name in added), "the first events")
-    leader.process.kill()
+    second.process.kill()
     assert not all(stage.reasons(name) for name in added)
-    assert standby.metric("schedaudit_writes_total") == 0
+    assert first.metric("schedaudit_writes_total", result="success") == writes > 0
 
-    wait_until(lambda: standby.metric("schedaudit_leader"), "the takeover", timeout=30)
+    wait_until(lambda: first.metric("schedaudit_leader"), "the takeover", timeout=30)
     stage.assert_told_once(new=added, still_open=[stage.kept], resolved=[stage.doomed])

@@ -9,6 +9,7 @@ import socket
 import sys
 import time
 from collections import Counter
+from dataclasses import replace
 from datetime import UTC, datetime
 from multiprocessing.connection import Connection, wait
 
@@ -16,7 +17,7 @@ from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.snapshot import Coverage, Snapshot
 from schedaudit.controller.auditor import Auditor
 from schedaudit.controller.logs import configure_logs
-from schedaudit.controller.messages import Assignment, AuditsEnded, AuditsStarted, Setup, Update
+from schedaudit.controller.messages import Assignment, AuditsEnded, AuditsStarted, Policy, Setup, Update
 from schedaudit.controller.queries import Responders
 from schedaudit.controller.store import Store
 
@@ -81,7 +82,8 @@ class AuditLoop:
         for policy in assignment.policies:
             started = time.monotonic()
             auditor = self._auditors[policy.uid]
-            outcomes[policy] = auditor.run(policy, snapshot, self._store.undecodable, datetime.now(UTC))
+            wanted = policy if assignment.epoch.term else _without_fixes(policy)
+            outcomes[policy] = auditor.run(wanted, snapshot, self._store.undecodable, datetime.now(UTC))
             seconds.append(time.monotonic() - started)
         if self._responders:
             if self._warm_up:
@@ -95,6 +97,11 @@ class AuditLoop:
         self._clock_due = time.monotonic() + max(min(dues, default=math.inf), LONGEST_DELAY_SECONDS)
         if assignment.epoch.term is None:
             self._rest_until = time.monotonic() + min(sum(seconds) * STANDBY_REST_FACTOR, LONGEST_STANDBY_REST_SECONDS)
+
+
+def _without_fixes(policy: Policy) -> Policy:
+    """Nobody sees a standby's findings."""
+    return replace(policy, spec=policy.spec.model_copy(update={"suggest_fixes": False}))
 
 
 def _object_counts(snapshot: Snapshot) -> dict[str, int]:

@@ -1,5 +1,6 @@
 """One audit's result, cut down to what the kopf process needs. The audit process does this work, to spare it."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -30,9 +31,11 @@ class Doubts:
     everywhere: bool = False
     skipped: Mapping[Ref, list[Skipped]] = field(default_factory=dict)
     ids: frozenset[str] = frozenset()
+    rules: frozenset[str] = frozenset()
 
     def about(self, finding: Finding) -> bool:
-        return self.everywhere or finding.id in self.ids or self.skip_reason(finding) is not None
+        named = finding.id in self.ids or finding.rule in self.rules
+        return self.everywhere or named or self.skip_reason(finding) is not None
 
     def skip_reason(self, finding: Finding) -> str | None:
         skips = self.skipped.get(finding.victim.ref, ())
@@ -83,7 +86,7 @@ def summarise(
         drafts=drafts,
         findings=[_for_alerts(finding).model_dump_json(exclude_defaults=True).encode() for finding in listed],
         overflow=frozenset(finding.id for finding in findings[MAX_FINDINGS:]),
-        doubts=Doubts(bool(snapshot.coverage.unreadable), dict(skipped), withheld),
+        doubts=Doubts(bool(snapshot.coverage.unreadable), dict(skipped), withheld, _failed_rules(result)),
         identities=_identities(snapshot, {each.ref for f in listed for each in (f.victim, *f.culprits)}),
         namespace_labels={name: namespace.labels for name, namespace in namespaces.items()},
         counts=Counts(
@@ -101,6 +104,11 @@ def summarise(
         skipped=[skip.model_copy(update={"reason": clip(skip.reason, 500)}) for skip in result.skipped[:MAX_LISTED]],
         warnings=[clip(warning, 500) for warning in result.warnings[:MAX_LISTED]],
     )
+
+
+def _failed_rules(result: AuditResult) -> frozenset[str]:
+    """A rule that raises in its search for hazards has no one victim to skip, and leaves only a warning."""
+    return frozenset(match[1] for warning in result.warnings if (match := re.match(r"the rule (\S+) failed", warning)))
 
 
 def _for_alerts(finding: Finding) -> Finding:

@@ -19,8 +19,6 @@ from schedaudit.sources.policy import parse_policy_spec
 
 log = logging.getLogger(__name__)
 
-RELIST_SECONDS = 30
-
 
 @dataclass(frozen=True)
 class StoredPolicy:
@@ -39,8 +37,9 @@ class StoredPolicy:
 
 
 class Policies:
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Client, relist_seconds: int) -> None:
         self._client = client
+        self._relist_seconds = relist_seconds
         self._listed_at = -math.inf
         self.stored: dict[str, StoredPolicy] = {}
         """By uid."""
@@ -56,7 +55,7 @@ class Policies:
         return stored is not None and stored.body["metadata"]["resourceVersion"] == metadata["resourceVersion"]
 
     async def refresh(self) -> None:
-        if time.monotonic() < self._listed_at + RELIST_SECONDS:
+        if time.monotonic() < self._listed_at + self._relist_seconds:
             return
         self._listed_at = time.monotonic()  # Set first, so that news during the request leads to another.
         try:

@@ -46,7 +46,7 @@ class Replica:
         self.lease = Lease(Client(connect(1)), self.namespace, options.lease_seconds, self._wake.set)
         self.client = Client(self.connection, may_write=lambda: self.lease.held)
         self.mirror = Mirror(watching, options, on_audit=lambda: loop.call_soon_threadsafe(self._wake.set))
-        self.policies = Policies(self.client)
+        self.policies = Policies(self.client, options.watch_seconds)
         self.chores = [Chore("apply the default policy", self._apply_default_policy, DEFAULT_POLICY_SECONDS)]
         allowance = Allowance(options.writes_per_second, burst=max(1, options.writes_per_second * BURST_SECONDS))
         self._desk = Desk(self.client, self.policies, ReportIndex(), allowance, self.namespace)

@@ -125,11 +125,10 @@ def _wanted(policy: Policy, outcome: Outcome, own: dict[Key, StoredReport]) -> d
     """The audit's drafts, and the reported findings whose end it could not confirm."""
     wanted = {(victim.namespace, report_name(policy.name, victim)): each for victim, each in outcome.drafts.items()}
     doubts, spec = outcome.doubts, policy.spec
-    if not (doubts.everywhere or doubts.skipped or doubts.ids):
-        return wanted
+    words = [word.encode() for word in doubts.ids | doubts.rules]  # Cheaper to look for than to parse each report.
     suspects = {(victim.namespace, report_name(policy.name, victim)) for victim in doubts.skipped}
     for key, stored in own.items():
-        if not (doubts.everywhere or key in suspects or any(each.encode() in stored.status for each in doubts.ids)):
+        if not (doubts.everywhere or key in suspects or any(word in stored.status for word in words)):
             continue
         try:
             earlier = ReportStatus.model_validate_json(stored.status)
