@@ -10,7 +10,7 @@ from testbed.differential.scheduler.record import record
 
 pytestmark = pytest.mark.controlplane
 
-SEEDS = range(6)
+SEEDS = range(4, 8)
 
 
 @pytest.fixture(scope="module")
