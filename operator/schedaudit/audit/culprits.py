@@ -3,17 +3,18 @@
 from collections.abc import Collection, Iterable
 from typing import NamedTuple
 
-import numpy as np
-
 from schedaudit.api.findings import Culprit, Location
 from schedaudit.audit.diagnosis import Diagnosis, request_of
+from schedaudit.audit.room_users import Shares
 from schedaudit.cluster.meta import Origin, Ref
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.podspec import Resources
 from schedaudit.cluster.quantity import format_amount, thousandths
 from schedaudit.rehearsal.world import World
 from schedaudit.scheduler.filters.base import LABELS, Cause, Obstacle
 
 MOST_CULPRITS = 10
+THROUGH_A_LIMIT = ", through a limit that became its request"
 
 
 class Blame(NamedTuple):
@@ -49,7 +50,7 @@ def written_field(obstacle: Obstacle, owner: Ref, world: World) -> str:
 def blame_for(
     diagnosis: Diagnosis, found: Iterable[tuple[Obstacle, int]], first: Collection[Cause] = ()
 ) -> list[Blame]:
-    """One entry an owner, for obstacles each with a node. Those of the `first` causes lead, then those that take most."""
+    """One entry an owner. Those of the `first` causes lead, then those that take most nodes."""
     by_owner: dict[Ref, tuple[dict[Obstacle, None], set[int]]] = {}
     for obstacle, node in found:
         obstacles, nodes = by_owner.setdefault(diagnosis.owner_of(obstacle), ({}, set()))
@@ -59,8 +60,9 @@ def blame_for(
     for owner, (obstacles, nodes) in by_owner.items():
         # A rule tells more than a label, since the rule is what one would change.
         chief = min(obstacles, key=lambda o: (o.cause not in first, o.field == LABELS, o.field, o.detail))
-        blame = Blame(owner, written_field(chief, owner, diagnosis.world), len(nodes), chief.label, chief.detail)
-        ranked.append((chief.cause not in first, owner.kind == "Node", -len(nodes), owner, blame))
+        taken = 1 if owner.kind == "Node" else sum(diagnosis.stands_for.get(node, 1) for node in nodes)
+        blame = Blame(owner, written_field(chief, owner, diagnosis.world), taken, chief.label, chief.detail)
+        ranked.append((chief.cause not in first, owner.kind == "Node", -taken, owner, blame))
     return [entry[-1] for entry in sorted(ranked)]
 
 
@@ -71,23 +73,21 @@ def minimal_blame(diagnosis: Diagnosis, first: Collection[Cause] = ()) -> list[B
 
 def room_users(diagnosis: Diagnosis) -> list[Blame]:
     """On each node that is merely full, the fewest workloads whose leaving would make room: the largest."""
-    placement, world = diagnosis.placement, diagnosis.world
-    taken: dict[Ref, tuple[Pod, str, set[int]]] = {}
+    world, found = diagnosis.world, list[Blame]()
     for refusal in diagnosis.refusals(Cause.ROOM):
         resource, amount = refusal.subject
-        for node in np.flatnonzero(refusal.nodes & diagnosis.only_full).tolist():
-            lacking = amount - int(placement.free[resource][node])
-            shares: dict[Ref, list[Pod]] = {}
-            for pod in placement.pods_on(node):
-                workload = world.workloads.of(pod)
-                shares.setdefault(workload.ref if workload else pod.ref, []).append(pod)
-            sized = sorted((-sum(request_of(pod, resource) for pod in pods), ref) for ref, pods in shares.items())
-            for size, ref in sized:
-                if size and (lacking > 0 or size == sized[0][0]):
-                    taken.setdefault(ref, (shares[ref][0], resource, set()))[2].add(node)
-                    lacking += size
-    blames = [_room_blame(ref, pod, resource, len(nodes), world) for ref, (pod, resource, nodes) in taken.items()]
-    return sorted(blames, key=lambda blame: (-blame.nodes, blame.owner))
+        full = refusal.nodes & diagnosis.only_full
+        users, total = Shares.of(resource, world).users(full, amount, MOST_CULPRITS, world) if full.any() else ([], 0)
+        found += [_room_blame(user.owner, user.pod, resource, user.nodes, world) for user in users]
+        diagnosis.unlisted_users = max(diagnosis.unlisted_users, total - len(users))
+    first = {blame.owner: blame for blame in sorted(found, key=lambda blame: blame.nodes)}
+    return sorted(first.values(), key=lambda blame: (-blame.nodes, blame.owner))
+
+
+def unlisted(diagnosis: Diagnosis, blames: Iterable[Blame]) -> int:
+    """How many culprits there are beyond these."""
+    nodes = (diagnosis.nodes.index[blame.owner.name] for blame in blames if blame.owner.kind == "Node")
+    return diagnosis.unlisted_users + sum(diagnosis.stands_for.get(node, 1) - 1 for node in nodes)
 
 
 def largest_request(pod: Pod, resource: str, world: World) -> tuple[str, bool]:
@@ -95,32 +95,24 @@ def largest_request(pod: Pod, resource: str, world: World) -> tuple[str, bool]:
     workload = world.workloads.of(pod)
     template = workload and workload.controller and (workload.template_of(pod) or workload.controller.template)
     written = template.spec if template else pod.shape.spec
-    stated = [
-        (thousandths(amounts[resource]), part == "requests", f"spec.{field}.resources.{part}.{resource}")
-        for field, container in written.all_containers()
-        if container.resources
-        for part, amounts in [
-            ("requests", container.resources.requests)
-            if resource in container.resources.requests
-            else ("limits", container.resources.limits)
-        ]
-        if resource in amounts
-    ]
+    stated = []
+    for field, container in written.all_containers():
+        resources = container.resources or Resources()
+        part, amounts = (
+            ("requests", resources.requests) if resource in resources.requests else ("limits", resources.limits)
+        )
+        if resource in amounts:
+            stated.append(
+                (thousandths(amounts[resource]), part == "requests", f"spec.{field}.resources.{part}.{resource}")
+            )
     _, is_request, field = max(stated, default=(0, True, "spec.containers[0].resources"))
     return workload.field(field) if workload else field, not is_request
 
 
 def _room_blame(owner: Ref, pod: Pod, resource: str, nodes: int, world: World) -> Blame:
     if resource == "pods":
-        return Blame(
-            owner,
-            "spec.replicas" if owner.kind in ("Deployment", "StatefulSet") else "spec",
-            nodes,
-            "pods",
-            "takes pod slots",
-        )
+        field = "spec.replicas" if owner.kind in ("Deployment", "StatefulSet") else "spec"
+        return Blame(owner, field, nodes, "pods", "takes pod slots")
     field, from_limit = largest_request(pod, resource, world)
     detail = f"reserves {format_amount(resource, request_of(pod, resource))} {resource} a pod"
-    return Blame(
-        owner, field, nodes, resource, detail + (", through a limit that became its request" if from_limit else "")
-    )
+    return Blame(owner, field, nodes, resource, detail + (THROUGH_A_LIMIT if from_limit else ""))

@@ -1,18 +1,30 @@
 """What stands between one short workload and the nodes: the evidence on which rules decide."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
 
-import numpy as np
-
+from schedaudit.audit.representatives import representatives
+from schedaudit.audit.wording import count, listing, share
 from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.node_groups import is_lasting, startup_keys
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.taints import Taint
 from schedaudit.rehearsal.shortage import Shortage
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
 from schedaudit.scheduler.topology import Mask
 
 _OF_THE_NODE = (Cause.TAINT, Cause.CORDON)
+_IN_SHORT = {
+    Cause.CORDON: "cordoned",
+    Cause.SELECTOR: "outside its node selector",
+    Cause.PORT: "its host port is taken",
+    Cause.VOLUME_LOCATION: "out of its volume's reach",
+    Cause.SPREAD: "ruled out by a spread",
+    Cause.AFFINITY: "away from its partner",
+    Cause.AVOIDS: "ruled out by its anti-affinity",
+    Cause.REPELLED: "ruled out by a running pod's anti-affinity",
+}
 
 
 class Barrier(NamedTuple):
@@ -38,6 +50,10 @@ class Diagnosis:
         self.pod = shortage.pod
         self.shape = shortage.pod.shape
         self.feasibility = self.world.feasibility(shortage.pod)
+        self.stands_for: dict[int, int] = {}
+        """For a node that was examined on behalf of others like it: how many they are in all."""
+        self.unlisted_users = 0
+        self._startup_keys = startup_keys(self.world.snapshot)
 
     def refusals(self, *causes: Cause) -> list[Refusal]:
         return [r for r in self.feasibility.refusals if r.cause in causes and r.nodes.any()]
@@ -68,6 +84,32 @@ class Diagnosis:
         return nodes
 
     @cached_property
+    def is_shut_out(self) -> bool:
+        """Whether no usable node could hold it, whatever other pods did."""
+        return not (self.usable & ~self.too_small).any()
+
+    def _tainted(self, wanted: Callable[[Taint], bool]) -> Mask:
+        return self.nodes.mask(n for t, nodes in self.nodes.tainted.items() if t.filters and wanted(t) for n in nodes)
+
+    @cached_property
+    def in_transit(self) -> Mask:
+        """The nodes that are joining or leaving, those with a NodePool's start-up taints included."""
+        return self.nodes.in_transit | self._tainted(lambda taint: taint.key in self._startup_keys)
+
+    def is_barred_by(self, taint: Taint) -> bool:
+        """Whether a taint keeps it off a node that is in service."""
+        return (
+            taint.filters
+            and is_lasting(taint, self._startup_keys)
+            and not taint.tolerated_by(self.shape.spec.tolerations)
+        )
+
+    @cached_property
+    def out_of_service(self) -> Mask:
+        """The nodes that it could use, were they not cordoned, under pressure, joining or leaving."""
+        return self.aimed & ~self.usable & ~self.too_small & ~self._tainted(self.is_barred_by)
+
+    @cached_property
     def only_full(self) -> Mask:
         """The nodes that lack nothing but room, which other pods have taken."""
         others = [cause for cause in Cause if cause is not Cause.ROOM]
@@ -88,10 +130,11 @@ class Diagnosis:
     def barriers(self) -> list[Barrier]:
         """Those that are minimal sets: no other node opens when only some of their owners give way."""
         refusals = [r for r in self.feasibility.refusals if r.cause is not Cause.ROOM]
-        candidates = self.aimed & ~self.too_small & ~self.only_full & ~(self.nodes.in_transit & ~self.usable)
+        candidates = self.aimed & ~self.too_small & ~self.only_full & ~(self.in_transit & ~self.usable)
         if self.shortage.occasion.closes is not None:
             candidates = candidates & ~self.shortage.occasion.closes
-        found = [self._barrier(node, refusals) for node in np.flatnonzero(candidates).tolist()]
+        self.stands_for = representatives(self.feasibility, candidates)
+        found = [self._barrier(node, refusals) for node in self.stands_for]
         sufficient: dict[Ref, set[frozenset[Ref]]] = {}
         for barrier in found:
             if barrier.owners and not barrier.lacks_room:
@@ -128,8 +171,8 @@ class Diagnosis:
             # Its own pods are what a spread is for. Others' are in the way only if it would hold without them.
             others = [o for o in obstacles if self.owner_of(o) != self.victim.ref]
             skew = refusal.subject
-            count = skew.counts[self.nodes.topology(skew.spread.topology_key).ids[node]]
-            obstacles = [o for o in obstacles if o.owner is None] + (others if count - len(others) <= skew.most else [])
+            own = skew.counts[self.nodes.topology(skew.spread.topology_key).ids[node]] - len(others)
+            obstacles = [o for o in obstacles if o.owner is None] + (others if own <= skew.most else [])
         return iter(obstacles)
 
     @cached_property
@@ -145,8 +188,48 @@ class Diagnosis:
         return found if own is None else [o for o in found if (self.owner_of(o) == self.victim.ref) == own]
 
     def closed_by(self, *causes: Cause) -> str:
-        """For a summary: "10 of 12 nodes"."""
-        return f"{int((self.refused(*causes) & self.usable).sum())} of {self.nodes.size} nodes"
+        """For a summary: "10 of 12 nodes". A DaemonSet's pod has one node, which speaks for the others."""
+        closed = self.refused(*causes) & self.usable
+        if self.victim.ref.kind != "DaemonSet" or closed.sum() != 1:
+            return share(int(closed.sum()), self.nodes.size)
+        name = self.nodes.names_of(closed)[0]
+        return name if self.shortage.missing == 1 else f"nodes such as {name}"
+
+    def closure(self, *causes: Cause) -> str:
+        """For a summary: "10 of 12 nodes are closed to it"."""
+        nodes = self.closed_by(*causes)
+        is_several = nodes.startswith("nodes ") or (self.refused(*causes) & self.usable).sum() != 1
+        return f"{nodes} {'are' if is_several else 'is'} closed to it"
+
+    def reasons(self, nodes: Mask) -> str:
+        """For a summary: what these nodes have against it."""
+        found = []
+        for refusal, told in self.feasibility.reported():
+            if (refusing := told & nodes).any():
+                found.append(self._in_short(refusal, int(refusing.argmax())))
+        return listing(found)
+
+    def _in_short(self, refusal: Refusal, node: int) -> str:
+        if refusal.cause is Cause.ROOM:
+            return "no pod slot left" if refusal.subject[0] == "pods" else f"too little {refusal.subject[0]} left"
+        if refusal.cause is Cause.TAINT and (taints := self.feasibility.obstacles(refusal, node)):
+            return f"tainted {taints[0].label}"
+        return _IN_SHORT.get(refusal.cause, refusal.reason)
+
+    def why_refused(self, nodes: Mask) -> str:
+        """For a summary: "n1 and n2 cannot take the pod (cordoned)"."""
+        if not nodes.any():
+            return "there is no such node"
+        return f"{listing(self.nodes.names_of(nodes))} cannot take the pod ({self.reasons(nodes)})"
+
+    def why_one_more(self) -> str:
+        """For a summary: why it wants another pod, where its own are in the way."""
+        actor, missing = self.actor, self.shortage.missing
+        if not all(map(actor.is_current, actor.bound())) and actor.surge_and_unavailable()[0]:
+            return "the rollout waits for a new pod before it stops an old one"
+        return (
+            f"it wants {count(actor.wanted, 'pod')}, and has room for {max(actor.wanted - missing, len(actor.bound()))}"
+        )
 
 
 def request_of(pod: Pod, resource: str) -> int:

@@ -7,11 +7,11 @@ from typing import Any
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import Finding, NewNodes, Verdict
 from schedaudit.audit.account import refusing_groups
-from schedaudit.audit.culprits import MOST_CULPRITS, Blame, as_culprit, location
+from schedaudit.audit.culprits import MOST_CULPRITS, Blame, as_culprit, location, unlisted
 from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.new_nodes import growth_advice
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.survey import Hazard
-from schedaudit.audit.wording import count
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.workload import Workload
 from schedaudit.rehearsal.trigger import Trigger
@@ -65,15 +65,14 @@ def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Fin
             else name + description[2:]
         )
     advice = list(rule.advice(diagnosis))
-    if new_nodes.cures:
-        lead = "The autoscaler should have added" if new_nodes.autoscaled else "Add"
-        advice.append(f"{lead} {count(new_nodes.count, 'node')} of this shape: {new_nodes.shape}.")
+    if on_nodes := growth_advice(new_nodes):
+        advice.append(on_nodes)
     is_made = victim.controller and not shortage.pod.uid
     return _finding(
         rule,
         victim,
         blames,
-        0,
+        unlisted(diagnosis, blames),
         diagnosis.world,
         verdict=Verdict.BLOCKING if occasion.trigger is Trigger.NOW else Verdict.LATENT,
         triggers=[occasion.trigger],

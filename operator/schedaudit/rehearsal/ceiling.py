@@ -10,12 +10,16 @@ from schedaudit.cluster.workload import Workload
 from schedaudit.rehearsal.actors.base import Actor
 from schedaudit.rehearsal.actors.daemon_set import DaemonSetActor
 from schedaudit.rehearsal.actors.job import CronJobActor
-from schedaudit.rehearsal.bounds import schedule_alike
-from schedaudit.rehearsal.occasions import Occasion, drained_pods
+from schedaudit.rehearsal.occasions import Occasion, is_drained
+from schedaudit.rehearsal.prospects import schedule_alike
 from schedaudit.rehearsal.room import Room
 from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.rehearsal.world import World
+from schedaudit.scheduler.pod_index import CLAIM, REPELS, traits
 from schedaudit.scheduler.preemption import can_preempt
+from schedaudit.scheduler.topology import Mask
+
+_MOST_PREEMPTED = 5000
 
 
 def exceeds_ceiling(world: World, victim: Workload, occasion: Occasion, departed: Sequence[Pod]) -> bool:
@@ -28,14 +32,28 @@ def exceeds_ceiling(world: World, victim: Workload, occasion: Occasion, departed
             return False
         if occasion.closes is not None:
             placement.cordon(occasion.closes)
-            for node in np.flatnonzero(occasion.closes).tolist():
-                _remove(drained_pods(world, node), world)
         elif occasion.trigger is not Trigger.NOW:
             occasion.start(world)
         pods = actor.next_pods()
         if not pods or (len(pods) > 1 and victim.obj is None):
             return False
+        if occasion.closes is not None:
+            _remove(_lost_with(occasion.closes, actor, pods[0]), world)
         return _exceeds(actor, pods, occasion, departed)
+
+
+def _lost_with(closes: Mask, actor: Actor, pod: Pod) -> list[Pod]:
+    """The pods that go with these nodes and that matter to the actor's pod on other nodes."""
+    placement, shape = actor.world.placement, pod.shape
+    index = placement.index
+    shapes = {own.shape for own in actor.pods}
+    for rule in shape.anti_affinity + shape.needs_others:
+        shapes.update(other for other in index.shapes.candidates(rule.pods) if placement.selects(rule.pods, other))
+    for trait in (*((REPELS, term) for term in placement.terms_matching(REPELS, shape)), *traits(shape)):
+        shapes.update(index.holders.get(trait, ()) if trait[0] in (REPELS, CLAIM) else ())
+    return [
+        other for s in shapes for other, node in index.pods.get(s, {}).items() if closes[node] and is_drained(other)
+    ]
 
 
 def _remove(pods: Sequence[Pod], world: World) -> None:
@@ -53,7 +71,9 @@ def _exceeds(actor: Actor, pods: list[Pod], occasion: Occasion, departed: Sequen
     old_counts = np.bincount([placement.node_of[pod] for pod in old], minlength=placement.nodes.size)
     surge, unavailable = actor.surge_and_unavailable()
     going = [*departed, *([] if isinstance(actor, DaemonSetActor) and surge else old)]
-    if can_preempt(world.feasibility(pods[0])):
+    if placement.has_pods_below(shape.priority) and can_preempt(world.feasibility(pods[0])):
+        if len(placement.node_of) > _MOST_PREEMPTED:
+            return False
         going += [pod for pod in placement.node_of if pod.shape.priority < shape.priority]
     # While they are still there, such pods can open nodes that are closed once they have gone.
     if any(placement.selects(rule.pods, pod.shape) for rule in shape.needs_others for pod in going):
@@ -74,4 +94,5 @@ def _exceeds(actor: Actor, pods: list[Pod], occasion: Occasion, departed: Sequen
         # The last new pod must fit beside an old one, which takes just as much room.
         olds = {pod.shape for pod in old} | {actor.blueprint().shape()}
         needed += not room.skews and all(schedule_alike(other, shape, world) for other in olds)
-    return world.quotas.room(shape, room.at_most()) < needed
+    # Others' pods that are lost with their nodes free quota too.
+    return (room.at_most() if occasion.closes is not None else world.quotas.room(shape, room.at_most())) < needed

@@ -12,6 +12,19 @@ from schedaudit.rehearsal.moves import Freedom
 from schedaudit.rehearsal.occasions import Occasion
 from schedaudit.rehearsal.search import Search, search_budget
 from schedaudit.rehearsal.world import World
+from schedaudit.scheduler.pod_index import ShapeIndex
+
+_LARGEST_CAST = 50
+"""No search among more workloads than this comes to an end."""
+
+
+class _Arrivals:
+    """The next pods of some workloads, found by selector."""
+
+    def __init__(self, workloads: Sequence[Workload], world: World) -> None:
+        self.workloads = workloads
+        self.owners = {pod.shape: workload for workload in workloads for pod in world.peek(workload).next_pods()}
+        self.shapes = ShapeIndex(self.owners)
 
 
 class Certainty:
@@ -24,38 +37,46 @@ class Certainty:
         """The workloads that act in `now`."""
         self._departed = departed
         """The pods that are gone when `now` ends."""
+        self._arrivals: dict[int, _Arrivals] = {}
 
     def holds(self, victim: Workload, occasion: Occasion, involved: Sequence[Workload]) -> bool:
         world = self._world
         with world.undo.fork():
             if victim.controller and world.peek(victim).blueprint().is_guess:
                 world.undo.assign(world, "may_guess", False)
-            others = {workload.ref: workload for workload in (*self._stirring, *involved) if workload is not victim}
-            cast = self._cast(victim, occasion, others)
+            cast = self._cast(victim, occasion, involved)
             if len(cast) == 1 and exceeds_ceiling(world, victim, occasion, self._departed):
                 return True
+            if len(involved) > _LARGEST_CAST:
+                return False
             # First at its best: others make way, and take nothing.
             with world.undo.fork():
                 world.undo.assign(world, "cast", cast)
                 self._make_way(cast)
                 if self._by_search(victim, occasion):
                     return True
-            return not others.keys() <= cast and self._by_search(victim, occasion)
+            if len(self._stirring) > _LARGEST_CAST or all(w.ref in cast for w in (*self._stirring, *involved)):
+                return False
+            return self._by_search(victim, occasion)
 
-    def _cast(self, victim: Workload, occasion: Occasion, others: dict[Ref, Workload]) -> frozenset[Ref]:
+    def _cast(self, victim: Workload, occasion: Occasion, involved: Sequence[Workload]) -> frozenset[Ref]:
         """The victim, and those whose pods' arrival could help it: its partners, and those that its spreads count."""
         world, cast, unvisited = self._world, {victim.ref}, [victim]
-        if occasion.subject and occasion.subject is not victim:
-            cast.add(occasion.subject.ref)
         while unvisited:
-            shapes = [pod.shape for pod in world.peek(unvisited.pop()).next_pods()[:1]]
-            rules = [rule for shape in shapes for rule in shape.needs_others]
-            for ref, other in others.items() if rules else ():
-                theirs = [] if ref in cast else world.peek(other).next_pods()
-                if any(world.placement.selects(rule.pods, pod.shape) for rule in rules for pod in theirs):
-                    cast.add(ref)
-                    unvisited.append(other)
-        return frozenset(cast)
+            rules = [rule for pod in world.peek(unvisited.pop()).next_pods()[:1] for rule in pod.shape.needs_others]
+            for arrivals in map(self._arrivals_of, (self._stirring, involved) if rules else ()):
+                for rule in rules:
+                    for shape in arrivals.shapes.candidates(rule.pods):
+                        other = arrivals.owners[shape]
+                        if other.ref not in cast and world.placement.selects(rule.pods, shape):
+                            cast.add(other.ref)
+                            unvisited.append(other)
+        return frozenset(cast | {occasion.subject.ref} if occasion.subject else cast)
+
+    def _arrivals_of(self, workloads: Sequence[Workload]) -> _Arrivals:
+        if id(workloads) not in self._arrivals:  # The victims of one occasion share one sequence.
+            self._arrivals[id(workloads)] = _Arrivals(workloads, self._world)
+        return self._arrivals[id(workloads)]
 
     def _make_way(self, cast: frozenset[Ref]) -> None:
         world = self._world
@@ -67,6 +88,6 @@ class Certainty:
     def _by_search(self, victim: Workload, occasion: Occasion) -> bool:
         world = self._world
         events = [partial(event.start, world) for event in dict.fromkeys((self._now, occasion))]
-        search = Search(world, Freedom.ANY, search_budget(world, 6000))
+        search = Search(world, Freedom.ANY, max(100, search_budget(world, 6000)))
         with closing(search.endings(events)) as endings:
             return all(world.peek(victim).missing() for _ in endings) and search.is_complete

@@ -19,12 +19,17 @@ _PASSING = ("already exists", "is being terminated", "the object has been modifi
 
 def reported_denial(workload: Workload, snapshot: Snapshot) -> Denial | None:
     if reported_denial not in workload.derived:
-        message = _message(workload, snapshot) or ""
-        stale = [word for kind, words in _MODELLED.items() if snapshot.covers(kind) for word in words]
-        is_about_claim = "create Claim" in message or "failed to create PVC" in message
-        is_news = not any(word in message for word in (*_PASSING, *(() if is_about_claim else stale)))
+        message = _message(workload, snapshot)
+        is_news = message and _is_news(message, snapshot)
         workload.derived[reported_denial] = Denial(Denier.OTHER, message) if message and is_news else None
     return workload.derived[reported_denial]  # type: ignore[no-any-return]
+
+
+def _is_news(message: str, snapshot: Snapshot) -> bool:
+    stale = [word for kind, words in _MODELLED.items() if snapshot.covers(kind) for word in words]
+    if "create Claim" in message or "failed to create PVC" in message:
+        stale = []  # Only the admission of pods is modelled.
+    return not any(word in message for word in (*_PASSING, *stale))
 
 
 def _message(workload: Workload, snapshot: Snapshot) -> str | None:
@@ -38,10 +43,8 @@ def _message(workload: Workload, snapshot: Snapshot) -> str | None:
     events = [
         (event.last_timestamp or "", event.message)
         for event in snapshot.table(Event, workload.ref.namespace).values()
-        if event.message and event.involved_object.uid in uids and (event.last_timestamp or "") >= last_success
+        if event.message and event.involved_object.uid in uids and (event.last_timestamp or "") > last_success
     ]
-    return (
-        max(events)[1].removeprefix("(combined from similar events): ").removeprefix("Error creating: ")
-        if events
-        else None
-    )
+    if not events:
+        return None
+    return max(events)[1].removeprefix("(combined from similar events): ").removeprefix("Error creating: ")

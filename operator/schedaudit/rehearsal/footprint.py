@@ -41,9 +41,8 @@ class Footprint:
             refs = refs | more
         return refs
 
-    def updated(self, partial: "Footprint", rejudged: Collection[Ref]) -> "Footprint":
-        margins = dict(self.margins)
-        for ref in rejudged:
-            margins.pop(ref, None)
+    def updated(self, partial: "Footprint", rejudged: Collection[Ref], lost: int) -> "Footprint":
+        """After a change that may have closed `lost` nodes to those that were not judged again."""
+        margins = {ref: margin - lost for ref, margin in self.margins.items() if ref not in rejudged}
         entangled = {group for group in self.entangled if group.isdisjoint(rejudged)}
         return Footprint(partial.moves, margins | partial.margins, entangled | partial.entangled)

@@ -8,19 +8,28 @@ import numpy as np
 from msgspec.structs import replace
 
 from schedaudit.cluster import karpenter
+from schedaudit.cluster.autoscaler_status import ReportedGroup
+from schedaudit.cluster.autoscaling import NodePool, NodePoolSpec, NodeTemplate, NodeTemplateSpec
 from schedaudit.cluster.blueprint import Blueprint
 from schedaudit.cluster.controllers import DaemonSet
 from schedaudit.cluster.meta import Metadata
-from schedaudit.cluster.node import HOSTNAME, ZONE, Node
+from schedaudit.cluster.node import HOSTNAME, PLATFORM_KEYS, ZONE, Node
 from schedaudit.cluster.node_groups import NodeGroup, pool_headroom
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.requests import is_accelerator
+from schedaudit.cluster.selectors import Requirement
+from schedaudit.cluster.shape import Shape
 from schedaudit.rehearsal.actors.daemon_set import DaemonSetActor
+from schedaudit.rehearsal.actors.deployment import DeploymentActor
+from schedaudit.rehearsal.actors.job import JobActor
 from schedaudit.rehearsal.moves import settle
+from schedaudit.rehearsal.prospects import schedule_alike
 from schedaudit.rehearsal.queue import Queue
 from schedaudit.rehearsal.room import Room
 from schedaudit.rehearsal.shortage import Shortage
 from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.rehearsal.world import World
+from schedaudit.scheduler.preemption import can_preempt
 
 _MOST_REHEARSED = 24
 """Beyond so many new nodes, the rest is worked out from what each has cured."""
@@ -37,6 +46,8 @@ class _Option(NamedTuple):
     group: NodeGroup
     shape: Node
     headroom: int | None
+    slots: int = 0
+    """How many of the waiting pods one such node takes."""
 
 
 def cure(shortage: Shortage, groups: Sequence[NodeGroup]) -> Cure | None:
@@ -44,6 +55,8 @@ def cure(shortage: Shortage, groups: Sequence[NodeGroup]) -> Cure | None:
     actor, world = shortage.actor, shortage.actor.world
     if shortage.denial or isinstance(actor, DaemonSetActor) or not groups:
         return None
+    if shortfall := _lacking_slots(shortage):
+        return _cure_by_arithmetic(shortage, shortfall, groups)
     added: list[_Option] = []
     with world.undo.fork():
         world.undo.assign(world, "cast", frozenset([actor.workload.ref]))
@@ -61,10 +74,44 @@ def cure(shortage: Shortage, groups: Sequence[NodeGroup]) -> Cure | None:
             settle(world)
             left = Shortage.of(actor, shortage.occasion)
         count = len(added) + (_further_nodes(shortage, left, added, groups, world) if left else 0)
-    if count < len(added):
-        return None
+    return _cure_of(added, count) if count >= len(added) else None
+
+
+def _cure_of(added: list[_Option], count: int) -> Cure:
     most = Counter(option.group for option in added).most_common(1)[0][0]
     return Cure(count, most, next(option.shape for option in added if option.group is most))
+
+
+def _lacking_slots(shortage: Shortage) -> int:
+    """How many more slots would end the shortage, where slots are all that matters; otherwise 0."""
+    actor, world, shape = shortage.actor, shortage.actor.world, shortage.pod.shape
+    if not isinstance(actor, DeploymentActor | JobActor) or not actor.is_current(shortage.pod):
+        return 0
+    old = [pod for pod in actor.pods if not actor.is_current(pod)]
+    alike = all(schedule_alike(other, shape, world) for other in {pod.shape for pod in (*old, *actor.pending)})
+    if not alike or world.quotas.room(shape, shortage.missing) < shortage.missing:
+        return 0
+    with world.undo.fork():
+        world.lift(old)
+        room = Room(world.feasibility(shortage.pod))
+        if not room.is_plain or room.attaches or can_preempt(room.feasibility):
+            return 0
+        beside_an_old_one = bool(old) and not actor.surge_and_unavailable()[1]
+        return max(1, shortage.missing + beside_an_old_one - int(room.slots.sum()))
+
+
+def _cure_by_arithmetic(shortage: Shortage, slots: int, groups: Sequence[NodeGroup]) -> Cure | None:
+    added: list[_Option] = []
+    while slots > 0:
+        option = _best_option(shortage.pod, groups, added, _lost_zones(shortage), shortage.actor.world)
+        if option is None:
+            return None
+        count = -(-slots // option.slots)
+        if option.headroom is None:
+            return _cure_of([*added, *[option] * min(count, len(added) + 1)], len(added) + count)
+        added += [option] * min(count, option.headroom)
+        slots -= option.slots * option.headroom
+    return _cure_of(added, len(added))
 
 
 def _further_nodes(
@@ -99,13 +146,13 @@ def _lost_zones(shortage: Shortage) -> set[str | None]:
 def _best_option(
     pod: Pod, groups: Sequence[NodeGroup], added: list[_Option], lost: set[str | None], world: World
 ) -> _Option | None:
-    nodes = world.placement.nodes
+    nodes, ties = world.placement.nodes, _volume_ties(pod, world)
     options = []
     for group in groups:
         own = [option.shape for option in added if option.group is group]
-        to_measure = (
-            karpenter.nodes_for(group.pool, group.members, pod.shape, nodes.topology(ZONE).values) if group.pool else ()
-        )
+        pool = group.pool or (group.reported and _likely_pool(group.reported, pod.shape))
+        zones = nodes.topology(ZONE).values
+        to_measure = karpenter.nodes_for(pool, group.members, pod.shape, zones, ties) if pool else ()
         for shape in (*group.shapes, *to_measure):
             headroom = pool_headroom(group, shape, own)
             if headroom != 0 and shape.labels.get(ZONE) not in lost:
@@ -117,7 +164,30 @@ def _best_option(
         answer = world.feasibility(pod)
         slots = (Room(answer).slots * answer.feasible)[nodes.size :]
     joining = np.array([option.group.is_joining for option in options]) & (slots > 0)
-    return options[int((joining if joining.any() else slots).argmax())] if slots.any() else None
+    best = int((joining if joining.any() else slots).argmax())
+    return options[best]._replace(slots=int(slots[best])) if slots.any() else None
+
+
+def _volume_ties(pod: Pod, world: World) -> list[Requirement]:
+    """The zones to which the pod's volumes are tied."""
+    storage, ties = world.placement.storage, list[Requirement]()
+    for claim in filter(None, (use.claim for use in storage.claims(pod))):
+        source = storage.volume_of(claim) or storage.class_of(claim)
+        for term in source.node_selector.node_selector_terms[:1] if source and source.node_selector else ():
+            ties += [requirement for requirement in term.match_expressions if requirement.key.endswith("/zone")]
+    return ties
+
+
+def _likely_pool(group: ReportedGroup, shape: Shape) -> NodePool | None:
+    """Of a group with no nodes only the name is known. It is taken to suit a pod that asks for it by that name."""
+    asked = [requirement for alternative in shape.demands.node_rule.alternatives() for requirement in alternative]
+    names = [value for r in asked if r.operator == "In" and not r.key.startswith(PLATFORM_KEYS) for value in r.values]
+    is_named = any(map(group.is_called, names))
+    accelerators = list(filter(is_accelerator, shape.demands.requests))
+    if not is_named and not (accelerators and "gpu" in group.name):
+        return None
+    template = NodeTemplate(spec=NodeTemplateSpec(requirements=tuple(asked)))
+    return NodePool(NodePoolSpec(template, dict.fromkeys(accelerators, 1)), metadata=Metadata(group.name))
 
 
 def _join(world: World, shapes: Sequence[Node]) -> None:
@@ -130,7 +200,9 @@ def _join(world: World, shapes: Sequence[Node]) -> None:
             for name, s in zip(names, shapes, strict=True)
         ]
     )
-    for daemon_set in world.snapshot.every(DaemonSet):
+    if DaemonSet not in world.derived:
+        world.derived[DaemonSet] = list(world.snapshot.every(DaemonSet))
+    for daemon_set in world.derived[DaemonSet]:
         workload = world.workloads.get(daemon_set.ref)
         if workload and not daemon_set.template.spec.node_name:
             shape, nodes = Blueprint.of(workload, world.snapshot).shape(), placement.nodes

@@ -9,13 +9,15 @@ import numpy as np
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.rehearsal.budgets import may_evict
-from schedaudit.rehearsal.queue import Hope
+from schedaudit.rehearsal.hope import Hope
 from schedaudit.rehearsal.world import Surplus, World
 from schedaudit.scheduler.preemption import can_preempt, preempt
 from schedaudit.scheduler.ranking import Ranking
 
 Move = Callable[[], None]
-_ENOUGH_CANDIDATES = 100  # Upstream's least sample.
+_SMALL_CLUSTER = 100
+_SAMPLE = 8
+"""In a larger cluster, upstream too weighs only a sample of the nodes for preemption, from a random start."""
 
 
 class Freedom(Enum):
@@ -53,6 +55,7 @@ def settle(world: World) -> int:
 
 def _placements(world: World, freedom: Freedom) -> Iterator[Move]:
     ahead: Pod | None = None
+    enough = _SMALL_CLUSTER if world.placement.nodes.size <= _SMALL_CLUSTER else _SAMPLE
     for pod in world.queue.to_try():
         if ahead and _surely_precedes(ahead, pod, freedom):
             return
@@ -66,12 +69,12 @@ def _placements(world: World, freedom: Freedom) -> Iterator[Move]:
             )
             for node in others.tolist():
                 yield partial(world.bind, pod, node)
-        elif can_preempt(feasibility) and (outcome := preempt(feasibility, _ENOUGH_CANDIDATES)).candidates:
+        elif can_preempt(feasibility) and (outcome := preempt(feasibility, enough)).candidates:
             ahead = pod
             for candidate in outcome.best if freedom is Freedom.TIES else outcome.candidates:
                 yield partial(world.preempt, pod, candidate.node, candidate.evicted)
         else:
-            world.queue.park(pod.shape, Hope.of(feasibility))
+            world.queue.park(pod.shape, Hope(feasibility))
 
 
 def _surely_precedes(ahead: Pod, pod: Pod, freedom: Freedom) -> bool:

@@ -10,8 +10,10 @@ from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workload import Workload
 from schedaudit.rehearsal.actors.base import Actor
+from schedaudit.rehearsal.actors.deployment import DeploymentActor
 from schedaudit.rehearsal.actors.job import CronJobActor
 from schedaudit.rehearsal.actors.pods import BarePodActor
+from schedaudit.rehearsal.room import Room
 from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.rehearsal.world import World
 from schedaudit.scheduler.topology import Mask
@@ -29,15 +31,19 @@ class Occasion:
 
 
 def now(unsettled: Iterable[Workload]) -> Occasion:
+    by_ref = {workload.ref: workload for workload in unsettled}
+    leaving: dict[World, list[Pod]] = {}
+
     def start(world: World) -> None:
-        placement = world.placement
-        for pod in _terminating(world) + _expelled(world):
+        if world not in leaving:
+            leaving[world] = _terminating(world) + _expelled(world)
+        for pod in leaving[world]:
             if pod.terminating:
                 world.undo.put(world.terminating, pod, None)
-            elif pod in placement.node_of:
+            elif pod in world.placement.node_of:
                 world.delete(pod)
-        for workload in unsettled:
-            world.wake(world.actor(workload))
+        for ref in by_ref if world.cast is None else sorted(ref for ref in world.cast if ref in by_ref):
+            world.wake(world.actor(by_ref[ref]))
 
     return Occasion(Trigger.NOW, "", start)
 
@@ -85,8 +91,8 @@ def _run_again(workload: Workload, world: World) -> None:
 
 def _replace(workload: Workload, pod: Pod, node: int, world: World) -> None:
     """In a search, `now` may have ended otherwise, and then the likest pod stands in."""
-    node_of = world.placement.node_of
-    bound = [other for other in world.actor(workload).bound() if other in node_of]
+    node_of, actor = world.placement.node_of, world.actor(workload)
+    bound = [other for other in ([pod] if pod in actor.pods and pod.uid else actor.bound()) if other in node_of]
     if bound:
         world.delete(min(bound, key=lambda other: (other != pod, other.shape is not pod.shape, node_of[other] != node)))
 
@@ -100,21 +106,32 @@ def rollout(workload: Workload) -> Occasion:
     return Occasion(Trigger.ROLLOUT, "it is rolled out", start, workload)
 
 
-def scale(workload: Workload, replicas: int) -> Occasion:
+def scale(workload: Workload, replicas: int, is_foregone: bool = False) -> Occasion:
+    """`is_foregone`: its pods' slots are all that matters, so if they run out it is clear where the pods end."""
+
     def start(world: World) -> None:
         actor = world.actor(workload)
+        if is_foregone and isinstance(actor, DeploymentActor) and world.cast is None:
+            pod = actor.next_pods()[0]
+            slots = Room(world.feasibility(pod)).slots
+            if (
+                0 < (total := int(slots.sum())) < replicas - actor.wanted
+                and world.quotas.room(pod.shape, total) == total
+            ):
+                actor.fill(slots)
         actor.scale_to(replicas)
         world.wake(actor)
 
     return Occasion(Trigger.SCALE, f"it is scaled to {replicas} replicas", start, workload)
 
 
+def is_drained(pod: Pod) -> bool:
+    """Whether `kubectl drain --ignore-daemonsets` evicts it."""
+    return not (pod.terminating or pod.is_static or (pod.owner and pod.owner.kind == "DaemonSet"))
+
+
 def drained_pods(world: World, node: int) -> list[Pod]:
-    """What `kubectl drain --ignore-daemonsets` evicts."""
-    pods = world.placement.pods_on(node)
-    return [
-        pod for pod in pods if not (pod.terminating or pod.is_static or (pod.owner and pod.owner.kind == "DaemonSet"))
-    ]
+    return list(filter(is_drained, world.placement.pods_on(node)))
 
 
 def drain(world: World, node: int) -> Occasion:

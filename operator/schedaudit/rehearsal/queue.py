@@ -1,67 +1,17 @@
 """The scheduler's queue: pods to try, and pods that were refused and wait for something to change."""
 
 from collections.abc import Iterator
-from typing import NamedTuple
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.shape import Shape
-from schedaudit.scheduler.feasibility import Feasibility
-from schedaudit.scheduler.filters.base import Cause, Refusal
+from schedaudit.rehearsal.hope import Hope
 from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.preemption import can_preempt
-from schedaudit.scheduler.topology import Mask
-
-_LASTING = (
-    Cause.CORDON,
-    Cause.NODE_NAME,
-    Cause.TAINT,
-    Cause.SELECTOR,
-    Cause.CLAIM,
-    Cause.VOLUME_LOCATION,
-    Cause.TOPOLOGY_KEY,
-)
-
-
-def is_local(refusal: Refusal, placement: Placement) -> bool:
-    """Whether what happens on one node can change the refusal on that node only."""
-    if refusal.cause in (Cause.AVOIDS, Cause.REPELLED):
-        return placement.nodes.topology(refusal.subject.topology_key).is_per_node
-    return refusal.cause not in (Cause.SPREAD, Cause.AFFINITY, Cause.EXCLUSIVE_VOLUME)
-
-
-class Hope(NamedTuple):
-    """What could make the scheduler take a refused pod."""
-
-    nodes: Mask
-    """Where pods' coming or going could."""
-    roams: bool
-    """Whether a change on one node could open another."""
-    needs: tuple[tuple[str, int], ...]
-    """The room that it must find free, as it cannot preempt."""
-
-    @staticmethod
-    def of(feasibility: Feasibility) -> "Hope":
-        placement = feasibility.placement
-        closed, needs = placement.nodes.nowhere, []
-        for refusal in feasibility.refusals:
-            if refusal.cause in _LASTING:
-                closed = closed | refusal.nodes
-            elif refusal.cause is Cause.ROOM:
-                closed = closed | (placement.nodes.allocatable(refusal.subject[0]) < refusal.subject[1])
-                needs.append(refusal.subject)
-        roams = not closed.all() and not all(is_local(refusal, placement) for refusal in feasibility.refusals)
-        return Hope(~closed, roams, () if can_preempt(feasibility) else tuple(needs))
-
-    def rises_with_room_on(self, node: int, placement: Placement) -> bool:
-        free = placement.free
-        return self.roams or (bool(self.nodes[node]) and all(free[name][node] >= amount for name, amount in self.needs))
 
 
 class Queue:
     """Pods of one shape get one answer, so the queue is of shapes."""
 
     def __init__(self, placement: Placement) -> None:
-        self._placement = placement
         self._undo = placement.undo
         self.pods: dict[Shape, tuple[Pod, ...]] = {}
         self.parked: dict[Shape, Hope] = {}
@@ -97,18 +47,20 @@ class Queue:
     def park(self, shape: Shape, hope: Hope) -> None:
         self._undo.drop(self._active, shape)
         self._undo.put(self.parked, shape, hope)
-        if hope.roams and (shape.affinity or shape.spec.topology_spread_constraints):
+        if hope.wide_blocks:
             self._undo.put(self._roaming, shape, None)
 
     def after_arrival(self, arrived: Shape) -> None:
-        """A new pod may be a waiting pod's partner, or raise the floor of its spread."""
-        for shape in list(self._roaming):
-            if any(self._placement.selects(rule.pods, arrived) for rule in shape.needs_others):
-                self._activate(shape)
-
-    def after_departure(self, node: int) -> None:
-        for shape in [shape for shape, hope in self.parked.items() if hope.rises_with_room_on(node, self._placement)]:
+        for shape in [shape for shape in self._roaming if self.parked[shape].rises_when_come(arrived)]:
             self._activate(shape)
+
+    def after_departures(self, gone: list[tuple[Shape, int]]) -> None:
+        """Each with the node that it has left."""
+        for shape, hope in list(self.parked.items()):
+            for other, node in gone:
+                if hope.rises_when_gone(other, node):
+                    self._activate(shape)
+                    break
 
     def retry_all(self) -> None:
         for shape in list(self.parked):

@@ -16,6 +16,7 @@ from schedaudit.rehearsal.certainty import Certainty
 from schedaudit.rehearsal.footprint import Footprint
 from schedaudit.rehearsal.moves import Freedom, settle
 from schedaudit.rehearsal.occasions import Occasion
+from schedaudit.rehearsal.prospects import Prospects, revision_aware_namespaces
 from schedaudit.rehearsal.rivals import Rivals
 from schedaudit.rehearsal.search import Search, search_budget
 from schedaudit.rehearsal.shortage import Shortage
@@ -80,20 +81,21 @@ class Rehearsal:
 
     def _after_now(self, triggers: Collection[Trigger], progress: Progress | None) -> Iterator[Shortage]:
         world, rivals = self.world, Rivals(self.world)
+        revision_aware = revision_aware_namespaces(world.placement)
         drains = Trigger.DRAIN in triggers
-        movers = [len(occasions.drained_pods(world, n)) for n in range(world.placement.nodes.size)] if drains else []
+        movers = rivals.movers_by_node() if drains else []
         at_risk: set[int] = set()
         total = len(self._open) + len(movers)
         for done, workload in enumerate(self._open.values()):
             actor = world.peek(workload)
             if not isinstance(actor, BarePodActor) and (actor.pods or isinstance(actor, CronJobActor)):
-                bounds = Bounds(actor, rivals)
+                bounds = Bounds(Prospects(actor, rivals, revision_aware))
                 self.footprint.margins[workload.ref] = bounds.margin
                 yield from self._own_triggers(actor, bounds, triggers)
                 if drains and workload.ref.kind != "DaemonSet":
                     nodes = {world.placement.node_of[pod] for pod in actor.pods if pod in world.placement.node_of}
-                    if nodes and not (self._use_bounds and bounds.survives_drain_of(max(movers[n] for n in nodes))):
-                        at_risk |= nodes
+                    tolerance = bounds.drain_tolerance() if self._use_bounds else 0
+                    at_risk.update(node for node in nodes if movers[node] > tolerance)
             if progress:
                 progress(done + 1, total)
         for node in sorted(at_risk):
@@ -110,9 +112,10 @@ class Rehearsal:
             return 0 if trusts and bounds.is_foregone else 1500
 
         if Trigger.RESTART in triggers and not (trusts and bounds.restart_is_safe()):
-            for occasion in list(occasions.restarts(actor)):
-                if self._reported[workload.ref, Trigger.RESTART] < _MOST_OCCASIONS:
-                    yield from self._play(occasion, 0 if trusts and bounds.is_undisturbed else 400)
+            with self.world.undo.fork():  # One actor serves all its restarts.
+                for occasion in list(occasions.restarts(self.world.actor(workload))):
+                    if self._reported[workload.ref, Trigger.RESTART] < _MOST_OCCASIONS:
+                        yield from self._play(occasion, 0 if trusts and bounds.is_undisturbed else 400)
         if Trigger.ROLLOUT in triggers:
             if actor.rolls_out and not (trusts and bounds.rollout_is_safe()):
                 yield from self._play(occasions.rollout(workload), chance())
@@ -122,7 +125,7 @@ class Rehearsal:
         if Trigger.SCALE in triggers and actor.scales and autoscaler and autoscaler.spec.max_replicas > actor.wanted:
             replicas = autoscaler.spec.max_replicas
             if not (trusts and bounds.scale_is_safe(replicas)):
-                yield from self._play(occasions.scale(workload, replicas), chance())
+                yield from self._play(occasions.scale(workload, replicas, trusts and bounds.is_foregone), chance())
 
     def _play(self, occasion: Occasion, chance: int) -> Iterator[Shortage]:
         """The likeliest course and then, within a budget of `chance` moves, the others that may well happen."""

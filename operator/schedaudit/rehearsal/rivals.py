@@ -1,46 +1,133 @@
 """Pods that are still waiting when `now` ends, and will compete for whatever a trigger frees."""
 
+import math
+from collections import Counter
+from collections.abc import Collection, Iterable
+
+import numpy as np
+
+from schedaudit.cluster.admission.denial import Denier
+from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.terms import Term
+from schedaudit.rehearsal.actors.base import Actor
+from schedaudit.rehearsal.hope import Hope
+from schedaudit.rehearsal.occasions import is_drained
 from schedaudit.rehearsal.world import World
-from schedaudit.scheduler.topology import Mask
+from schedaudit.scheduler.filters.base import Cause, Refusal
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.pod_index import ShapeIndex, TermIndex
+from schedaudit.scheduler.topology import Counts, Mask
+
+_NEVER = 2**62
+
+
+class _Blocks:
+    """Many refusals, indexed to answer `may_be_behind` for all at once."""
+
+    def __init__(self, refusals: Iterable[Refusal], placement: Placement) -> None:
+        self._placement = placement
+        self._selecting = TermIndex()
+        self._held: set[object] = set()
+        self._volumes = False
+        for refusal in refusals:
+            cause, subject = refusal.cause, refusal.subject
+            if cause in (Cause.REPELLED, Cause.PORT):
+                self._held.add(subject[:2] if cause is Cause.PORT else subject)
+            elif cause in (Cause.EXCLUSIVE_VOLUME, Cause.ATTACH_LIMIT):
+                self._volumes = True
+            else:
+                self._selecting.add(Term(subject.spread.pods, "") if cause is Cause.SPREAD else subject)
+
+    def rest_on(self, shape: Shape) -> bool:
+        if self._held and not self._held.isdisjoint((*shape.anti_affinity, *(p[:2] for p in shape.demands.ports))):
+            return True
+        labels = self._placement.namespace_labels(shape.namespace)
+        return (self._volumes and bool(shape.spec.volumes)) or bool(self._selecting.matching(shape, labels))
 
 
 class Rivals:
     def __init__(self, world: World) -> None:
-        self._world = world
-        self.hopeful: Mask = world.placement.nodes.nowhere
+        self._placement = placement = world.placement
+        hopes = {shape: hope for shape, hope in world.queue.parked.items() if hope.nodes.any()}
+        starved = [a for a in world.denied.values() if a.denial and a.denial[0].denier is Denier.QUOTA]
+        self._starved_in = {actor.workload.ref.namespace for actor in starved}
+        self._exist = bool(hopes)
+        self.hopeful: Mask = placement.nodes.nowhere
         """The nodes on which one might take the place of a pod that leaves."""
-        self.roaming = 0
-        """How many pods might then turn up on other nodes too."""
-        self._wide: list[Shape] = []
-        self._denied_in = {ref.namespace for ref in world.denied}
-        starved = list(world.denied.values())
-        for shape, hope in world.queue.parked.items():
-            if hope.nodes.any():
-                self.hopeful = self.hopeful | hope.nodes
-                workload = world.workloads.of(world.queue.pods[shape][0])
-                if workload and (actor := world.actors.get(workload.ref)):
-                    self._wide.append(shape)
-                    if hope.roams or not hope.needs or not all(map(actor.is_current, actor.pods)):
-                        starved.append(actor)
-        self.roaming = sum(actor.missing() for actor in set(starved))
-        self._wide += [actor.denial[1].shape for actor in world.denied.values() if actor.denial]
-        topology = world.placement.nodes.topology
-        self._wide_terms = {t for s in self._wide for t in s.anti_affinity if not topology(t.topology_key).is_per_node}
+        self._only_full = placement.nodes.nowhere
+        self._least: dict[str, Counts] = {
+            resource: np.full(placement.nodes.size, _NEVER) for resource in {r for h in hopes.values() for r in h.needs}
+        }
+        roamers = set(starved)
+        for shape, hope in hopes.items():
+            self._note(hope)
+            workload = world.workloads.of(world.queue.pods[shape][0])
+            if workload and (hope.wide_blocks or hope.preempts or _has_more_to_do(world.actor(workload))):
+                roamers.add(world.actor(workload))
+        self.roaming = sum(actor.missing() for actor in roamers)
+        """How many pods might turn up on other nodes too, once any rival moves."""
+        self._blocks = _Blocks((refusal for hope in hopes.values() for refusal in hope.blocks), placement)
+        self._wide_blocks = _Blocks((refusal for hope in hopes.values() for refusal in hope.wide_blocks), placement)
+        shapes = [*hopes, *(actor.denial[1].shape for actor in starved if actor.denial)]
+        self._shapes, self._wide_terms = ShapeIndex(dict.fromkeys(shapes)), TermIndex()
+        for term in {term for shape in shapes for term in self._wide(shape.anti_affinity)}:
+            self._wide_terms.add(term)
 
-    def contest(self, nodes: list[int]) -> bool:
-        return bool(self.roaming or self.hopeful[nodes].any())
+    def _note(self, hope: Hope) -> None:
+        self.hopeful = self.hopeful | hope.nodes
+        self._only_full = self._only_full | hope.only_full
+        for resource, least in self._least.items():
+            np.minimum(
+                least, -_NEVER if hope.preempts else hope.needs.get(resource, -_NEVER), out=least, where=hope.only_full
+            )
 
-    def contest_quota(self, namespace: str) -> bool:
-        return namespace in self._denied_in
+    def _wide(self, terms: Iterable[Term]) -> list[Term]:
+        return [term for term in terms if not self._placement.nodes.topology(term.topology_key).is_per_node]
+
+    def wait_for(self, pods: Collection[Pod], shapes: Iterable[Shape]) -> bool:
+        """Whether a rival could move because these pods leave, or pods of these shapes come or go."""
+        if not self._exist:
+            return False
+        if any(map(self._blocks.rest_on, shapes)):
+            return True
+        node_of, free = self._placement.node_of, self._placement.free
+        freed: dict[int, Counter[str]] = {}
+        for pod in pods:
+            if pod in node_of and self._only_full[node_of[pod]]:
+                freed.setdefault(node_of[pod], Counter()).update(pod.shape.demands.requests, pods=1)
+        return any(
+            all(free[resource][node] + amounts[resource] >= least[node] for resource, least in self._least.items())
+            for node, amounts in freed.items()
+        )
+
+    def wait_afar_for(self, shapes: Iterable[Shape]) -> bool:
+        """Whether a rival could move to one node because such a pod leaves another."""
+        return self._exist and any(map(self._wide_blocks.rest_on, shapes))
+
+    def movers_by_node(self) -> list[float]:
+        """How many pods a drain of each node moves; infinite where one of them can close or open many nodes."""
+        placement = self._placement
+        movers: list[float] = [sum(map(is_drained, residents)) for residents in placement.residents]
+        for shape, pods in placement.index.pods.items():
+            if self._wide(shape.anti_affinity) or self.wait_afar_for([shape]):
+                for node in pods.values():
+                    movers[node] = math.inf
+        return movers
+
+    def wait_for_quota(self, namespace: str) -> bool:
+        return namespace in self._starved_in
 
     def reach(self, shape: Shape) -> bool:
         """Whether one rival's arrival can close many nodes to the shape."""
-        if not self._wide:
-            return False
-        placement = self._world.placement
-        if any(placement.selects(term.pods, shape) for term in self._wide_terms):
+        placement = self._placement
+        if self._wide_terms.matching(shape, placement.namespace_labels(shape.namespace)):
             return True
-        wide = [t for t in shape.anti_affinity if not placement.nodes.topology(t.topology_key).is_per_node]
-        rules = (*wide, *shape.needs_others)
-        return any(placement.selects(rule.pods, rival) for rule in rules for rival in self._wide)
+        selectors = [rule.pods for rule in (*self._wide(shape.anti_affinity), *shape.hard_spreads)]
+        selectors += [term.pods for term in shape.affinity]
+        return any(placement.selects(pods, rival) for pods in selectors for rival in self._shapes.candidates(pods))
+
+
+def _has_more_to_do(actor: Actor) -> bool:
+    """Whether one of its pods being placed leads it to delete pods, or to create different ones."""
+    return actor.workload.ref.kind in ("StatefulSet", "DaemonSet") or not all(map(actor.is_current, actor.pods))

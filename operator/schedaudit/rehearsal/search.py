@@ -8,7 +8,7 @@ from schedaudit.rehearsal.world import World
 
 def search_budget(world: World, moves_on_a_small_cluster: int) -> int:
     """A move costs more among many nodes, and a search is then less likely to end."""
-    return max(100, moves_on_a_small_cluster * 50 // (50 + world.placement.nodes.size))
+    return moves_on_a_small_cluster * 50 // (50 + world.placement.nodes.size)
 
 
 class Search:

@@ -45,12 +45,22 @@ def why_pod_unknown(pod: Pod, world: World, has_run: bool = False) -> str:
         selector = term.pods.namespace_labels
         if selector and any(r.key != "kubernetes.io/metadata.name" for r in selector.requirements):
             return "it selects namespaces by label, and the snapshot holds no Namespaces"
-    storage = world.placement.storage
-    for use in storage.claims(pod) if shape.spec.volumes else ():
-        claim, partial = use.claim, has_run and may_be_partial(snapshot)
-        if claim is None or (has_run and not claim.is_live and not use.is_ephemeral):
-            if not snapshot.covers("PersistentVolumeClaim") or (partial and claim is None):
-                return f"it mounts the claim {use.name}, which the snapshot lacks"
+    known, sought = snapshot.coverage.namespaces, (term.pods for term in shape.affinity)
+    if known is not None and any(
+        pods.namespace_labels is not None or pods.namespaces - known - {shape.namespace} for pods in sought
+    ):
+        return "it must run beside pods of namespaces that the snapshot lacks"
+    return _why_claims_unknown(pod, world, has_run) if shape.spec.volumes else ""
+
+
+def _why_claims_unknown(pod: Pod, world: World, has_run: bool) -> str:
+    snapshot, storage = world.snapshot, world.placement.storage
+    partial = has_run and may_be_partial(snapshot)
+    for use in storage.claims(pod):
+        claim = use.claim
+        should_exist = claim is None or (has_run and not claim.is_live and not use.is_ephemeral)
+        if (should_exist and not snapshot.covers("PersistentVolumeClaim")) or (partial and claim is None):
+            return f"it mounts the claim {use.name}, which the snapshot lacks"
         if claim is None:
             continue
         if storage.is_bound(claim):

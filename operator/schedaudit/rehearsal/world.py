@@ -1,7 +1,7 @@
 """The cluster in a rehearsal: the placement, the queue, the quotas, and the controllers that are at work."""
 
 from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -52,6 +52,8 @@ class World:
         self.cast: frozenset[Ref] | None = None
         """If set, only these workloads act. Others' pods may go, but none come."""
         self.may_guess = True
+        self.derived: dict[object, Any] = {}
+        """For caches that check their own validity. It is not undone."""
         self.pods_made = 0
         self.digest = 0
         """Equal in two states whose pods stand alike, however they came about."""
@@ -108,7 +110,7 @@ class World:
         nominated = self.placement.nominees.get(pod)
         if nominated is not None:
             self.undo.drop(self.placement.nominees, pod)
-            self.queue.after_departure(nominated)
+            self.queue.after_departures([(pod.shape, nominated)])
 
     def bind(self, pod: Pod, node: int) -> None:
         self._dequeue(pod)
@@ -142,10 +144,10 @@ class World:
 
     def finish(self, pods: Iterable[Pod]) -> None:
         """Terminating pods go for good."""
-        nodes = set()
+        gone = []
         for pod in list(pods):
             node = self.placement.remove(pod)
-            nodes.add(node)
+            gone.append((pod.shape, node))
             self._note(pod, node, -1)
             self.undo.drop(self.terminating, pod)
             self._release_quota(pod)
@@ -153,8 +155,7 @@ class World:
             if workload and (actor := self.actors.get(workload.ref)):
                 self.undo.drop(actor.leaving, pod)
                 self.wake(actor)
-        for node in nodes if self.queue.parked else ():
-            self.queue.after_departure(node)
+        self.queue.after_departures(gone)
 
     def lift(self, pods: Iterable[Pod]) -> None:
         """Take pods off their nodes, unknown to their controllers, to see what would fit without them."""

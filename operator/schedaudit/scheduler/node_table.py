@@ -4,6 +4,7 @@ from collections.abc import Callable, Hashable, Iterable, Sequence
 from functools import cached_property
 from typing import Any, TypeVar
 
+import msgspec
 import numpy as np
 
 from schedaudit.cluster.node import Node
@@ -15,6 +16,7 @@ from schedaudit.scheduler.topology import Counts, Mask, Topology
 _T = TypeVar("_T")
 _MOST_ANSWERS = 4096
 _UNKNOWN = object()
+_MOST_EXTENSIONS = 8
 
 
 class NodeTable:
@@ -31,11 +33,22 @@ class NodeTable:
         self._allocatable: dict[str, Counts] = {}
         self._topologies: dict[str, Topology] = {}
         self._answers: dict[Hashable, Any] = {}
+        self._extensions: dict[bytes, NodeTable] = {}
+        self._is_original = prefix is None
         self.cordoned = self.where(lambda node: node.spec.unschedulable)
         self.tainted: dict[Taint, list[int]] = {}
         for number, node in enumerate(nodes):
             for taint in node.spec.taints:
                 self.tainted.setdefault(taint, []).append(number)
+
+    def extended(self, more: Sequence[Node]) -> "NodeTable":
+        """With these nodes after its own. Many victims ask about the same new nodes, so a few tables are kept."""
+        key = msgspec.json.encode(more)
+        table = self._extensions.pop(key, None) or NodeTable([*self.nodes, *more], self)
+        self._extensions[key] = table
+        if len(self._extensions) > (_MOST_EXTENSIONS if self._is_original else 0):
+            del self._extensions[next(iter(self._extensions))]
+        return table
 
     def remember(self, question: Hashable, answer: Callable[[], _T]) -> _T:
         known = self._answers.get(question, _UNKNOWN)

@@ -48,6 +48,8 @@ class Placement:
         self.residents: list[dict[Pod, None]] = [{} for _ in self.nodes.nodes]
         self.free = _Ledger(self.nodes)
         self.free_for_scoring = _Ledger(self.nodes)
+        self.signatures: Counts = np.zeros(self.nodes.size, dtype=np.int64)
+        """A node's changes when its pods do, and comes back when they do."""
         self.priorities: Counter[int] = Counter()
         self.index = PodIndex()
         self.tallies = Tallies(self.index)
@@ -143,6 +145,7 @@ class Placement:
     def _account(self, pod: Pod, node: int, sign: int) -> None:
         shape = pod.shape
         self.free["pods"][node] -= sign
+        self.signatures[node] += sign * (hash(pod) >> 24)
         for resource, amount in shape.demands.requests.items():
             self.free[resource][node] -= sign * amount
         for resource, amount in self._scoring_requests(shape).items():
@@ -170,11 +173,12 @@ class Placement:
 
     def add_nodes(self, more: Sequence[Node]) -> None:
         """Empty nodes join, until the enclosing fork ends."""
-        undo, nodes = self.undo, NodeTable([*self.nodes.nodes, *more], self.nodes)
+        undo, nodes = self.undo, self.nodes.extended(more)
         undo.record(self.tallies.forget)
         self.tallies.forget()
         undo.assign(self, "nodes", nodes)
         undo.assign(self, "residents", self.residents + [{} for _ in more])
+        undo.assign(self, "signatures", np.concatenate((self.signatures, np.zeros(len(more), dtype=np.int64))))
         undo.assign(self, "free", _Ledger(nodes, self.free))
         undo.assign(self, "free_for_scoring", _Ledger(nodes, self.free_for_scoring))
         if self.drained is not None:

@@ -8,6 +8,9 @@ import numpy as np
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.policies import PodDisruptionBudget
+from schedaudit.cluster.selectors import Selector
+from schedaudit.cluster.snapshot import Scope
+from schedaudit.scheduler.blocking import may_be_behind
 from schedaudit.scheduler.feasibility import Feasibility
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.placement import Placement
@@ -57,7 +60,10 @@ def can_preempt(feasibility: Feasibility) -> bool:
 
 
 def preempt(feasibility: Feasibility, enough: int | None = None) -> Preemption:
-    """For a pod that fits nowhere. Like upstream, the search may stop at `enough` candidates."""
+    """For a pod that fits nowhere. Like upstream, the search may stop at `enough` candidates.
+
+    With that limit, `failures` is incomplete.
+    """
     pod, placement = feasibility.pod, feasibility.placement
     if pod.shape.spec.preemption_policy == "Never":
         return Preemption(ineligible="not eligible due to preemptionPolicy=Never.")
@@ -73,12 +79,19 @@ def preempt(feasibility: Feasibility, enough: int | None = None) -> Preemption:
         lower = [other for other in placement.residents[node] if other.shape.priority < pod.shape.priority]
         if lower:
             outcome.failures["No preemption victims found for incoming pod"] -= 1
+            if enough and _is_hopeless(feasibility, node, lower):
+                continue
             with placement.undo.fork():
                 _try_node(feasibility, node, sorted(lower, key=_importance), outcome)
             if enough and len(outcome.candidates) >= enough and any(not c.violations for c in outcome.candidates):
                 break
     outcome.failures = +outcome.failures
     return outcome
+
+
+def _is_hopeless(feasibility: Feasibility, node: int, lower: list[Pod]) -> bool:
+    refusals = [refusal for refusal in feasibility.refusals if refusal.nodes[node]]
+    return not all(any(may_be_behind(r, pod.shape, feasibility.placement) for pod in lower) for r in refusals)
 
 
 def _importance(pod: Pod) -> tuple[int, str, str, str]:
@@ -127,14 +140,24 @@ def _probe(feasibility: Feasibility, node: int) -> tuple[Callable[[Pod, int], No
     return lambda other, sign: placement.imagine(other, node, sign), reasons
 
 
+def _budgets_of(pod: Pod, scope: Scope) -> list[PodDisruptionBudget]:
+    """An empty selector, and a pod without labels, are exempt here."""
+
+    def compile_all() -> list[tuple[PodDisruptionBudget, Selector]]:
+        budgets = scope.table(PodDisruptionBudget).values()
+        return [(budget, budget.spec.selector.compile()) for budget in budgets if budget.spec.selector]
+
+    selectors = scope.derived(_budgets_of, compile_all) if pod.labels else []
+    labels = pod.labels
+    return [budget for budget, selector in selectors if selector.requirements and selector.matches(labels)]
+
+
 def _violators(pods: list[Pod], placement: Placement) -> set[Pod]:
     spent: Counter[tuple[str, str]] = Counter()
     violators = set()
     for pod in pods:
-        for budget in placement.snapshot.table(PodDisruptionBudget, pod.namespace).values() if pod.labels else ():
-            selector = budget.spec.selector.compile() if budget.spec.selector else None
-            applies = selector is not None and selector.requirements and selector.matches(pod.labels)
-            if applies and pod.name not in budget.status.disrupted_pods:
+        for budget in _budgets_of(pod, placement.snapshot.scope(pod.namespace)):
+            if pod.name not in budget.status.disrupted_pods:
                 spent[pod.namespace, budget.name] += 1
                 if spent[pod.namespace, budget.name] > budget.status.disruptions_allowed:
                     violators.add(pod)

@@ -3,6 +3,9 @@
 from collections import Counter
 from collections.abc import Hashable
 
+import numpy as np
+from msgspec.structs import replace
+
 from schedaudit.cluster.blueprint import NEXT_REVISION, current_revision
 from schedaudit.cluster.controllers import TEMPLATE_HASH, Deployment, ReplicaSet
 from schedaudit.cluster.pod import Pod
@@ -10,6 +13,7 @@ from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.workload import Workload
 from schedaudit.rehearsal.actors.base import MOST_PENDING, Actor, wanted_replicas
 from schedaudit.rehearsal.world import Surplus, World
+from schedaudit.scheduler.topology import Counts
 
 
 class _Revision:
@@ -141,6 +145,19 @@ class DeploymentActor(Actor):
                     break
                 self.undo.put(revision.pods, pod, None)
                 self.undo.put(self._of_pod, pod, revision)
+
+    def fill(self, slots: Counts) -> None:
+        """Put so many more pods on each node, without asking the scheduler for each."""
+        shape, world = self.next_pods()[0].shape, self.world
+        template = self.draft(shape)
+        nodes = np.repeat(np.arange(len(slots)), slots).tolist()
+        added = {replace(template, name=f"{template.name}-{number}"): node for number, node in enumerate(nodes)}
+        for pod, node in added.items():
+            world.placement.add(pod, node)
+        world.quotas.charge(shape, len(added))
+        self.undo.assign(self, "pods", self.pods | dict.fromkeys(added))
+        self.undo.assign(self._new, "pods", self._new.pods | dict.fromkeys(added))
+        self.undo.assign(self, "_of_pod", self._of_pod | dict.fromkeys(added, self._new))
 
     def _ranked(self, revision: _Revision) -> list[tuple[tuple[int, ...], Pod]]:
         """The ReplicaSet controller's order of deletion, as far as it can be foreseen."""

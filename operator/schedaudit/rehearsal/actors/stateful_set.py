@@ -5,6 +5,7 @@ from collections.abc import Hashable
 from schedaudit.cluster.blueprint import NEXT_REVISION, current_revision
 from schedaudit.cluster.controllers import REVISION_HASH, StatefulSet, Strategy, resolve
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workload import Workload
 from schedaudit.rehearsal.actors.base import MOST_PENDING, Actor, wanted_replicas
 from schedaudit.rehearsal.world import World
@@ -69,6 +70,17 @@ class StatefulSetActor(Actor):
         differ = self._spec.volume_claim_templates or self._spec.partition
         ordinals = self._ordinals[: len(self.pods) + 1 if differ else 1] or [self._spec.first_ordinal]
         return [self._pod(ordinal, NEXT_REVISION if rollout else self._revision) for ordinal in ordinals]
+
+    def typical_added_pod(self, replicas: int) -> Pod | None:
+        """One that stands for all that scaling up adds; None if claims left from earlier tie some of them down."""
+        claims = self.world.snapshot.table(PersistentVolumeClaim, self.workload.ref.namespace)
+        added = range(self._ordinals.stop, self._spec.first_ordinal + replicas)
+        for template in self._spec.volume_claim_templates:
+            prefix = f"{template.metadata.name}-{self.workload.ref.name}-"
+            suffixes = (name.removeprefix(prefix) for name in claims if name.startswith(prefix))
+            if any(suffix.isdecimal() and int(suffix) in added for suffix in suffixes):
+                return None
+        return self._pod(added.start, self._revision)
 
     def start_rollout(self) -> None:
         self.undo.assign(self, "_revision", NEXT_REVISION)

@@ -1,0 +1,44 @@
+"""What could make the scheduler take a pod that it has refused."""
+
+from schedaudit.cluster.shape import Shape
+from schedaudit.scheduler.blocking import LASTING, is_local, may_be_behind
+from schedaudit.scheduler.feasibility import Feasibility
+from schedaudit.scheduler.filters.base import Cause, Refusal
+from schedaudit.scheduler.preemption import can_preempt
+from schedaudit.scheduler.topology import Mask
+
+
+class Hope:
+    def __init__(self, feasibility: Feasibility) -> None:
+        self._placement = placement = feasibility.placement
+        refusals, closed = feasibility.refusals, placement.nodes.nowhere
+        self.preempts = can_preempt(feasibility)
+        self.needs: dict[str, int] = dict(r.subject for r in refusals if r.cause is Cause.ROOM)
+        for refusal in refusals:
+            if refusal.cause in LASTING:
+                closed = closed | refusal.nodes
+        for resource, amount in self.needs.items():
+            closed = closed | (placement.nodes.allocatable(resource) < amount)
+        self.nodes: Mask = ~closed
+        """Where other pods are all that is in the way."""
+        self.blocks: list[Refusal] = [
+            r for r in refusals if r.cause is not Cause.ROOM and r.cause not in LASTING and (r.nodes & self.nodes).any()
+        ]
+        """The refusals that particular pods are behind."""
+        self.only_full = self.nodes
+        for refusal in () if self.preempts else self.blocks:
+            self.only_full = self.only_full & ~refusal.nodes
+        self.wide_blocks = [refusal for refusal in self.blocks if not is_local(refusal, placement)]
+        """Those that a change on one node can lift on another."""
+
+    def rises_when_gone(self, shape: Shape, node: int) -> bool:
+        placement = self._placement
+        if self.only_full[node] and (self.preempts or all(placement.free[r][node] >= n for r, n in self.needs.items())):
+            return True
+        blocks = self.blocks if self.nodes[node] else self.wide_blocks
+        return bool(blocks) and any(may_be_behind(refusal, shape, placement) for refusal in blocks)
+
+    def rises_when_come(self, shape: Shape) -> bool:
+        """A new pod may be a partner, or raise the floor of a spread."""
+        helped = (r for r in self.wide_blocks if r.cause in (Cause.AFFINITY, Cause.SPREAD))
+        return any(may_be_behind(refusal, shape, self._placement) for refusal in helped)

@@ -1,0 +1,37 @@
+"""Which pods can be behind a refusal, told from their shape alone."""
+
+from schedaudit.cluster.shape import Shape
+from schedaudit.scheduler.filters.base import Cause, Refusal
+from schedaudit.scheduler.placement import Placement
+
+LASTING = (
+    Cause.CORDON,
+    Cause.NODE_NAME,
+    Cause.TAINT,
+    Cause.SELECTOR,
+    Cause.CLAIM,
+    Cause.VOLUME_LOCATION,
+    Cause.TOPOLOGY_KEY,
+)
+"""The causes that no pod's coming or going changes."""
+
+
+def may_be_behind(refusal: Refusal, shape: Shape, placement: Placement) -> bool:
+    """False only where the coming or going of a pod of this shape cannot lift the refusal."""
+    cause, subject = refusal.cause, refusal.subject
+    if cause is Cause.REPELLED:
+        return subject in shape.anti_affinity
+    if cause in (Cause.AVOIDS, Cause.AFFINITY, Cause.SPREAD):
+        return placement.selects(subject.spread.pods if cause is Cause.SPREAD else subject.pods, shape)
+    if cause is Cause.PORT:
+        return any(subject.clashes(port) for port in shape.demands.ports)
+    if cause in (Cause.EXCLUSIVE_VOLUME, Cause.ATTACH_LIMIT):
+        return bool(shape.spec.volumes)
+    return cause is Cause.ROOM
+
+
+def is_local(refusal: Refusal, placement: Placement) -> bool:
+    """Whether what happens on one node can change the refusal on that node only."""
+    if refusal.cause in (Cause.AVOIDS, Cause.REPELLED):
+        return placement.nodes.topology(refusal.subject.topology_key).is_per_node
+    return refusal.cause not in (Cause.SPREAD, Cause.AFFINITY, Cause.EXCLUSIVE_VOLUME)
