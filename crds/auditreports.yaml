@@ -290,7 +290,8 @@ spec:
                           description: Whether more nodes of a known shape, within their group's ceiling, end the shortage.
                           type: boolean
                         count:
-                          description: How many nodes it takes.
+                          description: How many nodes it takes. Where they do not cure, only the group's ceiling is in the
+                            way.
                           type: integer
                         shape:
                           description: The node group or shape to add.

@@ -90,7 +90,7 @@ class NewNodes(Model):
     cures: bool
     """Whether more nodes of a known shape, within their group's ceiling, end the shortage."""
     count: int = 0
-    """How many nodes it takes."""
+    """How many nodes it takes. Where they do not cure, only the group's ceiling is in the way."""
     shape: str = ""
     """The node group or shape to add."""
     autoscaled: bool = False

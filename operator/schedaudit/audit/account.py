@@ -20,8 +20,10 @@ def in_words(obstacle: Obstacle, namespace: str, workloads: Workloads | None = N
         return f"the pod {obstacle.detail}"
     if isinstance(owner, Pod):
         workload = workloads and workloads.of(owner)
-        return f"{workload.ref.seen_from(namespace) if workload else f'pod {owner.ref.seen_from(namespace)}'} {obstacle.detail}"
-    return f"{'' if owner.kind == 'Node' else f'{owner.kind} '}{owner.seen_from(namespace)} {obstacle.detail}"
+        name = workload.ref.seen_from(namespace) if workload else f"pod {owner.ref.seen_from(namespace)}"
+    else:
+        name = owner.name if owner.kind == "Node" else f"{owner.kind} {owner.seen_from(namespace)}"
+    return f"{name} {obstacle.detail}"
 
 
 def refusing_groups(
@@ -48,6 +50,7 @@ def refusing_groups(
             detail=_detail(feasibility, [(refusal, nodes & mask) for refusal, nodes in told], workloads),
         )
         for reasons, mask in merged.items()
+        if mask.any()
     ]
     return sorted(found, key=lambda group: (-group.count, group.reason))
 
@@ -63,7 +66,11 @@ def _detail(feasibility: Feasibility, told: list[tuple[Refusal, Mask]], workload
                 if obstacle.cause is Cause.TAINT:
                     phrases.append(f"taint {obstacle.label}")
                 elif obstacle.cause is not Cause.CORDON and not (obstacle.cause is Cause.SPREAD and obstacle.owner):
-                    best = "at best, " if obstacle.cause is Cause.ROOM and nodes.sum() > 1 else ""
+                    best = (
+                        "at best, "
+                        if obstacle.cause is Cause.ROOM and obstacle.label != "pods" and nodes.sum() > 1
+                        else ""
+                    )
                     phrases.append(best + in_words(obstacle, feasibility.pod.namespace, workloads))
     distinct = list(dict.fromkeys(phrases))
     return "; ".join(distinct[:4]) + ("; and more" if len(distinct) > 4 else "")

@@ -2,8 +2,10 @@
 
 from datetime import timedelta
 
+import numpy as np
+
 from schedaudit.audit.clock import Clock
-from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.diagnosis import Diagnosis, request_of
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.shapes import shapes_of
 from schedaudit.cluster.admission.quota import Quota
@@ -11,9 +13,11 @@ from schedaudit.cluster.controllers import CronJob, Deployment, Job, ReplicaSet,
 from schedaudit.cluster.policies import ResourceQuota
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.cluster.workload import Workload
+from schedaudit.rehearsal.occasions import drained_pods
 from schedaudit.scheduler.filters.base import Cause
 
 _PROVISIONING_TIME = timedelta(minutes=10)
+_ONE_AT_A_TIME = (Cause.AVOIDS, Cause.REPELLED, Cause.PORT, Cause.EXCLUSIVE_VOLUME)
 
 
 def is_idle(workload: Workload, snapshot: Snapshot) -> bool:
@@ -22,6 +26,8 @@ def is_idle(workload: Workload, snapshot: Snapshot) -> bool:
     if isinstance(obj, Deployment | StatefulSet | ReplicaSet) and obj.spec.replicas == 0:
         return True
     if (isinstance(obj, Deployment) and obj.spec.paused) or (isinstance(obj, Job | CronJob) and obj.spec.suspend):
+        return True
+    if isinstance(obj, CronJob) and obj.spec.job_template.spec.suspend:  # A queue such as Kueue releases its Jobs.
         return True
     shape = shapes_of(workload, snapshot)[0]
     return shape.priority < 0 or bool(workload.controller and shape.spec.scheduling_gates)
@@ -34,13 +40,25 @@ def will_pass(diagnosis: Diagnosis, rule: Rule, clock: Clock) -> bool:
 def _merely_queues(diagnosis: Diagnosis, rule: Rule) -> bool:
     """Batch work waits its turn, unless its turn can never come."""
     victim, denial = diagnosis.victim, diagnosis.shortage.denial
-    runs_to_an_end = victim.ref.kind in ("Job", "CronJob") or (
-        victim.obj is None and diagnosis.shape.spec.restart_policy != "Always"
-    )
-    if not runs_to_an_end or not rule.is_queueing:
+    is_foreign_batch = victim.obj is None and diagnosis.shape.spec.restart_policy != "Always"
+    if victim.ref.kind not in ("Job", "CronJob") and not is_foreign_batch:
         return False
-    quota = diagnosis.world.snapshot.get(*denial.owner[:3]) if denial and denial.owner else None
-    return not isinstance(quota, ResourceQuota) or Quota(quota).room(diagnosis.shape.spec, {}) != 0
+    if denial:
+        quota = diagnosis.world.snapshot.get(*denial.owner[:3]) if denial.owner else None
+        return isinstance(quota, ResourceQuota) and Quota(quota).room(diagnosis.shape.spec, {}) != 0
+    if diagnosis.leading and diagnosis.leading == diagnosis.led_by(*_ONE_AT_A_TIME, own=True):
+        return True
+    return (rule.is_queueing or diagnosis.shortage.preempted_by is not None) and _fits_an_idle_node(diagnosis)
+
+
+def _fits_an_idle_node(diagnosis: Diagnosis) -> bool:
+    """DaemonSets and static pods never make way."""
+    placement, wants = diagnosis.placement, [refusal.subject for refusal in diagnosis.refusals(Cause.ROOM)]
+    for node in np.flatnonzero(diagnosis.only_full).tolist():
+        passing = drained_pods(diagnosis.world, node)
+        if all(placement.free[r][node] + sum(request_of(p, r) for p in passing) >= amount for r, amount in wants):
+            return True
+    return False
 
 
 def _awaits_provisioning(diagnosis: Diagnosis, clock: Clock) -> bool:

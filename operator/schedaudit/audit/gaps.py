@@ -26,6 +26,7 @@ def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str])
     if absent_nodes:
         yield f"pods run on nodes that the snapshot lacks ({listing(absent_nodes)}), so no finding is certain"
     if coverage.namespaces is not None:
-        yield f"only the pods of {listing(sorted(coverage.namespaces))} are known, so nodes may be fuller than they seem"
+        known = listing(sorted(coverage.namespaces))
+        yield f"only the pods of {known} are known, so nodes may be fuller than they seem"
     for kind, reason in sorted(coverage.unreadable.items()):
         yield f"{kind} objects could not be read ({reason}), so what depends on them was not judged"

@@ -49,12 +49,14 @@ class Judgement:
         self._short_now: set[Ref] = set()
         self._failures: list[tuple[Workload, Trigger | None, str]] = []
         self._warnings: list[str] = []
+        self.in_scope: set[Ref] = set()
         self.cases: dict[str, Case] = {}
         """By the finding's id."""
 
     def run(self, victims: Collection[Ref] | None = None, progress: Progress | None = None) -> AuditResult:
         world, placement = self._world, self._world.placement
         subjects = scope.subjects(world, self._policy, victims)
+        self.in_scope = {workload.ref for workload in subjects}
         active = [workload for workload in subjects if not deliberate.is_idle(workload, world.snapshot)]
         triggers = [trigger for trigger in Trigger if trigger is Trigger.NOW or trigger in self._policy.triggers]
         absent = gaps.missing_nodes(placement)
@@ -111,13 +113,15 @@ class Judgement:
                 self._warnings.append(f"{case.victim.ref}: the search for fixes failed: {error!r}")
 
     def _diagnose(self, diagnosis: Diagnosis) -> Finding | None:
-        shortage, rule = diagnosis.shortage, rule_for(diagnosis)
+        shortage = diagnosis.shortage
+        overdue = is_overdue(shortage, self._clock)
+        autoscaled = self._growth.by_autoscaler(shortage, overdue)
+        if autoscaled and not overdue:
+            return None
+        rule = rule_for(diagnosis)
         if rule.name not in self._rules or deliberate.will_pass(diagnosis, rule, self._clock):
             return None
-        overdue = is_overdue(shortage, self._clock)
-        new_nodes = self._growth.answer(shortage, overdue)
-        if new_nodes.autoscaled and not overdue:
-            return None
+        new_nodes = autoscaled or self._growth.by_hand(shortage, overdue)
         return findings.from_diagnosis(rule, diagnosis, new_nodes)
 
     def _conclude(self, case: Case, may_be_certain: bool) -> None:

@@ -6,6 +6,7 @@ from functools import cached_property
 from schedaudit.api.findings import NewNodes
 from schedaudit.api.policy import Autoscaler, DeclaredNodeGroup
 from schedaudit.audit.clock import Clock
+from schedaudit.audit.wording import count
 from schedaudit.cluster.node import ZONE, Node, NodeSpec, NodeStatus
 from schedaudit.cluster.node_groups import Declared, NodeGroup, node_groups
 from schedaudit.cluster.quantity import format_amount
@@ -44,13 +45,31 @@ class Growth:
     def _groups(self) -> list[NodeGroup]:
         return node_groups(self._snapshot, [_declared(g) for g in self._settings.node_groups], self._settings.detect)
 
-    def answer(self, shortage: Shortage) -> NewNodes:
-        automatic = [group for group in self._groups if group.autoscaled]
-        if found := cure(shortage, automatic):
-            return NewNodes(cures=True, count=found.nodes, shape=_describe(found), autoscaled=True)
-        if len(automatic) < len(self._groups) and (found := cure(shortage, self._groups)):
+    def _available(self, is_overdue: bool) -> list[NodeGroup]:
+        """A node that has not joined by the time that pods are overdue is not counted on."""
+        return [group for group in self._groups if not (is_overdue and group.is_joining)]
+
+    def by_autoscaler(self, shortage: Shortage, is_overdue: bool) -> NewNodes | None:
+        found = cure(shortage, [group for group in self._available(is_overdue) if group.autoscaled])
+        return NewNodes(cures=True, count=found.nodes, shape=_describe(found), autoscaled=True) if found else None
+
+    def by_hand(self, shortage: Shortage, is_overdue: bool) -> NewNodes:
+        """For a shortage that no autoscaler cures."""
+        groups = self._available(is_overdue)
+        automatic = [group for group in groups if group.autoscaled]
+        if len(automatic) < len(groups) and (found := cure(shortage, groups)):
             return NewNodes(cures=True, count=found.nodes, shape=_describe(found))
+        capped = [group for group in automatic if group.has_ceiling]
+        if found := cure(shortage, [group.without_ceiling() for group in capped]):
+            return NewNodes(cures=False, count=found.nodes, shape=_describe(found))
         return NewNodes(cures=False)
+
+
+def growth_advice(new_nodes: NewNodes) -> str:
+    nodes = f"{count(new_nodes.count, 'node')} of this shape: {new_nodes.shape}"
+    if new_nodes.cures:
+        return f"The autoscaler should have added {nodes}." if new_nodes.autoscaled else f"Add {nodes}."
+    return f"Raise the autoscaler's ceiling, which keeps it from adding {nodes}." if new_nodes.count else ""
 
 
 def is_overdue(shortage: Shortage, clock: Clock) -> bool:

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 
 from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.node import HOSTNAME, ZONE
 
 
 def listing(items: Iterable[str], most: int = 3, more: int = 0) -> str:
@@ -21,3 +22,12 @@ def doing(owners: Sequence[Ref], victim: Ref, singular: str, plural: str, more: 
     """As in "gateway repels", or "gateway and billing repel"."""
     names = listing((owner.seen_from(victim.namespace) for owner in owners), more=more)
     return f"{names} {singular if len(set(owners)) == 1 else plural}"
+
+
+def domain(topology_key: str) -> str:
+    return {HOSTNAME: "node", ZONE: "zone"}.get(topology_key, topology_key)
+
+
+def share(part: int, whole: int) -> str:
+    """As in "10 of 12 nodes"."""
+    return "the only node" if part == whole == 1 else f"{part} of {whole} nodes"

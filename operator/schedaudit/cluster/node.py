@@ -10,6 +10,18 @@ from schedaudit.cluster.taints import Taint
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
+# The beginnings of the labels that nodes of many pools share.
+PLATFORM_KEYS = (
+    "kubernetes.io/os",
+    "kubernetes.io/arch",
+    "beta.kubernetes.io/",
+    "failure-domain.",
+    "topology.",
+    "karpenter.sh/capacity-type",
+    "eks.amazonaws.com/capacityType",
+    "kubernetes.azure.com/cluster",
+    "cloud.google.com/gke-os-distribution",
+)
 
 
 class NodeSpec(Wire):

@@ -1,11 +1,15 @@
 """The nodes that could be added to a cluster, and whether an autoscaler would add them."""
 
-import re
 from collections import Counter
-from collections.abc import Iterable, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
 
-from schedaudit.cluster.autoscaling import AUTOSCALER_STATUS, ConfigMap, NodePool
+from msgspec import structs
+
+from schedaudit.cluster import karpenter
+from schedaudit.cluster.autoscaler_status import ReportedGroup, reported_groups
+from schedaudit.cluster.autoscaling import NodePool, NodePoolSpec
 from schedaudit.cluster.karpenter import NODE_POOL
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.node import HOSTNAME, ZONE, Node, NodeSpec, NodeStatus
@@ -24,9 +28,11 @@ _POOL_LABELS = (
     "kops.k8s.io/instancegroup",
     "doks.digitalocean.com/node-pool",
     "alibabacloud.com/nodepool-id",
+    "worker.gardener.cloud/pool",
 )
 _MARKS = (
-    "karpenter.sh/",
+    NODE_POOL,
+    "karpenter.sh/provisioner-name",
     "k8s.io/cluster-autoscaler",
     "cluster-autoscaler.kubernetes.io/",
     "cluster.x-k8s.io/cluster-api-autoscaler-",
@@ -34,7 +40,8 @@ _MARKS = (
     "cloud.google.com/gke-autopilot",
 )
 _CLUSTER_API_MAXIMUM = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"
-_STATUS_NAME = re.compile(r"^[\s-]*name:\s*(\S+)", re.IGNORECASE | re.MULTILINE)
+_ENOUGH_TO_TELL = 10
+"""A label on so many nodes, with another value on each, is taken for their identity."""
 
 
 @dataclass(eq=False)
@@ -48,8 +55,23 @@ class NodeGroup:
     members: list[Node] = field(default_factory=list)
     pool: NodePool | None = None
     """Karpenter also makes nodes to measure."""
+    reported: ReportedGroup | None = None
+    """Set for a group that has no nodes, and of which only Cluster Autoscaler's status tells."""
     is_joining: bool = False
     """Its one shape is a node that is already on its way."""
+
+    @cached_property
+    def in_use(self) -> Counter[str]:
+        """What counts towards a NodePool's limits."""
+        return sum((_counted(node) for node in _staying(self.members)), Counter())
+
+    @property
+    def has_ceiling(self) -> bool:
+        return not self.is_joining and (self.headroom is not None or bool(self.pool and self.pool.spec.limits))
+
+    def without_ceiling(self) -> "NodeGroup":
+        pool = self.pool and structs.replace(self.pool, spec=NodePoolSpec(self.pool.spec.template))
+        return replace(self, headroom=None, pool=pool)
 
 
 @dataclass(frozen=True)
@@ -63,9 +85,21 @@ class Declared:
     zones: Sequence[str]
 
 
-def lasting_taints(node: Node, startup: Iterable[Taint] = ()) -> tuple[Taint, ...]:
-    passing = {taint.key for taint in startup} | {CORDON.key}
-    return tuple(t for t in node.spec.taints if not (t.is_transient or t.key in passing or t.key.endswith("-pressure")))
+def startup_keys(snapshot: Snapshot) -> set[str]:
+    """Those of the taints that Karpenter's nodes start with."""
+    pools = snapshot.table(NodePool).values()
+    return {taint.key for pool in pools for taint in pool.spec.template.spec.startup_taints}
+
+
+def is_lasting(taint: Taint, startup: Collection[str]) -> bool:
+    """Whether it tells what a node is for, and not what state the node is in."""
+    return not (
+        taint.is_transient or taint.key in startup or taint.key == CORDON.key or taint.key.endswith("-pressure")
+    )
+
+
+def _lasting_taints(node: Node, startup: Collection[str]) -> tuple[Taint, ...]:
+    return tuple(taint for taint in node.spec.taints if is_lasting(taint, startup))
 
 
 def _like(node: Node, labels: dict[str, str], taints: tuple[Taint, ...]) -> Node:
@@ -76,11 +110,11 @@ def _like(node: Node, labels: dict[str, str], taints: tuple[Taint, ...]) -> Node
     )
 
 
-def _shapes(members: list[Node], startup: Iterable[Taint], personal: set[str]) -> list[Node]:
+def _shapes(members: list[Node], startup: Collection[str], personal: set[str]) -> list[Node]:
     found: dict[object, Node] = {}
     for node in members:
         labels = {key: value for key, value in node.labels.items() if key not in personal}
-        taints = lasting_taints(node, startup)
+        taints = _lasting_taints(node, startup)
         sizes = tuple(sorted((name, format_amount(name, amount)) for name, amount in node.allocatable.items()))
         key = tuple(sorted(labels.items())), taints, sizes
         if key not in found:
@@ -90,22 +124,14 @@ def _shapes(members: list[Node], startup: Iterable[Taint], personal: set[str]) -
 
 def _personal_labels(nodes: list[Node]) -> set[str]:
     """Keys whose value is a node's own name or identity, which a new node would not share."""
+    values: dict[str, list[str]] = {}
+    for node in nodes:
+        for key, value in node.labels.items():
+            values.setdefault(key, []).append(value)
     named = Counter(key for node in nodes for key, value in node.labels.items() if value == node.name)
-    return {HOSTNAME} | {key for key, count in named.items() if key != ZONE and (count > 1 or len(nodes) == 1)}
-
-
-def _status_groups(snapshot: Snapshot) -> dict[str, int]:
-    """Each group of Cluster Autoscaler's, and how many nodes it may still add."""
-    status = snapshot.table(ConfigMap, "kube-system").get(AUTOSCALER_STATUS)
-    groups = {}
-    for section in re.split(r"^(?=\s*-\s|\s*Name:)", status.data.status, flags=re.MULTILINE) if status else ():
-        name = _STATUS_NAME.search(section)
-        maximum, target = (re.search(rf"{word}[=:]\s*(\d+)", section) for word in ("maxSize", "cloudProviderTarget"))
-        if name and maximum:
-            registered = re.search(r"registered=(\d+)|registered:\n(?:\s+\w+: \d+\n)*?\s+total: (\d+)", section)
-            size = int(registered[1] or registered[2]) if registered else int(target[1]) if target else 0
-            groups[name[1]] = max(0, int(maximum[1]) - size)
-    return groups
+    own = {key for key, count in named.items() if count > 1 or len(nodes) == 1}
+    unique = {key for key, seen in values.items() if len(set(seen)) == len(seen) >= _ENOUGH_TO_TELL}
+    return {HOSTNAME} | (own | unique) - {ZONE, *_POOL_LABELS}
 
 
 def _pool_name(node: Node) -> str:
@@ -113,86 +139,111 @@ def _pool_name(node: Node) -> str:
     return labelled or node.annotation("cluster.x-k8s.io/owner-name")
 
 
-def _recognise(group: NodeGroup, status: dict[str, int], snapshot: Snapshot) -> bool:
-    """Say whether the status names the group."""
+def _is_marked(node: Node) -> bool:
+    keys = (*node.labels, *node.metadata.annotations, *(taint.key for taint in node.spec.taints))
+    return any(key.startswith(_MARKS) or key.endswith("ClusterAutoscaler") for key in keys)
+
+
+def _can_be_copied(node: Node) -> bool:
+    """A Fargate node is made for one pod."""
+    keys = {taint.key for taint in node.spec.taints}
+    return keys.isdisjoint(CONTROL_PLANE_KEYS) and node.labels.get("eks.amazonaws.com/compute-type") != "fargate"
+
+
+def _staying(nodes: Iterable[Node]) -> list[Node]:
+    """A node that is leaving makes way for its replacement, and so counts towards no ceiling."""
+    return [node for node in nodes if not any(taint.filters and taint.is_leaving for taint in node.spec.taints)]
+
+
+def _recognise(group: NodeGroup, snapshot: Snapshot) -> None:
     first = group.members[0]
     group.pool = snapshot.table(NodePool).get(first.labels.get(NODE_POOL, ""))
-    group.autoscaled = any(
-        key.startswith(_MARKS) or key.endswith("ClusterAutoscaler")
-        for node in group.members
-        for key in (*node.labels, *node.metadata.annotations, *(taint.key for taint in node.spec.taints))
-    ) or first.labels.get("eks.amazonaws.com/compute-type") in ("auto", "fargate")
+    group.autoscaled = any(map(_is_marked, group.members))
     if (maximum := first.annotation(_CLUSTER_API_MAXIMUM)).isdecimal():
-        group.headroom = max(0, int(maximum) - len(group.members))
-    pattern = re.compile(rf"(^|[-/_.]){re.escape(group.name)}($|[-/_.])")
-    stems = {node.name.rpartition("-")[0] for node in group.members} - {""}
-    named = [
-        room
-        for name, room in status.items()
-        if (group.name and pattern.search(name)) or name.rpartition("/")[2].removesuffix("-grp") in stems
-    ]
-    if named:
-        group.autoscaled, group.headroom = True, sum(named)
-    return bool(named)
+        group.headroom = max(0, int(maximum) - len(_staying(group.members)))
+
+
+def _apply_status(reported: list[ReportedGroup], groups: list[NodeGroup]) -> list[NodeGroup]:
+    """Give the groups the ceilings that Cluster Autoscaler reports, and return its groups that have no nodes."""
+    candidates = [group for group in groups if not group.pool]
+    by_stem = {node.name.rpartition("-")[0]: group for group in candidates for node in group.members}
+    headrooms: Counter[NodeGroup] = Counter()
+    strays = []
+    for entry in reported:
+        named = (group for group in candidates if entry.is_called(group.name))
+        if owner := by_stem.get(entry.name) or max(named, key=lambda group: len(group.name), default=None):
+            headrooms[owner] += entry.headroom
+        else:
+            strays.append(entry)
+    # Which nodes a stray group has cannot be told, so it may be any of the remaining ones.
+    in_use = [entry.headroom for entry in strays if entry.size]
+    for group in candidates:
+        if group in headrooms or in_use:
+            leaving = len(group.members) - len(_staying(group.members))
+            group.autoscaled, group.headroom = True, headrooms.get(group, sum(in_use)) + leaving
+    return [NodeGroup(e.name, autoscaled=True, headroom=e.headroom, reported=e) for e in strays if not e.size]
+
+
+def _counted(node: Node) -> Counter[str]:
+    return Counter(node.allocatable | {"nodes": 1})
 
 
 def pool_headroom(group: NodeGroup, shape: Node, added: Sequence[Node]) -> int | None:
     """How many more nodes of this shape the group may have, beyond those already `added` to it."""
     rooms = [] if group.headroom is None else [group.headroom - len(added)]
     for resource, limit in parse_all(group.pool.spec.limits).items() if group.pool else ():
-        size = 1 if resource == "nodes" else shape.allocatable.get(resource, 0)
-        used = sum(1 if resource == "nodes" else node.allocatable.get(resource, 0) for node in (*group.members, *added))
-        if size:
+        if size := _counted(shape)[resource]:
+            used = group.in_use[resource] + sum(_counted(node)[resource] for node in added)
             rooms.append((to_amount(resource, limit) - used) // size)
     return max(0, min(rooms)) if rooms else None
 
 
 def node_groups(snapshot: Snapshot, declared: Sequence[Declared], detect: bool) -> list[NodeGroup]:
     nodes = sorted(snapshot.table(Node).values(), key=lambda node: node.name)
-    workers = [n for n in nodes if not any(t.key in CONTROL_PLANE_KEYS for t in n.spec.taints)]
-    personal = _personal_labels(nodes)
+    workers = list(filter(_can_be_copied, nodes))
+    personal, startup = _personal_labels(nodes), startup_keys(snapshot)
     groups = [_declared_group(wanted, workers, personal) for wanted in declared]
     taken = {node.name for group in groups for node in group.members}
-    found: dict[str, NodeGroup] = {}
+    found: dict[tuple[bool, str], NodeGroup] = {}  # A NodePool may share its name with a group of the cloud's.
     for node in workers:
         if node.name not in taken:
-            found.setdefault(_pool_name(node), NodeGroup(_pool_name(node))).members.append(node)
+            name = _pool_name(node)
+            found.setdefault((NODE_POOL in node.labels, name), NodeGroup(name)).members.append(node)
     if detect:
-        status = _status_groups(snapshot)
-        if not any([_recognise(group, status, snapshot) for group in found.values()]) and status:
-            for group in found.values():  # The autoscaler is there, but which nodes are its own cannot be told.
-                group.autoscaled, group.headroom = True, sum(status.values())
+        for group in found.values():
+            _recognise(group, snapshot)
+        reported = [e for e in reported_groups(snapshot) if not any(e.is_called(d.name) for d in declared)]
+        groups += _apply_status(reported, list(found.values()))
         for name, pool in sorted(snapshot.table(NodePool).items()):
-            found.setdefault(name, NodeGroup(name, autoscaled=True, pool=pool))
+            if not any(wanted.labels.get(NODE_POOL) == name for wanted in declared):
+                found.setdefault((True, name), NodeGroup(name, autoscaled=True, pool=pool))
     for group in found.values():
-        group.shapes = _shapes(group.members, _startup_taints(group), personal)
-    groups += found.values()
-    return [joining for group in groups for joining in _joining(group)] + groups
+        shapes = _shapes(group.members, startup, personal)
+        group.shapes = [shape for shape in shapes if not group.pool or karpenter.still_makes(group.pool, shape)]
+    return [*_joining(workers, startup), *groups, *found.values()]
 
 
-def _startup_taints(group: NodeGroup) -> tuple[Taint, ...]:
-    return group.pool.spec.template.spec.startup_taints if group.pool else ()
-
-
-def _joining(group: NodeGroup) -> Iterable[NodeGroup]:
-    startup = _startup_taints(group)
-    for node in group.members:
-        passing = [t for t in node.spec.taints if t.filters and (t.is_transient or t.key in {s.key for s in startup})]
-        if passing and not node.spec.unschedulable and not any(taint.is_leaving for taint in passing):
-            shape = _like(node, node.labels, lasting_taints(node, startup))
+def _joining(nodes: Iterable[Node], startup: Collection[str]) -> Iterator[NodeGroup]:
+    for node in _staying(nodes):
+        if not node.spec.unschedulable and any(
+            t.filters and (t.is_transient or t.key in startup) for t in node.spec.taints
+        ):
+            shape = _like(node, node.labels, _lasting_taints(node, startup))
             yield NodeGroup(node.name, [shape], autoscaled=True, headroom=1, is_joining=True)
 
 
 def _declared_group(wanted: Declared, workers: list[Node], personal: set[str]) -> NodeGroup:
     members = [node for node in workers if wanted.labels.items() <= node.labels.items()]
-    headroom = None if wanted.max_nodes is None else max(0, wanted.max_nodes - len(members))
+    headroom = None if wanted.max_nodes is None else max(0, wanted.max_nodes - len(_staying(members)))
     shapes = _shapes(members, (), personal)
     if wanted.template:
-        common = {"kubernetes.io/os": "linux"} | (shapes[0].labels if shapes else {}) | wanted.labels
-        shapes.append(
-            _like(wanted.template, common, wanted.template.spec.taints or (shapes[0].spec.taints if shapes else ()))
-        )
-    shapes += [
-        _like(shape, shape.labels | {ZONE: zone}, shape.spec.taints) for shape in shapes[-1:] for zone in wanted.zones
-    ]
+        labels, taints = (shapes[0].labels, shapes[0].spec.taints) if shapes else (karpenter.PLATFORM, ())
+        shapes.append(_like(wanted.template, labels | wanted.labels, wanted.template.spec.taints or taints))
+    for shape in shapes[-1:]:
+        shapes += [_like(shape, _in_zone(shape.labels, zone), shape.spec.taints) for zone in wanted.zones]
     return NodeGroup(wanted.name, shapes, True, headroom, members)
+
+
+def _in_zone(labels: dict[str, str], zone: str) -> dict[str, str]:
+    """Storage drivers repeat the zone under keys of their own."""
+    return labels | {key: zone for key in (*labels, ZONE) if key.endswith("/zone")}

@@ -4,8 +4,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from schedaudit.cluster.podspec import DEFAULT_SCHEDULER, NodeAffinity, PodAffinity, PodSpec
-from schedaudit.cluster.requests import amounts, pod_requests, scoring_requests
-from schedaudit.cluster.selectors import NodeSelector
+from schedaudit.cluster.requests import amounts, pod_requests, scoring_requests, takes_scoring_defaults
+from schedaudit.cluster.selectors import NodeSelector, Requirement
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.terms import Spread, Term
 
@@ -33,6 +33,12 @@ class NodeRule(NamedTuple):
     labels: tuple[tuple[str, str], ...] = ()
     required: NodeSelector | None = None
 
+    def alternatives(self) -> list[tuple[Requirement, ...]]:
+        """The sets of requirements on labels, of which a node must meet one."""
+        selected = tuple(Requirement(key, "In", (value,)) for key, value in self.labels)
+        terms = self.required.node_selector_terms if self.required else ()
+        return [selected + term.match_expressions for term in terms] or [selected]
+
     def __str__(self) -> str:
         parts = [",".join(f"{key}={value}" for key, value in self.labels), str(self.required or "")]
         return " and ".join(part for part in parts if part)
@@ -47,9 +53,9 @@ class Demands:
     __slots__ = ("node_rule", "ports", "requests", "scoring_requests")
 
     def __init__(self, spec: PodSpec) -> None:
-        self.requests = amounts(pod_requests(spec))
-        scoring = amounts(scoring_requests(spec, pod_level=True))
-        self.scoring_requests = self.requests if scoring == self.requests else scoring
+        self.requests = self.scoring_requests = amounts(pod_requests(spec))
+        if takes_scoring_defaults(spec):
+            self.scoring_requests = amounts(scoring_requests(spec, pod_level=True))
         self.ports = _host_ports(spec)
         required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None
         self.node_rule = ANY_NODE

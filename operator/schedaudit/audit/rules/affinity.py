@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 
+from schedaudit.audit.census import Census
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.shapes import shapes_of
@@ -27,6 +28,10 @@ def owners(pods: Iterable[Pod], diagnosis: Diagnosis) -> list[Ref]:
     return list(dict.fromkeys(workload.ref if workload else pod.ref for pod, workload in workloads))
 
 
+def partner_names(pods: Iterable[Pod], diagnosis: Diagnosis) -> str:
+    return listing(ref.seen_from(diagnosis.victim.ref.namespace) for ref in owners(pods, diagnosis))
+
+
 def answers(shape: Shape, asking: Shape, diagnosis: Diagnosis) -> bool:
     return bool(asking.affinity) and all(diagnosis.placement.selects(term.pods, shape) for term in asking.affinity)
 
@@ -34,12 +39,8 @@ def answers(shape: Shape, asking: Shape, diagnosis: Diagnosis) -> bool:
 def absent_partners(diagnosis: Diagnosis) -> list[tuple[Workload, Shape]]:
     """Other workloads that would be partners, if they had a pod on a node."""
     world = diagnosis.world
-    others = (actor.workload for _, actor in sorted(world.actors.items()) if actor.workload is not diagnosis.victim)
-    shaped = (
-        (workload, shapes_of(workload, world.snapshot)[0])
-        for workload in others
-        if workload.pods or workload.controller
-    )
+    others = Census(world).matching(diagnosis.shape.affinity[0].pods)
+    shaped = ((w, shapes_of(w, world.snapshot)[0]) for w in others if w is not diagnosis.victim)
     return [(workload, shape) for workload, shape in shaped if answers(shape, diagnosis.shape, diagnosis)]
 
 

@@ -73,7 +73,8 @@ def _allowing_none(victim: Workload, budget: PodDisruptionBudget, expected: int)
 
 def _overlapping(victim: Workload, budgets: list[PodDisruptionBudget]) -> Hazard:
     names = listing(budget.name for budget in budgets)
-    summary = f"{victim.ref.name} is under the PodDisruptionBudgets {names}, and a pod with several cannot be evicted, {_HANGS}"
+    under = f"{victim.ref.name} is under the PodDisruptionBudgets {names}"
+    summary = f"{under}, and a pod with several cannot be evicted, {_HANGS}"
     return Hazard(
         victim, summary, [Blame(b.ref, "spec.selector", 0, "", "selects the same pods as another") for b in budgets]
     )

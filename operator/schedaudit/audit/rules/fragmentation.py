@@ -37,5 +37,5 @@ class Fragmentation(CapacityRule):
         resource, amount = scarcest(diagnosis)
         wanted, total, most = (format_amount(resource, value) for value in (amount, *_left(diagnosis, resource)))
         nodes = count(int(diagnosis.only_full.sum()), "node")
-        free = f"{total} in all is free on {nodes}, but at most {most} on any one"
+        free = f"{nodes} have {total} free between them, but none has more than {most}"
         return f"{diagnosis.victim.ref.name} requests {wanted} {resource}: {free}"

@@ -36,4 +36,5 @@ class NoNodeInService(Rule):
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         out = diagnosis.out_of_service
         names, verb = listing(diagnosis.nodes.names_of(out)), "is" if out.sum() == 1 else "are"
-        return f"{diagnosis.victim.ref.name} can run only on {names}, which {verb} out of service ({diagnosis.reasons(out)})"
+        state = f"{verb} out of service ({diagnosis.reasons(out)})"
+        return f"{diagnosis.victim.ref.name} can run only on {names}, which {state}"

@@ -39,4 +39,5 @@ class UnexplainedPending(Rule):
                 summary = (
                     f"{pod.name} has been refused for over ten minutes, although it seems to fit {count(fits, 'node')}"
                 )
-                yield Hazard(victim, summary, missing=len(stuck), scheduler_message=pod.waiting and pod.waiting.message)
+                message = pod.waiting.message if pod.waiting else None
+                yield Hazard(victim, summary, missing=len(stuck), scheduler_message=message)

@@ -5,7 +5,6 @@ import numpy as np
 from schedaudit.audit.culprits import MOST_CULPRITS, Blame
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.survey import Hazard, Survey
-from schedaudit.audit.wording import count
 from schedaudit.cluster.requests import is_accelerator
 from schedaudit.scheduler.node_table import NodeTable
 from schedaudit.scheduler.topology import Mask
@@ -36,7 +35,7 @@ class UnguardedGpuNodes(Rule):
                     blames = [
                         Blame(nodes.nodes[n].ref, "spec.taints", 1, resource, detail) for n in exposed[:MOST_CULPRITS]
                     ]
-                    share = f"{len(exposed)} of its {count(int(able.sum()), 'node')}"
+                    share = f"{len(exposed)} of its {able.sum()} nodes" if able.sum() > 1 else "its only node"
                     summary = (
                         f"{victim.ref.name} needs {resource}, and no taint keeps ordinary pods from filling {share}"
                     )

@@ -5,29 +5,18 @@ import numpy as np
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes import selection
+from schedaudit.audit.fixes.candidate import Candidate
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.survey import Hazard, Survey
 from schedaudit.audit.wording import count, listing
 from schedaudit.cluster.admission.tolerations import is_automatic
+from schedaudit.cluster.node import PLATFORM_KEYS
 from schedaudit.cluster.node_groups import is_lasting, startup_keys
 from schedaudit.cluster.shape import ANY_NODE, Shape
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
 from schedaudit.cluster.workload import Workload
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.node_table import NodeTable
-
-# The beginnings of the labels that nodes of many pools share.
-_PLATFORM_KEYS = (
-    "kubernetes.io/os",
-    "kubernetes.io/arch",
-    "beta.kubernetes.io/",
-    "failure-domain.",
-    "topology.",
-    "karpenter.sh/capacity-type",
-    "eks.amazonaws.com/capacityType",
-    "kubernetes.azure.com/cluster",
-    "cloud.google.com/gke-os-distribution",
-)
 
 
 def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Toleration, str] | None:
@@ -50,7 +39,7 @@ def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Tolerati
 def aims_at_a_pool(shape: Shape) -> bool:
     """Whether its selector picks particular nodes, and does not merely rule out unsuitable ones."""
     requirements = (r for alternative in shape.demands.node_rule.alternatives() for r in alternative)
-    return any(r.operator in ("In", "Exists") and not r.key.startswith(_PLATFORM_KEYS) for r in requirements)
+    return any(r.operator in ("In", "Exists") and not r.key.startswith(PLATFORM_KEYS) for r in requirements)
 
 
 def taints_in_the_way(diagnosis: Diagnosis) -> list[Taint]:
@@ -102,6 +91,10 @@ class UntoleratedTaint(Rule):
         tainted = nodes.mask(node for taint in taints for node in nodes.tainted[taint])
         closed = count(int((tainted & diagnosis.aimed & ~diagnosis.too_small).sum()), "node")
         return _summary(diagnosis.victim, diagnosis.shape, taints, f"{closed} that it could use")
+
+    def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
+        yield from selection.tolerate(diagnosis, taints_in_the_way(diagnosis))
+        yield from super().candidates(diagnosis)
 
     def hazards(self, survey: Survey) -> Iterator[Hazard]:
         nodes, startup = survey.world.placement.nodes, startup_keys(survey.world.snapshot)

@@ -6,6 +6,19 @@ from schedaudit.audit.rules.base import BETWEEN_PODS, Rule
 from schedaudit.scheduler.filters.base import Cause
 
 
+def _as_written(blame: Blame, diagnosis: Diagnosis) -> Blame:
+    """A claim that a StatefulSet has yet to create can only be changed in its template."""
+    claims = list(diagnosis.shape.new_claims)
+    if (
+        blame.owner.kind != "PersistentVolumeClaim"
+        or blame.owner.name not in claims
+        or diagnosis.world.snapshot.get(*blame.owner[:3])
+    ):
+        return blame
+    field = f"spec.volumeClaimTemplates[{claims.index(blame.owner.name)}].{blame.field}"
+    return blame._replace(owner=diagnosis.victim.ref, field=field, detail=f"has a claim that {blame.detail}")
+
+
 class UnusableClaim(Rule):
     name = "unusable-claim"
     title = "A claim is missing or can get no volume"
@@ -26,6 +39,9 @@ class UnusableClaim(Rule):
         return bool(diagnosis.led_by(Cause.CLAIM)) and not diagnosis.led_by(*BETWEEN_PODS)
 
     def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+        return [_as_written(blame, diagnosis) for blame in self._blames(diagnosis)]
+
+    def _blames(self, diagnosis: Diagnosis) -> list[Blame]:
         if not diagnosis.feasibility.rejection:
             return super().culprits(diagnosis)
         obstacles = [

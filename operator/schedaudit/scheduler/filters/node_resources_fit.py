@@ -42,6 +42,8 @@ class NodeResourcesFit(Filter):
         left, total = max(0, int(placement.free[resource][node])), int(placement.nodes.allocatable(resource)[node])
         wanted, left_text, total_text = (format_amount(resource, value) for value in (amount, left, total))
         detail = f"has {left_text} of {total_text} {resource} left, and the pod requests {wanted}"
-        if resource == "pods":
+        if not total:
+            detail = f"has no {resource}"
+        elif resource == "pods":
             detail = f"has all its {total} pod slots taken"
         yield Obstacle(Cause.ROOM, placement.nodes.nodes[node].ref, f"status.allocatable.{resource}", resource, detail)
