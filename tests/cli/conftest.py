@@ -1,28 +1,35 @@
-import os
-import subprocess
+import gc
+import io
 import sys
-from pathlib import Path
+from subprocess import CompletedProcess
 
 import pytest
 
+from schedaudit.cli.main import main
 from tests.docs.manual import ROOT
 
 
 @pytest.fixture
-def run(tmp_path):
-    """Runs the installed command in the repository's root. No run may end in a traceback."""
+def run(tmp_path, monkeypatch, capsys):
+    """Runs the command's entry point in the repository's root. Doing so in this process spares its start-up."""
+    monkeypatch.chdir(ROOT)
+    monkeypatch.setenv("HOME", str(tmp_path))
+    for name in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST", "FORCE_COLOR", "SCHEDAUDIT_DEBUG"):
+        monkeypatch.delenv(name, raising=False)
 
     def schedaudit(*words, stdin="", **environment):
-        done = subprocess.run(
-            [Path(sys.executable).with_name("schedaudit"), *map(str, words)],
-            input=stdin,
-            capture_output=True,
-            text=True,
-            cwd=ROOT,
-            env={"PATH": os.environ["PATH"], "HOME": str(tmp_path), **environment},
-        )
-        assert "Traceback" not in done.stderr
+        command = ["schedaudit", *map(str, words)]
+        with monkeypatch.context() as patch, pytest.raises(SystemExit) as ending:
+            patch.setattr(sys, "argv", command)
+            patch.setattr(sys, "stdin", io.TextIOWrapper(io.BytesIO(stdin.encode())))
+            for name, value in environment.items():
+                patch.setenv(name, value)
+            main()
+        done = CompletedProcess(command, ending.value.code, *capsys.readouterr())
         assert "internal error" not in done.stderr
         return done
 
-    return schedaudit
+    threshold = gc.get_threshold()
+    yield schedaudit
+    gc.set_threshold(*threshold)
+    gc.unfreeze()

@@ -1,4 +1,4 @@
-"""The commands, as whole processes."""
+"""The commands."""
 
 import json
 import os
@@ -12,6 +12,7 @@ import pytest
 from testbed import RECORDINGS, Scenario
 from tests.sources.kit import DEPLOYMENT, INCIDENT, ITEMS, as_list, write
 
+COMMAND = os.path.join(os.path.dirname(sys.executable), "schedaudit")
 LATENT = RECORDINGS / "cases" / "surge-rounds-to-zero" / "cluster.yaml"
 CLUSTER, CHANGE, ONE_PER_NODE = "examples/cluster.json", "examples/user-service.yaml", "examples/one-per-node.yaml"
 
@@ -178,20 +179,19 @@ def on_a_terminal(*command, **environment):
 
 @pytest.mark.parametrize(("environment", "colored"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_a_terminal_gets_color_unless_told_otherwise(environment, colored):
-    command = os.path.join(os.path.dirname(sys.executable), "schedaudit")
-    shown = on_a_terminal(command, "audit", "-f", INCIDENT, **environment)
+    shown = on_a_terminal(COMMAND, "audit", "-f", INCIDENT, **environment)
     assert (b"Blocking" in shown, b"\x1b[1;31m" in shown) == (True, colored)
 
 
 def test_a_long_run_shows_a_bar_on_a_terminal():
-    script = "import time, schedaudit.cli.progress as p\nwith p.Progress('Auditing') as bar: bar(1, 4); time.sleep(4)"
+    script = "import time, schedaudit.cli.progress as p\nwith p.Progress('Auditing') as bar: bar(1, 4); time.sleep(2)"
     assert b"25%" in on_a_terminal(sys.executable, "-c", script)
 
 
-def test_an_audit_of_files_loads_neither_kopf_nor_the_client(run):
-    imports = run("audit", "-f", INCIDENT, PYTHONPROFILEIMPORTTIME="1").stderr
+def test_an_audit_of_files_loads_neither_kopf_nor_the_client():
+    imports = on_a_terminal(COMMAND, "audit", "-f", INCIDENT, PYTHONPROFILEIMPORTTIME="1").decode()
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
-    assert loaded & {"msgspec", "kopf", "kubernetes", "aiohttp", "rich"} == {"msgspec"}
+    assert loaded & {"msgspec", "kopf", "kubernetes", "aiohttp", "apprise"} == {"msgspec"}
 
 
 def test_version_and_completion(run):

@@ -57,6 +57,18 @@ def test_a_narrow_terminal_wraps_prose_but_never_a_command():
     assert "  gateway and billing repel app=platform-core," in lines
 
 
+def test_a_command_in_a_sentence_is_not_wrapped_either():
+    command = "kubectl delete pods --selector=name=gateway --field-selector=spec.nodeName="
+    text = audit_text(result(finding(advice=[f"This saves the wait: {command}"])), Screen(width=50))
+    assert command in map(str.strip, text.splitlines())
+
+
+def test_patches_that_mend_two_victims_are_printed_once():
+    text = audit_text(result(finding("a"), finding("b")), Screen())
+    assert text.count(COMMAND) == 1
+    assert "The same patches as in fix 1 of Deployment default/a, above." in text
+
+
 def test_one_cause_is_said_once_with_all_its_victims():
     text = audit_text(result(*(finding(f"victim-{n}") for n in range(500))), Screen())
     assert text.count("Culprits") == 1

@@ -41,6 +41,7 @@ def check(
     from schedaudit.cli.inputs import context_namespace, read_settings, read_snapshot
     from schedaudit.cli.progress import Progress
     from schedaudit.cli.report import report
+    from schedaudit.cluster.update import laid_over
     from schedaudit.library import user_errors
     from schedaudit.sources.files import read_files
 
@@ -58,7 +59,7 @@ def check(
             result = checks.check(snapshot, objects, spec, datetime.now(UTC))
     result.warnings = [*change.coverage.warnings, *result.warnings]
     changed_files = list(dict.fromkeys(obj.origin.file for obj in objects if obj.origin))
-    report(result, snapshot.apply(objects), form, fail_on, verbose, changed_files)
+    report(result, laid_over(snapshot, objects), form, fail_on, verbose, changed_files)
 
 
 def _refuse_conflicts(

@@ -39,6 +39,8 @@ class Progress:
         screen = console.Console(stderr=True, no_color=not wants_color(sys.stderr))
         with progress.Progress(console=screen, transient=True, auto_refresh=False, redirect_stdout=False) as bar:
             task = bar.add_task(self._activity, total=None)
-            while not self._finished.wait(0.2):
+            while True:
                 done, total = self._state
                 bar.update(task, completed=done, total=total, refresh=True)
+                if self._finished.wait(0.2):
+                    return

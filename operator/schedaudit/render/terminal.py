@@ -25,6 +25,11 @@ class Screen:
 
     def prose(self, text: str, indent: int = 0, style: str = "", lead: str = "") -> None:
         """A paragraph, which hangs from `lead`."""
+        sentence, _, command = text.partition(": kubectl ")
+        if command and self.width:  # Half of a wrapped command, once pasted, may do more than the whole.
+            self.prose(f"{sentence}:", indent, style, lead)
+            self.code(f"kubectl {command}", indent + len(lead) + 2)
+            return
         text, margin = inert(text), indent + len(lead)
         lines = [text]
         if self.width:

@@ -15,12 +15,16 @@ _NAMES_SHOWN = 4
 _SKIPPED_SHOWN = 10
 _STYLES = {Verdict.BLOCKING: "bold red", Verdict.LATENT: "bold yellow", Verdict.POTENTIAL: "bold blue"}
 
+Shown = dict[frozenset[str], str]
+"""The patches that have been printed, and where."""
+
 
 def audit_text(result: AuditResult, screen: Screen, *, verbose: bool = False) -> str:
     groups = group_by_cause(result.findings)
     in_full = len(groups) if verbose else CAUSES_IN_FULL
+    shown: Shown = {}
     for group in groups[:in_full]:
-        _finding(screen, group[0], verbose)
+        _finding(screen, group[0], verbose, shown)
         _fellow_victims(screen, group)
         screen.gap()
     if rest := groups[in_full:]:
@@ -74,7 +78,7 @@ def _headline(screen: Screen, finding: Finding) -> None:
     )
 
 
-def _finding(screen: Screen, finding: Finding, verbose: bool) -> None:
+def _finding(screen: Screen, finding: Finding, verbose: bool, shown: Shown) -> None:
     _headline(screen, finding)
     if finding.verdict is not Verdict.POTENTIAL:
         screen.prose(f"{wording.shortage(finding)}.", 2)
@@ -83,7 +87,7 @@ def _finding(screen: Screen, finding: Finding, verbose: bool) -> None:
         screen.prose(wording.waiver(finding), 2, "dim")
     if verbose or not (finding.waived or finding.verdict is Verdict.POTENTIAL):
         _evidence(screen, finding)
-        _remedies(screen, finding, verbose)
+        _remedies(screen, finding, verbose, shown)
 
 
 def _evidence(screen: Screen, finding: Finding) -> None:
@@ -110,13 +114,13 @@ def _evidence(screen: Screen, finding: Finding) -> None:
         screen.prose(", ".join(map(name_of, finding.managed_by)), 2, lead="Managed by: ")
 
 
-def _remedies(screen: Screen, finding: Finding, verbose: bool) -> None:
+def _remedies(screen: Screen, finding: Finding, verbose: bool, shown: Shown) -> None:
     screen.gap()
     in_full = finding.fixes if verbose else finding.fixes[:1]
     for number, fix in enumerate(finding.fixes, 1):
         screen.prose(fix.summary, 2, "green", lead=f"Fix {number}: ")
         if number <= len(in_full):
-            _fix(screen, fix)
+            _fix(screen, fix, f"fix {number} of {name_of(finding.victim)}", shown)
     if len(in_full) < len(finding.fixes):
         screen.prose("--verbose shows the patches of every fix.", 2, "dim")
     if wording.lacks_fix(finding):
@@ -125,16 +129,20 @@ def _remedies(screen: Screen, finding: Finding, verbose: bool) -> None:
         screen.prose(advice, 2, lead="Advice: ")
 
 
-def _fix(screen: Screen, fix: Fix) -> None:
+def _fix(screen: Screen, fix: Fix, title: str, shown: Shown) -> None:
     for caveat in wording.caveats(fix):
         screen.prose(caveat, 4)
-    for patch in fix.patches:
-        if patch.snippet:
-            screen.prose(f"In the source of {name_of(patch)}:", 4)
-            screen.code(patch.snippet, 6)
-        if patch.command:
-            screen.prose("Or on the cluster:" if patch.snippet else "On the cluster:", 4)
-            screen.code(patch.command, 6)
+    first = shown.setdefault(frozenset(patch.model_dump_json() for patch in fix.patches), title)
+    if first != title:
+        screen.prose(f"The same patches as in {first}, above.", 4)
+        return
+    snippets = [patch for patch in fix.patches if patch.snippet]
+    for patch in snippets:
+        screen.prose(f"In the source of {name_of(patch)}:", 4)
+        screen.code(patch.snippet, 6)
+    if commands := [patch.command for patch in fix.patches if patch.command]:
+        screen.prose("Or on the cluster:" if snippets else "On the cluster:", 4)
+        screen.code("\n".join(commands), 6)
     screen.gap()
 
 

@@ -9,6 +9,8 @@ function conflictPicture(finding) {
   const branch = (role, content, twigs) => element(`div.branch.${role}`, box(role, content), element("div.twigs", twigs));
   const titled = (object) => [element("small", object.kind), element("b", pathOf(object))];
 
+  const placeIn = (location) =>
+    Object.assign(element("small", placeOf(location).split("/").pop()), { title: inert(placeOf(location)) });
   const culpritBox = (culprit) =>
     element(
       "div.branch.leaf",
@@ -17,7 +19,7 @@ function conflictPicture(finding) {
         titled(culprit),
         nameOf(culprit) === nameOf(victim) && element("small", "the victim itself"),
         culprit.nodes > 0 && element("small.closes", `closes ${count(culprit.nodes, "node")}`),
-        culprit.location && element("small", placeOf(culprit.location)),
+        culprit.location && placeIn(culprit.location),
       ),
     );
   const termBranch = (owners) => {
