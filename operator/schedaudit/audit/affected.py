@@ -1,13 +1,15 @@
 """Which workloads' findings can differ between two snapshots. It may name too many, but never too few."""
 
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
+
+import numpy as np
 
 from schedaudit.audit.shapes import shapes_of
 from schedaudit.cluster.controllers import Controller
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.policies import ResourceQuota
+from schedaudit.cluster.policies import PodDisruptionBudget, ResourceQuota
 from schedaudit.cluster.shape import Shape
 from schedaudit.cluster.snapshot import ClusterObject, Snapshot
 from schedaudit.cluster.terms import PodSelector
@@ -38,6 +40,12 @@ class Edits(NamedTuple):
     """The nodes of changed pods."""
 
 
+class Affected(NamedTuple):
+    workloads: set[Ref]
+    lost: int
+    """How many nodes the change may close to any other."""
+
+
 def differences(before: Snapshot, after: Snapshot) -> Iterator[ClusterObject]:
     """Both versions of each object that differs."""
     for name in before.scopes | after.scopes:
@@ -65,35 +73,71 @@ def edits_between(before: Snapshot, after: Snapshot) -> Edits | None:
     return edits if before.coverage == after.coverage else None
 
 
-def affected(
-    edits: Edits, before: Snapshot, old: Footprint, placement: Placement, new: Mapping[Ref, tuple[int, ...]]
-) -> set[Ref]:
-    """`old` is the footprint of the earlier snapshot, and `new` the moves that `now` makes in the placement's."""
-    after, nodes = placement.snapshot, placement.nodes
-    movers = edits.workloads | {ref for ref in old.moves.keys() | new.keys() if old.moves.get(ref) != new.get(ref)}
+def affected(edits: Edits, before: Snapshot, old: Footprint, placement: Placement, new: Footprint) -> Affected:
+    """`old` is the footprint of the earlier snapshot, and `new` that of `now` alone in the placement's."""
+    after, nodes, workloads = placement.snapshot, placement.nodes, Workloads(placement.snapshot)
+    acted = old.moves.keys() | new.moves.keys()
+    movers = edits.workloads | {ref for ref in acted if old.moves.get(ref) != new.moves.get(ref)}
     versions = [(w, s) for s in (before, after) for w in map(Workloads(s).get, movers) if w]
     shapes = [shape for workload, snapshot in versions for shape in shapes_of(workload, snapshot)]
-    workloads = Workloads(after)
     found = movers | set(_related(shapes, placement))
     for namespace in {ref.namespace for ref in movers}:
         if after.table(ResourceQuota, namespace):
             found.update(workload.ref for workload in workloads.in_namespace(namespace))
 
-    stood = {pod.node for w, _ in versions if w.ref in old.moves or w.ref in new for pod in w.pods}
-    spots = [node for ref in movers for moves in (old.moves, new) for node in moves.get(ref, ())]
+    stood = {pod.node for workload, _ in versions if workload.ref in acted for pod in workload.pods}
+    spots = [node for ref in movers for moves in (old.moves, new.moves) for node in moves.get(ref, ())]
     disturbed = nodes.mask(node for node in spots if node >= 0) | nodes.named(stood | edits.nodes)
     waiting = -sum(node for node in spots if node < 0)
     lost = int(disturbed.sum()) + waiting
     if waiting:  # A pod that waits takes whatever a trigger frees within its reach.
         disturbed = disturbed | _reach(shapes, placement)
-    binds_volumes = any(map(_has_volumes, shapes))
+    binds_volumes, room = any(map(_has_volumes, shapes)), _RoomChange(old, new, disturbed, placement)
     for ref, margin in old.margins.items() if lost else ():
         workload = workloads.get(ref) if (waiting or margin < lost) and ref not in found else None
         if workload and margin - (len(workload.pods) if waiting else 0) < lost:
-            own = shapes_of(workload, after)
-            if (binds_volumes and any(map(_has_volumes, own))) or (_reach(own, placement) & disturbed).any():
+            shares_volumes = binds_volumes and any(map(_has_volumes, shapes_of(workload, after)))
+            if shares_volumes or room.bears_on(workload, by_any_amount=bool(waiting) or ref in old.chancy):
                 found.add(ref)
-    return found
+    return Affected(found, lost)
+
+
+class _RoomChange:
+    """What is left on the disturbed nodes, before and after."""
+
+    def __init__(self, old: Footprint, new: Footprint, disturbed: Mask, placement: Placement) -> None:
+        self._placement = placement
+        self._nodes = np.flatnonzero(disturbed)
+        self._left = {
+            resource: np.array(
+                [f.free.get(resource, placement.nodes.allocatable(resource))[self._nodes] for f in (old, new)]
+            )
+            for resource in {"pods", *old.free, *new.free}
+        }
+
+    def bears_on(self, workload: Workload, by_any_amount: bool) -> bool:
+        """Whether a disturbed node is its own and, unless any amount counts, takes another number of its pods."""
+        shapes = shapes_of(workload, self._placement.snapshot)
+        near = _reach(shapes, self._placement)[self._nodes]
+        requests = shapes[0].demands.requests
+        if not near.any():
+            return False
+        if by_any_amount or any(pod.shape.demands.requests != requests for pod in workload.pods):
+            return True
+        is_one_per_node = workload.ref.kind == "DaemonSet" or bool(shapes[0].demands.ports)
+        slots = np.minimum(self._left["pods"], 1 if is_one_per_node else most_pods(workload))
+        for resource, amount in requests.items():
+            if amount and resource in self._left:
+                slots = np.minimum(slots, self._left[resource] // amount)
+        return bool((slots[0] != slots[1])[near].any())
+
+
+def most_pods(workload: Workload) -> int:
+    """The most that it can want."""
+    spec, autoscaler = getattr(workload.obj, "spec", None), workload.horizontal_autoscaler
+    spec = spec.job_template.spec if spec and workload.ref.kind == "CronJob" else spec
+    stated: int = getattr(spec, "replicas", None) or getattr(spec, "parallelism", 1)
+    return max(stated, len(workload.pods), autoscaler.spec.max_replicas if autoscaler else 1)
 
 
 def _has_volumes(shape: Shape) -> bool:
@@ -109,7 +153,8 @@ def _reach(shapes: Iterable[Shape], placement: Placement) -> Mask:
 
 
 def _selectors(shape: Shape) -> list[PodSelector]:
-    return [rule.pods for rule in (*shape.affinity, *shape.anti_affinity, *shape.hard_spreads)]
+    terms = *shape.affinity, *shape.anti_affinity, *(term for term, _ in shape.preferences)
+    return [term.pods for term in terms] + [spread.pods for spread in shape.hard_spreads + shape.soft_spreads]
 
 
 def _holdings(shape: Shape) -> set[object]:
@@ -119,11 +164,14 @@ def _holdings(shape: Shape) -> set[object]:
 
 
 def _related(shapes: list[Shape], placement: Placement) -> Iterator[Ref]:
-    """The workloads that select one of these shapes, are selected by one, or hold the same port or claim."""
+    """The workloads that select one of these shapes, are selected by one, or share a port, claim or budget."""
     snapshot, workloads = placement.snapshot, Workloads(placement.snapshot)
     selectors = {selector for shape in shapes for selector in _selectors(shape)}
-    holdings = {holding for shape in shapes for holding in _holdings(shape)}
     near = {shape.namespace for shape in shapes}
+    budgets = (budget for name in near for budget in snapshot.table(PodDisruptionBudget, name).values())
+    covering = (PodSelector(b.spec.selector.compile(), frozenset([b.namespace])) for b in budgets if b.spec.selector)
+    selectors.update(pods for pods in covering if any(placement.selects(pods, shape) for shape in shapes))
+    holdings = {holding for shape in shapes for holding in _holdings(shape)}
 
     def is_related(shape: Shape) -> bool:
         return (

@@ -16,7 +16,10 @@ class Comparison(NamedTuple):
 
 def compare(before: Iterable[Finding], after: Iterable[Finding], unjudged: Collection[Ref] = ()) -> Comparison:
     """The findings of `unjudged` workloads are out of sight afterwards, which is not to be mended."""
-    before, after = list(before), list(after)
+    before = list(before)
+    known = {finding.id for finding in before}
+    # The scheduler has not seen the change, so a pod that it refuses, and that now fits, is not unexplained.
+    after = [finding for finding in after if finding.rule != UnexplainedPending.name or finding.id in known]
     old, new = by_victim(before), by_victim(after)
     changes = ((finding, _change(finding, old.get(finding.victim.ref, []))) for finding in after)
     return Comparison(
@@ -49,8 +52,6 @@ def _counterparts(finding: Finding, others: list[Finding]) -> list[Finding]:
 
 
 def _change(finding: Finding, earlier: list[Finding]) -> Literal["added", "worsened"] | None:
-    if finding.rule == UnexplainedPending.name:
-        return None  # The scheduler has not seen the change, so its refusal says nothing of it.
     olds = _counterparts(finding, earlier)
     if not olds:
         return "added"

@@ -5,8 +5,7 @@ from datetime import datetime
 
 from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit import scope
-from schedaudit.audit.affected import Edits, affected, edits_between
+from schedaudit.audit.affected import Affected, Edits, affected, edits_between
 from schedaudit.audit.comparison import Comparison, compare
 from schedaudit.audit.judgement import Case, Judgement, worst_first
 from schedaudit.cluster.meta import Ref
@@ -29,6 +28,7 @@ class Outlook:
     result: AuditResult
     """Without fixes."""
     footprint: Footprint
+    in_scope: set[Ref]
     cases: dict[str, Case]
     """Of the workloads that were judged in making this outlook."""
     rejudged: set[Ref] | None = None
@@ -50,7 +50,18 @@ class Outlook:
             result = judgement.run(victims, progress)
         result.skipped.sort(key=lambda skipped: (skipped.subject.namespace, skipped.subject.ref))
         footprint = judgement.rehearsal.footprint
-        return Outlook(snapshot, policy, now, use_bounds, result, footprint, judgement.cases, victims, victims is None)
+        return Outlook(
+            snapshot,
+            policy,
+            now,
+            use_bounds,
+            result,
+            footprint,
+            judgement.in_scope,
+            judgement.cases,
+            victims,
+            victims is None,
+        )
 
     @staticmethod
     def recalled(snapshot: Snapshot, policy: PolicySpec, now: datetime, use_bounds: bool = True) -> "Outlook":
@@ -71,34 +82,32 @@ class Outlook:
         until = self.result.valid_until
         return self.now.timestamp() <= now.timestamp() and (until is None or now.timestamp() < until.timestamp())
 
-    def after(self, snapshot: Snapshot, also: frozenset[Ref] = frozenset()) -> "Outlook":
-        """The outlook of a changed snapshot. The workloads in `also` are judged again, affected or not."""
-        if snapshot is self.snapshot and not also:
+    def after(self, snapshot: Snapshot) -> "Outlook":
+        """The outlook of a changed snapshot."""
+        if snapshot is self.snapshot:
             return replace(self, rejudged=set())
         # A drain or a lost zone moves the pods of many workloads at once, so that any may be in another's way.
         is_local = self.use_bounds and self.result.nodes and set(self.policy.triggers) <= set(DEFAULT_TRIGGERS)
         edits = edits_between(self.snapshot, snapshot) if is_local else None
         if edits is None:
             return Outlook.of(snapshot, self.policy, self.now, self.use_bounds)
-        victims = self._affected(edits, snapshot) | also
+        victims, lost = self._affected(edits, snapshot)
         while True:
             victims = self.footprint.with_partners(victims)
             part = Outlook.of(snapshot, self.policy, self.now, victims=victims)
             if (wider := part.footprint.with_partners(victims)) == victims:
-                return self._updated(part, victims)
+                return self._updated(part, victims, lost)
             victims = wider
 
-    def _affected(self, edits: Edits, snapshot: Snapshot) -> set[Ref]:
+    def _affected(self, edits: Edits, snapshot: Snapshot) -> Affected:
         with Placement.of(snapshot) as placement:
             rehearsal = Rehearsal(placement, Profiles(self.policy.scheduler_configuration))
             list(rehearsal.shortages((), [Trigger.NOW]))
-            return affected(edits, self.snapshot, self.footprint, placement, rehearsal.footprint.moves)
+            return affected(edits, self.snapshot, self.footprint, placement, rehearsal.footprint)
 
-    def _updated(self, part: "Outlook", victims: set[Ref]) -> "Outlook":
+    def _updated(self, part: "Outlook", victims: set[Ref], lost: int) -> "Outlook":
         old, new = self.result, part.result
-        with Placement.of(self.snapshot) as placement:
-            world = Rehearsal(placement, Profiles(self.policy.scheduler_configuration)).world
-            workloads = old.workloads + new.workloads - len(scope.subjects(world, self.policy, victims))
+        in_scope = (self.in_scope - victims) | part.in_scope
         skipped = [skipped for skipped in old.skipped if skipped.subject.ref not in victims] + new.skipped
         named = set(map(str, victims))
         warnings = [warning for warning in old.warnings if warning.partition(": ")[0] not in named] + new.warnings
@@ -108,13 +117,19 @@ class Outlook:
                     [f for f in old.findings if f.victim.ref not in victims] + new.findings, key=worst_first
                 ),
                 "skipped": sorted(skipped, key=lambda skipped: (skipped.subject.namespace, skipped.subject.ref)),
-                "judged": workloads - len({each.subject.ref for each in skipped if each.trigger is None}),
-                "workloads": workloads,
+                "judged": len(in_scope) - len({each.subject.ref for each in skipped if each.trigger is None}),
+                "workloads": len(in_scope),
                 "warnings": list(dict.fromkeys(warnings)),
                 "valid_until": min(filter(None, (old.valid_until, new.valid_until)), default=None),
             }
         )
-        return replace(part, is_complete=True, result=result, footprint=self.footprint.updated(part.footprint, victims))
+        return replace(
+            part,
+            is_complete=True,
+            in_scope=in_scope,
+            result=result,
+            footprint=self.footprint.updated(part.footprint, victims, lost),
+        )
 
     def since(self, earlier: "Outlook") -> Comparison:
         """`earlier` is the outlook of which this one is the `after`."""

@@ -77,7 +77,7 @@ class Trial:
     def aid(self, ref: Ref) -> Candidate | None:
         """What lets a workload roll out past its old pods, once the edits are made."""
         workload = Workloads(self._snapshot).get(ref)
-        obj = next((draft.wanted for draft in self.drafts if draft.wanted.ref == ref), workload and workload.obj)
+        obj = next((draft.wanted for draft in self.drafts if draft.wanted.ref == ref), self._snapshot.get(*ref[:3]))
         waiting = sum(not pod.node for pod in workload.pods) if workload in self._retemplated else 0
         return one_unavailable(obj, self._name(ref), waiting)
 

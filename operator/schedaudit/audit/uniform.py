@@ -8,6 +8,7 @@ from functools import cache
 
 from schedaudit.api.findings import FewestNodes, Verdict
 from schedaudit.api.policy import PolicySpec, Rules
+from schedaudit.audit.affected import most_pods
 from schedaudit.audit.outlook import Outlook
 from schedaudit.audit.shapes import shapes_of
 from schedaudit.audit.wording import count, listing
@@ -18,7 +19,7 @@ from schedaudit.cluster.quantity import format_amount
 from schedaudit.cluster.selectors import Requirement, as_integer
 from schedaudit.cluster.snapshot import ClusterObject, Coverage, Snapshot
 from schedaudit.cluster.storage import DEFAULT_CLASS, ClaimSpec, PersistentVolumeClaim, StorageClass
-from schedaudit.cluster.workload import Workload, Workloads
+from schedaudit.cluster.workload import Workloads
 from schedaudit.rehearsal.trigger import Trigger
 
 _MOST_NODES = 5000
@@ -33,7 +34,8 @@ class UniformCluster:
         self.manifests = [obj for obj in changes if not isinstance(obj, Node)]
         self._stand_ins = list({obj.ref: obj for obj in _stand_ins(Snapshot.of(self.manifests))}.values())
         whole = Snapshot.of([*self._stand_ins, *self.manifests])
-        sized = [(shapes_of(workload, whole)[0], _most_pods(workload)) for workload in Workloads(whole)]
+        # Twice, for a rollout's surge.
+        sized = [(shapes_of(workload, whole)[0], 2 * most_pods(workload)) for workload in Workloads(whole)]
         self.most_pods = sum(pods for _, pods in sized)
         totals = {"pods": self.most_pods}
         for shape, pods in sized:
@@ -41,8 +43,8 @@ class UniformCluster:
                 totals[resource] = totals.get(resource, 0) + amount * pods
         self._size = {r: min(max(totals.get(r, 0), _LEAST.get(r, 0)), _LARGEST) for r in _LEAST | totals}
         shapes = [shape for shape, _ in sized]
-        rules = [rule for s in shapes for rule in (*s.affinity, *s.anti_affinity, *s.hard_spreads)]
-        self._topology_keys = {rule.topology_key for rule in rules}
+        self._topology_keys = {term.topology_key for shape in shapes for term in shape.affinity + shape.anti_affinity}
+        self._topology_keys |= {spread.topology_key for shape in shapes for spread in shape.hard_spreads}
         wishes = list(dict.fromkeys(shape.demands.node_rule.alternatives()[0] for shape in shapes))
         self._zone_names = _named(wishes, _ZONE_KEYS)
         self._node_names = list(dict.fromkeys([*_named(wishes, (HOSTNAME,)), *_pinned(self.manifests)]))
@@ -77,14 +79,6 @@ class UniformCluster:
 
 def _quantity(resource: str, amount: int) -> str:
     return f"{amount}m" if resource == "cpu" else str(amount)
-
-
-def _most_pods(workload: Workload) -> int:
-    """Twice what it can want, for a rollout's surge."""
-    spec, autoscaler = getattr(workload.obj, "spec", None), workload.horizontal_autoscaler
-    spec = spec.job_template.spec if spec and workload.ref.kind == "CronJob" else spec
-    stated = getattr(spec, "replicas", None) or getattr(spec, "parallelism", 1)
-    return 2 * max(stated, len(workload.pods), autoscaler.spec.max_replicas if autoscaler else 1)
 
 
 def _named(wishes: list[tuple[Requirement, ...]], keys: tuple[str, ...]) -> list[str]:

@@ -131,6 +131,8 @@ class Rehearsal:
         """The likeliest course and then, within a budget of `chance` moves, the others that may well happen."""
         world = self.world
         seen: set[Ref] = set()
+        if chance and occasion.subject:
+            self.footprint.chancy.add(occasion.subject.ref)
         with world.undo.fork():
             occasion.start(world)
             length = settle(world)

@@ -96,8 +96,8 @@ def _relabelling(current: Controller, labels: Labels, snapshot: Snapshot, seen_f
 
 
 def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Selector]:
-    for model in (Service, ReplicationController):
-        yield from (Selector.of(obj.spec.selector) for obj in snapshot.table(model, namespace).values())
+    yield from (Selector.of(obj.spec.selector) for obj in snapshot.table(Service, namespace).values())
+    yield from (Selector.of(obj.spec.selector) for obj in snapshot.table(ReplicationController, namespace).values())
     written: list[LabelSelector | None] = [
         b.spec.selector for b in snapshot.table(PodDisruptionBudget, namespace).values()
     ]
@@ -113,7 +113,8 @@ def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Select
 
 def _selectors_of_rules(shape: Shape, namespace: str) -> Iterator[tuple[Selector, bool]]:
     """Those that may look in the namespace, each with whether it repels."""
-    rules = [(rule.pods, False) for rule in (*shape.affinity, *shape.hard_spreads, *shape.soft_spreads)]
+    rules = [(spread.pods, False) for spread in shape.hard_spreads + shape.soft_spreads]
+    rules += [(term.pods, False) for term in shape.affinity]
     rules += [(term.pods, True) for term in shape.anti_affinity]
     rules += [(term.pods, weight < 0) for term, weight in shape.preferences]
     for pods, repels in rules:

@@ -1,0 +1,109 @@
+"""Each recorded incident's fixes, applied with kubectl on the real control plane."""
+
+import json
+import shlex
+from functools import cache
+
+import pytest
+import ryaml
+
+from schedaudit.api.findings import Verdict
+from schedaudit.api.policy import PolicySpec
+from schedaudit.audit.run import audit
+from schedaudit.rehearsal.trigger import DEFAULT_TRIGGERS
+from testbed import RECORDINGS, Scenario, wait_until
+from testbed.differential.outcome import moment_of, snapshot_of
+
+INCIDENTS = {
+    case.name: harm
+    for case in sorted((RECORDINGS / "cases").iterdir())
+    for harm in json.loads((case / "expected.json").read_text())["expect"]
+    if harm["verdict"] in ("Blocking", "Latent")
+}
+WITHOUT_A_PATCH = {"local-volume-on-drained-node"}  # Its data is on the one node.
+
+
+def finding_in(objects, harm):
+    policy = PolicySpec(triggers=[*DEFAULT_TRIGGERS, harm["trigger"]])
+    result = audit(snapshot_of(objects), policy, moment_of(objects))
+    assert not [warning for warning in result.warnings if "failed" in warning]
+    (finding,) = (
+        f
+        for f in result.findings
+        if f"{f.victim.kind}/{f.victim.namespace}/{f.victim.name}" == harm["victim"]
+        and f.verdict is not Verdict.POTENTIAL
+        and harm["trigger"] in f.triggers
+    )
+    return finding
+
+
+@cache
+def recorded_fixes(case):
+    objects = ryaml.loads((RECORDINGS / "cases" / case / "cluster.yaml").read_text())["items"]
+    return finding_in(objects, INCIDENTS[case]).fixes
+
+
+def test_every_incident_gets_a_patch_that_can():
+    assert {case for case in INCIDENTS if not recorded_fixes(case)} == WITHOUT_A_PATCH
+    assert len(WITHOUT_A_PATCH) <= len(INCIDENTS) / 5
+
+
+def run(plane, command, *more):
+    program, *words = shlex.split(command)
+    assert program == "kubectl"
+    return plane.kubectl(*words, *more)
+
+
+def apply(plane, fix):
+    for patch in fix.patches:
+        as_snippet = [f"{patch.kind}/{patch.name}", f"--namespace={patch.namespace}", "--patch", patch.snippet]
+        merged = plane.kubectl("patch", *as_snippet, "--dry-run=server", "--output=json")
+        assert json.loads(run(plane, patch.command, "--output=json"))["spec"] == json.loads(merged)["spec"]
+
+
+def has_rolled_out(workload):
+    status = workload["status"]
+    if workload["kind"] == "DaemonSet":
+        wanted, counts = status["desiredNumberScheduled"], ("updatedNumberScheduled", "numberReady")
+    else:
+        wanted, counts = workload["spec"]["replicas"], ("replicas", "updatedReplicas", "readyReplicas")
+    is_seen = status.get("observedGeneration") == workload["metadata"]["generation"]
+    return is_seen and wanted > 0 and all(status.get(count) == wanted for count in counts)
+
+
+def wait_for_all_pods(plane, refs, commands=()):
+    """The commands are those of the manual steps, which a person runs while pods stay Pending."""
+
+    def is_done():
+        plane.settle(quiet=0.2)
+        workloads = [plane.client.get(ref.kind, ref.name, ref.namespace) for ref in refs]
+        if all(map(has_rolled_out, workloads)) and all(p["spec"].get("nodeName") for p in plane.client.list("Pod")):
+            return True
+        for command in commands:
+            run(plane, command)
+        return False
+
+    wait_until(is_done, "every pod to be bound, and every rollout to end")
+
+
+def mend(plane, case, rank):
+    scenario, harm = Scenario.load(case), INCIDENTS[case]
+    scenario.play(plane)
+    finding = finding_in(plane.dump()["items"], harm)
+    fix = finding.fixes[min(rank, len(finding.fixes) - 1)]
+    workloads = [finding.victim, *(patch for patch in fix.patches if patch.group == "apps")]
+    commands = [f"kubectl {step.partition(': kubectl ')[2]}" for step in fix.manual_steps if ": kubectl " in step]
+
+    apply(plane, fix)
+    wait_for_all_pods(plane, workloads, commands)
+    if harm["trigger"] == "scale":  # No metrics drive the autoscaler here, so its maximum is set by hand.
+        (autoscaler,) = plane.client.list("HorizontalPodAutoscaler")
+        plane.kubectl("scale", f"deployment/{finding.victim.name}", f"--replicas={autoscaler['spec']['maxReplicas']}")
+    else:
+        scenario.play_then(plane)
+    wait_for_all_pods(plane, workloads)
+
+
+@pytest.mark.parametrize("case", sorted(INCIDENTS.keys() - WITHOUT_A_PATCH))
+def test_the_first_fix_mends_the_real_cluster(plane, case):
+    mend(plane, case, 0)

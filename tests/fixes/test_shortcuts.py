@@ -1,0 +1,134 @@
+"""Judging only the affected workloads gives what judging them all does."""
+
+import random
+
+import pytest
+
+from schedaudit.api.policy import PolicySpec
+from schedaudit.audit.check import check
+from schedaudit.audit.outlook import Outlook
+from schedaudit.audit.run import audit
+from schedaudit.cluster.node import HOSTNAME, ZONE
+from schedaudit.cluster.update import laid_over
+from tests import builders as b
+
+POLICY = PolicySpec(suggest_fixes=False)
+POOLS = "x", "y"
+
+
+def random_workload(rng, name, namespace):
+    def sometimes(chance, **fields):
+        return fields if rng.random() < chance else {}
+
+    def some_pods():
+        return rng.choice([name, name, {"tier": rng.choice("pqr")}])
+
+    reach = sometimes(0.2, namespaceSelector={})
+    fields = (
+        sometimes(0.3, repels=[b.term(some_pods(), rng.choice([HOSTNAME, HOSTNAME, ZONE]), **reach)])
+        | sometimes(0.08, seeks=[b.term({"tier": rng.choice("pqr")}, ZONE, **reach)])
+        | sometimes(0.15, spreads=[b.spread(some_pods())])
+        | sometimes(0.1, host_port=80)
+        | sometimes(0.5, nodeSelector={"pool": rng.choice(POOLS)})
+        | sometimes(0.15, priorityClassName="high", priority=1000)
+    )
+    build = rng.choice([b.deployment, b.deployment, b.stateful_set])
+    cpu = rng.choice(["100m", "500m", "1", "2", "3"])
+    return build(name, rng.randint(1, 3), namespace=namespace, labels={"tier": rng.choice("pqrst")}, cpu=cpu, **fields)
+
+
+def random_case(seed):
+    rng = random.Random(seed)
+    nodes = [node for pool in POOLS for node in b.nodes(rng.randint(2, 9), pool, zones="abc", labels={"pool": pool})]
+    names = [(f"w{number}", rng.choice(["one", "two", "three"])) for number in range(8)]
+    cluster = [
+        nodes,
+        b.priority_class("high", 1000),
+        [b.resource("Namespace", name) for name in ("one", "two", "three")],
+    ]
+    for name, namespace in names[:-1]:
+        workload = random_workload(rng, name, namespace)
+        places = [node["metadata"]["name"] for node in rng.sample(nodes, workload["spec"]["replicas"])]
+        cluster += b.running(workload, *(None if rng.random() < 0.04 else place for place in places))
+        if rng.random() < 0.2:
+            cluster.append(b.hpa(name, rng.randint(3, 8), kind=workload["kind"], namespace=namespace))
+    if rng.random() < 0.3:
+        cluster.append(b.quota({"requests.cpu": str(rng.randint(4, 12))}, namespace="one"))
+    name, namespace = rng.choice(names)
+    change = rng.choice(
+        [
+            *[random_workload(rng, name, namespace)] * 6,
+            b.hpa(name, 9, namespace=namespace),
+            b.limit_range(namespace=namespace, max={"cpu": "2"}),
+            b.pod(f"{name}-0", namespace=namespace, cpu="3"),
+        ]
+    )
+    return b.snapshot_of(cluster), b.decoded(change)
+
+
+def gist(result):
+    """Less the wording, which for a finding that a change leaves as it was tells of the earlier snapshot."""
+    findings = [(f.id, f.verdict, f.certain, f.triggers, f.missing_pods) for f in result.findings]
+    return findings, result.skipped, result.judged, result.workloads, result.warnings
+
+
+@pytest.mark.parametrize("seed", range(60))
+def test_judging_the_affected_finds_what_judging_all_does(seed):
+    snapshot, change = random_case(seed)
+    before, changed = Outlook.of(snapshot, POLICY, b.NOW), laid_over(snapshot, change)
+
+    quick, thorough = before.after(changed), Outlook.of(changed, POLICY, b.NOW)
+
+    assert gist(quick.result) == gist(thorough.result)
+    assert quick.since(before) == thorough.since(before)
+
+
+@pytest.mark.parametrize("seed", [1, 2, 3, 4, 15, 36])
+def test_a_check_is_the_same_without_bounds(seed):
+    snapshot, change = random_case(seed)
+    audit(snapshot, POLICY, b.NOW)
+
+    quick, thorough = (check(snapshot, change, POLICY, b.NOW, use_bounds=bounds) for bounds in (True, False))
+
+    assert quick.to_wire() == thorough.to_wire()
+
+
+def test_only_the_affected_are_judged_again():
+    pools = [b.nodes(3, pool, labels={"pool": pool}) for pool in POOLS]
+    roomy = b.running(b.deployment("roomy"), "x1")
+    apart = b.running(b.deployment("apart", 3, nodeSelector={"pool": "y"}, repels=[b.term("apart")]), "y1", "y2", "y3")
+    tight = b.running(b.deployment("tight", 2, nodeSelector={"pool": "x"}, cpu="1500m"), "x1", "x2")
+    hostile = b.running(b.deployment("hostile", repels=[b.term("new")]), "y1")
+    snapshot = b.snapshot_of(pools, roomy, apart, tight, hostile)
+
+    changed = laid_over(snapshot, b.decoded(b.deployment("new", 3, cpu="2", nodeSelector={"pool": "x"})))
+
+    assert {ref.name for ref in Outlook.of(snapshot, POLICY, b.NOW).after(changed).rejudged} == {
+        "new",
+        "tight",
+        "hostile",
+    }
+
+
+def test_a_check_follows_the_snapshot_that_it_is_given_and_not_the_last_audit():
+    web = b.deployment("web", cpu="3")
+    snapshot = b.snapshot_of(b.nodes(1))
+    audit(snapshot, POLICY, b.NOW)
+    fuller = snapshot.apply(b.decoded(b.pod("hog", "n1", namespace="other", cpu="3")))
+
+    assert [(f.victim.name, f.verdict) for f in check(fuller, b.decoded(web), POLICY, b.NOW).findings] == [
+        ("web", "Blocking")
+    ]
+
+
+def test_strategies_that_are_tried_together_are_those_that_pass_alone():
+    one_each = [
+        b.running(b.deployment(name, 2, repels=[b.term(name)], **more), "n1", "n2")
+        for name, more in [("a", {}), ("b", {}), ("stranded", {"nodeSelector": {"gone": "yes"}})]
+    ]
+    snapshot = b.snapshot_of(b.nodes(2), one_each)
+
+    quick, thorough = (audit(snapshot, PolicySpec(), b.NOW, use_bounds=bounds) for bounds in (True, False))
+
+    assert quick.to_wire() == thorough.to_wire()
+    assert [f.victim.name for f in quick.findings if f.fixes and "stop one pod" in f.fixes[0].summary][:2] == ["a", "b"]
