@@ -87,13 +87,17 @@ class Bounds:
             return False
         return prospects.is_alike and prospects.room_without_own[1]
 
+    @property
+    def rollout_is_foregone(self) -> bool:
+        """Where a pod could not come back to its own node, it matters which one goes first."""
+        return self.is_foregone and bool((self._prospects.room_without_own[0] >= self._prospects.own_counts).all())
+
     def _fits_in_place(self, extra: int) -> bool:
         """Whether each pod could come back to its own node, with `extra` slots to spare somewhere."""
         prospects = self._prospects
-        if not prospects.is_admitted or not self.is_foregone:
+        if not prospects.is_admitted or not self.rollout_is_foregone:
             return False
-        slots = prospects.room_without_own[0]
-        return bool((slots >= prospects.own_counts).all()) and int(slots.sum()) >= len(prospects.nodes) + extra
+        return int(prospects.room_without_own[0].sum()) >= len(prospects.nodes) + extra
 
     def _returns_home(self, pods: int) -> bool:
         """Whether a StatefulSet's pods, replaced one at a time, each fit the domain of its spread that they left.

@@ -108,9 +108,6 @@ class Rehearsal:
     def _own_triggers(self, actor: Actor, bounds: Bounds, triggers: Collection[Trigger]) -> Iterator[Shortage]:
         workload, trusts = actor.workload, self._use_bounds
 
-        def chance() -> int:
-            return 0 if trusts and bounds.is_foregone else 1500
-
         if Trigger.RESTART in triggers and not (trusts and bounds.restart_is_safe()):
             with self.world.undo.fork():  # One actor serves all its restarts.
                 for occasion in list(occasions.restarts(self.world.actor(workload))):
@@ -118,14 +115,15 @@ class Rehearsal:
                         yield from self._play(occasion, 0 if trusts and bounds.is_undisturbed else 400)
         if Trigger.ROLLOUT in triggers:
             if actor.rolls_out and not (trusts and bounds.rollout_is_safe()):
-                yield from self._play(occasions.rollout(workload), chance())
+                yield from self._play(occasions.rollout(workload), 0 if trusts and bounds.rollout_is_foregone else 1500)
             elif workload.obj is None or (workload.managed_by and workload.ref.kind == "ReplicaSet"):
                 self.skipped.append((workload, Trigger.ROLLOUT, "its controller's way of rolling out is not modelled"))
         autoscaler = workload.horizontal_autoscaler
         if Trigger.SCALE in triggers and actor.scales and autoscaler and autoscaler.spec.max_replicas > actor.wanted:
             replicas = autoscaler.spec.max_replicas
             if not (trusts and bounds.scale_is_safe(replicas)):
-                yield from self._play(occasions.scale(workload, replicas, trusts and bounds.is_foregone), chance())
+                is_foregone = trusts and bounds.is_foregone
+                yield from self._play(occasions.scale(workload, replicas, is_foregone), 0 if is_foregone else 1500)
 
     def _play(self, occasion: Occasion, chance: int) -> Iterator[Shortage]:
         """The likeliest course and then, within a budget of `chance` moves, the others that may well happen."""
