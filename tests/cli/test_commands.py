@@ -42,7 +42,7 @@ def test_the_incident_is_told_in_plain_text(run):
     ],
 )
 def test_the_exit_status_follows_the_unwaived_verdicts(words, status, run):
-    assert run("audit", *words).returncode == status
+    assert run("audit", "--no-fixes", *words).returncode == status
 
 
 @pytest.mark.parametrize(
@@ -86,7 +86,7 @@ def test_judging_nothing_is_no_success(run):
 
 def test_n_narrows_the_victims_but_not_the_pods_in_their_way(run):
     hungry = DEPLOYMENT.replace("500m", "6")  # Fits an empty big node, and the pods of `default` are on them all.
-    done = run("audit", "-f", CLUSTER, "-f", "-", "-n", "shop", "-o", "json", stdin=hungry)
+    done = run("audit", "-f", CLUSTER, "-f", "-", "-n", "shop", "-o", "json", "--no-fixes", stdin=hungry)
     assert (verdicts(done), json.loads(done.stdout)["workloads"]) == ([("web", "Blocking")], 1)
 
 
@@ -95,7 +95,7 @@ def test_a_partial_dump_invents_nothing_and_gets_no_clean_bill(left_out, run):
     healthy = [
         item for item in ITEMS if item["kind"] not in left_out and "user-service" not in item["metadata"]["name"]
     ]
-    text = run("audit", "-f", "-", stdin=json.dumps(as_list(healthy))).stdout
+    text = run("audit", "--no-fixes", "-f", "-", stdin=json.dumps(as_list(healthy))).stdout
     assert "Blocking" not in text
     assert "No findings." not in text
     assert "Warning: " in text or "Skipped: " in text
@@ -127,7 +127,7 @@ def test_explain_with_no_name_takes_every_unscheduled_pod(run):
 
 
 def test_check_reports_the_change_at_its_line(run):
-    done = run("check", CHANGE, "-f", CLUSTER, "-o", "sarif")
+    done = run("check", CHANGE, "-f", CLUSTER, "-o", "sarif", "--no-fixes")
     [error] = [entry for entry in json.loads(done.stdout)["runs"][0]["results"] if entry["level"] == "error"]
     assert done.returncode == 1
     assert error["locations"][0]["physicalLocation"] == {
@@ -155,9 +155,9 @@ def test_the_graph_around_a_workload_holds_its_culprits(run):
 
 def test_the_cluster_and_its_snapshot_give_the_same_findings(run, plane, tmp_path):
     Scenario.load("shared-label-repelled").play(plane)
-    live = run("audit", "--triggers", "all", "-o", "json", KUBECONFIG=str(plane.kubeconfig))
+    live = run("audit", "-o", "json", KUBECONFIG=str(plane.kubeconfig))
     assert run("snapshot", tmp_path / "saved.json.gz", "--kubeconfig", plane.kubeconfig).returncode == 0
-    saved = run("audit", "--triggers", "all", "-o", "json", "-f", tmp_path / "saved.json.gz")
+    saved = run("audit", "-o", "json", "-f", tmp_path / "saved.json.gz")
 
     def without_locations(done):
         return json.loads(done.stdout, object_hook=lambda fields: fields | {"location": None})
@@ -179,7 +179,7 @@ def on_a_terminal(*command, **environment):
 
 @pytest.mark.parametrize(("environment", "colored"), [({}, True), ({"NO_COLOR": "1"}, False)])
 def test_a_terminal_gets_color_unless_told_otherwise(environment, colored):
-    shown = on_a_terminal(COMMAND, "audit", "-f", INCIDENT, **environment)
+    shown = on_a_terminal(COMMAND, "audit", "--no-fixes", "-f", INCIDENT, **environment)
     assert (b"Blocking" in shown, b"\x1b[1;31m" in shown) == (True, colored)
 
 
@@ -189,7 +189,7 @@ def test_a_long_run_shows_a_bar_on_a_terminal():
 
 
 def test_an_audit_of_files_loads_neither_kopf_nor_the_client():
-    imports = on_a_terminal(COMMAND, "audit", "-f", INCIDENT, PYTHONPROFILEIMPORTTIME="1").decode()
+    imports = on_a_terminal(COMMAND, "audit", "-f", LATENT, PYTHONPROFILEIMPORTTIME="1").decode()
     loaded = {line.rpartition("|")[2].strip() for line in imports.splitlines()}
     assert loaded & {"msgspec", "kopf", "kubernetes", "aiohttp", "apprise"} == {"msgspec"}
 

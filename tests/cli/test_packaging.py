@@ -58,9 +58,9 @@ def test_an_install_runs_the_audit_the_plugin_and_the_operator(source, cluster, 
     found = call(sys.executable, "-c", "import schedaudit.cli.main as main; print(main.__file__)", **outside)
     assert found.startswith(str(site))
     assert (site / "schedaudit" / "py.typed").exists()
-    page = call("schedaudit", "audit", "-f", INCIDENT, "-o", "html", "--fail-on", "never", **outside)
+    page = call("schedaudit", "audit", "-f", INCIDENT, "-o", "html", "--fail-on=never", "--no-fixes", **outside)
     assert "app=platform-core" in page
-    plugin = call(binaries.fetch("kubectl"), "schedaudit", "audit", "--fail-on", "never", **outside)
+    plugin = call(binaries.fetch("kubectl"), "schedaudit", "audit", "--fail-on=never", "--no-fixes", **outside)
     assert "Blocking  Deployment default/user-service" in plugin
 
     policy = {"apiVersion": "schedaudit.io/v1alpha1", "kind": "AuditPolicy", "metadata": {"name": source.__name__}}

@@ -7,7 +7,10 @@ import pytest
 
 import schedaudit
 from schedaudit.api.policy import PolicySpec
+from testbed import RECORDINGS
 from tests.sources.kit import DEPLOYMENT, INCIDENT, write
+
+SMALL = RECORDINGS / "cases" / "surge-rounds-to-zero" / "cluster.yaml"
 
 
 @pytest.mark.parametrize(
@@ -18,15 +21,15 @@ from tests.sources.kit import DEPLOYMENT, INCIDENT, write
     ],
 )
 def test_audit_is_a_function_and_a_package_in_either_order(imports):
-    script = f"{imports}; import schedaudit; s = load({str(INCIDENT)!r})\n"
+    script = f"{imports}; import schedaudit; s = load({str(SMALL)!r})\n"
     script += "print(audit(s).judged, schedaudit.audit(s).judged, schedaudit.audit.run is run)"
-    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "4 4 True\n"
+    assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1 1 True\n"
 
 
 def test_arguments_override_a_copy_of_the_policy():
     policy, steps = PolicySpec(), []
     result = schedaudit.audit(
-        schedaudit.load(INCIDENT), policy=policy, triggers=["drain"], progress=lambda *step: steps.append(step)
+        schedaudit.load(SMALL), policy=policy, triggers=["drain"], progress=lambda *step: steps.append(step)
     )
     assert (result.triggers, policy) == (["now", "drain"], PolicySpec())
     assert steps
