@@ -1,5 +1,6 @@
 """What stands between one short workload and the nodes: the evidence on which rules decide."""
 
+from collections import Counter
 from collections.abc import Callable, Iterator
 from functools import cached_property
 from typing import NamedTuple
@@ -135,10 +136,11 @@ class Diagnosis:
             candidates = candidates & ~self.shortage.occasion.closes
         self.stands_for = representatives(self.feasibility, candidates)
         found = [self._barrier(node, refusals) for node in self.stands_for]
-        sufficient: dict[Ref, set[frozenset[Ref]]] = {}
+        sufficient: dict[Ref, set[frozenset[Ref]]] = {}  # By their rarest owner, so that few are compared.
+        appearances = Counter(owner for barrier in found for owner in barrier.owners)
         for barrier in found:
             if barrier.owners and not barrier.lacks_room:
-                sufficient.setdefault(min(barrier.owners), set()).add(barrier.owners)
+                sufficient.setdefault(min(barrier.owners, key=appearances.__getitem__), set()).add(barrier.owners)
         return [
             barrier
             for barrier in found
@@ -224,12 +226,12 @@ class Diagnosis:
 
     def why_one_more(self) -> str:
         """For a summary: why it wants another pod, where its own are in the way."""
-        actor, missing = self.actor, self.shortage.missing
-        if not all(map(actor.is_current, actor.bound())) and actor.surge_and_unavailable()[0]:
+        actor = self.actor
+        if all(map(actor.is_current, actor.bound())):
+            return f"it wants {count(actor.wanted, 'pod')}, and has room for {actor.wanted - self.shortage.missing}"
+        if actor.surge_and_unavailable()[0]:
             return "the rollout waits for a new pod before it stops an old one"
-        return (
-            f"it wants {count(actor.wanted, 'pod')}, and has room for {max(actor.wanted - missing, len(actor.bound()))}"
-        )
+        return "the rollout cannot place its next pod"
 
 
 def request_of(pod: Pod, resource: str) -> int:

@@ -5,13 +5,10 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
 
 from schedaudit.cluster import karpenter
 from schedaudit.cluster.autoscaler_status import ReportedGroup
 from schedaudit.cluster.autoscaling import NodePool, NodePoolSpec, NodeTemplate, NodeTemplateSpec
-from schedaudit.cluster.blueprint import Blueprint
-from schedaudit.cluster.controllers import DaemonSet
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.node import HOSTNAME, PLATFORM_KEYS, ZONE, Node
 from schedaudit.cluster.node_groups import NodeGroup, pool_headroom
@@ -27,6 +24,7 @@ from schedaudit.rehearsal.prospects import schedule_alike
 from schedaudit.rehearsal.queue import Queue
 from schedaudit.rehearsal.room import Room
 from schedaudit.rehearsal.shortage import Shortage
+from schedaudit.rehearsal.spare_nodes import join, slots_on
 from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.rehearsal.world import World
 from schedaudit.scheduler.preemption import can_preempt
@@ -67,7 +65,7 @@ def cure(shortage: Shortage, groups: Sequence[NodeGroup]) -> Cure | None:
             if option is None:
                 return None
             added.append(option)
-            _join(world, [option.shape])
+            join(world, [option.shape], world.placement)
             world.undo.assign(world, "queue", Queue(world.placement))
             for pod in sorted(actor.pending, key=lambda pod: (pod.created, pod.name)):
                 world.queue.push(pod)
@@ -87,6 +85,8 @@ def _lacking_slots(shortage: Shortage) -> int:
     actor, world, shape = shortage.actor, shortage.actor.world, shortage.pod.shape
     if not isinstance(actor, DeploymentActor | JobActor) or not actor.is_current(shortage.pod):
         return 0
+    if any(term.topology_key != HOSTNAME for term in shape.anti_affinity):
+        return 0  # New nodes may share a domain, even where no two present ones do.
     old = [pod for pod in actor.pods if not actor.is_current(pod)]
     alike = all(schedule_alike(other, shape, world) for other in {pod.shape for pod in (*old, *actor.pending)})
     if not alike or world.quotas.room(shape, shortage.missing) < shortage.missing:
@@ -159,10 +159,7 @@ def _best_option(
                 options.append(_Option(group, shape, headroom))
     if not options:
         return None
-    with world.undo.fork():
-        _join(world, [option.shape for option in options])
-        answer = world.feasibility(pod)
-        slots = (Room(answer).slots * answer.feasible)[nodes.size :]
+    slots = slots_on([option.shape for option in options], pod, world)
     joining = np.array([option.group.is_joining for option in options]) & (slots > 0)
     best = int((joining if joining.any() else slots).argmax())
     return options[best]._replace(slots=int(slots[best])) if slots.any() else None
@@ -188,24 +185,3 @@ def _likely_pool(group: ReportedGroup, shape: Shape) -> NodePool | None:
         return None
     template = NodeTemplate(spec=NodeTemplateSpec(requirements=tuple(asked)))
     return NodePool(NodePoolSpec(template, dict.fromkeys(accelerators, 1)), metadata=Metadata(group.name))
-
-
-def _join(world: World, shapes: Sequence[Node]) -> None:
-    """Add a node of each shape, with the pods that DaemonSets would put on it."""
-    placement, first = world.placement, world.placement.nodes.size
-    names = [f"new-node-{first + number}" for number in range(len(shapes))]
-    placement.add_nodes(
-        [
-            replace(s, metadata=Metadata(name, labels={HOSTNAME: name} | s.labels))
-            for name, s in zip(names, shapes, strict=True)
-        ]
-    )
-    if DaemonSet not in world.derived:
-        world.derived[DaemonSet] = list(world.snapshot.every(DaemonSet))
-    for daemon_set in world.derived[DaemonSet]:
-        workload = world.workloads.get(daemon_set.ref)
-        if workload and not daemon_set.template.spec.node_name:
-            shape, nodes = Blueprint.of(workload, world.snapshot).shape(), placement.nodes
-            barred = nodes.excluded_by(shape.demands.node_rule) | nodes.untolerated(shape.spec.tolerations)
-            for node in (first + np.flatnonzero(~barred[first:])).tolist():
-                placement.add(Pod(f"{daemon_set.name}-{nodes.names[node]}", shape, workload.owner), node)

@@ -29,7 +29,10 @@ def owners(pods: Iterable[Pod], diagnosis: Diagnosis) -> list[Ref]:
 
 
 def partner_names(pods: Iterable[Pod], diagnosis: Diagnosis) -> str:
-    return listing(ref.seen_from(diagnosis.victim.ref.namespace) for ref in owners(pods, diagnosis))
+    victim = diagnosis.victim.ref
+    return listing(
+        "its own pods" if ref == victim else ref.seen_from(victim.namespace) for ref in owners(pods, diagnosis)
+    )
 
 
 def answers(shape: Shape, asking: Shape, diagnosis: Diagnosis) -> bool:

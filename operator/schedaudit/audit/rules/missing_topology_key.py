@@ -31,9 +31,9 @@ class MissingTopologyKey(Rule):
     remedies = (spreads.prefer_spread, affinities.prefer_affinity)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
-        return bool(
-            absent_keys(diagnosis) or (diagnosis.led_by(Cause.TOPOLOGY_KEY) and not diagnosis.led_by(*BETWEEN_PODS))
-        )
+        if absent_keys(diagnosis):
+            return not diagnosis.is_shut_out
+        return bool(diagnosis.led_by(Cause.TOPOLOGY_KEY)) and not diagnosis.led_by(*BETWEEN_PODS)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         name = diagnosis.victim.ref.name

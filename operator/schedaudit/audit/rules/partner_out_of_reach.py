@@ -5,6 +5,7 @@ from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes import affinities, rollouts
 from schedaudit.audit.rules import affinity
 from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.wording import listing
 from schedaudit.scheduler.filters.base import Cause
 
 
@@ -21,5 +22,7 @@ class PartnerOutOfReach(Rule):
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         names = affinity.partner_names(affinity.partners(diagnosis), diagnosis) or affinity.wanted(diagnosis)
-        beside = diagnosis.why_refused(~diagnosis.refused(Cause.AFFINITY))
-        return f"{diagnosis.victim.ref.name} must run beside {names}, and {beside}"
+        beside = ~diagnosis.refused(Cause.AFFINITY)
+        keys = listing(term.topology_key for term in diagnosis.shape.affinity)
+        why = diagnosis.why_refused(beside) if beside.any() else f"no node shares a {keys} with them"
+        return f"{diagnosis.victim.ref.name} must run beside {names}, and {why}"
