@@ -127,9 +127,9 @@ class Storage:
         volumes = self._placement.snapshot.table(PersistentVolume).values()
         return sorted((v for v in volumes if v.status.phase != "Bound"), key=lambda v: (v.spec.size, v.name))
 
-    def suitable_volumes(self, claim: PersistentVolumeClaim) -> tuple[list[PersistentVolume], bool]:
+    def suitable_volumes(self, claim: PersistentVolumeClaim, but: str = "") -> tuple[list[PersistentVolume], bool]:
         """Existing volumes that the claim could take, smallest first, and whether one is reserved for it."""
-        taken = {volume.name for volume in self.assumed.values()}
+        taken = {but, *(volume.name for volume in self.assumed.values())}
         class_name, found = self.class_name(claim), []
         selector = claim.spec.selector.compile() if claim.spec.selector else None
         for volume in self._unbound:

@@ -90,7 +90,10 @@ class VolumeBinding(Filter):
         ):
             unmatched = nodes.everywhere
             if not claim.annotation(SELECTED_NODE):
-                for volume in storage.suitable_volumes(claim)[0]:
+                volumes, is_reserved = storage.suitable_volumes(claim)
+                if is_reserved and volumes[0].name in taken:  # Upstream wants a volume for each mention of a claim.
+                    volumes = storage.suitable_volumes(claim, but=volumes[0].name)[0]
+                for volume in volumes:
                     takes = unmatched & storage.reach(volume) & ~taken.get(volume.name, nodes.nowhere)
                     taken[volume.name] = taken.get(volume.name, nodes.nowhere) | takes
                     unmatched = unmatched & ~takes
