@@ -5,6 +5,7 @@ import pytest
 from schedaudit.audit.rules import RULES
 from tests.audit.cases import capacity, hazards, pod_to_node, pod_to_pod
 from tests.audit.kit import Fires, Spares, audited
+from tests.builders import deployment, nodes, running, term
 
 CASES = [*pod_to_pod.CASES, *pod_to_node.CASES, *capacity.CASES, *hazards.CASES]
 FIRING = [case for case in CASES if isinstance(case, Fires)]
@@ -46,6 +47,19 @@ def test_a_look_alike_is_spared(case):
     assert result.judged == result.workloads > 0, result.skipped
     raised = {f.rule: f.summary for f in result.findings if f.rule == case.rule or f.verdict != "Potential"}
     assert list(raised) == ([case.but] if case.but else []), raised
+
+
+@pytest.mark.parametrize(("spare_nodes", "verdict"), [(0, "Blocking"), (2, "Potential")])
+@pytest.mark.parametrize("own_terms", [[], [term({"tier": "core"})]])
+def test_the_ten_culprits_that_take_most_nodes_are_named(spare_nodes, verdict, own_terms):
+    repelling = {"repels": [term({"tier": "core"})], "recreate": True}
+    small = [running(deployment(f"small-{number}", **repelling), f"n{number}") for number in range(1, 14)]
+    wide = running(deployment("wide", 2, **repelling), "n14", "n15")
+    web = deployment("web", labels={"tier": "core"}, repels=own_terms)
+    result = audited(nodes(15 + spare_nodes), small, wide, web, triggers=[])
+    (finding,) = (finding for finding in result.findings if finding.victim.name == "web")
+    assert (finding.verdict, len(finding.culprits), finding.more_culprits) == (verdict, 10, 4)
+    assert finding.summary.startswith("wide, small-1, small-10 and 11 more repel tier=core")
 
 
 def test_every_rule_has_both():

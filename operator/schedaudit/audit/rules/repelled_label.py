@@ -15,6 +15,8 @@ from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
 
+_HEAD = MOST_CULPRITS + 1
+"""Enough of a term's holders to name ten, though one is the victim."""
 RETRY_NOTE = (
     "kube-scheduler can take five minutes to retry a pod once the pod that repelled it has gone; "
     "deleting the Pending pod saves the wait."
@@ -82,23 +84,20 @@ class RepelledLabel(Rule):
                         found = (_cost(holder, term, shape, survey) for holder in holders)
                         known[key] = sorted(filter(None, found), key=_most_nodes)
                     ranked.append((known[key], victim.ref in holders))
-            heads = {b.owner: b for blames, _ in ranked for b in blames[: MOST_CULPRITS + 1] if b.owner != victim.ref}
+            heads = {b.owner: b for blames, _ in ranked for b in blames[:_HEAD] if b.owner != victim.ref}
             if heads:
                 blames = sorted(heads.values(), key=_most_nodes)
-                more = sum(
-                    max(
-                        0,
-                        len(all_)
-                        - MOST_CULPRITS
-                        - 1
-                        - (own and all(b.owner != victim.ref for b in all_[: MOST_CULPRITS + 1])),
-                    )
-                    for all_, own in ranked
-                )
+                more = sum(_beyond_the_head(all_, victim.ref, is_holder) for all_, is_holder in ranked)
                 who = doing([blame.owner for blame in blames], victim.ref, "repels", "repel", more)
                 labels = listing(blame.label for blame in blames)
                 summary = f"{who} {labels}, which {victim.ref.name} carries, so it has fewer nodes to choose from"
                 yield Hazard(victim, summary, blames, more)
+
+
+def _beyond_the_head(blames: list[Blame], victim: Ref, is_holder: bool) -> int:
+    """How many more hold the term. The list is shared by all its victims, and is too long to walk for each."""
+    is_among_them = is_holder and all(blame.owner != victim for blame in blames[:_HEAD])
+    return max(0, len(blames) - _HEAD - is_among_them)
 
 
 def _most_nodes(blame: Blame) -> tuple[int, Ref]:
