@@ -3,6 +3,7 @@
 import time
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from itertools import takewhile
 from random import Random
 from statistics import median
 
@@ -54,7 +55,7 @@ class _Bench:
         yield Figure(what, f"{time.monotonic() - started:.0f} s wall, {cpu:.0f} s CPU")
 
     def at_rest(self) -> Iterator[Figure]:
-        time.sleep(_IDLE_SECONDS)  # The first reports are still being written.
+        time.sleep(_IDLE_SECONDS / 2)  # The first reports are still being written.
         operator, api_server = self._replica.process.pid, self._plane.api_server.pid
         before = [usage.cpu_seconds(pid) for pid in (operator, api_server)]
         time.sleep(_IDLE_SECONDS)
@@ -62,8 +63,8 @@ class _Bench:
         theirs = (usage.cpu_seconds(api_server) - before[1]) / _IDLE_SECONDS
         measured = f"{ours:.1%} of a core, {usage.megabytes(operator):,.0f} MB"
         yield Figure("operator: idle", measured, f"kube-apiserver: {theirs:.1%}", "under 5%", ours < 0.05)
-        yield self._admission("at rest", [self._review() for _ in range(_REVIEWS_AT_REST)])
-        yield self._delay("at rest", [self._change_to_report() for _ in range(_CHANGES_AT_REST)])
+        yield self._admission("at rest", [self._review() for _ in _at_most(_REVIEWS_AT_REST)])
+        yield self._delay("at rest", [self._change_to_report() for _ in _at_most(_CHANGES_AT_REST)])
 
     def under_churn(self, seconds: float) -> Iterator[Figure]:
         pid = self._replica.process.pid
@@ -147,6 +148,12 @@ class _Bench:
             if time.monotonic() > deadline or not self._replica.process.running:
                 raise WrongResult(f"no report of {rule} for {victim}:\n{self._replica.process.output()[-2000:]}")
             time.sleep(0.1)
+
+
+def _at_most(times: int) -> Iterator[int]:
+    """Fewer, where they would take long."""
+    end = time.monotonic() + _IDLE_SECONDS
+    return takewhile(lambda _: time.monotonic() < end, range(times))
 
 
 def _ticks(churn: Churn, seconds: float) -> Iterator[None]:

@@ -1,6 +1,7 @@
 """Which workloads' findings can differ between two snapshots. It may name too many, but never too few."""
 
 from collections.abc import Iterable, Iterator
+from functools import partial
 from typing import NamedTuple
 
 import numpy as np
@@ -16,6 +17,7 @@ from schedaudit.cluster.terms import PodSelector
 from schedaudit.cluster.workload import Workload, Workloads
 from schedaudit.rehearsal.footprint import Footprint
 from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.pod_index import ShapeIndex
 from schedaudit.scheduler.topology import Mask
 
 _OF_ONE_NAMESPACE = frozenset(
@@ -80,10 +82,11 @@ def affected(edits: Edits, before: Snapshot, old: Footprint, placement: Placemen
     movers = edits.workloads | {ref for ref in acted if old.moves.get(ref) != new.moves.get(ref)}
     versions = [(w, s) for s in (before, after) for w in map(Workloads(s).get, movers) if w]
     shapes = [shape for workload, snapshot in versions for shape in shapes_of(workload, snapshot)]
-    found = movers | set(_related(shapes, placement))
+    found = set(movers)
     for namespace in {ref.namespace for ref in movers}:
         if after.table(ResourceQuota, namespace):
             found.update(workload.ref for workload in workloads.in_namespace(namespace))
+    found |= set(_related(shapes, found, placement))
 
     stood = {pod.node for workload, _ in versions if workload.ref in acted for pod in workload.pods}
     spots = [node for ref in movers for moves in (old.moves, new.moves) for node in moves.get(ref, ())]
@@ -163,38 +166,39 @@ def _holdings(shape: Shape) -> set[object]:
     return {port[:2] for port in shape.demands.ports} | {(shape.namespace, c.claim_name) for c in claims if c}
 
 
-def _related(shapes: list[Shape], placement: Placement) -> Iterator[Ref]:
-    """The workloads that select one of these shapes, are selected by one, or share a port, claim or budget."""
+def _related(shapes: list[Shape], known: set[Ref], placement: Placement) -> Iterator[Ref]:
+    """Other workloads that select one of these shapes, are selected by one, or share a port, claim or budget."""
     snapshot, workloads = placement.snapshot, Workloads(placement.snapshot)
     selectors = {selector for shape in shapes for selector in _selectors(shape)}
     near = {shape.namespace for shape in shapes}
     budgets = (budget for name in near for budget in snapshot.table(PodDisruptionBudget, name).values())
     covering = (PodSelector(b.spec.selector.compile(), frozenset([b.namespace])) for b in budgets if b.spec.selector)
-    selectors.update(pods for pods in covering if any(placement.selects(pods, shape) for shape in shapes))
+    index = ShapeIndex(dict.fromkeys(shapes))
+
+    def selects_one(pods: PodSelector) -> bool:
+        return any(placement.selects(pods, shape) for shape in index.candidates(pods))
+
+    selectors.update(filter(selects_one, covering))
     holdings = {holding for shape in shapes for holding in _holdings(shape)}
 
     def is_related(shape: Shape) -> bool:
         return (
             any(placement.selects(selector, shape) for selector in selectors)
-            or any(placement.selects(selector, other) for selector in _selectors(shape) for other in shapes)
+            or any(map(selects_one, _selectors(shape)))
             or bool(holdings and holdings & _holdings(shape))
         )
 
+    far = [selector for selector in selectors if selector.namespace_labels is not None or selector.namespaces - near]
+    outward = partial(_looks_out, snapshot=snapshot)
     for name in filter(None, snapshot.scopes):
-        is_near = name in near or any(s.reaches(name, placement.namespace_labels(name)) for s in selectors)
-        for workload in workloads.in_namespace(name) if is_near else _outward(name, workloads, snapshot):
-            if any(map(is_related, shapes_of(workload, snapshot))):
+        is_near = name in near or any(s.reaches(name, placement.namespace_labels(name)) for s in far)
+        for workload in workloads.in_namespace(name) if is_near else workloads.those(name, _looks_out, outward):
+            if workload.ref not in known and any(map(is_related, shapes_of(workload, snapshot))):
                 yield workload.ref
 
 
-def _outward(namespace: str, workloads: Workloads, snapshot: Snapshot) -> list[Workload]:
-    """Those of a namespace that can have relations in another."""
-
-    def looks_out(shape: Shape) -> bool:
-        foreign = (s.namespace_labels is not None or s.namespaces != {namespace} for s in _selectors(shape))
-        return bool(shape.demands.ports) or any(foreign)
-
-    def build() -> list[Workload]:
-        return [w for w in workloads.in_namespace(namespace) if any(map(looks_out, shapes_of(w, snapshot)))]
-
-    return snapshot.scope(namespace).derived(_outward, build, snapshot.scope(""))
+def _looks_out(workload: Workload, snapshot: Snapshot) -> bool:
+    """Whether it can have relations in another namespace."""
+    shapes = shapes_of(workload, snapshot)
+    selectors = (selector for shape in shapes for selector in _selectors(shape))
+    return any(shape.demands.ports for shape in shapes) or any(s.leaves(workload.ref.namespace) for s in selectors)

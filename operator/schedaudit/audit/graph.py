@@ -4,7 +4,7 @@ Pods are not vertices, and two workloads meet only through a shared vertex, so i
 A workload's vertex is its Ref; any other is a tuple that starts with its kind.
 """
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
@@ -15,7 +15,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.shape import ANY_NODE, Shape
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.cluster.terms import Term
-from schedaudit.cluster.workload import Workloads
+from schedaudit.cluster.workload import Workload, Workloads
 from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.pod_index import TermIndex
 
@@ -33,11 +33,11 @@ def build_graph(snapshot: Snapshot) -> Graph:
         return graph_of(placement)
 
 
-def graph_of(placement: Placement) -> Graph:
-    """Only workloads that take part in some relation are in it."""
+def graph_of(placement: Placement, namespaces: Collection[str] | None = None) -> Graph:
+    """Only workloads that take part in some relation are in it: with `namespaces`, theirs and those that repel afar."""
     graph, terms = Graph(), TermIndex()
     snapshot = placement.snapshot
-    members = [(workload.ref, shape) for workload in Workloads(snapshot) for shape in shapes_of(workload, snapshot)]
+    members = [(w.ref, shape) for w in _members(snapshot, namespaces) for shape in shapes_of(w, snapshot)]
     for ref, shape in members:
         for relation, own in ((REPELS, shape.anti_affinity), (NEEDS, shape.affinity)):
             for term in own:
@@ -55,6 +55,17 @@ def graph_of(placement: Placement) -> Graph:
                 if ("term", relation, term) in graph:
                     graph.add_edge(("term", relation, term), label, relation=SELECTS)
     return graph
+
+
+def _members(snapshot: Snapshot, namespaces: Collection[str] | None) -> Iterator[Workload]:
+    def repels_afar(workload: Workload) -> bool:
+        terms = (term for shape in shapes_of(workload, snapshot) for term in shape.anti_affinity)
+        return any(term.pods.leaves(workload.ref.namespace) for term in terms)
+
+    workloads = Workloads(snapshot)
+    for name in filter(None, sorted(snapshot.scopes)):
+        is_wanted = namespaces is None or name in namespaces
+        yield from workloads.in_namespace(name) if is_wanted else workloads.those(name, _members, repels_afar)
 
 
 def _link(graph: Graph, ref: Ref, relation: str, vertex: tuple[Any, ...], label: str) -> None:

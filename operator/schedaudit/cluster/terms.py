@@ -19,6 +19,10 @@ class PodSelector(Value, frozen=True, cache_hash=True):
             return True
         return self.namespace_labels is not None and self.namespace_labels.matches(namespace_labels)
 
+    def leaves(self, namespace: str) -> bool:
+        """Whether it may reach any other namespace."""
+        return self.namespace_labels is not None or self.namespaces != {namespace}
+
     def __str__(self) -> str:
         return "nothing" if self.labels is None else str(self.labels)
 

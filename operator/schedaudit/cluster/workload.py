@@ -1,6 +1,6 @@
 """Workloads: each pod's highest owner whose controller is modelled."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
 from typing import Any
 
@@ -136,6 +136,8 @@ class _Namespace:
             target = vertical.spec.target_ref
             if sized := self.by_owner.get(("batch" if "Job" in target.kind else "apps", target.kind, target.name)):
                 sized.vertical_autoscaler = vertical
+        self.meant_to_run = list(filter(_is_meant_to_run, self.workloads.values()))
+        self.answers: dict[Hashable, list[Workload]] = {}
 
     def _register(self, workload: Workload) -> Workload:
         ref = workload.ref
@@ -206,7 +208,14 @@ class Workloads:
         namespace = self._snapshot.table(Namespace).get(name)
         if namespace and namespace.metadata.deletion_timestamp:
             return []
-        return [workload for workload in self._namespace(name).workloads.values() if _is_meant_to_run(workload)]
+        return self._namespace(name).meant_to_run
+
+    def those(self, namespace: str, question: Hashable, holds: Callable[[Workload], object]) -> list[Workload]:
+        """Those of `in_namespace` of which something holds, remembered until the namespace changes."""
+        workloads, answers = self.in_namespace(namespace), self._namespace(namespace).answers
+        if workloads and question not in answers:
+            answers[question] = list(filter(holds, workloads))
+        return answers[question] if workloads else []
 
     def __iter__(self) -> Iterator[Workload]:
         for name in sorted(self._snapshot.scopes):

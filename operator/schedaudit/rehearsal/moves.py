@@ -64,11 +64,9 @@ def _placements(world: World, freedom: Freedom) -> Iterator[Move]:
             ahead = pod
             best = Ranking(feasibility).best
             yield partial(world.bind, pod, int(best[0]))
-            others = (
-                best[1:] if freedom is Freedom.TIES else np.setdiff1d(np.flatnonzero(feasibility.feasible), best[0])
-            )
-            for node in others.tolist():
-                yield partial(world.bind, pod, node)
+            for node in (best if freedom is Freedom.TIES else np.flatnonzero(feasibility.feasible)).tolist():
+                if node != best[0]:
+                    yield partial(world.bind, pod, node)
         elif can_preempt(feasibility) and (outcome := preempt(feasibility, enough)).candidates:
             ahead = pod
             for candidate in outcome.best if freedom is Freedom.TIES else outcome.candidates:

@@ -27,6 +27,7 @@ from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.profiles import Profiles
 
 Progress = Callable[[int, int], None]
+_DEPEND_ON_NODES = ("DaemonSet", "Pod")
 _MOST_OCCASIONS = 3
 """For one victim and trigger. More would only say the same again."""
 
@@ -48,7 +49,7 @@ class Rehearsal:
         self, subjects: Sequence[Workload], triggers: Collection[Trigger], progress: Progress | None = None
     ) -> Iterator[Shortage]:
         world = self.world
-        stirring = [w for w in world.workloads if not self._is_settled(w) and not why_unknown(world.peek(w))]
+        stirring = [workload for workload in self._unsettled() if not why_unknown(world.peek(workload))]
         now = occasions.now(stirring)
         for workload in subjects:
             if reason := why_unknown(world.peek(workload)):
@@ -63,6 +64,7 @@ class Rehearsal:
             acted = [actor.workload for _, actor in sorted(world.touched.items())]
             gone = [pod for w in acted for pod in w.pods if pod.node and pod not in world.placement.node_of]
             self.certainty = Certainty(world, now, acted, list(dict.fromkeys(before + gone)))
+            self.certainty.note_ending(now)
             for shortage in self._short_ones(now, ()):
                 del self._open[shortage.victim.ref]
                 yield shortage
@@ -72,12 +74,16 @@ class Rehearsal:
             yield from self._after_now(triggers, progress)
         self.footprint.note_end()
 
-    def _is_settled(self, workload: Workload) -> bool:
-        if workload.ref.kind in ("DaemonSet", "Pod"):  # These depend on the nodes too.
-            return self.world.peek(workload).is_settled()
-        if Rehearsal not in workload.derived:
-            workload.derived[Rehearsal] = self.world.peek(workload).is_settled()
-        return workload.derived[Rehearsal]  # type: ignore[no-any-return]
+    def _unsettled(self) -> Iterator[Workload]:
+        world = self.world
+
+        def may_be(workload: Workload) -> bool:
+            return workload.ref.kind in _DEPEND_ON_NODES or not world.peek(workload).is_settled()
+
+        for namespace in filter(None, sorted(world.snapshot.scopes)):
+            for workload in world.workloads.those(namespace, Rehearsal, may_be):
+                if workload.ref.kind not in _DEPEND_ON_NODES or not world.peek(workload).is_settled():
+                    yield workload
 
     def _after_now(self, triggers: Collection[Trigger], progress: Progress | None) -> Iterator[Shortage]:
         world, rivals = self.world, Rivals(self.world)
