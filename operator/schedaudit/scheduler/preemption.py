@@ -1,7 +1,6 @@
 """Which pods of lower priority the scheduler would evict to make room, and on which node."""
 
 from collections import Counter
-from collections.abc import Callable
 from dataclasses import dataclass, field
 
 import numpy as np
@@ -12,8 +11,8 @@ from schedaudit.cluster.selectors import Selector
 from schedaudit.cluster.snapshot import Scope
 from schedaudit.scheduler.blocking import may_be_behind
 from schedaudit.scheduler.feasibility import Feasibility
-from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.probe import Probe
 
 _NOT_STARTED = "~"  # Sorts after every time, as upstream's "now" does.
 
@@ -99,45 +98,21 @@ def _importance(pod: Pod) -> tuple[int, str, str, str]:
 
 
 def _try_node(feasibility: Feasibility, node: int, lower: list[Pod], outcome: Preemption) -> None:
-    move, reasons = _probe(feasibility, node)
+    probe = Probe(feasibility, node)
     for other in lower:
-        move(other, -1)
-    if remaining := reasons():
-        outcome.failures.update(remaining)
+        probe.move(other, -1)
+    if not probe.fits():
+        outcome.failures.update(probe.reasons())
         return
     violators = _violators(lower, feasibility.placement)
     evicted = []
     for other in sorted(lower, key=lambda other: other not in violators):
-        move(other, 1)
-        if reasons():
-            move(other, -1)
+        probe.move(other, 1)
+        if not probe.fits():
+            probe.move(other, -1)
             evicted.append(other)
     if evicted:
         outcome.candidates.append(Candidate(node, sorted(evicted, key=_importance), len(violators & set(evicted))))
-
-
-def _probe(feasibility: Feasibility, node: int) -> tuple[Callable[[Pod, int], None], Callable[[], list[str]]]:
-    """A way to take pods off the node and put them back, and a way to ask why the pod still does not fit."""
-    pod, placement = feasibility.pod, feasibility.placement
-    only_room = all(refusal.cause is Cause.ROOM for refusal in feasibility.refusals if refusal.nodes[node])
-    # A partner, or a pod whose attached volume it shares, is one that the pod may need to stay.
-    needs_others = pod.shape.affinity or (pod.shape.spec.volumes and placement.storage.limits)
-    if only_room and not needs_others and node not in placement.nominees.values():
-        # With fewer pods no other filter can start to fail, so arithmetic decides.
-        lacking = [refusal for refusal in feasibility.refusals if refusal.nodes[node]]
-        spare = {r.subject[0]: int(placement.free[r.subject[0]][node]) - r.subject[1] for r in lacking}
-
-        def count(other: Pod, sign: int) -> None:
-            for resource in spare:
-                spare[resource] -= sign * (1 if resource == "pods" else other.shape.demands.requests.get(resource, 0))
-
-        return count, lambda: [refusal.reason for refusal in lacking if spare[refusal.subject[0]] < 0]
-
-    def reasons() -> list[str]:
-        again = Feasibility.on(node, pod, placement, feasibility.profile)
-        return [] if again.feasible[node] else list(again.reasons(placement.nodes.mask([node])))
-
-    return lambda other, sign: placement.imagine(other, node, sign), reasons
 
 
 def _budgets_of(pod: Pod, scope: Scope) -> list[PodDisruptionBudget]:

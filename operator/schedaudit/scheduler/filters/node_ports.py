@@ -32,7 +32,8 @@ class NodePorts(Filter):
         )
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
-        for resident in placement.pods_on(node):
+        holders = [resident for resident in placement.residents[node] if resident.shape.demands.ports]
+        for resident in sorted(holders, key=lambda holder: (holder.namespace, holder.name)):
             for held in host_ports(resident.shape, placement):
                 if held.clashes(refusal.subject):
                     how = " through hostNetwork" if resident.shape.spec.host_network else ""
