@@ -28,6 +28,7 @@ class Cluster:
         play_steps(plane, INCIDENT.steps[:1])
         objects = kustomized("admission")
         del objects["Deployment", "schedaudit"]
+        objects["ConfigMap", "schedaudit-default-policy"]["data"]["spec"] = "suggestFixes: false"
         # The API server still checks the certificate against the Service's name.
         objects["Service", "schedaudit-admission"]["spec"] = {"type": "ExternalName", "externalName": "127.0.0.1"}
         objects[WEBHOOK]["webhooks"][0]["clientConfig"]["service"]["port"] = free_port()
@@ -78,6 +79,7 @@ class Cluster:
         return printed[0]
 
     def set_policy(self, **spec):
+        spec["suggestFixes"] = False  # Admission offers none, and the search slows every audit that a test waits for.
         wait_until(lambda: self.client.get("AuditPolicy", "default"), "the default policy")
         policy = self.client.patch("AuditPolicy", "default", [{"op": "replace", "path": "/spec", "value": spec}])
 
