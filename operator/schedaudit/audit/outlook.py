@@ -28,6 +28,8 @@ class Outlook:
     result: AuditResult
     """Without fixes."""
     footprint: Footprint
+    questions: int
+    """The work that it took; see `World.questions`."""
     in_scope: set[Ref]
     cases: dict[str, Case]
     """Of the workloads that were judged in making this outlook."""
@@ -49,18 +51,19 @@ class Outlook:
             judgement = Judgement(placement, policy, now, use_bounds)
             result = judgement.run(victims, progress)
         result.skipped.sort(key=lambda skipped: (skipped.subject.namespace, skipped.subject.ref))
-        footprint = judgement.rehearsal.footprint
+        rehearsal = judgement.rehearsal
         return Outlook(
             snapshot,
             policy,
             now,
             use_bounds,
             result,
-            footprint,
+            rehearsal.footprint,
+            rehearsal.world.questions,
             judgement.in_scope,
             judgement.cases,
-            victims,
-            victims is None,
+            rejudged=victims,
+            is_complete=victims is None,
         )
 
     @staticmethod

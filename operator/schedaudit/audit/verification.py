@@ -20,8 +20,8 @@ NOT_SOUGHT = (
     "Fixes were not sought to the end, since this audit has too many findings to rehearse them all. "
     "An audit of this namespace alone gets further."
 )
-_BUDGET = 6000
-"""In workloads judged again on a small cluster."""
+_BUDGET = 15_000
+"""In questions of where a pod fits, on a small cluster: a few seconds."""
 _OF_A_STRATEGY = (Way.ONE_UNAVAILABLE, Way.RECREATE)
 
 
@@ -155,7 +155,7 @@ class _Verifier:
         if key not in self._aftermaths:
             aftermath = self._aftermaths[key] = Aftermath(trial, self._before)
             size = self._before.result
-            self._left -= (aftermath.judged + size.workloads / 50) * (1 + size.nodes / 1000)
+            self._left -= (aftermath.questions + size.workloads / 50) * (1 + size.nodes / 1000)
         return trial, self._aftermaths[key].failing(finding, self._shortages.get(victim, []))
 
 

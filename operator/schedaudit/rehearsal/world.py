@@ -54,11 +54,14 @@ class World:
         self.may_guess = True
         self.derived: dict[object, Any] = {}
         """For caches that check their own validity. It is not undone."""
+        self.questions = 0
+        """How often it has been asked where a pod fits: a measure of work, which no fork undoes."""
         self.pods_made = 0
         self.digest = 0
         """Equal in two states whose pods stand alike, however they came about."""
 
     def feasibility(self, pod: Pod) -> Feasibility:
+        self.questions += 1
         return Feasibility.of(pod, self.placement, self.profiles.of(pod.shape))
 
     def actor(self, workload: Workload) -> "Actor":
