@@ -38,6 +38,14 @@ class Certainty:
         self._departed = departed
         """The pods that are gone when `now` ends."""
         self._arrivals: dict[int, _Arrivals] = {}
+        self._preemptors: dict[Occasion, set[Ref]] = {}
+
+    def note_ending(self, occasion: Occasion) -> None:
+        """A workload that preempts can free more room than it takes, so others are not at their best without it."""
+        world = self._world
+        pods = filter(None, (actor.preempted_by for actor in world.touched.values()))
+        if preemptors := {workload.ref for workload in map(world.workloads.of, pods) if workload}:
+            self._preemptors.setdefault(occasion, set()).update(preemptors)
 
     def holds(self, victim: Workload, occasion: Occasion, involved: Sequence[Workload]) -> bool:
         world = self._world
@@ -47,7 +55,7 @@ class Certainty:
             cast = self._cast(victim, occasion, involved)
             if len(cast) == 1 and exceeds_ceiling(world, victim, occasion, self._departed):
                 return True
-            if len(involved) > _LARGEST_CAST:
+            if max(len(involved), len(cast)) > _LARGEST_CAST:
                 return False
             # First at its best: others make way, and take nothing.
             with world.undo.fork():
@@ -71,6 +79,7 @@ class Certainty:
                         if other.ref not in cast and world.placement.selects(rule.pods, shape):
                             cast.add(other.ref)
                             unvisited.append(other)
+        cast.update(self._preemptors.get(self._now, ()), self._preemptors.get(occasion, ()))
         return frozenset(cast | {occasion.subject.ref} if occasion.subject else cast)
 
     def _arrivals_of(self, workloads: Sequence[Workload]) -> _Arrivals:

@@ -148,6 +148,7 @@ class Rehearsal:
 
     def _news(self, occasion: Occasion, seen: set[Ref]) -> Iterator[Shortage]:
         self.footprint.note_occasion(occasion, self.world)
+        self.certainty.note_ending(occasion)
         involved = tuple(actor.workload for actor in self.world.touched.values())
         for shortage in self._short_ones(occasion, involved):
             ref = shortage.victim.ref

@@ -228,8 +228,12 @@ class Placement:
     def counted_near(self, tally: Tally, topology_key: str, node: int) -> list[Pod]:
         """The pods that the tally counts in this node's domain."""
         topology = self.nodes.topology(topology_key)
-        if topology.is_per_node or not topology.has[node]:
-            near = topology.nodes_with(node)
+        if not topology.has[node]:
+            return []
+        if topology.is_per_node and tally.cost > len(self.residents[node]):
+            near = list(self.residents[node])
         else:
-            near = sorted(other for other in tally.by_node if topology.ids[other] == topology.ids[node])
-        return [pod for other in near for pod in self.pods_on(other) if tally.counts(pod)]
+            ids, pods = topology.ids, self.index.pods
+            counted = (pods[shape].items() for shape in tally.candidates() if tally.weigh(shape))
+            near = [pod for group in counted for pod, other in group if ids[other] == ids[node]]
+        return sorted(filter(tally.counts, near), key=lambda pod: (self.node_of[pod], pod.namespace, pod.name))

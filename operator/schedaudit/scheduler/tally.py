@@ -17,7 +17,8 @@ _LONGEST_JOURNAL = 200_000
 
 
 class Tally:
-    def __init__(self, weigh: Weigh, with_terminating: bool) -> None:
+    def __init__(self, candidates: Callable[[], Iterable[Shape]], weigh: Weigh, with_terminating: bool) -> None:
+        self.candidates = candidates
         self.weigh = weigh
         self.with_terminating = with_terminating
         self.by_node: dict[int, int] = {}
@@ -75,7 +76,7 @@ class Tallies:
     ) -> Tally:
         tally = self._tallies.get(key)
         if tally is None or len(self._journal) - tally.read_to > tally.cost + 16:
-            tally = self._tallies[key] = self._count(candidates(), Tally(weigh, with_terminating))
+            tally = self._tallies[key] = self._count(Tally(candidates, weigh, with_terminating))
             if len(self._tallies) > _MOST_TALLIES:
                 self._tallies.popitem(last=False)
         else:
@@ -86,8 +87,8 @@ class Tallies:
         tally.read_to = len(self._journal)
         return tally
 
-    def _count(self, candidates: Iterable[Shape], tally: Tally) -> Tally:
-        for shape in candidates:
+    def _count(self, tally: Tally) -> Tally:
+        for shape in tally.candidates():
             tally.cost += 1
             if weight := tally.weigh(shape):
                 pods = self._index.pods[shape]

@@ -26,7 +26,9 @@ def compare(recording: Json) -> Outcome:
     if occasion is None:
         return Outcome()
     items = objects(recording)
-    result = audit(snapshot_of(items, recording["version"]), PolicySpec(triggers=[trigger]), moment_of(items))
+    result = audit(
+        snapshot_of(items, recording["version"]), PolicySpec(triggers=[trigger], suggest_fixes=False), moment_of(items)
+    )
     confirmed = [finding for finding in result.findings if finding.verdict is not Verdict.POTENTIAL]
     findings = [finding for finding in confirmed if trigger in finding.triggers]
     predicted = {finding.victim.name for finding in findings}
