@@ -7,7 +7,10 @@ from schedaudit.rehearsal.actors.job import CronJobActor
 from schedaudit.rehearsal.actors.stateful_set import StatefulSetActor
 from schedaudit.rehearsal.prospects import Prospects
 from schedaudit.rehearsal.room import Room
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.filters.node_ports import port_holders
 from schedaudit.scheduler.preemption import can_preempt
+from schedaudit.scheduler.topology import Mask
 
 
 class Bounds:
@@ -128,4 +131,21 @@ class Bounds:
                 return False
         if not (actor.eligible & ~room.feasibility.feasible).any():
             return True
+        if not keep_own and not (actor.eligible & self._may_refuse_in_place()).any():
+            return True
         return not actor.refusing_nodes(keep_own).any()
+
+    def _may_refuse_in_place(self) -> Mask:
+        """The nodes that refuse a new pod for more than the room and the ports that an old one holds."""
+        prospects, placement = self._prospects, self._world.placement
+        if placement.nominees or not prospects.is_alike:
+            return placement.nodes.everywhere
+        own, refusing = prospects.own_counts, placement.nodes.nowhere
+        for refusal in prospects.rooms[0].feasibility.refusals:
+            persists = placement.nodes.everywhere
+            if refusal.cause is Cause.ROOM:
+                persists = (own == 0) | (placement.free[refusal.subject[0]] < 0)
+            elif refusal.cause is Cause.PORT:
+                persists = port_holders(refusal.subject, placement).by_domain(placement.nodes.each_alone)[:-1] > own
+            refusing = refusing | (refusal.nodes & persists)
+        return refusing

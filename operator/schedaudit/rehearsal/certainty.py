@@ -97,6 +97,6 @@ class Certainty:
     def _by_search(self, victim: Workload, occasion: Occasion) -> bool:
         world = self._world
         events = [partial(event.start, world) for event in dict.fromkeys((self._now, occasion))]
-        search = Search(world, Freedom.ANY, max(100, search_budget(world, 6000)))
+        search = Search(world, Freedom.ANY, max(100, search_budget(world, 3000)))
         with closing(search.endings(events)) as endings:
             return all(world.peek(victim).missing() for _ in endings) and search.is_complete

@@ -5,6 +5,7 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.node import Node
 from schedaudit.cluster.workload import Workload
 from schedaudit.rehearsal import occasions
 from schedaudit.rehearsal.actors import new_actor
@@ -80,9 +81,12 @@ class Rehearsal:
         def may_be(workload: Workload) -> bool:
             return workload.ref.kind in _DEPEND_ON_NODES or not world.peek(workload).is_settled()
 
+        nodes = world.snapshot.table(Node)
         for namespace in filter(None, sorted(world.snapshot.scopes)):
             for workload in world.workloads.those(namespace, Rehearsal, may_be):
-                if workload.ref.kind not in _DEPEND_ON_NODES or not world.peek(workload).is_settled():
+                if workload.derived.get(Rehearsal, (None,))[0] is not nodes:
+                    workload.derived[Rehearsal] = nodes, world.peek(workload).is_settled()
+                if not workload.derived[Rehearsal][1]:
                     yield workload
 
     def _after_now(self, triggers: Collection[Trigger], progress: Progress | None) -> Iterator[Shortage]:

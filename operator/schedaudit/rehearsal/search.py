@@ -5,6 +5,9 @@ from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from schedaudit.rehearsal.moves import Freedom, Move, moves
 from schedaudit.rehearsal.world import World
 
+_SHALLOW = 20
+"""A search whose endings lie deeper than so many moves is unlikely to see them all, and is given up sooner."""
+
 
 def search_budget(world: World, moves_on_a_small_cluster: int) -> int:
     """A move costs more among many nodes, and a search is then less likely to end."""
@@ -17,7 +20,7 @@ class Search:
     def __init__(self, world: World, freedom: Freedom, budget: int) -> None:
         self._world = world
         self._freedom = freedom
-        self._budget = budget
+        self._budget = self._whole_budget = budget
         self.is_complete = False
         """Whether every ending has been seen."""
 
@@ -47,6 +50,7 @@ class Search:
                     if move is None and past < len(events):
                         move, past = events[past], past + 1
                     elif move is None:
+                        self._budget = min(self._budget, self._whole_budget * _SHALLOW // len(frames))
                         yield
         self.is_complete = True
 
