@@ -1,6 +1,6 @@
 """The one function that the CLI, the operator and the webhook call."""
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection
 from datetime import datetime
 
 from schedaudit.api.findings import AuditResult, Finding
@@ -45,7 +45,7 @@ def audit_changes(snapshot: Snapshot, policy: PolicySpec, now: datetime, earlier
     return result.model_copy(update={"findings": findings, "skipped": list(result.skipped)})
 
 
-def _gist(finding: Finding) -> Hashable:
+def _gist(finding: Finding) -> tuple[object, ...]:
     return finding.id, *finding.triggers, frozenset((culprit.ref, culprit.field) for culprit in finding.culprits)
 
 

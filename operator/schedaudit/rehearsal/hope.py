@@ -1,9 +1,10 @@
 """What could make the scheduler take a pod that it has refused."""
 
 from schedaudit.cluster.shape import Shape
-from schedaudit.scheduler.blocking import LASTING, is_local, may_be_behind
+from schedaudit.scheduler.blocking import LASTING, is_local, is_repulsion_by_node, may_be_behind
 from schedaudit.scheduler.feasibility import Feasibility
 from schedaudit.scheduler.filters.base import Cause, Refusal
+from schedaudit.scheduler.pod_index import REPELS
 from schedaudit.scheduler.preemption import can_preempt
 from schedaudit.scheduler.topology import Mask
 
@@ -36,7 +37,12 @@ class Hope:
         if self.only_full[node] and (self.preempts or all(placement.free[r][node] >= n for r, n in self.needs.items())):
             return True
         blocks = self.blocks if self.nodes[node] else self.wide_blocks
-        return bool(blocks) and any(may_be_behind(refusal, shape, placement) for refusal in blocks)
+        return bool(blocks) and any(may_be_behind(r, shape, placement) and not self._lasts(r, node) for r in blocks)
+
+    def _lasts(self, refusal: Refusal, node: int) -> bool:
+        if self.preempts or not is_repulsion_by_node(refusal, self._placement):
+            return False
+        return node in self._placement.holding((REPELS, refusal.subject)).by_node
 
     def rises_when_come(self, shape: Shape) -> bool:
         """A new pod may be a partner, or raise the floor of a spread."""

@@ -1,7 +1,7 @@
 """What room a workload's next pods can count on, whatever its own pods and the rivals do meanwhile."""
 
 from collections.abc import Collection, Hashable
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import numpy as np
 
@@ -23,6 +23,7 @@ from schedaudit.scheduler.topology import Counts
 _REVISION_LABELS = (TEMPLATE_HASH, REVISION_HASH, GENERATION_LABEL)
 
 
+@lru_cache(maxsize=16384)
 def _tells_revisions(pods: PodSelector) -> bool:
     return pods.labels is not None and any(r.key in _REVISION_LABELS for r in pods.labels.requirements)
 

@@ -14,9 +14,10 @@ from schedaudit.rehearsal.actors.base import Actor
 from schedaudit.rehearsal.hope import Hope
 from schedaudit.rehearsal.occasions import is_drained
 from schedaudit.rehearsal.world import World
+from schedaudit.scheduler.blocking import is_repulsion_by_node
 from schedaudit.scheduler.filters.base import Cause, Refusal
 from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.pod_index import ShapeIndex, TermIndex
+from schedaudit.scheduler.pod_index import REPELS, ShapeIndex, TermIndex
 from schedaudit.scheduler.topology import Counts, Mask
 
 _NEVER = 2**62
@@ -67,7 +68,11 @@ class Rivals:
                 roamers.add(world.actor(workload))
         self.roaming = sum(actor.missing() for actor in roamers)
         """How many pods might turn up on other nodes too, once any rival moves."""
-        self._blocks = _Blocks((refusal for hope in hopes.values() for refusal in hope.blocks), placement)
+        blocks = [refusal for hope in hopes.values() for refusal in hope.blocks]
+        self._blocks = _Blocks(
+            (refusal for refusal in blocks if not is_repulsion_by_node(refusal, placement)), placement
+        )
+        self._repelling = {refusal.subject for refusal in blocks if is_repulsion_by_node(refusal, placement)}
         self._wide_blocks = _Blocks((refusal for hope in hopes.values() for refusal in hope.wide_blocks), placement)
         shapes = [*hopes, *(actor.denial[1].shape for actor in starved if actor.denial)]
         self._shapes, self._wide_terms = ShapeIndex(dict.fromkeys(shapes)), TermIndex()
@@ -89,7 +94,7 @@ class Rivals:
         """Whether a rival could move because these pods leave, or pods of these shapes come or go."""
         if not self._exist:
             return False
-        if any(map(self._blocks.rest_on, shapes)):
+        if any(map(self._blocks.rest_on, shapes)) or self._are_last_to_repel(pods):
             return True
         node_of, free = self._placement.node_of, self._placement.free
         freed: dict[int, Counter[str]] = {}
@@ -100,6 +105,16 @@ class Rivals:
             all(free[resource][node] + amounts[resource] >= least[node] for resource, least in self._least.items())
             for node, amounts in freed.items()
         )
+
+    def _are_last_to_repel(self, pods: Collection[Pod]) -> bool:
+        """Whether these pods alone repel a rival from some node."""
+        placement = self._placement
+        for term in self._repelling.intersection(term for pod in pods for term in pod.shape.anti_affinity):
+            holders = placement.holding((REPELS, term)).by_node
+            own = Counter(placement.node_of[pod] for pod in pods if pod in placement.node_of)
+            if any(holders.get(node, 0) <= count for node, count in own.items()):
+                return True
+        return False
 
     def wait_afar_for(self, shapes: Iterable[Shape]) -> bool:
         """Whether a rival could move to one node because such a pod leaves another."""
@@ -123,8 +138,7 @@ class Rivals:
         placement = self._placement
         if self._wide_terms.matching(shape, placement.namespace_labels(shape.namespace)):
             return True
-        selectors = [rule.pods for rule in (*self._wide(shape.anti_affinity), *shape.hard_spreads)]
-        selectors += [term.pods for term in shape.affinity]
+        selectors = [rule.pods for rule in tuple(self._wide(shape.anti_affinity)) + shape.needs_others]
         return any(placement.selects(pods, rival) for pods in selectors for rival in self._shapes.candidates(pods))
 
 
