@@ -4,6 +4,7 @@ The objects are written straight into its etcd, as a restore would. That is far 
 and keeps their uids and statuses.
 """
 
+import os
 from base64 import b64encode
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -26,6 +27,7 @@ def plane_holding(objects: Iterable[Json]) -> Iterator[ControlPlane]:
     """Only etcd and the API server run, so nothing changes by itself."""
     # With no controller to lower a quota's use, every new pod would raise it for good.
     flags = ["--disable-admission-plugins=ResourceQuota"]
+    os.environ.setdefault("GOMEMLIMIT", "6GiB")  # Or the API server would take 8 GB and more at the envelope.
     with ControlPlane(scheduler=False, controllers=False, kubelet=False, api_server_flags=flags) as plane:
         plane.api_server.kill()
         etcd = next(flag.partition("=")[2] for flag in plane.api_server.command if flag.startswith("--etcd-servers="))

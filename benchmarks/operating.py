@@ -126,6 +126,7 @@ class _Bench:
         self._wait_for_report(app.namespace, app.name, "no-matching-node")
         seconds = time.monotonic() - started
         self._select_pool(app, app.rules.get("nodeSelector", {}).get(POOL))
+        self._wait_for_report(app.namespace, app.name, "no-matching-node", exists=False)
         return seconds
 
     def _select_pool(self, app: App, pool: str | None) -> None:
@@ -138,15 +139,15 @@ class _Bench:
         baseline = f"one audit, mean of {count:.0f} so far: {total / count:.1f} s"
         return Figure(f"operator: a change to its report, {when}", measured, baseline, "under 5 s", max(seconds) < 5)
 
-    def _wait_for_report(self, namespace: str, victim: str, rule: str) -> None:
+    def _wait_for_report(self, namespace: str, victim: str, rule: str, exists: bool = True) -> None:
         deadline = time.monotonic() + PATIENCE_SECONDS
-        while not any(
+        while exists != any(
             (finding["victim"]["name"], finding["rule"]) == (victim, rule)
             for report in self._client.list("AuditReport", namespace)
             for finding in report["status"]["findings"]
         ):
             if time.monotonic() > deadline or not self._replica.process.running:
-                raise WrongResult(f"no report of {rule} for {victim}:\n{self._replica.process.output()[-2000:]}")
+                raise WrongResult(f"{victim}'s report of {rule} is overdue:\n{self._replica.process.output()[-2000:]}")
             time.sleep(0.1)
 
 

@@ -1,12 +1,11 @@
 """Which workloads' findings can differ between two snapshots. It may name too many, but never too few."""
 
 from collections.abc import Iterable, Iterator
-from functools import partial
 from typing import NamedTuple
 
 import numpy as np
 
-from schedaudit.audit.shapes import shapes_of
+from schedaudit.audit.shapes import outward, selectors_of, shapes_of
 from schedaudit.cluster.controllers import Controller
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
@@ -155,11 +154,6 @@ def _reach(shapes: Iterable[Shape], placement: Placement) -> Mask:
     return reach
 
 
-def _selectors(shape: Shape) -> list[PodSelector]:
-    terms = *shape.affinity, *shape.anti_affinity, *(term for term, _ in shape.preferences)
-    return [term.pods for term in terms] + [spread.pods for spread in shape.hard_spreads + shape.soft_spreads]
-
-
 def _holdings(shape: Shape) -> set[object]:
     """Its host ports and claims."""
     claims = (volume.persistent_volume_claim for volume in shape.spec.volumes)
@@ -169,7 +163,7 @@ def _holdings(shape: Shape) -> set[object]:
 def _related(shapes: list[Shape], known: set[Ref], placement: Placement) -> Iterator[Ref]:
     """Other workloads that select one of these shapes, are selected by one, or share a port, claim or budget."""
     snapshot, workloads = placement.snapshot, Workloads(placement.snapshot)
-    selectors = {selector for shape in shapes for selector in _selectors(shape)}
+    selectors = {selector for shape in shapes for selector in selectors_of(shape)}
     near = {shape.namespace for shape in shapes}
     budgets = (budget for name in near for budget in snapshot.table(PodDisruptionBudget, name).values())
     covering = (PodSelector(b.spec.selector.compile(), frozenset([b.namespace])) for b in budgets if b.spec.selector)
@@ -184,21 +178,13 @@ def _related(shapes: list[Shape], known: set[Ref], placement: Placement) -> Iter
     def is_related(shape: Shape) -> bool:
         return (
             any(placement.selects(selector, shape) for selector in selectors)
-            or any(map(selects_one, _selectors(shape)))
+            or any(map(selects_one, selectors_of(shape)))
             or bool(holdings and holdings & _holdings(shape))
         )
 
     far = [selector for selector in selectors if selector.namespace_labels is not None or selector.namespaces - near]
-    outward = partial(_looks_out, snapshot=snapshot)
     for name in filter(None, snapshot.scopes):
         is_near = name in near or any(s.reaches(name, placement.namespace_labels(name)) for s in far)
-        for workload in workloads.in_namespace(name) if is_near else workloads.those(name, _looks_out, outward):
+        for workload in workloads.in_namespace(name) if is_near else outward(name, workloads):
             if workload.ref not in known and any(map(is_related, shapes_of(workload, snapshot))):
                 yield workload.ref
-
-
-def _looks_out(workload: Workload, snapshot: Snapshot) -> bool:
-    """Whether it can have relations in another namespace."""
-    shapes = shapes_of(workload, snapshot)
-    selectors = (selector for shape in shapes for selector in _selectors(shape))
-    return any(shape.demands.ports for shape in shapes) or any(s.leaves(workload.ref.namespace) for s in selectors)

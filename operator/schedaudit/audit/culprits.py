@@ -68,7 +68,7 @@ def blame_for(
 
 def minimal_blame(diagnosis: Diagnosis, first: Collection[Cause] = ()) -> list[Blame]:
     found = ((obstacle, barrier.node) for barrier in diagnosis.barriers for obstacle in barrier.obstacles)
-    return blame_for(diagnosis, found, first)
+    return list(diagnosis.remember((minimal_blame, *first), lambda: blame_for(diagnosis, found, first)))
 
 
 def room_users(diagnosis: Diagnosis) -> list[Blame]:

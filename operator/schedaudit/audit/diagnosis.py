@@ -1,9 +1,9 @@
 """What stands between one short workload and the nodes: the evidence on which rules decide."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
 from schedaudit.audit.representatives import representatives
 from schedaudit.audit.wording import count, listing, share
@@ -16,6 +16,10 @@ from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
 from schedaudit.scheduler.topology import Mask
 
 _OF_THE_NODE = (Cause.TAINT, Cause.CORDON)
+_OF_OTHERS = (*_OF_THE_NODE, Cause.SELECTOR, Cause.ROOM, Cause.PORT, Cause.AVOIDS, Cause.REPELLED)
+"""The causes whose barriers do not mention the victim."""
+_MOST_REMEMBERED = 4
+_T = TypeVar("_T")
 _IN_SHORT = {
     Cause.CORDON: "cordoned",
     Cause.SELECTOR: "outside its node selector",
@@ -41,7 +45,7 @@ class Barrier(NamedTuple):
 class Diagnosis:
     """Valid only while the world shows the shortage."""
 
-    def __init__(self, shortage: Shortage) -> None:
+    def __init__(self, shortage: Shortage, memory: "Memory | None" = None) -> None:
         self.shortage = shortage
         self.victim = shortage.victim
         self.actor = shortage.actor
@@ -51,10 +55,16 @@ class Diagnosis:
         self.pod = shortage.pod
         self.shape = shortage.pod.shape
         self.feasibility = self.world.feasibility(shortage.pod)
-        self.stands_for: dict[int, int] = {}
-        """For a node that was examined on behalf of others like it: how many they are in all."""
         self.unlisted_users = 0
         self._startup_keys = startup_keys(self.world.snapshot)
+        self._owners: dict[Pod, Ref] = {}
+        self._answers = memory.answers_for(self) if memory else {}
+
+    def remember(self, question: Hashable, answer: Callable[[], _T]) -> _T:
+        """For what follows from the barriers alone, and so holds for every victim that meets the same ones."""
+        if question not in self._answers:
+            self._answers[question] = answer()
+        return self._answers[question]  # type: ignore[no-any-return]
 
     def refusals(self, *causes: Cause) -> list[Refusal]:
         return [r for r in self.feasibility.refusals if r.cause in causes and r.nodes.any()]
@@ -122,19 +132,30 @@ class Diagnosis:
 
     def owner_of(self, obstacle: Obstacle) -> Ref:
         owner = obstacle.owner
-        if isinstance(owner, Pod):
+        if not isinstance(owner, Pod):
+            return owner or self.victim.ref
+        ref = self._owners.get(owner)
+        if ref is None:
             workload = self.world.workloads.of(owner)
-            return workload.ref if workload else owner.ref
-        return owner or self.victim.ref
+            ref = self._owners[owner] = workload.ref if workload else owner.ref
+        return ref
 
-    @cached_property
+    @property
+    def stands_for(self) -> dict[int, int]:
+        """For a node that was examined on behalf of others like it: how many they are in all."""
+        return self._answers.get(representatives, {})  # type: ignore[no-any-return]
+
+    @property
     def barriers(self) -> list[Barrier]:
         """Those that are minimal sets: no other node opens when only some of their owners give way."""
+        return self.remember(Barrier, self._find_barriers)
+
+    def _find_barriers(self) -> list[Barrier]:
         refusals = [r for r in self.feasibility.refusals if r.cause is not Cause.ROOM]
         candidates = self.aimed & ~self.too_small & ~self.only_full & ~(self.in_transit & ~self.usable)
         if self.shortage.occasion.closes is not None:
             candidates = candidates & ~self.shortage.occasion.closes
-        self.stands_for = representatives(self.feasibility, candidates)
+        self._answers[representatives] = representatives(self.feasibility, candidates)
         found = [self._barrier(node, refusals) for node in self.stands_for]
         sufficient: dict[Ref, set[frozenset[Ref]]] = {}  # By their rarest owner, so that few are compared.
         appearances = Counter(owner for barrier in found for owner in barrier.owners)
@@ -177,17 +198,22 @@ class Diagnosis:
             obstacles = [o for o in obstacles if o.owner is None] + (others if own <= skew.most else [])
         return iter(obstacles)
 
-    @cached_property
+    @property
     def leading(self) -> list[Obstacle]:
         """The obstacles on usable nodes whose removal would open one; failing any, those on nodes that are full too."""
+        return self.remember(Obstacle, self._find_leading)
+
+    def _find_leading(self) -> list[Obstacle]:
         usable = [barrier for barrier in self.barriers if self.usable[barrier.node]]
         direct = [barrier for barrier in usable if not barrier.lacks_room]
         return [o for barrier in direct or ([] if self.only_full.any() else usable) for o in barrier.obstacles]
 
     def led_by(self, *causes: Cause, own: bool | None = None) -> list[Obstacle]:
         """The leading obstacles of these causes. `own` keeps only the victim's own, or only those of others."""
-        found = [obstacle for obstacle in self.leading if obstacle.cause in causes]
-        return found if own is None else [o for o in found if (self.owner_of(o) == self.victim.ref) == own]
+        found = self.remember(causes, lambda: [obstacle for obstacle in self.leading if obstacle.cause in causes])
+        if own is None or not found:
+            return found
+        return self.remember((causes, own), lambda: [o for o in found if (self.owner_of(o) == self.victim.ref) == own])
 
     def closed_by(self, *causes: Cause) -> str:
         """For a summary: "10 of 12 nodes". A DaemonSet's pod has one node, which speaks for the others."""
@@ -232,6 +258,25 @@ class Diagnosis:
         if actor.surge_and_unavailable()[0]:
             return "the rollout waits for a new pod before it stops an old one"
         return "the rollout cannot place its next pod"
+
+
+class Memory:
+    """Where one cause has many victims, their barriers are found once."""
+
+    def __init__(self) -> None:
+        self._recent: dict[Hashable, dict[Hashable, Any]] = {}
+
+    def answers_for(self, diagnosis: Diagnosis) -> dict[Hashable, Any]:
+        refusals, actor = diagnosis.refusals(*Cause), diagnosis.actor
+        may_be_in_own_way = actor.leaving or len(actor.pods) > len(actor.pending) or diagnosis.placement.nominees
+        if may_be_in_own_way or any(refusal.cause not in _OF_OTHERS for refusal in refusals):
+            return {}
+        met = tuple((refusal.cause, refusal.subject, refusal.nodes.tobytes()) for refusal in refusals)
+        key = diagnosis.shortage.occasion, diagnosis.world.digest, diagnosis.shape.spec.tolerations, met
+        self._recent[key] = answers = self._recent.pop(key, {})
+        if len(self._recent) > _MOST_REMEMBERED:
+            del self._recent[next(iter(self._recent))]
+        return answers
 
 
 def request_of(pod: Pod, resource: str) -> int:

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 import networkx as nx
 import numpy as np
 
-from schedaudit.audit.shapes import shapes_of
+from schedaudit.audit.shapes import outward, shapes_of
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.shape import ANY_NODE, Shape
 from schedaudit.cluster.snapshot import Snapshot
@@ -34,7 +34,7 @@ def build_graph(snapshot: Snapshot) -> Graph:
 
 
 def graph_of(placement: Placement, namespaces: Collection[str] | None = None) -> Graph:
-    """Only workloads that take part in some relation are in it: with `namespaces`, theirs and those that repel afar."""
+    """Only workloads that take part in some relation are in it: with `namespaces`, theirs and those that reach afar."""
     graph, terms = Graph(), TermIndex()
     snapshot = placement.snapshot
     members = [(w.ref, shape) for w in _members(snapshot, namespaces) for shape in shapes_of(w, snapshot)]
@@ -58,14 +58,10 @@ def graph_of(placement: Placement, namespaces: Collection[str] | None = None) ->
 
 
 def _members(snapshot: Snapshot, namespaces: Collection[str] | None) -> Iterator[Workload]:
-    def repels_afar(workload: Workload) -> bool:
-        terms = (term for shape in shapes_of(workload, snapshot) for term in shape.anti_affinity)
-        return any(term.pods.leaves(workload.ref.namespace) for term in terms)
-
     workloads = Workloads(snapshot)
     for name in filter(None, sorted(snapshot.scopes)):
         is_wanted = namespaces is None or name in namespaces
-        yield from workloads.in_namespace(name) if is_wanted else workloads.those(name, _members, repels_afar)
+        yield from workloads.in_namespace(name) if is_wanted else outward(name, workloads)
 
 
 def _link(graph: Graph, ref: Ref, relation: str, vertex: tuple[Any, ...], label: str) -> None:

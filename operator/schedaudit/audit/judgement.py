@@ -9,7 +9,7 @@ from schedaudit.api.findings import AuditResult, Finding, Skipped, Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.audit import deliberate, findings, gaps, scope
 from schedaudit.audit.clock import Clock
-from schedaudit.audit.diagnosis import Diagnosis
+from schedaudit.audit.diagnosis import Diagnosis, Memory
 from schedaudit.audit.fixes.candidate import Candidate
 from schedaudit.audit.new_nodes import Growth, is_overdue
 from schedaudit.audit.rules import RULES, rule_for
@@ -46,6 +46,7 @@ class Judgement:
         self._clock = Clock(now, placement.snapshot.coverage.taken_at)
         self._growth = Growth(placement.snapshot, policy.autoscaler)
         self._rules, self._potential = scope.reported_rules(policy)
+        self._memory = Memory() if use_bounds else None
         self._short_now: set[Ref] = set()
         self._failures: list[tuple[Workload, Trigger | None, str]] = []
         self._warnings: list[str] = []
@@ -91,7 +92,7 @@ class Judgement:
         if shortage.occasion.trigger is Trigger.NOW:
             self._short_now.add(shortage.victim.ref)
         try:
-            diagnosis = Diagnosis(shortage)
+            diagnosis = Diagnosis(shortage, self._memory)
             finding = self._diagnose(diagnosis)
         except Exception as error:  # One rule's fault must not cost the whole audit, nor pass as health.
             self._failures.append((shortage.victim, None, f"it is short of pods, but a rule failed: {error!r}"))

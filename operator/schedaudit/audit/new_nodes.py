@@ -7,6 +7,7 @@ from schedaudit.api.findings import NewNodes
 from schedaudit.api.policy import Autoscaler, DeclaredNodeGroup
 from schedaudit.audit.clock import Clock
 from schedaudit.audit.wording import count
+from schedaudit.cluster.autoscaling import ConfigMap
 from schedaudit.cluster.node import ZONE, Node, NodeSpec, NodeStatus
 from schedaudit.cluster.node_groups import Declared, NodeGroup, node_groups
 from schedaudit.cluster.quantity import format_amount
@@ -43,7 +44,12 @@ class Growth:
 
     @cached_property
     def _groups(self) -> list[NodeGroup]:
-        return node_groups(self._snapshot, [_declared(g) for g in self._settings.node_groups], self._settings.detect)
+        snapshot, settings = self._snapshot, self._settings
+        return snapshot.scope("").derived(
+            (Growth, settings.model_dump_json()),
+            lambda: node_groups(snapshot, [_declared(group) for group in settings.node_groups], settings.detect),
+            snapshot.table(ConfigMap, "kube-system"),
+        )
 
     def _available(self, is_overdue: bool) -> list[NodeGroup]:
         """A node that has not joined by the time that pods are overdue is not counted on."""

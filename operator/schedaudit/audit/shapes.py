@@ -3,7 +3,8 @@
 from schedaudit.cluster.blueprint import Blueprint
 from schedaudit.cluster.shape import Shape
 from schedaudit.cluster.snapshot import Snapshot
-from schedaudit.cluster.workload import Workload
+from schedaudit.cluster.terms import PodSelector
+from schedaudit.cluster.workload import Workload, Workloads
 
 
 def shapes_of(workload: Workload, snapshot: Snapshot) -> list[Shape]:
@@ -17,6 +18,21 @@ def shapes_of(workload: Workload, snapshot: Snapshot) -> list[Shape]:
             live = [first, *(s for s in dict.fromkeys(live) if _differs(s, first))]
         workload.derived[shapes_of] = list(dict.fromkeys(live))
     return workload.derived[shapes_of]  # type: ignore[no-any-return]
+
+
+def selectors_of(shape: Shape) -> list[PodSelector]:
+    terms = *shape.affinity, *shape.anti_affinity, *(term for term, _ in shape.preferences)
+    return [term.pods for term in terms] + [spread.pods for spread in shape.hard_spreads + shape.soft_spreads]
+
+
+def outward(namespace: str, workloads: Workloads) -> list[Workload]:
+    """Those of a namespace that can have relations in another."""
+
+    def looks_out(workload: Workload) -> bool:
+        shapes = shapes_of(workload, workloads.snapshot)
+        return any(s.demands.ports or any(pods.leaves(namespace) for pods in selectors_of(s)) for s in shapes)
+
+    return workloads.those(namespace, outward, looks_out)
 
 
 def _differs(old: Shape, new: Shape) -> bool:

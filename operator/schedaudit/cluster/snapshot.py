@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
+from operator import is_not
 from typing import Any, NamedTuple, TypeVar
 
 from schedaudit.cluster.kinds import KINDS
@@ -54,7 +55,7 @@ class Scope:
     def derived(self, key: object, build: Callable[[], _T], *inputs: object) -> _T:
         """Remember `build()` for as long as this scope lives and the `inputs` are the same objects."""
         known = self._derived.get(key)
-        if known is None or any(old is not new for old, new in zip(known[0], inputs, strict=True)):
+        if known is None or (inputs and any(map(is_not, known[0], inputs))):
             known = self._derived[key] = (inputs, build())
         return known[1]
 

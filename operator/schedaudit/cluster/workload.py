@@ -186,12 +186,12 @@ class Workloads:
     """A snapshot's workloads. A namespace is worked out when first asked for, and kept until it changes."""
 
     def __init__(self, snapshot: Snapshot) -> None:
-        self._snapshot = snapshot
+        self.snapshot = snapshot
         self._namespaces: dict[str, _Namespace] = {}
 
     def _namespace(self, name: str) -> _Namespace:
         if name not in self._namespaces:
-            snapshot, scope = self._snapshot, self._snapshot.scope(name)
+            snapshot, scope = self.snapshot, self.snapshot.scope(name)
             # What is remembered of a workload's next pod also rests on these.
             inputs = snapshot.table(PriorityClass), snapshot.table(RuntimeClass), snapshot.coverage
             self._namespaces[name] = scope.derived(_Namespace, lambda: _Namespace(scope), *inputs)
@@ -205,7 +205,7 @@ class Workloads:
 
     def in_namespace(self, name: str) -> list[Workload]:
         """Those that are meant to run: not history, not being deleted, and not the kubelet's own."""
-        namespace = self._snapshot.table(Namespace).get(name)
+        namespace = self.snapshot.table(Namespace).get(name)
         if namespace and namespace.metadata.deletion_timestamp:
             return []
         return self._namespace(name).meant_to_run
@@ -218,7 +218,7 @@ class Workloads:
         return answers[question] if workloads else []
 
     def __iter__(self) -> Iterator[Workload]:
-        for name in sorted(self._snapshot.scopes):
+        for name in sorted(self.snapshot.scopes):
             if name:
                 yield from self.in_namespace(name)
 

@@ -89,7 +89,6 @@ class AuditLoop:
             if self._warm_up:
                 with contextlib.suppress(Exception):  # The queries will fail alike, and say so.
                     self._warm_up(snapshot)
-                self._warm_up = None
             self._responders.replace(snapshot)
         self._pipe.send(AuditsEnded(assignment.epoch, outcomes, seconds, _object_counts(snapshot)))
 

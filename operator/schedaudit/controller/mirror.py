@@ -36,7 +36,7 @@ class Mirror:
         self._auditing_since: float | None = None
 
     def enable_queries(self, warm_up: Callable[[Snapshot], object]) -> None:
-        """Call before `start`. `warm_up`, a module-level function, runs once in the audit process, so that every
+        """Call before `start`. `warm_up`, a module-level function, runs after each audit, so that every
         responder inherits what it has imported and built."""
         self._warm_up = warm_up
 

@@ -35,3 +35,8 @@ def is_local(refusal: Refusal, placement: Placement) -> bool:
     if refusal.cause in (Cause.AVOIDS, Cause.REPELLED):
         return placement.nodes.topology(refusal.subject.topology_key).is_per_node
     return refusal.cause not in (Cause.SPREAD, Cause.AFFINITY, Cause.EXCLUSIVE_VOLUME)
+
+
+def is_repulsion_by_node(refusal: Refusal, placement: Placement) -> bool:
+    """Such a refusal lasts on a node for as long as any pod there holds its term."""
+    return refusal.cause is Cause.REPELLED and is_local(refusal, placement)

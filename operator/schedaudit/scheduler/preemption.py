@@ -122,9 +122,11 @@ def _budgets_of(pod: Pod, scope: Scope) -> list[PodDisruptionBudget]:
         budgets = scope.table(PodDisruptionBudget).values()
         return [(budget, budget.spec.selector.compile()) for budget in budgets if budget.spec.selector]
 
-    selectors = scope.derived(_budgets_of, compile_all) if pod.labels else []
-    labels = pod.labels
-    return [budget for budget, selector in selectors if selector.requirements and selector.matches(labels)]
+    def select() -> list[PodDisruptionBudget]:
+        labels, selectors = pod.labels, scope.derived(_budgets_of, compile_all)
+        return [budget for budget, selector in selectors if selector.requirements and selector.matches(labels)]
+
+    return scope.derived((_budgets_of, pod.shape), select) if pod.labels and scope.table(PodDisruptionBudget) else []
 
 
 def _violators(pods: list[Pod], placement: Placement) -> set[Pod]:

@@ -59,6 +59,10 @@ def _held(holder: Workload, part: str, diagnosis: Diagnosis) -> list[_Held]:
 
 def _others(diagnosis: Diagnosis) -> list[Workload]:
     """The workloads that repel the victim or that it avoids; those on most nodes."""
+    return diagnosis.remember(_others, lambda: _find_others(diagnosis))
+
+
+def _find_others(diagnosis: Diagnosis) -> list[Workload]:
     obstacles = diagnosis.led_by(Cause.REPELLED, Cause.AVOIDS, own=False) or [
         o for barrier in diagnosis.barriers for o in barrier.obstacles if o.cause in (Cause.REPELLED, Cause.AVOIDS)
     ]

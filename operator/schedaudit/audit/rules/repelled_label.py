@@ -58,9 +58,10 @@ class RepelledLabel(Rule):
         victim = diagnosis.victim.ref
         repelling = diagnosis.led_by(Cause.REPELLED, own=False)
         obstacles = repelling or diagnosis.led_by(Cause.AVOIDS, own=False)
-        named = {diagnosis.owner_of(obstacle) for obstacle in obstacles}
+        named, labels = diagnosis.remember(
+            RepelledLabel, lambda: (set(map(diagnosis.owner_of, obstacles)), listing(o.label for o in obstacles))
+        )
         owners = [blame.owner for blame in culprits if blame.owner in named]
-        labels = listing(obstacle.label for obstacle in obstacles)
         closed = diagnosis.closure(*self.causes)
         if repelling:
             return f"{doing(owners, victim, 'repels', 'repel')} {labels}, which {victim.name} carries: {closed}"

@@ -11,6 +11,7 @@ from schedaudit.cluster.controllers import Controller
 from schedaudit.cluster.policies import Namespace
 from schedaudit.cluster.snapshot import Deletion, Snapshot
 from schedaudit.cluster.update import updated
+from schedaudit.cluster.workload import Workloads
 from schedaudit.controller.redaction import HIDDEN, redacted
 
 
@@ -42,7 +43,13 @@ def judge(
 
 
 def warm_up(snapshot: Snapshot) -> None:
+    """What every check needs, and a responder would otherwise work out anew."""
+    from schedaudit.audit.shapes import outward
+
     importlib.import_module("schedaudit.audit.check")
+    workloads = Workloads(snapshot)
+    for namespace in filter(None, snapshot.scopes):
+        outward(namespace, workloads)
 
 
 def _as_seen_from(namespace: str, finding: Finding, snapshot: Snapshot) -> Finding:

@@ -18,18 +18,19 @@ def host_ports(shape: Shape, placement: Placement) -> tuple[HostPort, ...]:
     return tuple(port for port in shape.demands.ports if port.field.startswith("containers"))
 
 
+def port_holders(port: HostPort, placement: Placement) -> Tally:
+    return placement.tallies.get(
+        (PORT, *port[:3]),
+        lambda: placement.index.holders.get((PORT, port[:2]), ()),
+        lambda shape: any(port.clashes(held) for held in host_ports(shape, placement)),
+    )
+
+
 class NodePorts(Filter):
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         for port in host_ports(pod.shape, placement):
-            taken = self._holders(port, placement).present(placement.nodes.each_alone)
+            taken = port_holders(port, placement).present(placement.nodes.each_alone)
             yield Refusal(self, Cause.PORT, "node(s) didn't have free ports for the requested pod ports", taken, port)
-
-    def _holders(self, port: HostPort, placement: Placement) -> Tally:
-        return placement.tallies.get(
-            (PORT, *port[:3]),
-            lambda: placement.index.holders.get((PORT, port[:2]), ()),
-            lambda shape: any(port.clashes(held) for held in host_ports(shape, placement)),
-        )
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         holders = [resident for resident in placement.residents[node] if resident.shape.demands.ports]
