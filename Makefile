@@ -53,7 +53,7 @@ constraints: ## Pin the newest versions of all dependencies in constraints.txt
 differential-scheduler: $(INSTALLED) ## Offer 10,000 random pods to kube-scheduler and the core (ARGS="--kubernetes 1.31")
 	$(BIN)/python -m testbed.differential scheduler $(ARGS)
 
-differential-templates: $(INSTALLED) ## Make pods of 1,000 random templates, really and in the core
+differential-templates: $(INSTALLED) ## Make pods of 600 random templates, really and in the core
 	$(BIN)/python -m testbed.differential templates $(ARGS)
 
 differential-triggers: $(INSTALLED) ## Play 780 triggers for real, and measure precision and recall

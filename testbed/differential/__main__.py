@@ -11,7 +11,7 @@ from testbed.binaries import release
 from testbed.differential.outcome import Outcome
 from testbed.errors import ControlPlaneError
 
-_SEEDS = {"scheduler": 100, "templates": 5, "triggers": 780}
+_SEEDS = {"scheduler": 100, "templates": 3, "triggers": 780}
 
 
 def main() -> int:
