@@ -1,5 +1,6 @@
 """The nodes that could be added to a cluster, and whether an autoscaler would add them."""
 
+import math
 from collections import Counter
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
@@ -13,7 +14,7 @@ from schedaudit.cluster.autoscaling import NodePool, NodePoolSpec
 from schedaudit.cluster.karpenter import NODE_POOL
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.node import HOSTNAME, ZONE, Node, NodeSpec, NodeStatus
-from schedaudit.cluster.quantity import format_amount, parse_all, to_amount
+from schedaudit.cluster.quantity import parse_all, to_amount
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, CORDON, Taint
 
@@ -111,11 +112,12 @@ def _like(node: Node, labels: dict[str, str], taints: tuple[Taint, ...]) -> Node
 
 
 def _shapes(members: list[Node], startup: Collection[str], personal: set[str]) -> list[Node]:
+    """Machines of one type differ a little in what they offer. Of those within a tenth, the smallest stands for all."""
     found: dict[object, Node] = {}
-    for node in members:
+    for node in sorted(members, key=lambda node: sorted(node.allocatable.items())):
         labels = {key: value for key, value in node.labels.items() if key not in personal}
         taints = _lasting_taints(node, startup)
-        sizes = tuple(sorted((name, format_amount(name, amount)) for name, amount in node.allocatable.items()))
+        sizes = tuple(sorted((name, round(math.log(amount + 1, 1.1))) for name, amount in node.allocatable.items()))
         key = tuple(sorted(labels.items())), taints, sizes
         if key not in found:
             found[key] = _like(node, labels, taints)
