@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Final
 
 from testbed.client import Json
 from testbed.differential.dice import Dice, present, requirement
@@ -16,7 +17,7 @@ NODE_LABELS = {
     "gen": ("1", "2", "5"),
 }
 TAINT_KEYS = ("dedicated", "spot", "gpu")
-EFFECTS = ("NoSchedule", "PreferNoSchedule", "NoExecute")
+EFFECTS: Final = ("NoSchedule", "PreferNoSchedule", "NoExecute")
 IMAGES = ("example.com/big:1", "example.com/big", "example.com/small:2", "example.com:5000/huge", "example.com/rare:1")
 GPU = "example.com/gpu"
 HUGE_PAGES = "hugepages-2Mi"
