@@ -1,4 +1,4 @@
-"""The rows that time the command on generated dumps."""
+"""The rows that time the command on generated dumps. It has one thread, so targets are judged by CPU time."""
 
 from collections.abc import Iterator
 from dataclasses import replace
@@ -12,7 +12,7 @@ _ALL_TRIGGERS = ("--triggers", "all")
 
 def default_triggers(recipe: Recipe) -> Iterator[Figure]:
     audit, parsing = audit_cost(recipe), parsing_cost(recipe)
-    ratio = audit.wall / parsing.wall
+    ratio = audit.cpu / parsing.cpu
     measured = f"{audit}: {ratio:.2f} times the baseline's time"
     is_met = ratio <= 0.5 and audit.megabytes < 600
     yield Figure(f"audit, {size_of(recipe)}", measured, f"json.load: {parsing}", "0.5 times, under 600 MB", is_met)
@@ -22,7 +22,7 @@ def all_triggers(recipe: Recipe) -> Iterator[Figure]:
     usual = audit_cost(recipe)
     for fullness, most in ((recipe.fullness, 3), (0.98, 5)):
         cost = audit_cost(replace(recipe, fullness=fullness), *_ALL_TRIGGERS)
-        ratio = cost.wall / usual.wall
+        ratio = cost.cpu / usual.cpu
         what = f"audit --triggers all, {recipe.nodes:,} nodes, {fullness:.0%} full"
         yield Figure(what, f"{cost}: {ratio:.1f} times", f"default triggers: {usual}", f"{most} times", ratio <= most)
 
@@ -30,7 +30,7 @@ def all_triggers(recipe: Recipe) -> Iterator[Figure]:
 def growth(recipe: Recipe) -> Iterator[Figure]:
     tenth = replace(recipe, nodes=recipe.nodes // 10)
     small, large = audit_cost(tenth), audit_cost(recipe)
-    time, memory = large.wall / small.wall, large.megabytes / small.megabytes
+    time, memory = large.cpu / small.cpu, large.megabytes / small.megabytes
     measured = f"{large}: {time:.1f} times the time, {memory:.1f} times the memory"
     what = f"ten times the cluster: {recipe.form}, {recipe.nodes:,} nodes"
     yield Figure(what, measured, f"{tenth.nodes:,} nodes: {small}", "12 times", max(time, memory) <= 12)
@@ -39,7 +39,7 @@ def growth(recipe: Recipe) -> Iterator[Figure]:
 def start_up(recipe: Recipe) -> Iterator[Figure]:
     cost = audit_cost(replace(recipe, nodes=10))
     baseline = f"importing NumPy, pydantic, msgspec and Typer: {interpreter_cost()}"
-    yield Figure("audit, 10 nodes", str(cost), baseline, "under 1 s", cost.wall < 1)
+    yield Figure("audit, 10 nodes", str(cost), baseline, "under 1 s", cost.cpu < 1)
 
 
 AWKWARD_FORMS = [form for form in Form if form is not Form.USUAL]

@@ -2,6 +2,7 @@
 
 import sys
 from functools import lru_cache
+from hashlib import sha256
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
 
@@ -103,7 +104,11 @@ class Decoder:
         claims = [volume.ephemeral.volume_claim_template for volume in spec.volumes if volume.ephemeral]
         for claim in (*claims, *(obj.spec.volume_claim_templates if isinstance(obj, StatefulSet) else ())):
             claim.metadata = Metadata(claim.metadata.name, annotations=annotations.kept(claim.metadata.annotations))
-        template.spec = self._specs.setdefault(_encode(spec), spec)
+        template.spec = self._shared_spec(spec)
+
+    def _shared_spec(self, spec: PodSpec) -> PodSpec:
+        # A digest, since the text would take as much memory as the spec.
+        return self._specs.setdefault(sha256(_encode(spec)).digest(), spec)
 
     def _shape(self, wire: WirePod, owner: Owner | None) -> Shape:
         spec, metadata = wire.spec, wire.metadata
@@ -121,8 +126,7 @@ class Decoder:
         key = _encode((metadata.namespace, metadata.labels, spec))
         shape = self._shapes.get(key)
         if shape is None:
-            shared = self._specs.setdefault(_encode(spec), spec)
-            shape = self._shapes[key] = Shape(metadata.namespace, metadata.labels, shared)
+            shape = self._shapes[key] = Shape(metadata.namespace, metadata.labels, self._shared_spec(spec))
         return shape
 
     def _pod(self, wire: WirePod, origin: Origin | None) -> Pod:
@@ -139,6 +143,7 @@ class Decoder:
                 waiting = Waiting(condition.reason, condition.message, status.nominated_node_name)
         noted = annotations.kept(metadata.annotations) if metadata.annotations else {}
         cost = as_integer(noted.pop(annotations.DELETION_COST, "")) if noted else 0
+        created, started = metadata.creation_timestamp or "", status.start_time or ""
         return Pod(
             metadata.name,
             self._shape(wire, owner),
@@ -146,8 +151,8 @@ class Decoder:
             node,
             metadata.uid,
             sys.intern(status.phase),
-            metadata.creation_timestamp or "",
-            status.start_time or "",
+            created,
+            created if started == created else started,
             ready,
             metadata.deletion_timestamp is not None,
             preempted,

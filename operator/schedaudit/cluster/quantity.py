@@ -33,7 +33,7 @@ def thousandths(quantity: Quantity) -> int:
         raise ValueError(f"{quantity!r} is not a quantity")
     suffix = match[2] or ""
     factor = _FACTORS[suffix] if suffix in _FACTORS else Fraction(10) ** int(suffix[1:])
-    return math.ceil(Fraction(match[1]) * factor * 1000)
+    return math.ceil((int(match[1]) if match[1].isdecimal() else Fraction(match[1])) * 1000 * factor)
 
 
 def parse_all(quantities: Quantities) -> dict[str, int]:

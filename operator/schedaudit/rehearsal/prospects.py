@@ -1,5 +1,6 @@
 """What room a workload's next pods can count on, whatever its own pods and the rivals do meanwhile."""
 
+import sys
 from collections.abc import Collection, Hashable
 from functools import cached_property, lru_cache
 
@@ -136,8 +137,11 @@ class Prospects:
         return True
 
     def quota_admits(self, pods: int) -> bool:
-        shapes = {room.pod.shape for room in self.rooms}
-        return all(self.world.quotas.room(shape, pods) >= pods for shape in shapes)
+        return self._quota_room >= pods
+
+    @cached_property
+    def _quota_room(self) -> int:
+        return min(self.world.quotas.room(shape, sys.maxsize) for shape in {room.pod.shape for room in self.rooms})
 
     def quota_admits_replacing(self, pods: int) -> bool:
         if self.is_starving_others:

@@ -11,7 +11,7 @@ import msgspec
 from schedaudit.cluster.decode import DecodeError, Decoder
 from schedaudit.cluster.encode import encode
 from schedaudit.cluster.kinds import Kind
-from schedaudit.cluster.meta import Origin, Ref
+from schedaudit.cluster.meta import Origin
 from schedaudit.cluster.snapshot import ClusterObject, Snapshot
 from schedaudit.cluster.update import updated
 from schedaudit.sources.coverage import Evidence
@@ -43,7 +43,8 @@ def read_files(paths: Iterable[str], namespace: str = "default") -> Snapshot:
 class _Reader:
     def __init__(self, namespace: str) -> None:
         self._namespace, self._decoder = namespace, Decoder()
-        self._objects: dict[Ref, ClusterObject] = {}
+        self._objects: dict[tuple[str, str, str], ClusterObject] = {}
+        self._origin = Origin("")
         self._evidence = Evidence()
         self._warnings: list[str] = []
         self._unmodelled: defaultdict[str, list[str]] = defaultdict(list)
@@ -89,8 +90,10 @@ class _Reader:
 
     def _add(self, file: str, kind: Kind, document: Document, number: int) -> None:
         self._evidence.kinds.add(kind.name)
+        if document.line != self._origin.line or file != self._origin.file:  # A compact dump is all one line.
+            self._origin = Origin(file, document.line)
         try:
-            obj = self._decoder.decode(kind.name, document.data, Origin(file, document.line), self._namespace)
+            obj = self._decoder.decode(kind.name, document.data, self._origin, self._namespace)
         except DecodeError as error:
             if kind.field_selector:  # The few ConfigMaps and Events that matter are written by machines.
                 return
@@ -100,9 +103,10 @@ class _Reader:
             return
         if number <= PROOFREAD_MANIFESTS and (not obj.is_live or len(self._objects) < PROOFREAD_DUMPED):
             self._proofread(file, obj, document)
-        earlier = self._objects.setdefault(obj.ref, obj)
+        key = kind.name, obj.namespace, obj.name
+        earlier = self._objects.setdefault(key, obj)
         if earlier is not obj:
-            self._objects[obj.ref] = self._reconcile(earlier, obj)
+            self._objects[key] = self._reconcile(earlier, obj)
 
     def _proofread(self, file: str, obj: ClusterObject, document: Document) -> None:
         if b"{{" in document.data and _HELM_EXPRESSION.search(msgspec.json.encode(encode(obj))):
