@@ -37,9 +37,12 @@ def growth(recipe: Recipe) -> Iterator[Figure]:
 
 
 def start_up(recipe: Recipe) -> Iterator[Figure]:
-    cost = audit_cost(replace(recipe, nodes=10))
     baseline = f"importing NumPy, pydantic, msgspec and Typer: {interpreter_cost()}"
-    yield Figure("audit, 10 nodes", str(cost), baseline, "under 1 s", cost.cpu < 1)
+    for fullness in (0.5, recipe.fullness):
+        for flags in (("--no-fixes",), ()):
+            cost = audit_cost(replace(recipe, nodes=10, fullness=fullness), *flags)
+            what = f"{' '.join(('audit', *flags))}, 10 nodes, {fullness:.0%} full"
+            yield Figure(what, str(cost), baseline, "under 1 s", cost.cpu < 1)
 
 
 AWKWARD_FORMS = [form for form in Form if form is not Form.USUAL]
