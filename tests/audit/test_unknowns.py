@@ -102,6 +102,21 @@ def refused_replica_set(message):
     return [web, changed(replica_set, spec={"replicas": 1}, status={"conditions": [failure]})]
 
 
+def test_the_clusters_word_settles_a_reference_to_a_kind_that_a_dump_lacks():
+    web, replica_set = running(deployment("web", runtimeClassName="kata"))
+    message = 'pod rejected: RuntimeClass "kata" not found'
+    failure = {"type": "ReplicaFailure", "status": "True", "reason": "FailedCreate", "message": message}
+    refused = changed(replica_set, spec={"replicas": 1}, status={"conditions": [failure]})
+    waiting = pod("db", claims=["data"])
+    waiting["status"]["conditions"][0]["message"] = '0/1 nodes are available: persistentvolumeclaim "data" not found.'
+    coverage = Coverage(kinds=frozenset({"Node", "Pod", "Deployment", "ReplicaSet"}))
+    result = audit_of(node("n1"), web, refused, waiting, coverage=coverage)
+    assert [(f.victim.name, f.rule, f.verdict) for f in result.findings] == [
+        ("db", "unusable-claim", "Blocking"),
+        ("web", "creation-refused", "Blocking"),
+    ]
+
+
 def refused_by_event(workload, *places, minutes=5, message=POD_SECURITY):
     live = running(workload, *places, age=10)
     involved = {"kind": workload["kind"], "name": "web", "uid": live[0]["metadata"]["uid"]}

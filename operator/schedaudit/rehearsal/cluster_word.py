@@ -1,4 +1,4 @@
-"""Refusals to create a pod that the cluster itself reports, for reasons that are not modelled."""
+"""Refusals that the cluster itself reports, where the model or the snapshot cannot tell."""
 
 from schedaudit.cluster.admission.denial import Denial, Denier
 from schedaudit.cluster.controllers import ReplicaSet
@@ -30,6 +30,12 @@ def _is_news(message: str, snapshot: Snapshot) -> bool:
     if "create Claim" in message or "failed to create PVC" in message:
         stale = []  # Only the admission of pods is modelled.
     return not any(word in message for word in (*_PASSING, *stale))
+
+
+def reports_missing_claim(workload: Workload | None, claim: str) -> bool:
+    """Whether the scheduler confirms that a claim which a dump lacks is missing from the cluster too."""
+    said = (pod.waiting.message for pod in (workload.pods if workload else ()) if pod.waiting)
+    return any(f'persistentvolumeclaim "{claim}" not found' in message for message in said)
 
 
 def _message(workload: Workload, snapshot: Snapshot) -> str | None:

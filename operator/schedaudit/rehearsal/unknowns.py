@@ -5,6 +5,7 @@ from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.rehearsal.actors.base import Actor
+from schedaudit.rehearsal.cluster_word import reported_denial, reports_missing_claim
 from schedaudit.rehearsal.world import World
 
 _REQUIRED_KINDS = frozenset(name for name, kind in KINDS.items() if not kind.optional)
@@ -28,7 +29,7 @@ def why_unknown(actor: Actor) -> str:
             if pod.phase == "Running" and pod.node and pod not in world.placement.node_of:
                 return f"it runs on the node {pod.node}, which the snapshot lacks"
     if (workload.controller or (obj and not obj.is_live)) and actor.blueprint().unknown:
-        return actor.blueprint().unknown
+        return "" if reported_denial(workload, snapshot) else actor.blueprint().unknown
     has_run = any(pod.uid and pod.node for pod in actor.pods)
     return next(
         filter(None, (why_pod_unknown(pod, world, has_run) for pod in (*actor.next_pods(), *actor.pending))), ""
@@ -58,6 +59,8 @@ def _why_claims_unknown(pod: Pod, world: World, has_run: bool) -> str:
     partial = has_run and may_be_partial(snapshot)
     for use in storage.claims(pod):
         claim = use.claim
+        if claim is None and reports_missing_claim(world.workloads.of(pod), use.name):
+            return ""
         should_exist = claim is None or (has_run and not claim.is_live and not use.is_ephemeral)
         if (should_exist and not snapshot.covers("PersistentVolumeClaim")) or (partial and claim is None):
             return f"it mounts the claim {use.name}, which the snapshot lacks"
