@@ -8,6 +8,7 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.audit.outlook import Outlook
 from schedaudit.audit.uniform import UniformCluster, fewest_nodes
 from schedaudit.audit.verification import with_fixes
+from schedaudit.cluster.controllers import Controller, DaemonSet, Deployment, ReplicaSet, StatefulSet
 from schedaudit.cluster.snapshot import ClusterObject, Snapshot
 from schedaudit.cluster.update import laid_over
 
@@ -19,12 +20,20 @@ def check(
 
     `use_bounds=False` judges every workload twice, to show that judging only the affected ones changes no result.
     """
+    changes = list(changes)
     before = Outlook.recalled(snapshot, policy, now, use_bounds)
     after = before.after(laid_over(snapshot, changes))
     harmed, mended = after.since(before)
-    warnings = list(after.result.warnings)
+    warnings = [*after.result.warnings, *filter(None, map(_selector_warning, changes))]
     findings = with_fixes(harmed, after, warnings)
     return CheckResult(**dict(after.result) | {"findings": findings, "mended": mended, "warnings": warnings})
+
+
+def _selector_warning(obj: ClusterObject) -> str:
+    selector = obj.spec.selector if isinstance(obj, Deployment | StatefulSet | DaemonSet | ReplicaSet) else None
+    if isinstance(obj, Controller) and selector and not selector.compile().matches(obj.template.metadata.labels):
+        return f"{obj.ref}: its selector does not match its template's labels, so the API server will refuse it"
+    return ""
 
 
 def check_on_uniform_nodes(

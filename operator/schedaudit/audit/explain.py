@@ -70,6 +70,10 @@ def _explain(target: Pod | Workload, world: World, result: api.ExplainResult) ->
             denial = blueprint.denial or world.quotas.denial(pod.shape)
             answer.refusal, answer.assumptions = denial and denial.message, list(blueprint.assumptions)
             unknown = blueprint.unknown
+        if actor.missing() > 1:
+            answer.assumptions.append(
+                f"only the next of its {actor.missing()} missing pods is judged; `audit` places all"
+            )
         if not waiting and (isinstance(actor, DaemonSetActor) or workload.ref.kind in ("StatefulSet", "Pod")):
             replaced = (
                 actor.pods if isinstance(actor, DaemonSetActor) else [p for p in actor.pods if p.name == pod.name]

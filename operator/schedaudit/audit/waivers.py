@@ -31,7 +31,7 @@ def _offered(rule: str, victim: Workload, policy: PolicySpec, warnings: list[str
         return
     reason, until = victim.annotation(REASON).strip(), victim.annotation(UNTIL)
     if not policy.allow_waiver_annotations:
-        warnings.append(f"{ref}: {WAIVE} is ignored, since the policy does not set allowWaiverAnnotations")
+        warnings.append(f"{ref}: {WAIVE} is ignored, since the policy given does not set allowWaiverAnnotations")
     elif not reason:
         warnings.append(f"{ref}: {WAIVE} is ignored, since {REASON} gives no reason")
     elif until and parse_time(until) is None:

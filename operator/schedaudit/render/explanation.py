@@ -91,7 +91,7 @@ def _scores(screen: Screen, explanation: Explanation, verbose: bool) -> None:
         ]
         screen.table(["Node", "Total", *plugins], rows, 4, numbers=True)
         _left_out(screen, len(ranked) - len(shown))
-    if explanation.chosen_node:
+    if explanation.chosen_node and not explanation.refusal:
         screen.prose(explanation.chosen_node + _why_chosen(explanation), 2, lead="Chosen: ")
 
 

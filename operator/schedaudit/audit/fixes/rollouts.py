@@ -16,7 +16,10 @@ def is_rolling(diagnosis: Diagnosis) -> bool:
 
 def one_unavailable(obj: ClusterObject | None, name: str, waiting: int = 0) -> Candidate | None:
     """For a workload whose rollout stops no running pod before a new one starts. `waiting` old pods have no node."""
-    summary = f"Let a rollout of {name} stop one pod before its replacement starts"
+    stops = (
+        f"{waiting + 1} pods before their replacements start" if waiting else "one pod before its replacement starts"
+    )
+    summary = f"Let a rollout of {name} stop {stops}"
     if isinstance(obj, Deployment) and obj.spec.surge_and_unavailable(obj.spec.wanted)[1] <= waiting < obj.spec.wanted:
         edit = Edit(obj.ref, ("spec", "strategy", "rollingUpdate", "maxUnavailable"), waiting + 1)
         loss = "may be down" if obj.spec.wanted == waiting + 1 else f"may run {count(waiting + 1, 'pod')} short"

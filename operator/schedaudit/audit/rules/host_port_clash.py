@@ -28,5 +28,6 @@ class HostPortClash(Rule):
         holders = {diagnosis.owner_of(obstacle) for obstacle in held}
         where = diagnosis.closed_by(Cause.PORT)
         if others := [blame.owner for blame in culprits if blame.owner in holders - {victim}]:
-            return f"{doing(others, victim, 'holds', 'hold')} host port {ports}, which {victim.name} needs, on {where}"
+            who = doing([*others, *(holders & {victim})], victim, "holds", "hold")
+            return f"{who} host port {ports}, which {victim.name} needs, on {where}"
         return f"{victim.name}'s own pods hold host port {ports} on {where}: {diagnosis.why_one_more()}"

@@ -28,8 +28,9 @@ def nearest_label(requirement: Requirement, nodes: NodeTable) -> tuple[str, str]
     key, value = requirement.key, requirement.values[0] if requirement.values else None
     same_key = [label for label in real if label[0] == key]
     same_value = [label for label in real if label[1] == value and value not in ("", "true")]
-    texts = {f"{k}={v}": (k, v) for k, v in same_key or same_value or real}
-    close = get_close_matches(f"{key}={value or ''}", texts, n=1, cutoff=0 if same_key else 0.4 if same_value else 0.75)
+    texts = {f"{k}={v}".lower(): (k, v) for k, v in same_key or same_value or real}
+    written = f"{key}={value or ''}".lower()
+    close = get_close_matches(written, texts, n=1, cutoff=0 if same_key else 0.4 if same_value else 0.75)
     return texts[close[0]] if close else None
 
 

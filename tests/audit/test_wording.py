@@ -1,0 +1,30 @@
+"""What a finding says must square with its evidence."""
+
+from schedaudit.api.policy import PolicySpec
+from schedaudit.audit.check import check
+from schedaudit.audit.explain import explain
+from schedaudit.cluster.meta import Ref
+from tests.builders import NOW, audit_of, changed, decoded, deployment, node, nodes, running, snapshot_of
+
+
+def test_a_label_that_differs_only_in_case_is_the_nearest():
+    pools = node("n1", labels={"pool": "a"}), node("n2", labels={"pool": "b"})
+    (finding,) = audit_of(pools, deployment("web", nodeSelector={"pool": "A"})).findings
+    assert "the nearest real label is pool=a" in finding.summary
+
+
+def test_the_victim_is_named_among_the_holders_of_a_port_that_it_holds_too():
+    other = running(deployment("other", host_port=80, unavailable=1), "n1")
+    (finding,) = audit_of(nodes(2), other, deployment("web", 2, host_port=80), triggers=["now"]).findings
+    assert finding.summary == "other and web hold host port 80/TCP, which web needs, on 2 of 2 nodes"
+
+
+def test_explain_says_that_it_judges_one_of_several_missing_pods():
+    result = explain(snapshot_of(node("n1"), deployment("web", 3)), PolicySpec(), Ref("Deployment", "default", "web"))
+    assert result.explanations[0].assumptions == ["only the next of its 3 missing pods is judged; `audit` places all"]
+
+
+def test_check_warns_of_a_selector_that_misses_its_own_template():
+    web = changed(deployment("web"), spec={"selector": {"matchLabels": {"app": "other"}}})
+    (warning,) = check(snapshot_of(node("n1")), decoded(web), PolicySpec(), NOW).warnings
+    assert "its selector does not match its template's labels" in warning
