@@ -74,10 +74,15 @@ class ControlPlane:
     def kubectl(self, *words: str | Path, stdin: str = "", check: bool = True) -> str:
         """kubectl's standard output. With `check=False` it may fail, and its standard error is appended."""
         command = [binaries.fetch("kubectl"), f"--cache-dir={self.folder / 'kubectl'}", *words]
+        # kubectl's own wait can miss a deletion, and hang, when a StatefulSet replaces the pod within milliseconds.
+        deletes_pods = words[:2] in (("delete", "pod"), ("delete", "pods"))
+        command += ["--wait=false"] if deletes_pods else []
         env = {**os.environ, "KUBECONFIG": str(self.kubeconfig), "KUBERC": "off"}
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=env, timeout=300)
         if check and done.returncode:
             raise ControlPlaneError(f"kubectl {' '.join(map(str, words))}: {done.stderr.strip()}")
+        if deletes_pods:
+            self.settle(quiet=0)
         return done.stdout if check else done.stdout + done.stderr
 
     def service_account_kubeconfig(self, namespace: str, name: str) -> Path:
