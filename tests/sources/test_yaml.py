@@ -4,7 +4,7 @@ import json
 import subprocess
 
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
 from schedaudit.sources.yaml_values import parse_exactly, yaml_to_json
@@ -55,6 +55,9 @@ SCALARS = st.sampled_from(WORDS).filter(lambda word: "!!" not in word) | st.text
 
 @settings(derandomize=True, database=None, deadline=None, max_examples=600)
 @given(SCALARS, st.sampled_from(["k: {}", "- {}", "k: [{}, a]", "{}: v"]))
+@example("9e17", "{}: v")
+@example("9e-9", "{}: v")
+@example("11777919070991190971", "k: {}")
 def test_the_quick_parser_never_changes_a_value(scalar, frame):
     text = frame.format(scalar)
     if not text.startswith("<<"):

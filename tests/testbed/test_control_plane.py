@@ -9,7 +9,8 @@ import pytest
 from testbed import ApiError, ProgramUnavailable, Scenario, binaries, node, wait_until
 
 PARENT = """
-import time
+import signal, time
+signal.signal(signal.SIGINT, signal.default_int_handler)  # A background job starts with it ignored.
 from testbed import Supervisor
 supervisor = Supervisor()
 child = supervisor.process("child", ["sleep", "600"])

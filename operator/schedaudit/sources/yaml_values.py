@@ -22,7 +22,10 @@ _NEEDS_CARE = re.compile(r"&(?<![\w&>\"'=/]&)[^\s&]|!(?<![\w#]!)[\w!<]|\.(?i:inf
 _MAY_BE_MISREAD = re.compile(
     rb'"(?:[yYnN]|(?i:yes|no|on|off)|<<|[-+]?0[0-9_xXoObB][0-9a-fA-F_.+-]*|[-+.0-9][-+.0-9eE]*_[^"]*)"'
 )
-_FLOAT = re.compile(rb'\.(?:0(?:[,\]}]|":|$))|e(?<=[0-9]e)\+?[0-9]+(?:[,\]}]|$)')
+_FLOAT = re.compile(
+    rb'\.(?:0(?:[,\]}]|$)|[0-9]+":)|e(?<=[0-9]e)(?:\+?[0-9]+(?:[,\]}]|$)|[-+]?[0-9]+":)|[0-9]{19}(?:[,\]}]|":|$)'
+)
+"""A number that kubectl reads as a whole one or cannot hold in 64 bits, or a float that is a key."""
 _MOST_BRACKETS = 4000  # The parser takes quadratic time in the depth of brackets.
 
 _HIDDEN_CAUSES = {
