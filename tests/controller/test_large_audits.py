@@ -1,11 +1,13 @@
-"""Between whole audits of a large cluster, only what has changed is judged again."""
+"""A large cluster is audited whole once, and then in rolling steps."""
 
-from datetime import timedelta
+from dataclasses import replace
 
 import pytest
 
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit.run import audit, audit_changes
+from schedaudit.audit import verification
+from schedaudit.audit.rolling import RollingAudit
+from schedaudit.audit.run import audit
 from schedaudit.controller.auditor import LARGE_CLUSTER_NODES, LONGEST_REST, Auditor
 from schedaudit.controller.messages import Policy
 from tests.builders import NOW, decoded, deployment, nodes, running, snapshot_of, term
@@ -14,28 +16,60 @@ GUARDED = [
     running(deployment("guard", 1, repels=[term("web", "topology.kubernetes.io/zone")]), "n1"),
     deployment("web", 1),
 ]
-GIANT = deployment("giant", 1, cpu="1000")
+GIANT = deployment("giant", 1, cpu="1000", namespace="other")
+POLICY = Policy("default", "uid", 1, PolicySpec())
 
 
-def test_it_finds_what_a_whole_audit_finds_and_keeps_the_fixes_of_what_stays():
-    policy, snapshot = PolicySpec(), snapshot_of(nodes(3, zones="a"), GUARDED)
-    earlier = audit(snapshot, policy, NOW)
+def test_a_step_finds_what_a_whole_audit_finds_with_the_same_fixes():
+    snapshot = snapshot_of(nodes(3, zones="a"), GUARDED)
+    rolling = RollingAudit(snapshot, POLICY.spec, audit(snapshot, POLICY.spec, NOW))
     changed = snapshot.apply(decoded(GIANT))
-    quick = {finding.victim.name: finding for finding in audit_changes(changed, policy, NOW, earlier).findings}
-    whole = {finding.victim.name: finding for finding in audit(changed, policy, NOW).findings}
-    assert {name: (f.id, f.verdict) for name, f in quick.items()} == {n: (f.id, f.verdict) for n, f in whole.items()}
-    assert quick["web"].fixes == next(f.fixes for f in earlier.findings if f.victim.name == "web") != []
-    assert (bool(quick["giant"].fixes), bool(whole["giant"].fixes)) == (False, True)
+
+    stepped = rolling.step(changed, NOW, share=0)
+
+    assert not rolling.was_whole
+    assert {f.victim.name for f in stepped.findings if f.fixes} == {"guard", "web", "giant"}
+    assert stepped == audit(changed, POLICY.spec, NOW)
+
+
+def test_the_round_gives_fixes_to_findings_that_the_budget_left_without(monkeypatch):
+    snapshot = snapshot_of(nodes(3, zones="a"), GUARDED, GIANT)
+    with monkeypatch.context() as patch:
+        patch.setattr(verification, "_BUDGET", 0)
+        rolling = RollingAudit(snapshot, POLICY.spec, audit(snapshot, POLICY.spec, NOW))
+
+    steps = [rolling.step(snapshot, NOW, share=0.34) for _ in range(3)]
+
+    assert [sum(bool(f.fixes) for f in step.findings) for step in steps] == [2, 3, 3]
+    assert (rolling.stale, steps[-1]) == (0, audit(snapshot, POLICY.spec, NOW))
 
 
 @pytest.mark.parametrize(("size", "is_whole"), [(3, True), (LARGE_CLUSTER_NODES, False)])
-def test_a_whole_audit_follows_a_partial_one(size, is_whole):
-    auditor, policy, snapshot = Auditor(), Policy("default", "uid", 1, PolicySpec()), snapshot_of(nodes(size))
-    auditor.run(policy, snapshot, {}, NOW)
+def test_it_comes_to_rest_after_a_change(size, is_whole):
+    auditor, snapshot = Auditor(), snapshot_of(nodes(size))
+    auditor.run(POLICY, snapshot, {}, NOW)
     assert auditor.due == NOW + LONGEST_REST
-    changed = snapshot.apply(decoded(GIANT))
-    assert [victim.name for victim in auditor.run(policy, changed, {}, NOW).drafts] == ["giant"]
-    assert (auditor.due == NOW + LONGEST_REST) == is_whole
-    later = auditor.due + timedelta(seconds=1)
-    auditor.run(policy, changed, {}, later)
-    assert auditor.due == later + LONGEST_REST
+    changed, now = snapshot.apply(decoded(GIANT)), NOW
+    assert [victim.name for victim in auditor.run(POLICY, changed, {}, now).drafts] == ["giant"]
+    assert (auditor.was_whole, auditor.due == now + LONGEST_REST) == (is_whole, is_whole)
+    for _ in range(25):
+        now = auditor.due
+        auditor.run(POLICY, changed, {}, now)
+    assert auditor.due == now + LONGEST_REST
+
+
+def test_no_policy_costs_another_a_whole_audit():
+    policies = {Auditor(): POLICY, Auditor(): replace(POLICY, spec=PolicySpec(triggers=["now"]))}
+    snapshot = snapshot_of(nodes(LARGE_CLUSTER_NODES))
+    for state in (snapshot, snapshot.apply(decoded(GIANT))):
+        for auditor, policy in policies.items():
+            auditor.run(policy, state, {}, NOW)
+    assert [auditor.was_whole for auditor in policies] == [False, False]
+
+
+def test_a_standby_that_takes_over_seeks_the_fixes_at_once():
+    auditor, snapshot = Auditor(), snapshot_of(nodes(LARGE_CLUSTER_NODES), GIANT)
+    outcomes = [
+        auditor.run(replace(POLICY, spec=PolicySpec(suggest_fixes=leads)), snapshot, {}, NOW) for leads in (False, True)
+    ]
+    assert [b'"patches"' in outcome.findings[0] for outcome in outcomes] == [False, True]

@@ -14,6 +14,7 @@ from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.survey import Hazard
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.workload import Workload
+from schedaudit.rehearsal.shortage import Shortage
 from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.rehearsal.world import World
 from schedaudit.scheduler.message import filter_message
@@ -53,6 +54,16 @@ def from_hazard(rule: Rule, hazard: Hazard, world: World) -> Finding:
     )
 
 
+def sketch(rule: Rule, shortage: Shortage) -> Finding:
+    return _finding(rule, shortage.victim, (), 0, shortage.actor.world, summary=rule.title, **_extent(shortage))
+
+
+def _extent(shortage: Shortage) -> dict[str, Any]:
+    trigger = shortage.occasion.trigger
+    verdict = Verdict.BLOCKING if trigger is Trigger.NOW else Verdict.LATENT
+    return {"verdict": verdict, "triggers": [trigger], "missing_pods": shortage.missing}
+
+
 def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Finding:
     shortage, victim = diagnosis.shortage, diagnosis.victim
     blames, denial, occasion = rule.culprits(diagnosis), shortage.denial, shortage.occasion
@@ -74,9 +85,7 @@ def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Fin
         blames,
         unlisted(diagnosis, blames),
         diagnosis.world,
-        verdict=Verdict.BLOCKING if occasion.trigger is Trigger.NOW else Verdict.LATENT,
-        triggers=[occasion.trigger],
-        missing_pods=shortage.missing,
+        **_extent(shortage),
         summary=rule.summary(diagnosis, blames),
         scheduler_message=None if denial or diagnosis.shape.spec.node_name else filter_message(diagnosis.feasibility),
         refusal=denial.message if denial else None,

@@ -1,11 +1,10 @@
 """What a snapshot lacks, said as warnings."""
 
 from collections.abc import Iterator
-from functools import partial
 
 from schedaudit.audit.wording import listing
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.snapshot import Scope, Snapshot
+from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.rehearsal.unknowns import may_be_partial
 from schedaudit.scheduler.placement import Placement
 
@@ -18,11 +17,11 @@ def missing_nodes(placement: Placement) -> list[str]:
     if not may_be_partial(snapshot) or not known:
         return []
 
-    def absent_in(scope: Scope) -> set[str]:
-        return {pod.node for pod in scope.table(Pod).values() if pod.node not in known and pod.phase == "Running"}
+    def absent_in(namespace: str) -> list[str]:
+        pods = snapshot.table(Pod, namespace).values()
+        return [pod.node for pod in pods if pod.node not in known and pod.phase == "Running"]
 
-    absent = (scope.derived(missing_nodes, partial(absent_in, scope), known) for scope in snapshot.scopes.values())
-    return sorted({name for names in absent for name in names} - {""})
+    return sorted({name for names in snapshot.gathered(missing_nodes, absent_in).values() for name in names} - {""})
 
 
 def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str]) -> Iterator[str]:

@@ -4,7 +4,7 @@ Pods are not vertices, and two workloads meet only through a shared vertex, so i
 A workload's vertex is its Ref; any other is a tuple that starts with its kind.
 """
 
-from collections.abc import Collection, Hashable, Iterator
+from collections.abc import Collection, Hashable, Iterable, Iterator
 from typing import TYPE_CHECKING, Any
 
 import networkx as nx
@@ -33,11 +33,12 @@ def build_graph(snapshot: Snapshot) -> Graph:
         return graph_of(placement)
 
 
-def graph_of(placement: Placement, namespaces: Collection[str] | None = None) -> Graph:
-    """Only workloads that take part in some relation are in it: with `namespaces`, theirs and those that reach afar."""
+def graph_of(placement: Placement, subjects: Collection[Workload] | None = None) -> Graph:
+    """Only workloads that take part in some relation are in it: with `subjects`, they and those that may repel them."""
     graph, terms = Graph(), TermIndex()
     snapshot = placement.snapshot
-    members = [(w.ref, shape) for w in _members(snapshot, namespaces) for shape in shapes_of(w, snapshot)]
+    workloads = Workloads(snapshot) if subjects is None else _with_repellers(subjects, snapshot)
+    members = [(workload.ref, shape) for workload in workloads for shape in shapes_of(workload, snapshot)]
     for ref, shape in members:
         for relation, own in ((REPELS, shape.anti_affinity), (NEEDS, shape.affinity)):
             for term in own:
@@ -57,11 +58,12 @@ def graph_of(placement: Placement, namespaces: Collection[str] | None = None) ->
     return graph
 
 
-def _members(snapshot: Snapshot, namespaces: Collection[str] | None) -> Iterator[Workload]:
-    workloads = Workloads(snapshot)
-    for name in filter(None, sorted(snapshot.scopes)):
-        is_wanted = namespaces is None or name in namespaces
-        yield from workloads.in_namespace(name) if is_wanted else outward(name, workloads)
+def _with_repellers(subjects: Collection[Workload], snapshot: Snapshot) -> Iterable[Workload]:
+    workloads, found = Workloads(snapshot), dict.fromkeys(subjects)
+    near = {name: workloads.in_namespace(name) for name in sorted({subject.ref.namespace for subject in subjects})}
+    for group in (outward(workloads) | near).values():
+        found |= {w: None for w in group if any(shape.anti_affinity for shape in shapes_of(w, snapshot))}
+    return found
 
 
 def _link(graph: Graph, ref: Ref, relation: str, vertex: tuple[Any, ...], label: str) -> None:

@@ -38,8 +38,11 @@ class Case:
 
 
 class Judgement:
-    def __init__(self, placement: Placement, policy: PolicySpec, now: datetime, use_bounds: bool = True) -> None:
+    def __init__(
+        self, placement: Placement, policy: PolicySpec, now: datetime, use_bounds: bool, is_sketch: bool
+    ) -> None:
         self._policy = policy
+        self._is_sketch = is_sketch
         self._profiles = Profiles(policy.scheduler_configuration)
         self.rehearsal = Rehearsal(placement, self._profiles, use_bounds)
         self._world = self.rehearsal.world
@@ -53,6 +56,11 @@ class Judgement:
         self.in_scope: set[Ref] = set()
         self.cases: dict[str, Case] = {}
         """By the finding's id."""
+        self.sketches: list[Finding] = []
+        """The Blocking and Latent findings with every possible trigger, whether certain or not.
+
+        A fix's trial needs no more. With `is_sketch` they are the result, and lack their evidence too.
+        """
 
     def run(self, victims: Collection[Ref] | None = None, progress: Progress | None = None) -> AuditResult:
         world, placement = self._world, self._world.placement
@@ -66,7 +74,7 @@ class Judgement:
             for shortage in self.rehearsal.shortages(active, triggers, progress):
                 self._note(shortage)
             for case in self.cases.values():
-                self._conclude(case, may_be_certain=not absent)
+                self._conclude(case, may_be_certain=not absent and not self._is_sketch)
             skipped = self.rehearsal.skipped + self._failures
         else:
             skipped = [(workload, Trigger.NOW, gaps.NO_NODES) for workload in active]
@@ -122,6 +130,8 @@ class Judgement:
         rule = rule_for(diagnosis)
         if rule.name not in self._rules or deliberate.will_pass(diagnosis, rule, self._clock):
             return None
+        if self._is_sketch:
+            return findings.sketch(rule, shortage)
         new_nodes = autoscaled or self._growth.by_hand(shortage, overdue)
         return findings.from_diagnosis(rule, diagnosis, new_nodes)
 
@@ -134,10 +144,9 @@ class Judgement:
                 case.victim, shortage.occasion, shortage.involved
             ):
                 certain[trigger] = finding
-        seen = certain or {shortage.occasion.trigger: finding for shortage, finding in reversed(case.sightings)}
-        triggers = [trigger for trigger in Trigger if trigger in seen]
-        case.finding = seen[triggers[0]]
-        case.finding.certain, case.finding.triggers = bool(certain), triggers
+        possible = {shortage.occasion.trigger: finding for shortage, finding in reversed(case.sightings)}
+        self.sketches.append(_speaking_for(possible, is_certain=False))
+        case.finding = _speaking_for(certain or possible, bool(certain))
 
     def _survey(self, subjects: list[Workload], warnings: list[str]) -> None:
         survey = Survey(self._world, subjects, self._short_now, self._clock)
@@ -149,8 +158,14 @@ class Judgement:
                     if findings.finding_id(hazard.victim.ref, rule.name) not in self.cases:
                         finding = findings.from_hazard(rule, hazard, self._world)
                         self.cases[finding.id] = Case(hazard.victim, finding)
+                        self.sketches += [] if finding.verdict is Verdict.POTENTIAL else [finding]
             except Exception as error:
                 warnings.append(f"the rule {rule.name} failed, and its findings are missing: {error!r}")
+
+
+def _speaking_for(seen: dict[Trigger, Finding], is_certain: bool) -> Finding:
+    triggers = [trigger for trigger in Trigger if trigger in seen]
+    return seen[triggers[0]].model_copy(update={"certain": is_certain, "triggers": triggers})
 
 
 def worst_first(finding: Finding) -> tuple[object, ...]:

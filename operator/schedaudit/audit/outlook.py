@@ -1,12 +1,14 @@
 """An outlook is a snapshot's whole audit, kept so that a changed snapshot's costs only what the change affects."""
 
+from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
-from schedaudit.api.findings import AuditResult
+from schedaudit.api.findings import AuditResult, Finding, Skipped
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit.affected import Affected, Edits, affected, edits_between
+from schedaudit.audit.affected import Affected, affected
 from schedaudit.audit.comparison import Comparison, compare
+from schedaudit.audit.edits import Edits, edits_between
 from schedaudit.audit.judgement import Case, Judgement, worst_first
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.snapshot import Snapshot
@@ -17,6 +19,8 @@ from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.profiles import Profiles
 
 _NO_BEARING = {"suggest_fixes", "grace_period", "alerts", "admission", "hide_other_namespaces", "reports"}
+_LONGEST_MEMORY = 100
+"""In snapshots. An outlook that nobody asks for any more would keep an old cluster alive."""
 
 
 @dataclass(frozen=True)
@@ -27,16 +31,21 @@ class Outlook:
     use_bounds: bool
     result: AuditResult
     """Without fixes."""
+    sketches: list[Finding]
+    """Its Blocking and Latent findings, as `Judgement.sketches` has them."""
     footprint: Footprint
     questions: int
     """The work that it took; see `World.questions`."""
-    in_scope: set[Ref]
+    in_scope: dict[str, frozenset[Ref]]
+    """By namespace."""
     cases: dict[str, Case]
     """Of the workloads that were judged in making this outlook."""
     rejudged: set[Ref] | None = None
     """Those workloads, where they are not all."""
     is_complete: bool = True
     """Whether the result covers all the policy's workloads."""
+    is_sketch: bool = False
+    """Whether its findings are only sketches, and those of the outlooks after it."""
 
     @staticmethod
     def of(
@@ -46,61 +55,81 @@ class Outlook:
         use_bounds: bool = True,
         victims: set[Ref] | None = None,
         progress: Progress | None = None,
+        is_sketch: bool = False,
     ) -> "Outlook":
         with Placement.of(snapshot) as placement:
-            judgement = Judgement(placement, policy, now, use_bounds)
+            judgement = Judgement(placement, policy, now, use_bounds, is_sketch)
             result = judgement.run(victims, progress)
-        result.skipped.sort(key=lambda skipped: (skipped.subject.namespace, skipped.subject.ref))
-        rehearsal = judgement.rehearsal
+        result.skipped.sort(key=_by_subject)
         return Outlook(
             snapshot,
             policy,
             now,
             use_bounds,
             result,
-            rehearsal.footprint,
-            rehearsal.world.questions,
-            judgement.in_scope,
+            judgement.sketches,
+            judgement.rehearsal.footprint,
+            judgement.rehearsal.world.questions,
+            _by_namespace(judgement.in_scope),
             judgement.cases,
             rejudged=victims,
             is_complete=victims is None,
+            is_sketch=is_sketch,
         )
 
     @staticmethod
-    def recalled(snapshot: Snapshot, policy: PolicySpec, now: datetime, use_bounds: bool = True) -> "Outlook":
+    def recalled(
+        snapshot: Snapshot, policy: PolicySpec, now: datetime, use_bounds: bool = True, also: Collection[Ref] = ()
+    ) -> "Outlook":
         """From the last audit of this snapshot or a related one under this policy, where there is one."""
-        known: Outlook | None = snapshot.caches.get(Outlook, {}).get(_key(policy)) if use_bounds else None
-        if known is None or not known._holds_at(now):
+        known = Outlook.last(snapshot, policy) if use_bounds else None
+        if known is None or now.timestamp() < known.now.timestamp():
             return Outlook.of(snapshot, policy, now, use_bounds).remembered()
-        return replace(known, policy=policy, now=now).after(snapshot)
+        return replace(known, policy=policy, now=now).after(snapshot, also)
+
+    @staticmethod
+    def last(snapshot: Snapshot, policy: PolicySpec) -> "Outlook | None":
+        known: tuple[int, Outlook] | None = snapshot.caches.get(Outlook, {}).get(_key(policy))
+        return known[1] if known else None
 
     def remembered(self) -> "Outlook":
-        """Only one snapshot's outlooks are kept, or each would keep an old cluster alive."""
-        kept = self.snapshot.caches.get(Outlook, {})
-        kept = {key: other for key, other in kept.items() if other.snapshot is self.snapshot}
-        self.snapshot.caches[Outlook] = kept | {_key(self.policy): replace(self, cases={})}
+        kept: dict[str, tuple[int, Outlook]] = self.snapshot.caches.get(Outlook, {})
+        if all(other.snapshot is not self.snapshot for _, other in kept.values()):
+            kept = {key: (age + 1, other) for key, (age, other) in kept.items() if age < _LONGEST_MEMORY}
+        self.snapshot.caches[Outlook] = kept | {_key(self.policy): (0, replace(self, cases={}))}
         return self
 
-    def _holds_at(self, now: datetime) -> bool:
-        until = self.result.valid_until
-        return self.now.timestamp() <= now.timestamp() and (until is None or now.timestamp() < until.timestamp())
+    def as_sketch(self) -> "Outlook":
+        return replace(self, result=self.result.model_copy(update={"findings": self.sketches}), is_sketch=True)
 
-    def after(self, snapshot: Snapshot) -> "Outlook":
-        """The outlook of a changed snapshot."""
-        if snapshot is self.snapshot:
+    def of_some(self, snapshot: Snapshot, victims: set[Ref] | None) -> "Outlook":
+        """Judges some workloads of another snapshot, or all, in the same way."""
+        return Outlook.of(snapshot, self.policy, self.now, self.use_bounds, victims, is_sketch=self.is_sketch)
+
+    def after(self, snapshot: Snapshot, also: Collection[Ref] = ()) -> "Outlook":
+        """The outlook of a changed snapshot. The workloads in `also` are judged again whatever has changed."""
+        until = self.result.valid_until
+        has_expired = until is not None and until.timestamp() <= self.now.timestamp()
+        if snapshot is self.snapshot and not also and not has_expired:
             return replace(self, rejudged=set())
         # A drain or a lost zone moves the pods of many workloads at once, so that any may be in another's way.
         is_local = self.use_bounds and self.result.nodes and set(self.policy.triggers) <= set(DEFAULT_TRIGGERS)
         edits = edits_between(self.snapshot, snapshot) if is_local else None
         if edits is None:
-            return Outlook.of(snapshot, self.policy, self.now, self.use_bounds)
+            return self.of_some(snapshot, None)
         victims, lost = self._affected(edits, snapshot)
+        victims.update(also, self._resting_on_the_clock() if has_expired else ())
         while True:
             victims = self.footprint.with_partners(victims)
-            part = Outlook.of(snapshot, self.policy, self.now, victims=victims)
+            part = self.of_some(snapshot, victims)
             if (wider := part.footprint.with_partners(victims)) == victims:
-                return self._updated(part, victims, lost)
+                return self._updated(part, victims, lost, None if has_expired else until)
             victims = wider
+
+    def _resting_on_the_clock(self) -> set[Ref]:
+        """Only waiting pods, shortages and waivers have an age that matters."""
+        short = self.footprint.margins.narrower_than(1, without_own=False)
+        return {*self.footprint.moves, *short, *(finding.victim.ref for finding in self.result.findings)}
 
     def _affected(self, edits: Edits, snapshot: Snapshot) -> Affected:
         with Placement.of(snapshot) as placement:
@@ -108,22 +137,26 @@ class Outlook:
             list(rehearsal.shortages((), [Trigger.NOW]))
             return affected(edits, self.snapshot, self.footprint, placement, rehearsal.footprint)
 
-    def _updated(self, part: "Outlook", victims: set[Ref], lost: int) -> "Outlook":
-        old, new = self.result, part.result
-        in_scope = (self.in_scope - victims) | part.in_scope
+    def _updated(self, part: "Outlook", victims: set[Ref], lost: int, until: datetime | None) -> "Outlook":
+        def merged(old: list[Finding], new: list[Finding]) -> list[Finding]:
+            return sorted([finding for finding in old if finding.victim.ref not in victims] + new, key=worst_first)
+
+        old, new, in_scope = self.result, part.result, dict(self.in_scope)
+        for name, refs in _by_namespace(victims).items():
+            if remaining := (in_scope.pop(name, frozenset()) - refs) | part.in_scope.get(name, frozenset()):
+                in_scope[name] = remaining
+        workloads = sum(map(len, in_scope.values()))
         skipped = [skipped for skipped in old.skipped if skipped.subject.ref not in victims] + new.skipped
         named = set(map(str, victims))
         warnings = [warning for warning in old.warnings if warning.partition(": ")[0] not in named] + new.warnings
         result = new.model_copy(
             update={
-                "findings": sorted(
-                    [f for f in old.findings if f.victim.ref not in victims] + new.findings, key=worst_first
-                ),
-                "skipped": sorted(skipped, key=lambda skipped: (skipped.subject.namespace, skipped.subject.ref)),
-                "judged": len(in_scope) - len({each.subject.ref for each in skipped if each.trigger is None}),
-                "workloads": len(in_scope),
+                "findings": merged(old.findings, new.findings),
+                "skipped": sorted(skipped, key=_by_subject),
+                "judged": workloads - len({each.subject.ref for each in skipped if each.trigger is None}),
+                "workloads": workloads,
                 "warnings": list(dict.fromkeys(warnings)),
-                "valid_until": min(filter(None, (old.valid_until, new.valid_until)), default=None),
+                "valid_until": min(filter(None, (until, new.valid_until)), default=None),
             }
         )
         return replace(
@@ -131,6 +164,7 @@ class Outlook:
             is_complete=True,
             in_scope=in_scope,
             result=result,
+            sketches=merged(self.sketches, part.sketches),
             footprint=self.footprint.updated(part.footprint, victims, lost),
         )
 
@@ -149,3 +183,14 @@ class Outlook:
 
 def _key(policy: PolicySpec) -> str:
     return policy.model_dump_json(exclude=_NO_BEARING)
+
+
+def _by_subject(skipped: Skipped) -> tuple[str, Ref]:
+    return skipped.subject.namespace, skipped.subject.ref
+
+
+def _by_namespace(refs: Iterable[Ref]) -> dict[str, frozenset[Ref]]:
+    grouped: dict[str, list[Ref]] = {}
+    for ref in refs:
+        grouped.setdefault(ref.namespace, []).append(ref)
+    return {name: frozenset(members) for name, members in grouped.items()}

@@ -25,14 +25,14 @@ def selectors_of(shape: Shape) -> list[PodSelector]:
     return [term.pods for term in terms] + [spread.pods for spread in shape.hard_spreads + shape.soft_spreads]
 
 
-def outward(namespace: str, workloads: Workloads) -> list[Workload]:
-    """Those of a namespace that can have relations in another."""
+def outward(workloads: Workloads) -> dict[str, list[Workload]]:
+    """By namespace, those that can have relations in another."""
 
     def looks_out(workload: Workload) -> bool:
-        shapes = shapes_of(workload, workloads.snapshot)
+        shapes, namespace = shapes_of(workload, workloads.snapshot), workload.ref.namespace
         return any(s.demands.ports or any(pods.leaves(namespace) for pods in selectors_of(s)) for s in shapes)
 
-    return workloads.those(namespace, outward, looks_out)
+    return workloads.those(outward, looks_out)
 
 
 def _differs(old: Shape, new: Shape) -> bool:

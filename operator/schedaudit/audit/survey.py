@@ -45,7 +45,7 @@ class Survey:
     def graph(self) -> "Graph":
         from schedaudit.audit.graph import graph_of  # networkx is slow to import.
 
-        return graph_of(self.world.placement, {workload.ref.namespace for workload in self.subjects})
+        return graph_of(self.world.placement, self.subjects)
 
     @cached_property
     def census(self) -> Census:

@@ -22,6 +22,8 @@ NOT_SOUGHT = (
 )
 _BUDGET = 15_000
 """In questions of where a pod fits, on a small cluster: a few seconds."""
+_OVERHEAD = 50
+"""What a trial costs before its first question."""
 _OF_A_STRATEGY = (Way.ONE_UNAVAILABLE, Way.RECREATE)
 
 
@@ -90,8 +92,8 @@ class _Verifier:
         )
         is_whole = (policy.namespaces, policy.workloads) == (whole.namespaces, whole.workloads)
         if asked.is_complete and is_whole and not policy.rules.include and not policy.rules.exclude:
-            return replace(asked, policy=whole)
-        return Outlook.of(self._snapshot, whole, asked.now, asked.use_bounds)
+            return replace(asked, policy=whole).as_sketch()
+        return Outlook.recalled(self._snapshot, whole, asked.now, asked.use_bounds).remembered().as_sketch()
 
     @cached_property
     def _shortages(self) -> dict[Ref, list[Finding]]:
@@ -111,7 +113,7 @@ class _Verifier:
             return
         before = self._before
         patched = laid_over(self._snapshot, (draft.wanted for _, trial in trials.values() for draft in trial.drafts))
-        after = Outlook.of(patched, before.policy, before.now, victims=set(trials))
+        after = before.of_some(patched, set(trials))
         doubtful = {ref for o in (before, after) for group in o.footprint.entangled for ref in group}
         doubtful |= shortages_by_victim(after.result.findings).keys() | after.unjudged
         for ref, (finding, trial) in trials.items():
@@ -155,7 +157,7 @@ class _Verifier:
         if key not in self._aftermaths:
             aftermath = self._aftermaths[key] = Aftermath(trial, self._before)
             size = self._before.result
-            self._left -= (aftermath.questions + size.workloads / 50) * (1 + size.nodes / 1000)
+            self._left -= (aftermath.questions + len(size.findings) + _OVERHEAD) * (1 + size.nodes / 10_000)
         return trial, self._aftermaths[key].failing(finding, self._shortages.get(victim, []))
 
 

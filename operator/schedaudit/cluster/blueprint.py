@@ -1,5 +1,7 @@
 """From a template to the pod that the scheduler would see: the controller's additions, then admission."""
 
+import weakref
+
 from msgspec.structs import replace
 
 from schedaudit.cluster import injection
@@ -49,7 +51,7 @@ class Blueprint:
     """How a workload's next pods will look. With a denial, `spec` is as far as admission got."""
 
     def __init__(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
-        self._workload = workload
+        self._workload: Workload = weakref.proxy(workload)  # It holds the blueprint, and a cycle would outlive both.
         self._shapes: dict[tuple[str | None, int | None, str], Shape] = {}
         self.labels = template.metadata.labels
         self.spec = template.spec

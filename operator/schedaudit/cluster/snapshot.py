@@ -1,7 +1,7 @@
 """The snapshot: an immutable view of a cluster, and a record of what it covers."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from operator import is_not
 from typing import Any, NamedTuple, TypeVar
@@ -16,6 +16,7 @@ Table = Mapping[str, Any]
 _O = TypeVar("_O", bound=ClusterObject)
 _T = TypeVar("_T")
 _EMPTY: Table = {}
+_SETTING_KINDS = ("Namespace", "Node", "PriorityClass", "RuntimeClass")
 LATEST_VERSION = (1, 34, 3)
 
 
@@ -42,12 +43,18 @@ class Deletion(NamedTuple):
 class Scope:
     """The objects of one namespace, or the cluster-scoped ones. A change replaces the scopes that it touches."""
 
-    __slots__ = ("_derived", "name", "tables")
+    __slots__ = ("_derived", "_revised", "name", "tables")
 
     def __init__(self, name: str, tables: dict[str, Table]) -> None:
         self.name = name
         self.tables = tables
         self._derived: dict[object, tuple[tuple[object, ...], Any]] = {}
+        self._revised: dict[object, tuple[tuple[object, ...], Any]] = {}
+
+    def successor(self, tables: dict[str, Table]) -> "Scope":
+        scope = Scope(self.name, tables)
+        scope._revised = self._revised  # Shared, as this scope may yet be the first to be asked.
+        return scope
 
     def table(self, model: type[_O]) -> Mapping[str, _O]:
         return self.tables.get(model.__name__, _EMPTY)
@@ -58,6 +65,18 @@ class Scope:
         if known is None or (inputs and any(map(is_not, known[0], inputs))):
             known = self._derived[key] = (inputs, build())
         return known[1]
+
+    def revised(self, key: object, revise: Callable[[_T | None], _T], *inputs: object) -> _T:
+        """Like `derived`, but `revise` is given what it made for an earlier version of the scope, if anything."""
+
+        def build() -> _T:
+            earlier = self._revised.get(key)
+            value = revise(earlier[1] if earlier and not any(map(is_not, earlier[0], inputs)) else None)
+            self._revised = dict(self._revised) if earlier else self._revised
+            self._revised[key] = inputs, value
+            return value
+
+        return self.derived(key, build, *inputs)
 
 
 class Snapshot:
@@ -94,8 +113,9 @@ class Snapshot:
             return self
         scopes = dict(self.scopes)
         for (namespace, kind), table in edited.items():
-            tables = (scopes[namespace].tables if namespace in scopes else {}) | {kind: table}
-            scopes[namespace] = Scope(namespace, {kind: objects for kind, objects in tables.items() if objects})
+            scope = scopes.get(namespace) or Scope(namespace, {})
+            tables = scope.tables | {kind: table}
+            scopes[namespace] = scope.successor({kind: objects for kind, objects in tables.items() if objects})
             if namespace and not scopes[namespace].tables:
                 del scopes[namespace]
         return Snapshot(scopes, self.coverage, self.caches)
@@ -110,6 +130,21 @@ class Snapshot:
         """The objects of one kind and namespace, by name. It stays the same object until one of them changes."""
         scope = self.scopes.get(namespace)
         return scope.table(model) if scope else _EMPTY
+
+    def gathered(self, question: Hashable, in_namespace: Callable[[str], list[_T]]) -> dict[str, list[_T]]:
+        """The answers that are not empty, by namespace in order. Only changed namespaces are asked again.
+
+        An answer may rest on its namespace, on the coverage and on the `_SETTING_KINDS`.
+        """
+        basis = [self.coverage, *(self.scope("").tables.get(kind) for kind in _SETTING_KINDS)]
+        known: tuple[list[object], dict[str, Scope], dict[str, list[_T]]] | None = self.caches.get(question)
+        _, scopes, answers = known if known and not any(map(is_not, known[0], basis)) else ([], {}, {})
+        if scopes is not self.scopes:
+            changed = {name for name, _ in scopes.items() ^ self.scopes.items()} - {""}
+            answers = answers | {name: in_namespace(name) if name in self.scopes else [] for name in changed}
+            answers = {name: answers[name] for name in sorted(answers) if answers[name]}
+            self.caches[question] = basis, self.scopes, answers
+        return answers
 
     def every(self, model: type[_O]) -> Iterator[_O]:
         return self.all(model.__name__)

@@ -1,7 +1,7 @@
 """Workloads: each pod's highest owner whose controller is modelled."""
 
 from collections.abc import Callable, Hashable, Iterator
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 from schedaudit.cluster.annotations import HELM_HOOK
@@ -22,7 +22,7 @@ from schedaudit.cluster.controllers import (
 from schedaudit.cluster.meta import Origin, Owner, Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import PodTemplate
-from schedaudit.cluster.policies import Namespace, PriorityClass, RuntimeClass
+from schedaudit.cluster.policies import Event, LimitRange, Namespace, PriorityClass, RuntimeClass
 from schedaudit.cluster.revision import same_template
 from schedaudit.cluster.snapshot import Scope, Snapshot
 
@@ -45,7 +45,7 @@ class Workload:
         self.horizontal_autoscaler: HorizontalPodAutoscaler | None = None
         self.vertical_autoscaler: VerticalPodAutoscaler | None = None
         self.derived: dict[object, Any] = {}
-        """For later layers to remember what follows from the workload's own namespace."""
+        """For later layers to remember what follows from its parts, and from what admits its pods."""
 
     def __repr__(self) -> str:
         return f"Workload({self.ref})"
@@ -101,6 +101,18 @@ class Workload:
             known = self.is_of_observed_revision(pod)
         return (controller.previous_template or controller.template) if known else None
 
+    @property
+    def parts(self) -> tuple[object, ...]:
+        autoscalers = self.horizontal_autoscaler, self.vertical_autoscaler
+        return self.obj, self.pods, self.finished_pods, self.replica_sets, self.jobs, autoscalers
+
+    @cached_property
+    def has_witness(self) -> bool:
+        """Whether a pod of its own shows what webhooks add. Otherwise that is inferred from its namespace."""
+        if self.controller:
+            return any(map(self.template_of, self.pods or self.finished_pods))
+        return all(pod.phase == "Running" for pod in self.pods)
+
     def is_of_observed_revision(self, pod: Pod) -> bool:
         """Whether a pod is of the newest revision that its StatefulSet's or DaemonSet's controller has seen."""
         if isinstance(self.obj, StatefulSet):
@@ -113,7 +125,7 @@ class Workload:
 
 
 class _Namespace:
-    def __init__(self, scope: Scope) -> None:
+    def __init__(self, scope: Scope, earlier: "_Namespace | None") -> None:
         self.workloads: dict[Ref, Workload] = {}
         self.by_owner: dict[tuple[str, str, str], Workload] = {}
         """By group, kind and name: workloads, and their ReplicaSets and Jobs."""
@@ -136,8 +148,18 @@ class _Namespace:
             target = vertical.spec.target_ref
             if sized := self.by_owner.get(("batch" if "Job" in target.kind else "apps", target.kind, target.name)):
                 sized.vertical_autoscaler = vertical
+        if earlier:
+            self._keep_unchanged(earlier.workloads)
         self.meant_to_run = list(filter(_is_meant_to_run, self.workloads.values()))
-        self.answers: dict[Hashable, list[Workload]] = {}
+
+    def _keep_unchanged(self, earlier: dict[Ref, Workload]) -> None:
+        """An unchanged workload stays the same object, with all that was derived from it."""
+        kept = {ref: old for ref, new in self.workloads.items() if (old := earlier.get(ref)) and old.parts == new.parts}
+        changed = (each for side in (earlier, self.workloads) for ref, each in side.items() if ref not in kept)
+        if any(workload.controller and workload.has_witness for workload in changed):
+            kept = {ref: workload for ref, workload in kept.items() if workload.has_witness}
+        self.workloads |= kept
+        self.by_owner = {key: self.workloads[workload.ref] for key, workload in self.by_owner.items()}
 
     def _register(self, workload: Workload) -> Workload:
         ref = workload.ref
@@ -194,7 +216,8 @@ class Workloads:
             snapshot, scope = self.snapshot, self.snapshot.scope(name)
             # What is remembered of a workload's next pod also rests on these.
             inputs = snapshot.table(PriorityClass), snapshot.table(RuntimeClass), snapshot.coverage
-            self._namespaces[name] = scope.derived(_Namespace, lambda: _Namespace(scope), *inputs)
+            own = scope.table(LimitRange), scope.table(Event)
+            self._namespaces[name] = scope.revised(_Namespace, partial(_Namespace, scope), *inputs, *own)
         return self._namespaces[name]
 
     def get(self, ref: Ref) -> Workload | None:
@@ -210,12 +233,9 @@ class Workloads:
             return []
         return self._namespace(name).meant_to_run
 
-    def those(self, namespace: str, question: Hashable, holds: Callable[[Workload], object]) -> list[Workload]:
-        """Those of `in_namespace` of which something holds, remembered until the namespace changes."""
-        workloads, answers = self.in_namespace(namespace), self._namespace(namespace).answers
-        if workloads and question not in answers:
-            answers[question] = list(filter(holds, workloads))
-        return answers[question] if workloads else []
+    def those(self, question: Hashable, holds: Callable[[Workload], object]) -> dict[str, list[Workload]]:
+        """By namespace, those of which something holds, remembered until their namespace changes."""
+        return self.snapshot.gathered(question, lambda name: list(filter(holds, self.in_namespace(name))))
 
     def __iter__(self) -> Iterator[Workload]:
         for name in sorted(self.snapshot.scopes):

@@ -85,10 +85,11 @@ class AuditLoop:
             wanted = policy if assignment.epoch.term else _without_fixes(policy)
             outcomes[policy] = auditor.run(wanted, snapshot, self._store.undecodable, datetime.now(UTC))
             seconds.append(time.monotonic() - started)
+        if self._warm_up:
+            with contextlib.suppress(Exception):  # The queries will fail alike, and say so.
+                self._warm_up(snapshot)
+        _collect_garbage(everywhere=all(auditor.was_whole for auditor in self._auditors.values()))
         if self._responders:
-            if self._warm_up:
-                with contextlib.suppress(Exception):  # The queries will fail alike, and say so.
-                    self._warm_up(snapshot)
             self._responders.replace(snapshot)
         self._pipe.send(AuditsEnded(assignment.epoch, outcomes, seconds, _object_counts(snapshot)))
 
@@ -96,6 +97,14 @@ class AuditLoop:
         self._clock_due = time.monotonic() + max(min(dues, default=math.inf), LONGEST_DELAY_SECONDS)
         if assignment.epoch.term is None:
             self._rest_until = time.monotonic() + min(sum(seconds) * STANDBY_REST_FACTOR, LONGEST_STANDBY_REST_SECONDS)
+
+
+def _collect_garbage(everywhere: bool) -> None:
+    """A collection writes to every page that it visits, and so copies those that a responder shares."""
+    if everywhere:
+        gc.unfreeze()
+    gc.collect()
+    gc.freeze()
 
 
 def _without_fixes(policy: Policy) -> Policy:
@@ -115,7 +124,7 @@ def main(pipe_descriptor: int, door_descriptor: int) -> None:
     # The kopf process shuts down in order, and then ends this one.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
-    gc.set_threshold(100_000, 5, 2)  # The snapshot is large and has no cycles, so frequent collections find nothing.
+    gc.set_threshold(100_000, 5, 100)  # The snapshot is large and has no cycles, and each audit ends with a collection.
     pipe = Connection(pipe_descriptor)
     with contextlib.suppress(EOFError, ConnectionError):
         setup: Setup = pipe.recv()

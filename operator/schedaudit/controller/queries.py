@@ -6,7 +6,6 @@ a fresh socket, passed through a door that all responders share, so one that die
 
 import asyncio
 import contextlib
-import gc
 import os
 import pickle
 import select
@@ -72,7 +71,6 @@ class Responders:
 
     def _respond(self, snapshot: Snapshot, lifeline: socket.socket) -> NoReturn:
         try:
-            gc.freeze()  # A collection would copy every shared page.
             for descriptor in self._private_descriptors:
                 os.close(descriptor)
             while lifeline not in select.select([self._door, lifeline], [], [])[0]:

@@ -2,6 +2,8 @@
 
 from functools import cached_property
 
+import numpy as np
+
 from schedaudit.rehearsal.actors.daemon_set import DaemonSetActor
 from schedaudit.rehearsal.actors.job import CronJobActor
 from schedaudit.rehearsal.actors.stateful_set import StatefulSetActor
@@ -10,7 +12,7 @@ from schedaudit.rehearsal.room import Room
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.filters.node_ports import port_holders
 from schedaudit.scheduler.preemption import can_preempt
-from schedaudit.scheduler.topology import Mask
+from schedaudit.scheduler.topology import Counts, Mask
 
 
 class Bounds:
@@ -22,10 +24,28 @@ class Bounds:
     @property
     def margin(self) -> int:
         """How many nodes could close before a restart, a rollout or a scale-up might fail to find room."""
-        autoscaler = self._actor.workload.horizontal_autoscaler
-        return self._prospects.spare_nodes - max(
-            self._actor.wanted, autoscaler.spec.max_replicas if autoscaler else 0, 1
+        actor, autoscaler = self._actor, self._actor.workload.horizontal_autoscaler
+        replicas = max(actor.wanted, autoscaler.spec.max_replicas if autoscaler else 0, 1)
+        spare = self._spare_nodes
+        if replicas > actor.wanted and self._adds_other_pods:
+            spare = min(spare, room.sure_nodes if (room := self._added_room(replicas)) else 0)
+        return spare - replicas
+
+    @cached_property
+    def _spare_nodes(self) -> int:
+        return self._prospects.spare_nodes or min(
+            (int(np.count_nonzero(slots)) for slots in self._slots_at_home), default=0
         )
+
+    @property
+    def _adds_other_pods(self) -> bool:
+        """Whether scaling up adds pods with claims of their own."""
+        return isinstance(self._actor, StatefulSetActor) and bool(self._prospects.pods[0].shape.spec.volumes)
+
+    def _added_room(self, replicas: int) -> Room | None:
+        assert isinstance(self._actor, StatefulSetActor)
+        pod = self._actor.typical_added_pod(replicas)
+        return Room(self._world.feasibility(pod)) if pod else None
 
     def restart_is_safe(self) -> bool:
         actor, prospects = self._actor, self._prospects
@@ -61,9 +81,9 @@ class Bounds:
         more = replicas - actor.wanted
         if not prospects.quota_admits(more):
             return False
-        if isinstance(actor, StatefulSetActor) and prospects.pods[0].shape.spec.volumes:
-            pod = actor.typical_added_pod(replicas)
-            return pod is not None and prospects.hold(more, [Room(self._world.feasibility(pod))], replacing=False)
+        if self._adds_other_pods:
+            room = self._added_room(replicas)
+            return room is not None and prospects.hold(more, [room], replacing=False)
         return prospects.spare_nodes >= more or prospects.hold(more, prospects.rooms, replacing=False)
 
     def drain_tolerance(self) -> int:
@@ -75,7 +95,7 @@ class Bounds:
             counts_others = any(skew.counts.sum() > len(prospects.nodes) for skew in room.skews)
             if counts_others or room.looks_afar:
                 return 0
-        return prospects.spare_nodes - 1
+        return self._spare_nodes - 1
 
     @cached_property
     def is_undisturbed(self) -> bool:
@@ -103,22 +123,23 @@ class Bounds:
         return int(prospects.room_without_own[0].sum()) >= len(prospects.nodes) + extra
 
     def _returns_home(self, pods: int) -> bool:
-        """Whether a StatefulSet's pods, replaced one at a time, each fit the domain of its spread that they left.
+        return min((int(slots.sum()) for slots in self._slots_at_home), default=0) >= max(pods, 1)
+
+    @cached_property
+    def _slots_at_home(self) -> list[Counts]:
+        """The slots of a StatefulSet's pods, where each can go only to the domain of its spread that it has left.
 
         A spread that holds now then holds throughout. Pods whose volumes tie them to a zone are like that.
         """
         prospects, node_of = self._prospects, self._world.placement.node_of
         if not isinstance(self._actor, StatefulSetActor) or prospects.is_contested or not prospects.is_admitted:
-            return False
+            return []
         homes = {pod.name: node_of.get(pod) for pod in self._actor.pods}
-        return (
-            prospects.is_alike
-            and all(
-                (home := homes.get(pod.name)) is not None and room.slots_if_confined_with(home) >= pods
-                for pod, room in prospects.room_of.items()
-            )
-            and len(prospects.room_of) == len(homes)
+        are_confined = len(prospects.room_of) == len(homes) and all(
+            (home := homes.get(pod.name)) is not None and room.is_confined_with(home)
+            for pod, room in prospects.room_of.items()
         )
+        return [room.sure_slots for room in prospects.rooms] if are_confined and prospects.is_alike else []
 
     def _daemon_is_safe(self, actor: DaemonSetActor, keep_own: bool) -> bool:
         prospects = self._prospects

@@ -47,6 +47,10 @@ class Certainty:
         if preemptors := {workload.ref for workload in map(world.workloads.of, pods) if workload}:
             self._preemptors.setdefault(occasion, set()).update(preemptors)
 
+    def is_beyond_proof(self, occasion: Occasion, involved: Sequence[Workload]) -> bool:
+        """Whether so many act, and preempt, that neither the ceiling nor a search can make any victim certain."""
+        return len(involved) > _LARGEST_CAST and len(self._preemptors.get(occasion, ())) > 1
+
     def holds(self, victim: Workload, occasion: Occasion, involved: Sequence[Workload]) -> bool:
         world = self._world
         with world.undo.fork():

@@ -1,38 +1,50 @@
 """What a rehearsal's outcome rested on, from which it can be told whom a change affects."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.workload import Workload
+from schedaudit.rehearsal.margins import NO_MARGIN, Margins
 from schedaudit.rehearsal.occasions import Occasion
+from schedaudit.rehearsal.quotas import Quotas
 from schedaudit.rehearsal.world import World
 from schedaudit.scheduler.topology import Counts
-
-NO_MARGIN = -1
 
 
 @dataclass
 class Footprint:
+    quotas: Quotas
+    """As they stand when `now` ends."""
+    free: dict[str, Counts]
+    """What is left of each resource on each node by then."""
+    refused: set[str]
+    """The namespaces in which the API server still refuses some pod."""
     moves: dict[Ref, tuple[int, ...]] = field(default_factory=dict)
     """For each workload that acts in `now`: the nodes on which its pods end, after minus the number that it lacks."""
-    margins: dict[Ref, int] = field(default_factory=dict)
-    """How many nodes could close before each workload's own triggers might leave it short."""
+    margins: Margins = field(default_factory=Margins)
     entangled: set[frozenset[Ref]] = field(default_factory=set)
     """Workloads that act together when one of them is restarted, rolled out or scaled."""
     chancy: set[Ref] = field(default_factory=set)
     """Those whose fate may rest on scores or others' pods, and not only on how many of theirs each node takes."""
-    free: dict[str, Counts] = field(default_factory=dict)
-    """What is left of each resource on each node when `now` ends."""
+    measured: dict[Ref, tuple[int, int]] = field(default_factory=dict)
+    """The margins that this very rehearsal found, each with the workload's number of pods."""
 
-    def note_now(self, world: World) -> None:
+    @staticmethod
+    def after_now(world: World) -> "Footprint":
+        free = {resource: left.copy() for resource, left in world.placement.free.items()}
+        footprint = Footprint(world.quotas.copy(), free, {ref.namespace for ref in world.denied})
         node_of = world.placement.node_of
-        self.free = {resource: left.copy() for resource, left in world.placement.free.items()}
         for ref, actor in world.touched.items():
             missing = actor.missing()
             nodes = sorted(node_of[pod] for pod in actor.pods if pod in node_of)
-            self.moves[ref] = (-missing, *nodes) if missing else tuple(nodes)
+            footprint.moves[ref] = (-missing, *nodes) if missing else tuple(nodes)
             if missing:
-                self.margins[ref] = NO_MARGIN
+                footprint.note_margin(actor.workload, NO_MARGIN)
+        return footprint
+
+    def note_margin(self, workload: Workload, nodes: int) -> None:
+        self.measured[workload.ref] = nodes, len(workload.pods)
 
     def note_occasion(self, occasion: Occasion, world: World) -> None:
         if occasion.subject and len(world.touched) > 1:
@@ -40,8 +52,9 @@ class Footprint:
 
     def note_end(self) -> None:
         for group in self.entangled:
-            self.margins.update(dict.fromkeys(group, NO_MARGIN))
+            self.measured.update(dict.fromkeys(group, (NO_MARGIN, 0)))
             self.chancy |= group
+        self.margins = Margins().updated(self.measured, (), 0)
 
     def with_partners(self, refs: set[Ref]) -> set[Ref]:
         """These workloads and all that are entangled with them, however indirectly."""
@@ -51,7 +64,9 @@ class Footprint:
 
     def updated(self, partial: "Footprint", rejudged: Collection[Ref], lost: int) -> "Footprint":
         """After a change that may have closed `lost` nodes to those that were not judged again."""
-        margins = {ref: margin - lost for ref, margin in self.margins.items() if ref not in rejudged}
-        entangled = {group for group in self.entangled if group.isdisjoint(rejudged)}
-        chancy = self.chancy.difference(rejudged) | partial.chancy
-        return Footprint(partial.moves, margins | partial.margins, entangled | partial.entangled, chancy, partial.free)
+        return replace(
+            partial,
+            margins=self.margins.updated(partial.measured, rejudged, lost),
+            entangled={group for group in self.entangled if group.isdisjoint(rejudged)} | partial.entangled,
+            chancy=self.chancy.difference(rejudged) | partial.chancy,
+        )

@@ -31,6 +31,9 @@ class Hope:
             self.only_full = self.only_full & ~refusal.nodes
         self.wide_blocks = [refusal for refusal in self.blocks if not is_local(refusal, placement)]
         """Those that a change on one node can lift on another."""
+        self.awaited = [r.subject.pods for r in self.wide_blocks if r.cause is Cause.AFFINITY]
+        """The pods whose arrival may help: partners, and those that raise the floor of a spread."""
+        self.awaited += [r.subject.spread.pods for r in self.wide_blocks if r.cause is Cause.SPREAD]
 
     def rises_when_gone(self, shape: Shape, node: int) -> bool:
         placement = self._placement
@@ -45,6 +48,4 @@ class Hope:
         return node in self._placement.holding((REPELS, refusal.subject)).by_node
 
     def rises_when_come(self, shape: Shape) -> bool:
-        """A new pod may be a partner, or raise the floor of a spread."""
-        helped = (r for r in self.wide_blocks if r.cause in (Cause.AFFINITY, Cause.SPREAD))
-        return any(may_be_behind(refusal, shape, self._placement) for refusal in helped)
+        return any(self._placement.selects(pods, shape) for pods in self.awaited)

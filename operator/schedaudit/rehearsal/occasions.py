@@ -49,13 +49,11 @@ def now(unsettled: Iterable[Workload]) -> Occasion:
 
 
 def _terminating(world: World) -> list[Pod]:
-    def in_scope() -> list[Pod]:
-        return [pod for pod in scope.table(Pod).values() if pod.terminating]
+    def in_namespace(name: str) -> list[Pod]:
+        return [pod for pod in world.snapshot.table(Pod, name).values() if pod.terminating]
 
-    found = []
-    for scope in world.snapshot.scopes.values():
-        found += scope.derived(_terminating, in_scope)
-    return [pod for pod in found if pod in world.placement.node_of]
+    found = world.snapshot.gathered(_terminating, in_namespace)
+    return [pod for pods in found.values() for pod in pods if pod in world.placement.node_of]
 
 
 def _expelled(world: World) -> list[Pod]:
@@ -154,7 +152,6 @@ def zone_losses(world: World) -> Iterator[Occasion]:
 def _lose(closes: Mask, world: World) -> None:
     world.placement.cordon(closes)
     for node in np.flatnonzero(closes).tolist():
-        for pod in drained_pods(world, node):
-            world.delete(pod)
+        world.lose(drained_pods(world, node))
     world.finish(world.terminating)
     world.queue.retry_all()

@@ -10,7 +10,7 @@ from schedaudit.cluster.admission.quota import usage
 from schedaudit.cluster.controllers import REVISION_HASH, TEMPLATE_HASH
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.shape import Shape
-from schedaudit.cluster.terms import PodSelector, Term
+from schedaudit.cluster.terms import PodSelector
 from schedaudit.cluster.workload import GENERATION_LABEL
 from schedaudit.rehearsal.actors.base import Actor
 from schedaudit.rehearsal.cluster_word import reported_denial
@@ -31,8 +31,7 @@ def _tells_revisions(pods: PodSelector) -> bool:
 
 def revision_aware_namespaces(placement: Placement) -> set[str | None]:
     """Where some bound pod's anti-affinity tells revisions apart. None stands for any namespace."""
-    terms = [term for relation, term in placement.index.holders if relation == REPELS and isinstance(term, Term)]
-    selectors = [term.pods for term in terms if _tells_revisions(term.pods)]
+    selectors = [term.pods for term in placement.index.terms[REPELS].naming(_REVISION_LABELS)]
     return {name for pods in selectors for name in ([None] if pods.namespace_labels else pods.namespaces)}
 
 

@@ -15,7 +15,8 @@ class Queue:
         self._undo = placement.undo
         self.pods: dict[Shape, tuple[Pod, ...]] = {}
         self.parked: dict[Shape, Hope] = {}
-        self._roaming: dict[Shape, None] = {}
+        self._watching: dict[str | None, dict[Shape, None]] = {}
+        """The shapes that have ever waited for a pod to arrive in a namespace, or in any. It is not undone."""
         self._active: dict[Shape, None] = {}
         self._since: dict[Shape, int] = {}
         self._clock = 0
@@ -35,24 +36,26 @@ class Queue:
         if others := tuple(other for other in self.pods.get(shape, ()) if other is not pod):
             self._undo.put(self.pods, shape, others)
         else:
-            for mapping in (self.pods, self.parked, self._roaming, self._active):
+            for mapping in (self.pods, self.parked, self._active):
                 self._undo.drop(mapping, shape)  # type: ignore[misc]
 
     def _activate(self, shape: Shape) -> None:
         self._undo.drop(self.parked, shape)
-        self._undo.drop(self._roaming, shape)
         self._undo.put(self._active, shape, None)
         self._undo.assign(self, "_order", None)
 
     def park(self, shape: Shape, hope: Hope) -> None:
         self._undo.drop(self._active, shape)
         self._undo.put(self.parked, shape, hope)
-        if hope.wide_blocks:
-            self._undo.put(self._roaming, shape, None)
+        for pods in hope.awaited:
+            for namespace in pods.namespaces if pods.namespace_labels is None else [None]:
+                self._watching.setdefault(namespace, {})[shape] = None
 
     def after_arrival(self, arrived: Shape) -> None:
-        for shape in [shape for shape in self._roaming if self.parked[shape].rises_when_come(arrived)]:
-            self._activate(shape)
+        for namespace in (arrived.namespace, None):
+            for shape in self._watching.get(namespace, ()):
+                if shape in self.parked and self.parked[shape].rises_when_come(arrived):
+                    self._activate(shape)
 
     def after_departures(self, gone: list[tuple[Shape, int]]) -> None:
         """Each with the node that it has left."""

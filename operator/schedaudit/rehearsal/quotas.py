@@ -30,12 +30,23 @@ class Quotas:
         self._undo = undo
         self._used: dict[Quota, dict[str, int]] = {}
 
+    def copy(self) -> "Quotas":
+        """One that no later move changes."""
+        copy = Quotas(self._snapshot, UndoLog())
+        copy._used = dict(self._used)
+        return copy
+
+    def _at_start(self, namespace: str) -> dict[Quota, dict[str, int]]:
+        scope = self._snapshot.scope(namespace)
+        return scope.derived(Quotas, lambda: _used_in(scope)) if scope.table(ResourceQuota) else {}
+
+    def used_in(self, namespace: str) -> list[dict[str, int]]:
+        return [self._used.get(quota, at_start) for quota, at_start in self._at_start(namespace).items()]
+
     def counting(self, shape: Shape) -> Iterator[tuple[Quota, dict[str, int]]]:
-        if self._snapshot.table(ResourceQuota, shape.namespace):
-            scope = self._snapshot.scope(shape.namespace)
-            for quota, at_start in scope.derived(Quotas, lambda: _used_in(scope)).items():
-                if quota.counts(shape.spec):
-                    yield quota, self._used.get(quota, at_start)
+        for quota, at_start in self._at_start(shape.namespace).items():
+            if quota.counts(shape.spec):
+                yield quota, self._used.get(quota, at_start)
 
     def denial(self, shape: Shape) -> Denial | None:
         return next(filter(None, (quota.denial(shape.spec, used) for quota, used in self.counting(shape))), None)

@@ -5,7 +5,6 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
 from schedaudit.cluster.meta import Ref
-from schedaudit.cluster.node import Node
 from schedaudit.cluster.workload import Workload
 from schedaudit.rehearsal import occasions
 from schedaudit.rehearsal.actors import new_actor
@@ -23,14 +22,14 @@ from schedaudit.rehearsal.search import Search, search_budget
 from schedaudit.rehearsal.shortage import Shortage
 from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.rehearsal.unknowns import why_pod_unknown, why_unknown
+from schedaudit.rehearsal.unsettled import note_whether_settled, unsettled
 from schedaudit.rehearsal.world import World
 from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.profiles import Profiles
 
 Progress = Callable[[int, int], None]
-_DEPEND_ON_NODES = ("DaemonSet", "Pod")
 _MOST_OCCASIONS = 3
-"""For one victim and trigger. More would only say the same again."""
+"""For one victim and trigger. A later one may be certain where the first is not, but more would only repeat."""
 
 
 class Rehearsal:
@@ -38,7 +37,7 @@ class Rehearsal:
         self.world = World(placement, profiles, new_actor)
         self.skipped: list[tuple[Workload, Trigger | None, str]] = []
         """With a trigger, where only that one was left out."""
-        self.footprint = Footprint()
+        self.footprint = Footprint.after_now(self.world)
         self.certainty: Certainty
         """Ready once the shortages have all been seen."""
         self._use_bounds = use_bounds
@@ -50,18 +49,19 @@ class Rehearsal:
         self, subjects: Sequence[Workload], triggers: Collection[Trigger], progress: Progress | None = None
     ) -> Iterator[Shortage]:
         world = self.world
-        stirring = [workload for workload in self._unsettled() if not why_unknown(world.peek(workload))]
-        now = occasions.now(stirring)
         for workload in subjects:
-            if reason := why_unknown(world.peek(workload)):
+            actor = world.peek(workload)
+            note_whether_settled(actor)
+            if reason := why_unknown(actor):
                 self.skipped.append((workload, None, reason))
             else:
                 self._open[workload.ref] = workload
+        now = occasions.now(workload for workload in unsettled(world) if not why_unknown(world.peek(workload)))
         with world.undo.fork():
             now.start(world)
             before = list(world.terminating)
             settle(world)
-            self.footprint.note_now(world)
+            self.footprint = Footprint.after_now(world)
             acted = [actor.workload for _, actor in sorted(world.touched.items())]
             gone = [pod for w in acted for pod in w.pods if pod.node and pod not in world.placement.node_of]
             self.certainty = Certainty(world, now, acted, list(dict.fromkeys(before + gone)))
@@ -72,22 +72,8 @@ class Rehearsal:
             world.undo.assign(world, "touched", {})
             for actor in world.actors.values():
                 world.undo.assign(actor, "preempted_by", None)
-            yield from self._after_now(triggers, progress)
+            yield from self._after_now(triggers, progress) if self._open else ()
         self.footprint.note_end()
-
-    def _unsettled(self) -> Iterator[Workload]:
-        world = self.world
-
-        def may_be(workload: Workload) -> bool:
-            return workload.ref.kind in _DEPEND_ON_NODES or not world.peek(workload).is_settled()
-
-        nodes = world.snapshot.table(Node)
-        for namespace in filter(None, sorted(world.snapshot.scopes)):
-            for workload in world.workloads.those(namespace, Rehearsal, may_be):
-                if workload.derived.get(Rehearsal, (None,))[0] is not nodes:
-                    workload.derived[Rehearsal] = nodes, world.peek(workload).is_settled()
-                if not workload.derived[Rehearsal][1]:
-                    yield workload
 
     def _after_now(self, triggers: Collection[Trigger], progress: Progress | None) -> Iterator[Shortage]:
         world, rivals = self.world, Rivals(self.world)
@@ -100,7 +86,7 @@ class Rehearsal:
             actor = world.peek(workload)
             if not isinstance(actor, BarePodActor) and (actor.pods or isinstance(actor, CronJobActor)):
                 bounds = Bounds(Prospects(actor, rivals, revision_aware))
-                self.footprint.margins[workload.ref] = bounds.margin
+                self.footprint.note_margin(workload, bounds.margin)
                 yield from self._own_triggers(actor, bounds, triggers)
                 if drains and workload.ref.kind != "DaemonSet":
                     nodes = {world.placement.node_of[pod] for pod in actor.pods if pod in world.placement.node_of}
@@ -154,9 +140,10 @@ class Rehearsal:
         self.footprint.note_occasion(occasion, self.world)
         self.certainty.note_ending(occasion)
         involved = tuple(actor.workload for actor in self.world.touched.values())
+        most = 1 if self.certainty.is_beyond_proof(occasion, involved) else _MOST_OCCASIONS
         for shortage in self._short_ones(occasion, involved):
             ref = shortage.victim.ref
-            if ref in seen or self._reported[ref, occasion.trigger] >= _MOST_OCCASIONS:
+            if ref in seen or self._reported[ref, occasion.trigger] >= most:
                 continue
             seen.add(ref)
             self._reported[ref, occasion.trigger] += 1

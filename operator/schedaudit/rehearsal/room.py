@@ -109,14 +109,14 @@ class Room:
             return 0
         return int(np.bincount(topology.ids[open_nodes], minlength=topology.size + 1)[:-1][topology.populated].min())
 
-    def slots_if_confined_with(self, node: int) -> int:
-        """Its slots, if all are in this node's domain of its one spread, which takes back a pod that leaves it."""
+    def is_confined_with(self, node: int) -> bool:
+        """Whether all its slots are in this node's domain of its one spread, which takes back a pod that leaves it."""
         if self.is_intricate or self.one_per or self._is_alone or len(self.skews) != 1:
-            return 0
+            return False
         skew = self.skews[0]
         domain, by_domain = skew.topology.ids[node], skew.topology.sum(self.sure_slots)
         is_confined = domain < skew.topology.size and by_domain[domain] == by_domain.sum()
-        return int(by_domain[domain]) if is_confined and skew.counts[domain] - skew.least <= skew.spread.max_skew else 0
+        return bool(is_confined and skew.counts[domain] - skew.least <= skew.spread.max_skew)
 
     def at_least(self, slots: Counts, leaving: Counts | None = None) -> int:
         """How many are placed whichever nodes are picked, though `leaving` of its like go from each node meanwhile."""

@@ -56,6 +56,7 @@ def _by_themselves(shapes: Sequence[Node], world: World) -> Placement:
     key = _by_themselves, msgspec.json.encode(shapes)
     if key not in world.derived:
         tables = {kind: table for kind, table in world.snapshot.scope("").tables.items() if kind != "Node"}
-        world.derived[key] = placement = Placement(Snapshot({"": Scope("", tables)}, world.snapshot.coverage, {}))
+        placement = Placement(Snapshot({"": Scope("", tables)}, world.snapshot.coverage, {}))
         join(world, shapes, placement)
+        world.derived[key] = placement
     return world.derived[key]  # type: ignore[no-any-return]

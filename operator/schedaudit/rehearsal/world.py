@@ -160,6 +160,15 @@ class World:
                 self.wake(actor)
         self.queue.after_departures(gone)
 
+    def lose(self, pods: Iterable[Pod]) -> None:
+        """Bound pods go at once, with their nodes. The caller retries the queue."""
+        for pod in pods:
+            if actor := self._owner(pod):
+                actor.note_deleted(pod)
+                self.wake(actor)
+            self._note(pod, self.placement.remove(pod), -1)
+            self._release_quota(pod)
+
     def lift(self, pods: Iterable[Pod]) -> None:
         """Take pods off their nodes, unknown to their controllers, to see what would fit without them."""
         for pod in pods:

@@ -1,8 +1,11 @@
 """Which pods can be behind a refusal, told from their shape alone."""
 
+from collections.abc import Iterable, Iterator
+
 from schedaudit.cluster.shape import Shape
 from schedaudit.scheduler.filters.base import Cause, Refusal
 from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.pod_index import PORT, REPELS, VOLUMES
 
 LASTING = (
     Cause.CORDON,
@@ -28,6 +31,19 @@ def may_be_behind(refusal: Refusal, shape: Shape, placement: Placement) -> bool:
     if cause in (Cause.EXCLUSIVE_VOLUME, Cause.ATTACH_LIMIT):
         return bool(shape.spec.volumes)
     return cause is Cause.ROOM
+
+
+def shapes_behind(refusal: Refusal, placement: Placement) -> Iterator[Shape]:
+    """The bound shapes that `may_be_behind` a refusal whose cause is not room."""
+    cause, subject, index = refusal.cause, refusal.subject, placement.index
+    candidates: Iterable[Shape] = ()
+    if cause in (Cause.AVOIDS, Cause.AFFINITY, Cause.SPREAD):
+        candidates = index.shapes.candidates(subject.spread.pods if cause is Cause.SPREAD else subject.pods)
+    elif cause in (Cause.REPELLED, Cause.PORT):
+        candidates = index.holders.get((REPELS, subject) if cause is Cause.REPELLED else (PORT, subject[:2]), ())
+    elif cause not in LASTING:
+        candidates = (shape for inline in (False, True) for shape in index.holders.get((VOLUMES, inline), ()))
+    return (shape for shape in candidates if may_be_behind(refusal, shape, placement))
 
 
 def is_local(refusal: Refusal, placement: Placement) -> bool:

@@ -37,21 +37,34 @@ def _anchors(pods: PodSelector) -> list[Hashable]:
     return list(places)
 
 
+def _keys(pods: PodSelector) -> set[str]:
+    return {requirement.key for requirement in pods.labels.requirements} if pods.labels else set()
+
+
 class TermIndex:
     """Finds the terms that may match a pod without trying them all."""
 
     def __init__(self) -> None:
         self._by_anchor: dict[Hashable, dict[Term, None]] = {}
+        self._by_key: dict[str, dict[Term, None]] = {}
 
     def add(self, term: Term) -> None:
+        for key in _keys(term.pods):
+            self._by_key.setdefault(key, {})[term] = None
         for anchor in _anchors(term.pods):
             self._by_anchor.setdefault(anchor, {})[term] = None
 
     def remove(self, term: Term) -> None:
+        for key in _keys(term.pods):
+            del self._by_key[key][term]
         for anchor in set(_anchors(term.pods)):
             del self._by_anchor[anchor][term]
             if not self._by_anchor[anchor]:
                 del self._by_anchor[anchor]
+
+    def naming(self, keys: Iterable[str]) -> list[Term]:
+        """Those whose selector asks about one of these label keys."""
+        return [term for key in keys for term in self._by_key.get(key, ())]
 
     def matching(self, shape: Shape, namespace_labels: Labels) -> list[Term]:
         if not self._by_anchor:

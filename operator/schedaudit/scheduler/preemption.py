@@ -9,10 +9,12 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.policies import PodDisruptionBudget
 from schedaudit.cluster.selectors import Selector
 from schedaudit.cluster.snapshot import Scope
-from schedaudit.scheduler.blocking import may_be_behind
+from schedaudit.scheduler.blocking import shapes_behind
 from schedaudit.scheduler.feasibility import Feasibility
+from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.probe import Probe
+from schedaudit.scheduler.topology import Mask
 
 _NOT_STARTED = "~"  # Sorts after every time, as upstream's "now" does.
 
@@ -74,12 +76,11 @@ def preempt(feasibility: Feasibility, enough: int | None = None) -> Preemption:
     outcome = Preemption()
     outcome.failures["Preemption is not helpful for scheduling"] = int((~resolvable).sum())
     outcome.failures["No preemption victims found for incoming pod"] = int(resolvable.sum())
-    for node in np.flatnonzero(resolvable).tolist() if placement.has_pods_below(pod.shape.priority) else ():
-        lower = [other for other in placement.residents[node] if other.shape.priority < pod.shape.priority]
+    priority, worth_trying = pod.shape.priority, _hopeful(feasibility, resolvable) if enough else resolvable
+    for node in np.flatnonzero(worth_trying).tolist() if placement.has_pods_below(priority) else ():
+        lower = [other for other in placement.residents[node] if other.shape.priority < priority]
         if lower:
             outcome.failures["No preemption victims found for incoming pod"] -= 1
-            if enough and _is_hopeless(feasibility, node, lower):
-                continue
             with placement.undo.fork():
                 _try_node(feasibility, node, sorted(lower, key=_importance), outcome)
             if enough and len(outcome.candidates) >= enough and any(not c.violations for c in outcome.candidates):
@@ -88,9 +89,15 @@ def preempt(feasibility: Feasibility, enough: int | None = None) -> Preemption:
     return outcome
 
 
-def _is_hopeless(feasibility: Feasibility, node: int, lower: list[Pod]) -> bool:
-    refusals = [refusal for refusal in feasibility.refusals if refusal.nodes[node]]
-    return not all(any(may_be_behind(r, pod.shape, feasibility.placement) for pod in lower) for r in refusals)
+def _hopeful(feasibility: Feasibility, nodes: Mask) -> Mask:
+    """Those on which a pod of lower priority may be behind each rule that refuses."""
+    placement, priority = feasibility.placement, feasibility.pod.shape.priority
+    for refusal in feasibility.refusals:
+        if refusal.cause is not Cause.ROOM and (refusal.nodes & nodes).any():
+            lower = (shape for shape in shapes_behind(refusal, placement) if shape.priority < priority)
+            theirs = placement.nodes.mask(node for shape in lower for node in placement.index.pods[shape].values())
+            nodes = nodes & (theirs | ~refusal.nodes)
+    return nodes
 
 
 def _importance(pod: Pod) -> tuple[int, str, str, str]:

@@ -1,8 +1,9 @@
 """What the volume filters share: a pod's claims, the volumes they have or could get, and what is attached where."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
 
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.pod import Pod
@@ -21,12 +22,14 @@ from schedaudit.cluster.storage import (
 )
 from schedaudit.scheduler import csi_migration
 from schedaudit.scheduler.attach_slots import Attachment, AttachSlots
+from schedaudit.scheduler.node_table import NodeTable
 from schedaudit.scheduler.pod_index import VOLUMES
 from schedaudit.scheduler.topology import Mask
 
 if TYPE_CHECKING:
     from schedaudit.scheduler.placement import Placement
 
+_T = TypeVar("_T")
 _KINDS = (CSIDriver, CSINode, CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass)
 _FIRST_TO_COUNT_VOLUME_ATTACHMENTS = (1, 32)
 
@@ -46,6 +49,14 @@ class Storage:
         self.assumed: dict[tuple[str, str], PersistentVolume] = {}
         """The volumes that a rehearsal has bound, by their claim's namespace and name."""
         self._slots: AttachSlots | None = None
+        self._answers: WeakKeyDictionary[NodeTable, dict[Hashable, Any]] = WeakKeyDictionary()
+
+    def remember(self, question: Hashable, answer: Callable[[], _T]) -> _T:
+        """For what rests on the nodes and on storage. The nodes' own memory would outlive this storage."""
+        answers = self._answers.setdefault(self._placement.nodes, {})
+        if question not in answers:
+            answers[question] = answer()
+        return answers[question]  # type: ignore[no-any-return]
 
     @staticmethod
     def is_same(one: Snapshot, other: Snapshot, namespaces: Iterable[str]) -> bool:
@@ -117,8 +128,8 @@ class Storage:
 
     def _migrated_nodes(self, plugin: str) -> Mask:
         nodes, described = self._placement.nodes, self._placement.snapshot.table(CSINode).values()
-        return nodes.remember(
-            (self, "migrated", plugin),
+        return self.remember(
+            ("migrated", plugin),
             lambda: nodes.named(n.name for n in described if plugin in n.annotation(MIGRATED_PLUGINS).split(",")),
         )
 

@@ -47,9 +47,7 @@ def warm_up(snapshot: Snapshot) -> None:
     from schedaudit.audit.shapes import outward
 
     importlib.import_module("schedaudit.audit.check")
-    workloads = Workloads(snapshot)
-    for namespace in filter(None, snapshot.scopes):
-        outward(namespace, workloads)
+    outward(Workloads(snapshot))
 
 
 def _as_seen_from(namespace: str, finding: Finding, snapshot: Snapshot) -> Finding:

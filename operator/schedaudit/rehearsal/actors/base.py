@@ -27,7 +27,7 @@ class Actor(ABC):
         self.world = world
         self.workload = workload
         self.undo = world.undo
-        self.pods: dict[Pod, None] = {pod: None for pod in workload.pods if not pod.terminating and pod.is_live}
+        self.pods: dict[Pod, None] = {p: None for p in workload.pods if not p.terminating and (p.owner or p.is_live)}
         """Bound and Pending."""
         self.leaving: dict[Pod, None] = {
             p: None for p in workload.pods if p.terminating and p in world.placement.node_of

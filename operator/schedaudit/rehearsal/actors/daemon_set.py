@@ -34,12 +34,13 @@ class DaemonSetActor(Actor):
         self._updated = 0
         """How far it has got in `_to_update`."""
         changed = workload.obj.previous_template is not None
+        examples, eligible = {pod.shape: pod for pod in self.pods}, self.eligible.tolist()
+        outdated = {shape for shape, pod in examples.items() if changed or not workload.is_of_observed_revision(pod)}
         for pod in self.pods:
             node = self._target(pod)
-            if node is not None and self.eligible[node]:
+            if node is not None and eligible[node]:
                 self._node_of[pod] = node
-                is_outdated = self._updates and (changed or not workload.is_of_observed_revision(pod))
-                (self._outdated if is_outdated else self._current)[node] = pod
+                (self._outdated if self._updates and pod.shape in outdated else self._current)[node] = pod
         self._surging: dict[int, None] = {node: None for node in self._outdated if node in self._current}
         served = nodes.mask(self._node_of.values())
         self._vacant: dict[int, None] = dict.fromkeys(np.flatnonzero(self.eligible & ~served).tolist())

@@ -33,7 +33,8 @@ class NodePorts(Filter):
             yield Refusal(self, Cause.PORT, "node(s) didn't have free ports for the requested pod ports", taken, port)
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
-        holders = [resident for resident in placement.residents[node] if resident.shape.demands.ports]
+        shapes = placement.index.holders.get((PORT, refusal.subject[:2]), ())
+        holders = [resident for resident in placement.residents[node] if resident.shape in shapes]
         for resident in sorted(holders, key=lambda holder: (holder.namespace, holder.name)):
             for held in host_ports(resident.shape, placement):
                 if held.clashes(refusal.subject):
