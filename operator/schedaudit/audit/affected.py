@@ -1,13 +1,13 @@
 """Which workloads' findings can differ between two snapshots. It may name too many, but never too few."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from typing import NamedTuple
 
 import numpy as np
 
 from schedaudit.audit.edits import Edits
 from schedaudit.audit.relatives import relatives
-from schedaudit.audit.shapes import shapes_of
+from schedaudit.audit.shapes import shapes_in_use, shapes_of
 from schedaudit.cluster.controllers import DaemonSet
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.shape import Shape
@@ -42,15 +42,15 @@ def affected(edits: Edits, before: Snapshot, old: Footprint, placement: Placemen
     spots = [node for ref in movers for moves in (old.moves, new.moves) for node in moves.get(ref, ())]
     disturbed = nodes.mask(node for node in spots if node >= 0) | nodes.named(stood | edits.nodes)
     waiting = -sum(node for node in spots if node < 0)
-    moves_volumes = edits.has_attachments or any(map(_has_volumes, shapes))
+    moves_volumes = edits.has_attachments or _have_volumes(shapes)
     lost = waiting + int(np.count_nonzero(disturbed if moves_volumes else _fuller(old, new, placement)))
     if waiting:  # A pod that waits takes whatever a trigger frees within its reach.
         disturbed = disturbed | _reach(shapes, placement)
-    room = _RoomChange(old, new, disturbed, placement)
+    room = _RoomChange(old, new, disturbed, shapes if waiting else (), placement)
     for ref in old.margins.narrower_than(lost, without_own=bool(waiting)) if lost or disturbed.any() else ():
         if ref not in found and (workload := workloads.get(ref)):
-            shares_volumes = moves_volumes and any(map(_has_volumes, shapes_of(workload, after)))
-            if shares_volumes or room.bears_on(workload, by_any_amount=bool(waiting) or ref in old.chancy):
+            shares_volumes = moves_volumes and _have_volumes(shapes_of(workload, after))
+            if shares_volumes or room.bears_on(workload):
                 found.add(ref)
     return Affected(found, lost)
 
@@ -82,9 +82,13 @@ def _fuller(old: Footprint, new: Footprint, placement: Placement) -> Mask:
 class _RoomChange:
     """What is left on the disturbed nodes, before and after."""
 
-    def __init__(self, old: Footprint, new: Footprint, disturbed: Mask, placement: Placement) -> None:
+    def __init__(
+        self, old: Footprint, new: Footprint, disturbed: Mask, waiting: Collection[Shape], placement: Placement
+    ) -> None:
         self._placement = placement
         self._moved = old.moves.keys() | new.moves.keys()
+        self._chancy = old.chancy
+        self._highest_waiting = max((shape.priority for shape in waiting), default=None)
         self._nodes = np.flatnonzero(disturbed)
         self._left = {
             resource: np.array(
@@ -93,27 +97,33 @@ class _RoomChange:
             for resource in {"pods", *old.free, *new.free}
         }
 
-    def bears_on(self, workload: Workload, by_any_amount: bool) -> bool:
+    def bears_on(self, workload: Workload) -> bool:
         """Whether a disturbed node is its own and, unless any amount counts, takes another number of its pods."""
         shapes = shapes_of(workload, self._placement.snapshot)
         near = _reach(shapes, self._placement)[self._nodes]
         requests = shapes[0].demands.requests
         if not near.any():
             return False
-        if by_any_amount or any(shape.demands.requests != requests for shape in {pod.shape for pod in workload.pods}):
+        if workload.ref in self._chancy or any(s.demands.requests != requests for s in shapes_in_use(workload)):
             return True
-        obj = workload.obj
-        if isinstance(obj, DaemonSet) and workload.pods and not obj.spec.surge_and_unavailable(len(workload.pods))[0]:
-            # Its next pod takes the place of the last, which is room enough unless the node is overfull.
-            is_whole = workload.ref not in self._moved
-            if is_whole and all((left >= 0).all() for left in self._left.values()):
-                return False
+        if self._keeps_its_places(workload, shapes[0]):
+            return False
+        if self._highest_waiting is not None:
+            return True
         is_one_per_node = workload.ref.kind == "DaemonSet" or bool(shapes[0].demands.ports)
         slots = np.minimum(self._left["pods"], 1 if is_one_per_node else most_pods(workload))
         for resource, amount in requests.items():
             if amount and resource in self._left:
                 slots = np.minimum(slots, self._left[resource] // amount)
         return bool((slots[0] != slots[1])[near].any())
+
+    def _keeps_its_places(self, workload: Workload, shape: Shape) -> bool:
+        """A DaemonSet's next pod takes the place of its last, unless the node is overfull or a rival may keep it."""
+        obj, rival = workload.obj, self._highest_waiting
+        if not isinstance(obj, DaemonSet) or workload.ref in self._moved or obj.spec.surge_and_unavailable(1)[0]:
+            return False
+        outranks = rival is None or (shape.priority > rival and shape.spec.preemption_policy != "Never")
+        return outranks and all((left >= 0).all() for left in self._left.values())
 
 
 def most_pods(workload: Workload) -> int:
@@ -124,8 +134,8 @@ def most_pods(workload: Workload) -> int:
     return max(stated, len(workload.pods), autoscaler.spec.max_replicas if autoscaler else 1)
 
 
-def _has_volumes(shape: Shape) -> bool:
-    return any(volume.bears_on_scheduling for volume in shape.spec.volumes)
+def _have_volumes(shapes: Iterable[Shape]) -> bool:
+    return any(shape.demands.has_volumes for shape in shapes)
 
 
 def _reach(shapes: Iterable[Shape], placement: Placement) -> Mask:

@@ -34,8 +34,8 @@ class Outlook:
     sketches: list[Finding]
     """Its Blocking and Latent findings, as `Judgement.sketches` has them."""
     footprint: Footprint
-    questions: int
-    """The work that it took; see `World.questions`."""
+    work: int
+    """What it took; see `Placement.work`."""
     in_scope: dict[str, frozenset[Ref]]
     """By namespace."""
     cases: dict[str, Case]
@@ -58,7 +58,7 @@ class Outlook:
         is_sketch: bool = False,
     ) -> "Outlook":
         with Placement.of(snapshot) as placement:
-            judgement = Judgement(placement, policy, now, use_bounds, is_sketch)
+            judgement, work = Judgement(placement, policy, now, use_bounds, is_sketch), placement.work
             result = judgement.run(victims, progress)
         result.skipped.sort(key=_by_subject)
         return Outlook(
@@ -69,7 +69,7 @@ class Outlook:
             result,
             judgement.sketches,
             judgement.rehearsal.footprint,
-            judgement.rehearsal.world.questions,
+            placement.work - work,
             _by_namespace(judgement.in_scope),
             judgement.cases,
             rejudged=victims,

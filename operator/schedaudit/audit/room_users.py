@@ -29,6 +29,8 @@ class Shares:
         self._owners = np.zeros((nodes, _MOST_ON_A_NODE), dtype=np.intp)
         self._before = np.zeros((nodes, _MOST_ON_A_NODE), dtype=np.int64)
         """What the users ahead take together. It is 0 for all that tie for first place."""
+        self._pods: dict[int, dict[Ref, Pod]] = {}
+        """On each node, each of those users' largest pod."""
         self._signatures = np.full(nodes, -1, dtype=np.int64)
 
     @staticmethod
@@ -45,8 +47,10 @@ class Shares:
         return found
 
     def _refresh(self, node: int, world: World) -> None:
-        sizes = ((sum(request_of(p, self._resource) for p in pods), ref) for ref, pods in self._on(node, world).items())
+        residents = self._on(node, world)
+        sizes = ((sum(request_of(pod, self._resource) for pod in pods), ref) for ref, pods in residents.items())
         ranked = sorted((-size, ref) for size, ref in sizes if size)[:_MOST_ON_A_NODE]
+        self._pods[node] = {ref: max(residents[ref], key=self._size_and_name) for _, ref in ranked}
         owners, before, total = [], [], 0
         for size, ref in ranked:
             if ref not in self._numbers:
@@ -74,10 +78,8 @@ class Shares:
         users = []
         for number in ranked:
             ref, node = self._refs[number], int(spots[(owners == number).argmax()]) // _MOST_ON_A_NODE
-            users.append(User(ref, self._largest_pod(ref, node, world), int(counts[number])))
+            users.append(User(ref, self._pods[node][ref], int(counts[number])))
         return users, total
 
-    def _largest_pod(self, ref: Ref, node: int, world: World) -> Pod:
-        near = (pod for pod in world.placement.residents[node] if pod.shape.namespace == ref.namespace)
-        own = (pod for pod in near if (workload.ref if (workload := world.workloads.of(pod)) else pod.ref) == ref)
-        return max(own, key=lambda pod: (request_of(pod, self._resource), pod.name))
+    def _size_and_name(self, pod: Pod) -> tuple[int, str]:
+        return request_of(pod, self._resource), pod.name

@@ -20,6 +20,12 @@ def shapes_of(workload: Workload, snapshot: Snapshot) -> list[Shape]:
     return workload.derived[shapes_of]  # type: ignore[no-any-return]
 
 
+def shapes_in_use(workload: Workload) -> set[Shape]:
+    if shapes_in_use not in workload.derived:
+        workload.derived[shapes_in_use] = {pod.shape for pod in workload.pods}
+    return workload.derived[shapes_in_use]  # type: ignore[no-any-return]
+
+
 def selectors_of(shape: Shape) -> list[PodSelector]:
     terms = *shape.affinity, *shape.anti_affinity, *(term for term, _ in shape.preferences)
     return [term.pods for term in terms] + [spread.pods for spread in shape.hard_spreads + shape.soft_spreads]

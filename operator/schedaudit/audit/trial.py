@@ -114,7 +114,7 @@ class Aftermath:
 
     def __init__(self, trial: Trial, before: Outlook) -> None:
         after = before.after(before.snapshot.apply(trial.changes))
-        self.questions = after.questions
+        self.work = after.work
         patched = {draft.current.ref for draft in trial.drafts}
         self._left = shortages_by_victim(after.result.findings)
         self._unjudged = after.unjudged

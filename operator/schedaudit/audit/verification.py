@@ -20,10 +20,10 @@ NOT_SOUGHT = (
     "Fixes were not sought to the end, since this audit has too many findings to rehearse them all. "
     "An audit of this namespace alone gets further."
 )
-_BUDGET = 15_000
-"""In questions of where a pod fits, on a small cluster: a few seconds."""
-_OVERHEAD = 50
-"""What a trial costs before its first question."""
+_BUDGET = 400_000
+"""In the units of `Placement.work`: a few seconds."""
+_OVERHEAD = 500
+"""What a trial costs before it judges anything."""
 _OF_A_STRATEGY = (Way.ONE_UNAVAILABLE, Way.RECREATE)
 
 
@@ -73,7 +73,7 @@ class _Verifier:
     def __init__(self, outlook: Outlook) -> None:
         self._asked = outlook
         self._snapshot = outlook.snapshot
-        self._left = float(_BUDGET)
+        self._left = _BUDGET
         self._aftermaths: dict[str, Aftermath] = {}
         """One culprit's patch is a candidate for each of its victims."""
         self._passed: dict[tuple[str, str], Trial] = {}
@@ -156,8 +156,7 @@ class _Verifier:
             return trial, {victim}
         if key not in self._aftermaths:
             aftermath = self._aftermaths[key] = Aftermath(trial, self._before)
-            size = self._before.result
-            self._left -= (aftermath.questions + len(size.findings) + _OVERHEAD) * (1 + size.nodes / 10_000)
+            self._left -= aftermath.work + len(self._before.result.findings) + _OVERHEAD
         return trial, self._aftermaths[key].failing(finding, self._shortages.get(victim, []))
 
 

@@ -50,13 +50,14 @@ ANY_NODE = NodeRule()
 class Demands:
     """What a spec asks of a node, whatever the pod's labels and namespace."""
 
-    __slots__ = ("node_rule", "ports", "requests", "scoring_requests")
+    __slots__ = ("has_volumes", "node_rule", "ports", "requests", "scoring_requests")
 
     def __init__(self, spec: PodSpec) -> None:
         self.requests = self.scoring_requests = amounts(pod_requests(spec))
         if takes_scoring_defaults(spec):
             self.scoring_requests = amounts(scoring_requests(spec, pod_level=True))
         self.ports = _host_ports(spec)
+        self.has_volumes = any(volume.bears_on_scheduling for volume in spec.volumes)
         required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None
         self.node_rule = ANY_NODE
         if spec.node_selector or required:

@@ -40,7 +40,7 @@ class Bounds:
     @property
     def _adds_other_pods(self) -> bool:
         """Whether scaling up adds pods with claims of their own."""
-        return isinstance(self._actor, StatefulSetActor) and bool(self._prospects.pods[0].shape.spec.volumes)
+        return isinstance(self._actor, StatefulSetActor) and self._prospects.pods[0].shape.demands.has_volumes
 
     def _added_room(self, replicas: int) -> Room | None:
         assert isinstance(self._actor, StatefulSetActor)

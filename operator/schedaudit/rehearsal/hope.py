@@ -20,6 +20,7 @@ class Hope:
                 closed = closed | refusal.nodes
         for resource, amount in self.needs.items():
             closed = closed | (placement.nodes.allocatable(resource) < amount)
+        self._scarce_first = sorted(self.needs.items(), key=lambda need: need[0] == "pods")
         self.nodes: Mask = ~closed
         """Where other pods are all that is in the way."""
         self.blocks: list[Refusal] = [
@@ -37,10 +38,17 @@ class Hope:
 
     def rises_when_gone(self, shape: Shape, node: int) -> bool:
         placement = self._placement
-        if self.only_full[node] and (self.preempts or all(placement.free[r][node] >= n for r, n in self.needs.items())):
+        if self.only_full[node] and (self.preempts or self._has_room_on(node)):
             return True
         blocks = self.blocks if self.nodes[node] else self.wide_blocks
         return bool(blocks) and any(may_be_behind(r, shape, placement) and not self._lasts(r, node) for r in blocks)
+
+    def _has_room_on(self, node: int) -> bool:
+        free = self._placement.free
+        for resource, amount in self._scarce_first:  # noqa: SIM110 (a hot path, where all() costs twice as much)
+            if free[resource][node] < amount:
+                return False
+        return True
 
     def _lasts(self, refusal: Refusal, node: int) -> bool:
         if self.preempts or not is_repulsion_by_node(refusal, self._placement):

@@ -12,6 +12,7 @@ class Queue:
     """Pods of one shape get one answer, so the queue is of shapes."""
 
     def __init__(self, placement: Placement) -> None:
+        self._placement = placement
         self._undo = placement.undo
         self.pods: dict[Shape, tuple[Pod, ...]] = {}
         self.parked: dict[Shape, Hope] = {}
@@ -59,6 +60,7 @@ class Queue:
 
     def after_departures(self, gone: list[tuple[Shape, int]]) -> None:
         """Each with the node that it has left."""
+        self._placement.work += len(self.parked) // 4
         for shape, hope in list(self.parked.items()):
             for other, node in gone:
                 if hope.rises_when_gone(other, node):

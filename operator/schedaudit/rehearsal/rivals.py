@@ -44,7 +44,7 @@ class _Blocks:
         if self._held and not self._held.isdisjoint((*shape.anti_affinity, *(p[:2] for p in shape.demands.ports))):
             return True
         labels = self._placement.namespace_labels(shape.namespace)
-        return (self._volumes and bool(shape.spec.volumes)) or bool(self._selecting.matching(shape, labels))
+        return (self._volumes and shape.demands.has_volumes) or bool(self._selecting.matching(shape, labels))
 
 
 class Rivals:

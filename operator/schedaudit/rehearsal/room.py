@@ -54,7 +54,7 @@ class Room:
             for refusal in feasibility.refusals:
                 if not any(refusal.subject is skew for skew in self.skews) or refusal.cause is not Cause.SPREAD:
                     self.open = self.open & ~refusal.nodes
-        if shape.spec.volumes:
+        if shape.demands.has_volumes:
             storage = placement.storage
             claims = [use.claim for use in storage.claims(self.pod) if use.claim]
             self._is_alone = any("ReadWriteOncePod" in claim.spec.access_modes for claim in claims)

@@ -42,7 +42,7 @@ def join(world: World, shapes: Sequence[Node], placement: Placement) -> None:
 def slots_on(shapes: Sequence[Node], pod: Pod, world: World) -> Counts:
     """How many such pods a new node of each shape would take."""
     placement, profile = world.placement, world.profiles.of(pod.shape)
-    if not pod.shape.spec.volumes and all(is_local(r, placement) for r in world.feasibility(pod).refusals):
+    if not pod.shape.demands.has_volumes and all(is_local(r, placement) for r in world.feasibility(pod).refusals):
         return Room(Feasibility.of(pod, _by_themselves(shapes, world), profile)).slots
     with world.undo.fork():
         first = placement.nodes.size

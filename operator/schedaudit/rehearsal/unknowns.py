@@ -51,7 +51,7 @@ def why_pod_unknown(pod: Pod, world: World, has_run: bool = False) -> str:
         pods.namespace_labels is not None or pods.namespaces - known - {shape.namespace} for pods in sought
     ):
         return "it must run beside pods of namespaces that the snapshot lacks"
-    return _why_claims_unknown(pod, world, has_run) if shape.spec.volumes else ""
+    return _why_claims_unknown(pod, world, has_run) if shape.demands.has_volumes else ""
 
 
 def _why_claims_unknown(pod: Pod, world: World, has_run: bool) -> str:

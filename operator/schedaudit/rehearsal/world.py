@@ -54,14 +54,11 @@ class World:
         self.may_guess = True
         self.derived: dict[object, Any] = {}
         """For caches that check their own validity. It is not undone."""
-        self.questions = 0
-        """How often it has been asked where a pod fits: a measure of work, which no fork undoes."""
         self.pods_made = 0
         self.digest = 0
         """Equal in two states whose pods stand alike, however they came about."""
 
     def feasibility(self, pod: Pod) -> Feasibility:
-        self.questions += 1
         return Feasibility.of(pod, self.placement, self.profiles.of(pod.shape))
 
     def actor(self, workload: Workload) -> "Actor":
@@ -117,7 +114,7 @@ class World:
 
     def bind(self, pod: Pod, node: int) -> None:
         self._dequeue(pod)
-        if pod.shape.spec.volumes:
+        if pod.shape.demands.has_volumes:
             self.placement.storage.bind_claims(pod, node)
         self.placement.add(pod, node)
         self._note(pod, node, 1)

@@ -29,7 +29,7 @@ def may_be_behind(refusal: Refusal, shape: Shape, placement: Placement) -> bool:
     if cause is Cause.PORT:
         return any(subject.clashes(port) for port in shape.demands.ports)
     if cause in (Cause.EXCLUSIVE_VOLUME, Cause.ATTACH_LIMIT):
-        return bool(shape.spec.volumes)
+        return shape.demands.has_volumes
     return cause is Cause.ROOM
 
 

@@ -11,6 +11,9 @@ from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.profiles import Profile
 from schedaudit.scheduler.topology import Mask
 
+# Roughly, with what usually follows, in the units of `Placement.work`.
+_WORK_OF_A_QUESTION, _WORK_OF_A_NODE, _NODES_PER_WORK = 30, 4, 200
+
 
 class Feasibility:
     """The filters' answer for one pod. Ask for its obstacles before the placement changes."""
@@ -82,12 +85,16 @@ class Feasibility:
         return nodes
 
     def obstacles(self, refusal: Refusal, node: int) -> list[Obstacle]:
+        self.placement.work += _WORK_OF_A_NODE
+        if not self.placement.nominees:
+            return list(refusal.plugin.obstacles(self.pod, self.placement, refusal, node))
         with self.placement.undo.fork():
             _imagine_nominees(self.pod, self.placement, node)
             return list(refusal.plugin.obstacles(self.pod, self.placement, refusal, node))
 
 
 def _run(pod: Pod, placement: Placement, profile: Profile) -> list[Refusal]:
+    placement.work += _WORK_OF_A_QUESTION + placement.nodes.size // _NODES_PER_WORK
     return [refusal for plugin in profile.filters for refusal in plugin.refusals(pod, placement)]
 
 

@@ -24,29 +24,37 @@ class NodeTable:
         """`prefix` is a table of the first of these nodes, whose work is reused."""
         self.nodes = nodes
         self.size = len(nodes)
-        known = prefix.size if prefix else 0
-        self.names: list[str] = (prefix.names if prefix else []) + [node.name for node in nodes[known:]]
-        self.index = {name: number for number, name in enumerate(self.names)}
+        self._prefix = prefix
+        self.original: NodeTable | None = prefix and (prefix.original or prefix)
+        """The table of the nodes that really exist, unless it is this one."""
+        self._added = nodes[prefix.size :] if prefix else nodes
+        numbered = list(enumerate(self._added, self.size - len(self._added)))
+        self.names: list[str] = (prefix.names if prefix else []) + [node.name for node in self._added]
         self.everywhere: Mask = np.ones(self.size, dtype=bool)
         self.nowhere: Mask = np.zeros(self.size, dtype=bool)
-        self._offers: list[dict[str, int]] = (prefix._offers if prefix else []) + [n.allocatable for n in nodes[known:]]
+        self._offers = [node.allocatable for node in self._added]
         self._allocatable: dict[str, Counts] = {}
         self._topologies: dict[str, Topology] = {}
         self._answers: dict[Hashable, Any] = {}
         self._extensions: dict[bytes, NodeTable] = {}
-        self._is_original = prefix is None
-        self.cordoned = self.where(lambda node: node.spec.unschedulable)
-        self.tainted: dict[Taint, list[int]] = {}
-        for number, node in enumerate(nodes):
+        self.cordoned = self.mask(number for number, node in numbered if node.spec.unschedulable)
+        self.tainted: dict[Taint, list[int]] = {t: list(n) for t, n in prefix.tainted.items()} if prefix else {}
+        if prefix:
+            self.cordoned[: prefix.size] = prefix.cordoned
+        for number, node in numbered:
             for taint in node.spec.taints:
                 self.tainted.setdefault(taint, []).append(number)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
 
     def extended(self, more: Sequence[Node]) -> "NodeTable":
         """With these nodes after its own. Many victims ask about the same new nodes, so a few tables are kept."""
         key = msgspec.json.encode(more)
         table = self._extensions.pop(key, None) or NodeTable([*self.nodes, *more], self)
         self._extensions[key] = table
-        if len(self._extensions) > (_MOST_EXTENSIONS if self._is_original else 0):
+        if len(self._extensions) > (0 if self._prefix else _MOST_EXTENSIONS):
             del self._extensions[next(iter(self._extensions))]
         return table
 
@@ -74,7 +82,10 @@ class NodeTable:
 
     def allocatable(self, resource: str) -> Counts:
         if resource not in self._allocatable:
-            self._allocatable[resource] = np.array([offer.get(resource, 0) for offer in self._offers], dtype=np.int64)
+            added = np.array([offer.get(resource, 0) for offer in self._offers], dtype=np.int64)
+            self._allocatable[resource] = (
+                np.append(self._prefix.allocatable(resource), added) if self._prefix else added
+            )
         return self._allocatable[resource]
 
     def all_offer(self, resource: str) -> bool:
@@ -82,7 +93,8 @@ class NodeTable:
 
     def topology(self, key: str) -> Topology:
         if key not in self._topologies:
-            self._topologies[key] = Topology.of(key, [node.metadata.labels.get(key) for node in self.nodes])
+            known = self._prefix.topology(key) if self._prefix else Topology(key, [], np.zeros(0, dtype=np.intp))
+            self._topologies[key] = known.extended([node.metadata.labels.get(key) for node in self._added])
         return self._topologies[key]
 
     @cached_property
@@ -100,7 +112,7 @@ class NodeTable:
         topology = self.topology(requirement.key)
         if requirement.operator not in ("In", "NotIn"):
             return topology.by_node(np.array([requirement.accepts(value) for value in (*topology.values, None)]))
-        numbers = self.remember(topology, lambda: {value: number for number, value in enumerate(topology.values)})
+        numbers = topology.numbers
         listed = np.zeros(topology.size + 1, dtype=bool)
         listed[[numbers[value] for value in requirement.values if value in numbers]] = True
         return topology.by_node(listed if requirement.operator == "In" else ~listed)

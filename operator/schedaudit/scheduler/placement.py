@@ -58,6 +58,8 @@ class Placement:
         """Nodes that a rehearsal has cordoned."""
         self.tentative: tuple[tuple[Pod, int, int], ...] = ()
         """Pods that the scheduler only imagines on (1) or off (-1) a node, which spreads count their own way."""
+        self.work = 0
+        """What has been asked of it, in pods moved or the like. No fork undoes it, so budgets are counted in it."""
         self.storage = Storage(self)
         self._fill([pod for pod in snapshot.every(Pod) if self._arrive(pod)])
 
@@ -144,6 +146,7 @@ class Placement:
 
     def _account(self, pod: Pod, node: int, sign: int) -> None:
         shape = pod.shape
+        self.work += 1
         self.free["pods"][node] -= sign
         self.signatures[node] += sign * (hash(pod) >> 24)
         for resource, amount in shape.demands.requests.items():
@@ -152,7 +155,7 @@ class Placement:
             self.free_for_scoring[resource][node] -= sign * amount
         self.priorities[shape.priority] += sign
         self.tallies.note(pod, node, sign)
-        if shape.spec.volumes:
+        if shape.demands.has_volumes:
             self.storage.note(pod, node, sign)
 
     def _scoring_requests(self, shape: Shape) -> dict[str, int]:
@@ -234,6 +237,6 @@ class Placement:
             near = list(self.residents[node])
         else:
             ids, pods = topology.ids, self.index.pods
-            counted = (pods[shape].items() for shape in tally.candidates() if tally.weigh(shape))
+            counted = (pods[shape].items() for shape in tally.shapes if shape in pods)
             near = [pod for group in counted for pod, other in group if ids[other] == ids[node]]
         return sorted(filter(tally.counts, near), key=lambda pod: (self.node_of[pod], pod.namespace, pod.name))

@@ -26,11 +26,11 @@ class Probe:
     def _needs_others(self) -> bool:
         """A partner, or a pod whose attached volume it shares. Otherwise no rule starts to fail with fewer pods."""
         pod, storage = self._feasibility.pod, self._placement.storage
-        own = storage.attachments(pod) if pod.shape.spec.volumes and storage.limits else ()
+        own = storage.attachments(pod) if pod.shape.demands.has_volumes and storage.limits else ()
         return bool(pod.shape.affinity) or any(self._node in storage.slots.in_use_on(each) for each in own)
 
     def _bears_on_rules(self, other: Pod) -> bool:
-        if self._has_nominees or (other.shape.spec.volumes and self._feasibility.pod.shape.spec.volumes):
+        if self._has_nominees or (other.shape.demands.has_volumes and self._feasibility.pod.shape.demands.has_volumes):
             return True
         return any(may_be_behind(rule, other.shape, self._placement) for rule in self._rules)
 

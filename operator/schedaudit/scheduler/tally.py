@@ -17,19 +17,21 @@ _LONGEST_JOURNAL = 200_000
 
 
 class Tally:
-    def __init__(self, candidates: Callable[[], Iterable[Shape]], weigh: Weigh, with_terminating: bool) -> None:
-        self.candidates = candidates
+    def __init__(self, weigh: Weigh, with_terminating: bool) -> None:
         self.weigh = weigh
         self.with_terminating = with_terminating
         self.by_node: dict[int, int] = {}
         """Nodes whose count is zero are left out."""
+        self.shapes: set[Shape] = set()
+        """Those of the pods that it has counted."""
         self.read_to = 0
         self.cost = 0
         """The steps that it took to count from scratch."""
         self._by_domain: dict[Topology, Counts] = {}
 
     def counts(self, pod: Pod) -> bool:
-        return (self.with_terminating or not pod.terminating) and bool(self.weigh(pod.shape))
+        """For a bound pod."""
+        return pod.shape in self.shapes and (self.with_terminating or not pod.terminating)
 
     def change(self, node: int, amount: int) -> None:
         total = self.by_node[node] = self.by_node.get(node, 0) + amount
@@ -76,22 +78,24 @@ class Tallies:
     ) -> Tally:
         tally = self._tallies.get(key)
         if tally is None or len(self._journal) - tally.read_to > tally.cost + 16:
-            tally = self._tallies[key] = self._count(Tally(candidates, weigh, with_terminating))
+            tally = self._tallies[key] = self._count(Tally(weigh, with_terminating), candidates())
             if len(self._tallies) > _MOST_TALLIES:
                 self._tallies.popitem(last=False)
         else:
             for pod, node, sign in self._journal[tally.read_to :]:
                 if (with_terminating or not pod.terminating) and (weight := weigh(pod.shape)):
+                    tally.shapes.add(pod.shape)
                     tally.change(node, sign * weight)
         self._tallies.move_to_end(key)
         tally.read_to = len(self._journal)
         return tally
 
-    def _count(self, tally: Tally) -> Tally:
-        for shape in tally.candidates():
+    def _count(self, tally: Tally, candidates: Iterable[Shape]) -> Tally:
+        for shape in candidates:
             tally.cost += 1
             if weight := tally.weigh(shape):
                 pods = self._index.pods[shape]
+                tally.shapes.add(shape)
                 tally.cost += len(pods)
                 for pod, node in pods.items():
                     if tally.with_terminating or not pod.terminating:

@@ -1,5 +1,6 @@
 """Nodes grouped into domains by the value of one label."""
 
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -27,11 +28,17 @@ class Topology:
         """Whether no two nodes share a domain."""
         self._is_identity = self.size == len(ids) and bool((ids == np.arange(len(ids))).all())
 
-    @staticmethod
-    def of(key: str, labels: list[str | None]) -> "Topology":
-        numbers = {value: number for number, value in enumerate(dict.fromkeys(v for v in labels if v is not None))}
-        ids = np.array([len(numbers) if value is None else numbers[value] for value in labels], dtype=np.intp)
-        return Topology(key, list(numbers), ids)
+    @cached_property
+    def numbers(self) -> dict[str, int]:
+        return {value: number for number, value in enumerate(self.values)}
+
+    def extended(self, labels: list[str | None]) -> "Topology":
+        """With more nodes, which have these values."""
+        new = dict.fromkeys(value for value in labels if value is not None and value not in self.numbers)
+        numbers, size = {value: number for number, value in enumerate(new, self.size)}, self.size + len(new)
+        ids = [size if value is None else numbers.get(value, self.numbers.get(value)) for value in labels]
+        known = np.where(self.has, self.ids, size)
+        return Topology(self.key, [*self.values, *new], np.append(known, np.array(ids, dtype=np.intp)))
 
     def restricted(self, nodes: Mask) -> "Topology":
         """The same domains, with all other nodes in none."""

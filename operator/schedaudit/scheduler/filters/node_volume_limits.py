@@ -28,7 +28,7 @@ class NodeVolumeLimits(Filter):
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         storage = placement.storage
-        if not pod.shape.spec.volumes or not storage.limits:
+        if not pod.shape.demands.has_volumes or not storage.limits:
             return
         attachments = storage.attachments(pod)
         for driver in sorted({driver for driver, _ in attachments} & storage.limits.keys()):

@@ -33,7 +33,7 @@ class VolumeBinding(Filter):
     reports_every_reason = True
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
-        if not pod.shape.spec.volumes:
+        if not pod.shape.demands.has_volumes:
             return
         storage, everywhere = placement.storage, placement.nodes.everywhere
         uses = storage.claims(pod)

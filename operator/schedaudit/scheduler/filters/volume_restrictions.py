@@ -33,7 +33,7 @@ class VolumeRestrictions(Filter):
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         volumes, nodes = pod.shape.spec.volumes, placement.nodes
-        if not volumes:
+        if not pod.shape.demands.has_volumes:
             return
         for volume in volumes:
             if volume.disk:

@@ -18,7 +18,7 @@ class VolumeZone(Filter):
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         nodes, storage = placement.nodes, placement.storage
-        for use in storage.claims(pod) if pod.shape.spec.volumes else ():
+        for use in storage.claims(pod) if pod.shape.demands.has_volumes else ():
             if use.claim is None or use.is_ephemeral or not storage.is_bound(use.claim):
                 continue
             volume = storage.volume_of(use.claim)

@@ -24,7 +24,8 @@ def _images(table: NodeTable) -> dict[str, tuple[int, list[int]]]:
 class ImageLocality(Score):
     def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts | None:
         table, spec = placement.nodes, pod.shape.spec
-        images = table.remember(_images, lambda: _images(table))
+        real = table.original or table  # Nodes that a rehearsal adds have no images.
+        images = real.remember(_images, lambda: _images(real))
         containers = spec.init_containers + spec.containers
         names = tuple(c.image if c.image.rfind(":") > c.image.rfind("/") else f"{c.image}:latest" for c in containers)
         if not any(name in images for name in names):
