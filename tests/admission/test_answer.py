@@ -45,7 +45,8 @@ def test_two_policies_warn_once_and_the_strict_one_is_named():
 def test_warnings_stay_within_what_the_api_server_passes_on():
     findings = [finding(f"app-{n}", summary="a\nb\x1b" * 999, change="added") for n in range(40)]
     skipped = [{"subject": findings[0].victim, "reason": "x" * 999}]
-    warnings = Answer.of([under("Deny", *findings, skipped=skipped)]).excused("it is a rollback").warnings
+    answer = Answer.of([under("Deny", *findings, skipped=skipped)]).excused("it carries schedaudit.io/break-glass")
+    warnings = answer.unchecked_by([f"{n:063}" for n in range(20)]).warnings
     assert sum(map(len, warnings)) < 4096
     assert all(warning.isprintable() for warning in warnings)
     assert "schedaudit: and 35 more findings" in warnings

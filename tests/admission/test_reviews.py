@@ -1,5 +1,6 @@
 """kubectl against the real API server, which calls the operator."""
 
+import json
 import re
 
 import pytest
@@ -32,6 +33,10 @@ def released(workload, version):
     return workload
 
 
+def logged(cluster):
+    return [json.loads(line) for line in cluster.replicas[0].process.output().splitlines()]
+
+
 def force(cluster, *workloads):
     """Applies each past the webhook, and lets it roll out as far as it can."""
     for workload in workloads:
@@ -50,7 +55,11 @@ def test_by_default_the_incident_is_admitted_with_a_warning_that_names_the_culpr
 
 
 def test_deny_refuses_the_incident_and_admits_its_mended_form_in_silence(denying):
+    earlier = len(logged(denying))
     printed = denying.apply(user_service())
+    [record] = logged(denying)[earlier:]
+    assert (record["level"], record["message"], record["dryRun"]) == ("INFO", "denied a change", False)
+    assert (record["object"], record["user"]) == ("Deployment default/user-service", "admin")
     assert f"{DENIED}: AuditPolicy default refuses this change" in printed
     assert "gateway" in printed.partition(DENIED)[2]
     assert denying.client.get("Deployment", "user-service") is None
@@ -104,6 +113,20 @@ def test_break_glass(denying):
     printed = denying.try_out(annotated(user_service(), {"schedaudit.io/break-glass": "incident 42"}))
     assert "created" in printed
     assert "admitted in spite of Deny, because it carries schedaudit.io/break-glass" in printed
+    record = logged(denying)[-1]
+    assert record["message"] == "admitted a change by break-glass"
+    assert (record["reason"], record["user"], record["dryRun"]) == ("incident 42", "admin", True)
+    for no_reason in ("", " "):
+        assert DENIED in denying.try_out(annotated(user_service(), {"schedaudit.io/break-glass": no_reason}))
+
+
+def test_an_invalid_policy_admits_with_a_warning_that_names_it(cluster):
+    cluster.set_policy(admission={"mode": "Deny"}, alerts={"timeZone": "Europe/Berln"})
+    unchecked = cluster.replicas[0].metric("schedaudit_admission_reviews_total", outcome="unchecked")
+    printed = cluster.try_out(user_service())
+    assert "created" in printed
+    assert "admitted unchecked by AuditPolicy default, whose spec is not valid" in printed
+    assert cluster.replicas[0].metric("schedaudit_admission_reviews_total", outcome="unchecked") > unchecked
 
 
 def test_a_waiver_and_the_policys_scope_are_honoured(cluster):

@@ -47,6 +47,9 @@ class Policies:
     def valid(self) -> list[Policy]:
         return [stored.policy for stored in self.stored.values() if stored.policy]
 
+    def invalid_names(self) -> list[str]:
+        return [stored.name for stored in self.stored.values() if not stored.policy]
+
     def invalidate(self) -> None:
         self._listed_at = -math.inf
 

@@ -1,10 +1,11 @@
 """Turns what a change adds into warnings and a denial."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from schedaudit.api.findings import CheckResult, Finding, Verdict
 from schedaudit.api.policy import PolicySpec
+from schedaudit.audit.wording import count, listing
 from schedaudit.controller.admission.change import BREAK_GLASS
 
 MENDABLE_BY_THE_SAME_RELEASE = {"creation-refused", "limit-range", "no-partner", "quota-exceeded", "unusable-claim"}
@@ -53,6 +54,12 @@ class Answer:
     def excused(self, excuse: str) -> "Answer":
         return Answer([*self.warnings, _line(f"admitted in spite of Deny, because {excuse}")])
 
+    def unchecked_by(self, invalid_policies: Sequence[str]) -> "Answer":
+        """The fault itself is left out, since it may quote what a tenant is not meant to see."""
+        names = listing(invalid_policies)
+        warning = f"this change was admitted unchecked by AuditPolicy {names}, whose spec is not valid: see its status"
+        return Answer([*self.warnings, _line(warning)])
+
 
 def _is_deniable(finding: Finding) -> bool:
     is_shortage = finding.certain and finding.verdict is not Verdict.POTENTIAL
@@ -63,7 +70,7 @@ def _sentence(finding: Finding) -> str:
     victim = finding.victim.ref
     if finding.verdict is Verdict.POTENTIAL:
         return f"Potential: {victim}: {finding.summary} [{finding.rule}]"
-    pods = f"{finding.missing_pods} pod{'' if finding.missing_pods == 1 else 's'}" if finding.missing_pods else "pods"
+    pods = count(finding.missing_pods, "pod") if finding.missing_pods else "pods"
     when = f" on {', '.join(finding.triggers)}" if finding.verdict is Verdict.LATENT else ""
     would = "would" if finding.certain else "may"
     return f"{finding.verdict}: {victim} {would} be short of {pods}{when}: {finding.summary} [{finding.rule}]"

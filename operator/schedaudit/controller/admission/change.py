@@ -22,6 +22,15 @@ class Change:
     old: Body | None
     new: Body
     user: str
+    is_dry_run: bool
+
+    @property
+    def break_glass_reason(self) -> str:
+        return str(self.new["metadata"].get("annotations", {}).get(BREAK_GLASS) or "").strip()
+
+    @property
+    def log_fields(self) -> dict[str, object]:
+        return {"object": str(self.decoded[1].ref), "user": self.user, "dryRun": self.is_dry_run}
 
     @cached_property
     def decoded(self) -> tuple[Controller | None, Controller]:
@@ -48,7 +57,7 @@ class Change:
 
     async def excuse(self, client: Client) -> str:
         """Why it must not be denied, whatever it adds; empty if it may be."""
-        if BREAK_GLASS in self.new["metadata"].get("annotations", {}):
+        if self.break_glass_reason:
             return f"it carries {BREAK_GLASS}"
         old, new = self.decoded
         if self.old is None or old is None:

@@ -16,6 +16,7 @@ from schedaudit.controller.admission.judge import judge, warm_up
 from schedaudit.controller.admission.server import Server
 from schedaudit.controller.admission.tls import ServingCertificate
 from schedaudit.controller.chores import Chore
+from schedaudit.controller.logs import mute_records_of
 from schedaudit.controller.options import Address
 from schedaudit.controller.queries import Unanswered
 from schedaudit.controller.replica import Replica
@@ -27,6 +28,7 @@ log = logging.getLogger(__name__)
 _JUDGING_SECONDS = 3
 _REVIEW_SECONDS = 4
 _CERTIFICATE_SECONDS = 10
+_REASON_CHARACTERS = 500
 
 REVIEWS = Counter("schedaudit_admission_reviews_total", "Changes that the webhook has reviewed.", ["outcome"])
 REVIEW_SECONDS = Histogram(
@@ -42,6 +44,7 @@ def install(
     """Call before the replica runs."""
     certificate = ServingCertificate(replica.client, replica.namespace)
     settings.admission.server = Server(address, certificate.context)
+    mute_records_of(kopf.AdmissionError)  # kopf takes a denial for a handler's failure.
     replica.mirror.enable_queries(warm_up)
     replica.chores.append(
         Chore("set up admission's TLS", lambda: certificate.refresh(leading=replica.lease.held), _CERTIFICATE_SECONDS)
@@ -51,8 +54,9 @@ def install(
 
     async def workloads(**request: Any) -> None:
         old, user = request["old"], request["userinfo"].get("username", "")
+        change = Change(dict(old) if old else None, dict(request["new"]), user, request["dryrun"])
         with REVIEW_SECONDS.time():
-            outcome, answer = await _review(Change(dict(old) if old else None, dict(request["new"]), user), replica)
+            outcome, answer = await _review(change, replica)
         REVIEWS.labels(outcome).inc()
         request["warnings"].extend(answer.warnings)
         if answer.denial:
@@ -77,7 +81,12 @@ async def _review(change: Change, replica: Replica) -> tuple[str, Answer]:
         log.exception("a review failed")
         cause = f"the review failed with {type(error).__name__}"
     else:
-        return "denied" if answer.denial else "warned" if answer.warnings else "clean", answer
+        if answer.denial:
+            log.info("denied a change", extra=change.log_fields | {"denial": answer.denial})
+            return "denied", answer
+        if invalid := replica.policies.invalid_names():
+            return "unchecked", answer.unchecked_by(invalid)
+        return "warned" if answer.warnings else "clean", answer
     log.warning("admitted a change unchecked: %s", cause)
     return "unchecked", Answer.unchecked(cause)
 
@@ -88,5 +97,8 @@ async def _answer(change: Change, replica: Replica) -> Answer:
     results = await replica.mirror.query(judge, *change.decoded, specs, budget=_JUDGING_SECONDS)
     answer = Answer.of(zip([policy.name for policy in policies], specs, results, strict=True))
     if answer.denial and (excuse := await change.excuse(replica.client)):
+        if reason := change.break_glass_reason[:_REASON_CHARACTERS]:
+            fields = change.log_fields | {"reason": reason, "denial": answer.denial}
+            log.warning("admitted a change by break-glass", extra=fields)
         return answer.excused(excuse)
     return answer
