@@ -206,3 +206,32 @@ def test_the_operator_exits_when_its_audit_process_dies(stage):
     assert process.terminate() == 2
     assert "the audit process ended with status -9" in process.output()
     assert not stage.client.get("Lease", "schedaudit", NAMESPACE)["spec"].get("holderIdentity")
+
+
+def test_a_rotated_token_is_picked_up_and_a_deleted_service_account_is_named(stage):
+    lasting = stage.kubeconfig.read_text()
+    anchor = {"apiVersion": "v1", "kind": "Secret", "name": "anchor"}
+    stage.plane.kubectl("create", "secret", "generic", "anchor", f"--namespace={NAMESPACE}")
+    path = stage.client.resource("ServiceAccount").path(NAMESPACE, "schedaudit", "token")
+    bound = json.loads(lasting)
+    bound["users"][0]["user"]["token"] = stage.client.request("POST", path, {"spec": {"boundObjectRef": anchor}})[
+        "status"
+    ]["token"]
+    stage.kubeconfig.write_text(json.dumps(bound))
+    replica = stage.start(*QUICK)
+    replica.wait_until_ready()
+
+    stage.kubeconfig.write_text(lasting)
+    stage.proxy.kubeconfig(stage.kubeconfig)
+    stage.client.delete("Secret", "anchor", NAMESPACE)
+    wait_until(lambda: "does not accept the credentials" in replica.process.output(), "the old token to be refused")
+    time.sleep(3)  # By now every watch has been renewed, kopf's included.
+    victim = stage.add("rotated")
+    wait_until(lambda: victim in stage.reports(), "a report under the new token")
+    assert replica.process.running
+
+    stage.client.delete("ServiceAccount", "schedaudit", NAMESPACE)
+    wait_until(lambda: not replica.process.running, "the operator to exit")
+    assert replica.process.terminate() == 2
+    assert "If its ServiceAccount was deleted" in replica.process.output().splitlines()[-1]
+    assert "LoginError" not in replica.process.output()

@@ -13,7 +13,7 @@ from prometheus_client import REGISTRY
 from schedaudit.api.crd import API_VERSION, GROUP, VERSION
 from schedaudit.controller.admission import webhook
 from schedaudit.controller.client import resource_path
-from schedaudit.controller.logs import configure_logs
+from schedaudit.controller.logs import configure_logs, mute_records_of
 from schedaudit.controller.metrics import PolicyCollector
 from schedaudit.controller.options import Options
 from schedaudit.controller.replica import Replica
@@ -26,8 +26,9 @@ log = logging.getLogger(__name__)
 
 
 def run(options: Options) -> None:
-    """Returns on SIGTERM or SIGINT. Raises SourceError if it cannot start, and ChildProcessError if it cannot go on."""
+    """Returns on SIGTERM or SIGINT. Raises SourceError or ChildProcessError if it cannot start, or cannot go on."""
     configure_logs(options.log_format, options.log_level)
+    mute_records_of(kopf.LoginError)
     asyncio.run(_run(options))
 
 
@@ -44,6 +45,7 @@ async def _run(options: Options) -> None:
 
     @kopf.on.login(registry=registry)
     def log_in(**_: Any) -> kopf.ConnectionInfo:
+        replica.connection.reload_credentials()  # kopf asks again after a 401, and gives up if nothing has changed.
         return _credentials(replica.connection)
 
     @kopf.on.event(GROUP, VERSION, "auditpolicies", registry=registry)
@@ -61,6 +63,11 @@ async def _run(options: Options) -> None:
         log.info("started", extra={"namespace": replica.namespace, "server": replica.connection.host})
         try:
             await kopf.operator(registry=registry, settings=settings, standalone=True, clusterwide=True, stop_flag=stop)
+        except kopf.LoginError as error:
+            raise SourceError(
+                f"the cluster at {replica.connection.host} no longer accepts the operator's credentials, and there are "
+                "no newer ones. If its ServiceAccount was deleted, apply the manifests again and replace the pods"
+            ) from error
         finally:
             await _end(working)
     if not working.cancelled():
@@ -113,8 +120,7 @@ def _settings(options: Options) -> kopf.OperatorSettings:
 def _credentials(connection: Connection) -> kopf.ConnectionInfo:
     """The connection's own, so that kopf talks to the same cluster as the same user."""
     configuration = connection.configuration
-    header = next((credential["value"] for credential in configuration.auth_settings().values()), "")
-    scheme, _, token = header.strip().rpartition(" ")
+    scheme, _, token = connection.authorization().rpartition(" ")
     return kopf.ConnectionInfo(
         server=connection.host,
         ca_path=configuration.ssl_ca_cert,

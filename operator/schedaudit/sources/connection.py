@@ -1,6 +1,8 @@
 """Raw requests to an API server. The client's typed models are several times too slow for a large cluster."""
 
-from collections.abc import Iterator, Mapping
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Mapping
 from typing import Any, NamedTuple, Self, TypeVar
 from urllib.parse import urlencode
 
@@ -15,6 +17,7 @@ from schedaudit.sources.kubeconfig import find_cluster
 PAGE_SIZE = 500
 CONNECT_SECONDS = 10
 READ_SECONDS = 70  # The API server gives up on a list after 60.
+_RELOAD_SECONDS = 1  # Every watch meets a 401 at once, and a credential plugin should not run for each.
 
 Query = Mapping[str, str | int]
 _Answer = TypeVar("_Answer")
@@ -80,9 +83,9 @@ def collection_query(kind: Kind) -> dict[str, str | int]:
 
 
 class Connection:
-    """One cluster. Threads may share it; tokens are refreshed as they expire."""
+    """One cluster. Threads may share it. Credentials are refreshed as they expire, and read anew once refused."""
 
-    def __init__(self, configuration: Any, namespace: str = "default") -> None:
+    def __init__(self, configuration: Any, namespace: str = "default", reload: Callable[[], Any] | None = None) -> None:
         self.configuration = configuration
         self.namespace = namespace
         """The context's namespace, or the pod's own."""
@@ -90,12 +93,27 @@ class Connection:
         if not configuration.verify_ssl:  # The kubeconfig asks for this, and kubectl does not nag either.
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
+        self._reload = reload
+        self._reloaded_at = time.monotonic()
+        self._is_refused = False
 
     @classmethod
     def open(cls, kubeconfig: str | None = None, context: str | None = None, *, pool_size: int = 8) -> Self:
         configuration, namespace = find_cluster(kubeconfig, context)
         configuration.connection_pool_maxsize = pool_size
-        return cls(configuration, namespace)
+        return cls(configuration, namespace, lambda: find_cluster(kubeconfig, context)[0])
+
+    def reload_credentials(self) -> None:
+        """The old ones stay if the kubeconfig has become unusable, or now leads to another cluster."""
+        self._is_refused, self._reloaded_at = False, time.monotonic()
+        with contextlib.suppress(SourceError):
+            if self._reload and (configuration := self._reload()).host.rstrip("/") == self.host:
+                configuration.connection_pool_maxsize = self.configuration.connection_pool_maxsize
+                self.configuration, self._pool = configuration, RESTClientObject(configuration).pool_manager
+
+    def authorization(self) -> str:
+        """The header's value; empty where there is none, as with a client certificate."""
+        return next((str(each["value"]).strip() for each in self.configuration.auth_settings().values()), "")
 
     def close(self) -> None:
         self._pool.clear()
@@ -117,8 +135,10 @@ class Connection:
             headers["Accept-Encoding"] = "gzip"
         if body is not None:
             headers["Content-Type"] = content_type
-        for credential in self.configuration.auth_settings().values():
-            headers["Authorization"] = credential["value"].strip()
+        if self._is_refused and time.monotonic() > self._reloaded_at + _RELOAD_SECONDS:
+            self.reload_credentials()
+        if authorization := self.authorization():
+            headers["Authorization"] = authorization
         try:
             response = self._pool.request(
                 method,
@@ -130,6 +150,7 @@ class Connection:
                 redirect=False,
                 preload_content=not stream,
             )
+            self._is_refused |= response.status == 401
             if response.status >= 300:
                 raise ApiError(response.status, self._refusal(response, path))
         except urllib3.exceptions.HTTPError as error:
