@@ -558,8 +558,8 @@ spec:
                             digest.
                           type: boolean
                         sendEmpty:
-                          description: Whether a scheduled digest is sent when it has nothing to say. The first one always
-                            is.
+                          description: Whether a scheduled digest is sent when it has nothing to say. The first one, and a
+                            requested one, always is.
                           type: boolean
                       required:
                       - name

@@ -33,6 +33,17 @@ def test_a_digest_tells_what_changed_across_a_restart(start, endpoint, yesterday
     assert first["key"] != second["key"]
 
 
+def test_a_receiver_that_joins_after_a_request_gets_a_key_for_each_digest(start, endpoint):
+    operator = start(alerts={"receivers": []})
+    operator.ask([WEB])
+    operator.configure()
+    operator.tick()
+    operator.request = "again, within the same instant"
+    operator.tick()
+    operator.tick(days=1)
+    assert len({payload["key"] for payload in endpoint.taken()}) == 3
+
+
 def test_the_payload(start, endpoint):
     operator = start(authorizationFrom={"name": "hooks", "key": "token"})
     operator.secrets["token"] = "Bearer abc\n"
@@ -151,6 +162,8 @@ def test_a_healthy_cluster_is_quiet_after_its_baseline(start, endpoint, send_emp
     for _ in range(3):
         operator.tick(days=1)
     assert len(endpoint.taken()) == digests
+    operator.ask()
+    assert len(endpoint.taken()) == 1
 
 
 @pytest.mark.parametrize("receiver", [{"immediate": True}, {"type": "alertmanager"}])

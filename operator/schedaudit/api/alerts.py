@@ -45,7 +45,7 @@ class Receiver(Settings):
     immediate: bool = False
     """Whether a new, certain Blocking finding is also sent at once, without waiting for the digest."""
     send_empty: bool = False
-    """Whether a scheduled digest is sent when it has nothing to say. The first one always is."""
+    """Whether a scheduled digest is sent when it has nothing to say. The first one, and a requested one, always is."""
 
 
 class Alerts(Settings):

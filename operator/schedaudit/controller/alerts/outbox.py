@@ -59,8 +59,9 @@ class Outbox:
         has_news = found.new or found.still_open or found.resolved or self.situation.problem
         if not (has_news or baseline or self.receiver.send_empty or request != state.request):
             return Step(state.model_copy(update=update))
-        send = self._sender("digest", state.since.isoformat(), found, baseline=baseline)
-        return Step(state.model_copy(update={**update, "last_digest": self.now}), send)
+        after = state.model_copy(update={**update, "last_digest": self.now, "digests": state.digests + 1})
+        occasion = f"{state.since.isoformat()} {state.digests} {request}"
+        return Step(after, self._sender("digest", occasion, found, baseline=baseline))
 
     def _immediate(self, state: ReceiverState) -> Step:
         found = changes.for_immediate_alert(state.told, self.situation, self.receiver, self._room)

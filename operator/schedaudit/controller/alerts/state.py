@@ -63,13 +63,15 @@ def fitting(told: Iterable[Told], room: int) -> list[Told]:
 class ReceiverState(Model):
     type: str
     since: datetime
-    """When the receiver was first seen, or its last digest fell due. The next digest's key is derived from it."""
+    """When the receiver was first seen, or its last digest fell due."""
     schedule: str
     """The schedule and zone from which `due` was worked out."""
     due: datetime
     last_digest: datetime | None = None
     request: str = ""
     """A hash of the last request for a digest that was answered."""
+    digests: int = 0
+    """How many were sent. It keeps their keys apart where `since` has not moved."""
     immediate_alerts: int = 0
     told: list[Told] = Field(default_factory=list)
 
