@@ -143,6 +143,35 @@ def test_a_missing_secret_is_named_and_the_digest_waits_for_it(start, endpoint):
     assert names(endpoint.taken()[0]) == {"new": ["web"]}
 
 
+@pytest.mark.parametrize(
+    ("receiver", "url", "cause"),
+    [
+        ({}, TOKEN, "its Secret holds no http or https URL"),
+        ({"type": "apprise"}, f"nosuch://{TOKEN}", "its Secret holds no URL that Apprise understands"),
+        ({"urlFrom": {"name": "hooks", "key": "typo"}}, TOKEN, "Secret hooks has no key typo"),
+        ({"authorizationFrom": {"name": "hooks", "key": "token"}}, TOKEN, "Secret hooks has no key token"),
+    ],
+)
+def test_an_unusable_secret_shows_before_anything_is_due(start, caplog, receiver, url, cause):
+    caplog.set_level(logging.DEBUG)
+    operator = start(url, **receiver)
+    assert operator.dispatcher.failures() == {"ops": cause}
+    saves = operator.saves
+    operator.tick(minutes=5)
+    assert (operator.saves, operator.outcomes, caplog.text.count(cause)) == (saves, [], 1)
+    assert TOKEN not in caplog.text
+
+
+def test_the_checks_follow_a_secret_and_send_nothing(start, endpoint):
+    operator = start()
+    url = operator.secrets.pop("url")
+    operator.tick(minutes=1)
+    assert operator.dispatcher.failures() == {"ops": "Secret hooks has no key url"}
+    operator.secrets["url"] = url
+    operator.tick(seconds=10)
+    assert (operator.dispatcher.failures(), endpoint.requests) == ({}, [])
+
+
 def test_a_removed_receiver_is_forgotten(start, endpoint):
     operator = start()
     endpoint.answers = [(500, {})]

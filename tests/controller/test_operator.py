@@ -139,6 +139,12 @@ def test_a_spec_that_only_the_operator_can_fault_keeps_its_reports(stage, second
     assert len(stage.reports("second")) == 2
 
 
+def test_a_missing_secret_shows_before_a_digest_is_due(stage, second):
+    second(alerts={"schedule": "0 0 29 2 *", "receivers": [{"name": "ops", "urlFrom": {"name": "typo", "key": "url"}}]})
+    message = stage.wait_for_condition("AlertsDelivered", "False", "second")["message"]
+    assert message == f"receiver ops: Secret {NAMESPACE}/typo does not exist"
+
+
 def test_a_workload_that_cannot_be_judged_is_named(stage):
     stage.client.create(deployment("exotic", schedulerName="volcano"))
     [skip] = wait_until(lambda: stage.status().get("skipped"), "the skip")

@@ -33,7 +33,7 @@ _POLICY_GAUGES = {
     "reports": ("Victims that have an AuditReport.", []),
     "omitted_reports": ("Victims without an AuditReport, because of the policy's cap.", []),
     "policy_ready": ("Whether the policy's Ready condition is true.", []),
-    "failing_receivers": ("Receivers whose last delivery failed.", []),
+    "failing_receivers": ("Receivers whose last delivery failed, or whose Secret is unusable.", []),
     "last_audit_timestamp_seconds": ("When the policy was last audited.", []),
     "last_digest_timestamp_seconds": ("When a digest was last sent.", []),
 }

@@ -97,6 +97,7 @@ class Publisher:
             await announcer.send_alerts(policy, cluster, facts.stale_mirror or facts.failed_audit or partial)
             facts.refused_write, facts.untracked_findings = announcer.refusal, announcer.untracked
             facts.failed_deliveries = announcer.dispatcher.failures()
+            facts.receivers_known = announcer.dispatcher.knows_every_receiver
             facts.last_digest = announcer.dispatcher.last_digest
 
     async def _write_status(self, stored: StoredPolicy, facts: Facts) -> None:

@@ -23,6 +23,8 @@ class Facts:
     cut_reports: int = 0
     untracked_findings: int = 0
     failed_deliveries: Mapping[str, str] = field(default_factory=dict)
+    receivers_known: bool = True
+    """False for a moment after a start, when "no failure" would hide one that lasts."""
     last_digest: datetime | None = None
 
 
@@ -66,7 +68,7 @@ def next_status(previous: PolicyStatus, facts: Facts, now: datetime) -> PolicySt
     if outcome:
         complete = ("Complete", "every finding is in a report")
         conditions.append(condition("ReportsComplete", complete, Capped=_what_was_cut(outcome, facts)))
-    if not facts.invalid_spec:
+    if not facts.invalid_spec and (facts.receivers_known or facts.failed_deliveries):
         failures = "; ".join(f"receiver {name}: {why}" for name, why in facts.failed_deliveries.items())
         conditions.append(
             condition("AlertsDelivered", ("Delivered", "no delivery is failing"), DeliveryFailed=failures)

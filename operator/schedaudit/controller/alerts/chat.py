@@ -4,11 +4,15 @@ import asyncio
 import logging
 import re
 from collections.abc import Callable
+from typing import TYPE_CHECKING
 
 from schedaudit.api.findings import Verdict
 from schedaudit.controller.alerts import text, transport
 from schedaudit.controller.alerts.message import Message
 from schedaudit.controller.alerts.transport import Address, DeliveryError
+
+if TYPE_CHECKING:
+    import apprise
 
 _LOGGERS_THAT_QUOTE_URLS = ("apprise", "urllib3", "oauthlib", "requests_oauthlib")
 _TITLE_MARKUP_BYTES = 20
@@ -18,10 +22,13 @@ async def send(address: Address, message: Message) -> None:
     await asyncio.to_thread(_notify, address.url, message)
 
 
-def _notify(url: str, message: Message) -> None:
+async def check(address: Address) -> None:
+    await asyncio.to_thread(_service, address.url)
+
+
+def _service(url: str) -> "apprise.NotifyBase":
     # Apprise loads a hundred plugins, which most installations never need.
     import apprise
-    from apprise.conversion import convert_between
 
     for name in _LOGGERS_THAT_QUOTE_URLS:
         logging.getLogger(name).setLevel(logging.WARNING)  # Apprise's warnings reach its result, and tell the status.
@@ -30,6 +37,14 @@ def _notify(url: str, message: Message) -> None:
     service = apprise.Apprise.instantiate(url)
     if service is None:
         raise DeliveryError("its Secret holds no URL that Apprise understands")
+    return service
+
+
+def _notify(url: str, message: Message) -> None:
+    import apprise
+    from apprise.conversion import convert_between
+
+    service = _service(url)
     service.overflow_mode = apprise.OverflowMode.TRUNCATE
     title = text.title(message)
     plain = apprise.NotifyFormat.TEXT

@@ -11,6 +11,7 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 
 from schedaudit.api.alerts import Alerts, Receiver, SecretKey
+from schedaudit.controller.alerts import chat
 from schedaudit.controller.alerts.outbox import Outbox, Step
 from schedaudit.controller.alerts.situation import Situation
 from schedaudit.controller.alerts.state import AlertState
@@ -22,6 +23,21 @@ _FIRST_BACKOFF = timedelta(seconds=2)
 _LONGEST_BACKOFF = timedelta(minutes=10)
 _LONGEST_RETRY_AFTER_SECONDS = 3600
 _BETWEEN_IMMEDIATE_ALERTS = timedelta(minutes=1)
+_BETWEEN_CHECKS = timedelta(minutes=1)
+_BETWEEN_CHECKS_OF_A_FAULT = timedelta(seconds=10)
+
+
+@dataclass(frozen=True)
+class _Check:
+    """A look at a receiver's Secrets between deliveries, so that a mistake need not wait for the night to show."""
+
+    receiver: Receiver
+    time: datetime
+    fault: str
+
+    def holds_for(self, receiver: Receiver, now: datetime) -> bool:
+        rest = _BETWEEN_CHECKS_OF_A_FAULT if self.fault else _BETWEEN_CHECKS
+        return receiver == self.receiver and now < self.time + rest
 
 
 @dataclass
@@ -37,6 +53,11 @@ class _Line:
     """The receiver's settings and the request for a digest, as of the last attempt."""
     last_delivery: datetime | None = None
     last_immediate: datetime | None = None
+    check: _Check | None = None
+
+    @property
+    def trouble(self) -> str:
+        return (self.check.fault if self.check else "") or self.failure
 
     @property
     def busy(self) -> bool:
@@ -79,10 +100,19 @@ class Dispatcher:
             line = self._lines[outbox.receiver.name]
             line.prompt = (outbox.receiver, situation.request)
             line.task = asyncio.create_task(self._deliver(outbox.receiver, line, step, now))
+        for receiver in alerts.receivers:
+            line = self._lines[receiver.name]
+            if not line.busy and not (line.check and line.check.holds_for(receiver, now)):
+                line.task = asyncio.create_task(self._check(receiver, line, now))
 
     def failures(self) -> dict[str, str]:
-        """Why the last delivery failed, by receiver. No URL is in it."""
-        return {name: line.failure for name, line in self._lines.items() if line.failure}
+        """Why the last delivery failed or the next one would, by receiver. No URL is in it."""
+        return {name: line.trouble for name, line in self._lines.items() if line.trouble}
+
+    @property
+    def knows_every_receiver(self) -> bool:
+        """Whether each has been checked or tried."""
+        return all(line.check or line.failure for line in self._lines.values())
 
     @property
     def last_digest(self) -> datetime | None:
@@ -120,14 +150,11 @@ class Dispatcher:
     async def _deliver(self, receiver: Receiver, line: _Line, step: Step, started: datetime) -> None:
         assert step.send is not None
         try:
-            await step.send(
-                Address(await self._secret(receiver.url_from), await self._secret(receiver.authorization_from))
-            )
-        except DeliveryError as error:
-            self._failed(receiver, line, error, self._now or started)
-        except Exception as error:  # Its text, and so its traceback, may quote the URL.
-            self._failed(receiver, line, DeliveryError(f"it failed with {type(error).__name__}"), self._now or started)
+            await step.send(await self._address(receiver))
+        except Exception as error:
+            self._failed(receiver, line, DeliveryError.of(error), self._now or started)
         else:
+            line.check = _Check(receiver, started, "")
             line.failure, line.retry_at, line.backoff, line.last_delivery = "", None, _FIRST_BACKOFF, started
             if step.immediate:
                 line.last_immediate = started
@@ -139,11 +166,29 @@ class Dispatcher:
         asked = timedelta(seconds=min(error.retry_after, _LONGEST_RETRY_AFTER_SECONDS))
         wait = max(line.backoff, asked)
         line.failure, line.retry_at, line.asked_to_wait = str(error), now + wait, asked > timedelta()
+        line.check = None  # The attempt knows better.
         line.backoff = min(2 * line.backoff, _LONGEST_BACKOFF)
         self._on_delivery(receiver.type, False)
         logger.warning(
             "Receiver %s of policy %s: %s; trying again in %d s", receiver.name, self._policy, error, wait.seconds
         )
+
+    async def _check(self, receiver: Receiver, line: _Line, now: datetime) -> None:
+        fault = ""
+        try:
+            address = await self._address(receiver)
+            if receiver.type == "apprise":
+                await chat.check(address)
+            else:
+                address.http_url()
+        except Exception as error:
+            fault = str(DeliveryError.of(error))
+            if fault != line.trouble:
+                logger.warning("Receiver %s of policy %s: %s", receiver.name, self._policy, fault)
+        line.check = _Check(receiver, now, fault)
+
+    async def _address(self, receiver: Receiver) -> Address:
+        return Address(await self._secret(receiver.url_from), await self._secret(receiver.authorization_from))
 
     async def _secret(self, source: SecretKey | None) -> str:
         if source is None:

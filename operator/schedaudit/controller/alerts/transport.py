@@ -22,6 +22,10 @@ class DeliveryError(Exception):
         super().__init__(cause)
         self.retry_after = retry_after
 
+    @staticmethod
+    def of(error: Exception) -> "DeliveryError":
+        return error if isinstance(error, DeliveryError) else DeliveryError(f"it failed with {type(error).__name__}")
+
 
 @dataclass(frozen=True)
 class Address:
