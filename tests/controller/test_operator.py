@@ -139,6 +139,21 @@ def test_a_spec_that_only_the_operator_can_fault_keeps_its_reports(stage, second
     assert len(stage.reports("second")) == 2
 
 
+@pytest.mark.parametrize(
+    ("spec", "reason", "warning"),
+    [
+        ({"workloads": {"kinds": ["Deploymnet"]}}, "NothingInScope", "did you mean Deployment?"),
+        ({"workloads": {"kinds": ["Rollout"]}}, "NothingInScope", "no workload matches spec.workloads"),
+        ({"namespaces": {"include": ["ten*", "nope"]}}, "Audited", "'nope' matches no namespace"),
+    ],
+)
+def test_a_scope_that_matches_nothing_is_named(second, spec, reason, warning):
+    status = second(**spec)
+    [ready], [said] = [c for c in status["conditions"] if c["type"] == "Ready"], status["warnings"]
+    assert (ready["status"], ready["reason"]) == ("True", reason)
+    assert warning in said and said in ready["message"]
+
+
 def test_a_missing_secret_shows_before_a_digest_is_due(stage, second):
     second(alerts={"schedule": "0 0 29 2 *", "receivers": [{"name": "ops", "urlFrom": {"name": "typo", "key": "url"}}]})
     message = stage.wait_for_condition("AlertsDelivered", "False", "second")["message"]

@@ -3,7 +3,7 @@
 import pytest
 
 from schedaudit.sources.errors import SourceError
-from schedaudit.sources.policy import read_policy, read_scheduler_configuration
+from schedaudit.sources.policy import kind_warnings, parse_policy_spec, read_policy, read_scheduler_configuration
 from tests.sources.kit import DEPLOYMENT, write
 
 POLICY = "apiVersion: schedaudit.io/v1alpha1\nkind: AuditPolicy\nmetadata: {name: a}\nspec:\n"
@@ -37,6 +37,17 @@ def test_a_bad_policy_is_refused_with_its_line(text, said, tmp_path):
     with pytest.raises(SourceError) as caught:
         read_policy(write(tmp_path, text))
     assert said in str(caught.value)
+
+
+@pytest.mark.parametrize(
+    ("kinds", "warnings"),
+    [
+        (["deployment", "Deploymnet", "Statefulset", "Jobs", "sts"], 5),
+        (["Deployment", "Pod", "Rollout", "DeploymentConfig", "CloneSet", "TFJob", "ReplicationController"], 0),
+    ],
+)
+def test_a_slip_in_a_kind_is_told_from_a_foreign_kind(kinds, warnings):
+    assert len(kind_warnings(parse_policy_spec({"workloads": {"kinds": kinds}}))) == warnings
 
 
 def test_a_scheduler_configuration_must_say_that_it_is_one(tmp_path):

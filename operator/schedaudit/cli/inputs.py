@@ -5,10 +5,11 @@ from collections.abc import Sequence
 
 from schedaudit import library
 from schedaudit.api.policy import PolicySpec
+from schedaudit.cli.output import complain
 from schedaudit.cli.progress import Progress
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.sources.errors import SourceError
-from schedaudit.sources.policy import read_scheduler_configuration
+from schedaudit.sources.policy import kind_warnings, read_scheduler_configuration
 from schedaudit.sources.subject import Ambiguous, find_subject
 
 
@@ -27,6 +28,8 @@ def read_settings(
     policy: str | None, scheduler_config: str | None, triggers: Sequence[str] | None = None, no_fixes: bool = False
 ) -> PolicySpec:
     spec = library.resolve_policy(policy, triggers or None)
+    for warning in kind_warnings(spec):
+        complain(f"warning: {warning}")
     if scheduler_config:
         spec.scheduler_configuration = read_scheduler_configuration(scheduler_config)
     spec.suggest_fixes &= not no_fixes

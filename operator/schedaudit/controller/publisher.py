@@ -19,6 +19,7 @@ from schedaudit.controller.policies import Policies, StoredPolicy
 from schedaudit.controller.rate import Allowance, Backoff
 from schedaudit.controller.report_index import ReportIndex
 from schedaudit.controller.report_writer import ReportWriter
+from schedaudit.controller.scope_warnings import scope_warnings
 from schedaudit.controller.status import Facts, next_status
 from schedaudit.sources.connection import ApiError
 from schedaudit.sources.errors import SourceError
@@ -67,6 +68,7 @@ class Publisher:
             facts.request = policy.request
             if isinstance(audit, Outcome):
                 facts.outcome, self._findings = audit, audit.by_verdict_and_rule
+                facts.scope_warnings = scope_warnings(policy.spec, audit)
                 await self._reports.write(policy, audit)
             else:
                 facts.failed_audit = f"the audit failed with {audit}" if audit else ""

@@ -1,11 +1,11 @@
 """Works out a policy's status. Every condition is decided here."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 
 from schedaudit.api.policy_status import Condition, PolicyStatus
-from schedaudit.controller.outcome import Outcome
+from schedaudit.controller.outcome import MAX_LISTED, Outcome
 from schedaudit.controller.report_content import clip
 
 
@@ -19,6 +19,7 @@ class Facts:
     failed_audit: str = ""
     refused_write: str = ""
     outcome: Outcome | None = None
+    scope_warnings: Sequence[str] = ()
     request: str = ""
     cut_reports: int = 0
     untracked_findings: int = 0
@@ -33,7 +34,8 @@ def next_status(previous: PolicyStatus, facts: Facts, now: datetime) -> PolicySt
     status = previous.model_copy(update={"observed_generation": facts.generation})
     if outcome := facts.outcome:
         status.last_audit_time, status.counts = outcome.audited_at, outcome.counts
-        status.skipped, status.warnings = outcome.skipped, outcome.warnings
+        status.skipped = outcome.skipped
+        status.warnings = [*(clip(warning, 500) for warning in facts.scope_warnings), *outcome.warnings][:MAX_LISTED]
         status.last_handled_request = clip(facts.request, 1000) or previous.last_handled_request
     if facts.last_digest:
         status.last_digest_time = facts.last_digest.replace(microsecond=0)
@@ -54,10 +56,11 @@ def next_status(previous: PolicyStatus, facts: Facts, now: datetime) -> PolicySt
         )
 
     judged = f"judged {status.counts.judged} of {status.counts.workloads} workloads" if status.counts else ""
+    is_empty = outcome and facts.scope_warnings and not outcome.counts.workloads
     conditions = [
         condition(
             "Ready",
-            ("Audited", judged),
+            ("NothingInScope" if is_empty else "Audited", "; ".join([judged, *facts.scope_warnings])),
             InvalidSpec=facts.invalid_spec,
             MirrorStale=facts.stale_mirror and f"{facts.stale_mirror}; existing reports are kept",
             AuditFailed=facts.failed_audit and f"{facts.failed_audit}; existing reports are kept",

@@ -7,12 +7,18 @@ import msgspec
 from pydantic import ValidationError
 
 from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.controllers import Controller
+from schedaudit.cluster.kinds import KINDS
 from schedaudit.sources.documents import read_values
 from schedaudit.sources.errors import FileError, SourceError
 from schedaudit.sources.pieces import Document
 from schedaudit.sources.positions import line_of
 from schedaudit.sources.spelling import nearest
 from schedaudit.sources.streams import display_name
+
+_MODELLED_KINDS = [name for name, kind in KINDS.items() if kind.model is None or issubclass(kind.model, Controller)]
+_SLIP = 0.85
+"""So much likeness is a slip, where less may be a foreign controller's kind, such as DeploymentConfig."""
 
 
 class InvalidPolicy(SourceError):
@@ -37,6 +43,17 @@ def read_policy(path: str) -> PolicySpec:
         return parse_policy_spec(body.get("spec") or {}) if "kind" in body else parse_policy_spec(body, "")
     except InvalidPolicy as error:
         raise FileError(display_name(path), line_of(document, error.field), str(error)) from error
+
+
+def kind_warnings(spec: PolicySpec) -> list[str]:
+    """About the kinds that look misspelt. Any other may be that of a foreign controller."""
+    meant = {kind: nearest(kind, _MODELLED_KINDS, _SLIP) for kind in spec.workloads.kinds}
+    return [
+        f"spec.workloads.kinds: {kind!r} looks misspelt; "
+        + (f"did you mean {near}?" if near else "a kind begins with a capital")
+        for kind, near in meant.items()
+        if near != kind and (near or not kind[:1].isupper())
+    ]
 
 
 def read_scheduler_configuration(path: str) -> dict[str, Any]:
