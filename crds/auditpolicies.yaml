@@ -341,13 +341,18 @@ spec:
                       description: The victim's name, or a pattern.
                       type: string
                     expires:
-                      format: date-time
+                      maxLength: 40
                       type: string
+                      x-kubernetes-validations:
+                      - message: must be a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z
+                        rule: self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([Tt ][0-9:.]{5,18}([Zz]|[+-][0-9:]{5})?)?$')
                       nullable: true
-                      description: When the waiver ends, such as 2030-01-31T00:00:00Z.
+                      description: 'When the waiver ends: a time such as 2030-01-31T12:00:00Z, or a date, which stands for
+                        its start in UTC.'
                   required:
                   - reason
                   type: object
+                maxItems: 5000
                 type: array
               allowWaiverAnnotations:
                 description: Whether a workload may waive its own findings with the annotation schedaudit.io/waive.
@@ -390,6 +395,8 @@ spec:
                           type: object
                           additionalProperties:
                             x-kubernetes-int-or-string: true
+                            minimum: 0
+                            pattern: ^\s*([+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40}))([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,3})?\s*$
                         taints:
                           description: The taints of a new node, where there is no member to copy.
                           items:

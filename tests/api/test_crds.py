@@ -44,9 +44,11 @@ def test_every_field_is_described(plural):
 DOCUMENTED = yaml.safe_load(re.search("```yaml(.*?)```", POLICY_INTRODUCTION, re.DOTALL)[1])["spec"]
 NODE_GROUPS = {"autoscaler": {"nodeGroups": [{"name": "big", "allocatable": {"cpu": 8, "memory": "32Gi"}}]}}
 SCHEDULER = {"schedulerConfiguration": {"profiles": [{"schedulerName": "packer"}]}, "rules": {"potential": ["*"]}}
+EXPIRIES = ("2030-01-31", "2030-01-31T12:00:00", "2030-01-31 12:00Z", "2030-01-31T12:00:00.5+08:00")
+WAIVERS = {"waivers": [{"reason": "known", "expires": expires} for expires in EXPIRIES]}
 
 
-@pytest.mark.parametrize("spec", [{}, DOCUMENTED, NODE_GROUPS, SCHEDULER, {"gracePeriod": "1h30m"}])
+@pytest.mark.parametrize("spec", [{}, DOCUMENTED, WAIVERS, NODE_GROUPS, SCHEDULER, {"gracePeriod": "1h30m"}])
 def test_a_good_policy_is_stored_as_it_was_written(cluster, spec):
     assert cluster.client.create(policy("good", spec), dry_run=True)["spec"] == spec
     parse_policy_spec(spec)
@@ -54,6 +56,10 @@ def test_a_good_policy_is_stored_as_it_was_written(cluster, spec):
 
 def selecting(**requirement):
     return {"workloads": {"selector": {"matchExpressions": [{"key": "tier", **requirement}]}}}
+
+
+def offering(cpu):
+    return {"autoscaler": {"nodeGroups": [{"name": "a", "allocatable": {"cpu": cpu}}]}}
 
 
 @pytest.mark.parametrize(
@@ -66,6 +72,9 @@ def selecting(**requirement):
         ({"alerts": {"schedule": "nightly"}}, "must be a cron expression of five fields"),
         ({"triggers": ["reboot"]}, "zone-loss"),
         ({"waivers": [{"name": "web"}]}, "reason"),
+        ({"waivers": [{"reason": "known", "expires": "2030-31-01"}]}, "must be a date such as 2030-01-31"),
+        ({"waivers": [{"reason": "known", "expires": 2030}]}, "expires"),
+        *((offering(cpu), "allocatable.cpu") for cpu in ("lots", "4 GB", "", -1, 0.5, True)),
         ({"reports": {"maxBytes": 10}}, "4096"),
         ({"gracePeriode": "5m"}, "gracePeriode"),
     ],

@@ -8,7 +8,7 @@ from pydantic import Field
 from schedaudit.api.alerts import Alerts
 from schedaudit.api.base import Settings
 from schedaudit.api.selector import LabelSelector
-from schedaudit.api.validation import Duration, Moment, NamespacePattern, parse_duration
+from schedaudit.api.validation import Duration, Moment, NamespacePattern, Quantity, parse_duration
 from schedaudit.rehearsal.trigger import DEFAULT_TRIGGERS, Trigger
 
 AUDIT_NOW_ANNOTATION = "schedaudit.io/audit-now"
@@ -60,7 +60,7 @@ class Waiver(Settings):
     name: str = "*"
     """The victim's name, or a pattern."""
     expires: Moment | None = None
-    """When the waiver ends, such as 2030-01-31T00:00:00Z."""
+    """When the waiver ends: a time such as 2030-01-31T12:00:00Z, or a date, which stands for its start in UTC."""
 
 
 class Taint(Settings):
@@ -83,7 +83,7 @@ class DeclaredNodeGroup(Settings):
     """The labels of its nodes. Existing nodes that carry them all are its members."""
     max_nodes: int | None = Field(default=None, ge=0)
     """Its ceiling. Unset means none."""
-    allocatable: dict[str, int | str] = Field(default_factory=dict)
+    allocatable: dict[str, Quantity] = Field(default_factory=dict)
     """What a new node offers. Needed where the group can be empty; otherwise a member is copied."""
     taints: list[Taint] = Field(default_factory=list)
     """The taints of a new node, where there is no member to copy."""
@@ -127,7 +127,7 @@ class PolicySpec(Settings):
     """The rules whose findings are reported."""
     triggers: list[Trigger] = Field(default_factory=lambda: list(DEFAULT_TRIGGERS))
     """The events to rehearse. `now` always is."""
-    waivers: list[Waiver] = Field(default_factory=list)
+    waivers: list[Waiver] = Field(default_factory=list, max_length=5000)
     """Accepted findings."""
     allow_waiver_annotations: bool = False
     """Whether a workload may waive its own findings with the annotation schedaudit.io/waive."""

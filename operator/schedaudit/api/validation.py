@@ -4,12 +4,17 @@ import re
 from datetime import UTC, datetime, timedelta
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, Field
+from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
+
+from schedaudit.cluster import quantity
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = "([0-9]{1,6}(?:[.][0-9]+)?)(ms|s|m|h|d)"
 _DURATION = f"^(0|({_DURATION_PART})+)$"
 _NOT_A_DURATION = "must be a duration such as 90s, 5m or 1h30m"
+_DATE = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
+_MOMENT = f"^{_DATE}([Tt ][0-9:.]{{5,18}}([Zz]|[+-][0-9:]{{5}})?)?$"
+_NOT_A_MOMENT = "must be a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z"
 
 
 def cel(rule: str, message: str) -> dict[str, Any]:
@@ -35,12 +40,38 @@ def parse_duration(text: str) -> timedelta:
     return timedelta(seconds=sum(float(amount) * _SECONDS[unit] for amount, unit in re.findall(_DURATION_PART, text)))
 
 
+def _is_quantity(value: object) -> object:
+    if (
+        not isinstance(value, int | str)
+        or not re.match(quantity.PATTERN, str(value))
+        or quantity.thousandths(value) < 0
+    ):
+        raise ValueError(f"{value!r} is no quantity such as 8, 500m or 32Gi")
+    return value
+
+
+def _is_moment(value: object) -> object:
+    if not isinstance(value, datetime) and not re.fullmatch(_MOMENT, str(value)):
+        raise ValueError(_NOT_A_MOMENT)
+    return value
+
+
 def _in_utc_unless_stated(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 Duration = Annotated[str, *matching(_DURATION, _NOT_A_DURATION, 32)]
-Moment = Annotated[datetime, AfterValidator(_in_utc_unless_stated)]
+# The format date-time would have the API server refuse a bare date.
+Moment = Annotated[
+    datetime,
+    BeforeValidator(_is_moment),
+    AfterValidator(_in_utc_unless_stated),
+    WithJsonSchema({"type": "string", "maxLength": 40, **cel(f"self.matches('{_MOMENT}')", _NOT_A_MOMENT)}),
+]
+# The API server cannot bound the cost of a CEL rule on an integer or string, so this one has a bare pattern.
+Quantity = Annotated[
+    int | str, BeforeValidator(_is_quantity), Field(json_schema_extra={"pattern": quantity.PATTERN, "minimum": 0})
+]
 NamespacePattern = Annotated[
     str, *matching("^[a-z0-9*?-]+$", "must be a namespace's name, or a pattern with * and ?", 63)
 ]
