@@ -9,6 +9,7 @@ from importlib.metadata import version
 
 import pytest
 
+from schedaudit.audit.rules import RULES
 from testbed import RECORDINGS, Scenario
 from tests.sources.kit import DEPLOYMENT, INCIDENT, ITEMS, as_list, write
 
@@ -71,6 +72,8 @@ def test_what_cannot_run_gives_one_line_and_status_2(words, said, run):
     ("option", "content", "said"),
     [
         ("--policy", {"rules": {"include": ["nonsense"]}}, "nonsense"),
+        ("--policy", {"autoscaler": {"nodeGroups": [{"name": "a", "allocatable": {"cpu": "lots"}}]}}, "no quantity"),
+        ("--policy", {"workloads": {"kinds": ["deployment"]}}, "did you mean Deployment?"),
         ("--scheduler-config", {"kind": "KubeSchedulerConfiguration", "profiles": 3}, "profiles"),
     ],
 )
@@ -82,6 +85,15 @@ def test_settings_that_the_core_refuses_give_status_2(option, content, said, run
 def test_judging_nothing_is_no_success(run):
     done = run("audit", "-f", INCIDENT, "-n", "typo")
     assert (done.returncode, "could judge no workload" in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("words", [["audit", "-f", INCIDENT], ["check", CHANGE, "-f", CLUSTER]], ids=["audit", "check"])
+@pytest.mark.parametrize(("method", "status"), [("summary", 2), ("hazards", 1)])
+def test_a_rule_that_fails_is_no_success(words, method, status, run, monkeypatch):
+    monkeypatch.setattr(RULES["repelled-label"], method, None)
+    assert run(*words, "--no-fixes", "--fail-on=blocking").returncode == status
+    done = run(*words, "--no-fixes", "--fail-on=never")
+    assert (done.returncode, "findings may be missing" in done.stderr, "TypeError" in done.stderr) == (2, True, True)
 
 
 def test_n_narrows_the_victims_but_not_the_pods_in_their_way(run):

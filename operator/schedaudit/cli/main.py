@@ -44,7 +44,8 @@ def _common(
 ) -> None:
     """Finds Kubernetes scheduling conflicts, names the culprit and offers a verified fix.
 
-    Exit status: 0, nothing at or above --fail-on; 1, findings; 2, could not run, or could judge no workload.
+    Exit status: 0, nothing at or above --fail-on; 1, findings; 2, could not run, could judge no workload, or a
+    rule failed.
     """
     if context.invoked_subcommand != "operator":
         gc.set_threshold(100_000)  # Nearly all that a short run allocates is in use until it ends.

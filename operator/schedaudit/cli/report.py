@@ -1,11 +1,12 @@
 """Prints the result of an audit or a check, and ends with its exit status."""
 
+import re
 from collections.abc import Sequence
 from typing import NoReturn
 
 import typer
 
-from schedaudit.api.findings import AuditResult, CheckResult, Verdict
+from schedaudit.api.findings import AuditResult, Verdict
 from schedaudit.cli import output
 from schedaudit.cli.options import Format, Threshold
 from schedaudit.cluster.snapshot import Snapshot
@@ -14,6 +15,9 @@ from schedaudit.render.json import to_json
 from schedaudit.render.markdown import audit_markdown
 from schedaudit.render.sarif import audit_sarif
 from schedaudit.render.text import audit_text
+from schedaudit.render.wording import judged_nothing, name_of
+
+_RULE_FAILED = re.compile(r"it is short of pods, but a rule failed|the rule \S+ failed")
 
 
 def report(
@@ -32,12 +36,27 @@ def report(
         Format.HTML: lambda: audit_html(result, snapshot),
     }
     output.emit(renderers[form]())
-    # A change that touches no workload passes a check.
-    if not result.judged and (result.workloads or not isinstance(result, CheckResult)):
+    raise typer.Exit(_exit_status(result, fail_on))
+
+
+def _exit_status(result: AuditResult, fail_on: Threshold) -> int:
+    if judged_nothing(result):
         reasons = [entry.reason for entry in result.skipped] or ["there is none in the input, or in its chosen part"]
         output.complain(f"could judge no workload: {reasons[0]}")
-        raise typer.Exit(output.COULD_NOT_RUN)
-    raise typer.Exit(output.FINDINGS if _fails(result, fail_on) else 0)
+        return output.COULD_NOT_RUN
+    if _fails(result, fail_on):
+        return output.FINDINGS
+    if failures := _rule_failures(result):
+        output.complain(f"findings may be missing: {failures[0]}")
+        return output.COULD_NOT_RUN
+    return 0
+
+
+def _rule_failures(result: AuditResult) -> list[str]:
+    skipped = [
+        f"{name_of(entry.subject)}: {entry.reason}" for entry in result.skipped if _RULE_FAILED.match(entry.reason)
+    ]
+    return [*skipped, *filter(_RULE_FAILED.match, result.warnings)]
 
 
 def _fails(result: AuditResult, fail_on: Threshold) -> bool:

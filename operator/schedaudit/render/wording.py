@@ -83,6 +83,11 @@ def lacks_fix(finding: Finding) -> bool:
     return not finding.fixes and finding.verdict is not Verdict.POTENTIAL
 
 
+def judged_nothing(result: AuditResult) -> bool:
+    """A change that touches no workload has nothing to be judged, and passes a check."""
+    return not result.judged and bool(result.workloads or not isinstance(result, CheckResult))
+
+
 def tally(result: AuditResult) -> str:
     """The verdicts in one sentence. It gives a clean bill only where everything was judged."""
     verdicts = Counter(finding.verdict for finding in result.findings if not finding.waived)
@@ -92,7 +97,7 @@ def tally(result: AuditResult) -> str:
     is_check = isinstance(result, CheckResult)
     if parts:
         return f"{'The change adds or worsens' if is_check else 'Findings'}: {', '.join(parts)}."
-    if not result.judged and (result.workloads or not is_check):
+    if judged_nothing(result):
         return "Nothing could be judged."
     nothing = "The change adds no finding" if is_check else "No findings"
     is_partial = result.skipped or result.warnings or result.judged < result.workloads
