@@ -35,7 +35,7 @@ demo: $(INSTALLED) ## Replay an incident under the operator (KEEP=1 leaves the c
 bench: $(INSTALLED) ## Run the benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
 
-generate: $(INSTALLED) ## Regenerate the CRDs and the generated docs
+generate: $(INSTALLED) ## Regenerate the CRDs, the chart's schema of a policy and the generated docs
 	$(BIN)/python -m scripts.generate_crds
 	$(BIN)/schedaudit rules -o markdown > docs/rules.md
 

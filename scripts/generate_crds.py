@@ -1,4 +1,4 @@
-"""Writes crds/ and docs/policy.md from the models: `python -m scripts.generate_crds`."""
+"""Writes crds/, docs/policy.md and the schema of the chart's default policy from the models: `make generate`."""
 
 import json
 from collections.abc import Iterator
@@ -13,6 +13,7 @@ from schedaudit.api.policy_status import PolicyStatus
 from schedaudit.audit.rules import RULES
 
 ROOT = Path(__file__).parent.parent
+VALUES_SCHEMA = ROOT / "manifests" / "chart" / "values.schema.json"
 NOTICE = "Generated from operator/schedaudit/api/ by `python -m scripts.generate_crds`. Do not edit."
 
 POLICY_INTRODUCTION = """\
@@ -50,7 +51,24 @@ def generated_files() -> dict[Path, str]:
         + yaml.safe_dump(json.loads(json.dumps(crd)), sort_keys=False, width=120)  # The round trip ends YAML anchors.
         for crd in (policy_crd(RULES), report_crd())
     }
-    return files | {ROOT / "docs" / "policy.md": _policy_page()}
+    return files | {ROOT / "docs" / "policy.md": _policy_page(), VALUES_SCHEMA: _values_schema()}
+
+
+def _values_schema() -> str:
+    """The schema as it is written by hand, but for the default policy's spec."""
+    [version] = policy_crd(RULES)["spec"]["versions"]
+    spec = _for_helm(version["schema"]["openAPIV3Schema"]["properties"]["spec"])
+    schema = json.loads(VALUES_SCHEMA.read_text())
+    schema["properties"]["defaultPolicy"]["properties"]["spec"] = {"$comment": NOTICE, "type": "object", **spec}
+    return json.dumps(schema, indent=2) + "\n"
+
+
+def _for_helm(field: dict[str, Any]) -> dict[str, Any]:
+    """Only the names of fields: the API server judges their values."""
+    if "properties" in field:
+        properties = {name: _for_helm(inner) for name, inner in field["properties"].items()}
+        return {"additionalProperties": False, "properties": properties}
+    return {"items": items} if "items" in field and (items := _for_helm(field["items"])) else {}
 
 
 def _policy_page() -> str:

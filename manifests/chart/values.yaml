@@ -25,7 +25,7 @@ crds:
 
 defaultPolicy:
   enabled: true
-  spec: {} # The spec of the AuditPolicy `default`, applied whenever it changes here.
+  spec: {} # The spec of the AuditPolicy `default`. A change here replaces it whole, edits by kubectl included.
 
 admission:
   enabled: false

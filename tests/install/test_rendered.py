@@ -58,9 +58,21 @@ def test_values_reach_the_pod():
     }
 
 
-def test_a_misspelt_value_is_refused():
+@pytest.mark.parametrize(
+    "prefix", ["admission", "defaultPolicy.spec", "defaultPolicy.spec.alerts.receivers[0].urlFrom"]
+)
+def test_a_misspelt_value_is_refused(prefix):
     with pytest.raises(AssertionError, match="enabeld"):
-        charted("admission.enabeld=true")
+        charted(f"{prefix}.enabeld=true")
+
+
+def test_a_default_policy_may_hold_keys_of_its_own():
+    values = ["namespaces.selector.matchLabels.tier=web", "schedulerConfiguration.profiles[0].schedulerName=packer"]
+    objects = charted(*(f"defaultPolicy.spec.{value}" for value in values))
+    assert yaml.safe_load(objects["ConfigMap", "schedaudit-default-policy"]["data"]["spec"]) == {
+        "namespaces": {"selector": {"matchLabels": {"tier": "web"}}},
+        "schedulerConfiguration": {"profiles": [{"schedulerName": "packer"}]},
+    }
 
 
 def test_the_image_and_the_chart_carry_the_version_of_the_package():
