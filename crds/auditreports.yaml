@@ -22,7 +22,7 @@ spec:
     additionalPrinterColumns:
     - name: Verdict
       type: string
-      jsonPath: .status.headline.verdict
+      jsonPath: .status.headline.shownVerdict
     - name: Trigger
       type: string
       jsonPath: .status.headline.trigger
@@ -100,6 +100,9 @@ spec:
                     - Potential
                     type: string
                     description: Its verdict.
+                  shownVerdict:
+                    description: Its verdict, followed by "(waived)" if it is.
+                    type: string
                   trigger:
                     description: Its triggers, joined by commas.
                     type: string

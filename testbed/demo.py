@@ -10,6 +10,7 @@ import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from http.server import BaseHTTPRequestHandler, HTTPServer
+from pathlib import Path
 
 from rich.console import Console
 
@@ -96,6 +97,20 @@ def show_command(*words: str, then: str = "") -> None:
     console.print(f"$ kubectl {shlex.join(words)}{then}", style="cyan")
 
 
+def invitation(kubeconfig: Path) -> str:
+    """Shell commands that put kubectl and schedaudit at hand, and try both."""
+    folders = (binaries.fetch("kubectl").parent, Path(sys.executable).parent)
+    return "\n".join(
+        [
+            f"export KUBECONFIG={shlex.quote(str(kubeconfig))}",
+            f'export PATH={":".join(shlex.quote(str(folder)) for folder in folders)}:"$PATH"',
+            "kubectl get auditreports -A",
+            f"schedaudit explain deployment/{VICTIM}",
+            "schedaudit audit",
+        ]
+    )
+
+
 @contextmanager
 def webhook(alerts: "queue.Queue[Json]") -> Iterator[str]:
     class Handler(BaseHTTPRequestHandler):
@@ -128,8 +143,7 @@ def main() -> int:
             demo.mend()
             if keep:
                 say("The cluster is yours until Ctrl-C. In another terminal:")
-                console.print(f"export KUBECONFIG={shlex.quote(str(plane.kubeconfig))}")
-                console.print(f"export PATH={shlex.quote(str(binaries.fetch('kubectl').parent))}:$PATH")
+                console.print(invitation(plane.kubeconfig))
                 while True:
                     console.print(f"\n{alerts.get()['text']}")
     except KeyboardInterrupt:

@@ -3,6 +3,8 @@ import sys
 
 import pytest
 
+from testbed.demo import invitation
+
 
 @pytest.mark.controlplane
 def test_the_demo_shows_the_incident_and_its_end(pytestconfig):
@@ -18,3 +20,11 @@ def test_the_demo_shows_the_incident_and_its_end(pytestconfig):
     assert "BlocksScheduling" in before and "Blocking: Deployment default/user-service, 2 pods short" in before
     assert "SchedulingConflictResolved" in after and "1 resolved" in after
     assert not any(line.startswith("default ") and "user-service" in line for line in after.splitlines())
+
+
+@pytest.mark.controlplane
+def test_the_kept_demo_puts_its_commands_on_the_path(tmp_path):
+    *exports, _, _, last = invitation(tmp_path / "kube config").splitlines()
+    script = "\n".join([*exports, "command -v kubectl && command -v schedaudit"])
+    subprocess.run(["/bin/sh", "-c", script], env={"PATH": str(tmp_path)}, check=True)
+    assert last == "schedaudit audit"

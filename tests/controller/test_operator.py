@@ -110,6 +110,8 @@ def test_a_waived_finding_is_reported_and_raises_no_event(stage, second):
     counts = second(waivers=[{"name": stage.near, "reason": "known"}])["counts"]
     assert (counts["blocking"], counts["waived"]) == (1, 1)
     assert stage.reports("second")[stage.near]["status"]["headline"]["waived"]
+    rows = stage.plane.kubectl("get", "auditreports", "-A", "--no-headers", "--selector", SECOND).splitlines()
+    assert ["Blocking (waived)" in row for row in rows] == [True, False]
     assert (len(stage.events(stage.far, "second")), stage.events(stage.near, "second")) == (1, [])
 
 

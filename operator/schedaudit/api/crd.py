@@ -52,7 +52,7 @@ def report_crd() -> dict[str, Any]:
         schema={"description": "The scheduling conflicts of one workload. The operator writes it, and removes it."},
         parts={"status": structural_schema(ReportStatus)},
         columns=[
-            _column("Verdict", "string", ".status.headline.verdict"),
+            _column("Verdict", "string", ".status.headline.shownVerdict"),
             _column("Trigger", "string", ".status.headline.trigger"),
             _column("Missing", "integer", ".status.headline.missingPods"),
             _column("Rule", "string", ".status.headline.rule"),

@@ -14,6 +14,8 @@ class Headline(Model):
 
     verdict: Verdict
     """Its verdict."""
+    shown_verdict: str = ""
+    """Its verdict, followed by "(waived)" if it is."""
     trigger: str
     """Its triggers, joined by commas."""
     missing_pods: int

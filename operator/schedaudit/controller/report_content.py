@@ -119,6 +119,7 @@ def _headline(finding: Finding) -> Headline:
     culprit = _culprit_name(finding.culprits[0], finding.victim) if finding.culprits else ""
     return Headline(
         verdict=finding.verdict,
+        shown_verdict=f"{finding.verdict} (waived)" if finding.waived else finding.verdict.value,
         trigger=",".join(finding.triggers),
         missing_pods=finding.missing_pods,
         rule=finding.rule,
