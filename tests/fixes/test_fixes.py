@@ -142,6 +142,28 @@ def test_which_taints_are_tolerated(key, own, is_offered):
     assert offered == [f"Let web tolerate {key}:NoSchedule"] * is_offered
 
 
+INFRA = b.toleration("infra", "yes", "NoSchedule")
+
+
+@pytest.mark.parametrize(
+    ("own", "elsewhere", "expected"),
+    [
+        pytest.param(INFRA | {"effect": "NoExecute", "tolerationSeconds": 5}, [], [INFRA], id="the effect"),
+        pytest.param(b.toleration("infra", "true"), [], [b.toleration("infra", "yes")], id="the value"),
+        pytest.param(b.toleration("example.com/Infra"), [], [b.toleration("infra")], id="the key"),
+        pytest.param(INFRA | {"value": "no"}, ["infra=no:NoSchedule"], [INFRA | {"value": "no"}, INFRA], id="in use"),
+    ],
+)
+def test_a_toleration_that_narrowly_misses_is_corrected(own, elsewhere, expected):
+    web = b.deployment("web", tolerations=[b.toleration("other"), own], nodeSelector={"pool": "infra"})
+    pool = b.node("n1", labels={"pool": "infra"}, taints=["infra=yes:NoSchedule"])
+
+    [patch] = finding_of(pool, b.node("n2", taints=elsewhere), web).fixes[0].patches
+
+    patched = jsonpatch.apply_patch(web, patch.patch)
+    assert patched["spec"]["template"]["spec"]["tolerations"] == [b.toleration("other"), *expected]
+
+
 @pytest.mark.parametrize(
     ("workload", "is_offered"),
     [

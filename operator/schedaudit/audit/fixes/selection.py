@@ -1,17 +1,14 @@
-"""Candidates that change which nodes a workload selects and tolerates."""
+"""Candidates that change which nodes a workload selects."""
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterator
 
 from schedaudit.audit.diagnosis import Diagnosis
-from schedaudit.audit.fixes.candidate import APPEND, Candidate, Path, Way, in_pod, written
-from schedaudit.audit.wording import listing
+from schedaudit.audit.fixes.candidate import Candidate, Path, Way, in_pod, written
 from schedaudit.cluster.podspec import REQUIRED
 from schedaudit.cluster.selectors import Requirement
-from schedaudit.cluster.taints import Taint
 from schedaudit.scheduler.node_table import NodeTable
 
 _NODE_AFFINITY = "spec", "affinity", "nodeAffinity", REQUIRED
-_MOST_TAINT_SETS = 3
 
 
 def _requirements(diagnosis: Diagnosis) -> Iterator[tuple[Requirement, Path, Path]]:
@@ -70,23 +67,3 @@ def drop_node_name(diagnosis: Diagnosis) -> Iterator[Candidate]:
             [in_pod(victim, ("spec", "nodeName"), None)],
             f"{victim.ref.name} may then run on other nodes than {name}.",
         )
-
-
-def tolerate(diagnosis: Diagnosis, ranked: Sequence[Taint]) -> Iterator[Candidate]:
-    """All that one node has of the taints in the way, for the nodes with the likeliest."""
-    victim, nodes = diagnosis.victim, diagnosis.nodes
-    on_nodes = (nodes.nodes[n].spec.taints for taint in ranked for n in nodes.tainted[taint] if diagnosis.aimed[n])
-    sets = dict.fromkeys(tuple(taint for taint in ranked if taint in taints) for taints in dict.fromkeys(on_nodes))
-    for taints in sorted(sets, key=len)[:_MOST_TAINT_SETS]:
-        named = listing(map(str, taints))
-        yield Candidate(
-            Way.TOLERATE,
-            f"Let {victim.ref.name} tolerate {named}",
-            [in_pod(victim, ("spec", "tolerations", APPEND), _toleration(taint)) for taint in taints],
-            f"Nodes with {named} no longer keep {victim.ref.name} out.",
-        )
-
-
-def _toleration(taint: Taint) -> dict[str, str]:
-    match = {"operator": "Equal", "value": taint.value} if taint.value else {"operator": "Exists"}
-    return {"key": taint.key, **match, "effect": taint.effect}

@@ -1,4 +1,4 @@
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
@@ -6,34 +6,17 @@ from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes import selection
 from schedaudit.audit.fixes.candidate import Candidate
+from schedaudit.audit.fixes.tolerations import near_miss, tolerate
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.survey import Hazard, Survey
 from schedaudit.audit.wording import count, listing
-from schedaudit.cluster.admission.tolerations import is_automatic
 from schedaudit.cluster.node import PLATFORM_KEYS
 from schedaudit.cluster.node_groups import is_lasting, startup_keys
 from schedaudit.cluster.shape import ANY_NODE, Shape
-from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
+from schedaudit.cluster.taints import Taint
 from schedaudit.cluster.workload import Workload
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.node_table import NodeTable
-
-
-def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Toleration, str] | None:
-    """A toleration that was meant for the taint, and what is wrong with it."""
-    for toleration in tolerations:
-        if is_automatic(toleration):
-            continue
-        if toleration.key == taint.key and toleration.effect not in ("", taint.effect):
-            return toleration, f"its toleration is for {toleration.effect}, and the taint is {taint.effect}"
-        if toleration.key == taint.key:
-            values = f'the value "{toleration.value}", and the taint has "{taint.value}"'
-            return toleration, f"its toleration is for {values}"
-        if toleration.key in CONTROL_PLANE_KEYS and taint.key in CONTROL_PLANE_KEYS:
-            return toleration, f"it tolerates only the taint's other name, {toleration.key}"
-        if toleration.key and toleration.key.lower().rpartition("/")[2] == taint.key.lower().rpartition("/")[2]:
-            return toleration, f"its toleration spells the key {toleration.key}"
-    return None
 
 
 def aims_at_a_pool(shape: Shape) -> bool:
@@ -93,7 +76,7 @@ class UntoleratedTaint(Rule):
         return _summary(diagnosis.victim, diagnosis.shape, taints, f"{closed} that it could use")
 
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
-        yield from selection.tolerate(diagnosis, taints_in_the_way(diagnosis))
+        yield from tolerate(diagnosis, taints_in_the_way(diagnosis))
         yield from super().candidates(diagnosis)
 
     def hazards(self, survey: Survey) -> Iterator[Hazard]:
