@@ -51,9 +51,9 @@ def shortage(finding: Finding) -> str:
     short = f"{count(finding.missing_pods, 'pod')} short" if finding.missing_pods else "short"
     if finding.verdict is Verdict.BLOCKING:
         return f"Is {short} now" + ("" if finding.certain else " (not certain)")
-    when = " or ".join(_WHEN[trigger] for trigger in finding.triggers)
-    if finding.occasion:
-        when = f"when {finding.occasion}" if len(finding.triggers) == 1 else f"{when}, as when {finding.occasion}"
+    times = [_WHEN[trigger] for trigger in finding.triggers]
+    # The occasion is an instance of the first trigger.
+    when = ", or ".join([f"when {finding.occasion}", *times[1:]]) if finding.occasion else " or ".join(times)
     return f"{'Would' if finding.certain else 'May'} be {short} {when}"
 
 

@@ -8,9 +8,15 @@ from schedaudit.audit.culprits import Blame, minimal_blame
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes.candidate import Candidate, Remedy
 from schedaudit.audit.survey import Hazard, Survey
+from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.scheduler.filters.base import Cause
 
 BETWEEN_PODS = (Cause.PORT, Cause.AVOIDS, Cause.REPELLED, Cause.SPREAD, Cause.AFFINITY)
+
+
+def is_now(diagnosis: Diagnosis) -> bool:
+    """Otherwise the shortage is only rehearsed, and a summary must not tell its events as facts."""
+    return diagnosis.shortage.occasion.trigger is Trigger.NOW
 
 
 class Rule:

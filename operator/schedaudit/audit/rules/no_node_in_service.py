@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes import selection
-from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.rules.base import Rule, is_now
 from schedaudit.audit.wording import listing
 from schedaudit.scheduler.filters.base import Cause
 
@@ -36,5 +36,5 @@ class NoNodeInService(Rule):
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         out = diagnosis.out_of_service
         names, verb = listing(diagnosis.nodes.names_of(out)), "is" if out.sum() == 1 else "are"
-        state = f"{verb} out of service ({diagnosis.reasons(out)})"
+        state = f"{verb if is_now(diagnosis) else 'would be'} out of service ({diagnosis.reasons(out)})"
         return f"{diagnosis.victim.ref.name} can run only on {names}, which {state}"

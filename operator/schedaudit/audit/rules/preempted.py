@@ -3,7 +3,7 @@ from collections.abc import Sequence
 from schedaudit.audit.culprits import Blame, minimal_blame
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes import rollouts
-from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.rules.base import Rule, is_now
 
 
 class Preempted(Rule):
@@ -32,6 +32,7 @@ class Preempted(Rule):
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         victim = diagnosis.victim.ref
+        preempts, fits = ("preempts", "then fits") if is_now(diagnosis) else ("would preempt", "would then fit")
         return (
-            f"{culprits[0].owner.seen_from(victim.namespace)} preempts a pod of {victim.name}, which then fits nowhere"
+            f"{culprits[0].owner.seen_from(victim.namespace)} {preempts} a pod of {victim.name}, which {fits} nowhere"
         )

@@ -5,7 +5,7 @@ from typing import ClassVar
 
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
-from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.rules.base import Rule, is_now
 from schedaudit.cluster.admission.denial import Denier
 
 
@@ -29,4 +29,7 @@ class RefusalRule(Rule):
         denial, by = diagnosis.shortage.denial, culprits[0].owner
         assert denial is not None
         refuser = "the API server" if by == diagnosis.victim.ref else f"the {by.kind} {by.name}"
-        return f"{refuser} refuses {diagnosis.victim.ref.name}'s next pod, so none shows as Pending: {denial.message}"
+        refuses, shows = ("refuses", "shows") if is_now(diagnosis) else ("would refuse", "would show")
+        return (
+            f"{refuser} {refuses} {diagnosis.victim.ref.name}'s next pod, so none {shows} as Pending: {denial.message}"
+        )

@@ -3,7 +3,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from schedaudit.audit.culprits import MOST_CULPRITS, Blame
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes import affinities, rollouts
-from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.rules.base import Rule, is_now
 from schedaudit.audit.shapes import shapes_of
 from schedaudit.audit.survey import Hazard, Survey
 from schedaudit.audit.wording import doing, listing
@@ -11,7 +11,6 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.shape import Shape
 from schedaudit.cluster.terms import Term
-from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
 
@@ -21,6 +20,14 @@ RETRY_NOTE = (
     "kube-scheduler can take five minutes to retry a pod once the pod that repelled it has gone; "
     "deleting the Pending pod saves the wait."
 )
+
+
+def _sides(diagnosis: Diagnosis) -> list[tuple[set[Ref], str]]:
+    """Those that repel the victim, and those that it only avoids, each with the labels at issue."""
+    repelling = diagnosis.led_by(Cause.REPELLED, own=False)
+    repellers = set(map(diagnosis.owner_of, repelling))
+    avoided = [o for o in diagnosis.led_by(Cause.AVOIDS, own=False) if diagnosis.owner_of(o) not in repellers]
+    return [(set(map(diagnosis.owner_of, side)), listing(o.label for o in side)) for side in (repelling, avoided)]
 
 
 class RepelledLabel(Rule):
@@ -55,20 +62,16 @@ class RepelledLabel(Rule):
         )
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        victim = diagnosis.victim.ref
-        repelling = diagnosis.led_by(Cause.REPELLED, own=False)
-        obstacles = repelling or diagnosis.led_by(Cause.AVOIDS, own=False)
-        named, labels = diagnosis.remember(
-            RepelledLabel, lambda: (set(map(diagnosis.owner_of, obstacles)), listing(o.label for o in obstacles))
-        )
-        owners = [blame.owner for blame in culprits if blame.owner in named]
-        closed = diagnosis.closure(*self.causes)
-        if repelling:
-            return f"{doing(owners, victim, 'repels', 'repel')} {labels}, which {victim.name} carries: {closed}"
-        return f"{victim.name} avoids {labels}, which {doing(owners, victim, 'carries', 'carry')}: {closed}"
+        victim, clauses = diagnosis.victim.ref, []
+        (repellers, carried), (carriers, avoided) = diagnosis.remember(RepelledLabel, lambda: _sides(diagnosis))
+        if owners := [blame.owner for blame in culprits if blame.owner in repellers]:
+            clauses.append(f"{doing(owners, victim, 'repels', 'repel')} {carried}, which {victim.name} carries")
+        if owners := [blame.owner for blame in culprits if blame.owner in carriers]:
+            clauses.append(f"{victim.name} avoids {avoided}, which {doing(owners, victim, 'carries', 'carry')}")
+        return f"{', and '.join(clauses)}: {diagnosis.closure(*self.causes)}"
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
-        if diagnosis.shortage.occasion.trigger is Trigger.NOW and diagnosis.led_by(Cause.REPELLED):
+        if is_now(diagnosis) and diagnosis.led_by(Cause.REPELLED):
             yield RETRY_NOTE
 
     def hazards(self, survey: Survey) -> Iterator[Hazard]:

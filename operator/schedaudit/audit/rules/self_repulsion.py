@@ -5,11 +5,10 @@ import numpy as np
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes import affinities, rollouts
-from schedaudit.audit.rules.base import Rule
+from schedaudit.audit.rules.base import Rule, is_now
 from schedaudit.audit.rules.repelled_label import RETRY_NOTE
 from schedaudit.audit.survey import Hazard, Survey
 from schedaudit.audit.wording import domain
-from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
 
@@ -46,7 +45,7 @@ class SelfRepulsion(Rule):
         return f"{name} allows one pod per {place}, and its own pods close {closed}: {diagnosis.why_one_more()}"
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
-        if diagnosis.shortage.occasion.trigger is Trigger.NOW and not diagnosis.led_by(Cause.AVOIDS):
+        if is_now(diagnosis) and not diagnosis.led_by(Cause.AVOIDS):
             yield RETRY_NOTE
 
     def hazards(self, survey: Survey) -> Iterator[Hazard]:
