@@ -87,12 +87,15 @@ def test_judging_nothing_is_no_success(run):
     assert (done.returncode, "could judge no workload" in done.stderr) == (2, True)
 
 
-@pytest.mark.parametrize("words", [["audit", "-f", INCIDENT], ["check", CHANGE, "-f", CLUSTER]], ids=["audit", "check"])
+@pytest.mark.parametrize(
+    "words", [["audit", "-f", INCIDENT, "-f", "-"], ["check", CHANGE, "-", "-f", CLUSTER]], ids=["audit", "check"]
+)
 @pytest.mark.parametrize(("method", "status"), [("summary", 2), ("hazards", 1)])
 def test_a_rule_that_fails_is_no_success(words, method, status, run, monkeypatch):
     monkeypatch.setattr(RULES["repelled-label"], method, None)
-    assert run(*words, "--no-fixes", "--fail-on=blocking").returncode == status
-    done = run(*words, "--no-fixes", "--fail-on=never")
+    bystander = DEPLOYMENT.replace("500m", "1m")
+    assert run(*words, "--no-fixes", "--fail-on=blocking", stdin=bystander).returncode == status
+    done = run(*words, "--no-fixes", "--fail-on=never", stdin=bystander)
     assert (done.returncode, "findings may be missing" in done.stderr, "TypeError" in done.stderr) == (2, True, True)
 
 

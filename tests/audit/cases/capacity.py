@@ -25,6 +25,7 @@ SHOP = [
     hpa("shop", 2),
 ]
 NONE_PENDING = "refuses web's next pod, so none shows as Pending"
+WOULD_REFUSE = "would refuse web's next pod, so none would show as Pending"
 
 
 def shop(**fields):
@@ -137,7 +138,7 @@ CASES = [
         "preempted",
         [SHOP, shop(priorityClassName="urgent", priority=1000)],
         "Latent on scale",
-        "shop preempts a pod of web, which then fits nowhere",
+        "shop would preempt a pod of web, which would then fit nowhere",
         {"shop": f"{POD}.priorityClassName"},
     ),
     Spares("preempted", "equal priorities", [SHOP, shop()], but="room-reserved"),
@@ -150,7 +151,7 @@ CASES = [
         "quota-exceeded",
         [nodes(2), PAIR, quota({"requests.cpu": "1"})],
         "Latent on rollout",
-        f"the ResourceQuota quota {NONE_PENDING}: exceeded quota: quota, requested: requests.cpu=500m, used: "
+        f"the ResourceQuota quota {WOULD_REFUSE}: exceeded quota: quota, requested: requests.cpu=500m, used: "
         "requests.cpu=1, limited: requests.cpu=1",
         {"quota": "spec.hard.requests.cpu"},
     ),
@@ -167,7 +168,7 @@ CASES = [
         "limit-range",
         [nodes(2), PAIR, limit_range(default={"cpu": "200m"})],
         "Latent on restart, rollout",
-        "the LimitRange limits refuses web's next pod, so none shows as Pending: "
+        f"the LimitRange limits {WOULD_REFUSE}: "
         'spec.containers[0].resources.requests: Invalid value: "500m": must be less than or equal to cpu limit of 200m',
         {"limits": "spec.limits[0].default"},
     ),

@@ -169,7 +169,7 @@ CASES = [
         "no-node-in-service",
         [nodes(2), node("i1", labels=INFRA), running(aimed(), "i1")],
         "Latent on drain",
-        "web can run only on i1, which is out of service (cordoned)",
+        "web can run only on i1, which would be out of service (cordoned)",
         {"web": SELECTOR},
         DRAINS,
     ),
