@@ -5,6 +5,7 @@ from datetime import datetime
 
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.api.report import POLICY_LABEL
+from schedaudit.audit.wording import count
 from schedaudit.controller.client import MANAGED_BY, Body, Client, namespace_is_going, resource_path
 from schedaudit.controller.ledger import Notice, Target
 from schedaudit.controller.messages import Policy
@@ -89,12 +90,12 @@ def _to_culprit(notice: Notice, target: Target, policy: Policy, namespaces: Cont
     message = f"{_shortage(finding, subject)} ({finding.rule}). This workload "
     message += culprit.detail if culprit.detail and not hidden else "is in the way"
     if culprit.nodes:
-        message += f", which closes {culprit.nodes} node{'s' * (culprit.nodes != 1)} to it"
+        message += f", which closes {count(culprit.nodes, 'node')} to it"
     return message + (f": see {culprit.field}." if culprit.field else ".")
 
 
 def _shortage(finding: Finding, subject: str) -> str:
-    pods = f"{finding.missing_pods} pod{'s' * (finding.missing_pods != 1)}" if finding.missing_pods else "pods"
+    pods = count(finding.missing_pods, "pod") if finding.missing_pods else "pods"
     subject = subject[0].upper() + subject[1:]
     if finding.verdict is Verdict.BLOCKING:
         return f"{subject} is short of {pods}"

@@ -10,7 +10,7 @@ from schedaudit.api.findings import Finding, Verdict
 from schedaudit.cluster.meta import Ref
 from schedaudit.controller.alerts.situation import Situation
 from schedaudit.controller.alerts.state import Told, fitting
-from schedaudit.controller.alerts.transport import Address, post
+from schedaudit.controller.alerts.transport import Destination, post
 
 REFRESH = timedelta(minutes=2)
 """Alertmanager forgets its alerts when it restarts."""
@@ -39,7 +39,9 @@ class Firing:
         return cls(findings[: len(remembered)], len(findings[len(remembered) :]), remembered)
 
 
-async def send(address: Address, firing: Firing, before: list[Told], source: dict[str, str], now: datetime) -> None:
+async def send(
+    destination: Destination, firing: Firing, before: list[Told], source: dict[str, str], now: datetime
+) -> None:
     """`source` holds the labels that name the cluster and the policy."""
     current = [_labels(one) for one in firing.told]
     alerts: list[dict[str, Any]] = [
@@ -56,10 +58,10 @@ async def send(address: Address, firing: Firing, before: list[Told], source: dic
         labels = source | {"alertname": "SchedulingConflictsLeftOut", "severity": "warning"}
         alerts.append({"labels": labels, "annotations": {"summary": summary}, "endsAt": now + 5 * REFRESH})
 
-    url = address.http_url()
+    url = destination.http_url()
     if not url.path.endswith(_PATH):
         url = (url / _PATH).with_query(url.query)
-    await post(url, address.authorization, json.dumps(alerts, default=datetime.isoformat).encode(), {})
+    await post(url, destination.authorization, json.dumps(alerts, default=datetime.isoformat).encode(), {})
 
 
 def _labels(told: Told) -> dict[str, str]:

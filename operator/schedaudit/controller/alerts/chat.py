@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING
 from schedaudit.api.findings import Verdict
 from schedaudit.controller.alerts import text, transport
 from schedaudit.controller.alerts.message import Message
-from schedaudit.controller.alerts.transport import Address, DeliveryError
+from schedaudit.controller.alerts.transport import DeliveryError, Destination
 
 if TYPE_CHECKING:
     import apprise
@@ -18,12 +18,12 @@ _LOGGERS_THAT_QUOTE_URLS = ("apprise", "urllib3", "oauthlib", "requests_oauthlib
 _TITLE_MARKUP_BYTES = 20
 
 
-async def send(address: Address, message: Message) -> None:
-    await asyncio.to_thread(_notify, address.url, message)
+async def send(destination: Destination, message: Message) -> None:
+    await asyncio.to_thread(_notify, destination.url, message)
 
 
-async def check(address: Address) -> None:
-    await asyncio.to_thread(_service, address.url)
+async def check(destination: Destination) -> None:
+    await asyncio.to_thread(_service, destination.url)
 
 
 def _service(url: str) -> "apprise.NotifyBase":

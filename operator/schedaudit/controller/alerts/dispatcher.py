@@ -15,9 +15,9 @@ from schedaudit.controller.alerts import chat
 from schedaudit.controller.alerts.outbox import Outbox, Step
 from schedaudit.controller.alerts.situation import Situation
 from schedaudit.controller.alerts.state import AlertState
-from schedaudit.controller.alerts.transport import Address, DeliveryError
+from schedaudit.controller.alerts.transport import DeliveryError, Destination
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 _FIRST_BACKOFF = timedelta(seconds=2)
 _LONGEST_BACKOFF = timedelta(minutes=10)
@@ -150,7 +150,7 @@ class Dispatcher:
     async def _deliver(self, receiver: Receiver, line: _Line, step: Step, started: datetime) -> None:
         assert step.send is not None
         try:
-            await step.send(await self._address(receiver))
+            await step.send(await self._destination(receiver))
         except Exception as error:
             self._failed(receiver, line, DeliveryError.of(error), self._now or started)
         else:
@@ -169,26 +169,26 @@ class Dispatcher:
         line.check = None  # The attempt knows better.
         line.backoff = min(2 * line.backoff, _LONGEST_BACKOFF)
         self._on_delivery(receiver.type, False)
-        logger.warning(
+        log.warning(
             "Receiver %s of policy %s: %s; trying again in %d s", receiver.name, self._policy, error, wait.seconds
         )
 
     async def _check(self, receiver: Receiver, line: _Line, now: datetime) -> None:
         fault = ""
         try:
-            address = await self._address(receiver)
+            destination = await self._destination(receiver)
             if receiver.type == "apprise":
-                await chat.check(address)
+                await chat.check(destination)
             else:
-                address.http_url()
+                destination.http_url()
         except Exception as error:
             fault = str(DeliveryError.of(error))
             if fault != line.trouble:
-                logger.warning("Receiver %s of policy %s: %s", receiver.name, self._policy, fault)
+                log.warning("Receiver %s of policy %s: %s", receiver.name, self._policy, fault)
         line.check = _Check(receiver, now, fault)
 
-    async def _address(self, receiver: Receiver) -> Address:
-        return Address(await self._secret(receiver.url_from), await self._secret(receiver.authorization_from))
+    async def _destination(self, receiver: Receiver) -> Destination:
+        return Destination(await self._secret(receiver.url_from), await self._secret(receiver.authorization_from))
 
     async def _secret(self, source: SecretKey | None) -> str:
         if source is None:
@@ -206,6 +206,6 @@ class Dispatcher:
             try:
                 await self._save(state)
             except Exception as error:  # Alerts matter most when the API server is in trouble.
-                logger.warning("Cannot store what policy %s has sent, and will try again: %s", self._policy, error)
+                log.warning("Cannot store what policy %s has sent, and will try again: %s", self._policy, error)
             else:
                 self._saved = state

@@ -1,6 +1,5 @@
 """Decides what one receiver is owed next."""
 
-import hashlib
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
@@ -11,7 +10,10 @@ from schedaudit.controller.alerts import alertmanager, changes, chat, webhook
 from schedaudit.controller.alerts.message import Message
 from schedaudit.controller.alerts.situation import Situation
 from schedaudit.controller.alerts.state import TOLD_BYTES, ReceiverState
-from schedaudit.controller.alerts.transport import Address
+from schedaudit.controller.alerts.transport import Destination
+from schedaudit.controller.report_content import short_hash
+
+_HASH_LENGTH = 32
 
 
 @dataclass(frozen=True)
@@ -19,7 +21,7 @@ class Step:
     """Something to send, if anything, and the receiver's state once it has arrived."""
 
     after: ReceiverState
-    send: Callable[[Address], Awaitable[None]] | None = None
+    send: Callable[[Destination], Awaitable[None]] | None = None
     immediate: bool = False
 
 
@@ -42,7 +44,7 @@ class Outbox:
         return state.model_copy(update={"schedule": schedule, "due": self.alerts.next_digest(self.now)})
 
     def next_step(self, state: ReceiverState, last_delivery: datetime | None) -> Step:
-        request = _hashed(self.situation.request) if self.situation.request else state.request
+        request = short_hash(self.situation.request, length=_HASH_LENGTH) if self.situation.request else state.request
         requested = request != state.request
         if self.receiver.type == "alertmanager":
             stale = last_delivery is None or self.now - last_delivery >= alertmanager.REFRESH
@@ -60,16 +62,16 @@ class Outbox:
         if not (has_news or baseline or self.receiver.send_empty or request != state.request):
             return Step(state.model_copy(update=update))
         after = state.model_copy(update={**update, "last_digest": self.now, "digests": state.digests + 1})
-        occasion = f"{state.since.isoformat()} {state.digests} {request}"
-        return Step(after, self._sender("digest", occasion, found, baseline=baseline))
+        identity = f"{state.since.isoformat()} {state.digests} {request}"
+        return Step(after, self._sender("digest", identity, found, baseline=baseline))
 
     def _immediate(self, state: ReceiverState) -> Step:
         found = changes.for_immediate_alert(state.told, self.situation, self.receiver, self._room)
         if not found.new:
             return Step(state.model_copy(update={"told": found.told}))
-        occasion = f"{state.since.isoformat()} {state.immediate_alerts} {[finding.id for finding in found.new]}"
+        identity = f"{state.since.isoformat()} {state.immediate_alerts} {[finding.id for finding in found.new]}"
         after = state.model_copy(update={"told": found.told, "immediate_alerts": state.immediate_alerts + 1})
-        return Step(after, self._sender("immediate", occasion, found), immediate=True)
+        return Step(after, self._sender("immediate", identity, found), immediate=True)
 
     def _firing(self, state: ReceiverState, request: str, *, refresh: bool) -> Step:
         firing = alertmanager.Firing.of(state.told, self.situation, self.receiver, self._room)
@@ -78,15 +80,15 @@ class Outbox:
         source = {"cluster": self._cluster, "policy": self.policy}
         return Step(
             state.model_copy(update={"told": firing.told, "request": request}),
-            lambda address: alertmanager.send(address, firing, state.told, source, self.now),
+            lambda destination: alertmanager.send(destination, firing, state.told, source, self.now),
         )
 
     def _sender(
-        self, kind: Literal["digest", "immediate"], occasion: str, found: changes.Changes, *, baseline: bool = False
-    ) -> Callable[[Address], Awaitable[None]]:
+        self, kind: Literal["digest", "immediate"], identity: str, found: changes.Changes, *, baseline: bool = False
+    ) -> Callable[[Destination], Awaitable[None]]:
         message = Message(
             type=kind,
-            key=_hashed(repr((self._cluster, self.policy, self.receiver.name, kind, occasion))),
+            key=short_hash(self._cluster, self.policy, self.receiver.name, kind, identity, length=_HASH_LENGTH),
             cluster=self._cluster,
             policy=self.policy,
             receiver=self.receiver.name,
@@ -98,7 +100,7 @@ class Outbox:
             waiting=self.situation.waiting_for(self.receiver),
         ).listing(found.new, found.still_open, found.resolved)
         send = chat.send if self.receiver.type == "apprise" else webhook.send
-        return lambda address: send(address, message)
+        return lambda destination: send(destination, message)
 
     @property
     def _cluster(self) -> str:
@@ -107,7 +109,3 @@ class Outbox:
     @property
     def _room(self) -> int:
         return TOLD_BYTES // len(self.alerts.receivers)
-
-
-def _hashed(text: str) -> str:
-    return hashlib.sha256(text.encode()).hexdigest()[:32]

@@ -11,7 +11,7 @@ from schedaudit.api.base import Model
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.cluster.meta import Ref
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 TOLD_BYTES = 280_000
 """The room in the state for told findings, shared evenly among a policy's receivers."""
@@ -90,5 +90,5 @@ class AlertState(Model):
             try:
                 return cls.model_validate_json(text)
             except ValidationError as error:
-                logger.warning("Cannot read what was sent before, so digests start anew: %s", error.errors()[0]["msg"])
+                log.warning("Cannot read what was sent before, so digests start anew: %s", error.errors()[0]["msg"])
         return cls()

@@ -4,6 +4,7 @@ from collections.abc import Callable
 
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import Finding, Verdict
+from schedaudit.audit.wording import count
 from schedaudit.controller.alerts.message import Message, Resolved
 
 _ENTRIES_A_SECTION = 10
@@ -21,9 +22,9 @@ _DISARMED = {
 def title(message: Message) -> str:
     counts = message.counts
     if message.type == "immediate":
-        news = _plural(counts.new, "new Blocking finding")
+        news = count(counts.new, "new Blocking finding")
     elif message.baseline:
-        news = f"baseline of {_plural(counts.new + counts.open, 'finding')}"
+        news = f"baseline of {count(counts.new + counts.open, 'finding')}"
     else:
         news = f"{counts.new} new, {counts.open} still open, {counts.resolved} resolved"
     if message.waiting and message.type == "digest":
@@ -48,17 +49,17 @@ def _whole(message: Message) -> str:
         _section("Worst first" if message.baseline else "New", [_in_full(f) for f in message.new], counts.new),
         _section("Still open", [f"{_headline(f)}: {_inert(f.rule, 60)}" for f in message.open], counts.open),
         _section("Resolved", [_ended(resolved) for resolved in message.resolved], counts.resolved),
-        f"Not listed yet: {_plural(message.waiting, 'finding')} within the grace period." if message.waiting else "",
-        f"Policy {_inert(message.policy, 60)} judged {message.judged} of {_plural(message.workloads, 'workload')}."
+        f"Not listed yet: {count(message.waiting, 'finding')} within the grace period." if message.waiting else "",
+        f"Policy {_inert(message.policy, 60)} judged {message.judged} of {count(message.workloads, 'workload')}."
         + (" Details: kubectl get auditreports -A" if counts.new or counts.open or message.waiting else ""),
     ]
     return "\n\n".join(filter(None, paragraphs))
 
 
-def _section(heading: str, entries: list[str], count: int) -> str:
+def _section(heading: str, entries: list[str], total: int) -> str:
     if not entries:
         return ""
-    rest = [f"… and {count - len(entries)} more"] if count > len(entries) else []
+    rest = [f"… and {total - len(entries)} more"] if total > len(entries) else []
     return "\n".join([f"{heading}:", *(f"• {entry}" for entry in entries), *rest])
 
 
@@ -71,7 +72,7 @@ def _headline(finding: Finding) -> str:
     notes = []
     if finding.verdict is not Verdict.POTENTIAL:
         if finding.missing_pods:
-            notes.append(f"{_plural(finding.missing_pods, 'pod')} short")
+            notes.append(f"{count(finding.missing_pods, 'pod')} short")
         if finding.verdict is Verdict.LATENT and finding.triggers:
             notes.append(f"on {', '.join(finding.triggers)}")
         if not finding.certain:
@@ -86,10 +87,6 @@ def _ended(resolved: Resolved) -> str:
 
 def _named(victim: ObjectRef) -> str:
     return _inert(f"{victim.kind} {victim.namespace}/{victim.name}", 160)
-
-
-def _plural(count: int, noun: str) -> str:
-    return f"{count} {noun}{'' if count == 1 else 's'}"
 
 
 def _inert(text: str, most: int) -> str:

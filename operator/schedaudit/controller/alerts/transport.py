@@ -28,7 +28,7 @@ class DeliveryError(Exception):
 
 
 @dataclass(frozen=True)
-class Address:
+class Destination:
     url: str = field(repr=False)
     authorization: str = field(default="", repr=False)
 
