@@ -3,9 +3,12 @@
 import shlex
 from typing import NamedTuple
 
+from schedaudit.audit.fixes.candidate import own_selector
 from schedaudit.cluster.controllers import DaemonSet
 from schedaudit.cluster.snapshot import Deletion
 from schedaudit.cluster.workload import Workload
+
+SLOW_RETRY = "kube-scheduler can take five minutes to retry a pod once the pod that repelled it has gone"
 
 
 class Clearing(NamedTuple):
@@ -33,12 +36,9 @@ def clearing(workload: Workload, name: str) -> Clearing | None:
 
 def retry_step(workload: Workload, name: str) -> str | None:
     """For a workload whose pods wait for repelling pods to leave."""
-    selector = getattr(getattr(workload.obj, "spec", None), "selector", None)
+    selector = own_selector(workload)
     if not selector or not selector.compile().requirements:
         return None
     words = [f"--namespace={workload.ref.namespace}", f"--selector={selector.compile()}"]
     command = shlex.join(["kubectl", "delete", "pods", *words, "--field-selector=spec.nodeName="])
-    return (
-        "kube-scheduler can take five minutes to retry a pod once the pod that repelled it has gone. "
-        f"If one of {name} stays Pending, this saves the wait: {command}"
-    )
+    return f"{SLOW_RETRY}. If one of {name} stays Pending, this saves the wait: {command}"

@@ -10,6 +10,7 @@ from schedaudit.audit.shapes import shapes_of
 from schedaudit.audit.wording import listing
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.podspec import PodTemplate
+from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.cluster.shape import Shape
 from schedaudit.cluster.workload import Workload
 
@@ -79,9 +80,14 @@ def next_shape(workload: Workload, diagnosis: Diagnosis) -> Shape:
     return shapes_of(workload, diagnosis.world.snapshot)[0]
 
 
+def own_selector(workload: Workload) -> LabelSelector | None:
+    """The selector by which its controller knows its pods."""
+    return getattr(getattr(workload.obj, "spec", None), "selector", None)
+
+
 def own_labels(workload: Workload) -> dict[str, str]:
     """The labels by which its controller knows its pods or, without a selector, all that it writes."""
-    selector = getattr(getattr(workload.obj, "spec", None), "selector", None)
+    selector = own_selector(workload)
     return dict(selector.match_labels if selector and selector.match_labels else written(workload).metadata.labels)
 
 

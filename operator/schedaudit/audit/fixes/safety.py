@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from schedaudit.audit.fixes.candidate import Edit
+from schedaudit.audit.fixes.candidate import Edit, own_selector
 from schedaudit.audit.shapes import shapes_of
 from schedaudit.audit.wording import doing, listing
 from schedaudit.cluster.controllers import Controller
@@ -102,7 +102,7 @@ def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Select
         b.spec.selector for b in snapshot.table(PodDisruptionBudget, namespace).values()
     ]
     for workload in Workloads(snapshot).in_namespace(namespace):
-        written.append(getattr(getattr(workload.obj, "spec", None), "selector", None))
+        written.append(own_selector(workload))
     for policy in snapshot.every(NetworkPolicy):
         is_near = policy.namespace == namespace
         peers = [peer for rule in (*policy.spec.ingress, *policy.spec.egress) for peer in (*rule.sources, *rule.to)]

@@ -1,6 +1,7 @@
 """Candidates that change which nodes a workload selects."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
+from difflib import get_close_matches
 
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes.candidate import Candidate, Path, Way, in_pod, written
@@ -25,12 +26,26 @@ def _requirements(diagnosis: Diagnosis) -> Iterator[tuple[Requirement, Path, Pat
             yield requirement, path, _NODE_AFFINITY if is_alone else path
 
 
-def correct_selector(
-    diagnosis: Diagnosis, nearest: Callable[[Requirement, NodeTable], tuple[str, str] | None]
-) -> Iterator[Candidate]:
+def nearest_label(requirement: Requirement, nodes: NodeTable) -> tuple[str, str] | None:
+    """The real label that was most likely meant."""
+    if requirement.operator not in ("In", "Exists"):
+        return None
+    real = nodes.remember(
+        nearest_label, lambda: sorted({label for node in nodes.nodes for label in node.labels.items()})
+    )
+    key, value = requirement.key, requirement.values[0] if requirement.values else None
+    same_key = [label for label in real if label[0] == key]
+    same_value = [label for label in real if label[1] == value and value not in ("", "true")]
+    texts = {f"{k}={v}".lower(): (k, v) for k, v in same_key or same_value or real}
+    asked = f"{key}={value or ''}".lower()
+    close = get_close_matches(asked, texts, n=1, cutoff=0 if same_key else 0.4 if same_value else 0.75)
+    return texts[close[0]] if close else None
+
+
+def correct_selector(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim, nodes = diagnosis.victim, diagnosis.nodes
     for requirement, path, _ in _requirements(diagnosis):
-        if nodes.meeting(requirement).any() or not (near := nearest(requirement, nodes)):
+        if nodes.meeting(requirement).any() or not (near := nearest_label(requirement, nodes)):
             continue
         key, value = near
         if path[1] == "nodeSelector":

@@ -4,14 +4,14 @@ from schedaudit.audit.culprits import Blame
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes import affinities, spreads
 from schedaudit.audit.fixes.candidate import Candidate
+from schedaudit.audit.fixes.selection import nearest_label
 from schedaudit.audit.rules.base import BETWEEN_PODS, Rule
-from schedaudit.audit.rules.no_matching_node import nearest_label
 from schedaudit.audit.wording import listing
 from schedaudit.cluster.selectors import Requirement
 from schedaudit.scheduler.filters.base import Cause
 
 
-def absent_keys(diagnosis: Diagnosis) -> list[str]:
+def _absent_keys(diagnosis: Diagnosis) -> list[str]:
     """The topology keys that the pod demands and that no usable node has."""
     shape = diagnosis.shape
     keys = [spread.topology_key for spread in shape.hard_spreads] + [term.topology_key for term in shape.affinity]
@@ -31,13 +31,13 @@ class MissingTopologyKey(Rule):
     remedies = (spreads.prefer_spread, affinities.prefer_affinity)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
-        if absent_keys(diagnosis):
+        if _absent_keys(diagnosis):
             return not diagnosis.is_shut_out
         return bool(diagnosis.led_by(Cause.TOPOLOGY_KEY)) and not diagnosis.led_by(*BETWEEN_PODS)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         name = diagnosis.victim.ref.name
-        if absent := absent_keys(diagnosis):
+        if absent := _absent_keys(diagnosis):
             near = nearest_label(Requirement(absent[0], "Exists"), diagnosis.nodes)
             hint = f"; the nearest real key is {near[0]}" if near and near[0] != absent[0] else ""
             return f"{name} uses the topology key {listing(absent)}, which none of its nodes has{hint}"
@@ -46,7 +46,7 @@ class MissingTopologyKey(Rule):
         return f"{name} spreads over {keys}, a label that is missing on {lacking}, and the rest cannot take it"
 
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
-        for absent in absent_keys(diagnosis):
+        for absent in _absent_keys(diagnosis):
             if near := nearest_label(Requirement(absent, "Exists"), diagnosis.nodes):
                 yield from spreads.correct_topology_key(diagnosis, absent, near[0])
         yield from super().candidates(diagnosis)

@@ -1,37 +1,17 @@
-from collections.abc import Iterator, Sequence
-from difflib import get_close_matches
+from collections.abc import Sequence
 
 import numpy as np
 
 from schedaudit.audit.culprits import Blame, blame_for
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes import selection
-from schedaudit.audit.fixes.candidate import Candidate
 from schedaudit.audit.rules.base import Rule
 from schedaudit.audit.wording import count, listing
 from schedaudit.cluster.policies import RuntimeClass
-from schedaudit.cluster.selectors import Requirement
 from schedaudit.cluster.shape import NodeRule
 from schedaudit.scheduler.filters.base import Cause
-from schedaudit.scheduler.node_table import NodeTable
 
 _MOST_SAMPLED = 50
-
-
-def nearest_label(requirement: Requirement, nodes: NodeTable) -> tuple[str, str] | None:
-    """The real label that was most likely meant."""
-    if requirement.operator not in ("In", "Exists"):
-        return None
-    real = nodes.remember(
-        nearest_label, lambda: sorted({label for node in nodes.nodes for label in node.labels.items()})
-    )
-    key, value = requirement.key, requirement.values[0] if requirement.values else None
-    same_key = [label for label in real if label[0] == key]
-    same_value = [label for label in real if label[1] == value and value not in ("", "true")]
-    texts = {f"{k}={v}".lower(): (k, v) for k, v in same_key or same_value or real}
-    written = f"{key}={value or ''}".lower()
-    close = get_close_matches(written, texts, n=1, cutoff=0 if same_key else 0.4 if same_value else 0.75)
-    return texts[close[0]] if close else None
 
 
 class NoMatchingNode(Rule):
@@ -43,7 +23,7 @@ class NoMatchingNode(Rule):
     way_out = "Correct the selector, or label the nodes."
 
     causes = (Cause.SELECTOR,)
-    remedies = (selection.drop_requirement,)
+    remedies = (selection.correct_selector, selection.drop_requirement)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return not diagnosis.aimed.any()
@@ -72,7 +52,7 @@ class NoMatchingNode(Rule):
         requirements = rule.alternatives()[0]
         unmet = [requirement for requirement in requirements if not nodes.meeting(requirement).any()]
         if unmet:
-            near = nearest_label(unmet[0], nodes)
+            near = selection.nearest_label(unmet[0], nodes)
             hint = f"; the nearest real label is {near[0]}={near[1]}" if near else ""
             if culprits and culprits[0].owner.kind == "RuntimeClass":
                 hint += f"; its RuntimeClass {culprits[0].owner.name} adds the selector"
@@ -81,7 +61,3 @@ class NoMatchingNode(Rule):
             parts = listing((f"{r} ({count(int(nodes.meeting(r).sum()), 'node')})" for r in requirements), most=5)
             return f"{name} needs {parts}: each matches some nodes, but no node matches them all"
         return f"{name} needs a node with {culprits[0].label if culprits else rule}, and there is none"
-
-    def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
-        yield from selection.correct_selector(diagnosis, nearest_label)
-        yield from super().candidates(diagnosis)

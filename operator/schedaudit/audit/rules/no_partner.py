@@ -13,7 +13,7 @@ from schedaudit.cluster.terms import PodSelector
 from schedaudit.scheduler.filters.base import Cause
 
 
-def partners_elsewhere(diagnosis: Diagnosis) -> list[Pod]:
+def _partners_elsewhere(diagnosis: Diagnosis) -> list[Pod]:
     """Pods with the right labels, in any namespace."""
     return affinity.partners(
         diagnosis, *(PodSelector(t.pods.labels, frozenset(), Selector()) for t in diagnosis.shape.affinity)
@@ -47,7 +47,7 @@ class NoPartner(Rule):
             return f"{need}: each term has its pods, but the scheduler wants one pod that answers them all"
         if absent := [workload.ref for workload, _ in affinity.absent_partners(diagnosis)]:
             return f"{need}, and {doing(absent, victim, 'has', 'have')} no pod on a node"
-        if elsewhere := affinity.owners(partners_elsewhere(diagnosis), diagnosis):
+        if elsewhere := affinity.owners(_partners_elsewhere(diagnosis), diagnosis):
             who = doing(elsewhere, victim, "carries", "carry")
             return f"{need}: {who} that, but in a namespace that the term does not list"
         return f"{need}, and there is none"
@@ -55,6 +55,6 @@ class NoPartner(Rule):
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
         if not affinity.absent_partners(diagnosis):
             yield from affinities.list_namespaces(
-                diagnosis, sorted({p.namespace for p in partners_elsewhere(diagnosis)})
+                diagnosis, sorted({p.namespace for p in _partners_elsewhere(diagnosis)})
             )
         yield from super().candidates(diagnosis)

@@ -3,6 +3,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from schedaudit.audit.culprits import MOST_CULPRITS, Blame
 from schedaudit.audit.diagnosis import Diagnosis
 from schedaudit.audit.fixes import affinities, rollouts
+from schedaudit.audit.fixes.by_hand import SLOW_RETRY
 from schedaudit.audit.rules.base import Rule, is_now
 from schedaudit.audit.shapes import shapes_of
 from schedaudit.audit.survey import Hazard, Survey
@@ -16,10 +17,7 @@ from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
 
 _HEAD = MOST_CULPRITS + 1
 """Enough of a term's holders to name ten, though one is the victim."""
-RETRY_NOTE = (
-    "kube-scheduler can take five minutes to retry a pod once the pod that repelled it has gone; "
-    "deleting the Pending pod saves the wait."
-)
+RETRY_NOTE = f"{SLOW_RETRY}; deleting the Pending pod saves the wait."
 
 
 def _sides(diagnosis: Diagnosis) -> list[tuple[set[Ref], str]]:

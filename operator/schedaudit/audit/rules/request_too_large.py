@@ -8,7 +8,7 @@ from schedaudit.cluster.quantity import format_amount
 from schedaudit.scheduler.filters.base import Cause
 
 
-def oversized(diagnosis: Diagnosis) -> list[tuple[str, int, int]]:
+def _oversized(diagnosis: Diagnosis) -> list[tuple[str, int, int]]:
     """Each resource that some selected node has too little of even when empty: the request, and the most on offer."""
     found = []
     for refusal in diagnosis.refusals(Cause.ROOM):
@@ -35,14 +35,14 @@ class RequestTooLarge(Rule):
         return diagnosis.is_shut_out
 
     def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
-        resource, amount, _ = oversized(diagnosis)[0]
+        resource, amount, _ = _oversized(diagnosis)[0]
         field, from_limit = largest_request(diagnosis.pod, resource, diagnosis.world)
         detail = f"requests {format_amount(resource, amount)} {resource}" + (" through its limit" if from_limit else "")
         own = Blame(diagnosis.victim.ref, field, int((diagnosis.aimed & diagnosis.too_small).sum()), resource, detail)
         return [own, *minimal_blame(diagnosis)]
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        resource, amount, most = oversized(diagnosis)[0]
+        resource, amount, most = _oversized(diagnosis)[0]
         if most >= amount:
             offer = "each node that has so much is too small in another resource"
         elif most:

@@ -19,13 +19,13 @@ from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.node_table import NodeTable
 
 
-def aims_at_a_pool(shape: Shape) -> bool:
+def _aims_at_a_pool(shape: Shape) -> bool:
     """Whether its selector picks particular nodes, and does not merely rule out unsuitable ones."""
     requirements = (r for alternative in shape.demands.node_rule.alternatives() for r in alternative)
     return any(r.operator in ("In", "Exists") and not r.key.startswith(PLATFORM_KEYS) for r in requirements)
 
 
-def taints_in_the_way(diagnosis: Diagnosis) -> list[Taint]:
+def _taints_in_the_way(diagnosis: Diagnosis) -> list[Taint]:
     """Those of the nodes that are easiest to open come first."""
     tolerations, nodes = diagnosis.shape.spec.tolerations, diagnosis.nodes.nodes
     in_service = ~(diagnosis.placement.cordoned | diagnosis.in_transit)
@@ -64,19 +64,19 @@ class UntoleratedTaint(Rule):
     remedies = (selection.drop_requirement,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
-        taints, shape = taints_in_the_way(diagnosis), diagnosis.shape
+        taints, shape = _taints_in_the_way(diagnosis), diagnosis.shape
         if diagnosis.is_shut_out and not diagnosis.out_of_service.any():
             return bool(taints)
-        return any(aims_at_a_pool(shape) or near_miss(taint, shape.spec.tolerations) for taint in taints)
+        return any(_aims_at_a_pool(shape) or near_miss(taint, shape.spec.tolerations) for taint in taints)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        taints, nodes = taints_in_the_way(diagnosis), diagnosis.nodes
+        taints, nodes = _taints_in_the_way(diagnosis), diagnosis.nodes
         tainted = nodes.mask(node for taint in taints for node in nodes.tainted[taint])
         closed = count(int((tainted & diagnosis.aimed & ~diagnosis.too_small).sum()), "node")
         return _summary(diagnosis.victim, diagnosis.shape, taints, f"{closed} that it could use")
 
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
-        yield from tolerate(diagnosis, taints_in_the_way(diagnosis))
+        yield from tolerate(diagnosis, _taints_in_the_way(diagnosis))
         yield from super().candidates(diagnosis)
 
     def hazards(self, survey: Survey) -> Iterator[Hazard]:
@@ -89,7 +89,7 @@ class UntoleratedTaint(Rule):
                 continue
             key = shape.demands.node_rule, shape.spec.tolerations
             if key not in known:
-                known[key] = _closed_part(shape, lasting if aims_at_a_pool(shape) else [], nodes)
+                known[key] = _closed_part(shape, lasting if _aims_at_a_pool(shape) else [], nodes)
             taints, blames, part = known[key]
             if taints:
                 yield Hazard(victim, _summary(victim, shape, taints, part), blames)
