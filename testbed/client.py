@@ -17,11 +17,6 @@ from testbed.waiting import wait_until
 Json = dict[str, Any]
 
 _DISCOVERY = "application/json;g=apidiscovery.k8s.io;v=v2;as=APIGroupDiscoveryList"
-_PATCH_TYPES = {
-    "merge": "application/merge-patch+json",
-    "strategic": "application/strategic-merge-patch+json",
-    "json": "application/json-patch+json",
-}
 
 
 @dataclass(frozen=True)
@@ -99,11 +94,9 @@ class Client:
         items = [{"apiVersion": resource.api_version, "kind": kind, **item} for item in page["items"] or ()]
         return items, page["metadata"].get("resourceVersion", "")
 
-    def patch(
-        self, kind: str, name: str, patch: object, namespace: str = "default", *, subresource: str = "", how: str = ""
-    ) -> Json:
-        """A dictionary is a merge patch, unless `how="strategic"`; a list is a JSON patch."""
-        content_type = _PATCH_TYPES[how or ("json" if isinstance(patch, list) else "merge")]
+    def patch(self, kind: str, name: str, patch: object, namespace: str = "default", *, subresource: str = "") -> Json:
+        """A dictionary is a merge patch, and a list is a JSON patch."""
+        content_type = "application/json-patch+json" if isinstance(patch, list) else "application/merge-patch+json"
         path = self.resource(kind).path(namespace, name, subresource)
         patched: Json = self.request("PATCH", path, patch, content_type=content_type)
         return patched

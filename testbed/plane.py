@@ -25,9 +25,8 @@ _QPS = 5000
 class ControlPlane:
     """A context manager. Nothing of it outlives the block or this process, and it never touches ~/.kube.
 
-    `scheduler_config` holds fields of a KubeSchedulerConfiguration. With `audit_log`, the requests of service
-    accounts are recorded for `audit_events()`. `controllers` is the controller manager's flag of that name, or False
-    for none.
+    With `audit_log`, the requests of service accounts are recorded for `audit_events()`. `controllers` is the
+    controller manager's flag of that name, or False for none.
     """
 
     api_server: Process
@@ -41,7 +40,6 @@ class ControlPlane:
         version: str | None = None,
         *,
         scheduler: bool = True,
-        scheduler_config: Json | None = None,
         scheduler_flags: Sequence[str] = (),
         controllers: str | bool = "*,-node-lifecycle-controller",
         kubelet: bool = True,
@@ -50,7 +48,7 @@ class ControlPlane:
     ) -> None:
         self.version = binaries.release(version)
         self._with_scheduler, self._controllers, self._with_kubelet = scheduler, controllers, kubelet
-        self._scheduler_config, self._scheduler_flags = scheduler_config or {}, scheduler_flags
+        self._scheduler_flags = scheduler_flags
         self._audit_log, self._api_server_flags = audit_log, api_server_flags
         self._token = secrets.token_hex(16)
         self._kubelet: Kubelet | None = None
@@ -214,7 +212,7 @@ class ControlPlane:
         port = free_port()
         self._scheduler_client = Client(f"https://{_LOOPBACK}:{port}", self.certificate, "")
         flags = [
-            f"--config={self._write_scheduler_config(self._scheduler_config)}",
+            f"--config={self._write_scheduler_config({})}",
             f"--tls-cert-file={self.certificate}",
             f"--tls-private-key-file={self.folder / 'apiserver.key'}",
             "--authorization-always-allow-paths=/readyz,/metrics",

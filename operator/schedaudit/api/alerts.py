@@ -10,11 +10,10 @@ from pydantic import Field, field_validator
 from schedaudit.api.base import Settings
 from schedaudit.api.findings import Verdict
 from schedaudit.api.selector import LabelSelector
+from schedaudit.api.validation import cel, keyed_by
 
-_FIVE_FIELDS = {
-    "rule": r"self.matches('^\\s*([-0-9*,/]+\\s+){2}([-0-9A-Za-z*,/#]+\\s+){2}[-0-9A-Za-z*,/#]+\\s*$')",
-    "message": 'must be a cron expression of five fields, such as "0 2 * * *"',
-}
+_FIVE_FIELDS = r"self.matches('^\\s*([-0-9*,/]+\\s+){2}([-0-9A-Za-z*,/#]+\\s+){2}[-0-9A-Za-z*,/#]+\\s*$')"
+_NOT_FIVE_FIELDS = 'must be a cron expression of five fields, such as "0 2 * * *"'
 
 
 class SecretKey(Settings):
@@ -51,26 +50,20 @@ class Receiver(Settings):
 class Alerts(Settings):
     """When and where digests are sent."""
 
-    schedule: str = Field(
-        default="0 2 * * *", max_length=200, json_schema_extra={"x-kubernetes-validations": [{**_FIVE_FIELDS}]}
-    )
+    schedule: str = Field(default="0 2 * * *", max_length=200, json_schema_extra=cel(_FIVE_FIELDS, _NOT_FIVE_FIELDS))
     """When the digest is sent, as a cron expression of five fields."""
     time_zone: str = Field(default="UTC", max_length=64)
     """The IANA time zone of the schedule."""
     cluster_name: str = Field(default="", max_length=100)
     """What alerts call this cluster. Unset, they use the name that the operator was given, or has found."""
-    receivers: list[Receiver] = Field(
-        default_factory=list,
-        max_length=20,
-        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["name"]},
-    )
+    receivers: list[Receiver] = Field(default_factory=list, max_length=20, json_schema_extra=keyed_by("name"))
     """Where alerts go."""
 
     @field_validator("schedule")
     @classmethod
     def _comes_round(cls, schedule: str) -> str:
         if len(schedule.split()) != 5:
-            raise ValueError(_FIVE_FIELDS["message"])
+            raise ValueError(_NOT_FIVE_FIELDS)
         try:
             next(CronSim(schedule, datetime(2000, 1, 1, tzinfo=UTC)))
         except CronSimError as error:

@@ -7,6 +7,7 @@ from pydantic import Field
 
 from schedaudit.api.base import Model
 from schedaudit.api.findings import Skipped
+from schedaudit.api.validation import keyed_by
 
 
 class Condition(Model):
@@ -54,10 +55,7 @@ class PolicyStatus(Model):
 
     observed_generation: int = 0
     """The generation of the spec that this status is about."""
-    conditions: list[Condition] = Field(
-        default_factory=list,
-        json_schema_extra={"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": ["type"]},
-    )
+    conditions: list[Condition] = Field(default_factory=list, json_schema_extra=keyed_by("type"))
     """The policy's state."""
     last_audit_time: datetime | None = None
     """When the cluster was last audited. It may lag by a minute, to spare etcd."""

@@ -22,7 +22,12 @@ def cel(rule: str, message: str) -> dict[str, Any]:
     return {"x-kubernetes-validations": [{"rule": rule, "message": message}]}
 
 
-def matching(pattern: str, message: str, max_length: int) -> tuple[Any, ...]:
+def keyed_by(field: str) -> dict[str, Any]:
+    """A schema's extra keys for a list whose items the API server tells apart by this field."""
+    return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [field]}
+
+
+def _matching(pattern: str, message: str, max_length: int) -> tuple[Any, ...]:
     """Annotations for a string that must match. A schema's own `pattern` would answer with the bare regex."""
 
     def check(text: str) -> str:
@@ -60,7 +65,7 @@ def _in_utc_unless_stated(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
-Duration = Annotated[str, *matching(_DURATION, _NOT_A_DURATION, 32)]
+Duration = Annotated[str, *_matching(_DURATION, _NOT_A_DURATION, 32)]
 # The format date-time would have the API server refuse a bare date.
 Moment = Annotated[
     datetime,
@@ -73,5 +78,5 @@ Quantity = Annotated[
     int | str, BeforeValidator(_is_quantity), Field(json_schema_extra={"pattern": quantity.PATTERN, "minimum": 0})
 ]
 NamespacePattern = Annotated[
-    str, *matching("^[a-z0-9*?-]+$", "must be a namespace's name, or a pattern with * and ?", 63)
+    str, *_matching("^[a-z0-9*?-]+$", "must be a namespace's name, or a pattern with * and ?", 63)
 ]

@@ -22,14 +22,14 @@ def audit(
 ) -> None:
     """Find the workloads that are short of pods, or would be, and who is in their way."""
     from schedaudit import library
-    from schedaudit.cli.inputs import read_settings, read_snapshot
+    from schedaudit.cli.conclusion import conclude
+    from schedaudit.cli.inputs import read_snapshot, read_spec
     from schedaudit.cli.progress import Progress
-    from schedaudit.cli.report import report
 
-    spec = read_settings(policy, scheduler_config, triggers, no_fixes)
+    spec = read_spec(policy, scheduler_config, triggers, no_fixes)
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
     with Progress("Auditing") as progress:
         result = library.audit(
             snapshot, policy=spec, namespace=None if all_namespaces else namespace, progress=progress
         )
-    report(result, snapshot, form, fail_on, verbose)
+    conclude(result, snapshot, form, fail_on, verbose)

@@ -38,15 +38,15 @@ def check(
     from datetime import UTC, datetime
 
     from schedaudit.audit import check as checks
-    from schedaudit.cli.inputs import context_namespace, read_settings, read_snapshot
+    from schedaudit.cli.conclusion import conclude
+    from schedaudit.cli.inputs import context_namespace, read_snapshot, read_spec
     from schedaudit.cli.progress import Progress
-    from schedaudit.cli.report import report
     from schedaudit.cluster.update import laid_over
     from schedaudit.library import user_errors
     from schedaudit.sources.files import read_files
 
     _refuse_conflicts(changes, files or [], nodes, zones, context)
-    spec = read_settings(policy, scheduler_config, triggers, no_fixes)
+    spec = read_spec(policy, scheduler_config, triggers, no_fixes)
     if not (namespace or files or nodes):
         namespace = context_namespace(kubeconfig, context)
     change = read_files(changes, namespace or "default")
@@ -59,7 +59,7 @@ def check(
             result = checks.check(snapshot, objects, spec, datetime.now(UTC))
     result.warnings = [*change.coverage.warnings, *result.warnings]
     changed_files = list(dict.fromkeys(obj.origin.file for obj in objects if obj.origin))
-    report(result, laid_over(snapshot, objects), form, fail_on, verbose, changed_files)
+    conclude(result, laid_over(snapshot, objects), form, fail_on, verbose, changed_files)
 
 
 def _refuse_conflicts(

@@ -30,12 +30,12 @@ def explain(
 ) -> None:
     """Say why a pod fits or fails, node by node."""
     from schedaudit import library
-    from schedaudit.cli.inputs import read_settings, read_snapshot, subject_namespace
+    from schedaudit.cli.inputs import read_snapshot, read_spec, subject_namespace
     from schedaudit.render.explanation import explanation_text
     from schedaudit.render.json import to_json
 
     name = "/".join(subject or ())  # kubectl also takes KIND NAME.
-    spec = read_settings(policy, scheduler_config)
+    spec = read_spec(policy, scheduler_config)
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
     if all_namespaces:
         namespace = None

@@ -24,7 +24,7 @@ def read_snapshot(
     return snapshot
 
 
-def read_settings(
+def read_spec(
     policy: str | None, scheduler_config: str | None, triggers: Sequence[str] | None = None, no_fixes: bool = False
 ) -> PolicySpec:
     spec = library.resolve_policy(policy, triggers or None)

@@ -13,6 +13,7 @@ from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.render import wording
 from schedaudit.render.causes import group_by_cause
 from schedaudit.render.diff import patch_diff
+from schedaudit.render.rules import rule_to_wire
 
 _SCRIPTS = ("elements.js", "picture.js", "detail.js", "page.js")
 
@@ -26,11 +27,7 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
         "mended": [f"{wording.name_of(f.victim)} ({f.rule}, was {f.verdict})" for f in wording.mended(result)],
         "skipped": wording.skipped_by_reason(result.skipped),
         "warnings": result.warnings,
-        "rules": {
-            name: {"title": rule.title, "finds": rule.finds, "hurts": rule.hurts, "wayOut": rule.way_out}
-            for name, rule in RULES.items()
-            if name in rules
-        },
+        "rules": {name: rule_to_wire(name) for name in RULES if name in rules},
     }
     style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
     return Template(_asset("page.html")).substitute(

@@ -21,8 +21,10 @@ def _sections(name: str) -> dict[str, str]:
     return {"Finds": rule.finds, "Hurts": rule.hurts, "Example": rule.example, "Way out": rule.way_out}
 
 
-def _is_code(text: str) -> bool:
-    return "\n" in text.strip()
+def rule_to_wire(name: str) -> dict[str, str]:
+    rule = RULES[name]
+    texts = {"title": rule.title, "finds": rule.finds, "hurts": rule.hurts, "example": rule.example}
+    return {"name": name, **texts, "wayOut": rule.way_out}
 
 
 def rules_table(screen: Screen) -> str:
@@ -36,24 +38,13 @@ def rules_text(names: Sequence[str], screen: Screen) -> str:
         for heading, text in _sections(name).items():
             screen.gap()
             screen.line((heading, "bold"), indent=2)
-            (screen.code if _is_code(text) else screen.prose)(text, 4)
+            screen.prose(text, 4)
         screen.gap()
     return screen.text()
 
 
 def rules_json(names: Sequence[str]) -> str:
-    rules = [
-        {
-            "name": r.name,
-            "title": r.title,
-            "finds": r.finds,
-            "hurts": r.hurts,
-            "example": r.example,
-            "wayOut": r.way_out,
-        }
-        for r in (RULES[name] for name in names)
-    ]
-    return json.dumps({"rules": rules}, indent=2) + "\n"
+    return json.dumps({"rules": [rule_to_wire(name) for name in names]}, indent=2) + "\n"
 
 
 def rules_markdown(names: Sequence[str]) -> str:
@@ -62,10 +53,5 @@ def rules_markdown(names: Sequence[str]) -> str:
     for name in names:
         blocks.append(f"## {name}")
         for heading, text in _sections(name).items():
-            if _is_code(text):
-                blocks.append(f"**{heading}.**\n\n```yaml\n{text.strip()}\n```")
-            else:
-                blocks.append(
-                    textwrap.fill(f"**{heading}.** {text}", 120, break_long_words=False, break_on_hyphens=False)
-                )
+            blocks.append(textwrap.fill(f"**{heading}.** {text}", 120, break_long_words=False, break_on_hyphens=False))
     return "\n\n".join(blocks) + "\n"

@@ -20,7 +20,7 @@ from schedaudit.render.wording import judged_nothing, name_of
 _RULE_FAILED = re.compile(r"it is short of pods, but a rule failed|the rule \S+ failed")
 
 
-def report(
+def conclude(
     result: AuditResult,
     snapshot: Snapshot,
     form: Format,
