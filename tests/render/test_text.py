@@ -96,6 +96,10 @@ def test_it_is_said_where_no_fix_verifies():
             "Would be 2 pods short on a restart or on a rollout",
         ),
         (
+            {"verdict": "Latent", "triggers": ["rollout", "drain"], "occasion": "it is rolled out"},
+            "Would be 2 pods short when it is rolled out, or on a drain",
+        ),
+        (
             {
                 "verdict": "Latent",
                 "triggers": ["drain"],
