@@ -110,6 +110,8 @@ def test_a_waived_finding_is_reported_and_raises_no_event(stage, second):
     counts = second(waivers=[{"name": stage.near, "reason": "known"}])["counts"]
     assert (counts["blocking"], counts["waived"]) == (1, 1)
     assert stage.reports("second")[stage.near]["status"]["headline"]["waived"]
+    rows = stage.plane.kubectl("get", "auditreports", "-A", "--no-headers", "--selector", SECOND).splitlines()
+    assert ["Blocking (waived)" in row for row in rows] == [True, False]
     assert (len(stage.events(stage.far, "second")), stage.events(stage.near, "second")) == (1, [])
 
 
@@ -137,6 +139,27 @@ def test_a_spec_that_only_the_operator_can_fault_keeps_its_reports(stage, second
     assert (ready["status"], ready["reason"]) == ("False", "InvalidSpec")
     assert "spec.alerts.timeZone: 'Mars/Olympus'" in ready["message"]
     assert len(stage.reports("second")) == 2
+
+
+@pytest.mark.parametrize(
+    ("spec", "reason", "warning"),
+    [
+        ({"workloads": {"kinds": ["Deploymnet"]}}, "NothingInScope", "did you mean Deployment?"),
+        ({"workloads": {"kinds": ["Rollout"]}}, "NothingInScope", "no workload matches spec.workloads"),
+        ({"namespaces": {"include": ["ten*", "nope"]}}, "Audited", "'nope' matches no namespace"),
+    ],
+)
+def test_a_scope_that_matches_nothing_is_named(second, spec, reason, warning):
+    status = second(**spec)
+    [ready], [said] = [c for c in status["conditions"] if c["type"] == "Ready"], status["warnings"]
+    assert (ready["status"], ready["reason"]) == ("True", reason)
+    assert warning in said and said in ready["message"]
+
+
+def test_a_missing_secret_shows_before_a_digest_is_due(stage, second):
+    second(alerts={"schedule": "0 0 29 2 *", "receivers": [{"name": "ops", "urlFrom": {"name": "typo", "key": "url"}}]})
+    message = stage.wait_for_condition("AlertsDelivered", "False", "second")["message"]
+    assert message == f"receiver ops: Secret {NAMESPACE}/typo does not exist"
 
 
 def test_a_workload_that_cannot_be_judged_is_named(stage):
@@ -206,3 +229,32 @@ def test_the_operator_exits_when_its_audit_process_dies(stage):
     assert process.terminate() == 2
     assert "the audit process ended with status -9" in process.output()
     assert not stage.client.get("Lease", "schedaudit", NAMESPACE)["spec"].get("holderIdentity")
+
+
+def test_a_rotated_token_is_picked_up_and_a_deleted_service_account_is_named(stage):
+    lasting = stage.kubeconfig.read_text()
+    anchor = {"apiVersion": "v1", "kind": "Secret", "name": "anchor"}
+    stage.plane.kubectl("create", "secret", "generic", "anchor", f"--namespace={NAMESPACE}")
+    path = stage.client.resource("ServiceAccount").path(NAMESPACE, "schedaudit", "token")
+    bound = json.loads(lasting)
+    bound["users"][0]["user"]["token"] = stage.client.request("POST", path, {"spec": {"boundObjectRef": anchor}})[
+        "status"
+    ]["token"]
+    stage.kubeconfig.write_text(json.dumps(bound))
+    replica = stage.start(*QUICK)
+    replica.wait_until_ready()
+
+    stage.kubeconfig.write_text(lasting)
+    stage.proxy.kubeconfig(stage.kubeconfig)
+    stage.client.delete("Secret", "anchor", NAMESPACE)
+    wait_until(lambda: "does not accept the credentials" in replica.process.output(), "the old token to be refused")
+    time.sleep(3)  # By now every watch has been renewed, kopf's included.
+    victim = stage.add("rotated")
+    wait_until(lambda: victim in stage.reports(), "a report under the new token")
+    assert replica.process.running
+
+    stage.client.delete("ServiceAccount", "schedaudit", NAMESPACE)
+    wait_until(lambda: not replica.process.running, "the operator to exit")
+    assert replica.process.terminate() == 2
+    assert "If its ServiceAccount was deleted" in replica.process.output().splitlines()[-1]
+    assert "LoginError" not in replica.process.output()

@@ -51,9 +51,9 @@ def shortage(finding: Finding) -> str:
     short = f"{count(finding.missing_pods, 'pod')} short" if finding.missing_pods else "short"
     if finding.verdict is Verdict.BLOCKING:
         return f"Is {short} now" + ("" if finding.certain else " (not certain)")
-    when = " or ".join(_WHEN[trigger] for trigger in finding.triggers)
-    if finding.occasion:
-        when = f"when {finding.occasion}" if len(finding.triggers) == 1 else f"{when}, as when {finding.occasion}"
+    times = [_WHEN[trigger] for trigger in finding.triggers]
+    # The occasion is an instance of the first trigger.
+    when = ", or ".join([f"when {finding.occasion}", *times[1:]]) if finding.occasion else " or ".join(times)
     return f"{'Would' if finding.certain else 'May'} be {short} {when}"
 
 
@@ -83,6 +83,11 @@ def lacks_fix(finding: Finding) -> bool:
     return not finding.fixes and finding.verdict is not Verdict.POTENTIAL
 
 
+def judged_nothing(result: AuditResult) -> bool:
+    """A change that touches no workload has nothing to be judged, and passes a check."""
+    return not result.judged and bool(result.workloads or not isinstance(result, CheckResult))
+
+
 def tally(result: AuditResult) -> str:
     """The verdicts in one sentence. It gives a clean bill only where everything was judged."""
     verdicts = Counter(finding.verdict for finding in result.findings if not finding.waived)
@@ -92,7 +97,7 @@ def tally(result: AuditResult) -> str:
     is_check = isinstance(result, CheckResult)
     if parts:
         return f"{'The change adds or worsens' if is_check else 'Findings'}: {', '.join(parts)}."
-    if not result.judged and (result.workloads or not is_check):
+    if judged_nothing(result):
         return "Nothing could be judged."
     nothing = "The change adds no finding" if is_check else "No findings"
     is_partial = result.skipped or result.warnings or result.judged < result.workloads

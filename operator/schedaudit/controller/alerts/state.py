@@ -11,7 +11,7 @@ from schedaudit.api.base import Model
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.cluster.meta import Ref
 
-logger = logging.getLogger(__name__)
+log = logging.getLogger(__name__)
 
 TOLD_BYTES = 280_000
 """The room in the state for told findings, shared evenly among a policy's receivers."""
@@ -63,13 +63,15 @@ def fitting(told: Iterable[Told], room: int) -> list[Told]:
 class ReceiverState(Model):
     type: str
     since: datetime
-    """When the receiver was first seen, or its last digest fell due. The next digest's key is derived from it."""
+    """When the receiver was first seen, or its last digest fell due."""
     schedule: str
     """The schedule and zone from which `due` was worked out."""
     due: datetime
     last_digest: datetime | None = None
     request: str = ""
     """A hash of the last request for a digest that was answered."""
+    digests: int = 0
+    """How many were sent. It keeps their keys apart where `since` has not moved."""
     immediate_alerts: int = 0
     told: list[Told] = Field(default_factory=list)
 
@@ -88,5 +90,5 @@ class AlertState(Model):
             try:
                 return cls.model_validate_json(text)
             except ValidationError as error:
-                logger.warning("Cannot read what was sent before, so digests start anew: %s", error.errors()[0]["msg"])
+                log.warning("Cannot read what was sent before, so digests start anew: %s", error.errors()[0]["msg"])
         return cls()
