@@ -1,14 +1,19 @@
 """Judging only the affected workloads gives what judging them all does."""
 
 import random
+from datetime import timedelta
 
 import pytest
+from msgspec.structs import replace
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.audit.check import check
 from schedaudit.audit.outlook import Outlook
 from schedaudit.audit.run import audit
 from schedaudit.cluster.node import HOSTNAME, ZONE
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.policies import BudgetStatus, PodDisruptionBudget
+from schedaudit.cluster.snapshot import Deletion, Snapshot
 from schedaudit.cluster.update import laid_over
 from tests import builders as b
 
@@ -81,6 +86,68 @@ def test_judging_the_affected_finds_what_judging_all_does(seed):
 
     assert gist(quick.result) == gist(thorough.result)
     assert quick.since(before) == thorough.since(before)
+
+
+def busy_cluster(rng):
+    """Roomy enough that most workloads are spared, with a daemon, budgets, quotas and volumes."""
+    nodes = [node for pool in POOLS for node in b.nodes(rng.randint(4, 9), pool, zones="abc", labels={"pool": pool})]
+    names = [node["metadata"]["name"] for node in nodes]
+    agent = b.daemon_set("agent", cpu="500m", surge=rng.choice([None, 1]), priority=1000, priorityClassName="high")
+    cluster = [nodes, b.priority_class("high", 1000), b.storage_class("disks"), b.running(agent, *names)]
+    for number in range(9):
+        name, namespace = f"w{number}", rng.choice(["one", "two"])
+        workload = random_workload(rng, name, namespace)
+        if number < 2:
+            workload = b.stateful_set(name, 3, namespace=namespace, storage_class="disks", spreads=[b.spread(name)])
+            cluster += [
+                b.bound_claim(f"data-{name}-{n}", namespace=namespace, within={ZONE: zone})
+                for n, zone in enumerate("abc")
+            ]
+        places = names[:3] if number < 2 else rng.sample(names, workload["spec"]["replicas"])
+        cluster += b.running(workload, *places)
+        cluster += [b.hpa(name, rng.randint(3, 8), kind=workload["kind"], namespace=namespace)] * (rng.random() < 0.3)
+        cluster += [b.budget(name, name, namespace, maxUnavailable=1)] * (rng.random() < 0.3)
+    cluster += [b.quota({"requests.cpu": str(rng.randint(8, 30))}, namespace=name) for name in ("one", "two")]
+    return b.snapshot_of(cluster, [b.resource("Namespace", name) for name in ("default", "one", "two")]), names
+
+
+def everyday_change(rng, snapshot, nodes):
+    pod = rng.choice(sorted(snapshot.every(Pod), key=lambda pod: pod.ref))
+    budgets = list(snapshot.every(PodDisruptionBudget))
+    stranger = b.pod(f"p{rng.random()}", rng.choice([None, *nodes]), namespace=rng.choice(["one", "new"]), cpu="2")
+    return rng.choice(
+        [
+            [Deletion(pod.ref)],
+            [replace(pod, terminating=True)],
+            [replace(pod, node=rng.choice(nodes))],
+            b.decoded(stranger, b.resource("Namespace", stranger["metadata"]["namespace"])),
+            [replace(budget, status=BudgetStatus(rng.randint(0, 1))) for budget in budgets],
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", [*range(10), 145, 148])
+def test_an_outlook_that_follows_pods_as_they_come_and_go_equals_a_fresh_one(seed):
+    rng = random.Random(seed)
+    snapshot, nodes = busy_cluster(rng)
+    outlook = Outlook.of(snapshot, POLICY, b.NOW)
+    for _ in range(5):
+        snapshot = snapshot.apply(everyday_change(rng, snapshot, nodes))
+        outlook = outlook.after(snapshot)
+
+        assert outlook.rejudged is not None
+        assert gist(outlook.result) == gist(Outlook.of(Snapshot.of(snapshot.objects()), POLICY, b.NOW).result)
+
+
+def test_what_the_clock_alone_changes_is_found_without_a_whole_audit():
+    waiver = {"reason": "known", "expires": b.NOW + timedelta(minutes=1)}
+    policy, snapshot = PolicySpec(waivers=[waiver]), b.snapshot_of(b.nodes(9), b.deployment("giant", cpu="99"))
+    assert audit(snapshot, policy, b.NOW).findings[0].waived
+
+    later = Outlook.recalled(snapshot, policy, waiver["expires"])
+
+    assert (later.result.findings[0].waived, later.result.valid_until) == (None, None)
+    assert {ref.name for ref in later.rejudged} == {"giant"}
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3, 4, 15, 36])

@@ -169,6 +169,14 @@ class Skipped(Model):
     """Set where only this trigger was left out, and the workload was otherwise judged."""
 
 
+class Failure(Model):
+    """A rule raised: in explaining the shortage of `subject`, or in its search for hazards."""
+
+    message: str
+    subject: ObjectRef | None = None
+    rule: str = ""
+
+
 class AuditResult(Model):
     """The outcome of one audit. Findings come worst first."""
 
@@ -184,6 +192,8 @@ class AuditResult(Model):
     """The triggers that were rehearsed."""
     warnings: list[str] = Field(default_factory=list)
     """What limits the result as a whole: a partial dump, a misspelt field, a rule that failed."""
+    failures: list[Failure] = Field(default_factory=list, exclude=True)
+    """The rules that raised, of which `skipped` and `warnings` tell."""
     valid_until: datetime | None = Field(default=None, exclude=True)
     """When the result may change by the clock alone: a waiver expires, or an autoscaler's time is up."""
 

@@ -59,7 +59,8 @@ def _near_a_quota(namespace: str, workloads: Workloads, old: Footprint, new: Foo
     """Those that a quota may refuse a pod, before or after a change in its use."""
     snapshot, quotas = workloads.snapshot, (old.quotas, new.quotas)
     used, is_refusing = new.quotas.used_in(namespace), namespace in old.refused or namespace in new.refused
-    if not used or (used == old.quotas.used_in(namespace) and not is_refusing):
+    stirs = is_refusing or any(ref.namespace == namespace for ref in (*old.moves, *new.moves))
+    if not used or (used == old.quotas.used_in(namespace) and not stirs):
         return
     for workload in workloads.in_namespace(namespace):
         ref, ample = workload.ref, most_pods(workload)

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, Finding, Skipped, Verdict
+from schedaudit.api.findings import AuditResult, Failure, Finding, Skipped, Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.audit import deliberate, findings, gaps, scope
 from schedaudit.audit.clock import Clock
@@ -51,13 +51,14 @@ class Judgement:
         self._rules, self._potential = scope.reported_rules(policy)
         self._memory = Memory() if use_bounds else None
         self._short_now: set[Ref] = set()
-        self._failures: list[tuple[Workload, Trigger | None, str]] = []
+        self._unexplained: list[tuple[Workload, Trigger | None, str]] = []
+        self._failures: list[Failure] = []
         self._warnings: list[str] = []
         self.in_scope: set[Ref] = set()
         self.cases: dict[str, Case] = {}
         """By the finding's id."""
         self.sketches: list[Finding] = []
-        """The Blocking and Latent findings with every possible trigger, whether certain or not.
+        """The Blocking and Latent findings at their worst: with every possible trigger, and the most pods missing.
 
         A fix's trial needs no more. With `is_sketch` they are the result, and lack their evidence too.
         """
@@ -75,7 +76,7 @@ class Judgement:
                 self._note(shortage)
             for case in self.cases.values():
                 self._conclude(case, may_be_certain=not absent and not self._is_sketch)
-            skipped = self.rehearsal.skipped + self._failures
+            skipped = self.rehearsal.skipped + self._unexplained
         else:
             skipped = [(workload, Trigger.NOW, gaps.NO_NODES) for workload in active]
         unjudged = {workload for workload, trigger, _ in skipped if trigger is None}
@@ -93,6 +94,7 @@ class Judgement:
             nodes=placement.nodes.size,
             triggers=triggers if placement.nodes.size else [],
             warnings=list(dict.fromkeys(warnings + self._warnings)),
+            failures=self._failures,
             valid_until=self._clock.valid_until,
         )
 
@@ -103,7 +105,9 @@ class Judgement:
             diagnosis = Diagnosis(shortage, self._memory)
             finding = self._diagnose(diagnosis)
         except Exception as error:  # One rule's fault must not cost the whole audit, nor pass as health.
-            self._failures.append((shortage.victim, None, f"it is short of pods, but a rule failed: {error!r}"))
+            reason, victim = f"it is short of pods, but a rule failed: {error!r}", shortage.victim
+            self._unexplained.append((victim, None, reason))
+            self._failures.append(Failure(message=reason, subject=ObjectRef.of(victim.ref)))
             return
         if finding:
             case = self.cases.setdefault(finding.id, Case(shortage.victim, finding))
@@ -146,7 +150,8 @@ class Judgement:
                 certain[trigger] = finding
         possible = {shortage.occasion.trigger: finding for shortage, finding in reversed(case.sightings)}
         self.sketches.append(_speaking_for(possible, is_certain=False))
-        case.finding = _speaking_for(certain or possible, bool(certain))
+        self.sketches[-1].missing_pods = max(shortage.missing for shortage, _ in case.sightings)
+        case.finding = self.sketches[-1] if self._is_sketch else _speaking_for(certain or possible, bool(certain))
 
     def _survey(self, subjects: list[Workload], warnings: list[str]) -> None:
         survey = Survey(self._world, subjects, self._short_now, self._clock)
@@ -161,6 +166,7 @@ class Judgement:
                         self.sketches += [] if finding.verdict is Verdict.POTENTIAL else [finding]
             except Exception as error:
                 warnings.append(f"the rule {rule.name} failed, and its findings are missing: {error!r}")
+                self._failures.append(Failure(message=warnings[-1], rule=rule.name))
 
 
 def _speaking_for(seen: dict[Trigger, Finding], is_certain: bool) -> Finding:

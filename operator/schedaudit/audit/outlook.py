@@ -149,6 +149,7 @@ class Outlook:
         skipped = [skipped for skipped in old.skipped if skipped.subject.ref not in victims] + new.skipped
         named = set(map(str, victims))
         warnings = [warning for warning in old.warnings if warning.partition(": ")[0] not in named] + new.warnings
+        failures = [f for f in old.failures if not (f.subject and f.subject.ref in victims) and f not in new.failures]
         result = new.model_copy(
             update={
                 "findings": merged(old.findings, new.findings),
@@ -156,6 +157,7 @@ class Outlook:
                 "judged": workloads - len({each.subject.ref for each in skipped if each.trigger is None}),
                 "workloads": workloads,
                 "warnings": list(dict.fromkeys(warnings)),
+                "failures": failures + new.failures,
                 "valid_until": min(filter(None, (until, new.valid_until)), default=None),
             }
         )

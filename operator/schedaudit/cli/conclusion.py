@@ -1,6 +1,5 @@
 """Prints the result of an audit or a check, and ends with its exit status."""
 
-import re
 from collections.abc import Sequence
 from typing import NoReturn
 
@@ -16,8 +15,6 @@ from schedaudit.render.markdown import audit_markdown
 from schedaudit.render.sarif import audit_sarif
 from schedaudit.render.text import audit_text
 from schedaudit.render.wording import judged_nothing, name_of
-
-_RULE_FAILED = re.compile(r"it is short of pods, but a rule failed|the rule \S+ failed")
 
 
 def conclude(
@@ -46,17 +43,11 @@ def _exit_status(result: AuditResult, fail_on: Threshold) -> int:
         return output.COULD_NOT_RUN
     if _fails(result, fail_on):
         return output.FINDINGS
-    if failures := _rule_failures(result):
-        output.complain(f"findings may be missing: {failures[0]}")
+    if failure := next(iter(result.failures), None):
+        whose = f"{name_of(failure.subject)}: " if failure.subject else ""
+        output.complain(f"findings may be missing: {whose}{failure.message}")
         return output.COULD_NOT_RUN
     return 0
-
-
-def _rule_failures(result: AuditResult) -> list[str]:
-    skipped = [
-        f"{name_of(entry.subject)}: {entry.reason}" for entry in result.skipped if _RULE_FAILED.match(entry.reason)
-    ]
-    return [*skipped, *filter(_RULE_FAILED.match, result.warnings)]
 
 
 def _fails(result: AuditResult, fail_on: Threshold) -> bool:

@@ -1,7 +1,5 @@
 """From a template to the pod that the scheduler would see: the controller's additions, then admission."""
 
-import weakref
-
 from msgspec.structs import replace
 
 from schedaudit.cluster import injection
@@ -51,7 +49,8 @@ class Blueprint:
     """How a workload's next pods will look. With a denial, `spec` is as far as admission got."""
 
     def __init__(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
-        self._workload: Workload = weakref.proxy(workload)  # It holds the blueprint, and a cycle would outlive both.
+        # Not the workload itself: it holds the blueprint, and only a full collection would free such a cycle.
+        self._obj, self._namespace, self._revision = workload.obj, workload.ref.namespace, current_revision(workload)
         self._shapes: dict[tuple[str | None, int | None, str], Shape] = {}
         self.labels = template.metadata.labels
         self.spec = template.spec
@@ -61,7 +60,7 @@ class Blueprint:
         self.assumptions: list[str] = []
         self.is_guess = False
         try:
-            self._admit(template, snapshot, may_guess)
+            self._admit(workload, template, snapshot, may_guess)
         except DeniedError as error:
             self.denial = error.denial
         except UnknownError as error:
@@ -83,8 +82,8 @@ class Blueprint:
             workload.derived[key] = Blueprint(workload, template, snapshot, may_guess)
         return workload.derived[key]  # type: ignore[no-any-return]
 
-    def _admit(self, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
-        workload, written = self._workload, template.spec
+    def _admit(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
+        written = template.spec
         ranges = [found for _, found in sorted(snapshot.table(LimitRange, workload.ref.namespace).items())]
         tolerations = written.tolerations
         if isinstance(workload.obj, DaemonSet):
@@ -96,7 +95,7 @@ class Blueprint:
             written, snapshot, live
         )
         self.spec = with_runtime_class(self.spec, snapshot)
-        self._inject(template, snapshot, may_guess)
+        self._inject(workload, template, snapshot, may_guess)
         if autoscaler := workload.vertical_autoscaler:
             before, self.spec = self.spec, with_recommendation(self.spec, autoscaler)
             if self.spec is not before:
@@ -105,10 +104,10 @@ class Blueprint:
         check_containers_covered(self.spec, written, ranges)
         limit_ranger.check_bounds(self.spec, ranges)
 
-    def _inject(self, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
-        found, source = injection.observed(self._workload, snapshot), "its live pods"
+    def _inject(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
+        found, source = injection.observed(workload, snapshot), "its live pods"
         if found is None and may_guess:
-            found = injection.borrowed(template, self._workload.ref.namespace, snapshot)
+            found = injection.borrowed(template, self._namespace, snapshot)
             source, self.is_guess = "most workloads in its namespace", found is not injection.NOTHING
         if found and found is not injection.NOTHING:
             self.spec, self.labels = found.applied_to(self.spec), dict(found.labels) | self.labels
@@ -118,30 +117,30 @@ class Blueprint:
         """Of the current revision unless another is named. `ordinal` is a StatefulSet's, `node` a DaemonSet's."""
         key = revision, ordinal, node
         if key not in self._shapes:
-            obj, spec = self._workload.obj, self.spec
+            obj, spec = self._obj, self.spec
             claims: dict[str, PersistentVolumeClaim] = {}
             if isinstance(obj, StatefulSet):
                 ordinal = obj.spec.first_ordinal if ordinal is None else ordinal
                 spec, claims = _with_claims(spec, obj, ordinal)
             labels = self.labels | self._controller_labels(revision, ordinal)
             spec = with_label_keys(_pinned(spec, node) if node else spec, labels)
-            self._shapes[key] = Shape(self._workload.ref.namespace, labels, spec, claims)
+            self._shapes[key] = Shape(self._namespace, labels, spec, claims)
         return self._shapes[key]
 
     def _controller_labels(self, revision: str | None, ordinal: int | None) -> dict[str, str]:
-        workload, obj = self._workload, self._workload.obj
+        obj = self._obj
         if isinstance(obj, Deployment):
-            return {TEMPLATE_HASH: revision or current_revision(workload)}
+            return {TEMPLATE_HASH: revision or self._revision}
         if isinstance(obj, StatefulSet):
             return {
-                REVISION_HASH: revision or current_revision(workload),
+                REVISION_HASH: revision or self._revision,
                 "statefulset.kubernetes.io/pod-name": f"{obj.name}-{ordinal}",
                 "apps.kubernetes.io/pod-index": str(ordinal),
             }
         if isinstance(obj, DaemonSet):
             generation = revision or ("" if obj.previous_template else obj.annotation(DAEMON_GENERATION))
             return {
-                REVISION_HASH: revision or current_revision(workload),
+                REVISION_HASH: revision or self._revision,
                 GENERATION_LABEL: generation or UNSEEN_REVISION,
             }
         if isinstance(obj, CronJob) or (isinstance(obj, Job) and not obj.spec.manual_selector):

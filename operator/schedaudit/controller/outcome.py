@@ -1,6 +1,5 @@
 """One audit's result, cut down to what the kopf process needs. The audit process does this work, to spare it."""
 
-import re
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
@@ -80,13 +79,13 @@ def summarise(
         skipped[skip.subject.ref].append(skip)
     unwaived = Counter((finding.verdict.value, finding.rule) for finding in findings if not finding.waived)
     verdicts = Counter(finding.verdict for finding in findings if not finding.waived)
-    listed = findings[:MAX_FINDINGS]
+    listed, failed_rules = findings[:MAX_FINDINGS], frozenset(filter(None, (each.rule for each in result.failures)))
     return Outcome(
         audited_at=now.replace(microsecond=0),
         drafts=drafts,
         findings=[_for_alerts(finding).model_dump_json(exclude_defaults=True).encode() for finding in listed],
         overflow=frozenset(finding.id for finding in findings[MAX_FINDINGS:]),
-        doubts=Doubts(bool(snapshot.coverage.unreadable), dict(skipped), withheld, _failed_rules(result)),
+        doubts=Doubts(bool(snapshot.coverage.unreadable), dict(skipped), withheld, failed_rules),
         identities=_identities(snapshot, {each.ref for f in listed for each in (f.victim, *f.culprits)}),
         namespace_labels={name: namespace.labels for name, namespace in namespaces.items()},
         counts=Counts(
@@ -104,11 +103,6 @@ def summarise(
         skipped=[skip.model_copy(update={"reason": clip(skip.reason, 500)}) for skip in result.skipped[:MAX_LISTED]],
         warnings=[clip(warning, 500) for warning in result.warnings[:MAX_LISTED]],
     )
-
-
-def _failed_rules(result: AuditResult) -> frozenset[str]:
-    """A rule that raises in its search for hazards has no one victim to skip, and leaves only a warning."""
-    return frozenset(match[1] for warning in result.warnings if (match := re.match(r"the rule (\S+) failed", warning)))
 
 
 def _for_alerts(finding: Finding) -> Finding:
