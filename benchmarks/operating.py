@@ -1,7 +1,7 @@
 """The rows that measure the operator against a real API server."""
 
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from itertools import takewhile
 from random import Random
@@ -63,19 +63,8 @@ class _Bench:
         theirs = (usage.cpu_seconds(api_server) - before[1]) / _IDLE_SECONDS
         measured = f"{ours:.1%} of a core, {usage.megabytes(operator):,.0f} MB"
         yield Figure("operator: idle", measured, f"kube-apiserver: {theirs:.1%}", "under 5%", ours < 0.05)
-        yield self._with_cpu(self._admission, self._review, _REVIEWS_AT_REST)
-        yield self._with_cpu(self._delay, self._change_to_report, _CHANGES_AT_REST)
-
-    def _with_cpu(
-        self, figure_of: Callable[[str, list[float]], Figure], probe: Callable[[], float], times: int
-    ) -> Figure:
-        """Unlike the waits, the operator's CPU time hardly depends on what else the machine does."""
-        pid = self._replica.process.pid
-        before = usage.cpu_seconds(pid)
-        seconds = [probe() for _ in _at_most(times)]
-        each = (usage.cpu_seconds(pid) - before) / len(seconds)
-        figure = figure_of("at rest", seconds)
-        return figure._replace(measured=f"{figure.measured}; {each:.2f} s CPU each")
+        yield self._admission("at rest", [self._review() for _ in _at_most(_REVIEWS_AT_REST)])
+        yield self._delay("at rest", [self._change_to_report() for _ in _at_most(_CHANGES_AT_REST)])
 
     def under_churn(self, seconds: float) -> Iterator[Figure]:
         pid = self._replica.process.pid
@@ -89,7 +78,8 @@ class _Bench:
         fifths = [median(memory[len(memory) * n // 5 : len(memory) * (n + 1) // 5 + 1]) for n in range(5)]
         yield Figure(
             f"operator: memory of all processes {when}",
-            f"peak {max(memory):,.0f} MB; by fifths {', '.join(f'{m:,.0f}' for m in fifths)} MB; {cores:.0%} of a core",
+            f"peak {max(memory):,.0f} MB; by fifths {', '.join(f'{m:,.0f}' for m in fifths)} MB; "
+            f"{cores:.0%} of a core, answers to admission apart",
             f"kube-apiserver: {usage.megabytes(self._plane.api_server.pid):,.0f} MB",
             "under 1 GB, and the last fifth within 5% of the second",
             max(memory) < 1000 and fifths[4] <= 1.05 * fifths[1],

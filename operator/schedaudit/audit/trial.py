@@ -17,6 +17,9 @@ from schedaudit.cluster.snapshot import ClusterObject, Deletion, Snapshot
 from schedaudit.cluster.update import updated
 from schedaudit.cluster.workload import Workload, Workloads
 
+_OVERHEAD = 500
+"""The work of an outlook before it judges anything."""
+
 
 class Trial:
     def __init__(self, candidate: Candidate, snapshot: Snapshot, victim: Ref) -> None:
@@ -113,24 +116,44 @@ class Aftermath:
     """What is left short once a trial's changes have rolled out."""
 
     def __init__(self, trial: Trial, before: Outlook) -> None:
-        after = before.after(before.snapshot.apply(trial.changes))
-        self.work = after.work
-        patched = {draft.current.ref for draft in trial.drafts}
-        self._left = shortages_by_victim(after.result.findings)
-        self._unjudged = after.unjudged
-        self._harmed = {f.victim.ref for f in after.since(before).harmed if f.verdict is not Verdict.POTENTIAL}
-        self._harmed |= after.unjudged - before.unjudged
-        for ref in patched:  # Its own rollout must run to its end, even if it was short before.
-            if ref in self._unjudged or any(left.verdict is Verdict.BLOCKING for left in self._left.get(ref, ())):
-                self._harmed.add(ref)
+        self._before = before
+        self._snapshot = before.snapshot.apply(trial.changes)
+        self._patched = {draft.current.ref for draft in trial.drafts}
+        self._whole: Outlook | None = None
+        self.work = 0
+        """What it has taken so far; see `Placement.work`."""
+
+    @property
+    def is_known(self) -> bool:
+        """Whether it can answer for any finding without more work."""
+        return self._whole is not None
 
     def failing(self, finding: Finding, siblings: list[Finding]) -> set[Ref]:
-        """The workloads on whose account this is no fix for the finding. `siblings` are all of its victim's."""
+        """Workloads on whose account this is no fix for the finding. `siblings` are all of its victim's."""
+        if self._whole is None:
+            # Most candidates that fail do so on their own account, which is far cheaper to find out.
+            own = self._counted(self._before.of_some(self._snapshot, {finding.victim.ref, *self._patched}))
+            if failing := self._failing_in(own, finding, siblings):
+                return failing
+            self._whole = self._counted(self._before.after(self._snapshot))
+        return self._failing_in(self._whole, finding, siblings)
+
+    def _counted(self, outlook: Outlook) -> Outlook:
+        self.work += outlook.work + len(outlook.result.findings) + _OVERHEAD
+        return outlook
+
+    def _failing_in(self, after: Outlook, finding: Finding, siblings: list[Finding]) -> set[Ref]:
+        left, unjudged = shortages_by_victim(after.result.findings), after.unjudged
+        failing = {f.victim.ref for f in after.since(self._before).harmed if f.verdict is not Verdict.POTENTIAL}
+        failing |= unjudged - self._before.unjudged
+        for ref in self._patched:  # Its own rollout must run to its end, even if it was short before.
+            if ref in unjudged or any(each.verdict is Verdict.BLOCKING for each in left.get(ref, ())):
+                failing.add(ref)
         victim, others = finding.victim.ref, {sibling.id for sibling in siblings} - {finding.id}
-        remains = victim in self._unjudged or any(
-            left.id not in others or set(left.triggers) & set(finding.triggers) for left in self._left.get(victim, ())
+        remains = victim in unjudged or any(
+            each.id not in others or set(each.triggers) & set(finding.triggers) for each in left.get(victim, ())
         )
-        return self._harmed | {victim} if remains else self._harmed
+        return failing | {victim} if remains else failing
 
 
 def shortages_by_victim(findings: list[Finding]) -> dict[Ref, list[Finding]]:

@@ -22,8 +22,8 @@ NOT_SOUGHT = (
 )
 _BUDGET = 400_000
 """In the units of `Placement.work`: a few seconds."""
-_OVERHEAD = 500
-"""What a trial costs before it judges anything."""
+_BUDGET_FOR_ALTERNATIVES = 40_000
+"""The most of it that goes to second and third fixes."""
 _OF_A_STRATEGY = (Way.ONE_UNAVAILABLE, Way.RECREATE)
 
 
@@ -50,6 +50,7 @@ def with_fixes(findings: Sequence[Finding], outlook: Outlook, warnings: list[str
                     fixes[key] += filter(None, [next(search, None)])
                 except _OutOfBudgetError:
                     unfinished.update([] if fixes[key] else [key])
+            verifier.spend_at_most(_BUDGET_FOR_ALTERNATIVES)
     except Exception as error:  # The findings stand without their fixes.
         outlook.snapshot.caches.clear()
         warnings.append(f"the search for fixes failed, so some are missing: {error!r}")
@@ -98,6 +99,9 @@ class _Verifier:
     @cached_property
     def _shortages(self) -> dict[Ref, list[Finding]]:
         return shortages_by_victim(self._before.result.findings)
+
+    def spend_at_most(self, work: int) -> None:
+        self._left = min(self._left, work)
 
     def try_strategies(self, firsts: list[tuple[Finding, Candidate]]) -> None:
         """A settled Deployment's strategy bears on its own rollout alone, so one rehearsal can try many."""
@@ -149,15 +153,17 @@ class _Verifier:
     def _try(self, finding: Finding, candidate: Candidate) -> tuple[Trial, set[Ref]]:
         """The trial, and the workloads on whose account it fails."""
         victim, key = finding.victim.ref, _key(candidate)
-        if self._left <= 0 and key not in self._aftermaths:
+        aftermath = self._aftermaths.get(key)
+        if self._left <= 0 and not (aftermath and aftermath.is_known):
             raise _OutOfBudgetError
         trial = Trial(candidate, self._snapshot, victim)
         if not trial.is_safe:
             return trial, {victim}
-        if key not in self._aftermaths:
-            aftermath = self._aftermaths[key] = Aftermath(trial, self._before)
-            self._left -= aftermath.work + len(self._before.result.findings) + _OVERHEAD
-        return trial, self._aftermaths[key].failing(finding, self._shortages.get(victim, []))
+        aftermath = self._aftermaths[key] = aftermath or Aftermath(trial, self._before)
+        self._left += aftermath.work
+        failing = aftermath.failing(finding, self._shortages.get(victim, []))
+        self._left -= aftermath.work
+        return trial, failing
 
 
 def _joined(candidate: Candidate, aids: list[Candidate]) -> Candidate:

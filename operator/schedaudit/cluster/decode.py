@@ -1,7 +1,6 @@
 """From one object's JSON to its slim form."""
 
 import sys
-from functools import lru_cache
 from hashlib import sha256
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -19,6 +18,7 @@ from schedaudit.cluster.pod_wire import WirePod
 from schedaudit.cluster.podspec import PodSpec, Volume
 from schedaudit.cluster.selectors import as_integer
 from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.sharing import share_labels, share_spec, shared, shared_map
 
 __all__ = ["ClusterObject", "DecodeError", "Decoder"]
 
@@ -28,11 +28,6 @@ _T = TypeVar("_T")
 _IRRELEVANT_VOLUME = Volume()
 _DECODERS: dict[str, Any] = {name: msgspec.json.Decoder(kind.model or WirePod) for name, kind in KINDS.items()}
 _encode = msgspec.json.Encoder().encode
-
-
-@lru_cache(maxsize=32768)
-def _shared(owner: Owner | None) -> Owner | None:
-    return owner
 
 
 def _without_nulls(value: Any) -> Any:
@@ -63,8 +58,7 @@ class Decoder:
             return self._pod(self._parse(WirePod, kind, data, namespace), origin)
         obj = self._parse(info.model, kind, data, namespace if info.namespaced else "")
         obj.origin = origin
-        if obj.metadata.annotations:
-            obj.metadata.annotations = annotations.kept(obj.metadata.annotations)
+        obj.metadata.annotations = shared_map(annotations.kept(obj.metadata.annotations))
         obj.trim()
         if isinstance(obj, Controller):
             self._share_template(obj)
@@ -96,8 +90,8 @@ class Decoder:
 
     def _share_template(self, obj: Controller) -> None:
         template = obj.template
-        if template.metadata.annotations:
-            template.metadata.annotations = annotations.kept(template.metadata.annotations)
+        template.metadata.annotations = shared_map(annotations.kept(template.metadata.annotations))
+        share_labels(obj)
         spec = template.spec
         if spec.volumes:
             spec.volumes = tuple(v if v.bears_on_scheduling else _IRRELEVANT_VOLUME for v in spec.volumes)
@@ -108,7 +102,10 @@ class Decoder:
 
     def _shared_spec(self, spec: PodSpec) -> PodSpec:
         # A digest, since the text would take as much memory as the spec.
-        return self._specs.setdefault(sha256(_encode(spec)).digest(), spec)
+        known = self._specs.setdefault(sha256(_encode(spec)).digest(), spec)
+        if known is spec:
+            share_spec(spec)
+        return known
 
     def _shape(self, wire: WirePod, owner: Owner | None) -> Shape:
         spec, metadata = wire.spec, wire.metadata
@@ -131,7 +128,7 @@ class Decoder:
 
     def _pod(self, wire: WirePod, origin: Origin | None) -> Pod:
         metadata, status, node = wire.metadata, wire.status, sys.intern(wire.spec.node_name)
-        owner = _shared(metadata.controller)
+        owner = shared(metadata.controller)
         ready = preempted = False
         waiting = Waiting(nominated_node=status.nominated_node_name) if status.nominated_node_name else None
         for condition in status.conditions:

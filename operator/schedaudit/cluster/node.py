@@ -1,11 +1,10 @@
 """Nodes."""
 
-from functools import lru_cache
-
 from msgspec import field
 
 from schedaudit.cluster.meta import Resource, Value, Wire
 from schedaudit.cluster.quantity import Quantities, thousandths, to_amount
+from schedaudit.cluster.sharing import shared
 from schedaudit.cluster.taints import Taint
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -45,11 +44,6 @@ class NodeStatus(Wire):
     node_info: NodeInfo = field(default_factory=NodeInfo)
 
 
-@lru_cache(maxsize=16384)
-def _shared(image: Image) -> Image:
-    return image
-
-
 class Node(Resource):
     spec: NodeSpec = field(default_factory=NodeSpec)
     status: NodeStatus = field(default_factory=NodeStatus)
@@ -60,6 +54,6 @@ class Node(Resource):
         return {name: to_amount(name, thousandths(quantity)) for name, quantity in offered.items()}
 
     def trim(self) -> None:
-        self.status.images = tuple(sorted(map(_shared, self.status.images), key=lambda image: image.names))
+        self.status.images = tuple(sorted(map(shared, self.status.images), key=lambda image: image.names))
         if self.status.allocatable:
             self.status.capacity = {}
