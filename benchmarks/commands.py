@@ -23,10 +23,11 @@ _JSON_LOAD = "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exi
 class Cost(NamedTuple):
     wall: float
     cpu: float
+    system: float
     megabytes: float
 
     def __str__(self) -> str:
-        return f"{self.wall:.2f} s wall, {self.cpu:.2f} s CPU, {self.megabytes:,.0f} MB"
+        return f"{self.wall:.2f} s wall, {self.cpu:.2f} s CPU ({self.system:.1f} s system), {self.megabytes:,.0f} MB"
 
 
 @cache
@@ -72,4 +73,4 @@ def _run(command: list[str | Path], output: IO[bytes] | None = None, expected_st
     if process.returncode != expected_status:
         raise WrongResult(f"{' '.join(map(str, command))} exited with {process.returncode}")
     peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, peak_bytes / 1e6)
+    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_stime, peak_bytes / 1e6)

@@ -1,8 +1,11 @@
 import pytest
 
+import schedaudit
 from schedaudit.api.policy import PolicySpec
 from schedaudit.audit.check import check, check_on_uniform_nodes
 from schedaudit.cluster.node import ZONE
+from schedaudit.cluster.update import laid_over
+from testbed import RECORDINGS, Scenario
 from tests import builders as b
 
 POLICY = PolicySpec.model_validate({"suggest_fixes": False, "rules": {"potential": []}})
@@ -160,3 +163,22 @@ def test_fewest_nodes(manifests, zones, fewest):
     found = on_uniform_nodes(manifests, zones=zones).fewest_nodes
 
     assert (found.to_run, found.to_roll_out) == fewest
+
+
+def applied_last(case):
+    """The workloads of a case as their author wrote them, unless kubectl has changed something since."""
+    steps = Scenario.load(case).steps
+    written = {(o["kind"], o["metadata"]["name"]): o for step in steps for o in step.get("apply", ())}
+    return [o for o in written.values() if "template" in o.get("spec", {})] * all("apply" in step for step in steps)
+
+
+@pytest.mark.parametrize(
+    "case", [case.name for case in sorted((RECORDINGS / "cases").iterdir()) if applied_last(case.name)]
+)
+def test_a_manifest_is_no_new_revision_of_what_the_api_server_made_of_it(case):
+    snapshot, manifests = schedaudit.load(RECORDINGS / "cases" / case / "cluster.yaml"), b.decoded(applied_last(case))
+
+    changed = laid_over(snapshot, manifests)
+
+    assert [m.ref for m in manifests if changed.get(*m.ref[:3]).previous_template] == []
+    assert check(snapshot, manifests, POLICY, b.NOW).findings == []

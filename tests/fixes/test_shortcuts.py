@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from schedaudit.api.policy import PolicySpec
+from schedaudit.audit import verification
 from schedaudit.audit.check import check
 from schedaudit.audit.outlook import Outlook
 from schedaudit.audit.run import audit
@@ -186,6 +187,16 @@ def test_a_check_follows_the_snapshot_that_it_is_given_and_not_the_last_audit():
     assert [(f.victim.name, f.verdict) for f in check(fuller, b.decoded(web), POLICY, b.NOW).findings] == [
         ("web", "Blocking")
     ]
+
+
+@pytest.mark.parametrize(("triggers", "is_sought"), [(["rollout"], True), (["rollout", "drain"], False)])
+def test_no_trial_is_begun_that_would_repeat_a_long_audit(monkeypatch, triggers, is_sought):
+    monkeypatch.setattr(verification, "_LONGEST_TRIAL", 0)
+    snapshot = b.snapshot_of(b.nodes(2), b.deployment("web", nodeSelector={"pool": "gone"}))
+
+    [finding] = audit(snapshot, PolicySpec(triggers=triggers), b.NOW).findings
+
+    assert (bool(finding.fixes), verification.NOT_SOUGHT in finding.advice) == (is_sought, not is_sought)
 
 
 def test_strategies_that_are_tried_together_are_those_that_pass_alone():

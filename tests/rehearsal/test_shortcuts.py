@@ -5,22 +5,54 @@ import random
 import pytest
 
 from schedaudit.api.policy import PolicySpec
+from schedaudit.audit import representatives
 from schedaudit.audit.run import audit
+from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.snapshot import Deletion, Snapshot
 from schedaudit.rehearsal import certainty
 from schedaudit.rehearsal.trigger import Trigger
+from tests import builders as b
 from tests.builders import NOW
 from tests.rehearsal.random_cluster import decoded, random_cluster
 
 POLICY = PolicySpec(triggers=list(Trigger), suggest_fixes=False)
 
 
-@pytest.mark.parametrize("seed", range(80))
+@pytest.mark.parametrize("seed", [*range(80), 2110])
 def test_bounds_change_no_result(seed):
     objects = random_cluster(seed)
     bounded = audit(Snapshot.of(decoded(objects)), POLICY, NOW)
     assert bounded == audit(Snapshot.of(decoded(objects)), POLICY, NOW, use_bounds=False)
     assert (bounded.skipped, bounded.warnings) == ([], [])
+
+
+@pytest.mark.parametrize("cpu", ["1", "2", "3"])
+@pytest.mark.parametrize("zones", ["abc", "aabbcc", "aaabbbccc", "aaaaabbbbbccccc"])
+def test_bounds_change_no_result_for_pods_that_volumes_tie_to_the_zones_of_their_spread(zones, cpu):
+    homes = [zones.index(zone) for zone in "abcab"]
+    store = b.stateful_set("store", 5, storage_class="disks", spreads=[b.spread("store")], cpu="1")
+    claims = [b.bound_claim(f"data-store-{n}", within={ZONE: zones[home]}) for n, home in enumerate(homes)]
+    others = b.running(b.deployment("others", len(zones), cpu=cpu), *(f"n{n + 1}" for n in range(len(zones))))
+    objects = b.nodes(len(zones), zones=zones), b.storage_class("disks"), claims, others
+    objects += (b.running(store, *(f"n{home + 1}" for home in homes)),)
+
+    assert audit(b.snapshot_of(objects), POLICY, NOW) == audit(b.snapshot_of(objects), POLICY, NOW, use_bounds=False)
+
+
+@pytest.mark.parametrize(
+    "rule", [{"host_port": 80}, {"repels": [b.term("web")]}, {"labels": {"app": "avoided"}}], ids=str
+)
+def test_nodes_that_one_examined_node_stands_for_are_counted_as_if_each_were_examined(monkeypatch, rule):
+    names = [f"n{number}" for number in range(1, 13)]
+    held = {"one": names[:7], "two": names[5:10]}
+    holders = [b.running(b.deployment(name, len(places), **rule), *places) for name, places in held.items()]
+    bare = [b.pod(f"bare-{node}", node, **rule) for node in names[10:]]
+    web = b.deployment("web", host_port=80, repels=[b.term("avoided")])
+    each = b.audit_of(b.nodes(12), holders, bare, web, triggers=["now"])
+    monkeypatch.setattr(representatives, "_FEW", 0)
+
+    assert b.audit_of(b.nodes(12), holders, bare, web, triggers=["now"]) == each
+    assert [(c.name, c.nodes) for c in each.findings[0].culprits][:2] == [("one", 5), ("two", 3)]
 
 
 @pytest.mark.parametrize("seed", range(30))

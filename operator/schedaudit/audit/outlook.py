@@ -112,8 +112,7 @@ class Outlook:
         has_expired = until is not None and until.timestamp() <= self.now.timestamp()
         if snapshot is self.snapshot and not also and not has_expired:
             return replace(self, rejudged=set())
-        # A drain or a lost zone moves the pods of many workloads at once, so that any may be in another's way.
-        is_local = self.use_bounds and self.result.nodes and set(self.policy.triggers) <= set(DEFAULT_TRIGGERS)
+        is_local = self.use_bounds and self.result.nodes and not self.moves_crowds
         edits = edits_between(self.snapshot, snapshot) if is_local else None
         if edits is None:
             return self.of_some(snapshot, None)
@@ -125,6 +124,11 @@ class Outlook:
             if (wider := part.footprint.with_partners(victims)) == victims:
                 return self._updated(part, victims, lost, None if has_expired else until)
             victims = wider
+
+    @property
+    def moves_crowds(self) -> bool:
+        """A drain or a lost zone moves the pods of many workloads at once, so that any may be in another's way."""
+        return not set(self.policy.triggers) <= set(DEFAULT_TRIGGERS)
 
     def _resting_on_the_clock(self) -> set[Ref]:
         """Only waiting pods, shortages and waivers have an age that matters."""

@@ -130,11 +130,12 @@ class Aftermath:
 
     def failing(self, finding: Finding, siblings: list[Finding]) -> set[Ref]:
         """Workloads on whose account this is no fix for the finding. `siblings` are all of its victim's."""
-        if self._whole is None:
+        if self._whole is None and not self._before.moves_crowds:
             # Most candidates that fail do so on their own account, which is far cheaper to find out.
             own = self._counted(self._before.of_some(self._snapshot, {finding.victim.ref, *self._patched}))
             if failing := self._failing_in(own, finding, siblings):
                 return failing
+        if self._whole is None:
             self._whole = self._counted(self._before.after(self._snapshot))
         return self._failing_in(self._whole, finding, siblings)
 

@@ -18,12 +18,13 @@ from schedaudit.scheduler.filters.base import Cause
 MOST_FIXES = 3
 NOT_SOUGHT = (
     "Fixes were not sought to the end, since this audit has too many findings to rehearse them all. "
-    "An audit of this namespace alone gets further."
+    "An audit of this namespace alone, with the default triggers, gets further."
 )
 _BUDGET = 400_000
 """In the units of `Placement.work`: a few seconds."""
 _BUDGET_FOR_ALTERNATIVES = 40_000
 """The most of it that goes to second and third fixes."""
+_LONGEST_TRIAL = 2 * _BUDGET
 _OF_A_STRATEGY = (Way.ONE_UNAVAILABLE, Way.RECREATE)
 
 
@@ -74,7 +75,8 @@ class _Verifier:
     def __init__(self, outlook: Outlook) -> None:
         self._asked = outlook
         self._snapshot = outlook.snapshot
-        self._left = _BUDGET
+        # Where each trial is a whole audit, even the first may be far beyond the budget.
+        self._left = 0 if outlook.moves_crowds and outlook.work > _LONGEST_TRIAL else _BUDGET
         self._aftermaths: dict[str, Aftermath] = {}
         """One culprit's patch is a candidate for each of its victims."""
         self._passed: dict[tuple[str, str], Trial] = {}
@@ -113,7 +115,7 @@ class _Verifier:
             and self._before.use_bounds
             and finding.victim.ref not in self._before.footprint.moves
         }
-        if len(trials) < 2:
+        if len(trials) < 2 or self._left <= 0:
             return
         before = self._before
         patched = laid_over(self._snapshot, (draft.wanted for _, trial in trials.values() for draft in trial.drafts))

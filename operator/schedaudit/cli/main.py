@@ -62,6 +62,8 @@ def main() -> None:
             raise
         complain(_describe(error))
         sys.exit(COULD_NOT_RUN)
+    finally:
+        gc.freeze()  # Or Python would take seconds to free a large cluster, object by object, on its way out.
 
 
 def _describe(error: Exception) -> str:

@@ -1,8 +1,10 @@
 """Whether two templates make the same pods, though only one may have been through the API server's defaulting."""
 
+from functools import cache
 from typing import Any
 
-import msgspec
+from msgspec import Struct
+from msgspec.structs import FieldInfo, fields
 
 from schedaudit.cluster.controllers import TEMPLATE_HASH
 from schedaudit.cluster.podspec import PodTemplate
@@ -20,12 +22,21 @@ def _labels(template: PodTemplate) -> dict[str, str]:
 
 
 def canonical(part: object) -> Any:
-    """Plain data in which spelling no longer matters: `0.5` equals `500m`, and `resources: {}` equals none."""
-    return _canonical(msgspec.to_builtins(part))
+    """Plain data in which spelling no longer matters: `0.5` equals `500m`, and a stated default equals none."""
+    return _canonical(part)
+
+
+@cache
+def _fields(model: type[Struct]) -> tuple[FieldInfo, ...]:
+    return fields(model)
 
 
 def _canonical(value: Any, key: str = "") -> Any:
-    if key in ("requests", "limits", "overhead") and isinstance(value, dict):
+    if isinstance(value, Struct):
+        # msgspec itself omits only the very object that is the default, and not an equal text that was decoded.
+        stated = ((field, getattr(value, field.name)) for field in _fields(type(value)))
+        value = {field.encode_name: item for field, item in stated if item != field.default}
+    elif key in ("requests", "limits", "overhead") and isinstance(value, dict):
         return {name: thousandths(quantity) for name, quantity in value.items()}
     if isinstance(value, dict):
         entries = ((name, _canonical(item, name)) for name, item in value.items())

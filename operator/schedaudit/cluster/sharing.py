@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from schedaudit.cluster.controllers import Controller
-from schedaudit.cluster.podspec import PodSpec, Resources
+from schedaudit.cluster.podspec import DEFAULT_SCHEDULER, PodSpec, Resources
 
 _T = TypeVar("_T")
 
@@ -31,7 +31,8 @@ def shared_map(mapping: dict[str, _T]) -> dict[str, _T]:
 
 def share_spec(spec: PodSpec) -> None:
     spec.tolerations = shared(spec.tolerations)
-    spec.scheduler_name, spec.restart_policy = sys.intern(spec.scheduler_name), sys.intern(spec.restart_policy)
+    spec.restart_policy = sys.intern(spec.restart_policy)
+    spec.scheduler_name = DEFAULT_SCHEDULER if spec.scheduler_name == DEFAULT_SCHEDULER else spec.scheduler_name
     spec.node_selector = spec.node_selector and shared_map(spec.node_selector)
     for container in spec.containers + spec.init_containers:
         container.name, container.ports = sys.intern(container.name), shared(container.ports)

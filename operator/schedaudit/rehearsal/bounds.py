@@ -150,6 +150,8 @@ class Bounds:
             outranks = all(rival.priority < room.pod.shape.priority for rival in self._world.queue.parked)
             if not outranks or room.pod.shape.spec.preemption_policy == "Never":
                 return False
+            if not prospects.rivals.are_preempted_first:
+                return False
         if not (actor.eligible & ~room.feasibility.feasible).any():
             return True
         if not keep_own and not (actor.eligible & self._may_refuse_in_place()).any():

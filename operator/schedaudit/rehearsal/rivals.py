@@ -3,6 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable
+from functools import cached_property
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.shape import Shape
 from schedaudit.cluster.terms import Term
 from schedaudit.rehearsal.actors.base import Actor
+from schedaudit.rehearsal.budgets import budgets_of
 from schedaudit.rehearsal.hope import Hope
 from schedaudit.rehearsal.occasions import is_drained
 from schedaudit.rehearsal.world import World
@@ -53,6 +55,7 @@ class Rivals:
         hopes = {shape: hope for shape, hope in world.queue.parked.items() if hope.nodes.any()}
         starved = [a for a in world.denied.values() if a.denial and a.denial[0].denier is Denier.QUOTA]
         self._starved_in = {actor.workload.ref.namespace for actor in starved}
+        self._world, self._hopeful_shapes = world, list(hopes)
         self._exist = bool(hopes)
         self.hopeful: Mask = placement.nodes.nowhere
         """The nodes on which one might take the place of a pod that leaves."""
@@ -129,6 +132,14 @@ class Rivals:
                 for node in pods.values():
                     movers[node] = math.inf
         return movers
+
+    @cached_property
+    def are_preempted_first(self) -> bool:
+        """Whether a pod that wins its place back from a rival evicts no other: the last to start is the first to go."""
+        placement, rivals = self._placement, self._hopeful_shapes
+        if any(placement.has_pods_below(shape.priority) or budgets_of(shape, self._world) for shape in rivals):
+            return False
+        return all(pod.started for node in np.flatnonzero(self.hopeful).tolist() for pod in placement.residents[node])
 
     def wait_for_quota(self, namespace: str) -> bool:
         return namespace in self._starved_in
