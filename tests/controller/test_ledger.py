@@ -113,7 +113,7 @@ def test_the_ledger_is_bounded_and_keeps_room_for_worse_findings():
     assert store.ledger.admit([finding("late"), *mild], lambda _: False, 0.9) == [finding("late").id]
 
 
-@pytest.mark.parametrize("stored", [b"", b"not gzip", gzip.compress(b'{"version": 1, "entries": 3}')])
+@pytest.mark.parametrize("stored", [b"", b"not gzip", gzip.compress(b'{"version": 1, "entries": 3}', mtime=0)])
 def test_a_damaged_ledger_starts_anew(stored):
     assert unpack(stored) == Ledger()
 
