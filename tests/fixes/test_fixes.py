@@ -11,6 +11,7 @@ from schedaudit.audit.verification import NOT_SOUGHT
 from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.snapshot import Coverage
 from tests import builders as b
+from tests.rehearsal.random_cluster import random_cluster
 
 SHARED = {"tier": "core"}
 
@@ -274,3 +275,11 @@ def test_a_finding_says_so_where_fixes_were_not_sought(monkeypatch, module, limi
     result = b.audit_of(b.nodes(1), [b.deployment(name, cpu="500") for name in "ab"], suggest_fixes=True)
 
     assert [(len(f.fixes), NOT_SOUGHT in f.advice) for f in result.findings] == [(1, False), (0, True)]
+
+
+@pytest.mark.parametrize(("seed", "victim"), [(130, "w1"), (155, "w4"), (300, "w1")])
+def test_nothing_is_added_to_a_strategy_that_mends_by_itself(seed, victim):
+    found = summaries(random_cluster(seed), victim=victim)
+
+    assert f"Let a rollout of {victim} stop one pod before its replacement starts" in found
+    assert [summary for summary in found if f", and let a rollout of {victim}" in summary] == []

@@ -1,7 +1,7 @@
 """Small builders of results."""
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, Culprit, Finding, Fix, Location, NodeGroup, Patch, Skipped
+from schedaudit.api.findings import AuditResult, Culprit, Finding, Fix, Location, Patch, RefusingNodes, Skipped
 
 TERM = "spec.template.spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0]"
 COMMAND = 'kubectl patch deployment user-service -n default --type=json -p \'[{"op":"remove","path":"/a/b"}]\''
@@ -40,8 +40,8 @@ def finding(name="user-service", **fields):
         "summary": f"gateway and billing repel app=platform-core, which {name} carries",
         "scheduler_message": "0/8 nodes are available: 2 Insufficient cpu.",
         "nodes": [
-            NodeGroup(reason="repelled", count=6, names=list("abcde")),
-            NodeGroup(reason="Insufficient cpu", count=2, names=["f", "g"], detail="needs 1500m, 1 left"),
+            RefusingNodes(reason="repelled", count=6, names=list("abcde")),
+            RefusingNodes(reason="Insufficient cpu", count=2, names=["f", "g"], detail="needs 1500m, 1 left"),
         ],
         "fixes": [fix()],
         "location": Location(file="deploy/user service.yaml", line=3),
@@ -64,7 +64,7 @@ def hostile_result():
         "scheduler_message": text,
         "refusal": text,
         "culprits": [culprit(text, field=text, detail=text, label=text)],
-        "nodes": [NodeGroup(reason=text, count=1, names=[text], detail=text)],
+        "nodes": [RefusingNodes(reason=text, count=1, names=[text], detail=text)],
         "fixes": [patched.model_copy(update={"gives_up": text, "manual_steps": [text]})],
         "advice": [text],
         "assumptions": [text],

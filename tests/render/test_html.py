@@ -4,7 +4,7 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import schedaudit
-from schedaudit.api.findings import NodeGroup, Skipped, Waived
+from schedaudit.api.findings import RefusingNodes, Skipped, Waived
 from schedaudit.render.html import audit_html
 from tests.render.kit import COMMAND, culprit, finding, hostile_result, ref, result
 from tests.sources.kit import INCIDENT
@@ -92,7 +92,7 @@ def test_the_address_and_the_keys_choose_a_finding_and_its_command_is_copied(sho
 
 
 def test_thousands_of_findings_and_nodes_make_a_small_document(show):
-    nodes = [NodeGroup(reason="full", count=4999), NodeGroup(reason="fits", count=1)]
+    nodes = [RefusingNodes(reason="full", count=4999), RefusingNodes(reason="fits", count=1)]
     page = show(result(*(finding(f"v{n}x", nodes=nodes) for n in range(3000))))
     expect(page.locator("#matches")).to_have_text("3,000 of 3,000 findings")
     expect(page.locator(".squares .fits")).to_have_count(1)

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from schedaudit.api.base import Model, ObjectRef
-from schedaudit.api.findings import NodeGroup, Skipped
+from schedaudit.api.findings import RefusingNodes, Skipped
 
 
 class NodeReason(Model):
@@ -38,7 +38,7 @@ class Explanation(Model):
     """Every node with the best score, where there are several. The real scheduler picks one at random."""
     refusal: str | None = None
     """Why the API server would not create the pod."""
-    nodes: list[NodeGroup] = Field(default_factory=list)
+    nodes: list[RefusingNodes] = Field(default_factory=list)
     """The nodes that refuse, grouped by the reason that the scheduler reports."""
     reasons: dict[str, list[NodeReason]] = Field(default_factory=dict)
     """Every reason of every node that refuses."""

@@ -45,7 +45,7 @@ class Culprit(ObjectRef):
     """Where the culprit was read, if from a file."""
 
 
-class NodeGroup(Model):
+class RefusingNodes(Model):
     """Nodes that give the victim's next pod the same answer."""
 
     reason: str
@@ -138,7 +138,7 @@ class Finding(Model):
     """What the API server says, or would say, where it refuses to create the pod."""
     occasion: str = ""
     """The instance of the trigger that leaves the victim short: "node-3 is drained"."""
-    nodes: list[NodeGroup] = Field(default_factory=list)
+    nodes: list[RefusingNodes] = Field(default_factory=list)
     """All nodes, grouped by why they refuse."""
     assumptions: list[str] = Field(default_factory=list)
     """What was inferred, not read, about the victim's next pod."""

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from schedaudit.api.findings import NodeGroup
+from schedaudit.api.findings import RefusingNodes
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workload import Workloads
 from schedaudit.scheduler.feasibility import Feasibility
@@ -28,7 +28,7 @@ def in_words(obstacle: Obstacle, namespace: str, workloads: Workloads | None = N
 
 def refusing_groups(
     feasibility: Feasibility, workloads: Workloads, most_names: int | None = _MOST_NAMES
-) -> list[NodeGroup]:
+) -> list[RefusingNodes]:
     table = feasibility.placement.nodes
     groups: list[tuple[tuple[str, ...], Mask]] = [((), ~feasibility.feasible)]
     told = feasibility.reported()
@@ -43,7 +43,7 @@ def refusing_groups(
     for reasons, mask in groups:
         merged[reasons] = merged.get(reasons, table.nowhere) | mask
     found = [
-        NodeGroup(
+        RefusingNodes(
             reason=", ".join(reasons),
             count=int(mask.sum()),
             names=table.names_of(mask, most_names),

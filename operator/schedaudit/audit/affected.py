@@ -1,6 +1,8 @@
 """Which workloads' findings can differ between two snapshots. It may name too many, but never too few."""
 
 from collections.abc import Collection, Iterable, Iterator
+from functools import reduce
+from operator import or_
 from typing import NamedTuple
 
 import numpy as np
@@ -89,6 +91,7 @@ class _RoomChange:
         self._placement = placement
         self._moved = old.moves.keys() | new.moves.keys()
         self._chancy = old.chancy
+        self._rivals_shield_others = new.rivals_shield_others
         self._highest_waiting = max((shape.priority for shape in waiting), default=None)
         self._nodes = np.flatnonzero(disturbed)
         self._left = {
@@ -106,6 +109,8 @@ class _RoomChange:
         if not near.any():
             return False
         if workload.ref in self._chancy or any(s.demands.requests != requests for s in shapes_in_use(workload)):
+            return True
+        if workload.ref.kind == "DaemonSet" and not self._rivals_shield_others:
             return True
         if self._keeps_its_places(workload, shapes[0]):
             return False
@@ -140,8 +145,4 @@ def _have_volumes(shapes: Iterable[Shape]) -> bool:
 
 
 def _reach(shapes: Iterable[Shape], placement: Placement) -> Mask:
-    nodes = placement.nodes
-    reach = nodes.nowhere
-    for rule, tolerations in {(shape.demands.node_rule, shape.spec.tolerations) for shape in shapes}:
-        reach = reach | ~(nodes.excluded_by(rule) | nodes.untolerated(tolerations))
-    return reach
+    return reduce(or_, map(placement.nodes.reach, shapes), placement.nodes.nowhere)

@@ -63,9 +63,7 @@ class Survey:
         return shapes_of(workload, self.world.snapshot)[0]
 
     def reach(self, shape: Shape) -> Mask:
-        """The nodes that its selector and tolerations allow."""
-        nodes, rule, tolerations = self.world.placement.nodes, shape.demands.node_rule, shape.spec.tolerations
-        return nodes.remember((rule, tolerations), lambda: ~(nodes.excluded_by(rule) | nodes.untolerated(tolerations)))
+        return self.world.placement.nodes.reach(shape)
 
     def able(self, shape: Shape, pods: int = 1) -> Mask:
         """Those in its reach that, when empty, hold so many of its pods."""

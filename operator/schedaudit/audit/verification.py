@@ -23,7 +23,7 @@ NOT_SOUGHT = (
 _BUDGET = 400_000
 """In the units of `Placement.work`: a few seconds."""
 _BUDGET_FOR_ALTERNATIVES = 40_000
-"""The most of it that goes to second and third fixes."""
+"""The most of it that goes to second fixes, and again to third ones."""
 _LONGEST_TRIAL = 2 * _BUDGET
 _OF_A_STRATEGY = (Way.ONE_UNAVAILABLE, Way.RECREATE)
 
@@ -129,11 +129,11 @@ class _Verifier:
     def fixes(self, finding: Finding, candidates: list[Candidate]) -> Iterator[Fix]:
         taken: set[Way] = set()
         for candidate in candidates:
-            if candidate.way not in taken and (trial := self._verified(finding, candidate, taken)):
+            if candidate.way not in taken and (trial := self._verified(finding, candidate, candidates)):
                 taken.add(candidate.way)
                 yield trial.fix(is_repelled=Cause.REPELLED in RULES[finding.rule].causes)
 
-    def _verified(self, finding: Finding, candidate: Candidate, taken: set[Way]) -> Trial | None:
+    def _verified(self, finding: Finding, candidate: Candidate, others: list[Candidate]) -> Trial | None:
         """The candidate alone or, since old pods keep their rules, with rollouts that stop an old pod first."""
         if passed := self._passed.get((finding.id, _key(candidate))):
             return passed
@@ -142,10 +142,11 @@ class _Verifier:
         if not failing:
             return trial
         involved = {victim, *(draft.current.ref for draft in trial.drafts)}
-        # Where the victim's own strategy is a fix by itself, anything added to it is needless.
-        is_needless = victim in failing and Way.ONE_UNAVAILABLE in taken
-        if not trial.is_safe or candidate.way in _OF_A_STRATEGY or not failing <= involved or is_needless:
+        if not trial.is_safe or candidate.way in _OF_A_STRATEGY or not failing <= involved:
             return None
+        strategies = (other for other in others if other.way is Way.ONE_UNAVAILABLE)
+        if victim in failing and any(self._verified(finding, strategy, []) for strategy in strategies):
+            return None  # The victim's own strategy is a fix by itself, so anything added to it is needless.
         aids = list(filter(None, map(trial.aid, sorted(failing))))
         if not aids:
             return None

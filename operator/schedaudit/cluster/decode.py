@@ -12,17 +12,17 @@ from schedaudit.cluster import annotations
 from schedaudit.cluster.controllers import Controller, StatefulSet
 from schedaudit.cluster.decode_error import DecodeError, explain_invalid
 from schedaudit.cluster.kinds import KINDS
-from schedaudit.cluster.meta import Metadata, Origin, Owner, Ref, Resource
+from schedaudit.cluster.meta import Metadata, Origin, Owner, Ref
 from schedaudit.cluster.pod import Pod, Waiting
 from schedaudit.cluster.pod_wire import WirePod
 from schedaudit.cluster.podspec import PodSpec, Volume
 from schedaudit.cluster.selectors import as_integer
 from schedaudit.cluster.shape import Shape
 from schedaudit.cluster.sharing import share_labels, share_spec, shared, shared_map
+from schedaudit.cluster.snapshot import ClusterObject
 
-__all__ = ["ClusterObject", "DecodeError", "Decoder"]
+__all__ = ["DecodeError", "Decoder"]
 
-ClusterObject = Resource | Pod
 Json = bytes | bytearray | memoryview | str | msgspec.Raw
 _T = TypeVar("_T")
 _IRRELEVANT_VOLUME = Volume()

@@ -1,6 +1,7 @@
 """The mirror of the cluster: watches that feed the audit process, and how far their result can be trusted."""
 
 import logging
+import signal
 import time
 from collections.abc import Callable, Sequence
 from typing import TypeVar
@@ -57,7 +58,8 @@ class Mirror:
     def assign(self, policies: Sequence[Policy], term: str | None, version: str) -> None:
         """Call often: this is also how the audit process learns that the mirror has stopped or resumed."""
         if (status := self._link.exit_status) is not None:
-            raise ChildProcessError(f"the audit process ended with status {status}; -9 usually means too little memory")
+            hint = ", which usually means too little memory" if status == -signal.SIGKILL else ""
+            raise ChildProcessError(f"the audit process ended with status {status}{hint}")
         if self._audit_seconds() > HUNG_AUDIT_SECONDS:
             raise ChildProcessError(f"an audit has not ended in {HUNG_AUDIT_SECONDS} s")
         unreadable = tuple((w.kind.name, gap.error) for w, gap in self._open_gaps() if _can_do_without(w, gap))

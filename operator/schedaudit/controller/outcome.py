@@ -15,7 +15,7 @@ from schedaudit.cluster.policies import Namespace
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.cluster.workload import Workloads
 from schedaudit.controller.redaction import redacted
-from schedaudit.controller.report_content import Draft, bare, clip, draft, worst_first
+from schedaudit.controller.report_content import ReportDraft, bare, by_severity, clip, draft
 from schedaudit.rehearsal.trigger import Trigger
 
 MAX_FINDINGS = 5000
@@ -44,7 +44,7 @@ class Doubts:
 @dataclass(frozen=True)
 class Outcome:
     audited_at: datetime
-    drafts: dict[Ref, Draft]
+    drafts: dict[Ref, ReportDraft]
     """By victim, worst first."""
     findings: list[bytes]
     """The worst findings, with little evidence, as JSON: most are the same as last time, and need no parsing."""
@@ -64,7 +64,7 @@ def summarise(
     name: str, spec: PolicySpec, snapshot: Snapshot, result: AuditResult, now: datetime, withheld: frozenset[str]
 ) -> Outcome:
     namespaces = snapshot.table(Namespace)
-    findings = worst_first([finding for finding in result.findings if finding.id not in withheld])
+    findings = by_severity([finding for finding in result.findings if finding.id not in withheld])
     by_victim: defaultdict[Ref, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_victim[finding.victim.ref].append(finding)

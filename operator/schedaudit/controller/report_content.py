@@ -14,7 +14,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.controller.redaction import HIDDEN
 
 
-class Draft(NamedTuple):
+class ReportDraft(NamedTuple):
     """A report's status, ready to be compared and written."""
 
     status: bytes
@@ -38,7 +38,7 @@ def report_name(policy: str, victim: Ref) -> str:
     return hashed_name(f"{victim.kind}-{victim.name}", short_hash(policy, victim.group, victim.kind, victim.name))
 
 
-def canonical(status: object) -> bytes:
+def sorted_json(status: object) -> bytes:
     return msgspec.json.encode(status, order="sorted")
 
 
@@ -47,14 +47,14 @@ def clip(text: str, max_bytes: int) -> str:
     return text if len(encoded) <= max_bytes else encoded[: max_bytes - 3].decode(errors="ignore") + "..."
 
 
-def worst_first(findings: Sequence[Finding]) -> list[Finding]:
+def by_severity(findings: Sequence[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: (finding.waived is not None, -finding.verdict.severity))
 
 
 def draft(
     policy: str, findings: Sequence[Finding], max_bytes: int, skipped: str | None = None, omitted: Sequence[str] = ()
-) -> Draft:
-    findings = worst_first(findings)
+) -> ReportDraft:
+    findings = by_severity(findings)
     status = ReportStatus(
         policy=policy,
         victim=findings[0].victim,
@@ -64,7 +64,7 @@ def draft(
         skipped=skipped and clip(skipped, 300),
     )
     cuts = _cuts(findings)
-    while len(encoded := canonical(status.to_wire())) > max_bytes and (cut := next(cuts, None)):
+    while len(encoded := sorted_json(status.to_wire())) > max_bytes and (cut := next(cuts, None)):
         what, kept = cut
         if kept != status.findings:
             status.findings, status.omitted = kept, list(dict.fromkeys([*status.omitted, what]))
@@ -82,7 +82,9 @@ def draft(
         for f in findings
     ]
     ids = frozenset(finding.id for finding in findings)
-    return Draft(encoded, findings[0].verdict.value, ids, short_hash(gist, skipped, max_bytes), bool(status.omitted))
+    return ReportDraft(
+        encoded, findings[0].verdict.value, ids, short_hash(gist, skipped, max_bytes), bool(status.omitted)
+    )
 
 
 def bare(finding: Finding, max_culprits: int) -> Finding:

@@ -10,7 +10,7 @@ from schedaudit.api.report import POLICY_LABEL
 from schedaudit.cluster.kinds import Kind
 from schedaudit.controller.client import Body
 from schedaudit.controller.messages import Step, Update
-from schedaudit.controller.report_content import canonical
+from schedaudit.controller.report_content import sorted_json
 
 REPORT_KIND = Kind("AuditReport", GROUP, VERSION, "auditreports", namespaced=True, model=None)
 
@@ -69,7 +69,7 @@ class ReportIndex:
     def remember(self, body: Body, *, listed: bool = False) -> StoredReport:
         """The watch lags behind our own writes, so an older version is ignored. A list is always right."""
         body["metadata"].pop("managedFields", None)
-        report = StoredReport(body["metadata"], canonical(body.get("status")))
+        report = StoredReport(body["metadata"], sorted_json(body.get("status")))
         with self._lock:
             known = self._reports.get(_key(body))
             if listed or known is None or known.version <= report.version:

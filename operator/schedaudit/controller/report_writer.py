@@ -13,7 +13,7 @@ from schedaudit.controller.messages import Policy
 from schedaudit.controller.outcome import Outcome
 from schedaudit.controller.rate import Allowance, Backoff
 from schedaudit.controller.redaction import redacted
-from schedaudit.controller.report_content import Draft, draft, report_name
+from schedaudit.controller.report_content import ReportDraft, draft, report_name
 from schedaudit.controller.report_index import Key, ReportIndex, StoredReport
 from schedaudit.sources.connection import ApiError
 
@@ -24,7 +24,7 @@ log = logging.getLogger(__name__)
 class _History:
     """This replica's writes to one report."""
 
-    written: Draft | None = None
+    written: ReportDraft | None = None
     version: int = 0
     backoff: Backoff = field(default_factory=Backoff)
     refusal: str = ""
@@ -47,7 +47,7 @@ class ReportWriter:
         self._index = index
         self._allowance = allowance
         self._outcome: Outcome | None = None
-        self._wanted: dict[Key, Draft] = {}
+        self._wanted: dict[Key, ReportDraft] = {}
         self._histories: dict[Key, _History] = {}
 
     @property
@@ -89,7 +89,7 @@ class ReportWriter:
                     history.refusal = f"cannot write AuditReport {'/'.join(key)}: {error}"
                     log.warning("%s", history.refusal, extra={"policy": policy.name})
 
-    def _needs_write(self, policy: Policy, stored: StoredReport | None, wanted: Draft, history: _History) -> bool:
+    def _needs_write(self, policy: Policy, stored: StoredReport | None, wanted: ReportDraft, history: _History) -> bool:
         if stored is None:
             return True
         if history.written and history.version == stored.version:
@@ -99,7 +99,7 @@ class ReportWriter:
             return history.written.status != wanted.status
         return stored.status != wanted.status or stored.metadata != _metadata(policy, stored.metadata, wanted)
 
-    async def _put(self, policy: Policy, key: Key, wanted: Draft) -> int:
+    async def _put(self, policy: Policy, key: Key, wanted: ReportDraft) -> int:
         namespace, name = key
         stored = self._index.get(key)
         body = {
@@ -115,13 +115,13 @@ class ReportWriter:
         return self._index.remember(answer).version
 
 
-def _metadata(policy: Policy, present: Body, wanted: Draft) -> Body:
+def _metadata(policy: Policy, present: Body, wanted: ReportDraft) -> Body:
     """Other people's labels and annotations stay."""
     labels = present.get("labels", {}) | MANAGED_BY | {POLICY_LABEL: policy.name, VERDICT_LABEL: wanted.verdict}
     return present | {"labels": labels, "ownerReferences": owned_by_policy(policy.name, policy.uid)}
 
 
-def _wanted(policy: Policy, outcome: Outcome, own: dict[Key, StoredReport]) -> dict[Key, Draft]:
+def _wanted(policy: Policy, outcome: Outcome, own: dict[Key, StoredReport]) -> dict[Key, ReportDraft]:
     """The audit's drafts, and the reported findings whose end it could not confirm."""
     wanted = {(victim.namespace, report_name(policy.name, victim)): each for victim, each in outcome.drafts.items()}
     doubts, spec = outcome.doubts, policy.spec

@@ -1,9 +1,9 @@
 """The audit process's copy of the cluster: updates in, a snapshot out."""
 
-from schedaudit.cluster.decode import ClusterObject, DecodeError, Decoder
+from schedaudit.cluster.decode import DecodeError, Decoder
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Ref
-from schedaudit.cluster.snapshot import Coverage, Deletion, Snapshot
+from schedaudit.cluster.snapshot import ClusterObject, Coverage, Deletion, Snapshot
 from schedaudit.controller.messages import Step, Update
 
 

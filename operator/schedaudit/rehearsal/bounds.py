@@ -150,7 +150,7 @@ class Bounds:
             outranks = all(rival.priority < room.pod.shape.priority for rival in self._world.queue.parked)
             if not outranks or room.pod.shape.spec.preemption_policy == "Never":
                 return False
-            if not prospects.rivals.are_preempted_first:
+            if not prospects.rivals.shield_others_from(room.pod.shape):
                 return False
         if not (actor.eligible & ~room.feasibility.feasible).any():
             return True

@@ -20,6 +20,8 @@ class Footprint:
     """What is left of each resource on each node by then."""
     refused: set[str]
     """The namespaces in which the API server still refuses some pod."""
+    rivals_shield_others: bool = True
+    """See `Rivals.shield_others_from`."""
     moves: dict[Ref, tuple[int, ...]] = field(default_factory=dict)
     """For each workload that acts in `now`: the nodes on which its pods end, after minus the number that it lacks."""
     margins: Margins = field(default_factory=Margins)

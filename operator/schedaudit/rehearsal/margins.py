@@ -21,21 +21,21 @@ class _Margin(NamedTuple):
     ref: Ref
 
 
-class _Namespace(NamedTuple):
+class _Block(NamedTuple):
     margins: list[_Margin]
     """The narrowest first."""
     half_spent: int
 
     @staticmethod
-    def of(margins: Iterable[_Margin]) -> "_Namespace":
+    def of(margins: Iterable[_Margin]) -> "_Block":
         ordered = sorted(margins)
-        return _Namespace(ordered, min((margin.half_spent for margin in ordered), default=sys.maxsize))
+        return _Block(ordered, min((margin.half_spent for margin in ordered), default=sys.maxsize))
 
 
 class Margins(NamedTuple):
     """Held by namespace, so that a change costs what it touches."""
 
-    namespaces: Mapping[str, _Namespace] = {}
+    namespaces: Mapping[str, _Block] = {}
     lost: int = 0
     """How many nodes may have closed since the last whole audit."""
 
@@ -62,5 +62,5 @@ class Margins(NamedTuple):
         for ref, (nodes, pods) in measured.items():
             half_spent = total + nodes // 2 if nodes >= _WORTH_RENEWING else sys.maxsize
             touched[ref.namespace].append(_Margin(total + nodes - pods, total + nodes, half_spent, ref))
-        namespaces = {**self.namespaces, **{name: _Namespace.of(margins) for name, margins in touched.items()}}
+        namespaces = {**self.namespaces, **{name: _Block.of(margins) for name, margins in touched.items()}}
         return Margins({name: each for name, each in namespaces.items() if each.margins}, total)

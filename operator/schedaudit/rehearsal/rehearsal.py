@@ -72,11 +72,15 @@ class Rehearsal:
             world.undo.assign(world, "touched", {})
             for actor in world.actors.values():
                 world.undo.assign(actor, "preempted_by", None)
-            yield from self._after_now(triggers, progress) if self._open else ()
+            rivals = Rivals(world)
+            self.footprint.rivals_shield_others = rivals.shield_others_from(None)
+            yield from self._after_now(rivals, triggers, progress) if self._open else ()
         self.footprint.note_end()
 
-    def _after_now(self, triggers: Collection[Trigger], progress: Progress | None) -> Iterator[Shortage]:
-        world, rivals = self.world, Rivals(self.world)
+    def _after_now(
+        self, rivals: Rivals, triggers: Collection[Trigger], progress: Progress | None
+    ) -> Iterator[Shortage]:
+        world = self.world
         revision_aware = revision_aware_namespaces(world.placement)
         drains = Trigger.DRAIN in triggers
         movers = rivals.movers_by_node() if drains else []

@@ -3,7 +3,8 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable
-from functools import cached_property
+from functools import reduce
+from operator import and_, or_
 
 import numpy as np
 
@@ -55,7 +56,9 @@ class Rivals:
         hopes = {shape: hope for shape, hope in world.queue.parked.items() if hope.nodes.any()}
         starved = [a for a in world.denied.values() if a.denial and a.denial[0].denier is Denier.QUOTA]
         self._starved_in = {actor.workload.ref.namespace for actor in starved}
-        self._world, self._hopeful_shapes = world, list(hopes)
+        self._world, self._hopes = world, hopes
+        self._wanted: Counter[str] = Counter()
+        """What they all lack together."""
         self._exist = bool(hopes)
         self.hopeful: Mask = placement.nodes.nowhere
         """The nodes on which one might take the place of a pod that leaves."""
@@ -67,6 +70,8 @@ class Rivals:
         for shape, hope in hopes.items():
             self._note(hope)
             workload = world.workloads.of(world.queue.pods[shape][0])
+            missing = world.actor(workload).missing() if workload else len(world.queue.pods[shape])
+            self._wanted.update({resource: missing * amount for resource, amount in hope.needs.items()})
             if workload and (hope.wide_blocks or hope.preempts or _has_more_to_do(world.actor(workload))):
                 roamers.add(world.actor(workload))
         self.roaming = sum(actor.missing() for actor in roamers)
@@ -133,13 +138,22 @@ class Rivals:
                     movers[node] = math.inf
         return movers
 
-    @cached_property
-    def are_preempted_first(self) -> bool:
-        """Whether a pod that wins its place back from a rival evicts no other: the last to start is the first to go."""
-        placement, rivals = self._placement, self._hopeful_shapes
-        if any(placement.has_pods_below(shape.priority) or budgets_of(shape, self._world) for shape in rivals):
+    def shield_others_from(self, shape: Shape | None) -> bool:
+        """Whether such a pod, or any, evicts none but rivals in winning its place back from them."""
+        placement, taken = self._placement, self.hopeful
+        if shape:
+            taken, freed = placement.nodes.nowhere, {"pods": 1} | shape.demands.requests
+            for hope in self._hopes.values():
+                fits = (placement.free[r] + freed.get(r, 0) >= amount for r, amount in hope.needs.items())
+                taken = taken | reduce(and_, () if hope.preempts else fits, hope.nodes)
+        lacking = (placement.free[resource] < amount for resource, amount in self._wanted.items())
+        crowded = taken & reduce(or_, lacking, placement.nodes.nowhere)
+        if not crowded.any():
+            return True
+        # Of the least important pods, the last to have started goes first, unless a budget covers it.
+        if any(placement.has_pods_below(rival.priority) or budgets_of(rival, self._world) for rival in self._hopes):
             return False
-        return all(pod.started for node in np.flatnonzero(self.hopeful).tolist() for pod in placement.residents[node])
+        return all(pod.started for node in np.flatnonzero(crowded).tolist() for pod in placement.residents[node])
 
     def wait_for_quota(self, namespace: str) -> bool:
         return namespace in self._starved_in

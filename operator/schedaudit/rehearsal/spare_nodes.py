@@ -34,8 +34,7 @@ def join(world: World, shapes: Sequence[Node], placement: Placement) -> None:
         world.derived[DaemonSet] = [world.workloads.get(found.ref) for found in daemon_sets]
     for workload in filter(None, world.derived[DaemonSet]):
         shape, nodes, owner = Blueprint.of(workload, world.snapshot).shape(), placement.nodes, workload.owner
-        barred = nodes.excluded_by(shape.demands.node_rule) | nodes.untolerated(shape.spec.tolerations)
-        for node in (first + np.flatnonzero(~barred[first:])).tolist():
+        for node in (first + np.flatnonzero(nodes.reach(shape)[first:])).tolist():
             placement.add(Pod(f"{owner.name}-{nodes.names[node]}", shape, owner), node)
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from schedaudit.api.findings import AuditResult, Finding, Fix, NodeGroup, Skipped, Verdict
+from schedaudit.api.findings import AuditResult, Finding, Fix, RefusingNodes, Skipped, Verdict
 from schedaudit.audit.wording import count
 from schedaudit.render import wording
 from schedaudit.render.causes import group_by_cause
@@ -57,7 +57,7 @@ def write_gaps(screen: Screen, skipped: Sequence[Skipped], warnings: Sequence[st
     screen.gap()
 
 
-def write_nodes(screen: Screen, groups: Sequence[NodeGroup], indent: int, said: tuple[str, ...] = ()) -> None:
+def write_nodes(screen: Screen, groups: Sequence[RefusingNodes], indent: int, said: tuple[str, ...] = ()) -> None:
     """Details that end in one of `said` are not repeated."""
     width = max((len(str(group.count)) for group in groups), default=0)
     for group in groups:

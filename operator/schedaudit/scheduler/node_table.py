@@ -9,7 +9,7 @@ import numpy as np
 
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.selectors import NodeSelector, NodeSelectorTerm, Requirement
-from schedaudit.cluster.shape import NodeRule
+from schedaudit.cluster.shape import NodeRule, Shape
 from schedaudit.cluster.taints import Taint, Toleration
 from schedaudit.scheduler.topology import Counts, Mask, Topology
 
@@ -65,9 +65,6 @@ class NodeTable:
                 self._answers.clear()
             known = self._answers[question] = answer()
         return known  # type: ignore[no-any-return]
-
-    def where(self, holds: Callable[[Node], object]) -> Mask:
-        return np.fromiter((bool(holds(node)) for node in self.nodes), dtype=bool, count=self.size)
 
     def mask(self, numbers: Iterable[int]) -> Mask:
         mask = self.nowhere.copy()
@@ -158,6 +155,11 @@ class NodeTable:
             return counts
 
         return self.remember((tolerations, effects), answer)
+
+    def reach(self, shape: Shape) -> Mask:
+        """The nodes that its selector and tolerations allow."""
+        rule, tolerations = shape.demands.node_rule, shape.spec.tolerations
+        return self.remember((rule, tolerations), lambda: ~(self.excluded_by(rule) | self.untolerated(tolerations)))
 
     def untolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
         if not self.tainted:

@@ -25,10 +25,10 @@ from schedaudit.scheduler.undo import UndoLog
 _FIRST_TO_SCORE_SIDECARS = (1, 32)
 
 
-class _Ledger(dict[str, Counts]):
+class _Remainder(dict[str, Counts]):
     """What is left of each resource on each node."""
 
-    def __init__(self, nodes: NodeTable, shorter: "_Ledger | None" = None) -> None:
+    def __init__(self, nodes: NodeTable, shorter: "_Remainder | None" = None) -> None:
         self._nodes = nodes
         for resource, left in (shorter or {}).items():
             self[resource] = np.concatenate((left, nodes.allocatable(resource)[len(left) :]))
@@ -46,8 +46,8 @@ class Placement:
         self.nodes = NodeTable(sorted(snapshot.table(Node).values(), key=lambda node: node.name))
         self.node_of: dict[Pod, int] = {}
         self.residents: list[dict[Pod, None]] = [{} for _ in self.nodes.nodes]
-        self.free = _Ledger(self.nodes)
-        self.free_for_scoring = _Ledger(self.nodes)
+        self.free = _Remainder(self.nodes)
+        self.free_for_scoring = _Remainder(self.nodes)
         self.signatures: Counts = np.zeros(self.nodes.size, dtype=np.int64)
         """A node's changes when its pods do, and comes back when they do."""
         self.priorities: Counter[int] = Counter()
@@ -115,12 +115,12 @@ class Placement:
         for shape, size in zip(groups, sizes, strict=True):
             self.priorities[shape.priority] += size
         np.subtract.at(self.free["pods"], nodes, 1)
-        for ledger, demands in (
+        for remainder, demands in (
             (self.free, [shape.demands.requests for shape in groups]),
             (self.free_for_scoring, [self._scoring_requests(shape) for shape in groups]),
         ):
             for resource in {resource for requests in demands for resource in requests}:
-                np.subtract.at(ledger[resource], nodes, np.repeat([d.get(resource, 0) for d in demands], sizes))
+                np.subtract.at(remainder[resource], nodes, np.repeat([d.get(resource, 0) for d in demands], sizes))
 
     def add(self, pod: Pod, node: int) -> None:
         self._put(pod, node)
@@ -182,8 +182,8 @@ class Placement:
         undo.assign(self, "nodes", nodes)
         undo.assign(self, "residents", self.residents + [{} for _ in more])
         undo.assign(self, "signatures", np.concatenate((self.signatures, np.zeros(len(more), dtype=np.int64))))
-        undo.assign(self, "free", _Ledger(nodes, self.free))
-        undo.assign(self, "free_for_scoring", _Ledger(nodes, self.free_for_scoring))
+        undo.assign(self, "free", _Remainder(nodes, self.free))
+        undo.assign(self, "free_for_scoring", _Remainder(nodes, self.free_for_scoring))
         if self.drained is not None:
             undo.assign(self, "drained", np.pad(self.drained, (0, len(more))))
 

@@ -47,7 +47,7 @@ class DaemonSetActor(Actor):
 
     def eligible_nodes(self) -> Mask:
         shape, nodes = self.blueprint().shape(), self.world.placement.nodes
-        eligible = ~(nodes.excluded_by(shape.demands.node_rule) | nodes.untolerated(shape.spec.tolerations))
+        eligible = nodes.reach(shape)
         return eligible & nodes.named([shape.spec.node_name]) if shape.spec.node_name else eligible
 
     def _target(self, pod: Pod) -> int | None:
