@@ -10,6 +10,7 @@ from schedaudit.api.explanation import ExplainResult
 from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
 from schedaudit.audit import run
+from schedaudit.audit.check import InvalidChangeError
 from schedaudit.audit.explain import NotFoundError
 from schedaudit.audit.explain import explain as explain_subject
 from schedaudit.audit.scope import UnknownRuleError
@@ -71,7 +72,7 @@ def user_errors() -> Iterator[None]:
     """The core's complaints about its input become the one error that callers catch."""
     try:
         yield
-    except (ConfigurationError, NotFoundError, UnknownRuleError) as error:
+    except (ConfigurationError, InvalidChangeError, NotFoundError, UnknownRuleError) as error:
         raise SourceError(str(error)) from error
 
 

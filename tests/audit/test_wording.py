@@ -1,10 +1,9 @@
 """What a finding says must square with its evidence."""
 
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit.check import check
 from schedaudit.audit.explain import explain
 from schedaudit.cluster.meta import Ref
-from tests.builders import NOW, audit_of, changed, decoded, deployment, node, nodes, running, snapshot_of, term
+from tests.builders import audit_of, deployment, node, nodes, running, snapshot_of, term
 
 
 def test_a_label_that_differs_only_in_case_is_the_nearest():
@@ -32,9 +31,3 @@ def test_those_that_it_avoids_are_named_beside_those_that_repel_it():
 def test_explain_says_that_it_judges_one_of_several_missing_pods():
     result = explain(snapshot_of(node("n1"), deployment("web", 3)), PolicySpec(), Ref("Deployment", "default", "web"))
     assert result.explanations[0].assumptions == ["only the next of its 3 missing pods is judged; `audit` places all"]
-
-
-def test_check_warns_of_a_selector_that_misses_its_own_template():
-    web = changed(deployment("web"), spec={"selector": {"matchLabels": {"app": "other"}}})
-    (warning,) = check(snapshot_of(node("n1")), decoded(web), PolicySpec(), NOW).warnings
-    assert "its selector does not match its template's labels" in warning

@@ -11,6 +11,7 @@ import pytest
 
 from schedaudit.audit.rules import RULES
 from testbed import RECORDINGS, Scenario
+from tests import builders as b
 from tests.sources.kit import DEPLOYMENT, INCIDENT, ITEMS, as_list, write
 
 COMMAND = os.path.join(os.path.dirname(sys.executable), "schedaudit")
@@ -213,3 +214,19 @@ def test_version_and_completion(run):
     assert run("--version").stdout == f"schedaudit {version('schedaudit')}\n"
     completed = run(_SCHEDAUDIT_COMPLETE="complete_bash", COMP_WORDS="schedaudit audit --tri", COMP_CWORD="2")
     assert completed.stdout.split() == ["--triggers"]
+
+
+def test_check_refuses_a_selector_that_misses_its_own_template(run):
+    web = b.changed(b.deployment("web"), spec={"selector": {"matchLabels": {"app": "other"}}})
+    done = run("check", "-", "--nodes=3", stdin=json.dumps(web))
+    assert (done.returncode, done.stdout) == (2, "")
+    assert ":1: Deployment default/web: spec.selector does not match the template's labels" in done.stderr
+
+
+def test_pending_pods_that_only_await_a_retry_are_named(run):
+    def closing(place):
+        web = b.running(b.deployment("web"), place, age=-(10**8))
+        return run("audit", "-f", "-", stdin=json.dumps([*b.nodes(2), *web])).stdout
+
+    assert "Pending pods of Deployment default/web now fit" in closing(None)
+    assert "Pending" not in closing("n1")

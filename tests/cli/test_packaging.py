@@ -62,6 +62,11 @@ def test_an_install_runs_the_audit_the_plugin_and_the_operator(source, cluster, 
     assert "app=platform-core" in page
     plugin = call(binaries.fetch("kubectl"), "schedaudit", "audit", "--fail-on=never", "--no-fixes", **outside)
     assert "Blocking  Deployment default/user-service" in plugin
+    offered = call(binaries.fetch("kubectl"), "__complete", "schedaudit", "audit", "--tri", **outside)
+    assert offered.split()[0] == "--triggers"
+    undetected = environment | {"_TYPER_COMPLETE_TEST_DISABLE_SHELL_DETECTION": "1"}
+    script = call("kubectl-schedaudit", "--show-completion", "bash", env=undetected)
+    assert ("_SCHEDAUDIT_COMPLETE" in script, "kubectl" in script) == (True, False)
 
     policy = {"apiVersion": "schedaudit.io/v1alpha1", "kind": "AuditPolicy", "metadata": {"name": source.__name__}}
     owner = cluster.client.create(policy | {"spec": {}})["metadata"]["uid"]

@@ -73,3 +73,27 @@ def test_a_standby_that_takes_over_seeks_the_fixes_at_once():
         auditor.run(replace(POLICY, spec=PolicySpec(suggest_fixes=leads)), snapshot, {}, NOW) for leads in (False, True)
     ]
     assert [b'"patches"' in outcome.findings[0] for outcome in outcomes] == [False, True]
+
+
+HOG = running(deployment("hog", 2, cpu="3"), "n1", "n2")
+OUTDATING = {
+    "a rival for the room that the fix frees": (
+        [nodes(2), HOG],
+        running(deployment("rival", 2, cpu="2", namespace="other"), None, None),
+    ),
+    "an edit of the amount that the fix changes": ([nodes(2), deployment("hog", cpu="6")], deployment("hog", cpu="7")),
+}
+
+
+@pytest.mark.parametrize(("cluster", "change"), OUTDATING.values(), ids=OUTDATING)
+def test_a_fix_is_renewed_at_once_after(cluster, change):
+    def fixes(result):
+        return next(finding.fixes for finding in result.findings if finding.victim.name == "hog")
+
+    snapshot = snapshot_of(cluster)
+    first = audit(snapshot, POLICY.spec, NOW)
+    changed = snapshot.apply(decoded(change))
+
+    stepped = RollingAudit(snapshot, POLICY.spec, first).step(changed, NOW, share=0)
+
+    assert fixes(first) != fixes(stepped) == fixes(audit(changed, POLICY.spec, NOW))

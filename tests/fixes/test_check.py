@@ -5,6 +5,7 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.audit.check import check, check_on_uniform_nodes
 from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.update import laid_over
+from schedaudit.render.wording import closing_lines
 from testbed import RECORDINGS, Scenario
 from tests import builders as b
 
@@ -182,3 +183,19 @@ def test_a_manifest_is_no_new_revision_of_what_the_api_server_made_of_it(case):
 
     assert [m.ref for m in manifests if changed.get(*m.ref[:3]).previous_template] == []
     assert check(snapshot, manifests, POLICY, b.NOW).findings == []
+
+
+@pytest.mark.parametrize(
+    ("change", "remaining"),
+    [
+        pytest.param(ONE_EACH, ["web"], id="left as it was"),
+        pytest.param(b.deployment("other"), [], id="another workload's"),
+        pytest.param(b.deployment("web", 3, repels=[b.term("web")], unavailable=1), [], id="mended"),
+        pytest.param(b.deployment("web", 3, repels=[b.term("web")], cpu="1"), [], id="worsened"),
+    ],
+)
+def test_a_changed_workloads_old_finding_is_said_to_remain(change, remaining):
+    result = checked(STUCK_ON_ROLLOUT, change)
+    assert [finding.victim.name for finding in result.remaining] == remaining
+    said = " ".join(closing_lines(result))
+    assert ("still: Deployment default/web (Latent, self-repulsion)" in said) == bool(remaining)

@@ -283,3 +283,11 @@ def test_nothing_is_added_to_a_strategy_that_mends_by_itself(seed, victim):
 
     assert f"Let a rollout of {victim} stop one pod before its replacement starts" in found
     assert [summary for summary in found if f", and let a rollout of {victim}" in summary] == []
+
+
+def test_a_workload_with_no_running_pod_gets_room_for_its_next_rollout_too():
+    hog = b.running(b.deployment("hog", 2, cpu="3", recreate=True), "n1", "n2")
+    found = summaries(b.nodes(2), hog, b.running(b.deployment("web", 2, cpu="2"), None, None))
+    assert found[0] == (
+        "Let web request 1 cpu in place of 2, and let a rollout of web stop one pod before its replacement starts"
+    )

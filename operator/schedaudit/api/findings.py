@@ -192,6 +192,8 @@ class AuditResult(Model):
     """The triggers that were rehearsed."""
     warnings: list[str] = Field(default_factory=list)
     """What limits the result as a whole: a partial dump, a misspelt field, a rule that failed."""
+    awaiting_retry: list[ObjectRef] = Field(default_factory=list)
+    """Workloads with no Blocking finding, one of whose pods the scheduler has refused and would now place."""
     failures: list[Failure] = Field(default_factory=list, exclude=True)
     """The rules that raised, of which `skipped` and `warnings` tell."""
     valid_until: datetime | None = Field(default=None, exclude=True)
@@ -210,5 +212,7 @@ class CheckResult(AuditResult):
 
     mended: list[Finding] = Field(default_factory=list)
     """The findings that the change ends."""
+    remaining: list[Finding] = Field(default_factory=list)
+    """The changed workloads' Blocking and Latent findings that the change neither ends nor worsens."""
     fewest_nodes: FewestNodes | None = None
     """Set where the nodes were made up by `--nodes`."""

@@ -3,14 +3,19 @@
 from collections.abc import Iterable
 from datetime import datetime
 
-from schedaudit.api.findings import CheckResult
+from schedaudit.api.findings import CheckResult, Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.audit.outlook import Outlook
+from schedaudit.audit.rules.unexplained_pending import UnexplainedPending
 from schedaudit.audit.uniform import UniformCluster, fewest_nodes
 from schedaudit.audit.verification import with_fixes
 from schedaudit.cluster.controllers import Controller, DaemonSet, Deployment, ReplicaSet, StatefulSet
 from schedaudit.cluster.snapshot import ClusterObject, Snapshot
 from schedaudit.cluster.update import laid_over
+
+
+class InvalidChangeError(ValueError):
+    pass
 
 
 def check(
@@ -21,19 +26,26 @@ def check(
     `use_bounds=False` judges every workload twice, to show that judging only the affected ones changes no result.
     """
     changes = list(changes)
+    for obj in changes:
+        _refuse_stray_selector(obj)
     before = Outlook.recalled(snapshot, policy, now, use_bounds)
     after = before.after(laid_over(snapshot, changes))
     harmed, mended = after.since(before)
-    warnings = [*after.result.warnings, *filter(None, map(_selector_warning, changes))]
+    warnings = list(after.result.warnings)
     findings = with_fixes(harmed, after, warnings)
-    return CheckResult(**dict(after.result) | {"findings": findings, "mended": mended, "warnings": warnings})
+    changed, told = {obj.ref for obj in changes}, {finding.id for finding in harmed}
+    shortages = (f for f in after.result.findings if f.victim.ref in changed and f.verdict is not Verdict.POTENTIAL)
+    remaining = [f for f in shortages if f.id not in told and not f.waived and f.rule != UnexplainedPending.name]
+    own = {"findings": findings, "mended": mended, "remaining": remaining, "warnings": warnings, "awaiting_retry": []}
+    return CheckResult(**dict(after.result) | own)
 
 
-def _selector_warning(obj: ClusterObject) -> str:
+def _refuse_stray_selector(obj: ClusterObject) -> None:
     selector = obj.spec.selector if isinstance(obj, Deployment | StatefulSet | DaemonSet | ReplicaSet) else None
     if isinstance(obj, Controller) and selector and not selector.compile().matches(obj.template.metadata.labels):
-        return f"{obj.ref}: its selector does not match its template's labels, so the API server will refuse it"
-    return ""
+        place = f"{obj.origin.file}:{obj.origin.line or 1}: " if obj.origin else ""
+        problem = "spec.selector does not match the template's labels, so the API server will refuse it"
+        raise InvalidChangeError(f"{place}{obj.ref}: {problem}")
 
 
 def check_on_uniform_nodes(

@@ -80,7 +80,9 @@ class Judgement:
         else:
             skipped = [(workload, Trigger.NOW, gaps.NO_NODES) for workload in active]
         unjudged = {workload for workload, trigger, _ in skipped if trigger is None}
-        self._survey([workload for workload in active if workload not in unjudged], warnings)
+        survey = Survey(world, [w for w in active if w not in unjudged], self._short_now, self._clock)
+        self._find_hazards(survey, warnings)
+        blocked = {case.victim for case in self.cases.values() if case.finding.verdict is Verdict.BLOCKING}
         for case in self.cases.values():
             case.finding.waived = waiver_for(case.finding.rule, case.victim, self._policy, self._clock, warnings)
         return AuditResult(
@@ -94,6 +96,7 @@ class Judgement:
             nodes=placement.nodes.size,
             triggers=triggers if placement.nodes.size else [],
             warnings=list(dict.fromkeys(warnings + self._warnings)),
+            awaiting_retry=[ObjectRef.of(w.ref) for w in survey.refused_in_vain if w not in blocked],
             failures=self._failures,
             valid_until=self._clock.valid_until,
         )
@@ -153,8 +156,7 @@ class Judgement:
         self.sketches[-1].missing_pods = max(shortage.missing for shortage, _ in case.sightings)
         case.finding = self.sketches[-1] if self._is_sketch else _speaking_for(certain or possible, bool(certain))
 
-    def _survey(self, subjects: list[Workload], warnings: list[str]) -> None:
-        survey = Survey(self._world, subjects, self._short_now, self._clock)
+    def _find_hazards(self, survey: Survey, warnings: list[str]) -> None:
         for rule in RULES.values():
             if rule.name not in (self._rules if rule.hazard_verdict is Verdict.BLOCKING else self._potential):
                 continue

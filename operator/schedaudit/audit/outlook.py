@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable
 from dataclasses import dataclass, replace
 from datetime import datetime
 
+from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import AuditResult, Finding, Skipped
 from schedaudit.api.policy import PolicySpec
 from schedaudit.audit.affected import Affected, affected
@@ -61,6 +62,7 @@ class Outlook:
             judgement, work = Judgement(placement, policy, now, use_bounds, is_sketch), placement.work
             result = judgement.run(victims, progress)
         result.skipped.sort(key=_by_subject)
+        result.awaiting_retry.sort(key=_by_ref)
         return Outlook(
             snapshot,
             policy,
@@ -154,6 +156,7 @@ class Outlook:
         named = set(map(str, victims))
         warnings = [warning for warning in old.warnings if warning.partition(": ")[0] not in named] + new.warnings
         failures = [f for f in old.failures if not (f.subject and f.subject.ref in victims) and f not in new.failures]
+        awaiting = [each for each in old.awaiting_retry if each.ref not in victims] + new.awaiting_retry
         result = new.model_copy(
             update={
                 "findings": merged(old.findings, new.findings),
@@ -161,6 +164,7 @@ class Outlook:
                 "judged": workloads - len({each.subject.ref for each in skipped if each.trigger is None}),
                 "workloads": workloads,
                 "warnings": list(dict.fromkeys(warnings)),
+                "awaiting_retry": sorted(awaiting, key=_by_ref),
                 "failures": failures + new.failures,
                 "valid_until": min(filter(None, (until, new.valid_until)), default=None),
             }
@@ -192,7 +196,11 @@ def _key(policy: PolicySpec) -> str:
 
 
 def _by_subject(skipped: Skipped) -> tuple[str, Ref]:
-    return skipped.subject.namespace, skipped.subject.ref
+    return _by_ref(skipped.subject)
+
+
+def _by_ref(subject: ObjectRef) -> tuple[str, Ref]:
+    return subject.namespace, subject.ref
 
 
 def _by_namespace(refs: Iterable[Ref]) -> dict[str, frozenset[Ref]]:

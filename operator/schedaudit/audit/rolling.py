@@ -32,18 +32,24 @@ class RollingAudit:
 
     def step(self, snapshot: Snapshot, now: datetime, share: float) -> AuditResult:
         """`share` is how much of a round to make."""
-        if snapshot is not self._snapshot:
+        earlier = self._snapshot
+        if snapshot is not earlier:
             self._snapshot, self.stale = snapshot, len(snapshot.scopes)
         renewed, workloads = self._next_namespaces(share), Workloads(snapshot)
         also = {workload.ref for name in renewed for workload in workloads.in_namespace(name)}
+        outdated = {finding.victim.ref for finding in self._findings if _is_outdated(finding, earlier, snapshot)}
+        also |= outdated
         if last := Outlook.last(snapshot, self._policy):
             also.update(last.footprint.margins.half_spent())
         outlook = Outlook.recalled(snapshot, self._policy, now, also=also).remembered()
         self.was_whole = outlook.rejudged is None
 
         result, warnings = outlook.result, list(outlook.result.warnings)
-        known = {_gist(finding): finding for finding in self._findings}
+        known = {_gist(f): f for f in self._findings if f.victim.ref not in outdated}
         due = [f for f in result.findings if _gist(f) not in known or f.victim.namespace in renewed]
+        if last and outlook.footprint.rivals - last.footprint.rivals:  # One may take the room that a fix counts on.
+            first = {finding.id for finding in due}
+            due += [f for f in result.findings if f.id in outlook.cases and f.id not in first]
         fresh = {finding.id: finding for finding in with_fixes(due, outlook, warnings)}
         self._findings = [fresh.get(f.id) or _with_fixes_of(known[_gist(f)], f) for f in result.findings]
         own = {"findings": self._findings, "skipped": list(result.skipped), "warnings": warnings}
@@ -61,6 +67,12 @@ class RollingAudit:
 
 def _gist(finding: Finding) -> tuple[object, ...]:
     return finding.id, *finding.triggers, frozenset((culprit.ref, culprit.field) for culprit in finding.culprits)
+
+
+def _is_outdated(finding: Finding, old: Snapshot, new: Snapshot) -> bool:
+    """Whether the victim, or an object that a fix patches, has been edited."""
+    refs = {finding.victim.ref, *(patch.ref for fix in finding.fixes for patch in fix.patches)}
+    return any(getattr(old.get(*ref[:3]), "spec", None) != getattr(new.get(*ref[:3]), "spec", None) for ref in refs)
 
 
 def _with_fixes_of(earlier: Finding, finding: Finding) -> Finding:

@@ -10,6 +10,7 @@ from schedaudit.audit.clock import Clock
 from schedaudit.audit.culprits import Blame
 from schedaudit.audit.shapes import shapes_of
 from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.shape import Shape
 from schedaudit.cluster.workload import Workload
@@ -50,6 +51,17 @@ class Survey:
     @cached_property
     def census(self) -> Census:
         return Census(self.world)
+
+    @cached_property
+    def refused_in_vain(self) -> dict[Workload, list[tuple[Pod, int]]]:
+        """Of the workloads that are not short: the pods that the scheduler has refused, with the nodes that fit."""
+        found: dict[Workload, list[tuple[Pod, int]]] = {}
+        for workload in self.subjects:
+            for pod in workload.pods if workload.ref not in self.short else ():
+                is_refused = pod.waiting and pod.waiting.reason and not pod.shape.spec.scheduling_gates
+                if is_refused and not pod.terminating and (fits := int(self.world.feasibility(pod).feasible.sum())):
+                    found.setdefault(workload, []).append((pod, fits))
+        return found
 
     def admitted(self, workload: Workload) -> PodSpec:
         """The spec of a live pod of its present template, which shows all that admission does; else the next pod's."""

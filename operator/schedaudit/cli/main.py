@@ -2,6 +2,7 @@
 
 import gc
 import os
+import shlex
 import sys
 from typing import Annotated
 
@@ -18,6 +19,7 @@ from schedaudit.cli.snapshot import snapshot
 from schedaudit.sources.errors import SourceError
 
 DEBUG_VARIABLE = "SCHEDAUDIT_DEBUG"
+_COMPLETION_FLAGS = {"--install-completion", "--show-completion"}
 
 app = typer.Typer(
     no_args_is_help=True,
@@ -54,7 +56,8 @@ def _common(
 def main() -> None:
     # Nothing here multiplies matrices, and NumPy would start a thread for every core of the node.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    is_plugin = os.path.basename(sys.argv[0]).startswith("kubectl-")
+    # A completion script binds each word of the name, and would so replace kubectl's own.
+    is_plugin = os.path.basename(sys.argv[0]).startswith("kubectl-") and _COMPLETION_FLAGS.isdisjoint(sys.argv)
     try:
         app(prog_name="kubectl schedaudit" if is_plugin else "schedaudit")
     except Exception as error:
@@ -64,6 +67,14 @@ def main() -> None:
         sys.exit(COULD_NOT_RUN)
     finally:
         gc.freeze()  # Or Python would take seconds to free a large cluster, object by object, on its way out.
+
+
+def complete_for_kubectl() -> None:
+    """kubectl runs this with the words typed after the plugin's name, and reads a candidate from each line."""
+    words = ["schedaudit", *(sys.argv[1:] or [""])]
+    request = {"COMP_WORDS": shlex.join(words), "COMP_CWORD": str(len(words) - 1)}
+    os.environ.update(request, _SCHEDAUDIT_COMPLETE="complete_bash")
+    app(prog_name="schedaudit")
 
 
 def _describe(error: Exception) -> str:

@@ -17,6 +17,7 @@ MESSAGE_BYTES = 1024
 _VICTIM_REASONS = {Verdict.BLOCKING: "SchedulingBlocked", Verdict.LATENT: "SchedulingAtRisk"}
 _CULPRIT_REASONS = {Verdict.BLOCKING: "BlocksScheduling", Verdict.LATENT: "EndangersScheduling"}
 RESOLVED_REASON = "SchedulingConflictResolved"
+_SLOW_RETRY = " The scheduler can take five minutes to retry a Pending pod."
 
 
 def events_for(notice: Notice, policy: Policy, namespaces: Container[str]) -> list[Body]:
@@ -72,7 +73,8 @@ def _event(notice: Notice, target: Target, policy: Policy, namespaces: Container
 def _to_victim(notice: Notice, policy: Policy, namespaces: Container[str]) -> str:
     finding = notice.finding
     if notice.resolved:
-        return f"AuditPolicy {policy.name} no longer finds this workload {_plight(notice.told.verdict)}."
+        delay = _SLOW_RETRY if notice.told.verdict == Verdict.BLOCKING else ""
+        return f"AuditPolicy {policy.name} no longer finds this workload {_plight(notice.told.verdict)}.{delay}"
     summary = (redacted(finding, namespaces) if policy.spec.hide_other_namespaces else finding).summary
     report = report_name(policy.name, finding.victim.ref)
     return f"{_shortage(finding, 'This workload')} ({finding.rule}): {summary.rstrip('.')}. See AuditReport {report}."

@@ -20,6 +20,8 @@ class Footprint:
     """What is left of each resource on each node by then."""
     refused: set[str]
     """The namespaces in which the API server still refuses some pod."""
+    rivals: set[Ref] = field(default_factory=set)
+    """The workloads that wait for what a leaving pod would free."""
     rivals_shield_others: bool = True
     """See `Rivals.shield_others_from`."""
     moves: dict[Ref, tuple[int, ...]] = field(default_factory=dict)

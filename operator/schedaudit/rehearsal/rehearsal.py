@@ -73,6 +73,7 @@ class Rehearsal:
             for actor in world.actors.values():
                 world.undo.assign(actor, "preempted_by", None)
             rivals = Rivals(world)
+            self.footprint.rivals = rivals.refs
             self.footprint.rivals_shield_others = rivals.shield_others_from(None)
             yield from self._after_now(rivals, triggers, progress) if self._open else ()
         self.footprint.note_end()

@@ -66,10 +66,13 @@ class Rivals:
         self._least: dict[str, Counts] = {
             resource: np.full(placement.nodes.size, _NEVER) for resource in {r for h in hopes.values() for r in h.needs}
         }
+        self.refs = {actor.workload.ref for actor in starved}
+        """The workloads that they belong to."""
         roamers = set(starved)
         for shape, hope in hopes.items():
             self._note(hope)
             workload = world.workloads.of(world.queue.pods[shape][0])
+            self.refs.update([workload.ref] if workload else ())
             missing = world.actor(workload).missing() if workload else len(world.queue.pods[shape])
             self._wanted.update({resource: missing * amount for resource, amount in hope.needs.items()})
             if workload and (hope.wide_blocks or hope.preempts or _has_more_to_do(world.actor(workload))):

@@ -41,7 +41,7 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
 def _finding(finding: Finding, snapshot: Snapshot) -> dict[str, Any]:
     wire = finding.to_wire()
     for fix, fix_wire in zip(finding.fixes, wire["fixes"], strict=True):
-        fix_wire["caveats"] = wording.caveats(fix)
+        fix_wire["caveats"] = wording.caveats(fix) + wording.steps(fix)
         for patch, patch_wire in zip(fix.patches, fix_wire["patches"], strict=True):
             patch_wire["diff"] = patch_diff(patch, snapshot)
             del patch_wire["patch"]

@@ -95,6 +95,8 @@ def _fix(number: int, fix: Fix) -> Iterator[str]:
     for patch in fix.patches:
         yield f"{_code(name_of(patch))}:"
         yield from (_block(name, text) for name, text in (("yaml", patch.snippet), ("sh", patch.command)) if text)
+    if steps := wording.steps(fix):
+        yield _list([_escaped(step) for step in steps])
     yield "</details>"
 
 

@@ -133,9 +133,16 @@ def _fix(screen: Screen, fix: Fix, title: str, shown: Shown) -> None:
     for caveat in wording.caveats(fix):
         screen.prose(caveat, 4)
     first = shown.setdefault(frozenset(patch.model_dump_json() for patch in fix.patches), title)
-    if first != title:
+    if first == title:
+        _patches(screen, fix)
+    else:
         screen.prose(f"The same patches as in {first}, above.", 4)
-        return
+    for step in wording.steps(fix):
+        screen.prose(step, 4)
+    screen.gap()
+
+
+def _patches(screen: Screen, fix: Fix) -> None:
     snippets = [patch for patch in fix.patches if patch.snippet]
     for patch in snippets:
         screen.prose(f"In the source of {name_of(patch)}:", 4)
@@ -143,7 +150,6 @@ def _fix(screen: Screen, fix: Fix, title: str, shown: Shown) -> None:
     if commands := [patch.command for patch in fix.patches if patch.command]:
         screen.prose("Or on the cluster:" if snippets else "On the cluster:", 4)
         screen.code("\n".join(commands), 6)
-    screen.gap()
 
 
 def _fellow_victims(screen: Screen, group: Sequence[Finding]) -> None:

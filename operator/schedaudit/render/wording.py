@@ -19,6 +19,7 @@ from schedaudit.audit.wording import count
 from schedaudit.rehearsal.trigger import Trigger
 
 NO_FIX = "No fix was verified."
+_MOST_NAMED = 5
 
 _WHEN = {
     Trigger.NOW: "now",
@@ -75,8 +76,12 @@ def caveats(fix: Fix) -> list[str]:
     return [
         *([f"Gives up: {fix.gives_up}"] if fix.gives_up else []),
         *(f"Managed by {manager}: a live patch will be reverted, so change the source." for manager in managers),
-        *(f"By hand: {step}" for step in fix.manual_steps),
     ]
+
+
+def steps(fix: Fix) -> list[str]:
+    """Shown after the patches, where whoever has pasted one reads on."""
+    return [f"By hand: {step}" for step in fix.manual_steps]
 
 
 def lacks_fix(finding: Finding) -> bool:
@@ -105,6 +110,8 @@ def tally(result: AuditResult) -> str:
 
 
 def extent(result: AuditResult) -> str:
+    if result.judged and not result.nodes:
+        return f"With no nodes, schedaudit judged only the relations of {count(result.judged, 'workload')}."
     triggers = f" Triggers: {', '.join(result.triggers)}." if result.triggers else ""
     return (
         f"schedaudit judged {result.judged} of {count(result.workloads, 'workload')} "
@@ -113,8 +120,11 @@ def extent(result: AuditResult) -> str:
 
 
 def closing_lines(result: AuditResult) -> list[str]:
-    fewest = result.fewest_nodes if isinstance(result, CheckResult) else None
-    return [tally(result), *([_fewest_nodes(fewest)] if fewest else []), extent(result)]
+    if isinstance(result, CheckResult):
+        notes = [_remaining(result.remaining), _fewest_nodes(result.fewest_nodes) if result.fewest_nodes else ""]
+    else:
+        notes = [_awaiting_retry(result.awaiting_retry)]
+    return [tally(result), *filter(None, notes), extent(result)]
 
 
 def mended(result: AuditResult) -> list[Finding]:
@@ -124,9 +134,21 @@ def mended(result: AuditResult) -> list[Finding]:
 def skipped_by_reason(skipped: Iterable[Skipped]) -> dict[str, list[str]]:
     subjects = defaultdict(list)
     for entry in skipped:
-        reason = f"{entry.reason} (only the {entry.trigger} trigger)" if entry.trigger else entry.reason
+        is_partly = entry.trigger and entry.trigger is not Trigger.NOW  # The others all start from `now`.
+        reason = f"the {entry.trigger} trigger, since {entry.reason}" if is_partly else entry.reason
         subjects[reason].append(name_of(entry.subject))
     return subjects
+
+
+def _remaining(findings: Sequence[Finding]) -> str:
+    names = [f"{name_of(finding.victim)} ({finding.verdict}, {finding.rule})" for finding in findings]
+    return f"There before the change, and still: {some(names, len(names), _MOST_NAMED)}." if names else ""
+
+
+def _awaiting_retry(workloads: Sequence[ObjectRef]) -> str:
+    names = some(list(map(name_of, workloads)), len(workloads), _MOST_NAMED)
+    advice = "The scheduler can take five minutes to retry one; deleting it, if it has a controller, saves the wait."
+    return names and f"Pending pods of {names} now fit. {advice}"
 
 
 def _fewest_nodes(fewest: FewestNodes) -> str:

@@ -16,6 +16,8 @@ def is_rolling(diagnosis: Diagnosis) -> bool:
 
 def one_unavailable(obj: ClusterObject | None, name: str, waiting: int = 0) -> Candidate | None:
     """For a workload whose rollout stops no running pod before a new one starts. `waiting` old pods have no node."""
+    if isinstance(obj, Deployment) and waiting >= obj.spec.wanted:  # None runs, so only later rollouts need room.
+        waiting = 0
     stops = (
         f"{waiting + 1} pods before their replacements start" if waiting else "one pod before its replacement starts"
     )

@@ -63,9 +63,8 @@ class SelfRepulsion(Rule):
                 summary = f"{name} allows one pod per {domain(key)} and uses all {wanted}, so it has none to spare"
                 if not placement.nodes.size:
                     needed = wanted + (survey.world.peek(victim).surge_and_unavailable()[1] == 0)
-                    summary = (
-                        f"{name} allows one pod per {domain(key)}, so it needs {wanted} to run and {needed} to roll out"
-                    )
+                    to_roll_out = f" and {needed} to roll out" if needed > wanted else ""
+                    summary = f"{name} allows one pod per {domain(key)}, so it needs {wanted} to run{to_roll_out}"
                 field = victim.field(f"spec.{ANTI_AFFINITY_FIELD}[{index}]")
                 blame = Blame(victim.ref, field, int(by_domain.sum()), str(term.pods), f"repels {term.pods} per {key}")
                 yield Hazard(victim, summary, [blame])

@@ -22,19 +22,8 @@ class UnexplainedPending(Rule):
     hazard_verdict = Verdict.BLOCKING
 
     def hazards(self, survey: Survey) -> Iterator[Hazard]:
-        world = survey.world
-        for victim in survey.subjects:
-            refused = [pod for pod in victim.pods if pod.waiting and pod.waiting.reason and not pod.terminating]
-            if not refused or victim.ref in survey.short:
-                continue
-            stuck = [
-                (pod, fits)
-                for pod in refused
-                if not pod.shape.spec.scheduling_gates
-                and survey.clock.is_older(pod.created, PATIENCE)
-                and (fits := int(world.feasibility(pod).feasible.sum()))
-            ]
-            if stuck:
+        for victim, refused in survey.refused_in_vain.items():
+            if stuck := [(pod, fits) for pod, fits in refused if survey.clock.is_older(pod.created, PATIENCE)]:
                 pod, fits = stuck[0]
                 summary = (
                     f"{pod.name} has been refused for over ten minutes, although it seems to fit {count(fits, 'node')}"

@@ -46,4 +46,6 @@ class NodeResourcesFit(Filter):
             detail = f"has no {resource}"
         elif resource == "pods":
             detail = f"has all its {total} pod slots taken"
+        elif amount > total:
+            detail = f"has only {total_text} {resource} in all, and the pod requests {wanted}"
         yield Obstacle(Cause.ROOM, placement.nodes.nodes[node].ref, f"status.allocatable.{resource}", resource, detail)
