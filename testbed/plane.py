@@ -237,6 +237,7 @@ class ControlPlane:
             f"--root-ca-file={self.certificate}",
             f"--kube-api-qps={_QPS}",
             f"--kube-api-burst={_QPS}",
+            "--pvclaimbinder-sync-period=1s",  # A claim seen before its volume waits this long; 15 s by default.
             f"--flex-volume-plugin-dir={self.folder / 'flex'}",
             "--leader-elect=false",
         ]

@@ -10,6 +10,7 @@ import yaml
 from testbed.client import Json
 from testbed.nodes import node
 from testbed.plane import ControlPlane
+from testbed.waiting import wait_until
 
 RECORDINGS = Path(__file__).parent.parent / "tests" / "recordings"
 
@@ -51,4 +52,11 @@ def play_steps(plane: ControlPlane, steps: Iterable[Json]) -> None:
             plane.client.apply(*step["apply"])
         else:
             plane.kubectl(*map(str, step["kubectl"]))
+        wait_until(lambda: not _claims_to_bind(plane), "each claim to be bound to the volume reserved for it")
         plane.settle()
+
+
+def _claims_to_bind(plane: ControlPlane) -> set[tuple[str, str]]:
+    holders = filter(None, (volume["spec"].get("claimRef") for volume in plane.client.list("PersistentVolume")))
+    claims = (c["metadata"] for c in plane.client.list("PersistentVolumeClaim") if c["status"]["phase"] == "Pending")
+    return {(each["namespace"], each["name"]) for each in holders} & {(c["namespace"], c["name"]) for c in claims}
