@@ -10,7 +10,7 @@ from testbed.differential.scheduler.record import record
 
 pytestmark = pytest.mark.controlplane
 
-SEEDS = range(4, 8)
+SEEDS = [*range(4, 8), 5042]  # In the last, a profile ignores host ports.
 
 
 @pytest.fixture(scope="module")

@@ -125,6 +125,9 @@ class _Session:
         nominated = status.get("nominatedNodeName")
         if nominated:
             self._restore(disturbed, events)
+        elif chosen and (holders := self._sharing_a_port(pod, chosen)):
+            # Where a profile ignores ports, forgetting the probe makes the scheduler forget their port too.
+            self._restore(holders, events)
         return {
             "pod": pod,
             "feasibleNodes": sorted(feasible),
@@ -134,6 +137,10 @@ class _Session:
             "nominatedNode": nominated,
             "evicted": sorted(other for other in disturbed if "nodeName" in self.pods[other]["spec"]),
         }
+
+    def _sharing_a_port(self, probe: Json, node: str) -> list[str]:
+        residents = {name: pod for name, pod in self.pods.items() if pod["spec"].get("nodeName") == node}
+        return [name for name, pod in residents.items() if _ports(pod) & _ports(probe)]
 
     def _await_attempt(self, name: str, events: Iterator[tuple[str, Json]]) -> tuple[Json, set[str]]:
         """The probe's status after the attempt, and the pods that were evicted or lost their nomination."""
@@ -169,6 +176,11 @@ class _Session:
             lines = log.read().rpartition(b"\n")[0]
         self.log_read += len(lines)
         return lines.decode()
+
+
+def _ports(pod: Json) -> set[int]:
+    containers = (*pod["spec"]["containers"], *pod["spec"].get("initContainers", ()))
+    return {port.get("hostPort") or port["containerPort"] for each in containers for port in each.get("ports", ())}
 
 
 def _for_probing(configuration: Json) -> Json:
