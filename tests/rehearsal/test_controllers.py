@@ -108,3 +108,8 @@ def test_a_waiting_pod_may_take_the_room_that_a_restart_frees():
         ("late", "room-reserved", ["now"], True, 1),
         ("web", "room-reserved", ["restart"], False, 1),
     ]
+
+
+def test_either_of_two_controllers_may_take_the_last_of_a_quota():
+    objects = nodes(2), quota({"pods": "1"}), deployment("a"), deployment("b")
+    assert shortages(objects, ["now"]) == [("b", "quota-exceeded", ["now"], False, 1)]

@@ -7,6 +7,8 @@ from itertools import combinations
 
 import numpy as np
 
+from schedaudit.cluster.admission.denial import Denier
+from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.rehearsal.budgets import may_evict
 from schedaudit.rehearsal.hope import Hope
@@ -37,7 +39,7 @@ def moves(world: World, freedom: Freedom) -> Iterator[Move]:
         return
     yield from _placements(world, freedom)
     if world.unsynced:
-        yield partial(_sync, world)
+        yield from _syncs(world)
     elif evictable := next((p for p in world.to_evict if p in world.placement.node_of and may_evict(p, world)), None):
         yield partial(_evict, world, evictable)
     if world.terminating:
@@ -81,11 +83,27 @@ def _surely_precedes(ahead: Pod, pod: Pod, freedom: Freedom) -> bool:
     return bool(ahead.shape.spec.node_name) or (is_queued and pod.shape.priority < ahead.shape.priority)
 
 
-def _sync(world: World) -> None:
-    for ref, actor in sorted(world.unsynced.items()):
+def _syncs(world: World) -> Iterator[Move]:
+    """Controllers act in any order, which matters only where a quota then refuses one that came later."""
+    losers: list[Ref] = []
+    yield partial(_sync, world, sorted(world.unsynced), losers)
+    contested = {ref.namespace for ref in losers}
+    for ref in sorted(ref for ref in world.unsynced if ref.namespace in contested):
+        yield partial(_sync, world, [ref], [])
+
+
+def _sync(world: World, refs: list[Ref], losers: list[Ref]) -> None:
+    taken_in: set[str] = set()
+    for ref in refs:
+        actor, made = world.unsynced[ref], world.pods_made
         world.undo.drop(world.unsynced, ref)
         actor.forget_denial()
         actor.sync()
+        is_starved = bool(actor.denial and actor.denial[0].denier is Denier.QUOTA)
+        if is_starved and ref.namespace in taken_in:
+            losers.append(ref)
+        if world.pods_made > made:
+            taken_in.add(ref.namespace)
 
 
 def _deletions(surplus: Surplus, freedom: Freedom) -> Iterator[tuple[Pod, ...]]:

@@ -137,9 +137,14 @@ def _start(client: Client, trial: _Trial) -> Json | None:
     lost = [node["name"] for node in nodes if node["labels"][ZONE] == hit["labels"][ZONE]]
     _cordon(client, lost)
     for pod in pods:
-        if pod["spec"]["nodeName"] in lost:
+        if pod["spec"]["nodeName"] in lost and not _is_a_daemon(pod):
             client.delete("Pod", pod["metadata"]["name"], namespace)
     return {"name": hit["labels"][ZONE]}
+
+
+def _is_a_daemon(pod: Json) -> bool:
+    """Neither a drain nor an unreachable node's taint evicts one."""
+    return bool(pod["metadata"]["ownerReferences"][0]["kind"] == "DaemonSet")
 
 
 def _cordon(client: Client, nodes: Sequence[str]) -> None:
@@ -173,7 +178,7 @@ def _placement(client: Client) -> set[tuple[str, str]]:
 def _evict(client: Client, nodes: Sequence[str]) -> None:
     for pod in client.list("Pod"):
         meta = pod["metadata"]
-        if pod["spec"].get("nodeName") in nodes and meta["ownerReferences"][0]["kind"] != "DaemonSet":
+        if pod["spec"].get("nodeName") in nodes and not _is_a_daemon(pod):
             path = client.resource("Pod").path(meta["namespace"], meta["name"], "eviction")
             with contextlib.suppress(ApiError):  # a budget forbids it for now
                 client.request("POST", path, manifest("Eviction", meta["name"], meta["namespace"]))
