@@ -2,8 +2,9 @@
 
 from collections.abc import Iterator
 from dataclasses import replace
+from functools import partial
 
-from benchmarks.commands import audit_cost, interpreter_cost, parsing_cost, size_of
+from benchmarks.commands import audit_cost, interpreter_cost, medians, parsing_cost, size_of
 from benchmarks.figures import Figure
 from benchmarks.generator.recipe import Form, Recipe
 
@@ -11,7 +12,7 @@ _ALL_TRIGGERS = ("--triggers", "all")
 
 
 def default_triggers(recipe: Recipe) -> Iterator[Figure]:
-    audit, parsing = audit_cost(recipe), parsing_cost(recipe)
+    audit, parsing = medians(3, partial(audit_cost, recipe), partial(parsing_cost, recipe))
     ratio = audit.cpu / parsing.cpu
     measured = f"{audit}: {ratio:.2f} times the baseline's time"
     is_met = ratio <= 0.5 and audit.megabytes < 600
@@ -37,10 +38,11 @@ def growth(recipe: Recipe) -> Iterator[Figure]:
 
 
 def start_up(recipe: Recipe) -> Iterator[Figure]:
-    baseline = f"importing NumPy, pydantic, msgspec and Typer: {interpreter_cost()}"
     for fullness in (0.5, recipe.fullness):
         for flags in (("--no-fixes",), ()):
-            cost = audit_cost(replace(recipe, nodes=10, fullness=fullness), *flags)
+            small = replace(recipe, nodes=10, fullness=fullness)
+            cost, imports = medians(5, partial(audit_cost, small, *flags), interpreter_cost)
+            baseline = f"importing NumPy, pydantic, msgspec and Typer: {imports}"
             what = f"{' '.join(('audit', *flags))}, 10 nodes, {fullness:.0%} full"
             yield Figure(what, str(cost), baseline, "under 1 s", cost.cpu < 1)
 

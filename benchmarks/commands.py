@@ -5,6 +5,7 @@ import os
 import subprocess
 import sys
 import time
+from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
@@ -30,7 +31,6 @@ class Cost(NamedTuple):
         return f"{self.wall:.2f} s wall, {self.cpu:.2f} s CPU ({self.system:.1f} s system), {self.megabytes:,.0f} MB"
 
 
-@cache
 def audit_cost(recipe: Recipe, *flags: str) -> Cost:
     """Raises WrongResult unless every workload is judged and every planted conflict found."""
     dump = _dump(recipe)
@@ -45,13 +45,18 @@ def audit_cost(recipe: Recipe, *flags: str) -> Cost:
     return cost
 
 
-@cache
 def parsing_cost(recipe: Recipe) -> Cost:
     return _run([sys.executable, "-c", _JSON_LOAD, _dump(recipe).path])
 
 
 def interpreter_cost() -> Cost:
     return _run([sys.executable, "-c", "import numpy, pydantic.main, msgspec, typer"])
+
+
+def medians(times: int, *runs: Callable[[], Cost]) -> list[Cost]:
+    """Of each, the middle one by CPU time. They take turns, since a shared machine's speed drifts."""
+    rounds = [[run() for run in runs] for _ in range(times)]
+    return [sorted(costs, key=lambda cost: cost.cpu)[times // 2] for costs in zip(*rounds, strict=True)]
 
 
 def size_of(recipe: Recipe) -> str:

@@ -291,3 +291,14 @@ def test_a_workload_with_no_running_pod_gets_room_for_its_next_rollout_too():
     assert found[0] == (
         "Let web request 1 cpu in place of 2, and let a rollout of web stop one pod before its replacement starts"
     )
+
+
+def test_a_trial_that_takes_too_long_is_given_up_and_the_next_finding_gets_its_fix(monkeypatch):
+    monkeypatch.setattr(verification, "_LONGEST_TRIAL", 300)
+    crowd = b.deployment("crowd", 60, spreads=[b.spread("crowd", "kubernetes.io/hostname")], cpu="3000")
+    lone = b.deployment("lone", cpu="500")
+
+    result = b.audit_of(b.nodes(60), crowd, lone, suggest_fixes=True)
+
+    found = {f.victim.name: (bool(f.fixes), NOT_SOUGHT in f.advice) for f in result.findings}
+    assert (found, result.warnings) == ({"crowd": (False, True), "lone": (True, False)}, [])

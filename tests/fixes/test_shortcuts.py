@@ -191,7 +191,7 @@ def test_a_check_follows_the_snapshot_that_it_is_given_and_not_the_last_audit():
 
 @pytest.mark.parametrize(("triggers", "is_sought"), [(["rollout"], True), (["rollout", "drain"], False)])
 def test_no_trial_is_begun_that_would_repeat_a_long_audit(monkeypatch, triggers, is_sought):
-    monkeypatch.setattr(verification, "_LONGEST_TRIAL", 0)
+    monkeypatch.setattr(verification, "_LONGEST_WHOLE_TRIAL", 0)
     snapshot = b.snapshot_of(b.nodes(2), b.deployment("web", nodeSelector={"pool": "gone"}))
 
     [finding] = audit(snapshot, PolicySpec(triggers=triggers), b.NOW).findings

@@ -1,6 +1,8 @@
 """An outlook is a snapshot's whole audit, kept so that a changed snapshot's costs only what the change affects."""
 
+import math
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -14,6 +16,7 @@ from schedaudit.audit.judgement import Case, Judgement, worst_first
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.rehearsal.footprint import Footprint
+from schedaudit.rehearsal.moves import TooLongError
 from schedaudit.rehearsal.rehearsal import Progress, Rehearsal
 from schedaudit.rehearsal.trigger import DEFAULT_TRIGGERS, Trigger
 from schedaudit.scheduler.placement import Placement
@@ -47,6 +50,8 @@ class Outlook:
     """Whether the result covers all the policy's workloads."""
     is_sketch: bool = False
     """Whether its findings are only sketches, and those of the outlooks after it."""
+    most_work: float = math.inf
+    """An outlook after it that would take more raises TooLongError."""
 
     @staticmethod
     def of(
@@ -57,10 +62,16 @@ class Outlook:
         victims: set[Ref] | None = None,
         progress: Progress | None = None,
         is_sketch: bool = False,
+        most_work: float = math.inf,
     ) -> "Outlook":
-        with Placement.of(snapshot) as placement:
+        result = None
+        # The error is raised again outside, or the snapshot would lose its placement.
+        with Placement.of(snapshot) as placement, suppress(TooLongError):
             judgement, work = Judgement(placement, policy, now, use_bounds, is_sketch), placement.work
+            judgement.rehearsal.work_limit = work + most_work
             result = judgement.run(victims, progress)
+        if result is None:
+            raise TooLongError
         result.skipped.sort(key=_by_subject)
         result.awaiting_retry.sort(key=_by_ref)
         return Outlook(
@@ -101,12 +112,14 @@ class Outlook:
         self.snapshot.caches[Outlook] = kept | {_key(self.policy): (0, replace(self, cases={}))}
         return self
 
-    def as_sketch(self) -> "Outlook":
-        return replace(self, result=self.result.model_copy(update={"findings": self.sketches}), is_sketch=True)
+    def as_sketch(self, most_work: float = math.inf) -> "Outlook":
+        result = self.result.model_copy(update={"findings": self.sketches})
+        return replace(self, result=result, is_sketch=True, most_work=most_work)
 
     def of_some(self, snapshot: Snapshot, victims: set[Ref] | None) -> "Outlook":
         """Judges some workloads of another snapshot, or all, in the same way."""
-        return Outlook.of(snapshot, self.policy, self.now, self.use_bounds, victims, is_sketch=self.is_sketch)
+        how = self.policy, self.now, self.use_bounds
+        return Outlook.of(snapshot, *how, victims, is_sketch=self.is_sketch, most_work=self.most_work)
 
     def after(self, snapshot: Snapshot, also: Collection[Ref] = ()) -> "Outlook":
         """The outlook of a changed snapshot. The workloads in `also` are judged again whatever has changed."""

@@ -1,5 +1,6 @@
 """Offers a candidate as a fix only once a rehearsal has passed with it, within a budget of work."""
 
+import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
@@ -12,19 +13,22 @@ from schedaudit.audit.rules import RULES
 from schedaudit.audit.trial import Aftermath, Trial, shortages_by_victim
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.update import laid_over
+from schedaudit.rehearsal.moves import TooLongError
 from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.scheduler.filters.base import Cause
 
 MOST_FIXES = 3
 NOT_SOUGHT = (
-    "Fixes were not sought to the end, since this audit has too many findings to rehearse them all. "
-    "An audit of this namespace alone, with the default triggers, gets further."
+    "Fixes were not sought to the end, since rehearsing them would take too long. "
+    "An audit of this namespace alone, with the default triggers, may get further."
 )
 _BUDGET = 400_000
 """In the units of `Placement.work`: a few seconds."""
 _BUDGET_FOR_ALTERNATIVES = 40_000
 """The most of it that goes to second fixes, and again to third ones."""
-_LONGEST_TRIAL = 2 * _BUDGET
+_LONGEST_TRIAL = _BUDGET // 2
+"""One that would take more is given up, so that it leaves the other findings something."""
+_LONGEST_WHOLE_TRIAL = 2 * _BUDGET
 _OF_A_STRATEGY = (Way.ONE_UNAVAILABLE, Way.RECREATE)
 
 
@@ -76,7 +80,7 @@ class _Verifier:
         self._asked = outlook
         self._snapshot = outlook.snapshot
         # Where each trial is a whole audit, even the first may be far beyond the budget.
-        self._left = 0 if outlook.moves_crowds and outlook.work > _LONGEST_TRIAL else _BUDGET
+        self._left = 0 if outlook.moves_crowds and outlook.work > _LONGEST_WHOLE_TRIAL else _BUDGET
         self._aftermaths: dict[str, Aftermath] = {}
         """One culprit's patch is a candidate for each of its victims."""
         self._passed: dict[tuple[str, str], Trial] = {}
@@ -94,9 +98,10 @@ class _Verifier:
             }
         )
         is_whole = (policy.namespaces, policy.workloads) == (whole.namespaces, whole.workloads)
+        most_work = _LONGEST_TRIAL if asked.use_bounds and not asked.moves_crowds else math.inf
         if asked.is_complete and is_whole and not policy.rules.include and not policy.rules.exclude:
-            return replace(asked, policy=whole).as_sketch()
-        return Outlook.recalled(self._snapshot, whole, asked.now, asked.use_bounds).remembered().as_sketch()
+            return replace(asked, policy=whole).as_sketch(most_work)
+        return Outlook.recalled(self._snapshot, whole, asked.now, asked.use_bounds).remembered().as_sketch(most_work)
 
     @cached_property
     def _shortages(self) -> dict[Ref, list[Finding]]:
@@ -119,7 +124,7 @@ class _Verifier:
             return
         before = self._before
         patched = laid_over(self._snapshot, (draft.wanted for _, trial in trials.values() for draft in trial.drafts))
-        after = before.of_some(patched, set(trials))
+        after = replace(before, most_work=math.inf).of_some(patched, set(trials))
         doubtful = {ref for o in (before, after) for group in o.footprint.entangled for ref in group}
         doubtful |= shortages_by_victim(after.result.findings).keys() | after.unjudged
         for ref, (finding, trial) in trials.items():
@@ -164,8 +169,13 @@ class _Verifier:
             return trial, {victim}
         aftermath = self._aftermaths[key] = aftermath or Aftermath(trial, self._before)
         self._left += aftermath.work
-        failing = aftermath.failing(finding, self._shortages.get(victim, []))
-        self._left -= aftermath.work
+        try:
+            failing = aftermath.failing(finding, self._shortages.get(victim, []))
+        except TooLongError:
+            self._left -= _LONGEST_TRIAL
+            raise _OutOfBudgetError from None
+        finally:
+            self._left -= aftermath.work
         return trial, failing
 
 

@@ -1,5 +1,6 @@
 """What can happen next in a world. The first move is the likeliest, and the others are for the search."""
 
+import math
 from collections.abc import Callable, Iterator
 from enum import Enum, auto
 from functools import partial
@@ -46,10 +47,16 @@ def moves(world: World, freedom: Freedom) -> Iterator[Move]:
         yield lambda: world.finish(world.terminating)
 
 
-def settle(world: World) -> int:
+class TooLongError(Exception):
+    """A rehearsal has passed the limit on its work."""
+
+
+def settle(world: World, work_limit: float = math.inf) -> int:
     """Make the likeliest move until there is none, and say how many that took."""
     count = 0
     while move := next(moves(world, Freedom.TIES), None):
+        if world.placement.work > work_limit:
+            raise TooLongError
         move()
         count += 1
     return count

@@ -1,5 +1,6 @@
 """Rehearses the triggers on a snapshot, and reports each shortage while the world still shows it."""
 
+import math
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
@@ -40,6 +41,8 @@ class Rehearsal:
         self.footprint = Footprint.after_now(self.world)
         self.certainty: Certainty
         """Ready once the shortages have all been seen."""
+        self.work_limit = math.inf
+        """The `Placement.work` at which a trigger is given up, with TooLongError."""
         self._use_bounds = use_bounds
         self._open: dict[Ref, Workload] = {}
         """The workloads to judge that `now` has not left short."""
@@ -134,7 +137,7 @@ class Rehearsal:
             self.footprint.chancy.add(occasion.subject.ref)
         with world.undo.fork():
             occasion.start(world)
-            length = settle(world)
+            length = settle(world, self.work_limit)
             yield from self._news(occasion, seen)
         budget = chance and search_budget(world, chance)
         if budget > 4 * length and not (occasion.subject and occasion.subject.ref in seen):
