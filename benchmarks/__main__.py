@@ -8,8 +8,10 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from benchmarks import audits
+from benchmarks.decisions import decision
 from benchmarks.figures import Figure, WrongResult
 from benchmarks.generator.recipe import Form, Recipe
+from benchmarks.operating import operator
 
 _ON_FILES = {
     "start-up": audits.start_up,
@@ -22,16 +24,11 @@ _FEWEST_NODES = 30
 
 
 def _figures(row: str, recipe: Recipe, soak_minutes: float) -> Iterator[Figure]:
-    # The last two are imported late, as a child's peak memory starts at its parent's.
     if row in _ON_FILES:
         return _ON_FILES[row](recipe)
     if row == "decision":
-        from benchmarks.decisions import decision
-
         return decision(recipe)
     if row == "operator":
-        from benchmarks.operating import operator
-
         return operator(recipe, soak_minutes * 60)
     return audits.growth(replace(recipe, form=Form(row)))
 

@@ -1,17 +1,16 @@
 """Whole runs of `schedaudit audit -f`, and of `json.load` on the same file."""
 
 import json
-import os
 import subprocess
 import sys
-import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
 from functools import cache
 from pathlib import Path
-from tempfile import TemporaryFile
+from tempfile import NamedTemporaryFile, TemporaryFile
 from typing import IO, NamedTuple
 
+from benchmarks import launcher
 from benchmarks.figures import WrongResult
 from benchmarks.generator.dumps import Dump, dump_of
 from benchmarks.generator.recipe import Recipe
@@ -35,7 +34,7 @@ def audit_cost(recipe: Recipe, *flags: str) -> Cost:
     """Raises WrongResult unless every workload is judged and every planted conflict found."""
     dump = _dump(recipe)
     with TemporaryFile() as output:
-        cost = _run([_SCHEDAUDIT, "audit", "-f", dump.path, "-o", "json", *flags], output, expected_status=1)
+        cost = cost_of([_SCHEDAUDIT, "audit", "-f", dump.path, "-o", "json", *flags], output, expected_status=1)
         output.seek(0)
         result = json.load(output)
     if result["judged"] != result["workloads"]:
@@ -46,11 +45,20 @@ def audit_cost(recipe: Recipe, *flags: str) -> Cost:
 
 
 def parsing_cost(recipe: Recipe) -> Cost:
-    return _run([sys.executable, "-c", _JSON_LOAD, _dump(recipe).path])
+    return cost_of([sys.executable, "-c", _JSON_LOAD, _dump(recipe).path])
 
 
 def interpreter_cost() -> Cost:
-    return _run([sys.executable, "-c", "import numpy, pydantic.main, msgspec, typer"])
+    return cost_of([sys.executable, "-c", "import numpy, pydantic.main, msgspec, typer"])
+
+
+def cost_of(command: list[str | Path], output: IO[bytes] | None = None, expected_status: int = 0) -> Cost:
+    with NamedTemporaryFile() as file:
+        subprocess.run([sys.executable, "-I", launcher.__file__, file.name, *command], stdout=output, check=True)
+        report = json.load(file)
+    if report["status"] != expected_status:
+        raise WrongResult(f"{' '.join(map(str, command))} exited with {report['status']}")
+    return Cost(**report["cost"])
 
 
 def medians(times: int, *runs: Callable[[], Cost]) -> list[Cost]:
@@ -65,17 +73,6 @@ def size_of(recipe: Recipe) -> str:
 
 @cache
 def _dump(recipe: Recipe) -> Dump:
-    # A child's peak memory starts at its parent's, so this process must stay small.
+    # In a process of its own, which gives the generator's memory back.
     with ProcessPoolExecutor(1) as pool:
         return pool.submit(dump_of, recipe).result()
-
-
-def _run(command: list[str | Path], output: IO[bytes] | None = None, expected_status: int = 0) -> Cost:
-    started = time.perf_counter()
-    process = subprocess.Popen(command, stdout=output)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != expected_status:
-        raise WrongResult(f"{' '.join(map(str, command))} exited with {process.returncode}")
-    peak_bytes = usage.ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-    return Cost(time.perf_counter() - started, usage.ru_utime + usage.ru_stime, usage.ru_stime, peak_bytes / 1e6)
