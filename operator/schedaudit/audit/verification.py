@@ -168,14 +168,14 @@ class _Verifier:
         if not trial.is_safe:
             return trial, {victim}
         aftermath = self._aftermaths[key] = aftermath or Aftermath(trial, self._before)
-        self._left += aftermath.work
+        already_paid = aftermath.work
         try:
             failing = aftermath.failing(finding, self._shortages.get(victim, []))
         except TooLongError:
             self._left -= _LONGEST_TRIAL
             raise _OutOfBudgetError from None
         finally:
-            self._left -= aftermath.work
+            self._left -= aftermath.work - already_paid
         return trial, failing
 
 

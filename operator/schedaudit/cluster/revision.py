@@ -21,17 +21,13 @@ def _labels(template: PodTemplate) -> dict[str, str]:
     return template.metadata.labels | {TEMPLATE_HASH: ""}
 
 
-def canonical(part: object) -> Any:
-    """Plain data in which spelling no longer matters: `0.5` equals `500m`, and a stated default equals none."""
-    return _canonical(part)
-
-
 @cache
 def _fields(model: type[Struct]) -> tuple[FieldInfo, ...]:
     return fields(model)
 
 
-def _canonical(value: Any, key: str = "") -> Any:
+def canonical(value: Any, key: str = "") -> Any:
+    """Plain data in which spelling no longer matters: `0.5` equals `500m`, and a stated default equals none."""
     if isinstance(value, Struct):
         # msgspec itself omits only the very object that is the default, and not an equal text that was decoded.
         stated = ((field, getattr(value, field.name)) for field in _fields(type(value)))
@@ -39,7 +35,7 @@ def _canonical(value: Any, key: str = "") -> Any:
     elif key in ("requests", "limits", "overhead") and isinstance(value, dict):
         return {name: thousandths(quantity) for name, quantity in value.items()}
     if isinstance(value, dict):
-        entries = ((name, _canonical(item, name)) for name, item in value.items())
+        entries = ((name, canonical(item, name)) for name, item in value.items())
         # An empty selector matches everything, where an absent one matches nothing.
         return {name: item for name, item in entries if item != {} or name in ("labelSelector", "namespaceSelector")}
-    return [_canonical(item) for item in value] if isinstance(value, list | tuple) else value
+    return [canonical(item) for item in value] if isinstance(value, list | tuple) else value
