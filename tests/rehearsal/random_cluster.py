@@ -10,7 +10,8 @@ from schedaudit.cluster.podspec import REQUIRED
 from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.rehearsal import occasions
 from schedaudit.rehearsal.actors import new_actor
-from schedaudit.rehearsal.moves import Freedom, moves
+from schedaudit.rehearsal.decisions import Decisions, Freedom
+from schedaudit.rehearsal.moves import moves
 from schedaudit.rehearsal.world import World
 from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.profiles import Profiles
@@ -86,7 +87,7 @@ def _pods(objects, dice):
         world = World(placement, Profiles(), new_actor)
         for workload in list(world.workloads):
             occasions.now([workload]).start(world)
-            while options := list(moves(world, Freedom.ANY)):
+            while options := list(moves(Decisions(world, Freedom.ANY))):
                 dice.choice(options)()
         for pod in (pod for actor in world.actors.values() for pod in actor.pods):
             written = encode(pod)

@@ -1,5 +1,6 @@
 """No bound and no cache may change a result."""
 
+import math
 import random
 
 import pytest
@@ -9,8 +10,12 @@ from schedaudit.audit import representatives
 from schedaudit.audit.run import audit
 from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.snapshot import Deletion, Snapshot
-from schedaudit.rehearsal import certainty
+from schedaudit.rehearsal import certainty, decisions, occasions, search
+from schedaudit.rehearsal.actors import new_actor
 from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.rehearsal.world import World
+from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.profiles import Profiles
 from tests import builders as b
 from tests.builders import NOW
 from tests.rehearsal.random_cluster import decoded, random_cluster
@@ -24,6 +29,36 @@ def test_bounds_change_no_result(seed):
     bounded = audit(Snapshot.of(decoded(objects)), POLICY, NOW)
     assert bounded == audit(Snapshot.of(decoded(objects)), POLICY, NOW, use_bounds=False)
     assert (bounded.skipped, bounded.warnings) == ([], [])
+
+
+@pytest.mark.parametrize("seed", range(40))
+def test_what_searches_remember_and_share_changes_no_result(monkeypatch, seed):
+    objects, by_search = random_cluster(seed), certainty.Certainty._by_search
+    remembering = audit(Snapshot.of(decoded(objects)), POLICY, NOW)
+
+    def alone(self, victim, occasion, proof):
+        return by_search(self, victim, occasion, certainty._Proof([victim]))
+
+    monkeypatch.setattr(search, "RememberedDecisions", decisions.Decisions)
+    monkeypatch.setattr(certainty.Certainty, "_by_search", alone)
+
+    assert remembering == audit(Snapshot.of(decoded(objects)), POLICY, NOW)
+
+
+def test_a_search_that_is_given_up_early_could_not_have_ended(monkeypatch):
+    def completes(budget):
+        with Placement.of(b.snapshot_of(b.nodes(6), b.deployment("web"))) as placement:
+            world = World(placement, Profiles(), new_actor)
+            attempt = search.Search(world, decisions.Freedom.ANY, budget)
+            endings = len(list(attempt.endings([lambda: occasions.now(world.workloads).start(world)])))
+            return attempt.is_complete, endings
+
+    early = [completes(budget) for budget in range(20)]
+    monkeypatch.setattr(search.Search, "_most_nodes", math.inf)
+    late = [completes(budget) for budget in range(20)]
+
+    assert [is_complete for is_complete, _ in early] == [is_complete for is_complete, _ in late]
+    assert (early[6], late[6], early[-1]) == ((False, 0), (False, 2), (True, 6))
 
 
 @pytest.mark.parametrize("cpu", ["1", "2", "3"])

@@ -1,6 +1,7 @@
 """Taints and tolerations."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Literal
 
 from schedaudit.cluster.meta import Value
@@ -55,7 +56,7 @@ class Taint(Value, frozen=True):
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
 
 
-class Toleration(Value, frozen=True):
+class Toleration(Value, frozen=True, cache_hash=True):
     key: str = ""
     operator: Literal["", "Equal", "Exists", "Gt", "Lt"] = ""
     value: str = ""
@@ -75,3 +76,8 @@ class Toleration(Value, frozen=True):
 
 CORDON = Taint("node.kubernetes.io/unschedulable", "NoSchedule")
 CONTROL_PLANE_KEYS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+
+
+@lru_cache(maxsize=1024)
+def tolerates_cordon(tolerations: tuple[Toleration, ...]) -> bool:
+    return CORDON.tolerated_by(tolerations)

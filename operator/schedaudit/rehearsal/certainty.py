@@ -1,6 +1,6 @@
 """Whether a victim is short whichever nodes the scheduler picks and whichever pods go first."""
 
-from collections.abc import Sequence
+from collections.abc import Hashable, Iterable, Sequence
 from contextlib import closing
 from functools import partial
 
@@ -8,7 +8,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workload import Workload
 from schedaudit.rehearsal.ceiling import exceeds_ceiling
-from schedaudit.rehearsal.moves import Freedom
+from schedaudit.rehearsal.decisions import Freedom
 from schedaudit.rehearsal.occasions import Occasion
 from schedaudit.rehearsal.search import Search, search_budget
 from schedaudit.rehearsal.world import World
@@ -27,6 +27,15 @@ class _Arrivals:
         self.shapes = ShapeIndex(self.owners)
 
 
+class _Proof:
+    """What searches of one occasion have shown so far. Its victims would each repeat the same one."""
+
+    def __init__(self, workloads: Iterable[Workload]) -> None:
+        self.always_short = set(workloads)
+        self.is_complete: bool | None = None
+        """None until a search has run as far as it can."""
+
+
 class Certainty:
     """Asked with the world as the snapshot has it, before `now`."""
 
@@ -39,6 +48,7 @@ class Certainty:
         """The pods that are gone when `now` ends."""
         self._arrivals: dict[int, _Arrivals] = {}
         self._preemptors: dict[Occasion, set[Ref]] = {}
+        self._proofs: dict[Hashable, _Proof] = {}
 
     def note_ending(self, occasion: Occasion) -> None:
         """A workload that preempts can free more room than it takes, so others are not at their best without it."""
@@ -65,11 +75,12 @@ class Certainty:
             with world.undo.fork():
                 world.undo.assign(world, "cast", cast)
                 self._make_way(cast)
-                if self._by_search(victim, occasion):
+                if self._by_search(victim, occasion, _Proof([victim])):
                     return True
             if len(self._stirring) > _LARGEST_CAST or all(w.ref in cast for w in (*self._stirring, *involved)):
                 return False
-            return self._by_search(victim, occasion)
+            key = occasion, id(involved), world.may_guess
+            return self._by_search(victim, occasion, self._proofs.setdefault(key, _Proof([*self._stirring, *involved])))
 
     def _cast(self, victim: Workload, occasion: Occasion, involved: Sequence[Workload]) -> frozenset[Ref]:
         """The victim, and those whose pods' arrival could help it: its partners, and those that its spreads count."""
@@ -98,9 +109,15 @@ class Certainty:
             if workload and workload.ref not in cast and not pod.terminating:
                 world.delete(pod)
 
-    def _by_search(self, victim: Workload, occasion: Occasion) -> bool:
-        world = self._world
-        events = [partial(event.start, world) for event in dict.fromkeys((self._now, occasion))]
-        search = Search(world, Freedom.ANY, max(100, search_budget(world, 3000)))
-        with closing(search.endings(events)) as endings:
-            return all(world.peek(victim).missing() for _ in endings) and search.is_complete
+    def _by_search(self, victim: Workload, occasion: Occasion, proof: _Proof) -> bool:
+        if proof.is_complete is None and victim in proof.always_short:
+            world = self._world
+            events = [partial(event.start, world) for event in dict.fromkeys((self._now, occasion))]
+            search = Search(world, Freedom.ANY, max(100, search_budget(world, 3000)))
+            with closing(search.endings(events)) as endings:
+                for _ in endings:
+                    proof.always_short = {each for each in proof.always_short if world.peek(each).missing()}
+                    if victim not in proof.always_short:
+                        return False
+            proof.is_complete = search.is_complete
+        return bool(proof.is_complete) and victim in proof.always_short

@@ -1,5 +1,7 @@
 """What could make the scheduler take a pod that it has refused."""
 
+from collections.abc import Mapping
+
 from schedaudit.cluster.shape import Shape
 from schedaudit.scheduler.blocking import LASTING, is_local, is_repulsion_by_node, may_be_behind
 from schedaudit.scheduler.feasibility import Feasibility
@@ -36,17 +38,18 @@ class Hope:
         """The pods whose arrival may help: partners, and those that raise the floor of a spread."""
         self.awaited += [r.subject.spread.pods for r in self.wide_blocks if r.cause is Cause.SPREAD]
 
-    def rises_when_gone(self, shape: Shape, node: int) -> bool:
-        placement = self._placement
-        if self.only_full[node] and (self.preempts or self._has_room_on(node)):
+    def rises_when_gone(self, shape: Shape, node: int, left: Mapping[str, int]) -> bool:
+        """`left` is what is now free on the node."""
+        if (self.preempts or self._fits(left)) and self.only_full[node]:
             return True
+        if not self.blocks:
+            return False
         blocks = self.blocks if self.nodes[node] else self.wide_blocks
-        return bool(blocks) and any(may_be_behind(r, shape, placement) and not self._lasts(r, node) for r in blocks)
+        return any(may_be_behind(r, shape, self._placement) and not self._lasts(r, node) for r in blocks)
 
-    def _has_room_on(self, node: int) -> bool:
-        free = self._placement.free
+    def _fits(self, left: Mapping[str, int]) -> bool:
         for resource, amount in self._scarce_first:  # noqa: SIM110 (a hot path, where all() costs twice as much)
-            if free[resource][node] < amount:
+            if left[resource] < amount:
                 return False
         return True
 

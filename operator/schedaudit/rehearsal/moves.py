@@ -2,43 +2,35 @@
 
 import math
 from collections.abc import Callable, Iterator
-from enum import Enum, auto
 from functools import partial
 from itertools import combinations
-
-import numpy as np
 
 from schedaudit.cluster.admission.denial import Denier
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.rehearsal.budgets import may_evict
+from schedaudit.rehearsal.decisions import Decisions, Freedom
 from schedaudit.rehearsal.hope import Hope
 from schedaudit.rehearsal.world import Surplus, World
-from schedaudit.scheduler.preemption import can_preempt, preempt
-from schedaudit.scheduler.ranking import Ranking
 
 Move = Callable[[], None]
-_SMALL_CLUSTER = 100
-_SAMPLE = 8
-"""In a larger cluster, upstream too weighs only a sample of the nodes for preemption, from a random start."""
 
 
-class Freedom(Enum):
-    """How much is left to chance."""
-
-    TIES = auto()
-    """What really is: ties among nodes and among pods to delete, and who acts first."""
-    ANY = auto()
-    """Also any node that fits and any pod to delete, whatever the scores and ranks."""
+class TooLongError(Exception):
+    """A rehearsal has passed the limit on its work, or is sure to."""
 
 
-def moves(world: World, freedom: Freedom) -> Iterator[Move]:
-    """The world must be in the same state each time that the iterator is advanced."""
+def moves(decisions: Decisions, most_nodes: float = math.inf) -> Iterator[Move]:
+    """The world must be in the same state each time that the iterator is advanced.
+
+    Raises TooLongError on meeting a pod that fits more than `most_nodes`.
+    """
+    world = decisions.world
     if world.surpluses:
-        for doomed in _deletions(world.surpluses[0], freedom):
+        for doomed in _deletions(world.surpluses[0], decisions.freedom):
             yield partial(_delete, world, doomed)
         return
-    yield from _placements(world, freedom)
+    yield from _placements(decisions, most_nodes)
     if world.unsynced:
         yield from _syncs(world)
     elif evictable := next((p for p in world.to_evict if p in world.placement.node_of and may_evict(p, world)), None):
@@ -47,14 +39,10 @@ def moves(world: World, freedom: Freedom) -> Iterator[Move]:
         yield lambda: world.finish(world.terminating)
 
 
-class TooLongError(Exception):
-    """A rehearsal has passed the limit on its work."""
-
-
 def settle(world: World, work_limit: float = math.inf) -> int:
     """Make the likeliest move until there is none, and say how many that took."""
-    count = 0
-    while move := next(moves(world, Freedom.TIES), None):
+    count, decisions = 0, Decisions(world, Freedom.TIES)
+    while move := next(moves(decisions), None):
         if world.placement.work > work_limit:
             raise TooLongError
         move()
@@ -62,26 +50,23 @@ def settle(world: World, work_limit: float = math.inf) -> int:
     return count
 
 
-def _placements(world: World, freedom: Freedom) -> Iterator[Move]:
+def _placements(decisions: Decisions, most_nodes: float) -> Iterator[Move]:
+    world = decisions.world
     ahead: Pod | None = None
-    enough = _SMALL_CLUSTER if world.placement.nodes.size <= _SMALL_CLUSTER else _SAMPLE
     for pod in world.queue.to_try():
-        if ahead and _surely_precedes(ahead, pod, freedom):
+        if ahead and _surely_precedes(ahead, pod, decisions.freedom):
             return
-        feasibility = world.feasibility(pod)
-        if feasibility.feasible.any():
-            ahead = pod
-            best = Ranking(feasibility).best
-            yield partial(world.bind, pod, int(best[0]))
-            for node in (best if freedom is Freedom.TIES else np.flatnonzero(feasibility.feasible)).tolist():
-                if node != best[0]:
-                    yield partial(world.bind, pod, node)
-        elif can_preempt(feasibility) and (outcome := preempt(feasibility, enough)).candidates:
-            ahead = pod
-            for candidate in outcome.best if freedom is Freedom.TIES else outcome.candidates:
-                yield partial(world.preempt, pod, candidate.node, candidate.evicted)
-        else:
-            world.queue.park(pod.shape, Hope(feasibility))
+        decision = decisions.on(pod)
+        if isinstance(decision, Hope):
+            world.queue.park(pod.shape, decision)
+            continue
+        if len(decision.nodes) > most_nodes:
+            raise TooLongError
+        ahead = pod
+        for node in decision.nodes:
+            yield partial(world.bind, pod, int(node))
+        for candidate in decision.preemptions:
+            yield partial(world.preempt, pod, candidate.node, candidate.evicted)
 
 
 def _surely_precedes(ahead: Pod, pod: Pod, freedom: Freedom) -> bool:

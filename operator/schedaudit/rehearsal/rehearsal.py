@@ -14,8 +14,9 @@ from schedaudit.rehearsal.actors.job import CronJobActor
 from schedaudit.rehearsal.actors.pods import BarePodActor
 from schedaudit.rehearsal.bounds import Bounds
 from schedaudit.rehearsal.certainty import Certainty
+from schedaudit.rehearsal.decisions import Freedom
 from schedaudit.rehearsal.footprint import Footprint
-from schedaudit.rehearsal.moves import Freedom, settle
+from schedaudit.rehearsal.moves import settle
 from schedaudit.rehearsal.occasions import Occasion
 from schedaudit.rehearsal.prospects import Prospects, revision_aware_namespaces
 from schedaudit.rehearsal.rivals import Rivals

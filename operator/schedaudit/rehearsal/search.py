@@ -1,8 +1,11 @@
 """A budgeted search through every way in which a world can come to rest."""
 
+import math
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
+from contextlib import suppress
 
-from schedaudit.rehearsal.moves import Freedom, Move, moves
+from schedaudit.rehearsal.decisions import Freedom, RememberedDecisions
+from schedaudit.rehearsal.moves import Move, TooLongError, moves
 from schedaudit.rehearsal.world import World
 
 _SHALLOW = 20
@@ -26,9 +29,9 @@ class Search:
 
     def endings(self, events: Sequence[Callable[[], None]]) -> Generator[None, None, None]:
         """Yields with the world in each ending. Each event happens once the world has come to rest."""
-        world, undo = self._world, self._world.undo
+        undo, decisions = self._world.undo, RememberedDecisions(self._world, self._freedom)
         seen: set[Hashable] = set()
-        with undo.fork():
+        with undo.fork(), suppress(TooLongError):
             # A frame: the moves not yet tried, the state from which to try them, and how many events are past.
             frames: list[tuple[Iterator[Move], int, int]] = [(iter(events[:1]), undo.mark(), 1)]
             while frames:
@@ -45,16 +48,21 @@ class Search:
                     if state in seen:
                         break
                     seen.add(state)
-                    untried = moves(world, self._freedom)
+                    untried = moves(decisions, self._most_nodes)
                     move = next(untried, None)
                     if move is None and past < len(events):
                         move, past = events[past], past + 1
                     elif move is None:
                         self._budget = min(self._budget, self._whole_budget * _SHALLOW // len(frames))
                         yield
-        self.is_complete = True
+            self.is_complete = True
+
+    @property
+    def _most_nodes(self) -> float:
+        """Any node is tried only for a proof, which is lost once a pod fits more nodes than there are moves left."""
+        return self._budget if self._freedom is Freedom.ANY else math.inf
 
     def _state(self, past: int) -> Hashable:
         world = self._world
-        actors = frozenset((ref, actor.state()) for ref, actor in world.touched.items())
+        actors = frozenset([(ref, actor.state()) for ref, actor in world.touched.items()])
         return past, world.digest, actors, frozenset(world.unsynced), len(world.surpluses), len(world.to_evict)

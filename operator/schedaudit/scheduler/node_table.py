@@ -95,6 +95,10 @@ class NodeTable:
         return self._topologies[key]
 
     @cached_property
+    def has_soft_taints(self) -> bool:
+        return not all(taint.filters for taint in self.tainted)
+
+    @cached_property
     def in_transit(self) -> Mask:
         """The nodes that are joining or leaving."""
         marked = (numbers for taint, numbers in self.tainted.items() if taint.is_transient and taint.filters)

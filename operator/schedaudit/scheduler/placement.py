@@ -13,7 +13,7 @@ from schedaudit.cluster.requests import amounts, scoring_requests_without_sideca
 from schedaudit.cluster.selectors import Labels
 from schedaudit.cluster.shape import Shape
 from schedaudit.cluster.snapshot import Snapshot
-from schedaudit.cluster.taints import CORDON
+from schedaudit.cluster.taints import tolerates_cordon
 from schedaudit.cluster.terms import PodSelector, Term
 from schedaudit.scheduler.node_table import NodeTable
 from schedaudit.scheduler.pod_index import PodIndex, Trait, selects, traits
@@ -194,7 +194,7 @@ class Placement:
     def untolerated(self, shape: Shape) -> Mask:
         """The nodes with a taint that keeps the shape off. A cordon brings a taint with it."""
         tainted = self.nodes.untolerated(shape.spec.tolerations)
-        if self.drained is None or CORDON.tolerated_by(shape.spec.tolerations):
+        if self.drained is None or tolerates_cordon(shape.spec.tolerations):
             return tainted
         return tainted | self.drained
 
@@ -211,7 +211,8 @@ class Placement:
 
     def terms_matching(self, relation: str, shape: Shape) -> list[Term]:
         """The terms of bound pods that select this shape."""
-        return self.index.terms[relation].matching(shape, self.namespace_labels(shape.namespace))
+        terms = self.index.terms[relation]
+        return terms.matching(shape, self.namespace_labels(shape.namespace)) if terms else []
 
     def selected(self, *selectors: PodSelector, with_terminating: bool = True) -> Tally:
         """The pods that match all these selectors."""

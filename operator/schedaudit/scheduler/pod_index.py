@@ -62,6 +62,9 @@ class TermIndex:
             if not self._by_anchor[anchor]:
                 del self._by_anchor[anchor]
 
+    def __bool__(self) -> bool:
+        return bool(self._by_anchor)
+
     def naming(self, keys: Iterable[str]) -> list[Term]:
         """Those whose selector asks about one of these label keys."""
         return [term for key in keys for term in self._by_key.get(key, ())]

@@ -2,12 +2,13 @@
 
 from collections import Counter
 from dataclasses import dataclass, field
+from functools import partial
 
 import numpy as np
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.policies import PodDisruptionBudget
-from schedaudit.cluster.selectors import Selector
+from schedaudit.cluster.shape import Shape
 from schedaudit.cluster.snapshot import Scope
 from schedaudit.scheduler.blocking import shapes_behind
 from schedaudit.scheduler.feasibility import Feasibility
@@ -101,7 +102,7 @@ def _hopeful(feasibility: Feasibility, nodes: Mask) -> Mask:
 
 
 def _importance(pod: Pod) -> tuple[int, str, str, str]:
-    return -pod.shape.priority, pod.started or _NOT_STARTED, pod.namespace, pod.name
+    return -pod.shape.priority, pod.started or _NOT_STARTED, pod.shape.namespace, pod.name
 
 
 def _try_node(feasibility: Feasibility, node: int, lower: list[Pod], outcome: Preemption) -> None:
@@ -113,7 +114,7 @@ def _try_node(feasibility: Feasibility, node: int, lower: list[Pod], outcome: Pr
         return
     violators = _violators(lower, feasibility.placement)
     evicted = []
-    for other in sorted(lower, key=lambda other: other not in violators):
+    for other in sorted(lower, key=lambda other: other not in violators) if violators else lower:
         probe.move(other, 1)
         if not probe.fits():
             probe.move(other, -1)
@@ -122,25 +123,26 @@ def _try_node(feasibility: Feasibility, node: int, lower: list[Pod], outcome: Pr
         outcome.candidates.append(Candidate(node, sorted(evicted, key=_importance), len(violators & set(evicted))))
 
 
-def _budgets_of(pod: Pod, scope: Scope) -> list[PodDisruptionBudget]:
-    """An empty selector, and a pod without labels, are exempt here."""
+class _Budgets(dict[Shape, list[PodDisruptionBudget]]):
+    """Those of one namespace that cover each shape. An empty selector, and a pod without labels, are exempt here."""
 
-    def compile_all() -> list[tuple[PodDisruptionBudget, Selector]]:
+    def __init__(self, scope: Scope) -> None:
         budgets = scope.table(PodDisruptionBudget).values()
-        return [(budget, budget.spec.selector.compile()) for budget in budgets if budget.spec.selector]
+        self._selectors = [(budget, budget.spec.selector.compile()) for budget in budgets if budget.spec.selector]
 
-    def select() -> list[PodDisruptionBudget]:
-        labels, selectors = pod.labels, scope.derived(_budgets_of, compile_all)
-        return [budget for budget, selector in selectors if selector.requirements and selector.matches(labels)]
-
-    return scope.derived((_budgets_of, pod.shape), select) if pod.labels and scope.table(PodDisruptionBudget) else []
+    def __missing__(self, shape: Shape) -> list[PodDisruptionBudget]:
+        selectors = self._selectors if shape.labels else []
+        found = self[shape] = [budget for budget, each in selectors if each.requirements and each.matches(shape.labels)]
+        return found
 
 
 def _violators(pods: list[Pod], placement: Placement) -> set[Pod]:
     spent: Counter[tuple[str, str]] = Counter()
     violators = set()
+    scopes = map(placement.snapshot.scope, {pod.shape.namespace for pod in pods})
+    budgets = {scope.name: scope.derived(_Budgets, partial(_Budgets, scope)) for scope in scopes}
     for pod in pods:
-        for budget in _budgets_of(pod, placement.snapshot.scope(pod.namespace)):
+        for budget in budgets[pod.shape.namespace][pod.shape]:
             if pod.name not in budget.status.disrupted_pods:
                 spent[pod.namespace, budget.name] += 1
                 if spent[pod.namespace, budget.name] > budget.status.disruptions_allowed:

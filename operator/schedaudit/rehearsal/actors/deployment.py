@@ -75,7 +75,7 @@ class DeploymentActor(Actor):
         return self._of_pod.get(pod) is self._new
 
     def state(self) -> Hashable:
-        return self.wanted, self._new.hash, self._new.target, tuple(revision.target for revision in self._old)
+        return self.wanted, self._new.hash, self._new.target, *[revision.target for revision in self._old]
 
     def surge_and_unavailable(self) -> tuple[int, int]:
         return self._spec.surge_and_unavailable(self.wanted) if self._spec else (0, self.wanted)
@@ -98,7 +98,8 @@ class DeploymentActor(Actor):
             if not lingering and not any(revision.pods for revision in self._old):
                 self._resize(self._new, self.wanted)
         else:
-            while self._grow_new() or self._shrink_old():
+            surge, unavailable = self.surge_and_unavailable()
+            while self._grow_new(surge) or self._shrink_old(unavailable):
                 pass
         for revision in (*self._old, self._new):
             self._sync_pods(revision)
@@ -112,14 +113,14 @@ class DeploymentActor(Actor):
     def _available(self, revision: _Revision) -> int:
         return min(revision.target, len(revision.pods) - sum(1 for pod in self.pending if pod in revision.pods))
 
-    def _grow_new(self) -> bool:
-        spare = self.wanted + self.surge_and_unavailable()[0] - sum(r.target for r in self._old) - self._new.target
+    def _grow_new(self, surge: int) -> bool:
+        spare = self.wanted + surge - sum(r.target for r in self._old) - self._new.target
         return self._resize(self._new, min(self.wanted, self._new.target + max(0, spare)))
 
-    def _shrink_old(self) -> bool:
-        must_stay = self.wanted - self.surge_and_unavailable()[1]
+    def _shrink_old(self, unavailable: int) -> bool:
+        must_stay = self.wanted - unavailable
         budget = sum(revision.target for revision in self._old) + self._available(self._new) - must_stay
-        if budget <= 0:
+        if budget <= 0 or not self._old:
             return False
         changed = False
         for revision in self._old:  # Replicas that are not available go first, at no cost.

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.taints import CORDON
+from schedaudit.cluster.taints import tolerates_cordon
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
 from schedaudit.scheduler.placement import Placement
 
@@ -13,7 +13,7 @@ from schedaudit.scheduler.placement import Placement
 class NodeUnschedulable(Filter):
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         cordoned = placement.cordoned
-        if np.count_nonzero(cordoned) and not CORDON.tolerated_by(pod.shape.spec.tolerations):
+        if np.count_nonzero(cordoned) and not tolerates_cordon(pod.shape.spec.tolerations):
             yield Refusal(self, Cause.CORDON, "node(s) were unschedulable", cordoned, unresolvable=True)
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:

@@ -12,13 +12,13 @@ _LEAST = 23 * 2**20
 _MOST_PER_CONTAINER = 1000 * 2**20
 
 
-def _images(table: NodeTable) -> dict[str, tuple[int, list[int]]]:
+def _images(table: NodeTable) -> dict[str, tuple[int, Indices]]:
     """Each image's size, as its first node reports it, and the nodes that have it."""
     found: dict[str, tuple[int, list[int]]] = {}
     for number, node in enumerate(table.nodes):
         for name, size in {name: image.size_bytes for image in node.status.images for name in image.names}.items():
             found.setdefault(name, (size, []))[1].append(number)
-    return found
+    return {name: (size, np.array(holders)) for name, (size, holders) in found.items()}
 
 
 class ImageLocality(Score):
@@ -27,15 +27,13 @@ class ImageLocality(Score):
         real = table.original or table  # Nodes that a rehearsal adds have no images.
         images = real.remember(_images, lambda: _images(real))
         containers = spec.init_containers + spec.containers
-        names = tuple(c.image if c.image.rfind(":") > c.image.rfind("/") else f"{c.image}:latest" for c in containers)
-        if not any(name in images for name in names):
+        names = [c.image if c.image.rfind(":") > c.image.rfind("/") else f"{c.image}:latest" for c in containers]
+        present = [images[name] for name in names if name in images]
+        if not present:
             return np.zeros(len(nodes), dtype=np.int64)
-
-        def on_every_node() -> Counts:
-            total = np.zeros(table.size, dtype=np.int64)
-            for size, holders in (images[name] for name in names if name in images):
-                total[holders] += int(size * (len(holders) / table.size))
-            most = _MOST_PER_CONTAINER * len(containers)
-            return MAX_SCORE * (np.clip(total, _LEAST, most) - _LEAST) // (most - _LEAST)
-
-        return table.remember((_images, names), on_every_node)[nodes]
+        total = np.zeros(table.size, dtype=np.int64)
+        for size, holders in present:
+            total[holders] += int(size * (len(holders) / table.size))
+        most = _MOST_PER_CONTAINER * len(containers)
+        counted: Counts = np.minimum(np.maximum(total.take(nodes), _LEAST), most)
+        return MAX_SCORE * (counted - _LEAST) // (most - _LEAST)

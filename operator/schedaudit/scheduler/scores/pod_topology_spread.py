@@ -48,10 +48,10 @@ def _normalised(spreads: Sequence[Spread], keys: list[str], pod: Pod, placement:
             ids = topology.ids.take(nodes)
             domains = int(np.count_nonzero(np.bincount(ids)))
             counted = counted_nodes(spread, keys, pod.shape, placement)
-        counts = np.zeros(counted.size + 1, dtype=np.int64)
+        counts: Counts | int = 0
         if spread.counts_pods:
-            counts = placement.selected(spread.pods, with_terminating=False).by_domain(counted)
-        crowding = (counts * math.log(domains + 2) + (spread.max_skew - 1)).take(ids)
+            counts = placement.selected(spread.pods, with_terminating=False).by_domain(counted).take(ids)
+        crowding = counts * math.log(domains + 2) + (spread.max_skew - 1)
         raw += crowding if topology.is_everywhere else crowding * topology.has[nodes]
     rounded = (raw + 0.5).astype(np.int64)
     lowest, highest = int(rounded.min()), int(rounded.max())

@@ -1,5 +1,7 @@
 """Prefers nodes with few untolerated PreferNoSchedule taints."""
 
+import numpy as np
+
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score, share_of_highest
@@ -10,5 +12,7 @@ class TaintToleration(Score):
     default_weight = 3
 
     def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts | None:
+        if not placement.nodes.has_soft_taints:
+            return np.full(len(nodes), MAX_SCORE)
         untolerated = placement.nodes.repelling(pod.shape.spec.tolerations, ("PreferNoSchedule",))
         return MAX_SCORE - share_of_highest(untolerated[nodes])
