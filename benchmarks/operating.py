@@ -75,10 +75,11 @@ class _Bench:
             memory = [usage.megabytes(pid) for _ in _ticks(churn, _SAMPLE_SECONDS)]
         cores = (usage.cpu_seconds(pid) - cpu) / seconds
         when = f"through {seconds / 60:.0f} min of {churn.rate:.0f} pod changes a second"
-        fifths = [median(memory[len(memory) * n // 5 : len(memory) * (n + 1) // 5 + 1]) for n in range(5)]
+        parts = [memory[len(memory) * n // 5 : len(memory) * (n + 1) // 5 + 1] for n in range(5)]
+        fifths, floors = [median(part) for part in parts], [min(part) for part in parts]
         yield Figure(
             f"operator: memory of all processes {when}",
-            f"peak {max(memory):,.0f} MB; by fifths {', '.join(f'{m:,.0f}' for m in fifths)} MB; "
+            f"peak {max(memory):,.0f} MB; by fifths, median {_listed(fifths)} MB, lowest {_listed(floors)} MB; "
             f"{cores:.0%} of a core, answers to admission apart",
             f"kube-apiserver: {usage.megabytes(self._plane.api_server.pid):,.0f} MB",
             "under 1 GB, and the last fifth within 5% of the second",
@@ -163,6 +164,10 @@ def _ticks(churn: Churn, seconds: float) -> Iterator[None]:
     while churn.is_running:
         yield
         time.sleep(seconds)
+
+
+def _listed(values: Sequence[float]) -> str:
+    return ", ".join(f"{value:,.0f}" for value in values)
 
 
 def _p99(values: Sequence[float]) -> float:

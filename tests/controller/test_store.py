@@ -43,6 +43,7 @@ def test_the_state_kept_up_by_changes_equals_a_fresh_load(history):
             take(store, Step.CHANGED if action == "change" else Step.DELETED, pod(name, cpu))
         elif action == "audit":
             assert contents(store) == {name: encode(Decoder().decode("Pod", data)) for name, data in cluster.items()}
+            assert store.counts["Pod"] == len(cluster)
         else:
             if action == "broken list":
                 take(store, Step.LIST_STARTED)

@@ -8,7 +8,7 @@ import pytest
 from schedaudit.api.policy import PolicySpec
 from schedaudit.audit import representatives
 from schedaudit.audit.run import audit
-from schedaudit.cluster.node import ZONE
+from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.snapshot import Deletion, Snapshot
 from schedaudit.rehearsal import certainty, decisions, occasions, search
 from schedaudit.rehearsal.actors import new_actor
@@ -59,6 +59,26 @@ def test_a_search_that_is_given_up_early_could_not_have_ended(monkeypatch):
 
     assert [is_complete for is_complete, _ in early] == [is_complete for is_complete, _ in late]
     assert (early[6], late[6], early[-1]) == ((False, 0), (False, 2), (True, 6))
+
+
+@pytest.mark.parametrize("neighbours", [1, 4, 9])
+def test_no_proof_of_a_drain_ends_in_fewer_moves_than_are_reckoned(monkeypatch, neighbours):
+    pinned = b.running(b.deployment("pinned", nodeSelector={HOSTNAME: "n1"}), "n1")
+    others = [b.running(b.deployment(f"other-{number}"), "n1") for number in range(neighbours)]
+    reckon, reckoned = certainty.Certainty._fewest_moves, []
+
+    def is_certain(budget):
+        def with_no_shortcut(self, occasion):
+            self._budget = budget
+            reckoned.append(reckon(self, occasion))
+            return 0
+
+        monkeypatch.setattr(certainty.Certainty, "_fewest_moves", with_no_shortcut)
+        return b.audit_of(b.nodes(2), pinned, others, triggers=["drain"]).findings[0].certain
+
+    assert is_certain(3000)
+    assert reckoned == [(neighbours + 1) * (neighbours + 2) // 2]
+    assert not is_certain(reckoned[0] - 1)
 
 
 @pytest.mark.parametrize("cpu", ["1", "2", "3"])

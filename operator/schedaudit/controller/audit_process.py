@@ -8,12 +8,10 @@ import signal
 import socket
 import sys
 import time
-from collections import Counter
 from dataclasses import replace
 from datetime import UTC, datetime
 from multiprocessing.connection import Connection, wait
 
-from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.snapshot import Coverage, Snapshot
 from schedaudit.controller.auditor import Auditor
 from schedaudit.controller.logs import configure_logs
@@ -23,7 +21,7 @@ from schedaudit.controller.store import Store
 
 QUIET_SECONDS = 0.25
 """An audit starts when the changes pause for this long,"""
-LONGEST_DELAY_SECONDS = 1.0
+LONGEST_DELAY_SECONDS = 0.5
 """or this long after the first, if they never do."""
 STANDBY_REST_FACTOR = 4
 """A standby audits only to keep its caches warm, and so rests this many times as long as its last audit took."""
@@ -91,7 +89,7 @@ class AuditLoop:
         _collect_garbage(everywhere=all(auditor.was_whole for auditor in self._auditors.values()))
         if self._responders:
             self._responders.replace(snapshot)
-        self._pipe.send(AuditsEnded(assignment.epoch, outcomes, seconds, _object_counts(snapshot)))
+        self._pipe.send(AuditsEnded(assignment.epoch, outcomes, seconds, self._store.counts))
 
         dues = [auditor.due.timestamp() - time.time() for auditor in self._auditors.values() if auditor.due]
         self._clock_due = time.monotonic() + max(min(dues, default=math.inf), LONGEST_DELAY_SECONDS)
@@ -110,14 +108,6 @@ def _collect_garbage(everywhere: bool) -> None:
 def _without_fixes(policy: Policy) -> Policy:
     """Nobody sees a standby's findings."""
     return replace(policy, spec=policy.spec.model_copy(update={"suggest_fixes": False}))
-
-
-def _object_counts(snapshot: Snapshot) -> dict[str, int]:
-    counts = Counter(dict.fromkeys(KINDS, 0))
-    for scope in snapshot.scopes.values():
-        for kind, table in scope.tables.items():
-            counts[kind] += len(table)
-    return counts
 
 
 def main(pipe_descriptor: int, door_descriptor: int) -> None:

@@ -15,6 +15,8 @@ class Store:
         self._unlisted: dict[str, set[tuple[str, str]]] = {}
         """For each kind that is being listed, the known objects that the list has not yet shown."""
         self.undecodable: dict[Ref, str] = {}
+        self.counts = dict.fromkeys(KINDS, 0)
+        """Of the objects in the last snapshot, by kind."""
 
     def take(self, update: Update) -> bool:
         """Returns whether the update bears on scheduling."""
@@ -62,5 +64,7 @@ class Store:
         return is_news or was_undecodable
 
     def _apply_changes(self) -> None:
+        for ref, change in self._changes.items():
+            self.counts[ref.kind] += (not isinstance(change, Deletion)) - (self._snapshot.get(*ref[:3]) is not None)
         self._snapshot = self._snapshot.apply(self._changes.values())
         self._changes = {}

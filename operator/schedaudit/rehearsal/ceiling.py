@@ -1,6 +1,6 @@
 """A bound that shows a victim to be short however the pods are placed: it needs more room than there can ever be."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
@@ -22,7 +22,7 @@ from schedaudit.scheduler.topology import Mask
 _MOST_PREEMPTED = 5000
 
 
-def exceeds_ceiling(world: World, victim: Workload, occasion: Occasion, departed: Sequence[Pod]) -> bool:
+def exceeds_ceiling(world: World, victim: Workload, occasion: Occasion, departed: Iterable[Pod]) -> bool:
     """`departed` are the pods that leave in `now`."""
     if occasion.trigger is Trigger.DRAIN:
         return False  # A budget may keep a pod where it is.
@@ -63,7 +63,7 @@ def _remove(pods: Sequence[Pod], world: World) -> None:
             world.placement.remove(pod)
 
 
-def _exceeds(actor: Actor, pods: list[Pod], occasion: Occasion, departed: Sequence[Pod]) -> bool:
+def _exceeds(actor: Actor, pods: list[Pod], occasion: Occasion, departed: Iterable[Pod]) -> bool:
     world, placement = actor.world, actor.world.placement
     shape = pods[0].shape
     staying = [pod for pod in actor.pods if pod in placement.node_of and actor.is_current(pod)]

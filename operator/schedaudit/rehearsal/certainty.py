@@ -7,10 +7,12 @@ from functools import partial
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workload import Workload
+from schedaudit.rehearsal.budgets import budgets_of
 from schedaudit.rehearsal.ceiling import exceeds_ceiling
 from schedaudit.rehearsal.decisions import Freedom
-from schedaudit.rehearsal.occasions import Occasion
+from schedaudit.rehearsal.occasions import Occasion, drained_pods
 from schedaudit.rehearsal.search import Search, search_budget
+from schedaudit.rehearsal.trigger import Trigger
 from schedaudit.rehearsal.world import World
 from schedaudit.scheduler.pod_index import ShapeIndex
 
@@ -42,9 +44,10 @@ class Certainty:
     def __init__(self, world: World, now: Occasion, stirring: Sequence[Workload], departed: Sequence[Pod]) -> None:
         self._world = world
         self._now = now
+        self._budget = max(100, search_budget(world, 3000))
         self._stirring = stirring
         """The workloads that act in `now`."""
-        self._departed = departed
+        self._departed = dict.fromkeys(departed)
         """The pods that are gone when `now` ends."""
         self._arrivals: dict[int, _Arrivals] = {}
         self._preemptors: dict[Occasion, set[Ref]] = {}
@@ -69,7 +72,7 @@ class Certainty:
             cast = self._cast(victim, occasion, involved)
             if len(cast) == 1 and exceeds_ceiling(world, victim, occasion, self._departed):
                 return True
-            if max(len(involved), len(cast)) > _LARGEST_CAST:
+            if max(len(involved), len(cast)) > _LARGEST_CAST or self._fewest_moves(occasion) > self._budget:
                 return False
             # First at its best: others make way, and take nothing.
             with world.undo.fork():
@@ -81,6 +84,15 @@ class Certainty:
                 return False
             key = occasion, id(involved), world.may_guess
             return self._by_search(victim, occasion, self._proofs.setdefault(key, _Proof([*self._stirring, *involved])))
+
+    def _fewest_moves(self, occasion: Occasion) -> int:
+        """That a complete search takes. After each eviction of a drain, any number of the evicted may have gone."""
+        if occasion.trigger is not Trigger.DRAIN or occasion.closes is None:
+            return 0
+        world = self._world
+        pods = drained_pods(world, int(occasion.closes.argmax()))
+        evictions = sum(not budgets_of(pod.shape, world) and pod not in self._departed for pod in pods)
+        return evictions * (evictions + 1) // 2
 
     def _cast(self, victim: Workload, occasion: Occasion, involved: Sequence[Workload]) -> frozenset[Ref]:
         """The victim, and those whose pods' arrival could help it: its partners, and those that its spreads count."""
@@ -113,7 +125,7 @@ class Certainty:
         if proof.is_complete is None and victim in proof.always_short:
             world = self._world
             events = [partial(event.start, world) for event in dict.fromkeys((self._now, occasion))]
-            search = Search(world, Freedom.ANY, max(100, search_budget(world, 3000)))
+            search = Search(world, Freedom.ANY, self._budget)
             with closing(search.endings(events)) as endings:
                 for _ in endings:
                     proof.always_short = {each for each in proof.always_short if world.peek(each).missing()}
