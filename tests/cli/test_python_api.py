@@ -8,6 +8,7 @@ import pytest
 import schedaudit
 from schedaudit.api.policy import PolicySpec
 from testbed import RECORDINGS
+from tests import builders as b
 from tests.sources.kit import DEPLOYMENT, INCIDENT, write
 
 SMALL = RECORDINGS / "cases" / "surge-rounds-to-zero" / "cluster.yaml"
@@ -34,6 +35,13 @@ def test_arguments_override_a_copy_of_the_policy():
     assert (result.triggers, policy) == (["now", "drain"], PolicySpec())
     assert steps
     assert all(done <= total for done, total in steps)
+
+
+def test_progress_is_not_complete_until_the_last_zone_has_been_lost():
+    steps = []
+    snapshot = b.snapshot_of(b.nodes(3, zones="abc"), b.running(b.deployment("web"), "n1"))
+    schedaudit.audit(snapshot, triggers=["zone-loss"], progress=lambda *step: steps.append(step))
+    assert steps == [(1, 4), (2, 4), (3, 4), (4, 4)]
 
 
 def test_a_name_in_two_namespaces_needs_a_namespace(tmp_path):

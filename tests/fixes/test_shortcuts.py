@@ -178,6 +178,17 @@ def test_only_the_affected_are_judged_again():
     }
 
 
+@pytest.mark.parametrize(("cpu", "is_rejudged"), [("10m", False), ("3900m", True)])
+def test_a_workload_with_a_pod_in_each_zone_is_judged_again_only_if_it_loses_room(cpu, is_rejudged):
+    quorum = b.running(b.deployment("quorum", 3, cpu="1", repels=[b.term("quorum", ZONE)]), "n1", "n2", "n3")
+    snapshot = b.snapshot_of(b.nodes(6, zones="abc"), quorum)
+
+    after = Outlook.of(snapshot, POLICY, b.NOW).after(laid_over(snapshot, b.decoded(b.deployment("new", cpu=cpu))))
+
+    assert ("quorum" in {ref.name for ref in after.rejudged}) == is_rejudged
+    assert [(f.victim.name, f.rule) for f in after.result.findings] == [("quorum", "self-repulsion")]
+
+
 def test_a_check_follows_the_snapshot_that_it_is_given_and_not_the_last_audit():
     web = b.deployment("web", cpu="3")
     snapshot = b.snapshot_of(b.nodes(1))

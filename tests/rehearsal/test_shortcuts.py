@@ -31,6 +31,17 @@ def test_bounds_change_no_result(seed):
     assert (bounded.skipped, bounded.warnings) == ([], [])
 
 
+@pytest.mark.parametrize("overfull", ["n1", "n2", "n3", "n4"])
+@pytest.mark.parametrize("zones", ["abcc", "abcdd", "abbcd", "abcdee"])
+@pytest.mark.parametrize("rolling", [{"surge": 1, "unavailable": 0}, {"surge": 0, "unavailable": 1}], ids=str)
+def test_bounds_change_no_result_for_pods_that_keep_one_to_a_zone(rolling, zones, overfull):
+    quorum = b.deployment("quorum", 3, cpu="1", repels=[b.term("quorum", ZONE)], **rolling)
+    objects = b.nodes(len(zones), zones=zones), b.running(quorum, "n1", "n2", "n3"), b.pod("hog", overfull, cpu="4")
+    policy = PolicySpec(suggest_fixes=False)
+
+    assert audit(b.snapshot_of(objects), policy, NOW) == audit(b.snapshot_of(objects), policy, NOW, use_bounds=False)
+
+
 @pytest.mark.parametrize("seed", range(40))
 def test_what_searches_remember_and_share_changes_no_result(monkeypatch, seed):
     objects, by_search = random_cluster(seed), certainty.Certainty._by_search

@@ -105,10 +105,17 @@ class Bounds:
     @cached_property
     def is_foregone(self) -> bool:
         """Whether a trigger ends alike whatever is left to chance."""
+        return self._prospects.rooms[0].is_plain and self._only_its_like_move and self._prospects.room_without_own[1]
+
+    @property
+    def any_domain_will_do(self) -> bool:
+        """Whether chance decides only which pod gets which domain, and so not how many a trigger leaves short."""
         prospects = self._prospects
-        if not self.is_undisturbed or len(prospects.pods) > 1 or not prospects.rooms[0].is_plain:
-            return False
-        return prospects.is_alike and prospects.room_without_own[1]
+        return bool(prospects.rooms[0].one_per) and self._only_its_like_move and prospects.keeps_one_per_domain
+
+    @property
+    def _only_its_like_move(self) -> bool:
+        return self.is_undisturbed and len(self._prospects.pods) == 1 and self._prospects.is_alike
 
     @property
     def rollout_is_foregone(self) -> bool:

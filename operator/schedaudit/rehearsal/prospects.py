@@ -166,3 +166,10 @@ class Prospects:
             self.world.lift(self.actor.pods)
             room = Room(self.world.feasibility(self.pods[0]))
             return room.sure_slots, room.is_plain and not room.attaches
+
+    @cached_property
+    def keeps_one_per_domain(self) -> bool:
+        """Whether its pods have a domain each, such as a zone, which would take another once they had gone."""
+        with self.world.undo.fork():
+            self.world.lift(self.actor.pods)
+            return Room(self.world.feasibility(self.pods[0])).has_a_domain_for_each(self.nodes)

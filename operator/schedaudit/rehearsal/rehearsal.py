@@ -90,7 +90,8 @@ class Rehearsal:
         drains = Trigger.DRAIN in triggers
         movers = rivals.movers_by_node() if drains else []
         at_risk: set[int] = set()
-        total = len(self._open) + len(movers)
+        losses = list(occasions.zone_losses(world)) if Trigger.ZONE_LOSS in triggers else []
+        total = len(self._open) * (1 + len(losses)) + len(movers)  # A lost zone concerns nearly every workload.
         for done, workload in enumerate(self._open.values()):
             actor = world.peek(workload)
             if not isinstance(actor, BarePodActor) and (actor.pods or isinstance(actor, CronJobActor)):
@@ -107,8 +108,10 @@ class Rehearsal:
             yield from self._play(occasions.drain(world, node), chance=400)
             if progress:
                 progress(len(self._open) + node + 1, total)
-        for occasion in occasions.zone_losses(world) if Trigger.ZONE_LOSS in triggers else ():
+        for done, occasion in enumerate(losses, 2):
             yield from self._play(occasion, chance=400)
+            if progress:
+                progress(len(self._open) * done + len(movers), total)
 
     def _own_triggers(self, actor: Actor, bounds: Bounds, triggers: Collection[Trigger]) -> Iterator[Shortage]:
         workload, trusts = actor.workload, self._use_bounds
@@ -120,7 +123,8 @@ class Rehearsal:
                         yield from self._play(occasion, 0 if trusts and bounds.is_undisturbed else 400)
         if Trigger.ROLLOUT in triggers:
             if actor.rolls_out and not (trusts and bounds.rollout_is_safe()):
-                yield from self._play(occasions.rollout(workload), 0 if trusts and bounds.rollout_is_foregone else 1500)
+                ends_alike = trusts and (bounds.rollout_is_foregone or bounds.any_domain_will_do)
+                yield from self._play(occasions.rollout(workload), 0 if ends_alike else 1500)
             elif workload.obj is None or (workload.managed_by and workload.ref.kind == "ReplicaSet"):
                 self.skipped.append((workload, Trigger.ROLLOUT, "its controller's way of rolling out is not modelled"))
         autoscaler = workload.horizontal_autoscaler
@@ -128,7 +132,8 @@ class Rehearsal:
             replicas = autoscaler.spec.max_replicas
             if not (trusts and bounds.scale_is_safe(replicas)):
                 is_foregone = trusts and bounds.is_foregone
-                yield from self._play(occasions.scale(workload, replicas, is_foregone), 0 if is_foregone else 1500)
+                ends_alike = is_foregone or (trusts and bounds.any_domain_will_do)
+                yield from self._play(occasions.scale(workload, replicas, is_foregone), 0 if ends_alike else 1500)
 
     def _play(self, occasion: Occasion, chance: int) -> Iterator[Shortage]:
         """The likeliest course and then, within a budget of `chance` moves, the others that may well happen."""

@@ -118,6 +118,13 @@ class Room:
         is_confined = domain < skew.topology.size and by_domain[domain] == by_domain.sum()
         return bool(is_confined and skew.counts[domain] - skew.least <= skew.spread.max_skew)
 
+    def has_a_domain_for_each(self, nodes: list[int]) -> bool:
+        """Whether it takes one pod a domain and no more, and these nodes lie in different domains that have a slot."""
+        if self.is_intricate or self.skews or self._is_alone or self.attaches or len(self.one_per) != 1:
+            return False
+        by_domain, held = self.one_per[0].sum(self.slots), self.one_per[0].ids[nodes]
+        return not by_domain[-1] and len(set(held.tolist())) == len(nodes) and bool(by_domain[held].all())
+
     def at_least(self, slots: Counts, leaving: Counts | None = None) -> int:
         """How many are placed whichever nodes are picked, though `leaving` of its like go from each node meanwhile."""
         wide = [skew for skew in self.skews if len(self.skews) == 1 or not skew.topology.is_per_node]
