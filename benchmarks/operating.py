@@ -61,7 +61,8 @@ class _Bench:
         time.sleep(_IDLE_SECONDS)
         ours = (usage.cpu_seconds(operator) - before[0]) / _IDLE_SECONDS
         theirs = (usage.cpu_seconds(api_server) - before[1]) / _IDLE_SECONDS
-        measured = f"{ours:.1%} of a core, {usage.megabytes(operator):,.0f} MB"
+        self._idle_megabytes = usage.megabytes(operator)
+        measured = f"{ours:.1%} of a core, {self._idle_megabytes:,.0f} MB"
         yield Figure("operator: idle", measured, f"kube-apiserver: {theirs:.1%}", "under 5%", ours < 0.05)
         yield self._admission("at rest", [self._review() for _ in _at_most(_REVIEWS_AT_REST)])
         yield self._delay("at rest", [self._change_to_report() for _ in _at_most(_CHANGES_AT_REST)])
@@ -75,11 +76,10 @@ class _Bench:
             memory = [usage.megabytes(pid) for _ in _ticks(churn, _SAMPLE_SECONDS)]
         cores = (usage.cpu_seconds(pid) - cpu) / seconds
         when = f"through {seconds / 60:.0f} min of {churn.rate:.0f} pod changes a second"
-        parts = [memory[len(memory) * n // 5 : len(memory) * (n + 1) // 5 + 1] for n in range(5)]
-        fifths, floors = [median(part) for part in parts], [min(part) for part in parts]
+        fifths = [median(memory[len(memory) * n // 5 : len(memory) * (n + 1) // 5 + 1]) for n in range(5)]
         yield Figure(
             f"operator: memory of all processes {when}",
-            f"peak {max(memory):,.0f} MB; by fifths, median {_listed(fifths)} MB, lowest {_listed(floors)} MB; "
+            f"peak {max(memory):,.0f} MB; by fifths {', '.join(f'{m:,.0f}' for m in fifths)} MB; "
             f"{cores:.0%} of a core, answers to admission apart",
             f"kube-apiserver: {usage.megabytes(self._plane.api_server.pid):,.0f} MB",
             "under 1 GB, and the last fifth within 5% of the second",
@@ -87,6 +87,9 @@ class _Bench:
         )
         yield self._admission(when, reviews.result())
         yield self._delay(when, delays.result())
+        time.sleep(_IDLE_SECONDS)  # The pages that a busy audit copies from its responder would hide a leak.
+        rested = median(usage.megabytes(pid) for _ in _seconds(_IDLE_SECONDS))
+        yield Figure("operator: memory afterwards", f"{rested:,.0f} MB", f"idle before: {self._idle_megabytes:,.0f} MB")
 
     def _install(self, port: int) -> None:
         for obj in yaml.safe_load_all(self._plane.kubectl("kustomize", MANIFESTS / "admission")):
@@ -166,8 +169,10 @@ def _ticks(churn: Churn, seconds: float) -> Iterator[None]:
         time.sleep(seconds)
 
 
-def _listed(values: Sequence[float]) -> str:
-    return ", ".join(f"{value:,.0f}" for value in values)
+def _seconds(count: int) -> Iterator[None]:
+    for _ in range(count):
+        yield
+        time.sleep(1)
 
 
 def _p99(values: Sequence[float]) -> float:

@@ -35,8 +35,12 @@ def outward(workloads: Workloads) -> dict[str, list[Workload]]:
     """By namespace, those that can have relations in another."""
 
     def looks_out(workload: Workload) -> bool:
-        shapes, namespace = shapes_of(workload, workloads.snapshot), workload.ref.namespace
-        return any(s.demands.ports or any(pods.leaves(namespace) for pods in selectors_of(s)) for s in shapes)
+        if outward not in workload.derived:
+            shapes, namespace = shapes_of(workload, workloads.snapshot), workload.ref.namespace
+            workload.derived[outward] = any(
+                s.demands.ports or any(pods.leaves(namespace) for pods in selectors_of(s)) for s in shapes
+            )
+        return bool(workload.derived[outward])
 
     return workloads.those(outward, looks_out)
 

@@ -57,7 +57,7 @@ class Pod(Struct, frozen=True, cache_hash=True, gc=False):
     @property
     def is_live(self) -> bool:
         """Whether the API server has admitted it, as opposed to its being a manifest."""
-        return bool(self.uid or self.phase or self.owner)
+        return bool(self.phase or self.owner or self.uid)  # The uid last: after a fork, a read copies its page.
 
     @property
     def is_static(self) -> bool:
