@@ -42,8 +42,10 @@ def main() -> None:
     options = parser.parse_args()
     if unknown := [row for row in options.rows if row not in _ROWS]:
         parser.error(f"there is no row {unknown[0]}: choose among {', '.join(_ROWS)}")
-    if options.nodes < _FEWEST_NODES or options.soak_minutes <= 0:
-        parser.error(f"--nodes must be at least {_FEWEST_NODES}, and --soak-minutes above 0")
+    if options.nodes < _FEWEST_NODES:
+        parser.error(f"--nodes must be at least {_FEWEST_NODES}")
+    if options.soak_minutes <= 0:
+        parser.error("--soak-minutes must be above 0")
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}", flush=True)
     try:
         for row in [row for row in _ROWS if row in (options.rows or _ROWS)]:

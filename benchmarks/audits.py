@@ -14,9 +14,10 @@ _ALL_TRIGGERS = ("--triggers", "all")
 def default_triggers(recipe: Recipe) -> Iterator[Figure]:
     audit, parsing = medians(3, partial(audit_cost, recipe), partial(parsing_cost, recipe))
     ratio = audit.cpu / parsing.cpu
-    measured = f"{audit}: {ratio:.2f} times the baseline's time"
-    is_met = ratio <= 0.5 and audit.megabytes < 600
-    yield Figure(f"audit, {size_of(recipe)}", measured, f"json.load: {parsing}", "0.5 times, under 600 MB", is_met)
+    what, measured = f"audit, {size_of(recipe)}", f"{audit}: {ratio:.2f} times the baseline's time"
+    yield Figure(what, measured, f"json.load: {parsing}", "at most 0.5 times", ratio <= 0.5)
+    memory, theirs = f"{audit.megabytes:,.0f} MB", f"json.load: {parsing.megabytes:,.0f} MB"
+    yield Figure(f"{what}: memory", memory, theirs, "under 600 MB", audit.megabytes < 600)
 
 
 def all_triggers(recipe: Recipe) -> Iterator[Figure]:
@@ -25,7 +26,8 @@ def all_triggers(recipe: Recipe) -> Iterator[Figure]:
         cost = audit_cost(replace(recipe, fullness=fullness), *_ALL_TRIGGERS)
         ratio = cost.cpu / usual.cpu
         what = f"audit --triggers all, {recipe.nodes:,} nodes, {fullness:.0%} full"
-        yield Figure(what, f"{cost}: {ratio:.1f} times", f"default triggers: {usual}", f"{most} times", ratio <= most)
+        target = f"at most {most} times"
+        yield Figure(what, f"{cost}: {ratio:.1f} times", f"default triggers: {usual}", target, ratio <= most)
 
 
 def growth(recipe: Recipe) -> Iterator[Figure]:
@@ -33,8 +35,8 @@ def growth(recipe: Recipe) -> Iterator[Figure]:
     small, large = audit_cost(tenth), audit_cost(recipe)
     time, memory = large.cpu / small.cpu, large.megabytes / small.megabytes
     measured = f"{large}: {time:.1f} times the time, {memory:.1f} times the memory"
-    what = f"ten times the cluster: {recipe.form}, {recipe.nodes:,} nodes"
-    yield Figure(what, measured, f"{tenth.nodes:,} nodes: {small}", "12 times", max(time, memory) <= 12)
+    what = f"growth to ten times the cluster: {recipe.form}, {recipe.nodes:,} nodes"
+    yield Figure(what, measured, f"{tenth.nodes:,} nodes: {small}", "at most 12 times", max(time, memory) <= 12)
 
 
 def start_up(recipe: Recipe) -> Iterator[Figure]:

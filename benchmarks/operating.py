@@ -44,7 +44,7 @@ class _Bench:
     def start(self) -> Iterator[Figure]:
         port = free_port()
         self._install(port)
-        started = time.monotonic()
+        started, api_cpu = time.monotonic(), usage.cpu_seconds(self._plane.api_server.pid)
         kubeconfig = self._plane.service_account_kubeconfig(NAMESPACE, "schedaudit")
         self._replica = Replica(self._plane, kubeconfig, f"--admission-address=127.0.0.1:{port}")
         self._replica.wait_until_ready(PATIENCE_SECONDS)
@@ -52,7 +52,8 @@ class _Bench:
             self._wait_for_report(planted.namespace, planted.victim, planted.rule)
         cpu = usage.cpu_seconds(self._replica.process.pid)
         what = f"operator, {len(self._plan.machines):,} nodes: from its start to the planted conflicts' reports"
-        yield Figure(what, f"{time.monotonic() - started:.0f} s wall, {cpu:.0f} s CPU")
+        theirs = f"kube-apiserver meanwhile: {usage.cpu_seconds(self._plane.api_server.pid) - api_cpu:.0f} s CPU"
+        yield Figure(what, f"{time.monotonic() - started:.0f} s wall, {cpu:.0f} s CPU", theirs)
 
     def at_rest(self) -> Iterator[Figure]:
         time.sleep(_IDLE_SECONDS / 2)  # The first reports are still being written.
@@ -75,12 +76,12 @@ class _Bench:
             delays = pool.submit(lambda: [self._change_to_report() for _ in _ticks(churn, 20)])
             memory = [usage.megabytes(pid) for _ in _ticks(churn, _SAMPLE_SECONDS)]
         cores = (usage.cpu_seconds(pid) - cpu) / seconds
-        when = f"through {seconds / 60:.0f} min of {churn.rate:.0f} pod changes a second"
+        when = f"through {seconds / 60:g} min of {churn.rate:.0f} pod changes a second"
         fifths = [median(memory[len(memory) * n // 5 : len(memory) * (n + 1) // 5 + 1]) for n in range(5)]
         yield Figure(
             f"operator: memory of all processes {when}",
             f"peak {max(memory):,.0f} MB; by fifths {', '.join(f'{m:,.0f}' for m in fifths)} MB; "
-            f"{cores:.0%} of a core, answers to admission apart",
+            f"{cores:.0%} of a core, not counting reviews",
             f"kube-apiserver: {usage.megabytes(self._plane.api_server.pid):,.0f} MB",
             "under 1 GB, and the last fifth within 5% of the second",
             max(memory) < 1000 and fifths[4] <= 1.05 * fifths[1],
@@ -117,9 +118,8 @@ class _Bench:
         }
         if not sum(outcomes.values()):
             raise WrongResult("the API server did not reach the webhook")
-        measured = (
-            f"{_percentiles(seconds)}; {outcomes['unchecked']:.0f} of {sum(outcomes.values()):.0f} unchecked so far"
-        )
+        unchecked = f"since the start, {outcomes['unchecked']:.0f} of {sum(outcomes.values()):.0f} went unchecked"
+        measured = f"{_percentiles(seconds)}; {unchecked}"
         baseline = f"without the webhook, at rest: {_percentiles(self._without_webhook)}"
         is_met = _p99(seconds) < 0.2 and not outcomes["unchecked"]
         return Figure(f"admission, through the API server, {when}", measured, baseline, "p99 under 200 ms", is_met)
@@ -141,7 +141,7 @@ class _Bench:
 
     def _delay(self, when: str, seconds: list[float]) -> Figure:
         total, count = (self._replica.metric(f"schedaudit_audit_duration_seconds_{part}") for part in ("sum", "count"))
-        measured = f"median {median(seconds):.1f} s, longest {max(seconds):.1f} s of {len(seconds)}"
+        measured = f"median {median(seconds):.1f} s, longest {max(seconds):.1f} s ({len(seconds)} changes)"
         baseline = f"one audit, mean of {count:.0f} so far: {total / count:.1f} s"
         return Figure(f"operator: a change to its report, {when}", measured, baseline, "under 5 s", max(seconds) < 5)
 
@@ -180,4 +180,4 @@ def _p99(values: Sequence[float]) -> float:
 
 
 def _percentiles(seconds: Sequence[float]) -> str:
-    return f"median {median(seconds) * 1000:,.0f} ms, p99 {_p99(seconds) * 1000:,.0f} ms of {len(seconds)}"
+    return f"median {median(seconds) * 1000:,.0f} ms, p99 {_p99(seconds) * 1000:,.0f} ms ({len(seconds)} requests)"

@@ -7,8 +7,15 @@ from benchmarks.generator.recipe import Form, Recipe
 
 parser = argparse.ArgumentParser(prog="python -m benchmarks.generator", description=__doc__)
 parser.add_argument("--nodes", type=int, default=Recipe.nodes, help="at least 3; each brings 30 pods")
-parser.add_argument("--fullness", type=float, default=Recipe.fullness, help="the share of CPU that is requested")
-parser.add_argument("--form", type=Form, choices=list(Form), default=Recipe.form)
+parser.add_argument(
+    "--fullness", type=float, default=Recipe.fullness, help="the share of CPU that is requested (default: %(default)s)"
+)
+parser.add_argument("--form", choices=[form.value for form in Form], default=Recipe.form)
 parser.add_argument("--seed", type=int, default=Recipe.seed)
 parser.add_argument("--small-pods", dest="padded", action="store_false", help="leave out what has no bearing")
-print(dump_of(Recipe(**vars(parser.parse_args()))).path)
+options = parser.parse_args()
+if options.nodes < 3:
+    parser.error("--nodes must be at least 3, one for each zone")
+if not 0 < options.fullness <= 1:
+    parser.error("--fullness must be above 0 and at most 1")
+print(dump_of(Recipe(**vars(options) | {"form": Form(options.form)})).path)
