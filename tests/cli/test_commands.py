@@ -199,9 +199,11 @@ def test_a_terminal_gets_color_unless_told_otherwise(environment, colored):
     assert (b"Blocking" in shown, b"\x1b[1;31m" in shown) == (True, colored)
 
 
-def test_a_long_run_shows_a_bar_on_a_terminal():
-    script = "import time, schedaudit.cli.progress as p\nwith p.Progress('Auditing') as bar: bar(1, 4); time.sleep(2)"
-    assert b"25%" in on_a_terminal(sys.executable, "-c", script)
+@pytest.mark.parametrize(("done", "shown"), [(1, b"25%"), (4, b"Fixing")])
+def test_a_long_run_shows_a_bar_on_a_terminal_that_is_never_full(done, shown):
+    work = f"with p.Progress('Auditing', 'Fixing') as bar: bar({done}, 4); time.sleep(2)"
+    screen = on_a_terminal(sys.executable, "-c", f"import time, schedaudit.cli.progress as p\n{work}")
+    assert (shown in screen, b"100%" in screen) == (True, False)
 
 
 def test_an_audit_of_files_loads_neither_kopf_nor_the_client():

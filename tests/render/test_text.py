@@ -73,6 +73,7 @@ def test_one_cause_is_said_once_with_all_its_victims():
     text = audit_text(result(*(finding(f"victim-{n}") for n in range(500))), Screen())
     assert text.count("Culprits") == 1
     assert "The same cause has 499 more victims" in text
+    assert text.count("for the first victim alone") == 1
     assert set(re.findall(r"victim-(\d+)", text)) == {str(n) for n in range(500)}
 
 
@@ -93,11 +94,11 @@ def test_it_is_said_where_no_fix_verifies():
         ({"certain": False}, "Is 2 pods short now (not certain)"),
         (
             {"verdict": "Latent", "triggers": ["restart", "rollout"]},
-            "Would be 2 pods short on a restart or on a rollout",
+            "Would be 2 pods short on a restart, and short too on a rollout",
         ),
         (
             {"verdict": "Latent", "triggers": ["rollout", "drain"], "occasion": "it is rolled out"},
-            "Would be 2 pods short when it is rolled out, or on a drain",
+            "Would be 2 pods short when it is rolled out, and short too on a drain",
         ),
         (
             {

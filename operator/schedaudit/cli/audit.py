@@ -28,7 +28,7 @@ def audit(
 
     spec = read_spec(policy, scheduler_config, triggers, no_fixes)
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
-    with Progress("Auditing") as progress:
+    with Progress("Auditing", "Confirming findings and trying fixes") as progress:
         result = library.audit(
             snapshot, policy=spec, namespace=None if all_namespaces else namespace, progress=progress
         )

@@ -12,8 +12,9 @@ _PATIENCE_SECONDS = 1.0
 class Progress:
     """Shows nothing, and does not load Rich, unless the work lasts. Call it with how much is done, of how much."""
 
-    def __init__(self, activity: str) -> None:
+    def __init__(self, activity: str, afterwards: str = "Finishing") -> None:
         self._activity = activity
+        self._afterwards = afterwards
         self._state: tuple[int, int | None] = (0, None)
         self._finished = threading.Event()
         self._thread = threading.Thread(target=self._show, daemon=True)
@@ -41,6 +42,10 @@ class Progress:
             task = bar.add_task(self._activity, total=None)
             while True:
                 done, total = self._state
-                bar.update(task, completed=done, total=total, refresh=True)
+                if done == total:  # What follows has no measure, and a full bar would look like a hang.
+                    bar.remove_task(task)
+                    task, self._state = bar.add_task(self._afterwards, total=None), (0, None)
+                else:
+                    bar.update(task, completed=done, total=total, refresh=True)
                 if self._finished.wait(0.2):
                     return

@@ -104,8 +104,9 @@ class Rehearsal:
                     at_risk.update(node for node in nodes if movers[node] > tolerance)
             if progress:
                 progress(done + 1, total)
-        for node in sorted(at_risk):
-            yield from self._play(occasions.drain(world, node), chance=400)
+        for node in range(len(movers)):
+            if node in at_risk:
+                yield from self._play(occasions.drain(world, node), chance=400)
             if progress:
                 progress(len(self._open) + node + 1, total)
         for done, occasion in enumerate(losses, 2):

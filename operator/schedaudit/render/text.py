@@ -26,6 +26,8 @@ def audit_text(result: AuditResult, screen: Screen, *, verbose: bool = False) ->
     for group in groups[:in_full]:
         _finding(screen, group[0], verbose, shown)
         _fellow_victims(screen, group)
+        if group[1:]:
+            screen.prose("The figures and advice above are for the first victim alone. -o json has them all.", 4, "dim")
         screen.gap()
     if rest := groups[in_full:]:
         screen.line((f"{count(len(rest), 'more cause')}, in brief (--verbose shows them in full)", "bold"))

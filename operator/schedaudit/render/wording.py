@@ -52,10 +52,11 @@ def shortage(finding: Finding) -> str:
     short = f"{count(finding.missing_pods, 'pod')} short" if finding.missing_pods else "short"
     if finding.verdict is Verdict.BLOCKING:
         return f"Is {short} now" + ("" if finding.certain else " (not certain)")
+    # The occasion and the number of pods are those of the first trigger.
     times = [_WHEN[trigger] for trigger in finding.triggers]
-    # The occasion is an instance of the first trigger.
-    when = ", or ".join([f"when {finding.occasion}", *times[1:]]) if finding.occasion else " or ".join(times)
-    return f"{'Would' if finding.certain else 'May'} be {short} {when}"
+    when = f"when {finding.occasion}" if finding.occasion else "".join(times[:1])
+    also = f", and short too {' or '.join(times[1:])}" if times[1:] else ""
+    return f"{'Would' if finding.certain else 'May'} be {short} {when}{also}"
 
 
 def deed(culprit: Culprit) -> str:

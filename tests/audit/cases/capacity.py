@@ -68,6 +68,13 @@ CASES = [
         "web requests 5 cpu, and the largest node that it may use has 4",
         {"web": CPU},
     ),
+    Fires(
+        "request-too-large",
+        [node("n1"), node("n2", cpu=8, taints=["infra:NoSchedule"]), deployment("web", cpu=9)],
+        "Blocking on now",
+        "web requests 9 cpu, and the largest node that it may use has 4",
+        {"web": CPU},
+    ),
     Spares("request-too-large", "exactly a node", [nodes(2), deployment("web", cpu=4)]),
     Fires(
         "fragmentation",

@@ -9,11 +9,11 @@ from schedaudit.scheduler.filters.base import Cause
 
 
 def _oversized(diagnosis: Diagnosis) -> list[tuple[str, int, int]]:
-    """Each resource that some selected node has too little of even when empty: the request, and the most on offer."""
-    found = []
+    """Each resource that some usable node has too little of even when empty: the request, and the most on offer."""
+    found, nodes = [], diagnosis.usable if diagnosis.usable.any() else diagnosis.aimed
     for refusal in diagnosis.refusals(Cause.ROOM):
         resource, amount = refusal.subject
-        offered = diagnosis.nodes.allocatable(resource)[diagnosis.aimed]
+        offered = diagnosis.nodes.allocatable(resource)[nodes]
         if (offered < amount).any():
             found.append((resource, amount, int(offered.max())))
     return sorted(found, key=lambda entry: entry[2] / entry[1])
