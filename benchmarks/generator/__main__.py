@@ -18,4 +18,4 @@ if options.nodes < 3:
     parser.error("--nodes must be at least 3, one for each zone")
 if not 0 < options.fullness <= 1:
     parser.error("--fullness must be above 0 and at most 1")
-print(dump_of(Recipe(**vars(options) | {"form": Form(options.form)})).path)
+print(dump_of(Recipe(options.nodes, options.fullness, Form(options.form), options.seed, options.padded)).path)
