@@ -224,8 +224,7 @@ class Workloads:
         return self._namespace(ref.namespace).workloads.get(ref)
 
     def of(self, pod: Pod) -> Workload | None:
-        name = pod.shape.namespace
-        return (self._namespaces.get(name) or self._namespace(name)).find(pod)
+        return self._namespace(pod.namespace).find(pod)
 
     def in_namespace(self, name: str) -> list[Workload]:
         """Those that are meant to run: not history, not being deleted, and not the kubelet's own."""

@@ -120,7 +120,7 @@ class DeploymentActor(Actor):
     def _shrink_old(self, unavailable: int) -> bool:
         must_stay = self.wanted - unavailable
         budget = sum(revision.target for revision in self._old) + self._available(self._new) - must_stay
-        if budget <= 0 or not self._old:
+        if budget <= 0:
             return False
         changed = False
         for revision in self._old:  # Replicas that are not available go first, at no cost.
