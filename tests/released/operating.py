@@ -1,0 +1,58 @@
+"""Drives the parts of the operator that write, with no control plane."""
+
+import asyncio
+from datetime import UTC, datetime
+from functools import cache
+
+import schedaudit
+from schedaudit.api.policy import PolicySpec
+from schedaudit.controller.alerts.dispatcher import Dispatcher
+from schedaudit.controller.alerts.situation import Situation
+from schedaudit.controller.messages import Policy
+from schedaudit.controller.outcome import summarise
+from schedaudit.controller.rate import Allowance
+from schedaudit.controller.report_index import ReportIndex
+from schedaudit.controller.report_writer import ReportWriter
+from tests.released.kit import HERE, Client, read, receiver
+
+NOW = datetime(2026, 1, 5, 12, tzinfo=UTC)
+NAME, UID = "default", "6f1d3c52-8a47-4b0e-9c35-2e7b5d90a1f4"
+
+
+def policy():
+    return Policy(NAME, UID, 1, PolicySpec.model_validate(read("inputs/policy.yaml")))
+
+
+@cache
+def audited():
+    """The findings of the stored cluster, and the operator's summary of them."""
+    snapshot, spec = schedaudit.load(HERE / "stored/snapshots/conflicts.json"), policy().spec
+    result = schedaudit.audit(snapshot, policy=spec)
+    return result.findings, summarise(NAME, spec, snapshot, result, NOW, frozenset())
+
+
+def written_reports():
+    client = Client()
+    asyncio.run(ReportWriter(client, ReportIndex(), Allowance(1000, 1000)).write(policy(), audited()[1]))
+    return client.written
+
+
+def send_alerts(state, findings, now, request=""):
+    """Returns the requests that the policy's receivers get, and the state afterwards."""
+    states = [state]
+
+    async def save(state):
+        states.append(state)
+
+    async def send(url):
+        async def read_secret(name, key):
+            return url
+
+        dispatcher = Dispatcher(NAME, state, read_secret=read_secret, save=save)
+        await dispatcher.tick(policy().spec.alerts, Situation("prod", findings, {}, 7, 8, request=request), now)
+        await dispatcher.drain()
+        assert not dispatcher.failures()
+
+    with receiver() as (url, requests):
+        asyncio.run(send(url))
+    return requests, states[-1]
