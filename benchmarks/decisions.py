@@ -15,13 +15,13 @@ from benchmarks.generator.parts import Json, Plan
 from benchmarks.generator.plan import plan_of
 from benchmarks.generator.recipe import Recipe
 from benchmarks.loading import PATIENCE_SECONDS, as_new, plane_holding
-from schedaudit.cluster.decode import Decoder
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.snapshot import Snapshot
-from schedaudit.scheduler.feasibility import Feasibility
-from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.profiles import Profiles
-from schedaudit.scheduler.ranking import Ranking
+from schedaudit.scheduler.scoring import Ranking
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.snapshot.decode import Decoder
+from schedaudit.snapshot.snapshot import Snapshot
 from testbed import ControlPlane, wait_until
 
 _WORKLOADS = 100

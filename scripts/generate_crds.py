@@ -10,7 +10,7 @@ import yaml
 from schedaudit.api.crd import policy_crd, report_crd
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import PolicyStatus
-from schedaudit.audit.rules import RULES
+from schedaudit.rules import RULES
 
 ROOT = Path(__file__).parent.parent
 VALUES_SCHEMA = ROOT / "manifests" / "chart" / "values.schema.json"

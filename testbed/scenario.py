@@ -12,7 +12,7 @@ from testbed.nodes import node
 from testbed.plane import ControlPlane
 from testbed.waiting import wait_until
 
-RECORDINGS = Path(__file__).parent.parent / "tests" / "recordings"
+RECORDINGS = Path(__file__).with_name("recordings")
 
 
 @dataclass(frozen=True)

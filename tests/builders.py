@@ -11,12 +11,12 @@ import json
 from datetime import UTC, datetime, timedelta
 
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit.run import audit
-from schedaudit.cluster.decode import Decoder
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.podspec import PREFERRED, REQUIRED
-from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.engine.audit import audit
+from schedaudit.snapshot.decode import Decoder
+from schedaudit.snapshot.snapshot import Snapshot
 from testbed import nodes as kubelet
 
 NOW = datetime(2030, 1, 1, 12, tzinfo=UTC)

@@ -6,23 +6,14 @@ for finding in schedaudit.audit(snapshot).findings:
 """
 
 from importlib import import_module
-from types import ModuleType
 from typing import TYPE_CHECKING, Any
 
 __all__ = ["SourceError", "audit", "explain", "load"]
 
 if TYPE_CHECKING:
+    from schedaudit.errors import SourceError
     from schedaudit.library import audit, explain, load
-    from schedaudit.sources.errors import SourceError
 else:
-
-    class _CallablePackage(ModuleType):
-        """`schedaudit.audit` names both a function and a subpackage, so one object is both, whatever is imported."""
-
-        def __call__(self, *args: Any, **kwargs: Any) -> Any:
-            return import_module("schedaudit.library").audit(*args, **kwargs)
-
-    import_module("schedaudit.audit").__class__ = _CallablePackage
 
     def __getattr__(name: str) -> Any:
         """Loads the library on first use, so that `schedaudit --help` need not."""

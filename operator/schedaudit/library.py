@@ -9,18 +9,18 @@ from fnmatch import fnmatchcase
 from schedaudit.api.explanation import ExplainResult
 from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit import run
-from schedaudit.audit.check import InvalidChangeError
-from schedaudit.audit.explain import NotFoundError
-from schedaudit.audit.explain import explain as explain_subject
-from schedaudit.audit.scope import UnknownRuleError
-from schedaudit.cluster.snapshot import Snapshot
-from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.api.trigger import Trigger
+from schedaudit.engine.audit import audit as audit_snapshot
+from schedaudit.engine.check import InvalidChangeError
+from schedaudit.engine.evaluation.selection import UnknownRuleError
+from schedaudit.engine.explain import NotFoundError
+from schedaudit.engine.explain import explain as explain_subject
+from schedaudit.errors import SourceError
 from schedaudit.scheduler.profiles import ConfigurationError
-from schedaudit.sources.errors import SourceError
+from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.sources.files import read_files
 from schedaudit.sources.policy import read_policy
-from schedaudit.sources.subject import find_subject
+from schedaudit.sources.resource_name import find_subject
 
 FilePath = str | os.PathLike[str]
 
@@ -50,7 +50,9 @@ def audit(
 ) -> AuditResult:
     """Judges every workload, or those of one namespace. `triggers` replaces the policy's."""
     with user_errors():
-        return run.audit(snapshot, resolve_policy(policy, triggers, namespace), datetime.now(UTC), progress=progress)
+        return audit_snapshot(
+            snapshot, resolve_policy(policy, triggers, namespace), datetime.now(UTC), progress=progress
+        )
 
 
 def explain(

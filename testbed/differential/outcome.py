@@ -7,8 +7,8 @@ from datetime import datetime
 
 import msgspec
 
-from schedaudit.cluster.decode import Decoder
-from schedaudit.cluster.snapshot import Coverage, Snapshot
+from schedaudit.snapshot.decode import Decoder
+from schedaudit.snapshot.snapshot import Coverage, Snapshot
 from testbed.client import Json
 
 

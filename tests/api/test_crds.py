@@ -6,14 +6,14 @@ import pytest
 import yaml
 
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit.run import audit
-from schedaudit.controller.report_content import draft
-from schedaudit.sources.errors import SourceError
+from schedaudit.controller.common.report_content import draft
+from schedaudit.engine.audit import audit
+from schedaudit.errors import SourceError
 from schedaudit.sources.files import read_files
 from schedaudit.sources.policy import parse_policy_spec
 from scripts.generate_crds import POLICY_INTRODUCTION, ROOT, generated_files
 from testbed import RECORDINGS, ApiError
-from tests.controller.stage import policy
+from tests.controller.operator_harness import policy
 
 
 @pytest.fixture(scope="module")

@@ -9,10 +9,10 @@ from importlib.metadata import version
 
 import pytest
 
-from schedaudit.audit.rules import RULES
+from schedaudit.rules import RULES
 from testbed import RECORDINGS, Scenario
 from tests import builders as b
-from tests.sources.kit import DEPLOYMENT, INCIDENT, ITEMS, as_list, write
+from tests.sources.helpers import DEPLOYMENT, INCIDENT, ITEMS, as_list, write
 
 COMMAND = os.path.join(os.path.dirname(sys.executable), "schedaudit")
 LATENT = RECORDINGS / "cases" / "surge-rounds-to-zero" / "cluster.yaml"

@@ -12,7 +12,7 @@ import pytest
 
 from testbed import Scenario, binaries, wait_until
 from tests.docs.manual import ROOT
-from tests.sources.kit import INCIDENT
+from tests.sources.helpers import INCIDENT
 
 
 def call(*command, **options):

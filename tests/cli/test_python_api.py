@@ -9,7 +9,7 @@ import schedaudit
 from schedaudit.api.policy import PolicySpec
 from testbed import RECORDINGS
 from tests import builders as b
-from tests.sources.kit import DEPLOYMENT, INCIDENT, write
+from tests.sources.helpers import DEPLOYMENT, INCIDENT, write
 
 SMALL = RECORDINGS / "cases" / "surge-rounds-to-zero" / "cluster.yaml"
 

@@ -3,7 +3,7 @@ import time
 import pytest
 
 from testbed import ControlPlane
-from tests.controller.stage import Stage
+from tests.controller.operator_harness import Stage
 
 
 @pytest.mark.controlplane

@@ -10,8 +10,8 @@ from pathlib import Path
 import pytest
 
 from testbed import wait_until
-from tests.alerts.kit import TOKEN
-from tests.controller.stage import BLOCKED, QUICK, RESOLVED, Stage, namespace, victims
+from tests.controller.alerts.helpers import TOKEN
+from tests.controller.operator_harness import BLOCKED, QUICK, RESOLVED, Stage, namespace, victims
 
 
 @pytest.fixture(scope="module")

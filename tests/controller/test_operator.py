@@ -12,10 +12,10 @@ from pathlib import Path
 
 import pytest
 
-from schedaudit.controller.ledger_store import ALERTS_KEY, LEDGER_KEY, pack, unpack
+from schedaudit.controller.publish.notification_store import ALERTS_KEY, LEDGER_KEY, pack, unpack
 from testbed import wait_until
 from testbed.operator import NAMESPACE
-from tests.controller.stage import BLOCKED, QUICK, RESOLVED, Stage, deployment, namespace, policy, victims
+from tests.controller.operator_harness import BLOCKED, QUICK, RESOLVED, Stage, deployment, namespace, policy, victims
 
 OPERATOR = f"system:serviceaccount:{NAMESPACE}:schedaudit"
 SECOND = "schedaudit.io/policy=second"

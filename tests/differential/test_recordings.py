@@ -9,9 +9,9 @@ import ryaml
 
 from schedaudit.api.findings import Verdict
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit.explain import explain
-from schedaudit.audit.run import audit
-from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.api.trigger import Trigger
+from schedaudit.engine.audit import audit
+from schedaudit.engine.explain import explain
 from testbed import RECORDINGS
 from testbed.differential.outcome import moment_of, snapshot_of
 from testbed.differential.scheduler.compare import nonzero_scores

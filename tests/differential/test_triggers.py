@@ -2,7 +2,7 @@
 
 import pytest
 
-from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.api.trigger import Trigger
 from testbed.differential.outcome import Outcome
 from testbed.differential.triggers.compare import compare
 from testbed.differential.triggers.record import record

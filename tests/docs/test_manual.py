@@ -12,14 +12,14 @@ import pytest
 import typer.main
 import yaml
 
-from schedaudit.audit.rules import RULES
 from schedaudit.cli.main import app
 from schedaudit.render.rules import rules_markdown
+from schedaudit.rules import RULES
 from schedaudit.sources.files import read_files
 from schedaudit.sources.policy import read_policy
 from testbed import Scenario, binaries
 from tests.docs.manual import FENCED, PAGES, ROOT, blocks, commands, name_of
-from tests.sources.kit import write
+from tests.sources.helpers import write
 
 RUNS_SCHEDAUDIT = re.compile(r"(^|\| |&& )(\.venv/bin/|kubectl )?schedaudit ")
 COMMANDS = {

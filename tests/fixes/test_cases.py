@@ -9,8 +9,8 @@ import ryaml
 
 from schedaudit.api.findings import Verdict
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit.run import audit
-from schedaudit.rehearsal.trigger import DEFAULT_TRIGGERS
+from schedaudit.api.trigger import DEFAULT_TRIGGERS
+from schedaudit.engine.audit import audit
 from testbed import RECORDINGS, Scenario, wait_until
 from testbed.differential.outcome import moment_of, snapshot_of
 

@@ -6,12 +6,12 @@ import shlex
 import jsonpatch
 import pytest
 
-from schedaudit.audit import judgement, verification
-from schedaudit.audit.verification import NOT_SOUGHT
 from schedaudit.cluster.node import ZONE
-from schedaudit.cluster.snapshot import Coverage
+from schedaudit.engine.verification import verifier
+from schedaudit.engine.verification.verifier import NOT_SOUGHT
+from schedaudit.snapshot.snapshot import Coverage
 from tests import builders as b
-from tests.rehearsal.random_cluster import random_cluster
+from tests.simulation.random_cluster import random_cluster
 
 SHARED = {"tier": "core"}
 
@@ -294,7 +294,7 @@ def test_a_workload_with_no_running_pod_gets_room_for_its_next_rollout_too():
 
 
 def test_a_trial_that_takes_too_long_is_given_up_and_the_next_finding_gets_its_fix(monkeypatch):
-    monkeypatch.setattr(verification, "_LONGEST_TRIAL", 300)
+    monkeypatch.setattr(verifier, "_LONGEST_TRIAL", 300)
     crowd = b.deployment("crowd", 60, spreads=[b.spread("crowd", "kubernetes.io/hostname")], cpu="3000")
     lone = b.deployment("lone", cpu="500")
 

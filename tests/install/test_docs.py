@@ -9,7 +9,7 @@ import yaml
 from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.alerts.message import Message
 from testbed import binaries
-from tests.install.kit import MANIFESTS, ROOT
+from tests.install.helpers import MANIFESTS, ROOT
 
 
 def block(page, language, holding):

@@ -8,13 +8,13 @@ from pathlib import Path
 
 import pytest
 
-from schedaudit.controller.client import Client
+from schedaudit.controller.common.client import Client
 from schedaudit.controller.default_policy import apply_default_policy
-from schedaudit.sources.connection import Connection
-from schedaudit.sources.errors import SourceError
+from schedaudit.errors import SourceError
+from schedaudit.kube.connection import Connection
 from testbed import node
 from testbed.nodes import ZONE
-from tests.install.kit import MANIFESTS
+from tests.install.helpers import MANIFESTS
 
 
 @pytest.fixture

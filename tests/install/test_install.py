@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from testbed import node, wait_until
-from tests.install.kit import CHART, MANIFESTS, ROOT, helm
+from tests.install.helpers import CHART, MANIFESTS, ROOT, helm
 
 CRD = "auditpolicies.schedaudit.io"
 KINDS = "crds,clusterroles,clusterrolebindings,validatingwebhookconfigurations,roles,rolebindings"

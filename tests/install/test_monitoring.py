@@ -4,7 +4,7 @@ import subprocess
 import pytest
 import yaml
 
-from tests.install.kit import MANIFESTS
+from tests.install.helpers import MANIFESTS
 
 RULES = yaml.safe_load((MANIFESTS / "monitoring" / "rules.yaml").read_text())["spec"]
 DASHBOARD = json.loads((MANIFESTS / "monitoring" / "dashboard.json").read_text())

@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from schedaudit.cluster.kinds import KINDS
-from tests.install.kit import CHART, ROOT, charted, kustomized
+from tests.install.helpers import CHART, ROOT, charted, kustomized
 
 DEPLOYMENT = ("Deployment", "schedaudit")
 READING = {"get", "list", "watch"}

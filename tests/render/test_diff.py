@@ -5,8 +5,8 @@ import pytest
 import schedaudit
 from schedaudit.api.findings import Patch
 from schedaudit.render.diff import patch_diff
-from tests.render.kit import ref
-from tests.sources.kit import DEPLOYMENT, write
+from tests.render.helpers import ref
+from tests.sources.helpers import DEPLOYMENT, write
 
 POD = "/spec/template/spec"
 DOWN_TO_POD = "  spec:\n    replicas: 2\n    template:\n      spec:\n"

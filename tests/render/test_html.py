@@ -6,8 +6,8 @@ from playwright.sync_api import expect, sync_playwright
 import schedaudit
 from schedaudit.api.findings import RefusingNodes, Skipped, Waived
 from schedaudit.render.html import audit_html
-from tests.render.kit import COMMAND, culprit, finding, hostile_result, ref, result
-from tests.sources.kit import INCIDENT
+from tests.render.helpers import COMMAND, culprit, finding, hostile_result, ref, result
+from tests.sources.helpers import INCIDENT
 
 SNAPSHOT = schedaudit.load(INCIDENT)
 expect.set_options(timeout=30_000)

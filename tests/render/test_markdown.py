@@ -3,7 +3,7 @@
 from markdown_it import MarkdownIt
 
 from schedaudit.render.markdown import audit_markdown
-from tests.render.kit import COMMAND, culprit, finding, hostile_result, result
+from tests.render.helpers import COMMAND, culprit, finding, hostile_result, result
 
 
 def structure(markdown):

@@ -12,7 +12,7 @@ import pytest
 
 from schedaudit.api.findings import Location, Waived
 from schedaudit.render import sarif
-from tests.render.kit import culprit, finding, hostile_result, result
+from tests.render.helpers import culprit, finding, hostile_result, result
 
 SCHEMA = json.loads(gzip.decompress(Path(__file__).with_name("sarif-schema-2.1.0.json.gz").read_bytes()))
 

@@ -7,10 +7,10 @@ import pytest
 from schedaudit.api.explanation import ExplainResult, Explanation, NodeReason, Preemption
 from schedaudit.api.findings import CheckResult, FewestNodes, Skipped, Waived
 from schedaudit.render.explanation import explanation_text
+from schedaudit.render.phrases import closing_lines, shortage
 from schedaudit.render.terminal import Screen
 from schedaudit.render.text import audit_text
-from schedaudit.render.wording import closing_lines, shortage
-from tests.render.kit import COMMAND, TERM, culprit, finding, fix, hostile_result, ref, result
+from tests.render.helpers import COMMAND, TERM, culprit, finding, fix, hostile_result, ref, result
 
 
 def test_a_finding_says_who_through_what_and_how_to_mend_it():

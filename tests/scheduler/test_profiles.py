@@ -2,7 +2,7 @@ import pytest
 
 from schedaudit.scheduler.profiles import ConfigurationError
 from tests.builders import bound_claim, node, nodes, pod
-from tests.scheduler.kit import answer, explained
+from tests.scheduler.helpers import answer, explained
 
 HALF_FULL = [nodes(2), pod("resident", "n2", cpu=2, memory="8Gi")]
 

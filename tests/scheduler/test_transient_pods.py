@@ -3,7 +3,7 @@
 import pytest
 
 from tests.builders import changed, nodes, pod, term
-from tests.scheduler.kit import answer
+from tests.scheduler.helpers import answer
 
 
 def nominee(**spec):

@@ -4,7 +4,7 @@ import pytest
 
 from schedaudit.cluster.node import ZONE
 from tests.builders import bound_claim, changed, claim, node, nodes, pod, resource, storage_class
-from tests.scheduler.kit import answer
+from tests.scheduler.helpers import answer
 
 EBS, EBS_ZONE, DISKS = "ebs.csi.aws.com", "topology.ebs.csi.aws.com/zone", "disks.example.com"
 MIGRATED = {"storage.alpha.kubernetes.io/migrated-plugins": "kubernetes.io/aws-ebs"}

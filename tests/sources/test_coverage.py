@@ -4,7 +4,7 @@ import json
 
 import pytest
 
-from tests.sources.kit import DEPLOYMENT, ITEMS, as_list, read
+from tests.sources.helpers import DEPLOYMENT, ITEMS, as_list, read
 
 
 def only(*kinds):

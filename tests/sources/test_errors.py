@@ -6,10 +6,10 @@ import json
 import pytest
 import yaml
 
-from schedaudit.sources import limits
-from schedaudit.sources.errors import SourceError
+from schedaudit.errors import SourceError
 from schedaudit.sources.files import read_files
-from tests.sources.kit import DEPLOYMENT, INCIDENT, ITEMS, as_list, refusal
+from schedaudit.sources.parsing import limits
+from tests.sources.helpers import DEPLOYMENT, INCIDENT, ITEMS, as_list, refusal
 
 BAD_CPU = DEPLOYMENT.replace("500m", "500x")
 WEB = "Deployment default/web: spec"

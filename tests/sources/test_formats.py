@@ -8,9 +8,9 @@ from itertools import groupby
 import pytest
 import yaml
 
-from schedaudit.sources import streams
 from schedaudit.sources.files import read_files
-from tests.sources.kit import DEPLOYMENT, INCIDENT, ITEMS, as_list, contents, read, warnings, write
+from schedaudit.sources.parsing import streams
+from tests.sources.helpers import DEPLOYMENT, INCIDENT, ITEMS, as_list, contents, read, warnings, write
 
 TEXT = INCIDENT.read_text()
 EXPECTED = contents(read_files([str(INCIDENT)]))

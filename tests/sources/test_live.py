@@ -7,12 +7,12 @@ import subprocess
 import pytest
 
 from schedaudit.cluster.kinds import KINDS
-from schedaudit.sources import connection
-from schedaudit.sources.errors import SourceError
+from schedaudit.errors import SourceError
+from schedaudit.kube import connection
 from schedaudit.sources.files import read_files
 from schedaudit.sources.live import read_cluster
 from testbed import Scenario, binaries, free_port
-from tests.sources.kit import DEPLOYMENT, contents, read, write
+from tests.sources.helpers import DEPLOYMENT, contents, read, write
 
 DUMPED = ("Node", "Pod", "Deployment", "ReplicaSet", "Service")
 

@@ -2,9 +2,9 @@
 
 import pytest
 
-from schedaudit.sources.errors import SourceError
+from schedaudit.errors import SourceError
 from schedaudit.sources.policy import kind_warnings, parse_policy_spec, read_policy, read_scheduler_configuration
-from tests.sources.kit import DEPLOYMENT, write
+from tests.sources.helpers import DEPLOYMENT, write
 
 POLICY = "apiVersion: schedaudit.io/v1alpha1\nkind: AuditPolicy\nmetadata: {name: a}\nspec:\n"
 

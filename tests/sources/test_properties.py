@@ -9,14 +9,15 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedaudit.cluster.decode import DecodeError, Decoder
 from schedaudit.cluster.quantity import format_thousandths, thousandths
 from schedaudit.cluster.selectors import LabelSelector, Requirement
-from schedaudit.sources.errors import SourceError
-from schedaudit.sources.json_reader import read_json
-from schedaudit.sources.pieces import Document
-from schedaudit.sources.yaml_reader import read_yaml
-from tests.sources.kit import DEPLOYMENT, ITEMS, as_list, read
+from schedaudit.errors import SourceError
+from schedaudit.snapshot.decode import Decoder
+from schedaudit.snapshot.decode_errors import DecodeError
+from schedaudit.sources.parsing.json_stream import read_json
+from schedaudit.sources.parsing.tokens import Document
+from schedaudit.sources.parsing.yaml_stream import read_yaml
+from tests.sources.helpers import DEPLOYMENT, ITEMS, as_list, read
 
 quick = settings(derandomize=True, database=None, deadline=None, max_examples=150)
 

@@ -5,12 +5,12 @@ from pathlib import Path
 
 import pytest
 
-from schedaudit.cluster.snapshot import Coverage
-from schedaudit.sources import saved
-from schedaudit.sources.errors import SourceError
+from schedaudit.errors import SourceError
+from schedaudit.snapshot.snapshot import Coverage
+from schedaudit.sources import snapshot_file
 from schedaudit.sources.files import read_files
 from testbed import RECORDINGS
-from tests.sources.kit import DEPLOYMENT, contents, read, refusal
+from tests.sources.helpers import DEPLOYMENT, contents, read, refusal
 
 VERSION_1 = Path(__file__).with_name("snapshot-v1.json")
 COVERAGE = Coverage(
@@ -28,20 +28,20 @@ def test_every_recording_reads_back_the_same(tmp_path):
     assert recordings
     for recording in recordings:
         snapshot = read_files([str(recording)])
-        saved.save(snapshot, tmp_path / "saved.json")
+        snapshot_file.save(snapshot, tmp_path / "saved.json")
         again = read_files([str(tmp_path / "saved.json")])
         assert (contents(again), again.coverage) == (contents(snapshot), snapshot.coverage), recording
 
 
 @pytest.mark.parametrize("name", ["saved.json", "saved.json.gz"])
 def test_the_coverage_is_kept(name, tmp_path):
-    saved.save(read(tmp_path, DEPLOYMENT).with_coverage(COVERAGE), tmp_path / name)
+    snapshot_file.save(read(tmp_path, DEPLOYMENT).with_coverage(COVERAGE), tmp_path / name)
     assert read_files([str(tmp_path / name)]).coverage == COVERAGE
     assert (tmp_path / name).read_bytes().startswith(b"\x1f\x8b" if name.endswith(".gz") else b"{")
 
 
 def test_the_header_survives_sorted_keys(tmp_path):
-    text = b"".join(saved.serialize(read(tmp_path, DEPLOYMENT).with_coverage(COVERAGE)))
+    text = b"".join(snapshot_file.serialize(read(tmp_path, DEPLOYMENT).with_coverage(COVERAGE)))
     assert read(tmp_path, json.dumps(json.loads(text), sort_keys=True)).coverage == COVERAGE
 
 
@@ -52,7 +52,7 @@ def test_nothing_private_is_saved(tmp_path):
         "---\n{apiVersion: v1, kind: Secret, metadata: {name: s}, stringData: {a: hunter2}}\n"
         "---\n{apiVersion: v1, kind: ConfigMap, metadata: {name: c}, data: {status: hunter2}}\n"
     )
-    text = b"".join(saved.serialize(read(tmp_path, manifest)))
+    text = b"".join(snapshot_file.serialize(read(tmp_path, manifest)))
     assert b"500m" in text
     assert b"hunter2" not in text
 
@@ -82,7 +82,7 @@ def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
         raise OSError(28, "No space left on device")
 
     snapshot = read(tmp_path, DEPLOYMENT)
-    monkeypatch.setattr(saved, "serialize", run_out_of_space)
+    monkeypatch.setattr(snapshot_file, "serialize", run_out_of_space)
     with pytest.raises(SourceError, match="No space left"):
-        saved.save(snapshot, tmp_path / "input.yaml")
+        snapshot_file.save(snapshot, tmp_path / "input.yaml")
     assert [(path.name, path.read_text()) for path in tmp_path.iterdir()] == [("input.yaml", DEPLOYMENT)]

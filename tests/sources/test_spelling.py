@@ -4,7 +4,7 @@ import pytest
 
 from schedaudit.sources.fields import OBJECTS
 from schedaudit.sources.relevance import known_kind, mistaken_kind
-from tests.sources.kit import DEPLOYMENT, warnings
+from tests.sources.helpers import DEPLOYMENT, warnings
 
 POD = "spec.template.spec"
 

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from schedaudit.sources.yaml_values import parse_exactly, yaml_to_json
+from schedaudit.sources.parsing.yaml_to_json import parse_exactly, yaml_to_json
 from testbed import binaries
 
 UNQUOTED = """

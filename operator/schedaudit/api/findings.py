@@ -7,7 +7,7 @@ from typing import Any, Literal
 from pydantic import Field
 
 from schedaudit.api.base import Model, ObjectRef
-from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.api.trigger import Trigger
 
 
 class Verdict(StrEnum):

@@ -8,8 +8,8 @@ from pydantic import Field
 from schedaudit.api.alerts import Alerts
 from schedaudit.api.base import Settings
 from schedaudit.api.selector import LabelSelector
+from schedaudit.api.trigger import DEFAULT_TRIGGERS, Trigger
 from schedaudit.api.validation import Duration, Moment, NamespacePattern, Quantity, parse_duration
-from schedaudit.rehearsal.trigger import DEFAULT_TRIGGERS, Trigger
 
 AUDIT_NOW_ANNOTATION = "schedaudit.io/audit-now"
 

@@ -22,9 +22,9 @@ def audit(
 ) -> None:
     """Find the workloads that are short of pods, or would be, and who is in their way."""
     from schedaudit import library
-    from schedaudit.cli.conclusion import conclude
     from schedaudit.cli.inputs import read_snapshot, read_spec
     from schedaudit.cli.progress import Progress
+    from schedaudit.cli.report import conclude
 
     spec = read_spec(policy, scheduler_config, triggers, no_fixes)
     snapshot = read_snapshot(files, namespace, kubeconfig, context)

@@ -6,7 +6,7 @@ import typer
 
 from schedaudit.cli import options
 from schedaudit.cli.options import Format, Threshold
-from schedaudit.sources.errors import SourceError
+from schedaudit.errors import SourceError
 
 _MOST_NODES = 5000
 
@@ -37,12 +37,12 @@ def check(
     """Report only what applying some manifests would add or worsen, and what it would mend."""
     from datetime import UTC, datetime
 
-    from schedaudit.audit import check as checks
-    from schedaudit.cli.conclusion import conclude
     from schedaudit.cli.inputs import context_namespace, read_snapshot, read_spec
     from schedaudit.cli.progress import Progress
-    from schedaudit.cluster.update import laid_over
+    from schedaudit.cli.report import conclude
+    from schedaudit.engine import check as checks
     from schedaudit.library import user_errors
+    from schedaudit.snapshot.apply import laid_over
     from schedaudit.sources.files import read_files
 
     _refuse_conflicts(changes, files or [], nodes, zones, context)

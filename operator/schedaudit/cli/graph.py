@@ -29,10 +29,10 @@ def graph(
     context: options.Context = None,
 ) -> None:
     """Export the graph of workloads, labels, terms, ports, taints and node groups."""
-    from schedaudit.audit.graph import around, build_graph
     from schedaudit.cli.inputs import read_snapshot, subject_namespace
+    from schedaudit.diagnosis.graph import around, build_graph
     from schedaudit.render.graph import graph_dot, graph_mermaid
-    from schedaudit.sources.subject import find_subject
+    from schedaudit.sources.resource_name import find_subject
 
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
     relations = build_graph(snapshot)

@@ -7,10 +7,10 @@ from schedaudit import library
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cli.output import complain
 from schedaudit.cli.progress import Progress
-from schedaudit.cluster.snapshot import Snapshot
-from schedaudit.sources.errors import SourceError
+from schedaudit.errors import SourceError
+from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.sources.policy import kind_warnings, read_scheduler_configuration
-from schedaudit.sources.subject import Ambiguous, find_subject
+from schedaudit.sources.resource_name import Ambiguous, find_subject
 
 
 def read_snapshot(
@@ -37,7 +37,7 @@ def read_spec(
 
 
 def context_namespace(kubeconfig: str | None, context: str | None) -> str:
-    from schedaudit.sources.kubeconfig import find_cluster
+    from schedaudit.kube.kubeconfig import find_cluster
 
     return find_cluster(kubeconfig, context)[1]
 

@@ -16,7 +16,7 @@ from schedaudit.cli.operator import operator
 from schedaudit.cli.output import COULD_NOT_RUN, complain, installed_version
 from schedaudit.cli.rules import rules
 from schedaudit.cli.snapshot import snapshot
-from schedaudit.sources.errors import SourceError
+from schedaudit.errors import SourceError
 
 DEBUG_VARIABLE = "SCHEDAUDIT_DEBUG"
 _COMPLETION_FLAGS = {"--install-completion", "--show-completion"}

@@ -7,7 +7,7 @@ from typing import Annotated
 import typer
 
 from schedaudit.cli.options import Context, Kubeconfig
-from schedaudit.controller.options import Address, Options
+from schedaudit.controller.common.options import Address, Options
 
 
 class LogFormat(StrEnum):

@@ -5,8 +5,8 @@ import shutil
 import sys
 from typing import TextIO
 
-from schedaudit.render.plain import inert
 from schedaudit.render.terminal import Screen
+from schedaudit.text import inert
 
 FINDINGS = 1
 COULD_NOT_RUN = 2

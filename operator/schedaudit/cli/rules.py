@@ -6,7 +6,7 @@ from typing import Annotated
 import typer
 
 from schedaudit.cli import options, output
-from schedaudit.sources.errors import SourceError
+from schedaudit.errors import SourceError
 
 
 class Format(StrEnum):
@@ -20,8 +20,8 @@ def rules(
     form: Annotated[Format, options.OUTPUT] = Format.TEXT,
 ) -> None:
     """List the rules, or describe some."""
-    from schedaudit.audit.rules import RULES
     from schedaudit.render.rules import rules_json, rules_markdown, rules_table, rules_text
+    from schedaudit.rules import RULES
 
     if unknown := [name for name in names or () if name not in RULES]:
         raise SourceError(f"there is no rule {unknown[0]!r}; choose from {', '.join(RULES)}")

@@ -19,13 +19,13 @@ def snapshot(
 ) -> None:
     """Save what bears on scheduling, for CI or a bug report: no env values, commands or unrelated annotations."""
     from schedaudit.cli.inputs import read_snapshot
-    from schedaudit.sources import saved
+    from schedaudit.sources import snapshot_file
 
     taken = read_snapshot(files, None, kubeconfig, context)
     if target and str(target) != "-":
-        saved.save(taken, target)
+        snapshot_file.save(taken, target)
     else:
-        for part in saved.serialize(taken):
+        for part in snapshot_file.serialize(taken):
             output.emit(part)
     unreadable = [f"{kind} could not be read: {reason}" for kind, reason in taken.coverage.unreadable.items()]
     for warning in (*unreadable, *taken.coverage.warnings):

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from schedaudit.cluster import autoscaling, controllers, node, policies, storage
+from schedaudit.cluster import autoscaling, namespace_objects, node, storage, workload_kinds
 from schedaudit.cluster.meta import Resource
 
 
@@ -43,23 +43,23 @@ KINDS: dict[str, Kind] = {
     kind.name: kind
     for kind in (
         _kind(node.Node, "nodes", namespaced=False),
-        _kind(policies.Namespace, "namespaces", namespaced=False),
-        _kind(controllers.Deployment, "deployments"),
-        _kind(controllers.ReplicaSet, "replicasets"),
-        _kind(controllers.StatefulSet, "statefulsets"),
-        _kind(controllers.DaemonSet, "daemonsets"),
-        _kind(controllers.Job, "jobs"),
-        _kind(controllers.CronJob, "cronjobs"),
+        _kind(namespace_objects.Namespace, "namespaces", namespaced=False),
+        _kind(workload_kinds.Deployment, "deployments"),
+        _kind(workload_kinds.ReplicaSet, "replicasets"),
+        _kind(workload_kinds.StatefulSet, "statefulsets"),
+        _kind(workload_kinds.DaemonSet, "daemonsets"),
+        _kind(workload_kinds.Job, "jobs"),
+        _kind(workload_kinds.CronJob, "cronjobs"),
         Kind("Pod", "", "v1", "pods", True, None),
-        _kind(policies.Service, "services"),
-        _kind(policies.ReplicationController, "replicationcontrollers", optional=True),
-        _kind(policies.LimitRange, "limitranges"),
-        _kind(policies.ResourceQuota, "resourcequotas"),
-        _kind(policies.PriorityClass, "priorityclasses", namespaced=False),
-        _kind(policies.RuntimeClass, "runtimeclasses", namespaced=False),
-        _kind(policies.PodDisruptionBudget, "poddisruptionbudgets"),
-        _kind(policies.NetworkPolicy, "networkpolicies"),
-        _kind(policies.Event, "events", optional=True, fields="reason=FailedCreate"),
+        _kind(namespace_objects.Service, "services"),
+        _kind(namespace_objects.ReplicationController, "replicationcontrollers", optional=True),
+        _kind(namespace_objects.LimitRange, "limitranges"),
+        _kind(namespace_objects.ResourceQuota, "resourcequotas"),
+        _kind(namespace_objects.PriorityClass, "priorityclasses", namespaced=False),
+        _kind(namespace_objects.RuntimeClass, "runtimeclasses", namespaced=False),
+        _kind(namespace_objects.PodDisruptionBudget, "poddisruptionbudgets"),
+        _kind(namespace_objects.NetworkPolicy, "networkpolicies"),
+        _kind(namespace_objects.Event, "events", optional=True, fields="reason=FailedCreate"),
         _kind(storage.PersistentVolumeClaim, "persistentvolumeclaims"),
         _kind(storage.PersistentVolume, "persistentvolumes", namespaced=False),
         _kind(storage.StorageClass, "storageclasses", namespaced=False),

@@ -2,9 +2,9 @@
 
 from msgspec import field
 
+from schedaudit.cluster.interning import shared
 from schedaudit.cluster.meta import Resource, Value, Wire
 from schedaudit.cluster.quantity import Quantities, thousandths, to_amount
-from schedaudit.cluster.sharing import shared
 from schedaudit.cluster.taints import Taint
 
 HOSTNAME = "kubernetes.io/hostname"

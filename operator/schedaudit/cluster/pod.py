@@ -5,7 +5,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from schedaudit.cluster.meta import Origin, Owner, Ref
-from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.pod_shape import Shape
 
 
 class Waiting(Struct, frozen=True, gc=False):

@@ -11,16 +11,16 @@ import kopf
 from prometheus_client import REGISTRY
 
 from schedaudit.api.crd import API_VERSION, GROUP, VERSION
-from schedaudit.controller.admission import webhook
-from schedaudit.controller.client import resource_path
-from schedaudit.controller.logs import configure_logs, mute_records_of
-from schedaudit.controller.metrics import PolicyCollector
-from schedaudit.controller.options import Options
-from schedaudit.controller.replica import Replica
-from schedaudit.controller.servers import serving
-from schedaudit.controller.watch import SILENCE_MARGIN_SECONDS
-from schedaudit.sources.connection import ApiError, Connection
-from schedaudit.sources.errors import SourceError
+from schedaudit.controller.cache.reflector import SILENCE_MARGIN_SECONDS
+from schedaudit.controller.common.client import resource_path
+from schedaudit.controller.common.logs import configure_logs, mute_records_of
+from schedaudit.controller.common.metrics import PolicyCollector
+from schedaudit.controller.common.options import Options
+from schedaudit.controller.health import serving
+from schedaudit.controller.manager import Replica
+from schedaudit.controller.webhook import handler
+from schedaudit.errors import SourceError
+from schedaudit.kube.connection import ApiError, Connection
 
 log = logging.getLogger(__name__)
 
@@ -41,7 +41,7 @@ async def _run(options: Options) -> None:
     registry, settings = kopf.OperatorRegistry(), _settings(options)
     stop = asyncio.Event()
     if options.admission_address:
-        webhook.install(options.admission_address, replica, registry, settings)
+        handler.install(options.admission_address, replica, registry, settings)
 
     @kopf.on.login(registry=registry)
     def log_in(**_: Any) -> kopf.ConnectionInfo:

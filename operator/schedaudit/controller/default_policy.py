@@ -10,8 +10,8 @@ import logging
 import yaml
 
 from schedaudit.api.crd import API_VERSION
-from schedaudit.controller.client import Client, resource_path
-from schedaudit.sources.errors import SourceError
+from schedaudit.controller.common.client import Client, resource_path
+from schedaudit.errors import SourceError
 
 log = logging.getLogger(__name__)
 

@@ -9,8 +9,8 @@ from typing import Any
 import jsonpatch
 
 from schedaudit.api.findings import Patch
-from schedaudit.cluster.encode import encode
-from schedaudit.cluster.snapshot import Snapshot
+from schedaudit.snapshot.encode import encode
+from schedaudit.snapshot.snapshot import Snapshot
 
 Line = tuple[str, str]
 """A mark (+, - or a space) and a line of YAML."""

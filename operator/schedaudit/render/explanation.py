@@ -3,10 +3,10 @@
 from collections import defaultdict
 
 from schedaudit.api.explanation import ExplainResult, Explanation, Preemption
-from schedaudit.audit.wording import count
+from schedaudit.render.phrases import name_of, some
 from schedaudit.render.terminal import Screen
 from schedaudit.render.text import write_gaps, write_nodes
-from schedaudit.render.wording import name_of, some
+from schedaudit.text import count
 
 _ROWS_SHOWN = 15
 _NAMES_SHOWN = 6

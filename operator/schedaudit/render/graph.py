@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 from typing import TYPE_CHECKING, Any
 
-from schedaudit.render.plain import inert
+from schedaudit.text import inert
 
 if TYPE_CHECKING:
     import networkx as nx

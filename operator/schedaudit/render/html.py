@@ -8,12 +8,12 @@ from string import Template
 from typing import Any
 
 from schedaudit.api.findings import AuditResult, Finding
-from schedaudit.audit.rules import RULES
-from schedaudit.cluster.snapshot import Snapshot
-from schedaudit.render import wording
-from schedaudit.render.causes import group_by_cause
+from schedaudit.render import phrases
 from schedaudit.render.diff import patch_diff
+from schedaudit.render.grouping import group_by_cause
 from schedaudit.render.rules import rule_to_wire
+from schedaudit.rules import RULES
+from schedaudit.snapshot.snapshot import Snapshot
 
 _SCRIPTS = ("elements.js", "picture.js", "detail.js", "page.js")
 
@@ -22,10 +22,10 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
     causes = {finding.id: index for index, group in enumerate(group_by_cause(result.findings)) for finding in group}
     rules = {finding.rule for finding in result.findings}
     data = {
-        "closing": wording.closing_lines(result),
+        "closing": phrases.closing_lines(result),
         "findings": [_finding(finding, snapshot) | {"cause": causes[finding.id]} for finding in result.findings],
-        "mended": [f"{wording.name_of(f.victim)} ({f.rule}, was {f.verdict})" for f in wording.mended(result)],
-        "skipped": wording.skipped_by_reason(result.skipped),
+        "mended": [f"{phrases.name_of(f.victim)} ({f.rule}, was {f.verdict})" for f in phrases.mended(result)],
+        "skipped": phrases.skipped_by_reason(result.skipped),
         "warnings": result.warnings,
         "rules": {name: rule_to_wire(name) for name in RULES if name in rules},
     }
@@ -41,14 +41,14 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
 def _finding(finding: Finding, snapshot: Snapshot) -> dict[str, Any]:
     wire = finding.to_wire()
     for fix, fix_wire in zip(finding.fixes, wire["fixes"], strict=True):
-        fix_wire["caveats"] = wording.caveats(fix) + wording.steps(fix)
+        fix_wire["caveats"] = phrases.caveats(fix) + phrases.steps(fix)
         for patch, patch_wire in zip(fix.patches, fix_wire["patches"], strict=True):
             patch_wire["diff"] = patch_diff(patch, snapshot)
             del patch_wire["patch"]
     return wire | {
-        "shortage": wording.shortage(finding),
-        "waiver": wording.waiver(finding),
-        "noFix": wording.NO_FIX if wording.lacks_fix(finding) else "",
+        "shortage": phrases.shortage(finding),
+        "waiver": phrases.waiver(finding),
+        "noFix": phrases.NO_FIX if phrases.lacks_fix(finding) else "",
     }
 
 

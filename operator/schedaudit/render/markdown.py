@@ -4,11 +4,10 @@ import re
 from collections.abc import Iterator, Sequence
 
 from schedaudit.api.findings import AuditResult, Finding, Fix
-from schedaudit.audit.wording import count
-from schedaudit.render import wording
-from schedaudit.render.causes import group_by_cause
-from schedaudit.render.plain import inert, inert_lines
-from schedaudit.render.wording import name_of
+from schedaudit.render import phrases
+from schedaudit.render.grouping import group_by_cause
+from schedaudit.render.phrases import name_of
+from schedaudit.text import count, inert, inert_lines
 
 MOST_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536.
 _NAMES_SHOWN = 30
@@ -17,7 +16,7 @@ _MARKUP = re.compile(r"[\\`*_{}\[\]<>#|~&$!@]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[
 
 
 def audit_markdown(result: AuditResult) -> str:
-    tally, *others = map(_escaped, wording.closing_lines(result))
+    tally, *others = map(_escaped, phrases.closing_lines(result))
     blocks = ["## schedaudit", f"**{tally}** {' '.join(others)}"]
     gaps = list(_gaps(result))
     room = MOST_CHARACTERS - sum(len(block) + 2 for block in (*blocks, *gaps))
@@ -61,21 +60,21 @@ def _cause(group: Sequence[Finding]) -> Iterator[str]:
     finding, *fellows = group
     change = f", {finding.change}" if finding.change else ""
     yield f"### {finding.verdict}: {_code(name_of(finding.victim))} ({_escaped(finding.rule)}{change})"
-    where = f" ({_code(wording.place(finding.location))})" if finding.location else ""
-    yield f"**{_escaped(wording.shortage(finding))}.** {_escaped(finding.summary)}{where}"
+    where = f" ({_code(phrases.place(finding.location))})" if finding.location else ""
+    yield f"**{_escaped(phrases.shortage(finding))}.** {_escaped(finding.summary)}{where}"
     if finding.waived:
-        yield _escaped(wording.waiver(finding))
+        yield _escaped(phrases.waiver(finding))
     if finding.culprits:
         yield _list([*_culprits(finding), *([f"and {finding.more_culprits} more"] if finding.more_culprits else [])])
     yield from (f"> {_escaped(quote)}" for quote in (finding.scheduler_message, finding.refusal) if quote)
     if fellows:
         names = [_code(name_of(fellow.victim)) for fellow in fellows[:_NAMES_SHOWN]]
-        listed = wording.some(names, len(fellows), _NAMES_SHOWN)
+        listed = phrases.some(names, len(fellows), _NAMES_SHOWN)
         yield f"The same cause has {count(len(fellows), 'more victim')}: {listed}"
     for number, fix in enumerate(finding.fixes, 1):
         yield from _fix(number, fix)
-    if wording.lacks_fix(finding):
-        yield wording.NO_FIX
+    if phrases.lacks_fix(finding):
+        yield phrases.NO_FIX
     notes = [f"Assumed: {text}" for text in finding.assumptions] + [f"Advice: {text}" for text in finding.advice]
     if notes:
         yield _list([_escaped(note) for note in notes])
@@ -84,28 +83,28 @@ def _cause(group: Sequence[Finding]) -> Iterator[str]:
 def _culprits(finding: Finding) -> Iterator[str]:
     for culprit in finding.culprits:
         field = f", at {_code(culprit.field)}" if culprit.field else ""
-        yield f"{_code(name_of(culprit))} {_escaped(wording.deed(culprit))}{field}"
+        yield f"{_code(name_of(culprit))} {_escaped(phrases.deed(culprit))}{field}"
 
 
 def _fix(number: int, fix: Fix) -> Iterator[str]:
     yield f"**Fix {number}:** {_escaped(fix.summary)}"
     yield f"<details{' open' if number == 1 else ''}><summary>The change</summary>"
-    if caveats := wording.caveats(fix):
+    if caveats := phrases.caveats(fix):
         yield _list([_escaped(caveat) for caveat in caveats])
     for patch in fix.patches:
         yield f"{_code(name_of(patch))}:"
         yield from (_block(name, text) for name, text in (("yaml", patch.snippet), ("sh", patch.command)) if text)
-    if steps := wording.steps(fix):
+    if steps := phrases.steps(fix):
         yield _list([_escaped(step) for step in steps])
     yield "</details>"
 
 
 def _gaps(result: AuditResult) -> Iterator[str]:
     sections = {
-        "Mended": [f"{_code(name_of(f.victim))} ({_escaped(f.rule)}, was {f.verdict})" for f in wording.mended(result)],
+        "Mended": [f"{_code(name_of(f.victim))} ({_escaped(f.rule)}, was {f.verdict})" for f in phrases.mended(result)],
         "Skipped": [
-            f"{_escaped(reason)}: {wording.some([_code(name) for name in names[:5]], len(names), 5)}"
-            for reason, names in wording.skipped_by_reason(result.skipped).items()
+            f"{_escaped(reason)}: {phrases.some([_code(name) for name in names[:5]], len(names), 5)}"
+            for reason, names in phrases.skipped_by_reason(result.skipped).items()
         ],
         "Warnings": [_escaped(warning) for warning in result.warnings],
     }

@@ -4,8 +4,8 @@ import json
 import textwrap
 from collections.abc import Sequence
 
-from schedaudit.audit.rules import RULES
 from schedaudit.render.terminal import Screen
+from schedaudit.rules import RULES
 
 _INTRODUCTION = """\
 # Rules

@@ -8,10 +8,10 @@ from urllib.parse import quote
 
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import AuditResult, Finding, Location, Verdict
-from schedaudit.audit.rules import RULES
-from schedaudit.render import wording
-from schedaudit.render.plain import inert
-from schedaudit.render.wording import name_of
+from schedaudit.render import phrases
+from schedaudit.render.phrases import name_of
+from schedaudit.rules import RULES
+from schedaudit.text import inert
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {Verdict.BLOCKING: "error", Verdict.LATENT: "warning", Verdict.POTENTIAL: "note"}
@@ -21,7 +21,7 @@ Json = dict[str, Any]
 
 def audit_sarif(result: AuditResult, version: str, changed_files: Sequence[str] = ()) -> str:
     """With `changed_files`, every result points into one of them, since a pull request shows no others."""
-    notes = [("note", line) for line in wording.closing_lines(result)]
+    notes = [("note", line) for line in phrases.closing_lines(result)]
     notes += [("warning", warning) for warning in result.warnings]
     notes += [("warning", f"Skipped {name_of(entry.subject)}: {entry.reason}") for entry in result.skipped]
     run = {
@@ -54,7 +54,7 @@ def _rule(name: str) -> Json:
 
 
 def _result(finding: Finding, changed_files: Sequence[str]) -> Json:
-    lines = [f"{finding.verdict}: {name_of(finding.victim)}. {wording.shortage(finding)}.", finding.summary]
+    lines = [f"{finding.verdict}: {name_of(finding.victim)}. {phrases.shortage(finding)}.", finding.summary]
     lines += [f"Fix {number}: {fix.summary}" for number, fix in enumerate(finding.fixes, 1)]
     result = {
         "ruleId": finding.rule,

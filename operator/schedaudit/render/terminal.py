@@ -4,7 +4,7 @@ import textwrap
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 
-from schedaudit.render.plain import inert, inert_lines
+from schedaudit.text import inert, inert_lines
 
 Span = tuple[str, str]
 """Text and its Rich style."""

@@ -4,11 +4,11 @@ from collections.abc import Sequence
 from itertools import groupby
 
 from schedaudit.api.findings import AuditResult, Finding, Fix, RefusingNodes, Skipped, Verdict
-from schedaudit.audit.wording import count
-from schedaudit.render import wording
-from schedaudit.render.causes import group_by_cause
+from schedaudit.render import phrases
+from schedaudit.render.grouping import group_by_cause
+from schedaudit.render.phrases import name_of
 from schedaudit.render.terminal import Screen
-from schedaudit.render.wording import name_of
+from schedaudit.text import count
 
 CAUSES_IN_FULL = 20
 _NAMES_SHOWN = 4
@@ -36,13 +36,13 @@ def audit_text(result: AuditResult, screen: Screen, *, verbose: bool = False) ->
             screen.prose(group[0].summary, 2)
             _fellow_victims(screen, group)
         screen.gap()
-    for finding in wording.mended(result):
+    for finding in phrases.mended(result):
         screen.line(
             ("Mended", "bold green"), (name_of(finding.victim), "bold"), (f"{finding.rule}, was {finding.verdict}", "")
         )
     screen.gap()
     write_gaps(screen, result.skipped, result.warnings, verbose)
-    tally, *others = wording.closing_lines(result)
+    tally, *others = phrases.closing_lines(result)
     screen.prose(tally, style="bold")
     for line in others:
         screen.prose(line)
@@ -51,9 +51,9 @@ def audit_text(result: AuditResult, screen: Screen, *, verbose: bool = False) ->
 
 def write_gaps(screen: Screen, skipped: Sequence[Skipped], warnings: Sequence[str], verbose: bool) -> None:
     """What was not judged, and what limits the rest."""
-    for reason, subjects in wording.skipped_by_reason(skipped).items():
+    for reason, subjects in phrases.skipped_by_reason(skipped).items():
         screen.prose(reason, lead="Skipped: ")
-        screen.prose(wording.some(subjects, len(subjects), len(subjects) if verbose else _SKIPPED_SHOWN), 2)
+        screen.prose(phrases.some(subjects, len(subjects), len(subjects) if verbose else _SKIPPED_SHOWN), 2)
     for warning in warnings:
         screen.prose(warning, lead="Warning: ", style="yellow")
     screen.gap()
@@ -63,7 +63,7 @@ def write_nodes(screen: Screen, groups: Sequence[RefusingNodes], indent: int, sa
     """Details that end in one of `said` are not repeated."""
     width = max((len(str(group.count)) for group in groups), default=0)
     for group in groups:
-        names = wording.some(group.names, group.count, _NAMES_SHOWN)
+        names = phrases.some(group.names, group.count, _NAMES_SHOWN)
         screen.prose(f"{group.reason} ({names})" if names else group.reason, indent, lead=f"{group.count:>{width}}  ")
         for detail in group.detail.split("; "):
             if detail and not detail.endswith(said):
@@ -76,17 +76,17 @@ def _headline(screen: Screen, finding: Finding) -> None:
         (name_of(finding.victim), "bold"),
         (finding.rule, ""),
         (finding.change or "", "magenta"),
-        (wording.place(finding.location) if finding.location else "", "dim"),
+        (phrases.place(finding.location) if finding.location else "", "dim"),
     )
 
 
 def _finding(screen: Screen, finding: Finding, verbose: bool, shown: Shown) -> None:
     _headline(screen, finding)
     if finding.verdict is not Verdict.POTENTIAL:
-        screen.prose(f"{wording.shortage(finding)}.", 2)
+        screen.prose(f"{phrases.shortage(finding)}.", 2)
     screen.prose(finding.summary, 2)
     if finding.waived:
-        screen.prose(wording.waiver(finding), 2, "dim")
+        screen.prose(phrases.waiver(finding), 2, "dim")
     if verbose or not (finding.waived or finding.verdict is Verdict.POTENTIAL):
         _evidence(screen, finding)
         _remedies(screen, finding, verbose, shown)
@@ -99,7 +99,7 @@ def _evidence(screen: Screen, finding: Finding) -> None:
     for field, run in groupby(finding.culprits, lambda culprit: culprit.field):
         culprits = list(run)
         for culprit in culprits:
-            screen.prose(f"{name_of(culprit)} {wording.deed(culprit)}", 4)
+            screen.prose(f"{name_of(culprit)} {phrases.deed(culprit)}", 4)
         if field:
             screen.line((f"{'each ' if culprits[1:] else ''}at {field}", "dim"), indent=6)
     if finding.more_culprits:
@@ -125,21 +125,21 @@ def _remedies(screen: Screen, finding: Finding, verbose: bool, shown: Shown) -> 
             _fix(screen, fix, f"fix {number} of {name_of(finding.victim)}", shown)
     if len(in_full) < len(finding.fixes):
         screen.prose("--verbose shows the patches of every fix.", 2, "dim")
-    if wording.lacks_fix(finding):
-        screen.prose(wording.NO_FIX, 2)
+    if phrases.lacks_fix(finding):
+        screen.prose(phrases.NO_FIX, 2)
     for advice in finding.advice:
         screen.prose(advice, 2, lead="Advice: ")
 
 
 def _fix(screen: Screen, fix: Fix, title: str, shown: Shown) -> None:
-    for caveat in wording.caveats(fix):
+    for caveat in phrases.caveats(fix):
         screen.prose(caveat, 4)
     first = shown.setdefault(frozenset(patch.model_dump_json() for patch in fix.patches), title)
     if first == title:
         _patches(screen, fix)
     else:
         screen.prose(f"The same patches as in {first}, above.", 4)
-    for step in wording.steps(fix):
+    for step in phrases.steps(fix):
         screen.prose(step, 4)
     screen.gap()
 

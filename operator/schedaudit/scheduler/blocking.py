@@ -2,10 +2,10 @@
 
 from collections.abc import Iterable, Iterator
 
-from schedaudit.cluster.shape import Shape
+from schedaudit.cluster.pod_shape import Shape
 from schedaudit.scheduler.filters.base import Cause, Refusal
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.pod_index import PORT, REPELS, VOLUMES
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.pod_index import PORT, REPELS, VOLUMES
 
 LASTING = (
     Cause.CORDON,

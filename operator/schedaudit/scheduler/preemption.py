@@ -6,16 +6,16 @@ from functools import partial
 
 import numpy as np
 
+from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.policies import PodDisruptionBudget
-from schedaudit.cluster.shape import Shape
-from schedaudit.cluster.snapshot import Scope
+from schedaudit.cluster.pod_shape import Shape
 from schedaudit.scheduler.blocking import shapes_behind
-from schedaudit.scheduler.feasibility import Feasibility
+from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.probe import Probe
-from schedaudit.scheduler.topology import Mask
+from schedaudit.scheduler.preemption_check import Probe
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Mask
+from schedaudit.snapshot.snapshot import Scope
 
 _NOT_STARTED = "~"  # Sorts after every time, as upstream's "now" does.
 

@@ -7,8 +7,8 @@ from typing import Any
 import msgspec
 
 from schedaudit.cluster.meta import Wire
+from schedaudit.cluster.pod_shape import Shape
 from schedaudit.cluster.podspec import DEFAULT_SCHEDULER
-from schedaudit.cluster.shape import Shape
 from schedaudit.scheduler.filters import FILTERS
 from schedaudit.scheduler.filters.base import Filter, PreFilterOnly
 from schedaudit.scheduler.filters.node_affinity import NodeAffinity

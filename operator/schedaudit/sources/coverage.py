@@ -4,8 +4,8 @@ from typing import Any
 
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.snapshot import Coverage, Snapshot
-from schedaudit.sources import saved
+from schedaudit.snapshot.snapshot import Coverage, Snapshot
+from schedaudit.sources import snapshot_file
 from schedaudit.sources.relevance import known_kind
 
 _SYSTEM = "kube-system"
@@ -25,10 +25,10 @@ class Evidence:
         self._empty_pod_lists = 0
 
     def note_list(self, file: str, fields: dict[str, Any], length: int | None) -> None:
-        if saved.is_saved_snapshot(fields):
-            saved.check_version(file, fields, complete=length is not None)
+        if snapshot_file.is_saved_snapshot(fields):
+            snapshot_file.check_version(file, fields, complete=length is not None)
             if length is not None:
-                self._saved = saved.coverage_of(file, fields)
+                self._saved = snapshot_file.coverage_of(file, fields)
         elif length is not None:
             kind = known_kind(str(fields.get("apiVersion") or ""), str(fields.get("kind")).removesuffix("List"))
             if kind:

@@ -8,22 +8,23 @@ from functools import partial
 
 import msgspec
 
-from schedaudit.cluster.decode import DecodeError, Decoder
-from schedaudit.cluster.encode import encode
 from schedaudit.cluster.kinds import Kind
 from schedaudit.cluster.meta import Origin
-from schedaudit.cluster.snapshot import ClusterObject, Snapshot
-from schedaudit.cluster.update import updated
+from schedaudit.errors import UNRENDERED, FileError, SourceError
+from schedaudit.snapshot.apply import updated
+from schedaudit.snapshot.decode import Decoder
+from schedaudit.snapshot.decode_errors import DecodeError
+from schedaudit.snapshot.encode import encode
+from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
 from schedaudit.sources.coverage import Evidence
-from schedaudit.sources.documents import NotKubernetes, Typed, read_objects
-from schedaudit.sources.errors import UNRENDERED, FileError, SourceError
 from schedaudit.sources.folders import files_in, is_kustomization
-from schedaudit.sources.memory import collector_paused
-from schedaudit.sources.pieces import Document
-from schedaudit.sources.positions import line_of
+from schedaudit.sources.gc_pause import collector_paused
+from schedaudit.sources.parsing.documents import NotKubernetes, Typed, read_objects
+from schedaudit.sources.parsing.line_numbers import line_of
+from schedaudit.sources.parsing.streams import display_name
+from schedaudit.sources.parsing.tokens import Document
 from schedaudit.sources.relevance import is_listed, known_kind, mistaken_kind
-from schedaudit.sources.spelling import find_mistakes
-from schedaudit.sources.streams import display_name
+from schedaudit.sources.unknown_fields import find_mistakes
 
 # How many objects of a file are checked for misspelt fields. The API server has checked those of a dump, but
 # people edit small ones.

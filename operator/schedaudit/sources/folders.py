@@ -4,7 +4,7 @@ import os
 from collections.abc import Iterator
 from pathlib import Path
 
-from schedaudit.sources.errors import SourceError
+from schedaudit.errors import SourceError
 
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 _KUSTOMIZATIONS = ("kustomization.yaml", "kustomization.yml")

@@ -4,12 +4,13 @@ from contextlib import closing
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from schedaudit.cluster.decode import DecodeError, Decoder
 from schedaudit.cluster.kinds import KINDS, Kind
-from schedaudit.cluster.snapshot import ClusterObject, Coverage, Snapshot
-from schedaudit.sources.connection import ApiError, Connection
-from schedaudit.sources.errors import SourceError
-from schedaudit.sources.memory import collector_paused
+from schedaudit.errors import SourceError
+from schedaudit.kube.connection import ApiError, Connection
+from schedaudit.snapshot.decode import Decoder
+from schedaudit.snapshot.decode_errors import DecodeError
+from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Snapshot
+from schedaudit.sources.gc_pause import collector_paused
 
 _LIST_ATTEMPTS = 3
 

@@ -7,14 +7,14 @@ import msgspec
 from pydantic import ValidationError
 
 from schedaudit.api.policy import PolicySpec
-from schedaudit.cluster.controllers import Controller
 from schedaudit.cluster.kinds import KINDS
-from schedaudit.sources.documents import read_values
-from schedaudit.sources.errors import FileError, SourceError
-from schedaudit.sources.pieces import Document
-from schedaudit.sources.positions import line_of
-from schedaudit.sources.spelling import nearest
-from schedaudit.sources.streams import display_name
+from schedaudit.cluster.workload_kinds import Controller
+from schedaudit.errors import FileError, SourceError
+from schedaudit.sources.parsing.documents import read_values
+from schedaudit.sources.parsing.line_numbers import line_of
+from schedaudit.sources.parsing.streams import display_name
+from schedaudit.sources.parsing.tokens import Document
+from schedaudit.sources.unknown_fields import nearest
 
 _MODELLED_KINDS = [name for name, kind in KINDS.items() if kind.model is None or issubclass(kind.model, Controller)]
 _SLIP = 0.85

@@ -3,8 +3,8 @@
 from functools import lru_cache
 
 from schedaudit.cluster.kinds import KINDS, Kind
-from schedaudit.cluster.snapshot import ClusterObject
-from schedaudit.sources.spelling import nearest
+from schedaudit.snapshot.snapshot import ClusterObject
+from schedaudit.sources.unknown_fields import nearest
 
 
 @lru_cache(maxsize=1024)

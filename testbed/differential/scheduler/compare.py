@@ -5,7 +5,7 @@ from collections.abc import Mapping
 
 from schedaudit.api.explanation import Explanation
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit.explain import explain
+from schedaudit.engine.explain import explain
 from testbed.client import Json
 from testbed.differential.outcome import Outcome, snapshot_of
 from testbed.differential.scheduler.profiles import CUSTOM

@@ -6,16 +6,16 @@ from collections import Counter
 import msgspec
 
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit.explain import explain
-from schedaudit.audit.run import audit
-from schedaudit.cluster.blueprint import UNSEEN_REVISION, Blueprint
-from schedaudit.cluster.controllers import REVISION_HASH, TEMPLATE_HASH
+from schedaudit.apiserver.admitted_pod import UNSEEN_REVISION, Blueprint
+from schedaudit.cluster.pod_shape import Shape
 from schedaudit.cluster.quantity import thousandths
 from schedaudit.cluster.requests import pod_limits, qos_class
-from schedaudit.cluster.shape import Shape
-from schedaudit.cluster.snapshot import Snapshot
 from schedaudit.cluster.taints import Taint
-from schedaudit.cluster.workload import Workload, Workloads
+from schedaudit.cluster.workload_kinds import REVISION_HASH, TEMPLATE_HASH
+from schedaudit.engine.audit import audit
+from schedaudit.engine.explain import explain
+from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.workload import Workload, Workloads
 from testbed.client import Json
 from testbed.differential.outcome import Outcome, moment_of, snapshot_of
 from testbed.differential.pods import EFFECTS, TAINT_KEYS

@@ -9,8 +9,8 @@ from collections import Counter
 
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.api.policy import PolicySpec
-from schedaudit.audit.run import audit
-from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.api.trigger import Trigger
+from schedaudit.engine.audit import audit
 from testbed.client import Json
 from testbed.differential.outcome import Outcome, moment_of, snapshot_of
 

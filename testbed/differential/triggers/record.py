@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import zip_longest
 
-from schedaudit.rehearsal.trigger import Trigger
+from schedaudit.api.trigger import Trigger
 from testbed.client import Client, Json
 from testbed.differential.dice import Dice, manifest
 from testbed.differential.triggers.generate import FIXED_OBJECTS, TRIAL, TightCluster, tight_cluster

@@ -16,9 +16,9 @@ def sabotage(owner, method, part):
     setattr(owner, method, call)
 
 
-if "schedaudit.controller.audit_process" in sys.orig_argv:
-    from schedaudit.audit.judgement import Judgement
-    from schedaudit.audit.rules import RULES
+if "schedaudit.controller.worker.main" in sys.orig_argv:
+    from schedaudit.engine.evaluation.evaluator import Judgement
+    from schedaudit.rules import RULES
 
     sabotage(RULES["repelled-label"], "summary", "rule")
     sabotage(Judgement, "run", "audit")

@@ -6,12 +6,12 @@ from datetime import datetime
 from typing import Any, Literal
 
 from schedaudit.api.alerts import Alerts, Receiver
-from schedaudit.controller.alerts import alertmanager, changes, chat, webhook
+from schedaudit.controller.alerts import alertmanager, chat, digest, webhook
 from schedaudit.controller.alerts.message import Message
 from schedaudit.controller.alerts.situation import Situation
 from schedaudit.controller.alerts.state import TOLD_BYTES, ReceiverState
 from schedaudit.controller.alerts.transport import Destination
-from schedaudit.controller.report_content import short_hash
+from schedaudit.controller.common.report_content import short_hash
 
 _HASH_LENGTH = 32
 
@@ -54,7 +54,7 @@ class Outbox:
         return self._immediate(state) if self.receiver.immediate else Step(state)
 
     def _digest(self, state: ReceiverState, request: str) -> Step:
-        found = changes.for_digest(state.told, self.situation, self.receiver, self._room)
+        found = digest.for_digest(state.told, self.situation, self.receiver, self._room)
         baseline = state.last_digest is None
         update: dict[str, Any] = {"since": self.now, "request": request, "told": found.told}
         update["due"] = self.alerts.next_digest(self.now)
@@ -66,7 +66,7 @@ class Outbox:
         return Step(after, self._sender("digest", identity, found, baseline=baseline))
 
     def _immediate(self, state: ReceiverState) -> Step:
-        found = changes.for_immediate_alert(state.told, self.situation, self.receiver, self._room)
+        found = digest.for_immediate_alert(state.told, self.situation, self.receiver, self._room)
         if not found.new:
             return Step(state.model_copy(update={"told": found.told}))
         identity = f"{state.since.isoformat()} {state.immediate_alerts} {[finding.id for finding in found.new]}"
@@ -84,7 +84,7 @@ class Outbox:
         )
 
     def _sender(
-        self, kind: Literal["digest", "immediate"], identity: str, found: changes.Changes, *, baseline: bool = False
+        self, kind: Literal["digest", "immediate"], identity: str, found: digest.Changes, *, baseline: bool = False
     ) -> Callable[[Destination], Awaitable[None]]:
         message = Message(
             type=kind,

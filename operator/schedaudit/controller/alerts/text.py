@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import Finding, Verdict
-from schedaudit.audit.wording import count
 from schedaudit.controller.alerts.message import Message, Resolved
+from schedaudit.text import count
 
 _ENTRIES_A_SECTION = 10
 _READABLE_BYTES = 3800

@@ -10,8 +10,8 @@ from msgspec.structs import replace
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.topology import Mask
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Mask
 
 LABELS = "labels"
 """The `field` of an obstacle that is a pod's labels rather than a part of its spec."""

@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
+from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import REQUIRED
-from schedaudit.cluster.terms import Term
 from schedaudit.scheduler.filters.base import LABELS, Cause, Filter, Obstacle, Refusal
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.pod_index import REPELS
-from schedaudit.scheduler.topology import Mask
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.pod_index import REPELS
+from schedaudit.scheduler.state.topology import Mask
 
 AFFINITY_FIELD = f"affinity.podAffinity.{REQUIRED}"
 ANTI_AFFINITY_FIELD = f"affinity.podAntiAffinity.{REQUIRED}"

@@ -7,9 +7,9 @@ import msgspec
 
 from schedaudit.cluster import podspec
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.shape import ANY_NODE, NodeRule
+from schedaudit.cluster.pod_shape import ANY_NODE, NodeRule
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
-from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.state.placement import Placement
 
 FIELD = f"affinity.nodeAffinity.{podspec.REQUIRED}"
 

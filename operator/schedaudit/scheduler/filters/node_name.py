@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
-from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.state.placement import Placement
 
 
 class NodeName(Filter):

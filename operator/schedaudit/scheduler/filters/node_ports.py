@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.shape import HostPort, Shape
+from schedaudit.cluster.pod_shape import HostPort, Shape
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.pod_index import PORT
-from schedaudit.scheduler.tally import Tally
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.pod_counts import Tally
+from schedaudit.scheduler.state.pod_index import PORT
 
 _FIRST_TO_COUNT_SIDECARS = (1, 34)
 

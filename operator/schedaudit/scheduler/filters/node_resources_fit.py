@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from functools import partial
 
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import Shape
 from schedaudit.cluster.quantity import format_amount
-from schedaudit.cluster.shape import Shape
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.topology import Mask
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Mask
 
 _FIRST_TO_GIVE_UP_ON_SMALL_NODES = (1, 34)
 

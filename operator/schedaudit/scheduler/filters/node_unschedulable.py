@@ -7,7 +7,7 @@ import numpy as np
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.taints import tolerates_cordon
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
-from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.state.placement import Placement
 
 
 class NodeUnschedulable(Filter):

@@ -9,8 +9,8 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import CSINode
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.topology import Counts
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Counts
 
 _NO_LIMIT = 2**31
 

@@ -5,12 +5,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from schedaudit.cluster.affinity_terms import Spread
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.terms import Spread
 from schedaudit.scheduler.filters.base import LABELS, Cause, Filter, Obstacle, Refusal
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.spreading import DefaultSpreads, counted_nodes
-from schedaudit.scheduler.topology import Counts, Topology
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.spread_domains import DefaultSpreads, counted_nodes
+from schedaudit.scheduler.state.topology import Counts, Topology
 
 _REASON = "node(s) didn't match pod topology spread constraints"
 

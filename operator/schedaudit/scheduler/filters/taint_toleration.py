@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.taints import CORDON, Taint
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
-from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.state.placement import Placement
 
 _LAST_TO_NAME_THE_TAINT = (1, 34, 1)
 

@@ -15,9 +15,9 @@ from schedaudit.cluster.storage import (
     StorageClass,
 )
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.storage import ClaimUse
-from schedaudit.scheduler.topology import Mask
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Mask
+from schedaudit.scheduler.state.volumes import ClaimUse
 
 UNBOUND = "pod has unbound immediate PersistentVolumeClaims"
 _NO_VOLUME = "node(s) didn't find available persistent volumes to bind"

@@ -5,9 +5,9 @@ from collections.abc import Container, Iterator
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import Volume
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.pod_index import CLAIM, VOLUMES
-from schedaudit.scheduler.storage import ClaimUse
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.pod_index import CLAIM, VOLUMES
+from schedaudit.scheduler.state.volumes import ClaimUse
 
 _IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"

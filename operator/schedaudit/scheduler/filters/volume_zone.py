@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.selectors import Requirement
-from schedaudit.scheduler.csi_migration import OLD_REGION, OLD_ZONE, REGION
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
-from schedaudit.scheduler.placement import Placement
+from schedaudit.scheduler.state.csi_migration import OLD_REGION, OLD_ZONE, REGION
+from schedaudit.scheduler.state.placement import Placement
 
 _SUCCESSORS = {OLD_ZONE: ZONE, OLD_REGION: REGION}
 _KEYS = (*_SUCCESSORS, *_SUCCESSORS.values())

@@ -8,8 +8,8 @@ import numpy as np
 
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.topology import Counts, Indices
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Counts, Indices
 
 MAX_SCORE = 100
 

@@ -3,10 +3,10 @@
 import numpy as np
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.scheduler.node_table import NodeTable
-from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score
-from schedaudit.scheduler.topology import Counts, Indices
+from schedaudit.scheduler.state.node_table import NodeTable
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Counts, Indices
 
 _LEAST = 23 * 2**20
 _MOST_PER_CONTAINER = 1000 * 2**20

@@ -2,13 +2,13 @@
 
 import numpy as np
 
+from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.terms import Term
-from schedaudit.scheduler.placement import Placement
-from schedaudit.scheduler.pod_index import ATTRACTS, PREFERS
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score
-from schedaudit.scheduler.tally import Tally
-from schedaudit.scheduler.topology import Counts, Indices
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.pod_counts import Tally
+from schedaudit.scheduler.state.pod_index import ATTRACTS, PREFERS
+from schedaudit.scheduler.state.topology import Counts, Indices
 
 
 def _weights_of_holders(placement: Placement, relation: str, term: Term) -> Tally:

@@ -7,9 +7,9 @@ import numpy as np
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.filters.node_affinity import added_affinity
-from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.scores.base import Score, share_of_highest
-from schedaudit.scheduler.topology import Counts, Indices
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Counts, Indices
 
 
 class NodeAffinity(Score):

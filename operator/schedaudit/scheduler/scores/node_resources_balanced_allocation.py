@@ -6,9 +6,9 @@ from typing import Any
 import numpy as np
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score, counts_for, weighted_resources
-from schedaudit.scheduler.topology import Counts, Indices
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Counts, Indices
 
 _FIRST_TO_SKIP_PODS_WITHOUT_REQUESTS = (1, 33)
 

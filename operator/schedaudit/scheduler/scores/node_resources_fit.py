@@ -8,9 +8,9 @@ import numpy as np
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.requests import amounts, scoring_requests
-from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score, counts_for, weighted_resources
-from schedaudit.scheduler.topology import Counts, Indices
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Counts, Indices
 
 _STRATEGIES = ("LeastAllocated", "MostAllocated", "RequestedToCapacityRatio")
 

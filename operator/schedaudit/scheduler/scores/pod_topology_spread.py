@@ -6,13 +6,13 @@ from typing import Any
 
 import numpy as np
 
+from schedaudit.cluster.affinity_terms import Spread
 from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.terms import Spread
-from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score
-from schedaudit.scheduler.spreading import DefaultSpreads, counted_nodes
-from schedaudit.scheduler.topology import Counts, Indices
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.spread_domains import DefaultSpreads, counted_nodes
+from schedaudit.scheduler.state.topology import Counts, Indices
 
 
 class PodTopologySpread(Score):

@@ -3,9 +3,9 @@
 import numpy as np
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.scheduler.placement import Placement
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score, share_of_highest
-from schedaudit.scheduler.topology import Counts, Indices
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Counts, Indices
 
 
 class TaintToleration(Score):

@@ -1,0 +1,188 @@
+"""From a template to the pod that the scheduler would see: the controller's additions, then admission."""
+
+from msgspec.structs import replace
+
+from schedaudit.apiserver import limit_ranger, mutating_webhooks
+from schedaudit.apiserver.default_tolerations import with_daemon_tolerations, with_default_tolerations
+from schedaudit.apiserver.denial import Denial, DeniedError, UnknownError
+from schedaudit.apiserver.match_label_keys import with_label_keys
+from schedaudit.apiserver.pod_resources import check_containers_covered, with_pod_level_defaults
+from schedaudit.apiserver.priority import priority
+from schedaudit.apiserver.runtime_class import with_runtime_class
+from schedaudit.apiserver.vertical_autoscaler import with_recommendation
+from schedaudit.cluster.meta import Metadata
+from schedaudit.cluster.namespace_objects import LimitRange
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.podspec import (
+    Affinity,
+    ClaimSource,
+    NodeAffinity,
+    PodSpec,
+    PodTemplate,
+    TemplateMetadata,
+    Volume,
+)
+from schedaudit.cluster.selectors import NodeSelector
+from schedaudit.cluster.storage import PersistentVolumeClaim
+from schedaudit.cluster.workload_kinds import (
+    DAEMON_GENERATION,
+    REVISION_HASH,
+    TEMPLATE_HASH,
+    CronJob,
+    DaemonSet,
+    Deployment,
+    Job,
+    StatefulSet,
+)
+from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.workload import GENERATION_LABEL, Workload
+
+NEXT_REVISION = "next"
+"""Stands for the hash of a revision that a rollout would create."""
+UNSEEN_REVISION = "new"
+"""Stands for the hash of the current template, where no controller has worked it out yet."""
+
+
+class Blueprint:
+    """How a workload's next pods will look. With a denial, `spec` is as far as admission got."""
+
+    def __init__(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
+        # Not the workload itself: it holds the blueprint, and only a full collection would free such a cycle.
+        self._obj, self._namespace, self._revision = workload.obj, workload.ref.namespace, current_revision(workload)
+        self._shapes: dict[tuple[str | None, int | None, str], Shape] = {}
+        self.labels = template.metadata.labels
+        self.spec = template.spec
+        self.denial: Denial | None = None
+        self.unknown = ""
+        """Why it cannot be told what admission does."""
+        self.assumptions: list[str] = []
+        self.is_guess = False
+        try:
+            self._admit(workload, template, snapshot, may_guess)
+        except DeniedError as error:
+            self.denial = error.denial
+        except UnknownError as error:
+            self.unknown = str(error)
+
+    @staticmethod
+    def of(
+        workload: Workload, snapshot: Snapshot, template: PodTemplate | None = None, may_guess: bool = True
+    ) -> "Blueprint":
+        """For a workload with a template, or a Pod's manifest. `template` is that of an older revision."""
+        key = Blueprint, template and id(template), may_guess
+        if key not in workload.derived:
+            obj = workload.obj
+            assert obj is not None
+            if isinstance(obj, Pod):
+                template = PodTemplate(TemplateMetadata(obj.labels), replace(obj.shape.spec, node_name=obj.node))
+            else:
+                template = template or obj.template
+            workload.derived[key] = Blueprint(workload, template, snapshot, may_guess)
+        return workload.derived[key]  # type: ignore[no-any-return]
+
+    def _admit(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
+        written = template.spec
+        ranges = [found for _, found in sorted(snapshot.table(LimitRange, workload.ref.namespace).items())]
+        tolerations = written.tolerations
+        if isinstance(workload.obj, DaemonSet):
+            tolerations = with_daemon_tolerations(tolerations, written.host_network)
+        defaulted = replace(with_pod_level_defaults(written), tolerations=with_default_tolerations(tolerations))
+        self.spec = limit_ranger.with_defaults(defaulted, ranges)
+        live = workload.pods[0].shape.spec if workload.pods and workload.pods[0].is_live else None
+        self.spec.priority_class_name, self.spec.priority, self.spec.preemption_policy = priority(
+            written, snapshot, live
+        )
+        self.spec = with_runtime_class(self.spec, snapshot)
+        self._inject(workload, template, snapshot, may_guess)
+        if autoscaler := workload.vertical_autoscaler:
+            before, self.spec = self.spec, with_recommendation(self.spec, autoscaler)
+            if self.spec is not before:
+                self.assumptions.append(f"requests are the target of the VerticalPodAutoscaler {autoscaler.name}")
+        limit_ranger.check_requests_within_limits(self.spec, written, ranges)
+        check_containers_covered(self.spec, written, ranges)
+        limit_ranger.check_bounds(self.spec, ranges)
+
+    def _inject(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
+        found, source = mutating_webhooks.observed(workload, snapshot), "its live pods"
+        if found is None and may_guess:
+            found = mutating_webhooks.borrowed(template, self._namespace, snapshot)
+            source, self.is_guess = "most workloads in its namespace", found is not mutating_webhooks.NOTHING
+        if found and found is not mutating_webhooks.NOTHING:
+            self.spec, self.labels = found.applied_to(self.spec), dict(found.labels) | self.labels
+            self.assumptions.append(f"a webhook adds {found}, as it did for {source}")
+
+    def shape(self, revision: str | None = None, ordinal: int | None = None, node: str = "") -> Shape:
+        """Of the current revision unless another is named. `ordinal` is a StatefulSet's, `node` a DaemonSet's."""
+        key = revision, ordinal, node
+        if key not in self._shapes:
+            obj, spec = self._obj, self.spec
+            claims: dict[str, PersistentVolumeClaim] = {}
+            if isinstance(obj, StatefulSet):
+                ordinal = obj.spec.first_ordinal if ordinal is None else ordinal
+                spec, claims = _with_claims(spec, obj, ordinal)
+            labels = self.labels | self._controller_labels(revision, ordinal)
+            spec = with_label_keys(_pinned(spec, node) if node else spec, labels)
+            self._shapes[key] = Shape(self._namespace, labels, spec, claims)
+        return self._shapes[key]
+
+    def _controller_labels(self, revision: str | None, ordinal: int | None) -> dict[str, str]:
+        obj = self._obj
+        if isinstance(obj, Deployment):
+            return {TEMPLATE_HASH: revision or self._revision}
+        if isinstance(obj, StatefulSet):
+            return {
+                REVISION_HASH: revision or self._revision,
+                "statefulset.kubernetes.io/pod-name": f"{obj.name}-{ordinal}",
+                "apps.kubernetes.io/pod-index": str(ordinal),
+            }
+        if isinstance(obj, DaemonSet):
+            generation = revision or ("" if obj.previous_template else obj.annotation(DAEMON_GENERATION))
+            return {
+                REVISION_HASH: revision or self._revision,
+                GENERATION_LABEL: generation or UNSEEN_REVISION,
+            }
+        if isinstance(obj, CronJob) or (isinstance(obj, Job) and not obj.spec.manual_selector):
+            name = f"{obj.name}-{NEXT_REVISION}" if isinstance(obj, CronJob) else obj.name
+            own = {"job-name": name, "controller-uid": obj.metadata.uid or name}
+            return own | {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
+        return {}
+
+
+def current_revision(workload: Workload) -> str:
+    """The hash that marks pods of the workload's current template."""
+    if current_revision not in workload.derived:
+        workload.derived[current_revision] = _find_revision(workload) or UNSEEN_REVISION
+    return workload.derived[current_revision]  # type: ignore[no-any-return]
+
+
+def _find_revision(workload: Workload) -> str | None:
+    obj = workload.controller
+    if replica_set := workload.current_replica_set:
+        return replica_set.template.metadata.labels.get(TEMPLATE_HASH) or replica_set.name
+    if obj is None or obj.previous_template or workload.replica_sets:
+        return None
+    if isinstance(obj, StatefulSet) and obj.status.update_revision:
+        return obj.status.update_revision
+    newest = max(filter(workload.is_of_observed_revision, workload.pods), key=lambda pod: pod.created, default=None)
+    return newest.labels.get(TEMPLATE_HASH if isinstance(obj, Deployment) else REVISION_HASH) if newest else None
+
+
+def _pinned(spec: PodSpec, node: str) -> PodSpec:
+    affinity = spec.affinity or Affinity()
+    pinned = replace(affinity.node_affinity or NodeAffinity(), required=NodeSelector.naming(node))
+    return replace(spec, affinity=replace(affinity, node_affinity=pinned))
+
+
+def _with_claims(spec: PodSpec, owner: StatefulSet, ordinal: int) -> tuple[PodSpec, dict[str, PersistentVolumeClaim]]:
+    claims, volumes = {}, {}
+    for template in owner.spec.volume_claim_templates:
+        name = f"{template.metadata.name}-{owner.name}-{ordinal}"
+        metadata = Metadata(name, owner.namespace, annotations=template.metadata.annotations)
+        claims[name] = PersistentVolumeClaim(template.spec, metadata=metadata)
+        volumes[template.metadata.name] = Volume(template.metadata.name, ClaimSource(name))
+    if not claims:
+        return spec, claims
+    # The template's own volumes keep their positions, so that findings point at the right one.
+    kept = tuple(volumes.pop(volume.name, volume) for volume in spec.volumes)
+    return replace(spec, volumes=kept + tuple(volumes.values())), claims

@@ -1,0 +1,127 @@
+"""What mutating webhooks add to a workload's pods, inferred from pods that have been through them."""
+
+from collections import Counter
+from collections.abc import Iterable
+from dataclasses import dataclass
+from typing import Any
+
+from msgspec.structs import replace
+
+from schedaudit.apiserver.default_tolerations import is_automatic
+from schedaudit.cluster.namespace_objects import RuntimeClass
+from schedaudit.cluster.podspec import Container, PodSpec, PodTemplate
+from schedaudit.cluster.taints import Toleration
+from schedaudit.cluster.workload_kinds import REVISION_HASH, TEMPLATE_HASH
+from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.workload import GENERATION_LABEL, Workload, Workloads
+
+_CONTROLLER_LABELS = frozenset({TEMPLATE_HASH, REVISION_HASH, GENERATION_LABEL, "job-name", "controller-uid"})
+_CONTROLLER_PREFIXES = (
+    "statefulset.kubernetes.io/",
+    "apps.kubernetes.io/",
+    "batch.kubernetes.io/",
+    "topology.kubernetes.io/",
+)
+_OPT_OUTS = (("sidecar.istio.io/inject", "false"), ("linkerd.io/inject", "disabled"))
+
+
+@dataclass(frozen=True)
+class Injection:
+    containers: tuple[Container, ...] = ()
+    first_init_containers: tuple[Container, ...] = ()
+    """Those that come before the template's own, which matters where they are sidecars."""
+    last_init_containers: tuple[Container, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    labels: tuple[tuple[str, str], ...] = ()
+    schedulers: tuple[str, ...] = ()
+    """One name, or none."""
+
+    def applied_to(self, spec: PodSpec) -> PodSpec:
+        if self is NOTHING:
+            return spec
+        own = {container.name for container in spec.containers + spec.init_containers}
+        added, first, last = (
+            tuple(container for container in containers if container.name not in own)
+            for containers in (self.containers, self.first_init_containers, self.last_init_containers)
+        )
+        return replace(
+            spec,
+            containers=spec.containers + added,
+            init_containers=first + spec.init_containers + last,
+            tolerations=tuple(dict.fromkeys(spec.tolerations + self.tolerations)),
+            scheduler_name=self.schedulers[0] if self.schedulers else spec.scheduler_name,
+        )
+
+    def __str__(self) -> str:
+        containers = self.containers + self.first_init_containers + self.last_init_containers
+        parts = [f"the container {container.name}" for container in containers]
+        parts += [f"a toleration of {toleration.key or 'every taint'}" for toleration in self.tolerations]
+        parts += [f"the label {key}={value}" for key, value in self.labels]
+        return ", ".join(parts + [f"the scheduler {name}" for name in self.schedulers])
+
+
+NOTHING = Injection()
+
+
+def observed(workload: Workload, snapshot: Snapshot) -> Injection | None:
+    """The difference between the workload's newest pod and its own template; None where there is no such pair."""
+    if observed not in workload.derived:
+        workload.derived[observed] = _compare(workload, snapshot)
+    return workload.derived[observed]  # type: ignore[no-any-return]
+
+
+def _compare(workload: Workload, snapshot: Snapshot) -> Injection | None:
+    for pod in sorted(workload.pods or workload.finished_pods, key=lambda pod: pod.created, reverse=True):
+        if template := workload.template_of(pod):
+            break
+    else:
+        return None
+    live, written = pod.shape.spec, template.spec
+    own = {container.name for container in written.containers + written.init_containers}
+    first_own = next((index for index, c in enumerate(live.init_containers) if c.name in own), 0)
+    runtime = snapshot.table(RuntimeClass).get(written.runtime_class_name)
+    explained = written.tolerations + (runtime.scheduling.tolerations if runtime else ())
+    labels = [
+        (key, pod.labels[key])
+        for key in sorted(pod.labels.keys() - template.metadata.labels.keys() - _CONTROLLER_LABELS)
+        if not key.startswith(_CONTROLLER_PREFIXES)
+    ]
+    if labels:  # A label that only some pods carry, such as a leader's, was not set at creation.
+        shapes = {other.shape for other in workload.pods if other.owner == pod.owner}
+        labels = [(key, value) for key, value in labels if all(shape.labels.get(key) == value for shape in shapes)]
+    found = Injection(
+        tuple(c for c in live.containers if c.name not in own),
+        live.init_containers[:first_own],
+        tuple(c for c in live.init_containers[first_own:] if c.name not in own),
+        tuple(t for t in live.tolerations if not is_automatic(t) and t not in explained),
+        tuple(labels),
+        (live.scheduler_name,) if live.scheduler_name != written.scheduler_name else (),
+    )
+    return NOTHING if found == NOTHING else found
+
+
+def _opts_out(template: PodTemplate) -> bool:
+    marks = template.metadata.annotations | template.metadata.labels
+    return template.spec.host_network or any(marks.get(key) == value for key, value in _OPT_OUTS)
+
+
+def borrowed(template: PodTemplate, namespace: str, snapshot: Snapshot) -> Injection:
+    """What most of the namespace's other workloads are given."""
+    if _opts_out(template):
+        return NOTHING
+    return snapshot.scope(namespace).derived(borrowed, lambda: _majority(namespace, snapshot))
+
+
+def _majority(namespace: str, snapshot: Snapshot) -> Injection:
+    workloads = [
+        w for w in Workloads(snapshot).in_namespace(namespace) if w.controller and not _opts_out(w.controller.template)
+    ]
+    seen = [injection for workload in workloads if (injection := observed(workload, snapshot))]
+
+    def common(parts: Iterable[tuple[Any, ...]]) -> tuple[Any, ...]:
+        items = [(item.name if isinstance(item, Container) else item, item) for part in parts for item in part]
+        counts = Counter(key for key, _ in items)
+        return tuple(item for key, item in dict(items).items() if 2 * counts[key] > len(seen))
+
+    found = Injection(*(common(getattr(injection, name) for injection in seen) for name in Injection.__annotations__))
+    return NOTHING if found == NOTHING else found

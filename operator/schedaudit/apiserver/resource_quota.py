@@ -1,0 +1,96 @@
+"""ResourceQuotas: which pods each one counts, what they use, and when it refuses another."""
+
+from collections.abc import Mapping
+
+from schedaudit.apiserver.denial import Denial, Denier
+from schedaudit.cluster.namespace_objects import ResourceQuota, ScopeRequirement
+from schedaudit.cluster.podspec import PodSpec
+from schedaudit.cluster.quantity import format_thousandths, is_bytes, parse_all
+from schedaudit.cluster.requests import Sums, pod_limits, pod_requests, qos_class
+
+FINISHED_POD_USAGE: Sums = {"count/pods": 1000}
+_MUST_BE_STATED = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
+
+
+def usage(spec: PodSpec) -> Sums:
+    """In thousandths, under every name by which a quota can limit it."""
+    used: Sums | None = spec.__dict__.get("usage")
+    if used is None:
+        used = spec.__dict__["usage"] = {"pods": 1000, **FINISHED_POD_USAGE}
+        for resource, value in pod_requests(spec).items():
+            used[f"requests.{resource}"] = value
+            if "/" not in resource:
+                used[resource] = value
+        limits = pod_limits(spec)
+        used |= {f"limits.{r}": limits[r] for r in ("cpu", "memory", "ephemeral-storage") if r in limits}
+    return used
+
+
+def _crosses_namespaces(spec: PodSpec) -> bool:
+    written = [w for w in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity) if w] if spec.affinity else []
+    terms = [t for w in written for t in (*w.required, *(weighted.pod_affinity_term for weighted in w.preferred))]
+    return any(term.namespaces or term.namespace_selector is not None for term in terms)
+
+
+def _in_scope(scope: ScopeRequirement, spec: PodSpec) -> bool:
+    if scope.scope_name in ("Terminating", "NotTerminating"):
+        return (spec.active_deadline_seconds is not None) == (scope.scope_name == "Terminating")
+    if scope.scope_name in ("BestEffort", "NotBestEffort"):
+        return (qos_class(spec) == "BestEffort") == (scope.scope_name == "BestEffort")
+    if scope.scope_name == "PriorityClass":
+        name = spec.priority_class_name
+        listed = bool(name) and name in scope.values
+        return {"In": listed, "NotIn": not listed, "Exists": bool(name)}.get(scope.operator, not name)
+    return scope.scope_name == "CrossNamespacePodAffinity" and _crosses_namespaces(spec)
+
+
+class Quota:
+    def __init__(self, written: ResourceQuota) -> None:
+        self.ref = written.ref
+        self.hard = parse_all(written.spec.hard)
+        self._must_be_stated = [name for name in _MUST_BE_STATED if name in self.hard]
+        selector = written.spec.scope_selector
+        self._scopes = (*map(ScopeRequirement, written.spec.scopes), *(selector.match_expressions if selector else ()))
+
+    def counts(self, spec: PodSpec) -> bool:
+        return not self._scopes or all(_in_scope(scope, spec) for scope in self._scopes)
+
+    def room(self, spec: PodSpec, used: Mapping[str, int]) -> int | None:
+        """How many more such pods it admits; None where there is no end to them."""
+        if self._unstated(spec):
+            return 0
+        needs = usage(spec)
+        rooms = [max(0, hard - used.get(name, 0)) // needs[name] for name, hard in self.hard.items() if needs.get(name)]
+        return min(rooms, default=None)
+
+    def _unstated(self, spec: PodSpec) -> dict[str, list[str]]:
+        found: dict[str, list[str]] = {}
+        if spec.resources and (spec.resources.requests or spec.resources.limits):
+            return found
+        for name in self._must_be_stated:
+            which, _, resource = name.rpartition(".")
+            for container in spec.containers + spec.init_containers:
+                own = container.resources
+                if own is None or not (resource in own.limits or (which != "limits" and resource in own.requests)):
+                    found.setdefault(name, []).append(container.name)
+        return found
+
+    def denial(self, spec: PodSpec, used: Mapping[str, int]) -> Denial | None:
+        if unstated := self._unstated(spec):
+            listing = "; ".join(f"{name} for: {','.join(sorted(names))}" for name, names in sorted(unstated.items()))
+            return self._deny(f"failed quota: {self.ref.name}: must specify {listing}", min(unstated))
+        needs = usage(spec)
+        over = sorted(
+            name for name, hard in self.hard.items() if needs.get(name) and used.get(name, 0) + needs[name] > hard
+        )
+        if not over:
+            return None
+        requested, taken, limited = (
+            ",".join(f"{name}={format_thousandths(sums.get(name, 0), is_bytes(name))}" for name in over)
+            for sums in (needs, used, self.hard)
+        )
+        message = f"exceeded quota: {self.ref.name}, requested: {requested}, used: {taken}, limited: {limited}"
+        return self._deny(message, over[0])
+
+    def _deny(self, message: str, resource: str) -> Denial:
+        return Denial(Denier.QUOTA, message, self.ref, f"spec.hard.{resource}", resource)

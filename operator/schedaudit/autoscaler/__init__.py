@@ -1,0 +1,1 @@
+"""This package models node autoscalers, and works out whether new nodes would end a shortage."""

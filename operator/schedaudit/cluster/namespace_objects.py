@@ -1,0 +1,147 @@
+"""The objects that admit, limit or select pods."""
+
+from typing import ClassVar
+
+from msgspec import field
+
+from schedaudit.cluster.meta import Resource, Value, Wire
+from schedaudit.cluster.quantity import Quantities
+from schedaudit.cluster.selectors import LabelSelector
+from schedaudit.cluster.taints import Toleration
+from schedaudit.cluster.workload_kinds import CountOrPercent
+
+
+class Namespace(Resource):
+    pass
+
+
+class LimitRangeItem(Wire):
+    type: str = ""
+    min: Quantities = {}
+    max: Quantities = {}
+    default: Quantities = {}
+    default_request: Quantities = {}
+    max_limit_request_ratio: Quantities = {}
+
+
+class LimitRangeSpec(Wire):
+    limits: tuple[LimitRangeItem, ...] = ()
+
+
+class LimitRange(Resource):
+    spec: LimitRangeSpec = field(default_factory=LimitRangeSpec)
+
+
+class ScopeRequirement(Value, frozen=True):
+    scope_name: str
+    operator: str = "Exists"
+    values: tuple[str, ...] = ()
+
+
+class ScopeSelector(Wire):
+    match_expressions: tuple[ScopeRequirement, ...] = ()
+
+
+class QuotaSpec(Wire):
+    hard: Quantities = {}
+    scopes: tuple[str, ...] = ()
+    scope_selector: ScopeSelector | None = None
+
+
+class ResourceQuota(Resource):
+    spec: QuotaSpec = field(default_factory=QuotaSpec)
+
+
+class PriorityClass(Resource):
+    group: ClassVar[str] = "scheduling.k8s.io"
+
+    value: int = 0
+    global_default: bool = False
+    preemption_policy: str = "PreemptLowerPriority"
+
+
+class Overhead(Wire):
+    pod_fixed: Quantities = {}
+
+
+class RuntimeScheduling(Wire):
+    node_selector: dict[str, str] = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+
+class RuntimeClass(Resource):
+    group: ClassVar[str] = "node.k8s.io"
+
+    overhead: Overhead = field(default_factory=Overhead)
+    scheduling: RuntimeScheduling = field(default_factory=RuntimeScheduling)
+
+
+class BudgetSpec(Wire):
+    selector: LabelSelector | None = None
+    min_available: CountOrPercent | None = None
+    max_unavailable: CountOrPercent | None = None
+
+
+class BudgetStatus(Wire):
+    disruptions_allowed: int = 0
+    disrupted_pods: dict[str, str] = {}
+
+
+class PodDisruptionBudget(Resource):
+    group: ClassVar[str] = "policy"
+
+    spec: BudgetSpec = field(default_factory=BudgetSpec)
+    status: BudgetStatus = field(default_factory=BudgetStatus)
+
+
+class SelectorSpec(Wire):
+    selector: dict[str, str] = {}
+
+
+class Service(Resource):
+    spec: SelectorSpec = field(default_factory=SelectorSpec)
+
+
+class ReplicationController(Resource):
+    spec: SelectorSpec = field(default_factory=SelectorSpec)
+
+
+class NetworkPeer(Wire):
+    pod_selector: LabelSelector | None = None
+    namespace_selector: LabelSelector | None = None
+
+
+class NetworkRule(Wire):
+    sources: tuple[NetworkPeer, ...] = field(default=(), name="from")
+    to: tuple[NetworkPeer, ...] = ()
+
+
+class NetworkPolicySpec(Wire):
+    pod_selector: LabelSelector = field(default_factory=LabelSelector)
+    ingress: tuple[NetworkRule, ...] = ()
+    egress: tuple[NetworkRule, ...] = ()
+
+
+class NetworkPolicy(Resource):
+    group: ClassVar[str] = "networking.k8s.io"
+
+    spec: NetworkPolicySpec = field(default_factory=NetworkPolicySpec)
+
+
+class InvolvedObject(Wire):
+    kind: str = ""
+    name: str = ""
+    uid: str = ""
+
+
+class Event(Resource):
+    """StatefulSets, DaemonSets and Jobs tell of a refused pod only through an event."""
+
+    involved_object: InvolvedObject = field(default_factory=InvolvedObject)
+    reason: str = ""
+    message: str = ""
+    last_timestamp: str | None = None
+
+    def trim(self) -> None:
+        if self.reason != "FailedCreate":
+            self.message = ""

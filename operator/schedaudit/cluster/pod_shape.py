@@ -1,0 +1,165 @@
+"""A shape is all that the scheduler sees of a pod. The replicas of a workload share one."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from schedaudit.cluster.affinity_terms import Spread, Term
+from schedaudit.cluster.podspec import DEFAULT_SCHEDULER, NodeAffinity, PodAffinity, PodSpec
+from schedaudit.cluster.requests import amounts, pod_requests, scoring_requests, takes_scoring_defaults
+from schedaudit.cluster.selectors import NodeSelector, Requirement
+from schedaudit.cluster.storage import PersistentVolumeClaim
+
+_NO_NODE_AFFINITY = NodeAffinity()
+_NO_CLAIMS: Mapping[str, PersistentVolumeClaim] = {}
+
+
+class HostPort(NamedTuple):
+    protocol: str
+    port: int
+    ip: str
+    """Empty for every address."""
+    field: str
+
+    def clashes(self, other: "HostPort") -> bool:
+        return self[:2] == other[:2] and (not self.ip or not other.ip or self.ip == other.ip)
+
+    def __str__(self) -> str:
+        return f"{self.ip}:{self.port}/{self.protocol}" if self.ip else f"{self.port}/{self.protocol}"
+
+
+class NodeRule(NamedTuple):
+    """The node selector and the required node affinity, both of which a node must meet."""
+
+    labels: tuple[tuple[str, str], ...] = ()
+    required: NodeSelector | None = None
+
+    def alternatives(self) -> list[tuple[Requirement, ...]]:
+        """The sets of requirements on labels, of which a node must meet one."""
+        selected = tuple(Requirement(key, "In", (value,)) for key, value in self.labels)
+        terms = self.required.node_selector_terms if self.required else ()
+        return [selected + term.match_expressions for term in terms] or [selected]
+
+    def __str__(self) -> str:
+        parts = [",".join(f"{key}={value}" for key, value in self.labels), str(self.required or "")]
+        return " and ".join(part for part in parts if part)
+
+
+ANY_NODE = NodeRule()
+
+
+class Demands:
+    """What a spec asks of a node, whatever the pod's labels and namespace."""
+
+    __slots__ = ("has_volumes", "node_rule", "ports", "requests", "scoring_requests")
+
+    def __init__(self, spec: PodSpec) -> None:
+        self.requests = self.scoring_requests = amounts(pod_requests(spec))
+        if takes_scoring_defaults(spec):
+            self.scoring_requests = amounts(scoring_requests(spec, pod_level=True))
+        self.ports = _host_ports(spec)
+        self.has_volumes = any(volume.bears_on_scheduling for volume in spec.volumes)
+        required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None
+        self.node_rule = ANY_NODE
+        if spec.node_selector or required:
+            self.node_rule = NodeRule(tuple(sorted((spec.node_selector or {}).items())), required)
+
+    @staticmethod
+    def of(spec: PodSpec) -> "Demands":
+        demands: Demands | None = spec.__dict__.get("demands")
+        if demands is None:
+            demands = spec.__dict__["demands"] = Demands(spec)
+        return demands
+
+
+def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
+    found = []
+    for field, container in spec.all_containers():
+        if container.ports and (container.is_sidecar or field.startswith("containers")):
+            for index, port in enumerate(container.ports):
+                number = port.host_port or (port.container_port if spec.host_network else 0)
+                if number:
+                    ip = "" if port.host_ip == "0.0.0.0" else port.host_ip
+                    found.append(HostPort(port.protocol or "TCP", number, ip, f"{field}.ports[{index}]"))
+    return tuple(found)
+
+
+class Shape:
+    """Compared by identity. Terms keep the order in which they are written."""
+
+    __slots__ = (
+        "__weakref__",
+        "_spreads",
+        "affinity",
+        "anti_affinity",
+        "demands",
+        "labels",
+        "namespace",
+        "new_claims",
+        "preferences",
+        "priority",
+        "spec",
+    )
+
+    def __init__(
+        self,
+        namespace: str,
+        labels: dict[str, str],
+        spec: PodSpec,
+        new_claims: Mapping[str, PersistentVolumeClaim] = _NO_CLAIMS,
+    ) -> None:
+        self.namespace = namespace
+        self.labels = labels
+        self.spec = spec
+        self.new_claims = new_claims
+        """Claims that a controller creates for the pod, unless they exist."""
+        self.demands = Demands.of(spec)
+        self.priority = spec.priority or 0
+        self.affinity: tuple[Term, ...] = ()
+        self.anti_affinity: tuple[Term, ...] = ()
+        self.preferences: tuple[tuple[Term, int], ...] = ()
+        """Preferred terms with their weights, which are negative for anti-affinity."""
+        self._spreads: tuple[tuple[Spread, ...], tuple[Spread, ...]] | None = None
+        if spec.affinity:
+            self.affinity = self._resolve(spec.affinity.pod_affinity, 1)
+            self.anti_affinity = self._resolve(spec.affinity.pod_anti_affinity, -1)
+
+    def _resolve(self, written: PodAffinity | None, sign: int) -> tuple[Term, ...]:
+        if written is None:
+            return ()
+        namespace = self.namespace
+        self.preferences += tuple((Term.of(w.pod_affinity_term, namespace), sign * w.weight) for w in written.preferred)
+        return tuple(Term.of(term, namespace) for term in written.required)
+
+    def _hard_and_soft_spreads(self) -> tuple[tuple[Spread, ...], tuple[Spread, ...]]:
+        if self._spreads is None:
+            hard: list[Spread] = []
+            soft: list[Spread] = []
+            for position, written in enumerate(self.spec.topology_spread_constraints):
+                spread = Spread.of(written, position, self.namespace, self.labels)
+                (hard if written.when_unsatisfiable == "DoNotSchedule" else soft).append(spread)
+            self._spreads = tuple(hard), tuple(soft)
+        return self._spreads
+
+    @property
+    def hard_spreads(self) -> tuple[Spread, ...]:
+        return self._hard_and_soft_spreads()[0] if self.spec.topology_spread_constraints else ()
+
+    @property
+    def soft_spreads(self) -> tuple[Spread, ...]:
+        return self._hard_and_soft_spreads()[1] if self.spec.topology_spread_constraints else ()
+
+    @property
+    def needs_others(self) -> tuple[Term | Spread, ...]:
+        """The rules under which another pod's arrival can open a node."""
+        return self.affinity + self.hard_spreads
+
+    @property
+    def node_affinity(self) -> NodeAffinity:
+        return (self.spec.affinity.node_affinity if self.spec.affinity else None) or _NO_NODE_AFFINITY
+
+    @property
+    def scheduler(self) -> str:
+        return self.spec.scheduler_name or DEFAULT_SCHEDULER
+
+    def __repr__(self) -> str:
+        return f"Shape({self.namespace}, {self.labels})"

@@ -1,0 +1,1 @@
+"""These modules keep an informer cache of the cluster."""

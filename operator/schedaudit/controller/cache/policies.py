@@ -1,0 +1,94 @@
+"""The AuditPolicies of the cluster.
+
+kopf's handler says when to look, and a list says what there is: kopf never tells of a deletion during an outage.
+"""
+
+import logging
+import math
+import time
+from dataclasses import dataclass, replace
+
+from schedaudit.api.crd import API_VERSION
+from schedaudit.api.policy import AUDIT_NOW_ANNOTATION
+from schedaudit.controller.common.client import Body, Client, resource_path
+from schedaudit.controller.common.messages import Policy
+from schedaudit.engine.evaluation.selection import UnknownRuleError, reported_rules
+from schedaudit.errors import SourceError
+from schedaudit.scheduler.profiles import ConfigurationError, Profiles
+from schedaudit.sources.policy import parse_policy_spec
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class StoredPolicy:
+    body: Body
+    policy: Policy | None
+    error: str = ""
+    """Why the spec is not valid, where the API server's own checks could not tell."""
+
+    @property
+    def name(self) -> str:
+        return str(self.body["metadata"]["name"])
+
+    @property
+    def uid(self) -> str:
+        return str(self.body["metadata"]["uid"])
+
+
+class Policies:
+    def __init__(self, client: Client, relist_seconds: int) -> None:
+        self._client = client
+        self._relist_seconds = relist_seconds
+        self._listed_at = -math.inf
+        self.stored: dict[str, StoredPolicy] = {}
+        """By uid."""
+
+    def valid(self) -> list[Policy]:
+        return [stored.policy for stored in self.stored.values() if stored.policy]
+
+    def invalid_names(self) -> list[str]:
+        return [stored.name for stored in self.stored.values() if not stored.policy]
+
+    def invalidate(self) -> None:
+        self._listed_at = -math.inf
+
+    def has_seen(self, metadata: Body) -> bool:
+        stored = self.stored.get(metadata["uid"])
+        return stored is not None and stored.body["metadata"]["resourceVersion"] == metadata["resourceVersion"]
+
+    async def refresh(self) -> None:
+        if time.monotonic() < self._listed_at + self._relist_seconds:
+            return
+        self._listed_at = time.monotonic()  # Set first, so that news during the request leads to another.
+        try:
+            items = (await self._client.get(resource_path(API_VERSION, "auditpolicies")))["items"]
+        except SourceError as error:
+            self.invalidate()
+            raise SourceError(f"cannot read auditpolicies: {error}") from error
+        parsed = [self._parse(body) for body in items if "deletionTimestamp" not in body["metadata"]]
+        self.stored = {stored.uid: stored for stored in parsed}
+
+    async def write_status(self, stored: StoredPolicy, status: Body) -> str:
+        """Returns the policy's new resource version."""
+        path = f"{resource_path(API_VERSION, 'auditpolicies', name=stored.name)}/status"
+        try:
+            answer = await self._client.write("PUT", path, stored.body | {"status": status}, resource="auditpolicies")
+        except SourceError:
+            self.invalidate()
+            raise
+        self.stored[stored.uid] = replace(stored, body=answer)
+        return str(answer["metadata"]["resourceVersion"])
+
+    def _parse(self, body: Body) -> StoredPolicy:
+        metadata = body["metadata"]
+        try:
+            spec = parse_policy_spec(body.get("spec") or {})
+            Profiles(spec.scheduler_configuration)
+            reported_rules(spec)
+        except (SourceError, ConfigurationError, UnknownRuleError) as error:
+            if str(error) != getattr(self.stored.get(metadata["uid"]), "error", None):
+                log.warning("the policy is not valid: %s", error, extra={"policy": metadata["name"]})
+            return StoredPolicy(body, None, str(error))
+        request = metadata.get("annotations", {}).get(AUDIT_NOW_ANNOTATION, "")
+        return StoredPolicy(body, Policy(metadata["name"], metadata["uid"], metadata["generation"], spec, request))

@@ -1,0 +1,120 @@
+"""One audit's result, cut down to what the kopf process needs. The audit process does this work, to spare it."""
+
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from itertools import islice
+
+from schedaudit.api.findings import AuditResult, Finding, Skipped, Verdict
+from schedaudit.api.policy import PolicySpec
+from schedaudit.api.policy_status import Counts
+from schedaudit.api.trigger import Trigger
+from schedaudit.cluster.kinds import KINDS
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.namespace_objects import Namespace
+from schedaudit.controller.common.redaction import redacted
+from schedaudit.controller.common.report_content import ReportDraft, bare, by_severity, clip, draft
+from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.workload import Workloads
+
+MAX_FINDINGS = 5000
+"""The most findings of one policy that events and alerts know of."""
+MAX_LISTED = 20
+
+
+@dataclass(frozen=True)
+class Doubts:
+    """Where the absence of a finding from an audit does not show that it has ended."""
+
+    everywhere: bool = False
+    skipped: Mapping[Ref, list[Skipped]] = field(default_factory=dict)
+    ids: frozenset[str] = frozenset()
+    rules: frozenset[str] = frozenset()
+
+    def about(self, finding: Finding) -> bool:
+        named = finding.id in self.ids or finding.rule in self.rules
+        return self.everywhere or named or self.skip_reason(finding) is not None
+
+    def skip_reason(self, finding: Finding) -> str | None:
+        skips = self.skipped.get(finding.victim.ref, ())
+        return next((s.reason for s in skips if s.trigger in (None, Trigger.NOW, *finding.triggers)), None)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    audited_at: datetime
+    drafts: dict[Ref, ReportDraft]
+    """By victim, worst first."""
+    findings: list[bytes]
+    """The worst findings, with little evidence, as JSON: most are the same as last time, and need no parsing."""
+    overflow: frozenset[str]
+    """The ids of the other findings."""
+    doubts: Doubts
+    identities: dict[Ref, tuple[str, str]]
+    """The apiVersion and uid of victims and culprit workloads."""
+    namespace_labels: dict[str, dict[str, str]]
+    counts: Counts
+    by_verdict_and_rule: dict[tuple[str, str], int]
+    skipped: list[Skipped]
+    warnings: list[str]
+
+
+def summarise(
+    name: str, spec: PolicySpec, snapshot: Snapshot, result: AuditResult, now: datetime, withheld: frozenset[str]
+) -> Outcome:
+    namespaces = snapshot.table(Namespace)
+    findings = by_severity([finding for finding in result.findings if finding.id not in withheld])
+    by_victim: defaultdict[Ref, list[Finding]] = defaultdict(list)
+    for finding in findings:
+        by_victim[finding.victim.ref].append(finding)
+    drafts = {
+        victim: draft(
+            name, [redacted(f, namespaces) for f in own] if spec.hide_other_namespaces else own, spec.reports.max_bytes
+        )
+        for victim, own in islice(by_victim.items(), spec.reports.max_count)
+    }
+    skipped: defaultdict[Ref, list[Skipped]] = defaultdict(list)
+    for skip in result.skipped:
+        skipped[skip.subject.ref].append(skip)
+    unwaived = Counter((finding.verdict.value, finding.rule) for finding in findings if not finding.waived)
+    verdicts = Counter(finding.verdict for finding in findings if not finding.waived)
+    listed, failed_rules = findings[:MAX_FINDINGS], frozenset(filter(None, (each.rule for each in result.failures)))
+    return Outcome(
+        audited_at=now.replace(microsecond=0),
+        drafts=drafts,
+        findings=[_for_alerts(finding).model_dump_json(exclude_defaults=True).encode() for finding in listed],
+        overflow=frozenset(finding.id for finding in findings[MAX_FINDINGS:]),
+        doubts=Doubts(bool(snapshot.coverage.unreadable), dict(skipped), withheld, failed_rules),
+        identities=_identities(snapshot, {each.ref for f in listed for each in (f.victim, *f.culprits)}),
+        namespace_labels={name: namespace.labels for name, namespace in namespaces.items()},
+        counts=Counts(
+            blocking=verdicts[Verdict.BLOCKING],
+            latent=verdicts[Verdict.LATENT],
+            potential=verdicts[Verdict.POTENTIAL],
+            waived=len(findings) - verdicts.total(),
+            workloads=result.workloads,
+            judged=result.judged,
+            skipped=result.workloads - result.judged,
+            reports=len(drafts),
+            omitted_reports=len(by_victim) - len(drafts),
+        ),
+        by_verdict_and_rule=dict(unwaived),
+        skipped=[skip.model_copy(update={"reason": clip(skip.reason, 500)}) for skip in result.skipped[:MAX_LISTED]],
+        warnings=[clip(warning, 500) for warning in result.warnings[:MAX_LISTED]],
+    )
+
+
+def _for_alerts(finding: Finding) -> Finding:
+    extras = {"fixes": finding.fixes[:1], "scheduler_message": finding.scheduler_message, "refusal": finding.refusal}
+    return bare(finding, 10).model_copy(update=extras | {"occasion": finding.occasion})
+
+
+def _identities(snapshot: Snapshot, refs: Iterable[Ref]) -> dict[Ref, tuple[str, str]]:
+    workloads, identities = Workloads(snapshot), {}
+    for ref in refs:
+        if workload := workloads.get(ref):
+            # A controller that is not modelled is known only from its pods.
+            owner = None if workload.obj else workload.pods[0].owner
+            identities[ref] = (owner.api_version if owner else KINDS[ref.kind].api_version), workload.uid
+    return identities

@@ -1,0 +1,1 @@
+"""These modules write AuditReports, events and status."""

@@ -1,0 +1,107 @@
+"""A change under review, and the reasons for which it is let through."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Any
+from urllib.parse import urlencode
+
+import msgspec
+
+from schedaudit.cluster.template_equality import canonical
+from schedaudit.cluster.workload_kinds import RESTARTED_AT, TEMPLATE_HASH, Controller
+from schedaudit.controller.common.client import Body, Client, resource_path
+from schedaudit.snapshot.decode import Decoder
+
+BREAK_GLASS = "schedaudit.io/break-glass"
+_SYSTEM_USERS = ("system:kube-controller-manager", "system:serviceaccount:kube-system:")
+_HISTORY = {"Deployment": "replicasets", "StatefulSet": "controllerrevisions", "DaemonSet": "controllerrevisions"}
+
+
+@dataclass(frozen=True)
+class Change:
+    old: Body | None
+    new: Body
+    user: str
+    is_dry_run: bool
+
+    @property
+    def break_glass_reason(self) -> str:
+        return str(self.new["metadata"].get("annotations", {}).get(BREAK_GLASS) or "").strip()
+
+    @property
+    def log_fields(self) -> dict[str, object]:
+        return {"object": str(self.decoded[1].ref), "user": self.user, "dryRun": self.is_dry_run}
+
+    @cached_property
+    def decoded(self) -> tuple[Controller | None, Controller]:
+        decoder = Decoder()
+
+        def decode(body: Body) -> Controller:
+            workload = decoder.decode(body["kind"], msgspec.json.encode(body))
+            assert isinstance(workload, Controller)
+            return workload
+
+        if self.old is None:
+            return None, decode(self.new)
+        return decode(self.old), decode(self.new | {"metadata": self.old["metadata"] | self.new["metadata"]})
+
+    def is_exempt(self, own_namespace: str) -> bool:
+        """Whether it is admitted without a look."""
+        metadata = self.new["metadata"]
+        if metadata["namespace"] in ("kube-system", own_namespace) or self.user.startswith(_SYSTEM_USERS):
+            return True
+        if "deletionTimestamp" in metadata:
+            return True
+        old, new = self.decoded
+        return old is not None and canonical(old.spec) == canonical(new.spec)  # type: ignore[attr-defined]
+
+    async def excuse(self, client: Client) -> str:
+        """Why it must not be denied, whatever it adds; empty if it may be."""
+        if self.break_glass_reason:
+            return f"it carries {BREAK_GLASS}"
+        old, new = self.decoded
+        if self.old is None or old is None:
+            return ""
+        if _size(self.new) < _size(self.old):
+            return "it scales down"
+        if _scheduling(old) == _scheduling(new):
+            return "it only replaces pods"
+        return "it is a rollback" if await self._is_rollback(self.old, client) else ""
+
+    async def _is_rollback(self, old: Body, client: Client) -> bool:
+        """Whole templates are compared, since a new release may repeat all of an old one that bears on scheduling."""
+        plural = _HISTORY.get(old["kind"])
+        if plural is None or (wanted := _revision(self.new)) == _revision(old):
+            return False
+        labels = ",".join(f"{key}={value}" for key, value in old["spec"]["selector"].get("matchLabels", {}).items())
+        path = resource_path("apps/v1", plural, old["metadata"]["namespace"])
+        history = await client.get(f"{path}?{urlencode({'labelSelector': labels})}")
+        return any(
+            _revision(revision.get("data", revision)) == wanted
+            for revision in history["items"]
+            if any(owner["uid"] == old["metadata"]["uid"] for owner in revision["metadata"].get("ownerReferences", []))
+        )
+
+
+def _size(workload: Body) -> int:
+    spec = workload["spec"].get("jobTemplate", workload)["spec"]
+    stopped = workload["spec"].get("suspend")
+    return 0 if stopped else int(spec.get("replicas", spec.get("parallelism", 1)))
+
+
+def _scheduling(workload: Controller) -> Any:
+    """The spec less what starts a rollout but does not choose nodes."""
+    spec = canonical(workload.spec)  # type: ignore[attr-defined]
+    template = spec.get("jobTemplate", {}).get("spec", spec)["template"]
+    metadata = template.pop("metadata", {})
+    for container in (*template["spec"]["containers"], *template["spec"].get("initContainers", ())):
+        container.pop("image", None)
+    return spec, metadata.get("labels")
+
+
+def _revision(workload: Body) -> Any:
+    """A template, less what controllers and kubectl stamp on it."""
+    template = workload["spec"]["template"]
+    metadata = template.get("metadata", {})
+    labels = metadata.get("labels", {}) | {TEMPLATE_HASH: ""}
+    return labels, metadata.get("annotations", {}) | {RESTARTED_AT: ""}, template["spec"]

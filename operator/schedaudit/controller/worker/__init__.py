@@ -1,0 +1,1 @@
+"""These modules run audits in a worker process."""

@@ -1,0 +1,71 @@
+"""The audit process's copy of the cluster: updates in, a snapshot out."""
+
+from schedaudit.cluster.kinds import KINDS
+from schedaudit.cluster.meta import Ref
+from schedaudit.controller.common.messages import Step, Update
+from schedaudit.snapshot.decode import Decoder
+from schedaudit.snapshot.decode_errors import DecodeError
+from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Deletion, Snapshot
+
+
+class Store:
+    def __init__(self) -> None:
+        self._decoder = Decoder()
+        self._snapshot = Snapshot.of()
+        self._changes: dict[Ref, ClusterObject | Deletion] = {}
+        self._unlisted: dict[str, set[tuple[str, str]]] = {}
+        """For each kind that is being listed, the known objects that the list has not yet shown."""
+        self.undecodable: dict[Ref, str] = {}
+        self.counts = dict.fromkeys(KINDS, 0)
+        """Of the objects in the last snapshot, by kind."""
+
+    def take(self, update: Update) -> bool:
+        """Returns whether the update bears on scheduling."""
+        kind = update.kind
+        if update.step is Step.LIST_STARTED:
+            self._apply_changes()
+            known = [*self._snapshot.all(kind), *(ref for ref in self.undecodable if ref.kind == kind)]
+            self._unlisted[kind] = {(each.namespace, each.name) for each in known}
+            return False
+        if update.step is Step.LIST_ENDED:
+            gone = [Ref(kind, namespace, name, KINDS[kind].group) for namespace, name in self._unlisted.pop(kind)]
+            return sum(self._set(ref, None) for ref in gone) > 0
+        return sum(self._take_object(kind, update.step, data) for data in update.objects) > 0
+
+    def snapshot(self, coverage: Coverage) -> Snapshot:
+        self._apply_changes()
+        self._snapshot = self._snapshot.with_coverage(coverage)
+        return self._snapshot
+
+    def _take_object(self, kind: str, step: Step, data: bytes) -> bool:
+        obj: ClusterObject | DecodeError
+        try:
+            obj = self._decoder.decode(kind, data)
+            ref = obj.ref
+        except DecodeError as error:
+            obj, ref = error, error.subject._replace(group=KINDS[kind].group)
+        if step is Step.LISTED:
+            self._unlisted[kind].discard((ref.namespace, ref.name))
+        if step is Step.DELETED:
+            return self._set(ref, None)
+        if isinstance(obj, DecodeError):
+            # Its last readable version stays, which is nearer the truth than its absence.
+            is_news = self.undecodable.get(ref) != str(obj)
+            self.undecodable[ref] = str(obj)
+            return is_news
+        return self._set(ref, obj)
+
+    def _set(self, ref: Ref, obj: ClusterObject | None) -> bool:
+        was_undecodable = self.undecodable.pop(ref, None) is not None
+        if obj == self._snapshot.get(ref.kind, ref.namespace, ref.name):
+            return self._changes.pop(ref, None) is not None or was_undecodable
+        change = Deletion(ref) if obj is None else obj
+        is_news = self._changes.get(ref) != change
+        self._changes[ref] = change
+        return is_news or was_undecodable
+
+    def _apply_changes(self) -> None:
+        for ref, change in self._changes.items():
+            self.counts[ref.kind] += (not isinstance(change, Deletion)) - (self._snapshot.get(*ref[:3]) is not None)
+        self._snapshot = self._snapshot.apply(self._changes.values())
+        self._changes = {}

@@ -1,0 +1,45 @@
+"""The workloads that a selector matches, whether or not their pods exist yet."""
+
+from schedaudit.apiserver.workload_shapes import shapes_of
+from schedaudit.cluster.affinity_terms import PodSelector
+from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.workload_kinds import Deployment, ReplicaSet, StatefulSet
+from schedaudit.scheduler.state.pod_index import ShapeIndex
+from schedaudit.simulation.controllers.base import wanted_replicas
+from schedaudit.simulation.core.state import World
+from schedaudit.snapshot.workload import Workload
+
+
+class Census:
+    """A namespace is indexed when a selector first reaches into it."""
+
+    def __init__(self, world: World) -> None:
+        self._world = world
+        self._indexed: set[str] = set()
+        self._index = ShapeIndex()
+        self._owners: dict[Shape, list[Workload]] = {}
+
+    def matching(self, pods: PodSelector) -> list[Workload]:
+        world = self._world
+        reached = pods.namespaces if pods.namespace_labels is None else world.snapshot.scopes.keys()
+        for namespace in sorted(reached - self._indexed):
+            self._add(namespace)
+        shapes = (shape for shape in self._index.candidates(pods) if world.placement.selects(pods, shape))
+        return list(dict.fromkeys(workload for shape in shapes for workload in self._owners[shape]))
+
+    def _add(self, namespace: str) -> None:
+        self._indexed.add(namespace)
+        for workload in self._world.workloads.in_namespace(namespace):
+            for shape in shapes_of(workload, self._world.snapshot):
+                self._index.add(shape)
+                self._owners.setdefault(shape, []).append(workload)
+
+
+def replicas_of(workload: Workload) -> int:
+    """How many pods it keeps running side by side; 0 for DaemonSets and batch work, which have no replicas."""
+    obj = workload.obj
+    if isinstance(obj, Deployment | StatefulSet | ReplicaSet):
+        return wanted_replicas(workload, obj.spec.replicas)
+    if workload.controller:
+        return 0
+    return sum(not pod.terminating and pod.shape.spec.restart_policy == "Always" for pod in workload.pods)

@@ -1,0 +1,85 @@
+"""Who takes the room on full nodes, for thousands of victims at the cost of a few array operations each."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.pod import Pod
+from schedaudit.diagnosis.diagnosis import request_of
+from schedaudit.scheduler.state.topology import Indices, Mask
+from schedaudit.simulation.core.state import World
+
+_MOST_ON_A_NODE = 12
+
+
+class User(NamedTuple):
+    owner: Ref
+    pod: Pod
+    nodes: int
+
+
+class Shares:
+    """For one resource: each node's largest users. A row is worked out again when its node's pods have changed."""
+
+    def __init__(self, resource: str, nodes: int) -> None:
+        self._resource = resource
+        self._numbers: dict[Ref, int] = {}
+        self._refs: list[Ref] = []
+        self._owners = np.zeros((nodes, _MOST_ON_A_NODE), dtype=np.intp)
+        self._before = np.zeros((nodes, _MOST_ON_A_NODE), dtype=np.int64)
+        """What the users ahead take together. It is 0 for all that tie for first place."""
+        self._pods: dict[int, dict[Ref, Pod]] = {}
+        """On each node, each of those users' largest pod."""
+        self._signatures = np.full(nodes, -1, dtype=np.int64)
+
+    @staticmethod
+    def of(resource: str, world: World) -> "Shares":
+        if (Shares, resource) not in world.derived:
+            world.derived[Shares, resource] = Shares(resource, world.placement.nodes.size)
+        return world.derived[Shares, resource]  # type: ignore[no-any-return]
+
+    def _on(self, node: int, world: World) -> dict[Ref, list[Pod]]:
+        found: dict[Ref, list[Pod]] = {}
+        for pod in world.placement.residents[node]:
+            workload = world.workloads.of(pod)
+            found.setdefault(workload.ref if workload else pod.ref, []).append(pod)
+        return found
+
+    def _refresh(self, node: int, world: World) -> None:
+        residents = self._on(node, world)
+        sizes = ((sum(request_of(pod, self._resource) for pod in pods), ref) for ref, pods in residents.items())
+        ranked = sorted((-size, ref) for size, ref in sizes if size)[:_MOST_ON_A_NODE]
+        self._pods[node] = {ref: max(residents[ref], key=self._size_and_name) for _, ref in ranked}
+        owners, before, total = [], [], 0
+        for size, ref in ranked:
+            if ref not in self._numbers:
+                self._numbers[ref] = len(self._refs)
+                self._refs.append(ref)
+            owners.append(self._numbers[ref])
+            before.append(0 if size == ranked[0][0] else total)
+            total -= size
+        self._owners[node, : len(owners)] = owners
+        self._before[node] = before + [2**62] * (_MOST_ON_A_NODE - len(before))
+
+    def users(self, full: Mask, amount: int, most: int, world: World) -> tuple[list[User], int]:
+        """On each full node, the fewest whose leaving frees `amount`: the `most` that take most nodes, and how many."""
+        placement = world.placement
+        for node in np.flatnonzero(full & (self._signatures != placement.signatures)).tolist():
+            self._refresh(node, world)
+            self._signatures[node] = placement.signatures[node]
+        lacking = np.where(full, amount - placement.free[self._resource], 0)
+        spots: Indices = np.flatnonzero(self._before < lacking[:, None])
+        owners = self._owners.ravel()[spots]
+        counts = np.bincount(owners)
+        total = int(np.count_nonzero(counts))
+        least = max(1, int(np.partition(counts, -most)[-most])) if total > most else 1
+        ranked = sorted(np.flatnonzero(counts >= least).tolist(), key=lambda n: (-counts[n], self._refs[n]))[:most]
+        users = []
+        for number in ranked:
+            ref, node = self._refs[number], int(spots[(owners == number).argmax()]) // _MOST_ON_A_NODE
+            users.append(User(ref, self._pods[node][ref], int(counts[number])))
+        return users, total
+
+    def _size_and_name(self, pod: Pod) -> tuple[int, str]:
+        return request_of(pod, self._resource), pod.name

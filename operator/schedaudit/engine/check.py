@@ -1,0 +1,59 @@
+"""What applying some manifests would add, worsen and mend."""
+
+from collections.abc import Iterable
+from datetime import datetime
+
+from schedaudit.api.findings import CheckResult, Verdict
+from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.workload_kinds import Controller, DaemonSet, Deployment, ReplicaSet, StatefulSet
+from schedaudit.engine.incremental.audit_run import Outlook
+from schedaudit.engine.synthetic_cluster import UniformCluster, fewest_nodes
+from schedaudit.engine.verification.verifier import with_fixes
+from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
+from schedaudit.snapshot.apply import laid_over
+from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
+
+
+class InvalidChangeError(ValueError):
+    pass
+
+
+def check(
+    snapshot: Snapshot, changes: Iterable[ClusterObject], policy: PolicySpec, now: datetime, *, use_bounds: bool = True
+) -> CheckResult:
+    """Lay the changes over the snapshot, as `kubectl apply` would, and roll them out in rehearsal.
+
+    `use_bounds=False` judges every workload twice, to show that judging only the affected ones changes no result.
+    """
+    changes = list(changes)
+    for obj in changes:
+        _refuse_stray_selector(obj)
+    before = Outlook.recalled(snapshot, policy, now, use_bounds)
+    after = before.after(laid_over(snapshot, changes))
+    harmed, mended = after.since(before)
+    warnings = list(after.result.warnings)
+    findings = with_fixes(harmed, after, warnings)
+    changed, told = {obj.ref for obj in changes}, {finding.id for finding in harmed}
+    shortages = (f for f in after.result.findings if f.victim.ref in changed and f.verdict is not Verdict.POTENTIAL)
+    remaining = [f for f in shortages if f.id not in told and not f.waived and f.rule != UnexplainedPending.name]
+    own = {"findings": findings, "mended": mended, "remaining": remaining, "warnings": warnings, "awaiting_retry": []}
+    return CheckResult(**dict(after.result) | own)
+
+
+def _refuse_stray_selector(obj: ClusterObject) -> None:
+    selector = obj.spec.selector if isinstance(obj, Deployment | StatefulSet | DaemonSet | ReplicaSet) else None
+    if isinstance(obj, Controller) and selector and not selector.compile().matches(obj.template.metadata.labels):
+        place = f"{obj.origin.file}:{obj.origin.line or 1}: " if obj.origin else ""
+        problem = "spec.selector does not match the template's labels, so the API server will refuse it"
+        raise InvalidChangeError(f"{place}{obj.ref}: {problem}")
+
+
+def check_on_uniform_nodes(
+    changes: Iterable[ClusterObject], policy: PolicySpec, now: datetime, *, nodes: int, zones: int = 1
+) -> CheckResult:
+    """With no cluster: the manifests on empty nodes that are made up to suit them."""
+    cluster = UniformCluster(changes)
+    result = check(cluster.empty(nodes, zones), cluster.manifests, policy, now)
+    result.warnings = [*cluster.warnings(nodes, zones), *result.warnings]
+    result.fewest_nodes = fewest_nodes(cluster, zones, policy, now)
+    return result

@@ -1,0 +1,38 @@
+"""What a snapshot lacks, said as warnings."""
+
+from collections.abc import Iterator
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.simulation.skip_reasons import may_be_partial
+from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.text import listing
+
+NO_NODES = "the snapshot holds no nodes, so only its relations to other workloads were judged"
+
+
+def missing_nodes(placement: Placement) -> list[str]:
+    """Nodes that pods run on and that a dump leaves out."""
+    snapshot, known = placement.snapshot, placement.nodes.index
+    if not may_be_partial(snapshot) or not known:
+        return []
+
+    def absent_in(namespace: str) -> list[str]:
+        pods = snapshot.table(Pod, namespace).values()
+        return [pod.node for pod in pods if pod.node not in known and pod.phase == "Running"]
+
+    return sorted({name for names in snapshot.gathered(missing_nodes, absent_in).values() for name in names} - {""})
+
+
+def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str]) -> Iterator[str]:
+    coverage = snapshot.coverage
+    yield from coverage.warnings
+    if not has_nodes:
+        yield "there are no nodes, so no pod was placed and nothing was rehearsed; add nodes, or try `check --nodes N`"
+    if absent_nodes:
+        yield f"pods run on nodes that the snapshot lacks ({listing(absent_nodes)}), so no finding is certain"
+    if coverage.namespaces is not None:
+        known = listing(sorted(coverage.namespaces))
+        yield f"only the pods of {known} are known, so nodes may be fuller than they seem"
+    for kind, reason in sorted(coverage.unreadable.items()):
+        yield f"{kind} objects could not be read ({reason}), so what depends on them was not judged"

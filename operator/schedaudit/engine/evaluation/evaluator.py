@@ -1,0 +1,184 @@
+"""One pass over a snapshot: rehearse, diagnose each shortage, and survey for hazards."""
+
+from collections.abc import Collection
+from dataclasses import dataclass, field
+from datetime import datetime
+
+from schedaudit.api.base import ObjectRef
+from schedaudit.api.findings import AuditResult, Failure, Finding, Skipped, Verdict
+from schedaudit.api.policy import PolicySpec
+from schedaudit.api.trigger import Trigger
+from schedaudit.autoscaler.advice import Growth, is_overdue
+from schedaudit.cluster.clock import Clock
+from schedaudit.cluster.meta import Ref
+from schedaudit.diagnosis.diagnosis import Diagnosis, Memory
+from schedaudit.diagnosis.lint_context import Survey
+from schedaudit.engine.evaluation import coverage_warnings, finding_builder, selection, suppressions
+from schedaudit.engine.evaluation.waivers import waiver_for
+from schedaudit.fixes.candidate import Candidate
+from schedaudit.rules import RULES, rule_for
+from schedaudit.scheduler.profiles import Profiles
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.simulation.runner import Progress, Rehearsal
+from schedaudit.simulation.triggers.shortage import Shortage
+from schedaudit.snapshot.workload import Workload
+
+_MOST_WITH_CANDIDATES = 500
+
+
+@dataclass
+class Case:
+    """A finding, with the shortages behind it. A hazard has none."""
+
+    victim: Workload
+    finding: Finding
+    sightings: list[tuple[Shortage, Finding]] = field(default_factory=list)
+    candidates: list[Candidate] | None = None
+    """For fixes; None where none were sought."""
+
+
+class Judgement:
+    def __init__(
+        self, placement: Placement, policy: PolicySpec, now: datetime, use_bounds: bool, is_sketch: bool
+    ) -> None:
+        self._policy = policy
+        self._is_sketch = is_sketch
+        self._profiles = Profiles(policy.scheduler_configuration)
+        self.rehearsal = Rehearsal(placement, self._profiles, use_bounds)
+        self._world = self.rehearsal.world
+        self._clock = Clock(now, placement.snapshot.coverage.taken_at)
+        self._growth = Growth(placement.snapshot, policy.autoscaler)
+        self._rules, self._potential = selection.reported_rules(policy)
+        self._memory = Memory() if use_bounds else None
+        self._short_now: set[Ref] = set()
+        self._unexplained: list[tuple[Workload, Trigger | None, str]] = []
+        self._failures: list[Failure] = []
+        self._warnings: list[str] = []
+        self.in_scope: set[Ref] = set()
+        self.cases: dict[str, Case] = {}
+        """By the finding's id."""
+        self.sketches: list[Finding] = []
+        """The Blocking and Latent findings at their worst: with every possible trigger, and the most pods missing.
+
+        A fix's trial needs no more. With `is_sketch` they are the result, and lack their evidence too.
+        """
+
+    def run(self, victims: Collection[Ref] | None = None, progress: Progress | None = None) -> AuditResult:
+        world, placement = self._world, self._world.placement
+        subjects = selection.subjects(world, self._policy, victims)
+        self.in_scope = {workload.ref for workload in subjects}
+        active = [workload for workload in subjects if not suppressions.is_idle(workload, world.snapshot)]
+        triggers = [trigger for trigger in Trigger if trigger is Trigger.NOW or trigger in self._policy.triggers]
+        absent = coverage_warnings.missing_nodes(placement)
+        warnings = [
+            *coverage_warnings.warnings_about(world.snapshot, bool(placement.nodes.size), absent),
+            *self._profiles.warnings,
+        ]
+        if placement.nodes.size:
+            for shortage in self.rehearsal.shortages(active, triggers, progress):
+                self._note(shortage)
+            for case in self.cases.values():
+                self._conclude(case, may_be_certain=not absent and not self._is_sketch)
+            skipped = self.rehearsal.skipped + self._unexplained
+        else:
+            skipped = [(workload, Trigger.NOW, coverage_warnings.NO_NODES) for workload in active]
+        unjudged = {workload for workload, trigger, _ in skipped if trigger is None}
+        survey = Survey(world, [w for w in active if w not in unjudged], self._short_now, self._clock)
+        self._find_hazards(survey, warnings)
+        blocked = {case.victim for case in self.cases.values() if case.finding.verdict is Verdict.BLOCKING}
+        for case in self.cases.values():
+            case.finding.waived = waiver_for(case.finding.rule, case.victim, self._policy, self._clock, warnings)
+        return AuditResult(
+            findings=sorted((case.finding for case in self.cases.values()), key=worst_first),
+            skipped=[
+                Skipped(subject=ObjectRef.of(w.ref), trigger=t, reason=reason)
+                for w, t, reason in dict.fromkeys(skipped)
+            ],
+            judged=len(subjects) - len(unjudged),
+            workloads=len(subjects),
+            nodes=placement.nodes.size,
+            triggers=triggers if placement.nodes.size else [],
+            warnings=list(dict.fromkeys(warnings + self._warnings)),
+            awaiting_retry=[ObjectRef.of(w.ref) for w in survey.refused_in_vain if w not in blocked],
+            failures=self._failures,
+            valid_until=self._clock.valid_until,
+        )
+
+    def _note(self, shortage: Shortage) -> None:
+        if shortage.occasion.trigger is Trigger.NOW:
+            self._short_now.add(shortage.victim.ref)
+        try:
+            diagnosis = Diagnosis(shortage, self._memory)
+            finding = self._diagnose(diagnosis)
+        except Exception as error:  # One rule's fault must not cost the whole audit, nor pass as health.
+            reason, victim = f"it is short of pods, but a rule failed: {error!r}", shortage.victim
+            self._unexplained.append((victim, None, reason))
+            self._failures.append(Failure(message=reason, subject=ObjectRef.of(victim.ref)))
+            return
+        if finding:
+            case = self.cases.setdefault(finding.id, Case(shortage.victim, finding))
+            self._gather_candidates(case, diagnosis)
+            case.sightings.append((shortage, finding))
+
+    def _gather_candidates(self, case: Case, diagnosis: Diagnosis) -> None:
+        """Once a trigger, while the world shows the shortage."""
+        trigger = diagnosis.shortage.occasion.trigger
+        if self._policy.suggest_fixes and not case.sightings and len(self.cases) <= _MOST_WITH_CANDIDATES:
+            case.candidates = []
+        if case.candidates is not None and all(seen.occasion.trigger is not trigger for seen, _ in case.sightings):
+            try:
+                case.candidates += RULES[case.finding.rule].candidates(diagnosis)
+            except Exception as error:
+                self._warnings.append(f"{case.victim.ref}: the search for fixes failed: {error!r}")
+
+    def _diagnose(self, diagnosis: Diagnosis) -> Finding | None:
+        shortage = diagnosis.shortage
+        overdue = is_overdue(shortage, self._clock)
+        autoscaled = self._growth.by_autoscaler(shortage, overdue)
+        if autoscaled and not overdue:
+            return None
+        rule = rule_for(diagnosis)
+        if rule.name not in self._rules or suppressions.will_pass(diagnosis, rule, self._clock):
+            return None
+        if self._is_sketch:
+            return finding_builder.sketch(rule, shortage)
+        new_nodes = autoscaled or self._growth.by_hand(shortage, overdue)
+        return finding_builder.from_diagnosis(rule, diagnosis, new_nodes)
+
+    def _conclude(self, case: Case, may_be_certain: bool) -> None:
+        """The first certain sighting speaks for the case or, failing one, the first."""
+        certain: dict[Trigger, Finding] = {}
+        for shortage, finding in case.sightings if may_be_certain else ():
+            trigger = shortage.occasion.trigger
+            if trigger not in certain and self.rehearsal.certainty.holds(
+                case.victim, shortage.occasion, shortage.involved
+            ):
+                certain[trigger] = finding
+        possible = {shortage.occasion.trigger: finding for shortage, finding in reversed(case.sightings)}
+        self.sketches.append(_speaking_for(possible, is_certain=False))
+        self.sketches[-1].missing_pods = max(shortage.missing for shortage, _ in case.sightings)
+        case.finding = self.sketches[-1] if self._is_sketch else _speaking_for(certain or possible, bool(certain))
+
+    def _find_hazards(self, survey: Survey, warnings: list[str]) -> None:
+        for rule in RULES.values():
+            if rule.name not in (self._rules if rule.hazard_verdict is Verdict.BLOCKING else self._potential):
+                continue
+            try:
+                for hazard in rule.hazards(survey):
+                    if finding_builder.finding_id(hazard.victim.ref, rule.name) not in self.cases:
+                        finding = finding_builder.from_hazard(rule, hazard, self._world)
+                        self.cases[finding.id] = Case(hazard.victim, finding)
+                        self.sketches += [] if finding.verdict is Verdict.POTENTIAL else [finding]
+            except Exception as error:
+                warnings.append(f"the rule {rule.name} failed, and its findings are missing: {error!r}")
+                self._failures.append(Failure(message=warnings[-1], rule=rule.name))
+
+
+def _speaking_for(seen: dict[Trigger, Finding], is_certain: bool) -> Finding:
+    triggers = [trigger for trigger in Trigger if trigger in seen]
+    return seen[triggers[0]].model_copy(update={"certain": is_certain, "triggers": triggers})
+
+
+def worst_first(finding: Finding) -> tuple[object, ...]:
+    rank = bool(finding.waived), -finding.verdict.severity, not finding.certain, -finding.missing_pods
+    return *rank, finding.victim.namespace, finding.victim.name, finding.victim.kind, finding.rule

@@ -1,0 +1,47 @@
+"""Which workloads and rules a policy asks about."""
+
+from collections.abc import Collection, Iterable
+from fnmatch import fnmatchcase
+
+from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.meta import Ref
+from schedaudit.rules import RULES
+from schedaudit.simulation.core.state import World
+from schedaudit.snapshot.workload import Workload
+
+
+class UnknownRuleError(ValueError):
+    pass
+
+
+def _listed(name: str, patterns: Iterable[str]) -> bool:
+    return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def subjects(world: World, policy: PolicySpec, victims: Collection[Ref] | None) -> list[Workload]:
+    spaces, kinds, selector = policy.namespaces, policy.workloads.kinds, policy.workloads.selector
+    named = None if victims is None else {ref[:3] for ref in victims}
+    return [
+        workload
+        for name in sorted(world.snapshot.scopes if named is None else {ref[1] for ref in named})
+        if name
+        and _listed(name, spaces.include or ["*"])
+        and not _listed(name, spaces.exclude)
+        and (spaces.selector is None or spaces.selector.matches(world.placement.namespace_labels(name)))
+        for workload in world.workloads.in_namespace(name)
+        if (named is None or workload.ref[:3] in named)
+        and (not kinds or workload.ref.kind in kinds)
+        and (selector is None or selector.matches(workload.labels))
+    ]
+
+
+def reported_rules(policy: PolicySpec) -> tuple[set[str], set[str]]:
+    """The rules whose findings are wanted, and those of them whose Potential findings are."""
+    rules = policy.rules
+    for pattern in (*rules.include, *rules.exclude, *(rules.potential or ()), *(w.rule for w in policy.waivers)):
+        if not any(fnmatchcase(name, pattern) for name in RULES):
+            raise UnknownRuleError(
+                f"the policy names the rule {pattern!r}, which does not exist; see `schedaudit rules`"
+            )
+    wanted = {name for name in RULES if _listed(name, rules.include or ["*"]) and not _listed(name, rules.exclude)}
+    return wanted, {name for name in wanted if rules.potential is None or _listed(name, rules.potential)}

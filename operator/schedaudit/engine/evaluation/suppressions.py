@@ -1,0 +1,79 @@
+"""States that look like a shortage, but that someone has chosen or that pass by themselves."""
+
+from datetime import timedelta
+
+import numpy as np
+
+from schedaudit.apiserver.resource_quota import Quota
+from schedaudit.apiserver.workload_shapes import shapes_of
+from schedaudit.cluster.clock import Clock
+from schedaudit.cluster.namespace_objects import ResourceQuota
+from schedaudit.cluster.workload_kinds import CronJob, Deployment, Job, ReplicaSet, StatefulSet
+from schedaudit.diagnosis.diagnosis import Diagnosis, request_of
+from schedaudit.rules.base import Rule
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.simulation.triggers.base import drained_pods
+from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.workload import Workload
+
+_PROVISIONING_TIME = timedelta(minutes=10)
+_ONE_AT_A_TIME = (Cause.AVOIDS, Cause.REPELLED, Cause.PORT, Cause.EXCLUSIVE_VOLUME)
+
+
+def is_idle(workload: Workload, snapshot: Snapshot) -> bool:
+    """Paused, suspended, scaled to zero, gated, or a placeholder that is meant to be preempted."""
+    obj = workload.obj
+    if isinstance(obj, Deployment | StatefulSet | ReplicaSet) and obj.spec.replicas == 0:
+        return True
+    if (isinstance(obj, Deployment) and obj.spec.paused) or (isinstance(obj, Job | CronJob) and obj.spec.suspend):
+        return True
+    if isinstance(obj, CronJob) and obj.spec.job_template.spec.suspend:  # A queue such as Kueue releases its Jobs.
+        return True
+    shape = shapes_of(workload, snapshot)[0]
+    return shape.priority < 0 or bool(workload.controller and shape.spec.scheduling_gates)
+
+
+def will_pass(diagnosis: Diagnosis, rule: Rule, clock: Clock) -> bool:
+    return _merely_queues(diagnosis, rule) or _awaits_provisioning(diagnosis, clock)
+
+
+def _merely_queues(diagnosis: Diagnosis, rule: Rule) -> bool:
+    """Batch work waits its turn, unless its turn can never come."""
+    victim, denial = diagnosis.victim, diagnosis.shortage.denial
+    is_foreign_batch = victim.obj is None and diagnosis.shape.spec.restart_policy != "Always"
+    if victim.ref.kind not in ("Job", "CronJob") and not is_foreign_batch:
+        return False
+    if denial:
+        quota = diagnosis.world.snapshot.get(*denial.owner[:3]) if denial.owner else None
+        return isinstance(quota, ResourceQuota) and Quota(quota).room(diagnosis.shape.spec, {}) != 0
+    if diagnosis.leading and diagnosis.leading == diagnosis.led_by(*_ONE_AT_A_TIME, own=True):
+        return True
+    return (rule.is_queueing or diagnosis.shortage.preempted_by is not None) and _fits_an_idle_node(diagnosis)
+
+
+def _fits_an_idle_node(diagnosis: Diagnosis) -> bool:
+    """DaemonSets and static pods never make way."""
+    placement, wants = diagnosis.placement, [refusal.subject for refusal in diagnosis.refusals(Cause.ROOM)]
+    for node in np.flatnonzero(diagnosis.only_full).tolist():
+        passing = drained_pods(diagnosis.world, node)
+        if all(placement.free[r][node] + sum(request_of(p, r) for p in passing) >= amount for r, amount in wants):
+            return True
+    return False
+
+
+def _awaits_provisioning(diagnosis: Diagnosis, clock: Clock) -> bool:
+    storage = diagnosis.placement.storage
+    if diagnosis.shortage.denial or not diagnosis.feasibility.rejection or not diagnosis.refusals(Cause.CLAIM):
+        return False
+    for use in storage.claims(diagnosis.pod):
+        if use.claim is None:
+            if not use.is_ephemeral or clock.is_older(diagnosis.pod.created, _PROVISIONING_TIME):
+                return False
+        elif not storage.is_bound(use.claim):
+            storage_class = storage.class_of(use.claim)
+            can_bind = (storage_class and storage_class.provisions) or storage.suitable_volumes(use.claim)[0]
+            if not can_bind or clock.is_older(use.claim.metadata.creation_timestamp, _PROVISIONING_TIME):
+                return False
+        elif storage.volume_of(use.claim) is None or use.claim.metadata.deletion_timestamp:
+            return False
+    return True

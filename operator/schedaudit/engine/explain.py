@@ -1,0 +1,161 @@
+"""Why a pod fits or fails, node by node."""
+
+import numpy as np
+
+from schedaudit.api import explanation as api
+from schedaudit.api.base import ObjectRef
+from schedaudit.api.findings import Skipped
+from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.pod import Pod
+from schedaudit.diagnosis.node_breakdown import in_words, refusing_groups
+from schedaudit.engine.evaluation import coverage_warnings, selection
+from schedaudit.scheduler.filtering import Feasibility
+from schedaudit.scheduler.filters.base import Cause, Stage
+from schedaudit.scheduler.fit_error import GATED, whole_message
+from schedaudit.scheduler.preemption import preempt
+from schedaudit.scheduler.profiles import Profiles
+from schedaudit.scheduler.scoring import Ranking
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.simulation.controllers import new_actor
+from schedaudit.simulation.controllers.daemon_set import DaemonSetActor
+from schedaudit.simulation.core.state import World
+from schedaudit.simulation.skip_reasons import why_pod_unknown
+from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.workload import Workload
+
+
+class NotFoundError(ValueError):
+    pass
+
+
+def explain(snapshot: Snapshot, policy: PolicySpec, subject: Ref | None = None) -> api.ExplainResult:
+    """For a pod, or a workload's waiting or next pod. With no subject, every unscheduled pod, each judged alone."""
+    profiles = Profiles(policy.scheduler_configuration)
+    with Placement.of(snapshot) as placement:
+        world = World(placement, profiles, new_actor)
+        warnings = coverage_warnings.warnings_about(
+            snapshot, bool(placement.nodes.size), coverage_warnings.missing_nodes(placement)
+        )
+        result = api.ExplainResult(warnings=[*warnings, *profiles.warnings])
+        for target in [_find(subject, world)] if subject else _unscheduled(world, policy):
+            with world.undo.fork():
+                _explain(target, world, result)
+        return result
+
+
+def _unscheduled(world: World, policy: PolicySpec) -> list[Pod]:
+    pods = [pod for workload in selection.subjects(world, policy, None) for pod in workload.pods]
+    return sorted((pod for pod in pods if not pod.node and not pod.terminating), key=lambda pod: pod.ref)
+
+
+def _find(ref: Ref, world: World) -> Pod | Workload:
+    obj = world.snapshot.get(*ref[:3])
+    if isinstance(obj, Pod):
+        return obj
+    for workload in world.workloads.in_namespace(ref.namespace):
+        if workload.ref[:3] == ref[:3] or any(child is obj for child in (*workload.replica_sets, *workload.jobs)):
+            return workload
+    raise NotFoundError(f"there is no {ref} that is meant to run")
+
+
+def _explain(target: Pod | Workload, world: World, result: api.ExplainResult) -> None:
+    answer = api.Explanation(subject=ObjectRef.of(target.ref))
+    workload = target if isinstance(target, Workload) else None if target.is_live else world.workloads.of(target)
+    unknown = ""
+    if workload:
+        actor = world.peek(workload)
+        waiting = sorted(filter(actor.is_current, actor.pending), key=lambda pod: pod.name)
+        pod = (waiting or actor.next_pods())[0]
+        if not waiting and workload.obj:
+            blueprint = actor.blueprint()
+            denial = blueprint.denial or world.quotas.denial(pod.shape)
+            answer.refusal, answer.assumptions = denial and denial.message, list(blueprint.assumptions)
+            unknown = blueprint.unknown
+        if actor.missing() > 1:
+            answer.assumptions.append(
+                f"only the next of its {actor.missing()} missing pods is judged; `audit` places all"
+            )
+        if not waiting and (isinstance(actor, DaemonSetActor) or workload.ref.kind in ("StatefulSet", "Pod")):
+            replaced = (
+                actor.pods if isinstance(actor, DaemonSetActor) else [p for p in actor.pods if p.name == pod.name]
+            )
+            world.lift(replaced)
+            answer.assumptions += ["the pod takes the place of the one that runs now"] if replaced else []
+    else:
+        assert isinstance(target, Pod)
+        pod = target
+        if pod in world.placement.node_of:
+            world.lift([pod])
+            answer.assumptions.append(f"the pod runs on {pod.node}, and is judged as if it were to be placed again")
+    if reason := unknown or why_pod_unknown(pod, world):
+        result.skipped.append(Skipped(subject=answer.subject, reason=reason))
+        return
+    result.explanations.append(answer)
+    if pod.shape.spec.scheduling_gates:
+        answer.scheduler_message = GATED
+    else:
+        _fill(answer, world.feasibility(pod), world)
+
+
+def _fill(answer: api.Explanation, feasibility: Feasibility, world: World) -> None:
+    nodes = world.placement.nodes
+    answer.feasible_nodes = nodes.names_of(feasibility.feasible)
+    answer.nodes = refusing_groups(feasibility, world.workloads, most_names=None)
+    answer.reasons = _reasons(feasibility)
+    if answer.feasible_nodes:
+        ranking = Ranking(feasibility)
+        for position, node in enumerate(ranking.nodes.tolist() if ranking.by_plugin else ()):
+            answer.scores[nodes.names[node]] = {
+                name: int(scores[position]) for name, scores in ranking.by_plugin.items()
+            }
+        best = [nodes.names[node] for node in ranking.best.tolist()]
+        answer.chosen_node, answer.tied_nodes = best[0], best if len(best) > 1 else []
+        return
+    outcome = preempt(feasibility) if feasibility.profile.preempts else None
+    answer.scheduler_message = whole_message(feasibility, outcome)
+    answer.nearest_miss = _nearest_miss(feasibility, answer)
+    if outcome and (best_candidates := outcome.best):
+        chosen = best_candidates[0]
+        answer.preemption = api.Preemption(
+            node=nodes.names[chosen.node],
+            evicted=[ObjectRef.of(pod.ref) for pod in chosen.evicted],
+            budget_violations=chosen.violations,
+            tied_nodes=[nodes.names[candidate.node] for candidate in best_candidates]
+            if len(best_candidates) > 1
+            else [],
+        )
+
+
+def _reasons(feasibility: Feasibility) -> dict[str, list[api.NodeReason]]:
+    names, found = feasibility.placement.nodes.names, {}  # type: ignore[var-annotated]
+    for refusal in feasibility.refusals:
+        for node in np.flatnonzero(refusal.nodes).tolist() if refusal.stage is not Stage.NARROW else ():
+            details = [
+                in_words(obstacle, feasibility.pod.namespace) for obstacle in feasibility.obstacles(refusal, node)
+            ]
+            reason = refusal.reason_at(node) if refusal.reason_at else refusal.reason
+            entry = found.setdefault(names[node], {}).setdefault(
+                reason, api.NodeReason(plugin=refusal.plugin.name, reason=reason)
+            )
+            entry.details += [detail for detail in details if detail not in entry.details]
+    return {name: list(reasons.values()) for name, reasons in sorted(found.items())}
+
+
+def _nearest_miss(feasibility: Feasibility, answer: api.Explanation) -> str | None:
+    """The node with the fewest reasons and, among those, the least lack of room."""
+    placement = feasibility.placement
+    if not placement.nodes.size or feasibility.rejection:
+        return None
+    distance = np.zeros(placement.nodes.size)
+    for refusal in feasibility.refusals:
+        if refusal.cause is Cause.ROOM:
+            resource, amount = refusal.subject
+            distance += refusal.nodes * np.minimum((amount - placement.free[resource]) / amount, 1)
+        else:
+            distance += refusal.nodes * (
+                4 if refusal.cause in (Cause.SELECTOR, Cause.NODE_NAME) else 2 if refusal.unresolvable else 1
+            )
+    name = placement.nodes.names[int(distance.argmin())]
+    details = (detail.removeprefix(f"{name} ") for reason in answer.reasons.get(name, ()) for detail in reason.details)
+    return f"{name}: {'; '.join(details)}"

@@ -1,0 +1,1 @@
+"""These modules update an audit after a change without repeating all of it."""

@@ -1,0 +1,171 @@
+"""A made-up cluster that suits some manifests, so that what is found in it comes from them alone."""
+
+from bisect import bisect_left
+from collections.abc import Iterable, Iterator
+from dataclasses import replace
+from datetime import datetime
+from functools import cache
+
+from schedaudit.api.findings import FewestNodes, Verdict
+from schedaudit.api.policy import PolicySpec, Rules
+from schedaudit.api.trigger import Trigger
+from schedaudit.apiserver.workload_shapes import shapes_of
+from schedaudit.cluster.meta import Metadata, Resource
+from schedaudit.cluster.namespace_objects import PriorityClass, RuntimeClass
+from schedaudit.cluster.node import HOSTNAME, ZONE, Node, NodeStatus
+from schedaudit.cluster.quantity import format_amount
+from schedaudit.cluster.selectors import Requirement, as_integer
+from schedaudit.cluster.storage import DEFAULT_CLASS, ClaimSpec, PersistentVolumeClaim, StorageClass
+from schedaudit.engine.incremental.audit_run import Outlook
+from schedaudit.engine.incremental.invalidation import most_pods
+from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Snapshot
+from schedaudit.snapshot.workload import Workloads
+from schedaudit.text import count, listing
+
+_MOST_NODES = 5000
+_LARGEST = 2**53  # Scores multiply an amount by 100, within 64 bits.
+_LEAST = {"cpu": 16_000, "memory": 64 * 2**30, "pods": 110}
+_ZONE_KEYS = (ZONE, "failure-domain.beta.kubernetes.io/zone")
+_USUAL = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "topology.kubernetes.io/region": "region-1"}
+
+
+class UniformCluster:
+    def __init__(self, changes: Iterable[ClusterObject]) -> None:
+        self.manifests = [obj for obj in changes if not isinstance(obj, Node)]
+        self._stand_ins = list({obj.ref: obj for obj in _stand_ins(Snapshot.of(self.manifests))}.values())
+        whole = Snapshot.of([*self._stand_ins, *self.manifests])
+        # Twice, for a rollout's surge.
+        sized = [(shapes_of(workload, whole)[0], 2 * most_pods(workload)) for workload in Workloads(whole)]
+        self.most_pods = sum(pods for _, pods in sized)
+        totals = {"pods": self.most_pods}
+        for shape, pods in sized:
+            for resource, amount in shape.demands.requests.items():
+                totals[resource] = totals.get(resource, 0) + amount * pods
+        self._size = {r: min(max(totals.get(r, 0), _LEAST.get(r, 0)), _LARGEST) for r in _LEAST | totals}
+        shapes = [shape for shape, _ in sized]
+        self._topology_keys = {term.topology_key for shape in shapes for term in shape.affinity + shape.anti_affinity}
+        self._topology_keys |= {spread.topology_key for shape in shapes for spread in shape.hard_spreads}
+        wishes = list(dict.fromkeys(shape.demands.node_rule.alternatives()[0] for shape in shapes))
+        self._zone_names = _named(wishes, _ZONE_KEYS)
+        self._node_names = list(dict.fromkeys([*_named(wishes, (HOSTNAME,)), *_pinned(self.manifests)]))
+        self._pools = _pools([[r for r in wish if r.key not in (HOSTNAME, *_ZONE_KEYS)] for wish in wishes])
+
+    def empty(self, nodes: int, zones: int) -> Snapshot:
+        status = NodeStatus({resource: _quantity(resource, amount) for resource, amount in self._size.items()})
+        zone_names = _padded(self._zone_names, zones, "zone")
+        names = iter(_padded(self._node_names, nodes * len(self._pools), "node"))
+        made = []
+        for pool in self._pools:
+            for number, name in zip(range(nodes), names, strict=False):
+                zone = zone_names[number % len(zone_names)]
+                labels = dict.fromkeys(self._topology_keys, name) | _USUAL | {HOSTNAME: name, ZONE: zone} | pool
+                made.append(Node(status=status, metadata=Metadata(name, labels=labels | {_ZONE_KEYS[1]: zone})))
+        coverage = Coverage()
+        return Snapshot.of([*made, *self._stand_ins], replace(coverage, kinds=coverage.kinds - {"Namespace"}))
+
+    def warnings(self, nodes: int, zones: int) -> Iterator[str]:
+        size = ", ".join(f"{format_amount(resource, amount)} {resource}" for resource, amount in self._size.items())
+        yield (
+            f"the nodes are made up: empty, labelled as the selectors ask, and each large enough for all the pods "
+            f"({size}), so capacity and taints were not judged"
+        )
+        if len(self._pools) > 1:
+            yield f"the selectors ask for {len(self._pools)} kinds of node, so there are {count(nodes, 'node')} of each"
+        if zones == 1 and len(self._zone_names) < 2 and not self._topology_keys.isdisjoint(_ZONE_KEYS):
+            yield "the manifests have rules about zones, and all the nodes are in one; --zones gives them more"
+        if named := [str(obj.ref) for obj in self._stand_ins if DEFAULT_CLASS not in obj.metadata.annotations]:
+            yield f"the manifests name {listing(named, most=10)}, which the cluster is taken to have"
+
+
+def _quantity(resource: str, amount: int) -> str:
+    return f"{amount}m" if resource == "cpu" else str(amount)
+
+
+def _named(wishes: list[tuple[Requirement, ...]], keys: tuple[str, ...]) -> list[str]:
+    asked = (r for wish in wishes for r in wish if r.key in keys and r.operator == "In")
+    return list(dict.fromkeys(value for requirement in asked for value in requirement.values))
+
+
+def _pinned(manifests: list[ClusterObject]) -> Iterator[str]:
+    for workload in Workloads(Snapshot.of(manifests)):
+        spec = workload.controller.template.spec if workload.controller else workload.pods[0].shape.spec
+        yield from filter(None, [spec.node_name, *(pod.node for pod in workload.pods)])
+
+
+def _padded(names: list[str], size: int, stem: str) -> list[str]:
+    invented = (name for number in range(1, size + 1) if (name := f"{stem}-{number}") not in names)
+    return [*names, *invented][: max(size, len(names))]
+
+
+def _labels_meeting(requirements: list[Requirement]) -> dict[str, str] | None:
+    labels = {}
+    for key in dict.fromkeys(requirement.key for requirement in requirements):
+        own = [requirement for requirement in requirements if requirement.key == key]
+        values = [value for requirement in own for value in requirement.values]
+        beside = [str(number + step) for number in map(as_integer, values) if number is not None for step in (1, -1)]
+        fitting = [v for v in (_USUAL.get(key), *values, *beside, "true") if all(r.accepts(v) for r in own)]
+        if not fitting:
+            return None
+        if fitting[0] is not None:
+            labels[key] = fitting[0]
+    return labels
+
+
+def _pools(wishes: list[list[Requirement]]) -> list[dict[str, str]]:
+    """The labels of as few kinds of node as meet every wish that does not contradict itself."""
+    pools: list[list[Requirement]] = [[]]
+    for wish in wishes:
+        suited = next((pool for pool in pools if _labels_meeting(pool + wish) is not None), None)
+        if suited is not None:
+            suited += wish
+        elif _labels_meeting(wish) is not None:
+            pools.append(wish)
+    return [_labels_meeting(pool) or {} for pool in pools]
+
+
+def _stand_ins(manifests: Snapshot) -> Iterator[Resource]:
+    """What the manifests refer to but do not hold."""
+    classes = {claim.class_name for claim in manifests.every(PersistentVolumeClaim)}
+    wanted: list[Resource] = []
+    for workload in Workloads(manifests):
+        namespace = workload.ref.namespace
+        spec = workload.controller.template.spec if workload.controller else workload.pods[0].shape.spec
+        templates = list(getattr(getattr(workload.obj, "spec", None), "volume_claim_templates", ()))
+        templates += [volume.ephemeral.volume_claim_template for volume in spec.volumes if volume.ephemeral]
+        classes.update(template.spec.storage_class_name for template in templates)
+        if not spec.priority_class_name.startswith("system-"):
+            wanted.append(PriorityClass(spec.priority or 0, metadata=Metadata(spec.priority_class_name)))
+        wanted.append(RuntimeClass(metadata=Metadata(spec.runtime_class_name)))
+        for source in filter(None, (volume.persistent_volume_claim for volume in spec.volumes)):
+            claim = ClaimSpec(access_modes=("ReadWriteMany",))
+            wanted.append(PersistentVolumeClaim(claim, metadata=Metadata(source.claim_name, namespace)))
+    wanted += [_storage_class(Metadata(name)) for name in sorted(filter(None, classes))]
+    if not any(known.annotation(DEFAULT_CLASS) == "true" for known in manifests.every(StorageClass)):
+        wanted.append(_storage_class(Metadata("made-up-default", annotations={DEFAULT_CLASS: "true"})))
+    return (obj for obj in wanted if obj.name and manifests.get(*obj.ref[:3]) is None)
+
+
+def _storage_class(metadata: Metadata) -> StorageClass:
+    return StorageClass("made-up.schedaudit.io", "WaitForFirstConsumer", metadata=metadata)
+
+
+def fewest_nodes(cluster: UniformCluster, zones: int, policy: PolicySpec, now: datetime) -> FewestNodes:
+    settings = {"triggers": [Trigger.NOW, Trigger.ROLLOUT], "rules": Rules(potential=[]), "suggest_fixes": False}
+    policy = policy.model_copy(update=settings)
+
+    @cache
+    def verdicts(nodes: int) -> set[Verdict]:
+        snapshot = cluster.empty(nodes, min(zones, nodes)).apply(cluster.manifests)
+        return {finding.verdict for finding in Outlook.of(snapshot, policy, now).result.findings}
+
+    def fewest(*failures: Verdict) -> int | None:
+        # With a node for every pod, more nodes can mend nothing.
+        low, high, most = 1, 1, min(max(cluster.most_pods, zones, 1), _MOST_NODES)
+        while not verdicts(high).isdisjoint(failures):
+            if high == most:
+                return None
+            low, high = high + 1, min(2 * high, most)
+        return low + bisect_left(range(low, high), True, key=lambda nodes: verdicts(nodes).isdisjoint(failures))
+
+    to_run = fewest(Verdict.BLOCKING)
+    return FewestNodes(to_run=to_run, to_roll_out=to_run and fewest(Verdict.BLOCKING, Verdict.LATENT))

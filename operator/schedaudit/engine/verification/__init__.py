@@ -1,0 +1,1 @@
+"""These modules simulate candidate fixes and turn those that pass into patches."""

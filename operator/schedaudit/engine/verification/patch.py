@@ -1,0 +1,113 @@
+"""From edits to a patch that holds for the real object, of which the snapshot has only a part.
+
+Only the edited fields are written, and a map or list is created only where the object has none.
+"""
+
+import json
+import shlex
+from collections.abc import Sequence
+from functools import lru_cache
+from typing import Any
+
+import jsonpatch
+import msgspec
+
+from schedaudit.api.findings import Patch
+from schedaudit.cluster.meta import Resource
+from schedaudit.engine.verification.managers import manager_of
+from schedaudit.fixes.candidate import APPEND, Edit, Path
+from schedaudit.snapshot.decode import Decoder
+from schedaudit.snapshot.encode import encode
+
+Operation = dict[str, Any]
+_MERGE_KEYS = {
+    "containers": "name",
+    "initContainers": "name",
+    "ports": "containerPort",
+    "topologySpreadConstraints": "topologyKey",
+}
+"""The lists that a strategic merge patch merges item by item. It replaces any other."""
+_TELLING_KEYS = ("name", "containerPort", "topologyKey", "key")
+
+
+class Draft:
+    """One object with its edits made."""
+
+    def __init__(self, current: Resource, edits: Sequence[Edit]) -> None:
+        self.current = current
+        self._before, self._after = encode(current), encode(current)
+        self._operations: list[Operation] = []
+        for edit in edits:
+            operations = [op for op in _guards(self._after, edit.path) if op not in self._operations]
+            operations += _operation(self._after, edit.path, edit.value)
+            self._operations += operations
+            jsonpatch.apply_patch(self._after, json.loads(json.dumps(operations)), in_place=True)
+        wanted = Decoder().decode(current.kind, msgspec.json.encode(self._after), current.origin)
+        assert isinstance(wanted, Resource)
+        self.wanted = wanted
+
+    @property
+    def changes_nothing(self) -> bool:
+        return self._before == self._after
+
+    def patch(self) -> Patch:
+        ref, text = self.current.ref, json.dumps(self._operations, separators=(",", ":"))
+        words = ["kubectl", "patch", f"{ref.kind.lower()}/{ref.name}", f"--namespace={ref.namespace}"]
+        return Patch.of(
+            ref,
+            patch=self._operations,
+            snippet=_as_yaml(json.dumps(_merging(self._before, self._after))),
+            command=shlex.join([*words, "--type=json", "--patch", text]),
+            managed_by=manager_of(self.current),
+        )
+
+
+def _pointer(path: Path) -> str:
+    return "".join("/" + str(step).replace("~", "~0").replace("/", "~1") for step in path)
+
+
+def _guards(document: Any, path: Path) -> list[Operation]:
+    """Tests that each list on the way still has the same item at the position."""
+    guards = []
+    for depth, step in enumerate(path, 1):
+        if isinstance(step, str) and (step == APPEND or step not in document):
+            break
+        document = document[step]
+        for key in [key for key in _TELLING_KEYS if key in document][:1] if isinstance(step, int) else ():
+            guards.append({"op": "test", "path": _pointer((*path[:depth], key)), "value": document[key]})
+    return guards
+
+
+def _operation(document: Any, path: Path, value: Any) -> list[Operation]:
+    for depth, step in enumerate(path, 1):
+        if isinstance(step, str) and (step == APPEND or step not in document):
+            if value is None:
+                return []
+            for inner in reversed(path[depth:]):
+                value = [value] if inner == APPEND else {inner: value}
+            return [{"op": "add", "path": _pointer(path[:depth]), "value": value}]
+        document = document[step]
+    if value is None:
+        return [{"op": "remove", "path": _pointer(path)}]
+    return [{"op": "replace", "path": _pointer(path), "value": value}]
+
+
+def _merging(before: Any, after: Any, field: str = "") -> Any:
+    """What differs, as a strategic merge patch. It names no default, so it suits the source as well."""
+    if isinstance(before, dict) and isinstance(after, dict):
+        differing = (key for key in before | after if before.get(key) != after.get(key))
+        return {key: _merging(before.get(key), after.get(key), key) for key in differing}
+    key = _MERGE_KEYS.get(field)
+    if key is None or not (before and after):
+        return after
+    identities = [item.get(key) for item in after]
+    if identities != [item.get(key) for item in before] or len(set(identities)) < len(identities):
+        return [*after, {"$patch": "replace"}]
+    return [{key: new.get(key)} | _merging(old, new) for old, new in zip(before, after, strict=True) if old != new]
+
+
+@lru_cache(maxsize=256)
+def _as_yaml(text: str) -> str:
+    import yaml  # Slow to load, and most audits have no fix to show.
+
+    return yaml.safe_dump(json.loads(text), sort_keys=False, width=1000)

@@ -1,0 +1,122 @@
+"""What a fix must never do, whatever a rehearsal says of it."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from schedaudit.apiserver.workload_shapes import shapes_of
+from schedaudit.cluster.meta import Ref, Resource
+from schedaudit.cluster.namespace_objects import NetworkPolicy, PodDisruptionBudget, ReplicationController, Service
+from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.selectors import Labels, LabelSelector, Selector
+from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
+from schedaudit.cluster.workload_kinds import Controller
+from schedaudit.fixes.candidate import Edit, own_selector
+from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.workload import Workloads
+from schedaudit.text import doing, listing
+
+_EDITABLE = {
+    "Deployment": ("template", "strategy", "replicas"),
+    "StatefulSet": ("template", "updateStrategy", "replicas"),
+    "DaemonSet": ("template", "updateStrategy"),
+    "ReplicaSet": ("template", "replicas"),
+    "CronJob": ("jobTemplate",),
+    "HorizontalPodAutoscaler": ("maxReplicas",),
+    "ResourceQuota": ("hard",),
+}
+"""The fields of `spec` that a fix may edit. A Job's template, a Pod, a selector and claim templates are immutable."""
+_SYSTEM_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/", "CriticalAddonsOnly")
+_SELECTING_KINDS = ("Service", "PodDisruptionBudget", "NetworkPolicy")
+
+
+class Clearance(NamedTuple):
+    """What must be said of a change that is safe."""
+
+    gives_up: list[str]
+    manual_steps: list[str]
+
+
+def is_editable(edit: Edit, snapshot: Snapshot) -> bool:
+    fields = _EDITABLE.get(edit.ref.kind, ())
+    obj = snapshot.get(*edit.ref[:3])
+    return obj is not None and obj.ref == edit.ref and edit.path[0] == "spec" and edit.path[1] in fields
+
+
+def clearance(current: Resource, wanted: Resource, snapshot: Snapshot, seen_from: Ref) -> Clearance | None:
+    """None where the change is not safe."""
+    if not isinstance(current, Controller) or not isinstance(wanted, Controller):
+        return Clearance([], [])
+    old, new = current.template, wanted.template
+    added = [toleration for toleration in new.spec.tolerations if toleration not in old.spec.tolerations]
+    spreads = [(spread.topology_key, spread.when_unsatisfiable) for spread in new.spec.topology_spread_constraints]
+    if any(_is_forbidden(t, old.spec.tolerations) for t in added) or len(set(spreads)) < len(spreads):
+        return None
+    if old.metadata.labels == new.metadata.labels:
+        return Clearance([], [])
+    return _relabelling(current, new.metadata.labels, snapshot, seen_from)
+
+
+def _is_forbidden(toleration: Toleration, earlier: tuple[Toleration, ...]) -> bool:
+    key = toleration.key
+    if key in CONTROL_PLANE_KEYS:  # Unless it is the taint that the workload tolerates, renamed.
+        return not any(other.key in CONTROL_PLANE_KEYS and other.key != key for other in earlier)
+    return (
+        not key
+        or key.startswith(_SYSTEM_TAINTS)
+        or "autoscaler" in key.lower()
+        or Taint(key, "NoSchedule").is_transient
+    )
+
+
+def _relabelling(current: Controller, labels: Labels, snapshot: Snapshot, seen_from: Ref) -> Clearance | None:
+    """Only an anti-affinity may cease to select the pods, and nothing may begin to."""
+    old, namespace = current.template.metadata.labels, current.namespace
+    keys = {key for key in {*old, *labels} if old.get(key) != labels.get(key)}
+
+    def heeds(selector: Selector | None) -> bool:
+        """Requirements on labels that controllers and webhooks add are taken to hold."""
+        known = Selector(tuple(r for r in selector.requirements if r.key in old)) if selector else Selector()
+        return known.matches(old) != known.matches(labels)
+
+    if any(map(heeds, _selectors_of_objects(namespace, snapshot))):
+        return None
+    parted = []
+    for workload in Workloads(snapshot):
+        for shape in shapes_of(workload, snapshot):
+            for selector, repels in _selectors_of_rules(shape, namespace):
+                if heeds(selector):
+                    if not repels or not any(r.key in keys and r.matches(old) for r in selector.requirements):
+                        return None
+                    parted.append(workload.ref)
+    name, label = current.ref.seen_from(seen_from.namespace), listing(f"{key}={old[key]}" for key in sorted(keys))
+    gives_up = [f"{doing(parted, seen_from, 'no longer keeps', 'no longer keep')} away from {name}."] if parted else []
+    unseen = [kind for kind in _SELECTING_KINDS if not snapshot.covers(kind)]
+    step = f"Check that no monitor or dashboard selects {name} by {label}"
+    return Clearance(gives_up, [f"{step}, nor what the snapshot lacks: {listing(unseen)}." if unseen else f"{step}."])
+
+
+def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Selector]:
+    yield from (Selector.of(obj.spec.selector) for obj in snapshot.table(Service, namespace).values())
+    yield from (Selector.of(obj.spec.selector) for obj in snapshot.table(ReplicationController, namespace).values())
+    written: list[LabelSelector | None] = [
+        b.spec.selector for b in snapshot.table(PodDisruptionBudget, namespace).values()
+    ]
+    for workload in Workloads(snapshot).in_namespace(namespace):
+        written.append(own_selector(workload))
+    for policy in snapshot.every(NetworkPolicy):
+        is_near = policy.namespace == namespace
+        peers = [peer for rule in (*policy.spec.ingress, *policy.spec.egress) for peer in (*rule.sources, *rule.to)]
+        written += [peer.pod_selector for peer in peers if is_near or peer.namespace_selector is not None]
+        written += [policy.spec.pod_selector] if is_near else []
+    yield from (selector.compile() for selector in written if selector)
+
+
+def _selectors_of_rules(shape: Shape, namespace: str) -> Iterator[tuple[Selector, bool]]:
+    """Those that may look in the namespace, each with whether it repels."""
+    rules = [(spread.pods, False) for spread in shape.hard_spreads + shape.soft_spreads]
+    rules += [(term.pods, False) for term in shape.affinity]
+    rules += [(term.pods, True) for term in shape.anti_affinity]
+    rules += [(term.pods, weight < 0) for term, weight in shape.preferences]
+    for pods, repels in rules:
+        if pods.labels and (namespace in pods.namespaces or pods.namespace_labels is not None):
+            yield pods.labels, repels

@@ -1,0 +1,187 @@
+"""Offers a candidate as a fix only once a rehearsal has passed with it, within a budget of work."""
+
+import math
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+from functools import cached_property
+
+from schedaudit.api.findings import Finding, Fix, Verdict
+from schedaudit.api.policy import Namespaces, Rules, Workloads
+from schedaudit.api.trigger import Trigger
+from schedaudit.cluster.meta import Ref
+from schedaudit.engine.incremental.audit_run import Outlook
+from schedaudit.engine.verification.trial import Aftermath, Trial, shortages_by_victim
+from schedaudit.fixes.candidate import Candidate, Way
+from schedaudit.rules import RULES
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.simulation.core.steps import TooLongError
+from schedaudit.snapshot.apply import laid_over
+
+MOST_FIXES = 3
+NOT_SOUGHT = (
+    "Fixes were not sought to the end, since rehearsing them would take too long. "
+    "An audit of this namespace alone, with the default triggers, may get further."
+)
+_BUDGET = 400_000
+"""In the units of `Placement.work`: a few seconds."""
+_BUDGET_FOR_ALTERNATIVES = 40_000
+"""The most of it that goes to second fixes, and again to third ones."""
+_LONGEST_TRIAL = _BUDGET // 2
+"""One that would take more is given up, so that it leaves the other findings something."""
+_LONGEST_WHOLE_TRIAL = 2 * _BUDGET
+_OF_A_STRATEGY = (Way.ONE_UNAVAILABLE, Way.RECREATE)
+
+
+class _OutOfBudgetError(Exception):
+    pass
+
+
+def with_fixes(findings: Sequence[Finding], outlook: Outlook, warnings: list[str]) -> list[Finding]:
+    """Copies of some of the outlook's findings. The worst get their first fix before any gets a second."""
+    if not outlook.policy.suggest_fixes:
+        return list(findings)
+    verifier, cases = _Verifier(outlook), outlook.cases
+    shortages = [f for f in findings if f.verdict is not Verdict.POTENTIAL and f.id in cases and cases[f.id].sightings]
+    ranked = {f.id: _ranked(cases[f.id].candidates or []) for f in shortages}
+    sought = [f for f in shortages if ranked[f.id]]
+    unfinished = {f.id for f in shortages if cases[f.id].candidates is None}
+    fixes: dict[str, list[Fix]] = {f.id: [] for f in sought}
+    searches = {f.id: verifier.fixes(f, ranked[f.id]) for f in sought}
+    try:
+        verifier.try_strategies([(f, ranked[f.id][0]) for f in sought])
+        for _ in range(MOST_FIXES):
+            for key, search in searches.items():
+                try:
+                    fixes[key] += filter(None, [next(search, None)])
+                except _OutOfBudgetError:
+                    unfinished.update([] if fixes[key] else [key])
+            verifier.spend_at_most(_BUDGET_FOR_ALTERNATIVES)
+    except Exception as error:  # The findings stand without their fixes.
+        outlook.snapshot.caches.clear()
+        warnings.append(f"the search for fixes failed, so some are missing: {error!r}")
+    return [
+        f.model_copy(update={"fixes": fixes.get(f.id, []), "advice": f.advice + [NOT_SOUGHT] * (f.id in unfinished)})
+        if f.id in ranked
+        else f
+        for f in findings
+    ]
+
+
+def _ranked(candidates: list[Candidate]) -> list[Candidate]:
+    return sorted({_key(c): c for c in candidates if c.edits}.values(), key=lambda candidate: candidate.way)
+
+
+def _key(candidate: Candidate) -> str:
+    return repr(sorted(candidate.edits, key=lambda edit: edit.ref))
+
+
+class _Verifier:
+    def __init__(self, outlook: Outlook) -> None:
+        self._asked = outlook
+        self._snapshot = outlook.snapshot
+        # Where each trial is a whole audit, even the first may be far beyond the budget.
+        self._left = 0 if outlook.moves_crowds and outlook.work > _LONGEST_WHOLE_TRIAL else _BUDGET
+        self._aftermaths: dict[str, Aftermath] = {}
+        """One culprit's patch is a candidate for each of its victims."""
+        self._passed: dict[tuple[str, str], Trial] = {}
+
+    @cached_property
+    def _before(self) -> Outlook:
+        """A fix must do no harm anywhere, whatever the policy leaves out of its reports."""
+        asked, policy = self._asked, self._asked.policy
+        whole = policy.model_copy(
+            update={
+                "namespaces": Namespaces(),
+                "workloads": Workloads(),
+                "rules": Rules(potential=[]),
+                "suggest_fixes": False,
+            }
+        )
+        is_whole = (policy.namespaces, policy.workloads) == (whole.namespaces, whole.workloads)
+        most_work = _LONGEST_TRIAL if asked.use_bounds and not asked.moves_crowds else math.inf
+        if asked.is_complete and is_whole and not policy.rules.include and not policy.rules.exclude:
+            return replace(asked, policy=whole).as_sketch(most_work)
+        return Outlook.recalled(self._snapshot, whole, asked.now, asked.use_bounds).remembered().as_sketch(most_work)
+
+    @cached_property
+    def _shortages(self) -> dict[Ref, list[Finding]]:
+        return shortages_by_victim(self._before.result.findings)
+
+    def spend_at_most(self, work: int) -> None:
+        self._left = min(self._left, work)
+
+    def try_strategies(self, firsts: list[tuple[Finding, Candidate]]) -> None:
+        """A settled Deployment's strategy bears on its own rollout alone, so one rehearsal can try many."""
+        trials = {
+            finding.victim.ref: (finding, Trial(candidate, self._snapshot, finding.victim.ref))
+            for finding, candidate in firsts
+            if candidate.way in _OF_A_STRATEGY
+            and (finding.victim.kind, finding.triggers) == ("Deployment", [Trigger.ROLLOUT])
+            and self._before.use_bounds
+            and finding.victim.ref not in self._before.footprint.moves
+        }
+        if len(trials) < 2 or self._left <= 0:
+            return
+        before = self._before
+        patched = laid_over(self._snapshot, (draft.wanted for _, trial in trials.values() for draft in trial.drafts))
+        after = replace(before, most_work=math.inf).of_some(patched, set(trials))
+        doubtful = {ref for o in (before, after) for group in o.footprint.entangled for ref in group}
+        doubtful |= shortages_by_victim(after.result.findings).keys() | after.unjudged
+        for ref, (finding, trial) in trials.items():
+            if ref not in doubtful and trial.is_safe:
+                self._passed[finding.id, _key(trial.candidate)] = trial
+
+    def fixes(self, finding: Finding, candidates: list[Candidate]) -> Iterator[Fix]:
+        taken: set[Way] = set()
+        for candidate in candidates:
+            if candidate.way not in taken and (trial := self._verified(finding, candidate, candidates)):
+                taken.add(candidate.way)
+                yield trial.fix(is_repelled=Cause.REPELLED in RULES[finding.rule].causes)
+
+    def _verified(self, finding: Finding, candidate: Candidate, others: list[Candidate]) -> Trial | None:
+        """The candidate alone or, since old pods keep their rules, with rollouts that stop an old pod first."""
+        if passed := self._passed.get((finding.id, _key(candidate))):
+            return passed
+        victim = finding.victim.ref
+        trial, failing = self._try(finding, candidate)
+        if not failing:
+            return trial
+        involved = {victim, *(draft.current.ref for draft in trial.drafts)}
+        if not trial.is_safe or candidate.way in _OF_A_STRATEGY or not failing <= involved:
+            return None
+        strategies = (other for other in others if other.way is Way.ONE_UNAVAILABLE)
+        if victim in failing and any(self._verified(finding, strategy, []) for strategy in strategies):
+            return None  # The victim's own strategy is a fix by itself, so anything added to it is needless.
+        aids = list(filter(None, map(trial.aid, sorted(failing))))
+        if not aids:
+            return None
+        trial, failing = self._try(finding, _joined(candidate, aids))
+        return None if failing else trial
+
+    def _try(self, finding: Finding, candidate: Candidate) -> tuple[Trial, set[Ref]]:
+        """The trial, and the workloads on whose account it fails."""
+        victim, key = finding.victim.ref, _key(candidate)
+        aftermath = self._aftermaths.get(key)
+        if self._left <= 0 and not (aftermath and aftermath.is_known):
+            raise _OutOfBudgetError
+        trial = Trial(candidate, self._snapshot, victim)
+        if not trial.is_safe:
+            return trial, {victim}
+        aftermath = self._aftermaths[key] = aftermath or Aftermath(trial, self._before)
+        already_paid = aftermath.work
+        try:
+            failing = aftermath.failing(finding, self._shortages.get(victim, []))
+        except TooLongError:
+            self._left -= _LONGEST_TRIAL
+            raise _OutOfBudgetError from None
+        finally:
+            self._left -= aftermath.work - already_paid
+        return trial, failing
+
+
+def _joined(candidate: Candidate, aids: list[Candidate]) -> Candidate:
+    return candidate._replace(
+        summary=", and ".join([candidate.summary, *(aid.summary[0].lower() + aid.summary[1:] for aid in aids)]),
+        edits=[*candidate.edits, *(edit for aid in aids for edit in aid.edits)],
+        gives_up=" ".join(filter(None, (each.gives_up for each in (candidate, *aids)))),
+    )

@@ -1,0 +1,58 @@
+"""Candidates that change a host port."""
+
+from collections.abc import Iterator
+from itertools import count
+
+from schedaudit.cluster.pod_shape import Demands, HostPort
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.fixes.candidate import Candidate, Path, Way, in_pod, path_of, written
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.state.pod_index import PORT
+from schedaudit.text import listing
+
+_HIGHEST_PORT = 65535
+
+
+def _clashing(diagnosis: Diagnosis) -> dict[Path, HostPort]:
+    taken = {obstacle.label for obstacle in diagnosis.led_by(Cause.PORT)}
+    ports = Demands.of(written(diagnosis.victim).spec).ports
+    return {path_of(f"spec.{port.field}"): port for port in ports if str(port) in taken}
+
+
+def move_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    victim, spec = diagnosis.victim, written(diagnosis.victim).spec
+    if not diagnosis.led_by(Cause.PORT, own=False):
+        return
+    held, used = diagnosis.placement.index.holders, {port.port for port in Demands.of(spec).ports}
+    edits, moves = [], []
+    for path, port in _clashing(diagnosis).items():
+        start = port.port + 8000 if port.port < 1024 else port.port + 1  # As 80 goes to 8080.
+        free = next(n for n in count(start) if n not in used and (PORT, (port.protocol, n)) not in held)
+        if free > _HIGHEST_PORT:
+            return
+        used.add(free)
+        moves.append(f"{port.port} to {free}")
+        # With hostNetwork, the API server wants the two to be equal.
+        fields = ("hostPort", "containerPort") if spec.host_network else ("hostPort",)
+        edits += [in_pod(victim, (*path, field), free) for field in fields]
+    name, moved = victim.ref.name, listing(moves)
+    step = f"{name} uses the node's network, so move the port that it listens on, and its probes, from {moved}."
+    yield Candidate(
+        Way.MOVE_PORT,
+        f"Move {name}'s host port from {moved}",
+        edits,
+        f"Whatever reaches {name} at a node's address must follow, from {moved}.",
+        (step,) if spec.host_network else (),
+    )
+
+
+def drop_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    victim, ports = diagnosis.victim, _clashing(diagnosis)
+    if not written(victim).spec.host_network:
+        named = listing(map(str, ports.values()))
+        yield Candidate(
+            Way.DROP,
+            f"Drop {victim.ref.name}'s host port {named}",
+            [in_pod(victim, (*path, "hostPort"), None) for path in ports],
+            f"{victim.ref.name} can no longer be reached at {named} of a node's address; that takes a Service.",
+        )

@@ -1,0 +1,44 @@
+"""What a person must do after a patch, because no controller will."""
+
+import shlex
+from typing import NamedTuple
+
+from schedaudit.cluster.workload_kinds import DaemonSet
+from schedaudit.fixes.candidate import own_selector
+from schedaudit.snapshot.snapshot import Deletion
+from schedaudit.snapshot.workload import Workload
+
+SLOW_RETRY = "kube-scheduler can take five minutes to retry a pod once the pod that repelled it has gone"
+
+
+class Clearing(NamedTuple):
+    deletions: list[Deletion]
+    step: str
+
+
+def clearing(workload: Workload, name: str) -> Clearing | None:
+    """For a workload whose template is patched: its stuck pods, where its controller would leave them."""
+    obj, stuck = workload.obj, [pod for pod in workload.pods if not pod.node and not pod.terminating]
+    waits = isinstance(obj, DaemonSet) and obj.spec.update_strategy and obj.spec.update_strategy.type == "OnDelete"
+    if not stuck or not (waits or workload.ref.kind in ("StatefulSet", "ReplicaSet", "CronJob")):
+        return None
+    doomed = [pod.ref for pod in stuck]
+    named = doomed
+    if workload.ref.kind == "CronJob":
+        jobs = {pod.owner.ref(pod.namespace) for pod in stuck if pod.owner}
+        named = sorted(jobs)
+        doomed = [*named, *(pod.ref for pod in workload.pods if pod.owner and pod.owner.ref(pod.namespace) in jobs)]
+    words = ["kubectl", "delete", *(f"{ref.kind.lower()}/{ref.name}" for ref in named)]
+    command = shlex.join([*words, f"--namespace={workload.ref.namespace}"])
+    step = f"What {name} has Pending keeps the old template. After the patch, delete it: {command}"
+    return Clearing([Deletion(ref) for ref in doomed], step)
+
+
+def retry_step(workload: Workload, name: str) -> str | None:
+    """For a workload whose pods wait for repelling pods to leave."""
+    selector = own_selector(workload)
+    if not selector or not selector.compile().requirements:
+        return None
+    words = [f"--namespace={workload.ref.namespace}", f"--selector={selector.compile()}"]
+    command = shlex.join(["kubectl", "delete", "pods", *words, "--field-selector=spec.nodeName="])
+    return f"{SLOW_RETRY}. If one of {name} stays Pending, this saves the wait: {command}"

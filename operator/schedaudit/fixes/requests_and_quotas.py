@@ -1,0 +1,139 @@
+"""Candidates that change a request, a limit or a quota."""
+
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from schedaudit.apiserver.limit_ranger import spelt
+from schedaudit.apiserver.resource_quota import usage
+from schedaudit.cluster.namespace_objects import LimitRange, ResourceQuota
+from schedaudit.cluster.podspec import Container
+from schedaudit.cluster.quantity import parse_all
+from schedaudit.cluster.requests import container_limits, container_requests
+from schedaudit.diagnosis.culprits import room_users
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.fixes.candidate import Candidate, Edit, Path, Way, in_pod, names, path_of, written
+from schedaudit.fixes.rollout_strategy import is_rolling
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.snapshot.workload import Workload
+from schedaudit.text import listing
+
+_STEPS = {"cpu": 10, "memory": 1000 * 2**20}
+"""The resources that a pod can make do with less of, and what to round them to, in thousandths."""
+_MISSING_UNIT = {"cpu": 1000, "memory": 1024}
+"""What is asked too much where 500 stands for 500m, or Gi for Mi."""
+_MEASURE = "schedaudit does not see real use: check that {} needs no more {} than that."
+
+
+class _Request(NamedTuple):
+    workload: Workload
+    path: Path
+    """Of the container's resources."""
+    container: Container
+    resource: str
+    amount: int
+
+    def lowered(self, amount: int, way: Way, diagnosis: Diagnosis, gives_up: str) -> Candidate:
+        name, resource, new = names([self.workload], diagnosis), self.resource, spelt(self.resource, amount)
+        return Candidate(
+            way,
+            f"Let {name} request {new} {resource} in place of {spelt(resource, self.amount)}",
+            [in_pod(self.workload, (*self.path, "requests", resource), new)] if amount else [],
+            gives_up,
+            (_MEASURE.format(name, resource),),
+        )
+
+
+def _largest(workload: Workload, resource: str) -> _Request | None:
+    stated = (
+        _Request(workload, path_of(f"spec.{field}.resources"), container, resource, amount)
+        for field, container in written(workload).spec.all_containers()
+        if (amount := container_requests(container).get(resource))
+    )
+    return max(stated, key=lambda request: request.amount, default=None) if resource in _STEPS else None
+
+
+def _lacking(diagnosis: Diagnosis) -> Iterator[_Request]:
+    refusals = (refusal for refusal in diagnosis.refusals(Cause.ROOM) if (refusal.nodes & diagnosis.usable).any())
+    return filter(None, (_largest(diagnosis.victim, refusal.subject[0]) for refusal in refusals))
+
+
+def _shares(request: _Request, diagnosis: Diagnosis, way: Way, *quarters: int) -> Iterator[Candidate]:
+    step, name = _STEPS[request.resource], names([request.workload], diagnosis)
+    risk = "be slowed" if request.resource == "cpu" else "be evicted"
+    for share in quarters:
+        gives_up = f"On a busy node, {name} may {risk} when it uses more than it requests."
+        yield request.lowered(request.amount * share // 4 // step * step, way, diagnosis, gives_up)
+
+
+def correct_unit(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    for request in _lacking(diagnosis):
+        meant, rest = divmod(request.amount, _MISSING_UNIT[request.resource])
+        largest = int(diagnosis.nodes.allocatable(request.resource).max()) * (1 if request.resource == "cpu" else 1000)
+        if not rest and request.amount > 4 * largest:
+            yield request.lowered(meant, Way.CORRECT, diagnosis, "")
+
+
+def lower_request(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    for request in _lacking(diagnosis):
+        yield from _shares(request, diagnosis, Way.LOWER_REQUEST, 3, 2)
+
+
+def state_requests(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    """For the chief user of the room whose limit became its request."""
+    users = ((diagnosis.world.workloads.get(blame.owner), blame) for blame in room_users(diagnosis)[:3])
+    for workload, blame in users:
+        is_other = workload is not diagnosis.victim
+        if workload and is_other and ".limits." in blame.field and (request := _largest(workload, blame.label)):
+            yield from _shares(request, diagnosis, Way.CORRECT, 2, 1)
+            return
+
+
+def fit_limit_range(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    victim, denial = diagnosis.victim, diagnosis.shortage.denial
+    limit_range = diagnosis.world.snapshot.get(*denial.owner[:3]) if denial and denial.owner else None
+    assert isinstance(limit_range, LimitRange)
+    edits, changes = [], []
+    for field, container in written(victim).spec.all_containers():
+        for (part, resource), amount in _within(container, limit_range).items():
+            edits.append(in_pod(victim, (*path_of(f"spec.{field}.resources"), part, resource), spelt(resource, amount)))
+            changes.append(f"a {resource} {part[:-1]} of {spelt(resource, amount)}")
+    yield Candidate(
+        Way.CORRECT,
+        f"Give {victim.ref.name} {listing(changes)}",
+        edits,
+        f"{victim.ref.name} is slowed or killed if it uses more than its limit.",
+    )
+
+
+def _within(container: Container, limit_range: LimitRange) -> dict[tuple[str, str], int]:
+    """The requests and limits to write, so that the container is within the range."""
+    stated = {"requests": container_requests(container), "limits": container_limits(container)}
+    wanted = {}
+    for item in (item for item in limit_range.spec.limits if item.type == "Container"):
+        least, most = parse_all(item.min), parse_all(item.max)
+        for part, amounts in stated.items():
+            for resource, amount in amounts.items():
+                if (bounded := min(max(amount, least.get(resource, 0)), most.get(resource, 2**90))) != amount:
+                    wanted[part, resource] = bounded
+        for resource, default in (most | parse_all(item.default)).items():
+            request = wanted.get(("requests", resource), stated["requests"].get(resource, 0))
+            if request > default and resource not in stated["limits"]:
+                wanted["limits", resource] = request
+    return wanted
+
+
+def raise_quota(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    denial, namespace = diagnosis.shortage.denial, diagnosis.victim.ref.namespace
+    source = diagnosis.world.snapshot.get(*denial.owner[:3]) if denial and denial.owner else None
+    assert isinstance(source, ResourceQuota)
+    quota, used = next(pair for pair in diagnosis.world.quotas.counting(diagnosis.shape) if pair[0].ref == source.ref)
+    needs = usage(diagnosis.shape.spec)
+    pods = 1 if is_rolling(diagnosis) else diagnosis.shortage.missing
+    totals = {name: used.get(name, 0) + needs[name] * pods for name in quota.hard if needs.get(name)}
+    raised = {name: spelt(name, total) for name, total in totals.items() if total > quota.hard[name]}
+    yield Candidate(
+        Way.RAISE_QUOTA,
+        f"Raise the ResourceQuota {source.name} to {listing(f'{name}={total}' for name, total in raised.items())}",
+        [Edit(source.ref, ("spec", "hard", name), total) for name, total in raised.items()],
+        f"Any workload in {namespace} may take the added share of the cluster.",
+    )

@@ -1,0 +1,81 @@
+"""Candidates that correct or add a toleration."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+from schedaudit.apiserver.default_tolerations import is_automatic
+from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.fixes.candidate import APPEND, Candidate, Way, in_pod, written
+from schedaudit.text import listing
+
+_TOLERATIONS = "spec", "tolerations"
+_MOST_TAINT_SETS = 3
+
+
+def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Toleration, str] | None:
+    """A toleration that was meant for the taint, and what is wrong with it."""
+    for toleration in tolerations:
+        if is_automatic(toleration):
+            continue
+        if toleration.key == taint.key and toleration.effect not in ("", taint.effect):
+            return toleration, f"its toleration is for {toleration.effect}, and the taint is {taint.effect}"
+        if toleration.key == taint.key:
+            values = f'the value "{toleration.value}", and the taint has "{taint.value}"'
+            return toleration, f"its toleration is for {values}"
+        if toleration.key in CONTROL_PLANE_KEYS and taint.key in CONTROL_PLANE_KEYS:
+            return toleration, f"it tolerates only the taint's other name, {toleration.key}"
+        if toleration.key and toleration.key.lower().rpartition("/")[2] == taint.key.lower().rpartition("/")[2]:
+            return toleration, f"its toleration spells the key {toleration.key}"
+    return None
+
+
+def tolerate(diagnosis: Diagnosis, ranked: Sequence[Taint]) -> Iterator[Candidate]:
+    """All that one node has of the taints in the way, for the nodes with the likeliest."""
+    victim, nodes = diagnosis.victim, diagnosis.nodes
+    on_nodes = (nodes.nodes[n].spec.taints for taint in ranked for n in nodes.tainted[taint] if diagnosis.aimed[n])
+    sets = dict.fromkeys(tuple(taint for taint in ranked if taint in taints) for taints in dict.fromkeys(on_nodes))
+    for taints in sorted(sets, key=len)[:_MOST_TAINT_SETS]:
+        unused, edits, how = _unused(diagnosis), [], ""
+        for taint in taints:
+            if miss := near_miss(taint, unused):
+                path, how = (*_TOLERATIONS, unused.pop(miss[0])), ", by correcting its toleration"
+                edits += [
+                    in_pod(victim, (*path, field), value) for field, value in _corrections(miss[0], taint).items()
+                ]
+            else:
+                edits.append(in_pod(victim, (*_TOLERATIONS, APPEND), _toleration(taint)))
+        named = listing(map(str, taints))
+        yield Candidate(
+            Way.TOLERATE,
+            f"Let {victim.ref.name} tolerate {named}{how}",
+            edits,
+            f"Nodes with {named} no longer keep {victim.ref.name} out.",
+        )
+
+
+def _unused(diagnosis: Diagnosis) -> dict[Toleration, int]:
+    """The written tolerations that meet no node's taint, with their positions.
+
+    One for the control plane's other name is no slip: it serves clusters of another version.
+    """
+    return {
+        toleration: position
+        for position, toleration in enumerate(written(diagnosis.victim).spec.tolerations)
+        if toleration.key not in CONTROL_PLANE_KEYS and not any(map(toleration.tolerates, diagnosis.nodes.tainted))
+    }
+
+
+def _corrections(toleration: Toleration, taint: Taint) -> dict[str, str | None]:
+    """Only the fields that are wrong. None removes one."""
+    fields: dict[str, str | None] = {"key": taint.key} if toleration.key != taint.key else {}
+    if toleration.operator != "Exists" and toleration.value != taint.value:
+        fields |= {"operator": "Equal"} if toleration.operator in ("Gt", "Lt") else {}
+        fields["value"] = taint.value or None
+    if toleration.effect not in ("", taint.effect):
+        fields |= {"effect": taint.effect, "tolerationSeconds": None}  # The seconds go with NoExecute only.
+    return fields
+
+
+def _toleration(taint: Taint) -> dict[str, str]:
+    match = {"operator": "Equal", "value": taint.value} if taint.value else {"operator": "Exists"}
+    return {"key": taint.key, **match, "effect": taint.effect}

@@ -1,0 +1,104 @@
+"""Candidates that change a hard topology spread."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from schedaudit.cluster.podspec import SpreadConstraint
+from schedaudit.cluster.workload_kinds import TEMPLATE_HASH
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.fixes.candidate import APPEND, Candidate, Edit, Path, Way, in_pod, written
+from schedaudit.fixes.pod_affinity import to_own_pods
+from schedaudit.fixes.rollout_strategy import is_rolling
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.text import listing
+
+_FIRST_WITH_LABEL_KEYS = (1, 27)
+
+
+def _refusing(diagnosis: Diagnosis) -> dict[Path, SpreadConstraint]:
+    """The written spreads that close a usable node: for want of their key, or by their skew."""
+    hard = {
+        ("spec", "topologySpreadConstraints", position): spread
+        for position, spread in enumerate(written(diagnosis.victim).spec.topology_spread_constraints)
+        if spread.when_unsatisfiable == "DoNotSchedule"
+    }
+    usable, topology = diagnosis.usable, diagnosis.nodes.topology
+    keyless = {s.topology_key for s in hard.values() if (usable & ~topology(s.topology_key).has).any()}
+    skewed = {r.subject.spread.topology_key for r in diagnosis.refusals(Cause.SPREAD) if (r.nodes & usable).any()}
+    keys = keyless if diagnosis.closes_all(Cause.TOPOLOGY_KEY) else keyless | skewed
+    return {path: spread for path, spread in hard.items() if spread.topology_key in keys}
+
+
+def _setting(diagnosis: Diagnosis, spreads: dict[Path, SpreadConstraint], *field: str, value: Any) -> list[Edit]:
+    return [in_pod(diagnosis.victim, (*path, *field), value) for path in spreads]
+
+
+def _keys(spreads: dict[Path, SpreadConstraint]) -> str:
+    return listing(spread.topology_key for spread in spreads.values())
+
+
+def narrow_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    victim, spreads = diagnosis.victim, _refusing(diagnosis)
+    yield Candidate(
+        Way.NARROW,
+        f"Narrow {victim.ref.name}'s spread to its own pods",
+        [edit for path, spread in spreads.items() for edit in to_own_pods(victim, path, spread.label_selector)],
+        f"{victim.ref.name} no longer evens out other workloads' pods over {_keys(spreads)}.",
+    )
+
+
+def loosen_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    name, spreads = diagnosis.victim.ref.name, _refusing(diagnosis)
+    keys = _keys(spreads)
+    if diagnosis.refusals(Cause.TAINT, Cause.CORDON):
+        yield Candidate(
+            Way.HONOR_TAINTS,
+            f"Let {name}'s spread leave out nodes whose taints it does not tolerate",
+            _setting(diagnosis, spreads, "nodeTaintsPolicy", value="Honor"),
+            f"While a {keys} is tainted or cordoned, {name}'s pods gather in the others.",
+        )
+    has_revisions = diagnosis.victim.ref.kind == "Deployment" and diagnosis.placement.version >= _FIRST_WITH_LABEL_KEYS
+    if has_revisions and is_rolling(diagnosis):
+        unkeyed = {p: s for p, s in spreads.items() if s.label_selector and TEMPLATE_HASH not in s.match_label_keys}
+        yield Candidate(
+            Way.ONE_REVISION,
+            f"Let {name}'s spread count pods of one revision",
+            _setting(diagnosis, unkeyed, "matchLabelKeys", APPEND, value=TEMPLATE_HASH),
+            f"During a rollout, old and new pods together may be uneven over {keys}.",
+        )
+    with_minimum = {path: spread for path, spread in spreads.items() if spread.min_domains}
+    without_minimum = _setting(diagnosis, with_minimum, "minDomains", value=None)
+    yield Candidate(
+        Way.LOOSEN, f"Drop minDomains from {name}'s spread", without_minimum, f"{name} may run in fewer of {keys}."
+    )
+    skew = max((spread.max_skew for spread in spreads.values()), default=0) + 1
+    yield Candidate(
+        Way.LOOSEN,
+        f"Raise the maxSkew of {name}'s spread to {skew}",
+        _setting(diagnosis, spreads, "maxSkew", value=skew),
+        f"One {keys} may hold {skew} pods more than another.",
+    )
+    yield from prefer_spread(diagnosis)
+
+
+def prefer_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    name, spreads = diagnosis.victim.ref.name, _refusing(diagnosis)
+    # The API server allows minDomains in a hard spread only.
+    with_minimum = {path: spread for path, spread in spreads.items() if spread.min_domains}
+    yield Candidate(
+        Way.PREFER,
+        f"Make {name}'s spread over {_keys(spreads)} a preference",
+        _setting(diagnosis, spreads, "whenUnsatisfiable", value="ScheduleAnyway")
+        + _setting(diagnosis, with_minimum, "minDomains", value=None),
+        f"{name}'s pods may then gather in one {_keys(spreads)}.",
+    )
+
+
+def correct_topology_key(diagnosis: Diagnosis, absent: str, real: str) -> Iterator[Candidate]:
+    spreads = {path: spread for path, spread in _refusing(diagnosis).items() if spread.topology_key == absent}
+    yield Candidate(
+        Way.CORRECT,
+        f"Spread {diagnosis.victim.ref.name} over {real}, which the nodes have",
+        _setting(diagnosis, spreads, "topologyKey", value=real),
+        f"It is not spread over {absent}, should nodes gain that label.",
+    )

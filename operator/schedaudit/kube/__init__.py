@@ -1,0 +1,1 @@
+"""This package connects to a Kubernetes API server."""

@@ -1,0 +1,193 @@
+"""Raw requests to an API server. The client's typed models are several times too slow for a large cluster."""
+
+import contextlib
+import time
+from collections.abc import Callable, Iterator, Mapping
+from typing import Any, NamedTuple, Self, TypeVar
+from urllib.parse import urlencode
+
+import msgspec
+import urllib3
+from kubernetes.client.rest import RESTClientObject
+
+from schedaudit.cluster.kinds import Kind
+from schedaudit.errors import SourceError
+from schedaudit.kube.kubeconfig import find_cluster
+
+PAGE_SIZE = 500
+CONNECT_SECONDS = 10
+READ_SECONDS = 70  # The API server gives up on a list after 60.
+_RELOAD_SECONDS = 1  # Every watch meets a 401 at once, and a credential plugin should not run for each.
+
+Query = Mapping[str, str | int]
+_Answer = TypeVar("_Answer")
+
+# A busy server sends 429 with Retry-After. Only reads are sent again, as a write may have been carried out.
+_RETRIES = urllib3.Retry(
+    total=5,
+    connect=0,
+    read=1,
+    other=0,
+    redirect=False,
+    allowed_methods=["GET"],
+    status_forcelist=[429],
+    backoff_factor=0.5,
+    raise_on_status=False,
+)
+
+
+class Unreachable(SourceError):
+    """The API server gave no answer."""
+
+
+class ApiError(SourceError):
+    """The API server refused a request."""
+
+    def __init__(self, status: int, message: str) -> None:
+        super().__init__(message)
+        self.status = status
+
+
+class Page(NamedTuple):
+    """Part of a list. The items are undecoded JSON, and those of built-in kinds carry no `kind`."""
+
+    items: list[msgspec.Raw]
+    resource_version: str
+
+
+class _ListMeta(msgspec.Struct, rename={"resource_version": "resourceVersion", "token": "continue"}):
+    resource_version: str = ""
+    token: str = ""
+
+
+class _List(msgspec.Struct):
+    metadata: _ListMeta
+    items: list[msgspec.Raw] | None = None
+
+
+class _Status(msgspec.Struct):
+    message: str
+
+
+class _Version(msgspec.Struct, rename="camel"):
+    git_version: str
+
+
+def collection_path(kind: Kind) -> str:
+    root = f"/apis/{kind.group}/{kind.version}" if kind.group else f"/api/{kind.version}"
+    return f"{root}/namespaces/{kind.namespace}/{kind.plural}" if kind.namespace else f"{root}/{kind.plural}"
+
+
+def collection_query(kind: Kind) -> dict[str, str | int]:
+    return {"fieldSelector": kind.field_selector} if kind.field_selector else {}
+
+
+class Connection:
+    """One cluster. Threads may share it. Credentials are refreshed as they expire, and read anew once refused."""
+
+    def __init__(self, configuration: Any, namespace: str = "default", reload: Callable[[], Any] | None = None) -> None:
+        self.configuration = configuration
+        self.namespace = namespace
+        """The context's namespace, or the pod's own."""
+        self.host: str = configuration.host.rstrip("/")
+        if not configuration.verify_ssl:  # The kubeconfig asks for this, and kubectl does not nag either.
+            urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
+        self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
+        self._reload = reload
+        self._reloaded_at = time.monotonic()
+        self._is_refused = False
+
+    @classmethod
+    def open(cls, kubeconfig: str | None = None, context: str | None = None, *, pool_size: int = 8) -> Self:
+        configuration, namespace = find_cluster(kubeconfig, context)
+        configuration.connection_pool_maxsize = pool_size
+        return cls(configuration, namespace, lambda: find_cluster(kubeconfig, context)[0])
+
+    def reload_credentials(self) -> None:
+        """The old ones stay if the kubeconfig has become unusable, or now leads to another cluster."""
+        self._is_refused, self._reloaded_at = False, time.monotonic()
+        with contextlib.suppress(SourceError):
+            if self._reload and (configuration := self._reload()).host.rstrip("/") == self.host:
+                configuration.connection_pool_maxsize = self.configuration.connection_pool_maxsize
+                self.configuration, self._pool = configuration, RESTClientObject(configuration).pool_manager
+
+    def authorization(self) -> str:
+        """The header's value; empty where there is none, as with a client certificate."""
+        return next((str(each["value"]).strip() for each in self.configuration.auth_settings().values()), "")
+
+    def close(self) -> None:
+        self._pool.clear()
+
+    def request(
+        self,
+        method: str,
+        path: str,
+        query: Query | None = None,
+        body: object = None,
+        *,
+        content_type: str = "application/json",
+        read_seconds: float = READ_SECONDS,
+        stream: bool = False,
+    ) -> urllib3.BaseHTTPResponse:
+        """Sends `body` as JSON. With `stream`, the caller reads the response, and meets urllib3's own errors."""
+        headers = {"Accept": "application/json", "User-Agent": "schedaudit"}
+        if not stream:
+            headers["Accept-Encoding"] = "gzip"
+        if body is not None:
+            headers["Content-Type"] = content_type
+        if self._is_refused and time.monotonic() > self._reloaded_at + _RELOAD_SECONDS:
+            self.reload_credentials()
+        if authorization := self.authorization():
+            headers["Authorization"] = authorization
+        try:
+            response = self._pool.request(
+                method,
+                self.host + path + (f"?{urlencode(query)}" if query else ""),
+                body=None if body is None else msgspec.json.encode(body),
+                headers=headers,
+                timeout=urllib3.Timeout(connect=CONNECT_SECONDS, read=read_seconds),
+                retries=_RETRIES,
+                redirect=False,
+                preload_content=not stream,
+            )
+            self._is_refused |= response.status == 401
+            if response.status >= 300:
+                raise ApiError(response.status, self._refusal(response, path))
+        except urllib3.exceptions.HTTPError as error:
+            raise Unreachable(f"cannot reach the cluster at {self.host}: {_root_cause(error)}") from error
+        return response
+
+    def pages(self, kind: Kind) -> Iterator[Page]:
+        """Lists a kind. A list that outlasts its continue token raises ApiError with status 410."""
+        query = collection_query(kind) | {"limit": PAGE_SIZE}
+        while True:
+            page = self._get(collection_path(kind), query, _List)
+            yield Page(page.items or [], page.metadata.resource_version)
+            if not page.metadata.token:
+                return
+            query["continue"] = page.metadata.token
+
+    def server_version(self) -> str:
+        """Such as v1.34.3."""
+        return self._get("/version", None, _Version).git_version
+
+    def _get(self, path: str, query: Query | None, shape: type[_Answer]) -> _Answer:
+        try:
+            return msgspec.json.decode(self.request("GET", path, query).data, type=shape)
+        except msgspec.DecodeError as error:
+            raise SourceError(f"{self.host} does not answer {path} as a Kubernetes API server: {error}") from error
+
+    def _refusal(self, response: urllib3.BaseHTTPResponse, path: str) -> str:
+        if response.status == 401:
+            return f"the cluster at {self.host} does not accept the credentials: they may have expired"
+        try:
+            message = msgspec.json.decode(response.data, type=_Status).message
+        except msgspec.DecodeError:
+            message = f"{response.reason} for {path}"
+        return f"the cluster at {self.host} answered {response.status}: {message}"
+
+
+def _root_cause(error: BaseException) -> str:
+    while isinstance(inner := error.__cause__ or error.__context__, OSError | urllib3.exceptions.HTTPError):
+        error = inner
+    return getattr(error, "strerror", None) or str(error)

@@ -1,0 +1,75 @@
+"""Finds the cluster and the credentials, as kubectl does."""
+
+import logging
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import yaml
+from kubernetes.client import Configuration
+from kubernetes.config import ConfigException, load_incluster_config
+from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
+
+from schedaudit.errors import SourceError
+
+_POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
+
+
+def find_cluster(kubeconfig: str | None, context: str | None) -> tuple[Any, str]:
+    """The client's Configuration and the context's namespace. A pod's ServiceAccount is the last resort."""
+    wanted = [kubeconfig] if kubeconfig else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
+    paths = [path for path in map(os.path.expanduser, wanted) if os.path.isfile(path)]
+    configuration = Configuration()
+    if paths:
+        return configuration, _load(paths, context, configuration)
+    if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
+        raise SourceError(
+            f"there is no kubeconfig at {', '.join(wanted)}: name one with --kubeconfig, or read files with -f"
+        )
+    try:
+        load_incluster_config(configuration)
+        return configuration, _POD_NAMESPACE.read_text().strip()
+    except (ConfigException, OSError) as error:
+        raise SourceError(f"there is no kubeconfig, and the pod's ServiceAccount is unusable: {error}") from error
+
+
+def _load(paths: list[str], context: str | None, configuration: Any) -> str:
+    names = ", ".join(paths)
+    try:
+        merged = KubeConfigMerger(os.pathsep.join(paths))
+        # The client takes the last file's current context, and kubectl the first's.
+        current = (file.get("current-context") for file in merged.config_files.values())
+        context = context or next(filter(None, current), None)
+        known = [entry["name"] for entry in merged.config["contexts"].value]
+        if context not in known:
+            lack = f"has no context {context!r}" if context else "has no current context"
+            raise SourceError(f"the kubeconfig {names} {lack}; --context can be: {', '.join(known) or 'nothing yet'}")
+        # With no persister, refreshed credentials are never written back to the user's file.
+        loader = KubeConfigLoader(merged.config, active_context=context, config_base_path=None)
+        with _logged_errors() as failures:
+            loader.load_and_set(configuration)
+    except (ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, KeyError, AttributeError) as error:
+        raise SourceError(f"the kubeconfig {names} is unusable: {' '.join(str(error).split())}") from error
+    if failures:
+        raise SourceError(f"the credential plugin of context {context!r} failed: {failures[0]}")
+    return str(loader.current_context["context"].get("namespace") or "default")
+
+
+@contextmanager
+def _logged_errors() -> Iterator[list[str]]:
+    """The client only logs a credential plugin's failure, and would go on anonymously."""
+    failures: list[str] = []
+
+    def keep(record: logging.LogRecord) -> bool:
+        if record.levelno >= logging.ERROR and record.module == "kube_config":
+            failures.append(record.getMessage())
+            return False
+        return True
+
+    logging.root.addFilter(keep)
+    try:
+        yield failures
+    finally:
+        logging.root.removeFilter(keep)

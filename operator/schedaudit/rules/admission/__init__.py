@@ -1,0 +1,1 @@
+"""These rules cover pods that the API server refuses to create."""

@@ -1,0 +1,1 @@
+"""These rules cover node selectors, taints and host ports."""

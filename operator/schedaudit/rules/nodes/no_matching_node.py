@@ -1,0 +1,63 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from schedaudit.cluster.namespace_objects import RuntimeClass
+from schedaudit.cluster.pod_shape import NodeRule
+from schedaudit.diagnosis.culprits import Blame, blame_for
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.fixes import node_selector
+from schedaudit.rules.base import Rule
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.text import count, listing
+
+_MOST_SAMPLED = 50
+
+
+class NoMatchingNode(Rule):
+    name = "no-matching-node"
+    title = "Its node selector matches no node"
+    finds = "A node selector or required node affinity that no node meets, or whose parts contradict each other."
+    hurts = "Running pods stay when nodes are relabelled or replaced. The next pod has nowhere to go."
+    example = "A database requires storage-type=local-ssd, and the nodes now say storage-type=local-nvme."
+    way_out = "Correct the selector, or label the nodes."
+
+    causes = (Cause.SELECTOR,)
+    remedies = (node_selector.correct_selector, node_selector.drop_requirement)
+
+    def explains(self, diagnosis: Diagnosis) -> bool:
+        return not diagnosis.aimed.any()
+
+    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+        nodes, spec = diagnosis.nodes, diagnosis.shape.spec
+        found = (
+            (obstacle, node)
+            for refusal in diagnosis.refusals(Cause.SELECTOR)
+            for node in np.flatnonzero(refusal.nodes)[:_MOST_SAMPLED].tolist()
+            for obstacle in diagnosis.feasibility.obstacles(refusal, node)
+        )
+        blames = [blame._replace(nodes=nodes.size) for blame in blame_for(diagnosis, found)]
+        runtime = diagnosis.world.snapshot.table(RuntimeClass).get(spec.runtime_class_name)
+        added = NodeRule(tuple(sorted(runtime.scheduling.node_selector.items())) if runtime else ())
+        closed = int(nodes.excluded_by(added).sum())
+        if not (runtime and closed):
+            return blames
+        blame = Blame(
+            runtime.ref, "scheduling.nodeSelector", closed, str(added), f"confines the pod to nodes with {added}"
+        )
+        return [blame] if closed == nodes.size else [*blames, blame]
+
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+        name, nodes, rule = diagnosis.victim.ref.name, diagnosis.nodes, diagnosis.shape.demands.node_rule
+        requirements = rule.alternatives()[0]
+        unmet = [requirement for requirement in requirements if not nodes.meeting(requirement).any()]
+        if unmet:
+            near = node_selector.nearest_label(unmet[0], nodes)
+            hint = f"; the nearest real label is {near[0]}={near[1]}" if near else ""
+            if culprits and culprits[0].owner.kind == "RuntimeClass":
+                hint += f"; its RuntimeClass {culprits[0].owner.name} adds the selector"
+            return f"{name} needs a node with {listing(map(str, unmet))}, and no node has that{hint}"
+        if len(requirements) > 1 and not nodes.meeting_all(requirements).any():
+            parts = listing((f"{r} ({count(int(nodes.meeting(r).sum()), 'node')})" for r in requirements), most=5)
+            return f"{name} needs {parts}: each matches some nodes, but no node matches them all"
+        return f"{name} needs a node with {culprits[0].label if culprits else rule}, and there is none"

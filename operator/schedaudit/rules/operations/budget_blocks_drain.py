@@ -1,0 +1,80 @@
+from collections.abc import Iterator
+
+from schedaudit.cluster.affinity_terms import PodSelector
+from schedaudit.cluster.namespace_objects import PodDisruptionBudget
+from schedaudit.diagnosis.census import replicas_of
+from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.rules.base import Rule
+from schedaudit.simulation.core.disruption_budgets import budgets_in, must_stay
+from schedaudit.snapshot.workload import Workload
+from schedaudit.text import count, listing
+
+_HANGS = "so a drain of any of its nodes hangs"
+
+
+class BudgetBlocksDrain(Rule):
+    name = "budget-blocks-drain"
+    title = "A PodDisruptionBudget lets none of its pods be evicted"
+    finds = (
+        "A budget that allows no disruption even while every pod is healthy, or two budgets over one pod, which "
+        "the eviction API refuses outright. A budget that an operator owns is taken to be deliberate."
+    )
+    hurts = "Node upgrades hang or time out, and an autoscaler can never remove the node."
+    example = "A chart sets minAvailable: 1, and is installed with one replica."
+    way_out = "Add a replica, set maxUnavailable to 1, or keep to one budget a pod."
+
+    def hazards(self, survey: Survey) -> Iterator[Hazard]:
+        if survey.world.placement.nodes.size == 1:
+            return  # Nobody drains the only node.
+        subjects = set(survey.subjects)
+        for namespace in sorted({workload.ref.namespace for workload in subjects}):
+            for hazard in _hazards_in(namespace, survey):
+                if hazard.victim in subjects:
+                    yield hazard
+
+
+def _hazards_in(namespace: str, survey: Survey) -> Iterator[Hazard]:
+    over: dict[Workload, list[tuple[PodDisruptionBudget, PodSelector]]] = {}
+    for budget, pods in budgets_in(survey.world.snapshot.scope(namespace)):
+        covered = {workload: _covered(workload, pods, survey) for workload in survey.census.matching(pods)}
+        expected = sum(covered.values())
+        allows_none = must_stay(budget, expected) >= expected and not budget.metadata.owner_references
+        for workload in filter(covered.get, covered):
+            over.setdefault(workload, []).append((budget, pods))
+            if allows_none:
+                yield _allowing_none(workload, budget, expected)
+    for workload, budgets in over.items():
+        if len(budgets) > 1:
+            shape, selects = survey.shape(workload), survey.world.placement.selects
+            overlapping = [budget for budget, pods in budgets if selects(pods, shape)]
+            if len(overlapping) > 1:
+                yield _overlapping(workload, overlapping)
+
+
+def _covered(workload: Workload, pods: PodSelector, survey: Survey) -> int:
+    """A selector may pick some of a workload's pods, such as its leader."""
+    replicas, shapes = replicas_of(workload), [pod.shape for pod in workload.pods]
+    verdicts = {shape: survey.world.placement.selects(pods, shape) for shape in set(shapes)}
+    return min(replicas, sum(map(verdicts.__getitem__, shapes))) if len(set(verdicts.values())) > 1 else replicas
+
+
+def _allowing_none(victim: Workload, budget: PodDisruptionBudget, expected: int) -> Hazard:
+    spec = budget.spec
+    field, value = (
+        ("minAvailable", spec.min_available)
+        if spec.max_unavailable is None
+        else ("maxUnavailable", spec.max_unavailable)
+    )
+    setting = f"{field} {value} of {count(expected, 'pod')}"
+    summary = f"the PodDisruptionBudget {budget.name} lets no pod of {victim.ref.name} be evicted ({setting}), {_HANGS}"
+    return Hazard(victim, summary, [Blame(budget.ref, f"spec.{field}", 0, f"{field}={value}", "allows no disruption")])
+
+
+def _overlapping(victim: Workload, budgets: list[PodDisruptionBudget]) -> Hazard:
+    names = listing(budget.name for budget in budgets)
+    under = f"{victim.ref.name} is under the PodDisruptionBudgets {names}"
+    summary = f"{under}, and a pod with several cannot be evicted, {_HANGS}"
+    return Hazard(
+        victim, summary, [Blame(b.ref, "spec.selector", 0, "", "selects the same pods as another") for b in budgets]
+    )

@@ -1,0 +1,37 @@
+from collections.abc import Iterator
+
+from schedaudit.cluster.namespace_objects import PriorityClass
+from schedaudit.cluster.requests import qos_class
+from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.rules.base import Rule
+
+_NEVER_EVICTED = 2_000_000_000
+"""From this priority on, a kubelet holds a pod to be critical."""
+
+
+class EvictedFirst(Rule):
+    name = "evicted-first"
+    title = "It has a high priority, but is among the first to be evicted"
+    finds = "A BestEffort workload whose priority is above the default, and below that of the system's critical pods."
+    hurts = (
+        "A kubelet that runs out of memory first evicts the pods that use more than they request, and only among "
+        "those goes by priority. A pod that requests nothing is always one of them."
+    )
+    example = "A payment service has the class business-critical and no requests. A batch job outlives it."
+    way_out = "Request the memory that it uses."
+
+    def hazards(self, survey: Survey) -> Iterator[Hazard]:
+        classes = survey.world.snapshot.table(PriorityClass).values()
+        usual = max([0, *(known.value for known in classes if known.global_default)])
+        for victim in survey.subjects:
+            shape = survey.shape(victim)
+            if usual < shape.priority < _NEVER_EVICTED and qos_class(survey.admitted(victim)) == "BestEffort":
+                field = victim.field("spec.containers[0].resources")
+                blame = Blame(victim.ref, field, 0, "BestEffort", "requests no CPU or memory")
+                rank = shape.spec.priority_class_name or shape.priority
+                summary = (
+                    f"{victim.ref.name} has the priority {rank} but {blame.detail}, "
+                    "so a node that runs out of memory evicts it before less important pods"
+                )
+                yield Hazard(victim, summary, [blame])

@@ -1,0 +1,61 @@
+from collections.abc import Iterator
+
+from schedaudit.cluster.autoscaling import HorizontalSpec
+from schedaudit.cluster.podspec import PodSpec
+from schedaudit.cluster.requests import container_requests, pod_level_requests
+from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.rules.base import Rule
+from schedaudit.snapshot.workload import Workload
+
+
+class HpaWithoutRequest(Rule):
+    name = "hpa-without-request"
+    title = "Its HPA has no request to measure against"
+    finds = "A HorizontalPodAutoscaler with a utilisation target, for a resource that some container does not request."
+    hurts = "Utilisation is a share of the request. One container without any, even a sidecar, voids the metric."
+    example = "An HPA aims at 70% CPU, and a log shipper with no requests is added to the pod."
+    way_out = "Give every container a request, or use a ContainerResource metric or an AverageValue target."
+
+    def hazards(self, survey: Survey) -> Iterator[Hazard]:
+        for victim in survey.subjects:
+            autoscaler = victim.horizontal_autoscaler
+            if autoscaler is None or autoscaler.spec.min_replicas >= autoscaler.spec.max_replicas:
+                continue
+            spec = survey.admitted(victim)
+            for metric, resource, only in _utilisations(autoscaler.spec):
+                if lacking := _container_without(resource, only, spec):
+                    detail = f"requests no {resource} for the container {lacking}"
+                    blames = [
+                        Blame(victim.ref, _requests_field(victim, lacking), 0, resource, detail),
+                        Blame(autoscaler.ref, metric, 0, resource, f"scales on {resource} utilisation"),
+                    ]
+                    summary = f"{victim.ref.name} {detail}, so its HPA cannot scale it on {resource} utilisation"
+                    yield Hazard(victim, summary, blames)
+                    break
+
+
+def _utilisations(spec: HorizontalSpec) -> Iterator[tuple[str, str, str]]:
+    """Each one's field, its resource, and the container to which it is confined. The default is that of CPU."""
+    if not spec.metrics:
+        yield "spec.metrics", "cpu", ""
+    for index, metric in enumerate(spec.metrics):
+        measured = metric.resource or metric.container_resource
+        if measured and measured.target.type == "Utilization":
+            yield f"spec.metrics[{index}]", measured.name, measured.container
+
+
+def _container_without(resource: str, only: str, spec: PodSpec) -> str:
+    if not only and spec.resources and resource in pod_level_requests(spec, spec.resources):
+        return ""
+    running = (*spec.containers, *(container for container in spec.init_containers if container.is_sidecar))
+    return next((c.name for c in running if only in ("", c.name) and resource not in container_requests(c)), "")
+
+
+def _requests_field(victim: Workload, name: str) -> str:
+    """A container that a webhook adds is in no template."""
+    written = victim.controller.template.spec.all_containers() if victim.controller else ()
+    field = next(
+        (f"{field}.resources.requests" for field, container in written if container.name == name), "containers"
+    )
+    return victim.field(f"spec.{field}")

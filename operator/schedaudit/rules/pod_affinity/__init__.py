@@ -1,0 +1,1 @@
+"""These rules cover pod affinity and anti-affinity."""

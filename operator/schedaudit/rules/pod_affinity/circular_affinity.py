@@ -1,0 +1,65 @@
+from collections.abc import Sequence
+
+from schedaudit.apiserver.workload_shapes import shapes_of
+from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.fixes import pod_affinity
+from schedaudit.rules.base import Rule
+from schedaudit.rules.pod_affinity import affinity_partners
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.filters.inter_pod_affinity import AFFINITY_FIELD
+from schedaudit.snapshot.workload import Workload
+
+
+def _circle(diagnosis: Diagnosis) -> list[Workload]:
+    """Workloads without a bound pod that wait, one for the next, and the last for the victim."""
+    world = diagnosis.world
+    waiting = {
+        a.workload: shapes_of(a.workload, world.snapshot)[0] for _, a in sorted(world.actors.items()) if a.pending
+    }
+    paths = [[workload] for workload, _ in affinity_partners.absent_partners(diagnosis) if workload in waiting]
+    seen = {diagnosis.victim, *(path[0] for path in paths)}
+    for path in paths:  # It grows as it is walked: a breadth-first search.
+        last = waiting[path[-1]]
+        if affinity_partners.answers(diagnosis.shape, last, diagnosis):
+            return path
+        following = [
+            w for w, shape in waiting.items() if w not in seen and affinity_partners.answers(shape, last, diagnosis)
+        ]
+        seen.update(following)
+        paths += [[*path, workload] for workload in following]
+    return []
+
+
+class CircularAffinity(Rule):
+    name = "circular-affinity"
+    title = "Workloads each wait for the other to start"
+    finds = "Workloads whose required pod affinities form a circle, while none of them has a pod on a node."
+    hurts = "It works for as long as one of them runs. On a fresh install, or once all are down, none can be first."
+    example = "The web tier must run beside the cache, and the cache beside the web tier."
+    way_out = "Make one of the terms a preference."
+
+    remedies = (pod_affinity.prefer_affinity,)
+
+    def explains(self, diagnosis: Diagnosis) -> bool:
+        return (
+            diagnosis.closes_all(Cause.AFFINITY)
+            and not affinity_partners.partners(diagnosis)
+            and bool(_circle(diagnosis))
+        )
+
+    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+        own = affinity_partners.own_term(diagnosis)
+        detail = "waits for a partner too"
+        return [
+            *(
+                Blame(w.ref, w.field(f"spec.{AFFINITY_FIELD}[0]"), own.nodes, own.label, detail)
+                for w in _circle(diagnosis)
+            ),
+            own,
+        ]
+
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+        victim = diagnosis.victim.ref
+        chain = ", which waits for ".join(blame.owner.seen_from(victim.namespace) for blame in culprits)
+        return f"{victim.name} must run beside {chain}: none of them can be first"

@@ -1,0 +1,1 @@
+"""These rules cover volumes."""

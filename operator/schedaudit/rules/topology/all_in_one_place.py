@@ -1,0 +1,66 @@
+from collections.abc import Iterator
+
+import numpy as np
+
+from schedaudit.cluster.node import HOSTNAME, ZONE
+from schedaudit.diagnosis.census import replicas_of
+from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.rules.base import Rule
+from schedaudit.snapshot.workload import Workload
+from schedaudit.text import count
+
+
+class AllInOnePlace(Rule):
+    name = "all-in-one-place"
+    title = "All its replicas are on one node, or in one zone"
+    finds = (
+        "A workload of two or more replicas that all run on one node, or in one zone, although it could use others. "
+        "One that a pod affinity or a shared claim holds together is left alone."
+    )
+    hurts = "One failure takes every replica. By default the scheduler only prefers to spread, and never moves a pod."
+    example = "Both CoreDNS pods started when the cluster had one node, and are still there."
+    way_out = "Add a topology spread constraint, and restart the workload."
+
+    def hazards(self, survey: Survey) -> Iterator[Hazard]:
+        for victim in survey.subjects:
+            if len(victim.pods) > 1 and victim.ref not in survey.short and (hazard := _hazard(victim, survey)):
+                yield hazard
+
+
+def _hazard(victim: Workload, survey: Survey) -> Hazard | None:
+    placement = survey.world.placement
+    zones = placement.nodes.topology(ZONE)
+    first = placement.node_of.get(victim.pods[0])
+    if first is None:
+        return None
+    shares_node, zone = True, zones.ids[first]
+    for pod in victim.pods:
+        node = placement.node_of.get(pod)
+        if node is None or pod.terminating or zones.ids[node] != zone:
+            return None
+        shares_node = shares_node and node == first
+    if not (shares_node or zones.has[first]) or replicas_of(victim) != len(victim.pods):
+        return None
+    if _is_held_together(victim, survey):
+        return None
+    domains = placement.nodes.each_alone if shares_node else zones
+    able = survey.able(survey.shape(victim)) & ~placement.cordoned & (domains.ids != domains.ids[first])
+    others = int(np.count_nonzero(domains.sum(able)[:-1]))
+    if not others:
+        return None
+    place = domains.value_at(first)
+    key, noun, where = (HOSTNAME, "node", f"on {place}") if shares_node else (ZONE, "zone", f"in the zone {place}")
+    pods = "both pods" if len(victim.pods) == 2 else f"all {len(victim.pods)} pods"
+    summary = f"{pods} of {victim.ref.name} run {where}, although it could use {count(others, f'other {noun}')}"
+    field = victim.field("spec.topologySpreadConstraints")
+    return Hazard(victim, summary, [Blame(victim.ref, field, 0, key, f"is not made to spread over {key}")])
+
+
+def _is_held_together(victim: Workload, survey: Survey) -> bool:
+    shape, storage = survey.shape(victim), survey.world.placement.storage
+    if shape.affinity or shape.spec.node_name:
+        return True
+    in_common = {use.name for use in storage.claims(victim.pods[0])}
+    shared = (use.claim for use in storage.claims(victim.pods[1]) if use.name in in_common)
+    return any(claim is None or storage.is_for_one_node(claim) for claim in shared)

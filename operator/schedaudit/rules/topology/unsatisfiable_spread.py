@@ -1,0 +1,37 @@
+from collections.abc import Sequence
+
+import numpy as np
+
+from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.fixes import rollout_strategy, topology_spread
+from schedaudit.rules.base import Rule
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.filters.pod_topology_spread import Skew
+from schedaudit.text import count, listing
+
+
+class UnsatisfiableSpread(Rule):
+    name = "unsatisfiable-spread"
+    title = "Its spread waits for a domain that cannot take a pod"
+    finds = (
+        "A hard topology spread whose emptiest domain is tainted, cordoned, lost or full, "
+        "or that has fewer domains than minDomains."
+    )
+    hurts = "A domain counts even if the pod can never run there, and caps every other domain at maxSkew above it."
+    example = "Six replicas spread over three zones, of which one has only tainted GPU nodes. Two are placed."
+    way_out = "Set nodeTaintsPolicy to Honor, raise maxSkew, or use ScheduleAnyway."
+
+    causes = (Cause.SPREAD,)
+    remedies = (topology_spread.loosen_spread, rollout_strategy.stop_old_pods_first, rollout_strategy.want_fewer_pods)
+
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+        skew: Skew = next(r.subject for r in diagnosis.refusals(Cause.SPREAD) if (r.nodes & diagnosis.usable).any())
+        spread, topology = skew.spread, skew.topology
+        rule = f"{diagnosis.victim.ref.name} allows a skew of {spread.max_skew} over {spread.topology_key}"
+        if topology.domains < spread.min_domains:
+            return f"{rule} and asks for {spread.min_domains} domains, but finds only {topology.domains}"
+        emptiest = np.append((skew.counts[:-1] == skew.least) & topology.populated, False)
+        names = listing(sorted(topology.values[domain] for domain in np.flatnonzero(emptiest).tolist()))
+        why = diagnosis.reasons(topology.by_node(emptiest))
+        return f"{rule}, and is held back by {names}, with {count(skew.least, 'pod')} and no room for more ({why})"

@@ -1,0 +1,126 @@
+"""Runs the filters: which nodes take a pod, and why the others do not."""
+
+from collections import Counter
+
+import numpy as np
+from msgspec.structs import replace
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.filters.base import Obstacle, Refusal, Stage
+from schedaudit.scheduler.profiles import Profile
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Mask
+
+# Roughly, with what usually follows, in the units of `Placement.work`.
+_WORK_OF_A_QUESTION, _WORK_OF_A_NODE, _NODES_PER_WORK = 30, 4, 200
+
+
+class Feasibility:
+    """The filters' answer for one pod. Ask for its obstacles before the placement changes."""
+
+    def __init__(self, pod: Pod, placement: Placement, profile: Profile, refusals: list[Refusal]) -> None:
+        self.pod = pod
+        self.placement = placement
+        self.profile = profile
+        self.refusals = refusals
+        refused = placement.nodes.nowhere
+        for refusal in refusals:
+            refused = refused | refusal.nodes
+        self.feasible: Mask = ~refused
+
+    @staticmethod
+    def of(pod: Pod, placement: Placement, profile: Profile) -> "Feasibility":
+        refusals = _run(pod, placement, profile)
+        for node in sorted(set(placement.nominees.values())) if placement.nominees else ():
+            refusals = _with_nominees(pod, placement, profile, node, refusals)
+        return Feasibility(pod, placement, profile, refusals)
+
+    @staticmethod
+    def on(node: int, pod: Pod, placement: Placement, profile: Profile) -> "Feasibility":
+        """Right for this node only, and cheaper where many nodes have nominees."""
+        refusals = _with_nominees(pod, placement, profile, node, _run(pod, placement, profile))
+        return Feasibility(pod, placement, profile, refusals)
+
+    @property
+    def rejection(self) -> Refusal | None:
+        return next((refusal for refusal in self.refusals if refusal.stage is Stage.REJECT), None)
+
+    def reported(self) -> list[tuple[Refusal, Mask]]:
+        """What the scheduler tells: of each node, only the first plugin that refuses it."""
+        told = []
+        open_nodes = before_plugin = self.placement.nodes.everywhere
+        plugin = None
+        said: dict[str, Mask] = {}
+        for refusal in sorted(self.refusals, key=lambda r: (r.stage, self.profile.filters.index(r.plugin))):
+            if refusal.plugin is not plugin:
+                plugin, before_plugin = refusal.plugin, open_nodes
+            nodes = refusal.nodes & open_nodes
+            if refusal.plugin.reports_every_reason and refusal.stage is Stage.FILTER:
+                earlier = said.get(refusal.reason, self.placement.nodes.nowhere)
+                nodes = refusal.nodes & before_plugin & ~earlier
+                said[refusal.reason] = earlier | nodes
+            if nodes.any():
+                told.append((refusal, nodes))
+                open_nodes = open_nodes & ~nodes
+            if refusal.stage is Stage.REJECT:
+                break
+        return told
+
+    def reasons(self, among: Mask | None = None) -> Counter[str]:
+        counts: Counter[str] = Counter()
+        for refusal, nodes in self.reported():
+            numbers = np.flatnonzero(nodes if among is None else nodes & among)
+            if refusal.reason_at:
+                counts.update(map(refusal.reason_at, numbers.tolist()))
+            elif len(numbers):
+                counts[refusal.reason] += len(numbers)
+        return counts
+
+    def resolvable(self) -> Mask:
+        """The refusing nodes on which the scheduler would try preemption."""
+        nodes = ~self.feasible
+        for refusal, told in self.reported():
+            if refusal.unresolvable:
+                nodes = nodes & ~(told & refusal.unresolvable() if callable(refusal.unresolvable) else told)
+        return nodes
+
+    def obstacles(self, refusal: Refusal, node: int) -> list[Obstacle]:
+        self.placement.work += _WORK_OF_A_NODE
+        if not self.placement.nominees:
+            return list(refusal.plugin.obstacles(self.pod, self.placement, refusal, node))
+        with self.placement.undo.fork():
+            _imagine_nominees(self.pod, self.placement, node)
+            return list(refusal.plugin.obstacles(self.pod, self.placement, refusal, node))
+
+
+def _run(pod: Pod, placement: Placement, profile: Profile) -> list[Refusal]:
+    placement.work += _WORK_OF_A_QUESTION + placement.nodes.size // _NODES_PER_WORK
+    return [refusal for plugin in profile.filters for refusal in plugin.refusals(pod, placement)]
+
+
+def _imagine_nominees(pod: Pod, placement: Placement, node: int) -> bool:
+    """Pods that preemption has made room for hold that room against pods of no higher priority."""
+    ahead = [
+        nominee
+        for nominee, nominated in placement.nominees.items()
+        if nominated == node and nominee != pod and nominee.shape.priority >= pod.shape.priority
+    ]
+    for nominee in ahead:
+        placement.imagine(nominee, node, 1)
+    return bool(ahead)
+
+
+def _with_nominees(
+    pod: Pod, placement: Placement, profile: Profile, node: int, without: list[Refusal]
+) -> list[Refusal]:
+    """A node must pass with its nominees and without them, and reports the first failure."""
+    if not placement.nominees:
+        return without
+    with placement.undo.fork():
+        if not _imagine_nominees(pod, placement, node):
+            return without
+        failed = [refusal for refusal in _run(pod, placement, profile) if refusal.nodes[node]]
+    if not failed or any(refusal.stage is Stage.REJECT for refusal in without):
+        return without
+    here = placement.nodes.mask([node])
+    return [replace(r, nodes=r.nodes & ~here) for r in without] + [replace(r, nodes=here) for r in failed]

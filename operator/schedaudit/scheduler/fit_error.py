@@ -1,0 +1,46 @@
+"""The sentence that kube-scheduler writes for a pod that fits nowhere."""
+
+from collections import Counter
+
+from schedaudit.scheduler.filtering import Feasibility
+from schedaudit.scheduler.filters.base import Stage
+from schedaudit.scheduler.preemption import Preemption
+
+GATED = "Scheduling is blocked due to non-empty scheduling gates"
+_FIRST_WITH_RESOURCE_CLAIMS = (1, 34)
+_FIRST_TO_LIST_NARROWED_NODES = (1, 32)
+
+
+def _listing(nodes: int, reasons: Counter[str]) -> str:
+    entries = ", ".join(sorted(f"{count} {reason}" for reason, count in reasons.items()))
+    return f"0/{nodes} nodes are available:" + (f" {entries}." if entries else "")
+
+
+def filter_message(feasibility: Feasibility) -> str:
+    """The part before preemption is mentioned."""
+    placement, nodes = feasibility.placement, feasibility.placement.nodes.size
+    if not nodes:
+        return "no nodes available to schedule pods"
+    if rejection := feasibility.rejection:
+        return f"0/{nodes} nodes are available: {rejection.reason}."
+    reasons = feasibility.reasons()
+    if placement.version < _FIRST_TO_LIST_NARROWED_NODES:
+        for refusal in feasibility.refusals:
+            if refusal.stage is Stage.NARROW:
+                del reasons[refusal.reason]
+    return _listing(nodes, reasons)
+
+
+def whole_message(feasibility: Feasibility, preemption: Preemption | None) -> str:
+    """`preemption` is None where the profile has none."""
+    message, placement = filter_message(feasibility), feasibility.placement
+    if (preemption and preemption.candidates) or not placement.nodes.size:
+        return message
+    tails = []
+    if feasibility.profile.frees_resource_claims and placement.version >= _FIRST_WITH_RESOURCE_CLAIMS:
+        if feasibility.rejection:  # DynamicResources misses the state that its PreFilter never wrote.
+            return f"{message} not found"
+        tails.append("no new claims to deallocate")
+    if preemption:
+        tails.append(f"preemption: {preemption.ineligible or _listing(placement.nodes.size, preemption.failures)}")
+    return f"{message} {', '.join(tails)}".rstrip()

@@ -1,0 +1,171 @@
+"""The nodes as columns, with every question that does not depend on their pods answered once."""
+
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from functools import cached_property
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+
+from schedaudit.cluster.node import Node
+from schedaudit.cluster.pod_shape import NodeRule, Shape
+from schedaudit.cluster.selectors import NodeSelector, NodeSelectorTerm, Requirement
+from schedaudit.cluster.taints import Taint, Toleration
+from schedaudit.scheduler.state.topology import Counts, Mask, Topology
+
+_T = TypeVar("_T")
+_MOST_ANSWERS = 4096
+_UNKNOWN = object()
+_MOST_EXTENSIONS = 8
+
+
+class NodeTable:
+    def __init__(self, nodes: Sequence[Node], prefix: "NodeTable | None" = None) -> None:
+        """`prefix` is a table of the first of these nodes, whose work is reused."""
+        self.nodes = nodes
+        self.size = len(nodes)
+        self._prefix = prefix
+        self.original: NodeTable | None = prefix and (prefix.original or prefix)
+        """The table of the nodes that really exist, unless it is this one."""
+        self._added = nodes[prefix.size :] if prefix else nodes
+        numbered = list(enumerate(self._added, self.size - len(self._added)))
+        self.names: list[str] = (prefix.names if prefix else []) + [node.name for node in self._added]
+        self.everywhere: Mask = np.ones(self.size, dtype=bool)
+        self.nowhere: Mask = np.zeros(self.size, dtype=bool)
+        self._offers = [node.allocatable for node in self._added]
+        self._allocatable: dict[str, Counts] = {}
+        self._topologies: dict[str, Topology] = {}
+        self._answers: dict[Hashable, Any] = {}
+        self._extensions: dict[bytes, NodeTable] = {}
+        self.cordoned = self.mask(number for number, node in numbered if node.spec.unschedulable)
+        self.tainted: dict[Taint, list[int]] = {t: list(n) for t, n in prefix.tainted.items()} if prefix else {}
+        if prefix:
+            self.cordoned[: prefix.size] = prefix.cordoned
+        for number, node in numbered:
+            for taint in node.spec.taints:
+                self.tainted.setdefault(taint, []).append(number)
+
+    @cached_property
+    def index(self) -> dict[str, int]:
+        return {name: number for number, name in enumerate(self.names)}
+
+    def extended(self, more: Sequence[Node]) -> "NodeTable":
+        """With these nodes after its own. Many victims ask about the same new nodes, so a few tables are kept."""
+        key = msgspec.json.encode(more)
+        table = self._extensions.pop(key, None) or NodeTable([*self.nodes, *more], self)
+        self._extensions[key] = table
+        if len(self._extensions) > (0 if self._prefix else _MOST_EXTENSIONS):
+            del self._extensions[next(iter(self._extensions))]
+        return table
+
+    def remember(self, question: Hashable, answer: Callable[[], _T]) -> _T:
+        known = self._answers.get(question, _UNKNOWN)
+        if known is _UNKNOWN:
+            if len(self._answers) >= _MOST_ANSWERS:
+                self._answers.clear()
+            known = self._answers[question] = answer()
+        return known  # type: ignore[no-any-return]
+
+    def mask(self, numbers: Iterable[int]) -> Mask:
+        mask = self.nowhere.copy()
+        mask[list(numbers)] = True
+        return mask
+
+    def named(self, names: Iterable[str]) -> Mask:
+        return self.mask(self.index[name] for name in names if name in self.index)
+
+    def names_of(self, nodes: Mask, most: int | None = None) -> list[str]:
+        return [self.names[number] for number in np.flatnonzero(nodes)[:most].tolist()]
+
+    def allocatable(self, resource: str) -> Counts:
+        if resource not in self._allocatable:
+            added = np.array([offer.get(resource, 0) for offer in self._offers], dtype=np.int64)
+            self._allocatable[resource] = (
+                np.append(self._prefix.allocatable(resource), added) if self._prefix else added
+            )
+        return self._allocatable[resource]
+
+    def all_offer(self, resource: str) -> bool:
+        return self.remember(("all offer", resource), lambda: bool((self.allocatable(resource) > 0).all()))
+
+    def topology(self, key: str) -> Topology:
+        if key not in self._topologies:
+            known = self._prefix.topology(key) if self._prefix else Topology(key, [], np.zeros(0, dtype=np.intp))
+            self._topologies[key] = known.extended([node.metadata.labels.get(key) for node in self._added])
+        return self._topologies[key]
+
+    @cached_property
+    def has_soft_taints(self) -> bool:
+        return not all(taint.filters for taint in self.tainted)
+
+    @cached_property
+    def in_transit(self) -> Mask:
+        """The nodes that are joining or leaving."""
+        marked = (numbers for taint, numbers in self.tainted.items() if taint.is_transient and taint.filters)
+        return self.mask(number for numbers in marked for number in numbers)
+
+    @cached_property
+    def each_alone(self) -> Topology:
+        """Every node as a domain of its own."""
+        return Topology("", self.names, np.arange(self.size))
+
+    def meeting(self, requirement: Requirement) -> Mask:
+        topology = self.topology(requirement.key)
+        if requirement.operator not in ("In", "NotIn"):
+            return topology.by_node(np.array([requirement.accepts(value) for value in (*topology.values, None)]))
+        numbers = topology.numbers
+        listed = np.zeros(topology.size + 1, dtype=bool)
+        listed[[numbers[value] for value in requirement.values if value in numbers]] = True
+        return topology.by_node(listed if requirement.operator == "In" else ~listed)
+
+    def meeting_all(self, requirements: Iterable[Requirement]) -> Mask:
+        mask = self.everywhere
+        for requirement in requirements:
+            mask = mask & self.meeting(requirement)
+        return mask
+
+    def matching_term(self, term: NodeSelectorTerm, use_fields: bool = True) -> Mask:
+        if not term.match_expressions and not term.match_fields:
+            return self.nowhere
+        mask = self.meeting_all(term.match_expressions)
+        for field in term.match_fields if use_fields else ():
+            named = self.named(field.values) if field.key == "metadata.name" else self.nowhere
+            mask = mask & (named if field.operator == "In" else ~named)
+        return mask
+
+    def matching(self, selector: NodeSelector | None, use_fields: bool = True) -> Mask:
+        if selector is None:
+            return self.everywhere
+        mask = self.nowhere
+        for term in selector.node_selector_terms:
+            mask = mask | self.matching_term(term, use_fields)
+        return mask
+
+    def excluded_by(self, rule: NodeRule) -> Mask:
+        def answer() -> Mask:
+            labelled = self.meeting_all(Requirement(key, "In", (value,)) for key, value in rule.labels)
+            return ~(labelled & self.matching(rule.required))
+
+        return self.remember(rule, answer)
+
+    def repelling(self, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Counts:
+        """How many taints of these effects each node has that are not tolerated."""
+
+        def answer() -> Counts:
+            counts = np.zeros(self.size, dtype=np.int64)
+            for taint, numbers in self.tainted.items():
+                if taint.effect in effects and not taint.tolerated_by(tolerations):
+                    counts[numbers] += 1
+            return counts
+
+        return self.remember((tolerations, effects), answer)
+
+    def reach(self, shape: Shape) -> Mask:
+        """The nodes that its selector and tolerations allow."""
+        rule, tolerations = shape.demands.node_rule, shape.spec.tolerations
+        return self.remember((rule, tolerations), lambda: ~(self.excluded_by(rule) | self.untolerated(tolerations)))
+
+    def untolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
+        if not self.tainted:
+            return self.nowhere
+        return self.remember(tolerations, lambda: self.repelling(tolerations, ("NoSchedule", "NoExecute")) > 0)

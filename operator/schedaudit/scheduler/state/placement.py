@@ -1,0 +1,243 @@
+"""Which pod is on which node: the state that the scheduler reads, and that rehearsals fork."""
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+
+import numpy as np
+
+from schedaudit.cluster.affinity_terms import PodSelector, Term
+from schedaudit.cluster.namespace_objects import Namespace
+from schedaudit.cluster.node import Node
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.requests import amounts, scoring_requests_without_sidecars
+from schedaudit.cluster.selectors import Labels
+from schedaudit.cluster.taints import tolerates_cordon
+from schedaudit.scheduler.state.node_table import NodeTable
+from schedaudit.scheduler.state.pod_counts import Tallies, Tally
+from schedaudit.scheduler.state.pod_index import PodIndex, Trait, selects, traits
+from schedaudit.scheduler.state.topology import Counts, Mask
+from schedaudit.scheduler.state.undo import UndoLog
+from schedaudit.scheduler.state.volumes import Storage
+from schedaudit.snapshot.snapshot import Snapshot
+
+_FIRST_TO_SCORE_SIDECARS = (1, 32)
+
+
+class _Remainder(dict[str, Counts]):
+    """What is left of each resource on each node."""
+
+    def __init__(self, nodes: NodeTable, shorter: "_Remainder | None" = None) -> None:
+        self._nodes = nodes
+        for resource, left in (shorter or {}).items():
+            self[resource] = np.concatenate((left, nodes.allocatable(resource)[len(left) :]))
+
+    def __missing__(self, resource: str) -> Counts:
+        left = self[resource] = self._nodes.allocatable(resource).copy()
+        return left
+
+
+class Placement:
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self.version = snapshot.version
+        self.undo = UndoLog()
+        self.nodes = NodeTable(sorted(snapshot.table(Node).values(), key=lambda node: node.name))
+        self.node_of: dict[Pod, int] = {}
+        self.residents: list[dict[Pod, None]] = [{} for _ in self.nodes.nodes]
+        self.free = _Remainder(self.nodes)
+        self.free_for_scoring = _Remainder(self.nodes)
+        self.signatures: Counts = np.zeros(self.nodes.size, dtype=np.int64)
+        """A node's changes when its pods do, and comes back when they do."""
+        self.priorities: Counter[int] = Counter()
+        self.index = PodIndex()
+        self.tallies = Tallies(self.index)
+        self.nominees: dict[Pod, int] = {}
+        self.drained: Mask | None = None
+        """Nodes that a rehearsal has cordoned."""
+        self.tentative: tuple[tuple[Pod, int, int], ...] = ()
+        """Pods that the scheduler only imagines on (1) or off (-1) a node, which spreads count their own way."""
+        self.work = 0
+        """What has been asked of it, in pods moved or the like. No fork undoes it, so budgets are counted in it."""
+        self.storage = Storage(self)
+        self._fill([pod for pod in snapshot.every(Pod) if self._arrive(pod)])
+
+    @staticmethod
+    @contextmanager
+    def of(snapshot: Snapshot) -> Iterator["Placement"]:
+        """A fork of the snapshot's placement. Related snapshots hand one placement on, changing what differs."""
+        placement: Placement | None = snapshot.caches.pop(Placement, None)
+        if placement is None or not placement._move_to(snapshot):
+            placement = Placement(snapshot)
+        with placement.undo.fork():
+            yield placement
+        snapshot.caches[Placement] = placement
+
+    def _move_to(self, snapshot: Snapshot) -> bool:
+        before = self.snapshot
+        if before.table(Node) is not snapshot.table(Node) or before.coverage.version != snapshot.coverage.version:
+            return False
+        self.snapshot = snapshot
+        if before.table(Namespace) is not snapshot.table(Namespace):
+            self.tallies.forget()
+        touched = [n for n in before.scopes | snapshot.scopes if before.scopes.get(n) is not snapshot.scopes.get(n)]
+        if not Storage.is_same(before, snapshot, touched):
+            self.storage = Storage(self)
+        for namespace in touched:
+            old, new = before.table(Pod, namespace), snapshot.table(Pod, namespace)
+            if old is new:
+                continue
+            self.tallies.forget()  # Or the journal would keep deleted pods alive.
+            for pod in [pod for name, pod in old.items() if new.get(name) is not pod]:
+                self.nominees.pop(pod, None)
+                if pod in self.node_of:
+                    self.remove(pod)
+            for name, pod in new.items():
+                if old.get(name) is not pod and self._arrive(pod):
+                    self.add(pod, self.nodes.index[pod.node])
+        return True
+
+    def _arrive(self, pod: Pod) -> bool:
+        """Note the pod's nomination, and say whether it occupies a node."""
+        if pod.waiting and pod.waiting.nominated_node in self.nodes.index and not pod.finished:
+            self.nominees[pod] = self.nodes.index[pod.waiting.nominated_node]
+        return pod.node in self.nodes.index and not pod.finished and pod.is_live
+
+    def _fill(self, pods: list[Pod]) -> None:
+        for pod in pods:
+            node = self.node_of[pod] = self.nodes.index[pod.node]
+            self.residents[node][pod] = None
+            self.index.add(pod, node)
+        groups = self.index.pods
+        nodes = np.array([node for group in groups.values() for node in group.values()], dtype=np.intp)
+        sizes = [len(group) for group in groups.values()]
+        for shape, size in zip(groups, sizes, strict=True):
+            self.priorities[shape.priority] += size
+        np.subtract.at(self.free["pods"], nodes, 1)
+        for remainder, demands in (
+            (self.free, [shape.demands.requests for shape in groups]),
+            (self.free_for_scoring, [self._scoring_requests(shape) for shape in groups]),
+        ):
+            for resource in {resource for requests in demands for resource in requests}:
+                np.subtract.at(remainder[resource], nodes, np.repeat([d.get(resource, 0) for d in demands], sizes))
+
+    def add(self, pod: Pod, node: int) -> None:
+        self._put(pod, node)
+        self.undo.record(self._lift, pod)
+
+    def remove(self, pod: Pod) -> int:
+        node = self._lift(pod)
+        self.undo.record(self._put, pod, node)
+        return node
+
+    def _put(self, pod: Pod, node: int) -> None:
+        self.node_of[pod] = node
+        self.residents[node][pod] = None
+        self.index.add(pod, node)
+        self._account(pod, node, 1)
+
+    def _lift(self, pod: Pod) -> int:
+        node = self.node_of.pop(pod)
+        del self.residents[node][pod]
+        self.index.remove(pod)
+        self._account(pod, node, -1)
+        return node
+
+    def _account(self, pod: Pod, node: int, sign: int) -> None:
+        shape = pod.shape
+        self.work += 1
+        self.free["pods"][node] -= sign
+        self.signatures[node] += sign * (hash(pod) >> 24)
+        for resource, amount in shape.demands.requests.items():
+            self.free[resource][node] -= sign * amount
+        for resource, amount in self._scoring_requests(shape).items():
+            self.free_for_scoring[resource][node] -= sign * amount
+        self.priorities[shape.priority] += sign
+        self.tallies.note(pod, node, sign)
+        if shape.demands.has_volumes:
+            self.storage.note(pod, node, sign)
+
+    def _scoring_requests(self, shape: Shape) -> dict[str, int]:
+        if not shape.spec.init_containers or self.version >= _FIRST_TO_SCORE_SIDECARS:
+            return shape.demands.scoring_requests
+        return amounts(scoring_requests_without_sidecars(shape.spec))
+
+    def imagine(self, pod: Pod, node: int, sign: int) -> None:
+        """Add or remove a pod as the scheduler does for nominees and in preemption."""
+        if sign > 0:
+            self.add(pod, node)
+        else:
+            self.remove(pod)
+        self.undo.assign(self, "tentative", (*self.tentative, (pod, node, sign)))
+
+    def cordon(self, nodes: Mask) -> None:
+        self.undo.assign(self, "drained", nodes if self.drained is None else self.drained | nodes)
+
+    def add_nodes(self, more: Sequence[Node]) -> None:
+        """Empty nodes join, until the enclosing fork ends."""
+        undo, nodes = self.undo, self.nodes.extended(more)
+        undo.record(self.tallies.forget)
+        self.tallies.forget()
+        undo.assign(self, "nodes", nodes)
+        undo.assign(self, "residents", self.residents + [{} for _ in more])
+        undo.assign(self, "signatures", np.concatenate((self.signatures, np.zeros(len(more), dtype=np.int64))))
+        undo.assign(self, "free", _Remainder(nodes, self.free))
+        undo.assign(self, "free_for_scoring", _Remainder(nodes, self.free_for_scoring))
+        if self.drained is not None:
+            undo.assign(self, "drained", np.pad(self.drained, (0, len(more))))
+
+    @property
+    def cordoned(self) -> Mask:
+        return self.nodes.cordoned if self.drained is None else self.nodes.cordoned | self.drained
+
+    def untolerated(self, shape: Shape) -> Mask:
+        """The nodes with a taint that keeps the shape off. A cordon brings a taint with it."""
+        tainted = self.nodes.untolerated(shape.spec.tolerations)
+        if self.drained is None or tolerates_cordon(shape.spec.tolerations):
+            return tainted
+        return tainted | self.drained
+
+    def has_pods_below(self, priority: int) -> bool:
+        return any(count and other < priority for other, count in self.priorities.items())
+
+    def namespace_labels(self, namespace: str) -> Labels:
+        known = self.snapshot.table(Namespace).get(namespace)
+        automatic = {"kubernetes.io/metadata.name": namespace}
+        return known.metadata.labels | automatic if known else automatic
+
+    def selects(self, pods: PodSelector, shape: Shape) -> bool:
+        return selects(pods, shape, {} if pods.namespace_labels is None else self.namespace_labels(shape.namespace))
+
+    def terms_matching(self, relation: str, shape: Shape) -> list[Term]:
+        """The terms of bound pods that select this shape."""
+        terms = self.index.terms[relation]
+        return terms.matching(shape, self.namespace_labels(shape.namespace)) if terms else []
+
+    def selected(self, *selectors: PodSelector, with_terminating: bool = True) -> Tally:
+        """The pods that match all these selectors."""
+        return self.tallies.get(
+            (selectors, with_terminating),
+            lambda: self.index.shapes.candidates(selectors[0]),
+            lambda shape: all(self.selects(selector, shape) for selector in selectors),
+            with_terminating,
+        )
+
+    def holding(self, trait: Trait) -> Tally:
+        return self.tallies.get(trait, lambda: self.index.holders.get(trait, ()), lambda shape: trait in traits(shape))
+
+    def pods_on(self, node: int) -> list[Pod]:
+        return sorted(self.residents[node], key=lambda pod: (pod.namespace, pod.name))
+
+    def counted_near(self, tally: Tally, topology_key: str, node: int) -> list[Pod]:
+        """The pods that the tally counts in this node's domain."""
+        topology = self.nodes.topology(topology_key)
+        if not topology.has[node]:
+            return []
+        if topology.is_per_node and tally.cost > len(self.residents[node]):
+            near = list(self.residents[node])
+        else:
+            ids, pods = topology.ids, self.index.pods
+            counted = (pods[shape].items() for shape in tally.shapes if shape in pods)
+            near = [pod for group in counted for pod, other in group if ids[other] == ids[node]]
+        return sorted(filter(tally.counts, near), key=lambda pod: (self.node_of[pod], pod.namespace, pod.name))

@@ -1,0 +1,103 @@
+"""Counts of some pods by node and by domain, kept up to date at the cost of what has changed."""
+
+from collections import OrderedDict
+from collections.abc import Callable, Hashable, Iterable
+
+import numpy as np
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import Shape
+from schedaudit.scheduler.state.pod_index import PodIndex
+from schedaudit.scheduler.state.topology import Counts, Mask, Topology
+
+Weigh = Callable[[Shape], int]
+"""What a pod of this shape counts for: zero if it does not count."""
+_MOST_TALLIES = 256
+_LONGEST_JOURNAL = 200_000
+
+
+class Tally:
+    def __init__(self, weigh: Weigh, with_terminating: bool) -> None:
+        self.weigh = weigh
+        self.with_terminating = with_terminating
+        self.by_node: dict[int, int] = {}
+        """Nodes whose count is zero are left out."""
+        self.shapes: set[Shape] = set()
+        """Those of the pods that it has counted."""
+        self.read_to = 0
+        self.cost = 0
+        """The steps that it took to count from scratch."""
+        self._by_domain: dict[Topology, Counts] = {}
+
+    def counts(self, pod: Pod) -> bool:
+        """For a bound pod."""
+        return pod.shape in self.shapes and (self.with_terminating or not pod.terminating)
+
+    def change(self, node: int, amount: int) -> None:
+        total = self.by_node[node] = self.by_node.get(node, 0) + amount
+        if not total:
+            del self.by_node[node]
+        for topology, counts in self._by_domain.items():
+            counts[topology.ids[node]] += amount
+
+    def by_domain(self, topology: Topology) -> Counts:
+        """The tally's own array, which changes with the placement."""
+        counts = self._by_domain.get(topology)
+        if counts is None:
+            counts = self._by_domain[topology] = np.zeros(topology.size + 1, dtype=np.int64)
+            np.add.at(counts, topology.ids[list(self.by_node)], list(self.by_node.values()))
+        return counts
+
+    def present(self, topology: Topology) -> Mask:
+        """The nodes in whose domain a counted pod runs."""
+        occupied = self.by_domain(topology) > 0
+        occupied[-1] = False
+        return topology.by_node(occupied)
+
+
+class Tallies:
+    """The tallies in recent use. Each catches up from a journal of moves, or is counted anew if that is cheaper."""
+
+    def __init__(self, index: PodIndex) -> None:
+        self._index = index
+        self._journal: list[tuple[Pod, int, int]] = []
+        self._tallies: OrderedDict[Hashable, Tally] = OrderedDict()
+
+    def note(self, pod: Pod, node: int, sign: int) -> None:
+        if len(self._journal) >= _LONGEST_JOURNAL:
+            self.forget()
+        if self._tallies:
+            self._journal.append((pod, node, sign))
+
+    def forget(self) -> None:
+        self._journal.clear()
+        self._tallies.clear()
+
+    def get(
+        self, key: Hashable, candidates: Callable[[], Iterable[Shape]], weigh: Weigh, with_terminating: bool = True
+    ) -> Tally:
+        tally = self._tallies.get(key)
+        if tally is None or len(self._journal) - tally.read_to > tally.cost + 16:
+            tally = self._tallies[key] = self._count(Tally(weigh, with_terminating), candidates())
+            if len(self._tallies) > _MOST_TALLIES:
+                self._tallies.popitem(last=False)
+        else:
+            for pod, node, sign in self._journal[tally.read_to :]:
+                if (with_terminating or not pod.terminating) and (weight := weigh(pod.shape)):
+                    tally.shapes.add(pod.shape)
+                    tally.change(node, sign * weight)
+        self._tallies.move_to_end(key)
+        tally.read_to = len(self._journal)
+        return tally
+
+    def _count(self, tally: Tally, candidates: Iterable[Shape]) -> Tally:
+        for shape in candidates:
+            tally.cost += 1
+            if weight := tally.weigh(shape):
+                pods = self._index.pods[shape]
+                tally.shapes.add(shape)
+                tally.cost += len(pods)
+                for pod, node in pods.items():
+                    if tally.with_terminating or not pod.terminating:
+                        tally.change(node, weight)
+        return tally

@@ -1,0 +1,92 @@
+"""What the filter and the score of PodTopologySpread share: which constraints apply, and which nodes count."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import msgspec
+
+from schedaudit.cluster.affinity_terms import PodSelector, Spread
+from schedaudit.cluster.namespace_objects import ReplicationController, Service
+from schedaudit.cluster.node import HOSTNAME, ZONE
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import ANY_NODE, Shape
+from schedaudit.cluster.podspec import SpreadConstraint
+from schedaudit.cluster.selectors import Requirement, Selector
+from schedaudit.cluster.workload_kinds import TEMPLATE_HASH, Deployment, ReplicaSet, StatefulSet
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Topology
+from schedaudit.snapshot.snapshot import Scope
+
+_SYSTEM_DEFAULTS = (SpreadConstraint(3, HOSTNAME, "ScheduleAnyway"), SpreadConstraint(5, ZONE, "ScheduleAnyway"))
+
+
+class DefaultSpreads:
+    """The constraints that a profile gives to pods that have none."""
+
+    def __init__(self, args: Mapping[str, Any], when_unsatisfiable: str) -> None:
+        self.are_system = args.get("defaultingType", "System") == "System"
+        listed = msgspec.convert(args.get("defaultConstraints") or (), tuple[SpreadConstraint, ...])
+        constraints = _SYSTEM_DEFAULTS if self.are_system else listed
+        self._constraints = [c for c in constraints if c.when_unsatisfiable == when_unsatisfiable]
+        self._last: tuple[object, tuple[Spread, ...]] = None, ()
+
+    def of(self, pod: Pod, placement: Placement) -> tuple[Spread, ...]:
+        if not self._constraints or pod.shape.spec.topology_spread_constraints:
+            return ()
+        scope = placement.snapshot.scope(pod.namespace)
+        if self._last[0] != (question := (pod.shape, pod.owner, scope)):  # Replicas come one after another.
+            self._last = question, self._for_siblings(pod, scope)
+        return self._last[1]
+
+    def _for_siblings(self, pod: Pod, scope: Scope) -> tuple[Spread, ...]:
+        siblings = _siblings(pod, scope)
+        if not siblings.requirements:
+            return ()
+        pods = PodSelector(siblings, frozenset((pod.namespace,)))
+        return tuple(msgspec.structs.replace(Spread.of(c, -1, "", {}), pods=pods) for c in self._constraints)
+
+
+def _services_by_label(scope: Scope) -> dict[tuple[str, str], list[dict[str, str]]]:
+    found: dict[tuple[str, str], list[dict[str, str]]] = {}
+    for service in scope.table(Service).values():
+        if service.spec.selector:
+            found.setdefault(min(service.spec.selector.items()), []).append(service.spec.selector)
+    return found
+
+
+def _siblings(pod: Pod, scope: Scope) -> Selector:
+    """What the pod's Services and its controller all select."""
+    labels: dict[str, str] = {}
+    services = scope.derived(_services_by_label, lambda: _services_by_label(scope))
+    for label in pod.labels.items():
+        for selector in services.get(label, ()):
+            if selector.items() <= pod.labels.items():
+                labels |= selector
+    more: tuple[Requirement, ...] = ()
+    owner = scope.tables.get(pod.owner.kind, {}).get(pod.owner.name) if pod.owner else None
+    if isinstance(owner, ReplicationController):
+        labels |= owner.spec.selector
+    elif isinstance(owner, ReplicaSet | StatefulSet | Deployment) and owner.spec.selector:
+        more = owner.spec.selector.compile().requirements
+        if isinstance(owner, Deployment):  # It stands in for a ReplicaSet that a rehearsal would have created.
+            labels[TEMPLATE_HASH] = pod.labels.get(TEMPLATE_HASH, "")
+    return Selector.of(labels, more)
+
+
+def counted_nodes(spread: Spread, keys: Sequence[str], shape: Shape, placement: Placement) -> Topology:
+    """The spread's domains, over the nodes that have all the `keys` and pass its two policies."""
+    nodes = placement.nodes
+    rule = shape.demands.node_rule if spread.honors_affinity else ANY_NODE
+
+    def restrict() -> Topology:
+        counted = ~nodes.excluded_by(rule)
+        for key in keys:
+            counted = counted & nodes.topology(key).has
+        if spread.honors_taints:
+            counted = counted & ~placement.untolerated(shape)
+        return nodes.topology(spread.topology_key).restricted(counted)
+
+    if spread.honors_taints and placement.drained is not None:
+        return restrict()
+    tolerations = shape.spec.tolerations if spread.honors_taints else None
+    return nodes.remember((spread.topology_key, tuple(keys), rule, tolerations), restrict)

@@ -1,0 +1,220 @@
+"""What the volume filters share: a pod's claims, the volumes they have or could get, and what is attached where."""
+
+from collections.abc import Callable, Hashable, Iterable, Iterator
+from functools import cached_property
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from weakref import WeakKeyDictionary
+
+from schedaudit.cluster.meta import Metadata
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.selectors import NodeSelector
+from schedaudit.cluster.storage import (
+    DEFAULT_CLASS,
+    MIGRATED_PLUGINS,
+    CSIDriver,
+    CSINode,
+    CSIStorageCapacity,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    VolumeAttachment,
+)
+from schedaudit.scheduler.state import csi_migration
+from schedaudit.scheduler.state.node_table import NodeTable
+from schedaudit.scheduler.state.pod_index import VOLUMES
+from schedaudit.scheduler.state.topology import Mask
+from schedaudit.scheduler.state.volume_attachments import Attachment, AttachSlots
+from schedaudit.snapshot.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from schedaudit.scheduler.state.placement import Placement
+
+_T = TypeVar("_T")
+_KINDS = (CSIDriver, CSINode, CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass)
+_FIRST_TO_COUNT_VOLUME_ATTACHMENTS = (1, 32)
+
+
+class ClaimUse(NamedTuple):
+    name: str
+    claim: PersistentVolumeClaim | None
+    field: str
+    is_ephemeral: bool
+
+
+class Storage:
+    """A claim that is not live is one that a manifest or a controller is about to create."""
+
+    def __init__(self, placement: "Placement") -> None:
+        self._placement = placement
+        self.assumed: dict[tuple[str, str], PersistentVolume] = {}
+        """The volumes that a rehearsal has bound, by their claim's namespace and name."""
+        self._slots: AttachSlots | None = None
+        self._answers: WeakKeyDictionary[NodeTable, dict[Hashable, Any]] = WeakKeyDictionary()
+
+    def remember(self, question: Hashable, answer: Callable[[], _T]) -> _T:
+        """For what rests on the nodes and on storage. The nodes' own memory would outlive this storage."""
+        answers = self._answers.setdefault(self._placement.nodes, {})
+        if question not in answers:
+            answers[question] = answer()
+        return answers[question]  # type: ignore[no-any-return]
+
+    @staticmethod
+    def is_same(one: Snapshot, other: Snapshot, namespaces: Iterable[str]) -> bool:
+        return all(one.table(k, n) is other.table(k, n) for n in namespaces for k in (*_KINDS, VolumeAttachment))
+
+    def claims(self, pod: Pod) -> list[ClaimUse]:
+        existing = self._placement.snapshot.table(PersistentVolumeClaim, pod.namespace)
+        uses = []
+        for index, volume in enumerate(pod.shape.spec.volumes):
+            if volume.persistent_volume_claim:
+                name = volume.persistent_volume_claim.claim_name
+                claim = existing.get(name) or pod.shape.new_claims.get(name)
+            elif volume.ephemeral:
+                name = f"{pod.name}-{volume.name}"
+                to_come = PersistentVolumeClaim(
+                    volume.ephemeral.volume_claim_template.spec, metadata=Metadata(name, pod.namespace)
+                )
+                claim = existing.get(name) if pod.uid else to_come
+            else:
+                continue
+            uses.append(ClaimUse(name, claim, f"volumes[{index}]", volume.ephemeral is not None))
+        return uses
+
+    def class_name(self, claim: PersistentVolumeClaim) -> str:
+        if claim.class_name is None and not claim.is_live:
+            classes = self._placement.snapshot.table(StorageClass).values()
+            defaults = [c for c in classes if c.annotation(DEFAULT_CLASS) == "true"]
+            defaults.sort(key=lambda c: c.name)
+            return max(defaults, key=lambda c: c.metadata.creation_timestamp or "").name if defaults else ""
+        return claim.class_name or ""
+
+    def class_of(self, claim: PersistentVolumeClaim) -> StorageClass | None:
+        return self._placement.snapshot.table(StorageClass).get(self.class_name(claim))
+
+    def is_bound(self, claim: PersistentVolumeClaim) -> bool:
+        if claim.is_bound or (claim.namespace, claim.name) in self.assumed:
+            return True
+        return bool(claim.spec.volume_name) and not claim.is_live
+
+    def volume_of(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
+        volumes = self._placement.snapshot.table(PersistentVolume)
+        return self.assumed.get((claim.namespace, claim.name)) or volumes.get(claim.spec.volume_name)
+
+    def is_for_one_node(self, claim: PersistentVolumeClaim) -> bool:
+        """Whether its volume attaches to one node at a time, which the scheduler does not check."""
+        volume = self.volume_of(claim)
+        return {*claim.spec.access_modes, *(volume.spec.access_modes if volume else ())} == {"ReadWriteOnce"}
+
+    def reach(self, volume: PersistentVolume) -> Mask:
+        """The nodes that a volume's affinity allows."""
+        plugin = csi_migration.plugin_of(volume.spec)
+        if plugin is None or not plugin.zone_key or volume.status.phase != "Bound":
+            return self._labelled(volume.node_selector)
+        migrated = self._migrated_nodes(plugin.name)
+        by_driver = self._labelled(csi_migration.migrated_affinity(volume, plugin.zone_key))
+        return (migrated & by_driver) | (~migrated & self._labelled(volume.node_selector))
+
+    def affinity(self, volume: PersistentVolume, node: int) -> NodeSelector | None:
+        """What `reach` asks of this node."""
+        plugin = csi_migration.plugin_of(volume.spec)
+        if plugin and plugin.zone_key and self._migrated_nodes(plugin.name)[node]:
+            return csi_migration.migrated_affinity(volume, plugin.zone_key)
+        return volume.node_selector
+
+    def _labelled(self, selector: NodeSelector | None) -> Mask:
+        """A volume's affinity sees only the labels of a node."""
+        nodes = self._placement.nodes
+        return nodes.remember(("volume", selector), lambda: nodes.matching(selector, use_fields=False))
+
+    def _migrated_nodes(self, plugin: str) -> Mask:
+        nodes, described = self._placement.nodes, self._placement.snapshot.table(CSINode).values()
+        return self.remember(
+            ("migrated", plugin),
+            lambda: nodes.named(n.name for n in described if plugin in n.annotation(MIGRATED_PLUGINS).split(",")),
+        )
+
+    @cached_property
+    def _unbound(self) -> list[PersistentVolume]:
+        volumes = self._placement.snapshot.table(PersistentVolume).values()
+        return sorted((v for v in volumes if v.status.phase != "Bound"), key=lambda v: (v.spec.size, v.name))
+
+    def suitable_volumes(self, claim: PersistentVolumeClaim, but: str = "") -> tuple[list[PersistentVolume], bool]:
+        """Existing volumes that the claim could take, smallest first, and whether one is reserved for it."""
+        taken = {but, *(volume.name for volume in self.assumed.values())}
+        class_name, found = self.class_name(claim), []
+        selector = claim.spec.selector.compile() if claim.spec.selector else None
+        for volume in self._unbound:
+            spec = volume.spec
+            if volume.class_name != class_name or volume.name in taken or volume.metadata.deletion_timestamp:
+                continue
+            if spec.size < claim.spec.size or spec.volume_mode != claim.spec.volume_mode:
+                continue
+            if spec.claim_ref:
+                same_name = (spec.claim_ref.namespace, spec.claim_ref.name) == (claim.namespace, claim.name)
+                if same_name and spec.claim_ref.uid in ("", claim.metadata.uid):
+                    return [volume], True
+            elif (
+                (volume.status.phase == "Available" or not volume.is_live)
+                and (selector is None or selector.matches(volume.labels))
+                and set(claim.spec.access_modes) <= set(spec.access_modes)
+            ):
+                found.append(volume)
+        return found, False
+
+    def bind_claims(self, pod: Pod, node: int) -> None:
+        """Give the pod's unbound claims the existing volumes that they would get on this node."""
+        claims = [use.claim for use in self.claims(pod) if use.claim and not self.is_bound(use.claim)]
+        for claim in sorted(claims, key=lambda claim: claim.spec.size):
+            volume = next((v for v in self.suitable_volumes(claim)[0] if self.reach(v)[node]), None)
+            if volume:
+                self._placement.undo.put(self.assumed, (claim.namespace, claim.name), volume)
+
+    @cached_property
+    def limits(self) -> dict[str, dict[str, int]]:
+        """How many volumes each driver can attach to each node that has a limit."""
+        limits: dict[str, dict[str, int]] = {}
+        for node in self._placement.snapshot.table(CSINode).values():
+            for driver in node.spec.drivers:
+                if driver.allocatable and driver.allocatable.count is not None:
+                    limits.setdefault(driver.name, {})[node.name] = driver.allocatable.count
+        return limits
+
+    def attachments(self, pod: Pod) -> set[Attachment]:
+        found = {csi_migration.attachment_of(volume) for volume in pod.shape.spec.volumes if volume.disk}
+        volumes = self._placement.snapshot.table(PersistentVolume)
+        for _, claim, _, _ in self.claims(pod):
+            if claim is None:
+                continue
+            if volume := volumes.get(claim.spec.volume_name):
+                csi = volume.spec.csi
+                found.add((csi.driver, csi.volume_handle) if csi else csi_migration.attachment_of(volume.spec))
+            elif storage_class := self.class_of(claim):
+                driver = csi_migration.DRIVERS.get(storage_class.provisioner, storage_class.provisioner)
+                found.add((driver, f"{claim.namespace}/{claim.name}"))
+        return {attachment for attachment in found if attachment}
+
+    @property
+    def slots(self) -> AttachSlots:
+        if self._slots is None:
+            self._slots, index = AttachSlots(), self._placement.index
+            for attachment, node in self._recorded():
+                self._slots.record(attachment, node)
+            for pod, node in dict(
+                user for inline in (False, True) for user in index.holding((VOLUMES, inline))
+            ).items():
+                self.note(pod, node, 1)
+        return self._slots
+
+    def _recorded(self) -> Iterator[tuple[Attachment, int]]:
+        placement = self._placement
+        counted = placement.version >= _FIRST_TO_COUNT_VOLUME_ATTACHMENTS
+        for attachment in placement.snapshot.table(VolumeAttachment).values() if counted else ():
+            spec = attachment.spec
+            volume = placement.snapshot.table(PersistentVolume).get(spec.source.persistent_volume_name)
+            if volume and volume.spec.csi and spec.node_name in placement.nodes.index:
+                yield (spec.attacher, volume.spec.csi.volume_handle), placement.nodes.index[spec.node_name]
+
+    def note(self, pod: Pod, node: int, sign: int) -> None:
+        if self._slots is not None:
+            for attachment in self.attachments(pod):
+                self._slots.use(attachment, node, sign)

@@ -1,0 +1,63 @@
+"""Bare pods, and the pods of controllers that are not modelled."""
+
+from collections.abc import Hashable
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import Shape
+from schedaudit.simulation.controllers.base import Actor
+from schedaudit.simulation.core.state import World
+from schedaudit.snapshot.workload import Workload
+
+
+class PodByPodActor(Actor):
+    """Once a pod has gone, its like is created: the same spec, with the same claims."""
+
+    def __init__(self, world: World, workload: Workload) -> None:
+        super().__init__(world, workload)
+        self.wanted = len(self.pods)
+        self._owed: tuple[Shape, ...] = ()
+
+    def is_settled(self) -> bool:
+        return not self.pending and not self._owed
+
+    def state(self) -> Hashable:
+        return frozenset(self._owed)
+
+    def next_pods(self, rollout: bool = False) -> list[Pod]:
+        pods = sorted(self.pods, key=lambda pod: pod.name)
+        return [self.draft(shape) for shape in dict.fromkeys(pod.shape for pod in pods)]
+
+    def sync(self) -> None:
+        while self._owed and not self.leaving and self.create(self.draft(self._owed[0]), None):
+            self.undo.assign(self, "_owed", self._owed[1:])
+
+    def note_deleted(self, pod: Pod) -> None:
+        super().note_deleted(pod)
+        self.undo.assign(self, "_owed", (*self._owed, pod.shape))
+
+
+class BarePodActor(Actor):
+    """Nothing replaces it, so once it is deleted it is no longer wanted."""
+
+    def __init__(self, world: World, workload: Workload) -> None:
+        super().__init__(world, workload)
+        pod = workload.obj
+        assert isinstance(pod, Pod)
+        self._pod = pod
+        self.wanted = 0 if pod.terminating else 1
+        if pod.node and pod.phase == "Pending" and pod not in world.placement.node_of:
+            self.pods = {}  # It names a node that is not there, and is judged as its manifest would be.
+
+    def is_settled(self) -> bool:
+        return not self.pending and len(self.pods) == self.wanted
+
+    def next_pods(self, rollout: bool = False) -> list[Pod]:
+        return [Pod(self._pod.name, self._pod.shape if self._pod in self.pods else self.blueprint().shape())]
+
+    def sync(self) -> None:
+        if len(self.pods) < self.wanted:
+            self.create(self.next_pods()[0], self.blueprint())
+
+    def note_deleted(self, pod: Pod) -> None:
+        super().note_deleted(pod)
+        self.scale_to(0)

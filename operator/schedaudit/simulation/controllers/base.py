@@ -1,0 +1,122 @@
+"""An actor is one workload's controller in a rehearsal."""
+
+from abc import ABC, abstractmethod
+from collections.abc import Hashable
+from typing import ClassVar
+
+from schedaudit.apiserver.admitted_pod import Blueprint
+from schedaudit.apiserver.denial import Denial
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.podspec import PodTemplate
+from schedaudit.simulation.core.reported_failures import reported_denial
+from schedaudit.simulation.core.state import World
+from schedaudit.snapshot.workload import Workload
+
+MOST_PENDING = 16
+"""Further pods of one shape wait to be created, which changes no outcome and lets a million be wanted."""
+
+
+class Actor(ABC):
+    """It changes its state only through the undo log. A bound pod is taken to become ready."""
+
+    rolls_out: ClassVar[bool] = False
+    scales: ClassVar[bool] = False
+
+    def __init__(self, world: World, workload: Workload) -> None:
+        self.world = world
+        self.workload = workload
+        self.undo = world.undo
+        self.pods: dict[Pod, None] = {p: None for p in workload.pods if not p.terminating and (p.owner or p.is_live)}
+        """Bound and Pending."""
+        self.leaving: dict[Pod, None] = {
+            p: None for p in workload.pods if p.terminating and p in world.placement.node_of
+        }
+        self.pending: dict[Pod, None] = {pod: None for pod in self.pods if not pod.node}
+        self.denial: tuple[Denial, Pod] | None = None
+        """Why the pod that it last tried to create was refused."""
+        self.preempted_by: Pod | None = None
+        self.wanted = 0
+
+    @abstractmethod
+    def sync(self) -> None:
+        """Create and delete pods, as the controller would on seeing the present state."""
+
+    @abstractmethod
+    def is_settled(self) -> bool:
+        """Whether every wanted pod is bound, and `sync` would do nothing."""
+
+    @abstractmethod
+    def next_pods(self, rollout: bool = False) -> list[Pod]:
+        """One of each kind of pod that it would create to replace its pods, or in a rollout."""
+
+    def is_current(self, pod: Pod) -> bool:
+        """Whether the controller means to keep the pod."""
+        return True
+
+    def missing(self) -> int:
+        gated = sum(1 for pod in self.pending if pod.shape.spec.scheduling_gates)
+        return max(
+            0, self.wanted - gated - sum(1 for pod in self.pods if pod not in self.pending and self.is_current(pod))
+        )
+
+    def state(self) -> Hashable:
+        """What, beside its pods, decides what it does next."""
+        return self.wanted
+
+    def start_rollout(self) -> None:
+        raise TypeError(f"{self.workload.ref} has no rollout")
+
+    def surge_and_unavailable(self) -> tuple[int, int]:
+        return 0, 1
+
+    def scale_to(self, replicas: int) -> None:
+        self.undo.assign(self, "wanted", replicas)
+
+    def blueprint(self, template: PodTemplate | None = None) -> Blueprint:
+        return Blueprint.of(self.workload, self.world.snapshot, template, self.world.may_guess)
+
+    def bound(self) -> list[Pod]:
+        return sorted((pod for pod in self.pods if pod not in self.pending), key=lambda pod: pod.name)
+
+    def draft(self, shape: Shape, name: str = "") -> Pod:
+        name = name or f"{self.workload.ref.name}-new-{self.world.pods_made}"
+        return Pod(name, shape, self.workload.owner, created="~", ready=True)
+
+    def create(self, pod: Pod, blueprint: Blueprint | None) -> bool:
+        """Whether the API server admits the pod."""
+        world = self.world
+        denial = (
+            (blueprint and blueprint.denial)
+            or world.quotas.denial(pod.shape)
+            or reported_denial(self.workload, world.snapshot)
+        )
+        if denial:
+            self.undo.assign(self, "denial", (denial, pod))
+            self.undo.put(world.denied, self.workload.ref, self)
+            return False
+        self.undo.put(self.pods, pod, None)
+        self.undo.put(self.pending, pod, None)
+        world.create(pod)
+        return True
+
+    def forget_denial(self) -> None:
+        if self.denial:
+            self.undo.assign(self, "denial", None)
+            self.undo.drop(self.world.denied, self.workload.ref)
+
+    def note_bound(self, pod: Pod) -> None:
+        self.undo.drop(self.pending, pod)
+
+    def note_deleted(self, pod: Pod) -> None:
+        self.undo.drop(self.pods, pod)
+        self.undo.drop(self.pending, pod)
+
+    def note_terminating(self, pod: Pod) -> None:
+        self.undo.put(self.leaving, pod, None)
+
+
+def wanted_replicas(workload: Workload, stated: int | None) -> int:
+    if stated is not None:
+        return stated
+    return max(1, workload.horizontal_autoscaler.spec.min_replicas) if workload.horizontal_autoscaler else 1

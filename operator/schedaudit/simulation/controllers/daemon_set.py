@@ -1,0 +1,140 @@
+"""DaemonSets."""
+
+from collections.abc import Hashable
+
+import numpy as np
+
+from schedaudit.apiserver.admitted_pod import NEXT_REVISION
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.workload_kinds import DaemonSet
+from schedaudit.scheduler.state.topology import Mask
+from schedaudit.simulation.controllers.base import Actor
+from schedaudit.simulation.core.state import World
+from schedaudit.snapshot.workload import Workload
+
+
+class DaemonSetActor(Actor):
+    """Nodes that are joining or leaving are left out: a pod that waits for one is no shortage."""
+
+    rolls_out = True
+
+    def __init__(self, world: World, workload: Workload) -> None:
+        super().__init__(world, workload)
+        assert isinstance(workload.obj, DaemonSet)
+        self._spec = workload.obj.spec
+        self._updates = not (self._spec.update_strategy and self._spec.update_strategy.type == "OnDelete")
+        self._revision: str | None = None
+        nodes = world.placement.nodes
+        self.eligible = self.eligible_nodes() & ~nodes.in_transit
+        self.wanted = int(self.eligible.sum())
+        self._node_of: dict[Pod, int] = {}
+        self._current: dict[int, Pod] = {}
+        self._outdated: dict[int, Pod] = {}
+        self._to_update: list[int] | None = None
+        self._updated = 0
+        """How far it has got in `_to_update`."""
+        changed = workload.obj.previous_template is not None
+        examples, eligible = {pod.shape: pod for pod in self.pods}, self.eligible.tolist()
+        outdated = {shape for shape, pod in examples.items() if changed or not workload.is_of_observed_revision(pod)}
+        for pod in self.pods:
+            node = self._target(pod)
+            if node is not None and eligible[node]:
+                self._node_of[pod] = node
+                (self._outdated if self._updates and pod.shape in outdated else self._current)[node] = pod
+        self._surging: dict[int, None] = {node: None for node in self._outdated if node in self._current}
+        served = nodes.mask(self._node_of.values())
+        self._vacant: dict[int, None] = dict.fromkeys(np.flatnonzero(self.eligible & ~served).tolist())
+
+    def eligible_nodes(self) -> Mask:
+        shape, nodes = self.blueprint().shape(), self.world.placement.nodes
+        eligible = nodes.reach(shape)
+        return eligible & nodes.named([shape.spec.node_name]) if shape.spec.node_name else eligible
+
+    def _target(self, pod: Pod) -> int | None:
+        if pod.node:
+            return self.world.placement.node_of.get(pod)
+        required = pod.shape.demands.node_rule.required
+        return self.world.placement.nodes.index.get(min((required and required.named_nodes()) or {""}))
+
+    def is_current(self, pod: Pod) -> bool:
+        return self._current.get(self._node_of.get(pod, -1)) is pod
+
+    def is_settled(self) -> bool:
+        return not self._vacant and not self._outdated and not any(pod in self._node_of for pod in self.pending)
+
+    def state(self) -> Hashable:
+        return self._revision, self._updated
+
+    def surge_and_unavailable(self) -> tuple[int, int]:
+        return self._spec.surge_and_unavailable(self.wanted)
+
+    def next_pods(self, rollout: bool = False) -> list[Pod]:
+        """Not pinned to a node, so that one answer covers them all."""
+        return [self.draft(self.blueprint().shape(NEXT_REVISION if rollout else self._revision))]
+
+    def start_rollout(self) -> None:
+        if self._updates:
+            self.undo.assign(self, "_revision", NEXT_REVISION)
+            self.undo.assign(self, "_outdated", self._outdated | self._current)
+            self.undo.assign(self, "_current", {})
+            self.undo.assign(self, "_to_update", None)
+            self.undo.assign(self, "_updated", 0)
+
+    def refusing_nodes(self, keep_own: bool) -> Mask:
+        """Its nodes that would refuse a new pod, beside the pod that is there or in its place."""
+        with self.undo.fork():
+            self.world.lift([] if keep_own else self.pods)
+            return self.eligible & ~self.world.feasibility(self.next_pods()[0]).feasible
+
+    def _start_on(self, node: int) -> bool:
+        name, blueprint = self.world.placement.nodes.names[node], self.blueprint()
+        pod = self.draft(blueprint.shape(self._revision, node=name))
+        if not self.create(pod, blueprint):
+            return False
+        self.undo.put(self._node_of, pod, node)
+        self.undo.put(self._current, node, pod)
+        self.undo.drop(self._vacant, node)
+        return True
+
+    def sync(self) -> None:
+        if self._outdated:
+            self._update()
+        node_of = self.world.placement.node_of
+        waiting = set() if self.surge_and_unavailable()[0] else {node_of[pod] for pod in self.leaving}
+        for node in sorted(self._vacant.keys() - waiting):
+            if not self._start_on(node):
+                break
+
+    def _update(self) -> None:
+        surge, unavailable = self.surge_and_unavailable()
+        if self._to_update is None:
+            # The real order is random. Any order reaches the nodes that refuse, and this one does so soonest.
+            refusing = self.refusing_nodes(keep_own=surge > 0)
+            self.undo.assign(self, "_to_update", sorted(self._outdated, key=lambda node: (not refusing[node], node)))
+        order = self._to_update or []
+        for pod in [pod for pod in self.pending if self._outdated.get(self._node_of.get(pod, -1)) is pod]:
+            self.world.delete(pod)
+        for node in sorted(self._surging):
+            if node in self._current and self._current[node] not in self.pending:
+                self.world.delete(self._outdated[node])
+        while self._updated < len(order):
+            node = order[self._updated]
+            if node in self._outdated and node not in self._surging:
+                if surge:
+                    if len(self._surging) >= surge or not self._start_on(node):
+                        return
+                    self.undo.put(self._surging, node, None)
+                elif len(self._vacant) + sum(1 for pod in self.pending if pod in self._node_of) < unavailable:
+                    self.world.delete(self._outdated[node])
+                else:
+                    return
+            self.undo.assign(self, "_updated", self._updated + 1)
+
+    def note_deleted(self, pod: Pod) -> None:
+        super().note_deleted(pod)
+        node = self._node_of.get(pod)
+        if node is not None:
+            self.undo.drop(self._current if self._current.get(node) is pod else self._outdated, node)
+            self.undo.drop(self._surging, node)
+            if node not in self._current and node not in self._outdated:
+                self.undo.put(self._vacant, node, None)

@@ -1,0 +1,186 @@
+"""Deployments, and ReplicaSets on their own."""
+
+from collections import Counter
+from collections.abc import Hashable
+
+import numpy as np
+from msgspec.structs import replace
+
+from schedaudit.apiserver.admitted_pod import NEXT_REVISION, current_revision
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.podspec import PodTemplate
+from schedaudit.cluster.workload_kinds import TEMPLATE_HASH, Deployment, ReplicaSet
+from schedaudit.scheduler.state.topology import Counts
+from schedaudit.simulation.controllers.base import MOST_PENDING, Actor, wanted_replicas
+from schedaudit.simulation.core.state import Surplus, World
+from schedaudit.snapshot.workload import Workload
+
+
+class _Revision:
+    """One ReplicaSet."""
+
+    def __init__(self, hash_: str, target: int = 0, template: PodTemplate | None = None) -> None:
+        self.hash = hash_
+        self.target = target
+        self.template = template
+        """None for the workload's own."""
+        self.pods: dict[Pod, None] = {}
+
+
+class DeploymentActor(Actor):
+    rolls_out = True
+    scales = True
+
+    def __init__(self, world: World, workload: Workload) -> None:
+        super().__init__(world, workload)
+        assert isinstance(workload.obj, Deployment | ReplicaSet)
+        self._spec = workload.obj.spec if isinstance(workload.obj, Deployment) else None
+        self.wanted = wanted_replicas(workload, workload.obj.spec.replicas)
+        self._of_pod: dict[Pod, _Revision] = {}
+        self._old, self._new = self._read_revisions()
+        active = [revision for revision in (*self._old, self._new) if revision.target]
+        if (
+            len(active) == 1
+            and (active[0] is self._new or workload.current_replica_set is None)
+            and not self._recreates
+        ):
+            active[0].target = self.wanted  # A change of `replicas` is applied before a change of template.
+
+    def _read_revisions(self) -> tuple[tuple[_Revision, ...], _Revision]:
+        new = _Revision(current_revision(self.workload))
+        by_name: dict[str, _Revision] = {}
+        for replica_set in self.workload.replica_sets:
+            hash_ = replica_set.template.metadata.labels.get(TEMPLATE_HASH) or replica_set.name
+            by_name[replica_set.name] = new if hash_ == new.hash else _Revision(hash_, 0, replica_set.template)
+            by_name[replica_set.name].target = replica_set.spec.wanted
+        known = set(by_name)
+        for pod in self.pods:
+            name = pod.owner.name if pod.owner else ""
+            if name not in by_name:
+                hash_ = pod.labels.get(TEMPLATE_HASH, new.hash) if self._spec else new.hash
+                by_name[name] = new if hash_ == new.hash else _Revision(hash_, 0, self.workload.template_of(pod))
+            revision = self._of_pod[pod] = by_name[name]
+            revision.pods[pod] = None
+            revision.target += name not in known
+        return tuple(r for r in by_name.values() if r is not new and (r.target or r.pods)), new
+
+    @property
+    def _recreates(self) -> bool:
+        return bool(self._spec and self._spec.strategy and self._spec.strategy.type == "Recreate")
+
+    def is_settled(self) -> bool:
+        return not self._old and not self.pending and len(self.pods) == self.wanted == self._new.target
+
+    def is_current(self, pod: Pod) -> bool:
+        return self._of_pod.get(pod) is self._new
+
+    def state(self) -> Hashable:
+        return self.wanted, self._new.hash, self._new.target, *[revision.target for revision in self._old]
+
+    def surge_and_unavailable(self) -> tuple[int, int]:
+        return self._spec.surge_and_unavailable(self.wanted) if self._spec else (0, self.wanted)
+
+    def next_pods(self, rollout: bool = False) -> list[Pod]:
+        return [self.draft(self.blueprint().shape(NEXT_REVISION if rollout else self._new.hash))]
+
+    def start_rollout(self) -> None:
+        self.undo.assign(self, "_old", (*self._old, self._new))
+        self.undo.assign(self, "_new", _Revision(NEXT_REVISION))
+
+    def sync(self) -> None:
+        if self._spec and self._spec.paused and self._old:
+            pass
+        elif self._recreates:
+            for revision in self._old:
+                self._resize(revision, 0)
+            old_hashes = {revision.hash for revision in self._old}
+            lingering = any(pod.labels.get(TEMPLATE_HASH) in old_hashes for pod in self.leaving)
+            if not lingering and not any(revision.pods for revision in self._old):
+                self._resize(self._new, self.wanted)
+        else:
+            surge, unavailable = self.surge_and_unavailable()
+            while self._grow_new(surge) or self._shrink_old(unavailable):
+                pass
+        for revision in (*self._old, self._new):
+            self._sync_pods(revision)
+
+    def _resize(self, revision: _Revision, target: int) -> bool:
+        changed = revision.target != target
+        if changed:
+            self.undo.assign(revision, "target", target)
+        return changed
+
+    def _available(self, revision: _Revision) -> int:
+        return min(revision.target, len(revision.pods) - sum(1 for pod in self.pending if pod in revision.pods))
+
+    def _grow_new(self, surge: int) -> bool:
+        spare = self.wanted + surge - sum(r.target for r in self._old) - self._new.target
+        return self._resize(self._new, min(self.wanted, self._new.target + max(0, spare)))
+
+    def _shrink_old(self, unavailable: int) -> bool:
+        must_stay = self.wanted - unavailable
+        budget = sum(revision.target for revision in self._old) + self._available(self._new) - must_stay
+        if budget <= 0:
+            return False
+        changed = False
+        for revision in self._old:  # Replicas that are not available go first, at no cost.
+            cut = min(budget, revision.target - self._available(revision))
+            changed |= self._resize(revision, revision.target - cut)
+            budget -= cut
+        spare = sum(map(self._available, (*self._old, self._new))) - must_stay
+        for revision in self._old:
+            cut = max(0, min(spare, revision.target))
+            changed |= self._resize(revision, revision.target - cut)
+            spare -= cut
+        return changed
+
+    def _sync_pods(self, revision: _Revision) -> None:
+        excess = len(revision.pods) - revision.target
+        if excess > 0:
+            self.undo.assign(self.world, "surpluses", (*self.world.surpluses, Surplus(self._ranked(revision), excess)))
+        elif excess < 0:
+            blueprint = self.blueprint(revision.template)
+            for _ in range(min(-excess, MOST_PENDING - sum(1 for pod in self.pending if pod in revision.pods))):
+                pod = self.draft(blueprint.shape(revision.hash))
+                if not self.create(pod, blueprint):
+                    break
+                self.undo.put(revision.pods, pod, None)
+                self.undo.put(self._of_pod, pod, revision)
+
+    def fill(self, slots: Counts) -> None:
+        """Put so many more pods on each node, without asking the scheduler for each."""
+        shape, world = self.next_pods()[0].shape, self.world
+        template = self.draft(shape)
+        nodes = np.repeat(np.arange(len(slots)), slots).tolist()
+        added = {replace(template, name=f"{template.name}-{number}"): node for number, node in enumerate(nodes)}
+        for pod, node in added.items():
+            world.placement.add(pod, node)
+        world.quotas.charge(shape, len(added))
+        self.undo.assign(self, "pods", self.pods | dict.fromkeys(added))
+        self.undo.assign(self._new, "pods", self._new.pods | dict.fromkeys(added))
+        self.undo.assign(self, "_of_pod", self._of_pod | dict.fromkeys(added, self._new))
+
+    def _ranked(self, revision: _Revision) -> list[tuple[tuple[int, ...], Pod]]:
+        """The ReplicaSet controller's order of deletion, as far as it can be foreseen."""
+        node_of = self.world.placement.node_of
+        crowd = Counter(node_of.get(pod) for pod in self.pods)
+
+        def rank(pod: Pod) -> tuple[int, ...]:
+            return (
+                pod not in self.pending,
+                pod.phase != "Pending",
+                pod.ready,
+                pod.deletion_cost,
+                -crowd[node_of.get(pod)],
+            )
+
+        return sorted(((rank(pod), pod) for pod in revision.pods), key=lambda pair: (pair[0], pair[1].name))
+
+    def note_deleted(self, pod: Pod) -> None:
+        super().note_deleted(pod)
+        if revision := self._of_pod.get(pod):
+            self.undo.drop(revision.pods, pod)
+
+
+class ReplicaSetActor(DeploymentActor):
+    rolls_out = False

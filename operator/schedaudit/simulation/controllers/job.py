@@ -1,0 +1,55 @@
+"""Jobs and CronJobs. Pods are not assumed to finish."""
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.workload_kinds import CronJob, Job, JobSpec
+from schedaudit.simulation.controllers.base import MOST_PENDING, Actor
+from schedaudit.simulation.core.state import World
+from schedaudit.snapshot.workload import Workload
+
+
+def _at_once(spec: JobSpec, succeeded: int = 0) -> int:
+    if spec.suspend:
+        return 0
+    return spec.parallelism if spec.completions is None else max(0, min(spec.parallelism, spec.completions - succeeded))
+
+
+class JobActor(Actor):
+    def __init__(self, world: World, workload: Workload) -> None:
+        super().__init__(world, workload)
+        self.wanted = sum(map(self._wanted_by, workload.jobs)) if workload.jobs else len(self.pods)
+
+    def _wanted_by(self, job: Job) -> int:
+        def of_job(pods: list[Pod]) -> list[Pod]:
+            return [pod for pod in pods if pod.owner and pod.owner.name == job.name]
+
+        succeeded = max(job.status.succeeded, sum(p.phase == "Succeeded" for p in of_job(self.workload.finished_pods)))
+        if job.has_ended:
+            return 0
+        if succeeded and job.spec.completions is None:  # In a work queue, no pod starts after the first success.
+            return len(of_job(list(self.pods)))
+        return _at_once(job.spec, succeeded)
+
+    def is_settled(self) -> bool:
+        return not self.pending and len(self.pods) >= self.wanted
+
+    def next_pods(self, rollout: bool = False) -> list[Pod]:
+        return [self.draft(self.blueprint().shape())]
+
+    def sync(self) -> None:
+        for _ in range(min(self.wanted - len(self.pods), MOST_PENDING - len(self.pending))):
+            if not self.create(self.next_pods()[0], self.blueprint()):
+                break
+
+
+class CronJobActor(JobActor):
+    @property
+    def pods_per_run(self) -> int:
+        assert isinstance(self.workload.obj, CronJob)
+        spec = self.workload.obj.spec
+        return 0 if spec.suspend else _at_once(spec.job_template.spec)
+
+    def run_again(self) -> None:
+        for pod in list(self.pods):
+            self.world.delete(pod)
+        self.world.finish(self.leaving)
+        self.scale_to(self.pods_per_run)

@@ -1,0 +1,128 @@
+"""StatefulSets."""
+
+from collections.abc import Hashable
+
+from schedaudit.apiserver.admitted_pod import NEXT_REVISION, current_revision
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.storage import PersistentVolumeClaim
+from schedaudit.cluster.workload_kinds import REVISION_HASH, StatefulSet, Strategy, resolve
+from schedaudit.simulation.controllers.base import MOST_PENDING, Actor, wanted_replicas
+from schedaudit.simulation.core.state import World
+from schedaudit.snapshot.workload import Workload
+
+
+def ordinal_of(pod: Pod) -> int:
+    suffix = pod.name.rpartition("-")[2]
+    return int(suffix) if suffix.isdecimal() else -1
+
+
+class StatefulSetActor(Actor):
+    rolls_out = True
+    scales = True
+
+    def __init__(self, world: World, workload: Workload) -> None:
+        super().__init__(world, workload)
+        assert isinstance(workload.obj, StatefulSet)
+        self._spec = workload.obj.spec
+        self._strategy = self._spec.update_strategy or Strategy()
+        self._is_ordered = self._spec.pod_management_policy != "Parallel"
+        self._revision = current_revision(workload)
+        self.wanted = wanted_replicas(workload, self._spec.replicas)
+        self._by_ordinal = {ordinal_of(pod): pod for pod in self.pods}
+        self._retired: dict[int, Pod] = {}
+        """Pods below the partition come back as they were."""
+
+    @property
+    def _ordinals(self) -> range:
+        return range(self._spec.first_ordinal, self._spec.first_ordinal + self.wanted)
+
+    def _is_held_back(self, ordinal: int) -> bool:
+        return ordinal - self._spec.first_ordinal < self._spec.partition
+
+    def _is_outdated(self, pod: Pod) -> bool:
+        if pod.labels.get(REVISION_HASH, self._revision) == self._revision:
+            return False
+        return self._strategy.type != "OnDelete" and not self._is_held_back(ordinal_of(pod))
+
+    def is_current(self, pod: Pod) -> bool:
+        return ordinal_of(pod) in self._ordinals and not self._is_outdated(pod)
+
+    def is_settled(self) -> bool:
+        return not self.pending and len(self.pods) == self.wanted and all(map(self.is_current, self.pods))
+
+    def state(self) -> Hashable:
+        return self.wanted, self._revision
+
+    def surge_and_unavailable(self) -> tuple[int, int]:
+        # The API server keeps maxUnavailable only where its feature gate is on.
+        return 0, max(1, resolve(self._strategy.max_unavailable(1), self.wanted, round_up=False))
+
+    def _pod(self, ordinal: int, revision: str) -> Pod:
+        name, before = (
+            f"{self.workload.ref.name}-{ordinal}",
+            self._retired.get(ordinal) or self._by_ordinal.get(ordinal),
+        )
+        if before and self._is_held_back(ordinal) and before.labels.get(REVISION_HASH) != revision:
+            return self.draft(before.shape, name)
+        return self.draft(self.blueprint().shape(revision, ordinal), name)
+
+    def next_pods(self, rollout: bool = False) -> list[Pod]:
+        differ = self._spec.volume_claim_templates or self._spec.partition
+        ordinals = self._ordinals[: len(self.pods) + 1 if differ else 1] or [self._spec.first_ordinal]
+        return [self._pod(ordinal, NEXT_REVISION if rollout else self._revision) for ordinal in ordinals]
+
+    def typical_added_pod(self, replicas: int) -> Pod | None:
+        """One that stands for all that scaling up adds; None if claims left from earlier tie some of them down."""
+        claims = self.world.snapshot.table(PersistentVolumeClaim, self.workload.ref.namespace)
+        added = range(self._ordinals.stop, self._spec.first_ordinal + replicas)
+        for template in self._spec.volume_claim_templates:
+            prefix = f"{template.metadata.name}-{self.workload.ref.name}-"
+            suffixes = (name.removeprefix(prefix) for name in claims if name.startswith(prefix))
+            if any(suffix.isdecimal() and int(suffix) in added for suffix in suffixes):
+                return None
+        return self._pod(added.start, self._revision)
+
+    def start_rollout(self) -> None:
+        self.undo.assign(self, "_revision", NEXT_REVISION)
+
+    def sync(self) -> None:
+        self._create_missing()
+        absent = self.wanted - sum(1 for ordinal in self._by_ordinal if ordinal in self._ordinals)
+        if self._is_ordered and (self.pending or self.leaving or absent):
+            return
+        condemned = sorted((o for o in self._by_ordinal if o not in self._ordinals), reverse=True)
+        for ordinal in condemned[: 1 if self._is_ordered else None]:
+            self.world.delete(self._by_ordinal[ordinal])
+        if not (condemned and self._is_ordered):
+            self._update()
+
+    def _create_missing(self) -> None:
+        still_leaving = {ordinal_of(pod) for pod in self.leaving}
+        for ordinal in self._ordinals:
+            if ordinal not in self._by_ordinal and ordinal not in still_leaving:
+                pod = self._pod(ordinal, self._revision)
+                if len(self.pending) >= MOST_PENDING or not self.create(pod, self.blueprint()):
+                    return
+                self.undo.put(self._by_ordinal, ordinal, pod)
+            if self._is_ordered and (ordinal in still_leaving or self._by_ordinal[ordinal] in self.pending):
+                return
+
+    def _update(self) -> None:
+        """From the highest ordinal down, until too many replacements are not running."""
+        if not any(map(self._is_outdated, self.pods)):
+            return
+        allowed = self.surge_and_unavailable()[1]
+        for ordinal in reversed(self._ordinals):
+            pod = self._by_ordinal.get(ordinal)
+            if pod and self._is_outdated(pod):
+                self.world.delete(pod)
+            elif pod and pod not in self.pending:
+                continue
+            allowed -= 1
+            if not allowed:
+                return
+
+    def note_deleted(self, pod: Pod) -> None:
+        super().note_deleted(pod)
+        self.undo.drop(self._by_ordinal, ordinal_of(pod))
+        self.undo.put(self._retired, ordinal_of(pod), pod)

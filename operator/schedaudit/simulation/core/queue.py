@@ -1,0 +1,90 @@
+"""The scheduler's queue: pods to try, and pods that were refused and wait for something to change."""
+
+from bisect import bisect_left
+from collections.abc import Iterator
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import Shape
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.simulation.core.queueing_hint import Hope
+
+_Turn = tuple[bool, int, int, Shape]
+"""Those that bypass the scheduler go first, then by priority, then by age. No two have the same age."""
+
+
+class Queue:
+    """Pods of one shape get one answer, so the queue is of shapes."""
+
+    def __init__(self, placement: Placement) -> None:
+        self._placement = placement
+        self._undo = placement.undo
+        self.pods: dict[Shape, tuple[Pod, ...]] = {}
+        self.parked: dict[Shape, Hope] = {}
+        self._watching: dict[str | None, dict[Shape, None]] = {}
+        """The shapes that have ever waited for a pod to arrive in a namespace, or in any. It is not undone."""
+        self._turns: dict[Shape, _Turn] = {}
+        self._active: list[_Turn] = []
+        """In order. Every queued shape is either here or parked."""
+        self._clock = 0
+
+    def push(self, pod: Pod) -> None:
+        shape = pod.shape
+        if shape not in self.pods:
+            self._undo.assign(self, "_clock", self._clock + 1)
+            self._undo.put(self._turns, shape, (not shape.spec.node_name, -shape.priority, self._clock, shape))
+            self._activate(shape)
+        self._undo.put(self.pods, shape, (*self.pods.get(shape, ()), pod))
+
+    def remove(self, pod: Pod) -> None:
+        shape = pod.shape
+        if others := tuple(other for other in self.pods.get(shape, ()) if other is not pod):
+            self._undo.put(self.pods, shape, others)
+        elif shape in self.pods:
+            self._deactivate(shape)
+            self._undo.drop(self.pods, shape)
+            self._undo.drop(self.parked, shape)
+
+    def _activate(self, shape: Shape) -> None:
+        self._undo.drop(self.parked, shape)
+        position = bisect_left(self._active, self._turns[shape])
+        self._active.insert(position, self._turns[shape])
+        self._undo.record(self._active.pop, position)
+
+    def _deactivate(self, shape: Shape) -> None:
+        if shape not in self.parked:
+            position = bisect_left(self._active, self._turns[shape])
+            self._undo.record(self._active.insert, position, self._active.pop(position))
+
+    def park(self, shape: Shape, hope: Hope) -> None:
+        self._deactivate(shape)
+        self._undo.put(self.parked, shape, hope)
+        for pods in hope.awaited:
+            for namespace in pods.namespaces if pods.namespace_labels is None else [None]:
+                self._watching.setdefault(namespace, {})[shape] = None
+
+    def after_arrival(self, arrived: Shape) -> None:
+        for namespace in (arrived.namespace, None):
+            for shape in self._watching.get(namespace, ()):
+                if shape in self.parked and self.parked[shape].rises_when_come(arrived):
+                    self._activate(shape)
+
+    def after_departures(self, gone: list[tuple[Shape, int]]) -> None:
+        """Each with the node that it has left."""
+        self._placement.work += len(self.parked) // 4
+        free = self._placement.free
+        for other, node in dict.fromkeys(gone) if self.parked else ():
+            left = {resource: int(amounts[node]) for resource, amounts in free.items()}
+            for shape in [shape for shape, hope in self.parked.items() if hope.rises_when_gone(other, node, left)]:
+                self._activate(shape)
+
+    def retry_all(self) -> None:
+        for shape in list(self.parked):
+            self._activate(shape)
+
+    def to_try(self) -> Iterator[Pod]:
+        """A pod of each shape, in turn. The caller may park it before asking for the next."""
+        position = 0
+        while position < len(self._active):
+            shape = self._active[position][-1]
+            yield self.pods[shape][0]
+            position += shape not in self.parked

@@ -1,0 +1,189 @@
+"""The cluster in a rehearsal: the placement, the queue, the quotas, and the controllers that are at work."""
+
+from collections.abc import Callable, Iterable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+from msgspec.structs import replace
+
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.filtering import Feasibility
+from schedaudit.scheduler.profiles import Profiles
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.simulation.core.queue import Queue
+from schedaudit.simulation.core.quota_usage import Quotas
+from schedaudit.snapshot.workload import Workload, Workloads
+
+if TYPE_CHECKING:
+    from schedaudit.simulation.controllers.base import Actor
+
+
+class Surplus(NamedTuple):
+    """Pods of which a controller will delete `excess`."""
+
+    ranked: list[tuple[tuple[int, ...], Pod]]
+    """In the controller's order. It chooses among those of equal rank in ways that cannot be foreseen."""
+    excess: int
+
+
+class World:
+    """All its state is in the placement's undo log, so `undo.fork()` forks the whole world."""
+
+    def __init__(
+        self, placement: Placement, profiles: Profiles, new_actor: Callable[["World", Workload], "Actor"]
+    ) -> None:
+        self.placement = placement
+        self.snapshot = placement.snapshot
+        self.undo = placement.undo
+        self.profiles = profiles
+        self.new_actor = new_actor
+        self.workloads = Workloads(self.snapshot)
+        self.queue = Queue(placement)
+        self.quotas = Quotas(self.snapshot, self.undo)
+        self.actors: dict[Ref, Actor] = {}
+        self.unsynced: dict[Ref, Actor] = {}
+        """The controllers that have news to act on."""
+        self.denied: dict[Ref, Actor] = {}
+        self.terminating: dict[Pod, None] = {}
+        self.surpluses: tuple[Surplus, ...] = ()
+        self.to_evict: tuple[Pod, ...] = ()
+        self.touched: dict[Ref, Actor] = {}
+        """The actors that the present trigger has involved."""
+        self.cast: frozenset[Ref] | None = None
+        """If set, only these workloads act. Others' pods may go, but none come."""
+        self.may_guess = True
+        self.derived: dict[object, Any] = {}
+        """For caches that check their own validity. It is not undone."""
+        self.pods_made = 0
+        self.digest = 0
+        """Equal in two states whose pods stand alike, however they came about."""
+
+    def feasibility(self, pod: Pod) -> Feasibility:
+        return Feasibility.of(pod, self.placement, self.profiles.of(pod.shape))
+
+    def actor(self, workload: Workload) -> "Actor":
+        """The workload's controller, which from now on takes part."""
+        actor = self.actors.get(workload.ref)
+        if actor is None:
+            actor = self.new_actor(self, workload)
+            self.undo.put(self.actors, workload.ref, actor)
+            if self.takes_part(workload.ref):
+                for pod in sorted((pod for pod in actor.pods if not pod.node), key=lambda pod: pod.created):
+                    self._enqueue(pod)
+        return actor
+
+    def peek(self, workload: Workload) -> "Actor":
+        """The workload's controller, only to be looked at."""
+        return self.actors.get(workload.ref) or self.new_actor(self, workload)
+
+    def takes_part(self, ref: Ref) -> bool:
+        return self.cast is None or ref in self.cast
+
+    def wake(self, actor: "Actor") -> None:
+        ref = actor.workload.ref
+        if ref not in self.unsynced and self.takes_part(ref):
+            self.undo.put(self.unsynced, ref, actor)
+        if ref not in self.touched:
+            self.undo.put(self.touched, ref, actor)
+
+    def _owner(self, pod: Pod) -> "Actor | None":
+        workload = self.workloads.of(pod)
+        return self.actor(workload) if workload else None
+
+    def _note(self, pod: Pod, node: int, sign: int) -> None:
+        # Squared, since sums of plain tuple hashes collide when two pods swap nodes.
+        self.undo.assign(self, "digest", self.digest + sign * hash((pod.shape, node, pod.terminating)) ** 2)
+
+    def _enqueue(self, pod: Pod) -> None:
+        if not pod.shape.spec.scheduling_gates and not self.profiles.of(pod.shape).unmodelled:
+            self.queue.push(pod)
+
+    def create(self, pod: Pod) -> None:
+        self.undo.assign(self, "pods_made", self.pods_made + 1)
+        self.quotas.charge(pod.shape, 1)
+        self._note(pod, -1, 1)
+        self._enqueue(pod)
+
+    def _dequeue(self, pod: Pod) -> None:
+        self.queue.remove(pod)
+        self._note(pod, -1, -1)
+        nominated = self.placement.nominees.get(pod)
+        if nominated is not None:
+            self.undo.drop(self.placement.nominees, pod)
+            self.queue.after_departures([(pod.shape, nominated)])
+
+    def bind(self, pod: Pod, node: int) -> None:
+        self._dequeue(pod)
+        if pod.shape.demands.has_volumes:
+            self.placement.storage.bind_claims(pod, node)
+        self.placement.add(pod, node)
+        self._note(pod, node, 1)
+        self.queue.after_arrival(pod.shape)
+        if actor := self._owner(pod):
+            actor.note_bound(pod)
+            self.wake(actor)
+
+    def delete(self, pod: Pod) -> None:
+        """A bound pod stays on its node, terminating, until `finish`."""
+        if actor := self._owner(pod):
+            actor.note_deleted(pod)
+            self.wake(actor)
+        if pod not in self.placement.node_of:
+            self._dequeue(pod)
+            self._release_quota(pod)
+            return
+        leaving = replace(pod, terminating=True)
+        node = self.placement.remove(pod)
+        self.placement.add(leaving, node)
+        self._note(pod, node, -1)
+        self._note(leaving, node, 1)
+        self.undo.put(self.terminating, leaving, None)
+        if actor:
+            actor.note_terminating(leaving)
+        self.queue.after_arrival(pod.shape)  # Spreads stop counting it at once.
+
+    def finish(self, pods: Iterable[Pod]) -> None:
+        """Terminating pods go for good."""
+        gone = []
+        for pod in list(pods):
+            node = self.placement.remove(pod)
+            gone.append((pod.shape, node))
+            self._note(pod, node, -1)
+            self.undo.drop(self.terminating, pod)
+            self._release_quota(pod)
+            workload = self.workloads.of(pod)
+            if workload and (actor := self.actors.get(workload.ref)):
+                self.undo.drop(actor.leaving, pod)
+                self.wake(actor)
+        self.queue.after_departures(gone)
+
+    def lose(self, pods: Iterable[Pod]) -> None:
+        """Bound pods go at once, with their nodes. The caller retries the queue."""
+        for pod in pods:
+            if actor := self._owner(pod):
+                actor.note_deleted(pod)
+                self.wake(actor)
+            self._note(pod, self.placement.remove(pod), -1)
+            self._release_quota(pod)
+
+    def lift(self, pods: Iterable[Pod]) -> None:
+        """Take pods off their nodes, unknown to their controllers, to see what would fit without them."""
+        for pod in pods:
+            if pod in self.placement.node_of:
+                self.placement.remove(pod)
+
+    def preempt(self, pod: Pod, node: int, evicted: list[Pod]) -> None:
+        """The node is held for the pod while the evicted leave, so this can be one step."""
+        for other in evicted:
+            if not other.terminating:
+                self.delete(other)
+                if actor := self._owner(other):
+                    self.undo.assign(actor, "preempted_by", pod)
+        self.finish(other if other.terminating else replace(other, terminating=True) for other in evicted)
+        self.bind(pod, node)
+
+    def _release_quota(self, pod: Pod) -> None:
+        self.quotas.charge(pod.shape, -1)
+        for ref, actor in self.denied.items():
+            if ref.namespace == pod.namespace:
+                self.wake(actor)

@@ -1,0 +1,1 @@
+"""These modules decide whether a shortage is certain."""

@@ -1,0 +1,74 @@
+"""Why a workload cannot be judged."""
+
+from schedaudit.cluster.kinds import KINDS
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.workload_kinds import Reporting
+from schedaudit.simulation.controllers.base import Actor
+from schedaudit.simulation.core.reported_failures import reported_denial, reports_missing_claim
+from schedaudit.simulation.core.state import World
+from schedaudit.snapshot.snapshot import Snapshot
+
+_REQUIRED_KINDS = frozenset(name for name, kind in KINDS.items() if not kind.optional)
+
+
+def may_be_partial(snapshot: Snapshot) -> bool:
+    """Whether it comes from files, which may hold only some objects of a kind."""
+    return not snapshot.coverage.kinds >= _REQUIRED_KINDS
+
+
+def why_unknown(actor: Actor) -> str:
+    """Empty where it can be judged."""
+    workload, world = actor.workload, actor.world
+    snapshot, obj = world.snapshot, workload.obj
+    if isinstance(obj, Reporting) and not workload.pods and not workload.finished_pods:
+        runs_pods = obj.status.replicas or obj.status.current_number_scheduled or obj.status.active
+        if runs_pods and (may_be_partial(snapshot) or not snapshot.covers("Pod")):
+            return "it has pods, which the snapshot lacks"
+    if may_be_partial(snapshot) and world.placement.nodes.size:
+        for pod in actor.pods:
+            if pod.phase == "Running" and pod.node and pod not in world.placement.node_of:
+                return f"it runs on the node {pod.node}, which the snapshot lacks"
+    if (workload.controller or (obj and not obj.is_live)) and actor.blueprint().unknown:
+        return "" if reported_denial(workload, snapshot) else actor.blueprint().unknown
+    has_run = any(pod.uid and pod.node for pod in actor.pods)
+    return next(
+        filter(None, (why_pod_unknown(pod, world, has_run) for pod in (*actor.next_pods(), *actor.pending))), ""
+    )
+
+
+def why_pod_unknown(pod: Pod, world: World, has_run: bool = False) -> str:
+    shape, snapshot = pod.shape, world.snapshot
+    if unmodelled := world.profiles.of(shape).unmodelled:
+        return unmodelled
+    if shape.spec.resource_claims:
+        return "it uses resource claims, which are not modelled"
+    for term in () if snapshot.covers("Namespace") else (*shape.affinity, *shape.anti_affinity):
+        selector = term.pods.namespace_labels
+        if selector and any(r.key != "kubernetes.io/metadata.name" for r in selector.requirements):
+            return "it selects namespaces by label, and the snapshot holds no Namespaces"
+    known, sought = snapshot.coverage.namespaces, (term.pods for term in shape.affinity)
+    if known is not None and any(
+        pods.namespace_labels is not None or pods.namespaces - known - {shape.namespace} for pods in sought
+    ):
+        return "it must run beside pods of namespaces that the snapshot lacks"
+    return _why_claims_unknown(pod, world, has_run) if shape.demands.has_volumes else ""
+
+
+def _why_claims_unknown(pod: Pod, world: World, has_run: bool) -> str:
+    snapshot, storage = world.snapshot, world.placement.storage
+    partial = has_run and may_be_partial(snapshot)
+    for use in storage.claims(pod):
+        claim = use.claim
+        if claim is None and reports_missing_claim(world.workloads.of(pod), use.name):
+            return ""
+        should_exist = claim is None or (has_run and not claim.is_live and not use.is_ephemeral)
+        if (should_exist and not snapshot.covers("PersistentVolumeClaim")) or (partial and claim is None):
+            return f"it mounts the claim {use.name}, which the snapshot lacks"
+        if claim is None:
+            continue
+        if storage.is_bound(claim):
+            if storage.volume_of(claim) is None and (partial or not snapshot.covers("PersistentVolume")):
+                return f"its claim {use.name} is bound to the volume {claim.spec.volume_name}, which the snapshot lacks"
+        elif not (snapshot.covers("StorageClass") or claim.class_name == "" or storage.suitable_volumes(claim)[0]):
+            return f"its claim {use.name} needs a StorageClass, and the snapshot holds none"
+    return ""

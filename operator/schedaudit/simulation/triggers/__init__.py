@@ -1,0 +1,1 @@
+"""Each trigger has one module here."""

@@ -1,0 +1,80 @@
+"""Lays a manifest over a live object, as `kubectl apply` and the API server would."""
+
+from collections.abc import Iterable
+from typing import Any, TypeVar
+
+from msgspec.structs import replace
+
+from schedaudit.cluster.meta import Resource
+from schedaudit.cluster.namespace_objects import PodDisruptionBudget
+from schedaudit.cluster.node import Node
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
+from schedaudit.cluster.template_equality import canonical, same_template
+from schedaudit.cluster.workload_kinds import Controller, Deployment, Job, ReplicaSet, Reporting, StatefulSet
+from schedaudit.snapshot.snapshot import Snapshot
+
+_O = TypeVar("_O", bound=Resource | Pod)
+
+
+def updated(current: Resource | Pod | None, wanted: _O) -> _O:
+    """`wanted`, with the identity and status that `current` has in the cluster."""
+    if current is None:
+        return wanted
+    if isinstance(current, Pod) or isinstance(wanted, Pod):
+        unchanged = isinstance(current, Pod) and isinstance(wanted, Pod) and _same_pod(current, wanted)
+        return current if unchanged else wanted  # type: ignore[return-value]
+    assert isinstance(wanted, Resource)
+    if isinstance(current, Job) and isinstance(wanted, Job) and current.has_ended and not wanted.is_live:
+        return wanted  # A finished Job cannot be updated, so a release creates it anew.
+    metadata = replace(
+        current.metadata,
+        labels=wanted.labels if wanted.is_live else current.labels | wanted.labels,
+        annotations=wanted.metadata.annotations
+        if wanted.is_live
+        else current.metadata.annotations | wanted.metadata.annotations,
+    )
+    return replace(wanted, metadata=metadata, **_kept_fields(current, wanted))
+
+
+def _same_pod(current: Pod, wanted: Pod) -> bool:
+    """A pod's manifest lacks what admission added, so only what it states is compared."""
+    if wanted.is_live or not current.is_live:
+        return False
+    stated, live = canonical(wanted.shape.spec), canonical(current.shape.spec)
+    stated.pop("tolerations", None)
+    return wanted.labels.items() <= current.labels.items() and all(live.get(k) == v for k, v in stated.items())
+
+
+def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
+    kept: dict[str, Any] = {}
+    if isinstance(current, Reporting | PodDisruptionBudget | PersistentVolume | PersistentVolumeClaim):
+        kept["status"] = current.status
+    if isinstance(current, Node) and isinstance(wanted, Node) and not wanted.allocatable:
+        kept["status"] = current.status
+    if isinstance(current, PersistentVolumeClaim) and current.spec.volume_name:
+        kept["spec"] = current.spec
+    if isinstance(current, PersistentVolume) and isinstance(wanted, PersistentVolume) and current.spec.claim_ref:
+        kept["spec"] = replace(wanted.spec, claim_ref=current.spec.claim_ref)
+    if isinstance(current, Controller) and isinstance(wanted, Controller):
+        running = current.previous_template or current.template
+        if not wanted.is_live and not wanted.template.metadata.annotations:
+            wanted = _with_annotations(wanted, running.metadata.annotations)
+            kept["spec"] = wanted.spec  # type: ignore[attr-defined]
+        kept["previous_template"] = None if same_template(running, wanted.template) else running
+    replicated = Deployment | StatefulSet | ReplicaSet
+    if isinstance(current, replicated) and isinstance(wanted, replicated) and wanted.spec.replicas is None:
+        kept["spec"] = replace(wanted.spec, replicas=current.spec.replicas)  # An autoscaler owns the number.
+    return kept
+
+
+def _with_annotations(obj: Controller, annotations: dict[str, Any]) -> Controller:
+    """Applying a manifest leaves in place the annotation that `kubectl rollout restart` set."""
+    if not annotations or obj.template_field != "spec.template":
+        return obj
+    template = replace(obj.template, metadata=replace(obj.template.metadata, annotations=annotations))
+    return replace(obj, spec=replace(obj.spec, template=template))  # type: ignore[attr-defined]
+
+
+def laid_over(snapshot: Snapshot, changes: Iterable[Resource | Pod]) -> Snapshot:
+    return snapshot.apply([updated(snapshot.get(*change.ref[:3]), change) for change in changes])

@@ -1,0 +1,168 @@
+"""From one object's JSON to its slim form."""
+
+import sys
+from hashlib import sha256
+from typing import Any, TypeVar
+from weakref import WeakValueDictionary
+
+import msgspec
+from msgspec.structs import replace
+
+from schedaudit.cluster import annotations
+from schedaudit.cluster.interning import share_labels, share_spec, shared, shared_map
+from schedaudit.cluster.kinds import KINDS
+from schedaudit.cluster.meta import Metadata, Origin, Owner, Ref
+from schedaudit.cluster.pod import Pod, Waiting
+from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.podspec import PodSpec, Volume
+from schedaudit.cluster.selectors import as_integer
+from schedaudit.cluster.workload_kinds import Controller, StatefulSet
+from schedaudit.snapshot.decode_errors import DecodeError, explain_invalid
+from schedaudit.snapshot.pod_json import WirePod
+from schedaudit.snapshot.snapshot import ClusterObject
+
+__all__ = ["DecodeError", "Decoder"]
+
+Json = bytes | bytearray | memoryview | str | msgspec.Raw
+_T = TypeVar("_T")
+_IRRELEVANT_VOLUME = Volume()
+_DECODERS: dict[str, Any] = {name: msgspec.json.Decoder(kind.model or WirePod) for name, kind in KINDS.items()}
+_encode = msgspec.json.Encoder().encode
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        # A null label or quantity reads as the zero value in Go, and is not dropped.
+        zeros = {"labels": "", "matchLabels": "", "nodeSelector": "", "requests": 0, "limits": 0}
+        return {
+            key: {k: zeros[key] if v is None else v for k, v in item.items()}
+            if key in zeros and isinstance(item, dict)
+            else _without_nulls(item)
+            for key, item in value.items()
+            if item is not None
+        }
+    return [_without_nulls(item) for item in value if item is not None] if isinstance(value, list) else value
+
+
+class Decoder:
+    """Decodes objects, and shares equal specs and shapes among them for as long as any is in use."""
+
+    def __init__(self) -> None:
+        self._specs: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
+        self._shapes: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
+
+    def decode(self, kind: str, data: Json, origin: Origin | None = None, namespace: str = "default") -> ClusterObject:
+        """`kind` is a key of KINDS. `namespace` is for an object that names none."""
+        info = KINDS[kind]
+        if info.model is None:
+            return self._pod(self._parse(WirePod, kind, data, namespace), origin)
+        obj = self._parse(info.model, kind, data, namespace if info.namespaced else "")
+        obj.origin = origin
+        obj.metadata.annotations = shared_map(annotations.kept(obj.metadata.annotations))
+        obj.trim()
+        if isinstance(obj, Controller):
+            self._share_template(obj)
+        return obj
+
+    def _parse(self, model: type[_T], kind: str, data: Json, namespace: str) -> _T:
+        try:
+            obj: _T = _DECODERS[kind].decode(data)
+        except msgspec.ValidationError:
+            obj = self._parse_leniently(model, kind, data, namespace)
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise DecodeError(Ref(kind, "", "(unnamed)"), "", str(error)) from None
+        metadata: Metadata = obj.metadata  # type: ignore[attr-defined]
+        metadata.namespace = sys.intern(metadata.namespace or namespace) if namespace else ""
+        if not metadata.name:
+            metadata.name = _generated_name(kind, data, metadata.namespace)
+        return obj
+
+    def _parse_leniently(self, model: type[_T], kind: str, data: Json, namespace: str) -> _T:
+        """People write null for an empty list or map, which the fast path refuses."""
+        try:
+            document = _without_nulls(msgspec.json.decode(data))
+        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+            raise DecodeError(Ref(kind, "", "(unnamed)"), "", str(error)) from None
+        try:
+            return msgspec.convert(document, model)
+        except msgspec.ValidationError as error:
+            raise explain_invalid(kind, document, namespace, str(error)) from None
+
+    def _share_template(self, obj: Controller) -> None:
+        template = obj.template
+        template.metadata.annotations = shared_map(annotations.kept(template.metadata.annotations))
+        share_labels(obj)
+        spec = template.spec
+        if spec.volumes:
+            spec.volumes = tuple(v if v.bears_on_scheduling else _IRRELEVANT_VOLUME for v in spec.volumes)
+        claims = [volume.ephemeral.volume_claim_template for volume in spec.volumes if volume.ephemeral]
+        for claim in (*claims, *(obj.spec.volume_claim_templates if isinstance(obj, StatefulSet) else ())):
+            claim.metadata = Metadata(claim.metadata.name, annotations=annotations.kept(claim.metadata.annotations))
+        template.spec = self._shared_spec(spec)
+
+    def _shared_spec(self, spec: PodSpec) -> PodSpec:
+        # A digest, since the text would take as much memory as the spec.
+        known = self._specs.setdefault(sha256(_encode(spec)).digest(), spec)
+        if known is spec:
+            share_spec(spec)
+        return known
+
+    def _shape(self, wire: WirePod, owner: Owner | None) -> Shape:
+        spec, metadata = wire.spec, wire.metadata
+        if spec.volumes:
+            spec.volumes = tuple([volume for volume in spec.volumes if volume.bears_on_scheduling])
+        if spec.node_name:
+            try:
+                wire.fold_in_resize()
+            except ValueError as error:
+                raise DecodeError(Ref("Pod", metadata.namespace, metadata.name), "status", str(error)) from None
+            if owner and owner.kind == "DaemonSet" and spec.affinity:
+                # Each is pinned to its node, which would give every one a shape of its own.
+                spec.affinity = replace(spec.affinity, node_affinity=None)
+            spec.node_name = ""
+        key = _encode((metadata.namespace, metadata.labels, spec))
+        shape = self._shapes.get(key)
+        if shape is None:
+            shape = self._shapes[key] = Shape(metadata.namespace, metadata.labels, self._shared_spec(spec))
+        return shape
+
+    def _pod(self, wire: WirePod, origin: Origin | None) -> Pod:
+        metadata, status, node = wire.metadata, wire.status, sys.intern(wire.spec.node_name)
+        owner = shared(metadata.controller)
+        ready = preempted = False
+        waiting = Waiting(nominated_node=status.nominated_node_name) if status.nominated_node_name else None
+        for condition in status.conditions:
+            if condition.type == "Ready":
+                ready = condition.status == "True"
+            elif condition.type == "DisruptionTarget":
+                preempted = condition.status == "True" and condition.reason == "PreemptionByScheduler"
+            elif not node and condition.type == "PodScheduled" and condition.status == "False":
+                waiting = Waiting(condition.reason, condition.message, status.nominated_node_name)
+        noted = annotations.kept(metadata.annotations) if metadata.annotations else {}
+        cost = as_integer(noted.pop(annotations.DELETION_COST, "")) if noted else 0
+        created, started = metadata.creation_timestamp or "", status.start_time or ""
+        return Pod(
+            metadata.name,
+            self._shape(wire, owner),
+            owner,
+            node,
+            metadata.uid,
+            sys.intern(status.phase),
+            created,
+            created if started == created else started,
+            ready,
+            metadata.deletion_timestamp is not None,
+            preempted,
+            cost or 0,
+            None if node else waiting,
+            status.reason if status.phase == "Failed" else "",
+            tuple(noted.items()) if owner is None else (),
+            origin,
+        )
+
+
+def _generated_name(kind: str, data: Json, namespace: str) -> str:
+    prefix = (msgspec.json.decode(data).get("metadata") or {}).get("generateName")
+    if not isinstance(prefix, str) or not prefix:
+        raise DecodeError(Ref(kind, namespace, "(unnamed)"), "metadata.name", "a name is required")
+    return prefix.rstrip("-")

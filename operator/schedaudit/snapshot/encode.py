@@ -1,0 +1,42 @@
+"""From a slim object back to Kubernetes' layout. Decoding the result gives an equal object."""
+
+from typing import Any
+
+import msgspec
+from msgspec.structs import replace
+
+from schedaudit.cluster.annotations import DELETION_COST
+from schedaudit.cluster.kinds import KINDS
+from schedaudit.cluster.meta import Condition, Metadata, Resource
+from schedaudit.cluster.pod import Pod
+from schedaudit.snapshot.pod_json import PodStatus, WirePod
+
+
+def encode(obj: Resource | Pod) -> dict[str, Any]:
+    wire = _wire_pod(obj) if isinstance(obj, Pod) else replace(obj, origin=None)
+    body = msgspec.json.decode(msgspec.json.encode(wire))  # Through JSON, so that tuples become lists.
+    return {"apiVersion": KINDS[obj.kind].api_version, "kind": obj.kind, "metadata": body.pop("metadata"), **body}
+
+
+def _wire_pod(pod: Pod) -> WirePod:
+    conditions = []
+    if pod.ready:
+        conditions.append(Condition("Ready", "True"))
+    if pod.preempted:
+        conditions.append(Condition("DisruptionTarget", "True", "PreemptionByScheduler"))
+    if pod.waiting and (pod.waiting.reason or pod.waiting.message):
+        conditions.append(Condition("PodScheduled", "False", pod.waiting.reason, pod.waiting.message))
+    metadata = Metadata(
+        pod.name,
+        pod.namespace,
+        pod.uid,
+        creation_timestamp=pod.created or None,
+        # Only the fact of the deletion is kept.
+        deletion_timestamp=(pod.created or "1970-01-01T00:00:00Z") if pod.terminating else None,
+        labels=pod.labels,
+        annotations=dict(pod.annotations) | ({DELETION_COST: str(pod.deletion_cost)} if pod.deletion_cost else {}),
+        owner_references=(pod.owner,) if pod.owner else (),
+    )
+    nominated = pod.waiting.nominated_node if pod.waiting else ""
+    status = PodStatus(pod.phase, pod.failure, pod.started or None, nominated, tuple(conditions))
+    return WirePod(metadata, replace(pod.shape.spec, node_name=pod.node), status)

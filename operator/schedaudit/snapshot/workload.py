@@ -1,0 +1,254 @@
+"""Workloads: each pod's highest owner whose controller is modelled."""
+
+from collections.abc import Callable, Hashable, Iterator
+from functools import cached_property, partial
+from typing import Any
+
+from schedaudit.cluster.annotations import HELM_HOOK
+from schedaudit.cluster.autoscaling import HorizontalPodAutoscaler, VerticalPodAutoscaler
+from schedaudit.cluster.meta import Origin, Owner, Ref
+from schedaudit.cluster.namespace_objects import Event, LimitRange, Namespace, PriorityClass, RuntimeClass
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.podspec import PodTemplate
+from schedaudit.cluster.template_equality import same_template
+from schedaudit.cluster.workload_kinds import (
+    DAEMON_GENERATION,
+    DEPLOYMENT_REVISION,
+    REVISION_HASH,
+    TEMPLATE_HASH,
+    Controller,
+    CronJob,
+    DaemonSet,
+    Deployment,
+    Job,
+    ReplicaSet,
+    StatefulSet,
+)
+from schedaudit.snapshot.snapshot import Scope, Snapshot
+
+GENERATION_LABEL = "pod-template-generation"
+_CHILDREN = {ReplicaSet: "Deployment", Job: "CronJob"}
+
+
+class Workload:
+    """`obj` is the controller's object, the bare Pod, or None for the pods of a controller that is not modelled."""
+
+    def __init__(self, ref: Ref, obj: Controller | Pod | None, uid: str = "") -> None:
+        self.ref = ref
+        self.obj = obj
+        self.uid = uid
+        self.pods: list[Pod] = []
+        """Those that have not finished, by name."""
+        self.finished_pods: list[Pod] = []
+        self.replica_sets: list[ReplicaSet] = []
+        self.jobs: list[Job] = []
+        self.horizontal_autoscaler: HorizontalPodAutoscaler | None = None
+        self.vertical_autoscaler: VerticalPodAutoscaler | None = None
+        self.derived: dict[object, Any] = {}
+        """For later layers to remember what follows from its parts, and from what admits its pods."""
+
+    def __repr__(self) -> str:
+        return f"Workload({self.ref})"
+
+    @property
+    def controller(self) -> Controller | None:
+        return self.obj if isinstance(self.obj, Controller) else None
+
+    @property
+    def owner(self) -> Owner:
+        """What a pod that a rehearsal creates for it names as its owner."""
+        return Owner(self.ref.kind, self.ref.name, f"{self.ref.group}/v1", self.uid, True)
+
+    @property
+    def labels(self) -> dict[str, str]:
+        return self.obj.labels if self.obj else self.pods[0].labels
+
+    @property
+    def origin(self) -> Origin | None:
+        return self.obj.origin if self.obj else self.pods[0].origin
+
+    def annotation(self, key: str) -> str:
+        return self.obj.annotation(key) if self.obj else ""
+
+    @property
+    def managed_by(self) -> list[Ref]:
+        owner = self.controller.metadata.controller if self.controller else None
+        return [owner.ref(self.ref.namespace)] if owner else []
+
+    def field(self, in_pod: str) -> str:
+        """Where a field of the pod, such as `spec.tolerations`, is written."""
+        return f"{self.controller.template_field}.{in_pod}" if self.controller else in_pod
+
+    @cached_property
+    def current_replica_set(self) -> ReplicaSet | None:
+        if not isinstance(self.obj, Deployment):
+            return None
+        template = self.obj.template
+        return next((rs for rs in reversed(self.replica_sets) if same_template(rs.template, template)), None)
+
+    def template_of(self, pod: Pod) -> PodTemplate | None:
+        """The template from which a live pod was made, where that is known."""
+        controller = self.controller
+        if controller is None or pod.owner is None:
+            return None
+        for child in (*self.replica_sets, *self.jobs):
+            if child.name == pod.owner.name:
+                return child.template
+        if isinstance(controller, Deployment | CronJob):
+            # A dump without the ReplicaSets or Jobs still tells, if all the pods have one owner.
+            known = not self.replica_sets and all(other.owner == pod.owner for other in self.pods)
+        else:
+            known = self.is_of_observed_revision(pod)
+        return (controller.previous_template or controller.template) if known else None
+
+    @property
+    def parts(self) -> tuple[object, ...]:
+        autoscalers = self.horizontal_autoscaler, self.vertical_autoscaler
+        return self.obj, self.pods, self.finished_pods, self.replica_sets, self.jobs, autoscalers
+
+    @cached_property
+    def has_witness(self) -> bool:
+        """Whether a pod of its own shows what webhooks add. Otherwise that is inferred from its namespace."""
+        if self.controller:
+            return any(map(self.template_of, self.pods or self.finished_pods))
+        return all(pod.phase == "Running" for pod in self.pods)
+
+    def is_of_observed_revision(self, pod: Pod) -> bool:
+        """Whether a pod is of the newest revision that its StatefulSet's or DaemonSet's controller has seen."""
+        if isinstance(self.obj, StatefulSet):
+            label, newest = REVISION_HASH, self.obj.status.update_revision
+        elif isinstance(self.obj, DaemonSet):
+            label, newest = GENERATION_LABEL, self.obj.annotation(DAEMON_GENERATION)
+        else:
+            return True
+        return not newest or pod.labels.get(label, newest) == newest
+
+
+class _Namespace:
+    def __init__(self, scope: Scope, earlier: "_Namespace | None") -> None:
+        self.workloads: dict[Ref, Workload] = {}
+        self.by_owner: dict[tuple[str, str, str], Workload] = {}
+        """By group, kind and name: workloads, and their ReplicaSets and Jobs."""
+        for model in (Deployment, StatefulSet, DaemonSet, CronJob, ReplicaSet, Job):
+            for _, controller in sorted(scope.table(model).items()):
+                self._add_controller(controller)
+        pods = scope.table(Pod)
+        for pod in map(pods.__getitem__, sorted(pods)):
+            workload = self.find(pod) or self._add_owner(pod)
+            if workload:
+                (workload.finished_pods if pod.finished else workload.pods).append(pod)
+        for workload in self.workloads.values():
+            workload.replica_sets.sort(key=_age)
+        for horizontal in scope.table(HorizontalPodAutoscaler).values():
+            if scaled := self.by_owner.get(
+                ("apps", horizontal.spec.scale_target_ref.kind, horizontal.spec.scale_target_ref.name)
+            ):
+                scaled.horizontal_autoscaler = horizontal
+        for vertical in scope.table(VerticalPodAutoscaler).values():
+            target = vertical.spec.target_ref
+            if sized := self.by_owner.get(("batch" if "Job" in target.kind else "apps", target.kind, target.name)):
+                sized.vertical_autoscaler = vertical
+        if earlier:
+            self._keep_unchanged(earlier.workloads)
+        self.meant_to_run = list(filter(_is_meant_to_run, self.workloads.values()))
+
+    def _keep_unchanged(self, earlier: dict[Ref, Workload]) -> None:
+        """An unchanged workload stays the same object, with all that was derived from it."""
+        kept = {ref: old for ref, new in self.workloads.items() if (old := earlier.get(ref)) and old.parts == new.parts}
+        changed = (each for side in (earlier, self.workloads) for ref, each in side.items() if ref not in kept)
+        if any(workload.controller and workload.has_witness for workload in changed):
+            kept = {ref: workload for ref, workload in kept.items() if workload.has_witness}
+        self.workloads |= kept
+        self.by_owner = {key: self.workloads[workload.ref] for key, workload in self.by_owner.items()}
+
+    def _register(self, workload: Workload) -> Workload:
+        ref = workload.ref
+        self.workloads[ref] = self.by_owner[ref.group, ref.kind, ref.name] = workload
+        return workload
+
+    def _add_controller(self, obj: Controller) -> None:
+        owner, parent = obj.metadata.controller, None
+        if owner and owner.kind == _CHILDREN.get(type(obj)) and owner.ref("").group == obj.group:
+            parent = self.by_owner.get((obj.group, owner.kind, owner.name))
+        if parent is None:
+            parent = self._register(Workload(obj.ref, obj, obj.metadata.uid))
+        elif isinstance(obj, ReplicaSet):
+            parent.replica_sets.append(obj)
+        if isinstance(obj, Job):
+            parent.jobs.append(obj)
+        self.by_owner[obj.group, obj.kind, obj.name] = parent
+
+    def find(self, pod: Pod) -> Workload | None:
+        owner = pod.owner
+        if owner is None or owner.kind == "Node":
+            return self.by_owner.get(("", "Pod", pod.name))
+        return self.by_owner.get((owner.api_version.rpartition("/")[0], owner.kind, owner.name))
+
+    def _add_owner(self, pod: Pod) -> Workload | None:
+        owner = pod.owner
+        if pod.finished:
+            return None
+        if owner is None or pod.is_static:
+            return self._register(Workload(pod.ref, pod, pod.uid))
+        ref = owner.ref(pod.namespace)
+        if owner.kind == "ReplicaSet" and TEMPLATE_HASH in pod.labels:
+            name = owner.name.removesuffix(f"-{pod.labels[TEMPLATE_HASH]}")
+            if deployment := self.by_owner.get(("apps", "Deployment", name)):
+                self.by_owner[ref.group, ref.kind, ref.name] = deployment
+                return deployment
+        return self._register(Workload(ref, None, owner.uid))
+
+
+def _age(replica_set: ReplicaSet) -> tuple[str, int]:
+    revision = replica_set.annotation(DEPLOYMENT_REVISION)
+    return replica_set.metadata.creation_timestamp or "", int(revision) if revision.isdecimal() else 0
+
+
+class Workloads:
+    """A snapshot's workloads. A namespace is worked out when first asked for, and kept until it changes."""
+
+    def __init__(self, snapshot: Snapshot) -> None:
+        self.snapshot = snapshot
+        self._namespaces: dict[str, _Namespace] = {}
+
+    def _namespace(self, name: str) -> _Namespace:
+        if name not in self._namespaces:
+            snapshot, scope = self.snapshot, self.snapshot.scope(name)
+            # What is remembered of a workload's next pod also rests on these.
+            inputs = snapshot.table(PriorityClass), snapshot.table(RuntimeClass), snapshot.coverage
+            own = scope.table(LimitRange), scope.table(Event)
+            self._namespaces[name] = scope.revised(_Namespace, partial(_Namespace, scope), *inputs, *own)
+        return self._namespaces[name]
+
+    def get(self, ref: Ref) -> Workload | None:
+        return self._namespace(ref.namespace).workloads.get(ref)
+
+    def of(self, pod: Pod) -> Workload | None:
+        return self._namespace(pod.namespace).find(pod)
+
+    def in_namespace(self, name: str) -> list[Workload]:
+        """Those that are meant to run: not history, not being deleted, and not the kubelet's own."""
+        namespace = self.snapshot.table(Namespace).get(name)
+        if namespace and namespace.metadata.deletion_timestamp:
+            return []
+        return self._namespace(name).meant_to_run
+
+    def those(self, question: Hashable, holds: Callable[[Workload], object]) -> dict[str, list[Workload]]:
+        """By namespace, those of which something holds, remembered until their namespace changes."""
+        return self.snapshot.gathered(question, lambda name: list(filter(holds, self.in_namespace(name))))
+
+    def __iter__(self) -> Iterator[Workload]:
+        for name in sorted(self.snapshot.scopes):
+            if name:
+                yield from self.in_namespace(name)
+
+
+def _is_meant_to_run(workload: Workload) -> bool:
+    obj = workload.obj
+    if isinstance(obj, Pod):
+        return not (obj.is_static or obj.terminating or "test" in obj.annotation(HELM_HOOK))
+    if obj is None:
+        return any(not pod.terminating for pod in workload.pods)
+    if isinstance(obj, ReplicaSet) and obj.metadata.controller and not obj.spec.wanted:
+        return False
+    return not obj.metadata.deletion_timestamp and not (isinstance(obj, Job) and obj.has_ended)

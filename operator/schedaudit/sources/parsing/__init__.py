@@ -1,0 +1,1 @@
+"""These modules turn YAML and JSON bytes into Kubernetes objects."""

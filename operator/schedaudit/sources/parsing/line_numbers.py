@@ -1,0 +1,39 @@
+"""Finds the line of a field in an object's text. Only errors and warnings pay for it."""
+
+import re
+from typing import Any
+
+import yaml
+
+from schedaudit.sources.parsing.tokens import Document
+from schedaudit.sources.parsing.yaml_to_json import Loader
+
+_INDEX = re.compile(r"\[(\d+)\]")
+
+
+def line_of(document: Document, field: str) -> int:
+    """The line of a path such as spec.containers[0].name, or of as much of it as the text has."""
+    try:
+        node = yaml.compose(document.text.decode(errors="replace").replace("\t", " "), Loader)
+    except yaml.YAMLError:  # An alias of an anchor in another item, or JSON that is not YAML.
+        return document.line
+    if isinstance(node, yaml.SequenceNode) and node.value:  # An item of a List, with its dash.
+        node = node.value[0]
+    offset = 0
+    while step := _step(node, field.removeprefix(".")):
+        node, offset, field = step
+    return document.line + offset
+
+
+def _step(node: Any, path: str) -> tuple[Any, int, str] | None:
+    if isinstance(node, yaml.SequenceNode):
+        if (index := _INDEX.match(path)) and int(index[1]) < len(node.value):
+            item = node.value[int(index[1])]
+            return item, item.start_mark.line, path[index.end() :]
+    elif isinstance(node, yaml.MappingNode):
+        # Keys may hold dots, and of duplicates the last one counts.
+        entries = {str(key.value): (value, key.start_mark.line) for key, value in node.value}
+        if names := [name for name in entries if path == name or path.startswith((f"{name}.", f"{name}["))]:
+            name = max(names, key=len)
+            return *entries[name], path[len(name) :]
+    return None

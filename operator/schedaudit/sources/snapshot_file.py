@@ -1,0 +1,100 @@
+"""The file that `schedaudit snapshot` writes: a List with a header, one object to a line."""
+
+import gzip
+import os
+import tempfile
+from collections.abc import Iterator
+from contextlib import nullcontext
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from schedaudit.cluster.kinds import KINDS
+from schedaudit.errors import SourceError
+from schedaudit.snapshot.encode import encode
+from schedaudit.snapshot.snapshot import Coverage, Snapshot
+
+FORMAT_VERSION = 1
+_API_VERSION = "schedaudit.io/v1alpha1"
+_KIND = "Snapshot"
+
+
+class _Header(msgspec.Struct, rename="camel", kw_only=True):
+    api_version: str = _API_VERSION
+    kind: str = _KIND
+    format_version: int = FORMAT_VERSION
+    taken_at: str = ""
+    server_version: str = ""
+    kinds: list[str]
+    namespaces: list[str] | None = None
+    unreadable: dict[str, str] = msgspec.field(default_factory=dict)
+    warnings: list[str] = msgspec.field(default_factory=list)
+
+
+def is_saved_snapshot(fields: dict[str, Any]) -> bool:
+    return fields.get("kind") == _KIND and str(fields.get("apiVersion")).startswith("schedaudit.io/")
+
+
+def check_version(file: str, fields: dict[str, Any], *, complete: bool) -> None:
+    version = fields.get("formatVersion")
+    if version != FORMAT_VERSION and (complete or version is not None):
+        raise SourceError(
+            f"{file} is a snapshot of format version {version}, and this schedaudit reads version {FORMAT_VERSION}: "
+            "upgrade schedaudit, or take the snapshot again"
+        )
+
+
+def coverage_of(file: str, fields: dict[str, Any]) -> Coverage:
+    try:
+        header = msgspec.convert(fields, _Header)
+    except msgspec.ValidationError as error:
+        raise SourceError(f"{file}: the snapshot's header is damaged: {error}") from error
+    return Coverage(
+        frozenset(header.kinds) & frozenset(KINDS),
+        None if header.namespaces is None else frozenset(header.namespaces),
+        header.unreadable,
+        header.server_version,
+        header.taken_at,
+        tuple(header.warnings),
+    )
+
+
+def serialize(snapshot: Snapshot) -> Iterator[bytes]:
+    coverage = snapshot.coverage
+    header = _Header(
+        taken_at=coverage.taken_at,
+        server_version=coverage.version,
+        kinds=sorted(coverage.kinds),
+        namespaces=None if coverage.namespaces is None else sorted(coverage.namespaces),
+        unreadable=dict(coverage.unreadable),
+        warnings=list(coverage.warnings),
+    )
+    yield msgspec.json.encode(header).removesuffix(b"}") + b',"items":['
+    separator = b"\n"
+    for obj in snapshot.objects():
+        yield separator + msgspec.json.encode(encode(obj))
+        separator = b",\n"
+    yield b"\n]}\n"
+
+
+def save(snapshot: Snapshot, path: Path) -> None:
+    """An earlier file is replaced only once the new one is whole. A name that ends in .gz is compressed."""
+    try:
+        if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
+            _write(snapshot, path)
+            return
+        target = path.resolve()
+        with tempfile.TemporaryDirectory(dir=target.parent, prefix=".schedaudit-") as folder:
+            _write(snapshot, Path(folder, path.name))
+            os.replace(Path(folder, path.name), target)
+    except OSError as error:
+        raise SourceError(f"cannot write {path}: {error.strerror}") from error
+
+
+def _write(snapshot: Snapshot, path: Path) -> None:
+    with (
+        path.open("wb") as file,
+        gzip.GzipFile("", "wb", 6, file, mtime=0) if path.suffix == ".gz" else nullcontext(file) as stream,
+    ):
+        stream.writelines(serialize(snapshot))

@@ -1,0 +1,47 @@
+"""Small pieces of English."""
+
+import re
+from collections.abc import Iterable, Sequence
+
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.node import HOSTNAME, ZONE
+
+
+def listing(items: Iterable[str], most: int = 3, more: int = 0) -> str:
+    """As in "a, b and c", or "a, b, c and 4 more"."""
+    names = list(dict.fromkeys(items))
+    if len(names) > most or more:
+        return f"{', '.join(names[:most])} and {max(0, len(names) - most) + more} more"
+    return " and ".join(filter(None, (", ".join(names[:-1]), *names[-1:])))
+
+
+def count(number: int, noun: str) -> str:
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
+
+
+def doing(owners: Sequence[Ref], victim: Ref, singular: str, plural: str, more: int = 0) -> str:
+    """As in "gateway repels", or "gateway and billing repel"."""
+    names = listing((owner.seen_from(victim.namespace) for owner in owners), more=more)
+    return f"{names} {singular if len(set(owners)) == 1 else plural}"
+
+
+def domain(topology_key: str) -> str:
+    return {HOSTNAME: "node", ZONE: "zone"}.get(topology_key, topology_key)
+
+
+def share(part: int, whole: int) -> str:
+    """As in "10 of 12 nodes"."""
+    return "the only node" if part == whole == 1 else f"{part} of {whole} nodes"
+
+
+# Control characters, line separators, lone surrogates, and the marks that reorder text.
+_UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
+
+
+def inert(text: str) -> str:
+    """One line, in which control characters are spelt out."""
+    return _UNSAFE.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
+
+
+def inert_lines(text: str) -> list[str]:
+    return [inert(line) for line in text.rstrip("\n").split("\n")]

@@ -1,0 +1,86 @@
+import json
+import urllib.request
+from datetime import UTC, datetime
+
+import pytest
+
+from testbed import free_port
+from tests.controller.alerts.helpers import finding
+
+
+@pytest.fixture
+def address():
+    return f"127.0.0.1:{free_port()}"
+
+
+@pytest.fixture
+def alertmanager(address, supervisor, program):
+    def answers():
+        try:
+            return firing(address) is not None
+        except OSError:
+            return False
+
+    config = supervisor.folder / "alertmanager.yaml"
+    config.write_text("route: {receiver: nobody}\nreceivers: [{name: nobody}]\n")
+    flags = [f"--config.file={config}", f"--storage.path={supervisor.folder}", f"--web.listen-address={address}"]
+    command = [program("alertmanager"), *flags, "--cluster.listen-address="]
+    process = supervisor.process("alertmanager", command, ready=answers)
+    process.start()
+    return process
+
+
+def firing(address):
+    with urllib.request.urlopen(f"http://{address}/api/v2/alerts", timeout=10) as response:
+        return json.load(response)
+
+
+def severities(address):
+    return sorted((alert["labels"].get("workload", ""), alert["labels"]["severity"]) for alert in firing(address))
+
+
+def tick(operator, findings):
+    operator.now = datetime.now(UTC)
+    operator.tick(findings)
+
+
+def test_alerts_fire_change_and_resolve(start, address, alertmanager):
+    operator = start(f"http://{address}", type="alertmanager")
+    tick(operator, [finding("web"), finding("web", "Potential", "other"), finding("db", certain=False)])
+    assert severities(address) == [("db", "info"), ("web", "critical")]
+
+    tick(operator, [finding("web", rule="host-port")])
+    [alert] = firing(address)
+    assert alert["labels"] == {
+        "alertname": "SchedulingConflict",
+        "cluster": "prod-eu",
+        "policy": "default",
+        "namespace": "shop",
+        "workload_kind": "Deployment",
+        "workload": "web",
+        "verdict": "Blocking",
+        "severity": "critical",
+    }
+    assert alert["annotations"]["rule"] == "host-port"
+    assert alert["annotations"]["summary"] == "gateway repels app=core, which web carries"
+
+    operator.restart()
+    tick(operator, [finding("web", "Latent")])
+    assert severities(address) == [("web", "warning")]
+
+    operator.problem = "the mirror is stale"
+    tick(operator, [])
+    assert severities(address) == [("web", "warning")]
+    operator.problem = ""
+    tick(operator, [])
+    assert severities(address) == []
+
+
+def test_a_restarted_alertmanager_hears_everything_again(start, address, alertmanager):
+    operator = start(f"http://{address}/api/v2/alerts", type="alertmanager")
+    tick(operator, [finding(f"app-{n}") for n in range(600)])
+    alertmanager.restart()
+    operator.tick(minutes=2)
+    summaries = [alert["annotations"]["summary"] for alert in firing(address)]
+    assert len(summaries) == 501
+    assert "100 more workloads have findings: kubectl get auditreports -A" in summaries

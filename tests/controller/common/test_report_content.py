@@ -1,0 +1,98 @@
+import json
+import re
+
+import pytest
+
+from schedaudit.cluster.meta import Ref
+from schedaudit.controller.common.redaction import redacted
+from schedaudit.controller.common.report_content import clip, draft, report_name
+from tests.controller.alerts.helpers import finding
+
+NAMESPACES = {"shop", "bank", "io"}
+
+
+def culprit(name, namespace="shop", **fields):
+    return {"kind": "Deployment", "namespace": namespace, "name": name, "nodes": 2, **fields}
+
+
+def fix(name, namespace="shop", summary="drop the label", size=1):
+    patch = {"kind": "Deployment", "namespace": namespace, "name": name, "patch": [], "snippet": "x" * size}
+    return {"summary": summary, "patches": [patch]}
+
+
+def status(*findings, max_bytes=65536):
+    return json.loads(draft("default", findings, max_bytes).status)
+
+
+@pytest.mark.parametrize("name", ["web", "a" * 253, "a" * 42 + ".-b", "Ünï.code"])
+def test_a_report_name_is_valid(name):
+    assert re.fullmatch("[a-z0-9][a-z0-9-]{0,52}[a-z0-9]-[0-9a-f]{8}", report_name("default", Ref("Job", "shop", name)))
+
+
+def test_similar_victims_and_other_policies_get_other_names():
+    victims = [Ref("Job", "shop", name, group) for name in ("a" * 99, "a" * 100, "a.b", "a-b") for group in ("", "x")]
+    assert len({report_name(policy, victim) for policy in ("one", "two") for victim in victims}) == 16
+
+
+def test_the_headline_is_the_worst_finding_that_is_not_waived():
+    latent = finding("web", "Latent", "b", culprits=[culprit("gateway", "bank"), culprit("cart")], moreCulprits=3)
+    headline = status(finding("web", waived={"reason": "known"}), finding("web", "Potential", "a"), latent)["headline"]
+    assert (headline["verdict"], headline["culprit"], headline["waived"]) == ("Latent", "bank/gateway (+4)", False)
+
+
+def test_a_small_report_holds_the_findings_as_the_cli_prints_them():
+    whole = finding("web", fixes=[fix("web")], nodes=[{"reason": "fits", "count": 1}])
+    assert (status(whole)["findings"], status(whole)["omitted"]) == ([whole.to_wire()], [])
+
+
+@pytest.mark.parametrize(
+    ("fields", "count", "omitted"),
+    [
+        ({"nodes": [{"reason": "r" * 500, "count": 1}] * 20}, 1, ["the groups of nodes"]),
+        ({"fixes": [fix("web", size=1500)] * 4}, 1, ["all fixes but the first"]),
+        ({"summary": "長" * 9000}, 1, ["the fixes, advice and messages"]),
+        ({"culprits": [culprit("c" * 253, detail="d" * 200)] * 10}, 1, ["all culprits but the first"]),
+        ({}, 20, ["the least severe findings"]),
+    ],
+)
+def test_a_large_report_is_cut_and_says_what_was_cut(fields, count, omitted):
+    made = draft("default", [finding("web", rule=f"rule-{n}", **fields) for n in range(count)], 4096)
+    assert len(made.status) <= 4096 and made.cut
+    assert json.loads(made.status)["omitted"] == omitted
+    assert json.loads(made.status)["findings"][0]["rule"] == "rule-0"
+
+
+def test_the_gist_ignores_drifting_evidence():
+    def gist(**fields):
+        return draft("default", [finding("web", **fields)], 65536).gist
+
+    assert gist(summary="300m left") == gist(summary="200m left") != gist(missingPods=7)
+
+
+def test_clipping_counts_bytes_and_splits_no_character():
+    assert clip("長" * 10, 10) == "長長..."
+
+
+@pytest.mark.parametrize(
+    ("text", "shown"),
+    [
+        ("bank/vault and cart repel app=web", "(hidden) and cart repel app=web"),
+        ("a pod of bank/vault.v2-1.", "a pod of (hidden)."),
+        ("Deployment/bank/vault", "Deployment/(hidden)"),
+        ("looks in namespaces shop, bank and io", "looks in namespaces shop, (hidden) and (hidden)"),
+        ("shop/cart per kubernetes.io/hostname: 0/12 nodes", "shop/cart per kubernetes.io/hostname: 0/12 nodes"),
+    ],
+)
+def test_other_namespaces_are_hidden_in_text(text, shown):
+    hidden = redacted(finding("web", summary=text, nodes=[{"reason": "r", "count": 1, "detail": text}]), NAMESPACES)
+    assert hidden.summary == hidden.nodes[0].detail == shown
+
+
+def test_culprits_and_fixes_of_other_namespaces_are_hidden():
+    culprits = [culprit("vault", "bank"), culprit("cart"), {"kind": "Node", "name": "n1"}]
+    fixes = [fix("vault", "bank"), fix("web", summary="keep clear of bank/vault")]
+    hidden = redacted(finding("web", culprits=culprits, fixes=fixes), NAMESPACES)
+    assert not re.search("vault|bank", hidden.model_dump_json())
+    assert [each.name for each in hidden.culprits] == ["(hidden)", "cart", "n1"]
+    assert [each.summary for each in hidden.fixes] == ["keep clear of (hidden)"]
+    assert "another namespace" in hidden.advice[0]

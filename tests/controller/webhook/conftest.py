@@ -1,0 +1,15 @@
+import pytest
+
+from tests.controller.webhook.helpers import Cluster
+
+
+@pytest.fixture(scope="module")
+def cluster(module_plane):
+    """The incident's three core services, and one operator that serves admission."""
+    cluster = Cluster(module_plane)
+    try:
+        cluster.start()
+        cluster.wait_for("Warning: schedaudit: Blocking")
+        yield cluster
+    finally:
+        cluster.stop()

@@ -1,0 +1,90 @@
+"""A cluster with the admission overlay installed, whose Service leads to operators on loopback."""
+
+import copy
+import json
+
+from testbed import Scenario, free_port, wait_until
+from testbed.operator import NAMESPACE, Replica
+from testbed.scenario import play_steps
+from tests.install.helpers import kustomized
+
+INCIDENT = Scenario.load("shared-label-repelled")
+WEBHOOK = ("ValidatingWebhookConfiguration", "schedaudit")
+
+
+def user_service(name="user-service", *, repelled=True, kind="Deployment", namespace="default", **spec):
+    """The incident's victim. Without the repelled label, it fits."""
+    workload = copy.deepcopy(INCIDENT.steps[1]["apply"][0])
+    labels = {"name": name} | ({"app": "platform-core"} if repelled else {})
+    workload["spec"] |= {"selector": {"matchLabels": {"name": name}}, **spec}
+    workload["spec"]["template"]["metadata"]["labels"] = labels
+    return workload | {"kind": kind, "metadata": {"name": name, "namespace": namespace}}
+
+
+class Cluster:
+    def __init__(self, plane):
+        self.plane, self.client, self.replicas = plane, plane.client, []
+        INCIDENT.create_nodes(plane)
+        play_steps(plane, INCIDENT.steps[:1])
+        objects = kustomized("admission")
+        del objects["Deployment", "schedaudit"]
+        objects["ConfigMap", "schedaudit-default-policy"]["data"]["spec"] = "suggestFixes: false"
+        # The API server still checks the certificate against the Service's name.
+        objects["Service", "schedaudit-admission"]["spec"] = {"type": "ExternalName", "externalName": "127.0.0.1"}
+        objects[WEBHOOK]["webhooks"][0]["clientConfig"]["service"]["port"] = free_port()
+        self.client.apply(*objects.values())
+
+    def start(self, env=None):
+        port, kubeconfig = free_port(), self.plane.service_account_kubeconfig(NAMESPACE, "schedaudit")
+        replica = Replica(
+            self.plane, kubeconfig, "--watch-timeout=2s", f"--admission-address=127.0.0.1:{port}", env=env
+        )
+        replica.port = port
+        self.replicas.append(replica)
+        self.route_to(replica)
+
+    def stop(self):
+        for replica in self.replicas:
+            replica.process.kill()
+
+    def route_to(self, replica):
+        port = {"op": "replace", "path": "/webhooks/0/clientConfig/service/port", "value": replica.port}
+        self.client.patch(*WEBHOOK, [port])
+
+    def apply(self, workload, *flags):
+        """All that kubectl prints."""
+        return self.plane.kubectl("apply", "-f", "-", *flags, stdin=json.dumps(workload), check=False)
+
+    def try_out(self, workload, *flags):
+        """A dry run. On a busy machine a rehearsal may miss its time budget, and is then asked for again."""
+
+        def in_time():
+            printed = self.apply(workload, "--dry-run=server", *flags)
+            return "time budget of 3 s" not in printed and printed
+
+        return wait_until(in_time, "a rehearsal within its budget")
+
+    def wait_for(self, text, workload=None):
+        """What kubectl prints of the workload, as soon as it holds `text`."""
+        printed = []
+
+        def holds():
+            printed[:] = [self.try_out(workload or user_service())]
+            return text in printed[0]
+
+        try:
+            wait_until(holds, text)
+        except TimeoutError:
+            raise AssertionError(f"no {text!r} in {printed}\n{self.replicas[-1].process.output()[-1500:]}") from None
+        return printed[0]
+
+    def set_policy(self, **spec):
+        spec["suggestFixes"] = False  # Admission offers none, and the search slows every audit that a test waits for.
+        wait_until(lambda: self.client.get("AuditPolicy", "default"), "the default policy")
+        policy = self.client.patch("AuditPolicy", "default", [{"op": "replace", "path": "/spec", "value": spec}])
+
+        def observed():
+            status = self.client.get("AuditPolicy", "default").get("status", {})
+            return status.get("observedGeneration") == policy["metadata"]["generation"]
+
+        wait_until(observed, "the policy to be taken up")

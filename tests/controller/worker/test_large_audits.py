@@ -1,0 +1,99 @@
+"""A large cluster is audited whole once, and then in rolling steps."""
+
+from dataclasses import replace
+
+import pytest
+
+from schedaudit.api.policy import PolicySpec
+from schedaudit.controller.common.messages import Policy
+from schedaudit.controller.worker.policy_auditor import LARGE_CLUSTER_NODES, LONGEST_REST, Auditor
+from schedaudit.engine.audit import audit
+from schedaudit.engine.incremental_audit import RollingAudit
+from schedaudit.engine.verification import verifier
+from tests.builders import NOW, decoded, deployment, nodes, running, snapshot_of, term
+
+GUARDED = [
+    running(deployment("guard", 1, repels=[term("web", "topology.kubernetes.io/zone")]), "n1"),
+    deployment("web", 1),
+]
+GIANT = deployment("giant", 1, cpu="1000", namespace="other")
+POLICY = Policy("default", "uid", 1, PolicySpec())
+
+
+def test_a_step_finds_what_a_whole_audit_finds_with_the_same_fixes():
+    snapshot = snapshot_of(nodes(3, zones="a"), GUARDED)
+    rolling = RollingAudit(snapshot, POLICY.spec, audit(snapshot, POLICY.spec, NOW))
+    changed = snapshot.apply(decoded(GIANT))
+
+    stepped = rolling.step(changed, NOW, share=0)
+
+    assert not rolling.was_whole
+    assert {f.victim.name for f in stepped.findings if f.fixes} == {"guard", "web", "giant"}
+    assert stepped == audit(changed, POLICY.spec, NOW)
+
+
+def test_the_round_gives_fixes_to_findings_that_the_budget_left_without(monkeypatch):
+    snapshot = snapshot_of(nodes(3, zones="a"), GUARDED, GIANT)
+    with monkeypatch.context() as patch:
+        patch.setattr(verifier, "_BUDGET", 0)
+        rolling = RollingAudit(snapshot, POLICY.spec, audit(snapshot, POLICY.spec, NOW))
+
+    steps = [rolling.step(snapshot, NOW, share=0.34) for _ in range(3)]
+
+    assert [sum(bool(f.fixes) for f in step.findings) for step in steps] == [2, 3, 3]
+    assert (rolling.stale, steps[-1]) == (0, audit(snapshot, POLICY.spec, NOW))
+
+
+@pytest.mark.parametrize(("size", "is_whole"), [(3, True), (LARGE_CLUSTER_NODES, False)])
+def test_it_comes_to_rest_after_a_change(size, is_whole):
+    auditor, snapshot = Auditor(), snapshot_of(nodes(size))
+    auditor.run(POLICY, snapshot, {}, NOW)
+    assert auditor.due == NOW + LONGEST_REST
+    changed, now = snapshot.apply(decoded(GIANT)), NOW
+    assert [victim.name for victim in auditor.run(POLICY, changed, {}, now).drafts] == ["giant"]
+    assert (auditor.was_whole, auditor.due == now + LONGEST_REST) == (is_whole, is_whole)
+    for _ in range(25):
+        now = auditor.due
+        auditor.run(POLICY, changed, {}, now)
+    assert auditor.due == now + LONGEST_REST
+
+
+def test_no_policy_costs_another_a_whole_audit():
+    policies = {Auditor(): POLICY, Auditor(): replace(POLICY, spec=PolicySpec(triggers=["now"]))}
+    snapshot = snapshot_of(nodes(LARGE_CLUSTER_NODES))
+    for state in (snapshot, snapshot.apply(decoded(GIANT))):
+        for auditor, policy in policies.items():
+            auditor.run(policy, state, {}, NOW)
+    assert [auditor.was_whole for auditor in policies] == [False, False]
+
+
+def test_a_standby_that_takes_over_seeks_the_fixes_at_once():
+    auditor, snapshot = Auditor(), snapshot_of(nodes(LARGE_CLUSTER_NODES), GIANT)
+    outcomes = [
+        auditor.run(replace(POLICY, spec=PolicySpec(suggest_fixes=leads)), snapshot, {}, NOW) for leads in (False, True)
+    ]
+    assert [b'"patches"' in outcome.findings[0] for outcome in outcomes] == [False, True]
+
+
+HOG = running(deployment("hog", 2, cpu="3"), "n1", "n2")
+OUTDATING = {
+    "a rival for the room that the fix frees": (
+        [nodes(2), HOG],
+        running(deployment("rival", 2, cpu="2", namespace="other"), None, None),
+    ),
+    "an edit of the amount that the fix changes": ([nodes(2), deployment("hog", cpu="6")], deployment("hog", cpu="7")),
+}
+
+
+@pytest.mark.parametrize(("cluster", "change"), OUTDATING.values(), ids=OUTDATING)
+def test_a_fix_is_renewed_at_once_after(cluster, change):
+    def fixes(result):
+        return next(finding.fixes for finding in result.findings if finding.victim.name == "hog")
+
+    snapshot = snapshot_of(cluster)
+    first = audit(snapshot, POLICY.spec, NOW)
+    changed = snapshot.apply(decoded(change))
+
+    stepped = RollingAudit(snapshot, POLICY.spec, first).step(changed, NOW, share=0)
+
+    assert fixes(first) != fixes(stepped) == fixes(audit(changed, POLICY.spec, NOW))

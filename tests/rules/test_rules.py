@@ -1,0 +1,72 @@
+"""Every rule has a case that fires and a look-alike that does not."""
+
+import pytest
+
+from schedaudit.rules import RULES
+from tests.builders import deployment, nodes, running, term
+from tests.engine.helpers import Fires, Spares, audited
+from tests.rules.cases import capacity, pod_to_node, pod_to_pod, static_findings
+
+CASES = [*pod_to_pod.CASES, *pod_to_node.CASES, *capacity.CASES, *static_findings.CASES]
+FIRING = [case for case in CASES if isinstance(case, Fires)]
+SPARING = [case for case in CASES if isinstance(case, Spares)]
+
+
+@pytest.mark.parametrize("case", FIRING, ids=lambda case: case.rule)
+def test_a_rule_fires(case):
+    result = audited(case.objects, **case.policy)
+    own = [finding for finding in result.findings if finding.victim.name == "web"]
+    found = [finding for finding in own if finding.rule == case.rule]
+    assert found, [(finding.rule, finding.summary) for finding in own]
+    finding = found[0]
+    triggers = f" on {', '.join(finding.triggers)}{'' if finding.certain else '?'}" if finding.triggers else ""
+    culprits = [(culprit.name, culprit.field) for culprit in finding.culprits]
+    assert (f"{finding.verdict}{triggers}", finding.summary, culprits) == (
+        case.expected,
+        case.summary,
+        list(case.culprits.items()) if isinstance(case.culprits, dict) else case.culprits,
+    )
+    assert [other.rule for other in own if other.verdict != "Potential" and other is not finding] == []
+    assert finding.missing_pods > 0 or finding.verdict == "Potential"
+
+
+@pytest.mark.parametrize("case", [case for case in FIRING if case.expected != "Potential"], ids=lambda case: case.rule)
+def test_a_refused_pod_is_accounted_for_on_every_node(case):
+    result = audited(case.objects, **case.policy)
+    (finding,) = (f for f in result.findings if (f.victim.name, f.rule) == ("web", case.rule))
+    if finding.refusal or case.rule == "unexplained-pending":
+        assert finding.nodes == []
+    else:
+        assert sum(group.count for group in finding.nodes) == result.nodes
+        assert all(group.reason and group.count for group in finding.nodes)
+
+
+@pytest.mark.parametrize("case", SPARING, ids=lambda case: f"{case.rule}: {case.why}")
+def test_a_look_alike_is_spared(case):
+    result = audited(case.objects, **case.policy)
+    assert result.judged == result.workloads > 0, result.skipped
+    raised = {f.rule: f.summary for f in result.findings if f.rule == case.rule or f.verdict != "Potential"}
+    assert list(raised) == ([case.but] if case.but else []), raised
+
+
+@pytest.mark.parametrize(("spare_nodes", "verdict"), [(0, "Blocking"), (2, "Potential")])
+@pytest.mark.parametrize("own_terms", [[], [term({"tier": "core"})]])
+def test_the_ten_culprits_that_take_most_nodes_are_named(spare_nodes, verdict, own_terms):
+    repelling = {"repels": [term({"tier": "core"})], "recreate": True}
+    small = [running(deployment(f"small-{number}", **repelling), f"n{number}") for number in range(1, 14)]
+    wide = running(deployment("wide", 2, **repelling), "n14", "n15")
+    web = deployment("web", labels={"tier": "core"}, repels=own_terms)
+    result = audited(nodes(15 + spare_nodes), small, wide, web, triggers=[])
+    (finding,) = (finding for finding in result.findings if finding.victim.name == "web")
+    assert (finding.verdict, len(finding.culprits), finding.more_culprits) == (verdict, 10, 4)
+    assert finding.summary.startswith("wide, small-1, small-10 and 11 more repel tier=core")
+
+
+def test_every_rule_has_both():
+    assert {case.rule for case in FIRING} == {case.rule for case in SPARING} == set(RULES)
+
+
+@pytest.mark.parametrize("rule", RULES.values(), ids=list(RULES))
+def test_every_rule_has_its_page(rule):
+    assert all(text.endswith(".") for text in (rule.finds, rule.hurts, rule.example, rule.way_out))
+    assert rule.title[0].isupper()

@@ -1,0 +1,33 @@
+"""What a finding says must square with its evidence."""
+
+from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.meta import Ref
+from schedaudit.engine.explain import explain
+from tests.builders import audit_of, deployment, node, nodes, running, snapshot_of, term
+
+
+def test_a_label_that_differs_only_in_case_is_the_nearest():
+    pools = node("n1", labels={"pool": "a"}), node("n2", labels={"pool": "b"})
+    (finding,) = audit_of(pools, deployment("web", nodeSelector={"pool": "A"})).findings
+    assert "the nearest real label is pool=a" in finding.summary
+
+
+def test_the_victim_is_named_among_the_holders_of_a_port_that_it_holds_too():
+    other = running(deployment("other", host_port=80, unavailable=1), "n1")
+    (finding,) = audit_of(nodes(2), other, deployment("web", 2, host_port=80), triggers=["now"]).findings
+    assert finding.summary == "other and web hold host port 80/TCP, which web needs, on 2 of 2 nodes"
+
+
+def test_those_that_it_avoids_are_named_beside_those_that_repel_it():
+    gateway = running(deployment("gateway", repels=[term("web")], recreate=True), "n1")
+    db = running(deployment("db", recreate=True), "n2")
+    result = audit_of(nodes(2), gateway, db, deployment("web", repels=[term("db")]), triggers=["now"])
+    assert result.findings[0].summary == (
+        "gateway repels app=web, which web carries, and web avoids app=db, which db carries: "
+        "2 of 2 nodes are closed to it"
+    )
+
+
+def test_explain_says_that_it_judges_one_of_several_missing_pods():
+    result = explain(snapshot_of(node("n1"), deployment("web", 3)), PolicySpec(), Ref("Deployment", "default", "web"))
+    assert result.explanations[0].assumptions == ["only the next of its 3 missing pods is judged; `audit` places all"]
