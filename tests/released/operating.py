@@ -8,12 +8,12 @@ import schedaudit
 from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.alerts.dispatcher import Dispatcher
 from schedaudit.controller.alerts.situation import Situation
-from schedaudit.controller.messages import Policy
-from schedaudit.controller.outcome import summarise
-from schedaudit.controller.rate import Allowance
-from schedaudit.controller.report_index import ReportIndex
-from schedaudit.controller.report_writer import ReportWriter
-from tests.released.kit import HERE, Client, read, receiver
+from schedaudit.controller.common.audit_summary import summarise
+from schedaudit.controller.common.messages import Policy
+from schedaudit.controller.common.rate_limit import Allowance
+from schedaudit.controller.publish.report_cache import ReportIndex
+from schedaudit.controller.publish.report_writer import ReportWriter
+from tests.released.helpers import HERE, Client, read, receiver
 
 NOW = datetime(2026, 1, 5, 12, tzinfo=UTC)
 NAME, UID = "default", "6f1d3c52-8a47-4b0e-9c35-2e7b5d90a1f4"

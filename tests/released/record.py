@@ -2,7 +2,7 @@
 
 import json
 
-from tests.released.kit import HERE, SETS
+from tests.released.helpers import HERE, SETS
 from tests.released.surfaces import SURFACES
 
 

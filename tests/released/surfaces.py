@@ -13,12 +13,12 @@ from typer.main import get_command
 
 from schedaudit.api.policy_status import PolicyStatus
 from schedaudit.cli.main import app
-from schedaudit.controller.admission.webhook import REVIEWS
 from schedaudit.controller.alerts.message import Message
 from schedaudit.controller.alerts.state import AlertState
-from schedaudit.controller.metrics import PolicyCollector, PolicyFigures, result_label
-from schedaudit.controller.status import Facts, next_status
-from tests.released.kit import PROJECT, ROOT, SNAPSHOTS, read, resolve, run
+from schedaudit.controller.common.metrics import PolicyCollector, PolicyFigures, result_label
+from schedaudit.controller.publish.status import Facts, next_status
+from schedaudit.controller.webhook.handler import REVIEWS
+from tests.released.helpers import PROJECT, ROOT, SNAPSHOTS, read, resolve, run
 from tests.released.operating import NOW, audited, send_alerts, written_reports
 
 UPPER_LIMITS = ("maximum", "maxLength", "maxItems", "maxProperties")

@@ -6,8 +6,8 @@ import sys
 
 import pytest
 
-from schedaudit.audit.rules import RULES
-from tests.released.kit import HERE, PROJECT, read, run
+from schedaudit.rules import RULES
+from tests.released.helpers import HERE, PROJECT, read, run
 
 STATUSES = read("data/exit_statuses.yaml")
 

@@ -7,7 +7,7 @@ from importlib.resources import files
 import pytest
 
 import schedaudit
-from tests.released.kit import HERE, PROJECT, losses, read, resolve, run
+from tests.released.helpers import HERE, PROJECT, losses, read, resolve, run
 
 CLUSTER = HERE / "inputs/conflicts.yaml"
 

@@ -11,10 +11,10 @@ import pytest
 
 from schedaudit.api.policy_status import PolicyStatus
 from schedaudit.api.report import ReportStatus
-from schedaudit.controller.events import events_for
-from schedaudit.controller.ledger_store import LedgerStore
+from schedaudit.controller.publish.events import events_for
+from schedaudit.controller.publish.notification_store import LedgerStore
 from schedaudit.sources.policy import read_policy
-from tests.released.kit import HERE, ROOT, SNAPSHOTS, Client, losses, read, run
+from tests.released.helpers import HERE, ROOT, SNAPSHOTS, Client, losses, read, run
 from tests.released.operating import NAME, NOW, UID, audited, policy, send_alerts
 
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.released.kit import HERE, losses, read
+from tests.released.helpers import HERE, losses, read
 from tests.released.surfaces import LOWER_LIMITS, SURFACES, UPPER_LIMITS
 
 
