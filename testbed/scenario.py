@@ -27,7 +27,7 @@ class Scenario:
 
     @classmethod
     def load(cls, case: str) -> Self:
-        """`case` names a folder under tests/recordings/cases."""
+        """`case` names a folder under testbed/recordings/cases."""
         fields = yaml.safe_load((RECORDINGS / "cases" / case / "scenario.yaml").read_text())
         return cls(**{"then": [], **fields})
 

@@ -2,18 +2,18 @@
 
 import pytest
 
-from schedaudit.apiserver.admitted_pod import Blueprint
+from schedaudit.apiserver.admitted_pod import AdmittedPod
 from schedaudit.cluster.meta import Ref
-from schedaudit.cluster.quantity import format_thousandths, thousandths
-from schedaudit.snapshot.workload import Workloads
+from schedaudit.cluster.quantity import format_thousandths, milli_units
+from schedaudit.snapshot.workload import WorkloadIndex
 from tests.builders import changed, container, deployment, limit_range, nodes, resource, running, snapshot_of
 
 PROXY = container("proxy", cpu="100m")
 
 
-def blueprint(*objects):
+def admitted(*objects):
     snapshot = snapshot_of(nodes(1), objects)
-    return Blueprint.of(Workloads(snapshot).get(Ref("Deployment", "default", "web", "apps")), snapshot)
+    return AdmittedPod.of(WorkloadIndex(snapshot).get(Ref("Deployment", "default", "web", "apps")), snapshot)
 
 
 def cpu_of(made):
@@ -25,14 +25,14 @@ def meshed(name, **spec):
 
 
 def test_a_container_that_live_pods_were_given_is_expected_again():
-    made = blueprint(meshed("web", cpu=1))
+    made = admitted(meshed("web", cpu=1))
     assert (cpu_of(made), made.is_guess) == (1100, False)
     assert made.assumptions == ["a webhook adds the container proxy, as it did for its live pods"]
 
 
 def test_a_container_that_the_template_has_dropped_is_not_taken_for_an_injection():
     live, *rest = running(deployment("web", cpu=1, sidecars=[PROXY]), "n1")
-    made = blueprint(changed(live, spec=deployment("web", cpu=1)["spec"]), rest)
+    made = admitted(changed(live, spec=deployment("web", cpu=1)["spec"]), rest)
     assert (cpu_of(made), made.assumptions) == (1000, [])
 
 
@@ -48,7 +48,7 @@ def test_a_container_that_the_template_has_dropped_is_not_taken_for_an_injection
     ids=["most", "half", "other namespace", "opted out", "host network"],
 )
 def test_without_a_live_pod_most_of_the_namespace_decides(neighbours, spec, cpu):
-    made = blueprint(deployment("web", cpu=1, **spec), neighbours)
+    made = admitted(deployment("web", cpu=1, **spec), neighbours)
     assert (cpu_of(made), made.is_guess) == (cpu, cpu != 1000)
 
 
@@ -68,12 +68,12 @@ def test_an_active_vertical_autoscaler_sets_the_request(spec, cpu):
         spec={"targetRef": {"kind": "Deployment", "name": "web"}, **spec},
         status={"recommendation": {"containerRecommendations": [{"containerName": "main", "target": {"cpu": "3"}}]}},
     )
-    made = blueprint(deployment("web", cpu=1, limits={"cpu": 2}), autoscaler)
+    made = admitted(deployment("web", cpu=1, limits={"cpu": 2}), autoscaler)
     assert (cpu_of(made), made.denial, bool(made.assumptions)) == (cpu, None, cpu != 1000)
 
 
 def test_a_pod_level_request_is_defaulted_before_a_limit_range_acts():
-    made = blueprint(deployment("web", resources={"limits": {"cpu": 3}}), limit_range(defaultRequest={"cpu": "500m"}))
+    made = admitted(deployment("web", resources={"limits": {"cpu": 3}}), limit_range(defaultRequest={"cpu": "500m"}))
     assert cpu_of(made) == 3000
 
 
@@ -83,11 +83,11 @@ def test_a_pod_level_request_is_defaulted_before_a_limit_range_acts():
 )
 def test_containers_that_outgrow_the_pods_request_are_blamed_on_whoever_sized_them(own, owner, field):
     web = deployment("web", resources={"requests": {"cpu": 1}}, **own)
-    denial = blueprint(web, limit_range(defaultRequest={"cpu": 2})).denial
+    denial = admitted(web, limit_range(defaultRequest={"cpu": 2})).denial
     assert denial.message.endswith("must be greater than or equal to aggregate container requests of 2")
     assert (denial.owner and denial.owner.name, denial.field) == (owner, field)
 
 
 @pytest.mark.parametrize("amount", ["0", "500m", "1000001", "500M", "2G", "16G", "1536Mi", "2Gi", "1Ki"])
 def test_a_refusal_spells_an_amount_as_people_write_it(amount):
-    assert format_thousandths(thousandths(amount), binary=True) == amount
+    assert format_thousandths(milli_units(amount), binary=True) == amount

@@ -5,7 +5,7 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.node import ZONE
 from schedaudit.engine.check import check, check_on_uniform_nodes
 from schedaudit.render.phrases import closing_lines
-from schedaudit.snapshot.apply import laid_over
+from schedaudit.snapshot.apply import apply_manifests
 from testbed import RECORDINGS, Scenario
 from tests import builders as b
 
@@ -179,7 +179,7 @@ def applied_last(case):
 def test_a_manifest_is_no_new_revision_of_what_the_api_server_made_of_it(case):
     snapshot, manifests = schedaudit.load(RECORDINGS / "cases" / case / "cluster.yaml"), b.decoded(applied_last(case))
 
-    changed = laid_over(snapshot, manifests)
+    changed = apply_manifests(snapshot, manifests)
 
     assert [m.ref for m in manifests if changed.get(*m.ref[:3]).previous_template] == []
     assert check(snapshot, manifests, POLICY, b.NOW).findings == []

@@ -12,9 +12,9 @@ from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.pod import Pod
 from schedaudit.engine.audit import audit
 from schedaudit.engine.check import check
-from schedaudit.engine.incremental.audit_run import Outlook
+from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.verification import verifier
-from schedaudit.snapshot.apply import laid_over
+from schedaudit.snapshot.apply import apply_manifests
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
 from tests import builders as b
 
@@ -81,9 +81,9 @@ def gist(result):
 @pytest.mark.parametrize("seed", range(60))
 def test_judging_the_affected_finds_what_judging_all_does(seed):
     snapshot, change = random_case(seed)
-    before, changed = Outlook.of(snapshot, POLICY, b.NOW), laid_over(snapshot, change)
+    before, changed = AuditRun.of(snapshot, POLICY, b.NOW), apply_manifests(snapshot, change)
 
-    quick, thorough = before.after(changed), Outlook.of(changed, POLICY, b.NOW)
+    quick, thorough = before.after(changed), AuditRun.of(changed, POLICY, b.NOW)
 
     assert gist(quick.result) == gist(thorough.result)
     assert quick.since(before) == thorough.since(before)
@@ -131,13 +131,13 @@ def everyday_change(rng, snapshot, nodes):
 def test_an_outlook_that_follows_pods_as_they_come_and_go_equals_a_fresh_one(seed):
     rng = random.Random(seed)
     snapshot, nodes = busy_cluster(rng)
-    outlook = Outlook.of(snapshot, POLICY, b.NOW)
+    audit_run = AuditRun.of(snapshot, POLICY, b.NOW)
     for _ in range(5):
         snapshot = snapshot.apply(everyday_change(rng, snapshot, nodes))
-        outlook = outlook.after(snapshot)
+        audit_run = audit_run.after(snapshot)
 
-        assert outlook.rejudged is not None
-        assert gist(outlook.result) == gist(Outlook.of(Snapshot.of(snapshot.objects()), POLICY, b.NOW).result)
+        assert audit_run.rejudged is not None
+        assert gist(audit_run.result) == gist(AuditRun.of(Snapshot.of(snapshot.objects()), POLICY, b.NOW).result)
 
 
 def test_what_the_clock_alone_changes_is_found_without_a_whole_audit():
@@ -145,7 +145,7 @@ def test_what_the_clock_alone_changes_is_found_without_a_whole_audit():
     policy, snapshot = PolicySpec(waivers=[waiver]), b.snapshot_of(b.nodes(9), b.deployment("giant", cpu="99"))
     assert audit(snapshot, policy, b.NOW).findings[0].waived
 
-    later = Outlook.recalled(snapshot, policy, waiver["expires"])
+    later = AuditRun.recalled(snapshot, policy, waiver["expires"])
 
     assert (later.result.findings[0].waived, later.result.valid_until) == (None, None)
     assert {ref.name for ref in later.rejudged} == {"giant"}
@@ -169,9 +169,9 @@ def test_only_the_affected_are_judged_again():
     hostile = b.running(b.deployment("hostile", repels=[b.term("new")]), "y1")
     snapshot = b.snapshot_of(pools, roomy, apart, tight, hostile)
 
-    changed = laid_over(snapshot, b.decoded(b.deployment("new", 3, cpu="2", nodeSelector={"pool": "x"})))
+    changed = apply_manifests(snapshot, b.decoded(b.deployment("new", 3, cpu="2", nodeSelector={"pool": "x"})))
 
-    assert {ref.name for ref in Outlook.of(snapshot, POLICY, b.NOW).after(changed).rejudged} == {
+    assert {ref.name for ref in AuditRun.of(snapshot, POLICY, b.NOW).after(changed).rejudged} == {
         "new",
         "tight",
         "hostile",
@@ -183,7 +183,9 @@ def test_a_workload_with_a_pod_in_each_zone_is_judged_again_only_if_it_loses_roo
     quorum = b.running(b.deployment("quorum", 3, cpu="1", repels=[b.term("quorum", ZONE)]), "n1", "n2", "n3")
     snapshot = b.snapshot_of(b.nodes(6, zones="abc"), quorum)
 
-    after = Outlook.of(snapshot, POLICY, b.NOW).after(laid_over(snapshot, b.decoded(b.deployment("new", cpu=cpu))))
+    after = AuditRun.of(snapshot, POLICY, b.NOW).after(
+        apply_manifests(snapshot, b.decoded(b.deployment("new", cpu=cpu)))
+    )
 
     assert ("quorum" in {ref.name for ref in after.rejudged}) == is_rejudged
     assert [(f.victim.name, f.rule) for f in after.result.findings] == [("quorum", "self-repulsion")]

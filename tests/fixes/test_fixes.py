@@ -7,6 +7,7 @@ import jsonpatch
 import pytest
 
 from schedaudit.cluster.node import ZONE
+from schedaudit.engine.evaluation import evaluator
 from schedaudit.engine.verification import verifier
 from schedaudit.engine.verification.verifier import NOT_SOUGHT
 from schedaudit.snapshot.snapshot import Coverage
@@ -268,7 +269,7 @@ def test_the_policy_switches_fixes_off():
     ] == [([], False)]
 
 
-@pytest.mark.parametrize(("module", "limit"), [(verification, "_BUDGET"), (judgement, "_MOST_WITH_CANDIDATES")])
+@pytest.mark.parametrize(("module", "limit"), [(verifier, "_BUDGET"), (evaluator, "_MOST_WITH_CANDIDATES")])
 def test_a_finding_says_so_where_fixes_were_not_sought(monkeypatch, module, limit):
     monkeypatch.setattr(module, limit, 1)
 

@@ -7,10 +7,10 @@ from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.podspec import REQUIRED
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.simulation.controllers import new_actor
-from schedaudit.simulation.core.decisions import Decisions, Freedom
-from schedaudit.simulation.core.state import World
-from schedaudit.simulation.core.steps import moves
+from schedaudit.simulation.controllers import new_model
+from schedaudit.simulation.core.decisions import Branching, Decisions
+from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.core.steps import next_steps
 from schedaudit.simulation.triggers import base
 from schedaudit.snapshot.decode import Decoder
 from schedaudit.snapshot.encode import encode
@@ -84,12 +84,12 @@ def _workload(dice, number):
 
 def _pods(objects, dice):
     with Placement.of(Snapshot.of(decoded(objects))) as placement:
-        world = World(placement, Profiles(), new_actor)
-        for workload in list(world.workloads):
-            base.now([workload]).start(world)
-            while options := list(moves(Decisions(world, Freedom.ANY))):
+        state = SimulationState(placement, Profiles(), new_model)
+        for workload in list(state.workloads):
+            base.now([workload]).start(state)
+            while options := list(next_steps(Decisions(state, Branching.ANY))):
                 dice.choice(options)()
-        for pod in (pod for actor in world.actors.values() for pod in actor.pods):
+        for pod in (pod for model in state.models.values() for pod in model.pods):
             written = encode(pod)
             written["metadata"] |= {"uid": pod.name, "creationTimestamp": "2030-01-01T00:00:00Z"}
             if pod in placement.node_of:

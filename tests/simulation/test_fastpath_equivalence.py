@@ -12,9 +12,9 @@ from schedaudit.diagnosis import node_sampling
 from schedaudit.engine.audit import audit
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.simulation.controllers import new_actor
+from schedaudit.simulation.controllers import new_model
 from schedaudit.simulation.core import decisions
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.proof import certainty, search
 from schedaudit.simulation.triggers import base
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
@@ -61,9 +61,9 @@ def test_what_searches_remember_and_share_changes_no_result(monkeypatch, seed):
 def test_a_search_that_is_given_up_early_could_not_have_ended(monkeypatch):
     def completes(budget):
         with Placement.of(b.snapshot_of(b.nodes(6), b.deployment("web"))) as placement:
-            world = World(placement, Profiles(), new_actor)
-            attempt = search.Search(world, decisions.Freedom.ANY, budget)
-            endings = len(list(attempt.endings([lambda: base.now(world.workloads).start(world)])))
+            state = SimulationState(placement, Profiles(), new_model)
+            attempt = search.Search(state, decisions.Branching.ANY, budget)
+            endings = len(list(attempt.endings([lambda: base.now(state.workloads).start(state)])))
             return attempt.is_complete, endings
 
     early = [completes(budget) for budget in range(20)]
@@ -138,13 +138,15 @@ def test_a_snapshot_kept_up_by_changes_audits_as_a_fresh_one(seed):
 
 
 def test_no_search_finds_a_way_out_where_the_ceiling_says_there_is_none(monkeypatch):
-    ceiling, checked = certainty.exceeds_ceiling, []
+    ceiling, checked = certainty.exceeds_upper_bound, []
 
     def holds(self, victim, occasion, involved):
-        if len(self._cast(victim, occasion, involved)) == 1 and ceiling(self._world, victim, occasion, self._departed):
-            events = [lambda e=e: e.start(self._world) for e in dict.fromkeys((self._now, occasion))]
-            search = certainty.Search(self._world, certainty.Freedom.ANY, 300)
-            checked.append([self._world.peek(victim).missing() for _ in search.endings(events)])
+        if len(self._participants(victim, occasion, involved)) == 1 and ceiling(
+            self._state, victim, occasion, self._departed
+        ):
+            events = [lambda e=e: e.start(self._state) for e in dict.fromkeys((self._now, occasion))]
+            search = certainty.Search(self._state, certainty.Branching.ANY, 300)
+            checked.append([self._state.peek(victim).missing() for _ in search.endings(events)])
         return False
 
     monkeypatch.setattr(certainty.Certainty, "holds", holds)

@@ -9,7 +9,7 @@ import yaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedaudit.cluster.quantity import format_thousandths, thousandths
+from schedaudit.cluster.quantity import format_thousandths, milli_units
 from schedaudit.cluster.selectors import LabelSelector, Requirement
 from schedaudit.errors import SourceError
 from schedaudit.snapshot.decode import Decoder
@@ -42,13 +42,13 @@ OBJECTS = st.lists(st.dictionaries(TEXT, JSON, max_size=3), min_size=1, max_size
 @given(st.integers(0, 10**6), st.integers(0, 9999), st.sampled_from(list(SUFFIXES)))
 def test_a_quantity_is_exact_and_rounded_up(whole, fraction, suffix):
     exact = (whole + Fraction(fraction, 10_000)) * SUFFIXES[suffix]
-    assert thousandths(f"{whole}.{fraction:04}{suffix}") == math.ceil(exact * 1000)
+    assert milli_units(f"{whole}.{fraction:04}{suffix}") == math.ceil(exact * 1000)
 
 
 @quick
 @given(st.integers(0, 10**6), st.sampled_from([1, 1000, 1024_000, 10**9]), st.booleans())
 def test_a_formatted_quantity_reads_back(amount, factor, binary):
-    assert thousandths(format_thousandths(amount * factor, binary)) == amount * factor
+    assert milli_units(format_thousandths(amount * factor, binary)) == amount * factor
 
 
 @quick
@@ -60,7 +60,7 @@ def test_the_decoder_lets_through_only_quantities_that_parse(text):
     except DecodeError as error:
         assert error.field == "status.allocatable.cpu"
     else:
-        assert decoded.allocatable["cpu"] <= thousandths(text)
+        assert decoded.allocatable["cpu"] <= milli_units(text)
 
 
 @quick

@@ -49,7 +49,7 @@ def _is_quantity(value: object) -> object:
     if (
         not isinstance(value, int | str)
         or not re.match(quantity.PATTERN, str(value))
-        or quantity.thousandths(value) < 0
+        or quantity.milli_units(value) < 0
     ):
         raise ValueError(f"{value!r} is no quantity such as 8, 500m or 32Gi")
     return value

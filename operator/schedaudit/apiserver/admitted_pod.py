@@ -13,7 +13,7 @@ from schedaudit.apiserver.vertical_autoscaler import with_recommendation
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.namespace_objects import LimitRange
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import (
     Affinity,
     ClaimSource,
@@ -44,13 +44,13 @@ UNSEEN_REVISION = "new"
 """Stands for the hash of the current template, where no controller has worked it out yet."""
 
 
-class Blueprint:
+class AdmittedPod:
     """How a workload's next pods will look. With a denial, `spec` is as far as admission got."""
 
     def __init__(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
         # Not the workload itself: it holds the blueprint, and only a full collection would free such a cycle.
         self._obj, self._namespace, self._revision = workload.obj, workload.ref.namespace, current_revision(workload)
-        self._shapes: dict[tuple[str | None, int | None, str], Shape] = {}
+        self._shapes: dict[tuple[str | None, int | None, str], PodShape] = {}
         self.labels = template.metadata.labels
         self.spec = template.spec
         self.denial: Denial | None = None
@@ -68,9 +68,9 @@ class Blueprint:
     @staticmethod
     def of(
         workload: Workload, snapshot: Snapshot, template: PodTemplate | None = None, may_guess: bool = True
-    ) -> "Blueprint":
+    ) -> "AdmittedPod":
         """For a workload with a template, or a Pod's manifest. `template` is that of an older revision."""
-        key = Blueprint, template and id(template), may_guess
+        key = AdmittedPod, template and id(template), may_guess
         if key not in workload.derived:
             obj = workload.obj
             assert obj is not None
@@ -78,7 +78,7 @@ class Blueprint:
                 template = PodTemplate(TemplateMetadata(obj.labels), replace(obj.shape.spec, node_name=obj.node))
             else:
                 template = template or obj.template
-            workload.derived[key] = Blueprint(workload, template, snapshot, may_guess)
+            workload.derived[key] = AdmittedPod(workload, template, snapshot, may_guess)
         return workload.derived[key]  # type: ignore[no-any-return]
 
     def _admit(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
@@ -106,13 +106,13 @@ class Blueprint:
     def _inject(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
         found, source = mutating_webhooks.observed(workload, snapshot), "its live pods"
         if found is None and may_guess:
-            found = mutating_webhooks.borrowed(template, self._namespace, snapshot)
+            found = mutating_webhooks.inferred_from_namespace(template, self._namespace, snapshot)
             source, self.is_guess = "most workloads in its namespace", found is not mutating_webhooks.NOTHING
         if found and found is not mutating_webhooks.NOTHING:
             self.spec, self.labels = found.applied_to(self.spec), dict(found.labels) | self.labels
             self.assumptions.append(f"a webhook adds {found}, as it did for {source}")
 
-    def shape(self, revision: str | None = None, ordinal: int | None = None, node: str = "") -> Shape:
+    def shape(self, revision: str | None = None, ordinal: int | None = None, node: str = "") -> PodShape:
         """Of the current revision unless another is named. `ordinal` is a StatefulSet's, `node` a DaemonSet's."""
         key = revision, ordinal, node
         if key not in self._shapes:
@@ -123,7 +123,7 @@ class Blueprint:
                 spec, claims = _with_claims(spec, obj, ordinal)
             labels = self.labels | self._controller_labels(revision, ordinal)
             spec = with_label_keys(_pinned(spec, node) if node else spec, labels)
-            self._shapes[key] = Shape(self._namespace, labels, spec, claims)
+            self._shapes[key] = PodShape(self._namespace, labels, spec, claims)
         return self._shapes[key]
 
     def _controller_labels(self, revision: str | None, ordinal: int | None) -> dict[str, str]:

@@ -7,8 +7,8 @@ from msgspec.structs import replace
 from schedaudit.apiserver.denial import Denial, DeniedError, Denier
 from schedaudit.cluster.namespace_objects import LimitRange, LimitRangeItem
 from schedaudit.cluster.podspec import Container, PodSpec, Resources
-from schedaudit.cluster.quantity import format_thousandths, is_bytes, parse_all, thousandths
-from schedaudit.cluster.requests import Sums, container_limits, container_requests, pod_limits, pod_requests
+from schedaudit.cluster.quantity import format_thousandths, is_bytes, milli_units, parse_all
+from schedaudit.cluster.requests import ResourceList, container_limits, container_requests, pod_limits, pod_requests
 
 
 def _items(ranges: Sequence[LimitRange]) -> Iterator[tuple[LimitRange, str, LimitRangeItem]]:
@@ -17,7 +17,7 @@ def _items(ranges: Sequence[LimitRange]) -> Iterator[tuple[LimitRange, str, Limi
             yield limit_range, f"spec.limits[{index}]", item
 
 
-def spelt(resource: str, value: int) -> str:
+def format_milli_units(resource: str, value: int) -> str:
     return format_thousandths(value, is_bytes(resource))
 
 
@@ -58,8 +58,9 @@ def check_requests_within_limits(spec: PodSpec, written: PodSpec, ranges: Sequen
         for resource, limit in container_limits(container).items():
             if requests[resource] > limit:
                 message = (
-                    f'spec.{field}.resources.requests: Invalid value: "{spelt(resource, requests[resource])}": '
-                    f"must be less than or equal to {resource} limit of {spelt(resource, limit)}"
+                    f"spec.{field}.resources.requests: Invalid value: "
+                    f'"{format_milli_units(resource, requests[resource])}": '
+                    f"must be less than or equal to {resource} limit of {format_milli_units(resource, limit)}"
                 )
                 stated = {own.name: container_limits(own) for _, own in written.all_containers()}
                 is_default = resource not in stated.get(container.name, ())
@@ -82,23 +83,23 @@ def check_bounds(spec: PodSpec, ranges: Sequence[LimitRange]) -> None:
                 raise DeniedError(Denial(Denier.LIMIT_RANGE, message, limit_range.ref, f"{where}.{field}", resource))
 
 
-def _breaches(item: LimitRangeItem, requests: Sums, limits: Sums) -> Iterator[tuple[str, str, str]]:
+def _breaches(item: LimitRangeItem, requests: ResourceList, limits: ResourceList) -> Iterator[tuple[str, str, str]]:
     for field, word, sign, stated in (
         ("min", "minimum", -1, (("request", requests), ("limit", limits))),
         ("max", "maximum", 1, (("limit", limits), ("request", requests))),
     ):
         for resource, bound in parse_all(getattr(item, field)).items():
-            rule = f"{word} {resource} usage per {item.type} is {spelt(resource, bound)}"
+            rule = f"{word} {resource} usage per {item.type} is {format_milli_units(resource, bound)}"
             if resource not in stated[0][1]:
                 yield field, resource, f"{rule}.  No {stated[0][0]} is specified"
             for name, values in stated:
                 if sign * (values.get(resource, bound) - bound) > 0:
-                    yield field, resource, f"{rule}, but {name} is {spelt(resource, values[resource])}"
+                    yield field, resource, f"{rule}, but {name} is {format_milli_units(resource, values[resource])}"
     for resource, ratio in item.max_limit_request_ratio.items():
-        rule = f"{resource} max limit to request ratio per {item.type} is {format_thousandths(thousandths(ratio))}"
+        rule = f"{resource} max limit to request ratio per {item.type} is {format_thousandths(milli_units(ratio))}"
         request, limit = requests.get(resource, 0), limits.get(resource, 0)
         if not request or not limit:
             absent = "limit" if request else "request"
             yield "maxLimitRequestRatio", resource, f"{rule}, but no {absent} is specified or {absent} is 0"
-        elif limit * 1000 > thousandths(ratio) * request:
+        elif limit * 1000 > milli_units(ratio) * request:
             yield "maxLimitRequestRatio", resource, f"{rule}, but provided ratio is {limit / request:f}"

@@ -13,7 +13,7 @@ from schedaudit.cluster.podspec import Container, PodSpec, PodTemplate
 from schedaudit.cluster.taints import Toleration
 from schedaudit.cluster.workload_kinds import REVISION_HASH, TEMPLATE_HASH
 from schedaudit.snapshot.snapshot import Snapshot
-from schedaudit.snapshot.workload import GENERATION_LABEL, Workload, Workloads
+from schedaudit.snapshot.workload import GENERATION_LABEL, Workload, WorkloadIndex
 
 _CONTROLLER_LABELS = frozenset({TEMPLATE_HASH, REVISION_HASH, GENERATION_LABEL, "job-name", "controller-uid"})
 _CONTROLLER_PREFIXES = (
@@ -105,16 +105,18 @@ def _opts_out(template: PodTemplate) -> bool:
     return template.spec.host_network or any(marks.get(key) == value for key, value in _OPT_OUTS)
 
 
-def borrowed(template: PodTemplate, namespace: str, snapshot: Snapshot) -> Injection:
+def inferred_from_namespace(template: PodTemplate, namespace: str, snapshot: Snapshot) -> Injection:
     """What most of the namespace's other workloads are given."""
     if _opts_out(template):
         return NOTHING
-    return snapshot.scope(namespace).derived(borrowed, lambda: _majority(namespace, snapshot))
+    return snapshot.scope(namespace).derived(inferred_from_namespace, lambda: _majority(namespace, snapshot))
 
 
 def _majority(namespace: str, snapshot: Snapshot) -> Injection:
     workloads = [
-        w for w in Workloads(snapshot).in_namespace(namespace) if w.controller and not _opts_out(w.controller.template)
+        w
+        for w in WorkloadIndex(snapshot).in_namespace(namespace)
+        if w.controller and not _opts_out(w.controller.template)
     ]
     seen = [injection for workload in workloads if (injection := observed(workload, snapshot))]
 

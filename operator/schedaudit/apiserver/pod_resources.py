@@ -5,7 +5,7 @@ from collections.abc import Iterator, Sequence
 from msgspec.structs import replace
 
 from schedaudit.apiserver.denial import Denial, DeniedError, Denier
-from schedaudit.apiserver.limit_ranger import defaults_of, spelt
+from schedaudit.apiserver.limit_ranger import defaults_of, format_milli_units
 from schedaudit.cluster.namespace_objects import LimitRange
 from schedaudit.cluster.podspec import PodSpec, Resources
 from schedaudit.cluster.quantity import parse_all
@@ -17,7 +17,9 @@ def with_pod_level_defaults(spec: PodSpec) -> PodSpec:
     if spec.resources is None:
         return spec
     requests = pod_level_requests(spec, spec.resources)
-    return replace(spec, resources=Resources({r: spelt(r, n) for r, n in requests.items()}, spec.resources.limits))
+    return replace(
+        spec, resources=Resources({r: format_milli_units(r, n) for r, n in requests.items()}, spec.resources.limits)
+    )
 
 
 def check_containers_covered(spec: PodSpec, written: PodSpec, ranges: Sequence[LimitRange]) -> None:
@@ -30,8 +32,8 @@ def check_containers_covered(spec: PodSpec, written: PodSpec, ranges: Sequence[L
 
 def _faults(spec: PodSpec) -> Iterator[tuple[str, str]]:
     def fault(field: str, resource: str, value: int, rule: str, bound: int) -> tuple[str, str]:
-        invalid = f'spec.resources.{field}: Invalid value: "{spelt(resource, value)}"'
-        return resource, f"{invalid}: must be {rule} of {spelt(resource, bound)}"
+        invalid = f'spec.resources.{field}: Invalid value: "{format_milli_units(resource, value)}"'
+        return resource, f"{invalid}: must be {rule} of {format_milli_units(resource, bound)}"
 
     if spec.resources is None:
         return

@@ -6,15 +6,15 @@ from schedaudit.apiserver.denial import Denial, Denier
 from schedaudit.cluster.namespace_objects import ResourceQuota, ScopeRequirement
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.quantity import format_thousandths, is_bytes, parse_all
-from schedaudit.cluster.requests import Sums, pod_limits, pod_requests, qos_class
+from schedaudit.cluster.requests import ResourceList, pod_limits, pod_requests, qos_class
 
-FINISHED_POD_USAGE: Sums = {"count/pods": 1000}
+FINISHED_POD_USAGE: ResourceList = {"count/pods": 1000}
 _MUST_BE_STATED = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
 
 
-def usage(spec: PodSpec) -> Sums:
+def usage(spec: PodSpec) -> ResourceList:
     """In thousandths, under every name by which a quota can limit it."""
-    used: Sums | None = spec.__dict__.get("usage")
+    used: ResourceList | None = spec.__dict__.get("usage")
     if used is None:
         used = spec.__dict__["usage"] = {"pods": 1000, **FINISHED_POD_USAGE}
         for resource, value in pod_requests(spec).items():

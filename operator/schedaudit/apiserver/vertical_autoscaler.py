@@ -4,7 +4,7 @@ from msgspec.structs import replace
 
 from schedaudit.cluster.autoscaling import ContainerPolicy, VerticalPodAutoscaler
 from schedaudit.cluster.podspec import Container, PodSpec, Resources
-from schedaudit.cluster.quantity import format_thousandths, is_bytes, thousandths
+from schedaudit.cluster.quantity import format_thousandths, is_bytes, milli_units
 from schedaudit.cluster.requests import container_limits, container_requests
 
 
@@ -23,9 +23,9 @@ def with_recommendation(spec: PodSpec, autoscaler: VerticalPodAutoscaler) -> Pod
             if resource not in targets[container.name]:
                 continue
             if policy.controlled_values == "RequestsOnly" or not before[resource]:
-                requests[resource] = min(requests[resource], limits[resource], key=thousandths)
+                requests[resource] = min(requests[resource], limits[resource], key=milli_units)
             else:  # The limit keeps its proportion to the request.
-                scaled = limit * thousandths(requests[resource]) // before[resource]
+                scaled = limit * milli_units(requests[resource]) // before[resource]
                 limits[resource] = format_thousandths(scaled, is_bytes(resource))
         return replace(container, resources=Resources(requests, limits))
 

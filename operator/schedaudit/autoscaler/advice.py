@@ -7,7 +7,7 @@ from schedaudit.api.findings import NewNodes
 from schedaudit.api.policy import Autoscaler, DeclaredNodeGroup
 from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.node_groups import Declared, NodeGroup, node_groups
-from schedaudit.autoscaler.scale_up import Cure, cure
+from schedaudit.autoscaler.scale_up import ScaleUpPlan, plan_scale_up
 from schedaudit.cluster.autoscaling import ConfigMap
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.node import ZONE, Node, NodeSpec, NodeStatus
@@ -28,7 +28,7 @@ def _declared(group: DeclaredNodeGroup) -> Declared:
     return Declared(group.name, group.labels, group.max_nodes, template, group.zones)
 
 
-def _describe(found: Cure) -> str:
+def _describe(found: ScaleUpPlan) -> str:
     allocatable, zone = found.shape.allocatable, found.shape.labels.get(ZONE)
     size = ", ".join(
         f"{format_amount(r, allocatable[r])} {r}" for r in allocatable if r in ("cpu", "memory") or "/" in r
@@ -37,7 +37,7 @@ def _describe(found: Cure) -> str:
     return f"{found.group.name} ({size})" if found.group.name else size
 
 
-class Growth:
+class NodeAdvisor:
     def __init__(self, snapshot: Snapshot, settings: Autoscaler) -> None:
         self._snapshot = snapshot
         self._settings = settings
@@ -46,7 +46,7 @@ class Growth:
     def _groups(self) -> list[NodeGroup]:
         snapshot, settings = self._snapshot, self._settings
         return snapshot.scope("").derived(
-            (Growth, settings.model_dump_json()),
+            (NodeAdvisor, settings.model_dump_json()),
             lambda: node_groups(snapshot, [_declared(group) for group in settings.node_groups], settings.detect),
             snapshot.table(ConfigMap, "kube-system"),
         )
@@ -56,22 +56,22 @@ class Growth:
         return [group for group in self._groups if not (is_overdue and group.is_joining)]
 
     def by_autoscaler(self, shortage: Shortage, is_overdue: bool) -> NewNodes | None:
-        found = cure(shortage, [group for group in self._available(is_overdue) if group.autoscaled])
+        found = plan_scale_up(shortage, [group for group in self._available(is_overdue) if group.autoscaled])
         return NewNodes(cures=True, count=found.nodes, shape=_describe(found), autoscaled=True) if found else None
 
     def by_hand(self, shortage: Shortage, is_overdue: bool) -> NewNodes:
         """For a shortage that no autoscaler cures."""
         groups = self._available(is_overdue)
         automatic = [group for group in groups if group.autoscaled]
-        if len(automatic) < len(groups) and (found := cure(shortage, groups)):
+        if len(automatic) < len(groups) and (found := plan_scale_up(shortage, groups)):
             return NewNodes(cures=True, count=found.nodes, shape=_describe(found))
-        capped = [group for group in automatic if group.has_ceiling]
-        if found := cure(shortage, [group.without_ceiling() for group in capped]):
+        capped = [group for group in automatic if group.has_max_size]
+        if found := plan_scale_up(shortage, [group.without_max_size() for group in capped]):
             return NewNodes(cures=False, count=found.nodes, shape=_describe(found))
         return NewNodes(cures=False)
 
 
-def growth_advice(new_nodes: NewNodes) -> str:
+def new_nodes_advice(new_nodes: NewNodes) -> str:
     nodes = f"{count(new_nodes.count, 'node')} of this shape: {new_nodes.shape}"
     if new_nodes.cures:
         return f"The autoscaler should have added {nodes}." if new_nodes.autoscaled else f"Add {nodes}."
@@ -80,5 +80,5 @@ def growth_advice(new_nodes: NewNodes) -> str:
 
 def is_overdue(shortage: Shortage, clock: Clock) -> bool:
     """Whether pods have really been Pending for longer than an autoscaler needs."""
-    pending = shortage.actor.pending if shortage.occasion.trigger is Trigger.NOW else ()
+    pending = shortage.model.pending if shortage.case.trigger is Trigger.NOW else ()
     return any(pod.uid and clock.is_older(pod.created, AUTOSCALER_TIME) for pod in pending)

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from schedaudit.cluster.autoscaling import NodePool
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.node import ZONE, Node, NodeSpec, NodeStatus
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.quantity import Quantities
 from schedaudit.cluster.selectors import Requirement, as_integer
 
@@ -82,7 +82,7 @@ def _labels(pool: NodePool, wanted: Sequence[Requirement], usual: dict[str, str]
 
 
 def nodes_for(
-    pool: NodePool, members: Sequence[Node], shape: Shape, zones: Iterable[str], ties: Sequence[Requirement]
+    pool: NodePool, members: Sequence[Node], shape: PodShape, zones: Iterable[str], ties: Sequence[Requirement]
 ) -> Iterator[Node]:
     """`ties` are what the pod's volumes ask of a node."""
     spec, sizes = pool.spec.template.spec, _sizes(pool, members, shape.demands.requests)

@@ -67,10 +67,10 @@ class NodeGroup:
         return sum((_counted(node) for node in _staying(self.members)), Counter())
 
     @property
-    def has_ceiling(self) -> bool:
+    def has_max_size(self) -> bool:
         return not self.is_joining and (self.headroom is not None or bool(self.pool and self.pool.spec.limits))
 
-    def without_ceiling(self) -> "NodeGroup":
+    def without_max_size(self) -> "NodeGroup":
         pool = self.pool and structs.replace(self.pool, spec=NodePoolSpec(self.pool.spec.template))
         return replace(self, headroom=None, pool=pool)
 

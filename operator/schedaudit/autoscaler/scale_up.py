@@ -15,25 +15,25 @@ from schedaudit.cluster.autoscaling import NodePool, NodePoolSpec, NodeTemplate,
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.node import HOSTNAME, PLATFORM_KEYS, ZONE, Node
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.requests import is_accelerator
 from schedaudit.cluster.selectors import Requirement
-from schedaudit.scheduler.capacity import Room
+from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.preemption import can_preempt
-from schedaudit.simulation.controllers.daemon_set import DaemonSetActor
-from schedaudit.simulation.controllers.deployment import DeploymentActor
-from schedaudit.simulation.controllers.job import JobActor
+from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
+from schedaudit.simulation.controllers.deployment import DeploymentModel
+from schedaudit.simulation.controllers.job import JobModel
 from schedaudit.simulation.core.queue import Queue
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import settle
 from schedaudit.simulation.fastpath.headroom import schedule_alike
 from schedaudit.simulation.triggers.shortage import Shortage
 
-_MOST_REHEARSED = 24
+_MOST_SIMULATED = 24
 """Beyond so many new nodes, the rest is worked out from what each has cured."""
 
 
-class Cure(NamedTuple):
+class ScaleUpPlan(NamedTuple):
     nodes: int
     group: NodeGroup
     shape: Node
@@ -48,87 +48,87 @@ class _Option(NamedTuple):
     """How many of the waiting pods one such node takes."""
 
 
-def cure(shortage: Shortage, groups: Sequence[NodeGroup]) -> Cure | None:
+def plan_scale_up(shortage: Shortage, groups: Sequence[NodeGroup]) -> ScaleUpPlan | None:
     """Like an autoscaler, add a node only if a waiting pod would fit on it."""
-    actor, world = shortage.actor, shortage.actor.world
-    if shortage.denial or isinstance(actor, DaemonSetActor) or not groups:
+    model, state = shortage.model, shortage.model.state
+    if shortage.denial or isinstance(model, DaemonSetModel) or not groups:
         return None
     if shortfall := _lacking_slots(shortage):
-        return _cure_by_arithmetic(shortage, shortfall, groups)
+        return _plan_by_arithmetic(shortage, shortfall, groups)
     added: list[_Option] = []
-    with world.undo.fork():
-        world.undo.assign(world, "cast", frozenset([actor.workload.ref]))
+    with state.undo.fork():
+        state.undo.assign(state, "participants", frozenset([model.workload.ref]))
         lost = _lost_zones(shortage)
         left: Shortage | None = shortage
-        while left and not left.denial and len(added) < _MOST_REHEARSED:
-            option = _best_option(left.pod, groups, added, lost, world)
+        while left and not left.denial and len(added) < _MOST_SIMULATED:
+            option = _best_option(left.pod, groups, added, lost, state)
             if option is None:
                 return None
             added.append(option)
-            join(world, [option.shape], world.placement)
-            world.undo.assign(world, "queue", Queue(world.placement))
-            for pod in sorted(actor.pending, key=lambda pod: (pod.created, pod.name)):
-                world.queue.push(pod)
-            settle(world)
-            left = Shortage.of(actor, shortage.occasion)
-        count = len(added) + (_further_nodes(shortage, left, added, groups, world) if left else 0)
-    return _cure_of(added, count) if count >= len(added) else None
+            join(state, [option.shape], state.placement)
+            state.undo.assign(state, "queue", Queue(state.placement))
+            for pod in sorted(model.pending, key=lambda pod: (pod.created, pod.name)):
+                state.queue.push(pod)
+            settle(state)
+            left = Shortage.of(model, shortage.case)
+        count = len(added) + (_further_nodes(shortage, left, added, groups, state) if left else 0)
+    return _plan_of(added, count) if count >= len(added) else None
 
 
-def _cure_of(added: list[_Option], count: int) -> Cure:
+def _plan_of(added: list[_Option], count: int) -> ScaleUpPlan:
     most = Counter(option.group for option in added).most_common(1)[0][0]
-    return Cure(count, most, next(option.shape for option in added if option.group is most))
+    return ScaleUpPlan(count, most, next(option.shape for option in added if option.group is most))
 
 
 def _lacking_slots(shortage: Shortage) -> int:
     """How many more slots would end the shortage, where slots are all that matters; otherwise 0."""
-    actor, world, shape = shortage.actor, shortage.actor.world, shortage.pod.shape
-    if not isinstance(actor, DeploymentActor | JobActor) or not actor.is_current(shortage.pod):
+    model, state, shape = shortage.model, shortage.model.state, shortage.pod.shape
+    if not isinstance(model, DeploymentModel | JobModel) or not model.is_current(shortage.pod):
         return 0
     if any(term.topology_key != HOSTNAME for term in shape.anti_affinity):
         return 0  # New nodes may share a domain, even where no two present ones do.
-    old = [pod for pod in actor.pods if not actor.is_current(pod)]
-    alike = all(schedule_alike(other, shape, world) for other in {pod.shape for pod in (*old, *actor.pending)})
-    if not alike or world.quotas.room(shape, shortage.missing) < shortage.missing:
+    old = [pod for pod in model.pods if not model.is_current(pod)]
+    alike = all(schedule_alike(other, shape, state) for other in {pod.shape for pod in (*old, *model.pending)})
+    if not alike or state.quotas.room(shape, shortage.missing) < shortage.missing:
         return 0
-    with world.undo.fork():
-        world.lift(old)
-        room = Room(world.feasibility(shortage.pod))
+    with state.undo.fork():
+        state.remove_pods(old)
+        room = Capacity(state.feasibility(shortage.pod))
         if not room.is_plain or room.attaches or can_preempt(room.feasibility):
             return 0
-        beside_an_old_one = bool(old) and not actor.surge_and_unavailable()[1]
+        beside_an_old_one = bool(old) and not model.surge_and_unavailable()[1]
         return max(1, shortage.missing + beside_an_old_one - int(room.slots.sum()))
 
 
-def _cure_by_arithmetic(shortage: Shortage, slots: int, groups: Sequence[NodeGroup]) -> Cure | None:
+def _plan_by_arithmetic(shortage: Shortage, slots: int, groups: Sequence[NodeGroup]) -> ScaleUpPlan | None:
     added: list[_Option] = []
     while slots > 0:
-        option = _best_option(shortage.pod, groups, added, _lost_zones(shortage), shortage.actor.world)
+        option = _best_option(shortage.pod, groups, added, _lost_zones(shortage), shortage.model.state)
         if option is None:
             return None
         count = -(-slots // option.slots)
         if option.headroom is None:
-            return _cure_of([*added, *[option] * min(count, len(added) + 1)], len(added) + count)
+            return _plan_of([*added, *[option] * min(count, len(added) + 1)], len(added) + count)
         added += [option] * min(count, option.headroom)
         slots -= option.slots * option.headroom
-    return _cure_of(added, len(added))
+    return _plan_of(added, len(added))
 
 
 def _further_nodes(
-    start: Shortage, left: Shortage, added: list[_Option], groups: Sequence[NodeGroup], world: World
+    start: Shortage, left: Shortage, added: list[_Option], groups: Sequence[NodeGroup], state: SimulationState
 ) -> int:
     """Negative where there can never be enough."""
     cured = start.missing - left.missing
     if (
         left.denial
         or cured <= 0
-        or world.quotas.room(left.pod.shape, left.missing) + len(left.actor.pending) < left.missing
+        or state.quotas.room(left.pod.shape, left.missing) + len(left.model.pending) < left.missing
     ):
         return -1
     further = -(-left.missing * len(added) // cured)
     usable = {option.group: option.shape for option in added}
     for group in groups:
-        if group not in usable and (option := _best_option(left.pod, [group], added, set(), world)):
+        if group not in usable and (option := _best_option(left.pod, [group], added, set(), state)):
             usable[group] = option.shape
     rooms = [
         pool_headroom(group, shape, [o.shape for o in added if o.group is group]) for group, shape in usable.items()
@@ -137,16 +137,16 @@ def _further_nodes(
 
 
 def _lost_zones(shortage: Shortage) -> set[str | None]:
-    closes = shortage.occasion.closes
-    if shortage.occasion.trigger is not Trigger.ZONE_LOSS or closes is None:
+    closes = shortage.case.closes
+    if shortage.case.trigger is not Trigger.ZONE_LOSS or closes is None:
         return set()
-    return {shortage.actor.world.placement.nodes.topology(ZONE).value_at(int(closes.argmax()))}
+    return {shortage.model.state.placement.nodes.topology(ZONE).value_at(int(closes.argmax()))}
 
 
 def _best_option(
-    pod: Pod, groups: Sequence[NodeGroup], added: list[_Option], lost: set[str | None], world: World
+    pod: Pod, groups: Sequence[NodeGroup], added: list[_Option], lost: set[str | None], state: SimulationState
 ) -> _Option | None:
-    nodes, ties = world.placement.nodes, _volume_ties(pod, world)
+    nodes, ties = state.placement.nodes, _volume_ties(pod, state)
     options = []
     for group in groups:
         own = [option.shape for option in added if option.group is group]
@@ -159,15 +159,15 @@ def _best_option(
                 options.append(_Option(group, shape, headroom))
     if not options:
         return None
-    slots = slots_on([option.shape for option in options], pod, world)
+    slots = slots_on([option.shape for option in options], pod, state)
     joining = np.array([option.group.is_joining for option in options]) & (slots > 0)
     best = int((joining if joining.any() else slots).argmax())
     return options[best]._replace(slots=int(slots[best])) if slots.any() else None
 
 
-def _volume_ties(pod: Pod, world: World) -> list[Requirement]:
+def _volume_ties(pod: Pod, state: SimulationState) -> list[Requirement]:
     """The zones to which the pod's volumes are tied."""
-    storage, ties = world.placement.storage, list[Requirement]()
+    storage, ties = state.placement.storage, list[Requirement]()
     for claim in filter(None, (use.claim for use in storage.claims(pod))):
         source = storage.volume_of(claim) or storage.class_of(claim)
         for term in source.node_selector.node_selector_terms[:1] if source and source.node_selector else ():
@@ -175,7 +175,7 @@ def _volume_ties(pod: Pod, world: World) -> list[Requirement]:
     return ties
 
 
-def _likely_pool(group: ReportedGroup, shape: Shape) -> NodePool | None:
+def _likely_pool(group: ReportedGroup, shape: PodShape) -> NodePool | None:
     """Of a group with no nodes only the name is known. It is taken to suit a pod that asks for it by that name."""
     asked = [requirement for alternative in shape.demands.node_rule.alternatives() for requirement in alternative]
     names = [value for r in asked if r.operator == "In" and not r.key.startswith(PLATFORM_KEYS) for value in r.values]

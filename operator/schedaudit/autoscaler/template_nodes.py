@@ -5,21 +5,21 @@ from collections.abc import Sequence
 import msgspec
 import numpy as np
 
-from schedaudit.apiserver.admitted_pod import Blueprint
+from schedaudit.apiserver.admitted_pod import AdmittedPod
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.node import HOSTNAME, Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workload_kinds import DaemonSet
 from schedaudit.scheduler.blocking import is_local
-from schedaudit.scheduler.capacity import Room
+from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Counts
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.snapshot import Scope, Snapshot
 
 
-def join(world: World, shapes: Sequence[Node], placement: Placement) -> None:
+def join(state: SimulationState, shapes: Sequence[Node], placement: Placement) -> None:
     """Add a node of each shape to the placement."""
     first = placement.nodes.size
     names = (f"new-node-{first + number}" for number in range(len(shapes)))
@@ -29,33 +29,33 @@ def join(world: World, shapes: Sequence[Node], placement: Placement) -> None:
             for name, shape in zip(names, shapes, strict=True)
         ]
     )
-    if DaemonSet not in world.derived:
-        daemon_sets = (found for found in world.snapshot.every(DaemonSet) if not found.template.spec.node_name)
-        world.derived[DaemonSet] = [world.workloads.get(found.ref) for found in daemon_sets]
-    for workload in filter(None, world.derived[DaemonSet]):
-        shape, nodes, owner = Blueprint.of(workload, world.snapshot).shape(), placement.nodes, workload.owner
+    if DaemonSet not in state.derived:
+        daemon_sets = (found for found in state.snapshot.every(DaemonSet) if not found.template.spec.node_name)
+        state.derived[DaemonSet] = [state.workloads.get(found.ref) for found in daemon_sets]
+    for workload in filter(None, state.derived[DaemonSet]):
+        shape, nodes, owner = AdmittedPod.of(workload, state.snapshot).shape(), placement.nodes, workload.owner
         for node in (first + np.flatnonzero(nodes.reach(shape)[first:])).tolist():
             placement.add(Pod(f"{owner.name}-{nodes.names[node]}", shape, owner), node)
 
 
-def slots_on(shapes: Sequence[Node], pod: Pod, world: World) -> Counts:
+def slots_on(shapes: Sequence[Node], pod: Pod, state: SimulationState) -> Counts:
     """How many such pods a new node of each shape would take."""
-    placement, profile = world.placement, world.profiles.of(pod.shape)
-    if not pod.shape.demands.has_volumes and all(is_local(r, placement) for r in world.feasibility(pod).refusals):
-        return Room(Feasibility.of(pod, _by_themselves(shapes, world), profile)).slots
-    with world.undo.fork():
+    placement, profile = state.placement, state.profiles.of(pod.shape)
+    if not pod.shape.demands.has_volumes and all(is_local(r, placement) for r in state.feasibility(pod).refusals):
+        return Capacity(Feasibility.of(pod, _by_themselves(shapes, state), profile)).slots
+    with state.undo.fork():
         first = placement.nodes.size
-        join(world, shapes, placement)
-        answer = world.feasibility(pod)
-        return (Room(answer).slots * answer.feasible)[first:]
+        join(state, shapes, placement)
+        answer = state.feasibility(pod)
+        return (Capacity(answer).slots * answer.feasible)[first:]
 
 
-def _by_themselves(shapes: Sequence[Node], world: World) -> Placement:
+def _by_themselves(shapes: Sequence[Node], state: SimulationState) -> Placement:
     """A cluster of only these nodes, which serves every pod that does not care what runs elsewhere."""
     key = _by_themselves, msgspec.json.encode(shapes)
-    if key not in world.derived:
-        tables = {kind: table for kind, table in world.snapshot.scope("").tables.items() if kind != "Node"}
-        placement = Placement(Snapshot({"": Scope("", tables)}, world.snapshot.coverage, {}))
-        join(world, shapes, placement)
-        world.derived[key] = placement
-    return world.derived[key]  # type: ignore[no-any-return]
+    if key not in state.derived:
+        tables = {kind: table for kind, table in state.snapshot.scope("").tables.items() if kind != "Node"}
+        placement = Placement(Snapshot({"": Scope("", tables)}, state.snapshot.coverage, {}))
+        join(state, shapes, placement)
+        state.derived[key] = placement
+    return state.derived[key]  # type: ignore[no-any-return]

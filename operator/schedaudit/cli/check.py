@@ -42,7 +42,7 @@ def check(
     from schedaudit.cli.report import conclude
     from schedaudit.engine import check as checks
     from schedaudit.library import user_errors
-    from schedaudit.snapshot.apply import laid_over
+    from schedaudit.snapshot.apply import apply_manifests
     from schedaudit.sources.files import read_files
 
     _refuse_conflicts(changes, files or [], nodes, zones, context)
@@ -59,7 +59,7 @@ def check(
             result = checks.check(snapshot, objects, spec, datetime.now(UTC))
     result.warnings = [*change.coverage.warnings, *result.warnings]
     changed_files = list(dict.fromkeys(obj.origin.file for obj in objects if obj.origin))
-    conclude(result, laid_over(snapshot, objects), form, fail_on, verbose, changed_files)
+    conclude(result, apply_manifests(snapshot, objects), form, fail_on, verbose, changed_files)
 
 
 def _refuse_conflicts(

@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from msgspec import field
 
-from schedaudit.cluster.meta import Resource, Wire
+from schedaudit.cluster.meta import ApiStruct, Resource
 from schedaudit.cluster.quantity import Quantities
 from schedaudit.cluster.selectors import Requirement
 from schedaudit.cluster.taints import Taint
@@ -12,27 +12,27 @@ from schedaudit.cluster.taints import Taint
 AUTOSCALER_STATUS = "cluster-autoscaler-status"
 
 
-class ScaleTarget(Wire):
+class ScaleTarget(ApiStruct):
     kind: str = ""
     name: str = ""
 
 
-class MetricTarget(Wire):
+class MetricTarget(ApiStruct):
     type: str = ""
 
 
-class ResourceMetric(Wire):
+class ResourceMetric(ApiStruct):
     name: str = ""
     container: str = ""
     target: MetricTarget = field(default_factory=MetricTarget)
 
 
-class Metric(Wire):
+class Metric(ApiStruct):
     resource: ResourceMetric | None = None
     container_resource: ResourceMetric | None = None
 
 
-class HorizontalSpec(Wire):
+class HorizontalSpec(ApiStruct):
     scale_target_ref: ScaleTarget = field(default_factory=ScaleTarget)
     min_replicas: int = 1
     max_replicas: int = 1
@@ -45,36 +45,36 @@ class HorizontalPodAutoscaler(Resource):
     spec: HorizontalSpec = field(default_factory=HorizontalSpec)
 
 
-class UpdatePolicy(Wire):
+class UpdatePolicy(ApiStruct):
     update_mode: str = "Auto"
 
 
-class ContainerPolicy(Wire):
+class ContainerPolicy(ApiStruct):
     container_name: str = ""
     mode: str = "Auto"
     controlled_values: str = "RequestsAndLimits"
 
 
-class ResourcePolicy(Wire):
+class ResourcePolicy(ApiStruct):
     container_policies: tuple[ContainerPolicy, ...] = ()
 
 
-class VerticalSpec(Wire):
+class VerticalSpec(ApiStruct):
     target_ref: ScaleTarget = field(default_factory=ScaleTarget)
     update_policy: UpdatePolicy = field(default_factory=UpdatePolicy)
     resource_policy: ResourcePolicy = field(default_factory=ResourcePolicy)
 
 
-class ContainerRecommendation(Wire):
+class ContainerRecommendation(ApiStruct):
     container_name: str = ""
     target: Quantities = {}
 
 
-class Recommendation(Wire):
+class Recommendation(ApiStruct):
     container_recommendations: tuple[ContainerRecommendation, ...] = ()
 
 
-class VerticalStatus(Wire):
+class VerticalStatus(ApiStruct):
     recommendation: Recommendation = field(default_factory=Recommendation)
 
 
@@ -85,22 +85,22 @@ class VerticalPodAutoscaler(Resource):
     status: VerticalStatus = field(default_factory=VerticalStatus)
 
 
-class NodeTemplateMetadata(Wire):
+class NodeTemplateMetadata(ApiStruct):
     labels: dict[str, str] = {}
 
 
-class NodeTemplateSpec(Wire):
+class NodeTemplateSpec(ApiStruct):
     taints: tuple[Taint, ...] = ()
     startup_taints: tuple[Taint, ...] = ()
     requirements: tuple[Requirement, ...] = ()
 
 
-class NodeTemplate(Wire):
+class NodeTemplate(ApiStruct):
     metadata: NodeTemplateMetadata = field(default_factory=NodeTemplateMetadata)
     spec: NodeTemplateSpec = field(default_factory=NodeTemplateSpec)
 
 
-class NodePoolSpec(Wire):
+class NodePoolSpec(ApiStruct):
     template: NodeTemplate = field(default_factory=NodeTemplate)
     limits: Quantities = {}
 
@@ -113,7 +113,7 @@ class NodePool(Resource):
     spec: NodePoolSpec = field(default_factory=NodePoolSpec)
 
 
-class StatusData(Wire):
+class StatusData(ApiStruct):
     status: str = ""
 
 

@@ -9,7 +9,7 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec import Struct, field
 
 
-class Wire(Struct, rename="camel", omit_defaults=True, gc=False):
+class ApiStruct(Struct, rename="camel", omit_defaults=True, gc=False):
     """A part of an object."""
 
 
@@ -49,7 +49,7 @@ class Owner(Value, frozen=True):
         return Ref(self.kind, namespace, self.name, self.api_version.rpartition("/")[0])
 
 
-class Metadata(Wire):
+class Metadata(ApiStruct):
     name: str = ""
     namespace: str = ""
     uid: str = ""
@@ -68,14 +68,14 @@ class Metadata(Wire):
         return None
 
 
-class Condition(Wire):
+class Condition(ApiStruct):
     type: str = ""
     status: str = ""
     reason: str = ""
     message: str = ""
 
 
-class Resource(Wire, kw_only=True):
+class Resource(ApiStruct, kw_only=True):
     """An object of any kind but Pod. The class's name is the kind."""
 
     group: ClassVar[str] = ""

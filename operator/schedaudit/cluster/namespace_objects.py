@@ -4,7 +4,7 @@ from typing import ClassVar
 
 from msgspec import field
 
-from schedaudit.cluster.meta import Resource, Value, Wire
+from schedaudit.cluster.meta import ApiStruct, Resource, Value
 from schedaudit.cluster.quantity import Quantities
 from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.cluster.taints import Toleration
@@ -15,7 +15,7 @@ class Namespace(Resource):
     pass
 
 
-class LimitRangeItem(Wire):
+class LimitRangeItem(ApiStruct):
     type: str = ""
     min: Quantities = {}
     max: Quantities = {}
@@ -24,7 +24,7 @@ class LimitRangeItem(Wire):
     max_limit_request_ratio: Quantities = {}
 
 
-class LimitRangeSpec(Wire):
+class LimitRangeSpec(ApiStruct):
     limits: tuple[LimitRangeItem, ...] = ()
 
 
@@ -38,11 +38,11 @@ class ScopeRequirement(Value, frozen=True):
     values: tuple[str, ...] = ()
 
 
-class ScopeSelector(Wire):
+class ScopeSelector(ApiStruct):
     match_expressions: tuple[ScopeRequirement, ...] = ()
 
 
-class QuotaSpec(Wire):
+class QuotaSpec(ApiStruct):
     hard: Quantities = {}
     scopes: tuple[str, ...] = ()
     scope_selector: ScopeSelector | None = None
@@ -60,11 +60,11 @@ class PriorityClass(Resource):
     preemption_policy: str = "PreemptLowerPriority"
 
 
-class Overhead(Wire):
+class Overhead(ApiStruct):
     pod_fixed: Quantities = {}
 
 
-class RuntimeScheduling(Wire):
+class RuntimeScheduling(ApiStruct):
     node_selector: dict[str, str] = {}
     tolerations: tuple[Toleration, ...] = ()
 
@@ -76,13 +76,13 @@ class RuntimeClass(Resource):
     scheduling: RuntimeScheduling = field(default_factory=RuntimeScheduling)
 
 
-class BudgetSpec(Wire):
+class BudgetSpec(ApiStruct):
     selector: LabelSelector | None = None
     min_available: CountOrPercent | None = None
     max_unavailable: CountOrPercent | None = None
 
 
-class BudgetStatus(Wire):
+class BudgetStatus(ApiStruct):
     disruptions_allowed: int = 0
     disrupted_pods: dict[str, str] = {}
 
@@ -94,7 +94,7 @@ class PodDisruptionBudget(Resource):
     status: BudgetStatus = field(default_factory=BudgetStatus)
 
 
-class SelectorSpec(Wire):
+class SelectorSpec(ApiStruct):
     selector: dict[str, str] = {}
 
 
@@ -106,17 +106,17 @@ class ReplicationController(Resource):
     spec: SelectorSpec = field(default_factory=SelectorSpec)
 
 
-class NetworkPeer(Wire):
+class NetworkPeer(ApiStruct):
     pod_selector: LabelSelector | None = None
     namespace_selector: LabelSelector | None = None
 
 
-class NetworkRule(Wire):
+class NetworkRule(ApiStruct):
     sources: tuple[NetworkPeer, ...] = field(default=(), name="from")
     to: tuple[NetworkPeer, ...] = ()
 
 
-class NetworkPolicySpec(Wire):
+class NetworkPolicySpec(ApiStruct):
     pod_selector: LabelSelector = field(default_factory=LabelSelector)
     ingress: tuple[NetworkRule, ...] = ()
     egress: tuple[NetworkRule, ...] = ()
@@ -128,7 +128,7 @@ class NetworkPolicy(Resource):
     spec: NetworkPolicySpec = field(default_factory=NetworkPolicySpec)
 
 
-class InvolvedObject(Wire):
+class InvolvedObject(ApiStruct):
     kind: str = ""
     name: str = ""
     uid: str = ""

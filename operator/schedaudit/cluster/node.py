@@ -3,8 +3,8 @@
 from msgspec import field
 
 from schedaudit.cluster.interning import shared
-from schedaudit.cluster.meta import Resource, Value, Wire
-from schedaudit.cluster.quantity import Quantities, thousandths, to_amount
+from schedaudit.cluster.meta import ApiStruct, Resource, Value
+from schedaudit.cluster.quantity import Quantities, milli_units, to_amount
 from schedaudit.cluster.taints import Taint
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -23,7 +23,7 @@ PLATFORM_KEYS = (
 )
 
 
-class NodeSpec(Wire):
+class NodeSpec(ApiStruct):
     unschedulable: bool = False
     taints: tuple[Taint, ...] = ()
 
@@ -33,11 +33,11 @@ class Image(Value, frozen=True):
     size_bytes: int = 0
 
 
-class NodeInfo(Wire):
+class NodeInfo(ApiStruct):
     kubelet_version: str = ""
 
 
-class NodeStatus(Wire):
+class NodeStatus(ApiStruct):
     allocatable: Quantities = {}
     capacity: Quantities = {}
     images: tuple[Image, ...] = ()
@@ -51,7 +51,7 @@ class Node(Resource):
     @property
     def allocatable(self) -> dict[str, int]:
         offered = self.status.allocatable or self.status.capacity
-        return {name: to_amount(name, thousandths(quantity)) for name, quantity in offered.items()}
+        return {name: to_amount(name, milli_units(quantity)) for name, quantity in offered.items()}
 
     def trim(self) -> None:
         self.status.images = tuple(sorted(map(shared, self.status.images), key=lambda image: image.names))

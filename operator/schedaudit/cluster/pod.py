@@ -5,7 +5,7 @@ from typing import ClassVar
 from msgspec import Struct
 
 from schedaudit.cluster.meta import Origin, Owner, Ref
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 
 
 class Waiting(Struct, frozen=True, gc=False):
@@ -20,7 +20,7 @@ class Pod(Struct, frozen=True, cache_hash=True, gc=False):
     kind: ClassVar[str] = "Pod"
 
     name: str
-    shape: Shape
+    shape: PodShape
     owner: Owner | None = None
     node: str = ""
     uid: str = ""

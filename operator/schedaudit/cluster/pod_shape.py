@@ -83,7 +83,7 @@ def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
     return tuple(found)
 
 
-class Shape:
+class PodShape:
     """Compared by identity. Terms keep the order in which they are written."""
 
     __slots__ = (

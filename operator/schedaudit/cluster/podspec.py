@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from schedaudit.cluster.meta import Metadata, Value, Wire
+from schedaudit.cluster.meta import ApiStruct, Metadata, Value
 from schedaudit.cluster.quantity import Quantities
 from schedaudit.cluster.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
 from schedaudit.cluster.storage import ClaimSpec
@@ -17,7 +17,7 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 TopologyKey = Annotated[str, Meta(min_length=1)]
 
 
-class Resources(Wire):
+class Resources(ApiStruct):
     requests: Quantities = {}
     limits: Quantities = {}
 
@@ -29,7 +29,7 @@ class ContainerPort(Value, frozen=True):
     protocol: Literal["TCP", "UDP", "SCTP", ""] = "TCP"
 
 
-class Container(Wire):
+class Container(ApiStruct):
     name: str = ""
     image: str = ""
     resources: Resources | None = None
@@ -52,7 +52,7 @@ class NodeAffinity(Value, frozen=True):
     preferred: tuple[PreferredNodeTerm, ...] = field(default=(), name=PREFERRED)
 
 
-class PodAffinityTerm(Wire):
+class PodAffinityTerm(ApiStruct):
     topology_key: TopologyKey
     label_selector: LabelSelector | None = None
     namespaces: tuple[str, ...] = ()
@@ -61,23 +61,23 @@ class PodAffinityTerm(Wire):
     mismatch_label_keys: tuple[str, ...] = ()
 
 
-class WeightedPodAffinityTerm(Wire):
+class WeightedPodAffinityTerm(ApiStruct):
     weight: int
     pod_affinity_term: PodAffinityTerm
 
 
-class PodAffinity(Wire):
+class PodAffinity(ApiStruct):
     required: tuple[PodAffinityTerm, ...] = field(default=(), name=REQUIRED)
     preferred: tuple[WeightedPodAffinityTerm, ...] = field(default=(), name=PREFERRED)
 
 
-class Affinity(Wire):
+class Affinity(ApiStruct):
     node_affinity: NodeAffinity | None = None
     pod_affinity: PodAffinity | None = None
     pod_anti_affinity: PodAffinity | None = None
 
 
-class SpreadConstraint(Wire):
+class SpreadConstraint(ApiStruct):
     max_skew: Annotated[int, Meta(ge=1, lt=2**31)]
     topology_key: TopologyKey
     when_unsatisfiable: Literal["DoNotSchedule", "ScheduleAnyway"]
@@ -88,16 +88,16 @@ class SpreadConstraint(Wire):
     match_label_keys: tuple[str, ...] = ()
 
 
-class ClaimSource(Wire):
+class ClaimSource(ApiStruct):
     claim_name: str
 
 
-class ClaimTemplate(Wire):
+class ClaimTemplate(ApiStruct):
     metadata: Metadata = field(default_factory=Metadata)
     spec: ClaimSpec = field(default_factory=ClaimSpec)
 
 
-class EphemeralSource(Wire):
+class EphemeralSource(ApiStruct):
     volume_claim_template: ClaimTemplate
 
 
@@ -113,7 +113,7 @@ class InlineDisk(Value, frozen=True):
     read_only: bool = False
 
 
-class Volume(Wire):
+class Volume(ApiStruct):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
     ephemeral: EphemeralSource | None = None
@@ -167,11 +167,11 @@ class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=Tru
             yield f"initContainers[{index}]", container
 
 
-class TemplateMetadata(Wire):
+class TemplateMetadata(ApiStruct):
     labels: dict[str, str] = {}
     annotations: dict[str, Any] = {}
 
 
-class PodTemplate(Wire):
+class PodTemplate(ApiStruct):
     metadata: TemplateMetadata = field(default_factory=TemplateMetadata)
     spec: PodSpec = field(default_factory=PodSpec)

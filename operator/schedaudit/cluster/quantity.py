@@ -26,7 +26,7 @@ _LARGEST = 2**60  # Sums of a few amounts must still fit the scheduler's 64-bit 
 
 
 @lru_cache(maxsize=65536)
-def thousandths(quantity: Quantity) -> int:
+def milli_units(quantity: Quantity) -> int:
     """The quantity in thousandths, rounded up as the API server rounds it."""
     match = re.match(PATTERN, str(quantity))
     if match is None:
@@ -37,7 +37,7 @@ def thousandths(quantity: Quantity) -> int:
 
 
 def parse_all(quantities: Quantities) -> dict[str, int]:
-    return {name: thousandths(quantity) for name, quantity in quantities.items()}
+    return {name: milli_units(quantity) for name, quantity in quantities.items()}
 
 
 def to_amount(resource: str, in_thousandths: int) -> int:

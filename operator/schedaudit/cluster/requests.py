@@ -6,35 +6,35 @@ from functools import lru_cache
 from schedaudit.cluster.podspec import Container, PodSpec, Resources
 from schedaudit.cluster.quantity import parse_all, to_amount
 
-Sums = dict[str, int]
+ResourceList = dict[str, int]
 # What NodeResourcesFit's score assumes of a container that requests nothing.
 _SCORING_DEFAULTS = {"cpu": 100, "memory": 200 * 1024 * 1024 * 1000}
 
 
-def container_requests(container: Container) -> Sums:
+def container_requests(container: Container) -> ResourceList:
     """A missing request is a copy of the limit."""
     resources = container.resources
     return parse_all(resources.limits | resources.requests) if resources else {}
 
 
-def container_limits(container: Container) -> Sums:
+def container_limits(container: Container) -> ResourceList:
     return parse_all(container.resources.limits) if container.resources else {}
 
 
-def _add(total: Sums, more: Sums) -> Sums:
+def _add(total: ResourceList, more: ResourceList) -> ResourceList:
     for name, value in more.items():
         total[name] = total.get(name, 0) + value
     return total
 
 
-def aggregate(spec: PodSpec, of: Callable[[Container], Sums]) -> Sums:
+def aggregate(spec: PodSpec, of: Callable[[Container], ResourceList]) -> ResourceList:
     """The peak over a pod's life: all that runs to the end, or one init container and the sidecars before it."""
-    total: Sums = {}
+    total: ResourceList = {}
     for container in spec.containers:
         _add(total, of(container))
     if not spec.init_containers:
         return total
-    sidecars: Sums = {}
+    sidecars: ResourceList = {}
     peaks = []
     for container in spec.init_containers:
         if container.is_sidecar:
@@ -48,11 +48,11 @@ def aggregate(spec: PodSpec, of: Callable[[Container], Sums]) -> Sums:
     return total
 
 
-def _pod_level(sums: Sums) -> Sums:
+def _pod_level(sums: ResourceList) -> ResourceList:
     return {name: value for name, value in sums.items() if name in ("cpu", "memory") or name.startswith("hugepages-")}
 
 
-def pod_level_requests(spec: PodSpec, resources: Resources) -> Sums:
+def pod_level_requests(spec: PodSpec, resources: Resources) -> ResourceList:
     requests = _pod_level(parse_all(resources.requests))
     if not resources.limits:
         return requests
@@ -60,14 +60,14 @@ def pod_level_requests(spec: PodSpec, resources: Resources) -> Sums:
     return _pod_level(parse_all(resources.limits)) | of_containers | requests
 
 
-def pod_requests(spec: PodSpec, overhead: bool = True) -> Sums:
+def pod_requests(spec: PodSpec, overhead: bool = True) -> ResourceList:
     total = aggregate(spec, container_requests)
     if spec.resources:
         total |= pod_level_requests(spec, spec.resources)
     return _add(total, parse_all(spec.overhead)) if spec.overhead and overhead else total
 
 
-def pod_limits(spec: PodSpec, overhead: bool = True) -> Sums:
+def pod_limits(spec: PodSpec, overhead: bool = True) -> ResourceList:
     total = aggregate(spec, container_limits)
     if spec.resources:
         total |= _pod_level(parse_all(spec.resources.limits))
@@ -82,7 +82,7 @@ def takes_scoring_defaults(spec: PodSpec) -> bool:
     return any(own is None or not own.requests.keys() >= _SCORING_DEFAULTS.keys() for own in stated)
 
 
-def scoring_requests(spec: PodSpec, pod_level: bool) -> Sums:
+def scoring_requests(spec: PodSpec, pod_level: bool) -> ResourceList:
     """Requests as NodeResourcesFit scores them. It honours pod-level requests only for pods that are bound."""
     stated = pod_level_requests(spec, spec.resources) if pod_level and spec.resources else {}
     defaults = _SCORING_DEFAULTS
@@ -93,13 +93,13 @@ def scoring_requests(spec: PodSpec, pod_level: bool) -> Sums:
     return _add(total, parse_all(spec.overhead)) if spec.overhead else total
 
 
-def scoring_requests_without_sidecars(spec: PodSpec) -> Sums:
+def scoring_requests_without_sidecars(spec: PodSpec) -> ResourceList:
     """Before 1.32, a bound pod's sidecars were scored as if they ended when its containers started."""
-    running: Sums = {}
+    running: ResourceList = {}
     for container in spec.containers:
         _add(running, _SCORING_DEFAULTS | container_requests(container))
     stages = [running]
-    sidecars: Sums = {}
+    sidecars: ResourceList = {}
     for container in spec.init_containers:
         stage = _add(container_requests(container), sidecars)
         stages.append(_SCORING_DEFAULTS | stage)
@@ -109,7 +109,7 @@ def scoring_requests_without_sidecars(spec: PodSpec) -> Sums:
     return _add(aggregate(spec, container_requests) | peak, parse_all(spec.overhead or {}))
 
 
-def amounts(sums: Sums) -> dict[str, int]:
+def amounts(sums: ResourceList) -> dict[str, int]:
     return {name: to_amount(name, value) for name, value in sums.items() if value > 0}
 
 

@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import lru_cache
 from typing import Literal
 
-from schedaudit.cluster.meta import Value, Wire
+from schedaudit.cluster.meta import ApiStruct, Value
 
 Labels = Mapping[str, str]
 _INTEGER = re.compile(r"[+-]?[0-9]{1,19}")
@@ -80,7 +80,7 @@ def _selector(labels: tuple[tuple[str, str], ...], more: tuple[Requirement, ...]
     return Selector(tuple(sorted({*equalities, *more} if more else equalities)))
 
 
-class LabelSelector(Wire):
+class LabelSelector(ApiStruct):
     match_labels: dict[str, str] = {}
     match_expressions: tuple[Requirement, ...] = ()
 

@@ -4,8 +4,8 @@ from typing import ClassVar
 
 from msgspec import field
 
-from schedaudit.cluster.meta import Resource, Wire
-from schedaudit.cluster.quantity import Quantities, Quantity, thousandths
+from schedaudit.cluster.meta import ApiStruct, Resource
+from schedaudit.cluster.quantity import Quantities, Quantity, milli_units
 from schedaudit.cluster.selectors import LabelSelector, NodeSelector, NodeSelectorTerm, Requirement
 
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
@@ -15,11 +15,11 @@ LEGACY_CLASS = "volume.beta.kubernetes.io/storage-class"
 MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
 
 
-class StorageResources(Wire):
+class StorageResources(ApiStruct):
     requests: Quantities = {}
 
 
-class ClaimSpec(Wire):
+class ClaimSpec(ApiStruct):
     access_modes: tuple[str, ...] = ()
     storage_class_name: str | None = None
     volume_name: str = ""
@@ -29,10 +29,10 @@ class ClaimSpec(Wire):
 
     @property
     def size(self) -> int:
-        return thousandths(self.resources.requests.get("storage", 0))
+        return milli_units(self.resources.requests.get("storage", 0))
 
 
-class Phase(Wire):
+class Phase(ApiStruct):
     phase: str = ""
 
 
@@ -49,22 +49,22 @@ class PersistentVolumeClaim(Resource):
         return self.annotation(LEGACY_CLASS) or self.spec.storage_class_name
 
 
-class ClaimRef(Wire):
+class ClaimRef(ApiStruct):
     namespace: str = ""
     name: str = ""
     uid: str = ""
 
 
-class VolumeNodeAffinity(Wire):
+class VolumeNodeAffinity(ApiStruct):
     required: NodeSelector | None = None
 
 
-class CSISource(Wire):
+class CSISource(ApiStruct):
     driver: str = ""
     volume_handle: str = ""
 
 
-class InTreeSource(Wire):
+class InTreeSource(ApiStruct):
     """One of these fields names the disk."""
 
     volume_id: str = field(default="", name="volumeID")
@@ -72,7 +72,7 @@ class InTreeSource(Wire):
     disk_uri: str = field(default="", name="diskURI")
 
 
-class VolumeSpec(Wire):
+class VolumeSpec(ApiStruct):
     capacity: Quantities = {}
     access_modes: tuple[str, ...] = ()
     storage_class_name: str = ""
@@ -87,7 +87,7 @@ class VolumeSpec(Wire):
 
     @property
     def size(self) -> int:
-        return thousandths(self.capacity.get("storage", 0))
+        return milli_units(self.capacity.get("storage", 0))
 
 
 class PersistentVolume(Resource):
@@ -103,12 +103,12 @@ class PersistentVolume(Resource):
         return self.spec.node_affinity.required if self.spec.node_affinity else None
 
 
-class TopologyRequirement(Wire):
+class TopologyRequirement(ApiStruct):
     key: str
     values: tuple[str, ...] = ()
 
 
-class TopologyTerm(Wire):
+class TopologyTerm(ApiStruct):
     match_label_expressions: tuple[TopologyRequirement, ...] = ()
 
 
@@ -138,16 +138,16 @@ class StorageClass(StorageResource):
         return NodeSelector(terms) if terms else None
 
 
-class VolumeCount(Wire):
+class VolumeCount(ApiStruct):
     count: int | None = None
 
 
-class CSINodeDriver(Wire):
+class CSINodeDriver(ApiStruct):
     name: str
     allocatable: VolumeCount | None = None
 
 
-class CSINodeSpec(Wire):
+class CSINodeSpec(ApiStruct):
     drivers: tuple[CSINodeDriver, ...] = ()
 
 
@@ -155,7 +155,7 @@ class CSINode(StorageResource):
     spec: CSINodeSpec = field(default_factory=CSINodeSpec)
 
 
-class CSIDriverSpec(Wire):
+class CSIDriverSpec(ApiStruct):
     storage_capacity: bool = False
 
 
@@ -170,11 +170,11 @@ class CSIStorageCapacity(StorageResource):
     maximum_volume_size: Quantity | None = None
 
 
-class AttachmentSource(Wire):
+class AttachmentSource(ApiStruct):
     persistent_volume_name: str = ""
 
 
-class AttachmentSpec(Wire):
+class AttachmentSpec(ApiStruct):
     attacher: str = ""
     node_name: str = ""
     source: AttachmentSource = field(default_factory=AttachmentSource)

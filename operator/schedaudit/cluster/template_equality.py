@@ -7,7 +7,7 @@ from msgspec import Struct
 from msgspec.structs import FieldInfo, fields
 
 from schedaudit.cluster.podspec import PodTemplate
-from schedaudit.cluster.quantity import thousandths
+from schedaudit.cluster.quantity import milli_units
 from schedaudit.cluster.workload_kinds import TEMPLATE_HASH
 
 
@@ -33,7 +33,7 @@ def canonical(value: Any, key: str = "") -> Any:
         stated = ((field, getattr(value, field.name)) for field in _fields(type(value)))
         value = {field.encode_name: item for field, item in stated if item != field.default}
     elif key in ("requests", "limits", "overhead") and isinstance(value, dict):
-        return {name: thousandths(quantity) for name, quantity in value.items()}
+        return {name: milli_units(quantity) for name, quantity in value.items()}
     if isinstance(value, dict):
         entries = ((name, canonical(item, name)) for name, item in value.items())
         # An empty selector matches everything, where an absent one matches nothing.

@@ -4,7 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
 
-from schedaudit.cluster.meta import Condition, Resource, Wire
+from schedaudit.cluster.meta import ApiStruct, Condition, Resource
 from schedaudit.cluster.podspec import ClaimTemplate, PodTemplate
 from schedaudit.cluster.selectors import LabelSelector
 
@@ -25,13 +25,13 @@ def resolve(value: CountOrPercent, total: int, round_up: bool) -> int:
     return -(-hundredths // 100) if round_up else hundredths // 100
 
 
-class RollingUpdate(Wire):
+class RollingUpdate(ApiStruct):
     max_surge: CountOrPercent | None = None
     max_unavailable: CountOrPercent | None = None
     partition: Count | None = None
 
 
-class Strategy(Wire):
+class Strategy(ApiStruct):
     type: Literal["", "RollingUpdate", "Recreate", "OnDelete"] = ""
     rolling_update: RollingUpdate | None = None
 
@@ -44,7 +44,7 @@ class Strategy(Wire):
         return default if written is None else written
 
 
-class ControllerStatus(Wire):
+class ControllerStatus(ApiStruct):
     observed_generation: int = 0
     replicas: int = 0
     current_number_scheduled: int = 0
@@ -66,7 +66,7 @@ class Controller(Resource, kw_only=True):
         return self.spec.template  # type: ignore[attr-defined,no-any-return]
 
 
-class Reporting(Controller, kw_only=True):
+class HasStatus(Controller, kw_only=True):
     """A controller that reports on its own pods."""
 
     status: ControllerStatus = field(default_factory=ControllerStatus)
@@ -82,7 +82,7 @@ class Reporting(Controller, kw_only=True):
         return next((c.message for c in self.status.conditions if c.reason == "FailedCreate"), None)
 
 
-class ReplicatedSpec(Wire):
+class ReplicatedSpec(ApiStruct):
     template: PodTemplate = field(default_factory=PodTemplate)
     selector: LabelSelector | None = None
     replicas: Count | None = None
@@ -92,7 +92,7 @@ class ReplicatedSpec(Wire):
         return 1 if self.replicas is None else self.replicas
 
 
-class ReplicaSet(Reporting):
+class ReplicaSet(HasStatus):
     spec: ReplicatedSpec = field(default_factory=ReplicatedSpec)
 
 
@@ -109,11 +109,11 @@ class DeploymentSpec(ReplicatedSpec):
         return surge, min(unavailable if surge or unavailable else 1, replicas)
 
 
-class Deployment(Reporting):
+class Deployment(HasStatus):
     spec: DeploymentSpec = field(default_factory=DeploymentSpec)
 
 
-class Ordinals(Wire):
+class Ordinals(ApiStruct):
     start: Count = 0
 
 
@@ -133,11 +133,11 @@ class StatefulSetSpec(ReplicatedSpec):
         return (rolling.partition or 0) if rolling else 0
 
 
-class StatefulSet(Reporting):
+class StatefulSet(HasStatus):
     spec: StatefulSetSpec = field(default_factory=StatefulSetSpec)
 
 
-class DaemonSetSpec(Wire):
+class DaemonSetSpec(ApiStruct):
     template: PodTemplate = field(default_factory=PodTemplate)
     selector: LabelSelector | None = None
     update_strategy: Strategy | None = None
@@ -149,11 +149,11 @@ class DaemonSetSpec(Wire):
         return surge, unavailable if surge or unavailable else 1
 
 
-class DaemonSet(Reporting):
+class DaemonSet(HasStatus):
     spec: DaemonSetSpec = field(default_factory=DaemonSetSpec)
 
 
-class JobSpec(Wire):
+class JobSpec(ApiStruct):
     template: PodTemplate = field(default_factory=PodTemplate)
     parallelism: Count = 1
     completions: Count | None = None
@@ -162,7 +162,7 @@ class JobSpec(Wire):
     suspend: bool = False
 
 
-class Job(Reporting):
+class Job(HasStatus):
     group: ClassVar[str] = "batch"
 
     spec: JobSpec = field(default_factory=JobSpec)
@@ -172,11 +172,11 @@ class Job(Reporting):
         return any(condition.type in _JOB_ENDINGS for condition in self.status.conditions)
 
 
-class JobTemplate(Wire):
+class JobTemplate(ApiStruct):
     spec: JobSpec = field(default_factory=JobSpec)
 
 
-class CronJobSpec(Wire):
+class CronJobSpec(ApiStruct):
     job_template: JobTemplate = field(default_factory=JobTemplate)
     suspend: bool = False
 

@@ -16,7 +16,14 @@ from schedaudit.simulation.triggers.shortage import Shortage
 from schedaudit.text import count, listing, share
 
 _OF_THE_NODE = (Cause.TAINT, Cause.CORDON)
-_OF_OTHERS = (*_OF_THE_NODE, Cause.SELECTOR, Cause.ROOM, Cause.PORT, Cause.AVOIDS, Cause.REPELLED)
+_OF_OTHERS = (
+    *_OF_THE_NODE,
+    Cause.SELECTOR,
+    Cause.RESOURCES,
+    Cause.PORT,
+    Cause.ANTI_AFFINITY,
+    Cause.EXISTING_ANTI_AFFINITY,
+)
 """The causes whose barriers do not mention the victim."""
 _MOST_REMEMBERED = 4
 _T = TypeVar("_T")
@@ -27,12 +34,12 @@ _IN_SHORT = {
     Cause.VOLUME_LOCATION: "out of its volume's reach",
     Cause.SPREAD: "ruled out by a spread",
     Cause.AFFINITY: "away from its partner",
-    Cause.AVOIDS: "ruled out by its anti-affinity",
-    Cause.REPELLED: "ruled out by a running pod's anti-affinity",
+    Cause.ANTI_AFFINITY: "ruled out by its anti-affinity",
+    Cause.EXISTING_ANTI_AFFINITY: "ruled out by a running pod's anti-affinity",
 }
 
 
-class Barrier(NamedTuple):
+class NodeBlockers(NamedTuple):
     """All that closes one node."""
 
     node: int
@@ -48,15 +55,15 @@ class Diagnosis:
     def __init__(self, shortage: Shortage, memory: "Memory | None" = None) -> None:
         self.shortage = shortage
         self.victim = shortage.victim
-        self.actor = shortage.actor
-        self.world = shortage.actor.world
-        self.placement = self.world.placement
+        self.model = shortage.model
+        self.state = shortage.model.state
+        self.placement = self.state.placement
         self.nodes = self.placement.nodes
         self.pod = shortage.pod
         self.shape = shortage.pod.shape
-        self.feasibility = self.world.feasibility(shortage.pod)
+        self.feasibility = self.state.feasibility(shortage.pod)
         self.unlisted_users = 0
-        self._startup_keys = startup_keys(self.world.snapshot)
+        self._startup_keys = startup_keys(self.state.snapshot)
         self._owners: dict[Pod, Ref] = {}
         self._answers = memory.answers_for(self) if memory else {}
 
@@ -77,19 +84,19 @@ class Diagnosis:
         return nodes
 
     @cached_property
-    def aimed(self) -> Mask:
+    def targeted(self) -> Mask:
         """The nodes that the victim's own selector allows."""
         return ~self.refused(Cause.SELECTOR, Cause.NODE_NAME)
 
     @cached_property
     def usable(self) -> Mask:
         """Those of them that are in service, and whose taints it tolerates."""
-        return self.aimed & ~self.refused(*_OF_THE_NODE)
+        return self.targeted & ~self.refused(*_OF_THE_NODE)
 
     @cached_property
     def too_small(self) -> Mask:
         nodes = self.nodes.nowhere
-        for refusal in self.refusals(Cause.ROOM):
+        for refusal in self.refusals(Cause.RESOURCES):
             resource, amount = refusal.subject
             nodes = nodes | (self.nodes.allocatable(resource) < amount)
         return nodes
@@ -118,13 +125,13 @@ class Diagnosis:
     @cached_property
     def out_of_service(self) -> Mask:
         """The nodes that it could use, were they not cordoned, under pressure, joining or leaving."""
-        return self.aimed & ~self.usable & ~self.too_small & ~self._tainted(self.is_barred_by)
+        return self.targeted & ~self.usable & ~self.too_small & ~self._tainted(self.is_barred_by)
 
     @cached_property
     def only_full(self) -> Mask:
         """The nodes that lack nothing but room, which other pods have taken."""
-        others = [cause for cause in Cause if cause is not Cause.ROOM]
-        return self.refused(Cause.ROOM) & ~self.refused(*others) & ~self.too_small
+        others = [cause for cause in Cause if cause is not Cause.RESOURCES]
+        return self.refused(Cause.RESOURCES) & ~self.refused(*others) & ~self.too_small
 
     def closes_all(self, *causes: Cause) -> bool:
         """Whether these causes alone close every usable node."""
@@ -136,7 +143,7 @@ class Diagnosis:
             return owner or self.victim.ref
         ref = self._owners.get(owner)
         if ref is None:
-            workload = self.world.workloads.of(owner)
+            workload = self.state.workloads.of(owner)
             ref = self._owners[owner] = workload.ref if workload else owner.ref
         return ref
 
@@ -146,33 +153,33 @@ class Diagnosis:
         return self._answers.get(representatives, {})  # type: ignore[no-any-return]
 
     @property
-    def barriers(self) -> list[Barrier]:
+    def node_blockers(self) -> list[NodeBlockers]:
         """Those that are minimal sets: no other node opens when only some of their owners give way."""
-        return self.remember(Barrier, self._find_barriers)
+        return self.remember(NodeBlockers, self._find_barriers)
 
-    def _find_barriers(self) -> list[Barrier]:
-        refusals = [r for r in self.feasibility.refusals if r.cause is not Cause.ROOM]
-        candidates = self.aimed & ~self.too_small & ~self.only_full & ~(self.in_transit & ~self.usable)
-        if self.shortage.occasion.closes is not None:
-            candidates = candidates & ~self.shortage.occasion.closes
+    def _find_barriers(self) -> list[NodeBlockers]:
+        refusals = [r for r in self.feasibility.refusals if r.cause is not Cause.RESOURCES]
+        candidates = self.targeted & ~self.too_small & ~self.only_full & ~(self.in_transit & ~self.usable)
+        if self.shortage.case.closes is not None:
+            candidates = candidates & ~self.shortage.case.closes
         self._answers[representatives] = representatives(self.feasibility, candidates)
         found = [self._barrier(node, refusals) for node in self.stands_for]
         sufficient: dict[Ref, set[frozenset[Ref]]] = {}  # By their rarest owner, so that few are compared.
-        appearances = Counter(owner for barrier in found for owner in barrier.owners)
-        for barrier in found:
-            if barrier.owners and not barrier.lacks_room:
-                sufficient.setdefault(min(barrier.owners, key=appearances.__getitem__), set()).add(barrier.owners)
+        appearances = Counter(owner for blockers in found for owner in blockers.owners)
+        for blockers in found:
+            if blockers.owners and not blockers.lacks_room:
+                sufficient.setdefault(min(blockers.owners, key=appearances.__getitem__), set()).add(blockers.owners)
         return [
-            barrier
-            for barrier in found
+            blockers
+            for blockers in found
             if not any(
-                smaller < barrier.owners or (smaller == barrier.owners and barrier.lacks_room)
-                for owner in barrier.owners
+                smaller < blockers.owners or (smaller == blockers.owners and blockers.lacks_room)
+                for owner in blockers.owners
                 for smaller in sufficient.get(owner, ())
             )
         ]
 
-    def _barrier(self, node: int, refusals: list[Refusal]) -> Barrier:
+    def _barrier(self, node: int, refusals: list[Refusal]) -> NodeBlockers:
         obstacles = [o for refusal in refusals if refusal.nodes[node] for o in self._obstacles(refusal, node)]
         owners = frozenset(map(self.owner_of, obstacles))
         leaving = {
@@ -182,11 +189,11 @@ class Diagnosis:
             self.placement.free[resource][node] + sum(request_of(pod, resource) for pod in leaving) < amount
             for resource, amount in self._wants
         )
-        return Barrier(node, obstacles, owners, lacks_room)
+        return NodeBlockers(node, obstacles, owners, lacks_room)
 
     @cached_property
     def _wants(self) -> list[tuple[str, int]]:
-        return [refusal.subject for refusal in self.refusals(Cause.ROOM)]
+        return [refusal.subject for refusal in self.refusals(Cause.RESOURCES)]
 
     def _obstacles(self, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         obstacles = self.feasibility.obstacles(refusal, node)
@@ -204,9 +211,9 @@ class Diagnosis:
         return self.remember(Obstacle, self._find_leading)
 
     def _find_leading(self) -> list[Obstacle]:
-        usable = [barrier for barrier in self.barriers if self.usable[barrier.node]]
-        direct = [barrier for barrier in usable if not barrier.lacks_room]
-        return [o for barrier in direct or ([] if self.only_full.any() else usable) for o in barrier.obstacles]
+        usable = [blockers for blockers in self.node_blockers if self.usable[blockers.node]]
+        direct = [blockers for blockers in usable if not blockers.lacks_room]
+        return [o for blockers in direct or ([] if self.only_full.any() else usable) for o in blockers.obstacles]
 
     def led_by(self, *causes: Cause, own: bool | None = None) -> list[Obstacle]:
         """The leading obstacles of these causes. `own` keeps only the victim's own, or only those of others."""
@@ -238,7 +245,7 @@ class Diagnosis:
         return listing(found)
 
     def _in_short(self, refusal: Refusal, node: int) -> str:
-        if refusal.cause is Cause.ROOM:
+        if refusal.cause is Cause.RESOURCES:
             return "no pod slot left" if refusal.subject[0] == "pods" else f"too little {refusal.subject[0]} left"
         if refusal.cause is Cause.TAINT and (taints := self.feasibility.obstacles(refusal, node)):
             return f"tainted {taints[0].label}"
@@ -252,10 +259,10 @@ class Diagnosis:
 
     def why_one_more(self) -> str:
         """For a summary: why it wants another pod, where its own are in the way."""
-        actor = self.actor
-        if all(map(actor.is_current, actor.bound())):
-            return f"it wants {count(actor.wanted, 'pod')}, and has room for {actor.wanted - self.shortage.missing}"
-        if actor.surge_and_unavailable()[0]:
+        model = self.model
+        if all(map(model.is_current, model.bound())):
+            return f"it wants {count(model.wanted, 'pod')}, and has room for {model.wanted - self.shortage.missing}"
+        if model.surge_and_unavailable()[0]:
             return "the rollout waits for a new pod before it stops an old one"
         return "the rollout cannot place its next pod"
 
@@ -267,12 +274,12 @@ class Memory:
         self._recent: dict[Hashable, dict[Hashable, Any]] = {}
 
     def answers_for(self, diagnosis: Diagnosis) -> dict[Hashable, Any]:
-        refusals, actor = diagnosis.refusals(*Cause), diagnosis.actor
-        may_be_in_own_way = actor.leaving or len(actor.pods) > len(actor.pending) or diagnosis.placement.nominees
+        refusals, model = diagnosis.refusals(*Cause), diagnosis.model
+        may_be_in_own_way = model.leaving or len(model.pods) > len(model.pending) or diagnosis.placement.nominees
         if may_be_in_own_way or any(refusal.cause not in _OF_OTHERS for refusal in refusals):
             return {}
         met = tuple((refusal.cause, refusal.subject, refusal.nodes.tobytes()) for refusal in refusals)
-        key = diagnosis.shortage.occasion, diagnosis.world.digest, diagnosis.shape.spec.tolerations, met
+        key = diagnosis.shortage.case, diagnosis.state.digest, diagnosis.shape.spec.tolerations, met
         self._recent[key] = answers = self._recent.pop(key, {})
         if len(self._recent) > _MOST_REMEMBERED:
             del self._recent[next(iter(self._recent))]

@@ -10,14 +10,14 @@ from typing import TYPE_CHECKING, Any
 import networkx as nx
 import numpy as np
 
-from schedaudit.apiserver.workload_shapes import outward, shapes_of
+from schedaudit.apiserver.workload_shapes import cross_namespace, shapes_of
 from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.meta import Ref
-from schedaudit.cluster.pod_shape import ANY_NODE, Shape
+from schedaudit.cluster.pod_shape import ANY_NODE, PodShape
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import TermIndex
 from schedaudit.snapshot.snapshot import Snapshot
-from schedaudit.snapshot.workload import Workload, Workloads
+from schedaudit.snapshot.workload import Workload, WorkloadIndex
 
 if TYPE_CHECKING:
     Graph = nx.DiGraph[Any]
@@ -37,7 +37,7 @@ def graph_of(placement: Placement, subjects: Collection[Workload] | None = None)
     """Only workloads that take part in some relation are in it: with `subjects`, they and those that may repel them."""
     graph, terms = Graph(), TermIndex()
     snapshot = placement.snapshot
-    workloads = Workloads(snapshot) if subjects is None else _with_repellers(subjects, snapshot)
+    workloads = WorkloadIndex(snapshot) if subjects is None else _with_repellers(subjects, snapshot)
     members = [(workload.ref, shape) for workload in workloads for shape in shapes_of(workload, snapshot)]
     for ref, shape in members:
         for relation, own in ((REPELS, shape.anti_affinity), (NEEDS, shape.affinity)):
@@ -59,9 +59,9 @@ def graph_of(placement: Placement, subjects: Collection[Workload] | None = None)
 
 
 def _with_repellers(subjects: Collection[Workload], snapshot: Snapshot) -> Iterable[Workload]:
-    workloads, found = Workloads(snapshot), dict.fromkeys(subjects)
+    workloads, found = WorkloadIndex(snapshot), dict.fromkeys(subjects)
     near = {name: workloads.in_namespace(name) for name in sorted({subject.ref.namespace for subject in subjects})}
-    for group in (outward(workloads) | near).values():
+    for group in (cross_namespace(workloads) | near).values():
         found |= {w: None for w in group if any(shape.anti_affinity for shape in shapes_of(w, snapshot))}
     return found
 
@@ -74,14 +74,14 @@ def _link(graph: Graph, ref: Ref, relation: str, vertex: tuple[Any, ...], label:
     graph.add_edge(ref, vertex, relation=relation)
 
 
-def _link_nodes(graph: Graph, ref: Ref, shape: Shape, placement: Placement) -> None:
+def _link_nodes(graph: Graph, ref: Ref, shape: PodShape, placement: Placement) -> None:
     rule, nodes = shape.demands.node_rule, placement.nodes
     group = ("node group", rule)
     if group not in graph:
-        aimed = ~nodes.excluded_by(rule)
-        graph.add_node(group, kind="node group", label=f"{rule} ({int(aimed.sum())} of {nodes.size} nodes)")
+        targeted = ~nodes.excluded_by(rule)
+        graph.add_node(group, kind="node group", label=f"{rule} ({int(targeted.sum())} of {nodes.size} nodes)")
         for taint, numbers in nodes.tainted.items():
-            if taint.filters and not taint.is_transient and (tainted := int(np.count_nonzero(aimed[numbers]))):
+            if taint.filters and not taint.is_transient and (tainted := int(np.count_nonzero(targeted[numbers]))):
                 graph.add_node(("taint", taint), kind="taint", label=str(taint))
                 graph.add_edge(group, ("taint", taint), relation=TAINTED_WITH, nodes=tainted)
     _link(graph, ref, AIMS_AT, group, "")

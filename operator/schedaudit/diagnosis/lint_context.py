@@ -9,19 +9,19 @@ from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.diagnosis.census import Census
 from schedaudit.diagnosis.culprits import Blame
 from schedaudit.scheduler.state.topology import Mask
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
 if TYPE_CHECKING:
     from schedaudit.diagnosis.graph import Graph
 
 
-class Hazard(NamedTuple):
+class StaticFinding(NamedTuple):
     victim: Workload
     summary: str
     culprits: Sequence[Blame] = ()
@@ -34,8 +34,8 @@ class Hazard(NamedTuple):
 
 
 @dataclass
-class Survey:
-    world: World
+class LintContext:
+    state: SimulationState
     subjects: Sequence[Workload]
     """The workloads to judge, less those that were skipped or are idle on purpose."""
     short: Collection[Ref]
@@ -46,11 +46,11 @@ class Survey:
     def graph(self) -> "Graph":
         from schedaudit.diagnosis.graph import graph_of  # networkx is slow to import.
 
-        return graph_of(self.world.placement, self.subjects)
+        return graph_of(self.state.placement, self.subjects)
 
     @cached_property
     def census(self) -> Census:
-        return Census(self.world)
+        return Census(self.state)
 
     @cached_property
     def refused_in_vain(self) -> dict[Workload, list[tuple[Pod, int]]]:
@@ -59,7 +59,7 @@ class Survey:
         for workload in self.subjects:
             for pod in workload.pods if workload.ref not in self.short else ():
                 is_refused = pod.waiting and pod.waiting.reason and not pod.shape.spec.scheduling_gates
-                if is_refused and not pod.terminating and (fits := int(self.world.feasibility(pod).feasible.sum())):
+                if is_refused and not pod.terminating and (fits := int(self.state.feasibility(pod).feasible.sum())):
                     found.setdefault(workload, []).append((pod, fits))
         return found
 
@@ -70,16 +70,16 @@ class Survey:
             return max(pods, key=lambda pod: pod.created).shape.spec
         return self.shape(workload).spec
 
-    def shape(self, workload: Workload) -> Shape:
+    def shape(self, workload: Workload) -> PodShape:
         """That of its next pod."""
-        return shapes_of(workload, self.world.snapshot)[0]
+        return shapes_of(workload, self.state.snapshot)[0]
 
-    def reach(self, shape: Shape) -> Mask:
-        return self.world.placement.nodes.reach(shape)
+    def reach(self, shape: PodShape) -> Mask:
+        return self.state.placement.nodes.reach(shape)
 
-    def able(self, shape: Shape, pods: int = 1) -> Mask:
+    def able(self, shape: PodShape, pods: int = 1) -> Mask:
         """Those in its reach that, when empty, hold so many of its pods."""
         nodes = self.reach(shape)
         for resource, amount in shape.demands.requests.items():
-            nodes = nodes & (self.world.placement.nodes.allocatable(resource) >= pods * amount)
+            nodes = nodes & (self.state.placement.nodes.allocatable(resource) >= pods * amount)
         return nodes

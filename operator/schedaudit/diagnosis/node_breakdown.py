@@ -7,13 +7,13 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
 from schedaudit.scheduler.state.topology import Mask
-from schedaudit.snapshot.workload import Workloads
+from schedaudit.snapshot.workload import WorkloadIndex
 
 _MOST_NAMES = 10
 _MOST_SAMPLED = 20
 
 
-def in_words(obstacle: Obstacle, namespace: str, workloads: Workloads | None = None) -> str:
+def in_words(obstacle: Obstacle, namespace: str, workloads: WorkloadIndex | None = None) -> str:
     """A pod is named by its workload, if `workloads` is given."""
     owner = obstacle.owner
     if owner is None:
@@ -27,7 +27,7 @@ def in_words(obstacle: Obstacle, namespace: str, workloads: Workloads | None = N
 
 
 def refusing_groups(
-    feasibility: Feasibility, workloads: Workloads, most_names: int | None = _MOST_NAMES
+    feasibility: Feasibility, workloads: WorkloadIndex, most_names: int | None = _MOST_NAMES
 ) -> list[RefusingNodes]:
     table = feasibility.placement.nodes
     groups: list[tuple[tuple[str, ...], Mask]] = [((), ~feasibility.feasible)]
@@ -55,11 +55,11 @@ def refusing_groups(
     return sorted(found, key=lambda group: (-group.count, group.reason))
 
 
-def _detail(feasibility: Feasibility, told: list[tuple[Refusal, Mask]], workloads: Workloads) -> str:
+def _detail(feasibility: Feasibility, told: list[tuple[Refusal, Mask]], workloads: WorkloadIndex) -> str:
     phrases = []
     for refusal, nodes in told:
         numbers = np.flatnonzero(nodes)
-        if refusal.cause is Cause.ROOM and len(numbers):  # The nearest miss speaks for the rest.
+        if refusal.cause is Cause.RESOURCES and len(numbers):  # The nearest miss speaks for the rest.
             numbers = numbers[[feasibility.placement.free[refusal.subject[0]][numbers].argmax()]]
         for node in numbers[:_MOST_SAMPLED].tolist():
             for obstacle in feasibility.obstacles(refusal, node):
@@ -68,7 +68,7 @@ def _detail(feasibility: Feasibility, told: list[tuple[Refusal, Mask]], workload
                 elif obstacle.cause is not Cause.CORDON and not (obstacle.cause is Cause.SPREAD and obstacle.owner):
                     best = (
                         "at best, "
-                        if obstacle.cause is Cause.ROOM and obstacle.label != "pods" and nodes.sum() > 1
+                        if obstacle.cause is Cause.RESOURCES and obstacle.label != "pods" and nodes.sum() > 1
                         else ""
                     )
                     phrases.append(best + in_words(obstacle, feasibility.pod.namespace, workloads))

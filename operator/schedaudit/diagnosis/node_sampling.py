@@ -12,15 +12,15 @@ from schedaudit.scheduler.state.topology import Counts, Mask, Topology
 
 _FEW = 100
 _MOST_NAMED = 11
-_OF_RESIDENTS = (Cause.PORT, Cause.AVOIDS, Cause.REPELLED)
+_OF_RESIDENTS = (Cause.PORT, Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY)
 
 
 def _domains(refusal: Refusal, feasibility: Feasibility) -> Topology | None:
     """The groups of nodes that have the same pods behind this refusal; None if no pods are."""
     nodes, cause, subject = feasibility.placement.nodes, refusal.cause, refusal.subject
-    if cause in (Cause.AVOIDS, Cause.REPELLED, Cause.SPREAD):
+    if cause in (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.SPREAD):
         return nodes.topology(subject.spread.topology_key if cause is Cause.SPREAD else subject.topology_key)
-    return None if cause in (*LASTING, Cause.ROOM, Cause.AFFINITY) else nodes.each_alone
+    return None if cause in (*LASTING, Cause.RESOURCES, Cause.AFFINITY) else nodes.each_alone
 
 
 def _by_residents(refusal: Refusal, placement: Placement) -> Counts:
@@ -44,7 +44,7 @@ def representatives(feasibility: Feasibility, among: Mask) -> dict[int, int]:
         return dict.fromkeys(numbers.tolist(), 1)
     classes = np.zeros(len(numbers), dtype=np.int64)
     own_obstacle = np.zeros(len(numbers), dtype=bool)
-    lacks_room = np.any([refusal.nodes for refusal in feasibility.refusals if refusal.cause is Cause.ROOM], axis=0)
+    lacks_room = np.any([refusal.nodes for refusal in feasibility.refusals if refusal.cause is Cause.RESOURCES], axis=0)
     for refusal in feasibility.refusals:
         refused = refusal.nodes[numbers]
         if refused.any():

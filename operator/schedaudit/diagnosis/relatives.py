@@ -2,32 +2,32 @@
 
 from collections.abc import Container, Iterator
 
-from schedaudit.apiserver.workload_shapes import outward, selectors_of, shapes_of
+from schedaudit.apiserver.workload_shapes import cross_namespace, selectors_of, shapes_of
 from schedaudit.cluster.affinity_terms import PodSelector, Term
 from schedaudit.cluster.meta import Ref
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import ShapeIndex, TermIndex
-from schedaudit.simulation.core.disruption_budgets import budgets_in
-from schedaudit.snapshot.workload import Workloads
+from schedaudit.simulation.core.disruption_budgets import pdbs_in
+from schedaudit.snapshot.workload import WorkloadIndex
 
 
-def relatives(shapes: list[Shape], known: Container[Ref], placement: Placement) -> list[Ref]:
+def relatives(shapes: list[PodShape], known: Container[Ref], placement: Placement) -> list[Ref]:
     """Other workloads that select one of these shapes, are selected by one, or share a port, claim or budget."""
-    snapshot, workloads = placement.snapshot, Workloads(placement.snapshot)
+    snapshot, workloads = placement.snapshot, WorkloadIndex(placement.snapshot)
     index, near = ShapeIndex(dict.fromkeys(shapes)), {shape.namespace for shape in shapes}
 
     def selects_one(pods: PodSelector) -> bool:
         return any(placement.selects(pods, shape) for shape in index.candidates(pods))
 
     selectors = {selector for shape in shapes for selector in selectors_of(shape)}
-    selectors.update(pods for name in near for _, pods in budgets_in(snapshot.scope(name)) if selects_one(pods))
+    selectors.update(pods for name in near for _, pods in pdbs_in(snapshot.scope(name)) if selects_one(pods))
     selecting = TermIndex()
     for selector in selectors:
         selecting.add(Term(selector, ""))
     holdings = {holding for shape in shapes for holding in _holdings(shape)}
 
-    def is_related(shape: Shape) -> bool:
+    def is_related(shape: PodShape) -> bool:
         return bool(
             selecting.matching(shape, placement.namespace_labels(shape.namespace))
             or any(map(selects_one, selectors_of(shape)))
@@ -39,7 +39,7 @@ def relatives(shapes: list[Shape], known: Container[Ref], placement: Placement) 
         near |= {
             name for name in snapshot.scopes if any(s.reaches(name, placement.namespace_labels(name)) for s in far)
         }
-    candidates = outward(workloads) | {name: workloads.in_namespace(name) for name in near if name}
+    candidates = cross_namespace(workloads) | {name: workloads.in_namespace(name) for name in near if name}
     return [
         workload.ref
         for group in candidates.values()
@@ -48,7 +48,7 @@ def relatives(shapes: list[Shape], known: Container[Ref], placement: Placement) 
     ]
 
 
-def _holdings(shape: Shape) -> Iterator[object]:
+def _holdings(shape: PodShape) -> Iterator[object]:
     """Its host ports and claims."""
     yield from (port[:2] for port in shape.demands.ports)
     claims = (volume.persistent_volume_claim for volume in shape.spec.volumes)

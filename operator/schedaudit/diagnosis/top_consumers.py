@@ -8,7 +8,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.diagnosis import request_of
 from schedaudit.scheduler.state.topology import Indices, Mask
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.core.state import SimulationState
 
 _MOST_ON_A_NODE = 12
 
@@ -19,7 +19,7 @@ class User(NamedTuple):
     nodes: int
 
 
-class Shares:
+class TopConsumers:
     """For one resource: each node's largest users. A row is worked out again when its node's pods have changed."""
 
     def __init__(self, resource: str, nodes: int) -> None:
@@ -34,20 +34,20 @@ class Shares:
         self._signatures = np.full(nodes, -1, dtype=np.int64)
 
     @staticmethod
-    def of(resource: str, world: World) -> "Shares":
-        if (Shares, resource) not in world.derived:
-            world.derived[Shares, resource] = Shares(resource, world.placement.nodes.size)
-        return world.derived[Shares, resource]  # type: ignore[no-any-return]
+    def of(resource: str, state: SimulationState) -> "TopConsumers":
+        if (TopConsumers, resource) not in state.derived:
+            state.derived[TopConsumers, resource] = TopConsumers(resource, state.placement.nodes.size)
+        return state.derived[TopConsumers, resource]  # type: ignore[no-any-return]
 
-    def _on(self, node: int, world: World) -> dict[Ref, list[Pod]]:
+    def _on(self, node: int, state: SimulationState) -> dict[Ref, list[Pod]]:
         found: dict[Ref, list[Pod]] = {}
-        for pod in world.placement.residents[node]:
-            workload = world.workloads.of(pod)
+        for pod in state.placement.residents[node]:
+            workload = state.workloads.of(pod)
             found.setdefault(workload.ref if workload else pod.ref, []).append(pod)
         return found
 
-    def _refresh(self, node: int, world: World) -> None:
-        residents = self._on(node, world)
+    def _refresh(self, node: int, state: SimulationState) -> None:
+        residents = self._on(node, state)
         sizes = ((sum(request_of(pod, self._resource) for pod in pods), ref) for ref, pods in residents.items())
         ranked = sorted((-size, ref) for size, ref in sizes if size)[:_MOST_ON_A_NODE]
         self._pods[node] = {ref: max(residents[ref], key=self._size_and_name) for _, ref in ranked}
@@ -62,11 +62,11 @@ class Shares:
         self._owners[node, : len(owners)] = owners
         self._before[node] = before + [2**62] * (_MOST_ON_A_NODE - len(before))
 
-    def users(self, full: Mask, amount: int, most: int, world: World) -> tuple[list[User], int]:
+    def users(self, full: Mask, amount: int, most: int, state: SimulationState) -> tuple[list[User], int]:
         """On each full node, the fewest whose leaving frees `amount`: the `most` that take most nodes, and how many."""
-        placement = world.placement
+        placement = state.placement
         for node in np.flatnonzero(full & (self._signatures != placement.signatures)).tolist():
-            self._refresh(node, world)
+            self._refresh(node, state)
             self._signatures[node] = placement.signatures[node]
         lacking = np.where(full, amount - placement.free[self._resource], 0)
         spots: Indices = np.flatnonzero(self._before < lacking[:, None])

@@ -6,7 +6,7 @@ from datetime import datetime
 from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
-from schedaudit.engine.incremental.audit_run import Outlook
+from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.verification.verifier import with_fixes
 from schedaudit.simulation.runner import Progress
 from schedaudit.snapshot.snapshot import Snapshot
@@ -25,10 +25,10 @@ def audit(
 
     `use_bounds=False` rehearses everything, to show that the bounds change no result.
     """
-    outlook = Outlook.of(snapshot, policy, now, use_bounds, None if victims is None else set(victims), progress)
+    audit_run = AuditRun.of(snapshot, policy, now, use_bounds, None if victims is None else set(victims), progress)
     if victims is None:
-        outlook.remembered()
+        audit_run.remembered()
     # The lists are the caller's own, since the outlook is kept for later checks.
-    result, warnings = outlook.result, list(outlook.result.warnings)
-    findings = with_fixes(result.findings, outlook, warnings)
+    result, warnings = audit_run.result, list(audit_run.result.warnings)
+    findings = with_fixes(result.findings, audit_run, warnings)
     return result.model_copy(update={"findings": findings, "skipped": list(result.skipped), "warnings": warnings})

@@ -6,11 +6,11 @@ from datetime import datetime
 from schedaudit.api.findings import CheckResult, Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.workload_kinds import Controller, DaemonSet, Deployment, ReplicaSet, StatefulSet
-from schedaudit.engine.incremental.audit_run import Outlook
-from schedaudit.engine.synthetic_cluster import UniformCluster, fewest_nodes
+from schedaudit.engine.incremental.audit_run import AuditRun
+from schedaudit.engine.synthetic_cluster import SyntheticCluster, fewest_nodes
 from schedaudit.engine.verification.verifier import with_fixes
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
-from schedaudit.snapshot.apply import laid_over
+from schedaudit.snapshot.apply import apply_manifests
 from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
 
 
@@ -28,8 +28,8 @@ def check(
     changes = list(changes)
     for obj in changes:
         _refuse_stray_selector(obj)
-    before = Outlook.recalled(snapshot, policy, now, use_bounds)
-    after = before.after(laid_over(snapshot, changes))
+    before = AuditRun.recalled(snapshot, policy, now, use_bounds)
+    after = before.after(apply_manifests(snapshot, changes))
     harmed, mended = after.since(before)
     warnings = list(after.result.warnings)
     findings = with_fixes(harmed, after, warnings)
@@ -52,7 +52,7 @@ def check_on_uniform_nodes(
     changes: Iterable[ClusterObject], policy: PolicySpec, now: datetime, *, nodes: int, zones: int = 1
 ) -> CheckResult:
     """With no cluster: the manifests on empty nodes that are made up to suit them."""
-    cluster = UniformCluster(changes)
+    cluster = SyntheticCluster(changes)
     result = check(cluster.empty(nodes, zones), cluster.manifests, policy, now)
     result.warnings = [*cluster.warnings(nodes, zones), *result.warnings]
     result.fewest_nodes = fewest_nodes(cluster, zones, policy, now)

@@ -17,10 +17,10 @@ from schedaudit.scheduler.preemption import preempt
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.scoring import Ranking
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.simulation.controllers import new_actor
-from schedaudit.simulation.controllers.daemon_set import DaemonSetActor
-from schedaudit.simulation.core.state import World
-from schedaudit.simulation.skip_reasons import why_pod_unknown
+from schedaudit.simulation.controllers import new_model
+from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
+from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.skip_reasons import pod_skip_reason
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
 
@@ -33,75 +33,75 @@ def explain(snapshot: Snapshot, policy: PolicySpec, subject: Ref | None = None) 
     """For a pod, or a workload's waiting or next pod. With no subject, every unscheduled pod, each judged alone."""
     profiles = Profiles(policy.scheduler_configuration)
     with Placement.of(snapshot) as placement:
-        world = World(placement, profiles, new_actor)
+        state = SimulationState(placement, profiles, new_model)
         warnings = coverage_warnings.warnings_about(
             snapshot, bool(placement.nodes.size), coverage_warnings.missing_nodes(placement)
         )
         result = api.ExplainResult(warnings=[*warnings, *profiles.warnings])
-        for target in [_find(subject, world)] if subject else _unscheduled(world, policy):
-            with world.undo.fork():
-                _explain(target, world, result)
+        for target in [_find(subject, state)] if subject else _unscheduled(state, policy):
+            with state.undo.fork():
+                _explain(target, state, result)
         return result
 
 
-def _unscheduled(world: World, policy: PolicySpec) -> list[Pod]:
-    pods = [pod for workload in selection.subjects(world, policy, None) for pod in workload.pods]
+def _unscheduled(state: SimulationState, policy: PolicySpec) -> list[Pod]:
+    pods = [pod for workload in selection.subjects(state, policy, None) for pod in workload.pods]
     return sorted((pod for pod in pods if not pod.node and not pod.terminating), key=lambda pod: pod.ref)
 
 
-def _find(ref: Ref, world: World) -> Pod | Workload:
-    obj = world.snapshot.get(*ref[:3])
+def _find(ref: Ref, state: SimulationState) -> Pod | Workload:
+    obj = state.snapshot.get(*ref[:3])
     if isinstance(obj, Pod):
         return obj
-    for workload in world.workloads.in_namespace(ref.namespace):
+    for workload in state.workloads.in_namespace(ref.namespace):
         if workload.ref[:3] == ref[:3] or any(child is obj for child in (*workload.replica_sets, *workload.jobs)):
             return workload
     raise NotFoundError(f"there is no {ref} that is meant to run")
 
 
-def _explain(target: Pod | Workload, world: World, result: api.ExplainResult) -> None:
+def _explain(target: Pod | Workload, state: SimulationState, result: api.ExplainResult) -> None:
     answer = api.Explanation(subject=ObjectRef.of(target.ref))
-    workload = target if isinstance(target, Workload) else None if target.is_live else world.workloads.of(target)
+    workload = target if isinstance(target, Workload) else None if target.is_live else state.workloads.of(target)
     unknown = ""
     if workload:
-        actor = world.peek(workload)
-        waiting = sorted(filter(actor.is_current, actor.pending), key=lambda pod: pod.name)
-        pod = (waiting or actor.next_pods())[0]
+        model = state.peek(workload)
+        waiting = sorted(filter(model.is_current, model.pending), key=lambda pod: pod.name)
+        pod = (waiting or model.next_pods())[0]
         if not waiting and workload.obj:
-            blueprint = actor.blueprint()
-            denial = blueprint.denial or world.quotas.denial(pod.shape)
-            answer.refusal, answer.assumptions = denial and denial.message, list(blueprint.assumptions)
-            unknown = blueprint.unknown
-        if actor.missing() > 1:
+            admitted = model.admitted()
+            denial = admitted.denial or state.quotas.denial(pod.shape)
+            answer.refusal, answer.assumptions = denial and denial.message, list(admitted.assumptions)
+            unknown = admitted.unknown
+        if model.missing() > 1:
             answer.assumptions.append(
-                f"only the next of its {actor.missing()} missing pods is judged; `audit` places all"
+                f"only the next of its {model.missing()} missing pods is judged; `audit` places all"
             )
-        if not waiting and (isinstance(actor, DaemonSetActor) or workload.ref.kind in ("StatefulSet", "Pod")):
+        if not waiting and (isinstance(model, DaemonSetModel) or workload.ref.kind in ("StatefulSet", "Pod")):
             replaced = (
-                actor.pods if isinstance(actor, DaemonSetActor) else [p for p in actor.pods if p.name == pod.name]
+                model.pods if isinstance(model, DaemonSetModel) else [p for p in model.pods if p.name == pod.name]
             )
-            world.lift(replaced)
+            state.remove_pods(replaced)
             answer.assumptions += ["the pod takes the place of the one that runs now"] if replaced else []
     else:
         assert isinstance(target, Pod)
         pod = target
-        if pod in world.placement.node_of:
-            world.lift([pod])
+        if pod in state.placement.node_of:
+            state.remove_pods([pod])
             answer.assumptions.append(f"the pod runs on {pod.node}, and is judged as if it were to be placed again")
-    if reason := unknown or why_pod_unknown(pod, world):
+    if reason := unknown or pod_skip_reason(pod, state):
         result.skipped.append(Skipped(subject=answer.subject, reason=reason))
         return
     result.explanations.append(answer)
     if pod.shape.spec.scheduling_gates:
         answer.scheduler_message = GATED
     else:
-        _fill(answer, world.feasibility(pod), world)
+        _fill(answer, state.feasibility(pod), state)
 
 
-def _fill(answer: api.Explanation, feasibility: Feasibility, world: World) -> None:
-    nodes = world.placement.nodes
+def _fill(answer: api.Explanation, feasibility: Feasibility, state: SimulationState) -> None:
+    nodes = state.placement.nodes
     answer.feasible_nodes = nodes.names_of(feasibility.feasible)
-    answer.nodes = refusing_groups(feasibility, world.workloads, most_names=None)
+    answer.nodes = refusing_groups(feasibility, state.workloads, most_names=None)
     answer.reasons = _reasons(feasibility)
     if answer.feasible_nodes:
         ranking = Ranking(feasibility)
@@ -149,7 +149,7 @@ def _nearest_miss(feasibility: Feasibility, answer: api.Explanation) -> str | No
         return None
     distance = np.zeros(placement.nodes.size)
     for refusal in feasibility.refusals:
-        if refusal.cause is Cause.ROOM:
+        if refusal.cause is Cause.RESOURCES:
             resource, amount = refusal.subject
             distance += refusal.nodes * np.minimum((amount - placement.free[resource]) / amount, 1)
         else:

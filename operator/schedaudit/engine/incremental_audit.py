@@ -6,13 +6,13 @@ from datetime import datetime
 
 from schedaudit.api.findings import AuditResult, Finding
 from schedaudit.api.policy import PolicySpec
-from schedaudit.engine.incremental.audit_run import Outlook
+from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.verification.verifier import NOT_SOUGHT, with_fixes
 from schedaudit.snapshot.snapshot import Snapshot
-from schedaudit.snapshot.workload import Workloads
+from schedaudit.snapshot.workload import WorkloadIndex
 
 
-class RollingAudit:
+class IncrementalAudit:
     """A step judges again what the changes affect, and the next namespaces of a round through them all.
 
     The round renews the wording and the fixes of findings that no change has affected.
@@ -35,22 +35,24 @@ class RollingAudit:
         earlier = self._snapshot
         if snapshot is not earlier:
             self._snapshot, self.stale = snapshot, len(snapshot.scopes)
-        renewed, workloads = self._next_namespaces(share), Workloads(snapshot)
+        renewed, workloads = self._next_namespaces(share), WorkloadIndex(snapshot)
         also = {workload.ref for name in renewed for workload in workloads.in_namespace(name)}
         outdated = {finding.victim.ref for finding in self._findings if _is_outdated(finding, earlier, snapshot)}
         also |= outdated
-        if last := Outlook.last(snapshot, self._policy):
-            also.update(last.footprint.margins.half_spent())
-        outlook = Outlook.recalled(snapshot, self._policy, now, also=also).remembered()
-        self.was_whole = outlook.rejudged is None
+        if last := AuditRun.last(snapshot, self._policy):
+            also.update(last.dependencies.margins.half_spent())
+        audit_run = AuditRun.recalled(snapshot, self._policy, now, also=also).remembered()
+        self.was_whole = audit_run.rejudged is None
 
-        result, warnings = outlook.result, list(outlook.result.warnings)
+        result, warnings = audit_run.result, list(audit_run.result.warnings)
         known = {_gist(f): f for f in self._findings if f.victim.ref not in outdated}
         due = [f for f in result.findings if _gist(f) not in known or f.victim.namespace in renewed]
-        if last and outlook.footprint.rivals - last.footprint.rivals:  # One may take the room that a fix counts on.
+        if (
+            last and audit_run.dependencies.competitors - last.dependencies.competitors
+        ):  # One may take the room that a fix counts on.
             first = {finding.id for finding in due}
-            due += [f for f in result.findings if f.id in outlook.cases and f.id not in first]
-        fresh = {finding.id: finding for finding in with_fixes(due, outlook, warnings)}
+            due += [f for f in result.findings if f.id in audit_run.groups and f.id not in first]
+        fresh = {finding.id: finding for finding in with_fixes(due, audit_run, warnings)}
         self._findings = [fresh.get(f.id) or _with_fixes_of(known[_gist(f)], f) for f in result.findings]
         own = {"findings": self._findings, "skipped": list(result.skipped), "warnings": warnings}
         return result.model_copy(update=own)

@@ -16,10 +16,10 @@ from schedaudit.cluster.node import HOSTNAME, ZONE, Node, NodeStatus
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.cluster.selectors import Requirement, as_integer
 from schedaudit.cluster.storage import DEFAULT_CLASS, ClaimSpec, PersistentVolumeClaim, StorageClass
-from schedaudit.engine.incremental.audit_run import Outlook
+from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.incremental.invalidation import most_pods
 from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Snapshot
-from schedaudit.snapshot.workload import Workloads
+from schedaudit.snapshot.workload import WorkloadIndex
 from schedaudit.text import count, listing
 
 _MOST_NODES = 5000
@@ -29,13 +29,13 @@ _ZONE_KEYS = (ZONE, "failure-domain.beta.kubernetes.io/zone")
 _USUAL = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "topology.kubernetes.io/region": "region-1"}
 
 
-class UniformCluster:
+class SyntheticCluster:
     def __init__(self, changes: Iterable[ClusterObject]) -> None:
         self.manifests = [obj for obj in changes if not isinstance(obj, Node)]
         self._stand_ins = list({obj.ref: obj for obj in _stand_ins(Snapshot.of(self.manifests))}.values())
         whole = Snapshot.of([*self._stand_ins, *self.manifests])
         # Twice, for a rollout's surge.
-        sized = [(shapes_of(workload, whole)[0], 2 * most_pods(workload)) for workload in Workloads(whole)]
+        sized = [(shapes_of(workload, whole)[0], 2 * most_pods(workload)) for workload in WorkloadIndex(whole)]
         self.most_pods = sum(pods for _, pods in sized)
         totals = {"pods": self.most_pods}
         for shape, pods in sized:
@@ -87,7 +87,7 @@ def _named(wishes: list[tuple[Requirement, ...]], keys: tuple[str, ...]) -> list
 
 
 def _pinned(manifests: list[ClusterObject]) -> Iterator[str]:
-    for workload in Workloads(Snapshot.of(manifests)):
+    for workload in WorkloadIndex(Snapshot.of(manifests)):
         spec = workload.controller.template.spec if workload.controller else workload.pods[0].shape.spec
         yield from filter(None, [spec.node_name, *(pod.node for pod in workload.pods)])
 
@@ -127,7 +127,7 @@ def _stand_ins(manifests: Snapshot) -> Iterator[Resource]:
     """What the manifests refer to but do not hold."""
     classes = {claim.class_name for claim in manifests.every(PersistentVolumeClaim)}
     wanted: list[Resource] = []
-    for workload in Workloads(manifests):
+    for workload in WorkloadIndex(manifests):
         namespace = workload.ref.namespace
         spec = workload.controller.template.spec if workload.controller else workload.pods[0].shape.spec
         templates = list(getattr(getattr(workload.obj, "spec", None), "volume_claim_templates", ()))
@@ -149,14 +149,14 @@ def _storage_class(metadata: Metadata) -> StorageClass:
     return StorageClass("made-up.schedaudit.io", "WaitForFirstConsumer", metadata=metadata)
 
 
-def fewest_nodes(cluster: UniformCluster, zones: int, policy: PolicySpec, now: datetime) -> FewestNodes:
+def fewest_nodes(cluster: SyntheticCluster, zones: int, policy: PolicySpec, now: datetime) -> FewestNodes:
     settings = {"triggers": [Trigger.NOW, Trigger.ROLLOUT], "rules": Rules(potential=[]), "suggest_fixes": False}
     policy = policy.model_copy(update=settings)
 
     @cache
     def verdicts(nodes: int) -> set[Verdict]:
         snapshot = cluster.empty(nodes, min(zones, nodes)).apply(cluster.manifests)
-        return {finding.verdict for finding in Outlook.of(snapshot, policy, now).result.findings}
+        return {finding.verdict for finding in AuditRun.of(snapshot, policy, now).result.findings}
 
     def fewest(*failures: Verdict) -> int | None:
         # With a node for every pod, more nodes can mend nothing.

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.meta import Ref
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.diagnosis.diagnosis import Diagnosis
@@ -19,7 +19,7 @@ APPEND = "-"
 """As the last step of a path: the end of a list."""
 
 
-class Way(IntEnum):
+class FixKind(IntEnum):
     """The ways to end a shortage, least invasive first. A finding offers one fix of each at most."""
 
     CORRECT = auto()
@@ -48,7 +48,7 @@ class Edit(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    way: Way
+    way: FixKind
     summary: str
     edits: list[Edit]
     gives_up: str = ""
@@ -56,7 +56,7 @@ class Candidate(NamedTuple):
     manual_steps: tuple[str, ...] = ()
 
 
-Remedy = Callable[[Diagnosis], Iterable[Candidate]]
+FixGenerator = Callable[[Diagnosis], Iterable[Candidate]]
 
 
 def in_pod(workload: Workload, path: Path, value: Any) -> Edit:
@@ -75,9 +75,9 @@ def written(workload: Workload) -> PodTemplate:
     return workload.controller.template if workload.controller else PodTemplate()
 
 
-def next_shape(workload: Workload, diagnosis: Diagnosis) -> Shape:
+def next_shape(workload: Workload, diagnosis: Diagnosis) -> PodShape:
     """Its terms and spreads stand at the positions of the written ones."""
-    return shapes_of(workload, diagnosis.world.snapshot)[0]
+    return shapes_of(workload, diagnosis.state.snapshot)[0]
 
 
 def own_selector(workload: Workload) -> LabelSelector | None:

@@ -5,7 +5,7 @@ from itertools import count
 
 from schedaudit.cluster.pod_shape import Demands, HostPort
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.fixes.candidate import Candidate, Path, Way, in_pod, path_of, written
+from schedaudit.fixes.candidate import Candidate, FixKind, Path, in_pod, path_of, written
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.state.pod_index import PORT
 from schedaudit.text import listing
@@ -38,7 +38,7 @@ def move_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
     name, moved = victim.ref.name, listing(moves)
     step = f"{name} uses the node's network, so move the port that it listens on, and its probes, from {moved}."
     yield Candidate(
-        Way.MOVE_PORT,
+        FixKind.MOVE_PORT,
         f"Move {name}'s host port from {moved}",
         edits,
         f"Whatever reaches {name} at a node's address must follow, from {moved}.",
@@ -51,7 +51,7 @@ def drop_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
     if not written(victim).spec.host_network:
         named = listing(map(str, ports.values()))
         yield Candidate(
-            Way.DROP,
+            FixKind.DROP,
             f"Drop {victim.ref.name}'s host port {named}",
             [in_pod(victim, (*path, "hostPort"), None) for path in ports],
             f"{victim.ref.name} can no longer be reached at {named} of a node's address; that takes a Service.",

@@ -11,27 +11,27 @@ from schedaudit.snapshot.workload import Workload
 SLOW_RETRY = "kube-scheduler can take five minutes to retry a pod once the pod that repelled it has gone"
 
 
-class Clearing(NamedTuple):
+class PodDeletionStep(NamedTuple):
     deletions: list[Deletion]
     step: str
 
 
-def clearing(workload: Workload, name: str) -> Clearing | None:
+def deletion_step(workload: Workload, name: str) -> PodDeletionStep | None:
     """For a workload whose template is patched: its stuck pods, where its controller would leave them."""
     obj, stuck = workload.obj, [pod for pod in workload.pods if not pod.node and not pod.terminating]
     waits = isinstance(obj, DaemonSet) and obj.spec.update_strategy and obj.spec.update_strategy.type == "OnDelete"
     if not stuck or not (waits or workload.ref.kind in ("StatefulSet", "ReplicaSet", "CronJob")):
         return None
-    doomed = [pod.ref for pod in stuck]
-    named = doomed
+    deleted = [pod.ref for pod in stuck]
+    named = deleted
     if workload.ref.kind == "CronJob":
         jobs = {pod.owner.ref(pod.namespace) for pod in stuck if pod.owner}
         named = sorted(jobs)
-        doomed = [*named, *(pod.ref for pod in workload.pods if pod.owner and pod.owner.ref(pod.namespace) in jobs)]
+        deleted = [*named, *(pod.ref for pod in workload.pods if pod.owner and pod.owner.ref(pod.namespace) in jobs)]
     words = ["kubectl", "delete", *(f"{ref.kind.lower()}/{ref.name}" for ref in named)]
     command = shlex.join([*words, f"--namespace={workload.ref.namespace}"])
     step = f"What {name} has Pending keeps the old template. After the patch, delete it: {command}"
-    return Clearing([Deletion(ref) for ref in doomed], step)
+    return PodDeletionStep([Deletion(ref) for ref in deleted], step)
 
 
 def retry_step(workload: Workload, name: str) -> str | None:

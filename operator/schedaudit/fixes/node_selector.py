@@ -6,7 +6,7 @@ from difflib import get_close_matches
 from schedaudit.cluster.podspec import REQUIRED
 from schedaudit.cluster.selectors import Requirement
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.fixes.candidate import Candidate, Path, Way, in_pod, written
+from schedaudit.fixes.candidate import Candidate, FixKind, Path, in_pod, written
 from schedaudit.scheduler.state.node_table import NodeTable
 
 _NODE_AFFINITY = "spec", "affinity", "nodeAffinity", REQUIRED
@@ -55,7 +55,7 @@ def correct_selector(diagnosis: Diagnosis) -> Iterator[Candidate]:
             values = {"values": [value]} if requirement.values else {}
             edits = [in_pod(victim, path, {"key": key, "operator": requirement.operator, **values})]
         yield Candidate(
-            Way.CORRECT,
+            FixKind.CORRECT,
             f"Let {victim.ref.name} select {key}={value} in place of {requirement}",
             edits,
             f"{victim.ref.name} then runs on nodes with {key}={value}, which is only the nearest real label.",
@@ -66,7 +66,7 @@ def drop_requirement(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim, nodes = diagnosis.victim, diagnosis.nodes
     for requirement, _, path in sorted(_requirements(diagnosis), key=lambda entry: int(nodes.meeting(entry[0]).sum())):
         yield Candidate(
-            Way.DROP,
+            FixKind.DROP,
             f"Drop {victim.ref.name}'s need for nodes with {requirement}",
             [in_pod(victim, path, None)],
             f"{victim.ref.name} may then run on nodes without {requirement}.",
@@ -77,7 +77,7 @@ def drop_node_name(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim = diagnosis.victim
     if name := written(victim).spec.node_name:
         yield Candidate(
-            Way.DROP,
+            FixKind.DROP,
             f"Drop {victim.ref.name}'s nodeName, so that the scheduler places it",
             [in_pod(victim, ("spec", "nodeName"), None)],
             f"{victim.ref.name} may then run on other nodes than {name}.",

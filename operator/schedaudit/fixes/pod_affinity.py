@@ -17,8 +17,8 @@ from schedaudit.fixes.candidate import (
     APPEND,
     Candidate,
     Edit,
+    FixKind,
     Path,
-    Way,
     in_pod,
     names,
     next_shape,
@@ -63,13 +63,16 @@ def _others(diagnosis: Diagnosis) -> list[Workload]:
 
 
 def _find_others(diagnosis: Diagnosis) -> list[Workload]:
-    obstacles = diagnosis.led_by(Cause.REPELLED, Cause.AVOIDS, own=False) or [
-        o for barrier in diagnosis.barriers for o in barrier.obstacles if o.cause in (Cause.REPELLED, Cause.AVOIDS)
+    obstacles = diagnosis.led_by(Cause.EXISTING_ANTI_AFFINITY, Cause.ANTI_AFFINITY, own=False) or [
+        o
+        for blockers in diagnosis.node_blockers
+        for o in blockers.obstacles
+        if o.cause in (Cause.EXISTING_ANTI_AFFINITY, Cause.ANTI_AFFINITY)
     ]
     owners = Counter(map(diagnosis.owner_of, obstacles))
     del owners[diagnosis.victim.ref]
     ranked = sorted(owners, key=lambda ref: (-owners[ref], ref))[:MOST_CULPRITS]
-    return list(filter(None, map(diagnosis.world.workloads.get, ranked)))
+    return list(filter(None, map(diagnosis.state.workloads.get, ranked)))
 
 
 def _clashes(diagnosis: Diagnosis) -> list[tuple[_Held, list[Workload]]]:
@@ -86,7 +89,7 @@ def _clashes(diagnosis: Diagnosis) -> list[tuple[_Held, list[Workload]]]:
 
 def relabel(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim, labels = diagnosis.victim, written(diagnosis.victim).metadata.labels
-    terms: list[Term] = [refusal.subject for refusal in diagnosis.refusals(Cause.REPELLED)]
+    terms: list[Term] = [refusal.subject for refusal in diagnosis.refusals(Cause.EXISTING_ANTI_AFFINITY)]
     selectors = [term.pods.labels.requirements for term in terms if term.pods.labels]
     own_value = victim.ref.name[:_LONGEST_LABEL].rstrip("-.")
     for key in labels if _others(diagnosis) else ():
@@ -94,10 +97,10 @@ def relabel(diagnosis: Diagnosis) -> Iterator[Candidate]:
         label = f"{key}={labels[key]}"
         if asked and not any(requirement.accepts(own_value) for requirement in asked):
             summary = f"Change {victim.ref.name}'s label {label} to {key}={own_value}"
-            yield Candidate(Way.RELABEL, summary, [in_pod(victim, ("metadata", "labels", key), own_value)])
+            yield Candidate(FixKind.RELABEL, summary, [in_pod(victim, ("metadata", "labels", key), own_value)])
         if asked and not any(requirement.accepts(None) for requirement in asked):
             summary = f"Drop {victim.ref.name}'s label {label}"
-            yield Candidate(Way.RELABEL, summary, [in_pod(victim, ("metadata", "labels", key), None)])
+            yield Candidate(FixKind.RELABEL, summary, [in_pod(victim, ("metadata", "labels", key), None)])
 
 
 def to_own_pods(holder: Workload, path: Path, selector: LabelSelector | None) -> list[Edit]:
@@ -131,7 +134,7 @@ def narrow_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
     whose = "its" if len({held.holder for held, _ in clashes}) == 1 else "each one's"
     if all(selects(held.term.pods, next_shape(held.holder, diagnosis)) for held, _ in clashes):
         yield Candidate(
-            Way.NARROW,
+            FixKind.NARROW,
             f"Narrow the anti-affinity of {holders} to {whose} own pods",
             [edit for held, _ in clashes for edit in to_own_pods(held.holder, held.path, held.source.label_selector)],
             f"{holders} may then share a {domain} with other workloads that carry "
@@ -139,7 +142,7 @@ def narrow_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
         )
     targets = names((target for _, targets in clashes for target in targets), diagnosis)
     yield Candidate(
-        Way.NARROW,
+        FixKind.NARROW,
         f"Leave {targets} out of the anti-affinity of {holders}",
         [edit for held, targets in clashes for edit in _leaving_out(held, targets, diagnosis)],
         f"{diagnosis.victim.ref.name} may then share a {domain} with {names(_others(diagnosis), diagnosis)}.",
@@ -150,7 +153,7 @@ def repel_one_revision(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim, placement = diagnosis.victim, diagnosis.placement
     is_possible = victim.ref.kind == "Deployment" and placement.version >= _FIRST_WITH_LABEL_KEYS
     # Running pods would keep their rule through the very rollout that changes it.
-    if not is_possible or victim.pods or diagnosis.shortage.occasion.trigger is not Trigger.ROLLOUT:
+    if not is_possible or victim.pods or diagnosis.shortage.case.trigger is not Trigger.ROLLOUT:
         return
     own = [
         held
@@ -158,7 +161,7 @@ def repel_one_revision(diagnosis: Diagnosis) -> Iterator[Candidate]:
         if placement.selects(held.term.pods, diagnosis.shape) and TEMPLATE_HASH not in str(held.term.pods)
     ]
     yield Candidate(
-        Way.ONE_REVISION,
+        FixKind.ONE_REVISION,
         f"Limit {victim.ref.name}'s anti-affinity to pods of one revision",
         [in_pod(victim, (*held.path, "matchLabelKeys", APPEND), TEMPLATE_HASH) for held in own],
         f"During a rollout, an old and a new pod may share a {listing(held.term.topology_key for held in own)}.",
@@ -180,7 +183,10 @@ def _as_preferences(terms: Sequence[_Held], diagnosis: Diagnosis) -> list[Edit]:
 
 
 def prefer_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    victim, avoided = diagnosis.victim, {refusal.subject.topology_key for refusal in diagnosis.refusals(Cause.AVOIDS)}
+    victim, avoided = (
+        diagnosis.victim,
+        {refusal.subject.topology_key for refusal in diagnosis.refusals(Cause.ANTI_AFFINITY)},
+    )
     terms = [held for held, _ in _clashes(diagnosis)] or [
         held
         for held in _held(victim, _APART, diagnosis)
@@ -189,7 +195,7 @@ def prefer_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
     ]
     holders, domain = names((held.holder for held in terms), diagnosis), listing(h.term.topology_key for h in terms)
     yield Candidate(
-        Way.PREFER,
+        FixKind.PREFER,
         f"Make the anti-affinity of {holders} a preference",
         _as_preferences(terms, diagnosis),
         f"{holders} may then share a {domain} with pods with {listing(str(held.term.pods) for held in terms)}.",
@@ -201,7 +207,7 @@ def prefer_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
     for chosen in [*([held] for held in reversed(terms)), *([terms] if len(terms) > 1 else [])]:
         wanted = listing(str(held.term.pods) for held in chosen)
         yield Candidate(
-            Way.PREFER,
+            FixKind.PREFER,
             f"Make {name}'s affinity to {wanted} a preference",
             _as_preferences(chosen, diagnosis),
             f"{name} may then run apart from pods with {wanted}.",
@@ -216,4 +222,4 @@ def list_namespaces(diagnosis: Diagnosis, namespaces: Sequence[str]) -> Iterator
             # A term that lists none looks in its own, and should go on doing so.
             listed = sorted(held.term.pods.namespaces | {namespace})
             edits.append(in_pod(victim, (*held.path, "namespaces"), listed))
-        yield Candidate(Way.CORRECT, f"Let {victim.ref.name}'s affinity look in the namespace {namespace}", edits)
+        yield Candidate(FixKind.CORRECT, f"Let {victim.ref.name}'s affinity look in the namespace {namespace}", edits)

@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from schedaudit.apiserver.limit_ranger import spelt
+from schedaudit.apiserver.limit_ranger import format_milli_units
 from schedaudit.apiserver.resource_quota import usage
 from schedaudit.cluster.namespace_objects import LimitRange, ResourceQuota
 from schedaudit.cluster.podspec import Container
 from schedaudit.cluster.quantity import parse_all
 from schedaudit.cluster.requests import container_limits, container_requests
-from schedaudit.diagnosis.culprits import room_users
+from schedaudit.diagnosis.culprits import top_consumers
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.fixes.candidate import Candidate, Edit, Path, Way, in_pod, names, path_of, written
+from schedaudit.fixes.candidate import Candidate, Edit, FixKind, Path, in_pod, names, path_of, written
 from schedaudit.fixes.rollout_strategy import is_rolling
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.snapshot.workload import Workload
@@ -32,11 +32,15 @@ class _Request(NamedTuple):
     resource: str
     amount: int
 
-    def lowered(self, amount: int, way: Way, diagnosis: Diagnosis, gives_up: str) -> Candidate:
-        name, resource, new = names([self.workload], diagnosis), self.resource, spelt(self.resource, amount)
+    def lowered(self, amount: int, way: FixKind, diagnosis: Diagnosis, gives_up: str) -> Candidate:
+        name, resource, new = (
+            names([self.workload], diagnosis),
+            self.resource,
+            format_milli_units(self.resource, amount),
+        )
         return Candidate(
             way,
-            f"Let {name} request {new} {resource} in place of {spelt(resource, self.amount)}",
+            f"Let {name} request {new} {resource} in place of {format_milli_units(resource, self.amount)}",
             [in_pod(self.workload, (*self.path, "requests", resource), new)] if amount else [],
             gives_up,
             (_MEASURE.format(name, resource),),
@@ -53,11 +57,11 @@ def _largest(workload: Workload, resource: str) -> _Request | None:
 
 
 def _lacking(diagnosis: Diagnosis) -> Iterator[_Request]:
-    refusals = (refusal for refusal in diagnosis.refusals(Cause.ROOM) if (refusal.nodes & diagnosis.usable).any())
+    refusals = (refusal for refusal in diagnosis.refusals(Cause.RESOURCES) if (refusal.nodes & diagnosis.usable).any())
     return filter(None, (_largest(diagnosis.victim, refusal.subject[0]) for refusal in refusals))
 
 
-def _shares(request: _Request, diagnosis: Diagnosis, way: Way, *quarters: int) -> Iterator[Candidate]:
+def _shares(request: _Request, diagnosis: Diagnosis, way: FixKind, *quarters: int) -> Iterator[Candidate]:
     step, name = _STEPS[request.resource], names([request.workload], diagnosis)
     risk = "be slowed" if request.resource == "cpu" else "be evicted"
     for share in quarters:
@@ -70,35 +74,39 @@ def correct_unit(diagnosis: Diagnosis) -> Iterator[Candidate]:
         meant, rest = divmod(request.amount, _MISSING_UNIT[request.resource])
         largest = int(diagnosis.nodes.allocatable(request.resource).max()) * (1 if request.resource == "cpu" else 1000)
         if not rest and request.amount > 4 * largest:
-            yield request.lowered(meant, Way.CORRECT, diagnosis, "")
+            yield request.lowered(meant, FixKind.CORRECT, diagnosis, "")
 
 
 def lower_request(diagnosis: Diagnosis) -> Iterator[Candidate]:
     for request in _lacking(diagnosis):
-        yield from _shares(request, diagnosis, Way.LOWER_REQUEST, 3, 2)
+        yield from _shares(request, diagnosis, FixKind.LOWER_REQUEST, 3, 2)
 
 
 def state_requests(diagnosis: Diagnosis) -> Iterator[Candidate]:
     """For the chief user of the room whose limit became its request."""
-    users = ((diagnosis.world.workloads.get(blame.owner), blame) for blame in room_users(diagnosis)[:3])
+    users = ((diagnosis.state.workloads.get(blame.owner), blame) for blame in top_consumers(diagnosis)[:3])
     for workload, blame in users:
         is_other = workload is not diagnosis.victim
         if workload and is_other and ".limits." in blame.field and (request := _largest(workload, blame.label)):
-            yield from _shares(request, diagnosis, Way.CORRECT, 2, 1)
+            yield from _shares(request, diagnosis, FixKind.CORRECT, 2, 1)
             return
 
 
 def fit_limit_range(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim, denial = diagnosis.victim, diagnosis.shortage.denial
-    limit_range = diagnosis.world.snapshot.get(*denial.owner[:3]) if denial and denial.owner else None
+    limit_range = diagnosis.state.snapshot.get(*denial.owner[:3]) if denial and denial.owner else None
     assert isinstance(limit_range, LimitRange)
     edits, changes = [], []
     for field, container in written(victim).spec.all_containers():
         for (part, resource), amount in _within(container, limit_range).items():
-            edits.append(in_pod(victim, (*path_of(f"spec.{field}.resources"), part, resource), spelt(resource, amount)))
-            changes.append(f"a {resource} {part[:-1]} of {spelt(resource, amount)}")
+            edits.append(
+                in_pod(
+                    victim, (*path_of(f"spec.{field}.resources"), part, resource), format_milli_units(resource, amount)
+                )
+            )
+            changes.append(f"a {resource} {part[:-1]} of {format_milli_units(resource, amount)}")
     yield Candidate(
-        Way.CORRECT,
+        FixKind.CORRECT,
         f"Give {victim.ref.name} {listing(changes)}",
         edits,
         f"{victim.ref.name} is slowed or killed if it uses more than its limit.",
@@ -124,15 +132,15 @@ def _within(container: Container, limit_range: LimitRange) -> dict[tuple[str, st
 
 def raise_quota(diagnosis: Diagnosis) -> Iterator[Candidate]:
     denial, namespace = diagnosis.shortage.denial, diagnosis.victim.ref.namespace
-    source = diagnosis.world.snapshot.get(*denial.owner[:3]) if denial and denial.owner else None
+    source = diagnosis.state.snapshot.get(*denial.owner[:3]) if denial and denial.owner else None
     assert isinstance(source, ResourceQuota)
-    quota, used = next(pair for pair in diagnosis.world.quotas.counting(diagnosis.shape) if pair[0].ref == source.ref)
+    quota, used = next(pair for pair in diagnosis.state.quotas.counting(diagnosis.shape) if pair[0].ref == source.ref)
     needs = usage(diagnosis.shape.spec)
     pods = 1 if is_rolling(diagnosis) else diagnosis.shortage.missing
     totals = {name: used.get(name, 0) + needs[name] * pods for name in quota.hard if needs.get(name)}
-    raised = {name: spelt(name, total) for name, total in totals.items() if total > quota.hard[name]}
+    raised = {name: format_milli_units(name, total) for name, total in totals.items() if total > quota.hard[name]}
     yield Candidate(
-        Way.RAISE_QUOTA,
+        FixKind.RAISE_QUOTA,
         f"Raise the ResourceQuota {source.name} to {listing(f'{name}={total}' for name, total in raised.items())}",
         [Edit(source.ref, ("spec", "hard", name), total) for name, total in raised.items()],
         f"Any workload in {namespace} may take the added share of the cluster.",

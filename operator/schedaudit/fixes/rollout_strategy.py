@@ -5,13 +5,13 @@ from collections.abc import Iterator
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.workload_kinds import DaemonSet, Deployment, ReplicaSet, StatefulSet
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.fixes.candidate import Candidate, Edit, Way, names
+from schedaudit.fixes.candidate import Candidate, Edit, FixKind, names
 from schedaudit.snapshot.snapshot import ClusterObject
 from schedaudit.text import count
 
 
 def is_rolling(diagnosis: Diagnosis) -> bool:
-    return not all(map(diagnosis.actor.is_current, diagnosis.actor.bound()))
+    return not all(map(diagnosis.model.is_current, diagnosis.model.bound()))
 
 
 def one_unavailable(obj: ClusterObject | None, name: str, waiting: int = 0) -> Candidate | None:
@@ -25,11 +25,13 @@ def one_unavailable(obj: ClusterObject | None, name: str, waiting: int = 0) -> C
     if isinstance(obj, Deployment) and obj.spec.surge_and_unavailable(obj.spec.wanted)[1] <= waiting < obj.spec.wanted:
         edit = Edit(obj.ref, ("spec", "strategy", "rollingUpdate", "maxUnavailable"), waiting + 1)
         loss = "may be down" if obj.spec.wanted == waiting + 1 else f"may run {count(waiting + 1, 'pod')} short"
-        return Candidate(Way.ONE_UNAVAILABLE, summary, [edit], f"During a rollout, {name} {loss}.")
+        return Candidate(FixKind.ONE_UNAVAILABLE, summary, [edit], f"During a rollout, {name} {loss}.")
     if isinstance(obj, DaemonSet) and obj.spec.surge_and_unavailable(1)[0]:
         path = "spec", "updateStrategy", "rollingUpdate"
         edits = [Edit(obj.ref, (*path, "maxSurge"), 0), Edit(obj.ref, (*path, "maxUnavailable"), 1)]
-        return Candidate(Way.ONE_UNAVAILABLE, summary, edits, f"During a rollout, each node in turn is without {name}.")
+        return Candidate(
+            FixKind.ONE_UNAVAILABLE, summary, edits, f"During a rollout, each node in turn is without {name}."
+        )
     return None
 
 
@@ -41,7 +43,7 @@ def stop_old_pods_first(diagnosis: Diagnosis) -> Iterator[Candidate]:
         yield gentle
     elif isinstance(obj, Deployment) and not (obj.spec.strategy and obj.spec.strategy.type == "Recreate"):
         yield Candidate(
-            Way.RECREATE,
+            FixKind.RECREATE,
             f"Let a rollout of {name} stop all old pods first",
             [Edit(obj.ref, ("spec", "strategy"), {"type": "Recreate"})],
             f"During a rollout, {name} is down.",
@@ -49,20 +51,20 @@ def stop_old_pods_first(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 
 def want_fewer_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    occasion, missing = diagnosis.shortage.occasion, diagnosis.shortage.missing
-    workload = occasion.subject or diagnosis.victim
+    case, missing = diagnosis.shortage.case, diagnosis.shortage.missing
+    workload = case.subject or diagnosis.victim
     obj, autoscaler, name = workload.obj, workload.horizontal_autoscaler, names([workload], diagnosis)
-    if occasion.trigger not in (Trigger.NOW, Trigger.SCALE) or not isinstance(
-        obj, Deployment | StatefulSet | ReplicaSet
-    ):
+    if case.trigger not in (Trigger.NOW, Trigger.SCALE) or not isinstance(obj, Deployment | StatefulSet | ReplicaSet):
         return
-    fit = diagnosis.world.peek(workload).wanted - missing
+    fit = diagnosis.state.peek(workload).wanted - missing
     if autoscaler and max(autoscaler.spec.min_replicas, 1) <= fit < autoscaler.spec.max_replicas:
         edits = [Edit(autoscaler.ref, ("spec", "maxReplicas"), fit)]
         edits += [Edit(obj.ref, ("spec", "replicas"), fit)] if obj.spec.wanted > fit else []
         summary = f"Lower the maximum of {name}'s autoscaler from {autoscaler.spec.max_replicas} to {fit}"
-        yield Candidate(Way.LOWER_MAXIMUM, summary, edits, f"{name} cannot grow beyond {count(fit, 'pod')}.")
+        yield Candidate(FixKind.LOWER_MAXIMUM, summary, edits, f"{name} cannot grow beyond {count(fit, 'pod')}.")
     elif not autoscaler and fit > 0 and not is_rolling(diagnosis):
         summary = f"Lower {name}'s replicas from {obj.spec.wanted} to {fit}"
         edits = [Edit(obj.ref, ("spec", "replicas"), fit)]
-        yield Candidate(Way.FEWER_REPLICAS, summary, edits, f"{name} makes do with the {count(fit, 'pod')} that fit.")
+        yield Candidate(
+            FixKind.FEWER_REPLICAS, summary, edits, f"{name} makes do with the {count(fit, 'pod')} that fit."
+        )

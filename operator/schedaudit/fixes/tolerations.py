@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from schedaudit.apiserver.default_tolerations import is_automatic
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.fixes.candidate import APPEND, Candidate, Way, in_pod, written
+from schedaudit.fixes.candidate import APPEND, Candidate, FixKind, in_pod, written
 from schedaudit.text import listing
 
 _TOLERATIONS = "spec", "tolerations"
@@ -32,7 +32,7 @@ def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Tolerati
 def tolerate(diagnosis: Diagnosis, ranked: Sequence[Taint]) -> Iterator[Candidate]:
     """All that one node has of the taints in the way, for the nodes with the likeliest."""
     victim, nodes = diagnosis.victim, diagnosis.nodes
-    on_nodes = (nodes.nodes[n].spec.taints for taint in ranked for n in nodes.tainted[taint] if diagnosis.aimed[n])
+    on_nodes = (nodes.nodes[n].spec.taints for taint in ranked for n in nodes.tainted[taint] if diagnosis.targeted[n])
     sets = dict.fromkeys(tuple(taint for taint in ranked if taint in taints) for taints in dict.fromkeys(on_nodes))
     for taints in sorted(sets, key=len)[:_MOST_TAINT_SETS]:
         unused, edits, how = _unused(diagnosis), [], ""
@@ -46,7 +46,7 @@ def tolerate(diagnosis: Diagnosis, ranked: Sequence[Taint]) -> Iterator[Candidat
                 edits.append(in_pod(victim, (*_TOLERATIONS, APPEND), _toleration(taint)))
         named = listing(map(str, taints))
         yield Candidate(
-            Way.TOLERATE,
+            FixKind.TOLERATE,
             f"Let {victim.ref.name} tolerate {named}{how}",
             edits,
             f"Nodes with {named} no longer keep {victim.ref.name} out.",

@@ -6,7 +6,7 @@ from typing import Any
 from schedaudit.cluster.podspec import SpreadConstraint
 from schedaudit.cluster.workload_kinds import TEMPLATE_HASH
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.fixes.candidate import APPEND, Candidate, Edit, Path, Way, in_pod, written
+from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, Path, in_pod, written
 from schedaudit.fixes.pod_affinity import to_own_pods
 from schedaudit.fixes.rollout_strategy import is_rolling
 from schedaudit.scheduler.filters.base import Cause
@@ -40,7 +40,7 @@ def _keys(spreads: dict[Path, SpreadConstraint]) -> str:
 def narrow_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim, spreads = diagnosis.victim, _refusing(diagnosis)
     yield Candidate(
-        Way.NARROW,
+        FixKind.NARROW,
         f"Narrow {victim.ref.name}'s spread to its own pods",
         [edit for path, spread in spreads.items() for edit in to_own_pods(victim, path, spread.label_selector)],
         f"{victim.ref.name} no longer evens out other workloads' pods over {_keys(spreads)}.",
@@ -52,7 +52,7 @@ def loosen_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
     keys = _keys(spreads)
     if diagnosis.refusals(Cause.TAINT, Cause.CORDON):
         yield Candidate(
-            Way.HONOR_TAINTS,
+            FixKind.HONOR_TAINTS,
             f"Let {name}'s spread leave out nodes whose taints it does not tolerate",
             _setting(diagnosis, spreads, "nodeTaintsPolicy", value="Honor"),
             f"While a {keys} is tainted or cordoned, {name}'s pods gather in the others.",
@@ -61,7 +61,7 @@ def loosen_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
     if has_revisions and is_rolling(diagnosis):
         unkeyed = {p: s for p, s in spreads.items() if s.label_selector and TEMPLATE_HASH not in s.match_label_keys}
         yield Candidate(
-            Way.ONE_REVISION,
+            FixKind.ONE_REVISION,
             f"Let {name}'s spread count pods of one revision",
             _setting(diagnosis, unkeyed, "matchLabelKeys", APPEND, value=TEMPLATE_HASH),
             f"During a rollout, old and new pods together may be uneven over {keys}.",
@@ -69,11 +69,11 @@ def loosen_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
     with_minimum = {path: spread for path, spread in spreads.items() if spread.min_domains}
     without_minimum = _setting(diagnosis, with_minimum, "minDomains", value=None)
     yield Candidate(
-        Way.LOOSEN, f"Drop minDomains from {name}'s spread", without_minimum, f"{name} may run in fewer of {keys}."
+        FixKind.LOOSEN, f"Drop minDomains from {name}'s spread", without_minimum, f"{name} may run in fewer of {keys}."
     )
     skew = max((spread.max_skew for spread in spreads.values()), default=0) + 1
     yield Candidate(
-        Way.LOOSEN,
+        FixKind.LOOSEN,
         f"Raise the maxSkew of {name}'s spread to {skew}",
         _setting(diagnosis, spreads, "maxSkew", value=skew),
         f"One {keys} may hold {skew} pods more than another.",
@@ -86,7 +86,7 @@ def prefer_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
     # The API server allows minDomains in a hard spread only.
     with_minimum = {path: spread for path, spread in spreads.items() if spread.min_domains}
     yield Candidate(
-        Way.PREFER,
+        FixKind.PREFER,
         f"Make {name}'s spread over {_keys(spreads)} a preference",
         _setting(diagnosis, spreads, "whenUnsatisfiable", value="ScheduleAnyway")
         + _setting(diagnosis, with_minimum, "minDomains", value=None),
@@ -97,7 +97,7 @@ def prefer_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
 def correct_topology_key(diagnosis: Diagnosis, absent: str, real: str) -> Iterator[Candidate]:
     spreads = {path: spread for path, spread in _refusing(diagnosis).items() if spread.topology_key == absent}
     yield Candidate(
-        Way.CORRECT,
+        FixKind.CORRECT,
         f"Spread {diagnosis.victim.ref.name} over {real}, which the nodes have",
         _setting(diagnosis, spreads, "topologyKey", value=real),
         f"It is not spread over {absent}, should nodes gain that label.",

@@ -7,16 +7,16 @@ from schedaudit.api.findings import Verdict
 from schedaudit.api.trigger import Trigger
 from schedaudit.diagnosis.culprits import Blame, minimal_blame
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.diagnosis.lint_context import Hazard, Survey
-from schedaudit.fixes.candidate import Candidate, Remedy
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
+from schedaudit.fixes.candidate import Candidate, FixGenerator
 from schedaudit.scheduler.filters.base import Cause
 
-BETWEEN_PODS = (Cause.PORT, Cause.AVOIDS, Cause.REPELLED, Cause.SPREAD, Cause.AFFINITY)
+BETWEEN_PODS = (Cause.PORT, Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.SPREAD, Cause.AFFINITY)
 
 
 def is_now(diagnosis: Diagnosis) -> bool:
     """Otherwise the shortage is only rehearsed, and a summary must not tell its events as facts."""
-    return diagnosis.shortage.occasion.trigger is Trigger.NOW
+    return diagnosis.shortage.case.trigger is Trigger.NOW
 
 
 class Rule:
@@ -31,7 +31,7 @@ class Rule:
 
     causes: ClassVar[tuple[Cause, ...]] = ()
     """The causes that it is about, whose culprits it lists first."""
-    remedies: ClassVar[tuple[Remedy, ...]] = ()
+    fix_generators: ClassVar[tuple[FixGenerator, ...]] = ()
     """The sources of its candidates for fixes."""
     is_queueing: ClassVar[bool] = False
     """Whether a Job that is short for this reason merely waits its turn."""
@@ -52,7 +52,7 @@ class Rule:
 
     def candidates(self, diagnosis: Diagnosis) -> Iterable[Candidate]:
         """In any order. Only those that are safe and pass a rehearsal are offered."""
-        return (candidate for remedy in self.remedies for candidate in remedy(diagnosis))
+        return (candidate for generator in self.fix_generators for candidate in generator(diagnosis))
 
-    def hazards(self, survey: Survey) -> Iterable[Hazard]:
+    def static_findings(self, context: LintContext) -> Iterable[StaticFinding]:
         return ()

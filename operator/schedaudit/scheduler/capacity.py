@@ -10,7 +10,7 @@ from schedaudit.scheduler.filters.pod_topology_spread import Skew
 from schedaudit.scheduler.state.topology import Counts, Mask, Topology
 
 
-class Room:
+class Capacity:
     """A node's slots are how many such pods it takes, spreads apart. Ask before the placement changes."""
 
     def __init__(self, feasibility: Feasibility) -> None:
@@ -36,9 +36,9 @@ class Room:
         self.open: Mask = feasibility.feasible
         for refusal in feasibility.refusals:
             cause, subject = refusal.cause, refusal.subject
-            if cause is Cause.ROOM:
+            if cause is Cause.RESOURCES:
                 self._needs.append(subject)
-            elif cause is Cause.AVOIDS:
+            elif cause is Cause.ANTI_AFFINITY:
                 self._note_avoidance(subject)
             elif cause is Cause.AFFINITY:
                 self.looks_afar = True

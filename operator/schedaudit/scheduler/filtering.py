@@ -106,7 +106,7 @@ def _imagine_nominees(pod: Pod, placement: Placement, node: int) -> bool:
         if nominated == node and nominee != pod and nominee.shape.priority >= pod.shape.priority
     ]
     for nominee in ahead:
-        placement.imagine(nominee, node, 1)
+        placement.assume(nominee, node, 1)
     return bool(ahead)
 
 

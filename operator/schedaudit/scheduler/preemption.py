@@ -8,11 +8,11 @@ import numpy as np
 
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.blocking import shapes_behind
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause
-from schedaudit.scheduler.preemption_check import Probe
+from schedaudit.scheduler.preemption_check import PreemptionCheck
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.snapshot.snapshot import Scope
@@ -94,7 +94,7 @@ def _hopeful(feasibility: Feasibility, nodes: Mask) -> Mask:
     """Those on which a pod of lower priority may be behind each rule that refuses."""
     placement, priority = feasibility.placement, feasibility.pod.shape.priority
     for refusal in feasibility.refusals:
-        if refusal.cause is not Cause.ROOM and (refusal.nodes & nodes).any():
+        if refusal.cause is not Cause.RESOURCES and (refusal.nodes & nodes).any():
             lower = (shape for shape in shapes_behind(refusal, placement) if shape.priority < priority)
             theirs = placement.nodes.mask(node for shape in lower for node in placement.index.pods[shape].values())
             nodes = nodes & (theirs | ~refusal.nodes)
@@ -106,7 +106,7 @@ def _importance(pod: Pod) -> tuple[int, str, str, str]:
 
 
 def _try_node(feasibility: Feasibility, node: int, lower: list[Pod], outcome: Preemption) -> None:
-    probe = Probe(feasibility, node)
+    probe = PreemptionCheck(feasibility, node)
     for other in lower:
         probe.move(other, -1)
     if not probe.fits():
@@ -123,14 +123,14 @@ def _try_node(feasibility: Feasibility, node: int, lower: list[Pod], outcome: Pr
         outcome.candidates.append(Candidate(node, sorted(evicted, key=_importance), len(violators & set(evicted))))
 
 
-class _Budgets(dict[Shape, list[PodDisruptionBudget]]):
+class _Budgets(dict[PodShape, list[PodDisruptionBudget]]):
     """Those of one namespace that cover each shape. An empty selector, and a pod without labels, are exempt here."""
 
     def __init__(self, scope: Scope) -> None:
         budgets = scope.table(PodDisruptionBudget).values()
         self._selectors = [(budget, budget.spec.selector.compile()) for budget in budgets if budget.spec.selector]
 
-    def __missing__(self, shape: Shape) -> list[PodDisruptionBudget]:
+    def __missing__(self, shape: PodShape) -> list[PodDisruptionBudget]:
         selectors = self._selectors if shape.labels else []
         found = self[shape] = [budget for budget, each in selectors if each.requirements and each.matches(shape.labels)]
         return found

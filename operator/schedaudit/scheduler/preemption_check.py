@@ -6,16 +6,16 @@ from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause
 
 
-class Probe:
+class PreemptionCheck:
     """For a pod that merely uses room, arithmetic stands in for the filters. Use it within a fork."""
 
     def __init__(self, feasibility: Feasibility, node: int) -> None:
         self._feasibility, self._node = feasibility, node
         self._placement = placement = feasibility.placement
-        self._lacking = [r for r in feasibility.refusals if r.cause is Cause.ROOM and r.nodes[node]]
+        self._lacking = [r for r in feasibility.refusals if r.cause is Cause.RESOURCES and r.nodes[node]]
         self._spare = {r.subject[0]: int(placement.free[r.subject[0]][node]) - r.subject[1] for r in self._lacking}
         self._has_nominees = node in placement.nominees.values()
-        rules = [refusal for refusal in feasibility.refusals if refusal.cause is not Cause.ROOM]
+        rules = [refusal for refusal in feasibility.refusals if refusal.cause is not Cause.RESOURCES]
         self._rules_hold: bool | None = not any(rule.nodes[node] for rule in rules)
         """None where it must be asked again."""
         self._is_only_room = self._rules_hold and not self._has_nominees and not self._needs_others()
@@ -43,7 +43,7 @@ class Probe:
         elif sign < 0 and (self._is_only_room or not self._bears_on_rules(other)):
             self._left_in_place[other] = None
         else:
-            self._placement.imagine(other, self._node, sign)
+            self._placement.assume(other, self._node, sign)
             self._rules_hold = None
 
     def fits(self) -> bool:
@@ -52,7 +52,9 @@ class Probe:
         if min(self._spare.values(), default=0) < 0:
             return False
         if self._rules_hold is None:
-            self._rules_hold = not any(r.nodes[self._node] for r in self._ask().refusals if r.cause is not Cause.ROOM)
+            self._rules_hold = not any(
+                r.nodes[self._node] for r in self._ask().refusals if r.cause is not Cause.RESOURCES
+            )
         return self._rules_hold
 
     def reasons(self) -> list[str]:
@@ -61,7 +63,7 @@ class Probe:
             return [refusal.reason for refusal in self._lacking if self._spare[refusal.subject[0]] < 0]
         with self._placement.undo.fork():
             for other in self._left_in_place:
-                self._placement.imagine(other, self._node, -1)
+                self._placement.assume(other, self._node, -1)
             return list(self._ask().reasons(self._placement.nodes.mask([self._node])))
 
     def _ask(self) -> Feasibility:

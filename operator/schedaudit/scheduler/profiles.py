@@ -6,8 +6,8 @@ from typing import Any
 
 import msgspec
 
-from schedaudit.cluster.meta import Wire
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.meta import ApiStruct
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import DEFAULT_SCHEDULER
 from schedaudit.scheduler.filters import FILTERS
 from schedaudit.scheduler.filters.base import Filter, PreFilterOnly
@@ -32,12 +32,12 @@ class ConfigurationError(ValueError):
     """A KubeSchedulerConfiguration that cannot be understood."""
 
 
-class _Plugin(Wire):
+class _Plugin(ApiStruct):
     name: str
     weight: int = 0
 
 
-class _PluginSet(Wire):
+class _PluginSet(ApiStruct):
     enabled: tuple[_Plugin, ...] | None = None
     disabled: tuple[_Plugin, ...] | None = None
 
@@ -47,18 +47,18 @@ class _PluginSet(Wire):
         return kept | {plugin.name: plugin.weight or 1 for plugin in self.enabled or ()}
 
 
-class _PluginConfig(Wire):
+class _PluginConfig(ApiStruct):
     name: str
     args: dict[str, Any] | None = None
 
 
-class _WrittenProfile(Wire):
+class _WrittenProfile(ApiStruct):
     scheduler_name: str = DEFAULT_SCHEDULER
     plugins: dict[str, _PluginSet] | None = None
     plugin_config: tuple[_PluginConfig, ...] | None = None
 
 
-class _Configuration(Wire):
+class _Configuration(ApiStruct):
     profiles: tuple[_WrittenProfile, ...] | None = None
     extenders: tuple[dict[str, Any], ...] | None = None
 
@@ -91,7 +91,7 @@ class Profiles:
         if written.extenders:
             self.warnings.append("the scheduler's extenders are not modelled, and may refuse more nodes")
 
-    def of(self, shape: Shape) -> Profile:
+    def of(self, shape: PodShape) -> Profile:
         if shape.spec.node_name:
             return KUBELET
         name = shape.scheduler

@@ -9,22 +9,22 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.simulation.controllers import new_actor
-from schedaudit.simulation.controllers.bare_pod import BarePodActor
-from schedaudit.simulation.controllers.base import Actor
-from schedaudit.simulation.controllers.job import CronJobActor
-from schedaudit.simulation.core.decisions import Freedom
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.controllers import new_model
+from schedaudit.simulation.controllers.bare_pod import BarePodModel
+from schedaudit.simulation.controllers.base import ControllerModel
+from schedaudit.simulation.controllers.job import CronJobModel
+from schedaudit.simulation.core.decisions import Branching
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import settle
-from schedaudit.simulation.dependencies import Footprint
+from schedaudit.simulation.dependencies import Dependencies
 from schedaudit.simulation.fastpath.bounds import Bounds
-from schedaudit.simulation.fastpath.headroom import Prospects, revision_aware_namespaces
-from schedaudit.simulation.fastpath.pending_pods import Rivals
+from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_namespaces
+from schedaudit.simulation.fastpath.pending_pods import Competitors
 from schedaudit.simulation.proof.certainty import Certainty
 from schedaudit.simulation.proof.search import Search, search_budget
-from schedaudit.simulation.skip_reasons import why_pod_unknown, why_unknown
+from schedaudit.simulation.skip_reasons import pod_skip_reason, skip_reason
 from schedaudit.simulation.triggers import base
-from schedaudit.simulation.triggers.base import Occasion
+from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.simulation.triggers.now import note_whether_settled, unsettled
 from schedaudit.simulation.triggers.shortage import Shortage
 from schedaudit.snapshot.workload import Workload
@@ -34,12 +34,12 @@ _MOST_OCCASIONS = 3
 """For one victim and trigger. A later one may be certain where the first is not, but more would only repeat."""
 
 
-class Rehearsal:
+class Simulation:
     def __init__(self, placement: Placement, profiles: Profiles, use_bounds: bool = True) -> None:
-        self.world = World(placement, profiles, new_actor)
+        self.state = SimulationState(placement, profiles, new_model)
         self.skipped: list[tuple[Workload, Trigger | None, str]] = []
         """With a trigger, where only that one was left out."""
-        self.footprint = Footprint.after_now(self.world)
+        self.dependencies = Dependencies.after_now(self.state)
         self.certainty: Certainty
         """Ready once the shortages have all been seen."""
         self.work_limit = math.inf
@@ -52,121 +52,123 @@ class Rehearsal:
     def shortages(
         self, subjects: Sequence[Workload], triggers: Collection[Trigger], progress: Progress | None = None
     ) -> Iterator[Shortage]:
-        world = self.world
+        state = self.state
         for workload in subjects:
-            actor = world.peek(workload)
-            note_whether_settled(actor)
-            if reason := why_unknown(actor):
+            model = state.peek(workload)
+            note_whether_settled(model)
+            if reason := skip_reason(model):
                 self.skipped.append((workload, None, reason))
             else:
                 self._open[workload.ref] = workload
-        now = base.now(workload for workload in unsettled(world) if not why_unknown(world.peek(workload)))
-        with world.undo.fork():
-            now.start(world)
-            before = list(world.terminating)
-            settle(world)
-            self.footprint = Footprint.after_now(world)
-            acted = [actor.workload for _, actor in sorted(world.touched.items())]
-            gone = [pod for w in acted for pod in w.pods if pod.node and pod not in world.placement.node_of]
-            self.certainty = Certainty(world, now, acted, list(dict.fromkeys(before + gone)))
+        now = base.now(workload for workload in unsettled(state) if not skip_reason(state.peek(workload)))
+        with state.undo.fork():
+            now.start(state)
+            before = list(state.terminating)
+            settle(state)
+            self.dependencies = Dependencies.after_now(state)
+            acted = [model.workload for _, model in sorted(state.touched.items())]
+            gone = [pod for w in acted for pod in w.pods if pod.node and pod not in state.placement.node_of]
+            self.certainty = Certainty(state, now, acted, list(dict.fromkeys(before + gone)))
             self.certainty.note_ending(now)
             for shortage in self._short_ones(now, ()):
                 del self._open[shortage.victim.ref]
                 yield shortage
-            world.undo.assign(world, "touched", {})
-            for actor in world.actors.values():
-                world.undo.assign(actor, "preempted_by", None)
-            rivals = Rivals(world)
-            self.footprint.rivals = rivals.refs
-            self.footprint.rivals_shield_others = rivals.shield_others_from(None)
-            yield from self._after_now(rivals, triggers, progress) if self._open else ()
-        self.footprint.note_end()
+            state.undo.assign(state, "touched", {})
+            for model in state.models.values():
+                state.undo.assign(model, "preempted_by", None)
+            competitors = Competitors(state)
+            self.dependencies.competitors = competitors.refs
+            self.dependencies.competitors_shield_others = competitors.shield_others_from(None)
+            yield from self._after_now(competitors, triggers, progress) if self._open else ()
+        self.dependencies.note_end()
 
     def _after_now(
-        self, rivals: Rivals, triggers: Collection[Trigger], progress: Progress | None
+        self, competitors: Competitors, triggers: Collection[Trigger], progress: Progress | None
     ) -> Iterator[Shortage]:
-        world = self.world
-        revision_aware = revision_aware_namespaces(world.placement)
+        state = self.state
+        revision_aware = revision_aware_namespaces(state.placement)
         drains = Trigger.DRAIN in triggers
-        movers = rivals.movers_by_node() if drains else []
+        movers = competitors.movers_by_node() if drains else []
         at_risk: set[int] = set()
-        losses = list(base.zone_losses(world)) if Trigger.ZONE_LOSS in triggers else []
+        losses = list(base.zone_losses(state)) if Trigger.ZONE_LOSS in triggers else []
         total = len(self._open) * (1 + len(losses)) + len(movers)  # A lost zone concerns nearly every workload.
         for done, workload in enumerate(self._open.values()):
-            actor = world.peek(workload)
-            if not isinstance(actor, BarePodActor) and (actor.pods or isinstance(actor, CronJobActor)):
-                bounds = Bounds(Prospects(actor, rivals, revision_aware))
-                self.footprint.note_margin(workload, bounds.margin)
-                yield from self._own_triggers(actor, bounds, triggers)
+            model = state.peek(workload)
+            if not isinstance(model, BarePodModel) and (model.pods or isinstance(model, CronJobModel)):
+                bounds = Bounds(Headroom(model, competitors, revision_aware))
+                self.dependencies.note_margin(workload, bounds.margin)
+                yield from self._own_triggers(model, bounds, triggers)
                 if drains and workload.ref.kind != "DaemonSet":
-                    nodes = {world.placement.node_of[pod] for pod in actor.pods if pod in world.placement.node_of}
+                    nodes = {state.placement.node_of[pod] for pod in model.pods if pod in state.placement.node_of}
                     tolerance = bounds.drain_tolerance() if self._use_bounds else 0
                     at_risk.update(node for node in nodes if movers[node] > tolerance)
             if progress:
                 progress(done + 1, total)
         for node in range(len(movers)):
             if node in at_risk:
-                yield from self._play(base.drain(world, node), chance=400)
+                yield from self._play(base.drain(state, node), tie_steps=400)
             if progress:
                 progress(len(self._open) + node + 1, total)
-        for done, occasion in enumerate(losses, 2):
-            yield from self._play(occasion, chance=400)
+        for done, case in enumerate(losses, 2):
+            yield from self._play(case, tie_steps=400)
             if progress:
                 progress(len(self._open) * done + len(movers), total)
 
-    def _own_triggers(self, actor: Actor, bounds: Bounds, triggers: Collection[Trigger]) -> Iterator[Shortage]:
-        workload, trusts = actor.workload, self._use_bounds
+    def _own_triggers(
+        self, model: ControllerModel, bounds: Bounds, triggers: Collection[Trigger]
+    ) -> Iterator[Shortage]:
+        workload, trusts = model.workload, self._use_bounds
 
         if Trigger.RESTART in triggers and not (trusts and bounds.restart_is_safe()):
-            with self.world.undo.fork():  # One actor serves all its restarts.
-                for occasion in list(base.restarts(self.world.actor(workload))):
+            with self.state.undo.fork():  # One actor serves all its restarts.
+                for case in list(base.restarts(self.state.model(workload))):
                     if self._reported[workload.ref, Trigger.RESTART] < _MOST_OCCASIONS:
-                        yield from self._play(occasion, 0 if trusts and bounds.is_undisturbed else 400)
+                        yield from self._play(case, 0 if trusts and bounds.is_isolated else 400)
         if Trigger.ROLLOUT in triggers:
-            if actor.rolls_out and not (trusts and bounds.rollout_is_safe()):
-                ends_alike = trusts and (bounds.rollout_is_foregone or bounds.any_domain_will_do)
+            if model.rolls_out and not (trusts and bounds.rollout_is_safe()):
+                ends_alike = trusts and (bounds.rollout_is_deterministic or bounds.any_domain_will_do)
                 yield from self._play(base.rollout(workload), 0 if ends_alike else 1500)
             elif workload.obj is None or (workload.managed_by and workload.ref.kind == "ReplicaSet"):
                 self.skipped.append((workload, Trigger.ROLLOUT, "its controller's way of rolling out is not modelled"))
         autoscaler = workload.horizontal_autoscaler
-        if Trigger.SCALE in triggers and actor.scales and autoscaler and autoscaler.spec.max_replicas > actor.wanted:
+        if Trigger.SCALE in triggers and model.scales and autoscaler and autoscaler.spec.max_replicas > model.wanted:
             replicas = autoscaler.spec.max_replicas
             if not (trusts and bounds.scale_is_safe(replicas)):
-                is_foregone = trusts and bounds.is_foregone
-                ends_alike = is_foregone or (trusts and bounds.any_domain_will_do)
-                yield from self._play(base.scale(workload, replicas, is_foregone), 0 if ends_alike else 1500)
+                is_deterministic = trusts and bounds.is_deterministic
+                ends_alike = is_deterministic or (trusts and bounds.any_domain_will_do)
+                yield from self._play(base.scale(workload, replicas, is_deterministic), 0 if ends_alike else 1500)
 
-    def _play(self, occasion: Occasion, chance: int) -> Iterator[Shortage]:
-        """The likeliest course and then, within a budget of `chance` moves, the others that may well happen."""
-        world = self.world
+    def _play(self, case: TriggerCase, tie_steps: int) -> Iterator[Shortage]:
+        """The likeliest course and then, within a budget of `tie_steps` moves, the others that may well happen."""
+        state = self.state
         seen: set[Ref] = set()
-        if chance and occasion.subject:
-            self.footprint.chancy.add(occasion.subject.ref)
-        with world.undo.fork():
-            occasion.start(world)
-            length = settle(world, self.work_limit)
-            yield from self._news(occasion, seen)
-        budget = chance and search_budget(world, chance)
-        if budget > 4 * length and not (occasion.subject and occasion.subject.ref in seen):
-            for _ in Search(world, Freedom.TIES, budget).endings([partial(occasion.start, world)]):
-                yield from self._news(occasion, seen)
+        if tie_steps and case.subject:
+            self.dependencies.tie_dependent.add(case.subject.ref)
+        with state.undo.fork():
+            case.start(state)
+            length = settle(state, self.work_limit)
+            yield from self._news(case, seen)
+        budget = tie_steps and search_budget(state, tie_steps)
+        if budget > 4 * length and not (case.subject and case.subject.ref in seen):
+            for _ in Search(state, Branching.TIES, budget).endings([partial(case.start, state)]):
+                yield from self._news(case, seen)
 
-    def _news(self, occasion: Occasion, seen: set[Ref]) -> Iterator[Shortage]:
-        self.footprint.note_occasion(occasion, self.world)
-        self.certainty.note_ending(occasion)
-        involved = tuple(actor.workload for actor in self.world.touched.values())
-        most = 1 if self.certainty.is_beyond_proof(occasion, involved) else _MOST_OCCASIONS
-        for shortage in self._short_ones(occasion, involved):
+    def _news(self, case: TriggerCase, seen: set[Ref]) -> Iterator[Shortage]:
+        self.dependencies.note_case(case, self.state)
+        self.certainty.note_ending(case)
+        involved = tuple(model.workload for model in self.state.touched.values())
+        most = 1 if self.certainty.is_beyond_proof(case, involved) else _MOST_OCCASIONS
+        for shortage in self._short_ones(case, involved):
             ref = shortage.victim.ref
-            if ref in seen or self._reported[ref, occasion.trigger] >= most:
+            if ref in seen or self._reported[ref, case.trigger] >= most:
                 continue
             seen.add(ref)
-            self._reported[ref, occasion.trigger] += 1
-            if reason := why_pod_unknown(shortage.pod, self.world):
-                self.skipped.append((shortage.victim, occasion.trigger, reason))
+            self._reported[ref, case.trigger] += 1
+            if reason := pod_skip_reason(shortage.pod, self.state):
+                self.skipped.append((shortage.victim, case.trigger, reason))
             else:
                 yield shortage
 
-    def _short_ones(self, occasion: Occasion, involved: tuple[Workload, ...]) -> list[Shortage]:
-        actors = [actor for ref, actor in sorted(self.world.touched.items()) if ref in self._open]
-        return [shortage for actor in actors if (shortage := Shortage.of(actor, occasion, involved))]
+    def _short_ones(self, case: TriggerCase, involved: tuple[Workload, ...]) -> list[Shortage]:
+        models = [model for ref, model in sorted(self.state.touched.items()) if ref in self._open]
+        return [shortage for model in models if (shortage := Shortage.of(model, case, involved))]

@@ -2,10 +2,10 @@
 
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.workload_kinds import Reporting
-from schedaudit.simulation.controllers.base import Actor
+from schedaudit.cluster.workload_kinds import HasStatus
+from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.reported_failures import reported_denial, reports_missing_claim
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.snapshot import Snapshot
 
 _REQUIRED_KINDS = frozenset(name for name, kind in KINDS.items() if not kind.optional)
@@ -16,29 +16,29 @@ def may_be_partial(snapshot: Snapshot) -> bool:
     return not snapshot.coverage.kinds >= _REQUIRED_KINDS
 
 
-def why_unknown(actor: Actor) -> str:
+def skip_reason(model: ControllerModel) -> str:
     """Empty where it can be judged."""
-    workload, world = actor.workload, actor.world
-    snapshot, obj = world.snapshot, workload.obj
-    if isinstance(obj, Reporting) and not workload.pods and not workload.finished_pods:
+    workload, state = model.workload, model.state
+    snapshot, obj = state.snapshot, workload.obj
+    if isinstance(obj, HasStatus) and not workload.pods and not workload.finished_pods:
         runs_pods = obj.status.replicas or obj.status.current_number_scheduled or obj.status.active
         if runs_pods and (may_be_partial(snapshot) or not snapshot.covers("Pod")):
             return "it has pods, which the snapshot lacks"
-    if may_be_partial(snapshot) and world.placement.nodes.size:
-        for pod in actor.pods:
-            if pod.phase == "Running" and pod.node and pod not in world.placement.node_of:
+    if may_be_partial(snapshot) and state.placement.nodes.size:
+        for pod in model.pods:
+            if pod.phase == "Running" and pod.node and pod not in state.placement.node_of:
                 return f"it runs on the node {pod.node}, which the snapshot lacks"
-    if (workload.controller or (obj and not obj.is_live)) and actor.blueprint().unknown:
-        return "" if reported_denial(workload, snapshot) else actor.blueprint().unknown
-    has_run = any(pod.uid and pod.node for pod in actor.pods)
+    if (workload.controller or (obj and not obj.is_live)) and model.admitted().unknown:
+        return "" if reported_denial(workload, snapshot) else model.admitted().unknown
+    has_run = any(pod.uid and pod.node for pod in model.pods)
     return next(
-        filter(None, (why_pod_unknown(pod, world, has_run) for pod in (*actor.next_pods(), *actor.pending))), ""
+        filter(None, (pod_skip_reason(pod, state, has_run) for pod in (*model.next_pods(), *model.pending))), ""
     )
 
 
-def why_pod_unknown(pod: Pod, world: World, has_run: bool = False) -> str:
-    shape, snapshot = pod.shape, world.snapshot
-    if unmodelled := world.profiles.of(shape).unmodelled:
+def pod_skip_reason(pod: Pod, state: SimulationState, has_run: bool = False) -> str:
+    shape, snapshot = pod.shape, state.snapshot
+    if unmodelled := state.profiles.of(shape).unmodelled:
         return unmodelled
     if shape.spec.resource_claims:
         return "it uses resource claims, which are not modelled"
@@ -51,15 +51,15 @@ def why_pod_unknown(pod: Pod, world: World, has_run: bool = False) -> str:
         pods.namespace_labels is not None or pods.namespaces - known - {shape.namespace} for pods in sought
     ):
         return "it must run beside pods of namespaces that the snapshot lacks"
-    return _why_claims_unknown(pod, world, has_run) if shape.demands.has_volumes else ""
+    return _pvc_skip_reason(pod, state, has_run) if shape.demands.has_volumes else ""
 
 
-def _why_claims_unknown(pod: Pod, world: World, has_run: bool) -> str:
-    snapshot, storage = world.snapshot, world.placement.storage
+def _pvc_skip_reason(pod: Pod, state: SimulationState, has_run: bool) -> str:
+    snapshot, storage = state.snapshot, state.placement.storage
     partial = has_run and may_be_partial(snapshot)
     for use in storage.claims(pod):
         claim = use.claim
-        if claim is None and reports_missing_claim(world.workloads.of(pod), use.name):
+        if claim is None and reports_missing_claim(state.workloads.of(pod), use.name):
             return ""
         should_exist = claim is None or (has_run and not claim.is_live and not use.is_ephemeral)
         if (should_exist and not snapshot.covers("PersistentVolumeClaim")) or (partial and claim is None):

@@ -11,7 +11,7 @@ from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
 from schedaudit.cluster.template_equality import canonical, same_template
-from schedaudit.cluster.workload_kinds import Controller, Deployment, Job, ReplicaSet, Reporting, StatefulSet
+from schedaudit.cluster.workload_kinds import Controller, Deployment, HasStatus, Job, ReplicaSet, StatefulSet
 from schedaudit.snapshot.snapshot import Snapshot
 
 _O = TypeVar("_O", bound=Resource | Pod)
@@ -48,7 +48,7 @@ def _same_pod(current: Pod, wanted: Pod) -> bool:
 
 def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
     kept: dict[str, Any] = {}
-    if isinstance(current, Reporting | PodDisruptionBudget | PersistentVolume | PersistentVolumeClaim):
+    if isinstance(current, HasStatus | PodDisruptionBudget | PersistentVolume | PersistentVolumeClaim):
         kept["status"] = current.status
     if isinstance(current, Node) and isinstance(wanted, Node) and not wanted.allocatable:
         kept["status"] = current.status
@@ -76,5 +76,5 @@ def _with_annotations(obj: Controller, annotations: dict[str, Any]) -> Controlle
     return replace(obj, spec=replace(obj.spec, template=template))  # type: ignore[attr-defined]
 
 
-def laid_over(snapshot: Snapshot, changes: Iterable[Resource | Pod]) -> Snapshot:
+def apply_manifests(snapshot: Snapshot, changes: Iterable[Resource | Pod]) -> Snapshot:
     return snapshot.apply([updated(snapshot.get(*change.ref[:3]), change) for change in changes])

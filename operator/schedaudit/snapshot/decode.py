@@ -13,7 +13,7 @@ from schedaudit.cluster.interning import share_labels, share_spec, shared, share
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Metadata, Origin, Owner, Ref
 from schedaudit.cluster.pod import Pod, Waiting
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodSpec, Volume
 from schedaudit.cluster.selectors import as_integer
 from schedaudit.cluster.workload_kinds import Controller, StatefulSet
@@ -49,7 +49,7 @@ class Decoder:
 
     def __init__(self) -> None:
         self._specs: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
-        self._shapes: WeakValueDictionary[bytes, Shape] = WeakValueDictionary()
+        self._shapes: WeakValueDictionary[bytes, PodShape] = WeakValueDictionary()
 
     def decode(self, kind: str, data: Json, origin: Origin | None = None, namespace: str = "default") -> ClusterObject:
         """`kind` is a key of KINDS. `namespace` is for an object that names none."""
@@ -107,7 +107,7 @@ class Decoder:
             share_spec(spec)
         return known
 
-    def _shape(self, wire: WirePod, owner: Owner | None) -> Shape:
+    def _shape(self, wire: WirePod, owner: Owner | None) -> PodShape:
         spec, metadata = wire.spec, wire.metadata
         if spec.volumes:
             spec.volumes = tuple([volume for volume in spec.volumes if volume.bears_on_scheduling])
@@ -123,7 +123,7 @@ class Decoder:
         key = _encode((metadata.namespace, metadata.labels, spec))
         shape = self._shapes.get(key)
         if shape is None:
-            shape = self._shapes[key] = Shape(metadata.namespace, metadata.labels, self._shared_spec(spec))
+            shape = self._shapes[key] = PodShape(metadata.namespace, metadata.labels, self._shared_spec(spec))
         return shape
 
     def _pod(self, wire: WirePod, origin: Origin | None) -> Pod:

@@ -2,25 +2,25 @@
 
 from msgspec import field
 
-from schedaudit.cluster.meta import Condition, Metadata, Wire
+from schedaudit.cluster.meta import ApiStruct, Condition, Metadata
 from schedaudit.cluster.podspec import Container, PodSpec, Resources
-from schedaudit.cluster.quantity import Quantities, thousandths
+from schedaudit.cluster.quantity import Quantities, milli_units
 
 _Unchecked = dict[str, str | int | float]
 """Quantities that nearly always repeat the spec's, and so are parsed only where they differ."""
 
 
-class ActualResources(Wire):
+class ActualResources(ApiStruct):
     requests: _Unchecked = {}
 
 
-class ContainerStatus(Wire):
+class ContainerStatus(ApiStruct):
     name: str = ""
     allocated_resources: _Unchecked | None = None
     resources: ActualResources | None = None
 
 
-class PodStatus(Wire):
+class PodStatus(ApiStruct):
     phase: str = ""
     reason: str = ""
     start_time: str | None = None
@@ -30,7 +30,7 @@ class PodStatus(Wire):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
 
 
-class WirePod(Wire):
+class WirePod(ApiStruct):
     metadata: Metadata = field(default_factory=Metadata)
     spec: PodSpec = field(default_factory=PodSpec)
     status: PodStatus = field(default_factory=PodStatus)
@@ -56,6 +56,6 @@ class WirePod(Wire):
         infeasible = any(c.type == "PodResizePending" and c.reason == "Infeasible" for c in self.status.conditions)
         largest = {} if infeasible else dict(resources.requests)
         for name, quantity in (*actual.items(), *allocated.items()):
-            largest[name] = max(largest.get(name, 0), quantity, key=thousandths)
+            largest[name] = max(largest.get(name, 0), quantity, key=milli_units)
         # A limit with no request would be read as one.
         container.resources = Resources(largest, {name: q for name, q in resources.limits.items() if name in largest})

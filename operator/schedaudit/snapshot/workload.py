@@ -107,7 +107,7 @@ class Workload:
         return self.obj, self.pods, self.finished_pods, self.replica_sets, self.jobs, autoscalers
 
     @cached_property
-    def has_witness(self) -> bool:
+    def has_sample_pod(self) -> bool:
         """Whether a pod of its own shows what webhooks add. Otherwise that is inferred from its namespace."""
         if self.controller:
             return any(map(self.template_of, self.pods or self.finished_pods))
@@ -156,8 +156,8 @@ class _Namespace:
         """An unchanged workload stays the same object, with all that was derived from it."""
         kept = {ref: old for ref, new in self.workloads.items() if (old := earlier.get(ref)) and old.parts == new.parts}
         changed = (each for side in (earlier, self.workloads) for ref, each in side.items() if ref not in kept)
-        if any(workload.controller and workload.has_witness for workload in changed):
-            kept = {ref: workload for ref, workload in kept.items() if workload.has_witness}
+        if any(workload.controller and workload.has_sample_pod for workload in changed):
+            kept = {ref: workload for ref, workload in kept.items() if workload.has_sample_pod}
         self.workloads |= kept
         self.by_owner = {key: self.workloads[workload.ref] for key, workload in self.by_owner.items()}
 
@@ -204,7 +204,7 @@ def _age(replica_set: ReplicaSet) -> tuple[str, int]:
     return replica_set.metadata.creation_timestamp or "", int(revision) if revision.isdecimal() else 0
 
 
-class Workloads:
+class WorkloadIndex:
     """A snapshot's workloads. A namespace is worked out when first asked for, and kept until it changes."""
 
     def __init__(self, snapshot: Snapshot) -> None:

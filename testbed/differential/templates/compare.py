@@ -6,16 +6,16 @@ from collections import Counter
 import msgspec
 
 from schedaudit.api.policy import PolicySpec
-from schedaudit.apiserver.admitted_pod import UNSEEN_REVISION, Blueprint
-from schedaudit.cluster.pod_shape import Shape
-from schedaudit.cluster.quantity import thousandths
+from schedaudit.apiserver.admitted_pod import UNSEEN_REVISION, AdmittedPod
+from schedaudit.cluster.pod_shape import PodShape
+from schedaudit.cluster.quantity import milli_units
 from schedaudit.cluster.requests import pod_limits, qos_class
 from schedaudit.cluster.taints import Taint
 from schedaudit.cluster.workload_kinds import REVISION_HASH, TEMPLATE_HASH
 from schedaudit.engine.audit import audit
 from schedaudit.engine.explain import explain
 from schedaudit.snapshot.snapshot import Snapshot
-from schedaudit.snapshot.workload import Workload, Workloads
+from schedaudit.snapshot.workload import Workload, WorkloadIndex
 from testbed.client import Json
 from testbed.differential.outcome import Outcome, moment_of, snapshot_of
 from testbed.differential.pods import EFFECTS, TAINT_KEYS
@@ -41,7 +41,9 @@ def objects(recording: Json) -> list[Json]:
 
 def compare(recording: Json) -> Outcome:
     snapshot = snapshot_of(objects(recording), recording["version"])
-    workloads = {workload.ref.namespace: workload for workload in Workloads(snapshot) if workload.ref.name == WORKLOAD}
+    workloads = {
+        workload.ref.namespace: workload for workload in WorkloadIndex(snapshot) if workload.ref.name == WORKLOAD
+    }
     outcome = Outcome()
     for trial in recording["trials"]:
         workload = workloads[trial["workload"]["metadata"]["namespace"]]
@@ -67,7 +69,7 @@ def _difference(real: Json, workload: Workload, snapshot: Snapshot) -> str | Non
         # Where the API server lists several faults, in no fixed order, the core quotes one.
         agreed = refusal and _by_value(refusal) in _by_value(real["refusal"] or "")
         return None if agreed else f"refusal {refusal!r}, really {real['refusal']!r}"
-    mine = Blueprint.of(workload, snapshot).shape(node=NODE if workload.ref.kind == "DaemonSet" else "")
+    mine = AdmittedPod.of(workload, snapshot).shape(node=NODE if workload.ref.kind == "DaemonSet" else "")
     ours, theirs = _as_scheduled(mine), _as_scheduled(_real_shape(real["pod"]))
     unequal = [f"{part} {ours[part]}, really {theirs[part]}" for part in ours if ours[part] != theirs[part]]
     return "; ".join(unequal) or None
@@ -75,20 +77,20 @@ def _difference(real: Json, workload: Workload, snapshot: Snapshot) -> str | Non
 
 def _by_value(message: str) -> str:
     """The API server spells an amount in the way that its first summand was written: 2G, 2e9 or 1953125Ki."""
-    return _AMOUNT.sub(lambda match: str(thousandths(match[0])), message)
+    return _AMOUNT.sub(lambda match: str(milli_units(match[0])), message)
 
 
-def _real_shape(pod: Json) -> Shape:
+def _real_shape(pod: Json) -> PodShape:
     """With the revision's hash, which nobody can know beforehand, replaced by the core's stand-in for it."""
     text = msgspec.json.encode(pod).decode()
     for label in (TEMPLATE_HASH, REVISION_HASH):
         if revision := pod["metadata"]["labels"].get(label):
             text = text.replace(f'"{revision}"', f'"{UNSEEN_REVISION}"')
-    shape: Shape = next(snapshot_of([msgspec.json.decode(text)]).all("Pod")).shape
+    shape: PodShape = next(snapshot_of([msgspec.json.decode(text)]).all("Pod")).shape
     return shape
 
 
-def _as_scheduled(shape: Shape) -> dict[str, object]:
+def _as_scheduled(shape: PodShape) -> dict[str, object]:
     spec, demands = shape.spec, shape.demands
     return {
         # The core does not number the pods of an Indexed Job.

@@ -17,8 +17,8 @@ def sabotage(owner, method, part):
 
 
 if "schedaudit.controller.worker.main" in sys.orig_argv:
-    from schedaudit.engine.evaluation.evaluator import Judgement
+    from schedaudit.engine.evaluation.evaluator import Evaluator
     from schedaudit.rules import RULES
 
     sabotage(RULES["repelled-label"], "summary", "rule")
-    sabotage(Judgement, "run", "audit")
+    sabotage(Evaluator, "run", "audit")

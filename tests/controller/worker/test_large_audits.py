@@ -8,7 +8,7 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.worker.policy_auditor import LARGE_CLUSTER_NODES, LONGEST_REST, Auditor
 from schedaudit.engine.audit import audit
-from schedaudit.engine.incremental_audit import RollingAudit
+from schedaudit.engine.incremental_audit import IncrementalAudit
 from schedaudit.engine.verification import verifier
 from tests.builders import NOW, decoded, deployment, nodes, running, snapshot_of, term
 
@@ -22,7 +22,7 @@ POLICY = Policy("default", "uid", 1, PolicySpec())
 
 def test_a_step_finds_what_a_whole_audit_finds_with_the_same_fixes():
     snapshot = snapshot_of(nodes(3, zones="a"), GUARDED)
-    rolling = RollingAudit(snapshot, POLICY.spec, audit(snapshot, POLICY.spec, NOW))
+    rolling = IncrementalAudit(snapshot, POLICY.spec, audit(snapshot, POLICY.spec, NOW))
     changed = snapshot.apply(decoded(GIANT))
 
     stepped = rolling.step(changed, NOW, share=0)
@@ -36,7 +36,7 @@ def test_the_round_gives_fixes_to_findings_that_the_budget_left_without(monkeypa
     snapshot = snapshot_of(nodes(3, zones="a"), GUARDED, GIANT)
     with monkeypatch.context() as patch:
         patch.setattr(verifier, "_BUDGET", 0)
-        rolling = RollingAudit(snapshot, POLICY.spec, audit(snapshot, POLICY.spec, NOW))
+        rolling = IncrementalAudit(snapshot, POLICY.spec, audit(snapshot, POLICY.spec, NOW))
 
     steps = [rolling.step(snapshot, NOW, share=0.34) for _ in range(3)]
 
@@ -94,6 +94,6 @@ def test_a_fix_is_renewed_at_once_after(cluster, change):
     first = audit(snapshot, POLICY.spec, NOW)
     changed = snapshot.apply(decoded(change))
 
-    stepped = RollingAudit(snapshot, POLICY.spec, first).step(changed, NOW, share=0)
+    stepped = IncrementalAudit(snapshot, POLICY.spec, first).step(changed, NOW, share=0)
 
     assert fixes(first) != fixes(stepped) == fixes(audit(changed, POLICY.spec, NOW))

@@ -81,7 +81,7 @@ def test_an_object_that_cannot_be_decoded_is_skipped():
 
 
 def test_the_findings_of_a_rule_that_raises_do_not_count_as_ended(monkeypatch):
-    monkeypatch.setattr(RULES["repelled-label"], "hazards", lambda survey: 1 / 0)
+    monkeypatch.setattr(RULES["repelled-label"], "hazards", lambda context: 1 / 0)
     doubts = run(Auditor(), cluster(conditions=())).doubts
     assert doubts.about(finding("web", "Potential", "repelled-label"))
     assert not doubts.about(finding("web", "Potential", "self-repulsion"))

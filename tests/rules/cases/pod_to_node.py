@@ -30,7 +30,7 @@ ON_A_DISK = deployment("web", claims=["data"], recreate=True)
 DRAINS = {"triggers": ["drain"]}
 
 
-def aimed(*tolerations):
+def targeted(*tolerations):
     return deployment("web", nodeSelector=INFRA, tolerations=list(tolerations))
 
 
@@ -49,14 +49,14 @@ def attaching(most):
 CASES = [
     Fires(
         "untolerated-taint",
-        [POOL, aimed()],
+        [POOL, targeted()],
         "Blocking on now",
         "web does not tolerate infra=yes:NoSchedule, on 2 nodes that it could use",
         TAINTS,
     ),
     Fires(
         "untolerated-taint",
-        [POOL, running(aimed(toleration("infra", effect="NoExecute")), "i1")],
+        [POOL, running(targeted(toleration("infra", effect="NoExecute")), "i1")],
         "Latent on restart, rollout",
         "web does not tolerate infra=yes:NoSchedule, on 2 nodes that it could use: "
         "its toleration is for NoExecute, and the taint is NoSchedule",
@@ -64,7 +64,7 @@ CASES = [
     ),
     Fires(
         "untolerated-taint",
-        [POOL, aimed(toleration("infra", "true"))],
+        [POOL, targeted(toleration("infra", "true"))],
         "Blocking on now",
         "web does not tolerate infra=yes:NoSchedule, on 2 nodes that it could use: "
         'its toleration is for the value "true", and the taint has "yes"',
@@ -94,12 +94,12 @@ CASES = [
     ),
     Fires(
         "untolerated-taint",
-        [POOL, node("i3", labels=INFRA), aimed()],
+        [POOL, node("i3", labels=INFRA), targeted()],
         "Potential",
         "web does not tolerate infra=yes:NoSchedule, on 2 of the 3 nodes that it selects",
         TAINTS,
     ),
-    Spares("untolerated-taint", "tolerated", [POOL, aimed(toleration("infra"))]),
+    Spares("untolerated-taint", "tolerated", [POOL, targeted(toleration("infra"))]),
     Spares(
         "untolerated-taint",
         "a pool that is not meant for it",
@@ -159,7 +159,7 @@ CASES = [
         "web needs a node with runtime=kata, and no node has that; its RuntimeClass kata adds the selector",
         {"kata": "scheduling.nodeSelector"},
     ),
-    Spares("no-matching-node", "one node matches", [nodes(2), node("i1", labels=INFRA), aimed()]),
+    Spares("no-matching-node", "one node matches", [nodes(2), node("i1", labels=INFRA), targeted()]),
     Spares(
         "no-matching-node",
         "a DaemonSet for nodes that are not there",
@@ -167,7 +167,7 @@ CASES = [
     ),
     Fires(
         "no-node-in-service",
-        [nodes(2), node("i1", labels=INFRA), running(aimed(), "i1")],
+        [nodes(2), node("i1", labels=INFRA), running(targeted(), "i1")],
         "Latent on drain",
         "web can run only on i1, which would be out of service (cordoned)",
         {"web": SELECTOR},
@@ -182,7 +182,7 @@ CASES = [
     ),
     Fires(
         "no-node-in-service",
-        [nodes(1), node("i1", labels=INFRA, taints=["node.kubernetes.io/unreachable:NoSchedule"]), aimed()],
+        [nodes(1), node("i1", labels=INFRA, taints=["node.kubernetes.io/unreachable:NoSchedule"]), targeted()],
         "Blocking on now",
         "web can run only on i1, which is out of service (tainted node.kubernetes.io/unreachable:NoSchedule)",
         {"web": SELECTOR},
@@ -205,7 +205,9 @@ CASES = [
         "web can run only on n1, which is out of service (tainted node.kubernetes.io/disk-pressure:NoSchedule)",
         {"n1": "spec.taints[0]"},
     ),
-    Spares("no-node-in-service", "a pool of two", [nodes(2, "i", labels=INFRA), running(aimed(), "i1")], policy=DRAINS),
+    Spares(
+        "no-node-in-service", "a pool of two", [nodes(2, "i", labels=INFRA), running(targeted(), "i1")], policy=DRAINS
+    ),
     Fires(
         "missing-topology-key",
         [nodes(2), deployment("web", spreads=[spread("web")])],

@@ -16,7 +16,7 @@ from schedaudit.cluster.namespace_objects import Namespace
 from schedaudit.controller.common.redaction import redacted
 from schedaudit.controller.common.report_content import ReportDraft, bare, by_severity, clip, draft
 from schedaudit.snapshot.snapshot import Snapshot
-from schedaudit.snapshot.workload import Workloads
+from schedaudit.snapshot.workload import WorkloadIndex
 
 MAX_FINDINGS = 5000
 """The most findings of one policy that events and alerts know of."""
@@ -111,7 +111,7 @@ def _for_alerts(finding: Finding) -> Finding:
 
 
 def _identities(snapshot: Snapshot, refs: Iterable[Ref]) -> dict[Ref, tuple[str, str]]:
-    workloads, identities = Workloads(snapshot), {}
+    workloads, identities = WorkloadIndex(snapshot), {}
     for ref in refs:
         if workload := workloads.get(ref):
             # A controller that is not modelled is known only from its pods.

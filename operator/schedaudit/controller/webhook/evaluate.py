@@ -12,7 +12,7 @@ from schedaudit.cluster.workload_kinds import Controller
 from schedaudit.controller.common.redaction import HIDDEN, redacted
 from schedaudit.snapshot.apply import updated
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
-from schedaudit.snapshot.workload import Workloads
+from schedaudit.snapshot.workload import WorkloadIndex
 
 
 def judge(
@@ -44,10 +44,10 @@ def judge(
 
 def warm_up(snapshot: Snapshot) -> None:
     """What every check needs, and a responder would otherwise work out anew."""
-    from schedaudit.apiserver.workload_shapes import outward
+    from schedaudit.apiserver.workload_shapes import cross_namespace
 
     importlib.import_module("schedaudit.engine.check")
-    outward(Workloads(snapshot))
+    cross_namespace(WorkloadIndex(snapshot))
 
 
 def _as_seen_from(namespace: str, finding: Finding, snapshot: Snapshot) -> Finding:

@@ -13,7 +13,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.controller.common.audit_summary import Outcome, summarise
 from schedaudit.controller.common.messages import Policy
 from schedaudit.engine.audit import audit
-from schedaudit.engine.incremental_audit import RollingAudit
+from schedaudit.engine.incremental_audit import IncrementalAudit
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 from schedaudit.snapshot.snapshot import Snapshot
 
@@ -33,7 +33,7 @@ STEPS_PER_ROUND = 20
 
 @dataclass
 class _Rolling:
-    audit: RollingAudit
+    audit: IncrementalAudit
     policy: Policy
     round: timedelta
     stepped_at: datetime
@@ -76,7 +76,7 @@ class Auditor:
         result = audit(snapshot, spec, now)
         round_ = min(timedelta(seconds=time.monotonic() - started) * ROUND_FACTOR, LONGEST_REST)
         is_large = result.nodes >= LARGE_CLUSTER_NODES
-        self._rolling = _Rolling(RollingAudit(snapshot, spec, result), policy, round_, now) if is_large else None
+        self._rolling = _Rolling(IncrementalAudit(snapshot, spec, result), policy, round_, now) if is_large else None
         return result
 
     def _run(self, policy: Policy, snapshot: Snapshot, undecodable: Mapping[Ref, str], now: datetime) -> Outcome:

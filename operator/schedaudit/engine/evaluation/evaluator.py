@@ -8,18 +8,18 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import AuditResult, Failure, Finding, Skipped, Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
-from schedaudit.autoscaler.advice import Growth, is_overdue
+from schedaudit.autoscaler.advice import NodeAdvisor, is_overdue
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
 from schedaudit.diagnosis.diagnosis import Diagnosis, Memory
-from schedaudit.diagnosis.lint_context import Survey
+from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.engine.evaluation import coverage_warnings, finding_builder, selection, suppressions
 from schedaudit.engine.evaluation.waivers import waiver_for
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.rules import RULES, rule_for
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.simulation.runner import Progress, Rehearsal
+from schedaudit.simulation.runner import Progress, Simulation
 from schedaudit.simulation.triggers.shortage import Shortage
 from schedaudit.snapshot.workload import Workload
 
@@ -27,27 +27,27 @@ _MOST_WITH_CANDIDATES = 500
 
 
 @dataclass
-class Case:
+class FindingGroup:
     """A finding, with the shortages behind it. A hazard has none."""
 
     victim: Workload
     finding: Finding
-    sightings: list[tuple[Shortage, Finding]] = field(default_factory=list)
+    occurrences: list[tuple[Shortage, Finding]] = field(default_factory=list)
     candidates: list[Candidate] | None = None
     """For fixes; None where none were sought."""
 
 
-class Judgement:
+class Evaluator:
     def __init__(
-        self, placement: Placement, policy: PolicySpec, now: datetime, use_bounds: bool, is_sketch: bool
+        self, placement: Placement, policy: PolicySpec, now: datetime, use_bounds: bool, is_verdict_only: bool
     ) -> None:
         self._policy = policy
-        self._is_sketch = is_sketch
+        self._is_sketch = is_verdict_only
         self._profiles = Profiles(policy.scheduler_configuration)
-        self.rehearsal = Rehearsal(placement, self._profiles, use_bounds)
-        self._world = self.rehearsal.world
+        self.simulation = Simulation(placement, self._profiles, use_bounds)
+        self._state = self.simulation.state
         self._clock = Clock(now, placement.snapshot.coverage.taken_at)
-        self._growth = Growth(placement.snapshot, policy.autoscaler)
+        self._growth = NodeAdvisor(placement.snapshot, policy.autoscaler)
         self._rules, self._potential = selection.reported_rules(policy)
         self._memory = Memory() if use_bounds else None
         self._short_now: set[Ref] = set()
@@ -55,41 +55,41 @@ class Judgement:
         self._failures: list[Failure] = []
         self._warnings: list[str] = []
         self.in_scope: set[Ref] = set()
-        self.cases: dict[str, Case] = {}
+        self.groups: dict[str, FindingGroup] = {}
         """By the finding's id."""
         self.sketches: list[Finding] = []
         """The Blocking and Latent findings at their worst: with every possible trigger, and the most pods missing.
 
-        A fix's trial needs no more. With `is_sketch` they are the result, and lack their evidence too.
+        A fix's trial needs no more. With `is_verdict_only` they are the result, and lack their evidence too.
         """
 
     def run(self, victims: Collection[Ref] | None = None, progress: Progress | None = None) -> AuditResult:
-        world, placement = self._world, self._world.placement
-        subjects = selection.subjects(world, self._policy, victims)
+        state, placement = self._state, self._state.placement
+        subjects = selection.subjects(state, self._policy, victims)
         self.in_scope = {workload.ref for workload in subjects}
-        active = [workload for workload in subjects if not suppressions.is_idle(workload, world.snapshot)]
+        active = [workload for workload in subjects if not suppressions.is_idle(workload, state.snapshot)]
         triggers = [trigger for trigger in Trigger if trigger is Trigger.NOW or trigger in self._policy.triggers]
         absent = coverage_warnings.missing_nodes(placement)
         warnings = [
-            *coverage_warnings.warnings_about(world.snapshot, bool(placement.nodes.size), absent),
+            *coverage_warnings.warnings_about(state.snapshot, bool(placement.nodes.size), absent),
             *self._profiles.warnings,
         ]
         if placement.nodes.size:
-            for shortage in self.rehearsal.shortages(active, triggers, progress):
+            for shortage in self.simulation.shortages(active, triggers, progress):
                 self._note(shortage)
-            for case in self.cases.values():
-                self._conclude(case, may_be_certain=not absent and not self._is_sketch)
-            skipped = self.rehearsal.skipped + self._unexplained
+            for group in self.groups.values():
+                self._conclude(group, may_be_certain=not absent and not self._is_sketch)
+            skipped = self.simulation.skipped + self._unexplained
         else:
             skipped = [(workload, Trigger.NOW, coverage_warnings.NO_NODES) for workload in active]
         unjudged = {workload for workload, trigger, _ in skipped if trigger is None}
-        survey = Survey(world, [w for w in active if w not in unjudged], self._short_now, self._clock)
-        self._find_hazards(survey, warnings)
-        blocked = {case.victim for case in self.cases.values() if case.finding.verdict is Verdict.BLOCKING}
-        for case in self.cases.values():
-            case.finding.waived = waiver_for(case.finding.rule, case.victim, self._policy, self._clock, warnings)
+        context = LintContext(state, [w for w in active if w not in unjudged], self._short_now, self._clock)
+        self._find_hazards(context, warnings)
+        blocked = {group.victim for group in self.groups.values() if group.finding.verdict is Verdict.BLOCKING}
+        for group in self.groups.values():
+            group.finding.waived = waiver_for(group.finding.rule, group.victim, self._policy, self._clock, warnings)
         return AuditResult(
-            findings=sorted((case.finding for case in self.cases.values()), key=worst_first),
+            findings=sorted((group.finding for group in self.groups.values()), key=worst_first),
             skipped=[
                 Skipped(subject=ObjectRef.of(w.ref), trigger=t, reason=reason)
                 for w, t, reason in dict.fromkeys(skipped)
@@ -99,13 +99,13 @@ class Judgement:
             nodes=placement.nodes.size,
             triggers=triggers if placement.nodes.size else [],
             warnings=list(dict.fromkeys(warnings + self._warnings)),
-            awaiting_retry=[ObjectRef.of(w.ref) for w in survey.refused_in_vain if w not in blocked],
+            awaiting_retry=[ObjectRef.of(w.ref) for w in context.refused_in_vain if w not in blocked],
             failures=self._failures,
             valid_until=self._clock.valid_until,
         )
 
     def _note(self, shortage: Shortage) -> None:
-        if shortage.occasion.trigger is Trigger.NOW:
+        if shortage.case.trigger is Trigger.NOW:
             self._short_now.add(shortage.victim.ref)
         try:
             diagnosis = Diagnosis(shortage, self._memory)
@@ -116,20 +116,20 @@ class Judgement:
             self._failures.append(Failure(message=reason, subject=ObjectRef.of(victim.ref)))
             return
         if finding:
-            case = self.cases.setdefault(finding.id, Case(shortage.victim, finding))
-            self._gather_candidates(case, diagnosis)
-            case.sightings.append((shortage, finding))
+            group = self.groups.setdefault(finding.id, FindingGroup(shortage.victim, finding))
+            self._gather_candidates(group, diagnosis)
+            group.occurrences.append((shortage, finding))
 
-    def _gather_candidates(self, case: Case, diagnosis: Diagnosis) -> None:
+    def _gather_candidates(self, group: FindingGroup, diagnosis: Diagnosis) -> None:
         """Once a trigger, while the world shows the shortage."""
-        trigger = diagnosis.shortage.occasion.trigger
-        if self._policy.suggest_fixes and not case.sightings and len(self.cases) <= _MOST_WITH_CANDIDATES:
-            case.candidates = []
-        if case.candidates is not None and all(seen.occasion.trigger is not trigger for seen, _ in case.sightings):
+        trigger = diagnosis.shortage.case.trigger
+        if self._policy.suggest_fixes and not group.occurrences and len(self.groups) <= _MOST_WITH_CANDIDATES:
+            group.candidates = []
+        if group.candidates is not None and all(seen.case.trigger is not trigger for seen, _ in group.occurrences):
             try:
-                case.candidates += RULES[case.finding.rule].candidates(diagnosis)
+                group.candidates += RULES[group.finding.rule].candidates(diagnosis)
             except Exception as error:
-                self._warnings.append(f"{case.victim.ref}: the search for fixes failed: {error!r}")
+                self._warnings.append(f"{group.victim.ref}: the search for fixes failed: {error!r}")
 
     def _diagnose(self, diagnosis: Diagnosis) -> Finding | None:
         shortage = diagnosis.shortage
@@ -141,33 +141,33 @@ class Judgement:
         if rule.name not in self._rules or suppressions.will_pass(diagnosis, rule, self._clock):
             return None
         if self._is_sketch:
-            return finding_builder.sketch(rule, shortage)
+            return finding_builder.verdict_only(rule, shortage)
         new_nodes = autoscaled or self._growth.by_hand(shortage, overdue)
         return finding_builder.from_diagnosis(rule, diagnosis, new_nodes)
 
-    def _conclude(self, case: Case, may_be_certain: bool) -> None:
+    def _conclude(self, group: FindingGroup, may_be_certain: bool) -> None:
         """The first certain sighting speaks for the case or, failing one, the first."""
         certain: dict[Trigger, Finding] = {}
-        for shortage, finding in case.sightings if may_be_certain else ():
-            trigger = shortage.occasion.trigger
-            if trigger not in certain and self.rehearsal.certainty.holds(
-                case.victim, shortage.occasion, shortage.involved
+        for shortage, finding in group.occurrences if may_be_certain else ():
+            trigger = shortage.case.trigger
+            if trigger not in certain and self.simulation.certainty.holds(
+                group.victim, shortage.case, shortage.involved
             ):
                 certain[trigger] = finding
-        possible = {shortage.occasion.trigger: finding for shortage, finding in reversed(case.sightings)}
+        possible = {shortage.case.trigger: finding for shortage, finding in reversed(group.occurrences)}
         self.sketches.append(_speaking_for(possible, is_certain=False))
-        self.sketches[-1].missing_pods = max(shortage.missing for shortage, _ in case.sightings)
-        case.finding = self.sketches[-1] if self._is_sketch else _speaking_for(certain or possible, bool(certain))
+        self.sketches[-1].missing_pods = max(shortage.missing for shortage, _ in group.occurrences)
+        group.finding = self.sketches[-1] if self._is_sketch else _speaking_for(certain or possible, bool(certain))
 
-    def _find_hazards(self, survey: Survey, warnings: list[str]) -> None:
+    def _find_hazards(self, context: LintContext, warnings: list[str]) -> None:
         for rule in RULES.values():
             if rule.name not in (self._rules if rule.hazard_verdict is Verdict.BLOCKING else self._potential):
                 continue
             try:
-                for hazard in rule.hazards(survey):
-                    if finding_builder.finding_id(hazard.victim.ref, rule.name) not in self.cases:
-                        finding = finding_builder.from_hazard(rule, hazard, self._world)
-                        self.cases[finding.id] = Case(hazard.victim, finding)
+                for static_finding in rule.static_findings(context):
+                    if finding_builder.finding_id(static_finding.victim.ref, rule.name) not in self.groups:
+                        finding = finding_builder.from_hazard(rule, static_finding, self._state)
+                        self.groups[finding.id] = FindingGroup(static_finding.victim, finding)
                         self.sketches += [] if finding.verdict is Verdict.POTENTIAL else [finding]
             except Exception as error:
                 warnings.append(f"the rule {rule.name} failed, and its findings are missing: {error!r}")

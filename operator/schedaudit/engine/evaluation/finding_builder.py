@@ -7,15 +7,15 @@ from typing import Any
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import Finding, NewNodes, Verdict
 from schedaudit.api.trigger import Trigger
-from schedaudit.autoscaler.advice import growth_advice
+from schedaudit.autoscaler.advice import new_nodes_advice
 from schedaudit.cluster.meta import Ref
 from schedaudit.diagnosis.culprits import MOST_CULPRITS, Blame, as_culprit, location, unlisted
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.diagnosis.lint_context import Hazard
+from schedaudit.diagnosis.lint_context import StaticFinding
 from schedaudit.diagnosis.node_breakdown import refusing_groups
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.fit_error import filter_message
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.triggers.shortage import Shortage
 from schedaudit.snapshot.workload import Workload
 
@@ -24,13 +24,15 @@ def finding_id(victim: Ref, rule: str) -> str:
     return hashlib.sha256("\0".join((victim.group, *victim[:3], rule)).encode()).hexdigest()[:16]
 
 
-def _finding(rule: Rule, victim: Workload, blames: Sequence[Blame], more: int, world: World, **fields: Any) -> Finding:
+def _finding(
+    rule: Rule, victim: Workload, blames: Sequence[Blame], more: int, state: SimulationState, **fields: Any
+) -> Finding:
     return Finding(
         id=finding_id(victim.ref, rule.name),
         rule=rule.name,
         certain=False,
         victim=ObjectRef.of(victim.ref),
-        culprits=[as_culprit(blame, world) for blame in blames[:MOST_CULPRITS]],
+        culprits=[as_culprit(blame, state) for blame in blames[:MOST_CULPRITS]],
         more_culprits=more + max(0, len(blames) - MOST_CULPRITS),
         managed_by=[ObjectRef.of(ref) for ref in victim.managed_by],
         location=location(victim.origin),
@@ -38,45 +40,45 @@ def _finding(rule: Rule, victim: Workload, blames: Sequence[Blame], more: int, w
     )
 
 
-def from_hazard(rule: Rule, hazard: Hazard, world: World) -> Finding:
+def from_hazard(rule: Rule, static_finding: StaticFinding, state: SimulationState) -> Finding:
     return _finding(
         rule,
-        hazard.victim,
-        hazard.culprits,
-        hazard.more_culprits,
-        world,
+        static_finding.victim,
+        static_finding.culprits,
+        static_finding.more_culprits,
+        state,
         verdict=rule.hazard_verdict,
         triggers=[Trigger.NOW] if rule.hazard_verdict is Verdict.BLOCKING else [],
-        summary=hazard.summary,
-        advice=list(hazard.advice),
-        missing_pods=hazard.missing,
-        scheduler_message=hazard.scheduler_message,
+        summary=static_finding.summary,
+        advice=list(static_finding.advice),
+        missing_pods=static_finding.missing,
+        scheduler_message=static_finding.scheduler_message,
     )
 
 
-def sketch(rule: Rule, shortage: Shortage) -> Finding:
-    return _finding(rule, shortage.victim, (), 0, shortage.actor.world, summary=rule.title, **_extent(shortage))
+def verdict_only(rule: Rule, shortage: Shortage) -> Finding:
+    return _finding(rule, shortage.victim, (), 0, shortage.model.state, summary=rule.title, **_extent(shortage))
 
 
 def _extent(shortage: Shortage) -> dict[str, Any]:
-    trigger = shortage.occasion.trigger
+    trigger = shortage.case.trigger
     verdict = Verdict.BLOCKING if trigger is Trigger.NOW else Verdict.LATENT
     return {"verdict": verdict, "triggers": [trigger], "missing_pods": shortage.missing}
 
 
 def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Finding:
     shortage, victim = diagnosis.shortage, diagnosis.victim
-    blames, denial, occasion = rule.culprits(diagnosis), shortage.denial, shortage.occasion
-    description = occasion.description
-    if occasion.subject not in (None, victim) and occasion.subject:
-        name = occasion.subject.ref.seen_from(victim.ref.namespace)
+    blames, denial, case = rule.culprits(diagnosis), shortage.denial, shortage.case
+    description = case.description
+    if case.subject not in (None, victim) and case.subject:
+        name = case.subject.ref.seen_from(victim.ref.namespace)
         description = (
             description.replace("its pod", f"a pod of {name}", 1)
             if description.startswith("its")
             else name + description[2:]
         )
     advice = list(rule.advice(diagnosis))
-    if on_nodes := growth_advice(new_nodes):
+    if on_nodes := new_nodes_advice(new_nodes):
         advice.append(on_nodes)
     is_made = victim.controller and not shortage.pod.uid
     return _finding(
@@ -84,14 +86,14 @@ def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Fin
         victim,
         blames,
         unlisted(diagnosis, blames),
-        diagnosis.world,
+        diagnosis.state,
         **_extent(shortage),
         summary=rule.summary(diagnosis, blames),
         scheduler_message=None if denial or diagnosis.shape.spec.node_name else filter_message(diagnosis.feasibility),
         refusal=denial.message if denial else None,
         occasion=description,
-        nodes=[] if denial else refusing_groups(diagnosis.feasibility, diagnosis.world.workloads),
-        assumptions=list(diagnosis.actor.blueprint().assumptions) if is_made else [],
+        nodes=[] if denial else refusing_groups(diagnosis.feasibility, diagnosis.state.workloads),
+        assumptions=list(diagnosis.model.admitted().assumptions) if is_made else [],
         new_nodes=new_nodes,
         advice=advice,
     )

@@ -6,7 +6,7 @@ from fnmatch import fnmatchcase
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
 from schedaudit.rules import RULES
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
 
@@ -18,17 +18,17 @@ def _listed(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
 
 
-def subjects(world: World, policy: PolicySpec, victims: Collection[Ref] | None) -> list[Workload]:
+def subjects(state: SimulationState, policy: PolicySpec, victims: Collection[Ref] | None) -> list[Workload]:
     spaces, kinds, selector = policy.namespaces, policy.workloads.kinds, policy.workloads.selector
     named = None if victims is None else {ref[:3] for ref in victims}
     return [
         workload
-        for name in sorted(world.snapshot.scopes if named is None else {ref[1] for ref in named})
+        for name in sorted(state.snapshot.scopes if named is None else {ref[1] for ref in named})
         if name
         and _listed(name, spaces.include or ["*"])
         and not _listed(name, spaces.exclude)
-        and (spaces.selector is None or spaces.selector.matches(world.placement.namespace_labels(name)))
-        for workload in world.workloads.in_namespace(name)
+        and (spaces.selector is None or spaces.selector.matches(state.placement.namespace_labels(name)))
+        for workload in state.workloads.in_namespace(name)
         if (named is None or workload.ref[:3] in named)
         and (not kinds or workload.ref.kind in kinds)
         and (selector is None or selector.matches(workload.labels))

@@ -17,7 +17,7 @@ from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
 
 _PROVISIONING_TIME = timedelta(minutes=10)
-_ONE_AT_A_TIME = (Cause.AVOIDS, Cause.REPELLED, Cause.PORT, Cause.EXCLUSIVE_VOLUME)
+_ONE_AT_A_TIME = (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.PORT, Cause.EXCLUSIVE_VOLUME)
 
 
 def is_idle(workload: Workload, snapshot: Snapshot) -> bool:
@@ -44,7 +44,7 @@ def _merely_queues(diagnosis: Diagnosis, rule: Rule) -> bool:
     if victim.ref.kind not in ("Job", "CronJob") and not is_foreign_batch:
         return False
     if denial:
-        quota = diagnosis.world.snapshot.get(*denial.owner[:3]) if denial.owner else None
+        quota = diagnosis.state.snapshot.get(*denial.owner[:3]) if denial.owner else None
         return isinstance(quota, ResourceQuota) and Quota(quota).room(diagnosis.shape.spec, {}) != 0
     if diagnosis.leading and diagnosis.leading == diagnosis.led_by(*_ONE_AT_A_TIME, own=True):
         return True
@@ -53,9 +53,9 @@ def _merely_queues(diagnosis: Diagnosis, rule: Rule) -> bool:
 
 def _fits_an_idle_node(diagnosis: Diagnosis) -> bool:
     """DaemonSets and static pods never make way."""
-    placement, wants = diagnosis.placement, [refusal.subject for refusal in diagnosis.refusals(Cause.ROOM)]
+    placement, wants = diagnosis.placement, [refusal.subject for refusal in diagnosis.refusals(Cause.RESOURCES)]
     for node in np.flatnonzero(diagnosis.only_full).tolist():
-        passing = drained_pods(diagnosis.world, node)
+        passing = drained_pods(diagnosis.state, node)
         if all(placement.free[r][node] + sum(request_of(p, r) for p in passing) >= amount for r, amount in wants):
             return True
     return False

@@ -11,15 +11,15 @@ from schedaudit.api.findings import AuditResult, Finding, Skipped
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import DEFAULT_TRIGGERS, Trigger
 from schedaudit.cluster.meta import Ref
-from schedaudit.engine.evaluation.evaluator import Case, Judgement, worst_first
+from schedaudit.engine.evaluation.evaluator import Evaluator, FindingGroup, worst_first
 from schedaudit.engine.incremental.finding_diff import Comparison, compare
 from schedaudit.engine.incremental.invalidation import Affected, affected
 from schedaudit.engine.incremental.snapshot_diff import Edits, edits_between
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.simulation.core.steps import TooLongError
-from schedaudit.simulation.dependencies import Footprint
-from schedaudit.simulation.runner import Progress, Rehearsal
+from schedaudit.simulation.core.steps import WorkLimitError
+from schedaudit.simulation.dependencies import Dependencies
+from schedaudit.simulation.runner import Progress, Simulation
 from schedaudit.snapshot.snapshot import Snapshot
 
 _NO_BEARING = {"suggest_fixes", "grace_period", "alerts", "admission", "hide_other_namespaces", "reports"}
@@ -28,7 +28,7 @@ _LONGEST_MEMORY = 100
 
 
 @dataclass(frozen=True)
-class Outlook:
+class AuditRun:
     snapshot: Snapshot
     policy: PolicySpec
     now: datetime
@@ -36,19 +36,19 @@ class Outlook:
     result: AuditResult
     """Without fixes."""
     sketches: list[Finding]
-    """Its Blocking and Latent findings, as `Judgement.sketches` has them."""
-    footprint: Footprint
+    """Its Blocking and Latent findings, as `Evaluator.sketches` has them."""
+    dependencies: Dependencies
     work: int
     """What it took; see `Placement.work`."""
     in_scope: dict[str, frozenset[Ref]]
     """By namespace."""
-    cases: dict[str, Case]
+    groups: dict[str, FindingGroup]
     """Of the workloads that were judged in making this outlook."""
     rejudged: set[Ref] | None = None
     """Those workloads, where they are not all."""
     is_complete: bool = True
     """Whether the result covers all the policy's workloads."""
-    is_sketch: bool = False
+    is_verdict_only: bool = False
     """Whether its findings are only sketches, and those of the outlooks after it."""
     most_work: float = math.inf
     """An outlook after it that would take more raises TooLongError."""
@@ -61,67 +61,67 @@ class Outlook:
         use_bounds: bool = True,
         victims: set[Ref] | None = None,
         progress: Progress | None = None,
-        is_sketch: bool = False,
+        is_verdict_only: bool = False,
         most_work: float = math.inf,
-    ) -> "Outlook":
+    ) -> "AuditRun":
         result = None
         # The error is raised again outside, or the snapshot would lose its placement.
-        with Placement.of(snapshot) as placement, suppress(TooLongError):
-            judgement, work = Judgement(placement, policy, now, use_bounds, is_sketch), placement.work
-            judgement.rehearsal.work_limit = work + most_work
-            result = judgement.run(victims, progress)
+        with Placement.of(snapshot) as placement, suppress(WorkLimitError):
+            evaluator, work = Evaluator(placement, policy, now, use_bounds, is_verdict_only), placement.work
+            evaluator.simulation.work_limit = work + most_work
+            result = evaluator.run(victims, progress)
         if result is None:
-            raise TooLongError
+            raise WorkLimitError
         result.skipped.sort(key=_by_subject)
         result.awaiting_retry.sort(key=_by_ref)
-        return Outlook(
+        return AuditRun(
             snapshot,
             policy,
             now,
             use_bounds,
             result,
-            judgement.sketches,
-            judgement.rehearsal.footprint,
+            evaluator.sketches,
+            evaluator.simulation.dependencies,
             placement.work - work,
-            _by_namespace(judgement.in_scope),
-            judgement.cases,
+            _by_namespace(evaluator.in_scope),
+            evaluator.groups,
             rejudged=victims,
             is_complete=victims is None,
-            is_sketch=is_sketch,
+            is_verdict_only=is_verdict_only,
         )
 
     @staticmethod
     def recalled(
         snapshot: Snapshot, policy: PolicySpec, now: datetime, use_bounds: bool = True, also: Collection[Ref] = ()
-    ) -> "Outlook":
+    ) -> "AuditRun":
         """From the last audit of this snapshot or a related one under this policy, where there is one."""
-        known = Outlook.last(snapshot, policy) if use_bounds else None
+        known = AuditRun.last(snapshot, policy) if use_bounds else None
         if known is None or now.timestamp() < known.now.timestamp():
-            return Outlook.of(snapshot, policy, now, use_bounds).remembered()
+            return AuditRun.of(snapshot, policy, now, use_bounds).remembered()
         return replace(known, policy=policy, now=now).after(snapshot, also)
 
     @staticmethod
-    def last(snapshot: Snapshot, policy: PolicySpec) -> "Outlook | None":
-        known: tuple[int, Outlook] | None = snapshot.caches.get(Outlook, {}).get(_key(policy))
+    def last(snapshot: Snapshot, policy: PolicySpec) -> "AuditRun | None":
+        known: tuple[int, AuditRun] | None = snapshot.caches.get(AuditRun, {}).get(_key(policy))
         return known[1] if known else None
 
-    def remembered(self) -> "Outlook":
-        kept: dict[str, tuple[int, Outlook]] = self.snapshot.caches.get(Outlook, {})
+    def remembered(self) -> "AuditRun":
+        kept: dict[str, tuple[int, AuditRun]] = self.snapshot.caches.get(AuditRun, {})
         if all(other.snapshot is not self.snapshot for _, other in kept.values()):
             kept = {key: (age + 1, other) for key, (age, other) in kept.items() if age < _LONGEST_MEMORY}
-        self.snapshot.caches[Outlook] = kept | {_key(self.policy): (0, replace(self, cases={}))}
+        self.snapshot.caches[AuditRun] = kept | {_key(self.policy): (0, replace(self, groups={}))}
         return self
 
-    def as_sketch(self, most_work: float = math.inf) -> "Outlook":
+    def as_sketch(self, most_work: float = math.inf) -> "AuditRun":
         result = self.result.model_copy(update={"findings": self.sketches})
-        return replace(self, result=result, is_sketch=True, most_work=most_work)
+        return replace(self, result=result, is_verdict_only=True, most_work=most_work)
 
-    def of_some(self, snapshot: Snapshot, victims: set[Ref] | None) -> "Outlook":
+    def of_some(self, snapshot: Snapshot, victims: set[Ref] | None) -> "AuditRun":
         """Judges some workloads of another snapshot, or all, in the same way."""
         how = self.policy, self.now, self.use_bounds
-        return Outlook.of(snapshot, *how, victims, is_sketch=self.is_sketch, most_work=self.most_work)
+        return AuditRun.of(snapshot, *how, victims, is_verdict_only=self.is_verdict_only, most_work=self.most_work)
 
-    def after(self, snapshot: Snapshot, also: Collection[Ref] = ()) -> "Outlook":
+    def after(self, snapshot: Snapshot, also: Collection[Ref] = ()) -> "AuditRun":
         """The outlook of a changed snapshot. The workloads in `also` are judged again whatever has changed."""
         until = self.result.valid_until
         has_expired = until is not None and until.timestamp() <= self.now.timestamp()
@@ -134,9 +134,9 @@ class Outlook:
         victims, lost = self._affected(edits, snapshot)
         victims.update(also, self._resting_on_the_clock() if has_expired else ())
         while True:
-            victims = self.footprint.with_partners(victims)
+            victims = self.dependencies.with_coupled(victims)
             part = self.of_some(snapshot, victims)
-            if (wider := part.footprint.with_partners(victims)) == victims:
+            if (wider := part.dependencies.with_coupled(victims)) == victims:
                 return self._updated(part, victims, lost, None if has_expired else until)
             victims = wider
 
@@ -147,16 +147,16 @@ class Outlook:
 
     def _resting_on_the_clock(self) -> set[Ref]:
         """Only waiting pods, shortages and waivers have an age that matters."""
-        short = self.footprint.margins.narrower_than(1, without_own=False)
-        return {*self.footprint.moves, *short, *(finding.victim.ref for finding in self.result.findings)}
+        short = self.dependencies.margins.narrower_than(1, without_own=False)
+        return {*self.dependencies.moves, *short, *(finding.victim.ref for finding in self.result.findings)}
 
     def _affected(self, edits: Edits, snapshot: Snapshot) -> Affected:
         with Placement.of(snapshot) as placement:
-            rehearsal = Rehearsal(placement, Profiles(self.policy.scheduler_configuration))
-            list(rehearsal.shortages((), [Trigger.NOW]))
-            return affected(edits, self.snapshot, self.footprint, placement, rehearsal.footprint)
+            simulation = Simulation(placement, Profiles(self.policy.scheduler_configuration))
+            list(simulation.shortages((), [Trigger.NOW]))
+            return affected(edits, self.snapshot, self.dependencies, placement, simulation.dependencies)
 
-    def _updated(self, part: "Outlook", victims: set[Ref], lost: int, until: datetime | None) -> "Outlook":
+    def _updated(self, part: "AuditRun", victims: set[Ref], lost: int, until: datetime | None) -> "AuditRun":
         def merged(old: list[Finding], new: list[Finding]) -> list[Finding]:
             return sorted([finding for finding in old if finding.victim.ref not in victims] + new, key=worst_first)
 
@@ -188,14 +188,14 @@ class Outlook:
             in_scope=in_scope,
             result=result,
             sketches=merged(self.sketches, part.sketches),
-            footprint=self.footprint.updated(part.footprint, victims, lost),
+            dependencies=self.dependencies.updated(part.dependencies, victims, lost),
         )
 
-    def since(self, earlier: "Outlook") -> Comparison:
+    def since(self, earlier: "AuditRun") -> Comparison:
         """`earlier` is the outlook of which this one is the `after`."""
         before, after = (
-            [f for f in outlook.result.findings if self.rejudged is None or f.victim.ref in self.rejudged]
-            for outlook in (earlier, self)
+            [f for f in audit_run.result.findings if self.rejudged is None or f.victim.ref in self.rejudged]
+            for audit_run in (earlier, self)
         )
         return compare(before, after, self.unjudged)
 

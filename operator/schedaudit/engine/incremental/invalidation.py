@@ -9,15 +9,15 @@ import numpy as np
 
 from schedaudit.apiserver.workload_shapes import shapes_in_use, shapes_of
 from schedaudit.cluster.meta import Ref
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.workload_kinds import DaemonSet
 from schedaudit.diagnosis.relatives import relatives
 from schedaudit.engine.incremental.snapshot_diff import Edits
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
-from schedaudit.simulation.dependencies import Footprint
+from schedaudit.simulation.dependencies import Dependencies
 from schedaudit.snapshot.snapshot import Snapshot
-from schedaudit.snapshot.workload import Workload, Workloads
+from schedaudit.snapshot.workload import Workload, WorkloadIndex
 
 
 class Affected(NamedTuple):
@@ -26,19 +26,19 @@ class Affected(NamedTuple):
     """How many nodes the change may close to any other."""
 
 
-def affected(edits: Edits, before: Snapshot, old: Footprint, placement: Placement, new: Footprint) -> Affected:
+def affected(edits: Edits, before: Snapshot, old: Dependencies, placement: Placement, new: Dependencies) -> Affected:
     """`old` is the footprint of the earlier snapshot, and `new` that of `now` alone in the placement's."""
-    after, nodes, workloads = placement.snapshot, placement.nodes, Workloads(placement.snapshot)
+    after, nodes, workloads = placement.snapshot, placement.nodes, WorkloadIndex(placement.snapshot)
     acted = old.moves.keys() | new.moves.keys()
     movers = edits.workloads | {ref for ref in acted if old.moves.get(ref) != new.moves.get(ref)}
-    versions = [(w, s) for s in (before, after) for w in map(Workloads(s).get, movers) if w]
+    versions = [(w, s) for s in (before, after) for w in map(WorkloadIndex(s).get, movers) if w]
     shapes = [shape for workload, snapshot in versions for shape in shapes_of(workload, snapshot)]
     found = set(movers)
     for namespace in {ref.namespace for ref in movers}:
         found.update(_near_a_quota(namespace, workloads, old, new))
     found.update(relatives(shapes, found, placement))
     if edits.has_budgets:  # They steer only preemption, which entangles.
-        found.update(*old.entangled)
+        found.update(*old.coupled)
 
     stood = {pod.node for workload, _ in versions if workload.ref in acted for pod in workload.pods}
     spots = [node for ref in movers for moves in (old.moves, new.moves) for node in moves.get(ref, ())]
@@ -57,7 +57,7 @@ def affected(edits: Edits, before: Snapshot, old: Footprint, placement: Placemen
     return Affected(found, lost)
 
 
-def _near_a_quota(namespace: str, workloads: Workloads, old: Footprint, new: Footprint) -> Iterator[Ref]:
+def _near_a_quota(namespace: str, workloads: WorkloadIndex, old: Dependencies, new: Dependencies) -> Iterator[Ref]:
     """Those that a quota may refuse a pod, before or after a change in its use."""
     snapshot, quotas = workloads.snapshot, (old.quotas, new.quotas)
     used, is_refusing = new.quotas.used_in(namespace), namespace in old.refused or namespace in new.refused
@@ -69,13 +69,13 @@ def _near_a_quota(namespace: str, workloads: Workloads, old: Footprint, new: Foo
         if (
             ref.kind == "DaemonSet"
             or is_refusing
-            or any(ref in side.moves or ref in side.chancy for side in (old, new))
+            or any(ref in side.moves or ref in side.tie_dependent for side in (old, new))
             or any(side.room(shape, ample) < ample for shape in shapes_of(workload, snapshot) for side in quotas)
         ):
             yield ref
 
 
-def _fuller(old: Footprint, new: Footprint, placement: Placement) -> Mask:
+def _fuller(old: Dependencies, new: Dependencies, placement: Placement) -> Mask:
     nodes = placement.nodes.nowhere
     for resource, left in new.free.items():
         nodes = nodes | (left < old.free.get(resource, placement.nodes.allocatable(resource)))
@@ -86,12 +86,12 @@ class _RoomChange:
     """What is left on the disturbed nodes, before and after."""
 
     def __init__(
-        self, old: Footprint, new: Footprint, disturbed: Mask, waiting: Collection[Shape], placement: Placement
+        self, old: Dependencies, new: Dependencies, disturbed: Mask, waiting: Collection[PodShape], placement: Placement
     ) -> None:
         self._placement = placement
         self._moved = old.moves.keys() | new.moves.keys()
-        self._chancy = old.chancy
-        self._rivals_shield_others = new.rivals_shield_others
+        self._chancy = old.tie_dependent
+        self._rivals_shield_others = new.competitors_shield_others
         self._highest_waiting = max((shape.priority for shape in waiting), default=None)
         self._nodes = np.flatnonzero(disturbed)
         self._left = {
@@ -123,12 +123,12 @@ class _RoomChange:
                 slots = np.minimum(slots, self._left[resource] // amount)
         return bool((slots[0] != slots[1])[near].any())
 
-    def _keeps_its_places(self, workload: Workload, shape: Shape) -> bool:
+    def _keeps_its_places(self, workload: Workload, shape: PodShape) -> bool:
         """A DaemonSet's next pod takes the place of its last, unless the node is overfull or a rival may keep it."""
-        obj, rival = workload.obj, self._highest_waiting
+        obj, competitor = workload.obj, self._highest_waiting
         if not isinstance(obj, DaemonSet) or workload.ref in self._moved or obj.spec.surge_and_unavailable(1)[0]:
             return False
-        outranks = rival is None or (shape.priority > rival and shape.spec.preemption_policy != "Never")
+        outranks = competitor is None or (shape.priority > competitor and shape.spec.preemption_policy != "Never")
         return outranks and all((left >= 0).all() for left in self._left.values())
 
 
@@ -140,9 +140,9 @@ def most_pods(workload: Workload) -> int:
     return max(stated, len(workload.pods), autoscaler.spec.max_replicas if autoscaler else 1)
 
 
-def _have_volumes(shapes: Iterable[Shape]) -> bool:
+def _have_volumes(shapes: Iterable[PodShape]) -> bool:
     return any(shape.demands.has_volumes for shape in shapes)
 
 
-def _reach(shapes: Iterable[Shape], placement: Placement) -> Mask:
+def _reach(shapes: Iterable[PodShape], placement: Placement) -> Mask:
     return reduce(or_, map(placement.nodes.reach, shapes), placement.nodes.nowhere)

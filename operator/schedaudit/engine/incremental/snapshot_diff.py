@@ -9,7 +9,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import PersistentVolume, VolumeAttachment
 from schedaudit.cluster.workload_kinds import Controller, DaemonSet
 from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
-from schedaudit.snapshot.workload import Workloads
+from schedaudit.snapshot.workload import WorkloadIndex
 
 _PARTS_OF_A_WORKLOAD = ("HorizontalPodAutoscaler", "Pod", "VerticalPodAutoscaler")
 _OF_ONE_NAMESPACE = ("Event", "LimitRange", "NetworkPolicy", "PersistentVolumeClaim", "ResourceQuota", "Service")
@@ -42,7 +42,7 @@ def edits_between(before: Snapshot, after: Snapshot) -> Edits | None:
             whole.add(namespace)
         else:
             return None
-    old, new = Workloads(before), Workloads(after)
+    old, new = WorkloadIndex(before), WorkloadIndex(after)
     for name in touched | whole:
         one, other = set(old.in_namespace(name)), set(new.in_namespace(name))
         edits.workloads.update(workload.ref for workload in (one | other if name in whole else one ^ other))
@@ -72,5 +72,5 @@ def _only_namespace(obj: ClusterObject, before: Snapshot) -> str | None:
     if isinstance(obj, PersistentVolume):
         return obj.spec.claim_ref.namespace if obj.spec.claim_ref else None
     if isinstance(obj, Namespace):  # Its labels bear on others only through its pods.
-        return None if before.table(Pod, obj.name) or Workloads(before).in_namespace(obj.name) else obj.name
+        return None if before.table(Pod, obj.name) or WorkloadIndex(before).in_namespace(obj.name) else obj.name
     return obj.namespace if obj.kind in _OF_ONE_NAMESPACE else None

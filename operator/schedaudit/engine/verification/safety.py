@@ -6,13 +6,13 @@ from typing import NamedTuple
 from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.meta import Ref, Resource
 from schedaudit.cluster.namespace_objects import NetworkPolicy, PodDisruptionBudget, ReplicationController, Service
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.selectors import Labels, LabelSelector, Selector
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
 from schedaudit.cluster.workload_kinds import Controller
 from schedaudit.fixes.candidate import Edit, own_selector
 from schedaudit.snapshot.snapshot import Snapshot
-from schedaudit.snapshot.workload import Workloads
+from schedaudit.snapshot.workload import WorkloadIndex
 from schedaudit.text import doing, listing
 
 _EDITABLE = {
@@ -29,7 +29,7 @@ _SYSTEM_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "k
 _SELECTING_KINDS = ("Service", "PodDisruptionBudget", "NetworkPolicy")
 
 
-class Clearance(NamedTuple):
+class SafetyNotes(NamedTuple):
     """What must be said of a change that is safe."""
 
     gives_up: list[str]
@@ -42,17 +42,17 @@ def is_editable(edit: Edit, snapshot: Snapshot) -> bool:
     return obj is not None and obj.ref == edit.ref and edit.path[0] == "spec" and edit.path[1] in fields
 
 
-def clearance(current: Resource, wanted: Resource, snapshot: Snapshot, seen_from: Ref) -> Clearance | None:
+def safety_notes(current: Resource, wanted: Resource, snapshot: Snapshot, seen_from: Ref) -> SafetyNotes | None:
     """None where the change is not safe."""
     if not isinstance(current, Controller) or not isinstance(wanted, Controller):
-        return Clearance([], [])
+        return SafetyNotes([], [])
     old, new = current.template, wanted.template
     added = [toleration for toleration in new.spec.tolerations if toleration not in old.spec.tolerations]
     spreads = [(spread.topology_key, spread.when_unsatisfiable) for spread in new.spec.topology_spread_constraints]
     if any(_is_forbidden(t, old.spec.tolerations) for t in added) or len(set(spreads)) < len(spreads):
         return None
     if old.metadata.labels == new.metadata.labels:
-        return Clearance([], [])
+        return SafetyNotes([], [])
     return _relabelling(current, new.metadata.labels, snapshot, seen_from)
 
 
@@ -68,7 +68,7 @@ def _is_forbidden(toleration: Toleration, earlier: tuple[Toleration, ...]) -> bo
     )
 
 
-def _relabelling(current: Controller, labels: Labels, snapshot: Snapshot, seen_from: Ref) -> Clearance | None:
+def _relabelling(current: Controller, labels: Labels, snapshot: Snapshot, seen_from: Ref) -> SafetyNotes | None:
     """Only an anti-affinity may cease to select the pods, and nothing may begin to."""
     old, namespace = current.template.metadata.labels, current.namespace
     keys = {key for key in {*old, *labels} if old.get(key) != labels.get(key)}
@@ -81,7 +81,7 @@ def _relabelling(current: Controller, labels: Labels, snapshot: Snapshot, seen_f
     if any(map(heeds, _selectors_of_objects(namespace, snapshot))):
         return None
     parted = []
-    for workload in Workloads(snapshot):
+    for workload in WorkloadIndex(snapshot):
         for shape in shapes_of(workload, snapshot):
             for selector, repels in _selectors_of_rules(shape, namespace):
                 if heeds(selector):
@@ -92,7 +92,7 @@ def _relabelling(current: Controller, labels: Labels, snapshot: Snapshot, seen_f
     gives_up = [f"{doing(parted, seen_from, 'no longer keeps', 'no longer keep')} away from {name}."] if parted else []
     unseen = [kind for kind in _SELECTING_KINDS if not snapshot.covers(kind)]
     step = f"Check that no monitor or dashboard selects {name} by {label}"
-    return Clearance(gives_up, [f"{step}, nor what the snapshot lacks: {listing(unseen)}." if unseen else f"{step}."])
+    return SafetyNotes(gives_up, [f"{step}, nor what the snapshot lacks: {listing(unseen)}." if unseen else f"{step}."])
 
 
 def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Selector]:
@@ -101,7 +101,7 @@ def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Select
     written: list[LabelSelector | None] = [
         b.spec.selector for b in snapshot.table(PodDisruptionBudget, namespace).values()
     ]
-    for workload in Workloads(snapshot).in_namespace(namespace):
+    for workload in WorkloadIndex(snapshot).in_namespace(namespace):
         written.append(own_selector(workload))
     for policy in snapshot.every(NetworkPolicy):
         is_near = policy.namespace == namespace
@@ -111,7 +111,7 @@ def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Select
     yield from (selector.compile() for selector in written if selector)
 
 
-def _selectors_of_rules(shape: Shape, namespace: str) -> Iterator[tuple[Selector, bool]]:
+def _selectors_of_rules(shape: PodShape, namespace: str) -> Iterator[tuple[Selector, bool]]:
     """Those that may look in the namespace, each with whether it repels."""
     rules = [(spread.pods, False) for spread in shape.hard_spreads + shape.soft_spreads]
     rules += [(term.pods, False) for term in shape.affinity]

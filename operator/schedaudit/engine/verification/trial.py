@@ -6,17 +6,17 @@ from msgspec.structs import replace
 
 from schedaudit.api.findings import Finding, Fix, Verdict
 from schedaudit.cluster.meta import Ref, Resource
-from schedaudit.cluster.workload_kinds import Controller, Reporting
-from schedaudit.engine.incremental.audit_run import Outlook
+from schedaudit.cluster.workload_kinds import Controller, HasStatus
+from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.incremental.finding_diff import by_victim
 from schedaudit.engine.verification import safety
 from schedaudit.engine.verification.patch import Draft
 from schedaudit.fixes import manual_steps
-from schedaudit.fixes.candidate import Candidate, Way
+from schedaudit.fixes.candidate import Candidate, FixKind
 from schedaudit.fixes.rollout_strategy import one_unavailable
 from schedaudit.snapshot.apply import updated
 from schedaudit.snapshot.snapshot import ClusterObject, Deletion, Snapshot
-from schedaudit.snapshot.workload import Workload, Workloads
+from schedaudit.snapshot.workload import Workload, WorkloadIndex
 
 _OVERHEAD = 500
 """The work of an outlook before it judges anything."""
@@ -41,8 +41,8 @@ class Trial:
         return [draft for draft in drafts if not draft.changes_nothing]
 
     @cached_property
-    def _clearances(self) -> list[safety.Clearance | None]:
-        return [safety.clearance(draft.current, draft.wanted, self._snapshot, self._victim) for draft in self.drafts]
+    def _clearances(self) -> list[safety.SafetyNotes | None]:
+        return [safety.safety_notes(draft.current, draft.wanted, self._snapshot, self._victim) for draft in self.drafts]
 
     @property
     def is_safe(self) -> bool:
@@ -53,7 +53,7 @@ class Trial:
         """The workloads whose template is patched, each with whether its anti-affinity is."""
         found = {}
         for draft in self.drafts:
-            old, new, workload = draft.current, draft.wanted, Workloads(self._snapshot).get(draft.current.ref)
+            old, new, workload = draft.current, draft.wanted, WorkloadIndex(self._snapshot).get(draft.current.ref)
             if (
                 workload
                 and isinstance(old, Controller)
@@ -65,33 +65,33 @@ class Trial:
         return found
 
     @cached_property
-    def _clearings(self) -> list[manual_steps.Clearing]:
-        return list(filter(None, (manual_steps.clearing(w, self._name(w.ref)) for w in self._retemplated)))
+    def _clearings(self) -> list[manual_steps.PodDeletionStep]:
+        return list(filter(None, (manual_steps.deletion_step(w, self._name(w.ref)) for w in self._retemplated)))
 
     @property
     def changes(self) -> list[ClusterObject | Deletion]:
         patched = [updated(draft.current, draft.wanted) for draft in self.drafts]
         if self._clearings:  # Or its status would tell of pods that the snapshot lacks.
             patched = [_without_pod_counts(obj) for obj in patched]
-        return [*patched, *(deletion for clearing in self._clearings for deletion in clearing.deletions)]
+        return [*patched, *(deletion for deletion_step in self._clearings for deletion in deletion_step.deletions)]
 
     def _name(self, ref: Ref) -> str:
         return ref.seen_from(self._victim.namespace)
 
     def aid(self, ref: Ref) -> Candidate | None:
         """What lets a workload roll out past its old pods, once the edits are made."""
-        workload = Workloads(self._snapshot).get(ref)
+        workload = WorkloadIndex(self._snapshot).get(ref)
         obj = next((draft.wanted for draft in self.drafts if draft.wanted.ref == ref), self._snapshot.get(*ref[:3]))
         waiting = sum(not pod.node for pod in workload.pods) if workload in self._retemplated else 0
         return one_unavailable(obj, self._name(ref), waiting)
 
     def fix(self, is_repelled: bool) -> Fix:
         """`is_repelled` says that the victim waits for pods to leave that repel it."""
-        cleared = [clearance for clearance in self._clearances if clearance]
+        cleared = [safety_notes for safety_notes in self._clearances if safety_notes]
         steps = [*self.candidate.manual_steps, *(step for each in cleared for step in each.manual_steps)]
-        steps += [clearing.step for clearing in self._clearings]
-        victim = Workloads(self._snapshot).get(self._victim)
-        is_replaced = self.candidate.way not in (Way.FEWER_REPLICAS, Way.LOWER_MAXIMUM)
+        steps += [deletion_step.step for deletion_step in self._clearings]
+        victim = WorkloadIndex(self._snapshot).get(self._victim)
+        is_replaced = self.candidate.way not in (FixKind.FEWER_REPLICAS, FixKind.LOWER_MAXIMUM)
         if (
             is_repelled
             and victim
@@ -108,19 +108,19 @@ class Trial:
 
 
 def _without_pod_counts(obj: Resource) -> Resource:
-    if not isinstance(obj, Reporting):
+    if not isinstance(obj, HasStatus):
         return obj
     return replace(obj, status=replace(obj.status, replicas=0, current_number_scheduled=0))
 
 
-class Aftermath:
+class TrialResult:
     """What is left short once a trial's changes have rolled out."""
 
-    def __init__(self, trial: Trial, before: Outlook) -> None:
+    def __init__(self, trial: Trial, before: AuditRun) -> None:
         self._before = before
         self._snapshot = before.snapshot.apply(trial.changes)
         self._patched = {draft.current.ref for draft in trial.drafts}
-        self._whole: Outlook | None = None
+        self._whole: AuditRun | None = None
         self.work = 0
         """What it has taken so far; see `Placement.work`."""
 
@@ -140,11 +140,11 @@ class Aftermath:
             self._whole = self._counted(self._before.after(self._snapshot))
         return self._failing_in(self._whole, finding, siblings)
 
-    def _counted(self, outlook: Outlook) -> Outlook:
-        self.work += outlook.work + len(outlook.result.findings) + _OVERHEAD
-        return outlook
+    def _counted(self, audit_run: AuditRun) -> AuditRun:
+        self.work += audit_run.work + len(audit_run.result.findings) + _OVERHEAD
+        return audit_run
 
-    def _failing_in(self, after: Outlook, finding: Finding, siblings: list[Finding]) -> set[Ref]:
+    def _failing_in(self, after: AuditRun, finding: Finding, siblings: list[Finding]) -> set[Ref]:
         left, unjudged = shortages_by_victim(after.result.findings), after.unjudged
         failing = {f.victim.ref for f in after.since(self._before).harmed if f.verdict is not Verdict.POTENTIAL}
         failing |= unjudged - self._before.unjudged

@@ -9,13 +9,13 @@ from schedaudit.api.findings import Finding, Fix, Verdict
 from schedaudit.api.policy import Namespaces, Rules, Workloads
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
-from schedaudit.engine.incremental.audit_run import Outlook
-from schedaudit.engine.verification.trial import Aftermath, Trial, shortages_by_victim
-from schedaudit.fixes.candidate import Candidate, Way
+from schedaudit.engine.incremental.audit_run import AuditRun
+from schedaudit.engine.verification.trial import Trial, TrialResult, shortages_by_victim
+from schedaudit.fixes.candidate import Candidate, FixKind
 from schedaudit.rules import RULES
 from schedaudit.scheduler.filters.base import Cause
-from schedaudit.simulation.core.steps import TooLongError
-from schedaudit.snapshot.apply import laid_over
+from schedaudit.simulation.core.steps import WorkLimitError
+from schedaudit.snapshot.apply import apply_manifests
 
 MOST_FIXES = 3
 NOT_SOUGHT = (
@@ -29,22 +29,24 @@ _BUDGET_FOR_ALTERNATIVES = 40_000
 _LONGEST_TRIAL = _BUDGET // 2
 """One that would take more is given up, so that it leaves the other findings something."""
 _LONGEST_WHOLE_TRIAL = 2 * _BUDGET
-_OF_A_STRATEGY = (Way.ONE_UNAVAILABLE, Way.RECREATE)
+_OF_A_STRATEGY = (FixKind.ONE_UNAVAILABLE, FixKind.RECREATE)
 
 
 class _OutOfBudgetError(Exception):
     pass
 
 
-def with_fixes(findings: Sequence[Finding], outlook: Outlook, warnings: list[str]) -> list[Finding]:
+def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[str]) -> list[Finding]:
     """Copies of some of the outlook's findings. The worst get their first fix before any gets a second."""
-    if not outlook.policy.suggest_fixes:
+    if not audit_run.policy.suggest_fixes:
         return list(findings)
-    verifier, cases = _Verifier(outlook), outlook.cases
-    shortages = [f for f in findings if f.verdict is not Verdict.POTENTIAL and f.id in cases and cases[f.id].sightings]
-    ranked = {f.id: _ranked(cases[f.id].candidates or []) for f in shortages}
+    verifier, groups = _Verifier(audit_run), audit_run.groups
+    shortages = [
+        f for f in findings if f.verdict is not Verdict.POTENTIAL and f.id in groups and groups[f.id].occurrences
+    ]
+    ranked = {f.id: _ranked(groups[f.id].candidates or []) for f in shortages}
     sought = [f for f in shortages if ranked[f.id]]
-    unfinished = {f.id for f in shortages if cases[f.id].candidates is None}
+    unfinished = {f.id for f in shortages if groups[f.id].candidates is None}
     fixes: dict[str, list[Fix]] = {f.id: [] for f in sought}
     searches = {f.id: verifier.fixes(f, ranked[f.id]) for f in sought}
     try:
@@ -57,7 +59,7 @@ def with_fixes(findings: Sequence[Finding], outlook: Outlook, warnings: list[str
                     unfinished.update([] if fixes[key] else [key])
             verifier.spend_at_most(_BUDGET_FOR_ALTERNATIVES)
     except Exception as error:  # The findings stand without their fixes.
-        outlook.snapshot.caches.clear()
+        audit_run.snapshot.caches.clear()
         warnings.append(f"the search for fixes failed, so some are missing: {error!r}")
     return [
         f.model_copy(update={"fixes": fixes.get(f.id, []), "advice": f.advice + [NOT_SOUGHT] * (f.id in unfinished)})
@@ -76,17 +78,17 @@ def _key(candidate: Candidate) -> str:
 
 
 class _Verifier:
-    def __init__(self, outlook: Outlook) -> None:
-        self._asked = outlook
-        self._snapshot = outlook.snapshot
+    def __init__(self, audit_run: AuditRun) -> None:
+        self._asked = audit_run
+        self._snapshot = audit_run.snapshot
         # Where each trial is a whole audit, even the first may be far beyond the budget.
-        self._left = 0 if outlook.moves_crowds and outlook.work > _LONGEST_WHOLE_TRIAL else _BUDGET
-        self._aftermaths: dict[str, Aftermath] = {}
+        self._left = 0 if audit_run.moves_crowds and audit_run.work > _LONGEST_WHOLE_TRIAL else _BUDGET
+        self._aftermaths: dict[str, TrialResult] = {}
         """One culprit's patch is a candidate for each of its victims."""
         self._passed: dict[tuple[str, str], Trial] = {}
 
     @cached_property
-    def _before(self) -> Outlook:
+    def _before(self) -> AuditRun:
         """A fix must do no harm anywhere, whatever the policy leaves out of its reports."""
         asked, policy = self._asked, self._asked.policy
         whole = policy.model_copy(
@@ -101,7 +103,7 @@ class _Verifier:
         most_work = _LONGEST_TRIAL if asked.use_bounds and not asked.moves_crowds else math.inf
         if asked.is_complete and is_whole and not policy.rules.include and not policy.rules.exclude:
             return replace(asked, policy=whole).as_sketch(most_work)
-        return Outlook.recalled(self._snapshot, whole, asked.now, asked.use_bounds).remembered().as_sketch(most_work)
+        return AuditRun.recalled(self._snapshot, whole, asked.now, asked.use_bounds).remembered().as_sketch(most_work)
 
     @cached_property
     def _shortages(self) -> dict[Ref, list[Finding]]:
@@ -118,25 +120,27 @@ class _Verifier:
             if candidate.way in _OF_A_STRATEGY
             and (finding.victim.kind, finding.triggers) == ("Deployment", [Trigger.ROLLOUT])
             and self._before.use_bounds
-            and finding.victim.ref not in self._before.footprint.moves
+            and finding.victim.ref not in self._before.dependencies.moves
         }
         if len(trials) < 2 or self._left <= 0:
             return
         before = self._before
-        patched = laid_over(self._snapshot, (draft.wanted for _, trial in trials.values() for draft in trial.drafts))
+        patched = apply_manifests(
+            self._snapshot, (draft.wanted for _, trial in trials.values() for draft in trial.drafts)
+        )
         after = replace(before, most_work=math.inf).of_some(patched, set(trials))
-        doubtful = {ref for o in (before, after) for group in o.footprint.entangled for ref in group}
+        doubtful = {ref for o in (before, after) for group in o.dependencies.coupled for ref in group}
         doubtful |= shortages_by_victim(after.result.findings).keys() | after.unjudged
         for ref, (finding, trial) in trials.items():
             if ref not in doubtful and trial.is_safe:
                 self._passed[finding.id, _key(trial.candidate)] = trial
 
     def fixes(self, finding: Finding, candidates: list[Candidate]) -> Iterator[Fix]:
-        taken: set[Way] = set()
+        taken: set[FixKind] = set()
         for candidate in candidates:
             if candidate.way not in taken and (trial := self._verified(finding, candidate, candidates)):
                 taken.add(candidate.way)
-                yield trial.fix(is_repelled=Cause.REPELLED in RULES[finding.rule].causes)
+                yield trial.fix(is_repelled=Cause.EXISTING_ANTI_AFFINITY in RULES[finding.rule].causes)
 
     def _verified(self, finding: Finding, candidate: Candidate, others: list[Candidate]) -> Trial | None:
         """The candidate alone or, since old pods keep their rules, with rollouts that stop an old pod first."""
@@ -149,7 +153,7 @@ class _Verifier:
         involved = {victim, *(draft.current.ref for draft in trial.drafts)}
         if not trial.is_safe or candidate.way in _OF_A_STRATEGY or not failing <= involved:
             return None
-        strategies = (other for other in others if other.way is Way.ONE_UNAVAILABLE)
+        strategies = (other for other in others if other.way is FixKind.ONE_UNAVAILABLE)
         if victim in failing and any(self._verified(finding, strategy, []) for strategy in strategies):
             return None  # The victim's own strategy is a fix by itself, so anything added to it is needless.
         aids = list(filter(None, map(trial.aid, sorted(failing))))
@@ -161,21 +165,21 @@ class _Verifier:
     def _try(self, finding: Finding, candidate: Candidate) -> tuple[Trial, set[Ref]]:
         """The trial, and the workloads on whose account it fails."""
         victim, key = finding.victim.ref, _key(candidate)
-        aftermath = self._aftermaths.get(key)
-        if self._left <= 0 and not (aftermath and aftermath.is_known):
+        trial_result = self._aftermaths.get(key)
+        if self._left <= 0 and not (trial_result and trial_result.is_known):
             raise _OutOfBudgetError
         trial = Trial(candidate, self._snapshot, victim)
         if not trial.is_safe:
             return trial, {victim}
-        aftermath = self._aftermaths[key] = aftermath or Aftermath(trial, self._before)
-        already_paid = aftermath.work
+        trial_result = self._aftermaths[key] = trial_result or TrialResult(trial, self._before)
+        already_paid = trial_result.work
         try:
-            failing = aftermath.failing(finding, self._shortages.get(victim, []))
-        except TooLongError:
+            failing = trial_result.failing(finding, self._shortages.get(victim, []))
+        except WorkLimitError:
             self._left -= _LONGEST_TRIAL
             raise _OutOfBudgetError from None
         finally:
-            self._left -= aftermath.work - already_paid
+            self._left -= trial_result.work - already_paid
         return trial, failing
 
 

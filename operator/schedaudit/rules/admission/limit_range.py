@@ -12,4 +12,4 @@ class LimitRange(RefusalRule):
     way_out = "Give the container requests and limits within the range, or widen the range."
 
     denier = Denier.LIMIT_RANGE
-    remedies = (requests_and_quotas.fit_limit_range,)
+    fix_generators = (requests_and_quotas.fit_limit_range,)

@@ -15,5 +15,9 @@ class QuotaExceeded(RefusalRule):
     way_out = "Raise the quota, lower the request, or let a rollout stop a pod before it starts one."
 
     denier = Denier.QUOTA
-    remedies = (requests_and_quotas.raise_quota, rollout_strategy.stop_old_pods_first, rollout_strategy.want_fewer_pods)
+    fix_generators = (
+        requests_and_quotas.raise_quota,
+        rollout_strategy.stop_old_pods_first,
+        rollout_strategy.want_fewer_pods,
+    )
     is_queueing = True

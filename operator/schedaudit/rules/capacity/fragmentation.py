@@ -24,7 +24,7 @@ class Fragmentation(CapacityRule):
     example = "Ten nodes have 1 CPU free each, and a pod requests 2."
     way_out = "Lower the request, move small pods together, or add a node."
 
-    remedies = (
+    fix_generators = (
         requests_and_quotas.state_requests,
         requests_and_quotas.lower_request,
         rollout_strategy.stop_old_pods_first,

@@ -15,10 +15,12 @@ class PodSlots(CapacityRule):
     example = "Small nodes take 17 pods each, and DaemonSets use 9 of them."
     way_out = "Raise the kubelet's maxPods, or add nodes."
 
-    remedies = (rollout_strategy.stop_old_pods_first, rollout_strategy.want_fewer_pods)
+    fix_generators = (rollout_strategy.stop_old_pods_first, rollout_strategy.want_fewer_pods)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.only_full.any()) and scarcest(diagnosis)[0] == "pods"
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        return f"{diagnosis.victim.ref.name} needs a pod slot, and all are taken on {diagnosis.closed_by(Cause.ROOM)}"
+        return (
+            f"{diagnosis.victim.ref.name} needs a pod slot, and all are taken on {diagnosis.closed_by(Cause.RESOURCES)}"
+        )

@@ -14,7 +14,7 @@ class Preempted(Rule):
     example = "A checkout service scales up on a full cluster, and evicts the report builder."
     way_out = "Add room, lower the other workload's maximum, or review the two priorities."
 
-    remedies = (rollout_strategy.want_fewer_pods,)
+    fix_generators = (rollout_strategy.want_fewer_pods,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.shortage.preempted_by is not None
@@ -22,7 +22,7 @@ class Preempted(Rule):
     def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
         by = diagnosis.shortage.preempted_by
         assert by is not None
-        workload = diagnosis.world.workloads.of(by)
+        workload = diagnosis.state.workloads.of(by)
         owner, field = (
             (workload.ref, workload.field("spec.priorityClassName")) if workload else (by.ref, "spec.priority")
         )

@@ -10,8 +10,8 @@ from schedaudit.scheduler.filters.base import Cause
 
 def _oversized(diagnosis: Diagnosis) -> list[tuple[str, int, int]]:
     """Each resource that some usable node has too little of even when empty: the request, and the most on offer."""
-    found, nodes = [], diagnosis.usable if diagnosis.usable.any() else diagnosis.aimed
-    for refusal in diagnosis.refusals(Cause.ROOM):
+    found, nodes = [], diagnosis.usable if diagnosis.usable.any() else diagnosis.targeted
+    for refusal in diagnosis.refusals(Cause.RESOURCES):
         resource, amount = refusal.subject
         offered = diagnosis.nodes.allocatable(resource)[nodes]
         if (offered < amount).any():
@@ -29,16 +29,18 @@ class RequestTooLarge(Rule):
     example = "A container requests cpu: 500, where 500m was meant."
     way_out = "Correct the amount, or add a larger kind of node."
 
-    remedies = (requests_and_quotas.correct_unit, requests_and_quotas.lower_request)
+    fix_generators = (requests_and_quotas.correct_unit, requests_and_quotas.lower_request)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.is_shut_out
 
     def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
         resource, amount, _ = _oversized(diagnosis)[0]
-        field, from_limit = largest_request(diagnosis.pod, resource, diagnosis.world)
+        field, from_limit = largest_request(diagnosis.pod, resource, diagnosis.state)
         detail = f"requests {format_amount(resource, amount)} {resource}" + (" through its limit" if from_limit else "")
-        own = Blame(diagnosis.victim.ref, field, int((diagnosis.aimed & diagnosis.too_small).sum()), resource, detail)
+        own = Blame(
+            diagnosis.victim.ref, field, int((diagnosis.targeted & diagnosis.too_small).sum()), resource, detail
+        )
         return [own, *minimal_blame(diagnosis)]
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:

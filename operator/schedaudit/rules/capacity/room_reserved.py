@@ -17,7 +17,7 @@ class RoomReserved(CapacityRule):
     example = "A test service sets only limits of 15Gi, and so reserves every node's memory."
     way_out = "Set requests that match real use, let a rollout stop a pod before it starts one, or add nodes."
 
-    remedies = (
+    fix_generators = (
         requests_and_quotas.state_requests,
         requests_and_quotas.lower_request,
         rollout_strategy.stop_old_pods_first,
@@ -31,7 +31,7 @@ class RoomReserved(CapacityRule):
         victim, (resource, amount) = diagnosis.victim.ref, scarcest(diagnosis)
         need, nodes = (
             f"{victim.name} requests {format_amount(resource, amount)} {resource}",
-            diagnosis.closed_by(Cause.ROOM),
+            diagnosis.closed_by(Cause.RESOURCES),
         )
         others = [blame for blame in culprits if blame.label == resource and blame.owner != victim]
         if not others:

@@ -20,7 +20,7 @@ class HostPortClash(Rule):
     way_out = "Change or drop the host port, or let the old pod stop before the new one starts."
 
     causes = (Cause.PORT,)
-    remedies = (
+    fix_generators = (
         host_ports.move_host_port,
         host_ports.drop_host_port,
         rollout_strategy.stop_old_pods_first,

@@ -23,10 +23,10 @@ class NoMatchingNode(Rule):
     way_out = "Correct the selector, or label the nodes."
 
     causes = (Cause.SELECTOR,)
-    remedies = (node_selector.correct_selector, node_selector.drop_requirement)
+    fix_generators = (node_selector.correct_selector, node_selector.drop_requirement)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
-        return not diagnosis.aimed.any()
+        return not diagnosis.targeted.any()
 
     def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
         nodes, spec = diagnosis.nodes, diagnosis.shape.spec
@@ -37,7 +37,7 @@ class NoMatchingNode(Rule):
             for obstacle in diagnosis.feasibility.obstacles(refusal, node)
         )
         blames = [blame._replace(nodes=nodes.size) for blame in blame_for(diagnosis, found)]
-        runtime = diagnosis.world.snapshot.table(RuntimeClass).get(spec.runtime_class_name)
+        runtime = diagnosis.state.snapshot.table(RuntimeClass).get(spec.runtime_class_name)
         added = NodeRule(tuple(sorted(runtime.scheduling.node_selector.items())) if runtime else ())
         closed = int(nodes.excluded_by(added).sum())
         if not (runtime and closed):

@@ -17,7 +17,7 @@ class NoNodeInService(Rule):
     way_out = "Uncordon a node, add one to the pool, or widen the selector."
 
     causes = (Cause.CORDON,)
-    remedies = (node_selector.drop_requirement,)
+    fix_generators = (node_selector.drop_requirement,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.is_shut_out and bool(diagnosis.out_of_service.any())
@@ -31,7 +31,7 @@ class NoNodeInService(Rule):
         if blames or not rule:
             return blames
         field = victim.field("spec.nodeSelector" if shape.spec.node_selector else "spec.affinity")
-        return [Blame(victim.ref, field, int((~diagnosis.aimed).sum()), rule, f"needs a node with {rule}")]
+        return [Blame(victim.ref, field, int((~diagnosis.targeted).sum()), rule, f"needs a node with {rule}")]
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         out = diagnosis.out_of_service

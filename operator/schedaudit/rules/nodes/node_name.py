@@ -16,7 +16,7 @@ class NodeName(Rule):
     example = "A Deployment was pinned to worker-3 for debugging, and worker-3 has since been replaced."
     way_out = "Remove nodeName, or use a node selector so that the scheduler takes part."
 
-    remedies = (node_selector.drop_node_name,)
+    fix_generators = (node_selector.drop_node_name,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.shape.spec.node_name)
@@ -33,5 +33,5 @@ class NodeName(Rule):
             return f"{victim.name} names the node {name}, which does not exist"
         answer = diagnosis.feasibility
         obstacles = (o for refusal in answer.refusals if refusal.nodes[node] for o in answer.obstacles(refusal, node))
-        why = listing(in_words(obstacle, victim.namespace, diagnosis.world.workloads) for obstacle in obstacles)
+        why = listing(in_words(obstacle, victim.namespace, diagnosis.state.workloads) for obstacle in obstacles)
         return f"{victim.name} names the node {name}, whose kubelet will refuse it: {why}"

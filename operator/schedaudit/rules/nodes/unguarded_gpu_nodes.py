@@ -4,7 +4,7 @@ import numpy as np
 
 from schedaudit.cluster.requests import is_accelerator
 from schedaudit.diagnosis.culprits import MOST_CULPRITS, Blame
-from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.topology import Mask
@@ -21,14 +21,14 @@ class UnguardedGpuNodes(Rule):
     example = "A training job waits for CPU on a node with four free GPUs, which web servers have filled."
     way_out = "Taint the GPU nodes, and give the workloads that need them a toleration."
 
-    def hazards(self, survey: Survey) -> Iterator[Hazard]:
-        nodes = survey.world.placement.nodes
-        for victim in survey.subjects:
-            shape = survey.shape(victim)
+    def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
+        nodes = context.state.placement.nodes
+        for victim in context.subjects:
+            shape = context.shape(victim)
             for resource in shape.demands.requests:
                 if not is_accelerator(resource) or victim.ref.kind == "DaemonSet":
                     continue
-                able = survey.able(shape)
+                able = context.able(shape)
                 exposed = np.flatnonzero(able & _unguarded(resource, nodes)).tolist()
                 if exposed:
                     detail = f"offers {resource}, and has no taint"
@@ -39,7 +39,7 @@ class UnguardedGpuNodes(Rule):
                     summary = (
                         f"{victim.ref.name} needs {resource}, and no taint keeps ordinary pods from filling {share}"
                     )
-                    yield Hazard(victim, summary, blames, len(exposed) - len(blames))
+                    yield StaticFinding(victim, summary, blames, len(exposed) - len(blames))
 
 
 def _unguarded(resource: str, nodes: NodeTable) -> Mask:

@@ -4,9 +4,9 @@ from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.diagnosis.census import replicas_of
 from schedaudit.diagnosis.culprits import Blame
-from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
-from schedaudit.simulation.core.disruption_budgets import budgets_in, must_stay
+from schedaudit.simulation.core.disruption_budgets import must_stay, pdbs_in
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count, listing
 
@@ -24,20 +24,20 @@ class BudgetBlocksDrain(Rule):
     example = "A chart sets minAvailable: 1, and is installed with one replica."
     way_out = "Add a replica, set maxUnavailable to 1, or keep to one budget a pod."
 
-    def hazards(self, survey: Survey) -> Iterator[Hazard]:
-        if survey.world.placement.nodes.size == 1:
+    def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
+        if context.state.placement.nodes.size == 1:
             return  # Nobody drains the only node.
-        subjects = set(survey.subjects)
+        subjects = set(context.subjects)
         for namespace in sorted({workload.ref.namespace for workload in subjects}):
-            for hazard in _hazards_in(namespace, survey):
-                if hazard.victim in subjects:
-                    yield hazard
+            for static_finding in _hazards_in(namespace, context):
+                if static_finding.victim in subjects:
+                    yield static_finding
 
 
-def _hazards_in(namespace: str, survey: Survey) -> Iterator[Hazard]:
+def _hazards_in(namespace: str, context: LintContext) -> Iterator[StaticFinding]:
     over: dict[Workload, list[tuple[PodDisruptionBudget, PodSelector]]] = {}
-    for budget, pods in budgets_in(survey.world.snapshot.scope(namespace)):
-        covered = {workload: _covered(workload, pods, survey) for workload in survey.census.matching(pods)}
+    for budget, pods in pdbs_in(context.state.snapshot.scope(namespace)):
+        covered = {workload: _covered(workload, pods, context) for workload in context.census.matching(pods)}
         expected = sum(covered.values())
         allows_none = must_stay(budget, expected) >= expected and not budget.metadata.owner_references
         for workload in filter(covered.get, covered):
@@ -46,20 +46,20 @@ def _hazards_in(namespace: str, survey: Survey) -> Iterator[Hazard]:
                 yield _allowing_none(workload, budget, expected)
     for workload, budgets in over.items():
         if len(budgets) > 1:
-            shape, selects = survey.shape(workload), survey.world.placement.selects
+            shape, selects = context.shape(workload), context.state.placement.selects
             overlapping = [budget for budget, pods in budgets if selects(pods, shape)]
             if len(overlapping) > 1:
                 yield _overlapping(workload, overlapping)
 
 
-def _covered(workload: Workload, pods: PodSelector, survey: Survey) -> int:
+def _covered(workload: Workload, pods: PodSelector, context: LintContext) -> int:
     """A selector may pick some of a workload's pods, such as its leader."""
     replicas, shapes = replicas_of(workload), [pod.shape for pod in workload.pods]
-    verdicts = {shape: survey.world.placement.selects(pods, shape) for shape in set(shapes)}
+    verdicts = {shape: context.state.placement.selects(pods, shape) for shape in set(shapes)}
     return min(replicas, sum(map(verdicts.__getitem__, shapes))) if len(set(verdicts.values())) > 1 else replicas
 
 
-def _allowing_none(victim: Workload, budget: PodDisruptionBudget, expected: int) -> Hazard:
+def _allowing_none(victim: Workload, budget: PodDisruptionBudget, expected: int) -> StaticFinding:
     spec = budget.spec
     field, value = (
         ("minAvailable", spec.min_available)
@@ -68,13 +68,15 @@ def _allowing_none(victim: Workload, budget: PodDisruptionBudget, expected: int)
     )
     setting = f"{field} {value} of {count(expected, 'pod')}"
     summary = f"the PodDisruptionBudget {budget.name} lets no pod of {victim.ref.name} be evicted ({setting}), {_HANGS}"
-    return Hazard(victim, summary, [Blame(budget.ref, f"spec.{field}", 0, f"{field}={value}", "allows no disruption")])
+    return StaticFinding(
+        victim, summary, [Blame(budget.ref, f"spec.{field}", 0, f"{field}={value}", "allows no disruption")]
+    )
 
 
-def _overlapping(victim: Workload, budgets: list[PodDisruptionBudget]) -> Hazard:
+def _overlapping(victim: Workload, budgets: list[PodDisruptionBudget]) -> StaticFinding:
     names = listing(budget.name for budget in budgets)
     under = f"{victim.ref.name} is under the PodDisruptionBudgets {names}"
     summary = f"{under}, and a pod with several cannot be evicted, {_HANGS}"
-    return Hazard(
+    return StaticFinding(
         victim, summary, [Blame(b.ref, "spec.selector", 0, "", "selects the same pods as another") for b in budgets]
     )

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from schedaudit.cluster.namespace_objects import PriorityClass
 from schedaudit.cluster.requests import qos_class
 from schedaudit.diagnosis.culprits import Blame
-from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
 
 _NEVER_EVICTED = 2_000_000_000
@@ -21,12 +21,12 @@ class EvictedFirst(Rule):
     example = "A payment service has the class business-critical and no requests. A batch job outlives it."
     way_out = "Request the memory that it uses."
 
-    def hazards(self, survey: Survey) -> Iterator[Hazard]:
-        classes = survey.world.snapshot.table(PriorityClass).values()
+    def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
+        classes = context.state.snapshot.table(PriorityClass).values()
         usual = max([0, *(known.value for known in classes if known.global_default)])
-        for victim in survey.subjects:
-            shape = survey.shape(victim)
-            if usual < shape.priority < _NEVER_EVICTED and qos_class(survey.admitted(victim)) == "BestEffort":
+        for victim in context.subjects:
+            shape = context.shape(victim)
+            if usual < shape.priority < _NEVER_EVICTED and qos_class(context.admitted(victim)) == "BestEffort":
                 field = victim.field("spec.containers[0].resources")
                 blame = Blame(victim.ref, field, 0, "BestEffort", "requests no CPU or memory")
                 rank = shape.spec.priority_class_name or shape.priority
@@ -34,4 +34,4 @@ class EvictedFirst(Rule):
                     f"{victim.ref.name} has the priority {rank} but {blame.detail}, "
                     "so a node that runs out of memory evicts it before less important pods"
                 )
-                yield Hazard(victim, summary, [blame])
+                yield StaticFinding(victim, summary, [blame])

@@ -4,7 +4,7 @@ from schedaudit.cluster.autoscaling import HorizontalSpec
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.requests import container_requests, pod_level_requests
 from schedaudit.diagnosis.culprits import Blame
-from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
 from schedaudit.snapshot.workload import Workload
 
@@ -17,12 +17,12 @@ class HpaWithoutRequest(Rule):
     example = "An HPA aims at 70% CPU, and a log shipper with no requests is added to the pod."
     way_out = "Give every container a request, or use a ContainerResource metric or an AverageValue target."
 
-    def hazards(self, survey: Survey) -> Iterator[Hazard]:
-        for victim in survey.subjects:
+    def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
+        for victim in context.subjects:
             autoscaler = victim.horizontal_autoscaler
             if autoscaler is None or autoscaler.spec.min_replicas >= autoscaler.spec.max_replicas:
                 continue
-            spec = survey.admitted(victim)
+            spec = context.admitted(victim)
             for metric, resource, only in _utilisations(autoscaler.spec):
                 if lacking := _container_without(resource, only, spec):
                     detail = f"requests no {resource} for the container {lacking}"
@@ -31,7 +31,7 @@ class HpaWithoutRequest(Rule):
                         Blame(autoscaler.ref, metric, 0, resource, f"scales on {resource} utilisation"),
                     ]
                     summary = f"{victim.ref.name} {detail}, so its HPA cannot scale it on {resource} utilisation"
-                    yield Hazard(victim, summary, blames)
+                    yield StaticFinding(victim, summary, blames)
                     break
 
 

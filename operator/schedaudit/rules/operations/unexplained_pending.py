@@ -2,7 +2,7 @@ from collections.abc import Iterator
 from datetime import timedelta
 
 from schedaudit.api.findings import Verdict
-from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
 from schedaudit.text import count
 
@@ -21,12 +21,12 @@ class UnexplainedPending(Rule):
 
     hazard_verdict = Verdict.BLOCKING
 
-    def hazards(self, survey: Survey) -> Iterator[Hazard]:
-        for victim, refused in survey.refused_in_vain.items():
-            if stuck := [(pod, fits) for pod, fits in refused if survey.clock.is_older(pod.created, PATIENCE)]:
+    def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
+        for victim, refused in context.refused_in_vain.items():
+            if stuck := [(pod, fits) for pod, fits in refused if context.clock.is_older(pod.created, PATIENCE)]:
                 pod, fits = stuck[0]
                 summary = (
                     f"{pod.name} has been refused for over ten minutes, although it seems to fit {count(fits, 'node')}"
                 )
                 message = pod.waiting.message if pod.waiting else None
-                yield Hazard(victim, summary, missing=len(stuck), scheduler_message=message)
+                yield StaticFinding(victim, summary, missing=len(stuck), scheduler_message=message)

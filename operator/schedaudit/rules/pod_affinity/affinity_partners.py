@@ -6,7 +6,7 @@ from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.diagnosis.census import Census
 from schedaudit.diagnosis.culprits import Blame
 from schedaudit.diagnosis.diagnosis import Diagnosis
@@ -24,7 +24,7 @@ def partners(diagnosis: Diagnosis, *selectors: PodSelector) -> list[Pod]:
 
 
 def owners(pods: Iterable[Pod], diagnosis: Diagnosis) -> list[Ref]:
-    workloads = ((pod, diagnosis.world.workloads.of(pod)) for pod in pods)
+    workloads = ((pod, diagnosis.state.workloads.of(pod)) for pod in pods)
     return list(dict.fromkeys(workload.ref if workload else pod.ref for pod, workload in workloads))
 
 
@@ -35,15 +35,15 @@ def partner_names(pods: Iterable[Pod], diagnosis: Diagnosis) -> str:
     )
 
 
-def answers(shape: Shape, asking: Shape, diagnosis: Diagnosis) -> bool:
+def answers(shape: PodShape, asking: PodShape, diagnosis: Diagnosis) -> bool:
     return bool(asking.affinity) and all(diagnosis.placement.selects(term.pods, shape) for term in asking.affinity)
 
 
-def absent_partners(diagnosis: Diagnosis) -> list[tuple[Workload, Shape]]:
+def absent_partners(diagnosis: Diagnosis) -> list[tuple[Workload, PodShape]]:
     """Other workloads that would be partners, if they had a pod on a node."""
-    world = diagnosis.world
-    others = Census(world).matching(diagnosis.shape.affinity[0].pods)
-    shaped = ((w, shapes_of(w, world.snapshot)[0]) for w in others if w is not diagnosis.victim)
+    state = diagnosis.state
+    others = Census(state).matching(diagnosis.shape.affinity[0].pods)
+    shaped = ((w, shapes_of(w, state.snapshot)[0]) for w in others if w is not diagnosis.victim)
     return [(workload, shape) for workload, shape in shaped if answers(shape, diagnosis.shape, diagnosis)]
 
 
@@ -53,6 +53,6 @@ def wanted(diagnosis: Diagnosis) -> str:
 
 def own_term(diagnosis: Diagnosis) -> Blame:
     victim, term = diagnosis.victim, diagnosis.shape.affinity[0]
-    closed = int((diagnosis.refused(Cause.AFFINITY) & diagnosis.aimed).sum())
+    closed = int((diagnosis.refused(Cause.AFFINITY) & diagnosis.targeted).sum())
     detail = f"needs a pod with {wanted(diagnosis)} in the same {term.topology_key}"
     return Blame(victim.ref, victim.field(f"spec.{AFFINITY_FIELD}[0]"), closed, str(term.pods), detail)

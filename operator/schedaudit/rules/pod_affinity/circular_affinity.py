@@ -13,9 +13,9 @@ from schedaudit.snapshot.workload import Workload
 
 def _circle(diagnosis: Diagnosis) -> list[Workload]:
     """Workloads without a bound pod that wait, one for the next, and the last for the victim."""
-    world = diagnosis.world
+    state = diagnosis.state
     waiting = {
-        a.workload: shapes_of(a.workload, world.snapshot)[0] for _, a in sorted(world.actors.items()) if a.pending
+        a.workload: shapes_of(a.workload, state.snapshot)[0] for _, a in sorted(state.models.items()) if a.pending
     }
     paths = [[workload] for workload, _ in affinity_partners.absent_partners(diagnosis) if workload in waiting]
     seen = {diagnosis.victim, *(path[0] for path in paths)}
@@ -39,7 +39,7 @@ class CircularAffinity(Rule):
     example = "The web tier must run beside the cache, and the cache beside the web tier."
     way_out = "Make one of the terms a preference."
 
-    remedies = (pod_affinity.prefer_affinity,)
+    fix_generators = (pod_affinity.prefer_affinity,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return (

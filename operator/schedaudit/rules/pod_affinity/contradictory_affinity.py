@@ -35,8 +35,12 @@ class ContradictoryAffinity(Rule):
     example = "A worker needs app=cache on its node, and avoids tier=backend, which the cache also carries."
     way_out = "Narrow the anti-affinity's selector, or make one of the two a preference."
 
-    causes = (Cause.AFFINITY, Cause.AVOIDS, Cause.REPELLED)
-    remedies = (pod_affinity.narrow_anti_affinity, pod_affinity.prefer_anti_affinity, pod_affinity.prefer_affinity)
+    causes = (Cause.AFFINITY, Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY)
+    fix_generators = (
+        pod_affinity.narrow_anti_affinity,
+        pod_affinity.prefer_anti_affinity,
+        pod_affinity.prefer_affinity,
+    )
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(_repelling_partners(diagnosis))

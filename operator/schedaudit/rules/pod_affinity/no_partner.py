@@ -32,7 +32,7 @@ class NoPartner(Rule):
     way_out = "Correct the label, list the partner's namespace, or make the term a preference."
 
     causes = (Cause.AFFINITY,)
-    remedies = (pod_affinity.prefer_affinity,)
+    fix_generators = (pod_affinity.prefer_affinity,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.closes_all(Cause.AFFINITY) and not affinity_partners.partners(diagnosis)

@@ -18,7 +18,11 @@ class PartnerOutOfReach(Rule):
     way_out = "Make room beside the partner, widen the topology key, or make the term a preference."
 
     causes = (Cause.AFFINITY,)
-    remedies = (pod_affinity.prefer_affinity, rollout_strategy.stop_old_pods_first, rollout_strategy.want_fewer_pods)
+    fix_generators = (
+        pod_affinity.prefer_affinity,
+        rollout_strategy.stop_old_pods_first,
+        rollout_strategy.want_fewer_pods,
+    )
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         names = affinity_partners.partner_names(

@@ -4,10 +4,10 @@ from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import HOSTNAME
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.diagnosis.culprits import MOST_CULPRITS, Blame
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.fixes import pod_affinity, rollout_strategy
 from schedaudit.fixes.manual_steps import SLOW_RETRY
 from schedaudit.rules.base import Rule, is_now
@@ -22,9 +22,9 @@ RETRY_NOTE = f"{SLOW_RETRY}; deleting the Pending pod saves the wait."
 
 def _sides(diagnosis: Diagnosis) -> list[tuple[set[Ref], str]]:
     """Those that repel the victim, and those that it only avoids, each with the labels at issue."""
-    repelling = diagnosis.led_by(Cause.REPELLED, own=False)
+    repelling = diagnosis.led_by(Cause.EXISTING_ANTI_AFFINITY, own=False)
     repellers = set(map(diagnosis.owner_of, repelling))
-    avoided = [o for o in diagnosis.led_by(Cause.AVOIDS, own=False) if diagnosis.owner_of(o) not in repellers]
+    avoided = [o for o in diagnosis.led_by(Cause.ANTI_AFFINITY, own=False) if diagnosis.owner_of(o) not in repellers]
     return [(set(map(diagnosis.owner_of, side)), listing(o.label for o in side)) for side in (repelling, avoided)]
 
 
@@ -42,8 +42,8 @@ class RepelledLabel(Rule):
     example = "Three services keep away from app=platform-core. A fourth is given that label, and stays Pending."
     way_out = "Change the victim's label, or narrow the selector to the pods that it was meant for."
 
-    causes = (Cause.REPELLED, Cause.AVOIDS)
-    remedies = (
+    causes = (Cause.EXISTING_ANTI_AFFINITY, Cause.ANTI_AFFINITY)
+    fix_generators = (
         pod_affinity.relabel,
         pod_affinity.narrow_anti_affinity,
         pod_affinity.prefer_anti_affinity,
@@ -69,21 +69,21 @@ class RepelledLabel(Rule):
         return f"{', and '.join(clauses)}: {diagnosis.closure(*self.causes)}"
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
-        if is_now(diagnosis) and diagnosis.led_by(Cause.REPELLED):
+        if is_now(diagnosis) and diagnosis.led_by(Cause.EXISTING_ANTI_AFFINITY):
             yield RETRY_NOTE
 
-    def hazards(self, survey: Survey) -> Iterator[Hazard]:
+    def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         from schedaudit.diagnosis import graph
 
         known: dict[Hashable, list[Blame]] = {}  # Victims that reach the same nodes lose the same ones to a term.
-        for victim in survey.subjects:
-            shape, ranked = survey.shape(victim), []
-            for term in graph.terms_selecting(survey.graph, victim.ref, graph.REPELS):
-                holders = survey.graph.pred["term", graph.REPELS, term]
-                if len(holders) > (victim.ref in holders) and survey.world.placement.selects(term.pods, shape):
+        for victim in context.subjects:
+            shape, ranked = context.shape(victim), []
+            for term in graph.terms_selecting(context.graph, victim.ref, graph.REPELS):
+                holders = context.graph.pred["term", graph.REPELS, term]
+                if len(holders) > (victim.ref in holders) and context.state.placement.selects(term.pods, shape):
                     key = term, shape.demands.node_rule, shape.spec.tolerations
                     if key not in known:
-                        found = (_cost(holder, term, shape, survey) for holder in holders)
+                        found = (_cost(holder, term, shape, context) for holder in holders)
                         known[key] = sorted(filter(None, found), key=_most_nodes)
                     ranked.append((known[key], victim.ref in holders))
             heads = {b.owner: b for blames, _ in ranked for b in blames[:_HEAD] if b.owner != victim.ref}
@@ -93,7 +93,7 @@ class RepelledLabel(Rule):
                 who = doing([blame.owner for blame in blames], victim.ref, "repels", "repel", more)
                 labels = listing(blame.label for blame in blames)
                 summary = f"{who} {labels}, which {victim.ref.name} carries, so it has fewer nodes to choose from"
-                yield Hazard(victim, summary, blames, more)
+                yield StaticFinding(victim, summary, blames, more)
 
 
 def _beyond_the_head(blames: list[Blame], victim: Ref, is_holder: bool) -> int:
@@ -106,26 +106,26 @@ def _most_nodes(blame: Blame) -> tuple[int, Ref]:
     return -blame.nodes, blame.owner
 
 
-def _cost(ref: Ref, term: Term, shape: Shape, survey: Survey) -> Blame | None:
+def _cost(ref: Ref, term: Term, shape: PodShape, context: LintContext) -> Blame | None:
     """How many of the shape's nodes one holder of a term takes; None if their nodes can never overlap."""
-    world = survey.world
-    holder, nodes = world.workloads.get(ref), world.placement.nodes
+    state = context.state
+    holder, nodes = state.workloads.get(ref), state.placement.nodes
     assert holder is not None
-    theirs = next(s for s in shapes_of(holder, world.snapshot) if term in s.anti_affinity)
+    theirs = next(s for s in shapes_of(holder, state.snapshot) if term in s.anti_affinity)
     topology = nodes.topology(term.topology_key)
     own_nodes = nodes.remember(
         (_cost, topology, shape.demands.node_rule, shape.spec.tolerations),
-        lambda: topology.sum(survey.reach(shape))[:-1],
+        lambda: topology.sum(context.reach(shape))[:-1],
     )
     held = {
-        topology.ids[world.placement.node_of[p]]
+        topology.ids[state.placement.node_of[p]]
         for p in holder.pods
-        if p in world.placement.node_of and term in p.shape.anti_affinity
+        if p in state.placement.node_of and term in p.shape.anti_affinity
     }
     taken = int(own_nodes[[domain for domain in held if domain < topology.size]].sum())
     if not taken:
-        wants_pods = world.peek(holder).wanted or ref.kind == "CronJob" or not nodes.size
-        if not wants_pods or (nodes.size and not (own_nodes * topology.sum(survey.reach(theirs))[:-1]).any()):
+        wants_pods = state.peek(holder).wanted or ref.kind == "CronJob" or not nodes.size
+        if not wants_pods or (nodes.size and not (own_nodes * topology.sum(context.reach(theirs))[:-1]).any()):
             return None
         if not nodes.size and _exclude_each_other(shape, theirs) and term.topology_key == HOSTNAME:
             return None
@@ -133,6 +133,6 @@ def _cost(ref: Ref, term: Term, shape: Shape, survey: Survey) -> Blame | None:
     return Blame(ref, field, taken, str(term.pods), f"repels {term.pods} per {term.topology_key}")
 
 
-def _exclude_each_other(one: Shape, other: Shape) -> bool:
+def _exclude_each_other(one: PodShape, other: PodShape) -> bool:
     labels = dict(one.demands.node_rule.labels)
     return any(labels.get(key, value) != value for key, value in other.demands.node_rule.labels)

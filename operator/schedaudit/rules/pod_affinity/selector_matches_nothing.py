@@ -3,10 +3,10 @@ from difflib import SequenceMatcher
 from typing import NamedTuple
 
 from schedaudit.cluster.affinity_terms import PodSelector
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PREFERRED
 from schedaudit.diagnosis.culprits import Blame
-from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
 
@@ -30,12 +30,12 @@ class SelectorMatchesNothing(Rule):
     example = "A chart renames app to app.kubernetes.io/name, and its anti-affinity still selects app."
     way_out = "Make the selector match the pods' labels."
 
-    def hazards(self, survey: Survey) -> Iterator[Hazard]:
-        for victim in survey.subjects:
-            shape = survey.shape(victim)
+    def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
+        for victim in context.subjects:
+            shape = context.shape(victim)
             if not (shape.anti_affinity or shape.preferences or shape.spec.topology_spread_constraints):
                 continue
-            unmatched = [use for use in _uses(shape) if _matches_nothing(use, shape, survey)]
+            unmatched = [use for use in _uses(shape) if _matches_nothing(use, shape, context)]
             if unmatched:
                 blames = [
                     Blame(victim.ref, victim.field(f"spec.{u.field}"), 0, str(u.pods), _fault(u)) for u in unmatched
@@ -43,12 +43,12 @@ class SelectorMatchesNothing(Rule):
                 own = _meant(unmatched[0].pods, shape)
                 hint = f"; its own pods carry {own}" if own else ""
                 noun = unmatched[0].noun
-                yield Hazard(
+                yield StaticFinding(
                     victim, f"{victim.ref.name}'s {noun} does nothing: it {blames[0].detail}{hint}", blames[:1]
                 )
 
 
-def _uses(shape: Shape) -> Iterator[_Use]:
+def _uses(shape: PodShape) -> Iterator[_Use]:
     for spread in (*shape.hard_spreads, *shape.soft_spreads):
         pods = spread.pods if spread.counts_pods else PodSelector(None, spread.pods.namespaces)
         yield _Use("spread", f"topologySpreadConstraints[{spread.position}].labelSelector", pods)
@@ -66,8 +66,8 @@ def _uses(shape: Shape) -> Iterator[_Use]:
             yield _Use("anti-affinity", field, term.pods)
 
 
-def _matches_nothing(use: _Use, shape: Shape, survey: Survey) -> bool:
-    placement, snapshot = survey.world.placement, survey.world.snapshot
+def _matches_nothing(use: _Use, shape: PodShape, context: LintContext) -> bool:
+    placement, snapshot = context.state.placement, context.state.snapshot
     if use.pods.labels is None:
         return True
     if placement.selects(use.pods, shape):
@@ -78,14 +78,14 @@ def _matches_nothing(use: _Use, shape: Shape, survey: Survey) -> bool:
         return False
     sees_all = snapshot.covers("Pod") and snapshot.coverage.namespaces is None
     is_telling = sees_all or use.noun == "spread" or _meant(use.pods, shape)
-    return bool(is_telling) and not survey.census.matching(use.pods)
+    return bool(is_telling) and not context.census.matching(use.pods)
 
 
 def _fault(use: _Use) -> str:
     return "has no selector" if use.pods.labels is None else f"selects {use.pods}, which no pod carries"
 
 
-def _meant(pods: PodSelector, shape: Shape) -> str:
+def _meant(pods: PodSelector, shape: PodShape) -> str:
     """The workload's own label that the selector narrowly misses, if there is one."""
     for requirement in pods.labels.requirements if pods.labels else ():
         if requirement.operator != "In" or requirement.matches(shape.labels):

@@ -16,7 +16,7 @@ class AttachLimit(Rule):
     way_out = "Add nodes, or use nodes that attach more volumes."
 
     causes = (Cause.ATTACH_LIMIT,)
-    remedies = (rollout_strategy.stop_old_pods_first, rollout_strategy.want_fewer_pods)
+    fix_generators = (rollout_strategy.stop_old_pods_first, rollout_strategy.want_fewer_pods)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         name, closed = diagnosis.victim.ref.name, diagnosis.closed_by(Cause.ATTACH_LIMIT)

@@ -16,7 +16,7 @@ class ExclusiveVolume(Rule):
     way_out = "Let the old pod stop first, keep to one replica, or give each pod a claim of its own."
 
     causes = (Cause.EXCLUSIVE_VOLUME,)
-    remedies = (rollout_strategy.stop_old_pods_first, rollout_strategy.want_fewer_pods)
+    fix_generators = (rollout_strategy.stop_old_pods_first, rollout_strategy.want_fewer_pods)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         victim, chief = diagnosis.victim.ref, culprits[0]

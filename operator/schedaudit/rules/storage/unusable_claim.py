@@ -12,7 +12,7 @@ def _as_written(blame: Blame, diagnosis: Diagnosis) -> Blame:
     if (
         blame.owner.kind != "PersistentVolumeClaim"
         or blame.owner.name not in claims
-        or diagnosis.world.snapshot.get(*blame.owner[:3])
+        or diagnosis.state.snapshot.get(*blame.owner[:3])
     ):
         return blame
     field = f"spec.volumeClaimTemplates[{claims.index(blame.owner.name)}].{blame.field}"

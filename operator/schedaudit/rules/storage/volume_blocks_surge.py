@@ -1,12 +1,12 @@
 from collections.abc import Iterator
 
 from schedaudit.cluster.node import HOSTNAME
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workload_kinds import Deployment
 from schedaudit.diagnosis.census import replicas_of
 from schedaudit.diagnosis.culprits import Blame
-from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
 
 
@@ -24,19 +24,19 @@ class VolumeBlocksSurge(Rule):
     example = "A dashboard of one replica keeps its data on a cloud disk, and uses the default strategy."
     way_out = "Use the Recreate strategy, or a StatefulSet."
 
-    def hazards(self, survey: Survey) -> Iterator[Hazard]:
-        snapshot, storage = survey.world.snapshot, survey.world.placement.storage
-        for victim in survey.subjects:
+    def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
+        snapshot, storage = context.state.snapshot, context.state.placement.storage
+        for victim in context.subjects:
             deployment = victim.obj
             if not isinstance(deployment, Deployment) or not deployment.template.spec.volumes:
                 continue
-            replicas, shape = replicas_of(victim), survey.shape(victim)
+            replicas, shape = replicas_of(victim), context.shape(victim)
             if deployment.spec.surge_and_unavailable(replicas)[1] >= replicas:
                 continue
             claims = snapshot.table(PersistentVolumeClaim, victim.ref.namespace)
             for source in filter(None, (volume.persistent_volume_claim for volume in shape.spec.volumes)):
                 claim = claims.get(source.claim_name)
-                if claim and storage.is_for_one_node(claim) and _can_stray(shape, claim, survey):
+                if claim and storage.is_for_one_node(claim) and _can_stray(shape, claim, context):
                     blames = [
                         Blame(victim.ref, "spec.strategy", 0, claim.name, "keeps an old pod until a new one is ready"),
                         Blame(claim.ref, "spec.accessModes", 0, "ReadWriteOnce", "attaches to one node at a time"),
@@ -45,16 +45,16 @@ class VolumeBlocksSurge(Rule):
                         f"{victim.ref.name} {blames[0].detail}, and both mount the ReadWriteOnce claim {claim.name}: "
                         "a rollout hangs if the new pod lands on another node"
                     )
-                    yield Hazard(victim, summary, blames)
+                    yield StaticFinding(victim, summary, blames)
                     break
 
 
-def _can_stray(shape: Shape, claim: PersistentVolumeClaim, survey: Survey) -> bool:
-    placement = survey.world.placement
+def _can_stray(shape: PodShape, claim: PersistentVolumeClaim, context: LintContext) -> bool:
+    placement = context.state.placement
     if shape.spec.node_name or any(term.topology_key == HOSTNAME for term in shape.affinity):
         return False
     if not placement.nodes.size:
         return True
     volume = placement.storage.volume_of(claim)
-    able = survey.able(shape) & placement.storage.reach(volume) if volume else survey.able(shape)
+    able = context.able(shape) & placement.storage.reach(volume) if volume else context.able(shape)
     return int(able.sum()) > 1

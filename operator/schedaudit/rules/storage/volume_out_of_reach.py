@@ -17,7 +17,7 @@ class VolumeOutOfReach(Rule):
     way_out = "Bring back or free a node where the volume is, or move the data to a new volume."
 
     causes = (Cause.VOLUME_LOCATION,)
-    remedies = (node_selector.drop_requirement,)
+    fix_generators = (node_selector.drop_requirement,)
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         tied = diagnosis.led_by(*self.causes)

@@ -5,7 +5,7 @@ import numpy as np
 from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.diagnosis.census import replicas_of
 from schedaudit.diagnosis.culprits import Blame
-from schedaudit.diagnosis.lint_context import Hazard, Survey
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count
@@ -22,14 +22,18 @@ class AllInOnePlace(Rule):
     example = "Both CoreDNS pods started when the cluster had one node, and are still there."
     way_out = "Add a topology spread constraint, and restart the workload."
 
-    def hazards(self, survey: Survey) -> Iterator[Hazard]:
-        for victim in survey.subjects:
-            if len(victim.pods) > 1 and victim.ref not in survey.short and (hazard := _hazard(victim, survey)):
-                yield hazard
+    def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
+        for victim in context.subjects:
+            if (
+                len(victim.pods) > 1
+                and victim.ref not in context.short
+                and (static_finding := _hazard(victim, context))
+            ):
+                yield static_finding
 
 
-def _hazard(victim: Workload, survey: Survey) -> Hazard | None:
-    placement = survey.world.placement
+def _hazard(victim: Workload, context: LintContext) -> StaticFinding | None:
+    placement = context.state.placement
     zones = placement.nodes.topology(ZONE)
     first = placement.node_of.get(victim.pods[0])
     if first is None:
@@ -42,10 +46,10 @@ def _hazard(victim: Workload, survey: Survey) -> Hazard | None:
         shares_node = shares_node and node == first
     if not (shares_node or zones.has[first]) or replicas_of(victim) != len(victim.pods):
         return None
-    if _is_held_together(victim, survey):
+    if _is_held_together(victim, context):
         return None
     domains = placement.nodes.each_alone if shares_node else zones
-    able = survey.able(survey.shape(victim)) & ~placement.cordoned & (domains.ids != domains.ids[first])
+    able = context.able(context.shape(victim)) & ~placement.cordoned & (domains.ids != domains.ids[first])
     others = int(np.count_nonzero(domains.sum(able)[:-1]))
     if not others:
         return None
@@ -54,11 +58,11 @@ def _hazard(victim: Workload, survey: Survey) -> Hazard | None:
     pods = "both pods" if len(victim.pods) == 2 else f"all {len(victim.pods)} pods"
     summary = f"{pods} of {victim.ref.name} run {where}, although it could use {count(others, f'other {noun}')}"
     field = victim.field("spec.topologySpreadConstraints")
-    return Hazard(victim, summary, [Blame(victim.ref, field, 0, key, f"is not made to spread over {key}")])
+    return StaticFinding(victim, summary, [Blame(victim.ref, field, 0, key, f"is not made to spread over {key}")])
 
 
-def _is_held_together(victim: Workload, survey: Survey) -> bool:
-    shape, storage = survey.shape(victim), survey.world.placement.storage
+def _is_held_together(victim: Workload, context: LintContext) -> bool:
+    shape, storage = context.shape(victim), context.state.placement.storage
     if shape.affinity or shape.spec.node_name:
         return True
     in_common = {use.name for use in storage.claims(victim.pods[0])}

@@ -28,7 +28,7 @@ class MissingTopologyKey(Rule):
     way_out = "Label the nodes, use a key that they have, or make the rule a preference."
 
     causes = (Cause.TOPOLOGY_KEY,)
-    remedies = (topology_spread.prefer_spread, pod_affinity.prefer_affinity)
+    fix_generators = (topology_spread.prefer_spread, pod_affinity.prefer_affinity)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         if _absent_keys(diagnosis):

@@ -17,7 +17,7 @@ class SpreadCountsOthers(Rule):
     way_out = "Narrow the spread's selector to the workload's own pods."
 
     causes = (Cause.SPREAD,)
-    remedies = (
+    fix_generators = (
         topology_spread.narrow_spread,
         topology_spread.loosen_spread,
         rollout_strategy.stop_old_pods_first,

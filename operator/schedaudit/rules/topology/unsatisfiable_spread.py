@@ -23,7 +23,11 @@ class UnsatisfiableSpread(Rule):
     way_out = "Set nodeTaintsPolicy to Honor, raise maxSkew, or use ScheduleAnyway."
 
     causes = (Cause.SPREAD,)
-    remedies = (topology_spread.loosen_spread, rollout_strategy.stop_old_pods_first, rollout_strategy.want_fewer_pods)
+    fix_generators = (
+        topology_spread.loosen_spread,
+        rollout_strategy.stop_old_pods_first,
+        rollout_strategy.want_fewer_pods,
+    )
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         skew: Skew = next(r.subject for r in diagnosis.refusals(Cause.SPREAD) if (r.nodes & diagnosis.usable).any())

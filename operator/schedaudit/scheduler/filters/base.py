@@ -23,7 +23,7 @@ class Cause(Enum):
     TAINT = auto()
     SELECTOR = auto()
     PORT = auto()
-    ROOM = auto()
+    RESOURCES = auto()
     EXCLUSIVE_VOLUME = auto()
     ATTACH_LIMIT = auto()
     CLAIM = auto()
@@ -31,9 +31,9 @@ class Cause(Enum):
     TOPOLOGY_KEY = auto()
     SPREAD = auto()
     AFFINITY = auto()
-    AVOIDS = auto()
+    ANTI_AFFINITY = auto()
     """The pod's own anti-affinity."""
-    REPELLED = auto()
+    EXISTING_ANTI_AFFINITY = auto()
     """Bound pods' anti-affinity."""
 
 

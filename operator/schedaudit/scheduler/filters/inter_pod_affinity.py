@@ -23,24 +23,30 @@ class InterPodAffinity(Filter):
             yield Refusal(self, Cause.AFFINITY, "node(s) didn't match pod affinity rules", ~met, term, True)
         for term in shape.anti_affinity:
             avoided = placement.selected(term.pods).present(topology(term.topology_key))
-            yield Refusal(self, Cause.AVOIDS, "node(s) didn't match pod anti-affinity rules", avoided, term)
-        if placement.tentative and self._is_skipped(pod, placement):
+            yield Refusal(self, Cause.ANTI_AFFINITY, "node(s) didn't match pod anti-affinity rules", avoided, term)
+        if placement.assumed and self._is_skipped(pod, placement):
             return
         for term in placement.terms_matching(REPELS, shape):
             held = placement.holding((REPELS, term)).present(topology(term.topology_key))
-            yield Refusal(self, Cause.REPELLED, "node(s) didn't satisfy existing pods anti-affinity rules", held, term)
+            yield Refusal(
+                self,
+                Cause.EXISTING_ANTI_AFFINITY,
+                "node(s) didn't satisfy existing pods anti-affinity rules",
+                held,
+                term,
+            )
 
     def _is_skipped(self, pod: Pod, placement: Placement) -> bool:
         """Upstream decides that it has nothing to check before it looks at nominees, whose terms then go unheeded."""
         shape = pod.shape
-        nominees = {other for other, _, sign in placement.tentative if sign > 0 and other in placement.nominees}
+        nominees = {other for other, _, sign in placement.assumed if sign > 0 and other in placement.nominees}
         if not nominees or shape.affinity or shape.anti_affinity:
             return False
         terms = placement.terms_matching(REPELS, shape)
         holders = [holder for term in terms for holder in placement.index.holding((REPELS, term))]
         return not any(
             placement.nodes.topology(term.topology_key).has[node] and placement.selects(term.pods, shape)
-            for other, node in holders + [moved[:2] for moved in placement.tentative]
+            for other, node in holders + [moved[:2] for moved in placement.assumed]
             if other not in nominees
             for term in other.shape.anti_affinity
         )
@@ -61,10 +67,12 @@ class InterPodAffinity(Filter):
         if refusal.cause is Cause.AFFINITY:
             field = f"{AFFINITY_FIELD}[{pod.shape.affinity.index(term)}]"
             yield Obstacle(Cause.AFFINITY, None, field, label, f"needs a pod with {label} in the same {key}")
-        elif refusal.cause is Cause.AVOIDS:
+        elif refusal.cause is Cause.ANTI_AFFINITY:
             for other in placement.counted_near(placement.selected(term.pods), key, node):
-                yield Obstacle(Cause.AVOIDS, other, LABELS, label, f"carries {label}, which is avoided per {key}")
+                yield Obstacle(
+                    Cause.ANTI_AFFINITY, other, LABELS, label, f"carries {label}, which is avoided per {key}"
+                )
         else:
             for other in placement.counted_near(placement.holding((REPELS, term)), key, node):
                 field = f"{ANTI_AFFINITY_FIELD}[{other.shape.anti_affinity.index(term)}]"
-                yield Obstacle(Cause.REPELLED, other, field, label, f"repels {label} per {key}")
+                yield Obstacle(Cause.EXISTING_ANTI_AFFINITY, other, field, label, f"repels {label} per {key}")

@@ -3,22 +3,22 @@
 from collections.abc import Iterator
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import HostPort, Shape
+from schedaudit.cluster.pod_shape import HostPort, PodShape
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.scheduler.state.pod_counts import Tally
+from schedaudit.scheduler.state.pod_counts import PodCounts
 from schedaudit.scheduler.state.pod_index import PORT
 
 _FIRST_TO_COUNT_SIDECARS = (1, 34)
 
 
-def host_ports(shape: Shape, placement: Placement) -> tuple[HostPort, ...]:
+def host_ports(shape: PodShape, placement: Placement) -> tuple[HostPort, ...]:
     if placement.version >= _FIRST_TO_COUNT_SIDECARS:
         return shape.demands.ports
     return tuple(port for port in shape.demands.ports if port.field.startswith("containers"))
 
 
-def port_holders(port: HostPort, placement: Placement) -> Tally:
+def port_holders(port: HostPort, placement: Placement) -> PodCounts:
     return placement.tallies.get(
         (PORT, *port[:3]),
         lambda: placement.index.holders.get((PORT, port[:2]), ()),

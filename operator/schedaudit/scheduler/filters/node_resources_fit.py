@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from functools import partial
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
 from schedaudit.scheduler.state.placement import Placement
@@ -18,7 +18,7 @@ class NodeResourcesFit(Filter):
 
     reports_every_reason = True
 
-    def checked(self, shape: Shape) -> dict[str, int]:
+    def checked(self, shape: PodShape) -> dict[str, int]:
         requests = {"pods": 1} | shape.demands.requests
         if not self.args:
             return requests
@@ -28,7 +28,9 @@ class NodeResourcesFit(Filter):
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         gives_up = placement.version >= _FIRST_TO_GIVE_UP_ON_SMALL_NODES
         for resource, amount in self.checked(pod.shape).items():
-            refusal = Refusal(self, Cause.ROOM, "Too many pods", placement.free[resource] < amount, (resource, amount))
+            refusal = Refusal(
+                self, Cause.RESOURCES, "Too many pods", placement.free[resource] < amount, (resource, amount)
+            )
             if resource != "pods":
                 refusal.reason = f"Insufficient {resource}"
                 refusal.unresolvable = gives_up and partial(self._too_small, placement, resource, amount)
@@ -48,4 +50,6 @@ class NodeResourcesFit(Filter):
             detail = f"has all its {total} pod slots taken"
         elif amount > total:
             detail = f"has only {total_text} {resource} in all, and the pod requests {wanted}"
-        yield Obstacle(Cause.ROOM, placement.nodes.nodes[node].ref, f"status.allocatable.{resource}", resource, detail)
+        yield Obstacle(
+            Cause.RESOURCES, placement.nodes.nodes[node].ref, f"status.allocatable.{resource}", resource, detail
+        )

@@ -59,7 +59,7 @@ class PodTopologySpread(Filter):
             counts = placement.selected(spread.pods, with_terminating=False).by_domain(topology).copy()
         else:
             counts = np.zeros(topology.size + 1, dtype=np.int64)
-        for other, node, sign in placement.tentative:  # Here upstream forgets its two exceptions.
+        for other, node, sign in placement.assumed:  # Here upstream forgets its two exceptions.
             if (other.terminating or not spread.counts_pods) and placement.selects(spread.pods, other.shape):
                 counts[topology.ids[node]] += sign
         least = int(counts[:-1][topology.populated].min()) if topology.domains >= max(1, spread.min_domains) else 0

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.quantity import thousandths
+from schedaudit.cluster.quantity import milli_units
 from schedaudit.cluster.storage import (
     SELECTED_NODE,
     CSIDriver,
@@ -114,7 +114,7 @@ class VolumeBinding(Filter):
         spacious = np.zeros(nodes.size, dtype=bool)
         for report in placement.snapshot.every(CSIStorageCapacity):
             largest = report.capacity if report.maximum_volume_size is None else report.maximum_volume_size
-            suits = report.storage_class_name == storage_class.name and thousandths(largest or 0) >= claim.spec.size
+            suits = report.storage_class_name == storage_class.name and milli_units(largest or 0) >= claim.spec.size
             if suits and report.node_topology:
                 spacious |= nodes.meeting_all(report.node_topology.compile().requirements)
         return spacious

@@ -55,7 +55,7 @@ class VolumeRestrictions(Filter):
         """In preemption, upstream takes a claim of the same name in another namespace for the pod's own."""
         return -sum(
             sign
-            for other, _, sign in placement.tentative
+            for other, _, sign in placement.assumed
             if other.namespace != pod.namespace
             for volume in other.shape.spec.volumes
             if volume.persistent_volume_claim and volume.persistent_volume_claim.claim_name in claims

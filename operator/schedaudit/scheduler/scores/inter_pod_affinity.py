@@ -6,12 +6,12 @@ from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.scheduler.state.pod_counts import Tally
+from schedaudit.scheduler.state.pod_counts import PodCounts
 from schedaudit.scheduler.state.pod_index import ATTRACTS, PREFERS
 from schedaudit.scheduler.state.topology import Counts, Indices
 
 
-def _weights_of_holders(placement: Placement, relation: str, term: Term) -> Tally:
+def _weights_of_holders(placement: Placement, relation: str, term: Term) -> PodCounts:
     return placement.tallies.get(
         ("weights", relation, term),
         lambda: placement.index.holders.get((relation, term), ()),

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from schedaudit.cluster.node import Node
-from schedaudit.cluster.pod_shape import NodeRule, Shape
+from schedaudit.cluster.pod_shape import NodeRule, PodShape
 from schedaudit.cluster.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from schedaudit.cluster.taints import Taint, Toleration
 from schedaudit.scheduler.state.topology import Counts, Mask, Topology
@@ -160,7 +160,7 @@ class NodeTable:
 
         return self.remember((tolerations, effects), answer)
 
-    def reach(self, shape: Shape) -> Mask:
+    def reach(self, shape: PodShape) -> Mask:
         """The nodes that its selector and tolerations allow."""
         rule, tolerations = shape.demands.node_rule, shape.spec.tolerations
         return self.remember((rule, tolerations), lambda: ~(self.excluded_by(rule) | self.untolerated(tolerations)))

@@ -10,12 +10,12 @@ from schedaudit.cluster.affinity_terms import PodSelector, Term
 from schedaudit.cluster.namespace_objects import Namespace
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.requests import amounts, scoring_requests_without_sidecars
 from schedaudit.cluster.selectors import Labels
 from schedaudit.cluster.taints import tolerates_cordon
 from schedaudit.scheduler.state.node_table import NodeTable
-from schedaudit.scheduler.state.pod_counts import Tallies, Tally
+from schedaudit.scheduler.state.pod_counts import PodCounts, PodCountsCache
 from schedaudit.scheduler.state.pod_index import PodIndex, Trait, selects, traits
 from schedaudit.scheduler.state.topology import Counts, Mask
 from schedaudit.scheduler.state.undo import UndoLog
@@ -52,11 +52,11 @@ class Placement:
         """A node's changes when its pods do, and comes back when they do."""
         self.priorities: Counter[int] = Counter()
         self.index = PodIndex()
-        self.tallies = Tallies(self.index)
+        self.tallies = PodCountsCache(self.index)
         self.nominees: dict[Pod, int] = {}
         self.drained: Mask | None = None
         """Nodes that a rehearsal has cordoned."""
-        self.tentative: tuple[tuple[Pod, int, int], ...] = ()
+        self.assumed: tuple[tuple[Pod, int, int], ...] = ()
         """Pods that the scheduler only imagines on (1) or off (-1) a node, which spreads count their own way."""
         self.work = 0
         """What has been asked of it, in pods moved or the like. No fork undoes it, so budgets are counted in it."""
@@ -158,18 +158,18 @@ class Placement:
         if shape.demands.has_volumes:
             self.storage.note(pod, node, sign)
 
-    def _scoring_requests(self, shape: Shape) -> dict[str, int]:
+    def _scoring_requests(self, shape: PodShape) -> dict[str, int]:
         if not shape.spec.init_containers or self.version >= _FIRST_TO_SCORE_SIDECARS:
             return shape.demands.scoring_requests
         return amounts(scoring_requests_without_sidecars(shape.spec))
 
-    def imagine(self, pod: Pod, node: int, sign: int) -> None:
+    def assume(self, pod: Pod, node: int, sign: int) -> None:
         """Add or remove a pod as the scheduler does for nominees and in preemption."""
         if sign > 0:
             self.add(pod, node)
         else:
             self.remove(pod)
-        self.undo.assign(self, "tentative", (*self.tentative, (pod, node, sign)))
+        self.undo.assign(self, "assumed", (*self.assumed, (pod, node, sign)))
 
     def cordon(self, nodes: Mask) -> None:
         self.undo.assign(self, "drained", nodes if self.drained is None else self.drained | nodes)
@@ -191,7 +191,7 @@ class Placement:
     def cordoned(self) -> Mask:
         return self.nodes.cordoned if self.drained is None else self.nodes.cordoned | self.drained
 
-    def untolerated(self, shape: Shape) -> Mask:
+    def untolerated(self, shape: PodShape) -> Mask:
         """The nodes with a taint that keeps the shape off. A cordon brings a taint with it."""
         tainted = self.nodes.untolerated(shape.spec.tolerations)
         if self.drained is None or tolerates_cordon(shape.spec.tolerations):
@@ -206,15 +206,15 @@ class Placement:
         automatic = {"kubernetes.io/metadata.name": namespace}
         return known.metadata.labels | automatic if known else automatic
 
-    def selects(self, pods: PodSelector, shape: Shape) -> bool:
+    def selects(self, pods: PodSelector, shape: PodShape) -> bool:
         return selects(pods, shape, {} if pods.namespace_labels is None else self.namespace_labels(shape.namespace))
 
-    def terms_matching(self, relation: str, shape: Shape) -> list[Term]:
+    def terms_matching(self, relation: str, shape: PodShape) -> list[Term]:
         """The terms of bound pods that select this shape."""
         terms = self.index.terms[relation]
         return terms.matching(shape, self.namespace_labels(shape.namespace)) if terms else []
 
-    def selected(self, *selectors: PodSelector, with_terminating: bool = True) -> Tally:
+    def selected(self, *selectors: PodSelector, with_terminating: bool = True) -> PodCounts:
         """The pods that match all these selectors."""
         return self.tallies.get(
             (selectors, with_terminating),
@@ -223,13 +223,13 @@ class Placement:
             with_terminating,
         )
 
-    def holding(self, trait: Trait) -> Tally:
+    def holding(self, trait: Trait) -> PodCounts:
         return self.tallies.get(trait, lambda: self.index.holders.get(trait, ()), lambda shape: trait in traits(shape))
 
     def pods_on(self, node: int) -> list[Pod]:
         return sorted(self.residents[node], key=lambda pod: (pod.namespace, pod.name))
 
-    def counted_near(self, tally: Tally, topology_key: str, node: int) -> list[Pod]:
+    def counted_near(self, tally: PodCounts, topology_key: str, node: int) -> list[Pod]:
         """The pods that the tally counts in this node's domain."""
         topology = self.nodes.topology(topology_key)
         if not topology.has[node]:

@@ -6,23 +6,23 @@ from collections.abc import Callable, Hashable, Iterable
 import numpy as np
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.state.pod_index import PodIndex
 from schedaudit.scheduler.state.topology import Counts, Mask, Topology
 
-Weigh = Callable[[Shape], int]
+Weigh = Callable[[PodShape], int]
 """What a pod of this shape counts for: zero if it does not count."""
 _MOST_TALLIES = 256
 _LONGEST_JOURNAL = 200_000
 
 
-class Tally:
+class PodCounts:
     def __init__(self, weigh: Weigh, with_terminating: bool) -> None:
         self.weigh = weigh
         self.with_terminating = with_terminating
         self.by_node: dict[int, int] = {}
         """Nodes whose count is zero are left out."""
-        self.shapes: set[Shape] = set()
+        self.shapes: set[PodShape] = set()
         """Those of the pods that it has counted."""
         self.read_to = 0
         self.cost = 0
@@ -55,13 +55,13 @@ class Tally:
         return topology.by_node(occupied)
 
 
-class Tallies:
+class PodCountsCache:
     """The tallies in recent use. Each catches up from a journal of moves, or is counted anew if that is cheaper."""
 
     def __init__(self, index: PodIndex) -> None:
         self._index = index
         self._journal: list[tuple[Pod, int, int]] = []
-        self._tallies: OrderedDict[Hashable, Tally] = OrderedDict()
+        self._tallies: OrderedDict[Hashable, PodCounts] = OrderedDict()
 
     def note(self, pod: Pod, node: int, sign: int) -> None:
         if len(self._journal) >= _LONGEST_JOURNAL:
@@ -74,11 +74,11 @@ class Tallies:
         self._tallies.clear()
 
     def get(
-        self, key: Hashable, candidates: Callable[[], Iterable[Shape]], weigh: Weigh, with_terminating: bool = True
-    ) -> Tally:
+        self, key: Hashable, candidates: Callable[[], Iterable[PodShape]], weigh: Weigh, with_terminating: bool = True
+    ) -> PodCounts:
         tally = self._tallies.get(key)
         if tally is None or len(self._journal) - tally.read_to > tally.cost + 16:
-            tally = self._tallies[key] = self._count(Tally(weigh, with_terminating), candidates())
+            tally = self._tallies[key] = self._count(PodCounts(weigh, with_terminating), candidates())
             if len(self._tallies) > _MOST_TALLIES:
                 self._tallies.popitem(last=False)
         else:
@@ -90,7 +90,7 @@ class Tallies:
         tally.read_to = len(self._journal)
         return tally
 
-    def _count(self, tally: Tally, candidates: Iterable[Shape]) -> Tally:
+    def _count(self, tally: PodCounts, candidates: Iterable[PodShape]) -> PodCounts:
         for shape in candidates:
             tally.cost += 1
             if weight := tally.weigh(shape):

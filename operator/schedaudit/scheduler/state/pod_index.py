@@ -4,7 +4,7 @@ from collections.abc import Hashable, Iterable, Iterator
 
 from schedaudit.cluster.affinity_terms import PodSelector, Term
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.selectors import Labels
 
 REPELS, ATTRACTS, PREFERS, PORT, CLAIM, VOLUMES = "repels", "attracts", "prefers", "port", "claim", "volumes"
@@ -13,7 +13,7 @@ Trait = tuple[str, Hashable]
 _ANYWHERE = None
 
 
-def traits(shape: Shape) -> list[Trait]:
+def traits(shape: PodShape) -> list[Trait]:
     found: list[Trait] = [(REPELS, term) for term in shape.anti_affinity]
     found += [(ATTRACTS, term) for term in shape.affinity]
     found += [(PREFERS, term) for term, _ in shape.preferences]
@@ -69,7 +69,7 @@ class TermIndex:
         """Those whose selector asks about one of these label keys."""
         return [term for key in keys for term in self._by_key.get(key, ())]
 
-    def matching(self, shape: Shape, namespace_labels: Labels) -> list[Term]:
+    def matching(self, shape: PodShape, namespace_labels: Labels) -> list[Term]:
         if not self._by_anchor:
             return []
         get, namespace = self._by_anchor.get, shape.namespace
@@ -79,7 +79,7 @@ class TermIndex:
         return [term for group in groups if group for term in group if selects(term.pods, shape, namespace_labels)]
 
 
-def selects(pods: PodSelector, shape: Shape, namespace_labels: Labels) -> bool:
+def selects(pods: PodSelector, shape: PodShape, namespace_labels: Labels) -> bool:
     labels = pods.labels
     return labels is not None and pods.reaches(shape.namespace, namespace_labels) and labels.matches(shape.labels)
 
@@ -87,20 +87,20 @@ def selects(pods: PodSelector, shape: Shape, namespace_labels: Labels) -> bool:
 class ShapeIndex:
     """Finds shapes by label. A label key is indexed when it is first asked for."""
 
-    def __init__(self, shapes: Iterable[Shape] = ()) -> None:
-        self._in: dict[str | None, dict[Shape, None]] = {}
-        self._labelled: dict[str | None, dict[str, dict[str, dict[Shape, None]]]] = {}
+    def __init__(self, shapes: Iterable[PodShape] = ()) -> None:
+        self._in: dict[str | None, dict[PodShape, None]] = {}
+        self._labelled: dict[str | None, dict[str, dict[str, dict[PodShape, None]]]] = {}
         for shape in shapes:
             self.add(shape)
 
-    def add(self, shape: Shape) -> None:
+    def add(self, shape: PodShape) -> None:
         for place in (shape.namespace, _ANYWHERE):
             self._in.setdefault(place, {})[shape] = None
             for key, by_value in self._labelled.get(place, {}).items():
                 if key in shape.labels:
                     by_value.setdefault(shape.labels[key], {})[shape] = None
 
-    def remove(self, shape: Shape) -> None:
+    def remove(self, shape: PodShape) -> None:
         for place in (shape.namespace, _ANYWHERE):
             del self._in[place][shape]
             for key, by_value in self._labelled.get(place, {}).items():
@@ -109,7 +109,7 @@ class ShapeIndex:
                     if not by_value[shape.labels[key]]:
                         del by_value[shape.labels[key]]
 
-    def _by_value(self, place: str | None, key: str) -> dict[str, dict[Shape, None]]:
+    def _by_value(self, place: str | None, key: str) -> dict[str, dict[PodShape, None]]:
         keys = self._labelled.setdefault(place, {})
         if key not in keys:
             keys[key] = {}
@@ -118,7 +118,7 @@ class ShapeIndex:
                     keys[key].setdefault(shape.labels[key], {})[shape] = None
         return keys[key]
 
-    def candidates(self, pods: PodSelector) -> Iterator[Shape]:
+    def candidates(self, pods: PodSelector) -> Iterator[PodShape]:
         """Every shape that the selector matches, and maybe others."""
         if pods.labels is None:
             return
@@ -135,10 +135,10 @@ class ShapeIndex:
 
 class PodIndex:
     def __init__(self) -> None:
-        self.pods: dict[Shape, dict[Pod, int]] = {}
+        self.pods: dict[PodShape, dict[Pod, int]] = {}
         """Each shape's pods, with their nodes."""
         self.shapes = ShapeIndex()
-        self.holders: dict[Trait, dict[Shape, None]] = {}
+        self.holders: dict[Trait, dict[PodShape, None]] = {}
         self.terms = {REPELS: TermIndex(), ATTRACTS: TermIndex(), PREFERS: TermIndex()}
 
     def add(self, pod: Pod, node: int) -> None:

@@ -9,7 +9,7 @@ from schedaudit.cluster.affinity_terms import PodSelector, Spread
 from schedaudit.cluster.namespace_objects import ReplicationController, Service
 from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import ANY_NODE, Shape
+from schedaudit.cluster.pod_shape import ANY_NODE, PodShape
 from schedaudit.cluster.podspec import SpreadConstraint
 from schedaudit.cluster.selectors import Requirement, Selector
 from schedaudit.cluster.workload_kinds import TEMPLATE_HASH, Deployment, ReplicaSet, StatefulSet
@@ -73,7 +73,7 @@ def _siblings(pod: Pod, scope: Scope) -> Selector:
     return Selector.of(labels, more)
 
 
-def counted_nodes(spread: Spread, keys: Sequence[str], shape: Shape, placement: Placement) -> Topology:
+def counted_nodes(spread: Spread, keys: Sequence[str], shape: PodShape, placement: Placement) -> Topology:
     """The spread's domains, over the nodes that have all the `keys` and pass its two policies."""
     nodes = placement.nodes
     rule = shape.demands.node_rule if spread.honors_affinity else ANY_NODE

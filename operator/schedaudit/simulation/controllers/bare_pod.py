@@ -3,24 +3,24 @@
 from collections.abc import Hashable
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
-from schedaudit.simulation.controllers.base import Actor
-from schedaudit.simulation.core.state import World
+from schedaudit.cluster.pod_shape import PodShape
+from schedaudit.simulation.controllers.base import ControllerModel
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
 
-class PodByPodActor(Actor):
+class UnknownControllerModel(ControllerModel):
     """Once a pod has gone, its like is created: the same spec, with the same claims."""
 
-    def __init__(self, world: World, workload: Workload) -> None:
-        super().__init__(world, workload)
+    def __init__(self, state: SimulationState, workload: Workload) -> None:
+        super().__init__(state, workload)
         self.wanted = len(self.pods)
-        self._owed: tuple[Shape, ...] = ()
+        self._owed: tuple[PodShape, ...] = ()
 
     def is_settled(self) -> bool:
         return not self.pending and not self._owed
 
-    def state(self) -> Hashable:
+    def fingerprint(self) -> Hashable:
         return frozenset(self._owed)
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
@@ -36,27 +36,27 @@ class PodByPodActor(Actor):
         self.undo.assign(self, "_owed", (*self._owed, pod.shape))
 
 
-class BarePodActor(Actor):
+class BarePodModel(ControllerModel):
     """Nothing replaces it, so once it is deleted it is no longer wanted."""
 
-    def __init__(self, world: World, workload: Workload) -> None:
-        super().__init__(world, workload)
+    def __init__(self, state: SimulationState, workload: Workload) -> None:
+        super().__init__(state, workload)
         pod = workload.obj
         assert isinstance(pod, Pod)
         self._pod = pod
         self.wanted = 0 if pod.terminating else 1
-        if pod.node and pod.phase == "Pending" and pod not in world.placement.node_of:
+        if pod.node and pod.phase == "Pending" and pod not in state.placement.node_of:
             self.pods = {}  # It names a node that is not there, and is judged as its manifest would be.
 
     def is_settled(self) -> bool:
         return not self.pending and len(self.pods) == self.wanted
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
-        return [Pod(self._pod.name, self._pod.shape if self._pod in self.pods else self.blueprint().shape())]
+        return [Pod(self._pod.name, self._pod.shape if self._pod in self.pods else self.admitted().shape())]
 
     def sync(self) -> None:
         if len(self.pods) < self.wanted:
-            self.create(self.next_pods()[0], self.blueprint())
+            self.create(self.next_pods()[0], self.admitted())
 
     def note_deleted(self, pod: Pod) -> None:
         super().note_deleted(pod)

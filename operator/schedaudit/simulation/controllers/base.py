@@ -4,33 +4,33 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import ClassVar
 
-from schedaudit.apiserver.admitted_pod import Blueprint
+from schedaudit.apiserver.admitted_pod import AdmittedPod
 from schedaudit.apiserver.denial import Denial
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.simulation.core.reported_failures import reported_denial
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
 MOST_PENDING = 16
 """Further pods of one shape wait to be created, which changes no outcome and lets a million be wanted."""
 
 
-class Actor(ABC):
+class ControllerModel(ABC):
     """It changes its state only through the undo log. A bound pod is taken to become ready."""
 
     rolls_out: ClassVar[bool] = False
     scales: ClassVar[bool] = False
 
-    def __init__(self, world: World, workload: Workload) -> None:
-        self.world = world
+    def __init__(self, state: SimulationState, workload: Workload) -> None:
+        self.state = state
         self.workload = workload
-        self.undo = world.undo
+        self.undo = state.undo
         self.pods: dict[Pod, None] = {p: None for p in workload.pods if not p.terminating and (p.owner or p.is_live)}
         """Bound and Pending."""
         self.leaving: dict[Pod, None] = {
-            p: None for p in workload.pods if p.terminating and p in world.placement.node_of
+            p: None for p in workload.pods if p.terminating and p in state.placement.node_of
         }
         self.pending: dict[Pod, None] = {pod: None for pod in self.pods if not pod.node}
         self.denial: tuple[Denial, Pod] | None = None
@@ -60,7 +60,7 @@ class Actor(ABC):
             0, self.wanted - gated - sum(1 for pod in self.pods if pod not in self.pending and self.is_current(pod))
         )
 
-    def state(self) -> Hashable:
+    def fingerprint(self) -> Hashable:
         """What, beside its pods, decides what it does next."""
         return self.wanted
 
@@ -73,37 +73,37 @@ class Actor(ABC):
     def scale_to(self, replicas: int) -> None:
         self.undo.assign(self, "wanted", replicas)
 
-    def blueprint(self, template: PodTemplate | None = None) -> Blueprint:
-        return Blueprint.of(self.workload, self.world.snapshot, template, self.world.may_guess)
+    def admitted(self, template: PodTemplate | None = None) -> AdmittedPod:
+        return AdmittedPod.of(self.workload, self.state.snapshot, template, self.state.may_guess)
 
     def bound(self) -> list[Pod]:
         return sorted((pod for pod in self.pods if pod not in self.pending), key=lambda pod: pod.name)
 
-    def draft(self, shape: Shape, name: str = "") -> Pod:
-        name = name or f"{self.workload.ref.name}-new-{self.world.pods_made}"
+    def draft(self, shape: PodShape, name: str = "") -> Pod:
+        name = name or f"{self.workload.ref.name}-new-{self.state.pods_made}"
         return Pod(name, shape, self.workload.owner, created="~", ready=True)
 
-    def create(self, pod: Pod, blueprint: Blueprint | None) -> bool:
+    def create(self, pod: Pod, admitted: AdmittedPod | None) -> bool:
         """Whether the API server admits the pod."""
-        world = self.world
+        state = self.state
         denial = (
-            (blueprint and blueprint.denial)
-            or world.quotas.denial(pod.shape)
-            or reported_denial(self.workload, world.snapshot)
+            (admitted and admitted.denial)
+            or state.quotas.denial(pod.shape)
+            or reported_denial(self.workload, state.snapshot)
         )
         if denial:
             self.undo.assign(self, "denial", (denial, pod))
-            self.undo.put(world.denied, self.workload.ref, self)
+            self.undo.put(state.denied, self.workload.ref, self)
             return False
         self.undo.put(self.pods, pod, None)
         self.undo.put(self.pending, pod, None)
-        world.create(pod)
+        state.create(pod)
         return True
 
     def forget_denial(self) -> None:
         if self.denial:
             self.undo.assign(self, "denial", None)
-            self.undo.drop(self.world.denied, self.workload.ref)
+            self.undo.drop(self.state.denied, self.workload.ref)
 
     def note_bound(self, pod: Pod) -> None:
         self.undo.drop(self.pending, pod)

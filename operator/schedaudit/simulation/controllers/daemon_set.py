@@ -8,23 +8,23 @@ from schedaudit.apiserver.admitted_pod import NEXT_REVISION
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workload_kinds import DaemonSet
 from schedaudit.scheduler.state.topology import Mask
-from schedaudit.simulation.controllers.base import Actor
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.controllers.base import ControllerModel
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
 
-class DaemonSetActor(Actor):
+class DaemonSetModel(ControllerModel):
     """Nodes that are joining or leaving are left out: a pod that waits for one is no shortage."""
 
     rolls_out = True
 
-    def __init__(self, world: World, workload: Workload) -> None:
-        super().__init__(world, workload)
+    def __init__(self, state: SimulationState, workload: Workload) -> None:
+        super().__init__(state, workload)
         assert isinstance(workload.obj, DaemonSet)
         self._spec = workload.obj.spec
         self._updates = not (self._spec.update_strategy and self._spec.update_strategy.type == "OnDelete")
         self._revision: str | None = None
-        nodes = world.placement.nodes
+        nodes = state.placement.nodes
         self.eligible = self.eligible_nodes() & ~nodes.in_transit
         self.wanted = int(self.eligible.sum())
         self._node_of: dict[Pod, int] = {}
@@ -46,15 +46,15 @@ class DaemonSetActor(Actor):
         self._vacant: dict[int, None] = dict.fromkeys(np.flatnonzero(self.eligible & ~served).tolist())
 
     def eligible_nodes(self) -> Mask:
-        shape, nodes = self.blueprint().shape(), self.world.placement.nodes
+        shape, nodes = self.admitted().shape(), self.state.placement.nodes
         eligible = nodes.reach(shape)
         return eligible & nodes.named([shape.spec.node_name]) if shape.spec.node_name else eligible
 
     def _target(self, pod: Pod) -> int | None:
         if pod.node:
-            return self.world.placement.node_of.get(pod)
+            return self.state.placement.node_of.get(pod)
         required = pod.shape.demands.node_rule.required
-        return self.world.placement.nodes.index.get(min((required and required.named_nodes()) or {""}))
+        return self.state.placement.nodes.index.get(min((required and required.named_nodes()) or {""}))
 
     def is_current(self, pod: Pod) -> bool:
         return self._current.get(self._node_of.get(pod, -1)) is pod
@@ -62,7 +62,7 @@ class DaemonSetActor(Actor):
     def is_settled(self) -> bool:
         return not self._vacant and not self._outdated and not any(pod in self._node_of for pod in self.pending)
 
-    def state(self) -> Hashable:
+    def fingerprint(self) -> Hashable:
         return self._revision, self._updated
 
     def surge_and_unavailable(self) -> tuple[int, int]:
@@ -70,7 +70,7 @@ class DaemonSetActor(Actor):
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
         """Not pinned to a node, so that one answer covers them all."""
-        return [self.draft(self.blueprint().shape(NEXT_REVISION if rollout else self._revision))]
+        return [self.draft(self.admitted().shape(NEXT_REVISION if rollout else self._revision))]
 
     def start_rollout(self) -> None:
         if self._updates:
@@ -83,13 +83,13 @@ class DaemonSetActor(Actor):
     def refusing_nodes(self, keep_own: bool) -> Mask:
         """Its nodes that would refuse a new pod, beside the pod that is there or in its place."""
         with self.undo.fork():
-            self.world.lift([] if keep_own else self.pods)
-            return self.eligible & ~self.world.feasibility(self.next_pods()[0]).feasible
+            self.state.remove_pods([] if keep_own else self.pods)
+            return self.eligible & ~self.state.feasibility(self.next_pods()[0]).feasible
 
     def _start_on(self, node: int) -> bool:
-        name, blueprint = self.world.placement.nodes.names[node], self.blueprint()
-        pod = self.draft(blueprint.shape(self._revision, node=name))
-        if not self.create(pod, blueprint):
+        name, admitted = self.state.placement.nodes.names[node], self.admitted()
+        pod = self.draft(admitted.shape(self._revision, node=name))
+        if not self.create(pod, admitted):
             return False
         self.undo.put(self._node_of, pod, node)
         self.undo.put(self._current, node, pod)
@@ -99,7 +99,7 @@ class DaemonSetActor(Actor):
     def sync(self) -> None:
         if self._outdated:
             self._update()
-        node_of = self.world.placement.node_of
+        node_of = self.state.placement.node_of
         waiting = set() if self.surge_and_unavailable()[0] else {node_of[pod] for pod in self.leaving}
         for node in sorted(self._vacant.keys() - waiting):
             if not self._start_on(node):
@@ -113,10 +113,10 @@ class DaemonSetActor(Actor):
             self.undo.assign(self, "_to_update", sorted(self._outdated, key=lambda node: (not refusing[node], node)))
         order = self._to_update or []
         for pod in [pod for pod in self.pending if self._outdated.get(self._node_of.get(pod, -1)) is pod]:
-            self.world.delete(pod)
+            self.state.delete(pod)
         for node in sorted(self._surging):
             if node in self._current and self._current[node] not in self.pending:
-                self.world.delete(self._outdated[node])
+                self.state.delete(self._outdated[node])
         while self._updated < len(order):
             node = order[self._updated]
             if node in self._outdated and node not in self._surging:
@@ -125,7 +125,7 @@ class DaemonSetActor(Actor):
                         return
                     self.undo.put(self._surging, node, None)
                 elif len(self._vacant) + sum(1 for pod in self.pending if pod in self._node_of) < unavailable:
-                    self.world.delete(self._outdated[node])
+                    self.state.delete(self._outdated[node])
                 else:
                     return
             self.undo.assign(self, "_updated", self._updated + 1)

@@ -11,8 +11,8 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.workload_kinds import TEMPLATE_HASH, Deployment, ReplicaSet
 from schedaudit.scheduler.state.topology import Counts
-from schedaudit.simulation.controllers.base import MOST_PENDING, Actor, wanted_replicas
-from schedaudit.simulation.core.state import Surplus, World
+from schedaudit.simulation.controllers.base import MOST_PENDING, ControllerModel, wanted_replicas
+from schedaudit.simulation.core.state import ScaleDown, SimulationState
 from schedaudit.snapshot.workload import Workload
 
 
@@ -27,12 +27,12 @@ class _Revision:
         self.pods: dict[Pod, None] = {}
 
 
-class DeploymentActor(Actor):
+class DeploymentModel(ControllerModel):
     rolls_out = True
     scales = True
 
-    def __init__(self, world: World, workload: Workload) -> None:
-        super().__init__(world, workload)
+    def __init__(self, state: SimulationState, workload: Workload) -> None:
+        super().__init__(state, workload)
         assert isinstance(workload.obj, Deployment | ReplicaSet)
         self._spec = workload.obj.spec if isinstance(workload.obj, Deployment) else None
         self.wanted = wanted_replicas(workload, workload.obj.spec.replicas)
@@ -74,14 +74,14 @@ class DeploymentActor(Actor):
     def is_current(self, pod: Pod) -> bool:
         return self._of_pod.get(pod) is self._new
 
-    def state(self) -> Hashable:
+    def fingerprint(self) -> Hashable:
         return self.wanted, self._new.hash, self._new.target, *[revision.target for revision in self._old]
 
     def surge_and_unavailable(self) -> tuple[int, int]:
         return self._spec.surge_and_unavailable(self.wanted) if self._spec else (0, self.wanted)
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
-        return [self.draft(self.blueprint().shape(NEXT_REVISION if rollout else self._new.hash))]
+        return [self.draft(self.admitted().shape(NEXT_REVISION if rollout else self._new.hash))]
 
     def start_rollout(self) -> None:
         self.undo.assign(self, "_old", (*self._old, self._new))
@@ -137,32 +137,34 @@ class DeploymentActor(Actor):
     def _sync_pods(self, revision: _Revision) -> None:
         excess = len(revision.pods) - revision.target
         if excess > 0:
-            self.undo.assign(self.world, "surpluses", (*self.world.surpluses, Surplus(self._ranked(revision), excess)))
+            self.undo.assign(
+                self.state, "scale_downs", (*self.state.scale_downs, ScaleDown(self._ranked(revision), excess))
+            )
         elif excess < 0:
-            blueprint = self.blueprint(revision.template)
+            admitted = self.admitted(revision.template)
             for _ in range(min(-excess, MOST_PENDING - sum(1 for pod in self.pending if pod in revision.pods))):
-                pod = self.draft(blueprint.shape(revision.hash))
-                if not self.create(pod, blueprint):
+                pod = self.draft(admitted.shape(revision.hash))
+                if not self.create(pod, admitted):
                     break
                 self.undo.put(revision.pods, pod, None)
                 self.undo.put(self._of_pod, pod, revision)
 
     def fill(self, slots: Counts) -> None:
         """Put so many more pods on each node, without asking the scheduler for each."""
-        shape, world = self.next_pods()[0].shape, self.world
+        shape, state = self.next_pods()[0].shape, self.state
         template = self.draft(shape)
         nodes = np.repeat(np.arange(len(slots)), slots).tolist()
         added = {replace(template, name=f"{template.name}-{number}"): node for number, node in enumerate(nodes)}
         for pod, node in added.items():
-            world.placement.add(pod, node)
-        world.quotas.charge(shape, len(added))
+            state.placement.add(pod, node)
+        state.quotas.charge(shape, len(added))
         self.undo.assign(self, "pods", self.pods | dict.fromkeys(added))
         self.undo.assign(self._new, "pods", self._new.pods | dict.fromkeys(added))
         self.undo.assign(self, "_of_pod", self._of_pod | dict.fromkeys(added, self._new))
 
     def _ranked(self, revision: _Revision) -> list[tuple[tuple[int, ...], Pod]]:
         """The ReplicaSet controller's order of deletion, as far as it can be foreseen."""
-        node_of = self.world.placement.node_of
+        node_of = self.state.placement.node_of
         crowd = Counter(node_of.get(pod) for pod in self.pods)
 
         def rank(pod: Pod) -> tuple[int, ...]:
@@ -182,5 +184,5 @@ class DeploymentActor(Actor):
             self.undo.drop(revision.pods, pod)
 
 
-class ReplicaSetActor(DeploymentActor):
+class ReplicaSetModel(DeploymentModel):
     rolls_out = False

@@ -2,8 +2,8 @@
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workload_kinds import CronJob, Job, JobSpec
-from schedaudit.simulation.controllers.base import MOST_PENDING, Actor
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.controllers.base import MOST_PENDING, ControllerModel
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
 
@@ -13,9 +13,9 @@ def _at_once(spec: JobSpec, succeeded: int = 0) -> int:
     return spec.parallelism if spec.completions is None else max(0, min(spec.parallelism, spec.completions - succeeded))
 
 
-class JobActor(Actor):
-    def __init__(self, world: World, workload: Workload) -> None:
-        super().__init__(world, workload)
+class JobModel(ControllerModel):
+    def __init__(self, state: SimulationState, workload: Workload) -> None:
+        super().__init__(state, workload)
         self.wanted = sum(map(self._wanted_by, workload.jobs)) if workload.jobs else len(self.pods)
 
     def _wanted_by(self, job: Job) -> int:
@@ -33,15 +33,15 @@ class JobActor(Actor):
         return not self.pending and len(self.pods) >= self.wanted
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
-        return [self.draft(self.blueprint().shape())]
+        return [self.draft(self.admitted().shape())]
 
     def sync(self) -> None:
         for _ in range(min(self.wanted - len(self.pods), MOST_PENDING - len(self.pending))):
-            if not self.create(self.next_pods()[0], self.blueprint()):
+            if not self.create(self.next_pods()[0], self.admitted()):
                 break
 
 
-class CronJobActor(JobActor):
+class CronJobModel(JobModel):
     @property
     def pods_per_run(self) -> int:
         assert isinstance(self.workload.obj, CronJob)
@@ -50,6 +50,6 @@ class CronJobActor(JobActor):
 
     def run_again(self) -> None:
         for pod in list(self.pods):
-            self.world.delete(pod)
-        self.world.finish(self.leaving)
+            self.state.delete(pod)
+        self.state.finish(self.leaving)
         self.scale_to(self.pods_per_run)

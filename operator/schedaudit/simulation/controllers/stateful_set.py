@@ -6,8 +6,8 @@ from schedaudit.apiserver.admitted_pod import NEXT_REVISION, current_revision
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workload_kinds import REVISION_HASH, StatefulSet, Strategy, resolve
-from schedaudit.simulation.controllers.base import MOST_PENDING, Actor, wanted_replicas
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.controllers.base import MOST_PENDING, ControllerModel, wanted_replicas
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
 
@@ -16,12 +16,12 @@ def ordinal_of(pod: Pod) -> int:
     return int(suffix) if suffix.isdecimal() else -1
 
 
-class StatefulSetActor(Actor):
+class StatefulSetModel(ControllerModel):
     rolls_out = True
     scales = True
 
-    def __init__(self, world: World, workload: Workload) -> None:
-        super().__init__(world, workload)
+    def __init__(self, state: SimulationState, workload: Workload) -> None:
+        super().__init__(state, workload)
         assert isinstance(workload.obj, StatefulSet)
         self._spec = workload.obj.spec
         self._strategy = self._spec.update_strategy or Strategy()
@@ -50,7 +50,7 @@ class StatefulSetActor(Actor):
     def is_settled(self) -> bool:
         return not self.pending and len(self.pods) == self.wanted and all(map(self.is_current, self.pods))
 
-    def state(self) -> Hashable:
+    def fingerprint(self) -> Hashable:
         return self.wanted, self._revision
 
     def surge_and_unavailable(self) -> tuple[int, int]:
@@ -64,7 +64,7 @@ class StatefulSetActor(Actor):
         )
         if before and self._is_held_back(ordinal) and before.labels.get(REVISION_HASH) != revision:
             return self.draft(before.shape, name)
-        return self.draft(self.blueprint().shape(revision, ordinal), name)
+        return self.draft(self.admitted().shape(revision, ordinal), name)
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
         differ = self._spec.volume_claim_templates or self._spec.partition
@@ -73,7 +73,7 @@ class StatefulSetActor(Actor):
 
     def typical_added_pod(self, replicas: int) -> Pod | None:
         """One that stands for all that scaling up adds; None if claims left from earlier tie some of them down."""
-        claims = self.world.snapshot.table(PersistentVolumeClaim, self.workload.ref.namespace)
+        claims = self.state.snapshot.table(PersistentVolumeClaim, self.workload.ref.namespace)
         added = range(self._ordinals.stop, self._spec.first_ordinal + replicas)
         for template in self._spec.volume_claim_templates:
             prefix = f"{template.metadata.name}-{self.workload.ref.name}-"
@@ -92,7 +92,7 @@ class StatefulSetActor(Actor):
             return
         condemned = sorted((o for o in self._by_ordinal if o not in self._ordinals), reverse=True)
         for ordinal in condemned[: 1 if self._is_ordered else None]:
-            self.world.delete(self._by_ordinal[ordinal])
+            self.state.delete(self._by_ordinal[ordinal])
         if not (condemned and self._is_ordered):
             self._update()
 
@@ -101,7 +101,7 @@ class StatefulSetActor(Actor):
         for ordinal in self._ordinals:
             if ordinal not in self._by_ordinal and ordinal not in still_leaving:
                 pod = self._pod(ordinal, self._revision)
-                if len(self.pending) >= MOST_PENDING or not self.create(pod, self.blueprint()):
+                if len(self.pending) >= MOST_PENDING or not self.create(pod, self.admitted()):
                     return
                 self.undo.put(self._by_ordinal, ordinal, pod)
             if self._is_ordered and (ordinal in still_leaving or self._by_ordinal[ordinal] in self.pending):
@@ -115,7 +115,7 @@ class StatefulSetActor(Actor):
         for ordinal in reversed(self._ordinals):
             pod = self._by_ordinal.get(ordinal)
             if pod and self._is_outdated(pod):
-                self.world.delete(pod)
+                self.state.delete(pod)
             elif pod and pod not in self.pending:
                 continue
             allowed -= 1

@@ -10,8 +10,8 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.preemption import Candidate, can_preempt, preempt
 from schedaudit.scheduler.scoring import Ranking
 from schedaudit.scheduler.state.topology import Indices
-from schedaudit.simulation.core.queueing_hint import Hope
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.core.queueing_hint import QueueingHint
+from schedaudit.simulation.core.state import SimulationState
 
 _SMALL_CLUSTER = 100
 _SAMPLE = 8
@@ -19,7 +19,7 @@ _SAMPLE = 8
 _NO_NODES: Indices = np.zeros(0, dtype=np.intp)
 
 
-class Freedom(Enum):
+class Branching(Enum):
     """How much is left to chance."""
 
     TIES = auto()
@@ -36,35 +36,35 @@ class Choices(NamedTuple):
 
 
 class Decisions:
-    def __init__(self, world: World, freedom: Freedom) -> None:
-        self.world = world
-        self.freedom = freedom
+    def __init__(self, state: SimulationState, branching: Branching) -> None:
+        self.state = state
+        self.branching = branching
 
-    def on(self, pod: Pod) -> Choices | Hope:
-        feasibility = self.world.feasibility(pod)
+    def on(self, pod: Pod) -> Choices | QueueingHint:
+        feasibility = self.state.feasibility(pod)
         if np.count_nonzero(feasibility.feasible):
             best = Ranking(feasibility).best
-            if self.freedom is Freedom.TIES:
+            if self.branching is Branching.TIES:
                 return Choices(best)
             fitting = feasibility.feasible.nonzero()[0]
             return Choices(np.concatenate((best[:1], fitting[fitting != best[0]])))
-        enough = _SMALL_CLUSTER if self.world.placement.nodes.size <= _SMALL_CLUSTER else _SAMPLE
+        enough = _SMALL_CLUSTER if self.state.placement.nodes.size <= _SMALL_CLUSTER else _SAMPLE
         if can_preempt(feasibility) and (outcome := preempt(feasibility, enough)).candidates:
-            return Choices(_NO_NODES, outcome.best if self.freedom is Freedom.TIES else outcome.candidates)
-        return Hope(feasibility)
+            return Choices(_NO_NODES, outcome.best if self.branching is Branching.TIES else outcome.candidates)
+        return QueueingHint(feasibility)
 
 
 class RememberedDecisions(Decisions):
     """A search meets one placement many times, since a controller's move often leaves it as it was."""
 
-    def __init__(self, world: World, freedom: Freedom) -> None:
-        super().__init__(world, freedom)
-        self._known: dict[Hashable, Choices | Hope] = {}
+    def __init__(self, state: SimulationState, branching: Branching) -> None:
+        super().__init__(state, branching)
+        self._known: dict[Hashable, Choices | QueueingHint] = {}
 
-    def on(self, pod: Pod) -> Choices | Hope:
+    def on(self, pod: Pod) -> Choices | QueueingHint:
         if pod.shape.demands.has_volumes:  # Where its claims are bound depends on the way here.
             return super().on(pod)
-        placement = self.world.placement
+        placement = self.state.placement
         key = pod, placement.signatures.tobytes(), placement.cordoned.tobytes(), frozenset(placement.nominees)
         if key not in self._known:
             self._known[key] = super().on(pod)

@@ -4,11 +4,11 @@ from bisect import bisect_left
 from collections.abc import Iterator
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.simulation.core.queueing_hint import Hope
+from schedaudit.simulation.core.queueing_hint import QueueingHint
 
-_Turn = tuple[bool, int, int, Shape]
+_Turn = tuple[bool, int, int, PodShape]
 """Those that bypass the scheduler go first, then by priority, then by age. No two have the same age."""
 
 
@@ -18,11 +18,11 @@ class Queue:
     def __init__(self, placement: Placement) -> None:
         self._placement = placement
         self._undo = placement.undo
-        self.pods: dict[Shape, tuple[Pod, ...]] = {}
-        self.parked: dict[Shape, Hope] = {}
-        self._watching: dict[str | None, dict[Shape, None]] = {}
+        self.pods: dict[PodShape, tuple[Pod, ...]] = {}
+        self.unschedulable: dict[PodShape, QueueingHint] = {}
+        self._watching: dict[str | None, dict[PodShape, None]] = {}
         """The shapes that have ever waited for a pod to arrive in a namespace, or in any. It is not undone."""
-        self._turns: dict[Shape, _Turn] = {}
+        self._turns: dict[PodShape, _Turn] = {}
         self._active: list[_Turn] = []
         """In order. Every queued shape is either here or parked."""
         self._clock = 0
@@ -42,43 +42,45 @@ class Queue:
         elif shape in self.pods:
             self._deactivate(shape)
             self._undo.drop(self.pods, shape)
-            self._undo.drop(self.parked, shape)
+            self._undo.drop(self.unschedulable, shape)
 
-    def _activate(self, shape: Shape) -> None:
-        self._undo.drop(self.parked, shape)
+    def _activate(self, shape: PodShape) -> None:
+        self._undo.drop(self.unschedulable, shape)
         position = bisect_left(self._active, self._turns[shape])
         self._active.insert(position, self._turns[shape])
         self._undo.record(self._active.pop, position)
 
-    def _deactivate(self, shape: Shape) -> None:
-        if shape not in self.parked:
+    def _deactivate(self, shape: PodShape) -> None:
+        if shape not in self.unschedulable:
             position = bisect_left(self._active, self._turns[shape])
             self._undo.record(self._active.insert, position, self._active.pop(position))
 
-    def park(self, shape: Shape, hope: Hope) -> None:
+    def mark_unschedulable(self, shape: PodShape, hint: QueueingHint) -> None:
         self._deactivate(shape)
-        self._undo.put(self.parked, shape, hope)
-        for pods in hope.awaited:
+        self._undo.put(self.unschedulable, shape, hint)
+        for pods in hint.awaited:
             for namespace in pods.namespaces if pods.namespace_labels is None else [None]:
                 self._watching.setdefault(namespace, {})[shape] = None
 
-    def after_arrival(self, arrived: Shape) -> None:
+    def after_arrival(self, arrived: PodShape) -> None:
         for namespace in (arrived.namespace, None):
             for shape in self._watching.get(namespace, ()):
-                if shape in self.parked and self.parked[shape].rises_when_come(arrived):
+                if shape in self.unschedulable and self.unschedulable[shape].retries_after_arrival(arrived):
                     self._activate(shape)
 
-    def after_departures(self, gone: list[tuple[Shape, int]]) -> None:
+    def after_departures(self, gone: list[tuple[PodShape, int]]) -> None:
         """Each with the node that it has left."""
-        self._placement.work += len(self.parked) // 4
+        self._placement.work += len(self.unschedulable) // 4
         free = self._placement.free
-        for other, node in dict.fromkeys(gone) if self.parked else ():
+        for other, node in dict.fromkeys(gone) if self.unschedulable else ():
             left = {resource: int(amounts[node]) for resource, amounts in free.items()}
-            for shape in [shape for shape, hope in self.parked.items() if hope.rises_when_gone(other, node, left)]:
+            for shape in [
+                shape for shape, hint in self.unschedulable.items() if hint.retries_after_departure(other, node, left)
+            ]:
                 self._activate(shape)
 
     def retry_all(self) -> None:
-        for shape in list(self.parked):
+        for shape in list(self.unschedulable):
             self._activate(shape)
 
     def to_try(self) -> Iterator[Pod]:
@@ -87,4 +89,4 @@ class Queue:
         while position < len(self._active):
             shape = self._active[position][-1]
             yield self.pods[shape][0]
-            position += shape not in self.parked
+            position += shape not in self.unschedulable

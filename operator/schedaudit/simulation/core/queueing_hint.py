@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.blocking import LASTING, is_local, is_repulsion_by_node, may_be_behind
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause, Refusal
@@ -11,12 +11,12 @@ from schedaudit.scheduler.state.pod_index import REPELS
 from schedaudit.scheduler.state.topology import Mask
 
 
-class Hope:
+class QueueingHint:
     def __init__(self, feasibility: Feasibility) -> None:
         self._placement = placement = feasibility.placement
         refusals, closed = feasibility.refusals, placement.nodes.nowhere
         self.preempts = can_preempt(feasibility)
-        self.needs: dict[str, int] = dict(r.subject for r in refusals if r.cause is Cause.ROOM)
+        self.needs: dict[str, int] = dict(r.subject for r in refusals if r.cause is Cause.RESOURCES)
         for refusal in refusals:
             if refusal.cause in LASTING:
                 closed = closed | refusal.nodes
@@ -26,7 +26,9 @@ class Hope:
         self.nodes: Mask = ~closed
         """Where other pods are all that is in the way."""
         self.blocks: list[Refusal] = [
-            r for r in refusals if r.cause is not Cause.ROOM and r.cause not in LASTING and (r.nodes & self.nodes).any()
+            r
+            for r in refusals
+            if r.cause is not Cause.RESOURCES and r.cause not in LASTING and (r.nodes & self.nodes).any()
         ]
         """The refusals that particular pods are behind."""
         self.only_full = self.nodes
@@ -38,7 +40,7 @@ class Hope:
         """The pods whose arrival may help: partners, and those that raise the floor of a spread."""
         self.awaited += [r.subject.spread.pods for r in self.wide_blocks if r.cause is Cause.SPREAD]
 
-    def rises_when_gone(self, shape: Shape, node: int, left: Mapping[str, int]) -> bool:
+    def retries_after_departure(self, shape: PodShape, node: int, left: Mapping[str, int]) -> bool:
         """`left` is what is now free on the node."""
         if (self.preempts or self._fits(left)) and self.only_full[node]:
             return True
@@ -58,5 +60,5 @@ class Hope:
             return False
         return node in self._placement.holding((REPELS, refusal.subject)).by_node
 
-    def rises_when_come(self, shape: Shape) -> bool:
+    def retries_after_arrival(self, shape: PodShape) -> bool:
         return any(self._placement.selects(pods, shape) for pods in self.awaited)

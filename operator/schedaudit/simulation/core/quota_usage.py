@@ -7,7 +7,7 @@ from schedaudit.apiserver.denial import Denial
 from schedaudit.apiserver.resource_quota import FINISHED_POD_USAGE, Quota, usage
 from schedaudit.cluster.namespace_objects import ResourceQuota
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.state.undo import UndoLog
 from schedaudit.snapshot.snapshot import Scope, Snapshot
 
@@ -43,20 +43,20 @@ class Quotas:
     def used_in(self, namespace: str) -> list[dict[str, int]]:
         return [self._used.get(quota, at_start) for quota, at_start in self._at_start(namespace).items()]
 
-    def counting(self, shape: Shape) -> Iterator[tuple[Quota, dict[str, int]]]:
+    def counting(self, shape: PodShape) -> Iterator[tuple[Quota, dict[str, int]]]:
         for quota, at_start in self._at_start(shape.namespace).items():
             if quota.counts(shape.spec):
                 yield quota, self._used.get(quota, at_start)
 
-    def denial(self, shape: Shape) -> Denial | None:
+    def denial(self, shape: PodShape) -> Denial | None:
         return next(filter(None, (quota.denial(shape.spec, used) for quota, used in self.counting(shape))), None)
 
-    def room(self, shape: Shape, most: int) -> int:
+    def room(self, shape: PodShape, most: int) -> int:
         """How many more such pods are admitted, up to `most`."""
         rooms = (quota.room(shape.spec, used) for quota, used in self.counting(shape))
         return min([most, *(room for room in rooms if room is not None)])
 
-    def charge(self, shape: Shape, sign: int) -> None:
+    def charge(self, shape: PodShape, sign: int) -> None:
         for quota, used in self.counting(shape):
             needs = usage(shape.spec)
             self._undo.put(self._used, quota, {name: sum_ + sign * needs.get(name, 0) for name, sum_ in used.items()})

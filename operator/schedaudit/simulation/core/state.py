@@ -12,13 +12,13 @@ from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.core.queue import Queue
 from schedaudit.simulation.core.quota_usage import Quotas
-from schedaudit.snapshot.workload import Workload, Workloads
+from schedaudit.snapshot.workload import Workload, WorkloadIndex
 
 if TYPE_CHECKING:
-    from schedaudit.simulation.controllers.base import Actor
+    from schedaudit.simulation.controllers.base import ControllerModel
 
 
-class Surplus(NamedTuple):
+class ScaleDown(NamedTuple):
     """Pods of which a controller will delete `excess`."""
 
     ranked: list[tuple[tuple[int, ...], Pod]]
@@ -26,30 +26,33 @@ class Surplus(NamedTuple):
     excess: int
 
 
-class World:
+class SimulationState:
     """All its state is in the placement's undo log, so `undo.fork()` forks the whole world."""
 
     def __init__(
-        self, placement: Placement, profiles: Profiles, new_actor: Callable[["World", Workload], "Actor"]
+        self,
+        placement: Placement,
+        profiles: Profiles,
+        new_model: Callable[["SimulationState", Workload], "ControllerModel"],
     ) -> None:
         self.placement = placement
         self.snapshot = placement.snapshot
         self.undo = placement.undo
         self.profiles = profiles
-        self.new_actor = new_actor
-        self.workloads = Workloads(self.snapshot)
+        self.new_model = new_model
+        self.workloads = WorkloadIndex(self.snapshot)
         self.queue = Queue(placement)
         self.quotas = Quotas(self.snapshot, self.undo)
-        self.actors: dict[Ref, Actor] = {}
-        self.unsynced: dict[Ref, Actor] = {}
+        self.models: dict[Ref, ControllerModel] = {}
+        self.unsynced: dict[Ref, ControllerModel] = {}
         """The controllers that have news to act on."""
-        self.denied: dict[Ref, Actor] = {}
+        self.denied: dict[Ref, ControllerModel] = {}
         self.terminating: dict[Pod, None] = {}
-        self.surpluses: tuple[Surplus, ...] = ()
+        self.scale_downs: tuple[ScaleDown, ...] = ()
         self.to_evict: tuple[Pod, ...] = ()
-        self.touched: dict[Ref, Actor] = {}
+        self.touched: dict[Ref, ControllerModel] = {}
         """The actors that the present trigger has involved."""
-        self.cast: frozenset[Ref] | None = None
+        self.participants: frozenset[Ref] | None = None
         """If set, only these workloads act. Others' pods may go, but none come."""
         self.may_guess = True
         self.derived: dict[object, Any] = {}
@@ -61,34 +64,34 @@ class World:
     def feasibility(self, pod: Pod) -> Feasibility:
         return Feasibility.of(pod, self.placement, self.profiles.of(pod.shape))
 
-    def actor(self, workload: Workload) -> "Actor":
+    def model(self, workload: Workload) -> "ControllerModel":
         """The workload's controller, which from now on takes part."""
-        actor = self.actors.get(workload.ref)
-        if actor is None:
-            actor = self.new_actor(self, workload)
-            self.undo.put(self.actors, workload.ref, actor)
+        model = self.models.get(workload.ref)
+        if model is None:
+            model = self.new_model(self, workload)
+            self.undo.put(self.models, workload.ref, model)
             if self.takes_part(workload.ref):
-                for pod in sorted((pod for pod in actor.pods if not pod.node), key=lambda pod: pod.created):
+                for pod in sorted((pod for pod in model.pods if not pod.node), key=lambda pod: pod.created):
                     self._enqueue(pod)
-        return actor
+        return model
 
-    def peek(self, workload: Workload) -> "Actor":
+    def peek(self, workload: Workload) -> "ControllerModel":
         """The workload's controller, only to be looked at."""
-        return self.actors.get(workload.ref) or self.new_actor(self, workload)
+        return self.models.get(workload.ref) or self.new_model(self, workload)
 
     def takes_part(self, ref: Ref) -> bool:
-        return self.cast is None or ref in self.cast
+        return self.participants is None or ref in self.participants
 
-    def wake(self, actor: "Actor") -> None:
-        ref = actor.workload.ref
+    def wake(self, model: "ControllerModel") -> None:
+        ref = model.workload.ref
         if ref not in self.unsynced and self.takes_part(ref):
-            self.undo.put(self.unsynced, ref, actor)
+            self.undo.put(self.unsynced, ref, model)
         if ref not in self.touched:
-            self.undo.put(self.touched, ref, actor)
+            self.undo.put(self.touched, ref, model)
 
-    def _owner(self, pod: Pod) -> "Actor | None":
+    def _owner(self, pod: Pod) -> "ControllerModel | None":
         workload = self.workloads.of(pod)
-        return self.actor(workload) if workload else None
+        return self.model(workload) if workload else None
 
     def _note(self, pod: Pod, node: int, sign: int) -> None:
         # Squared, since sums of plain tuple hashes collide when two pods swap nodes.
@@ -119,15 +122,15 @@ class World:
         self.placement.add(pod, node)
         self._note(pod, node, 1)
         self.queue.after_arrival(pod.shape)
-        if actor := self._owner(pod):
-            actor.note_bound(pod)
-            self.wake(actor)
+        if model := self._owner(pod):
+            model.note_bound(pod)
+            self.wake(model)
 
     def delete(self, pod: Pod) -> None:
         """A bound pod stays on its node, terminating, until `finish`."""
-        if actor := self._owner(pod):
-            actor.note_deleted(pod)
-            self.wake(actor)
+        if model := self._owner(pod):
+            model.note_deleted(pod)
+            self.wake(model)
         if pod not in self.placement.node_of:
             self._dequeue(pod)
             self._release_quota(pod)
@@ -138,8 +141,8 @@ class World:
         self._note(pod, node, -1)
         self._note(leaving, node, 1)
         self.undo.put(self.terminating, leaving, None)
-        if actor:
-            actor.note_terminating(leaving)
+        if model:
+            model.note_terminating(leaving)
         self.queue.after_arrival(pod.shape)  # Spreads stop counting it at once.
 
     def finish(self, pods: Iterable[Pod]) -> None:
@@ -152,21 +155,21 @@ class World:
             self.undo.drop(self.terminating, pod)
             self._release_quota(pod)
             workload = self.workloads.of(pod)
-            if workload and (actor := self.actors.get(workload.ref)):
-                self.undo.drop(actor.leaving, pod)
-                self.wake(actor)
+            if workload and (model := self.models.get(workload.ref)):
+                self.undo.drop(model.leaving, pod)
+                self.wake(model)
         self.queue.after_departures(gone)
 
     def lose(self, pods: Iterable[Pod]) -> None:
         """Bound pods go at once, with their nodes. The caller retries the queue."""
         for pod in pods:
-            if actor := self._owner(pod):
-                actor.note_deleted(pod)
-                self.wake(actor)
+            if model := self._owner(pod):
+                model.note_deleted(pod)
+                self.wake(model)
             self._note(pod, self.placement.remove(pod), -1)
             self._release_quota(pod)
 
-    def lift(self, pods: Iterable[Pod]) -> None:
+    def remove_pods(self, pods: Iterable[Pod]) -> None:
         """Take pods off their nodes, unknown to their controllers, to see what would fit without them."""
         for pod in pods:
             if pod in self.placement.node_of:
@@ -177,13 +180,13 @@ class World:
         for other in evicted:
             if not other.terminating:
                 self.delete(other)
-                if actor := self._owner(other):
-                    self.undo.assign(actor, "preempted_by", pod)
+                if model := self._owner(other):
+                    self.undo.assign(model, "preempted_by", pod)
         self.finish(other if other.terminating else replace(other, terminating=True) for other in evicted)
         self.bind(pod, node)
 
     def _release_quota(self, pod: Pod) -> None:
         self.quotas.charge(pod.shape, -1)
-        for ref, actor in self.denied.items():
+        for ref, model in self.denied.items():
             if ref.namespace == pod.namespace:
-                self.wake(actor)
+                self.wake(model)

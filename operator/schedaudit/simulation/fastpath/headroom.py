@@ -9,16 +9,16 @@ import numpy as np
 from schedaudit.apiserver.resource_quota import usage
 from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.workload_kinds import REVISION_HASH, TEMPLATE_HASH
-from schedaudit.scheduler.capacity import Room
+from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import REPELS
 from schedaudit.scheduler.state.topology import Counts
-from schedaudit.simulation.controllers.base import Actor
+from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.reported_failures import reported_denial
-from schedaudit.simulation.core.state import World
-from schedaudit.simulation.fastpath.pending_pods import Rivals
+from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.fastpath.pending_pods import Competitors
 from schedaudit.snapshot.workload import GENERATION_LABEL
 
 _REVISION_LABELS = (TEMPLATE_HASH, REVISION_HASH, GENERATION_LABEL)
@@ -35,49 +35,51 @@ def revision_aware_namespaces(placement: Placement) -> set[str | None]:
     return {name for pods in selectors for name in ([None] if pods.namespace_labels else pods.namespaces)}
 
 
-def schedule_alike(old: Shape, new: Shape, world: World) -> bool:
+def schedule_alike(old: PodShape, new: PodShape, state: SimulationState) -> bool:
     if (old.demands.requests, old.anti_affinity) != (new.demands.requests, new.anti_affinity):
         return False
     if sorted(port[:3] for port in old.demands.ports) != sorted(port[:3] for port in new.demands.ports):
         return False
-    selects = world.placement.selects
+    selects = state.placement.selects
     return all(selects(rule.pods, old) == selects(rule.pods, new) for rule in new.anti_affinity + new.needs_others)
 
 
-class Prospects:
+class Headroom:
     """For one workload that has all its pods."""
 
-    def __init__(self, actor: Actor, rivals: Rivals, revision_aware: Collection[str | None]) -> None:
-        self.actor = actor
-        self.world = world = actor.world
-        self.rivals = rivals
+    def __init__(
+        self, model: ControllerModel, competitors: Competitors, revision_aware: Collection[str | None]
+    ) -> None:
+        self.model = model
+        self.state = state = model.state
+        self.competitors = competitors
         self._revision_aware = revision_aware
-        workload, node_of = actor.workload, world.placement.node_of
-        self.nodes = [node_of[pod] for pod in actor.pods if pod in node_of]
-        self.old_shapes = {pod.shape for pod in actor.pods}
-        self.pods = actor.next_pods()
+        workload, node_of = model.workload, state.placement.node_of
+        self.nodes = [node_of[pod] for pod in model.pods if pod in node_of]
+        self.old_shapes = {pod.shape for pod in model.pods}
+        self.pods = model.next_pods()
         self.room_of = self.rooms_for(self.pods)
         self.rooms = list(dict.fromkeys(self.room_of.values()))
-        self.is_starving_others = rivals.wait_for_quota(workload.ref.namespace)
+        self.is_starving_others = competitors.wait_for_quota(workload.ref.namespace)
         self.shapes = [*self.old_shapes, self.pods[0].shape]
-        self.is_contested = self.is_starving_others or rivals.wait_for(actor.pods, self.shapes)
-        is_denied = (workload.controller and actor.blueprint().denial) or reported_denial(workload, world.snapshot)
+        self.is_contested = self.is_starving_others or competitors.wait_for(model.pods, self.shapes)
+        is_denied = (workload.controller and model.admitted().denial) or reported_denial(workload, state.snapshot)
         self.is_admitted = not is_denied
-        self._is_reached = self.is_contested and any(rivals.reach(pod.shape) for pod in self.pods)
+        self._is_reached = self.is_contested and any(competitors.reach(pod.shape) for pod in self.pods)
 
-    def rooms_for(self, pods: list[Pod]) -> dict[Pod, Room]:
+    def rooms_for(self, pods: list[Pod]) -> dict[Pod, Capacity]:
         """A StatefulSet's pods whose volumes reach the same nodes share one."""
-        rooms: dict[Hashable, Room] = {}
+        rooms: dict[Hashable, Capacity] = {}
         found = {}
         for pod in pods:
             key = self._volumes_class(pod) if pod.shape.new_claims else pod
             if key not in rooms:
-                rooms[key] = Room(self.world.feasibility(pod))
+                rooms[key] = Capacity(self.state.feasibility(pod))
             found[pod] = rooms[key]
         return found
 
     def _volumes_class(self, pod: Pod) -> Hashable:
-        storage = self.world.placement.storage
+        storage = self.state.placement.storage
         volumes = []
         for use in storage.claims(pod):
             claim = use.claim
@@ -93,19 +95,19 @@ class Prospects:
 
     @cached_property
     def own_counts(self) -> Counts:
-        return np.bincount(self.nodes, minlength=self.world.placement.nodes.size).astype(np.int64, copy=False)
+        return np.bincount(self.nodes, minlength=self.state.placement.nodes.size).astype(np.int64, copy=False)
 
     @cached_property
     def is_revision_blind(self) -> bool:
         """Whether the next revision's pods meet the same terms as this one's, so that one answer serves both."""
-        now, placement = self.pods[0].shape, self.world.placement
-        if not self.actor.rolls_out:
+        now, placement = self.pods[0].shape, self.state.placement
+        if not self.model.rolls_out:
             return True
         if any(_tells_revisions(rule.pods) for rule in now.anti_affinity + now.needs_others):
             return False
         if None not in self._revision_aware and now.namespace not in self._revision_aware:
             return True
-        then = self.actor.next_pods(rollout=True)[0].shape
+        then = self.model.next_pods(rollout=True)[0].shape
         return set(placement.terms_matching(REPELS, now)) == set(placement.terms_matching(REPELS, then))
 
     @cached_property
@@ -113,10 +115,10 @@ class Prospects:
         """How many pods surely find a node each. Closing a node lowers it by one at most."""
         if not self.is_admitted or not self.is_revision_blind or self._is_reached:
             return 0
-        lost = len(self.nodes) + self.rivals.roaming if self.is_contested else 0
+        lost = len(self.nodes) + self.competitors.mobile_pods if self.is_contested else 0
         return min(room.sure_nodes for room in self.rooms) - lost
 
-    def hold(self, pods: int, rooms: list[Room], replacing: bool) -> bool:
+    def hold(self, pods: int, rooms: list[Capacity], replacing: bool) -> bool:
         """Whether so many more pods fit beside the present ones. `replacing`: old ones leave meanwhile."""
         if not self.is_admitted or self._is_reached:
             return False
@@ -126,9 +128,9 @@ class Prospects:
             if len(rooms) > 1 and not room.is_plain:
                 return False
             if self.is_contested:
-                if self.rivals.roaming:
-                    return room.sure_nodes - len(self.nodes) - self.rivals.roaming >= pods and len(rooms) == 1
-                slots = np.where(self.rivals.hopeful & (self.own_counts > 0), 0, slots)
+                if self.competitors.mobile_pods:
+                    return room.sure_nodes - len(self.nodes) - self.competitors.mobile_pods >= pods and len(rooms) == 1
+                slots = np.where(self.competitors.contested_nodes & (self.own_counts > 0), 0, slots)
             if differ:  # One pod may then fill a node for another.
                 slots = np.minimum(slots, 1)
             if room.at_least(slots, self.own_counts if replacing and room.skews else None) < pods:
@@ -140,7 +142,7 @@ class Prospects:
 
     @cached_property
     def _quota_room(self) -> int:
-        return min(self.world.quotas.room(shape, sys.maxsize) for shape in {room.pod.shape for room in self.rooms})
+        return min(self.state.quotas.room(shape, sys.maxsize) for shape in {room.pod.shape for room in self.rooms})
 
     def quota_admits_replacing(self, pods: int) -> bool:
         if self.is_starving_others:
@@ -157,19 +159,19 @@ class Prospects:
     def is_alike(self) -> bool:
         """Whether an old pod that leaves makes just the room that a new one needs."""
         new = self.pods[0].shape
-        return self.is_revision_blind and all(schedule_alike(old, new, self.world) for old in self.old_shapes)
+        return self.is_revision_blind and all(schedule_alike(old, new, self.state) for old in self.old_shapes)
 
     @cached_property
     def room_without_own(self) -> tuple[Counts, bool]:
         """The sure slots once its own pods have gone, and whether they tell all."""
-        with self.world.undo.fork():
-            self.world.lift(self.actor.pods)
-            room = Room(self.world.feasibility(self.pods[0]))
+        with self.state.undo.fork():
+            self.state.remove_pods(self.model.pods)
+            room = Capacity(self.state.feasibility(self.pods[0]))
             return room.sure_slots, room.is_plain and not room.attaches
 
     @cached_property
     def keeps_one_per_domain(self) -> bool:
         """Whether its pods have a domain each, such as a zone, which would take another once they had gone."""
-        with self.world.undo.fork():
-            self.world.lift(self.actor.pods)
-            return Room(self.world.feasibility(self.pods[0])).has_a_domain_for_each(self.nodes)
+        with self.state.undo.fork():
+            self.state.remove_pods(self.model.pods)
+            return Capacity(self.state.feasibility(self.pods[0])).has_a_domain_for_each(self.nodes)

@@ -6,47 +6,47 @@ import numpy as np
 
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import Shape
-from schedaudit.scheduler.capacity import Room
+from schedaudit.cluster.pod_shape import PodShape
+from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.preemption import can_preempt
 from schedaudit.scheduler.state.pod_index import CLAIM, REPELS, traits
 from schedaudit.scheduler.state.topology import Mask
-from schedaudit.simulation.controllers.base import Actor
-from schedaudit.simulation.controllers.daemon_set import DaemonSetActor
-from schedaudit.simulation.controllers.job import CronJobActor
-from schedaudit.simulation.core.state import World
+from schedaudit.simulation.controllers.base import ControllerModel
+from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
+from schedaudit.simulation.controllers.job import CronJobModel
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.fastpath.headroom import schedule_alike
-from schedaudit.simulation.triggers.base import Occasion, is_drained
+from schedaudit.simulation.triggers.base import TriggerCase, is_drained
 from schedaudit.snapshot.workload import Workload
 
 _MOST_PREEMPTED = 5000
 
 
-def exceeds_ceiling(world: World, victim: Workload, occasion: Occasion, departed: Iterable[Pod]) -> bool:
+def exceeds_upper_bound(state: SimulationState, victim: Workload, case: TriggerCase, departed: Iterable[Pod]) -> bool:
     """`departed` are the pods that leave in `now`."""
-    if occasion.trigger is Trigger.DRAIN:
+    if case.trigger is Trigger.DRAIN:
         return False  # A budget may keep a pod where it is.
-    with world.undo.fork():
-        actor, placement = world.actor(victim), world.placement
-        if occasion.trigger is Trigger.RESTART and not isinstance(actor, CronJobActor):
+    with state.undo.fork():
+        model, placement = state.model(victim), state.placement
+        if case.trigger is Trigger.RESTART and not isinstance(model, CronJobModel):
             return False
-        if occasion.closes is not None:
-            placement.cordon(occasion.closes)
-        elif occasion.trigger is not Trigger.NOW:
-            occasion.start(world)
-        pods = actor.next_pods()
+        if case.closes is not None:
+            placement.cordon(case.closes)
+        elif case.trigger is not Trigger.NOW:
+            case.start(state)
+        pods = model.next_pods()
         if not pods or (len(pods) > 1 and victim.obj is None):
             return False
-        if occasion.closes is not None:
-            _remove(_lost_with(occasion.closes, actor, pods[0]), world)
-        return _exceeds(actor, pods, occasion, departed)
+        if case.closes is not None:
+            _remove(_lost_with(case.closes, model, pods[0]), state)
+        return _exceeds(model, pods, case, departed)
 
 
-def _lost_with(closes: Mask, actor: Actor, pod: Pod) -> list[Pod]:
+def _lost_with(closes: Mask, model: ControllerModel, pod: Pod) -> list[Pod]:
     """The pods that go with these nodes and that matter to the actor's pod on other nodes."""
-    placement, shape = actor.world.placement, pod.shape
+    placement, shape = model.state.placement, pod.shape
     index = placement.index
-    shapes = {own.shape for own in actor.pods}
+    shapes = {own.shape for own in model.pods}
     for rule in shape.anti_affinity + shape.needs_others:
         shapes.update(other for other in index.shapes.candidates(rule.pods) if placement.selects(rule.pods, other))
     for trait in (*((REPELS, term) for term in placement.terms_matching(REPELS, shape)), *traits(shape)):
@@ -56,43 +56,43 @@ def _lost_with(closes: Mask, actor: Actor, pod: Pod) -> list[Pod]:
     ]
 
 
-def _remove(pods: Sequence[Pod], world: World) -> None:
+def _remove(pods: Sequence[Pod], state: SimulationState) -> None:
     for pod in pods:
-        if pod in world.placement.node_of:
-            world.quotas.charge(pod.shape, -1)
-            world.placement.remove(pod)
+        if pod in state.placement.node_of:
+            state.quotas.charge(pod.shape, -1)
+            state.placement.remove(pod)
 
 
-def _exceeds(actor: Actor, pods: list[Pod], occasion: Occasion, departed: Iterable[Pod]) -> bool:
-    world, placement = actor.world, actor.world.placement
+def _exceeds(model: ControllerModel, pods: list[Pod], case: TriggerCase, departed: Iterable[Pod]) -> bool:
+    state, placement = model.state, model.state.placement
     shape = pods[0].shape
-    staying = [pod for pod in actor.pods if pod in placement.node_of and actor.is_current(pod)]
-    old = [pod for pod in actor.pods if pod in placement.node_of and not actor.is_current(pod)]
+    staying = [pod for pod in model.pods if pod in placement.node_of and model.is_current(pod)]
+    old = [pod for pod in model.pods if pod in placement.node_of and not model.is_current(pod)]
     old_counts = np.bincount([placement.node_of[pod] for pod in old], minlength=placement.nodes.size)
-    surge, unavailable = actor.surge_and_unavailable()
-    going = [*departed, *([] if isinstance(actor, DaemonSetActor) and surge else old)]
-    if placement.has_pods_below(shape.priority) and can_preempt(world.feasibility(pods[0])):
+    surge, unavailable = model.surge_and_unavailable()
+    going = [*departed, *([] if isinstance(model, DaemonSetModel) and surge else old)]
+    if placement.has_pods_below(shape.priority) and can_preempt(state.feasibility(pods[0])):
         if len(placement.node_of) > _MOST_PREEMPTED:
             return False
         going += [pod for pod in placement.node_of if pod.shape.priority < shape.priority]
     # While they are still there, such pods can open nodes that are closed once they have gone.
     if any(placement.selects(rule.pods, pod.shape) for rule in shape.needs_others for pod in going):
         return False
-    _remove(going, world)
-    for pod in actor.pending:
-        world.quotas.charge(pod.shape, -1)
+    _remove(going, state)
+    for pod in model.pending:
+        state.quotas.charge(pod.shape, -1)
     for nominee in list(placement.nominees):
-        world.undo.drop(placement.nominees, nominee)
+        state.undo.drop(placement.nominees, nominee)
     if len(pods) > 1:  # A StatefulSet with claims: only what its pods have in common gives a ceiling.
-        pods = [actor.draft(Shape(shape.namespace, shape.labels, actor.blueprint().spec))]
-    room = Room(world.feasibility(pods[0]))
-    needed = actor.wanted - len(staying)
-    if isinstance(actor, DaemonSetActor):
+        pods = [model.draft(PodShape(shape.namespace, shape.labels, model.admitted().spec))]
+    room = Capacity(state.feasibility(pods[0]))
+    needed = model.wanted - len(staying)
+    if isinstance(model, DaemonSetModel):
         served = placement.nodes.mask(placement.node_of[pod] for pod in staying if pod in placement.node_of)
-        return world.quotas.room(shape, int(np.count_nonzero(actor.eligible & room.open & ~served))) < needed
-    if occasion.trigger is Trigger.ROLLOUT and not unavailable and (room.slots >= old_counts).all():
+        return state.quotas.room(shape, int(np.count_nonzero(model.eligible & room.open & ~served))) < needed
+    if case.trigger is Trigger.ROLLOUT and not unavailable and (room.slots >= old_counts).all():
         # The last new pod must fit beside an old one, which takes just as much room.
-        olds = {pod.shape for pod in old} | {actor.blueprint().shape()}
-        needed += not room.skews and all(schedule_alike(other, shape, world) for other in olds)
+        olds = {pod.shape for pod in old} | {model.admitted().shape()}
+        needed += not room.skews and all(schedule_alike(other, shape, state) for other in olds)
     # Others' pods that are lost with their nodes free quota too.
-    return (room.at_most() if occasion.closes is not None else world.quotas.room(shape, room.at_most())) < needed
+    return (room.at_most() if case.closes is not None else state.quotas.room(shape, room.at_most())) < needed

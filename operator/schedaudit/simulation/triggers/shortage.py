@@ -4,15 +4,15 @@ from dataclasses import dataclass
 
 from schedaudit.apiserver.denial import Denial
 from schedaudit.cluster.pod import Pod
-from schedaudit.simulation.controllers.base import Actor
-from schedaudit.simulation.triggers.base import Occasion
+from schedaudit.simulation.controllers.base import ControllerModel
+from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
 
 
 @dataclass(frozen=True, eq=False)
 class Shortage:
-    actor: Actor
-    occasion: Occasion
+    model: ControllerModel
+    case: TriggerCase
     missing: int
     pod: Pod
     """One that no node takes or, with a denial, that the API server refuses."""
@@ -23,15 +23,15 @@ class Shortage:
 
     @property
     def victim(self) -> Workload:
-        return self.actor.workload
+        return self.model.workload
 
     @staticmethod
-    def of(actor: Actor, occasion: Occasion, involved: tuple[Workload, ...] = ()) -> "Shortage | None":
-        missing = actor.missing() if actor.pending or actor.denial else 0
+    def of(model: ControllerModel, case: TriggerCase, involved: tuple[Workload, ...] = ()) -> "Shortage | None":
+        missing = model.missing() if model.pending or model.denial else 0
         if not missing:
             return None
-        refused = [pod for pod in actor.pending if pod.shape in actor.world.queue.parked]
-        pod = min(refused, key=lambda pod: (not actor.is_current(pod), pod.created, pod.name), default=None)
-        if actor.denial and not (pod and actor.is_current(pod)):
-            return Shortage(actor, occasion, missing, actor.denial[1], actor.denial[0], actor.preempted_by, involved)
-        return Shortage(actor, occasion, missing, pod, None, actor.preempted_by, involved) if pod else None
+        refused = [pod for pod in model.pending if pod.shape in model.state.queue.unschedulable]
+        pod = min(refused, key=lambda pod: (not model.is_current(pod), pod.created, pod.name), default=None)
+        if model.denial and not (pod and model.is_current(pod)):
+            return Shortage(model, case, missing, model.denial[1], model.denial[0], model.preempted_by, involved)
+        return Shortage(model, case, missing, pod, None, model.preempted_by, involved) if pod else None
