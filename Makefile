@@ -2,6 +2,10 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
+# JOBS=0 runs the tests in one process. A test file stays on one worker, so its fixtures are set up only once.
+# Each worker may start a control plane of its own, which is why their number is capped.
+JOBS ?= auto
+PARALLEL := --numprocesses=$(JOBS) --maxprocesses=8 --dist=loadfile --no-loadscope-reorder
 
 .PHONY: help install test test-unit lint demo bench generate image constraints
 
@@ -18,10 +22,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	@touch $@
 
 test: $(INSTALLED) ## Run every test, those on a real control plane included (ARGS go to pytest)
-	$(BIN)/pytest $(ARGS)
+	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 test-unit: $(INSTALLED) ## Run the tests that need no control plane
-	$(BIN)/pytest -m 'not controlplane' $(ARGS)
+	$(BIN)/pytest $(PARALLEL) -m 'not controlplane' $(ARGS)
 
 lint: $(INSTALLED) ## Run Ruff, mypy --strict and import-linter
 	$(BIN)/ruff check .

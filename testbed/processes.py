@@ -1,7 +1,10 @@
 """Child processes that never outlive their parent."""
 
 import contextlib
+import fcntl
+import functools
 import os
+import random
 import signal
 import socket
 import subprocess
@@ -15,17 +18,30 @@ from testbed import janitor
 from testbed.errors import ControlPlaneError
 from testbed.waiting import wait_until
 
-_ports_handed_out: set[int] = set()
+# Linux takes the ports of outgoing connections from 32768 upwards, and macOS from 49152, so neither takes these.
+_PORTS = range(20000, 32768)
+_untried_ports = iter(random.sample(_PORTS, len(_PORTS)))
 
 
 def free_port() -> int:
-    while True:
-        with socket.socket() as probe:
-            probe.bind(("127.0.0.1", 0))
-            port: int = probe.getsockname()[1]
-        if port not in _ports_handed_out:
-            _ports_handed_out.add(port)
+    """Reserve a loopback port until this process ends, so that parallel test runs never get the same one.
+
+    A server binds its port some time later, and again after a restart, so a port that is merely unused is not enough.
+    The reservation is a lock on one byte of a shared file.
+    """
+    for port in _untried_ports:
+        with contextlib.suppress(OSError), socket.socket() as probe:
+            fcntl.lockf(_port_lock_file(), fcntl.LOCK_EX | fcntl.LOCK_NB, 1, port)
+            probe.bind(("127.0.0.1", port))
             return port
+    raise ControlPlaneError(f"could not reserve any port from {_PORTS[0]} to {_PORTS[-1]}")
+
+
+@functools.cache
+def _port_lock_file() -> int:
+    return os.open(
+        Path(tempfile.gettempdir(), f"schedaudit-testbed-{os.getuid()}.ports"), os.O_RDWR | os.O_CREAT, 0o600
+    )
 
 
 class Process:

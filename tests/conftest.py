@@ -1,4 +1,4 @@
-"""Fixtures for every layer: the real control plane, and the outside programs that some tests drive."""
+"""These fixtures provide a real control plane and the external programs that some tests run."""
 
 import os
 
@@ -9,35 +9,35 @@ from testbed import ControlPlane, ProgramUnavailable, Supervisor, binaries
 
 @pytest.fixture(scope="session")
 def shared_plane():
-    """One control plane for the whole run, in whatever state the last test left it."""
+    """Return this worker's control plane, in whatever state the last test left it."""
     with ControlPlane(audit_log=True) as plane:
         yield plane
 
 
 @pytest.fixture
 def plane(shared_plane):
-    """The shared control plane, emptied."""
+    """Return the shared control plane, emptied for this test."""
     shared_plane.reset()
     return shared_plane
 
 
 @pytest.fixture(scope="module")
 def module_plane(shared_plane):
-    """The shared control plane, emptied once for a module whose tests build on one cluster."""
+    """Return the shared control plane, emptied once for a module whose tests build on one cluster."""
     shared_plane.reset()
     return shared_plane
 
 
 @pytest.fixture
 def supervisor():
-    """Runs processes that end with the test."""
+    """Return a supervisor for processes that end with the test."""
     with Supervisor() as supervisor:
         yield supervisor
 
 
 @pytest.fixture(scope="session")
 def program():
-    """Finds promtool, alertmanager or chromium. A missing one skips the test, but fails it in CI."""
+    """Return a function that finds promtool, alertmanager or chromium. A missing one skips the test, except in CI."""
 
     def find(name):
         try:
@@ -48,8 +48,11 @@ def program():
     return find
 
 
-@pytest.hookimpl(tryfirst=True)  # before -m selects
+@pytest.hookimpl(tryfirst=True)  # The markers must be in place before -m selects by them.
 def pytest_collection_modifyitems(items):
     for item in items:
         if "shared_plane" in item.fixturenames:
             item.add_marker(pytest.mark.controlplane)
+    # The slow files start first, so that the quick ones fill the gaps and parallel workers finish together.
+    slow_files = {item.path for item in items if item.get_closest_marker("controlplane")}
+    items.sort(key=lambda item: item.path not in slow_files)

@@ -28,7 +28,7 @@ def wheel(folder):
 
 def repository(folder):
     """A repository of the working tree, so that uncommitted changes are tested too."""
-    shutil.copytree(ROOT / "operator", folder / "operator")
+    shutil.copytree(ROOT / "operator", folder / "operator", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, folder)
     git = ["git", "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]

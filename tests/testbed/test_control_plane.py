@@ -38,6 +38,17 @@ def test_nothing_outlives_the_parent(ending):
     wait_until(lambda: not is_alive(pid) and not os.path.exists(folder), "the child and its folder to go")
 
 
+def test_two_processes_never_reserve_the_same_port():
+    # The same seed makes both try the ports in the same order.
+    code = "import random; random.seed(0); import testbed; print(*(testbed.free_port() for _ in range(20))); input()"
+    options = {"cwd": Path(__file__).parents[2], "stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "text": True}
+    processes = [subprocess.Popen([sys.executable, "-u", "-c", code], **options) for _ in range(2)]
+    ports = [port for process in processes for port in process.stdout.readline().split()]
+    for process in processes:
+        process.communicate("\n")
+    assert len(set(ports)) == 40
+
+
 def test_a_missing_program_is_named_with_its_package(monkeypatch):
     monkeypatch.setenv("PATH", "")
     with pytest.raises(ProgramUnavailable, match=r"promtool is not on PATH .*apt-get install prometheus"):
