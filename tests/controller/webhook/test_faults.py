@@ -20,9 +20,9 @@ DENIED = "denied the request"
 # The standby is a real operator whose reviews go wrong for workloads of certain names.
 FAULTY = """
 import asyncio
-from schedaudit.controller.admission import webhook
+from schedaudit.controller.webhook import handler
 
-answer = webhook._answer
+answer = handler._answer
 
 async def faulty(change, replica):
     if change.new["metadata"]["name"] == "raises":
@@ -31,7 +31,7 @@ async def faulty(change, replica):
         await asyncio.sleep(60)
     return await answer(change, replica)
 
-webhook._answer = faulty
+handler._answer = faulty
 """
 
 
