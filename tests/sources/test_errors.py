@@ -63,6 +63,7 @@ CASES = {
     "a billion laughs": (LAUGHS, "aliases expand beyond the limit of 32 MiB"),
     "deep YAML": ("a: " + "[" * 900_000, limits.TOO_DEEP),
     "deep block YAML": ("a:\n" + "- " * 100_000, limits.TOO_DEEP),
+    "deep YAML that is complete": ("a: " + "[" * 2000 + "]" * 2000, limits.TOO_DEEP),
     "deep JSON": ('{"a":' + "[" * 900_000, limits.TOO_DEEP),
     "nested Lists": ('{"items":[' * 20 + "]}" * 20, "Lists are nested deeper than the limit"),
 }

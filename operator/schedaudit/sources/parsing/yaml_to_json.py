@@ -1,182 +1,175 @@
-"""One piece of YAML to JSON, with kubectl's meaning."""
+"""This module converts one YAML document to JSON, and gives every value the meaning that kubectl gives it."""
 
+import math
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from contextlib import suppress
+from itertools import takewhile
 from typing import Any
 
 import msgspec
+import ryaml
 import yaml
-from ryaml import InvalidYamlError, loads
 
 from schedaudit.errors import FileError, Malformed
 from schedaudit.sources.parsing import limits
-from schedaudit.sources.parsing.yaml_scalars import as_key, plain_scalar
 
 Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 Anchors = dict[str, tuple[Any, int]]
-"""Each anchor's value, and its size once expanded."""
+"""It maps the name of an anchor to its value and its expanded size."""
 
-# ryaml is several times faster, but speaks YAML 1.2 and has no limits. It is trusted only where neither matters.
-_NEEDS_CARE = re.compile(r"&(?<![\w&>\"'=/]&)[^\s&]|!(?<![\w#]!)[\w!<]|\.(?i:inf|nan)\b|\{\{")
-_MAY_BE_MISREAD = re.compile(
-    rb'"(?:[yYnN]|(?i:yes|no|on|off)|<<|[-+]?0[0-9_xXoObB][0-9a-fA-F_.+-]*|[-+.0-9][-+.0-9eE]*_[^"]*)"'
-)
-_FLOAT = re.compile(
-    rb'\.(?:0(?:[,\]}]|$)|[0-9]+":)|e(?<=[0-9]e)(?:\+?[0-9]+(?:[,\]}]|$)|[-+]?[0-9]+":)|[0-9]{19}(?:[,\]}]|":|$)'
-)
-"""A number that kubectl reads as a whole one or cannot hold in 64 bits, or a float that is a key."""
-_MOST_BRACKETS = 4000  # The parser takes quadratic time in the depth of brackets.
+# ryaml reads a dump several times faster than PyYAML. But it has no limits, and it types unquoted scalars by YAML 1.2
+# in version 0.5 and by YAML 1.1 in 0.6, and neither is kubectl's dialect. So it only gets text on which all dialects
+# agree, which is nearly all that kubectl prints.
+_DIALECT_SPECIFIC_TOKEN = r"""
+    &[^\s&] | ! | \{\{ | \d{4}-\d\d?-\d\d?\b                     # An anchor, a tag, a template or a date.
+    | (?: << | (?i: y | n | yes | no | on | off | [-+]?\.(?:inf|nan) )
+        | (?! (?:0|-?[1-9]\d{0,17}) (?![\w.]|:\S) )              # Any number but a short decimal integer.
+          [-+]? (?: 0[xX][\da-fA-F_]+ | 0[oObB][\d_]+ | [-+.\deE]*_[\w.+-]*
+                  | (?=\.?\d) [\d_]* (?::\d+)* (?:\.[\d_]*)? (?:[eE][-+]?\d+)? )
+      ) [ \t]* (?: [^\S \t] | [,\]}\#] | :[\s,\]}] )             # The scalar ends here.
+"""
+_TOKEN_START = r"""[\s\[{,?:] (?<![^"']:) (?<![\w"']\ )"""
+# Scanning for the token's first character, and only then looking back, is twice as fast as the obvious order.
+_DIALECT_SPECIFIC = re.compile(rf"[-+.0-9&!<{{ynoYNO] (?<={_TOKEN_START}(?={_DIALECT_SPECIFIC_TOKEN}).)", re.VERBOSE)
+_MAX_BRACKETS = 4000  # ryaml takes quadratic time in the depth of brackets.
 
-_HIDDEN_CAUSES = {
+_WORDS = {
+    spelling: value
+    for value, words in ((True, "y yes on true"), (False, "n no off false"), (None, " ~ null"))
+    for word in words.split(" ")
+    for spelling in (word, word.title(), word.upper())
+}
+_INTEGER_BASES = {
+    re.compile(r"[-+]?0(?:[xX][0-9a-fA-F]+|[oO][0-7]+|[bB][01]+)"): 0,
+    re.compile(r"[-+]?0[0-7]+"): 8,
+    re.compile(r"[-+]?[0-9]{1,19}"): 10,
+}
+_FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
+_INTEGER_LIMIT = 1 << 63
+_STRING_TAGS = {"!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary"}
+_VALUE_OVERHEAD = 4  # This counts quotes and separators, so that an empty value has a size too.
+
+_COMMON_MISTAKES = {
     r" *\t": "the line is indented with a tab; use spaces",
     r"[^#]*\xa0": "the line holds a no-break space, as text copied from a web page does; use spaces",
     r"```": "remove the Markdown fence",
     r"<{7} |={7}\s*$|>{7} ": "a merge conflict is unresolved",
 }
 
-_MERGE = object()
-_NO_KEY = object()
-_STRING_TAGS = {"!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary"}
-_ALIAS_OVERHEAD = 4  # Quotes and separators, so that empty values count too.
-
 
 def yaml_to_json(text: str, file: str, line: int, anchors: Anchors) -> bytes:
-    """`text` is one document, which begins on `line` of `file`."""
-    return _quickly(text) or msgspec.json.encode(parse_exactly(text, file, line, anchors))
+    """Convert the document `text`, which begins on `line` of `file`."""
+    if text.count("[") + text.count("{") <= _MAX_BRACKETS and not _DIALECT_SPECIFIC.search(f"\n{text}\n"):
+        with suppress(ValueError, TypeError, RecursionError):  # The parser below words the error.
+            return msgspec.json.encode(ryaml.loads(text))
+    return msgspec.json.encode(parse_like_kubectl(text, file, line, anchors))
 
 
-def _quickly(text: str) -> bytes | None:
-    if text.count("[") + text.count("{") > _MOST_BRACKETS or _NEEDS_CARE.search(text):
-        return None
+def parse_like_kubectl(text: str, file: str, line: int, anchors: Anchors) -> Any:
+    events = yaml.parse(text, Loader)
+    builder = _Builder(events, file, line, anchors)
     try:
-        data = msgspec.json.encode(loads(text))
-    except (InvalidYamlError, ValueError, TypeError):
-        return None
-    return None if _MAY_BE_MISREAD.search(data) or _FLOAT.search(data) else data
-
-
-def parse_exactly(text: str, file: str, line: int, anchors: Anchors) -> Any:
-    builder = _Builder(anchors)
-    try:
-        events: Iterator[Any] = yaml.parse(text, Loader)
-        for event in events:
-            try:
-                builder.feed(event)
-            except _Invalid as error:
-                raise Malformed(file, line + event.start_mark.line, f"not valid YAML: {error}") from None
-            except _OverLimit as error:
-                raise FileError(file, line + event.start_mark.line, str(error)) from None
+        values = [builder.build(event, 0) for event in events if isinstance(event, yaml.NodeEvent)]
     except yaml.MarkedYAMLError as error:
         raise _syntax_error(error, text, file, line) from error
     except yaml.reader.ReaderError as error:
         line += text.encode().count(b"\n", 0, error.position)
         raise Malformed(file, line, f"not valid YAML: {error.reason}; is this a text file?") from error
-    return builder.result
+    return values[-1] if values else None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str, line: int) -> FileError:
     offset = error.problem_mark.line if error.problem_mark else 0
-    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may meet a limit of its own first.
+    if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may reach its own limit first.
         return FileError(file, line + offset, limits.TOO_DEEP)
+    lines = text.split("\n")
+    for near in range(min(offset, len(lines) - 1), max(offset - 2, -1), -1):  # The parser may notice a line late.
+        for pattern, cause in _COMMON_MISTAKES.items():
+            if re.match(pattern, lines[near]):
+                return Malformed(file, line + near, f"not valid YAML: {cause}")
     problem = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark and error.context_mark.line != offset:
         problem += f" ({error.context} from line {line + error.context_mark.line})"
-    lines = text.split("\n")
-    for near in range(min(offset, len(lines) - 1), max(offset - 2, -1), -1):  # The parser may notice a line late.
-        for pattern, cause in _HIDDEN_CAUSES.items():
-            if re.match(pattern, lines[near]):
-                return Malformed(file, line + near, f"not valid YAML: {cause}")
     return Malformed(file, line + offset, problem)
 
 
-class _Invalid(Exception):
-    pass
-
-
-class _OverLimit(Exception):
-    pass
-
-
-@dataclass(slots=True)
-class _Open:
-    """A mapping or sequence whose end has not come."""
-
-    value: Any
-    anchor: str | None
-    size_before: int
-    key: Any = _NO_KEY
+def _unquoted_scalar(text: str) -> Any:
+    """Type a scalar as kubectl does: it has the booleans and octals of YAML 1.1, but no dates and no base 60."""
+    if text in _WORDS:
+        return _WORDS[text]
+    if text[0] not in "0123456789+-.":
+        return text
+    digits = text.replace("_", "")
+    for pattern, base in _INTEGER_BASES.items():
+        if pattern.fullmatch(digits) and abs(integer := int(digits, base)) < _INTEGER_LIMIT:
+            return integer
+    if _FLOAT.fullmatch(digits) and math.isfinite(number := float(digits)):
+        # kubectl passes YAML through JSON, where 3.0 becomes 3.
+        return int(number) if number.is_integer() and abs(number) < _INTEGER_LIMIT else number
+    return text
 
 
 class _Builder:
-    """Builds a value from parser events. Unlike PyYAML's own, it neither recurses nor expands without bound."""
+    """It builds values from parser events. Unlike PyYAML's loader, it limits depth and the expansion of aliases."""
 
-    def __init__(self, anchors: Anchors) -> None:
-        self.result: Any = None
-        self._anchors = anchors
-        self._open: list[_Open] = []
-        self._size = 0
-        self._aliased = 0
+    def __init__(self, events: Iterator[Any], file: str, line: int, anchors: Anchors) -> None:
+        self._events, self._file, self._line, self._anchors = events, file, line, anchors
+        self._size = self._aliased_size = 0
 
-    def feed(self, event: Any) -> None:
+    def build(self, event: Any, depth: int) -> Any:
+        """Return the value that begins with `event`, and consume the rest of its events."""
+        if isinstance(event, yaml.AliasEvent):
+            return self._alias(event)
+        size_before = self._size
+        self._size += _VALUE_OVERHEAD
         if isinstance(event, yaml.ScalarEvent):
-            self._scalar(event)
-        elif isinstance(event, yaml.CollectionStartEvent):
-            if len(self._open) >= limits.DEPTH:
-                raise _OverLimit(limits.TOO_DEEP)
-            self._open.append(_Open({} if isinstance(event, yaml.MappingStartEvent) else [], event.anchor, self._size))
-            self._size += _ALIAS_OVERHEAD
-        elif isinstance(event, yaml.CollectionEndEvent):
-            closed = self._open.pop()
-            self._add(closed.value, closed.anchor, self._size - closed.size_before)
-        elif isinstance(event, yaml.AliasEvent):
-            self._alias(event.anchor or "")
-
-    def _scalar(self, event: Any) -> None:
-        size = len(event.value) + _ALIAS_OVERHEAD
-        self._size += size
-        value = event.value
-        if (event.tag not in _STRING_TAGS) if event.tag else not event.style:
-            value = _MERGE if value == "<<" and self._wants_key() else plain_scalar(value)
-        self._add(value, event.anchor, size)
-
-    def _alias(self, anchor: str) -> None:
-        if anchor not in self._anchors:
-            raise _Invalid(f"*{anchor} refers to no finished anchor of this document")
-        value, size = self._anchors[anchor]
-        self._size += size
-        self._aliased += size
-        if self._aliased > limits.ALIAS_BYTES:
-            raise _OverLimit(f"aliases expand beyond the limit of {limits.ALIAS_BYTES // limits.MIB} MiB")
-        self._add(value, None, size)
-
-    def _wants_key(self) -> bool:
-        return bool(self._open) and isinstance(self._open[-1].value, dict) and self._open[-1].key is _NO_KEY
-
-    def _add(self, value: Any, anchor: str | None, size: int) -> None:
-        if anchor and value is not _MERGE:
-            self._anchors[anchor] = (value, size)
-        if not self._open:
-            self.result = value
-            return
-        parent = self._open[-1]
-        if isinstance(parent.value, list):
-            parent.value.append(value)
-        elif parent.key is _NO_KEY:
-            if isinstance(value, dict | list):
-                raise _Invalid("a key must be a plain value")
-            parent.key = value if value is _MERGE else as_key(value)
+            self._size += len(event.value)
+            value = event.value if _is_string(event) else _unquoted_scalar(event.value)
+        elif depth >= limits.DEPTH:
+            raise FileError(*self._place(event), limits.TOO_DEEP)
+        elif isinstance(event, yaml.SequenceStartEvent):
+            value = [self.build(child, depth + 1) for child in self._children()]
         else:
-            if parent.key is _MERGE:
-                _merge(parent.value, value)
-            else:
-                parent.value[parent.key] = value
-            parent.key = _NO_KEY
+            value = self._mapping(depth + 1)
+        if event.anchor:
+            self._anchors[event.anchor] = (value, self._size - size_before)
+        return value
+
+    def _children(self) -> Iterator[Any]:
+        return takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), self._events)
+
+    def _mapping(self, depth: int) -> dict[str, Any]:
+        mapping: dict[str, Any] = {}
+        for event in self._children():
+            key = self.build(event, depth)
+            if isinstance(key, dict | list):
+                raise Malformed(*self._place(event), "not valid YAML: a key must be a plain value")
+            value = self.build(next(self._events), depth)
+            if key != "<<" or not isinstance(event, yaml.ScalarEvent) or _is_string(event):
+                mapping[key if isinstance(key, str) else str(key).lower()] = value
+                continue
+            # As in kubectl, a merge overrides the keys written above it, and the first of several mappings wins.
+            for merged in reversed(value) if isinstance(value, list) else [value]:
+                if not isinstance(merged, dict):
+                    raise Malformed(*self._place(event), "not valid YAML: << needs a mapping, or a list of mappings")
+                mapping.update(merged)
+        return mapping
+
+    def _alias(self, event: Any) -> Any:
+        if event.anchor not in self._anchors:
+            problem = f"not valid YAML: *{event.anchor} refers to no finished anchor of this document"
+            raise Malformed(*self._place(event), problem)
+        value, size = self._anchors[event.anchor]
+        self._size += size
+        self._aliased_size += size
+        if self._aliased_size > limits.ALIAS_BYTES:
+            raise FileError(*self._place(event), f"aliases expand beyond the limit of {limits.ALIAS_BYTES >> 20} MiB")
+        return value
+
+    def _place(self, event: Any) -> tuple[str, int]:
+        return self._file, self._line + event.start_mark.line
 
 
-def _merge(mapping: dict[str, Any], merged: Any) -> None:
-    """As in kubectl, a merge overrides the keys written above it, and the first of several mappings wins."""
-    for source in reversed(merged) if isinstance(merged, list) else [merged]:
-        if not isinstance(source, dict):
-            raise _Invalid("<< needs a mapping, or a list of mappings")
-        mapping.update(source)
+def _is_string(event: Any) -> bool:
+    return event.tag in _STRING_TAGS if event.tag else bool(event.style)
