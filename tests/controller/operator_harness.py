@@ -1,10 +1,10 @@
-"""A one-node cluster under the operator, in which any workload labelled role=intruder is certainly Blocking."""
+"""The harness runs the operator on a one-node cluster, where a workload labelled role=intruder is Blocking."""
 
 import itertools
 import json
 import threading
 from collections import Counter
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.worker.policy_auditor import with_operator_defaults
@@ -16,9 +16,11 @@ from tests.controller.alerts.helpers import Endpoint
 from tests.controller.proxy import Proxy
 
 BLOCKED, RESOLVED = "SchedulingBlocked", "SchedulingConflictResolved"
-QUICK = ("--lease-duration=6s", "--watch-timeout=3s", "--cluster-name=stage")
+QUICK = ("--lease-duration=6s", "--watch-timeout=3s", "--cluster-name=test")
 RECEIVER = {"name": "ops", "urlFrom": {"name": "hook", "key": "url"}}
-SPEC = {"gracePeriod": "1s", "alerts": {"schedule": "0 0 29 2 *", "receivers": [RECEIVER]}}
+OPERATOR = f"system:serviceaccount:{NAMESPACE}:schedaudit"
+GRACE = timedelta(seconds=1)
+SPEC = {"gracePeriod": f"{GRACE.seconds}s", "alerts": {"schedule": "0 0 29 2 *", "receivers": [RECEIVER]}}
 
 
 def deployment(name, namespace="default", replicas=1, labels=None, **pod_spec):
@@ -60,7 +62,7 @@ def victims(findings):
     return sorted(finding["victim"]["name"] for finding in findings)
 
 
-class Stage:
+class OperatorHarness:
     def __init__(self, plane, *flags, env=None):
         self.plane, self.client = plane, plane.client
         self.endpoint = Endpoint()
@@ -98,7 +100,7 @@ class Stage:
         return [json.loads(line) for replica in self._replicas for line in replica.process.output().splitlines()]
 
     def add(self, stem, namespace="default"):
-        """A new victim, under a name that no earlier event bears."""
+        """Create a victim whose name appears in no earlier event."""
         name = f"{stem}-{next(self._serial)}"
         self.client.create(intruder(name, namespace))
         return name
@@ -107,7 +109,7 @@ class Stage:
         self.client.delete("Deployment", name, namespace)
 
     def reports(self, policy="default"):
-        """By the victim's name."""
+        """Return the policy's reports by the name of their victim."""
         found = self.client.list("AuditReport", labels=f"schedaudit.io/policy={policy}")
         return {report["status"]["victim"]["name"]: report for report in found}
 
@@ -132,6 +134,30 @@ class Stage:
 
         return wait_until(reached, f"{condition} to be {status}")
 
+    def wait_out_grace_period(self):
+        """Wait until the leader has been running for longer than the grace period, as its Lease renewals show."""
+
+        def renewed_at():
+            return datetime.fromisoformat(self.client.get("Lease", "schedaudit", NAMESPACE)["spec"]["renewTime"])
+
+        before = renewed_at()
+        start = wait_until(lambda: (now := renewed_at()) != before and now, "a Lease renewal")
+        wait_until(lambda: renewed_at() - start > 2 * GRACE, "the grace period to pass")
+
+    def next_watches(self, *resources):
+        """Return a function that says whether the operator has since started a new watch of each resource."""
+        seen = len(self.plane.audit_events())
+
+        def have_started():
+            return set(resources) <= {
+                event["objectRef"]["resource"]
+                for event in self.plane.audit_events()[seen:]
+                if (event["user"]["username"], event["verb"], event["stage"]) == (OPERATOR, "watch", "ResponseStarted")
+                and event["responseStatus"]["code"] == 200
+            }
+
+        return have_started
+
     def request_digest(self):
         request = f"request-{next(self._serial)}"
         annotations = {"schedaudit.io/audit-now": request}
@@ -139,7 +165,7 @@ class Stage:
         return request
 
     def digest(self):
-        """The one digest that a request brings. None may have come unasked."""
+        """Request a digest and return it. Fail if one arrived without a request."""
         assert self.endpoint.taken() == []
         self.request_digest()
         [digest] = wait_until(self.endpoint.taken, "the digest")
@@ -153,8 +179,8 @@ class Stage:
     def reported_findings(self):
         return {f["id"]: f for report in self.reports().values() for f in report["status"]["findings"]}
 
-    def assert_told_once(self, *, new=(), still_open=(), resolved=()):
-        """The reports equal a fresh audit, and events and the next digest tell each thing exactly once."""
+    def assert_notified_once(self, *, new=(), still_open=(), resolved=()):
+        """Assert that the reports equal a fresh audit, and that events and the next digest list each change once."""
         self.wait_for(BLOCKED, *new)
         self.wait_for(RESOLVED, *resolved)
         try:

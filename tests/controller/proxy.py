@@ -1,4 +1,4 @@
-"""A TCP proxy on loopback, between the operator and the test's own API server, that can misbehave."""
+"""This TCP proxy on loopback injects network faults between the operator and the test's API server."""
 
 import contextlib
 import json
@@ -23,7 +23,7 @@ class Proxy:
         return path
 
     def silence(self):
-        """The open connections stay open and carry nothing more, as when a NAT forgets them."""
+        """Leave the connections open but forward nothing more, as a NAT does when it forgets them."""
         self._silenced.update(self._sockets)
 
     @contextlib.contextmanager
@@ -48,7 +48,7 @@ class Proxy:
         for each in (client, server):
             each.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         failed = server.connect_ex(self._upstream)
-        self._sockets += [client, server]  # Before the check, so that a cut cannot miss them.
+        self._sockets += [client, server]  # This precedes the check, so that a cut cannot miss them.
         if failed or self._refusing:
             self._drop(client, server)
             return

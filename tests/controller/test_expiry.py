@@ -1,22 +1,33 @@
-import time
-
 import pytest
 
-from testbed import ControlPlane
-from tests.controller.operator_harness import Stage
+from testbed import ControlPlane, wait_until
+from testbed.errors import ApiError
+from tests.controller.operator_harness import OperatorHarness
+
+
+def is_compacted(client, version):
+    query = {"resourceVersion": version, "resourceVersionMatch": "Exact"}
+    try:
+        client.request("GET", client.resource("Deployment").path(), query=query)
+    except ApiError as error:
+        if error.status != 410:
+            raise
+        return True
+    return False
 
 
 @pytest.mark.controlplane
 def test_the_watch_expires():
-    forgetful = ["--watch-cache=false", "--etcd-compaction-interval=500ms"]
-    with ControlPlane(api_server_flags=forgetful) as plane, Stage(plane, "--watch-timeout=5m") as stage:
-        kept, doomed = stage.add("kept"), stage.add("doomed")
-        stage.assert_told_once(new=[kept, doomed])
-        with stage.proxy.cut():
-            stage.remove(doomed)
-            added = stage.add("next")
-            time.sleep(2)  # Until etcd has compacted these changes away.
+    short_history = ["--watch-cache=false", "--etcd-compaction-interval=500ms"]
+    with ControlPlane(api_server_flags=short_history) as plane, OperatorHarness(plane, "--watch-timeout=5m") as harness:
+        kept, disposable = harness.add("kept"), harness.add("disposable")
+        harness.assert_notified_once(new=[kept, disposable])
+        with harness.proxy.cut():
+            harness.remove(disposable)
+            added = harness.add("next")
+            _, version = plane.client.list_with_version("Deployment")
+            wait_until(lambda: is_compacted(plane.client, version), "etcd to compact these changes")
 
-        stage.assert_told_once(new=[added], still_open=[kept], resolved=[doomed])
-        assert stage.replica.metric("schedaudit_lists_total", kind="Deployment") >= 2
-        assert any("watch of deployments expired" in line["message"] for line in stage.logs())
+        harness.assert_notified_once(new=[added], still_open=[kept], resolved=[disposable])
+        assert harness.replica.metric("schedaudit_lists_total", kind="Deployment") >= 2
+        assert any("watch of deployments expired" in line["message"] for line in harness.logs())

@@ -17,6 +17,8 @@ from unittest import mock
 import msgspec
 import yaml
 
+from schedaudit.controller.common import client
+
 HERE = Path(__file__).parent
 ROOT = HERE.parents[1]
 PROJECT = loads((ROOT / "pyproject.toml").read_text())["project"]
@@ -79,17 +81,18 @@ def run(*words, stdin="", **environment):
     return done
 
 
-class Client:
-    """Stands in for the operator's client. It finds the given objects by name, and keeps what is written."""
+class Client(client.Client):
+    """This client finds the given objects by name, and records writes instead of sending them."""
 
     def __init__(self, *objects):
+        super().__init__(None)
         self.objects = {each["metadata"]["name"]: each for each in objects}
         self.written = []
 
-    async def find(self, path):
-        return self.objects.get(path.rpartition("/")[2])
+    async def find(self, kind, namespace, name):
+        return self.objects.get(name)
 
-    async def write(self, method, path, body, **_):
+    async def _request(self, method, path, body):
         body = json.loads(msgspec.json.encode(body))
         body["metadata"]["resourceVersion"] = "1"
         self.written.append(body)

@@ -7,11 +7,11 @@ from functools import cache
 import schedaudit
 from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.alerts.dispatcher import Dispatcher
-from schedaudit.controller.alerts.situation import Situation
+from schedaudit.controller.alerts.message import AlertInput
 from schedaudit.controller.common.audit_summary import summarise
 from schedaudit.controller.common.messages import Policy
-from schedaudit.controller.common.rate_limit import Allowance
-from schedaudit.controller.publish.report_cache import ReportIndex
+from schedaudit.controller.common.rate_limit import TokenBucket
+from schedaudit.controller.publish.report_cache import ReportCache
 from schedaudit.controller.publish.report_writer import ReportWriter
 from tests.released.helpers import HERE, Client, read, receiver
 
@@ -33,7 +33,7 @@ def audited():
 
 def written_reports():
     client = Client()
-    asyncio.run(ReportWriter(client, ReportIndex(), Allowance(1000, 1000)).write(policy(), audited()[1]))
+    asyncio.run(ReportWriter(client, ReportCache(), TokenBucket(1000, 1000)).write(policy(), audited()[1]))
     return client.written
 
 
@@ -49,7 +49,7 @@ def send_alerts(state, findings, now, request=""):
             return url
 
         dispatcher = Dispatcher(NAME, state, read_secret=read_secret, save=save)
-        await dispatcher.tick(policy().spec.alerts, Situation("prod", findings, {}, 7, 8, request=request), now)
+        await dispatcher.tick(policy().spec.alerts, AlertInput("prod", findings, {}, 7, 8, request=request), now)
         await dispatcher.drain()
         assert not dispatcher.failures()
 

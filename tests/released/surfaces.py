@@ -7,7 +7,7 @@ from datetime import timedelta
 from enum import Enum
 from importlib import import_module
 
-from prometheus_client import REGISTRY
+from prometheus_client import REGISTRY, Counter
 from pydantic import BaseModel
 from typer.main import get_command
 
@@ -15,8 +15,8 @@ from schedaudit.api.policy_status import PolicyStatus
 from schedaudit.cli.main import app
 from schedaudit.controller.alerts.message import Message
 from schedaudit.controller.alerts.state import AlertState
-from schedaudit.controller.common.metrics import PolicyCollector, PolicyFigures, result_label
-from schedaudit.controller.publish.status import Facts, next_status
+from schedaudit.controller.common.metrics import PolicyCollector, PolicyMetrics, count_result
+from schedaudit.controller.publish.status import StatusInput, next_status
 from schedaudit.controller.webhook.handler import REVIEWS
 from tests.released.helpers import PROJECT, ROOT, SNAPSHOTS, read, resolve, run
 from tests.released.operating import NOW, audited, send_alerts, written_reports
@@ -176,14 +176,14 @@ def conditions():
         "healthy": {},
         "nothing in scope": {"outcome": empty, "scope_warnings": ["no such namespace"]},
         "invalid spec": {"invalid_spec": "cause"},
-        "stale mirror": {"stale_mirror": "cause"},
+        "stale mirror": {"stale_cache": "cause"},
         "failed audit": {"failed_audit": "cause"},
         "refused write": {"refused_write": "cause"},
         "cut reports": {"cut_reports": 1},
         "failed delivery": {"failed_deliveries": {"hook": "cause"}},
     }
     statuses = {
-        name: next_status(PolicyStatus(), Facts(generation=1, **{"outcome": outcome} | facts), NOW).to_wire()
+        name: next_status(PolicyStatus(), StatusInput(generation=1, **{"outcome": outcome} | facts), NOW).to_wire()
         for name, facts in cases.items()
     }
     return {
@@ -201,14 +201,18 @@ def reports():
 def metrics():
     assert REVIEWS  # Importing it registers the admission webhook's metrics.
     outcome = audited()[1]
-    status = next_status(PolicyStatus(), Facts(generation=1, outcome=outcome, last_digest=NOW), NOW)
-    found = {"result label": [result_label(True), result_label(False)]}
+    status = next_status(PolicyStatus(), StatusInput(generation=1, outcome=outcome, last_digest=NOW), NOW)
+    counter = Counter("probe", "", ["resource", "result"], registry=None)
+    with count_result(counter, "events"):
+        pass
+    counted = {each.labels["result"]: each.value for each in counter.collect()[0].samples if each.name == "probe_total"}
+    found = {"result label": sorted(counted, key=counted.get, reverse=True)}
     # A metric with labels has no sample until it is used, so only its collector can name them.
     for name, collector in REGISTRY._names_to_collectors.items():
         if name.startswith("schedaudit_") and hasattr(collector, "_labelnames") and not name.endswith("_created"):
             found[name] = {"type": collector.describe()[0].type, "labels": sorted(collector._labelnames)}
     for family in PolicyCollector(
-        lambda: [PolicyFigures("default", status, {("Latent", "pod-slots"): 1}, 0)]
+        lambda: [PolicyMetrics("default", status, {("Latent", "pod-slots"): 1}, 0)]
     ).collect():
         series = {" ".join(f"{k}={v}" for k, v in sorted(each.labels.items())): True for each in family.samples}
         found[family.name] = {"type": family.type, "series": series}

@@ -16,13 +16,13 @@ from schedaudit.controller.common.client import Client
 from schedaudit.controller.common.logs import configure_logs
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.common.options import Address
-from schedaudit.controller.common.rate_limit import Allowance
+from schedaudit.controller.common.rate_limit import TokenBucket
 from schedaudit.controller.default_policy import apply_default_policy
 from schedaudit.controller.leader_election import Lease
-from schedaudit.controller.publish.notification_store import LedgerStore
-from schedaudit.controller.publish.notifier import Announcer
+from schedaudit.controller.publish.notification_store import NotificationStore
+from schedaudit.controller.publish.notifier import Notifier
 from schedaudit.controller.webhook import handler
-from schedaudit.controller.webhook.tls import ServingCertificate
+from schedaudit.controller.webhook.certificates import ServingCertificate
 from schedaudit.kube.connection import ApiError
 from tests.released.helpers import HERE
 from tests.released.operating import NAME, UID, audited
@@ -94,8 +94,8 @@ def review(monkeypatch, logs):
         manager = SimpleNamespace(
             client=None,
             namespace="schedaudit",
-            chores=[],
-            mirror=SimpleNamespace(query=query, enable_queries=lambda _: None),
+            periodic_tasks=[],
+            cache=SimpleNamespace(query=query),
             policies=SimpleNamespace(valid=lambda: policies, invalid_names=lambda: list(invalid)),
         )
         handler.install(Address("127.0.0.1", 0), manager, kopf.OperatorRegistry(), kopf.OperatorSettings())
@@ -155,8 +155,8 @@ def test_the_log_record_of_a_denial(review, workload, expected):
 def test_the_log_record_of_an_announced_finding(logs):
     async def announce():
         client, policy = Client(ApiServer()), Policy(NAME, UID, 1, PolicySpec(grace_period="0s"))
-        store = await LedgerStore.load(client, "schedaudit", NAME, UID)
-        notifier = Announcer(client, Allowance(1000, 1000), store, NAME, "schedaudit")
+        store = await NotificationStore.load(client, "schedaudit", NAME, UID)
+        notifier = Notifier(client, TokenBucket(1000, 1000), store, NAME, "schedaudit")
         await notifier.observe(policy, audited()[1])
         await notifier.write_events(policy)
 
@@ -167,7 +167,7 @@ def test_the_log_record_of_an_announced_finding(logs):
 
 def test_the_log_record_of_a_new_leader(logs):
     server = ApiServer()
-    [record] = logs(Lease(Client(server), "schedaudit", 15, lambda: None).contend())
+    [record] = logs(Lease(Client(server), "schedaudit", 15, lambda: None).acquire_or_renew())
     lease = server.written["/apis/coordination.k8s.io/v1/namespaces/schedaudit/leases"]
     assert (lease["metadata"]["name"], lease["spec"]["holderIdentity"]) == ("schedaudit", record["identity"])
 

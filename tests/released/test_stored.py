@@ -12,7 +12,7 @@ import pytest
 from schedaudit.api.policy_status import PolicyStatus
 from schedaudit.api.report import ReportStatus
 from schedaudit.controller.publish.events import events_for
-from schedaudit.controller.publish.notification_store import LedgerStore
+from schedaudit.controller.publish.notification_store import NotificationStore
 from schedaudit.sources.policy import read_policy
 from tests.released.helpers import HERE, ROOT, SNAPSHOTS, Client, losses, read, run
 from tests.released.operating import NAME, NOW, UID, audited, policy, send_alerts
@@ -67,7 +67,7 @@ def test_an_audit_report_opens_whole(stored):
 
 def load_store():
     client = Client(read("stored/ledger-configmap.json"))
-    return client, asyncio.run(LedgerStore.load(client, "schedaudit", NAME, UID))
+    return client, asyncio.run(NotificationStore.load(client, "schedaudit", NAME, UID))
 
 
 def test_the_ledger_and_the_alert_state_are_found_and_open_whole():
@@ -80,18 +80,18 @@ def test_the_ledger_and_the_alert_state_are_found_and_open_whole():
         return {"metadata": body["metadata"], "ledger": ledger, "alerts": alerts}
 
     client, store = load_store()
-    asyncio.run(store.save_ledger())
+    asyncio.run(store.save_state())
     assert losses(content(read("stored/ledger-configmap.json")), content(client.written[-1])) == []
 
 
 def test_the_events_that_a_stored_ledger_owes_keep_their_names_and_reasons():
-    events = [event for notice in load_store()[1].ledger.owed for event in events_for(notice, policy(), ())]
+    events = [event for notice in load_store()[1].state.pending for event in events_for(notice, policy(), ())]
     assert losses(read("stored/owed-events.json"), events) == []
 
 
 def test_a_stored_alert_state_keeps_findings_from_being_new_again():
     state = load_store()[1].alerts
-    told = {each.id for each in state.receivers["hook"].told}
+    told = {each.id for each in state.receivers["hook"].sent}
     findings = [finding for finding in audited()[0] if finding.id in told]
     requests, _ = send_alerts(state, findings, NOW + timedelta(days=1))
     [digest] = [body for _, body in requests if isinstance(body, dict)]

@@ -1,1 +1,1 @@
-"""The kopf operator."""
+"""This package is the operator, which runs under kopf."""

@@ -1,4 +1,4 @@
-"""Runs a replica under kopf, which brings the lifecycle, the AuditPolicy handler and admission."""
+"""This module runs the manager under kopf, which handles signals, AuditPolicy events and admission requests."""
 
 import asyncio
 import itertools
@@ -10,14 +10,14 @@ from typing import Any
 import kopf
 from prometheus_client import REGISTRY
 
-from schedaudit.api.crd import API_VERSION, GROUP, VERSION
+from schedaudit.api.crd import GROUP, VERSION
 from schedaudit.controller.cache.reflector import SILENCE_MARGIN_SECONDS
-from schedaudit.controller.common.client import resource_path
+from schedaudit.controller.common.client import POLICIES, REPORTS, path_of
 from schedaudit.controller.common.logs import configure_logs, mute_records_of
 from schedaudit.controller.common.metrics import PolicyCollector
 from schedaudit.controller.common.options import Options
-from schedaudit.controller.health import serving
-from schedaudit.controller.manager import Replica
+from schedaudit.controller.http_server import serve_probes_and_metrics
+from schedaudit.controller.manager import Manager
 from schedaudit.controller.webhook import handler
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError, Connection
@@ -26,77 +26,78 @@ log = logging.getLogger(__name__)
 
 
 def run(options: Options) -> None:
-    """Returns on SIGTERM or SIGINT. Raises SourceError or ChildProcessError if it cannot start, or cannot go on."""
+    """Run until SIGTERM or SIGINT. Raise SourceError or ChildProcessError if the operator cannot start or continue."""
     configure_logs(options.log_format, options.log_level)
     mute_records_of(kopf.LoginError)
     asyncio.run(_run(options))
 
 
 async def _run(options: Options) -> None:
-    # A slow chat receiver holds a thread, and the default pool is smaller than a policy's list of receivers may be.
+    # Each slow chat receiver occupies a thread, and a policy may have more receivers than the default pool has threads.
     asyncio.get_running_loop().set_default_executor(ThreadPoolExecutor(max_workers=64))
-    replica = Replica(options, lambda size: Connection.open(options.kubeconfig, options.context, pool_size=size))
-    await _check_installation(replica)
-    REGISTRY.register(PolicyCollector(replica.figures))
+    manager = Manager(options, lambda size: Connection.open(options.kubeconfig, options.context, pool_size=size))
+    await _check_installation(manager)
+    REGISTRY.register(PolicyCollector(manager.policy_metrics))
     registry, settings = kopf.OperatorRegistry(), _settings(options)
     stop = asyncio.Event()
     if options.admission_address:
-        handler.install(options.admission_address, replica, registry, settings)
+        handler.install(options.admission_address, manager, registry, settings)
 
     @kopf.on.login(registry=registry)
     def log_in(**_: Any) -> kopf.ConnectionInfo:
-        replica.connection.reload_credentials()  # kopf asks again after a 401, and gives up if nothing has changed.
-        return _credentials(replica.connection)
+        manager.connection.reload_credentials()  # kopf asks again after a 401, and gives up if nothing has changed.
+        return _credentials(manager.connection)
 
     @kopf.on.event(GROUP, VERSION, "auditpolicies", registry=registry)
-    async def notice_policy(event: kopf.RawEvent, **_: Any) -> None:
-        if event["type"] == "DELETED" or not replica.policies.has_seen(dict(event["object"]["metadata"])):
-            replica.notice_policies()
+    async def on_policy_event(event: kopf.RawEvent, **_: Any) -> None:
+        if event["type"] == "DELETED" or not manager.policies.has_seen(dict(event["object"]["metadata"])):
+            manager.policies.invalidate()
+            manager.main_loop.wake.set()
 
     @kopf.on.cleanup(registry=registry)
     async def step_down(**_: Any) -> None:
-        await _end(working)
+        await _cancel(manager_task)
 
-    async with serving(options, replica):
-        working = asyncio.create_task(replica.run())
-        working.add_done_callback(lambda _: stop.set())
-        log.info("started", extra={"namespace": replica.namespace, "server": replica.connection.host})
+    async with serve_probes_and_metrics(options, manager):
+        manager_task = asyncio.create_task(manager.run())
+        manager_task.add_done_callback(lambda _: stop.set())
+        log.info("started", extra={"namespace": manager.namespace, "server": manager.connection.host})
         try:
             await kopf.operator(registry=registry, settings=settings, standalone=True, clusterwide=True, stop_flag=stop)
         except kopf.LoginError as error:
             raise SourceError(
-                f"the cluster at {replica.connection.host} no longer accepts the operator's credentials, and there are "
+                f"the cluster at {manager.connection.host} no longer accepts the operator's credentials, and there are "
                 "no newer ones. If its ServiceAccount was deleted, apply the manifests again and replace the pods"
             ) from error
         finally:
-            await _end(working)
-    if not working.cancelled():
-        working.result()
+            await _cancel(manager_task)
+    if not manager_task.cancelled():
+        manager_task.result()
 
 
-async def _end(task: asyncio.Task[None]) -> None:
+async def _cancel(task: asyncio.Task[None]) -> None:
     if not task.cancelling():
         task.cancel()
     await asyncio.wait([task])
 
 
-async def _check_installation(replica: Replica) -> None:
-    """Mistakes of installation end the operator at once, with their cause. Later trouble is waited out."""
-    for plural in ("auditpolicies", "auditreports"):
+async def _check_installation(manager: Manager) -> None:
+    """Raise on an installation mistake, so that the operator exits at once. Later errors are retried."""
+    for kind in (POLICIES, REPORTS):
         try:
-            await replica.client.get(f"{resource_path(API_VERSION, plural)}?limit=1")
+            await manager.client.get(f"{path_of(kind)}?limit=1")
         except ApiError as error:
             if error.status == 404:
-                raise SourceError(f"the cluster lacks the CRD {plural}.{GROUP}: apply crds/ first") from error
+                raise SourceError(f"the cluster lacks the CRD {kind.plural}.{GROUP}: apply crds/ first") from error
             raise
     try:
-        await replica.lease.contend()
+        await manager.lease.acquire_or_renew()
     except ApiError as error:
-        raise SourceError(f"cannot hold a Lease in namespace {replica.namespace}: {error}") from error
+        raise SourceError(f"cannot hold a Lease in namespace {manager.namespace}: {error}") from error
 
 
 class _Forever:
-    """kopf exits when its backoffs run out, and goes through them anew for each request."""
+    """kopf exits when its backoff delays run out, and it iterates over them again for each request."""
 
     def __iter__(self) -> Iterator[float]:
         return itertools.chain((0.5, 1, 1, 2), itertools.repeat(3))
@@ -118,7 +119,7 @@ def _settings(options: Options) -> kopf.OperatorSettings:
 
 
 def _credentials(connection: Connection) -> kopf.ConnectionInfo:
-    """The connection's own, so that kopf talks to the same cluster as the same user."""
+    """Pass the connection's credentials to kopf, so that both talk to the same cluster as the same user."""
     configuration = connection.configuration
     scheme, _, token = connection.authorization().rpartition(" ")
     return kopf.ConnectionInfo(

@@ -1,10 +1,9 @@
-"""Leader election on a Lease.
+"""This module elects a leader with a Lease.
 
-Only this replica's own clock is read: the Lease is free once its record has not changed for its duration. The
-leader stops writing after two thirds of that, so that its last request ends before another replica starts.
+As in client-go, a replica trusts only its own clock: the Lease is free once it has not changed for its duration. The
+leader stops writing after two thirds of that time, so that its last request ends before another replica takes over.
 """
 
-import asyncio
 import contextlib
 import logging
 import socket
@@ -13,20 +12,20 @@ import uuid
 from collections.abc import Callable
 from datetime import UTC, datetime
 
-from schedaudit.controller.common.client import MANAGED_BY, Body, Client, resource_path
+from schedaudit.cluster.kinds import Kind
+from schedaudit.controller.common.client import MANAGED_BY, Body, Client, ignore_status
 from schedaudit.errors import SourceError
-from schedaudit.kube.connection import ApiError
 
 log = logging.getLogger(__name__)
 
 NAME = "schedaudit"
-_API_VERSION = "coordination.k8s.io/v1"
+_LEASES = Kind("Lease", "coordination.k8s.io", "v1", "leases", namespaced=True, model=None)
 
 
 class Lease:
     def __init__(self, client: Client, namespace: str, seconds: int, on_change: Callable[[], None]) -> None:
         self._client = client
-        self._collection = resource_path(_API_VERSION, "leases", namespace)
+        self._namespace = namespace
         self._seconds = seconds
         self._on_change = on_change
         self._identity = f"{socket.gethostname()}_{uuid.uuid4().hex[:8]}"
@@ -34,65 +33,39 @@ class Lease:
         self._record_seen_at = 0.0
         self._held_until = 0.0
         self.term: str | None = None
-        """Names this replica's spell as leader. It outlives a lapse, unless another replica has led meanwhile."""
-        self.problem = ""
+        """This identifies a period of leadership. It survives a late renewal unless another replica led meanwhile."""
 
     @property
     def held(self) -> bool:
         return time.monotonic() < self._held_until
 
-    async def run(self) -> None:
-        while True:
-            try:
-                await self.contend()
-                self.problem = ""
-            except SourceError as error:
-                if str(error) != self.problem:
-                    log.warning("cannot read or renew the Lease: %s", error)
-                self.problem = str(error)
-            await asyncio.sleep(self._seconds / 5)
-
-    async def contend(self) -> None:
+    async def acquire_or_renew(self) -> None:
         started = time.monotonic()
-        record = await self._client.find(f"{self._collection}/{NAME}")
+        record = await self._client.find(_LEASES, self._namespace, NAME)
         if record != self._record:
             self._record, self._record_seen_at = record, time.monotonic()
         spec = record.get("spec", {}) if record else {}
-        holder = spec.get("holderIdentity")
+        holder, now = spec.get("holderIdentity"), datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
         if holder != self._identity:
-            self._enter(None, 0)
+            self._set_term(None, 0)
             if holder and time.monotonic() < self._record_seen_at + spec.get("leaseDurationSeconds", self._seconds):
                 return
-        now = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ")
-        if holder != self._identity:
             spec = {"acquireTime": now, "leaseTransitions": spec.get("leaseTransitions", -1) + 1}
         spec = spec | {"holderIdentity": self._identity, "leaseDurationSeconds": self._seconds, "renewTime": now}
-        try:
-            await self._write(spec)
-        except ApiError as error:
-            if error.status != 409:  # Another replica was quicker, as the next round will show.
-                raise
-        else:
-            self._enter(spec.get("acquireTime", now), started + self._seconds * 2 / 3)
+        record = record or {"metadata": {"namespace": self._namespace, "name": NAME, "labels": MANAGED_BY}}
+        with ignore_status(409):  # Another replica wrote first, and the next attempt will see that.
+            self._record = await self._client.save(_LEASES, record | {"spec": spec})
+            self._set_term(spec.get("acquireTime", now), started + self._seconds * 2 / 3)
 
     async def release(self) -> None:
-        """Lets the other replica take over at once."""
+        """Give up the Lease, so that another replica can take over at once."""
         was_held, self._held_until = self.held, 0
-        if was_held:
-            with contextlib.suppress(SourceError):  # Then it expires by itself.
-                self._record = await self._client.get(f"{self._collection}/{NAME}")
-                if self._record["spec"].get("holderIdentity") == self._identity:
-                    await self._write(self._record["spec"] | {"holderIdentity": ""})
+        with contextlib.suppress(SourceError):  # If this fails, the Lease expires by itself.
+            record = await self._client.find(_LEASES, self._namespace, NAME) if was_held else None
+            if record and record["spec"].get("holderIdentity") == self._identity:
+                await self._client.save(_LEASES, record | {"spec": record["spec"] | {"holderIdentity": ""}})
 
-    async def _write(self, spec: Body) -> None:
-        if self._record:
-            method, path, body = "PUT", f"{self._collection}/{NAME}", self._record
-        else:
-            method, path = "POST", self._collection
-            body = {"apiVersion": _API_VERSION, "kind": "Lease", "metadata": {"name": NAME, "labels": MANAGED_BY}}
-        self._record = await self._client.write(method, path, body | {"spec": spec}, resource="leases")
-
-    def _enter(self, term: str | None, held_until: float) -> None:
+    def _set_term(self, term: str | None, held_until: float) -> None:
         if term != self.term:
             log.info("leading" if term else "no longer leading", extra={"identity": self._identity})
             self._on_change()

@@ -1,166 +1,169 @@
-"""One replica's main loop. Every replica mirrors and audits; the one that holds the Lease also publishes."""
+"""The manager runs a replica's main loop. Every replica watches and audits, but only the leader writes."""
 
 import asyncio
 import contextlib
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Awaitable, Callable, Container
 
 from schedaudit.cluster.kinds import KINDS
-from schedaudit.controller.cache.cluster_cache import Mirror
+from schedaudit.controller.cache.informer_cache import InformerCache
 from schedaudit.controller.cache.policies import Policies
-from schedaudit.controller.cache.reflector import HICCUP_SECONDS, Watch, describe_gaps
+from schedaudit.controller.cache.reflector import TOLERATED_ERROR_SECONDS, Reflector, sync_problem
 from schedaudit.controller.common import metrics
-from schedaudit.controller.common.audit_summary import Outcome
-from schedaudit.controller.common.client import Client
-from schedaudit.controller.common.messages import Policy
+from schedaudit.controller.common.client import REPORTS, Client, path_of
 from schedaudit.controller.common.options import Options
-from schedaudit.controller.common.rate_limit import Allowance
+from schedaudit.controller.common.rate_limit import Backoff, TokenBucket
 from schedaudit.controller.default_policy import apply_default_policy
 from schedaudit.controller.leader_election import Lease
-from schedaudit.controller.periodic_tasks import Chore
-from schedaudit.controller.publish.reconciler import Desk, Publisher
-from schedaudit.controller.publish.report_cache import REPORT_KIND, ReportIndex
-from schedaudit.controller.publish.report_writer import delete_report
+from schedaudit.controller.publish.reconciler import PolicyReconciler, ReconcilerContext
+from schedaudit.controller.publish.report_cache import ReportCache
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError, Connection
 
 log = logging.getLogger(__name__)
 
-STEP_SECONDS = 0.5
+RECONCILE_SECONDS = 0.5
 STUCK_SECONDS = 300
 BURST_SECONDS = 5
 DEFAULT_POLICY_SECONDS = 10
 
 
-class Replica:
-    """Create it within the event loop."""
+class PeriodicTask:
+    """The task repeats an action, with backoff after a failure. `purpose` follows the word "cannot" in the log."""
+
+    def __init__(self, purpose: str, action: Callable[[], Awaitable[None]], seconds: float) -> None:
+        self._purpose, self._action, self._seconds = purpose, action, seconds
+        self.backoff = Backoff(longest=seconds)
+        self.wake = asyncio.Event()
+        self.finished_at = self._failing_since = time.monotonic()
+
+    @property
+    def lasting_error(self) -> str:
+        return self.backoff.error if time.monotonic() - self._failing_since > TOLERATED_ERROR_SECONDS else ""
+
+    async def run(self) -> None:
+        while True:
+            self.wake.clear()
+            pause = self._seconds
+            try:
+                await self._action()
+                self.backoff.reset()
+            except SourceError as error:
+                if not self.backoff.error:
+                    self._failing_since = time.monotonic()
+                if str(error) != self.backoff.error:
+                    log.warning("cannot %s: %s", self._purpose, error)
+                pause = self.backoff.fail(str(error))
+            self.finished_at = time.monotonic()
+            with contextlib.suppress(TimeoutError):
+                await asyncio.wait_for(self.wake.wait(), pause)
+
+
+class Manager:
+    """The manager owns the caches, the Lease and one reconciler for each policy. Create it inside the event loop."""
 
     def __init__(self, options: Options, connect: Callable[[int], Connection]) -> None:
-        # Separate pools, as a pool is emptied when one of its connections fails.
+        # The pools are separate because a pool is emptied when one of its connections fails.
         self.connection, watching = connect(4), connect(len(KINDS) + 1)
         self.namespace = options.namespace or self.connection.namespace
         self._cluster = options.cluster_name or ""
-        self._wake = asyncio.Event()
-        loop = asyncio.get_running_loop()
-        self.lease = Lease(Client(connect(1)), self.namespace, options.lease_seconds, self._wake.set)
+        self.main_loop = PeriodicTask("reconcile", self._reconcile, RECONCILE_SECONDS)
+        loop, wake = asyncio.get_running_loop(), self.main_loop.wake.set
+        self.lease = Lease(Client(connect(1)), self.namespace, options.lease_seconds, wake)
+        self._election = PeriodicTask("read or renew the Lease", self.lease.acquire_or_renew, options.lease_seconds / 5)
         self.client = Client(self.connection, may_write=lambda: self.lease.held)
-        self.mirror = Mirror(watching, options, on_audit=lambda: loop.call_soon_threadsafe(self._wake.set))
+        self.cache = InformerCache(watching, options, on_audit=lambda: loop.call_soon_threadsafe(wake))
         self.policies = Policies(self.client, options.watch_seconds)
-        self.chores = [Chore("apply the default policy", self._apply_default_policy, DEFAULT_POLICY_SECONDS)]
-        allowance = Allowance(options.writes_per_second, burst=max(1, options.writes_per_second * BURST_SECONDS))
-        self._desk = Desk(self.client, self.policies, ReportIndex(), allowance, self.namespace)
-        self._report_watch = Watch(watching, REPORT_KIND, options.watch_seconds, self._desk.reports.take)
-        self._publishers: dict[str, Publisher] = {}
-        self._version = ""
+        default_policy = PeriodicTask("apply the default policy", self._apply_default_policy, DEFAULT_POLICY_SECONDS)
+        self.periodic_tasks = [self._election, self.main_loop, default_policy]
+        write_limit = TokenBucket(options.writes_per_second, burst=max(1, options.writes_per_second * BURST_SECONDS))
+        self._context = ReconcilerContext(self.client, self.policies, ReportCache(), write_limit, self.namespace)
+        self._report_reflector = Reflector(watching, REPORTS, options.watch_seconds, self._context.reports.apply)
+        self._reconcilers: dict[str, PolicyReconciler] = {}
+        self._server_version = ""
         self._term: str | None = None
-        self._gaps: int | None = None
-        self._failure: tuple[float, str] | None = None
-        self._stepped_at = time.monotonic()
+        self._interruptions: int | None = None
         metrics.LEADER.set_function(lambda: self.lease.held)
-        metrics.MIRROR_READY.set_function(lambda: not self.mirror.problem())
-
-    def notice_policies(self) -> None:
-        self.policies.invalidate()
-        self._wake.set()
+        metrics.CACHE_READY.set_function(lambda: not self.cache.why_not_ready())
 
     def why_not_alive(self) -> str:
-        return "the main loop is stuck" if time.monotonic() - self._stepped_at > STUCK_SECONDS else ""
+        return "the main loop is stuck" if time.monotonic() - self.main_loop.finished_at > STUCK_SECONDS else ""
 
     def why_not_ready(self) -> str:
-        unreadable = self.mirror.problem() or describe_gaps([self._report_watch])
-        return unreadable or self._lasting_failure() or self.lease.problem
+        unreadable = self.cache.why_not_ready() or sync_problem([self._report_reflector])
+        return unreadable or self.main_loop.lasting_error or self._election.backoff.error
 
-    def figures(self) -> list[metrics.PolicyFigures]:
-        return [each.figures for each in self._publishers.values() if each.figures] if self.lease.held else []
+    def policy_metrics(self) -> list[metrics.PolicyMetrics]:
+        return [each.metrics for each in self._reconcilers.values() if each.metrics] if self.lease.held else []
 
     async def run(self) -> None:
-        self.mirror.start()
-        self._report_watch.start()
+        self.cache.start()
+        self._report_reflector.start()
         try:
-            async with asyncio.TaskGroup() as tasks:
-                tasks.create_task(self.lease.run())
-                tasks.create_task(self._keep_stepping())
-                for chore in self.chores:
-                    tasks.create_task(chore.repeat())
+            async with asyncio.TaskGroup() as group:
+                for task in self.periodic_tasks:
+                    group.create_task(task.run())
         except ExceptionGroup as failures:
             raise failures.exceptions[0] from None
         finally:
-            await self._close_publishers(list(self._publishers))
+            await self._close_reconcilers()
             await self.lease.release()
-            self._report_watch.stop()
-            self.mirror.stop()
+            self._report_reflector.stop()
+            self.cache.stop()
 
-    async def _keep_stepping(self) -> None:
-        while True:
-            self._wake.clear()
-            try:
-                await self._step()
-                self._failure = None
-            except SourceError as error:
-                since, earlier = self._failure or (time.monotonic(), "")
-                if str(error) != earlier:
-                    log.warning("%s", error)
-                self._failure = since, str(error)
-            self._stepped_at = time.monotonic()
-            with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self._wake.wait(), STEP_SECONDS)
-
-    async def _step(self) -> None:
-        term, gaps = self.lease.term, self.mirror.gaps
+    async def _reconcile(self) -> None:
+        term, interruptions = self.lease.term, self.cache.interruptions
         if term != self._term:
-            await self._close_publishers(list(self._publishers))  # Another leader has had the ledgers meanwhile.
+            await self._close_reconcilers()  # Another leader may have changed the stored notification state.
             self.policies.invalidate()
             self._term = term
         try:
-            if gaps != self._gaps:  # The API server may be another one now.
+            if interruptions != self._interruptions:  # The API server may have been replaced meanwhile.
                 await self._identify_cluster()
                 self.policies.invalidate()
-                self._gaps = gaps
+                self._interruptions = interruptions
             await self.policies.refresh()
         except SourceError:
-            if self.lease.held and self._lasting_failure():
-                await self._publish(lambda _: None, self._lasting_failure())
+            if self.lease.held and (error := self.main_loop.lasting_error):
+                await self._reconcile_policies(error, use_audits=False)
             raise
         finally:
-            self.mirror.assign(self.policies.valid(), term, self._version)
-        await self._close_publishers([uid for uid in self._publishers if uid not in self.policies.stored])
+            self.cache.assign(self.policies.valid(), term, self._server_version)
+        await self._close_reconcilers(keep=self.policies.stored)
         if self.lease.held and self.lease.term == term:
-            await self._publish(self._audit_of, self.mirror.trouble() or describe_gaps([self._report_watch]))
-            await self._delete_orphans()
+            await self._reconcile_policies(self.cache.why_stale() or sync_problem([self._report_reflector]))
+            await self._delete_orphaned_reports()
 
-    def _lasting_failure(self) -> str:
-        return self._failure[1] if self._failure and time.monotonic() - self._failure[0] > HICCUP_SECONDS else ""
-
-    def _audit_of(self, policy: Policy) -> Outcome | str | None:
-        return None if self._report_watch.gap else self.mirror.outcome(policy)
-
-    async def _publish(self, audit_of: Callable[[Policy], Outcome | str | None], stale: str) -> None:
+    async def _reconcile_policies(self, why_stale: str, *, use_audits: bool = True) -> None:
         for uid, stored in list(self.policies.stored.items()):
-            if uid not in self._publishers:
-                self._publishers[uid] = Publisher(self._desk)
-            audit = audit_of(stored.policy) if stored.policy else None
-            await self._publishers[uid].publish(stored, audit, stale, self._cluster)
+            if uid not in self._reconcilers:
+                self._reconcilers[uid] = PolicyReconciler(self._context)
+            is_synced = use_audits and not self._report_reflector.out_of_sync
+            audit = self.cache.outcome(stored.policy) if stored.policy and is_synced else None
+            await self._reconcilers[uid].reconcile(stored, audit, why_stale, self._cluster)
 
-    async def _delete_orphans(self) -> None:
-        """The garbage collector would remove them too, but takes half a minute to learn of a new CRD."""
+    async def _delete_orphaned_reports(self) -> None:
+        """The garbage collector would delete them too, but it takes half a minute to discover a new CRD."""
         names = {stored.name for stored in self.policies.stored.values()}
-        for key, report in self._desk.reports.all().items():
-            if report.policy not in (None, *names) and not report.is_going and self._desk.allowance.take():
-                await delete_report(self.client, self._desk.reports, key)
+        for key, report in self._context.reports.all().items():
+            if report.policy not in (None, *names) and not report.is_terminating and self._context.write_limit.take():
+                await self.client.delete(REPORTS, *key)
+                self._context.reports.forget(key)
 
     async def _apply_default_policy(self) -> None:
         if self.lease.held:
             await apply_default_policy(self.client, self.namespace)
 
     async def _identify_cluster(self) -> None:
-        self._version = (await self.client.get("/version"))["gitVersion"]
+        self._server_version = (await self.client.get("/version"))["gitVersion"]
         if not self._cluster:
             try:
-                self._cluster = (await self.client.get("/api/v1/namespaces/kube-system"))["metadata"]["uid"]
+                namespace = await self.client.get(path_of(KINDS["Namespace"], name="kube-system"))
+                self._cluster = namespace["metadata"]["uid"]
             except ApiError:
                 self._cluster = self.connection.host
 
-    async def _close_publishers(self, uids: list[str]) -> None:
-        for uid in uids:
-            await self._publishers.pop(uid).close()
+    async def _close_reconcilers(self, keep: Container[str] = ()) -> None:
+        for uid in [uid for uid in self._reconcilers if uid not in keep]:
+            await self._reconcilers.pop(uid).close()

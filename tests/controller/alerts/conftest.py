@@ -17,7 +17,7 @@ def endpoint():
 
 @pytest.fixture
 def start(endpoint):
-    """Starts an operator with one receiver, by default a webhook at `endpoint`."""
+    """Return a function that starts an operator with one receiver, by default a webhook at `endpoint`."""
     with asyncio.Runner() as runner:
 
         def start(url=endpoint.url, **settings):

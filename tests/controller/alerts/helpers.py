@@ -1,7 +1,8 @@
-"""Builders, a receiver on loopback, and a dispatcher whose clock the test turns."""
+"""This module has builders, a receiver on loopback and a dispatcher whose clock the test controls."""
 
 import json
 import threading
+from collections import Counter
 from dataclasses import dataclass
 from datetime import datetime, timedelta
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,8 +10,9 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from schedaudit.api.alerts import Alerts
 from schedaudit.api.findings import Finding
 from schedaudit.controller.alerts.dispatcher import Dispatcher
-from schedaudit.controller.alerts.situation import Situation
+from schedaudit.controller.alerts.message import AlertInput
 from schedaudit.controller.alerts.state import AlertState
+from schedaudit.controller.common.metrics import DELIVERIES
 
 TOKEN = "s3cr3t-t0ken"
 NOON = datetime.fromisoformat("2026-06-01T12:00Z")
@@ -44,7 +46,7 @@ class Request:
 
 
 class Endpoint(ThreadingHTTPServer):
-    """Records requests. Answers with each of `answers`, (status, headers), in turn, and then with 200."""
+    """The endpoint records requests. It responds with each (status, headers) in `answers`, and then with 200."""
 
     def __init__(self):
         super().__init__(("127.0.0.1", 0), _Handler)
@@ -55,7 +57,7 @@ class Endpoint(ThreadingHTTPServer):
         self.url = f"http://{self.host}/hook/{TOKEN}"
 
     def taken(self):
-        """The payloads that arrived since the last call."""
+        """Return the payloads that have arrived since the last call."""
         requests, self.requests = self.requests, []
         return [request.json for request in requests]
 
@@ -76,18 +78,24 @@ class _Handler(BaseHTTPRequestHandler):
         self.wfile.write(b"ok")
 
     def log_message(self, *args):
-        """Keeps the URL out of the captured output, which tests search for it."""
+        """Keep the URL out of the captured output, because tests search the output for it."""
+
+
+def counted_deliveries():
+    totals = [sample for sample in DELIVERIES.collect()[0].samples if sample.name.endswith("_total")]
+    return Counter({(sample.labels["type"], sample.labels["result"]): sample.value for sample in totals})
 
 
 class Operator:
-    """Stands where the controller does: it holds the Secrets, the stored state and the clock."""
+    """This fake operator holds the Secrets, the stored state and the clock."""
 
     def __init__(self, run, url, alerts=None, now=NOON, **receiver):
         self.run = run
         self.secrets = {"url": url}
         self.configure(alerts, **receiver)
         self.now, self.findings, self.problem, self.request = now, [], "", ""
-        self.stored, self.saves, self.can_save, self.outcomes = None, 0, True, []
+        self.stored, self.saves, self.can_save = None, 0, True
+        self._counted_before = counted_deliveries()
         self.waiting = []
         self.restart()
 
@@ -96,22 +104,22 @@ class Operator:
         self.alerts = Alerts.model_validate({"receivers": receivers, **(alerts or {})})
 
     def restart(self):
-        self.dispatcher = Dispatcher(
-            "default",
-            AlertState.load(self.stored),
-            read_secret=self._read_secret,
-            save=self._save,
-            on_delivery=lambda *outcome: self.outcomes.append(outcome),
-        )
+        state = AlertState.load(self.stored)
+        self.dispatcher = Dispatcher("default", state, read_secret=self._read_secret, save=self._save)
 
     @property
-    def situation(self):
+    def deliveries(self):
+        """Return how far the delivery metric has risen since this operator was created, by type and result."""
+        return dict(counted_deliveries() - self._counted_before)
+
+    @property
+    def alert_input(self):
         labels = {"shop": {"team": "shop"}, "lab": {"team": "lab"}}
-        return Situation("prod-eu", self.findings, labels, 7, 8, self.problem, self.request, self.waiting)
+        return AlertInput("prod-eu", self.findings, labels, 7, 8, self.problem, self.request, self.waiting)
 
     def tick(self, findings=None, **later):
         async def tick():
-            await self.dispatcher.tick(self.alerts, self.situation, self.now)
+            await self.dispatcher.tick(self.alerts, self.alert_input, self.now)
             await self.dispatcher.drain()
 
         self.findings = self.findings if findings is None else findings
@@ -134,5 +142,5 @@ class Operator:
 
 
 def names(payload):
-    """The victims' names in a payload's lists that are not empty."""
+    """Return the victims' names in each of the payload's lists that is not empty."""
     return {key: [f["victim"]["name"] for f in payload[key]] for key in ("new", "open", "resolved") if payload[key]}

@@ -68,7 +68,7 @@ def test_alerts_fire_change_and_resolve(start, address, alertmanager):
     tick(operator, [finding("web", "Latent")])
     assert severities(address) == [("web", "warning")]
 
-    operator.problem = "the mirror is stale"
+    operator.problem = "the informer cache is stale"
     tick(operator, [])
     assert severities(address) == [("web", "warning")]
     operator.problem = ""
@@ -76,7 +76,7 @@ def test_alerts_fire_change_and_resolve(start, address, alertmanager):
     assert severities(address) == []
 
 
-def test_a_restarted_alertmanager_hears_everything_again(start, address, alertmanager):
+def test_a_restarted_alertmanager_receives_every_alert_again(start, address, alertmanager):
     operator = start(f"http://{address}/api/v2/alerts", type="alertmanager")
     tick(operator, [finding(f"app-{n}") for n in range(600)])
     alertmanager.restart()

@@ -1,4 +1,4 @@
-"""Apprise's own plugins build the requests; only their destination is turned to loopback."""
+"""Apprise's own plugins build the requests, which are then redirected to loopback."""
 
 import json
 

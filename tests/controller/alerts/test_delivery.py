@@ -7,13 +7,14 @@ from email.utils import format_datetime
 import pytest
 
 from schedaudit.controller.alerts import transport
+from testbed import wait_until
 from tests.controller.alerts.helpers import TOKEN, finding, names
 
 WEB = finding("web")
 
 
 def attempts_at(operator, endpoint, seconds):
-    """The seconds after the first attempt at which further ones arrive."""
+    """Return the seconds after the first attempt at which the retries arrive."""
     operator.ask([WEB])
     times = []
     for second in range(1, seconds + 1):
@@ -28,7 +29,7 @@ def test_failures_are_retried_with_backoff_under_one_key(start, endpoint):
     endpoint.answers = [(503, {})] * 3
     assert attempts_at(operator, endpoint, 60) == [2, 6, 14]
     assert len({payload["key"] for payload in endpoint.taken()}) == 1
-    assert operator.outcomes == [("webhook", False)] * 3 + [("webhook", True)]
+    assert operator.deliveries == {("webhook", "failure"): 3, ("webhook", "success"): 1}
     assert operator.dispatcher.failures() == {}
 
 
@@ -54,7 +55,7 @@ def test_a_new_request_cuts_a_backoff_short(start, endpoint):
     endpoint.answers = [(500, {})]
     operator.ask()
     operator.ask()
-    assert operator.outcomes == [("webhook", False), ("webhook", True)]
+    assert operator.deliveries == {("webhook", "failure"): 1, ("webhook", "success"): 1}
 
 
 def test_a_digest_in_flight_at_a_crash_repeats_under_its_key(start, endpoint):
@@ -80,16 +81,17 @@ def test_state_that_could_not_be_stored_is_stored_later(start, endpoint):
     assert len(endpoint.taken()) == 1
 
 
-def test_a_slow_receiver_holds_up_nothing_and_is_not_asked_twice(start, endpoint):
+def test_a_slow_receiver_blocks_nothing_and_gets_one_request(start, endpoint):
     operator = start()
     endpoint.may_answer.clear()
     operator.request = "now"
 
     async def tick_while_it_hangs():
+        await operator.dispatcher.tick(operator.alerts, operator.alert_input, operator.now)
+        await asyncio.to_thread(wait_until, lambda: endpoint.requests, "the digest")
         for _ in range(20):
-            await operator.dispatcher.tick(operator.alerts, operator.situation, operator.now)
-            await asyncio.sleep(0.01)
-        assert operator.outcomes == []
+            await operator.dispatcher.tick(operator.alerts, operator.alert_input, operator.now)
+        assert operator.deliveries == {}
         endpoint.may_answer.set()
         await operator.dispatcher.drain()
 
@@ -158,7 +160,7 @@ def test_an_unusable_secret_shows_before_anything_is_due(start, caplog, receiver
     assert operator.dispatcher.failures() == {"ops": cause}
     saves = operator.saves
     operator.tick(minutes=5)
-    assert (operator.saves, operator.outcomes, caplog.text.count(cause)) == (saves, [], 1)
+    assert (operator.saves, operator.deliveries, caplog.text.count(cause)) == (saves, {}, 1)
     assert TOKEN not in caplog.text
 
 

@@ -1,6 +1,6 @@
 import pytest
 
-from schedaudit.controller.alerts import webhook
+from schedaudit.controller.alerts import transport
 from tests.controller.alerts.helpers import finding, names
 
 WEB, DB = finding("web"), finding("db")
@@ -13,16 +13,16 @@ WAIVED_WEB = finding("web", waived={"reason": "known"})
     ("yesterday", "today", "expected"),
     [
         pytest.param([WEB], [WEB, DB], {"new": ["db"], "open": ["web"]}, id="one more"),
-        pytest.param([WEB, DB], [DB], {"open": ["db"], "resolved": ["web"]}, id="one mended"),
-        pytest.param([LATENT_WEB], [WEB], {"new": ["web"]}, id="worse is news"),
-        pytest.param([WEB], [LATENT_WEB], {"open": ["web"]}, id="milder is not"),
+        pytest.param([WEB, DB], [DB], {"open": ["db"], "resolved": ["web"]}, id="one fixed"),
+        pytest.param([LATENT_WEB], [WEB], {"new": ["web"]}, id="a worse verdict is new"),
+        pytest.param([WEB], [LATENT_WEB], {"open": ["web"]}, id="a milder verdict is still open"),
         pytest.param([WEB], [WEB_PORT], {"open": ["web"]}, id="another rule resolves nothing"),
         pytest.param([WEB], [WEB, WEB_PORT], {"new": ["web"], "open": ["web"]}, id="a second finding is new"),
         pytest.param([WEB], [WAIVED_WEB], {}, id="waived is not resolved"),
         pytest.param([WAIVED_WEB], [WEB], {"new": ["web"]}, id="a waiver expires"),
     ],
 )
-def test_a_digest_tells_what_changed_across_a_restart(start, endpoint, yesterday, today, expected):
+def test_a_digest_lists_what_changed_across_a_restart(start, endpoint, yesterday, today, expected):
     operator = start()
     operator.ask(yesterday)
     operator.restart()
@@ -109,7 +109,7 @@ def test_thousands_of_findings_fit_the_payload_and_the_state_and_are_new_only_on
     many = [finding(f"{n:0250}", summary="é" * 3000) for n in range(3000)]
     operator.ask(many)
     operator.ask(many)
-    assert max(len(request.body) for request in endpoint.requests) <= webhook.MOST_BYTES
+    assert max(len(request.body) for request in endpoint.requests) <= transport.MAX_PAYLOAD_BYTES
     assert len(operator.stored) < 300_000
     assert endpoint.taken()[1]["counts"] == {"new": 0, "open": 3000, "resolved": 0}
 
@@ -183,4 +183,4 @@ def test_unreadable_state_starts_a_new_baseline(start, endpoint, caplog):
     operator.restart()
     operator.ask()
     assert endpoint.taken()[1]["baseline"]
-    assert "Cannot read what was sent before" in caplog.text
+    assert "cannot read the alert state" in caplog.text

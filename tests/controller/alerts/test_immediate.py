@@ -11,7 +11,7 @@ WEB, DB = finding("web"), finding("db")
         pytest.param([[WEB], [WEB], [WEB, DB]], [["web"], ["db"]], id="each victim once"),
         pytest.param([[WEB], [finding("web", rule="host-port")]], [["web"]], id="not again under another rule"),
         pytest.param([[WEB], [], [WEB]], [["web"], ["web"]], id="again after a recovery"),
-        pytest.param([[WEB], [finding("web", certain=False)], [WEB]], [["web"]], id="not again after a doubt"),
+        pytest.param([[WEB], [finding("web", certain=False)], [WEB]], [["web"]], id="not again after being uncertain"),
         pytest.param([[finding("web", "Latent")], [WEB]], [["web"]], id="when Latent turns Blocking"),
         pytest.param([[finding("web", certain=False)]], [], id="never when uncertain"),
         pytest.param([[finding("web", waived={"reason": "known"})]], [], id="never when waived"),
@@ -32,7 +32,7 @@ def test_only_on_request(start, endpoint):
     assert endpoint.taken() == []
 
 
-def test_a_storm_is_gathered_into_one_alert_a_minute(start, endpoint):
+def test_a_burst_is_batched_into_one_alert_a_minute(start, endpoint):
     operator = start(immediate=True)
     for count in range(1, 62):
         operator.tick([finding(f"app-{n}") for n in range(count)], seconds=1)

@@ -32,7 +32,7 @@ def test_a_digest_sent_late_within_the_repeated_hour_is_not_sent_again():
     assert alerts.next_digest(at("2026-10-25T01:15Z")) == at("2026-10-26T01:30Z")
 
 
-def test_nights_missed_while_down_are_sent_once(start, endpoint):
+def test_digests_missed_while_down_are_sent_once(start, endpoint):
     operator = start()
     operator.restart()
     operator.tick([finding("web")], days=3)
@@ -51,7 +51,7 @@ def test_a_new_schedule_counts_from_the_change(start, endpoint):
     assert len(endpoint.taken()) == 1
 
 
-def test_a_request_is_answered_once_and_leaves_the_night_alone(start, endpoint):
+def test_a_request_is_answered_once_and_does_not_move_the_schedule(start, endpoint):
     operator = start()
     operator.ask([finding("web")])
     operator.restart()

@@ -7,7 +7,7 @@ import pytest
 
 from schedaudit.controller.common.logs import configure_logs
 from schedaudit.controller.common.options import Address
-from schedaudit.controller.webhook.server import Server
+from schedaudit.controller.webhook.handler import Server
 
 
 @pytest.fixture(autouse=True)

@@ -62,11 +62,11 @@ def test_a_large_report_is_cut_and_says_what_was_cut(fields, count, omitted):
     assert json.loads(made.status)["findings"][0]["rule"] == "rule-0"
 
 
-def test_the_gist_ignores_drifting_evidence():
-    def gist(**fields):
-        return draft("default", [finding("web", **fields)], 65536).gist
+def test_the_fingerprint_ignores_changing_evidence():
+    def fingerprint(**fields):
+        return draft("default", [finding("web", **fields)], 65536).fingerprint
 
-    assert gist(summary="300m left") == gist(summary="200m left") != gist(missingPods=7)
+    assert fingerprint(summary="300m left") == fingerprint(summary="200m left") != fingerprint(missingPods=7)
 
 
 def test_clipping_counts_bytes_and_splits_no_character():

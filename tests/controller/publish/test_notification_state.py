@@ -4,13 +4,13 @@ from datetime import timedelta
 
 import pytest
 
-from schedaudit.controller.publish.notification_state import MAX_OWED, Ledger
-from schedaudit.controller.publish.notification_store import LEDGER_BYTES, LedgerStore, pack, unpack
+from schedaudit.controller.publish.notification_state import MAX_PENDING, NotificationState
+from schedaudit.controller.publish.notification_store import STATE_BYTES, NotificationStore, pack, unpack
 from schedaudit.errors import SourceError
 from tests.controller.alerts.helpers import NOON, finding
 
 GRACE = timedelta(minutes=2)
-STATES = {
+FINDINGS = {
     "B": finding("web"),
     "L": finding("web", "Latent"),
     "P": finding("web", "Potential"),
@@ -20,25 +20,26 @@ STATES = {
 }
 
 
-def observe(ledger, findings, minute, *, in_doubt=False, uid="1"):
+def observe(state, findings, minute, *, is_unconfirmed=False, uid="1"):
     identities = {each.victim.ref: ("apps/v1", uid) for each in findings}
-    ledger.admit(findings, lambda _: in_doubt)
-    return ledger.advance(findings, lambda _: in_doubt, identities, NOON + timedelta(minutes=minute), GRACE)
+    state.track(findings, lambda _: is_unconfirmed)
+    return state.advance(findings, lambda _: is_unconfirmed, identities, NOON + timedelta(minutes=minute), GRACE)
 
 
 def play(minutes):
-    """One letter of STATES a minute, . for no finding, ? for a skipped victim. The ledger is reloaded each time.
+    """Observe one letter of FINDINGS each minute, where . is no finding and ? is a skipped victim.
 
-    Returns a letter a minute: the verdict of an event, - for a resolved one, + for a refresh.
+    The state is reloaded each minute. Return it, with one letter for each minute: the verdict of an event, - for a
+    resolved event, or + for a refresh.
     """
-    ledger, said = Ledger(), ""
-    for minute, state in enumerate(minutes):
-        observe(ledger, [STATES[state]] if state in STATES else [], minute, in_doubt=state == "?")
-        letters = ["-" if n.resolved else "+" if n.told.count > 1 else n.told.verdict[0] for n in ledger.owed]
+    state, said = NotificationState(), ""
+    for minute, letter in enumerate(minutes):
+        observe(state, [FINDINGS[letter]] if letter in FINDINGS else [], minute, is_unconfirmed=letter == "?")
+        letters = ["-" if n.resolved else "+" if n.series.count > 1 else n.series.verdict[0] for n in state.pending]
         said += "".join(letters) or " "
-        ledger.owed.clear()
-        ledger = unpack(pack(ledger))
-    return said, ledger
+        state.pending.clear()
+        state = unpack(pack(state))
+    return said, state
 
 
 @pytest.mark.parametrize(
@@ -56,7 +57,7 @@ def play(minutes):
         pytest.param("PPPP...", "       ", id="Potential raises no event"),
         pytest.param("uuuu...", "       ", id="nor does an uncertain finding"),
         pytest.param("uuuuB", "    B", id="until it becomes certain"),
-        pytest.param("BBBuuuuB...", "  B       -", id="a spell of uncertainty neither resolves nor repeats"),
+        pytest.param("BBBuuuuB...", "  B       -", id="a period of uncertainty neither resolves nor repeats"),
         pytest.param("wwww...", "       ", id="a waived finding raises no event"),
         pytest.param("BBBwww...", "  B      ", id="not even when it ends"),
         pytest.param("wwwB", "   B", id="until its waiver expires"),
@@ -74,50 +75,50 @@ def test_events(minutes, events):
     ("minutes", "verdicts"),
     [("BB", []), ("uuu", ["Blocking"]), ("BBB..", ["Blocking"]), ("BBB...", []), ("LLLB", ["Latent"])],
 )
-def test_what_alerts_may_speak_of(minutes, verdicts):
-    present = [STATES[minutes[-1]]] if minutes[-1] in STATES else []
+def test_the_verdicts_that_alerts_show(minutes, verdicts):
+    present = [FINDINGS[minutes[-1]]] if minutes[-1] in FINDINGS else []
     assert [each.verdict for each in play(minutes)[1].announced(present)] == verdicts
 
 
 def test_a_resolved_finding_leaves_nothing_behind():
-    assert play("BBB...")[1] == Ledger()
+    assert play("BBB...")[1] == NotificationState()
 
 
-def test_drifting_evidence_changes_nothing():
-    ledger = play("BBB")[1]
-    assert not observe(ledger, [finding("web", summary="now 3 nodes", missingPods=3)], 4)
+def test_new_evidence_alone_changes_nothing():
+    state = play("BBB")[1]
+    assert not observe(state, [finding("web", summary="now 3 nodes", missingPods=3)], 4)
 
 
-def test_a_recreated_victim_is_told_again():
-    ledger = play("BBB")[1]
-    observe(ledger, [STATES["B"]], 4, uid="2")
-    assert [notice.told.targets[0].uid for notice in ledger.owed] == ["2"]
+def test_a_recreated_victim_is_announced_again():
+    state = play("BBB")[1]
+    observe(state, [FINDINGS["B"]], 4, uid="2")
+    assert [notification.series.targets[0].uid for notification in state.pending] == ["2"]
 
 
-def test_a_flood_is_announced_in_portions_and_in_full():
-    findings, ledger, told = [finding(f"web-{n}") for n in range(120)], Ledger(), []
+def test_a_flood_is_announced_in_batches_and_in_full():
+    findings, state, notified = [finding(f"web-{n}") for n in range(120)], NotificationState(), []
     for minute in range(6):
-        observe(ledger, findings, minute)
-        assert len(ledger.owed) <= MAX_OWED
-        told += [notice.finding.id for notice in ledger.owed]
-        ledger.owed.clear()
-    assert told == [each.id for each in findings]
+        observe(state, findings, minute)
+        assert len(state.pending) <= MAX_PENDING
+        notified += [notification.finding.id for notification in state.pending]
+        state.pending.clear()
+    assert notified == [each.id for each in findings]
 
 
-def test_the_ledger_is_bounded_and_keeps_room_for_worse_findings():
-    store = LedgerStore(None, "ops", "default", "uid")
+def test_the_state_is_bounded_and_reserves_space_for_worse_findings():
+    store = NotificationStore(None, "ops", "default", "uid")
     mild = [finding(f"web-{n}", "Latent", summary=secrets.token_urlsafe(400)) for n in range(1500)]
-    store.shed(store.ledger.admit(mild, lambda _: False, store.fullness))
-    assert len(pack(store.ledger)) <= LEDGER_BYTES
-    assert list(store.ledger.entries) == [each.id for each in mild[: len(store.ledger.entries)]] != []
-    assert store.ledger.admit([finding("late"), *mild], lambda _: False, 0.9) == [finding("late").id]
+    store.shrink(store.state.track(mild, lambda _: False, store.fullness))
+    assert len(pack(store.state)) <= STATE_BYTES
+    assert list(store.state.entries) == [each.id for each in mild[: len(store.state.entries)]] != []
+    assert store.state.track([finding("late"), *mild], lambda _: False, 0.9) == [finding("late").id]
 
 
 @pytest.mark.parametrize("stored", [b"", b"not gzip", gzip.compress(b'{"version": 1, "entries": 3}', mtime=0)])
-def test_a_damaged_ledger_starts_anew(stored):
-    assert unpack(stored) == Ledger()
+def test_a_damaged_state_is_replaced_by_an_empty_one(stored):
+    assert unpack(stored) == NotificationState()
 
 
-def test_a_ledger_from_a_later_release_is_left_alone():
+def test_a_state_from_a_later_release_is_left_alone():
     with pytest.raises(SourceError, match="version 2"):
         unpack(gzip.compress(b'{"version": 2}'))

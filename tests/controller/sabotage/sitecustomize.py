@@ -1,4 +1,4 @@
-"""On an operator's PYTHONPATH, makes a rule or the whole audit raise for as long as a file names it."""
+"""On an operator's PYTHONPATH, this module makes a rule or the whole audit raise while a file names it."""
 
 import os
 import sys

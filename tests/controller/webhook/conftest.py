@@ -5,7 +5,7 @@ from tests.controller.webhook.helpers import Cluster
 
 @pytest.fixture(scope="module")
 def cluster(module_plane):
-    """The incident's three core services, and one operator that serves admission."""
+    """Run the example's three core services and one operator that serves admission."""
     cluster = Cluster(module_plane)
     try:
         cluster.start()

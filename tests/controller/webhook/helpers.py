@@ -1,4 +1,4 @@
-"""A cluster with the admission overlay installed, whose Service leads to operators on loopback."""
+"""This module installs the admission overlay and points its Service at operators on loopback."""
 
 import copy
 import json
@@ -13,7 +13,7 @@ WEBHOOK = ("ValidatingWebhookConfiguration", "schedaudit")
 
 
 def user_service(name="user-service", *, repelled=True, kind="Deployment", namespace="default", **spec):
-    """The incident's victim. Without the repelled label, it fits."""
+    """Return the example's victim, which fits if it does not have the repelled label."""
     workload = copy.deepcopy(INCIDENT.steps[1]["apply"][0])
     labels = {"name": name} | ({"app": "platform-core"} if repelled else {})
     workload["spec"] |= {"selector": {"matchLabels": {"name": name}}, **spec}
@@ -52,20 +52,20 @@ class Cluster:
         self.client.patch(*WEBHOOK, [port])
 
     def apply(self, workload, *flags):
-        """All that kubectl prints."""
+        """Apply the workload and return kubectl's output."""
         return self.plane.kubectl("apply", "-f", "-", *flags, stdin=json.dumps(workload), check=False)
 
     def try_out(self, workload, *flags):
-        """A dry run. On a busy machine a rehearsal may miss its time budget, and is then asked for again."""
+        """Apply the workload as a dry run. Retry if the simulation times out, as it can on a busy machine."""
 
         def in_time():
             printed = self.apply(workload, "--dry-run=server", *flags)
-            return "time budget of 3 s" not in printed and printed
+            return "the simulation timed out" not in printed and printed
 
-        return wait_until(in_time, "a rehearsal within its budget")
+        return wait_until(in_time, "a simulation that ends in time")
 
     def wait_for(self, text, workload=None):
-        """What kubectl prints of the workload, as soon as it holds `text`."""
+        """Repeat a dry run until kubectl's output contains `text`, and return that output."""
         printed = []
 
         def holds():
@@ -79,7 +79,7 @@ class Cluster:
         return printed[0]
 
     def set_policy(self, **spec):
-        spec["suggestFixes"] = False  # Admission offers none, and the search slows every audit that a test waits for.
+        spec["suggestFixes"] = False  # Admission offers no fixes, and the search for them slows every audit.
         wait_until(lambda: self.client.get("AuditPolicy", "default"), "the default policy")
         policy = self.client.patch("AuditPolicy", "default", [{"op": "replace", "path": "/spec", "value": spec}])
 
@@ -87,4 +87,4 @@ class Cluster:
             status = self.client.get("AuditPolicy", "default").get("status", {})
             return status.get("observedGeneration") == policy["metadata"]["generation"]
 
-        wait_until(observed, "the policy to be taken up")
+        wait_until(observed, "the policy to be observed")

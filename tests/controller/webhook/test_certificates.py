@@ -38,8 +38,8 @@ def test_over_the_years_either_side_of_a_renewal_trusts_the_other():
 )
 def test_an_unfit_certificate_is_replaced_once(files, host, days):
     now = START + timedelta(days=days)
-    mended = renewed(files, host, now)
-    assert mended["tls.crt"] != files["tls.crt"]
-    assert mended["tls.crt"] in mended["ca.crt"]
-    assert expiry(mended) > now + timedelta(days=100)
-    assert renewed(mended, host, now) is mended
+    replaced = renewed(files, host, now)
+    assert replaced["tls.crt"] != files["tls.crt"]
+    assert replaced["tls.crt"] in replaced["ca.crt"]
+    assert expiry(replaced) > now + timedelta(days=100)
+    assert renewed(replaced, host, now) is replaced

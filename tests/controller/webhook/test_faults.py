@@ -1,4 +1,4 @@
-"""The webhook under Deny, as its certificate changes and as things break. The last tests leave it broken."""
+"""These tests renew the certificate and inject faults in mode Deny. The last ones leave the webhook broken."""
 
 import json
 import re
@@ -22,16 +22,16 @@ FAULTY = """
 import asyncio
 from schedaudit.controller.webhook import handler
 
-answer = handler._answer
+evaluate = handler._evaluate
 
-async def faulty(change, replica):
+async def faulty(change, manager):
     if change.new["metadata"]["name"] == "raises":
         raise ZeroDivisionError
     if change.new["metadata"]["name"] == "hangs":
         await asyncio.sleep(60)
-    return await answer(change, replica)
+    return await evaluate(change, manager)
 
-handler._answer = faulty
+handler._evaluate = faulty
 """
 
 
@@ -58,9 +58,9 @@ def put_certificates(cluster, files, labels=None):
 
 @pytest.mark.parametrize(
     ("name", "cause"),
-    [("raises", "the review failed with ZeroDivisionError"), ("hangs", "its time budget of 4 s was spent")],
+    [("raises", "the review failed with ZeroDivisionError"), ("hangs", "the review timed out after 4 s")],
 )
-def test_a_review_that_goes_wrong_admits_with_a_warning(pair, name, cause):
+def test_a_review_that_fails_admits_with_a_warning(pair, name, cause):
     printed = pair.wait_for(f"Warning: schedaudit: this change was admitted unchecked: {cause}", user_service(name))
     assert "created" in printed
 
@@ -86,7 +86,7 @@ def test_both_replicas_are_trusted_throughout_a_renewal(pair):
     def renewed_with_every_review_served():
         done = all(served(replica) == ageing["next.crt"] for replica in pair.replicas)
         for replica in pair.replicas:
-            pair.route_to(replica)  # Which also makes the API server shake hands anew.
+            pair.route_to(replica)  # This also forces a new TLS handshake.
             assert DENIED in pair.try_out(user_service())
         return done
 
@@ -96,7 +96,7 @@ def test_both_replicas_are_trusted_throughout_a_renewal(pair):
     wait_until(lambda: pair.client.get(*WEBHOOK)["webhooks"][0]["clientConfig"]["caBundle"] == bundle, "the new bundle")
 
 
-def test_a_stale_mirror_admits_with_a_warning(pair):
+def test_a_stale_cache_admits_with_a_warning(pair):
     rules = pair.client.get("ClusterRole", "schedaudit")["rules"]
     pair.client.patch("ClusterRole", "schedaudit", {"rules": json.loads(json.dumps(rules).replace('"nodes", ', ""))})
     printed = pair.wait_for("admitted unchecked")

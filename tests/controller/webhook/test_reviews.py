@@ -1,4 +1,4 @@
-"""kubectl against the real API server, which calls the operator."""
+"""These tests run kubectl against a real API server, which calls the operator."""
 
 import json
 import re
@@ -38,7 +38,7 @@ def logged(cluster):
 
 
 def force(cluster, *workloads):
-    """Applies each past the webhook, and lets it roll out as far as it can."""
+    """Apply each workload with break-glass, and let it roll out as far as it can."""
     for workload in workloads:
         assert DENIED not in cluster.apply(annotated(workload, {"schedaudit.io/break-glass": "test"}))
         cluster.plane.settle()
@@ -54,13 +54,13 @@ def test_by_default_the_incident_is_admitted_with_a_warning_that_names_the_culpr
     assert all(word in warning for word in ("gateway", "billing", "ledger", "app=platform-core"))
 
 
-def test_deny_refuses_the_incident_and_admits_its_mended_form_in_silence(denying):
+def test_deny_refuses_the_incident_and_admits_its_fixed_form_without_a_warning(denying):
     earlier = len(logged(denying))
     printed = denying.apply(user_service())
     [record] = logged(denying)[earlier:]
     assert (record["level"], record["message"], record["dryRun"]) == ("INFO", "denied a change", False)
     assert (record["object"], record["user"]) == ("Deployment default/user-service", "admin")
-    assert f"{DENIED}: AuditPolicy default refuses this change" in printed
+    assert f"{DENIED}: AuditPolicy default denies this change" in printed
     assert "gateway" in printed.partition(DENIED)[2]
     assert denying.client.get("Deployment", "user-service") is None
     assert denying.apply(user_service("app", repelled=False)) == "deployment.apps/app created\n"
@@ -96,13 +96,13 @@ def test_a_review_of_over_a_mebibyte_is_served(denying):
         pytest.param(user_service(), ["--as=system:kube-controller-manager", "--as-group=system:masters"], id="system"),
     ],
 )
-def test_the_system_is_left_alone(denying, workload, flags):
+def test_system_namespaces_and_users_are_exempt(denying, workload, flags):
     printed = denying.try_out(workload, *flags)
     assert "created" in printed
     assert "schedaudit:" not in printed
 
 
-def test_a_workload_may_be_applied_before_its_claim(denying):
+def test_a_workload_may_be_applied_before_its_persistent_volume_claim(denying):
     volumes = [{"name": "data", "persistentVolumeClaim": {"claimName": "comes-next"}}]
     printed = denying.try_out(with_pod(user_service(repelled=False), volumes=volumes))
     assert "[unusable-claim]" in printed
@@ -112,7 +112,7 @@ def test_a_workload_may_be_applied_before_its_claim(denying):
 def test_break_glass(denying):
     printed = denying.try_out(annotated(user_service(), {"schedaudit.io/break-glass": "incident 42"}))
     assert "created" in printed
-    assert "admitted in spite of Deny, because it carries schedaudit.io/break-glass" in printed
+    assert "admitted despite mode Deny, because it carries schedaudit.io/break-glass" in printed
     record = logged(denying)[-1]
     assert record["message"] == "admitted a change by break-glass"
     assert (record["reason"], record["user"], record["dryRun"]) == ("incident 42", "admin", True)
@@ -145,7 +145,7 @@ def test_a_rollback_is_admitted_but_a_new_release_with_the_old_mistake_is_not(de
     if kind == "Deployment":
         del bad["spec"]["podManagementPolicy"], good["spec"]["podManagementPolicy"]
     force(denying, bad, good)
-    denying.plane.kubectl("delete", "pods", "-l", "name=app,app=platform-core")  # A stuck StatefulSet needs the push.
+    denying.plane.kubectl("delete", "pods", "-l", "name=app,app=platform-core")  # This unblocks a stuck StatefulSet.
     denying.plane.settle()
     denying.wait_for("because it is a rollback", bad)
     assert DENIED in denying.try_out(released(bad, 3))
@@ -176,7 +176,7 @@ def test_a_tenant_learns_no_names_from_other_namespaces(cluster):
     assert not re.search("gateway|billing|ledger", cluster.wait_for("(hidden)", loner))
 
 
-def test_what_cannot_be_judged_is_said(denying):
+def test_a_skipped_workload_gets_a_warning(denying):
     printed = denying.try_out(with_pod(user_service(), schedulerName="volcano"))
     assert "created" in printed
     assert "Warning: schedaudit: Deployment default/user-service was not judged" in printed

@@ -38,7 +38,7 @@ def run(auditor, snapshot, minute=0, undecodable=None, **spec):
     return auditor.run(policy, snapshot, undecodable or {}, NOON + timedelta(minutes=minute))
 
 
-def test_an_unexplained_pod_is_withheld_for_ten_minutes_on_end():
+def test_an_unexplained_pod_is_withheld_for_ten_consecutive_minutes():
     auditor, refused = Auditor(), cluster()
     history = [(0, refused), (5, cluster(conditions=())), (6, refused), (15, refused)]
     assert [list(run(auditor, snapshot, minute).drafts) for minute, snapshot in history] == [[]] * 4
@@ -50,7 +50,7 @@ def test_after_a_restart_a_withheld_finding_does_not_count_as_ended():
     auditor = Auditor()
     run(auditor, cluster())
     [finding_id] = run(auditor, cluster(), 10).drafts[POD].finding_ids
-    assert run(Auditor(), cluster(), 11).doubts.about(finding("web", id=finding_id))
+    assert run(Auditor(), cluster(), 11).unconfirmed.covers(finding("web", id=finding_id))
 
 
 def test_the_next_audit_is_due_when_a_waiver_expires():
@@ -76,12 +76,12 @@ def test_events_can_name_any_workload(owners, identity):
 
 def test_an_object_that_cannot_be_decoded_is_skipped():
     outcome = run(Auditor(), cluster(conditions=()), undecodable={Ref("Deployment", "shop", "api", "apps"): "odd"})
-    assert outcome.doubts.skip_reason(finding("api")) == outcome.skipped[0].reason == "odd"
-    assert not outcome.doubts.about(finding("other"))
+    assert outcome.unconfirmed.skip_reason(finding("api")) == outcome.skipped[0].reason == "odd"
+    assert not outcome.unconfirmed.covers(finding("other"))
 
 
 def test_the_findings_of_a_rule_that_raises_do_not_count_as_ended(monkeypatch):
-    monkeypatch.setattr(RULES["repelled-label"], "hazards", lambda context: 1 / 0)
-    doubts = run(Auditor(), cluster(conditions=())).doubts
-    assert doubts.about(finding("web", "Potential", "repelled-label"))
-    assert not doubts.about(finding("web", "Potential", "self-repulsion"))
+    monkeypatch.setattr(RULES["repelled-label"], "static_findings", lambda context: 1 / 0)
+    unconfirmed = run(Auditor(), cluster(conditions=())).unconfirmed
+    assert unconfirmed.covers(finding("web", "Potential", "repelled-label"))
+    assert not unconfirmed.covers(finding("web", "Potential", "self-repulsion"))

@@ -1,1 +1,1 @@
-"""Digests and immediate alerts: what each receiver is told, when, and how it gets there."""
+"""These modules decide which digests and immediate alerts each receiver gets, and deliver them."""

@@ -1,4 +1,4 @@
-"""Delivery to Alertmanager, which wants to hear what is firing, again and again, and does its own grouping."""
+"""This module repeatedly posts the firing alerts to Alertmanager, which does its own grouping."""
 
 import json
 from dataclasses import dataclass
@@ -8,50 +8,50 @@ from typing import Any
 from schedaudit.api.alerts import Receiver
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.cluster.meta import Ref
-from schedaudit.controller.alerts.situation import Situation
-from schedaudit.controller.alerts.state import Told, fitting
+from schedaudit.controller.alerts.message import AlertInput
+from schedaudit.controller.alerts.state import SentFinding, first_that_fit
 from schedaudit.controller.alerts.transport import Destination, post
 
 REFRESH = timedelta(minutes=2)
-"""Alertmanager forgets its alerts when it restarts."""
+"""Alerts are posted again this often, because Alertmanager forgets them when it restarts."""
 _LIFETIME = timedelta(hours=25)  # An operator that is down for a night must not make alerts look resolved.
-_MOST_VICTIMS = 500
+_MAX_VICTIMS = 500
 _ANNOTATION_CHARACTERS = 600
 _PATH = "api/v2/alerts"
 
 
 @dataclass(frozen=True)
 class Firing:
-    """One alert per victim, for its worst finding, so that a change of rule resolves nothing."""
+    """Each victim has one alert, for its worst finding, so that a change of rule does not resolve it."""
 
     findings: list[Finding]
     left_out: int
-    told: list[Told]
+    sent: list[SentFinding]
 
     @classmethod
-    def of(cls, told: list[Told], situation: Situation, receiver: Receiver, room: int) -> "Firing":
+    def of(cls, sent: list[SentFinding], alert_input: AlertInput, receiver: Receiver, max_bytes: int) -> "Firing":
         worst: dict[Ref, Finding] = {}
-        for finding in situation.findings_for(receiver):
+        for finding in alert_input.findings_for(receiver):
             worst.setdefault(finding.victim.ref, finding)
         findings = list(worst.values())
-        unconfirmed = [one for one in told if situation.problem and one.victim not in worst]
-        remembered = fitting([*map(Told.of, findings), *unconfirmed][:_MOST_VICTIMS], room)
-        return cls(findings[: len(remembered)], len(findings[len(remembered) :]), remembered)
+        unconfirmed = [each for each in sent if alert_input.problem and each.victim not in worst]
+        stored = first_that_fit([*map(SentFinding.of, findings), *unconfirmed][:_MAX_VICTIMS], max_bytes)
+        return cls(findings[: len(stored)], len(findings[len(stored) :]), stored)
 
 
 async def send(
-    destination: Destination, firing: Firing, before: list[Told], source: dict[str, str], now: datetime
+    destination: Destination, firing: Firing, before: list[SentFinding], source: dict[str, str], now: datetime
 ) -> None:
     """`source` holds the labels that name the cluster and the policy."""
-    current = [_labels(one) for one in firing.told]
+    current = [_labels(each) for each in firing.sent]
     alerts: list[dict[str, Any]] = [
-        {"labels": source | _labels(Told.of(f)), "annotations": _annotations(f), "endsAt": now + _LIFETIME}
+        {"labels": source | _labels(SentFinding.of(f)), "annotations": _annotations(f), "endsAt": now + _LIFETIME}
         for f in firing.findings
     ]
     alerts += [
-        {"labels": source | _labels(one), "annotations": {"rule": one.rule}, "endsAt": now}
-        for one in before
-        if _labels(one) not in current
+        {"labels": source | _labels(each), "annotations": {"rule": each.rule}, "endsAt": now}
+        for each in before
+        if _labels(each) not in current
     ]
     if firing.left_out:
         summary = f"{firing.left_out} more workloads have findings: kubectl get auditreports -A"
@@ -64,15 +64,15 @@ async def send(
     await post(url, destination.authorization, json.dumps(alerts, default=datetime.isoformat).encode(), {})
 
 
-def _labels(told: Told) -> dict[str, str]:
-    severities = {Verdict.BLOCKING: "critical", Verdict.LATENT: "warning"} if told.certain else {}
+def _labels(sent: SentFinding) -> dict[str, str]:
+    severities = {Verdict.BLOCKING: "critical", Verdict.LATENT: "warning"} if sent.certain else {}
     return {
         "alertname": "SchedulingConflict",
-        "namespace": told.namespace,
-        "workload_kind": told.kind,
-        "workload": told.name,
-        "verdict": told.verdict,
-        "severity": severities.get(told.verdict, "info"),
+        "namespace": sent.namespace,
+        "workload_kind": sent.kind,
+        "workload": sent.name,
+        "verdict": sent.verdict,
+        "severity": severities.get(sent.verdict, "info"),
     }
 
 

@@ -1,4 +1,4 @@
-"""Delivery as text, through Apprise, to chat services and mail."""
+"""This module delivers a message as text to chat services and mail, through Apprise."""
 
 import asyncio
 import logging
@@ -27,11 +27,11 @@ async def check(destination: Destination) -> None:
 
 
 def _service(url: str) -> "apprise.NotifyBase":
-    # Apprise loads a hundred plugins, which most installations never need.
+    # The import is late because Apprise loads a hundred plugins, which most installations never need.
     import apprise
 
     for name in _LOGGERS_THAT_QUOTE_URLS:
-        logging.getLogger(name).setLevel(logging.WARNING)  # Apprise's warnings reach its result, and tell the status.
+        logging.getLogger(name).setLevel(logging.WARNING)  # Apprise's warnings carry the HTTP status.
         logging.getLogger(name).propagate = False
 
     service = apprise.Apprise.instantiate(url)
@@ -52,7 +52,7 @@ def _notify(url: str, message: Message) -> None:
     convert: Callable[[str, str, str], str] = convert_between
 
     def fits(body: str) -> bool:
-        # Some services count the title in, and some count bytes: assume both.
+        # Some services include the title in their limit and some count bytes, so this assumes both.
         sent = convert(plain, native, f"{title}\n{body}")
         lines = service.body_max_line_count
         return len(sent.encode()) + _TITLE_MARKUP_BYTES <= service.body_maxlen and not 0 < lines <= sent.count("\n")

@@ -1,15 +1,13 @@
-"""Compares today's findings with what a receiver was told."""
+"""This module compares the current findings with those that a receiver was sent."""
 
-from collections import defaultdict
 from dataclasses import dataclass
 
 from schedaudit.api.alerts import Receiver
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import Finding, Verdict
-from schedaudit.cluster.meta import Ref
-from schedaudit.controller.alerts.message import Resolved
-from schedaudit.controller.alerts.situation import Situation
-from schedaudit.controller.alerts.state import Told, fitting, is_urgent
+from schedaudit.controller.alerts.message import AlertInput, Resolved
+from schedaudit.controller.alerts.state import SentFinding, first_that_fit, is_urgent
+from schedaudit.controller.common.report_content import match_rule_changes
 
 
 @dataclass(frozen=True)
@@ -17,68 +15,65 @@ class Changes:
     new: list[Finding]
     still_open: list[Finding]
     resolved: list[Resolved]
-    told: list[Told]
-    """What the receiver knows once it has these changes."""
+    sent: list[SentFinding]
+    """This is stored once the changes have been delivered."""
 
 
-def for_digest(told: list[Told], situation: Situation, receiver: Receiver, room: int) -> Changes:
-    findings = situation.findings_for(receiver)
-    earlier, gone = _paired(told, situation)
-    unconfirmed = gone if situation.problem else []
-    remembered = fitting([*(Told.of(finding, digested=True) for finding in findings), *unconfirmed], room)
+def for_digest(sent: list[SentFinding], alert_input: AlertInput, receiver: Receiver, max_bytes: int) -> Changes:
+    findings = alert_input.findings_for(receiver)
+    earlier, gone = _paired(sent, alert_input)
+    unconfirmed = gone if alert_input.problem else []
+    stored = first_that_fit(
+        [*(SentFinding.of(finding, digested=True) for finding in findings), *unconfirmed], max_bytes
+    )
 
     new: list[Finding] = []
     still_open: list[Finding] = []
     for rank, finding in enumerate(findings):
         before = earlier.get(finding.id)
         known = before is not None and before.digested and before.verdict.severity >= finding.verdict.severity
-        # What there is no room to remember would be new every night.
-        (still_open if known or rank >= len(remembered) else new).append(finding)
+        # A finding that does not fit in the stored state would otherwise be new in every digest.
+        (still_open if known or rank >= len(stored) else new).append(finding)
 
-    resolved = [] if situation.problem else [_resolved(one) for one in gone]
+    resolved = [] if alert_input.problem else [_resolved(each) for each in gone]
     listed = {finding.id for finding in findings}
-    for finding in situation.findings:
+    for finding in alert_input.findings:
         before = earlier.get(finding.id)
         if before and finding.id not in listed and finding.verdict.severity < before.verdict.severity:
             resolved.append(_resolved(before, remains=finding.verdict))
-    return Changes(new, still_open, resolved, remembered)
+    return Changes(new, still_open, resolved, stored)
 
 
-def for_immediate_alert(told: list[Told], situation: Situation, receiver: Receiver, room: int) -> Changes:
-    """The victims that have become certainly short. One that recovers may be alerted again."""
-    short = {finding.victim.ref for finding in situation.findings if finding.verdict is Verdict.BLOCKING}
-    if not situation.problem:
-        told = [one._replace(blocking=False) if one.blocking and one.victim not in short else one for one in told]
-    known = {one.victim for one in told if one.blocking}
-    new = [f for f in situation.findings_for(receiver) if is_urgent(f) and f.victim.ref not in known]
+def for_immediate_alert(
+    sent: list[SentFinding], alert_input: AlertInput, receiver: Receiver, max_bytes: int
+) -> Changes:
+    """Return the findings of victims that have become certainly Blocking. A victim that recovers can alert again."""
+    short = {finding.victim.ref for finding in alert_input.findings if finding.verdict is Verdict.BLOCKING}
+    if not alert_input.problem:
+        sent = [each._replace(blocking=False) if each.blocking and each.victim not in short else each for each in sent]
+    known = {each.victim for each in sent if each.blocking}
+    new = [f for f in alert_input.findings_for(receiver) if is_urgent(f) and f.victim.ref not in known]
     if not new:
-        return Changes([], [], [], told)
+        return Changes([], [], [], sent)
 
-    earlier, _ = _paired(told, situation)
+    earlier, _ = _paired(sent, alert_input)
     replaced = {earlier[finding.id].id for finding in new if finding.id in earlier}
-    kept = [one for one in told if one.id not in replaced]
-    remembered = fitting(sorted([*kept, *map(Told.of, new)], key=lambda one: not one.blocking), room)
-    if not any(one.id == new[0].id for one in remembered):
-        return Changes([], [], [], told)  # It would be sent again and again; the digest counts it.
-    return Changes(new, [], [], remembered)
+    kept = [each for each in sent if each.id not in replaced]
+    stored = first_that_fit(sorted([*kept, *map(SentFinding.of, new)], key=lambda each: not each.blocking), max_bytes)
+    if not any(each.id == new[0].id for each in stored):
+        return Changes([], [], [], sent)  # Unstored, it would be sent repeatedly. The digest counts it.
+    return Changes(new, [], [], stored)
 
 
-def _paired(told: list[Told], situation: Situation) -> tuple[dict[str, Told], list[Told]]:
-    """What was told of each of today's findings, by id, and the told ones that are gone.
-
-    A finding that appears on a victim as another disappears is the same trouble under another rule.
-    """
-    present = {finding.id for finding in situation.findings}
-    earlier = {one.id: one for one in told if one.id in present}
-    gone: dict[Ref, list[Told]] = defaultdict(list)
-    for one in told:
-        if one.id not in present:
-            gone[one.victim].append(one)
-    for finding in sorted(situation.findings, key=lambda finding: -finding.verdict.severity):
-        if finding.id not in earlier and gone.get(finding.victim.ref):
-            earlier[finding.id] = gone[finding.victim.ref].pop(0)
-    return earlier, [one for ones in gone.values() for one in ones]
+def _paired(sent: list[SentFinding], alert_input: AlertInput) -> tuple[dict[str, SentFinding], list[SentFinding]]:
+    """Return what was sent for each current finding, by its id, and the sent findings that have ended."""
+    present = {finding.id for finding in alert_input.findings}
+    earlier = {each.id: each for each in sent if each.id in present}
+    new = (finding for finding in alert_input.findings if finding.id not in earlier)
+    earlier |= match_rule_changes(((each.victim, each) for each in sent if each.id not in present), new)
+    matched = set(earlier.values())
+    return earlier, [each for each in sent if each not in matched]
 
 
-def _resolved(told: Told, remains: Verdict | None = None) -> Resolved:
-    return Resolved(id=told.id, rule=told.rule, verdict=told.verdict, victim=ObjectRef.of(told.victim), remains=remains)
+def _resolved(sent: SentFinding, remains: Verdict | None = None) -> Resolved:
+    return Resolved(id=sent.id, rule=sent.rule, verdict=sent.verdict, victim=ObjectRef.of(sent.victim), remains=remains)

@@ -1,7 +1,7 @@
-"""Delivers one policy's alerts, and keeps trying.
+"""The dispatcher delivers one policy's alerts and retries failed deliveries.
 
-A message is recorded as sent only after it has arrived, and is composed afresh for every attempt. So nothing queues up
-behind a dead receiver, and a crash can repeat a message, under the same key, but never lose one.
+A message is recorded as sent only after it has arrived, and it is built again for every attempt. Nothing queues up for
+a dead receiver, and a crash can repeat a message under the same key but never loses one.
 """
 
 import asyncio
@@ -9,63 +9,51 @@ import logging
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
-from schedaudit.api.alerts import Alerts, Receiver, SecretKey
+from schedaudit.api.alerts import Alerts, Receiver
 from schedaudit.controller.alerts import chat
-from schedaudit.controller.alerts.outbox import Outbox, Step
-from schedaudit.controller.alerts.situation import Situation
+from schedaudit.controller.alerts.message import AlertInput
+from schedaudit.controller.alerts.planner import Delivery, DeliveryPlanner
 from schedaudit.controller.alerts.state import AlertState
 from schedaudit.controller.alerts.transport import DeliveryError, Destination
+from schedaudit.controller.common import metrics
+from schedaudit.controller.common.rate_limit import Backoff
 
 log = logging.getLogger(__name__)
 
-_FIRST_BACKOFF = timedelta(seconds=2)
-_LONGEST_BACKOFF = timedelta(minutes=10)
 _LONGEST_RETRY_AFTER_SECONDS = 3600
-_BETWEEN_IMMEDIATE_ALERTS = timedelta(minutes=1)
-_BETWEEN_CHECKS = timedelta(minutes=1)
-_BETWEEN_CHECKS_OF_A_FAULT = timedelta(seconds=10)
+_IMMEDIATE_ALERT_INTERVAL = timedelta(minutes=1)
+_CHECK_INTERVAL = timedelta(minutes=1)
+_CHECK_INTERVAL_AFTER_ERROR = timedelta(seconds=10)
 
 
-@dataclass(frozen=True)
-class _Check:
-    """A look at a receiver's Secrets between deliveries, so that a mistake need not wait for the night to show."""
+class _SecretCheck(NamedTuple):
+    """A receiver's Secrets are checked between deliveries, so that a mistake shows before the next digest is due."""
 
     receiver: Receiver
-    time: datetime
-    fault: str
-
-    def holds_for(self, receiver: Receiver, now: datetime) -> bool:
-        rest = _BETWEEN_CHECKS_OF_A_FAULT if self.fault else _BETWEEN_CHECKS
-        return receiver == self.receiver and now < self.time + rest
+    expires: datetime
+    error: str = ""
 
 
 @dataclass
-class _Line:
-    """How deliveries to one receiver are going."""
-
+class _ReceiverStatus:
+    backoff: Backoff
     task: asyncio.Task[None] | None = None
-    failure: str = ""
-    backoff: timedelta = _FIRST_BACKOFF
-    retry_at: datetime | None = None
-    asked_to_wait: bool = False
-    prompt: tuple[Receiver, str] | None = None
-    """The receiver's settings and the request for a digest, as of the last attempt."""
+    has_retry_after: bool = False
+    attempted: tuple[Receiver, str] | None = None
+    """This holds the receiver's settings and the audit-now value at the last attempt."""
     last_delivery: datetime | None = None
     last_immediate: datetime | None = None
-    check: _Check | None = None
+    check: _SecretCheck | None = None
 
     @property
-    def trouble(self) -> str:
-        return (self.check.fault if self.check else "") or self.failure
+    def error(self) -> str:
+        return (self.check.error if self.check else "") or self.backoff.error
 
     @property
     def busy(self) -> bool:
         return self.task is not None and not self.task.done()
-
-    def is_backing_off(self, prompt: tuple[Receiver, str], now: datetime) -> bool:
-        # Someone who has mended the receiver, or asks for a digest, wants to see the outcome now.
-        return self.retry_at is not None and now < self.retry_at and (self.asked_to_wait or prompt == self.prompt)
 
 
 class Dispatcher:
@@ -76,125 +64,111 @@ class Dispatcher:
         *,
         read_secret: Callable[[str, str], Awaitable[str]],
         save: Callable[[AlertState], Awaitable[None]],
-        on_delivery: Callable[[str, bool], None] = lambda receiver_type, ok: None,
     ) -> None:
         self._policy = policy_name
         self._saved = state
         self._states = dict(state.receivers)
         self._read_secret = read_secret
         self._save = save
-        self._on_delivery = on_delivery
-        self._lines: dict[str, _Line] = {}
+        self._statuses: dict[str, _ReceiverStatus] = {}
         self._saving = asyncio.Lock()
-        self._now: datetime | None = None
+        self._timestamp = 0.0
 
-    async def tick(self, alerts: Alerts, situation: Situation, now: datetime) -> None:
-        """Start whatever is due. Never waits for a receiver."""
-        self._now = now
+    async def tick(self, alerts: Alerts, alert_input: AlertInput, now: datetime) -> None:
+        """Start the deliveries and checks that are due, without waiting for any receiver."""
+        self._timestamp = now.timestamp()
         self._forget_all_but({receiver.name for receiver in alerts.receivers})
-        outboxes = [Outbox(self._policy, alerts, receiver, situation, now) for receiver in alerts.receivers]
-        steps = [(outbox, step) for outbox in outboxes if (step := self._next_delivery(outbox))]
-        # A message's key comes from the state, which must be stored first if a successor is to use the same key.
+        planners = [DeliveryPlanner(self._policy, alerts, receiver, alert_input, now) for receiver in alerts.receivers]
+        deliveries = [self._next_delivery(planner) for planner in planners]
+        # A message's key is derived from the state, which must be stored first for the next leader to reuse the key.
         await self._save_changes()
-        for outbox, step in steps:
-            line = self._lines[outbox.receiver.name]
-            line.prompt = (outbox.receiver, situation.request)
-            line.task = asyncio.create_task(self._deliver(outbox.receiver, line, step, now))
-        for receiver in alerts.receivers:
-            line = self._lines[receiver.name]
-            if not line.busy and not (line.check and line.check.holds_for(receiver, now)):
-                line.task = asyncio.create_task(self._check(receiver, line, now))
+        for receiver, delivery in zip(alerts.receivers, deliveries, strict=True):
+            status = self._statuses[receiver.name]
+            is_checked = status.check and status.check.receiver == receiver and now < status.check.expires
+            if delivery:
+                status.attempted = receiver, alert_input.request
+                status.task = asyncio.create_task(self._deliver(receiver, status, delivery, now))
+            elif not (status.busy or is_checked):
+                status.task = asyncio.create_task(self._check(receiver, status, now))
 
     def failures(self) -> dict[str, str]:
-        """Why the last delivery failed or the next one would, by receiver. No URL is in it."""
-        return {name: line.trouble for name, line in self._lines.items() if line.trouble}
+        """Return, by receiver, why the last delivery failed or the next one would. No message contains a URL."""
+        return {name: status.error for name, status in self._statuses.items() if status.error}
 
     @property
-    def knows_every_receiver(self) -> bool:
-        """Whether each has been checked or tried."""
-        return all(line.check or line.failure for line in self._lines.values())
+    def has_checked_every_receiver(self) -> bool:
+        return all(status.check or status.backoff.error for status in self._statuses.values())
 
     @property
     def last_digest(self) -> datetime | None:
         return max((state.last_digest for state in self._states.values() if state.last_digest), default=None)
 
     async def drain(self) -> None:
-        await asyncio.gather(*(line.task for line in self._lines.values() if line.task), return_exceptions=True)
+        await asyncio.gather(*(each.task for each in self._statuses.values() if each.task), return_exceptions=True)
 
     async def close(self) -> None:
-        for line in self._lines.values():
-            if line.task:
-                line.task.cancel()
+        for status in self._statuses.values():
+            if status.task:
+                status.task.cancel()
         await self.drain()
 
     def _forget_all_but(self, names: set[str]) -> None:
-        for name in self._lines.keys() - names:
-            if task := self._lines.pop(name).task:
+        for name in self._statuses.keys() - names:
+            if task := self._statuses.pop(name).task:
                 task.cancel()
         self._states = {name: state for name, state in self._states.items() if name in names}
 
-    def _next_delivery(self, outbox: Outbox) -> Step | None:
-        name, now = outbox.receiver.name, outbox.now
-        line = self._lines.setdefault(name, _Line())
-        if line.busy or line.is_backing_off((outbox.receiver, outbox.situation.request), now):
+    def _next_delivery(self, planner: DeliveryPlanner) -> Delivery | None:
+        name, now = planner.receiver.name, planner.now
+        backoff = Backoff(first=2, longest=600, clock=lambda: self._timestamp)
+        status = self._statuses.setdefault(name, _ReceiverStatus(backoff))
+        # A user who edits the receiver or requests a digest wants to see the result now, so that ends the backoff.
+        is_unchanged = status.attempted == (planner.receiver, planner.alert_input.request)
+        if status.busy or (status.backoff.waiting and (is_unchanged or status.has_retry_after)):
             return None
-        self._states[name] = outbox.scheduled(self._states.get(name))
-        step = outbox.next_step(self._states[name], None if line.failure else line.last_delivery)
-        if step.send is None:
-            self._states[name] = step.after
+        self._states[name] = planner.scheduled(self._states.get(name))
+        delivery = planner.next_delivery(self._states[name], None if status.backoff.error else status.last_delivery)
+        if delivery.send is None:
+            self._states[name] = delivery.after
             return None
-        if step.immediate and line.last_immediate and now - line.last_immediate < _BETWEEN_IMMEDIATE_ALERTS:
-            return None
-        return step
+        is_too_soon = status.last_immediate and now - status.last_immediate < _IMMEDIATE_ALERT_INTERVAL
+        return None if delivery.immediate and is_too_soon else delivery
 
-    async def _deliver(self, receiver: Receiver, line: _Line, step: Step, started: datetime) -> None:
-        assert step.send is not None
+    async def _deliver(self, receiver: Receiver, status: _ReceiverStatus, delivery: Delivery, now: datetime) -> None:
+        assert delivery.send is not None
         try:
-            await step.send(await self._destination(receiver))
-        except Exception as error:
-            self._failed(receiver, line, DeliveryError.of(error), self._now or started)
+            with metrics.count_result(metrics.DELIVERIES, receiver.type):
+                await delivery.send(await self._destination(receiver))
+        except Exception as raised:
+            error = DeliveryError.of(raised)
+            seconds = status.backoff.fail(str(error), at_least=min(error.retry_after, _LONGEST_RETRY_AFTER_SECONDS))
+            status.check, status.has_retry_after = None, error.retry_after > 0
+            log.warning("receiver %s of policy %s: %s; retrying in %d s", receiver.name, self._policy, error, seconds)
         else:
-            line.check = _Check(receiver, started, "")
-            line.failure, line.retry_at, line.backoff, line.last_delivery = "", None, _FIRST_BACKOFF, started
-            if step.immediate:
-                line.last_immediate = started
-            self._states[receiver.name] = step.after
-            self._on_delivery(receiver.type, True)
+            status.backoff.reset()
+            status.check, status.last_delivery = _SecretCheck(receiver, now + _CHECK_INTERVAL), now
+            if delivery.immediate:
+                status.last_immediate = now
+            self._states[receiver.name] = delivery.after
             await self._save_changes()
 
-    def _failed(self, receiver: Receiver, line: _Line, error: DeliveryError, now: datetime) -> None:
-        asked = timedelta(seconds=min(error.retry_after, _LONGEST_RETRY_AFTER_SECONDS))
-        wait = max(line.backoff, asked)
-        line.failure, line.retry_at, line.asked_to_wait = str(error), now + wait, asked > timedelta()
-        line.check = None  # The attempt knows better.
-        line.backoff = min(2 * line.backoff, _LONGEST_BACKOFF)
-        self._on_delivery(receiver.type, False)
-        log.warning(
-            "Receiver %s of policy %s: %s; trying again in %d s", receiver.name, self._policy, error, wait.seconds
-        )
-
-    async def _check(self, receiver: Receiver, line: _Line, now: datetime) -> None:
-        fault = ""
+    async def _check(self, receiver: Receiver, status: _ReceiverStatus, now: datetime) -> None:
         try:
             destination = await self._destination(receiver)
             if receiver.type == "apprise":
                 await chat.check(destination)
             else:
                 destination.http_url()
-        except Exception as error:
-            fault = str(DeliveryError.of(error))
-            if fault != line.trouble:
-                log.warning("Receiver %s of policy %s: %s", receiver.name, self._policy, fault)
-        line.check = _Check(receiver, now, fault)
+            status.check = _SecretCheck(receiver, now + _CHECK_INTERVAL)
+        except Exception as raised:
+            if (error := str(DeliveryError.of(raised))) != status.error:
+                log.warning("receiver %s of policy %s: %s", receiver.name, self._policy, error)
+            status.check = _SecretCheck(receiver, now + _CHECK_INTERVAL_AFTER_ERROR, error)
 
     async def _destination(self, receiver: Receiver) -> Destination:
-        return Destination(await self._secret(receiver.url_from), await self._secret(receiver.authorization_from))
-
-    async def _secret(self, source: SecretKey | None) -> str:
-        if source is None:
-            return ""
+        sources = receiver.url_from, receiver.authorization_from
         try:
-            return (await self._read_secret(source.name, source.key)).strip()
+            return Destination(*[(await self._read_secret(each.name, each.key)).strip() for each in sources if each])
         except LookupError as error:
             raise DeliveryError(str(error)) from None
 
@@ -205,7 +179,6 @@ class Dispatcher:
             state = AlertState(receivers=dict(self._states))
             try:
                 await self._save(state)
-            except Exception as error:  # Alerts matter most when the API server is in trouble.
-                log.warning("Cannot store what policy %s has sent, and will try again: %s", self._policy, error)
-            else:
                 self._saved = state
+            except Exception as error:  # Alerts must still go out while the API server is failing.
+                log.warning("cannot store the alert state of policy %s, and will retry: %s", self._policy, error)

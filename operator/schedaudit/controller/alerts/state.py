@@ -1,4 +1,4 @@
-"""What each receiver has been told: the part of the alerts that survives a restart."""
+"""The alert state records what each receiver has been sent, and it survives a restart."""
 
 import logging
 from collections.abc import Iterable
@@ -13,13 +13,13 @@ from schedaudit.cluster.meta import Ref
 
 log = logging.getLogger(__name__)
 
-TOLD_BYTES = 280_000
-"""The room in the state for told findings, shared evenly among a policy's receivers."""
+SENT_BYTES = 280_000
+"""A policy's receivers share this many bytes of stored findings evenly."""
 _BYTES_BESIDE_NAMES = 56
 
 
-class Told(NamedTuple):
-    """A finding that a receiver knows of. Stored as a JSON array, so new fields go last, with a default."""
+class SentFinding(NamedTuple):
+    """A sent finding is stored as a JSON array, so a new field must come last and have a default."""
 
     id: str
     rule: str
@@ -30,12 +30,12 @@ class Told(NamedTuple):
     name: str
     group: str
     digested: bool = False
-    """Whether a digest has listed it, at this verdict or a worse one."""
+    """This is true once a digest has listed the finding with this verdict or a worse one."""
     blocking: bool = False
-    """Whether the receiver knows that the victim is certainly short now."""
+    """This is true while the receiver knows that the victim has a certain Blocking finding."""
 
     @classmethod
-    def of(cls, finding: Finding, *, digested: bool = False) -> "Told":
+    def of(cls, finding: Finding, *, digested: bool = False) -> "SentFinding":
         victim = finding.victim
         names = (victim.kind, victim.namespace, victim.name, victim.group)
         return cls(finding.id, finding.rule, finding.verdict, finding.certain, *names, digested, is_urgent(finding))
@@ -49,31 +49,32 @@ def is_urgent(finding: Finding) -> bool:
     return finding.certain and finding.verdict is Verdict.BLOCKING
 
 
-def fitting(told: Iterable[Told], room: int) -> list[Told]:
-    """The first of them, as many as can be stored in `room` bytes."""
+def first_that_fit(sent: Iterable[SentFinding], max_bytes: int) -> list[SentFinding]:
     kept = []
-    for one in told:
-        room -= _BYTES_BESIDE_NAMES + len(one.id + one.rule + one.kind + one.namespace + one.name + one.group)
-        if room < 0:
+    for each in sent:
+        max_bytes -= _BYTES_BESIDE_NAMES + len(
+            each.id + each.rule + each.kind + each.namespace + each.name + each.group
+        )
+        if max_bytes < 0:
             break
-        kept.append(one)
+        kept.append(each)
     return kept
 
 
 class ReceiverState(Model):
     type: str
     since: datetime
-    """When the receiver was first seen, or its last digest fell due."""
+    """This is when the receiver was first seen or when its last digest became due."""
     schedule: str
-    """The schedule and zone from which `due` was worked out."""
+    """This holds the schedule and time zone from which `due` was computed."""
     due: datetime
     last_digest: datetime | None = None
     request: str = ""
-    """A hash of the last request for a digest that was answered."""
+    """This is a hash of the last audit-now value for which a digest was sent."""
     digests: int = 0
-    """How many were sent. It keeps their keys apart where `since` has not moved."""
+    """Counting the digests keeps their keys distinct when `since` has not changed."""
     immediate_alerts: int = 0
-    told: list[Told] = Field(default_factory=list)
+    sent: list[SentFinding] = Field(default_factory=list, alias="told")
 
 
 class AlertState(Model):
@@ -85,10 +86,12 @@ class AlertState(Model):
 
     @classmethod
     def load(cls, text: str | None) -> Self:
-        """Unreadable state costs one more baseline, which is better than no alerts at all."""
+        """Parse the state. If it is unreadable, start again: one more baseline is better than no alerts."""
         if text:
             try:
                 return cls.model_validate_json(text)
             except ValidationError as error:
-                log.warning("Cannot read what was sent before, so digests start anew: %s", error.errors()[0]["msg"])
+                log.warning(
+                    "cannot read the alert state, so the next digest is a baseline: %s", error.errors()[0]["msg"]
+                )
         return cls()

@@ -1,22 +1,27 @@
-"""Posting JSON to a secret URL.
+"""This module posts JSON to a receiver's secret URL.
 
-Libraries quote the URL in their exceptions, so no exception's text is ever passed on: failures are put in own words.
+Libraries quote the URL in their exceptions, so this module never passes on an exception's text.
 """
 
+import json
 import os
 from dataclasses import dataclass, field
-from datetime import UTC, datetime
-from email.utils import parsedate_to_datetime
-from http import HTTPStatus
+from http.client import responses
 
 import aiohttp
+import urllib3
 from yarl import URL
 
+from schedaudit.controller.alerts import text
+from schedaudit.controller.alerts.message import Message
+
 TIMEOUT_SECONDS = 15.0
+MAX_PAYLOAD_BYTES = 256 * 1024
+_ENTRIES_PER_LIST = 100
 
 
 class DeliveryError(Exception):
-    """A failed delivery. Its text is safe to show."""
+    """A delivery failed. The message never contains the URL."""
 
     def __init__(self, cause: str, retry_after: float = 0) -> None:
         super().__init__(cause)
@@ -51,7 +56,7 @@ async def post(url: URL, authorization: str, payload: bytes, headers: dict[str, 
     try:
         async with (
             aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=TIMEOUT_SECONDS), trust_env=True) as session,
-            # A redirect would turn the POST into a GET, and its 200 into a delivery that never was.
+            # A redirect would turn the POST into a GET, whose 200 would look like a delivery.
             session.post(url, data=payload, headers=headers, allow_redirects=False) as response,
         ):
             status, retry_after = response.status, response.headers.get("Retry-After", "")
@@ -62,8 +67,7 @@ async def post(url: URL, authorization: str, payload: bytes, headers: dict[str, 
 
 
 def answered(status: int) -> str:
-    phrase = next((known.phrase for known in HTTPStatus if known == status), "")
-    return f"it answered {status} {phrase}".rstrip()
+    return f"it answered {status} {responses.get(status, '')}".rstrip()
 
 
 def _cause(error: Exception) -> str:
@@ -84,9 +88,18 @@ def _cause(error: Exception) -> str:
 
 
 def _seconds(retry_after: str) -> float:
-    if retry_after.isdecimal():
-        return float(retry_after)
     try:
-        return (parsedate_to_datetime(retry_after) - datetime.now(UTC)).total_seconds()
-    except (TypeError, ValueError):
+        return urllib3.Retry().parse_retry_after(retry_after)
+    except (urllib3.exceptions.InvalidHeader, ValueError, OverflowError):
         return 0
+
+
+async def post_message(destination: Destination, message: Message) -> None:
+    """Deliver the message to a receiver of type `webhook`."""
+    readable = f"{text.title(message)}\n\n{text.body(message)}"
+
+    def payload(shorter: Message) -> bytes:
+        return json.dumps({**shorter.to_wire(), "text": readable}).encode()
+
+    fitted = message.shortened(_ENTRIES_PER_LIST, lambda shorter: len(payload(shorter)) <= MAX_PAYLOAD_BYTES)
+    await post(destination.http_url(), destination.authorization, payload(fitted), {"Idempotency-Key": message.key})

@@ -1,6 +1,6 @@
-"""The AuditPolicies of the cluster.
+"""This module caches the cluster's AuditPolicies.
 
-kopf's handler says when to look, and a list says what there is: kopf never tells of a deletion during an outage.
+kopf's event handler only triggers a new list, because kopf never reports a deletion that happened during an outage.
 """
 
 import logging
@@ -8,9 +8,8 @@ import math
 import time
 from dataclasses import dataclass, replace
 
-from schedaudit.api.crd import API_VERSION
 from schedaudit.api.policy import AUDIT_NOW_ANNOTATION
-from schedaudit.controller.common.client import Body, Client, resource_path
+from schedaudit.controller.common.client import POLICIES, Body, Client, path_of
 from schedaudit.controller.common.messages import Policy
 from schedaudit.engine.evaluation.selection import UnknownRuleError, reported_rules
 from schedaudit.errors import SourceError
@@ -25,7 +24,7 @@ class StoredPolicy:
     body: Body
     policy: Policy | None
     error: str = ""
-    """Why the spec is not valid, where the API server's own checks could not tell."""
+    """This says why the spec is invalid, for the mistakes that the CRD's schema cannot catch."""
 
     @property
     def name(self) -> str:
@@ -42,7 +41,7 @@ class Policies:
         self._relist_seconds = relist_seconds
         self._listed_at = -math.inf
         self.stored: dict[str, StoredPolicy] = {}
-        """By uid."""
+        """The key is the policy's uid."""
 
     def valid(self) -> list[Policy]:
         return [stored.policy for stored in self.stored.values() if stored.policy]
@@ -60,9 +59,9 @@ class Policies:
     async def refresh(self) -> None:
         if time.monotonic() < self._listed_at + self._relist_seconds:
             return
-        self._listed_at = time.monotonic()  # Set first, so that news during the request leads to another.
+        self._listed_at = time.monotonic()  # This is set first, so that an event during the request causes another.
         try:
-            items = (await self._client.get(resource_path(API_VERSION, "auditpolicies")))["items"]
+            items = (await self._client.get(path_of(POLICIES)))["items"]
         except SourceError as error:
             self.invalidate()
             raise SourceError(f"cannot read auditpolicies: {error}") from error
@@ -70,10 +69,9 @@ class Policies:
         self.stored = {stored.uid: stored for stored in parsed}
 
     async def write_status(self, stored: StoredPolicy, status: Body) -> str:
-        """Returns the policy's new resource version."""
-        path = f"{resource_path(API_VERSION, 'auditpolicies', name=stored.name)}/status"
+        """Write the status and return the policy's new resourceVersion."""
         try:
-            answer = await self._client.write("PUT", path, stored.body | {"status": status}, resource="auditpolicies")
+            answer = await self._client.save(POLICIES, stored.body | {"status": status}, "/status")
         except SourceError:
             self.invalidate()
             raise

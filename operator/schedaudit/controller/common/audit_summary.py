@@ -1,4 +1,4 @@
-"""One audit's result, cut down to what the kopf process needs. The audit process does this work, to spare it."""
+"""The audit process reduces each audit's result to what the kopf process needs, which keeps the latter responsive."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
@@ -14,25 +14,25 @@ from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.namespace_objects import Namespace
 from schedaudit.controller.common.redaction import redacted
-from schedaudit.controller.common.report_content import ReportDraft, bare, by_severity, clip, draft
+from schedaudit.controller.common.report_content import ReportDraft, clip, draft, trimmed, worst_first
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 
 MAX_FINDINGS = 5000
-"""The most findings of one policy that events and alerts know of."""
+"""Events and alerts track at most this many findings for each policy."""
 MAX_LISTED = 20
 
 
 @dataclass(frozen=True)
-class Doubts:
-    """Where the absence of a finding from an audit does not show that it has ended."""
+class Unconfirmed:
+    """An audit cannot confirm that these findings have ended, even though it did not return them."""
 
     everywhere: bool = False
     skipped: Mapping[Ref, list[Skipped]] = field(default_factory=dict)
     ids: frozenset[str] = frozenset()
     rules: frozenset[str] = frozenset()
 
-    def about(self, finding: Finding) -> bool:
+    def covers(self, finding: Finding) -> bool:
         named = finding.id in self.ids or finding.rule in self.rules
         return self.everywhere or named or self.skip_reason(finding) is not None
 
@@ -45,14 +45,14 @@ class Doubts:
 class Outcome:
     audited_at: datetime
     drafts: dict[Ref, ReportDraft]
-    """By victim, worst first."""
+    """The key is the victim, and the worst victim comes first."""
     findings: list[bytes]
-    """The worst findings, with little evidence, as JSON: most are the same as last time, and need no parsing."""
+    """The worst findings are trimmed and sent as JSON, because most are unchanged and need not be parsed again."""
     overflow: frozenset[str]
-    """The ids of the other findings."""
-    doubts: Doubts
+    """These are the ids of the findings beyond MAX_FINDINGS."""
+    unconfirmed: Unconfirmed
     identities: dict[Ref, tuple[str, str]]
-    """The apiVersion and uid of victims and culprit workloads."""
+    """This maps each victim and culprit workload to its apiVersion and uid."""
     namespace_labels: dict[str, dict[str, str]]
     counts: Counts
     by_verdict_and_rule: dict[tuple[str, str], int]
@@ -64,7 +64,7 @@ def summarise(
     name: str, spec: PolicySpec, snapshot: Snapshot, result: AuditResult, now: datetime, withheld: frozenset[str]
 ) -> Outcome:
     namespaces = snapshot.table(Namespace)
-    findings = by_severity([finding for finding in result.findings if finding.id not in withheld])
+    findings = worst_first(finding for finding in result.findings if finding.id not in withheld)
     by_victim: defaultdict[Ref, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_victim[finding.victim.ref].append(finding)
@@ -85,7 +85,7 @@ def summarise(
         drafts=drafts,
         findings=[_for_alerts(finding).model_dump_json(exclude_defaults=True).encode() for finding in listed],
         overflow=frozenset(finding.id for finding in findings[MAX_FINDINGS:]),
-        doubts=Doubts(bool(snapshot.coverage.unreadable), dict(skipped), withheld, failed_rules),
+        unconfirmed=Unconfirmed(bool(snapshot.coverage.unreadable), dict(skipped), withheld, failed_rules),
         identities=_identities(snapshot, {each.ref for f in listed for each in (f.victim, *f.culprits)}),
         namespace_labels={name: namespace.labels for name, namespace in namespaces.items()},
         counts=Counts(
@@ -107,7 +107,7 @@ def summarise(
 
 def _for_alerts(finding: Finding) -> Finding:
     extras = {"fixes": finding.fixes[:1], "scheduler_message": finding.scheduler_message, "refusal": finding.refusal}
-    return bare(finding, 10).model_copy(update=extras | {"occasion": finding.occasion})
+    return trimmed(finding).model_copy(update=extras | {"occasion": finding.occasion})
 
 
 def _identities(snapshot: Snapshot, refs: Iterable[Ref]) -> dict[Ref, tuple[str, str]]:

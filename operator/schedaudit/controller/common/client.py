@@ -1,72 +1,93 @@
-"""Small requests to the API server, from the event loop."""
+"""This module makes the operator's small API requests without blocking the event loop."""
 
 import asyncio
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
 import msgspec
 
-from schedaudit.api.crd import API_VERSION
+from schedaudit.api.crd import API_VERSION, GROUP, VERSION
+from schedaudit.cluster.kinds import KINDS, Kind
 from schedaudit.controller.common import metrics
 from schedaudit.errors import SourceError
-from schedaudit.kube.connection import ApiError, Connection, Unreachable
+from schedaudit.kube.connection import ApiError, Connection, Unreachable, collection_path
 
 Body = dict[str, Any]
 
 REQUEST_SECONDS = 5
 MANAGED_BY = {"app.kubernetes.io/managed-by": "schedaudit"}
+POLICIES = Kind("AuditPolicy", GROUP, VERSION, "auditpolicies", namespaced=False, model=None)
+REPORTS = Kind("AuditReport", GROUP, VERSION, "auditreports", namespaced=True, model=None)
+SECRETS = Kind("Secret", "", "v1", "secrets", namespaced=True, model=None)
+CONFIG_MAPS = KINDS["ConfigMap"]
 
 
-class NotLeading(SourceError):
-    """A write was held back because the Lease has lapsed."""
+def path_of(kind: Kind, namespace: str = "", name: str = "") -> str:
+    return f"{collection_path(replace(kind, namespace=namespace))}/{name}".removesuffix("/")
 
 
-def resource_path(api_version: str, plural: str, namespace: str = "", name: str = "") -> str:
-    root = f"/apis/{api_version}" if "/" in api_version else f"/api/{api_version}"
-    return "/".join(filter(None, [root, namespace and f"namespaces/{namespace}", plural, name]))
+def resource_path(api_version: str, plural: str, namespace: str) -> str:
+    group, _, version = api_version.rpartition("/")
+    return path_of(Kind("", group, version, plural, namespaced=True, model=None), namespace)
 
 
 def owned_by_policy(name: str, uid: str) -> list[Body]:
-    return [{"apiVersion": API_VERSION, "kind": "AuditPolicy", "name": name, "uid": uid, "controller": True}]
+    return [{"apiVersion": API_VERSION, "kind": POLICIES.name, "name": name, "uid": uid, "controller": True}]
 
 
-def namespace_is_going(error: ApiError) -> bool:
-    """Whether a create was refused because its namespace is terminating or gone."""
-    return (error.status == 403 and "being terminated" in str(error)) or (
-        error.status == 404 and "namespaces " in str(error)
-    )
+def namespace_is_terminating(error: ApiError) -> bool:
+    """Return whether the API server refused a create because the namespace is terminating or already deleted."""
+    phrase = {403: "being terminated", 404: "namespaces "}.get(error.status)
+    return phrase is not None and phrase in str(error)
+
+
+@contextmanager
+def ignore_status(*statuses: int) -> Iterator[None]:
+    try:
+        yield
+    except ApiError as error:
+        if error.status not in statuses:
+            raise
 
 
 class Client:
     def __init__(self, connection: Connection, may_write: Callable[[], bool] = lambda: True) -> None:
         self._connection = connection
         self._may_write = may_write
-        # Threads of its own, so that the Lease never waits behind a slow receiver.
+        # Each client has its own threads, so that a Lease renewal never waits behind a slow alert receiver.
         self._threads = ThreadPoolExecutor(max_workers=4, thread_name_prefix="request")
 
     async def get(self, path: str) -> Body:
         return await self._request("GET", path, None)
 
-    async def find(self, path: str) -> Body | None:
-        try:
-            return await self.get(path)
-        except ApiError as error:
-            if error.status == 404:
-                return None
-            raise
+    async def find(self, kind: Kind, namespace: str, name: str) -> Body | None:
+        with ignore_status(404):
+            return await self.get(path_of(kind, namespace, name))
+        return None
 
-    async def write(self, method: str, path: str, body: Body | None, *, resource: str) -> Body:
+    async def save(self, kind: Kind, body: Body, suffix: str = "") -> Body:
+        """Update the object if it has a resourceVersion, or else create it. `suffix` adds a subresource or a query."""
+        metadata = body["metadata"]
+        method, name = ("PUT", metadata["name"]) if "resourceVersion" in metadata else ("POST", "")
+        path = path_of(kind, metadata.get("namespace", ""), name) + suffix
+        return await self._write(method, kind, path, {"apiVersion": kind.api_version, "kind": kind.name} | body)
+
+    async def patch(self, kind: Kind, namespace: str, name: str, patch: Body) -> None:
+        await self._write("PATCH", kind, path_of(kind, namespace, name), patch)
+
+    async def delete(self, kind: Kind, namespace: str, name: str) -> None:
+        with ignore_status(404):
+            await self._write("DELETE", kind, path_of(kind, namespace, name), None)
+
+    async def _write(self, method: str, kind: Kind, path: str, body: Body | None) -> Body:
         if not self._may_write():
-            raise NotLeading("this replica no longer holds the Lease")
-        succeeded = False
-        try:
-            answer = await self._request(method, path, body)
-            succeeded = True
-        finally:
-            metrics.WRITES.labels(resource, metrics.result_label(succeeded)).inc()
-        return answer
+            raise SourceError("this replica no longer holds the Lease")
+        with metrics.count_result(metrics.WRITES, kind.plural):
+            return await self._request(method, path, body)
 
     async def _request(self, method: str, path: str, body: Body | None) -> Body:
         content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
@@ -77,7 +98,7 @@ class Client:
             response = await asyncio.get_running_loop().run_in_executor(self._threads, send)
             return msgspec.json.decode(response.data, type=Body)
         except Unreachable:
-            self._connection.close()  # Whatever silenced this connection has probably silenced the idle ones too.
+            self._connection.close()  # The idle connections are probably dead too.
             raise
         except msgspec.DecodeError as error:
-            raise Unreachable(f"the answer to {method} {path} is not JSON") from error
+            raise Unreachable(f"the response to {method} {path} is not JSON") from error

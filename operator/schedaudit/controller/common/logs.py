@@ -1,4 +1,4 @@
-"""Logging for the operator's processes."""
+"""This module configures logging in each of the operator's processes."""
 
 import json
 import logging
@@ -7,7 +7,7 @@ import sys
 from pythonjsonlogger.core import RESERVED_ATTRS
 from pythonjsonlogger.json import JsonFormatter
 
-# kopf puts its settings on a record, and they hold what cannot be serialised, such as the webhook's TLS context.
+# kopf attaches its settings to each record, and they cannot be serialised because they hold a TLS context.
 _NOT_FIELDS = frozenset({*RESERVED_ATTRS, "settings", "k8s_skip", "message", "asctime"})
 
 
@@ -27,14 +27,14 @@ def configure_logs(log_format: str, level: str) -> None:
         )
     else:
         handler.setFormatter(_TextFormatter("%(asctime)s %(levelname)-7s %(message)s"))
-    # Libraries stay quiet at every level: some log the URLs that they call, and a receiver's is a secret.
+    # Libraries log only errors at every level, because some log the URLs that they call, and a receiver's is secret.
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.getLogger("schedaudit").setLevel(level.upper())
     logging.captureWarnings(True)
 
 
 def mute_records_of(error: type[Exception]) -> None:
-    """Drops what kopf logs as it handles an error that the operator tells in its own words."""
+    """Drop the records that kopf logs while it handles this error, which the operator reports itself."""
 
     def is_wanted(record: logging.LogRecord) -> bool:
         raised = record.exc_info[1] if record.exc_info else sys.exception()

@@ -1,4 +1,4 @@
-"""What the kopf process and the audit process tell each other."""
+"""The kopf process and the audit process exchange these messages."""
 
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -12,15 +12,15 @@ from schedaudit.snapshot.snapshot import Snapshot
 
 @dataclass(frozen=True)
 class Setup:
-    """The first message."""
+    """The audit process receives this message first."""
 
     log_format: str
     log_level: str
     warm_up: Callable[[Snapshot], object] | None
-    """Set where queries are to be answered."""
+    """This is set only if the audit process must answer admission queries."""
 
 
-class Step(Enum):
+class UpdateType(Enum):
     LIST_STARTED = auto()
     LISTED = auto()
     LIST_ENDED = auto()
@@ -30,56 +30,52 @@ class Step(Enum):
 
 @dataclass(frozen=True, slots=True)
 class Update:
-    """News of one kind. A list that ends replaces all that was known of the kind."""
+    """A reflector reports objects of one kind. A completed list replaces all earlier objects of that kind."""
 
     kind: str
-    step: Step
+    type: UpdateType
     objects: list[bytes] = field(default_factory=list)
 
 
 @dataclass(frozen=True)
 class Policy:
-    """An AuditPolicy with a valid spec."""
+    """This is an AuditPolicy whose spec is valid."""
 
     name: str
     uid: str
     generation: int
     spec: PolicySpec = field(compare=False)
     request: str = ""
-    """The value of the annotation that asks for an audit and a digest now."""
+    """This is the value of the annotation schedaudit.io/audit-now."""
 
 
 class Epoch(NamedTuple):
-    """An outcome is good only within the epoch in which its audit began."""
+    """An outcome is valid only while no watch has been interrupted and the leader has not changed since its audit."""
 
-    gaps: int = 0
-    """How often a watch has been interrupted."""
+    interruptions: int = 0
     term: str | None = None
-    """The replica's term as leader."""
 
 
 @dataclass(frozen=True)
 class Assignment:
-    """What to audit. Each new one causes an audit, unless the mirror is not current."""
+    """Each new assignment starts an audit of its policies, provided that the informer cache is in sync."""
 
     policies: tuple[Policy, ...] = ()
-    current: bool = False
+    synced: bool = False
     epoch: Epoch = field(default_factory=Epoch)
-    version: str = ""
-    """The API server's."""
+    server_version: str = ""
     unreadable: tuple[tuple[str, str], ...] = ()
-    """The optional kinds that cannot be read, each with the refusal."""
+    """Each pair holds an optional kind that cannot be read and the error."""
 
 
-@dataclass(frozen=True)
 class AuditsStarted:
-    pass
+    """This message lets the kopf process notice an audit that hangs."""
 
 
 @dataclass(frozen=True)
 class AuditsEnded:
     epoch: Epoch
     outcomes: dict[Policy, Outcome | str]
-    """A string is the error of an audit that failed."""
+    """The value is an error message if the audit failed."""
     seconds: list[float]
     objects: dict[str, int]

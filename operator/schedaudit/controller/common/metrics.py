@@ -1,6 +1,7 @@
-"""Prometheus metrics. Labels hold only policies, rules, kinds and fixed words, never a workload or a namespace."""
+"""This module defines the Prometheus metrics. No label may hold a workload or a namespace, which are unbounded."""
 
 from collections.abc import Callable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from importlib.metadata import version
 from typing import NamedTuple
 
@@ -13,9 +14,9 @@ from schedaudit.api.policy_status import PolicyStatus
 BUILD = Gauge("schedaudit_build_info", "The running version.", ["version"])
 BUILD.labels(version("schedaudit")).set(1)
 LEADER = Gauge("schedaudit_leader", "Whether this replica holds the Lease.")
-MIRROR_READY = Gauge("schedaudit_mirror_ready", "Whether this replica's mirror of the cluster is whole and current.")
-KIND_SYNCED = Gauge("schedaudit_kind_synced", "Whether a kind is being followed.", ["kind"])
-MIRROR_OBJECTS = Gauge("schedaudit_mirror_objects", "Objects in the mirror at the last audit.", ["kind"])
+CACHE_READY = Gauge("schedaudit_mirror_ready", "Whether this replica's informer cache is complete and in sync.")
+KIND_SYNCED = Gauge("schedaudit_kind_synced", "Whether the reflector of a kind is in sync.", ["kind"])
+CACHE_OBJECTS = Gauge("schedaudit_mirror_objects", "Objects in the informer cache at the last audit.", ["kind"])
 LISTS = Counter("schedaudit_lists_total", "Full lists of a kind, at start-up and after a watch expired.", ["kind"])
 AUDIT_SECONDS = Histogram(
     "schedaudit_audit_duration_seconds",
@@ -39,40 +40,44 @@ _POLICY_GAUGES = {
 }
 
 
-def result_label(succeeded: bool) -> str:
-    return "success" if succeeded else "failure"
+@contextmanager
+def count_result(counter: Counter, label: str) -> Iterator[None]:
+    """Increment the counter with result="failure" if the block raises, and with result="success" if it does not."""
+    with counter.labels(label, "failure").count_exceptions():
+        yield
+    counter.labels(label, "success").inc()
 
 
-class PolicyFigures(NamedTuple):
+class PolicyMetrics(NamedTuple):
     name: str
     status: PolicyStatus
     findings: Mapping[tuple[str, str], int]
-    """By verdict and rule."""
+    """The key is a verdict and a rule."""
     failing_receivers: int
 
 
 class PolicyCollector(Collector):
-    """Read at each scrape, so that the series of a deleted policy, or of a former leader, end by themselves."""
+    """The values are read at each scrape, so the series of a deleted policy or a former leader disappear."""
 
-    def __init__(self, figures: Callable[[], Iterable[PolicyFigures]]) -> None:
-        self._figures = figures
+    def __init__(self, read: Callable[[], Iterable[PolicyMetrics]]) -> None:
+        self._read = read
 
     def collect(self) -> Iterable[GaugeMetricFamily]:
         families = {
             name: GaugeMetricFamily(f"schedaudit_{name}", meaning, labels=["policy", *labels])
             for name, (meaning, labels) in _POLICY_GAUGES.items()
         }
-        for figures in self._figures():
-            for name, labels, value in _samples(figures):
-                families[name].add_metric([figures.name, *labels], value)
+        for policy in self._read():
+            for name, labels, value in _samples(policy):
+                families[name].add_metric([policy.name, *labels], value)
         return families.values()
 
 
-def _samples(figures: PolicyFigures) -> Iterator[tuple[str, tuple[str, ...], float]]:
-    status = figures.status
+def _samples(policy: PolicyMetrics) -> Iterator[tuple[str, tuple[str, ...], float]]:
+    status = policy.status
     yield "policy_ready", (), any(c.type == "Ready" and c.status == "True" for c in status.conditions)
-    yield "failing_receivers", (), figures.failing_receivers
-    for labels, count in figures.findings.items():
+    yield "failing_receivers", (), policy.failing_receivers
+    for labels, count in policy.findings.items():
         yield "findings", labels, count
     if counts := status.counts:
         yield "waived_findings", (), counts.waived

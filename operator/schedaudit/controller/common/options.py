@@ -1,4 +1,4 @@
-"""How one replica is set up."""
+"""These types hold the command-line options of the operator."""
 
 from dataclasses import dataclass
 from typing import NamedTuple, Self
@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 class Address(NamedTuple):
     host: str
-    """Empty for every interface."""
+    """An empty host means every interface."""
     port: int
 
     @classmethod

@@ -1,10 +1,11 @@
-"""Rate limits for writes."""
+"""These classes limit how often the operator writes and retries."""
 
 import time
+from collections.abc import Callable
 
 
-class Allowance:
-    """A token bucket that never waits: whoever is refused tries again on a later step."""
+class TokenBucket:
+    """This rate limiter never blocks. A caller that is refused tries again in a later reconcile."""
 
     def __init__(self, per_second: float, burst: float) -> None:
         self._per_second = per_second
@@ -13,7 +14,7 @@ class Allowance:
         self._counted_at = time.monotonic()
 
     def take(self, count: int = 1) -> bool:
-        """One token is enough to take several, which leaves a debt. A count above the burst is thus not starved."""
+        """Take `count` tokens if at least one is left. The balance may go negative, so a large count cannot starve."""
         now = time.monotonic()
         self._tokens = min(self._burst, self._tokens + (now - self._counted_at) * self._per_second)
         self._counted_at = now
@@ -24,19 +25,23 @@ class Allowance:
 
 
 class Backoff:
-    """Doubles the wait after each failure in a row."""
+    """The delay doubles with each consecutive failure. `error` describes the last failure until `reset` is called."""
 
-    def __init__(self, first: float = 0.5, longest: float = 30) -> None:
-        self._wait = first
-        self._longest = longest
-        self._until = 0.0
+    def __init__(self, first: float = 0.5, longest: float = 30, clock: Callable[[], float] = time.monotonic) -> None:
+        self._first, self._longest, self._clock = first, longest, clock
+        self.reset()
 
-    def fail(self) -> float:
-        """Returns the seconds to wait."""
-        wait, self._wait = self._wait, min(self._wait * 2, self._longest)
-        self._until = time.monotonic() + wait
-        return wait
+    def reset(self) -> None:
+        self.error = ""
+        self._delay = self._retry_at = 0.0
+
+    def fail(self, error: str = "", at_least: float = 0) -> float:
+        """Record a failure and return the number of seconds to wait."""
+        self._delay = min(2 * self._delay or self._first, self._longest)
+        seconds = max(self._delay, at_least)
+        self.error, self._retry_at = error, self._clock() + seconds
+        return seconds
 
     @property
     def waiting(self) -> bool:
-        return time.monotonic() < self._until
+        return self._clock() < self._retry_at

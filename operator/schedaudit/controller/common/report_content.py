@@ -1,9 +1,9 @@
-"""What goes into one AuditReport."""
+"""This module names, orders and trims findings for AuditReports, events and alerts."""
 
 import hashlib
 import re
-from collections.abc import Iterator, Sequence
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator, Sequence
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -13,15 +13,17 @@ from schedaudit.api.report import Headline, ReportStatus
 from schedaudit.cluster.meta import Ref
 from schedaudit.controller.common.redaction import HIDDEN
 
+_T = TypeVar("_T")
+
 
 class ReportDraft(NamedTuple):
-    """A report's status, ready to be compared and written."""
+    """A draft holds a report's status in the encoding in which it is compared and written."""
 
     status: bytes
     verdict: str
     finding_ids: frozenset[str]
-    gist: str
-    """Changes with what a reader acts on, and not with evidence that drifts as pods come and go."""
+    fingerprint: str
+    """This hash covers what a reader acts on, but not the evidence, which changes as pods come and go."""
     cut: bool
 
 
@@ -30,7 +32,7 @@ def short_hash(*parts: object, length: int = 8) -> str:
 
 
 def hashed_name(stem: str, digest: str) -> str:
-    """A valid object name of at most 63 characters."""
+    """Return a valid object name of at most 63 characters."""
     return f"{re.sub('[^a-z0-9]+', '-', stem.lower())[: 62 - len(digest)].strip('-')}-{digest}"
 
 
@@ -47,14 +49,31 @@ def clip(text: str, max_bytes: int) -> str:
     return text if len(encoded) <= max_bytes else encoded[: max_bytes - 3].decode(errors="ignore") + "..."
 
 
-def by_severity(findings: Sequence[Finding]) -> list[Finding]:
-    return sorted(findings, key=lambda finding: (finding.waived is not None, -finding.verdict.severity))
+def printable(text: str) -> str:
+    """Replace each control character with a space."""
+    return "".join(character if character.isprintable() else " " for character in text)
+
+
+def worst_first(findings: Iterable[Finding]) -> list[Finding]:
+    """Sort the findings for reports, alerts and admission warnings. Equally bad findings keep their order."""
+    return sorted(findings, key=lambda f: (f.waived is not None, -f.verdict.severity, not f.certain, -f.missing_pods))
+
+
+def match_rule_changes(ended: Iterable[tuple[Ref, _T]], new: Iterable[Finding]) -> dict[str, _T]:
+    """Map the ids of new findings to the records of ended findings on the same victim, which are used in order.
+
+    If one finding appears on a victim as another disappears, it is the same problem under a different rule.
+    """
+    by_victim: dict[Ref, list[_T]] = {}
+    for victim, record in ended:
+        by_victim.setdefault(victim, []).append(record)
+    return {f.id: records.pop(0) for f in worst_first(new) if (records := by_victim.get(f.victim.ref))}
 
 
 def draft(
     policy: str, findings: Sequence[Finding], max_bytes: int, skipped: str | None = None, omitted: Sequence[str] = ()
 ) -> ReportDraft:
-    findings = by_severity(findings)
+    findings = worst_first(findings)
     status = ReportStatus(
         policy=policy,
         victim=findings[0].victim,
@@ -68,27 +87,18 @@ def draft(
         what, kept = cut
         if kept != status.findings:
             status.findings, status.omitted = kept, list(dict.fromkeys([*status.omitted, what]))
-    gist = [
-        (
-            f.id,
-            f.verdict,
-            f.certain,
-            f.triggers,
-            f.missing_pods,
-            f.waived,
-            len(f.fixes),
-            sorted(c.ref for c in f.culprits),
-        )
-        for f in findings
-    ]
+    fingerprint = short_hash([_essentials(finding) for finding in findings], skipped, max_bytes)
     ids = frozenset(finding.id for finding in findings)
-    return ReportDraft(
-        encoded, findings[0].verdict.value, ids, short_hash(gist, skipped, max_bytes), bool(status.omitted)
-    )
+    return ReportDraft(encoded, findings[0].verdict.value, ids, fingerprint, bool(status.omitted))
 
 
-def bare(finding: Finding, max_culprits: int) -> Finding:
-    """The finding without its evidence, and with bounded text."""
+def _essentials(f: Finding) -> object:
+    culprits = sorted(culprit.ref for culprit in f.culprits)
+    return f.id, f.verdict, f.certain, f.triggers, f.missing_pods, f.waived, len(f.fixes), culprits
+
+
+def trimmed(finding: Finding, max_culprits: int = 10) -> Finding:
+    """Return a copy of the finding that has no evidence and whose text is of bounded length."""
     culprits = [
         culprit.model_copy(update={key: clip(getattr(culprit, key), 200) for key in ("field", "detail", "label")})
         for culprit in finding.culprits[:max_culprits]
@@ -104,13 +114,13 @@ def bare(finding: Finding, max_culprits: int) -> Finding:
 
 
 def _cuts(findings: list[Finding]) -> Iterator[tuple[str, list[Finding]]]:
-    """Ever smaller versions of the findings. What `schedaudit explain` can show again goes first."""
+    """Yield ever smaller copies of the findings, first dropping what `schedaudit explain` can show again."""
     findings = [finding.model_copy(update={"nodes": []}) for finding in findings]
     yield "the groups of nodes", findings
     findings = [finding.model_copy(update={"fixes": finding.fixes[:1]}) for finding in findings]
     yield "all fixes but the first", findings
-    yield "the fixes, advice and messages", [bare(finding, 10) for finding in findings]
-    findings = [bare(finding, 1) for finding in findings]
+    yield "the fixes, advice and messages", [trimmed(finding) for finding in findings]
+    findings = [trimmed(finding, 1) for finding in findings]
     yield "all culprits but the first", findings
     for count in range(len(findings) - 1, 0, -1):
         yield "the least severe findings", findings[:count]

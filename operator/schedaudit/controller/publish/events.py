@@ -1,15 +1,22 @@
-"""Events on the victim and on each culprit workload."""
+"""This module builds and writes the Events on a victim and on each culprit workload."""
 
 from collections.abc import Container
 from datetime import datetime
 
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.api.report import POLICY_LABEL
-from schedaudit.controller.common.client import MANAGED_BY, Body, Client, namespace_is_going, resource_path
+from schedaudit.cluster.kinds import KINDS
+from schedaudit.controller.common.client import (
+    MANAGED_BY,
+    Body,
+    Client,
+    ignore_status,
+    namespace_is_terminating,
+)
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.common.redaction import redacted
 from schedaudit.controller.common.report_content import clip, hashed_name, report_name, short_hash
-from schedaudit.controller.publish.notification_state import Notice, Target
+from schedaudit.controller.publish.notification_state import Notification, Target
 from schedaudit.kube.connection import ApiError
 from schedaudit.text import count
 
@@ -20,36 +27,31 @@ RESOLVED_REASON = "SchedulingConflictResolved"
 _SLOW_RETRY = " The scheduler can take five minutes to retry a Pending pod."
 
 
-def events_for(notice: Notice, policy: Policy, namespaces: Container[str]) -> list[Body]:
-    return [_event(notice, target, policy, namespaces) for target in notice.told.targets]
+def events_for(notification: Notification, policy: Policy, namespaces: Container[str]) -> list[Body]:
+    return [_event(notification, target, policy, namespaces) for target in notification.series.targets]
 
 
 async def record(client: Client, event: Body) -> None:
-    """Creates the event or refreshes it. To do so twice is harmless."""
+    """Create or refresh the event. Calling this twice is harmless."""
     metadata = event["metadata"]
-    collection = resource_path("v1", "events", metadata["namespace"])
     if event["count"] > 1:
         refreshed = {field: event[field] for field in ("count", "lastTimestamp", "message")}
-        try:
-            await client.write("PATCH", f"{collection}/{metadata['name']}", refreshed, resource="events")
-            return
-        except ApiError as error:
-            if error.status != 404:
-                raise
+        with ignore_status(404):  # The event has expired, so it is created again.
+            return await client.patch(KINDS["Event"], metadata["namespace"], metadata["name"], refreshed)
     try:
-        await client.write("POST", collection, event, resource="events")
+        await client.save(KINDS["Event"], event)
     except ApiError as error:
-        if error.status != 409 and not namespace_is_going(error):
+        if error.status != 409 and not namespace_is_terminating(error):
             raise
 
 
-def _event(notice: Notice, target: Target, policy: Policy, namespaces: Container[str]) -> Body:
-    finding, told = notice.finding, notice.told
+def _event(notification: Notification, target: Target, policy: Policy, namespaces: Container[str]) -> Body:
+    finding, series = notification.finding, notification.series
     if target.ref == finding.victim.ref:
-        reason, message = _VICTIM_REASONS[told.verdict], _to_victim(notice, policy, namespaces)
+        reason, message = _VICTIM_REASONS[series.verdict], _to_victim(notification, policy, namespaces)
     else:
-        reason, message = _CULPRIT_REASONS[told.verdict], _to_culprit(notice, target, policy, namespaces)
-    digest = short_hash(policy.uid, told.key, notice.resolved, target.uid, length=16)
+        reason, message = _CULPRIT_REASONS[series.verdict], _to_culprit(notification, target, policy, namespaces)
+    digest = short_hash(policy.uid, series.key, notification.resolved, target.uid, length=16)
     return {
         "apiVersion": "v1",
         "kind": "Event",
@@ -59,40 +61,41 @@ def _event(notice: Notice, target: Target, policy: Policy, namespaces: Container
             "labels": MANAGED_BY | {POLICY_LABEL: policy.name},
         },
         "involvedObject": {key: value for key, value in target.to_wire().items() if key != "group"},
-        "type": "Normal" if notice.resolved else "Warning",
-        "reason": RESOLVED_REASON if notice.resolved else reason,
+        "type": "Normal" if notification.resolved else "Warning",
+        "reason": RESOLVED_REASON if notification.resolved else reason,
         "message": clip(message, MESSAGE_BYTES),
         "source": {"component": "schedaudit"},
         "reportingComponent": "schedaudit",
-        "firstTimestamp": _timestamp(told.first),
-        "lastTimestamp": _timestamp(told.last),
-        "count": 1 if notice.resolved else told.count,
+        "firstTimestamp": _timestamp(series.first),
+        "lastTimestamp": _timestamp(series.last),
+        "count": 1 if notification.resolved else series.count,
     }
 
 
-def _to_victim(notice: Notice, policy: Policy, namespaces: Container[str]) -> str:
-    finding = notice.finding
-    if notice.resolved:
-        delay = _SLOW_RETRY if notice.told.verdict == Verdict.BLOCKING else ""
-        return f"AuditPolicy {policy.name} no longer finds this workload {_plight(notice.told.verdict)}.{delay}"
+def _to_victim(notification: Notification, policy: Policy, namespaces: Container[str]) -> str:
+    finding = notification.finding
+    if notification.resolved:
+        verdict = notification.series.verdict
+        delay = _SLOW_RETRY if verdict is Verdict.BLOCKING else ""
+        return f"AuditPolicy {policy.name} no longer finds that this workload {_problem(verdict)}.{delay}"
     summary = (redacted(finding, namespaces) if policy.spec.hide_other_namespaces else finding).summary
     report = report_name(policy.name, finding.victim.ref)
     return f"{_shortage(finding, 'This workload')} ({finding.rule}): {summary.rstrip('.')}. See AuditReport {report}."
 
 
-def _to_culprit(notice: Notice, target: Target, policy: Policy, namespaces: Container[str]) -> str:
-    finding = notice.finding
+def _to_culprit(notification: Notification, target: Target, policy: Policy, namespaces: Container[str]) -> str:
+    finding = notification.finding
     victim, hiding = finding.victim, policy.spec.hide_other_namespaces
     hidden = hiding and victim.namespace != target.namespace
     subject = "a workload in another namespace" if hidden else f"{victim.kind} {victim.ref.seen_from(target.namespace)}"
-    if notice.resolved:
-        return f"AuditPolicy {policy.name} no longer finds {subject} {_plight(notice.told.verdict)}."
+    if notification.resolved:
+        return f"AuditPolicy {policy.name} no longer finds that {subject} {_problem(notification.series.verdict)}."
     position = [culprit.ref for culprit in finding.culprits].index(target.ref)
     culprit = (redacted(finding, namespaces) if hiding else finding).culprits[position]
     message = f"{_shortage(finding, subject)} ({finding.rule}). This workload "
-    message += culprit.detail if culprit.detail and not hidden else "is in the way"
+    message += culprit.detail if culprit.detail and not hidden else "conflicts with it"
     if culprit.nodes:
-        message += f", which closes {count(culprit.nodes, 'node')} to it"
+        message += f", which rules out {count(culprit.nodes, 'node')}"
     return message + (f": see {culprit.field}." if culprit.field else ".")
 
 
@@ -104,8 +107,8 @@ def _shortage(finding: Finding, subject: str) -> str:
     return f"{subject} would be short of {pods} on {' or '.join(finding.triggers)}"
 
 
-def _plight(verdict: Verdict) -> str:
-    return "short of pods" if verdict is Verdict.BLOCKING else "at risk of being short of pods"
+def _problem(verdict: Verdict) -> str:
+    return "is short of pods" if verdict is Verdict.BLOCKING else "is at risk of being short of pods"
 
 
 def _timestamp(moment: datetime) -> str:

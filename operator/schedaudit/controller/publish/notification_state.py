@@ -1,6 +1,5 @@
-"""What one policy has seen and announced. Pure: the caller brings the clock, and stores the result."""
+"""This module tracks which findings of a policy have been announced. It does no I/O and reads no clock."""
 
-from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import Literal
@@ -11,31 +10,32 @@ from schedaudit.api.base import Model, ObjectRef
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.cluster.meta import Ref
 from schedaudit.controller.common.audit_summary import MAX_FINDINGS
-from schedaudit.controller.common.report_content import bare, short_hash
+from schedaudit.controller.common.report_content import match_rule_changes, short_hash, trimmed
 
 REFRESH = timedelta(minutes=50)
-"""Events expire after an hour."""
-MAX_OWED = 50
+"""Events expire after an hour, so those of an open Blocking finding are refreshed this often."""
+MAX_PENDING = 50
 
 _VERDICTS = {verdict.severity: verdict for verdict in Verdict}
-# Milder findings leave room for worse ones that come later.
-_ROOM = {Verdict.BLOCKING: 1.0, Verdict.LATENT: 0.8, Verdict.POTENTIAL: 0.5}
+# A milder finding is tracked only up to this share of the capacity, which leaves space for worse ones.
+_MAX_FULLNESS = {Verdict.BLOCKING: 1.0, Verdict.LATENT: 0.8, Verdict.POTENTIAL: 0.5}
 
 Identities = Mapping[Ref, tuple[str, str]]
+Predicate = Callable[[Finding], bool]
 
 
 class Target(ObjectRef):
-    """A workload, as an Event must name it for `kubectl describe` to show the Event."""
+    """An Event must carry these fields of a workload for `kubectl describe` to show it."""
 
     api_version: str
     uid: str
 
 
-class Told(Model):
-    """What events have said of a finding."""
+class EventSeries(Model):
+    """This records the Events that were written for one finding at one verdict."""
 
     key: str
-    """Events are named after it, so that one which is sent twice is refused the second time."""
+    """Event names are derived from this key, so the API server refuses a duplicate."""
     verdict: Verdict
     first: datetime
     last: datetime
@@ -43,99 +43,89 @@ class Told(Model):
     targets: list[Target] = Field(default_factory=list)
 
 
-class Notice(Model):
-    """Events that are owed. A notice is stored before they are created, and dropped after."""
+class Notification(Model):
+    """A notification is stored before its Events are written and removed afterwards, so a crash cannot lose them."""
 
     finding: Finding
-    told: Told
+    series: EventSeries = Field(alias="told")
     resolved: bool = False
 
 
-class Entry(Model):
+class TrackedFinding(Model):
     finding: Finding
-    """As it was when last announced. Fresher evidence is not worth a write."""
+    """This is the finding as it was last announced. Newer evidence alone does not justify a write."""
     announced: int = 0
-    """The severity of the announced verdict; 0 for none."""
+    """This is the severity of the announced verdict, or 0 if none was announced."""
     since: dict[int, datetime] = Field(default_factory=dict)
-    """For each severity between the announced and the present one, since when the finding has been beyond it."""
-    told: Told | None = None
+    """For each severity between the announced and the current one, this holds the time at which it was crossed."""
+    series: EventSeries | None = Field(default=None, alias="told")
 
     def observe(self, severity: int, now: datetime, grace: timedelta) -> None:
-        """Each step of severity has its own timer, so a finding that flaps between two verdicts is still announced."""
+        """Time each severity separately, so that a finding that flaps between two verdicts is still announced."""
         low, high = sorted((self.announced, severity))
-        self.since = {step: self.since.get(step, now) for step in range(low + 1, high + 1)}
-        if lasted := [step for step, since in self.since.items() if now - since >= grace]:
+        self.since = {level: self.since.get(level, now) for level in range(low + 1, high + 1)}
+        if lasted := [level for level, since in self.since.items() if now - since >= grace]:
             self.announced = max(lasted) if severity > self.announced else min(lasted) - 1
             low, high = sorted((self.announced, severity))
-            self.since = {step: since for step, since in self.since.items() if low < step <= high}
+            self.since = {level: since for level, since in self.since.items() if low < level <= high}
 
 
-class Ledger(Model):
+class NotificationState(Model):
     version: Literal[1] = 1
-    entries: dict[str, Entry] = Field(default_factory=dict)
-    """By the finding's id."""
-    owed: list[Notice] = Field(default_factory=list)
+    entries: dict[str, TrackedFinding] = Field(default_factory=dict)
+    """The key is the finding's id."""
+    pending: list[Notification] = Field(default_factory=list, alias="owed")
 
-    def admit(self, findings: Sequence[Finding], in_doubt: Callable[[Finding], bool], fullness: float = 0) -> list[str]:
-        """Gives entries to new findings, worst first, while there is room. Returns the ids that were added.
+    def track(self, findings: Sequence[Finding], is_unconfirmed: Predicate, fullness: float = 0) -> list[str]:
+        """Track new findings, which must come worst first, while there is space. Return the ids that were added.
 
-        `fullness` is the share of its bytes that the stored ledger takes. A finding that appears on a victim as
-        another disappears takes over its entry: only the rule has changed.
+        `fullness` is the share of its size limit that the stored state already uses.
         """
         present = {finding.id for finding in findings}
-        vacated: defaultdict[Ref, list[Entry]] = defaultdict(list)
-        for key, entry in self.entries.items():
-            if key not in present and not in_doubt(entry.finding):
-                vacated[entry.finding.victim.ref].append(entry)
+        ended = [e for key, e in self.entries.items() if key not in present and not is_unconfirmed(e.finding)]
+        ended.sort(key=lambda entry: -entry.announced)
+        new = [finding for finding in findings if finding.id not in self.entries]
+        replaced = match_rule_changes(((entry.finding.victim.ref, entry) for entry in ended), new)
         added = []
-        for finding in findings:
-            if finding.id in self.entries:
-                continue
-            if earlier := vacated.get(finding.victim.ref):
-                entry = max(earlier, key=lambda entry: entry.announced)
-                earlier.remove(entry)
+        for finding in new:
+            if entry := replaced.get(finding.id):
                 self.entries[finding.id] = self.entries.pop(entry.finding.id)
-                entry.finding = bare(finding, 10)
-            elif max(fullness, len(self.entries) / MAX_FINDINGS) < _ROOM[finding.verdict]:
-                self.entries[finding.id] = Entry(finding=bare(finding, 10))
+                entry.finding = trimmed(finding)
+            elif max(fullness, len(self.entries) / MAX_FINDINGS) < _MAX_FULLNESS[finding.verdict]:
+                self.entries[finding.id] = TrackedFinding(finding=trimmed(finding))
                 added.append(finding.id)
         return added
 
     def advance(
-        self,
-        findings: Sequence[Finding],
-        in_doubt: Callable[[Finding], bool],
-        identities: Identities,
-        now: datetime,
-        grace: timedelta,
+        self, findings: Sequence[Finding], is_unconfirmed: Predicate, ids: Identities, now: datetime, grace: timedelta
     ) -> bool:
-        """Runs the timers, and adds the notices that are due. Returns whether anything has changed."""
+        """Advance the grace periods and queue the notifications that are due. Return whether anything changed."""
         present = {finding.id: finding for finding in findings}
         changed = False
         for key, entry in list(self.entries.items()):
-            before = entry.announced, entry.since, entry.told
+            before = entry.announced, entry.since, entry.series
             finding = present.get(key)
-            if finding is None and in_doubt(entry.finding):
+            if finding is None and is_unconfirmed(entry.finding):
                 entry.observe(entry.announced, now, grace)
             else:
                 entry.observe(finding.verdict.severity if finding else 0, now, grace)
                 if finding and entry.announced != before[0]:
-                    entry.finding = bare(finding, 10)
-                if len(self.owed) < MAX_OWED:
-                    self.owed += _notices(entry, finding, identities, now)
-            changed |= before != (entry.announced, entry.since, entry.told)
-            if not (entry.announced or entry.since or entry.told):
+                    entry.finding = trimmed(finding)
+                if len(self.pending) < MAX_PENDING:
+                    self.pending += _notifications(entry, finding, ids, now)
+            changed |= before != (entry.announced, entry.since, entry.series)
+            if not (entry.announced or entry.since or entry.series):
                 del self.entries[key]
                 changed = True
         return changed
 
     def next_due(self, grace: timedelta) -> datetime | None:
-        """When a grace period next ends."""
+        """Return the time at which the next grace period ends."""
         entries = self.entries.values()
         return min((since + grace for entry in entries for since in entry.since.values()), default=None)
 
     def announced(self, findings: Sequence[Finding]) -> list[Finding]:
-        """The findings as alerts may speak of them."""
+        """Return the announced findings with their announced verdicts, which is how alerts show them."""
         present = {finding.id: finding for finding in findings}
         announced = []
         for key, entry in self.entries.items():
@@ -147,32 +137,36 @@ class Ledger(Model):
         return announced
 
 
-def _notices(entry: Entry, finding: Finding | None, identities: Identities, now: datetime) -> Iterator[Notice]:
-    told = entry.told
+def _notifications(
+    entry: TrackedFinding, finding: Finding | None, identities: Identities, now: datetime
+) -> Iterator[Notification]:
+    series = entry.series
     if finding and finding.waived:
-        entry.told = None
+        entry.series = None
     elif entry.announced < Verdict.LATENT.severity:
-        if told:
-            entry.told = None
-            yield Notice(finding=entry.finding, told=told.model_copy(update={"first": now, "last": now}), resolved=True)
+        if series:
+            entry.series = None
+            yield Notification(
+                finding=entry.finding, series=series.model_copy(update={"first": now, "last": now}), resolved=True
+            )
     elif finding and finding.certain and finding.verdict.severity == entry.announced:
-        if not told or told.verdict is not finding.verdict or _was_recreated(told, finding, identities):
+        if not series or series.verdict is not finding.verdict or _was_recreated(series, finding, identities):
             key = short_hash(finding.id, now.isoformat(), length=16)
-            entry.told = Told(key=key, verdict=finding.verdict, first=now, last=now)
-        elif told.verdict is Verdict.BLOCKING and now - told.last >= REFRESH:
-            entry.told = told.model_copy(update={"last": now, "count": told.count + 1})
+            entry.series = EventSeries(key=key, verdict=finding.verdict, first=now, last=now)
+        elif series.verdict is Verdict.BLOCKING and now - series.last >= REFRESH:
+            entry.series = series.model_copy(update={"last": now, "count": series.count + 1})
         else:
             return
-        entry.finding = bare(finding, 10)
-        entry.told.targets = [
+        entry.finding = trimmed(finding)
+        entry.series.targets = [
             Target.of(ref, api_version=identities[ref][0], uid=identities[ref][1])
             for ref in dict.fromkeys(each.ref for each in (finding.victim, *entry.finding.culprits))
             if ref in identities
         ]
-        yield Notice(finding=entry.finding, told=entry.told)
+        yield Notification(finding=entry.finding, series=entry.series)
 
 
-def _was_recreated(told: Told, finding: Finding, identities: Identities) -> bool:
-    """Whether the victim is a new object of the same name, on which the earlier event does not show."""
+def _was_recreated(series: EventSeries, finding: Finding, identities: Identities) -> bool:
+    """Return whether the victim is a new object with the same name, which does not show the earlier Event."""
     identity = identities.get(finding.victim.ref)
-    return identity is not None and all(target.uid != identity[1] for target in told.targets)
+    return identity is not None and all(target.uid != identity[1] for target in series.targets)

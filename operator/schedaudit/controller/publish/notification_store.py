@@ -1,4 +1,4 @@
-"""Keeps one policy's ledger, and what its receivers were sent, in a ConfigMap."""
+"""This module stores a policy's notification state and alert state in one ConfigMap."""
 
 import asyncio
 import base64
@@ -11,80 +11,87 @@ import msgspec
 
 from schedaudit.api.report import POLICY_LABEL
 from schedaudit.controller.alerts.state import AlertState
-from schedaudit.controller.common.client import MANAGED_BY, Body, Client, owned_by_policy, resource_path
+from schedaudit.controller.common.client import (
+    CONFIG_MAPS,
+    MANAGED_BY,
+    Body,
+    Client,
+    ignore_status,
+    owned_by_policy,
+)
 from schedaudit.controller.common.report_content import hashed_name, short_hash
-from schedaudit.controller.publish.notification_state import Ledger
+from schedaudit.controller.publish.notification_state import NotificationState
 from schedaudit.errors import SourceError
-from schedaudit.kube.connection import ApiError
 
 log = logging.getLogger(__name__)
 
-LEDGER_KEY = "ledger.json.gz"
+STATE_KEY = "ledger.json.gz"
 ALERTS_KEY = "alerts.json"
-LEDGER_BYTES = 450_000
-"""A ConfigMap holds 1 MiB. The rest is for the alerts' state, and for entries that grow after they are admitted."""
+STATE_BYTES = 450_000
+"""A ConfigMap holds 1 MiB. The rest is left for the alert state and for entries that grow after they are added."""
 
 
 class _Versioned(msgspec.Struct):
     version: int
 
 
-def pack(ledger: Ledger) -> bytes:
-    return gzip.compress(ledger.model_dump_json(by_alias=True).encode(), compresslevel=6, mtime=0)
+def pack(state: NotificationState) -> bytes:
+    return gzip.compress(state.model_dump_json(by_alias=True).encode(), compresslevel=6, mtime=0)
 
 
-def unpack(packed: bytes) -> Ledger:
+def unpack(packed: bytes) -> NotificationState:
     try:
         text = gzip.decompress(packed)
-        if (version := msgspec.json.decode(text, type=_Versioned).version) > Ledger().version:
-            raise SourceError(f"the ledger has version {version}, which only a later schedaudit can read")
-        return Ledger.model_validate_json(text)
+        if (version := msgspec.json.decode(text, type=_Versioned).version) > NotificationState().version:
+            raise SourceError(f"the notification state has version {version}, which only a later schedaudit can read")
+        return NotificationState.model_validate_json(text)
     except (OSError, EOFError, zlib.error, msgspec.DecodeError, ValueError) as error:
-        log.warning("cannot read the ledger, so open findings are announced again: %s", error)
-        return Ledger()
+        log.warning("cannot read the notification state, so open findings are announced again: %s", error)
+        return NotificationState()
 
 
-class LedgerStore:
+class NotificationStore:
     def __init__(self, client: Client, namespace: str, policy: str, policy_uid: str) -> None:
         self._client = client
-        self._collection = resource_path("v1", "configmaps", namespace)
+        # The uid keeps a recreated policy from inheriting the old one's state.
+        name = hashed_name(f"schedaudit-ledger-{policy}", short_hash(policy_uid))
+        self._key = namespace, name
         self._metadata = {
-            # The uid keeps a new policy of the same name clear of this one's history.
-            "name": hashed_name(f"schedaudit-ledger-{policy}", short_hash(policy_uid)),
+            "namespace": namespace,
+            "name": name,
             "labels": MANAGED_BY | {POLICY_LABEL: policy},
             "ownerReferences": owned_by_policy(policy, policy_uid),
         }
-        self._path = f"{self._collection}/{self._metadata['name']}"
-        self._stored_metadata: Body | None = None
+        self._stored_metadata: Body = {}
         self._writing = asyncio.Lock()
-        self.ledger = Ledger()
+        self.state = NotificationState()
         self.alerts = AlertState()
-        self._packed = pack(self.ledger)
+        self._packed = pack(self.state)
 
     @classmethod
     async def load(cls, client: Client, namespace: str, policy: str, policy_uid: str) -> Self:
         store = cls(client, namespace, policy, policy_uid)
-        if stored := await client.find(store._path):
+        if stored := await client.find(CONFIG_MAPS, *store._key):
             store._stored_metadata = stored["metadata"]
             store.alerts = AlertState.load(stored.get("data", {}).get(ALERTS_KEY))
-            store.ledger = unpack(base64.b64decode(stored.get("binaryData", {}).get(LEDGER_KEY, "")))
-            store._packed = pack(store.ledger)
+            store.state = unpack(base64.b64decode(stored.get("binaryData", {}).get(STATE_KEY, "")))
+            store._packed = pack(store.state)
         return store
 
     @property
     def fullness(self) -> float:
-        return len(self._packed) / LEDGER_BYTES
+        return len(self._packed) / STATE_BYTES
 
-    def shed(self, added: list[str]) -> None:
-        """Drops the last of the entries just added until the ledger fits. Nothing was announced of them."""
-        while added and len(pack(self.ledger)) > LEDGER_BYTES:
+    def shrink(self, added: list[str]) -> None:
+        """Drop the mildest of the entries just added until the state fits. None of them has been announced yet."""
+        while added and len(pack(self.state)) > STATE_BYTES:
             kept = len(added) * 3 // 4
             for key in added[kept:]:
-                del self.ledger.entries[key]
+                del self.state.entries[key]
             added = added[:kept]
 
-    async def save_ledger(self) -> None:
-        self._packed = await asyncio.to_thread(pack, self.ledger)
+    async def save_state(self) -> None:
+        self._packed = await asyncio.to_thread(pack, self.state)
         await self._save()
 
     async def save_alerts(self, alerts: AlertState) -> None:
@@ -93,23 +100,18 @@ class LedgerStore:
 
     async def _save(self) -> None:
         async with self._writing:
-            try:
+            with ignore_status(404, 409):
                 await self._write()
-            except ApiError as error:
-                if error.status not in (404, 409):
-                    raise
-                # Someone has edited or deleted it, or an answer was lost. The leader's own memory is the truth.
-                stored = await self._client.find(self._path)
-                self._stored_metadata = stored["metadata"] if stored else None
-                await self._write()
+                return
+            # Someone edited or deleted the ConfigMap, or a response was lost. The leader's copy wins.
+            stored = await self._client.find(CONFIG_MAPS, *self._key)
+            self._stored_metadata = stored["metadata"] if stored else {}
+            await self._write()
 
     async def _write(self) -> None:
         body = {
-            "apiVersion": "v1",
-            "kind": "ConfigMap",
-            "metadata": (self._stored_metadata or {}) | self._metadata,
+            "metadata": self._stored_metadata | self._metadata,
             "data": {ALERTS_KEY: self.alerts.dump()},
-            "binaryData": {LEDGER_KEY: base64.b64encode(self._packed).decode()},
+            "binaryData": {STATE_KEY: base64.b64encode(self._packed).decode()},
         }
-        method, path = ("PUT", self._path) if self._stored_metadata else ("POST", self._collection)
-        self._stored_metadata = (await self._client.write(method, path, body, resource="configmaps"))["metadata"]
+        self._stored_metadata = (await self._client.save(CONFIG_MAPS, body))["metadata"]

@@ -1,21 +1,17 @@
-"""The AuditReports that exist, kept current by a watch and by the answers to our own writes."""
+"""This module caches the AuditReports, from a reflector and from the responses to the operator's own writes."""
 
 import threading
 from dataclasses import dataclass
 
 import msgspec
 
-from schedaudit.api.crd import GROUP, VERSION
 from schedaudit.api.report import POLICY_LABEL
-from schedaudit.cluster.kinds import Kind
 from schedaudit.controller.common.client import Body
-from schedaudit.controller.common.messages import Step, Update
+from schedaudit.controller.common.messages import Update, UpdateType
 from schedaudit.controller.common.report_content import sorted_json
 
-REPORT_KIND = Kind("AuditReport", GROUP, VERSION, "auditreports", namespaced=True, model=None)
-
 Key = tuple[str, str]
-"""A namespace and a name."""
+"""A key holds a namespace and a name."""
 
 
 @dataclass(frozen=True)
@@ -28,18 +24,18 @@ class StoredReport:
         return int(self.metadata["resourceVersion"])
 
     @property
-    def is_going(self) -> bool:
+    def is_terminating(self) -> bool:
         return "deletionTimestamp" in self.metadata
 
     @property
     def policy(self) -> str | None:
-        """By its owner or its label, so that an edit must remove both to disown it."""
+        """Return the policy's name from the ownerReference or the label, so that removing only one changes nothing."""
         owners = (o["name"] for o in self.metadata.get("ownerReferences", ()) if o["kind"] == "AuditPolicy")
         label: str | None = self.metadata.get("labels", {}).get(POLICY_LABEL)
         return next(owners, label)
 
 
-class ReportIndex:
+class ReportCache:
     def __init__(self) -> None:
         self._reports: dict[Key, StoredReport] = {}
         self._unlisted: set[Key] = set()
@@ -52,22 +48,22 @@ class ReportIndex:
         with self._lock:
             return dict(self._reports)
 
-    def take(self, update: Update) -> None:
-        if update.step is Step.LIST_STARTED:
+    def apply(self, update: Update) -> None:
+        if update.type is UpdateType.LIST_STARTED:
             self._unlisted = set(self.all())
-        elif update.step is Step.LIST_ENDED:
+        elif update.type is UpdateType.LIST_ENDED:
             for key in self._unlisted:
                 self.forget(key)
         for data in update.objects:
             body = msgspec.json.decode(data)
             self._unlisted.discard(_key(body))
-            if update.step is Step.DELETED:
+            if update.type is UpdateType.DELETED:
                 self.forget(_key(body), body["metadata"]["uid"])
             else:
-                self.remember(body, listed=update.step is Step.LISTED)
+                self.remember(body, listed=update.type is UpdateType.LISTED)
 
     def remember(self, body: Body, *, listed: bool = False) -> StoredReport:
-        """The watch lags behind our own writes, so an older version is ignored. A list is always right."""
+        """Store the report. The watch lags our writes, so an older version is ignored unless it was listed."""
         body["metadata"].pop("managedFields", None)
         report = StoredReport(body["metadata"], sorted_json(body.get("status")))
         with self._lock:

@@ -1,21 +1,24 @@
-"""Works out a policy's status. Every condition is decided here."""
+"""This module computes a policy's status and decides all of its conditions."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
+from fnmatch import filter as matching
 
+from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import Condition, PolicyStatus
 from schedaudit.controller.common.audit_summary import MAX_LISTED, Outcome
 from schedaudit.controller.common.report_content import clip
+from schedaudit.sources.policy import kind_warnings
 
 
 @dataclass(kw_only=True)
-class Facts:
-    """Each string is empty where all is well."""
+class StatusInput:
+    """Each error string is empty if that error has not occurred."""
 
     generation: int
     invalid_spec: str = ""
-    stale_mirror: str = ""
+    stale_cache: str = ""
     failed_audit: str = ""
     refused_write: str = ""
     outcome: Outcome | None = None
@@ -24,66 +27,82 @@ class Facts:
     cut_reports: int = 0
     untracked_findings: int = 0
     failed_deliveries: Mapping[str, str] = field(default_factory=dict)
-    receivers_known: bool = True
-    """False for a moment after a start, when "no failure" would hide one that lasts."""
+    receivers_checked: bool = True
+    """This is false just after a start, when reporting "no failure" could hide an existing one."""
     last_digest: datetime | None = None
 
 
-def next_status(previous: PolicyStatus, facts: Facts, now: datetime) -> PolicyStatus:
-    """Without a fresh audit, the last one's figures stay."""
-    status = previous.model_copy(update={"observed_generation": facts.generation})
-    if outcome := facts.outcome:
+def next_status(previous: PolicyStatus, inputs: StatusInput, now: datetime) -> PolicyStatus:
+    """Return the new status. If there is no new audit, the counts of the last one are kept."""
+    status = previous.model_copy(update={"observed_generation": inputs.generation})
+    if outcome := inputs.outcome:
         status.last_audit_time, status.counts = outcome.audited_at, outcome.counts
         status.skipped = outcome.skipped
-        status.warnings = [*(clip(warning, 500) for warning in facts.scope_warnings), *outcome.warnings][:MAX_LISTED]
-        status.last_handled_request = clip(facts.request, 1000) or previous.last_handled_request
-    if facts.last_digest:
-        status.last_digest_time = facts.last_digest.replace(microsecond=0)
+        status.warnings = [*(clip(warning, 500) for warning in inputs.scope_warnings), *outcome.warnings][:MAX_LISTED]
+        status.last_handled_request = clip(inputs.request, 1000) or previous.last_handled_request
+    if inputs.last_digest:
+        status.last_digest_time = inputs.last_digest.replace(microsecond=0)
     earlier = {condition.type: condition for condition in previous.conditions}
 
-    def condition(name: str, healthy: tuple[str, str], **troubles: str) -> Condition:
-        trouble = next(((reason, message) for reason, message in troubles.items() if message), None)
-        reason, message = trouble or healthy
+    def condition(name: str, healthy: tuple[str, str], **failures: str) -> Condition:
+        failure = next(((reason, message) for reason, message in failures.items() if message), None)
+        reason, message = failure or healthy
         before = earlier.get(name)
-        unchanged = before is not None and (before.status == "True") == (trouble is None)
+        unchanged = before is not None and (before.status == "True") == (failure is None)
         return Condition(
             type=name,
-            status="False" if trouble else "True",
+            status="False" if failure else "True",
             reason=reason,
             message=clip(message, 1000),
             last_transition_time=before.last_transition_time if before and unchanged else now.replace(microsecond=0),
-            observed_generation=facts.generation,
+            observed_generation=inputs.generation,
         )
 
     judged = f"judged {status.counts.judged} of {status.counts.workloads} workloads" if status.counts else ""
-    is_empty = outcome and facts.scope_warnings and not outcome.counts.workloads
+    is_empty = outcome and inputs.scope_warnings and not outcome.counts.workloads
     conditions = [
         condition(
             "Ready",
-            ("NothingInScope" if is_empty else "Audited", "; ".join([judged, *facts.scope_warnings])),
-            InvalidSpec=facts.invalid_spec,
-            MirrorStale=facts.stale_mirror and f"{facts.stale_mirror}; existing reports are kept",
-            AuditFailed=facts.failed_audit and f"{facts.failed_audit}; existing reports are kept",
-            WriteRefused=facts.refused_write,
+            ("NothingInScope" if is_empty else "Audited", "; ".join([judged, *inputs.scope_warnings])),
+            InvalidSpec=inputs.invalid_spec,
+            MirrorStale=inputs.stale_cache and f"{inputs.stale_cache}; existing reports are kept",
+            AuditFailed=inputs.failed_audit and f"{inputs.failed_audit}; existing reports are kept",
+            WriteRefused=inputs.refused_write,
         ),
-        condition("MirrorSynced", ("Synced", "every kind is being followed"), MirrorStale=facts.stale_mirror),
+        condition("MirrorSynced", ("Synced", "every kind is being watched"), MirrorStale=inputs.stale_cache),
     ]
     if outcome:
         complete = ("Complete", "every finding is in a report")
-        conditions.append(condition("ReportsComplete", complete, Capped=_what_was_cut(outcome, facts)))
-    if not facts.invalid_spec and (facts.receivers_known or facts.failed_deliveries):
-        failures = "; ".join(f"receiver {name}: {why}" for name, why in facts.failed_deliveries.items())
-        conditions.append(
-            condition("AlertsDelivered", ("Delivered", "no delivery is failing"), DeliveryFailed=failures)
-        )
+        conditions.append(condition("ReportsComplete", complete, Capped=_what_was_cut(outcome, inputs)))
+    if not inputs.invalid_spec and (inputs.receivers_checked or inputs.failed_deliveries):
+        errors = "; ".join(f"receiver {name}: {why}" for name, why in inputs.failed_deliveries.items())
+        conditions.append(condition("AlertsDelivered", ("Delivered", "no delivery is failing"), DeliveryFailed=errors))
     status.conditions = list((earlier | {each.type: each for each in conditions}).values())
     return status
 
 
-def _what_was_cut(outcome: Outcome, facts: Facts) -> str:
+def _what_was_cut(outcome: Outcome, inputs: StatusInput) -> str:
     cuts = {
         "victims without a report, beyond spec.reports.maxCount": outcome.counts.omitted_reports,
-        "reports cut down to spec.reports.maxBytes": facts.cut_reports,
-        "findings too many for events and alerts to follow": facts.untracked_findings,
+        "reports cut down to spec.reports.maxBytes": inputs.cut_reports,
+        "findings that are too many for events and alerts to track": inputs.untracked_findings,
     }
     return "; ".join(f"{what}: {count}" for what, count in cuts.items() if count)
+
+
+def scope_warnings(spec: PolicySpec, outcome: Outcome) -> list[str]:
+    """Name the parts of the scope that match nothing. They are not errors, because the objects may be created later."""
+    namespaces, selector = outcome.namespace_labels, spec.namespaces.selector
+    warnings = kind_warnings(spec) + [
+        f"spec.namespaces.include: {pattern!r} matches no namespace"
+        for pattern in spec.namespaces.include
+        if pattern not in namespaces and not matching(namespaces, pattern)
+    ]
+    if selector and not any(map(selector.matches, namespaces.values())):
+        warnings.append("spec.namespaces.selector matches no namespace")
+    narrowed = [
+        f"spec.{part}" for part in ("namespaces", "workloads") if getattr(spec, part).model_dump(exclude_defaults=True)
+    ]
+    if narrowed and not (outcome.counts.workloads or warnings):
+        warnings.append(f"no workload matches {' and '.join(narrowed)}")
+    return warnings

@@ -1,1 +1,1 @@
-"""The validating webhook, which tells of a finding when the change that adds it is applied."""
+"""The validating admission webhook reports a finding when the change that causes it is applied."""

@@ -1,69 +1,70 @@
-"""Turns what a change adds into warnings and a denial."""
+"""This module turns the findings that a change causes into admission warnings and a denial."""
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 
 from schedaudit.api.findings import CheckResult, Finding, Verdict
 from schedaudit.api.policy import PolicySpec
+from schedaudit.controller.common.report_content import printable, worst_first
 from schedaudit.controller.webhook.request import BREAK_GLASS
 from schedaudit.text import count, listing
 
-MENDABLE_BY_THE_SAME_RELEASE = {"creation-refused", "limit-range", "no-partner", "quota-exceeded", "unusable-claim"}
-"""Rules that turn on an object which a release may bring along: the snapshot does not hold it yet."""
-_MOST_FINDINGS = 5
+FIXABLE_BY_THE_SAME_RELEASE = {"creation-refused", "limit-range", "no-partner", "quota-exceeded", "unusable-claim"}
+"""These rules depend on an object that the same release may create, and that the snapshot does not hold yet."""
+_MAX_FINDINGS = 5
 _LINE_CHARACTERS = 600  # Once all warnings together pass 4,096 characters, the API server cuts each to 256.
 
 
 @dataclass
-class Answer:
+class Response:
     warnings: list[str] = field(default_factory=list)
     denial: str = ""
 
     @classmethod
-    def unchecked(cls, cause: str) -> "Answer":
+    def unchecked(cls, cause: str) -> "Response":
         return cls([_line(f"this change was admitted unchecked: {cause}")])
 
     @classmethod
-    def of(cls, checks: Iterable[tuple[str, PolicySpec, CheckResult]]) -> "Answer":
-        """`checks` holds each policy's name, its spec and what the change does under it."""
+    def of(cls, checks: Iterable[tuple[str, PolicySpec, CheckResult]]) -> "Response":
+        """Build the response from each policy's name, its spec and the result of checking the change against it."""
         findings: dict[str, Finding] = {}
         denied: dict[str, str] = {}
-        gaps = []
+        skipped = []
         for name, policy, result in checks:
-            gaps += [f"{s.subject.ref} was not judged: {s.reason}" for s in result.skipped if s.trigger is None]
+            skipped += [f"{s.subject.ref} was not judged: {s.reason}" for s in result.skipped if s.trigger is None]
             for finding in result.findings:
                 if finding.waived is None and finding.id not in denied:
                     findings[finding.id] = finding
                     if policy.admission.mode == "Deny" and _is_deniable(finding):
                         denied[finding.id] = name
 
-        ranked = sorted(findings.values(), key=lambda f: (f.id not in denied, -f.verdict.severity, not f.certain))
-        warnings = [_line(_sentence(finding)) for finding in ranked[:_MOST_FINDINGS]]
-        if len(ranked) > _MOST_FINDINGS:
-            warnings.append(_line(f"and {len(ranked) - _MOST_FINDINGS} more findings"))
-        if gaps:
-            warnings.append(_line(gaps[0]))
+        ranked = sorted(worst_first(findings.values()), key=lambda finding: finding.id not in denied)
+        warnings = [_line(_sentence(finding)) for finding in ranked[:_MAX_FINDINGS]]
+        if len(ranked) > _MAX_FINDINGS:
+            warnings.append(_line(f"and {len(ranked) - _MAX_FINDINGS} more findings"))
+        if skipped:
+            warnings.append(_line(skipped[0]))
         if not denied:
             return cls(warnings)
         denial = (
-            f"AuditPolicy {denied[ranked[0].id]} refuses this change. {_sentence(ranked[0])}. "
-            f"`schedaudit check` offers fixes; to apply it all the same, annotate it with {BREAK_GLASS}=REASON"
+            f"AuditPolicy {denied[ranked[0].id]} denies this change. {_sentence(ranked[0])}. "
+            f"Run `schedaudit check` for fixes, or annotate the object with {BREAK_GLASS}=REASON to apply it anyway"
         )
-        return cls(warnings, _printable(denial))
+        return cls(warnings, printable(denial))
 
-    def excused(self, excuse: str) -> "Answer":
-        return Answer([*self.warnings, _line(f"admitted in spite of Deny, because {excuse}")])
+    def with_exemption(self, reason: str) -> "Response":
+        return Response([*self.warnings, _line(f"this change was admitted despite mode Deny, because {reason}")])
 
-    def unchecked_by(self, invalid_policies: Sequence[str]) -> "Answer":
-        """The fault itself is left out, since it may quote what a tenant is not meant to see."""
+    def unchecked_by(self, invalid_policies: Sequence[str]) -> "Response":
+        """Name the invalid policies but not their errors, which may quote something that a tenant must not see."""
         names = listing(invalid_policies)
         warning = f"this change was admitted unchecked by AuditPolicy {names}, whose spec is not valid: see its status"
-        return Answer([*self.warnings, _line(warning)])
+        return Response([*self.warnings, _line(warning)])
 
 
 def _is_deniable(finding: Finding) -> bool:
     is_shortage = finding.certain and finding.verdict is not Verdict.POTENTIAL
-    return is_shortage and finding.change == "added" and finding.rule not in MENDABLE_BY_THE_SAME_RELEASE
+    return is_shortage and finding.change == "added" and finding.rule not in FIXABLE_BY_THE_SAME_RELEASE
 
 
 def _sentence(finding: Finding) -> str:
@@ -77,10 +78,6 @@ def _sentence(finding: Finding) -> str:
 
 
 def _line(text: str) -> str:
-    line = _printable(f"schedaudit: {text}")
+    """Format one warning. The API server drops a warning that contains a control character."""
+    line = printable(f"schedaudit: {text}")
     return line if len(line) <= _LINE_CHARACTERS else line[: _LINE_CHARACTERS - 1] + "…"
-
-
-def _printable(text: str) -> str:
-    """The API server drops a warning that holds a control character."""
-    return "".join(character if character.isprintable() else " " for character in text)

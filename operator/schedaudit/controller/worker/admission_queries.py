@@ -1,7 +1,7 @@
-"""Runs a function against the warm snapshot, without waiting for an audit.
+"""This module runs a function on the last audited snapshot without waiting for an audit that is in progress.
 
-After each audit the audit process forks a responder, which shares its memory and caches copy-on-write. A query is
-a fresh socket, passed through a door that all responders share, so one that dies or is late spoils no other query.
+After each audit, the audit process forks a query worker, which shares its memory copy-on-write. Each request gets its
+own socket pair, sent to the workers over a shared Unix socket, so a late or failed request does not affect the others.
 """
 
 import asyncio
@@ -13,20 +13,24 @@ import signal
 import socket
 import time
 from collections.abc import Callable, Iterable
-from typing import Any, NoReturn
+from typing import Any, NoReturn, TypeVar, cast
 
 from schedaudit.snapshot.snapshot import Snapshot
 
+_T = TypeVar("_T")
+
 OVERTIME_SECONDS = 5
-"""A late query may finish, since it warms caches for the next. After this long its responder is ended."""
+"""A late query may finish, because it warms the caches for the next one. After this long, its worker is killed."""
 
 
-class Unanswered(Exception):
-    """A query has no answer. The message says why."""
+class QueryError(Exception):
+    """A query returned no result. The message says why."""
 
 
-async def ask(door: socket.socket, function: Callable[..., Any], arguments: tuple[Any, ...], budget: float) -> Any:
-    request = pickle.dumps((time.monotonic() + budget, function, arguments))
+async def ask(
+    request_socket: socket.socket, function: Callable[..., _T], arguments: tuple[Any, ...], timeout: float
+) -> _T:
+    request = pickle.dumps((time.monotonic() + timeout, function, arguments))
     loop = asyncio.get_running_loop()
     mine, theirs = socket.socketpair()
     with mine:
@@ -34,57 +38,57 @@ async def ask(door: socket.socket, function: Callable[..., Any], arguments: tupl
         answer = bytearray()
         try:
             with theirs:
-                socket.send_fds(door, [b"?"], [theirs.fileno()])
-            async with asyncio.timeout(budget):
+                socket.send_fds(request_socket, [b"?"], [theirs.fileno()])
+            async with asyncio.timeout(timeout):
                 await loop.sock_sendall(mine, request)
                 while chunk := await loop.sock_recv(mine, 1 << 20):
                     answer += chunk
             error, value = pickle.loads(answer)
         except TimeoutError:
-            raise Unanswered(f"its time budget of {budget:g} s was spent") from None
+            raise QueryError(f"the simulation timed out after {timeout:g} s") from None
         except (OSError, EOFError, pickle.UnpicklingError) as failure:
-            raise Unanswered("the audit process is too busy to answer") from failure
+            raise QueryError("the audit process is too busy to answer") from failure
     if error:
-        raise Unanswered(error)
-    return value
+        raise QueryError(error)
+    return cast(_T, value)
 
 
-class Responders:
-    """The audit process's side. That process has one thread, which makes it safe to fork."""
+class QueryWorkers:
+    """The audit process forks the workers through this class. Forking is safe because that process has one thread."""
 
-    def __init__(self, door: socket.socket, private_descriptors: Iterable[int]) -> None:
-        door.setblocking(False)
-        self._door = door
+    def __init__(self, request_socket: socket.socket, private_descriptors: Iterable[int]) -> None:
+        request_socket.setblocking(False)
+        self._request_socket = request_socket
         self._private_descriptors = list(private_descriptors)
-        self.lifeline: socket.socket | None = None
-        """Closing it retires the responder, and it turns readable if the responder dies."""
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The system reaps them.
+        self.parent_pipe: socket.socket | None = None
+        """The worker exits when this socket is closed, and the socket becomes readable if the worker dies."""
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the workers.
 
     def replace(self, snapshot: Snapshot) -> None:
-        if self.lifeline:
-            self.lifeline.close()
-        self.lifeline, other_end = socket.socketpair()
+        if self.parent_pipe:
+            self.parent_pipe.close()
+        self.parent_pipe, other_end = socket.socketpair()
         if os.fork() == 0:
-            self.lifeline.close()
-            self._respond(snapshot, other_end)
+            self.parent_pipe.close()
+            self._serve(snapshot, other_end)
         other_end.close()
 
-    def _respond(self, snapshot: Snapshot, lifeline: socket.socket) -> NoReturn:
+    def _serve(self, snapshot: Snapshot, parent_pipe: socket.socket) -> NoReturn:
         try:
             for descriptor in self._private_descriptors:
                 os.close(descriptor)
-            while lifeline not in select.select([self._door, lifeline], [], [])[0]:
-                with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):  # The asker has given up.
-                    for descriptor in socket.recv_fds(self._door, 1, 1)[1]:
-                        with socket.socket(fileno=descriptor) as asker:
-                            _answer(asker, snapshot)
+            while parent_pipe not in select.select([self._request_socket, parent_pipe], [], [])[0]:
+                with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):  # The caller has timed out.
+                    for descriptor in socket.recv_fds(self._request_socket, 1, 1)[1]:
+                        with socket.socket(fileno=descriptor) as connection:
+                            _answer(connection, snapshot)
         finally:
             os._exit(0)
 
 
-def _answer(asker: socket.socket, snapshot: Snapshot) -> None:
-    asker.settimeout(OVERTIME_SECONDS)
-    with asker.makefile("rb") as stream:
+def _answer(connection: socket.socket, snapshot: Snapshot) -> None:
+    connection.settimeout(OVERTIME_SECONDS)
+    with connection.makefile("rb") as stream:
         deadline, function, arguments = pickle.load(stream)
     if (left := deadline - time.monotonic()) <= 0:
         return
@@ -94,4 +98,4 @@ def _answer(asker: socket.socket, snapshot: Snapshot) -> None:
     except Exception as error:
         answer = pickle.dumps((f"it failed with {type(error).__name__}: {error}", None))
     signal.setitimer(signal.ITIMER_REAL, 0)
-    asker.sendall(answer)
+    connection.sendall(answer)

@@ -1,4 +1,4 @@
-"""The kopf process's end of the audit process."""
+"""The kopf process starts the audit process and exchanges messages with it through this module."""
 
 import contextlib
 import os
@@ -14,36 +14,36 @@ from multiprocessing import Pipe
 from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Setup, Update
 
 BACKLOG_BYTES = 32 << 20
-"""Room for the updates that arrive during an audit. Beyond it, lists and watches wait."""
+"""Updates that arrive during an audit are buffered up to this size. Beyond it, the reflectors wait."""
 
 
-class AuditLink:
+class AuditProcess:
     def __init__(self, setup: Setup, receive: Callable[[AuditsStarted | AuditsEnded], None]) -> None:
         self._receive = receive
         self._backlog: deque[bytes] = deque()
         self._backlog_bytes = 0
         self._backlog_changed = threading.Condition()
         self._pipe, their_pipe = Pipe()
-        self.door, their_door = socket.socketpair(type=socket.SOCK_DGRAM)
-        self.door.setblocking(False)
-        with their_pipe, their_door:
-            descriptors = [their_pipe.fileno(), their_door.fileno()]
+        self.request_socket, their_socket = socket.socketpair(type=socket.SOCK_DGRAM)
+        self.request_socket.setblocking(False)
+        with their_pipe, their_socket:
+            descriptors = [their_pipe.fileno(), their_socket.fileno()]
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "schedaudit.controller.worker.main", *map(str, descriptors)],
                 stdin=subprocess.DEVNULL,
                 pass_fds=descriptors,
-                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # It forks, and so must have no other threads.
+                env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},  # A process that forks must have one thread.
             )
         self.send(setup)
         for work in (self._send_backlog, self._receive_all):
-            threading.Thread(target=work, name="audit link", daemon=True).start()
+            threading.Thread(target=work, name="audit pipe", daemon=True).start()
 
     @property
     def exit_status(self) -> int | None:
         return self._process.poll()
 
     def send(self, message: Setup | Assignment | Update) -> None:
-        """Only updates, which come from the watches' threads, ever wait."""
+        """Queue the message. Only an Update, which comes from a reflector's thread, can block."""
         data = pickle.dumps(message)
         with self._backlog_changed:
             if isinstance(message, Update):
@@ -55,10 +55,10 @@ class AuditLink:
     def close(self) -> None:
         self._process.kill()
         self._process.wait()
-        self.door.close()
+        self.request_socket.close()
 
     def _send_backlog(self) -> None:
-        with contextlib.suppress(OSError):  # `exit_status` tells of the process's end.
+        with contextlib.suppress(OSError):  # `exit_status` reports that the process has ended.
             while True:
                 with self._backlog_changed:
                     self._backlog_changed.wait_for(lambda: self._backlog)

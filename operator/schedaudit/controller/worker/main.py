@@ -1,4 +1,4 @@
-"""The long-lived process that holds the snapshot and audits it, so that the kopf process is never kept waiting."""
+"""The audit process holds the snapshot and audits it, so that an audit never blocks the kopf process."""
 
 import contextlib
 import gc
@@ -14,30 +14,30 @@ from multiprocessing.connection import Connection, wait
 
 from schedaudit.controller.common.logs import configure_logs
 from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Policy, Setup, Update
-from schedaudit.controller.worker.admission_queries import Responders
+from schedaudit.controller.worker.admission_queries import QueryWorkers
 from schedaudit.controller.worker.policy_auditor import Auditor
 from schedaudit.controller.worker.store import Store
 from schedaudit.snapshot.snapshot import Coverage, Snapshot
 
-QUIET_SECONDS = 0.25
-"""An audit starts when the changes pause for this long,"""
+DEBOUNCE_SECONDS = 0.25
+"""An audit starts when no change has arrived for this long."""
 LONGEST_DELAY_SECONDS = 0.5
-"""or this long after the first, if they never do."""
-STANDBY_REST_FACTOR = 4
-"""A standby audits only to keep its caches warm, and so rests this many times as long as its last audit took."""
-LONGEST_STANDBY_REST_SECONDS = 20
+"""If changes keep arriving, an audit starts this long after the first one."""
+STANDBY_PAUSE_FACTOR = 4
+"""A standby replica audits only to keep its caches warm, so it pauses for this multiple of its last audit time."""
+LONGEST_STANDBY_PAUSE_SECONDS = 20
 
 
 class AuditLoop:
-    def __init__(self, pipe: Connection, setup: Setup, responders: Responders | None) -> None:
+    def __init__(self, pipe: Connection, setup: Setup, query_workers: QueryWorkers | None) -> None:
         self._pipe = pipe
         self._warm_up = setup.warm_up
-        self._responders = responders
+        self._query_workers = query_workers
         self._store = Store()
         self._assignment = Assignment()
         self._auditors: dict[str, Auditor] = {}
         self._first_change = self._last_change = math.inf
-        self._rest_until = 0.0
+        self._pause_until = 0.0
         self._clock_due = math.inf
 
     def run(self) -> None:
@@ -46,30 +46,30 @@ class AuditLoop:
             if delay <= 0:
                 self._audit()
                 continue
-            lifeline = self._responders.lifeline if self._responders else None
-            ready = wait([self._pipe, lifeline] if lifeline else [self._pipe], min(delay, 3600))
+            parent_pipe = self._query_workers.parent_pipe if self._query_workers else None
+            ready = wait([self._pipe, parent_pipe] if parent_pipe else [self._pipe], min(delay, 3600))
             if self._pipe in ready:
-                self._take(self._pipe.recv())
-            if self._responders and lifeline in ready:
-                self._responders.replace(self._snapshot())
+                self._receive(self._pipe.recv())
+            if self._query_workers and parent_pipe in ready:
+                self._query_workers.replace(self._snapshot())
 
     def _due(self) -> float:
-        if not self._assignment.current:
+        if not self._assignment.synced:
             return math.inf
-        debounced = min(self._last_change + QUIET_SECONDS, self._first_change + LONGEST_DELAY_SECONDS)
-        return max(min(debounced, self._clock_due), self._rest_until)
+        debounced = min(self._last_change + DEBOUNCE_SECONDS, self._first_change + LONGEST_DELAY_SECONDS)
+        return max(min(debounced, self._clock_due), self._pause_until)
 
-    def _take(self, message: Update | Assignment) -> None:
+    def _receive(self, message: Update | Assignment) -> None:
         if isinstance(message, Assignment):
-            self._assignment, self._rest_until = message, 0
-        elif not self._store.take(message):
+            self._assignment, self._pause_until = message, 0
+        elif not self._store.apply(message):
             return
         self._last_change = time.monotonic()
         self._first_change = min(self._first_change, self._last_change)
 
     def _snapshot(self) -> Snapshot:
         unreadable = dict(self._assignment.unreadable)
-        return self._store.snapshot(Coverage(unreadable=unreadable, version=self._assignment.version))
+        return self._store.snapshot(Coverage(unreadable=unreadable, version=self._assignment.server_version))
 
     def _audit(self) -> None:
         self._pipe.send(AuditsStarted())
@@ -84,21 +84,23 @@ class AuditLoop:
             outcomes[policy] = auditor.run(wanted, snapshot, self._store.undecodable, datetime.now(UTC))
             seconds.append(time.monotonic() - started)
         if self._warm_up:
-            with contextlib.suppress(Exception):  # The queries will fail alike, and say so.
+            with contextlib.suppress(Exception):  # Queries will fail in the same way and report the error.
                 self._warm_up(snapshot)
         _collect_garbage(everywhere=all(auditor.was_whole for auditor in self._auditors.values()))
-        if self._responders:
-            self._responders.replace(snapshot)
+        if self._query_workers:
+            self._query_workers.replace(snapshot)
         self._pipe.send(AuditsEnded(assignment.epoch, outcomes, seconds, self._store.counts))
 
         dues = [auditor.due.timestamp() - time.time() for auditor in self._auditors.values() if auditor.due]
         self._clock_due = time.monotonic() + max(min(dues, default=math.inf), LONGEST_DELAY_SECONDS)
         if assignment.epoch.term is None:
-            self._rest_until = time.monotonic() + min(sum(seconds) * STANDBY_REST_FACTOR, LONGEST_STANDBY_REST_SECONDS)
+            self._pause_until = time.monotonic() + min(
+                sum(seconds) * STANDBY_PAUSE_FACTOR, LONGEST_STANDBY_PAUSE_SECONDS
+            )
 
 
 def _collect_garbage(everywhere: bool) -> None:
-    """A collection writes to every page that it visits, and so copies those that a responder shares."""
+    """Freeze the survivors, because a collection writes to every page that it visits and so unshares it from a fork."""
     if everywhere:
         gc.unfreeze()
     gc.collect()
@@ -106,12 +108,12 @@ def _collect_garbage(everywhere: bool) -> None:
 
 
 def _without_fixes(policy: Policy) -> Policy:
-    """Nobody sees a standby's findings."""
+    """Turn fixes off, because a standby replica's findings are never published."""
     return replace(policy, spec=policy.spec.model_copy(update={"suggest_fixes": False}))
 
 
-def main(pipe_descriptor: int, door_descriptor: int) -> None:
-    # The kopf process shuts down in order, and then ends this one.
+def main(pipe_descriptor: int, socket_descriptor: int) -> None:
+    # The kopf process handles these signals, and kills this process once it has shut down.
     signal.signal(signal.SIGINT, signal.SIG_IGN)
     signal.signal(signal.SIGTERM, signal.SIG_IGN)
     gc.set_threshold(100_000, 5, 100)  # The snapshot is large and has no cycles, and each audit ends with a collection.
@@ -119,8 +121,10 @@ def main(pipe_descriptor: int, door_descriptor: int) -> None:
     with contextlib.suppress(EOFError, ConnectionError):
         setup: Setup = pipe.recv()
         configure_logs(setup.log_format, setup.log_level)
-        responders = Responders(socket.socket(fileno=door_descriptor), [pipe_descriptor]) if setup.warm_up else None
-        AuditLoop(pipe, setup, responders).run()
+        query_workers = (
+            QueryWorkers(socket.socket(fileno=socket_descriptor), [pipe_descriptor]) if setup.warm_up else None
+        )
+        AuditLoop(pipe, setup, query_workers).run()
     os._exit(0)  # Freeing a large snapshot object by object takes seconds.
 
 

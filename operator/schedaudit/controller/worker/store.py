@@ -1,8 +1,8 @@
-"""The audit process's copy of the cluster: updates in, a snapshot out."""
+"""The store applies the reflectors' updates and builds the snapshots that are audited."""
 
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Ref
-from schedaudit.controller.common.messages import Step, Update
+from schedaudit.controller.common.messages import Update, UpdateType
 from schedaudit.snapshot.decode import Decoder
 from schedaudit.snapshot.decode_errors import DecodeError
 from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Deletion, Snapshot
@@ -14,45 +14,45 @@ class Store:
         self._snapshot = Snapshot.of()
         self._changes: dict[Ref, ClusterObject | Deletion] = {}
         self._unlisted: dict[str, set[tuple[str, str]]] = {}
-        """For each kind that is being listed, the known objects that the list has not yet shown."""
+        """For each kind that is being listed, this holds the known objects that the list has not returned yet."""
         self.undecodable: dict[Ref, str] = {}
         self.counts = dict.fromkeys(KINDS, 0)
-        """Of the objects in the last snapshot, by kind."""
+        """This counts the objects of each kind in the last snapshot."""
 
-    def take(self, update: Update) -> bool:
-        """Returns whether the update bears on scheduling."""
+    def apply(self, update: Update) -> bool:
+        """Apply the update and return whether it changed anything that affects scheduling."""
         kind = update.kind
-        if update.step is Step.LIST_STARTED:
+        if update.type is UpdateType.LIST_STARTED:
             self._apply_changes()
             known = [*self._snapshot.all(kind), *(ref for ref in self.undecodable if ref.kind == kind)]
             self._unlisted[kind] = {(each.namespace, each.name) for each in known}
             return False
-        if update.step is Step.LIST_ENDED:
+        if update.type is UpdateType.LIST_ENDED:
             gone = [Ref(kind, namespace, name, KINDS[kind].group) for namespace, name in self._unlisted.pop(kind)]
             return sum(self._set(ref, None) for ref in gone) > 0
-        return sum(self._take_object(kind, update.step, data) for data in update.objects) > 0
+        return sum(self._apply_object(kind, update.type, data) for data in update.objects) > 0
 
     def snapshot(self, coverage: Coverage) -> Snapshot:
         self._apply_changes()
         self._snapshot = self._snapshot.with_coverage(coverage)
         return self._snapshot
 
-    def _take_object(self, kind: str, step: Step, data: bytes) -> bool:
+    def _apply_object(self, kind: str, update_type: UpdateType, data: bytes) -> bool:
         obj: ClusterObject | DecodeError
         try:
             obj = self._decoder.decode(kind, data)
             ref = obj.ref
         except DecodeError as error:
             obj, ref = error, error.subject._replace(group=KINDS[kind].group)
-        if step is Step.LISTED:
+        if update_type is UpdateType.LISTED:
             self._unlisted[kind].discard((ref.namespace, ref.name))
-        if step is Step.DELETED:
+        if update_type is UpdateType.DELETED:
             return self._set(ref, None)
         if isinstance(obj, DecodeError):
-            # Its last readable version stays, which is nearer the truth than its absence.
-            is_news = self.undecodable.get(ref) != str(obj)
+            # The last decodable version stays, because that is more accurate than dropping the object.
+            is_changed = self.undecodable.get(ref) != str(obj)
             self.undecodable[ref] = str(obj)
-            return is_news
+            return is_changed
         return self._set(ref, obj)
 
     def _set(self, ref: Ref, obj: ClusterObject | None) -> bool:
@@ -60,9 +60,9 @@ class Store:
         if obj == self._snapshot.get(ref.kind, ref.namespace, ref.name):
             return self._changes.pop(ref, None) is not None or was_undecodable
         change = Deletion(ref) if obj is None else obj
-        is_news = self._changes.get(ref) != change
+        is_changed = self._changes.get(ref) != change
         self._changes[ref] = change
-        return is_news or was_undecodable
+        return is_changed or was_undecodable
 
     def _apply_changes(self) -> None:
         for ref, change in self._changes.items():

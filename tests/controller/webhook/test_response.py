@@ -2,7 +2,7 @@ import pytest
 
 from schedaudit.api.findings import CheckResult
 from schedaudit.api.policy import PolicySpec
-from schedaudit.controller.webhook.response import MENDABLE_BY_THE_SAME_RELEASE, Answer
+from schedaudit.controller.webhook.response import FIXABLE_BY_THE_SAME_RELEASE, Response
 from schedaudit.rules import RULES
 from tests.controller.alerts.helpers import finding
 
@@ -24,29 +24,31 @@ def under(mode, *findings, **result):
     ],
 )
 def test_only_a_certain_unwaived_new_finding_is_denied(mode, fields, warns, denies):
-    answer = Answer.of([under(mode, finding("web", **{"change": "added", **fields}))])
-    assert (bool(answer.warnings), bool(answer.denial)) == (warns, denies)
+    response = Response.of([under(mode, finding("web", **{"change": "added", **fields}))])
+    assert (bool(response.warnings), bool(response.denial)) == (warns, denies)
 
 
 def test_the_rules_that_are_never_denied_exist():
-    assert not MENDABLE_BY_THE_SAME_RELEASE - RULES.keys()
+    assert not FIXABLE_BY_THE_SAME_RELEASE - RULES.keys()
 
 
 def test_two_policies_warn_once_and_the_strict_one_is_named():
     added = finding("web", change="added")
-    answer = Answer.of([under("Deny", added), under("Warn", added)])
-    assert answer.warnings == [
+    response = Response.of([under("Deny", added), under("Warn", added)])
+    assert response.warnings == [
         "schedaudit: Blocking: Deployment shop/web would be short of 1 pod: "
         "gateway repels app=core, which web carries [repelled-label]"
     ]
-    assert answer.denial.startswith("AuditPolicy deny refuses this change. Blocking: Deployment shop/web")
+    assert response.denial.startswith("AuditPolicy deny denies this change. Blocking: Deployment shop/web")
 
 
 def test_warnings_stay_within_what_the_api_server_passes_on():
     findings = [finding(f"app-{n}", summary="a\nb\x1b" * 999, change="added") for n in range(40)]
     skipped = [{"subject": findings[0].victim, "reason": "x" * 999}]
-    answer = Answer.of([under("Deny", *findings, skipped=skipped)]).excused("it carries schedaudit.io/break-glass")
-    warnings = answer.unchecked_by([f"{n:063}" for n in range(20)]).warnings
+    response = Response.of([under("Deny", *findings, skipped=skipped)]).with_exemption(
+        "it carries schedaudit.io/break-glass"
+    )
+    warnings = response.unchecked_by([f"{n:063}" for n in range(20)]).warnings
     assert sum(map(len, warnings)) < 4096
     assert all(warning.isprintable() for warning in warnings)
     assert "schedaudit: and 35 more findings" in warnings

@@ -1,0 +1,119 @@
+"""The informer cache feeds the audit process from one reflector for each kind, and tracks whether it is in sync."""
+
+import logging
+import signal
+import time
+from collections.abc import Callable, Sequence
+from typing import TypeVar
+
+from schedaudit.cluster.kinds import KINDS
+from schedaudit.controller.cache.reflector import Reflector, sync_problem
+from schedaudit.controller.common import metrics
+from schedaudit.controller.common.audit_summary import Outcome
+from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Epoch, Policy, Setup, Update
+from schedaudit.controller.common.options import Options
+from schedaudit.controller.worker.admission_queries import QueryError, ask
+from schedaudit.controller.worker.handle import AuditProcess
+from schedaudit.kube.connection import Connection
+from schedaudit.snapshot.snapshot import Snapshot
+
+log = logging.getLogger(__name__)
+
+_T = TypeVar("_T")
+
+SLOW_AUDIT_SECONDS = 120
+HUNG_AUDIT_SECONDS = 900
+
+
+class InformerCache:
+    def __init__(self, connection: Connection, options: Options, on_audit: Callable[[], object]) -> None:
+        """Another thread calls `on_audit` after each audit."""
+        self._options = options
+        self._on_audit = on_audit
+        self._reflectors = [
+            Reflector(connection, kind, options.watch_seconds, self._forward) for kind in KINDS.values()
+        ]
+        self.warm_up: Callable[[Snapshot], object] | None = None
+        """To enable queries, set this to a module-level function before `start`. It runs before each fork."""
+        self._assignment = Assignment()
+        self._audits: AuditsEnded | None = None
+        self._auditing_since: float | None = None
+
+    def start(self) -> None:
+        self._process = AuditProcess(
+            Setup(self._options.log_format, self._options.log_level, self.warm_up), self._receive
+        )
+        for reflector in self._reflectors:
+            reflector.start()
+
+    def stop(self) -> None:
+        for reflector in self._reflectors:
+            reflector.stop()
+        self._process.close()
+
+    @property
+    def interruptions(self) -> int:
+        return sum(reflector.interruptions for reflector in self._reflectors)
+
+    def assign(self, policies: Sequence[Policy], term: str | None, server_version: str) -> None:
+        """Tell the audit process what to audit and whether the cache is in sync. Call this in every reconcile."""
+        if (status := self._process.exit_status) is not None:
+            hint = ", which usually means too little memory" if status == -signal.SIGKILL else ""
+            raise ChildProcessError(f"the audit process ended with status {status}{hint}")
+        if self._audit_seconds() > HUNG_AUDIT_SECONDS:
+            raise ChildProcessError(f"an audit has not ended in {HUNG_AUDIT_SECONDS} s")
+        unreadable = tuple((each.kind.name, each.tolerated_error) for each in self._reflectors if each.tolerated_error)
+        assignment = Assignment(
+            tuple(policies), self._is_synced(), Epoch(self.interruptions, term), server_version, unreadable
+        )
+        if assignment != self._assignment:
+            self._assignment = assignment
+            self._process.send(assignment)
+
+    def outcome(self, policy: Policy) -> Outcome | str | None:
+        """Return the outcome or error of this policy's last audit, or None if the cache has lost sync since then."""
+        audits = self._audits
+        if audits and self._is_synced() and audits.epoch == Epoch(self.interruptions, self._assignment.epoch.term):
+            return audits.outcomes.get(policy)
+        return None
+
+    def why_stale(self) -> str:
+        """Describe what has kept the cache out of date for too long, or return ""."""
+        if self._audit_seconds() > SLOW_AUDIT_SECONDS:
+            return f"an audit has been running for more than {SLOW_AUDIT_SECONDS} s"
+        return sync_problem(self._reflectors)
+
+    def why_not_ready(self) -> str:
+        return self.why_stale() or ("" if self._audits else "the cluster is still being read")
+
+    async def query(self, function: Callable[..., _T], *arguments: object, timeout: float) -> _T:
+        """Call `function(snapshot, *arguments)` on the last audited snapshot, or raise QueryError within `timeout`.
+
+        The function must be defined at module level, and its arguments and result must be picklable.
+        """
+        if problem := self.why_not_ready():
+            raise QueryError(problem)
+        return await ask(self._process.request_socket, function, arguments, timeout)
+
+    def _is_synced(self) -> bool:
+        return all(each.tolerated_error or not each.out_of_sync for each in self._reflectors)
+
+    def _audit_seconds(self) -> float:
+        since = self._auditing_since
+        return 0 if since is None else time.monotonic() - since
+
+    def _forward(self, update: Update) -> None:
+        self._process.send(update)
+
+    def _receive(self, message: AuditsStarted | AuditsEnded) -> None:
+        if isinstance(message, AuditsStarted):
+            self._auditing_since = time.monotonic()
+            return
+        self._audits, self._auditing_since = message, None
+        for seconds in message.seconds:
+            metrics.AUDIT_SECONDS.observe(seconds)
+        metrics.AUDIT_FAILURES.inc(sum(isinstance(outcome, str) for outcome in message.outcomes.values()))
+        for kind, count in message.objects.items():
+            metrics.CACHE_OBJECTS.labels(kind).set(count)
+        log.debug("audited", extra={"seconds": round(sum(message.seconds), 3), "policies": len(message.outcomes)})
+        self._on_audit()
