@@ -11,8 +11,7 @@ from schedaudit.controller.alerts.message import AlertInput
 from schedaudit.controller.common.audit_summary import summarise
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.common.rate_limit import TokenBucket
-from schedaudit.controller.publish.report_cache import ReportCache
-from schedaudit.controller.publish.report_writer import ReportWriter
+from schedaudit.controller.publish.reports import ReportCache, ReportWriter
 from tests.released.helpers import HERE, Client, read, receiver
 
 NOW = datetime(2026, 1, 5, 12, tzinfo=UTC)

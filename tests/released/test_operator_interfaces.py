@@ -156,9 +156,7 @@ def test_the_log_record_of_an_announced_finding(logs):
     async def announce():
         client, policy = Client(ApiServer()), Policy(NAME, UID, 1, PolicySpec(grace_period="0s"))
         store = await NotificationStore.load(client, "schedaudit", NAME, UID)
-        notifier = Notifier(client, TokenBucket(1000, 1000), store, NAME, "schedaudit")
-        await notifier.observe(policy, audited()[1])
-        await notifier.write_events(policy)
+        await Notifier(client, TokenBucket(1000, 1000), store, NAME).write_events(policy, audited()[1])
 
     record = logs(announce())[0]
     assert record.keys() >= BASE_FIELDS | {"policy", "victim", "rule", "verdict"}

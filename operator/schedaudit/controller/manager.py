@@ -17,7 +17,7 @@ from schedaudit.controller.common.rate_limit import Backoff, TokenBucket
 from schedaudit.controller.default_policy import apply_default_policy
 from schedaudit.controller.leader_election import Lease
 from schedaudit.controller.publish.reconciler import PolicyReconciler, ReconcilerContext
-from schedaudit.controller.publish.report_cache import ReportCache
+from schedaudit.controller.publish.reports import ReportCache
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError, Connection
 
@@ -57,7 +57,8 @@ class PeriodicTask:
                 pause = self.backoff.fail(str(error))
             self.finished_at = time.monotonic()
             with contextlib.suppress(TimeoutError):
-                await asyncio.wait_for(self.wake.wait(), pause)
+                async with asyncio.timeout(pause):
+                    await self.wake.wait()
 
 
 class Manager:

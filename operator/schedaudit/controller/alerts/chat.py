@@ -1,6 +1,5 @@
 """This module delivers a message as text to chat services and mail, through Apprise."""
 
-import asyncio
 import logging
 import re
 from collections.abc import Callable
@@ -18,15 +17,7 @@ _LOGGERS_THAT_QUOTE_URLS = ("apprise", "urllib3", "oauthlib", "requests_oauthlib
 _TITLE_MARKUP_BYTES = 20
 
 
-async def send(destination: Destination, message: Message) -> None:
-    await asyncio.to_thread(_notify, destination.url, message)
-
-
-async def check(destination: Destination) -> None:
-    await asyncio.to_thread(_service, destination.url)
-
-
-def _service(url: str) -> "apprise.NotifyBase":
+def load_service(url: str) -> "apprise.NotifyBase":
     # The import is late because Apprise loads a hundred plugins, which most installations never need.
     import apprise
 
@@ -40,11 +31,12 @@ def _service(url: str) -> "apprise.NotifyBase":
     return service
 
 
-def _notify(url: str, message: Message) -> None:
+def notify(destination: Destination, message: Message) -> None:
+    """Send the message. This blocks, so call it in a thread."""
     import apprise
     from apprise.conversion import convert_between
 
-    service = _service(url)
+    service = load_service(destination.url)
     service.overflow_mode = apprise.OverflowMode.TRUNCATE
     title = text.title(message)
     plain = apprise.NotifyFormat.TEXT

@@ -156,7 +156,7 @@ class Dispatcher:
         try:
             destination = await self._destination(receiver)
             if receiver.type == "apprise":
-                await chat.check(destination)
+                await asyncio.to_thread(chat.load_service, destination.url)
             else:
                 destination.http_url()
             status.check = _SecretCheck(receiver, now + _CHECK_INTERVAL)

@@ -1,16 +1,19 @@
-"""The planner decides what to send to one receiver next."""
+"""The planner compares the current findings with those that a receiver was sent, and decides what to send next."""
 
+import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Any, Literal
+from typing import Literal
 
 from schedaudit.api.alerts import Alerts, Receiver
-from schedaudit.controller.alerts import alertmanager, chat, digest
-from schedaudit.controller.alerts.message import AlertInput, FindingCounts, Message
-from schedaudit.controller.alerts.state import SENT_BYTES, ReceiverState
+from schedaudit.api.base import ObjectRef
+from schedaudit.api.findings import Finding, Verdict
+from schedaudit.controller.alerts import alertmanager, chat
+from schedaudit.controller.alerts.message import AlertInput, FindingCounts, Message, Resolved
+from schedaudit.controller.alerts.state import SENT_BYTES, ReceiverState, SentFinding, first_that_fit, is_urgent
 from schedaudit.controller.alerts.transport import Destination, post_message
-from schedaudit.controller.common.report_content import short_hash
+from schedaudit.controller.common.report_content import match_rule_changes, short_hash
 
 _HASH_LENGTH = 32
 
@@ -43,9 +46,8 @@ class DeliveryPlanner:
         return state.model_copy(update={"schedule": schedule, "due": self.alerts.next_digest(self.now)})
 
     def next_delivery(self, state: ReceiverState, last_delivery: datetime | None) -> Delivery:
-        request = (
-            short_hash(self.alert_input.request, length=_HASH_LENGTH) if self.alert_input.request else state.request
-        )
+        annotation = self.alert_input.request
+        request = short_hash(annotation, length=_HASH_LENGTH) if annotation else state.request
         requested = request != state.request
         if self.receiver.type == "alertmanager":
             stale = last_delivery is None or self.now - last_delivery >= alertmanager.REFRESH
@@ -55,24 +57,60 @@ class DeliveryPlanner:
         return self._immediate(state) if self.receiver.immediate else Delivery(state)
 
     def _digest(self, state: ReceiverState, request: str) -> Delivery:
-        found = digest.for_digest(state.sent, self.alert_input, self.receiver, self._max_bytes)
-        baseline = state.last_digest is None
-        update: dict[str, Any] = {"since": self.now, "request": request, "sent": found.sent}
-        update["due"] = self.alerts.next_digest(self.now)
-        has_content = found.new or found.still_open or found.resolved or self.alert_input.problem
-        if not (has_content or baseline or self.receiver.send_empty or request != state.request):
-            return Delivery(state.model_copy(update=update))
-        after = state.model_copy(update={**update, "last_digest": self.now, "digests": state.digests + 1})
+        findings, problem = self.alert_input.findings_for(self.receiver), self.alert_input.problem
+        earlier, ended = self._match(state.sent)
+        unconfirmed, resolved = (ended, []) if problem else ([], [_resolved(each) for each in ended])
+        sent = first_that_fit([*(SentFinding.of(f, digested=True) for f in findings), *unconfirmed], self._max_bytes)
+
+        new: list[Finding] = []
+        still_open: list[Finding] = []
+        for rank, finding in enumerate(findings):
+            before = earlier.get(finding.id)
+            known = before is not None and before.digested and before.verdict.severity >= finding.verdict.severity
+            # A finding that does not fit in the stored state would otherwise be new in every digest.
+            (still_open if known or rank >= len(sent) else new).append(finding)
+        listed = {finding.id for finding in findings}
+        for finding in self.alert_input.findings:
+            before = earlier.get(finding.id)
+            if before and finding.id not in listed and finding.verdict.severity < before.verdict.severity:
+                resolved.append(_resolved(before, remains=finding.verdict))
+
+        due, baseline = self.alerts.next_digest(self.now), state.last_digest is None
+        after = state.model_copy(update={"since": self.now, "due": due, "request": request, "sent": sent})
+        if not (findings or resolved or problem or baseline or self.receiver.send_empty or request != state.request):
+            return Delivery(after)
+        after.last_digest, after.digests = self.now, state.digests + 1
         identity = f"{state.since.isoformat()} {state.digests} {request}"
-        return Delivery(after, self._sender("digest", identity, found, baseline=baseline))
+        return Delivery(after, self._sender("digest", identity, new, still_open, resolved, baseline))
 
     def _immediate(self, state: ReceiverState) -> Delivery:
-        found = digest.for_immediate_alert(state.sent, self.alert_input, self.receiver, self._max_bytes)
-        if not found.new:
-            return Delivery(state.model_copy(update={"sent": found.sent}))
-        identity = f"{state.since.isoformat()} {state.immediate_alerts} {[finding.id for finding in found.new]}"
-        after = state.model_copy(update={"sent": found.sent, "immediate_alerts": state.immediate_alerts + 1})
-        return Delivery(after, self._sender("immediate", identity, found), immediate=True)
+        """Alert on the victims that have become certainly Blocking. A victim that recovers can alert again."""
+        blocked = {finding.victim.ref for finding in self.alert_input.findings if finding.verdict is Verdict.BLOCKING}
+        sent = state.sent
+        if not self.alert_input.problem:
+            sent = [each if each.victim in blocked else each._replace(blocking=False) for each in sent]
+        known = {each.victim for each in sent if each.blocking}
+        new = [f for f in self.alert_input.findings_for(self.receiver) if is_urgent(f) and f.victim.ref not in known]
+        if new:
+            earlier, _ = self._match(sent)
+            replaced = {earlier[finding.id].id for finding in new if finding.id in earlier}
+            updated = [*(each for each in sent if each.id not in replaced), *map(SentFinding.of, new)]
+            stored = first_that_fit(sorted(updated, key=lambda each: not each.blocking), self._max_bytes)
+            # An alert that cannot be stored would be sent repeatedly, so it is left to the digest.
+            if any(each.id == new[0].id for each in stored):
+                identity = f"{state.since.isoformat()} {state.immediate_alerts} {[finding.id for finding in new]}"
+                after = state.model_copy(update={"sent": stored, "immediate_alerts": state.immediate_alerts + 1})
+                return Delivery(after, self._sender("immediate", identity, new, [], []), immediate=True)
+        return Delivery(state.model_copy(update={"sent": sent}))
+
+    def _match(self, sent: list[SentFinding]) -> tuple[dict[str, SentFinding], list[SentFinding]]:
+        """Return what was sent for each current finding, by its id, and the sent findings that have ended."""
+        present = {finding.id for finding in self.alert_input.findings}
+        earlier = {each.id: each for each in sent if each.id in present}
+        new = (finding for finding in self.alert_input.findings if finding.id not in earlier)
+        earlier |= match_rule_changes(((each.victim, each) for each in sent if each.id not in present), new)
+        matched = set(earlier.values())
+        return earlier, [each for each in sent if each not in matched]
 
     def _firing(self, state: ReceiverState, request: str, *, refresh: bool) -> Delivery:
         firing = alertmanager.Firing.of(state.sent, self.alert_input, self.receiver, self._max_bytes)
@@ -85,7 +123,13 @@ class DeliveryPlanner:
         )
 
     def _sender(
-        self, kind: Literal["digest", "immediate"], identity: str, found: digest.Changes, *, baseline: bool = False
+        self,
+        kind: Literal["digest", "immediate"],
+        identity: str,
+        new: list[Finding],
+        still_open: list[Finding],
+        resolved: list[Resolved],
+        baseline: bool = False,
     ) -> Callable[[Destination], Awaitable[None]]:
         message = Message(
             type=kind,
@@ -99,13 +143,14 @@ class DeliveryPlanner:
             workloads=self.alert_input.workloads,
             problem=self.alert_input.problem,
             waiting=self.alert_input.waiting_for(self.receiver),
-            counts=FindingCounts(new=len(found.new), open=len(found.still_open), resolved=len(found.resolved)),
-            new=found.new,
-            open=found.still_open,
-            resolved=found.resolved,
+            counts=FindingCounts(new=len(new), open=len(still_open), resolved=len(resolved)),
+            new=new,
+            open=still_open,
+            resolved=resolved,
         )
-        send = chat.send if self.receiver.type == "apprise" else post_message
-        return lambda destination: send(destination, message)
+        if self.receiver.type == "apprise":
+            return lambda destination: asyncio.to_thread(chat.notify, destination, message)
+        return lambda destination: post_message(destination, message)
 
     @property
     def _cluster(self) -> str:
@@ -114,3 +159,7 @@ class DeliveryPlanner:
     @property
     def _max_bytes(self) -> int:
         return SENT_BYTES // len(self.alerts.receivers)
+
+
+def _resolved(sent: SentFinding, remains: Verdict | None = None) -> Resolved:
+    return Resolved(id=sent.id, rule=sent.rule, verdict=sent.verdict, victim=ObjectRef.of(sent.victim), remains=remains)

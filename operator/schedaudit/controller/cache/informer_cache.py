@@ -1,6 +1,7 @@
 """The informer cache feeds the audit process from one reflector for each kind, and tracks whether it is in sync."""
 
 import logging
+import math
 import signal
 import time
 from collections.abc import Callable, Sequence
@@ -30,19 +31,16 @@ class InformerCache:
         """Another thread calls `on_audit` after each audit."""
         self._options = options
         self._on_audit = on_audit
-        self._reflectors = [
-            Reflector(connection, kind, options.watch_seconds, self._forward) for kind in KINDS.values()
-        ]
+        self._reflectors = [Reflector(connection, kind, options.watch_seconds, self._send) for kind in KINDS.values()]
         self.warm_up: Callable[[Snapshot], object] | None = None
         """To enable queries, set this to a module-level function before `start`. It runs before each fork."""
         self._assignment = Assignment()
         self._audits: AuditsEnded | None = None
-        self._auditing_since: float | None = None
+        self._auditing_since = math.inf
 
     def start(self) -> None:
-        self._process = AuditProcess(
-            Setup(self._options.log_format, self._options.log_level, self.warm_up), self._receive
-        )
+        setup = Setup(self._options.log_format, self._options.log_level, self.warm_up)
+        self._process = AuditProcess(setup, self._receive)
         for reflector in self._reflectors:
             reflector.start()
 
@@ -60,12 +58,11 @@ class InformerCache:
         if (status := self._process.exit_status) is not None:
             hint = ", which usually means too little memory" if status == -signal.SIGKILL else ""
             raise ChildProcessError(f"the audit process ended with status {status}{hint}")
-        if self._audit_seconds() > HUNG_AUDIT_SECONDS:
+        if time.monotonic() - self._auditing_since > HUNG_AUDIT_SECONDS:
             raise ChildProcessError(f"an audit has not ended in {HUNG_AUDIT_SECONDS} s")
         unreadable = tuple((each.kind.name, each.tolerated_error) for each in self._reflectors if each.tolerated_error)
-        assignment = Assignment(
-            tuple(policies), self._is_synced(), Epoch(self.interruptions, term), server_version, unreadable
-        )
+        epoch = Epoch(self.interruptions, term)
+        assignment = Assignment(tuple(policies), self._is_synced(), epoch, server_version, unreadable)
         if assignment != self._assignment:
             self._assignment = assignment
             self._process.send(assignment)
@@ -79,7 +76,7 @@ class InformerCache:
 
     def why_stale(self) -> str:
         """Describe what has kept the cache out of date for too long, or return ""."""
-        if self._audit_seconds() > SLOW_AUDIT_SECONDS:
+        if time.monotonic() - self._auditing_since > SLOW_AUDIT_SECONDS:
             return f"an audit has been running for more than {SLOW_AUDIT_SECONDS} s"
         return sync_problem(self._reflectors)
 
@@ -98,18 +95,14 @@ class InformerCache:
     def _is_synced(self) -> bool:
         return all(each.tolerated_error or not each.out_of_sync for each in self._reflectors)
 
-    def _audit_seconds(self) -> float:
-        since = self._auditing_since
-        return 0 if since is None else time.monotonic() - since
-
-    def _forward(self, update: Update) -> None:
+    def _send(self, update: Update) -> None:
         self._process.send(update)
 
     def _receive(self, message: AuditsStarted | AuditsEnded) -> None:
         if isinstance(message, AuditsStarted):
             self._auditing_since = time.monotonic()
             return
-        self._audits, self._auditing_since = message, None
+        self._audits, self._auditing_since = message, math.inf
         for seconds in message.seconds:
             metrics.AUDIT_SECONDS.observe(seconds)
         metrics.AUDIT_FAILURES.inc(sum(isinstance(outcome, str) for outcome in message.outcomes.values()))

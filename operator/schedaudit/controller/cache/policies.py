@@ -6,7 +6,7 @@ kopf's event handler only triggers a new list, because kopf never reports a dele
 import logging
 import math
 import time
-from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from schedaudit.api.policy import AUDIT_NOW_ANNOTATION
 from schedaudit.controller.common.client import POLICIES, Body, Client, path_of
@@ -19,20 +19,12 @@ from schedaudit.sources.policy import parse_policy_spec
 log = logging.getLogger(__name__)
 
 
-@dataclass(frozen=True)
-class StoredPolicy:
+class StoredPolicy(NamedTuple):
     body: Body
+    name: str
     policy: Policy | None
     error: str = ""
     """This says why the spec is invalid, for the mistakes that the CRD's schema cannot catch."""
-
-    @property
-    def name(self) -> str:
-        return str(self.body["metadata"]["name"])
-
-    @property
-    def uid(self) -> str:
-        return str(self.body["metadata"]["uid"])
 
 
 class Policies:
@@ -65,8 +57,8 @@ class Policies:
         except SourceError as error:
             self.invalidate()
             raise SourceError(f"cannot read auditpolicies: {error}") from error
-        parsed = [self._parse(body) for body in items if "deletionTimestamp" not in body["metadata"]]
-        self.stored = {stored.uid: stored for stored in parsed}
+        live = (body for body in items if "deletionTimestamp" not in body["metadata"])
+        self.stored = {body["metadata"]["uid"]: self._parse(body) for body in live}
 
     async def write_status(self, stored: StoredPolicy, status: Body) -> str:
         """Write the status and return the policy's new resourceVersion."""
@@ -75,18 +67,18 @@ class Policies:
         except SourceError:
             self.invalidate()
             raise
-        self.stored[stored.uid] = replace(stored, body=answer)
+        self.stored[answer["metadata"]["uid"]] = stored._replace(body=answer)
         return str(answer["metadata"]["resourceVersion"])
 
     def _parse(self, body: Body) -> StoredPolicy:
-        metadata = body["metadata"]
+        metadata, name = body["metadata"], body["metadata"]["name"]
         try:
             spec = parse_policy_spec(body.get("spec") or {})
             Profiles(spec.scheduler_configuration)
             reported_rules(spec)
         except (SourceError, ConfigurationError, UnknownRuleError) as error:
             if str(error) != getattr(self.stored.get(metadata["uid"]), "error", None):
-                log.warning("the policy is not valid: %s", error, extra={"policy": metadata["name"]})
-            return StoredPolicy(body, None, str(error))
+                log.warning("the policy is not valid: %s", error, extra={"policy": name})
+            return StoredPolicy(body, name, None, str(error))
         request = metadata.get("annotations", {}).get(AUDIT_NOW_ANNOTATION, "")
-        return StoredPolicy(body, Policy(metadata["name"], metadata["uid"], metadata["generation"], spec, request))
+        return StoredPolicy(body, name, Policy(name, metadata["uid"], metadata["generation"], spec, request))

@@ -11,6 +11,7 @@ from typing import Any
 import msgspec
 
 from schedaudit.api.crd import API_VERSION, GROUP, VERSION
+from schedaudit.api.report import POLICY_LABEL
 from schedaudit.cluster.kinds import KINDS, Kind
 from schedaudit.controller.common import metrics
 from schedaudit.errors import SourceError
@@ -35,8 +36,10 @@ def resource_path(api_version: str, plural: str, namespace: str) -> str:
     return path_of(Kind("", group, version, plural, namespaced=True, model=None), namespace)
 
 
-def owned_by_policy(name: str, uid: str) -> list[Body]:
-    return [{"apiVersion": API_VERSION, "kind": POLICIES.name, "name": name, "uid": uid, "controller": True}]
+def owned_by_policy(name: str, uid: str) -> Body:
+    """Return the labels and ownerReferences of an object that the operator keeps for a policy."""
+    owner = {"apiVersion": API_VERSION, "kind": POLICIES.name, "name": name, "uid": uid, "controller": True}
+    return {"labels": MANAGED_BY | {POLICY_LABEL: name}, "ownerReferences": [owner]}
 
 
 def namespace_is_terminating(error: ApiError) -> bool:

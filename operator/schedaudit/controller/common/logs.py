@@ -27,7 +27,7 @@ def configure_logs(log_format: str, level: str) -> None:
         )
     else:
         handler.setFormatter(_TextFormatter("%(asctime)s %(levelname)-7s %(message)s"))
-    # Libraries log only errors at every level, because some log the URLs that they call, and a receiver's is secret.
+    # Libraries may log only errors, because some log the URLs that they call, and a receiver's URL is secret.
     logging.basicConfig(level=logging.ERROR, handlers=[handler], force=True)
     logging.getLogger("schedaudit").setLevel(level.upper())
     logging.captureWarnings(True)

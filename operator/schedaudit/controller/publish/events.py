@@ -47,10 +47,7 @@ async def record(client: Client, event: Body) -> None:
 
 def _event(notification: Notification, target: Target, policy: Policy, namespaces: Container[str]) -> Body:
     finding, series = notification.finding, notification.series
-    if target.ref == finding.victim.ref:
-        reason, message = _VICTIM_REASONS[series.verdict], _to_victim(notification, policy, namespaces)
-    else:
-        reason, message = _CULPRIT_REASONS[series.verdict], _to_culprit(notification, target, policy, namespaces)
+    reason = (_VICTIM_REASONS if target.ref == finding.victim.ref else _CULPRIT_REASONS)[series.verdict]
     digest = short_hash(policy.uid, series.key, notification.resolved, target.uid, length=16)
     return {
         "apiVersion": "v1",
@@ -63,7 +60,7 @@ def _event(notification: Notification, target: Target, policy: Policy, namespace
         "involvedObject": {key: value for key, value in target.to_wire().items() if key != "group"},
         "type": "Normal" if notification.resolved else "Warning",
         "reason": RESOLVED_REASON if notification.resolved else reason,
-        "message": clip(message, MESSAGE_BYTES),
+        "message": clip(_message(notification, target, policy, namespaces), MESSAGE_BYTES),
         "source": {"component": "schedaudit"},
         "reportingComponent": "schedaudit",
         "firstTimestamp": _timestamp(series.first),
@@ -72,28 +69,24 @@ def _event(notification: Notification, target: Target, policy: Policy, namespace
     }
 
 
-def _to_victim(notification: Notification, policy: Policy, namespaces: Container[str]) -> str:
-    finding = notification.finding
+def _message(notification: Notification, target: Target, policy: Policy, namespaces: Container[str]) -> str:
+    finding, hiding = notification.finding, policy.spec.hide_other_namespaces
+    victim = finding.victim.ref
+    on_victim, hidden = target.ref == victim, hiding and victim.namespace != target.namespace
+    subject = "a workload in another namespace" if hidden else f"{victim.kind} {victim.seen_from(target.namespace)}"
+    if on_victim:
+        subject = "this workload"
     if notification.resolved:
-        verdict = notification.series.verdict
-        delay = _SLOW_RETRY if verdict is Verdict.BLOCKING else ""
-        return f"AuditPolicy {policy.name} no longer finds that this workload {_problem(verdict)}.{delay}"
-    summary = (redacted(finding, namespaces) if policy.spec.hide_other_namespaces else finding).summary
-    report = report_name(policy.name, finding.victim.ref)
-    return f"{_shortage(finding, 'This workload')} ({finding.rule}): {summary.rstrip('.')}. See AuditReport {report}."
-
-
-def _to_culprit(notification: Notification, target: Target, policy: Policy, namespaces: Container[str]) -> str:
-    finding = notification.finding
-    victim, hiding = finding.victim, policy.spec.hide_other_namespaces
-    hidden = hiding and victim.namespace != target.namespace
-    subject = "a workload in another namespace" if hidden else f"{victim.kind} {victim.ref.seen_from(target.namespace)}"
-    if notification.resolved:
-        return f"AuditPolicy {policy.name} no longer finds that {subject} {_problem(notification.series.verdict)}."
-    position = [culprit.ref for culprit in finding.culprits].index(target.ref)
-    culprit = (redacted(finding, namespaces) if hiding else finding).culprits[position]
-    message = f"{_shortage(finding, subject)} ({finding.rule}). This workload "
-    message += culprit.detail if culprit.detail and not hidden else "conflicts with it"
+        was_blocking = notification.series.verdict is Verdict.BLOCKING
+        problem = "short of pods" if was_blocking else "at risk of being short of pods"
+        delay = _SLOW_RETRY if was_blocking and on_victim else ""
+        return f"AuditPolicy {policy.name} no longer finds that {subject} is {problem}.{delay}"
+    shown = redacted(finding, namespaces) if hiding else finding
+    message = f"{_shortage(finding, subject)} ({finding.rule})"
+    if on_victim:
+        return f"{message}: {shown.summary.rstrip('.')}. See AuditReport {report_name(policy.name, victim)}."
+    culprit = shown.culprits[[each.ref for each in finding.culprits].index(target.ref)]
+    message += f". This workload {culprit.detail if culprit.detail and not hidden else 'conflicts with it'}"
     if culprit.nodes:
         message += f", which rules out {count(culprit.nodes, 'node')}"
     return message + (f": see {culprit.field}." if culprit.field else ".")
@@ -105,10 +98,6 @@ def _shortage(finding: Finding, subject: str) -> str:
     if finding.verdict is Verdict.BLOCKING:
         return f"{subject} is short of {pods}"
     return f"{subject} would be short of {pods} on {' or '.join(finding.triggers)}"
-
-
-def _problem(verdict: Verdict) -> str:
-    return "is short of pods" if verdict is Verdict.BLOCKING else "is at risk of being short of pods"
 
 
 def _timestamp(moment: datetime) -> str:

@@ -3,20 +3,15 @@
 import asyncio
 import base64
 import gzip
+import json
 import logging
 import zlib
 from typing import Self
 
-import msgspec
-
-from schedaudit.api.report import POLICY_LABEL
 from schedaudit.controller.alerts.state import AlertState
 from schedaudit.controller.common.client import (
     CONFIG_MAPS,
-    MANAGED_BY,
-    Body,
     Client,
-    ignore_status,
     owned_by_policy,
 )
 from schedaudit.controller.common.report_content import hashed_name, short_hash
@@ -31,21 +26,17 @@ STATE_BYTES = 450_000
 """A ConfigMap holds 1 MiB. The rest is left for the alert state and for entries that grow after they are added."""
 
 
-class _Versioned(msgspec.Struct):
-    version: int
-
-
 def pack(state: NotificationState) -> bytes:
     return gzip.compress(state.model_dump_json(by_alias=True).encode(), compresslevel=6, mtime=0)
 
 
 def unpack(packed: bytes) -> NotificationState:
     try:
-        text = gzip.decompress(packed)
-        if (version := msgspec.json.decode(text, type=_Versioned).version) > NotificationState().version:
+        stored = json.loads(gzip.decompress(packed))
+        if (version := stored["version"]) > NotificationState().version:
             raise SourceError(f"the notification state has version {version}, which only a later schedaudit can read")
-        return NotificationState.model_validate_json(text)
-    except (OSError, EOFError, zlib.error, msgspec.DecodeError, ValueError) as error:
+        return NotificationState.model_validate(stored)
+    except (OSError, EOFError, zlib.error, KeyError, TypeError, ValueError) as error:
         log.warning("cannot read the notification state, so open findings are announced again: %s", error)
         return NotificationState()
 
@@ -53,16 +44,10 @@ def unpack(packed: bytes) -> NotificationState:
 class NotificationStore:
     def __init__(self, client: Client, namespace: str, policy: str, policy_uid: str) -> None:
         self._client = client
+        self.namespace = namespace
         # The uid keeps a recreated policy from inheriting the old one's state.
-        name = hashed_name(f"schedaudit-ledger-{policy}", short_hash(policy_uid))
-        self._key = namespace, name
-        self._metadata = {
-            "namespace": namespace,
-            "name": name,
-            "labels": MANAGED_BY | {POLICY_LABEL: policy},
-            "ownerReferences": owned_by_policy(policy, policy_uid),
-        }
-        self._stored_metadata: Body = {}
+        self._name = hashed_name(f"schedaudit-ledger-{policy}", short_hash(policy_uid))
+        self._metadata = {"namespace": namespace, "name": self._name, **owned_by_policy(policy, policy_uid)}
         self._writing = asyncio.Lock()
         self.state = NotificationState()
         self.alerts = AlertState()
@@ -71,8 +56,7 @@ class NotificationStore:
     @classmethod
     async def load(cls, client: Client, namespace: str, policy: str, policy_uid: str) -> Self:
         store = cls(client, namespace, policy, policy_uid)
-        if stored := await client.find(CONFIG_MAPS, *store._key):
-            store._stored_metadata = stored["metadata"]
+        if stored := await client.find(CONFIG_MAPS, namespace, store._name):
             store.alerts = AlertState.load(stored.get("data", {}).get(ALERTS_KEY))
             store.state = unpack(base64.b64decode(stored.get("binaryData", {}).get(STATE_KEY, "")))
             store._packed = pack(store.state)
@@ -99,19 +83,12 @@ class NotificationStore:
         await self._save()
 
     async def _save(self) -> None:
+        """Overwrite the ConfigMap's data. If someone has edited or deleted it, the leader's copy wins."""
         async with self._writing:
-            with ignore_status(404, 409):
-                await self._write()
-                return
-            # Someone edited or deleted the ConfigMap, or a response was lost. The leader's copy wins.
-            stored = await self._client.find(CONFIG_MAPS, *self._key)
-            self._stored_metadata = stored["metadata"] if stored else {}
-            await self._write()
-
-    async def _write(self) -> None:
-        body = {
-            "metadata": self._stored_metadata | self._metadata,
-            "data": {ALERTS_KEY: self.alerts.dump()},
-            "binaryData": {STATE_KEY: base64.b64encode(self._packed).decode()},
-        }
-        self._stored_metadata = (await self._client.save(CONFIG_MAPS, body))["metadata"]
+            stored = await self._client.find(CONFIG_MAPS, self.namespace, self._name) or {}
+            body = {
+                "metadata": stored.get("metadata", {}) | self._metadata,
+                "data": {ALERTS_KEY: self.alerts.dump()},
+                "binaryData": {STATE_KEY: base64.b64encode(self._packed).decode()},
+            }
+            await self._client.save(CONFIG_MAPS, body)

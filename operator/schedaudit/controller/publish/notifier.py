@@ -30,13 +30,10 @@ EVENT_TTL = timedelta(hours=1)
 
 
 class Notifier:
-    def __init__(
-        self, client: Client, write_limit: TokenBucket, store: NotificationStore, policy: str, namespace: str
-    ) -> None:
+    def __init__(self, client: Client, write_limit: TokenBucket, store: NotificationStore, policy: str) -> None:
         self._client = client
         self._write_limit = write_limit
         self._store = store
-        self._namespace = namespace
         self._state = store.state
         self._outcome: Outcome | None = None
         self._parsed: dict[bytes, Finding] = {}
@@ -55,11 +52,6 @@ class Notifier:
     def write_error(self) -> str:
         return next((backoff.error for backoff in self._backoffs.values()), "")
 
-    async def observe(self, policy: Policy, outcome: Outcome) -> None:
-        if outcome is not self._outcome or datetime.now(UTC) >= self._observe_at:
-            # With thousands of findings, this would block the event loop long enough to delay admission.
-            await asyncio.to_thread(self._observe, policy, outcome)
-
     def _observe(self, policy: Policy, outcome: Outcome) -> None:
         def is_unconfirmed(finding: Finding) -> bool:
             return finding.id in outcome.overflow or outcome.unconfirmed.covers(finding)
@@ -77,21 +69,20 @@ class Notifier:
         due = min(filter(None, [state.next_due(grace), now + REFRESH_CHECK_INTERVAL]))
         self._observe_at = now if len(state.pending) >= MAX_PENDING else due
 
-    async def write_events(self, policy: Policy) -> None:
-        if self._outcome is None:
-            return
-        if self._unsaved and (
-            self._state.pending != self._saved_pending or time.monotonic() > self._saved_at + TIMER_SAVE_SECONDS
-        ):
+    async def write_events(self, policy: Policy, outcome: Outcome) -> None:
+        if outcome is not self._outcome or datetime.now(UTC) >= self._observe_at:
+            # With thousands of findings, this would block the event loop long enough to delay admission.
+            await asyncio.to_thread(self._observe, policy, outcome)
+        are_timers_due = self._unsaved and time.monotonic() > self._saved_at + TIMER_SAVE_SECONDS
+        if are_timers_due or self._state.pending != self._saved_pending:
             await self._save()
         for notification in list(self._state.pending):
             if (backoff := self._backoffs.get(notification.series.key)) and backoff.waiting:
                 continue
             if not self._write_limit.take(len(notification.series.targets)):
                 break
-            if await self._record(notification, policy, self._outcome):
+            if await self._record(notification, policy, outcome):
                 self._state.pending.remove(notification)
-                self._unsaved = True
         if self._state.pending != self._saved_pending:
             await self._save()
 
@@ -115,34 +106,27 @@ class Notifier:
 
     async def _record(self, notification: Notification, policy: Policy, outcome: Outcome) -> bool:
         """Write all the Events, even if some are refused, and return whether the notification is finished."""
-        key, refusal = notification.series.key, ""
+        finding, series, failure = notification.finding, notification.series, ""
         for event in events.events_for(notification, policy, outcome.namespace_labels):
             try:
                 await events.record(self._client, event)
             except ApiError as error:
-                refusal = f"cannot write an event: {error}"
-        details = {
-            "policy": policy.name,
-            "victim": str(notification.finding.victim.ref),
-            "rule": notification.finding.rule,
-        }
-        if not refusal:
-            log.info(
-                "resolved" if notification.resolved else "announced",
-                extra=details | {"verdict": notification.series.verdict},
-            )
+                failure = f"cannot write an event: {error}"
+        fields = {"policy": policy.name, "victim": str(finding.victim.ref), "rule": finding.rule}
+        if not failure:
+            log.info("resolved" if notification.resolved else "announced", extra=fields | {"verdict": series.verdict})
         else:
-            log.warning("%s", refusal, extra=details)
-            if datetime.now(UTC) - notification.series.last < EVENT_TTL:
-                self._backoffs[key].fail(refusal)
+            log.warning("%s", failure, extra=fields)
+            if datetime.now(UTC) - series.last < EVENT_TTL:
+                self._backoffs[series.key].fail(failure)
                 return False
-        self._backoffs.pop(key, None)
+        self._backoffs.pop(series.key, None)
         return True
 
     async def _read_secret(self, name: str, key: str) -> str:
-        where = f"Secret {self._namespace}/{name}"
+        where = f"Secret {self._store.namespace}/{name}"
         try:
-            secret = await self._client.find(SECRETS, self._namespace, name)
+            secret = await self._client.find(SECRETS, self._store.namespace, name)
         except SourceError as error:
             raise LookupError(f"cannot read {where}: {error}") from error
         if secret is None:

@@ -17,8 +17,7 @@ from schedaudit.controller.common.metrics import PolicyMetrics
 from schedaudit.controller.common.rate_limit import Backoff, TokenBucket
 from schedaudit.controller.publish.notification_store import NotificationStore
 from schedaudit.controller.publish.notifier import Notifier
-from schedaudit.controller.publish.report_cache import ReportCache
-from schedaudit.controller.publish.report_writer import ReportWriter
+from schedaudit.controller.publish.reports import ReportCache, ReportWriter
 from schedaudit.controller.publish.status import StatusInput, next_status, scope_warnings
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError
@@ -86,10 +85,9 @@ class PolicyReconciler:
         try:
             if self._notifier is None:
                 store = await NotificationStore.load(context.client, context.namespace, policy.name, policy.uid)
-                self._notifier = Notifier(context.client, context.write_limit, store, policy.name, context.namespace)
+                self._notifier = Notifier(context.client, context.write_limit, store, policy.name)
             if outcome:
-                await self._notifier.observe(policy, outcome)
-                await self._notifier.write_events(policy)
+                await self._notifier.write_events(policy, outcome)
             self._backoff.reset()
         except SourceError as error:
             self._backoff.fail(f"cannot store the notification state: {error}")

@@ -12,7 +12,7 @@ import select
 import signal
 import socket
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from typing import Any, NoReturn, TypeVar, cast
 
 from schedaudit.snapshot.snapshot import Snapshot
@@ -56,15 +56,15 @@ async def ask(
 class QueryWorkers:
     """The audit process forks the workers through this class. Forking is safe because that process has one thread."""
 
-    def __init__(self, request_socket: socket.socket, private_descriptors: Iterable[int]) -> None:
+    def __init__(self, request_socket: socket.socket, pipe_descriptor: int) -> None:
         request_socket.setblocking(False)
         self._request_socket = request_socket
-        self._private_descriptors = list(private_descriptors)
+        self._pipe_descriptor = pipe_descriptor
         self.parent_pipe: socket.socket | None = None
         """The worker exits when this socket is closed, and the socket becomes readable if the worker dies."""
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the workers.
 
     def replace(self, snapshot: Snapshot) -> None:
+        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the workers.
         if self.parent_pipe:
             self.parent_pipe.close()
         self.parent_pipe, other_end = socket.socketpair()
@@ -75,8 +75,7 @@ class QueryWorkers:
 
     def _serve(self, snapshot: Snapshot, parent_pipe: socket.socket) -> NoReturn:
         try:
-            for descriptor in self._private_descriptors:
-                os.close(descriptor)
+            os.close(self._pipe_descriptor)  # Only the audit process may hold its pipe to the kopf process open.
             while parent_pipe not in select.select([self._request_socket, parent_pipe], [], [])[0]:
                 with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):  # The caller has timed out.
                     for descriptor in socket.recv_fds(self._request_socket, 1, 1)[1]:

@@ -7,9 +7,9 @@ import socket
 import subprocess
 import sys
 import threading
-from collections import deque
 from collections.abc import Callable
 from multiprocessing import Pipe
+from queue import SimpleQueue
 
 from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Setup, Update
 
@@ -20,9 +20,9 @@ BACKLOG_BYTES = 32 << 20
 class AuditProcess:
     def __init__(self, setup: Setup, receive: Callable[[AuditsStarted | AuditsEnded], None]) -> None:
         self._receive = receive
-        self._backlog: deque[bytes] = deque()
+        self._backlog: SimpleQueue[bytes] = SimpleQueue()
         self._backlog_bytes = 0
-        self._backlog_changed = threading.Condition()
+        self._backlog_shrank = threading.Condition()
         self._pipe, their_pipe = Pipe()
         self.request_socket, their_socket = socket.socketpair(type=socket.SOCK_DGRAM)
         self.request_socket.setblocking(False)
@@ -45,12 +45,11 @@ class AuditProcess:
     def send(self, message: Setup | Assignment | Update) -> None:
         """Queue the message. Only an Update, which comes from a reflector's thread, can block."""
         data = pickle.dumps(message)
-        with self._backlog_changed:
+        with self._backlog_shrank:
             if isinstance(message, Update):
-                self._backlog_changed.wait_for(lambda: self._backlog_bytes < BACKLOG_BYTES)
-            self._backlog.append(data)
+                self._backlog_shrank.wait_for(lambda: self._backlog_bytes < BACKLOG_BYTES)
             self._backlog_bytes += len(data)
-            self._backlog_changed.notify_all()
+        self._backlog.put(data)
 
     def close(self) -> None:
         self._process.kill()
@@ -60,11 +59,10 @@ class AuditProcess:
     def _send_backlog(self) -> None:
         with contextlib.suppress(OSError):  # `exit_status` reports that the process has ended.
             while True:
-                with self._backlog_changed:
-                    self._backlog_changed.wait_for(lambda: self._backlog)
-                    data = self._backlog.popleft()
+                data = self._backlog.get()
+                with self._backlog_shrank:
                     self._backlog_bytes -= len(data)
-                    self._backlog_changed.notify_all()
+                    self._backlog_shrank.notify_all()
                 self._pipe.send_bytes(data)
 
     def _receive_all(self) -> None:

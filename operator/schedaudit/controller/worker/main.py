@@ -13,7 +13,7 @@ from datetime import UTC, datetime
 from multiprocessing.connection import Connection, wait
 
 from schedaudit.controller.common.logs import configure_logs
-from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Policy, Setup, Update
+from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Setup, Update
 from schedaudit.controller.worker.admission_queries import QueryWorkers
 from schedaudit.controller.worker.policy_auditor import Auditor
 from schedaudit.controller.worker.store import Store
@@ -29,7 +29,7 @@ LONGEST_STANDBY_PAUSE_SECONDS = 20
 
 
 class AuditLoop:
-    def __init__(self, pipe: Connection, setup: Setup, query_workers: QueryWorkers | None) -> None:
+    def __init__(self, pipe: Connection, setup: Setup, query_workers: QueryWorkers) -> None:
         self._pipe = pipe
         self._warm_up = setup.warm_up
         self._query_workers = query_workers
@@ -46,11 +46,11 @@ class AuditLoop:
             if delay <= 0:
                 self._audit()
                 continue
-            parent_pipe = self._query_workers.parent_pipe if self._query_workers else None
+            parent_pipe = self._query_workers.parent_pipe
             ready = wait([self._pipe, parent_pipe] if parent_pipe else [self._pipe], min(delay, 3600))
             if self._pipe in ready:
                 self._receive(self._pipe.recv())
-            if self._query_workers and parent_pipe in ready:
+            if parent_pipe in ready:
                 self._query_workers.replace(self._snapshot())
 
     def _due(self) -> float:
@@ -74,29 +74,28 @@ class AuditLoop:
     def _audit(self) -> None:
         self._pipe.send(AuditsStarted())
         self._first_change = self._last_change = math.inf
-        assignment, snapshot = self._assignment, self._snapshot()
+        assignment, snapshot, undecodable = self._assignment, self._snapshot(), self._store.undecodable
         self._auditors = {policy.uid: self._auditors.get(policy.uid) or Auditor() for policy in assignment.policies}
         outcomes, seconds = {}, []
         for policy in assignment.policies:
-            started = time.monotonic()
-            auditor = self._auditors[policy.uid]
-            wanted = policy if assignment.epoch.term else _without_fixes(policy)
-            outcomes[policy] = auditor.run(wanted, snapshot, self._store.undecodable, datetime.now(UTC))
+            started, auditor = time.monotonic(), self._auditors[policy.uid]
+            # A standby replica's findings are never published, so they need no fixes.
+            spec = policy.spec if assignment.epoch.term else policy.spec.model_copy(update={"suggest_fixes": False})
+            outcomes[policy] = auditor.run(replace(policy, spec=spec), snapshot, undecodable, datetime.now(UTC))
             seconds.append(time.monotonic() - started)
         if self._warm_up:
             with contextlib.suppress(Exception):  # Queries will fail in the same way and report the error.
                 self._warm_up(snapshot)
         _collect_garbage(everywhere=all(auditor.was_whole for auditor in self._auditors.values()))
-        if self._query_workers:
+        if self._warm_up:
             self._query_workers.replace(snapshot)
         self._pipe.send(AuditsEnded(assignment.epoch, outcomes, seconds, self._store.counts))
 
         dues = [auditor.due.timestamp() - time.time() for auditor in self._auditors.values() if auditor.due]
         self._clock_due = time.monotonic() + max(min(dues, default=math.inf), LONGEST_DELAY_SECONDS)
         if assignment.epoch.term is None:
-            self._pause_until = time.monotonic() + min(
-                sum(seconds) * STANDBY_PAUSE_FACTOR, LONGEST_STANDBY_PAUSE_SECONDS
-            )
+            pause = min(sum(seconds) * STANDBY_PAUSE_FACTOR, LONGEST_STANDBY_PAUSE_SECONDS)
+            self._pause_until = time.monotonic() + pause
 
 
 def _collect_garbage(everywhere: bool) -> None:
@@ -105,11 +104,6 @@ def _collect_garbage(everywhere: bool) -> None:
         gc.unfreeze()
     gc.collect()
     gc.freeze()
-
-
-def _without_fixes(policy: Policy) -> Policy:
-    """Turn fixes off, because a standby replica's findings are never published."""
-    return replace(policy, spec=policy.spec.model_copy(update={"suggest_fixes": False}))
 
 
 def main(pipe_descriptor: int, socket_descriptor: int) -> None:
@@ -121,10 +115,7 @@ def main(pipe_descriptor: int, socket_descriptor: int) -> None:
     with contextlib.suppress(EOFError, ConnectionError):
         setup: Setup = pipe.recv()
         configure_logs(setup.log_format, setup.log_level)
-        query_workers = (
-            QueryWorkers(socket.socket(fileno=socket_descriptor), [pipe_descriptor]) if setup.warm_up else None
-        )
-        AuditLoop(pipe, setup, query_workers).run()
+        AuditLoop(pipe, setup, QueryWorkers(socket.socket(fileno=socket_descriptor), pipe_descriptor)).run()
     os._exit(0)  # Freeing a large snapshot object by object takes seconds.
 
 

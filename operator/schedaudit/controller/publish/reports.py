@@ -1,6 +1,7 @@
-"""This module makes one policy's AuditReports match its last audit with as few writes as possible."""
+"""This module caches the AuditReports and makes them match each policy's last audit with as few writes as possible."""
 
 import logging
+import threading
 from dataclasses import dataclass, field
 
 import msgspec
@@ -9,21 +10,93 @@ from pydantic import ValidationError
 from schedaudit.api.report import POLICY_LABEL, VERDICT_LABEL, ReportStatus
 from schedaudit.controller.common.audit_summary import Outcome
 from schedaudit.controller.common.client import (
-    MANAGED_BY,
     REPORTS,
     Body,
     Client,
     namespace_is_terminating,
     owned_by_policy,
 )
-from schedaudit.controller.common.messages import Policy
+from schedaudit.controller.common.messages import Policy, Update, UpdateType
 from schedaudit.controller.common.rate_limit import Backoff, TokenBucket
 from schedaudit.controller.common.redaction import redacted
-from schedaudit.controller.common.report_content import ReportDraft, draft, report_name
-from schedaudit.controller.publish.report_cache import Key, ReportCache, StoredReport
+from schedaudit.controller.common.report_content import ReportDraft, draft, report_name, sorted_json
 from schedaudit.kube.connection import ApiError
 
 log = logging.getLogger(__name__)
+
+
+Key = tuple[str, str]
+"""A key holds a namespace and a name."""
+
+
+@dataclass(frozen=True)
+class StoredReport:
+    metadata: Body
+    status: bytes
+
+    @property
+    def version(self) -> int:
+        return int(self.metadata["resourceVersion"])
+
+    @property
+    def is_terminating(self) -> bool:
+        return "deletionTimestamp" in self.metadata
+
+    @property
+    def policy(self) -> str | None:
+        """Return the policy's name from the ownerReference or the label, so that removing only one changes nothing."""
+        owners = (o["name"] for o in self.metadata.get("ownerReferences", ()) if o["kind"] == "AuditPolicy")
+        label: str | None = self.metadata.get("labels", {}).get(POLICY_LABEL)
+        return next(owners, label)
+
+
+class ReportCache:
+    """A reflector and the responses to the operator's own writes keep this cache up to date."""
+
+    def __init__(self) -> None:
+        self._reports: dict[Key, StoredReport] = {}
+        self._unlisted: set[Key] = set()
+        self._lock = threading.Lock()
+
+    def get(self, key: Key) -> StoredReport | None:
+        return self._reports.get(key)
+
+    def all(self) -> dict[Key, StoredReport]:
+        with self._lock:
+            return dict(self._reports)
+
+    def apply(self, update: Update) -> None:
+        if update.type is UpdateType.LIST_STARTED:
+            self._unlisted = set(self.all())
+        elif update.type is UpdateType.LIST_ENDED:
+            for key in self._unlisted:
+                self.forget(key)
+        for data in update.objects:
+            body = msgspec.json.decode(data)
+            self._unlisted.discard(_key(body))
+            if update.type is UpdateType.DELETED:
+                self.forget(_key(body), body["metadata"]["uid"])
+            else:
+                self.remember(body, listed=update.type is UpdateType.LISTED)
+
+    def remember(self, body: Body, *, listed: bool = False) -> StoredReport:
+        """Store the report. The watch lags our writes, so an older version is ignored unless it was listed."""
+        body["metadata"].pop("managedFields", None)
+        report = StoredReport(body["metadata"], sorted_json(body.get("status")))
+        with self._lock:
+            known = self._reports.get(_key(body))
+            if listed or known is None or known.version <= report.version:
+                self._reports[_key(body)] = report
+        return report
+
+    def forget(self, key: Key, uid: str | None = None) -> None:
+        with self._lock:
+            if (known := self._reports.get(key)) and uid in (None, known.metadata["uid"]):
+                del self._reports[key]
+
+
+def _key(body: Body) -> Key:
+    return body["metadata"]["namespace"], body["metadata"]["name"]
 
 
 @dataclass
@@ -107,8 +180,8 @@ class ReportWriter:
 
 def _metadata(policy: Policy, present: Body, wanted: ReportDraft) -> Body:
     """Add the operator's labels and ownerReference, and keep any other labels and annotations."""
-    labels = present.get("labels", {}) | MANAGED_BY | {POLICY_LABEL: policy.name, VERDICT_LABEL: wanted.verdict}
-    return present | {"labels": labels, "ownerReferences": owned_by_policy(policy.name, policy.uid)}
+    own = owned_by_policy(policy.name, policy.uid)
+    return present | own | {"labels": present.get("labels", {}) | own["labels"] | {VERDICT_LABEL: wanted.verdict}}
 
 
 def _wanted(policy: Policy, outcome: Outcome, own: dict[Key, StoredReport]) -> dict[Key, ReportDraft]:
