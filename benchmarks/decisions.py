@@ -55,7 +55,8 @@ def _in_the_core(cluster: Iterable[Json], new_pods: list[Json]) -> float:
     decoder, profiles = Decoder(), Profiles(None)
     snapshot = Snapshot.of(decoder.decode(obj["kind"], msgspec.json.encode(obj)) for obj in cluster)
     pods = [decoder.decode("Pod", msgspec.json.encode(pod)) for pod in new_pods]
-    with Placement.of(snapshot) as placement:
+    placement = Placement(snapshot)
+    with placement.undo.fork():
         started = time.perf_counter()
         for pod in pods:
             assert isinstance(pod, Pod)

@@ -15,6 +15,7 @@ from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.podspec import PREFERRED, REQUIRED
 from schedaudit.engine.audit import audit
+from schedaudit.limits import DEFAULT_LIMITS
 from schedaudit.snapshot.decode import Decoder
 from schedaudit.snapshot.snapshot import Snapshot
 from testbed import nodes as kubelet
@@ -274,7 +275,7 @@ def snapshot_of(*objects, coverage=None):
     return Snapshot.of(decoded(objects), coverage)
 
 
-def audit_of(*objects, coverage=None, now=NOW, **policy):
+def audit_of(*objects, coverage=None, now=NOW, limits=DEFAULT_LIMITS, **policy):
     """Keywords are fields of the policy. Fixes are looked for only with suggest_fixes=True."""
     spec = PolicySpec.model_validate({"suggest_fixes": False} | policy)
-    return audit(snapshot_of(objects, coverage=coverage), spec, now)
+    return audit(snapshot_of(objects, coverage=coverage), spec, now, limits=limits)

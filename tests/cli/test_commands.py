@@ -91,7 +91,7 @@ def test_judging_nothing_is_no_success(run):
 @pytest.mark.parametrize(
     "words", [["audit", "-f", INCIDENT, "-f", "-"], ["check", CHANGE, "-", "-f", CLUSTER]], ids=["audit", "check"]
 )
-@pytest.mark.parametrize(("method", "status"), [("summary", 2), ("hazards", 1)])
+@pytest.mark.parametrize(("method", "status"), [("summary", 2), ("static_findings", 1)])
 def test_a_rule_that_fails_is_no_success(words, method, status, run, monkeypatch):
     monkeypatch.setattr(RULES["repelled-label"], method, None)
     bystander = DEPLOYMENT.replace("500m", "1m")

@@ -17,13 +17,13 @@ SMALL = RECORDINGS / "cases" / "surge-rounds-to-zero" / "cluster.yaml"
 @pytest.mark.parametrize(
     "imports",
     [
-        "from schedaudit import audit, load; import schedaudit.audit.run as run",
-        "import schedaudit.audit.run as run; from schedaudit import audit, load",
+        "from schedaudit import audit, load; import schedaudit.engine.audit as run",
+        "import schedaudit.engine.audit as run; from schedaudit import audit, load",
     ],
 )
-def test_audit_is_a_function_and_a_package_in_either_order(imports):
+def test_audit_is_still_the_public_function_whatever_is_imported_first(imports):
     script = f"{imports}; import schedaudit; s = load({str(SMALL)!r})\n"
-    script += "print(audit(s).judged, schedaudit.audit(s).judged, schedaudit.audit.run is run)"
+    script += "print(audit(s).judged, schedaudit.audit(s).judged, audit is not run.audit)"
     assert subprocess.check_output([sys.executable, "-c", script], text=True) == "1 1 True\n"
 
 

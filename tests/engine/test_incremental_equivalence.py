@@ -12,14 +12,17 @@ from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.pod import Pod
 from schedaudit.engine.audit import audit
 from schedaudit.engine.check import check
-from schedaudit.engine.incremental.audit_run import AuditRun
+from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
+from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.verification import verifier
+from schedaudit.limits import Limits
 from schedaudit.snapshot.apply import apply_manifests
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
 from tests import builders as b
 
 POLICY = PolicySpec(suggest_fixes=False)
 POOLS = "x", "y"
+BOTH = Limits(), Limits(use_bounds=False, incremental=False, share_results=False)
 
 
 def random_workload(rng, name, namespace):
@@ -72,8 +75,13 @@ def random_case(seed):
     return b.snapshot_of(cluster), b.decoded(change)
 
 
+def judged_again(result, run):
+    """These findings must be equal in every detail, culprits and wording included."""
+    return [f for f in result.findings if run.rejudged is None or f.victim.ref in run.rejudged]
+
+
 def gist(result):
-    """Less the wording, which for a finding that a change leaves as it was tells of the earlier snapshot."""
+    """The wording of a finding that a change leaves as it was describes the earlier snapshot, so it is left out."""
     findings = [(f.id, f.verdict, f.certain, f.triggers, f.missing_pods) for f in result.findings]
     return findings, result.skipped, result.judged, result.workloads, result.warnings
 
@@ -81,12 +89,13 @@ def gist(result):
 @pytest.mark.parametrize("seed", range(60))
 def test_judging_the_affected_finds_what_judging_all_does(seed):
     snapshot, change = random_case(seed)
-    before, changed = AuditRun.of(snapshot, POLICY, b.NOW), apply_manifests(snapshot, change)
+    before, changed = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW)), apply_manifests(snapshot, change)
 
-    quick, thorough = before.after(changed), AuditRun.of(changed, POLICY, b.NOW)
+    quick, thorough = before.after(changed), AuditRun.of(changed, AuditSettings(POLICY, b.NOW))
 
     assert gist(quick.result) == gist(thorough.result)
     assert quick.since(before) == thorough.since(before)
+    assert judged_again(quick.result, quick) == judged_again(thorough.result, quick)
 
 
 def busy_cluster(rng):
@@ -128,24 +137,27 @@ def everyday_change(rng, snapshot, nodes):
 
 
 @pytest.mark.parametrize("seed", [*range(10), 145, 148])
-def test_an_outlook_that_follows_pods_as_they_come_and_go_equals_a_fresh_one(seed):
+def test_an_audit_run_that_follows_pods_as_they_come_and_go_equals_a_fresh_one(seed):
     rng = random.Random(seed)
     snapshot, nodes = busy_cluster(rng)
-    audit_run = AuditRun.of(snapshot, POLICY, b.NOW)
+    audit_run = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW))
     for _ in range(5):
         snapshot = snapshot.apply(everyday_change(rng, snapshot, nodes))
         audit_run = audit_run.after(snapshot)
 
         assert audit_run.rejudged is not None
-        assert gist(audit_run.result) == gist(AuditRun.of(Snapshot.of(snapshot.objects()), POLICY, b.NOW).result)
+        assert gist(audit_run.result) == gist(
+            AuditRun.of(Snapshot.of(snapshot.objects()), AuditSettings(POLICY, b.NOW)).result
+        )
 
 
 def test_what_the_clock_alone_changes_is_found_without_a_whole_audit():
     waiver = {"reason": "known", "expires": b.NOW + timedelta(minutes=1)}
     policy, snapshot = PolicySpec(waivers=[waiver]), b.snapshot_of(b.nodes(9), b.deployment("giant", cpu="99"))
-    assert audit(snapshot, policy, b.NOW).findings[0].waived
+    cache = AuditCache()
+    assert audit(snapshot, policy, b.NOW, cache=cache).findings[0].waived
 
-    later = AuditRun.recalled(snapshot, policy, waiver["expires"])
+    later = AuditRun.from_cache(snapshot, AuditSettings(policy, waiver["expires"], cache=cache))
 
     assert (later.result.findings[0].waived, later.result.valid_until) == (None, None)
     assert {ref.name for ref in later.rejudged} == {"giant"}
@@ -154,9 +166,10 @@ def test_what_the_clock_alone_changes_is_found_without_a_whole_audit():
 @pytest.mark.parametrize("seed", [1, 2, 3, 4, 15, 36])
 def test_a_check_is_the_same_without_bounds(seed):
     snapshot, change = random_case(seed)
-    audit(snapshot, POLICY, b.NOW)
+    cache = AuditCache()
+    audit(snapshot, POLICY, b.NOW, cache=cache)
 
-    quick, thorough = (check(snapshot, change, POLICY, b.NOW, use_bounds=bounds) for bounds in (True, False))
+    quick, thorough = (check(snapshot, change, POLICY, b.NOW, limits=limits, cache=cache) for limits in BOTH)
 
     assert quick.to_wire() == thorough.to_wire()
 
@@ -171,7 +184,7 @@ def test_only_the_affected_are_judged_again():
 
     changed = apply_manifests(snapshot, b.decoded(b.deployment("new", 3, cpu="2", nodeSelector={"pool": "x"})))
 
-    assert {ref.name for ref in AuditRun.of(snapshot, POLICY, b.NOW).after(changed).rejudged} == {
+    assert {ref.name for ref in AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW)).after(changed).rejudged} == {
         "new",
         "tight",
         "hostile",
@@ -183,7 +196,7 @@ def test_a_workload_with_a_pod_in_each_zone_is_judged_again_only_if_it_loses_roo
     quorum = b.running(b.deployment("quorum", 3, cpu="1", repels=[b.term("quorum", ZONE)]), "n1", "n2", "n3")
     snapshot = b.snapshot_of(b.nodes(6, zones="abc"), quorum)
 
-    after = AuditRun.of(snapshot, POLICY, b.NOW).after(
+    after = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW)).after(
         apply_manifests(snapshot, b.decoded(b.deployment("new", cpu=cpu)))
     )
 
@@ -194,20 +207,20 @@ def test_a_workload_with_a_pod_in_each_zone_is_judged_again_only_if_it_loses_roo
 def test_a_check_follows_the_snapshot_that_it_is_given_and_not_the_last_audit():
     web = b.deployment("web", cpu="3")
     snapshot = b.snapshot_of(b.nodes(1))
-    audit(snapshot, POLICY, b.NOW)
+    cache = AuditCache()
+    audit(snapshot, POLICY, b.NOW, cache=cache)
     fuller = snapshot.apply(b.decoded(b.pod("hog", "n1", namespace="other", cpu="3")))
 
-    assert [(f.victim.name, f.verdict) for f in check(fuller, b.decoded(web), POLICY, b.NOW).findings] == [
+    assert [(f.victim.name, f.verdict) for f in check(fuller, b.decoded(web), POLICY, b.NOW, cache=cache).findings] == [
         ("web", "Blocking")
     ]
 
 
 @pytest.mark.parametrize(("triggers", "is_sought"), [(["rollout"], True), (["rollout", "drain"], False)])
-def test_no_trial_is_begun_that_would_repeat_a_long_audit(monkeypatch, triggers, is_sought):
-    monkeypatch.setattr(verifier, "_LONGEST_WHOLE_TRIAL", 0)
+def test_no_trial_is_begun_that_would_repeat_a_long_audit(triggers, is_sought):
     snapshot = b.snapshot_of(b.nodes(2), b.deployment("web", nodeSelector={"pool": "gone"}))
 
-    [finding] = audit(snapshot, PolicySpec(triggers=triggers), b.NOW).findings
+    [finding] = audit(snapshot, PolicySpec(triggers=triggers), b.NOW, limits=Limits(whole_trial_work=0)).findings
 
     assert (bool(finding.fixes), verifier.NOT_SOUGHT in finding.advice) == (is_sought, not is_sought)
 
@@ -219,7 +232,7 @@ def test_strategies_that_are_tried_together_are_those_that_pass_alone():
     ]
     snapshot = b.snapshot_of(b.nodes(2), one_each)
 
-    quick, thorough = (audit(snapshot, PolicySpec(), b.NOW, use_bounds=bounds) for bounds in (True, False))
+    quick, thorough = (audit(snapshot, PolicySpec(), b.NOW, limits=limits) for limits in BOTH)
 
     assert quick.to_wire() == thorough.to_wire()
     assert [f.victim.name for f in quick.findings if f.fixes and "stop one pod" in f.fixes[0].summary][:2] == ["a", "b"]

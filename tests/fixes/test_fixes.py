@@ -7,9 +7,8 @@ import jsonpatch
 import pytest
 
 from schedaudit.cluster.node import ZONE
-from schedaudit.engine.evaluation import evaluator
-from schedaudit.engine.verification import verifier
 from schedaudit.engine.verification.verifier import NOT_SOUGHT
+from schedaudit.limits import Limits
 from schedaudit.snapshot.snapshot import Coverage
 from tests import builders as b
 from tests.simulation.random_cluster import random_cluster
@@ -269,11 +268,9 @@ def test_the_policy_switches_fixes_off():
     ] == [([], False)]
 
 
-@pytest.mark.parametrize(("module", "limit"), [(verifier, "_BUDGET"), (evaluator, "_MOST_WITH_CANDIDATES")])
-def test_a_finding_says_so_where_fixes_were_not_sought(monkeypatch, module, limit):
-    monkeypatch.setattr(module, limit, 1)
-
-    result = b.audit_of(b.nodes(1), [b.deployment(name, cpu="500") for name in "ab"], suggest_fixes=True)
+@pytest.mark.parametrize("limits", [Limits(fix_work=1), Limits(findings_with_fixes=1)])
+def test_a_finding_says_so_where_fixes_were_not_sought(limits):
+    result = b.audit_of(b.nodes(1), [b.deployment(name, cpu="500") for name in "ab"], suggest_fixes=True, limits=limits)
 
     assert [(len(f.fixes), NOT_SOUGHT in f.advice) for f in result.findings] == [(1, False), (0, True)]
 
@@ -294,12 +291,11 @@ def test_a_workload_with_no_running_pod_gets_room_for_its_next_rollout_too():
     )
 
 
-def test_a_trial_that_takes_too_long_is_given_up_and_the_next_finding_gets_its_fix(monkeypatch):
-    monkeypatch.setattr(verifier, "_LONGEST_TRIAL", 300)
+def test_a_trial_that_takes_too_long_is_given_up_and_the_next_finding_gets_its_fix():
     crowd = b.deployment("crowd", 60, spreads=[b.spread("crowd", "kubernetes.io/hostname")], cpu="3000")
     lone = b.deployment("lone", cpu="500")
 
-    result = b.audit_of(b.nodes(60), crowd, lone, suggest_fixes=True)
+    result = b.audit_of(b.nodes(60), crowd, lone, suggest_fixes=True, limits=Limits(trial_work=300))
 
     found = {f.victim.name: (bool(f.fixes), NOT_SOUGHT in f.advice) for f in result.findings}
     assert (found, result.warnings) == ({"crowd": (False, True), "lone": (True, False)}, [])

@@ -5,13 +5,13 @@ import random
 
 from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.podspec import REQUIRED
+from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.scheduler.profiles import Profiles
-from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.controllers import new_model
 from schedaudit.simulation.core.decisions import Branching, Decisions
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import next_steps
-from schedaudit.simulation.triggers import base
+from schedaudit.simulation.triggers.now import now_case
 from schedaudit.snapshot.decode import Decoder
 from schedaudit.snapshot.encode import encode
 from schedaudit.snapshot.snapshot import Snapshot
@@ -83,10 +83,10 @@ def _workload(dice, number):
 
 
 def _pods(objects, dice):
-    with Placement.of(Snapshot.of(decoded(objects))) as placement:
+    with AuditCache().placement(Snapshot.of(decoded(objects))) as placement:
         state = SimulationState(placement, Profiles(), new_model)
         for workload in list(state.workloads):
-            base.now([workload]).start(state)
+            now_case([workload]).start(state)
             while options := list(next_steps(Decisions(state, Branching.ANY))):
                 dice.choice(options)()
         for pod in (pod for model in state.models.values() for pod in model.pods):

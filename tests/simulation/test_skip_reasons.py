@@ -90,7 +90,7 @@ def test_a_kind_that_could_not_be_read_is_named():
 
 def test_a_rule_that_fails_never_passes_for_health(monkeypatch):
     monkeypatch.setattr(RULES["request-too-large"], "summary", None)
-    monkeypatch.setattr(RULES["evicted-first"], "hazards", None)
+    monkeypatch.setattr(RULES["evicted-first"], "static_findings", None)
     result = audit_of(nodes(1), deployment("web", cpu=9), deployment("other"))
     assert (result.judged, "a rule failed" in result.skipped[0].reason) == (1, True)
     assert "the rule evicted-first failed" in result.warnings[0]

@@ -70,16 +70,17 @@ class AdmittedPod:
         workload: Workload, snapshot: Snapshot, template: PodTemplate | None = None, may_guess: bool = True
     ) -> "AdmittedPod":
         """For a workload with a template, or a Pod's manifest. `template` is that of an older revision."""
-        key = AdmittedPod, template and id(template), may_guess
-        if key not in workload.derived:
+
+        def admit() -> AdmittedPod:
             obj = workload.obj
             assert obj is not None
             if isinstance(obj, Pod):
-                template = PodTemplate(TemplateMetadata(obj.labels), replace(obj.shape.spec, node_name=obj.node))
-            else:
-                template = template or obj.template
-            workload.derived[key] = AdmittedPod(workload, template, snapshot, may_guess)
-        return workload.derived[key]  # type: ignore[no-any-return]
+                written = PodTemplate(TemplateMetadata(obj.labels), replace(obj.shape.spec, node_name=obj.node))
+                return AdmittedPod(workload, written, snapshot, may_guess)
+            return AdmittedPod(workload, template or obj.template, snapshot, may_guess)
+
+        # A template cannot be hashed. The workload owns it, so its id stays unique for as long as the memo lives.
+        return workload.memo.get((AdmittedPod, template and id(template), may_guess), admit)
 
     def _admit(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
         written = template.spec
@@ -151,9 +152,7 @@ class AdmittedPod:
 
 def current_revision(workload: Workload) -> str:
     """The hash that marks pods of the workload's current template."""
-    if current_revision not in workload.derived:
-        workload.derived[current_revision] = _find_revision(workload) or UNSEEN_REVISION
-    return workload.derived[current_revision]  # type: ignore[no-any-return]
+    return workload.memo.get(current_revision, lambda: _find_revision(workload) or UNSEEN_REVISION)
 
 
 def _find_revision(workload: Workload) -> str | None:

@@ -65,9 +65,7 @@ NOTHING = Injection()
 
 def observed(workload: Workload, snapshot: Snapshot) -> Injection | None:
     """The difference between the workload's newest pod and its own template; None where there is no such pair."""
-    if observed not in workload.derived:
-        workload.derived[observed] = _compare(workload, snapshot)
-    return workload.derived[observed]  # type: ignore[no-any-return]
+    return workload.memo.get(observed, lambda: _compare(workload, snapshot))
 
 
 def _compare(workload: Workload, snapshot: Snapshot) -> Injection | None:
@@ -109,7 +107,7 @@ def inferred_from_namespace(template: PodTemplate, namespace: str, snapshot: Sna
     """What most of the namespace's other workloads are given."""
     if _opts_out(template):
         return NOTHING
-    return snapshot.scope(namespace).derived(inferred_from_namespace, lambda: _majority(namespace, snapshot))
+    return snapshot.scope(namespace).memo.get(inferred_from_namespace, lambda: _majority(namespace, snapshot))
 
 
 def _majority(namespace: str, snapshot: Snapshot) -> Injection:

@@ -14,16 +14,17 @@ _MUST_BE_STATED = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.c
 
 def usage(spec: PodSpec) -> ResourceList:
     """In thousandths, under every name by which a quota can limit it."""
-    used: ResourceList | None = spec.__dict__.get("usage")
-    if used is None:
-        used = spec.__dict__["usage"] = {"pods": 1000, **FINISHED_POD_USAGE}
-        for resource, value in pod_requests(spec).items():
-            used[f"requests.{resource}"] = value
-            if "/" not in resource:
-                used[resource] = value
-        limits = pod_limits(spec)
-        used |= {f"limits.{r}": limits[r] for r in ("cpu", "memory", "ephemeral-storage") if r in limits}
-    return used
+    return spec.memo.get(usage, lambda: _usage(spec))
+
+
+def _usage(spec: PodSpec) -> ResourceList:
+    used = {"pods": 1000, **FINISHED_POD_USAGE}
+    for resource, value in pod_requests(spec).items():
+        used[f"requests.{resource}"] = value
+        if "/" not in resource:
+            used[resource] = value
+    limits = pod_limits(spec)
+    return used | {f"limits.{r}": limits[r] for r in ("cpu", "memory", "ephemeral-storage") if r in limits}
 
 
 def _crosses_namespaces(spec: PodSpec) -> bool:

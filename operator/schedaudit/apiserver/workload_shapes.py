@@ -9,21 +9,21 @@ from schedaudit.snapshot.workload import Workload, WorkloadIndex
 
 def shapes_of(workload: Workload, snapshot: Snapshot) -> list[PodShape]:
     """Its next pod's first, then those of running pods with other rules or labels, which the template has dropped."""
-    if shapes_of not in workload.derived:
+
+    def find() -> list[PodShape]:
         live = [pod.shape for pod in workload.pods if not pod.terminating]
         if workload.controller or not (live and workload.pods[0].is_live):
             template = workload.controller.template if workload.controller else None
             live = [pod.shape for pod in workload.pods if pod.node and workload.template_of(pod) is not template]
             first = AdmittedPod.of(workload, snapshot).shape()
             live = [first, *(s for s in dict.fromkeys(live) if _differs(s, first))]
-        workload.derived[shapes_of] = list(dict.fromkeys(live))
-    return workload.derived[shapes_of]  # type: ignore[no-any-return]
+        return list(dict.fromkeys(live))
+
+    return workload.memo.get(shapes_of, find)
 
 
 def shapes_in_use(workload: Workload) -> set[PodShape]:
-    if shapes_in_use not in workload.derived:
-        workload.derived[shapes_in_use] = {pod.shape for pod in workload.pods}
-    return workload.derived[shapes_in_use]  # type: ignore[no-any-return]
+    return workload.memo.get(shapes_in_use, lambda: {pod.shape for pod in workload.pods})
 
 
 def selectors_of(shape: PodShape) -> list[PodSelector]:
@@ -35,14 +35,10 @@ def cross_namespace(workloads: WorkloadIndex) -> dict[str, list[Workload]]:
     """By namespace, those that can have relations in another."""
 
     def looks_out(workload: Workload) -> bool:
-        if cross_namespace not in workload.derived:
-            shapes, namespace = shapes_of(workload, workloads.snapshot), workload.ref.namespace
-            workload.derived[cross_namespace] = any(
-                s.demands.ports or any(pods.leaves(namespace) for pods in selectors_of(s)) for s in shapes
-            )
-        return bool(workload.derived[cross_namespace])
+        shapes, namespace = shapes_of(workload, workloads.snapshot), workload.ref.namespace
+        return any(s.demands.ports or any(pods.leaves(namespace) for pods in selectors_of(s)) for s in shapes)
 
-    return workloads.those(cross_namespace, looks_out)
+    return workloads.those(cross_namespace, lambda w: w.memo.get(cross_namespace, lambda: looks_out(w)))
 
 
 def _differs(old: PodShape, new: PodShape) -> bool:

@@ -13,7 +13,7 @@ from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.node import ZONE, Node, NodeSpec, NodeStatus
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.cluster.taints import Taint
-from schedaudit.simulation.triggers.shortage import Shortage
+from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.text import count
 
@@ -45,7 +45,7 @@ class NodeAdvisor:
     @cached_property
     def _groups(self) -> list[NodeGroup]:
         snapshot, settings = self._snapshot, self._settings
-        return snapshot.scope("").derived(
+        return snapshot.scope("").memo.get(
             (NodeAdvisor, settings.model_dump_json()),
             lambda: node_groups(snapshot, [_declared(group) for group in settings.node_groups], settings.detect),
             snapshot.table(ConfigMap, "kube-system"),

@@ -6,7 +6,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler import karpenter
 from schedaudit.autoscaler.cluster_autoscaler import ReportedGroup
 from schedaudit.autoscaler.node_groups import NodeGroup, pool_headroom
@@ -18,7 +17,6 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.requests import is_accelerator
 from schedaudit.cluster.selectors import Requirement
-from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.preemption import can_preempt
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
 from schedaudit.simulation.controllers.deployment import DeploymentModel
@@ -27,10 +25,7 @@ from schedaudit.simulation.core.queue import Queue
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import settle
 from schedaudit.simulation.fastpath.headroom import schedule_alike
-from schedaudit.simulation.triggers.shortage import Shortage
-
-_MOST_SIMULATED = 24
-"""Beyond so many new nodes, the rest is worked out from what each has cured."""
+from schedaudit.simulation.shortage import Shortage
 
 
 class ScaleUpPlan(NamedTuple):
@@ -53,20 +48,20 @@ def plan_scale_up(shortage: Shortage, groups: Sequence[NodeGroup]) -> ScaleUpPla
     model, state = shortage.model, shortage.model.state
     if shortage.denial or isinstance(model, DaemonSetModel) or not groups:
         return None
-    if shortfall := _lacking_slots(shortage):
+    if state.limits.use_arithmetic and (shortfall := _lacking_slots(shortage)):
         return _plan_by_arithmetic(shortage, shortfall, groups)
     added: list[_Option] = []
     with state.undo.fork():
         state.undo.assign(state, "participants", frozenset([model.workload.ref]))
-        lost = _lost_zones(shortage)
+        lost = shortage.case.lost_zone
         left: Shortage | None = shortage
-        while left and not left.denial and len(added) < _MOST_SIMULATED:
+        while left and not left.denial and len(added) < state.limits.simulated_new_nodes:
             option = _best_option(left.pod, groups, added, lost, state)
             if option is None:
                 return None
             added.append(option)
             join(state, [option.shape], state.placement)
-            state.undo.assign(state, "queue", Queue(state.placement))
+            state.undo.assign(state, "queue", Queue(state.placement, state.limits.queueing_hints))
             for pod in sorted(model.pending, key=lambda pod: (pod.created, pod.name)):
                 state.queue.push(pod)
             settle(state)
@@ -91,19 +86,18 @@ def _lacking_slots(shortage: Shortage) -> int:
     alike = all(schedule_alike(other, shape, state) for other in {pod.shape for pod in (*old, *model.pending)})
     if not alike or state.quotas.room(shape, shortage.missing) < shortage.missing:
         return 0
-    with state.undo.fork():
-        state.remove_pods(old)
-        room = Capacity(state.feasibility(shortage.pod))
-        if not room.is_plain or room.attaches or can_preempt(room.feasibility):
+    with state.without(old):
+        capacity = state.capacity(shortage.pod)
+        if not capacity.is_plain or capacity.attaches or can_preempt(capacity.feasibility):
             return 0
         beside_an_old_one = bool(old) and not model.surge_and_unavailable()[1]
-        return max(1, shortage.missing + beside_an_old_one - int(room.slots.sum()))
+        return max(1, shortage.missing + beside_an_old_one - int(capacity.slots.sum()))
 
 
 def _plan_by_arithmetic(shortage: Shortage, slots: int, groups: Sequence[NodeGroup]) -> ScaleUpPlan | None:
     added: list[_Option] = []
     while slots > 0:
-        option = _best_option(shortage.pod, groups, added, _lost_zones(shortage), shortage.model.state)
+        option = _best_option(shortage.pod, groups, added, shortage.case.lost_zone, shortage.model.state)
         if option is None:
             return None
         count = -(-slots // option.slots)
@@ -128,23 +122,16 @@ def _further_nodes(
     further = -(-left.missing * len(added) // cured)
     usable = {option.group: option.shape for option in added}
     for group in groups:
-        if group not in usable and (option := _best_option(left.pod, [group], added, set(), state)):
+        if group not in usable and (option := _best_option(left.pod, [group], added, None, state)):
             usable[group] = option.shape
     rooms = [
         pool_headroom(group, shape, [o.shape for o in added if o.group is group]) for group, shape in usable.items()
     ]
-    return further if None in rooms or sum(room or 0 for room in rooms) >= further else -1
-
-
-def _lost_zones(shortage: Shortage) -> set[str | None]:
-    closes = shortage.case.closes
-    if shortage.case.trigger is not Trigger.ZONE_LOSS or closes is None:
-        return set()
-    return {shortage.model.state.placement.nodes.topology(ZONE).value_at(int(closes.argmax()))}
+    return further if None in rooms or sum(capacity or 0 for capacity in rooms) >= further else -1
 
 
 def _best_option(
-    pod: Pod, groups: Sequence[NodeGroup], added: list[_Option], lost: set[str | None], state: SimulationState
+    pod: Pod, groups: Sequence[NodeGroup], added: list[_Option], lost: str | None, state: SimulationState
 ) -> _Option | None:
     nodes, ties = state.placement.nodes, _volume_ties(pod, state)
     options = []
@@ -155,7 +142,7 @@ def _best_option(
         to_measure = karpenter.nodes_for(pool, group.members, pod.shape, zones, ties) if pool else ()
         for shape in (*group.shapes, *to_measure):
             headroom = pool_headroom(group, shape, own)
-            if headroom != 0 and shape.labels.get(ZONE) not in lost:
+            if headroom != 0 and (lost is None or shape.labels.get(ZONE) != lost):
                 options.append(_Option(group, shape, headroom))
     if not options:
         return None

@@ -29,10 +29,8 @@ def join(state: SimulationState, shapes: Sequence[Node], placement: Placement) -
             for name, shape in zip(names, shapes, strict=True)
         ]
     )
-    if DaemonSet not in state.derived:
-        daemon_sets = (found for found in state.snapshot.every(DaemonSet) if not found.template.spec.node_name)
-        state.derived[DaemonSet] = [state.workloads.get(found.ref) for found in daemon_sets]
-    for workload in filter(None, state.derived[DaemonSet]):
+    daemon_sets = (found for found in state.snapshot.every(DaemonSet) if not found.template.spec.node_name)
+    for workload in state.memo.get(DaemonSet, lambda: [w for d in daemon_sets if (w := state.workloads.get(d.ref))]):
         shape, nodes, owner = AdmittedPod.of(workload, state.snapshot).shape(), placement.nodes, workload.owner
         for node in (first + np.flatnonzero(nodes.reach(shape)[first:])).tolist():
             placement.add(Pod(f"{owner.name}-{nodes.names[node]}", shape, owner), node)
@@ -46,16 +44,17 @@ def slots_on(shapes: Sequence[Node], pod: Pod, state: SimulationState) -> Counts
     with state.undo.fork():
         first = placement.nodes.size
         join(state, shapes, placement)
-        answer = state.feasibility(pod)
-        return (Capacity(answer).slots * answer.feasible)[first:]
+        capacity = state.capacity(pod)
+        return (capacity.slots * capacity.feasibility.feasible)[first:]
 
 
 def _by_themselves(shapes: Sequence[Node], state: SimulationState) -> Placement:
     """A cluster of only these nodes, which serves every pod that does not care what runs elsewhere."""
-    key = _by_themselves, msgspec.json.encode(shapes)
-    if key not in state.derived:
+
+    def build() -> Placement:
         tables = {kind: table for kind, table in state.snapshot.scope("").tables.items() if kind != "Node"}
-        placement = Placement(Snapshot({"": Scope("", tables)}, state.snapshot.coverage, {}))
+        placement = Placement(Snapshot({"": Scope("", tables)}, state.snapshot.coverage))
         join(state, shapes, placement)
-        state.derived[key] = placement
-    return state.derived[key]  # type: ignore[no-any-return]
+        return placement
+
+    return state.memo.get((_by_themselves, msgspec.json.encode(shapes)), build)

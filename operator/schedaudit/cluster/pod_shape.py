@@ -65,10 +65,7 @@ class Demands:
 
     @staticmethod
     def of(spec: PodSpec) -> "Demands":
-        demands: Demands | None = spec.__dict__.get("demands")
-        if demands is None:
-            demands = spec.__dict__["demands"] = Demands(spec)
-        return demands
+        return spec.memo.get(Demands, lambda: Demands(spec))
 
 
 def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:

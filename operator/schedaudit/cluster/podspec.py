@@ -1,6 +1,7 @@
 """A pod's spec and template, as written."""
 
 from collections.abc import Iterator
+from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -10,6 +11,7 @@ from schedaudit.cluster.quantity import Quantities
 from schedaudit.cluster.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
 from schedaudit.cluster.storage import ClaimSpec
 from schedaudit.cluster.taints import Toleration
+from schedaudit.memo import Memo
 
 DEFAULT_SCHEDULER = "default-scheduler"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -158,6 +160,10 @@ class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=Tru
     resource_claims: tuple[Named, ...] = ()
     active_deadline_seconds: int | None = None
     restart_policy: str = "Always"
+
+    @cached_property
+    def memo(self) -> Memo:
+        return Memo()
 
     def all_containers(self) -> Iterator[tuple[str, Container]]:
         """Each container with its field."""

@@ -68,7 +68,7 @@ def blame_for(
 
 def minimal_blame(diagnosis: Diagnosis, first: Collection[Cause] = ()) -> list[Blame]:
     found = ((obstacle, blockers.node) for blockers in diagnosis.node_blockers for obstacle in blockers.obstacles)
-    return list(diagnosis.remember((minimal_blame, *first), lambda: blame_for(diagnosis, found, first)))
+    return list(diagnosis.memo.get((minimal_blame, *first), lambda: blame_for(diagnosis, found, first)))
 
 
 def top_consumers(diagnosis: Diagnosis) -> list[Blame]:

@@ -1,18 +1,19 @@
 """What stands between one short workload and the nodes: the evidence on which rules decide."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cached_property
-from typing import Any, NamedTuple, TypeVar
+from typing import NamedTuple
 
 from schedaudit.autoscaler.node_groups import is_lasting, startup_keys
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.taints import Taint
 from schedaudit.diagnosis.node_sampling import representatives
+from schedaudit.memo import Memo
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
 from schedaudit.scheduler.state.topology import Mask
-from schedaudit.simulation.triggers.shortage import Shortage
+from schedaudit.simulation.shortage import Shortage
 from schedaudit.text import count, listing, share
 
 _OF_THE_NODE = (Cause.TAINT, Cause.CORDON)
@@ -25,8 +26,6 @@ _OF_OTHERS = (
     Cause.EXISTING_ANTI_AFFINITY,
 )
 """The causes whose barriers do not mention the victim."""
-_MOST_REMEMBERED = 4
-_T = TypeVar("_T")
 _IN_SHORT = {
     Cause.CORDON: "cordoned",
     Cause.SELECTOR: "outside its node selector",
@@ -52,7 +51,7 @@ class NodeBlockers(NamedTuple):
 class Diagnosis:
     """Valid only while the world shows the shortage."""
 
-    def __init__(self, shortage: Shortage, memory: "Memory | None" = None) -> None:
+    def __init__(self, shortage: Shortage) -> None:
         self.shortage = shortage
         self.victim = shortage.victim
         self.model = shortage.model
@@ -65,13 +64,17 @@ class Diagnosis:
         self.unlisted_users = 0
         self._startup_keys = startup_keys(self.state.snapshot)
         self._owners: dict[Pod, Ref] = {}
-        self._answers = memory.answers_for(self) if memory else {}
+        self.memo = self._shared_memo()
+        """It holds what follows from the blockers alone, and so is true for every victim that meets the same ones."""
 
-    def remember(self, question: Hashable, answer: Callable[[], _T]) -> _T:
-        """For what follows from the barriers alone, and so holds for every victim that meets the same ones."""
-        if question not in self._answers:
-            self._answers[question] = answer()
-        return self._answers[question]  # type: ignore[no-any-return]
+    def _shared_memo(self) -> Memo:
+        refusals, model, state = self.refusals(*Cause), self.model, self.state
+        may_be_in_own_way = model.leaving or len(model.pods) > len(model.pending) or self.placement.nominees
+        if may_be_in_own_way or not state.limits.share_results or any(r.cause not in _OF_OTHERS for r in refusals):
+            return Memo()
+        met = tuple((refusal.cause, refusal.subject, refusal.nodes.tobytes()) for refusal in refusals)
+        recent = state.memo.get(Diagnosis, lambda: Memo(size=8))
+        return recent.get((self.shortage.case, state.digest, self.shape.spec.tolerations, met), Memo)
 
     def refusals(self, *causes: Cause) -> list[Refusal]:
         return [r for r in self.feasibility.refusals if r.cause in causes and r.nodes.any()]
@@ -150,19 +153,21 @@ class Diagnosis:
     @property
     def stands_for(self) -> dict[int, int]:
         """For a node that was examined on behalf of others like it: how many they are in all."""
-        return self._answers.get(representatives, {})  # type: ignore[no-any-return]
+        return self.memo.get(representatives, self._sample_nodes)
+
+    def _sample_nodes(self) -> dict[int, int]:
+        candidates = self.targeted & ~self.too_small & ~self.only_full & ~(self.in_transit & ~self.usable)
+        if self.shortage.case.closes is not None:
+            candidates = candidates & ~self.shortage.case.closes
+        return representatives(self.feasibility, candidates, self.state.limits.large_cluster_nodes)
 
     @property
     def node_blockers(self) -> list[NodeBlockers]:
         """Those that are minimal sets: no other node opens when only some of their owners give way."""
-        return self.remember(NodeBlockers, self._find_barriers)
+        return self.memo.get(NodeBlockers, self._find_barriers)
 
     def _find_barriers(self) -> list[NodeBlockers]:
         refusals = [r for r in self.feasibility.refusals if r.cause is not Cause.RESOURCES]
-        candidates = self.targeted & ~self.too_small & ~self.only_full & ~(self.in_transit & ~self.usable)
-        if self.shortage.case.closes is not None:
-            candidates = candidates & ~self.shortage.case.closes
-        self._answers[representatives] = representatives(self.feasibility, candidates)
         found = [self._barrier(node, refusals) for node in self.stands_for]
         sufficient: dict[Ref, set[frozenset[Ref]]] = {}  # By their rarest owner, so that few are compared.
         appearances = Counter(owner for blockers in found for owner in blockers.owners)
@@ -208,7 +213,7 @@ class Diagnosis:
     @property
     def leading(self) -> list[Obstacle]:
         """The obstacles on usable nodes whose removal would open one; failing any, those on nodes that are full too."""
-        return self.remember(Obstacle, self._find_leading)
+        return self.memo.get(Obstacle, self._find_leading)
 
     def _find_leading(self) -> list[Obstacle]:
         usable = [blockers for blockers in self.node_blockers if self.usable[blockers.node]]
@@ -217,10 +222,10 @@ class Diagnosis:
 
     def led_by(self, *causes: Cause, own: bool | None = None) -> list[Obstacle]:
         """The leading obstacles of these causes. `own` keeps only the victim's own, or only those of others."""
-        found = self.remember(causes, lambda: [obstacle for obstacle in self.leading if obstacle.cause in causes])
+        found = self.memo.get(causes, lambda: [obstacle for obstacle in self.leading if obstacle.cause in causes])
         if own is None or not found:
             return found
-        return self.remember((causes, own), lambda: [o for o in found if (self.owner_of(o) == self.victim.ref) == own])
+        return self.memo.get((causes, own), lambda: [o for o in found if (self.owner_of(o) == self.victim.ref) == own])
 
     def closed_by(self, *causes: Cause) -> str:
         """For a summary: "10 of 12 nodes". A DaemonSet's pod has one node, which speaks for the others."""
@@ -265,25 +270,6 @@ class Diagnosis:
         if model.surge_and_unavailable()[0]:
             return "the rollout waits for a new pod before it stops an old one"
         return "the rollout cannot place its next pod"
-
-
-class Memory:
-    """Where one cause has many victims, their barriers are found once."""
-
-    def __init__(self) -> None:
-        self._recent: dict[Hashable, dict[Hashable, Any]] = {}
-
-    def answers_for(self, diagnosis: Diagnosis) -> dict[Hashable, Any]:
-        refusals, model = diagnosis.refusals(*Cause), diagnosis.model
-        may_be_in_own_way = model.leaving or len(model.pods) > len(model.pending) or diagnosis.placement.nominees
-        if may_be_in_own_way or any(refusal.cause not in _OF_OTHERS for refusal in refusals):
-            return {}
-        met = tuple((refusal.cause, refusal.subject, refusal.nodes.tobytes()) for refusal in refusals)
-        key = diagnosis.shortage.case, diagnosis.state.digest, diagnosis.shape.spec.tolerations, met
-        self._recent[key] = answers = self._recent.pop(key, {})
-        if len(self._recent) > _MOST_REMEMBERED:
-            del self._recent[next(iter(self._recent))]
-        return answers
 
 
 def request_of(pod: Pod, resource: str) -> int:

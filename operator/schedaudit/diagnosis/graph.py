@@ -29,8 +29,7 @@ HOLDS, AIMS_AT, TAINTED_WITH, TOLERATES = "holds", "aims at", "tainted with", "t
 
 
 def build_graph(snapshot: Snapshot) -> Graph:
-    with Placement.of(snapshot) as placement:
-        return graph_of(placement)
+    return graph_of(Placement(snapshot))
 
 
 def graph_of(placement: Placement, subjects: Collection[Workload] | None = None) -> Graph:

@@ -10,7 +10,6 @@ from schedaudit.scheduler.filters.base import Cause, Refusal
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Counts, Mask, Topology
 
-_FEW = 100
 _MOST_NAMED = 11
 _OF_RESIDENTS = (Cause.PORT, Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY)
 
@@ -37,10 +36,10 @@ def _by_residents(refusal: Refusal, placement: Placement) -> Counts:
     return groups
 
 
-def representatives(feasibility: Feasibility, among: Mask) -> dict[int, int]:
+def representatives(feasibility: Feasibility, among: Mask, few: int) -> dict[int, int]:
     """The nodes to examine, each with the number that it stands for."""
     numbers, placement = np.flatnonzero(among), feasibility.placement
-    if len(numbers) <= _FEW:
+    if len(numbers) <= few:
         return dict.fromkeys(numbers.tolist(), 1)
     classes = np.zeros(len(numbers), dtype=np.int64)
     own_obstacle = np.zeros(len(numbers), dtype=bool)

@@ -8,7 +8,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import ShapeIndex, TermIndex
-from schedaudit.simulation.core.disruption_budgets import pdbs_in
+from schedaudit.simulation.core.eviction import pdbs_in
 from schedaudit.snapshot.workload import WorkloadIndex
 
 

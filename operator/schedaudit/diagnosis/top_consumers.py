@@ -7,10 +7,9 @@ import numpy as np
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.diagnosis import request_of
+from schedaudit.limits import UNLIMITED
 from schedaudit.scheduler.state.topology import Indices, Mask
 from schedaudit.simulation.core.state import SimulationState
-
-_MOST_ON_A_NODE = 12
 
 
 class User(NamedTuple):
@@ -22,12 +21,13 @@ class User(NamedTuple):
 class TopConsumers:
     """For one resource: each node's largest users. A row is worked out again when its node's pods have changed."""
 
-    def __init__(self, resource: str, nodes: int) -> None:
+    def __init__(self, resource: str, nodes: int, per_node: int) -> None:
         self._resource = resource
+        self._per_node = per_node
         self._numbers: dict[Ref, int] = {}
         self._refs: list[Ref] = []
-        self._owners = np.zeros((nodes, _MOST_ON_A_NODE), dtype=np.intp)
-        self._before = np.zeros((nodes, _MOST_ON_A_NODE), dtype=np.int64)
+        self._owners = np.zeros((nodes, per_node), dtype=np.intp)
+        self._before = np.zeros((nodes, per_node), dtype=np.int64)
         """What the users ahead take together. It is 0 for all that tie for first place."""
         self._pods: dict[int, dict[Ref, Pod]] = {}
         """On each node, each of those users' largest pod."""
@@ -35,9 +35,13 @@ class TopConsumers:
 
     @staticmethod
     def of(resource: str, state: SimulationState) -> "TopConsumers":
-        if (TopConsumers, resource) not in state.derived:
-            state.derived[TopConsumers, resource] = TopConsumers(resource, state.placement.nodes.size)
-        return state.derived[TopConsumers, resource]  # type: ignore[no-any-return]
+        def build() -> TopConsumers:
+            most = state.limits.consumers_per_node
+            if most == UNLIMITED:
+                most = len(state.placement.node_of) + len(list(state.workloads))
+            return TopConsumers(resource, state.placement.nodes.size, most)
+
+        return state.memo.get((TopConsumers, resource), build)
 
     def _on(self, node: int, state: SimulationState) -> dict[Ref, list[Pod]]:
         found: dict[Ref, list[Pod]] = {}
@@ -49,7 +53,7 @@ class TopConsumers:
     def _refresh(self, node: int, state: SimulationState) -> None:
         residents = self._on(node, state)
         sizes = ((sum(request_of(pod, self._resource) for pod in pods), ref) for ref, pods in residents.items())
-        ranked = sorted((-size, ref) for size, ref in sizes if size)[:_MOST_ON_A_NODE]
+        ranked = sorted((-size, ref) for size, ref in sizes if size)[: self._per_node]
         self._pods[node] = {ref: max(residents[ref], key=self._size_and_name) for _, ref in ranked}
         owners, before, total = [], [], 0
         for size, ref in ranked:
@@ -60,7 +64,7 @@ class TopConsumers:
             before.append(0 if size == ranked[0][0] else total)
             total -= size
         self._owners[node, : len(owners)] = owners
-        self._before[node] = before + [2**62] * (_MOST_ON_A_NODE - len(before))
+        self._before[node] = before + [2**62] * (self._per_node - len(before))
 
     def users(self, full: Mask, amount: int, most: int, state: SimulationState) -> tuple[list[User], int]:
         """On each full node, the fewest whose leaving frees `amount`: the `most` that take most nodes, and how many."""
@@ -77,7 +81,7 @@ class TopConsumers:
         ranked = sorted(np.flatnonzero(counts >= least).tolist(), key=lambda n: (-counts[n], self._refs[n]))[:most]
         users = []
         for number in ranked:
-            ref, node = self._refs[number], int(spots[(owners == number).argmax()]) // _MOST_ON_A_NODE
+            ref, node = self._refs[number], int(spots[(owners == number).argmax()]) // self._per_node
             users.append(User(ref, self._pods[node][ref], int(counts[number])))
         return users, total
 

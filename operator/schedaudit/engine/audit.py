@@ -6,8 +6,10 @@ from datetime import datetime
 from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
-from schedaudit.engine.incremental.audit_run import AuditRun
+from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
+from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.verification.verifier import with_fixes
+from schedaudit.limits import DEFAULT_LIMITS, Limits
 from schedaudit.simulation.runner import Progress
 from schedaudit.snapshot.snapshot import Snapshot
 
@@ -19,16 +21,15 @@ def audit(
     victims: Collection[Ref] | None = None,
     *,
     progress: Progress | None = None,
-    use_bounds: bool = True,
+    limits: Limits = DEFAULT_LIMITS,
+    cache: AuditCache | None = None,
 ) -> AuditResult:
-    """Judge the policy's workloads, or only the `victims` among them.
-
-    `use_bounds=False` rehearses everything, to show that the bounds change no result.
-    """
-    audit_run = AuditRun.of(snapshot, policy, now, use_bounds, None if victims is None else set(victims), progress)
+    """Judge the policy's workloads, or only the `victims` among them. A `cache` makes later checks incremental."""
+    settings = AuditSettings(policy, now, limits, cache or AuditCache())
+    run = AuditRun.of(snapshot, settings, None if victims is None else set(victims), progress)
     if victims is None:
-        audit_run.remembered()
-    # The lists are the caller's own, since the outlook is kept for later checks.
-    result, warnings = audit_run.result, list(audit_run.result.warnings)
-    findings = with_fixes(result.findings, audit_run, warnings)
+        settings.cache.keep(run)
+    # The caller gets lists of its own, since the cache keeps the run.
+    result, warnings = run.result, list(run.result.warnings)
+    findings = with_fixes(result.findings, run, warnings)
     return result.model_copy(update={"findings": findings, "skipped": list(result.skipped), "warnings": warnings})

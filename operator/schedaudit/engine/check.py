@@ -6,9 +6,11 @@ from datetime import datetime
 from schedaudit.api.findings import CheckResult, Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.workload_kinds import Controller, DaemonSet, Deployment, ReplicaSet, StatefulSet
-from schedaudit.engine.incremental.audit_run import AuditRun
+from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
+from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.synthetic_cluster import SyntheticCluster, fewest_nodes
 from schedaudit.engine.verification.verifier import with_fixes
+from schedaudit.limits import DEFAULT_LIMITS, Limits
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 from schedaudit.snapshot.apply import apply_manifests
 from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
@@ -19,16 +21,19 @@ class InvalidChangeError(ValueError):
 
 
 def check(
-    snapshot: Snapshot, changes: Iterable[ClusterObject], policy: PolicySpec, now: datetime, *, use_bounds: bool = True
+    snapshot: Snapshot,
+    changes: Iterable[ClusterObject],
+    policy: PolicySpec,
+    now: datetime,
+    *,
+    limits: Limits = DEFAULT_LIMITS,
+    cache: AuditCache | None = None,
 ) -> CheckResult:
-    """Lay the changes over the snapshot, as `kubectl apply` would, and roll them out in rehearsal.
-
-    `use_bounds=False` judges every workload twice, to show that judging only the affected ones changes no result.
-    """
+    """Apply the changes to the snapshot, as `kubectl apply` would, and simulate their rollout."""
     changes = list(changes)
     for obj in changes:
         _refuse_stray_selector(obj)
-    before = AuditRun.recalled(snapshot, policy, now, use_bounds)
+    before = AuditRun.from_cache(snapshot, AuditSettings(policy, now, limits, cache or AuditCache()))
     after = before.after(apply_manifests(snapshot, changes))
     harmed, mended = after.since(before)
     warnings = list(after.result.warnings)

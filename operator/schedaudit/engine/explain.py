@@ -32,16 +32,14 @@ class NotFoundError(ValueError):
 def explain(snapshot: Snapshot, policy: PolicySpec, subject: Ref | None = None) -> api.ExplainResult:
     """For a pod, or a workload's waiting or next pod. With no subject, every unscheduled pod, each judged alone."""
     profiles = Profiles(policy.scheduler_configuration)
-    with Placement.of(snapshot) as placement:
-        state = SimulationState(placement, profiles, new_model)
-        warnings = coverage_warnings.warnings_about(
-            snapshot, bool(placement.nodes.size), coverage_warnings.missing_nodes(placement)
-        )
-        result = api.ExplainResult(warnings=[*warnings, *profiles.warnings])
-        for target in [_find(subject, state)] if subject else _unscheduled(state, policy):
-            with state.undo.fork():
-                _explain(target, state, result)
-        return result
+    state = SimulationState(Placement(snapshot), profiles, new_model)
+    absent = coverage_warnings.missing_nodes(state.placement)
+    warnings = coverage_warnings.warnings_about(snapshot, bool(state.placement.nodes.size), absent)
+    result = api.ExplainResult(warnings=[*warnings, *profiles.warnings])
+    for target in [_find(subject, state)] if subject else _unscheduled(state, policy):
+        with state.undo.fork():
+            _explain(target, state, result)
+    return result
 
 
 def _unscheduled(state: SimulationState, policy: PolicySpec) -> list[Pod]:

@@ -6,7 +6,8 @@ from datetime import datetime
 
 from schedaudit.api.findings import AuditResult, Finding
 from schedaudit.api.policy import PolicySpec
-from schedaudit.engine.incremental.audit_run import AuditRun
+from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
+from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.verification.verifier import NOT_SOUGHT, with_fixes
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
@@ -18,10 +19,11 @@ class IncrementalAudit:
     The round renews the wording and the fixes of findings that no change has affected.
     """
 
-    def __init__(self, snapshot: Snapshot, policy: PolicySpec, result: AuditResult) -> None:
-        """`result` is that of a whole audit, just made."""
+    def __init__(self, snapshot: Snapshot, policy: PolicySpec, result: AuditResult, cache: AuditCache) -> None:
+        """`result` comes from a whole audit that was just made with this cache."""
         self._snapshot = snapshot
         self._policy = policy
+        self._cache = cache
         self._findings = result.findings
         self._last_renewed = ""
         self._credit = 0.0
@@ -39,9 +41,11 @@ class IncrementalAudit:
         also = {workload.ref for name in renewed for workload in workloads.in_namespace(name)}
         outdated = {finding.victim.ref for finding in self._findings if _is_outdated(finding, earlier, snapshot)}
         also |= outdated
-        if last := AuditRun.last(snapshot, self._policy):
+        if last := self._cache.last_run(self._policy):
             also.update(last.dependencies.margins.half_spent())
-        audit_run = AuditRun.recalled(snapshot, self._policy, now, also=also).remembered()
+        audit_run = self._cache.keep(
+            AuditRun.from_cache(snapshot, AuditSettings(self._policy, now, cache=self._cache), also)
+        )
         self.was_whole = audit_run.rejudged is None
 
         result, warnings = audit_run.result, list(audit_run.result.warnings)

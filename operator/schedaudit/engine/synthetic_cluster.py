@@ -16,7 +16,7 @@ from schedaudit.cluster.node import HOSTNAME, ZONE, Node, NodeStatus
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.cluster.selectors import Requirement, as_integer
 from schedaudit.cluster.storage import DEFAULT_CLASS, ClaimSpec, PersistentVolumeClaim, StorageClass
-from schedaudit.engine.incremental.audit_run import AuditRun
+from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.invalidation import most_pods
 from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
@@ -156,7 +156,7 @@ def fewest_nodes(cluster: SyntheticCluster, zones: int, policy: PolicySpec, now:
     @cache
     def verdicts(nodes: int) -> set[Verdict]:
         snapshot = cluster.empty(nodes, min(zones, nodes)).apply(cluster.manifests)
-        return {finding.verdict for finding in AuditRun.of(snapshot, policy, now).result.findings}
+        return {finding.verdict for finding in AuditRun.of(snapshot, AuditSettings(policy, now)).result.findings}
 
     def fewest(*failures: Verdict) -> int | None:
         # With a node for every pod, more nodes can mend nothing.

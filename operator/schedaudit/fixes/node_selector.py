@@ -30,7 +30,7 @@ def nearest_label(requirement: Requirement, nodes: NodeTable) -> tuple[str, str]
     """The real label that was most likely meant."""
     if requirement.operator not in ("In", "Exists"):
         return None
-    real = nodes.remember(
+    real = nodes.memo.get(
         nearest_label, lambda: sorted({label for node in nodes.nodes for label in node.labels.items()})
     )
     key, value = requirement.key, requirement.values[0] if requirement.values else None

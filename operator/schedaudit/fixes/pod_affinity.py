@@ -59,7 +59,7 @@ def _held(holder: Workload, part: str, diagnosis: Diagnosis) -> list[_Held]:
 
 def _others(diagnosis: Diagnosis) -> list[Workload]:
     """The workloads that repel the victim or that it avoids; those on most nodes."""
-    return diagnosis.remember(_others, lambda: _find_others(diagnosis))
+    return diagnosis.memo.get(_others, lambda: _find_others(diagnosis))
 
 
 def _find_others(diagnosis: Diagnosis) -> list[Workload]:

@@ -1,5 +1,7 @@
 """How many more pods of one shape can be placed, worked out without placing any."""
 
+from collections.abc import Iterable, Mapping
+
 import numpy as np
 
 from schedaudit.cluster.affinity_terms import Term
@@ -8,6 +10,13 @@ from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.filters.node_volume_limits import spare_slots
 from schedaudit.scheduler.filters.pod_topology_spread import Skew
 from schedaudit.scheduler.state.topology import Counts, Mask, Topology
+
+
+def pods_that_fit(needs: Iterable[tuple[str, int]], free: Mapping[str, Counts], most: Counts) -> Counts:
+    """Count how many pods with these requests the free resources of each node hold, up to `most`."""
+    for resource, amount in needs:
+        most = np.minimum(most, free[resource] if amount == 1 else free[resource] // amount)
+    return most
 
 
 class Capacity:
@@ -78,10 +87,7 @@ class Capacity:
     @property
     def slots(self) -> Counts:
         if self._slots is None:
-            slots = self.open * np.int64(2**31)
-            for resource, amount in self._needs:
-                free = self._placement.free[resource]
-                slots = np.minimum(slots, free if amount == 1 else free // amount)
+            slots = pods_that_fit(self._needs, self._placement.free, self.open * np.int64(2**31))
             if self._one_per_node is not None:
                 slots = np.where(self._one_per_node, np.minimum(slots, 1), slots)
             self._slots = np.maximum(slots, 0)

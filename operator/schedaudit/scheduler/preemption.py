@@ -21,7 +21,7 @@ _NOT_STARTED = "~"  # Sorts after every time, as upstream's "now" does.
 
 
 @dataclass
-class Candidate:
+class PreemptionCandidate:
     node: int
     evicted: list[Pod]
     """The most important first."""
@@ -39,13 +39,13 @@ class Candidate:
 
 @dataclass
 class Preemption:
-    candidates: list[Candidate] = field(default_factory=list)
+    candidates: list[PreemptionCandidate] = field(default_factory=list)
     failures: Counter[str] = field(default_factory=Counter)
     """Why each other node will not do."""
     ineligible: str = ""
 
     @property
-    def best(self) -> list[Candidate]:
+    def best(self) -> list[PreemptionCandidate]:
         """The candidates among which upstream picks arbitrarily, by node name."""
         if not self.candidates:
             return []
@@ -61,7 +61,7 @@ def can_preempt(feasibility: Feasibility) -> bool:
     return allowed and feasibility.placement.has_pods_below(shape.priority)
 
 
-def preempt(feasibility: Feasibility, enough: int | None = None) -> Preemption:
+def preempt(feasibility: Feasibility, enough: int | None = None, use_arithmetic: bool = True) -> Preemption:
     """For a pod that fits nowhere. Like upstream, the search may stop at `enough` candidates.
 
     With that limit, `failures` is incomplete.
@@ -77,13 +77,17 @@ def preempt(feasibility: Feasibility, enough: int | None = None) -> Preemption:
     outcome = Preemption()
     outcome.failures["Preemption is not helpful for scheduling"] = int((~resolvable).sum())
     outcome.failures["No preemption victims found for incoming pod"] = int(resolvable.sum())
-    priority, worth_trying = pod.shape.priority, _hopeful(feasibility, resolvable) if enough else resolvable
+    priority, worth_trying = (
+        pod.shape.priority,
+        _hopeful(feasibility, resolvable) if enough and use_arithmetic else resolvable,
+    )
     for node in np.flatnonzero(worth_trying).tolist() if placement.has_pods_below(priority) else ():
         lower = [other for other in placement.residents[node] if other.shape.priority < priority]
         if lower:
             outcome.failures["No preemption victims found for incoming pod"] -= 1
             with placement.undo.fork():
-                _try_node(feasibility, node, sorted(lower, key=_importance), outcome)
+                check = PreemptionCheck(feasibility, node, use_arithmetic)
+                _try_node(check, sorted(lower, key=_importance), outcome)
             if enough and len(outcome.candidates) >= enough and any(not c.violations for c in outcome.candidates):
                 break
     outcome.failures = +outcome.failures
@@ -105,22 +109,23 @@ def _importance(pod: Pod) -> tuple[int, str, str, str]:
     return -pod.shape.priority, pod.started or _NOT_STARTED, pod.shape.namespace, pod.name
 
 
-def _try_node(feasibility: Feasibility, node: int, lower: list[Pod], outcome: Preemption) -> None:
-    probe = PreemptionCheck(feasibility, node)
+def _try_node(check: PreemptionCheck, lower: list[Pod], outcome: Preemption) -> None:
     for other in lower:
-        probe.move(other, -1)
-    if not probe.fits():
-        outcome.failures.update(probe.reasons())
+        check.move(other, -1)
+    if not check.fits():
+        outcome.failures.update(check.reasons())
         return
-    violators = _violators(lower, feasibility.placement)
+    violators = _violators(lower, check.placement)
     evicted = []
     for other in sorted(lower, key=lambda other: other not in violators) if violators else lower:
-        probe.move(other, 1)
-        if not probe.fits():
-            probe.move(other, -1)
+        check.move(other, 1)
+        if not check.fits():
+            check.move(other, -1)
             evicted.append(other)
     if evicted:
-        outcome.candidates.append(Candidate(node, sorted(evicted, key=_importance), len(violators & set(evicted))))
+        outcome.candidates.append(
+            PreemptionCandidate(check.node, sorted(evicted, key=_importance), len(violators & set(evicted)))
+        )
 
 
 class _Budgets(dict[PodShape, list[PodDisruptionBudget]]):
@@ -140,7 +145,7 @@ def _violators(pods: list[Pod], placement: Placement) -> set[Pod]:
     spent: Counter[tuple[str, str]] = Counter()
     violators = set()
     scopes = map(placement.snapshot.scope, {pod.shape.namespace for pod in pods})
-    budgets = {scope.name: scope.derived(_Budgets, partial(_Budgets, scope)) for scope in scopes}
+    budgets = {scope.name: scope.memo.get(_Budgets, partial(_Budgets, scope)) for scope in scopes}
     for pod in pods:
         for budget in budgets[pod.shape.namespace][pod.shape]:
             if pod.name not in budget.status.disrupted_pods:

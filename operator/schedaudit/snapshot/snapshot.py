@@ -3,18 +3,19 @@
 import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
-from operator import is_not
 from typing import Any, NamedTuple, TypeVar
 
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Ref, Resource
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
+from schedaudit.memo import Memo
 
 ClusterObject = Resource | Pod
 Table = Mapping[str, Any]
 _O = TypeVar("_O", bound=ClusterObject)
 _T = TypeVar("_T")
+_Found = tuple[dict[str, "Scope"], dict[str, list[_T]]]
 _EMPTY: Table = {}
 _SETTING_KINDS = ("Namespace", "Node", "PriorityClass", "RuntimeClass")
 LATEST_VERSION = (1, 34, 3)
@@ -43,49 +44,23 @@ class Deletion(NamedTuple):
 class Scope:
     """The objects of one namespace, or the cluster-scoped ones. A change replaces the scopes that it touches."""
 
-    __slots__ = ("_derived", "_revised", "name", "tables")
+    __slots__ = ("memo", "name", "tables")
 
-    def __init__(self, name: str, tables: dict[str, Table]) -> None:
+    def __init__(self, name: str, tables: dict[str, Table], memo: Memo | None = None) -> None:
         self.name = name
         self.tables = tables
-        self._derived: dict[object, tuple[tuple[object, ...], Any]] = {}
-        self._revised: dict[object, tuple[tuple[object, ...], Any]] = {}
-
-    def successor(self, tables: dict[str, Table]) -> "Scope":
-        scope = Scope(self.name, tables)
-        scope._revised = self._revised  # Shared, as this scope may yet be the first to be asked.
-        return scope
+        self.memo = memo or Memo()
 
     def table(self, model: type[_O]) -> Mapping[str, _O]:
         return self.tables.get(model.__name__, _EMPTY)
 
-    def derived(self, key: object, build: Callable[[], _T], *inputs: object) -> _T:
-        """Remember `build()` for as long as this scope lives and the `inputs` are the same objects."""
-        known = self._derived.get(key)
-        if known is None or (inputs and any(map(is_not, known[0], inputs))):
-            known = self._derived[key] = (inputs, build())
-        return known[1]
-
-    def revised(self, key: object, revise: Callable[[_T | None], _T], *inputs: object) -> _T:
-        """Like `derived`, but `revise` is given what it made for an earlier version of the scope, if anything."""
-
-        def build() -> _T:
-            earlier = self._revised.get(key)
-            value = revise(earlier[1] if earlier and not any(map(is_not, earlier[0], inputs)) else None)
-            self._revised = dict(self._revised) if earlier else self._revised
-            self._revised[key] = inputs, value
-            return value
-
-        return self.derived(key, build, *inputs)
-
 
 class Snapshot:
-    def __init__(self, scopes: dict[str, Scope], coverage: Coverage, caches: dict[object, Any]) -> None:
+    def __init__(self, scopes: dict[str, Scope], coverage: Coverage, memo: Memo | None = None) -> None:
         self.scopes = scopes
-        """By namespace; the cluster-scoped objects are under the empty name."""
+        """The scopes are keyed by namespace. The cluster-scoped objects are under the empty name."""
         self.coverage = coverage
-        self.caches = caches
-        """Shared by all snapshots that `apply` derives from one another. An entry checks its own validity."""
+        self._memo = memo or Memo()
 
     @staticmethod
     def of(objects: Iterable[ClusterObject] = (), coverage: Coverage | None = None) -> "Snapshot":
@@ -93,7 +68,7 @@ class Snapshot:
         tables: dict[str, dict[str, Any]] = {"": {}}
         for obj in objects:
             tables.setdefault(obj.namespace, {}).setdefault(obj.kind, {})[obj.name] = obj
-        return Snapshot({name: Scope(name, kinds) for name, kinds in tables.items()}, coverage or Coverage(), {})
+        return Snapshot({name: Scope(name, kinds) for name, kinds in tables.items()}, coverage or Coverage())
 
     def apply(self, changes: Iterable[ClusterObject | Deletion]) -> "Snapshot":
         """A snapshot with these objects replaced or deleted, at the cost of the tables that they touch."""
@@ -115,13 +90,14 @@ class Snapshot:
         for (namespace, kind), table in edited.items():
             scope = scopes.get(namespace) or Scope(namespace, {})
             tables = scope.tables | {kind: table}
-            scopes[namespace] = scope.successor({kind: objects for kind, objects in tables.items() if objects})
+            tables = {kind: objects for kind, objects in tables.items() if objects}
+            scopes[namespace] = Scope(namespace, tables, scope.memo.successor())
             if namespace and not scopes[namespace].tables:
                 del scopes[namespace]
-        return Snapshot(scopes, self.coverage, self.caches)
+        return Snapshot(scopes, self.coverage, self._memo.successor())
 
     def with_coverage(self, coverage: Coverage) -> "Snapshot":
-        return self if coverage == self.coverage else Snapshot(self.scopes, coverage, self.caches)
+        return self if coverage == self.coverage else Snapshot(self.scopes, coverage, self._memo.successor())
 
     def scope(self, namespace: str) -> Scope:
         return self.scopes.get(namespace) or Scope(namespace, {})
@@ -131,20 +107,21 @@ class Snapshot:
         scope = self.scopes.get(namespace)
         return scope.table(model) if scope else _EMPTY
 
-    def gathered(self, question: Hashable, in_namespace: Callable[[str], list[_T]]) -> dict[str, list[_T]]:
-        """The answers that are not empty, by namespace in order. Only changed namespaces are asked again.
+    def by_namespace(self, key: Hashable, find: Callable[[str], list[_T]]) -> dict[str, list[_T]]:
+        """Return what `find` gives for each namespace, in order and without the empty lists.
 
-        An answer may rest on its namespace, on the coverage and on the `_SETTING_KINDS`.
+        Only changed namespaces are searched again, so `find` may depend only on its namespace, on the coverage and on
+        the `_SETTING_KINDS`.
         """
-        basis = [self.coverage, *(self.scope("").tables.get(kind) for kind in _SETTING_KINDS)]
-        known: tuple[list[object], dict[str, Scope], dict[str, list[_T]]] | None = self.caches.get(question)
-        _, scopes, answers = known if known and not any(map(is_not, known[0], basis)) else ([], {}, {})
-        if scopes is not self.scopes:
+
+        def update(earlier: _Found[_T] | None) -> _Found[_T]:
+            scopes, found = earlier or ({}, {})
             changed = {name for name, _ in scopes.items() ^ self.scopes.items()} - {""}
-            answers = answers | {name: in_namespace(name) if name in self.scopes else [] for name in changed}
-            answers = {name: answers[name] for name in sorted(answers) if answers[name]}
-            self.caches[question] = basis, self.scopes, answers
-        return answers
+            found = found | {name: find(name) if name in self.scopes else [] for name in changed}
+            return self.scopes, {name: found[name] for name in sorted(found) if found[name]}
+
+        inputs = self.coverage, *(self.scope("").tables.get(kind) for kind in _SETTING_KINDS)
+        return self._memo.revise(key, update, *inputs)[1]
 
     def every(self, model: type[_O]) -> Iterator[_O]:
         return self.all(model.__name__)

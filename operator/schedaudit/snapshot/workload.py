@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, partial
-from typing import Any
 
 from schedaudit.cluster.annotations import HELM_HOOK
 from schedaudit.cluster.autoscaling import HorizontalPodAutoscaler, VerticalPodAutoscaler
@@ -24,6 +23,7 @@ from schedaudit.cluster.workload_kinds import (
     ReplicaSet,
     StatefulSet,
 )
+from schedaudit.memo import Memo
 from schedaudit.snapshot.snapshot import Scope, Snapshot
 
 GENERATION_LABEL = "pod-template-generation"
@@ -44,8 +44,8 @@ class Workload:
         self.jobs: list[Job] = []
         self.horizontal_autoscaler: HorizontalPodAutoscaler | None = None
         self.vertical_autoscaler: VerticalPodAutoscaler | None = None
-        self.derived: dict[object, Any] = {}
-        """For later layers to remember what follows from its parts, and from what admits its pods."""
+        self.memo = Memo()
+        """It may hold whatever follows from the workload's parts and from the objects that admit its pods."""
 
     def __repr__(self) -> str:
         return f"Workload({self.ref})"
@@ -53,6 +53,16 @@ class Workload:
     @property
     def controller(self) -> Controller | None:
         return self.obj if isinstance(self.obj, Controller) else None
+
+    @property
+    def is_daemon(self) -> bool:
+        """This is true if it runs one pod on each eligible node."""
+        return self.ref.kind == "DaemonSet" or isinstance(self.obj, DaemonSet)
+
+    @property
+    def max_replicas(self) -> int:
+        """This is the maximum of its HorizontalPodAutoscaler, or 0 if it has none."""
+        return self.horizontal_autoscaler.spec.max_replicas if self.horizontal_autoscaler else 0
 
     @property
     def owner(self) -> Owner:
@@ -217,7 +227,7 @@ class WorkloadIndex:
             # What is remembered of a workload's next pod also rests on these.
             inputs = snapshot.table(PriorityClass), snapshot.table(RuntimeClass), snapshot.coverage
             own = scope.table(LimitRange), scope.table(Event)
-            self._namespaces[name] = scope.revised(_Namespace, partial(_Namespace, scope), *inputs, *own)
+            self._namespaces[name] = scope.memo.revise(_Namespace, partial(_Namespace, scope), *inputs, *own)
         return self._namespaces[name]
 
     def get(self, ref: Ref) -> Workload | None:
@@ -235,7 +245,7 @@ class WorkloadIndex:
 
     def those(self, question: Hashable, holds: Callable[[Workload], object]) -> dict[str, list[Workload]]:
         """By namespace, those of which something holds, remembered until their namespace changes."""
-        return self.snapshot.gathered(question, lambda name: list(filter(holds, self.in_namespace(name))))
+        return self.snapshot.by_namespace(question, lambda name: list(filter(holds, self.in_namespace(name))))
 
     def __iter__(self) -> Iterator[Workload]:
         for name in sorted(self.snapshot.scopes):

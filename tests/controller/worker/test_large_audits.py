@@ -8,8 +8,9 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.worker.policy_auditor import LARGE_CLUSTER_NODES, LONGEST_REST, Auditor
 from schedaudit.engine.audit import audit
+from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.incremental_audit import IncrementalAudit
-from schedaudit.engine.verification import verifier
+from schedaudit.limits import DEFAULT_LIMITS, Limits
 from tests.builders import NOW, decoded, deployment, nodes, running, snapshot_of, term
 
 GUARDED = [
@@ -20,9 +21,15 @@ GIANT = deployment("giant", 1, cpu="1000", namespace="other")
 POLICY = Policy("default", "uid", 1, PolicySpec())
 
 
+def started(snapshot, limits=DEFAULT_LIMITS):
+    cache = AuditCache()
+    first = audit(snapshot, POLICY.spec, NOW, limits=limits, cache=cache)
+    return IncrementalAudit(snapshot, POLICY.spec, first, cache), first
+
+
 def test_a_step_finds_what_a_whole_audit_finds_with_the_same_fixes():
     snapshot = snapshot_of(nodes(3, zones="a"), GUARDED)
-    rolling = IncrementalAudit(snapshot, POLICY.spec, audit(snapshot, POLICY.spec, NOW))
+    rolling = started(snapshot)[0]
     changed = snapshot.apply(decoded(GIANT))
 
     stepped = rolling.step(changed, NOW, share=0)
@@ -32,11 +39,9 @@ def test_a_step_finds_what_a_whole_audit_finds_with_the_same_fixes():
     assert stepped == audit(changed, POLICY.spec, NOW)
 
 
-def test_the_round_gives_fixes_to_findings_that_the_budget_left_without(monkeypatch):
+def test_the_round_gives_fixes_to_findings_that_the_budget_left_without():
     snapshot = snapshot_of(nodes(3, zones="a"), GUARDED, GIANT)
-    with monkeypatch.context() as patch:
-        patch.setattr(verifier, "_BUDGET", 0)
-        rolling = IncrementalAudit(snapshot, POLICY.spec, audit(snapshot, POLICY.spec, NOW))
+    rolling = started(snapshot, Limits(fix_work=0))[0]
 
     steps = [rolling.step(snapshot, NOW, share=0.34) for _ in range(3)]
 
@@ -91,9 +96,9 @@ def test_a_fix_is_renewed_at_once_after(cluster, change):
         return next(finding.fixes for finding in result.findings if finding.victim.name == "hog")
 
     snapshot = snapshot_of(cluster)
-    first = audit(snapshot, POLICY.spec, NOW)
+    incremental, first = started(snapshot)
     changed = snapshot.apply(decoded(change))
 
-    stepped = IncrementalAudit(snapshot, POLICY.spec, first).step(changed, NOW, share=0)
+    stepped = incremental.step(changed, NOW, share=0)
 
     assert fixes(first) != fixes(stepped) == fixes(audit(changed, POLICY.spec, NOW))

@@ -20,7 +20,7 @@ def judge(
 ) -> list[CheckResult]:
     """What the change adds or worsens under each policy."""
     # Here and not above, as the kopf process names this function but has no use for the core.
-    from schedaudit.controller.worker.policy_auditor import with_operator_defaults
+    from schedaudit.controller.worker.policy_auditor import AUDIT_CACHE, with_operator_defaults
     from schedaudit.engine.check import check
 
     # The snapshot may lag behind the object, and what an earlier change did must not be laid at this one's door.
@@ -33,7 +33,7 @@ def judge(
     results = []
     for policy in policies:
         spec = with_operator_defaults(policy).model_copy(update={"suggest_fixes": False})
-        result = check(snapshot, [new], spec, datetime.now(UTC))
+        result = check(snapshot, [new], spec, datetime.now(UTC), cache=AUDIT_CACHE)
         findings = result.findings
         if policy.hide_other_namespaces:
             findings = [_as_seen_from(new.namespace, finding, snapshot) for finding in findings]

@@ -13,7 +13,9 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.controller.common.audit_summary import Outcome, summarise
 from schedaudit.controller.common.messages import Policy
 from schedaudit.engine.audit import audit
+from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.incremental_audit import IncrementalAudit
+from schedaudit.limits import DEFAULT_LIMITS
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 from schedaudit.snapshot.snapshot import Snapshot
 
@@ -23,12 +25,14 @@ UNEXPLAINED_PATIENCE = timedelta(minutes=10)
 """The audit goes by a pod's age, but room may have opened a moment ago, and the scheduler can take five minutes."""
 LONGEST_REST = timedelta(minutes=10)
 AFTER_FAILURE = timedelta(seconds=30)
-LARGE_CLUSTER_NODES = 100
+LARGE_CLUSTER_NODES = DEFAULT_LIMITS.large_cluster_nodes
 """From this size on, the first audit is followed by rolling steps."""
 ROUND_FACTOR = 50
 """A round of steps takes this many times as long as the first audit, or the longest rest."""
 STEPS_PER_ROUND = 20
 """While nothing changes."""
+AUDIT_CACHE = AuditCache()
+"""All policies of the audit process share it, and the processes that it forks for admission inherit it."""
 
 
 @dataclass
@@ -58,7 +62,7 @@ class Auditor:
         except Exception as error:
             log.exception("the audit failed", extra={"policy": policy.name})
             self._rolling = None
-            snapshot.caches.clear()  # It may have stopped half way through an update of one.
+            AUDIT_CACHE.clear()  # It may have stopped half way through an update of one.
             self.due = now + AFTER_FAILURE
             return f"{type(error).__name__}: {error}"
 
@@ -73,10 +77,12 @@ class Auditor:
             share, rolling.stepped_at = (now - rolling.stepped_at) / rolling.round, now
             return rolling.audit.step(snapshot, now, min(max(share, 0), 1 / STEPS_PER_ROUND))
         spec, started = with_operator_defaults(policy.spec), time.monotonic()
-        result = audit(snapshot, spec, now)
+        result = audit(snapshot, spec, now, cache=AUDIT_CACHE)
         round_ = min(timedelta(seconds=time.monotonic() - started) * ROUND_FACTOR, LONGEST_REST)
         is_large = result.nodes >= LARGE_CLUSTER_NODES
-        self._rolling = _Rolling(IncrementalAudit(snapshot, spec, result), policy, round_, now) if is_large else None
+        self._rolling = (
+            _Rolling(IncrementalAudit(snapshot, spec, result, AUDIT_CACHE), policy, round_, now) if is_large else None
+        )
         return result
 
     def _run(self, policy: Policy, snapshot: Snapshot, undecodable: Mapping[Ref, str], now: datetime) -> Outcome:

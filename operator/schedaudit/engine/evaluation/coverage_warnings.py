@@ -21,7 +21,7 @@ def missing_nodes(placement: Placement) -> list[str]:
         pods = snapshot.table(Pod, namespace).values()
         return [pod.node for pod in pods if pod.node not in known and pod.phase == "Running"]
 
-    return sorted({name for names in snapshot.gathered(missing_nodes, absent_in).values() for name in names} - {""})
+    return sorted({name for names in snapshot.by_namespace(missing_nodes, absent_in).values() for name in names} - {""})
 
 
 def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str]) -> Iterator[str]:

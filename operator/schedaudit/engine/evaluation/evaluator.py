@@ -11,19 +11,18 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.advice import NodeAdvisor, is_overdue
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
-from schedaudit.diagnosis.diagnosis import Diagnosis, Memory
+from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.engine.evaluation import coverage_warnings, finding_builder, selection, suppressions
 from schedaudit.engine.evaluation.waivers import waiver_for
 from schedaudit.fixes.candidate import Candidate
+from schedaudit.limits import Limits
 from schedaudit.rules import RULES, rule_for
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.runner import Progress, Simulation
-from schedaudit.simulation.triggers.shortage import Shortage
+from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.workload import Workload
-
-_MOST_WITH_CANDIDATES = 500
 
 
 @dataclass
@@ -39,17 +38,16 @@ class FindingGroup:
 
 class Evaluator:
     def __init__(
-        self, placement: Placement, policy: PolicySpec, now: datetime, use_bounds: bool, is_verdict_only: bool
+        self, placement: Placement, policy: PolicySpec, now: datetime, limits: Limits, is_verdict_only: bool
     ) -> None:
         self._policy = policy
-        self._is_sketch = is_verdict_only
+        self._is_verdict_only = is_verdict_only
         self._profiles = Profiles(policy.scheduler_configuration)
-        self.simulation = Simulation(placement, self._profiles, use_bounds)
+        self.simulation = Simulation(placement, self._profiles, limits)
         self._state = self.simulation.state
         self._clock = Clock(now, placement.snapshot.coverage.taken_at)
         self._growth = NodeAdvisor(placement.snapshot, policy.autoscaler)
         self._rules, self._potential = selection.reported_rules(policy)
-        self._memory = Memory() if use_bounds else None
         self._short_now: set[Ref] = set()
         self._unexplained: list[tuple[Workload, Trigger | None, str]] = []
         self._failures: list[Failure] = []
@@ -57,7 +55,7 @@ class Evaluator:
         self.in_scope: set[Ref] = set()
         self.groups: dict[str, FindingGroup] = {}
         """By the finding's id."""
-        self.sketches: list[Finding] = []
+        self.worst_cases: list[Finding] = []
         """The Blocking and Latent findings at their worst: with every possible trigger, and the most pods missing.
 
         A fix's trial needs no more. With `is_verdict_only` they are the result, and lack their evidence too.
@@ -78,7 +76,7 @@ class Evaluator:
             for shortage in self.simulation.shortages(active, triggers, progress):
                 self._note(shortage)
             for group in self.groups.values():
-                self._conclude(group, may_be_certain=not absent and not self._is_sketch)
+                self._conclude(group, may_be_certain=not absent and not self._is_verdict_only)
             skipped = self.simulation.skipped + self._unexplained
         else:
             skipped = [(workload, Trigger.NOW, coverage_warnings.NO_NODES) for workload in active]
@@ -108,7 +106,7 @@ class Evaluator:
         if shortage.case.trigger is Trigger.NOW:
             self._short_now.add(shortage.victim.ref)
         try:
-            diagnosis = Diagnosis(shortage, self._memory)
+            diagnosis = Diagnosis(shortage)
             finding = self._diagnose(diagnosis)
         except Exception as error:  # One rule's fault must not cost the whole audit, nor pass as health.
             reason, victim = f"it is short of pods, but a rule failed: {error!r}", shortage.victim
@@ -123,7 +121,11 @@ class Evaluator:
     def _gather_candidates(self, group: FindingGroup, diagnosis: Diagnosis) -> None:
         """Once a trigger, while the world shows the shortage."""
         trigger = diagnosis.shortage.case.trigger
-        if self._policy.suggest_fixes and not group.occurrences and len(self.groups) <= _MOST_WITH_CANDIDATES:
+        if (
+            self._policy.suggest_fixes
+            and not group.occurrences
+            and len(self.groups) <= self._state.limits.findings_with_fixes
+        ):
             group.candidates = []
         if group.candidates is not None and all(seen.case.trigger is not trigger for seen, _ in group.occurrences):
             try:
@@ -140,7 +142,7 @@ class Evaluator:
         rule = rule_for(diagnosis)
         if rule.name not in self._rules or suppressions.will_pass(diagnosis, rule, self._clock):
             return None
-        if self._is_sketch:
+        if self._is_verdict_only:
             return finding_builder.verdict_only(rule, shortage)
         new_nodes = autoscaled or self._growth.by_hand(shortage, overdue)
         return finding_builder.from_diagnosis(rule, diagnosis, new_nodes)
@@ -155,9 +157,11 @@ class Evaluator:
             ):
                 certain[trigger] = finding
         possible = {shortage.case.trigger: finding for shortage, finding in reversed(group.occurrences)}
-        self.sketches.append(_speaking_for(possible, is_certain=False))
-        self.sketches[-1].missing_pods = max(shortage.missing for shortage, _ in group.occurrences)
-        group.finding = self.sketches[-1] if self._is_sketch else _speaking_for(certain or possible, bool(certain))
+        self.worst_cases.append(_speaking_for(possible, is_certain=False))
+        self.worst_cases[-1].missing_pods = max(shortage.missing for shortage, _ in group.occurrences)
+        group.finding = (
+            self.worst_cases[-1] if self._is_verdict_only else _speaking_for(certain or possible, bool(certain))
+        )
 
     def _find_hazards(self, context: LintContext, warnings: list[str]) -> None:
         for rule in RULES.values():
@@ -168,7 +172,7 @@ class Evaluator:
                     if finding_builder.finding_id(static_finding.victim.ref, rule.name) not in self.groups:
                         finding = finding_builder.from_hazard(rule, static_finding, self._state)
                         self.groups[finding.id] = FindingGroup(static_finding.victim, finding)
-                        self.sketches += [] if finding.verdict is Verdict.POTENTIAL else [finding]
+                        self.worst_cases += [] if finding.verdict is Verdict.POTENTIAL else [finding]
             except Exception as error:
                 warnings.append(f"the rule {rule.name} failed, and its findings are missing: {error!r}")
                 self._failures.append(Failure(message=warnings[-1], rule=rule.name))

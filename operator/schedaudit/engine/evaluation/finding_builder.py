@@ -16,7 +16,7 @@ from schedaudit.diagnosis.node_breakdown import refusing_groups
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.fit_error import filter_message
 from schedaudit.simulation.core.state import SimulationState
-from schedaudit.simulation.triggers.shortage import Shortage
+from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.workload import Workload
 
 
@@ -69,14 +69,7 @@ def _extent(shortage: Shortage) -> dict[str, Any]:
 def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Finding:
     shortage, victim = diagnosis.shortage, diagnosis.victim
     blames, denial, case = rule.culprits(diagnosis), shortage.denial, shortage.case
-    description = case.description
-    if case.subject not in (None, victim) and case.subject:
-        name = case.subject.ref.seen_from(victim.ref.namespace)
-        description = (
-            description.replace("its pod", f"a pod of {name}", 1)
-            if description.startswith("its")
-            else name + description[2:]
-        )
+    subject = case.subject.ref.seen_from(victim.ref.namespace) if case.subject and case.subject is not victim else ""
     advice = list(rule.advice(diagnosis))
     if on_nodes := new_nodes_advice(new_nodes):
         advice.append(on_nodes)
@@ -91,7 +84,7 @@ def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Fin
         summary=rule.summary(diagnosis, blames),
         scheduler_message=None if denial or diagnosis.shape.spec.node_name else filter_message(diagnosis.feasibility),
         refusal=denial.message if denial else None,
-        occasion=description,
+        occasion=case.describe(subject),
         nodes=[] if denial else refusing_groups(diagnosis.feasibility, diagnosis.state.workloads),
         assumptions=list(diagnosis.model.admitted().assumptions) if is_made else [],
         new_nodes=new_nodes,

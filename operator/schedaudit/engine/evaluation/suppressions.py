@@ -12,7 +12,7 @@ from schedaudit.cluster.workload_kinds import CronJob, Deployment, Job, ReplicaS
 from schedaudit.diagnosis.diagnosis import Diagnosis, request_of
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
-from schedaudit.simulation.triggers.base import drained_pods
+from schedaudit.simulation.core.eviction import drained_pods
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
 

@@ -3,72 +3,78 @@
 import math
 from collections.abc import Collection, Iterable
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import AuditResult, Finding, Skipped
 from schedaudit.api.policy import PolicySpec
-from schedaudit.api.trigger import DEFAULT_TRIGGERS, Trigger
+from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
 from schedaudit.engine.evaluation.evaluator import Evaluator, FindingGroup, worst_first
+from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.incremental.finding_diff import Comparison, compare
 from schedaudit.engine.incremental.invalidation import Affected, affected
 from schedaudit.engine.incremental.snapshot_diff import Edits, edits_between
+from schedaudit.limits import DEFAULT_LIMITS, Limits
 from schedaudit.scheduler.profiles import Profiles
-from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.core.steps import WorkLimitError
 from schedaudit.simulation.dependencies import Dependencies
 from schedaudit.simulation.runner import Progress, Simulation
+from schedaudit.simulation.triggers import are_incremental
 from schedaudit.snapshot.snapshot import Snapshot
 
-_NO_BEARING = {"suggest_fixes", "grace_period", "alerts", "admission", "hide_other_namespaces", "reports"}
-_LONGEST_MEMORY = 100
-"""In snapshots. An outlook that nobody asks for any more would keep an old cluster alive."""
+
+@dataclass(frozen=True)
+class AuditSettings:
+    """These settings are the same for an audit and for the audits of changed snapshots that follow from it."""
+
+    policy: PolicySpec
+    now: datetime
+    limits: Limits = DEFAULT_LIMITS
+    cache: AuditCache = field(default_factory=AuditCache)
+    is_verdict_only: bool = False
+    """The findings lack their evidence and certainty, which a trial of a fix does not need."""
+    most_work: float = math.inf
+    """An audit that would take more work raises WorkLimitError."""
+
+    @property
+    def is_incremental(self) -> bool:
+        """This is true if a change needs only the workloads that it affects to be audited again."""
+        return self.limits.incremental and are_incremental(self.policy.triggers)
 
 
 @dataclass(frozen=True)
 class AuditRun:
     snapshot: Snapshot
-    policy: PolicySpec
-    now: datetime
-    use_bounds: bool
+    settings: AuditSettings
     result: AuditResult
-    """Without fixes."""
-    sketches: list[Finding]
-    """Its Blocking and Latent findings, as `Evaluator.sketches` has them."""
+    """Its findings have no fixes yet."""
+    worst_cases: list[Finding]
+    """These are its Blocking and Latent findings, as `Evaluator.worst_cases` describes them."""
     dependencies: Dependencies
     work: int
-    """What it took; see `Placement.work`."""
+    """This is what the run took, in the units of `Placement.work`."""
     in_scope: dict[str, frozenset[Ref]]
-    """By namespace."""
+    """The policy's workloads are grouped by namespace."""
     groups: dict[str, FindingGroup]
-    """Of the workloads that were judged in making this outlook."""
+    """These cover only the workloads that were judged in this run."""
     rejudged: set[Ref] | None = None
-    """Those workloads, where they are not all."""
+    """These workloads were judged in this run. None stands for all."""
     is_complete: bool = True
-    """Whether the result covers all the policy's workloads."""
-    is_verdict_only: bool = False
-    """Whether its findings are only sketches, and those of the outlooks after it."""
-    most_work: float = math.inf
-    """An outlook after it that would take more raises TooLongError."""
+    """This is true if the result covers all the policy's workloads."""
 
     @staticmethod
     def of(
-        snapshot: Snapshot,
-        policy: PolicySpec,
-        now: datetime,
-        use_bounds: bool = True,
-        victims: set[Ref] | None = None,
-        progress: Progress | None = None,
-        is_verdict_only: bool = False,
-        most_work: float = math.inf,
+        snapshot: Snapshot, settings: AuditSettings, victims: set[Ref] | None = None, progress: Progress | None = None
     ) -> "AuditRun":
+        """Judge the policy's workloads, or only the `victims` among them."""
         result = None
-        # The error is raised again outside, or the snapshot would lose its placement.
-        with Placement.of(snapshot) as placement, suppress(WorkLimitError):
-            evaluator, work = Evaluator(placement, policy, now, use_bounds, is_verdict_only), placement.work
-            evaluator.simulation.work_limit = work + most_work
+        # The error is raised again outside, or the cache would lose its placement.
+        with settings.cache.placement(snapshot) as placement, suppress(WorkLimitError):
+            evaluator = Evaluator(placement, settings.policy, settings.now, settings.limits, settings.is_verdict_only)
+            work = placement.work
+            evaluator.simulation.work_limit = work + settings.most_work
             result = evaluator.run(victims, progress)
         if result is None:
             raise WorkLimitError
@@ -76,83 +82,58 @@ class AuditRun:
         result.awaiting_retry.sort(key=_by_ref)
         return AuditRun(
             snapshot,
-            policy,
-            now,
-            use_bounds,
+            settings,
             result,
-            evaluator.sketches,
+            evaluator.worst_cases,
             evaluator.simulation.dependencies,
             placement.work - work,
             _by_namespace(evaluator.in_scope),
             evaluator.groups,
             rejudged=victims,
             is_complete=victims is None,
-            is_verdict_only=is_verdict_only,
         )
 
     @staticmethod
-    def recalled(
-        snapshot: Snapshot, policy: PolicySpec, now: datetime, use_bounds: bool = True, also: Collection[Ref] = ()
-    ) -> "AuditRun":
-        """From the last audit of this snapshot or a related one under this policy, where there is one."""
-        known = AuditRun.last(snapshot, policy) if use_bounds else None
-        if known is None or now.timestamp() < known.now.timestamp():
-            return AuditRun.of(snapshot, policy, now, use_bounds).remembered()
-        return replace(known, policy=policy, now=now).after(snapshot, also)
+    def from_cache(snapshot: Snapshot, settings: AuditSettings, also: Collection[Ref] = ()) -> "AuditRun":
+        """Update the cache's last run under this policy, or audit everything if there is none."""
+        known = settings.cache.last_run(settings.policy) if settings.limits.incremental else None
+        if known is None or settings.now.timestamp() < known.settings.now.timestamp():
+            return settings.cache.keep(AuditRun.of(snapshot, settings))
+        return replace(known, settings=settings).after(snapshot, also)
 
-    @staticmethod
-    def last(snapshot: Snapshot, policy: PolicySpec) -> "AuditRun | None":
-        known: tuple[int, AuditRun] | None = snapshot.caches.get(AuditRun, {}).get(_key(policy))
-        return known[1] if known else None
-
-    def remembered(self) -> "AuditRun":
-        kept: dict[str, tuple[int, AuditRun]] = self.snapshot.caches.get(AuditRun, {})
-        if all(other.snapshot is not self.snapshot for _, other in kept.values()):
-            kept = {key: (age + 1, other) for key, (age, other) in kept.items() if age < _LONGEST_MEMORY}
-        self.snapshot.caches[AuditRun] = kept | {_key(self.policy): (0, replace(self, groups={}))}
-        return self
-
-    def as_sketch(self, most_work: float = math.inf) -> "AuditRun":
-        result = self.result.model_copy(update={"findings": self.sketches})
-        return replace(self, result=result, is_verdict_only=True, most_work=most_work)
-
-    def of_some(self, snapshot: Snapshot, victims: set[Ref] | None) -> "AuditRun":
-        """Judges some workloads of another snapshot, or all, in the same way."""
-        how = self.policy, self.now, self.use_bounds
-        return AuditRun.of(snapshot, *how, victims, is_verdict_only=self.is_verdict_only, most_work=self.most_work)
+    def for_trials(self, policy: PolicySpec, most_work: float) -> "AuditRun":
+        """Return the baseline with which trials of fixes are compared."""
+        settings = replace(self.settings, policy=policy, is_verdict_only=True, most_work=most_work)
+        return replace(self, settings=settings, result=self.result.model_copy(update={"findings": self.worst_cases}))
 
     def after(self, snapshot: Snapshot, also: Collection[Ref] = ()) -> "AuditRun":
-        """The outlook of a changed snapshot. The workloads in `also` are judged again whatever has changed."""
+        """Audit a changed snapshot. The workloads in `also` are judged again whatever has changed."""
         until = self.result.valid_until
-        has_expired = until is not None and until.timestamp() <= self.now.timestamp()
+        has_expired = until is not None and until.timestamp() <= self.settings.now.timestamp()
         if snapshot is self.snapshot and not also and not has_expired:
             return replace(self, rejudged=set())
-        is_local = self.use_bounds and self.result.nodes and not self.moves_crowds
-        edits = edits_between(self.snapshot, snapshot) if is_local else None
+        edits = edits_between(self.snapshot, snapshot) if self.settings.is_incremental and self.result.nodes else None
         if edits is None:
-            return self.of_some(snapshot, None)
+            return AuditRun.of(snapshot, self.settings)
         victims, lost = self._affected(edits, snapshot)
-        victims.update(also, self._resting_on_the_clock() if has_expired else ())
+        victims.update(also, self._depending_on_the_clock() if has_expired else ())
         while True:
             victims = self.dependencies.with_coupled(victims)
-            part = self.of_some(snapshot, victims)
+            part = AuditRun.of(snapshot, self.settings, victims)
             if (wider := part.dependencies.with_coupled(victims)) == victims:
                 return self._updated(part, victims, lost, None if has_expired else until)
             victims = wider
 
-    @property
-    def moves_crowds(self) -> bool:
-        """A drain or a lost zone moves the pods of many workloads at once, so that any may be in another's way."""
-        return not set(self.policy.triggers) <= set(DEFAULT_TRIGGERS)
-
-    def _resting_on_the_clock(self) -> set[Ref]:
-        """Only waiting pods, shortages and waivers have an age that matters."""
+    def _depending_on_the_clock(self) -> set[Ref]:
+        """Only Pending pods, shortages and waivers have an age that matters."""
         short = self.dependencies.margins.narrower_than(1, without_own=False)
         return {*self.dependencies.moves, *short, *(finding.victim.ref for finding in self.result.findings)}
 
     def _affected(self, edits: Edits, snapshot: Snapshot) -> Affected:
-        with Placement.of(snapshot) as placement:
-            simulation = Simulation(placement, Profiles(self.policy.scheduler_configuration))
+        with self.settings.cache.placement(snapshot) as placement:
+            simulation = Simulation(
+                placement, Profiles(self.settings.policy.scheduler_configuration), self.settings.limits
+            )
             list(simulation.shortages((), [Trigger.NOW]))
             return affected(edits, self.snapshot, self.dependencies, placement, simulation.dependencies)
 
@@ -187,7 +168,7 @@ class AuditRun:
             is_complete=True,
             in_scope=in_scope,
             result=result,
-            sketches=merged(self.sketches, part.sketches),
+            worst_cases=merged(self.worst_cases, part.worst_cases),
             dependencies=self.dependencies.updated(part.dependencies, victims, lost),
         )
 
@@ -202,10 +183,6 @@ class AuditRun:
     @property
     def unjudged(self) -> set[Ref]:
         return {skipped.subject.ref for skipped in self.result.skipped if skipped.trigger is None}
-
-
-def _key(policy: PolicySpec) -> str:
-    return policy.model_dump_json(exclude=_NO_BEARING)
 
 
 def _by_subject(skipped: Skipped) -> tuple[str, Ref]:

@@ -13,6 +13,7 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.workload_kinds import DaemonSet
 from schedaudit.diagnosis.relatives import relatives
 from schedaudit.engine.incremental.snapshot_diff import Edits
+from schedaudit.scheduler.capacity import pods_that_fit
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.dependencies import Dependencies
@@ -117,10 +118,10 @@ class _RoomChange:
         if self._highest_waiting is not None:
             return True
         is_one_per_node = workload.ref.kind == "DaemonSet" or bool(shapes[0].demands.ports)
-        slots = np.minimum(self._left["pods"], 1 if is_one_per_node else most_pods(workload))
-        for resource, amount in requests.items():
-            if amount and resource in self._left:
-                slots = np.minimum(slots, self._left[resource] // amount)
+        needs = [(resource, amount) for resource, amount in requests.items() if amount and resource in self._left]
+        slots = pods_that_fit(
+            needs, self._left, np.minimum(self._left["pods"], 1 if is_one_per_node else most_pods(workload))
+        )
         return bool((slots[0] != slots[1])[near].any())
 
     def _keeps_its_places(self, workload: Workload, shape: PodShape) -> bool:

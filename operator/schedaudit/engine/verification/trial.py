@@ -131,9 +131,11 @@ class TrialResult:
 
     def failing(self, finding: Finding, siblings: list[Finding]) -> set[Ref]:
         """Workloads on whose account this is no fix for the finding. `siblings` are all of its victim's."""
-        if self._whole is None and not self._before.moves_crowds:
+        if self._whole is None and self._before.settings.is_incremental:
             # Most candidates that fail do so on their own account, which is far cheaper to find out.
-            own = self._counted(self._before.of_some(self._snapshot, {finding.victim.ref, *self._patched}))
+            own = self._counted(
+                AuditRun.of(self._snapshot, self._before.settings, {finding.victim.ref, *self._patched})
+            )
             if failing := self._failing_in(own, finding, siblings):
                 return failing
         if self._whole is None:

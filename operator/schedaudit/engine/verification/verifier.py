@@ -15,6 +15,7 @@ from schedaudit.fixes.candidate import Candidate, FixKind
 from schedaudit.rules import RULES
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.simulation.core.steps import WorkLimitError
+from schedaudit.simulation.triggers import are_incremental
 from schedaudit.snapshot.apply import apply_manifests
 
 MOST_FIXES = 3
@@ -22,13 +23,6 @@ NOT_SOUGHT = (
     "Fixes were not sought to the end, since rehearsing them would take too long. "
     "An audit of this namespace alone, with the default triggers, may get further."
 )
-_BUDGET = 400_000
-"""In the units of `Placement.work`: a few seconds."""
-_BUDGET_FOR_ALTERNATIVES = 40_000
-"""The most of it that goes to second fixes, and again to third ones."""
-_LONGEST_TRIAL = _BUDGET // 2
-"""One that would take more is given up, so that it leaves the other findings something."""
-_LONGEST_WHOLE_TRIAL = 2 * _BUDGET
 _OF_A_STRATEGY = (FixKind.ONE_UNAVAILABLE, FixKind.RECREATE)
 
 
@@ -38,7 +32,7 @@ class _OutOfBudgetError(Exception):
 
 def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[str]) -> list[Finding]:
     """Copies of some of the outlook's findings. The worst get their first fix before any gets a second."""
-    if not audit_run.policy.suggest_fixes:
+    if not audit_run.settings.policy.suggest_fixes:
         return list(findings)
     verifier, groups = _Verifier(audit_run), audit_run.groups
     shortages = [
@@ -57,9 +51,9 @@ def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[
                     fixes[key] += filter(None, [next(search, None)])
                 except _OutOfBudgetError:
                     unfinished.update([] if fixes[key] else [key])
-            verifier.spend_at_most(_BUDGET_FOR_ALTERNATIVES)
+            verifier.spend_at_most(audit_run.settings.limits.alternative_fix_work)
     except Exception as error:  # The findings stand without their fixes.
-        audit_run.snapshot.caches.clear()
+        audit_run.settings.cache.clear()
         warnings.append(f"the search for fixes failed, so some are missing: {error!r}")
     return [
         f.model_copy(update={"fixes": fixes.get(f.id, []), "advice": f.advice + [NOT_SOUGHT] * (f.id in unfinished)})
@@ -81,8 +75,12 @@ class _Verifier:
     def __init__(self, audit_run: AuditRun) -> None:
         self._asked = audit_run
         self._snapshot = audit_run.snapshot
+        self._limits = limits = audit_run.settings.limits
         # Where each trial is a whole audit, even the first may be far beyond the budget.
-        self._left = 0 if audit_run.moves_crowds and audit_run.work > _LONGEST_WHOLE_TRIAL else _BUDGET
+        is_hopeless = (
+            not are_incremental(audit_run.settings.policy.triggers) and audit_run.work > limits.whole_trial_work
+        )
+        self._left = 0 if is_hopeless else limits.fix_work
         self._aftermaths: dict[str, TrialResult] = {}
         """One culprit's patch is a candidate for each of its victims."""
         self._passed: dict[tuple[str, str], Trial] = {}
@@ -90,7 +88,7 @@ class _Verifier:
     @cached_property
     def _before(self) -> AuditRun:
         """A fix must do no harm anywhere, whatever the policy leaves out of its reports."""
-        asked, policy = self._asked, self._asked.policy
+        asked, policy = self._asked, self._asked.settings.policy
         whole = policy.model_copy(
             update={
                 "namespaces": Namespaces(),
@@ -100,10 +98,11 @@ class _Verifier:
             }
         )
         is_whole = (policy.namespaces, policy.workloads) == (whole.namespaces, whole.workloads)
-        most_work = _LONGEST_TRIAL if asked.use_bounds and not asked.moves_crowds else math.inf
+        most_work = self._limits.trial_work if asked.settings.is_incremental else math.inf
         if asked.is_complete and is_whole and not policy.rules.include and not policy.rules.exclude:
-            return replace(asked, policy=whole).as_sketch(most_work)
-        return AuditRun.recalled(self._snapshot, whole, asked.now, asked.use_bounds).remembered().as_sketch(most_work)
+            return asked.for_trials(whole, most_work)
+        run = AuditRun.from_cache(self._snapshot, replace(asked.settings, policy=whole))
+        return run.settings.cache.keep(run).for_trials(whole, most_work)
 
     @cached_property
     def _shortages(self) -> dict[Ref, list[Finding]]:
@@ -119,7 +118,7 @@ class _Verifier:
             for finding, candidate in firsts
             if candidate.way in _OF_A_STRATEGY
             and (finding.victim.kind, finding.triggers) == ("Deployment", [Trigger.ROLLOUT])
-            and self._before.use_bounds
+            and self._limits.incremental
             and finding.victim.ref not in self._before.dependencies.moves
         }
         if len(trials) < 2 or self._left <= 0:
@@ -128,7 +127,7 @@ class _Verifier:
         patched = apply_manifests(
             self._snapshot, (draft.wanted for _, trial in trials.values() for draft in trial.drafts)
         )
-        after = replace(before, most_work=math.inf).of_some(patched, set(trials))
+        after = AuditRun.of(patched, replace(before.settings, most_work=math.inf), set(trials))
         doubtful = {ref for o in (before, after) for group in o.dependencies.coupled for ref in group}
         doubtful |= shortages_by_victim(after.result.findings).keys() | after.unjudged
         for ref, (finding, trial) in trials.items():
@@ -176,7 +175,7 @@ class _Verifier:
         try:
             failing = trial_result.failing(finding, self._shortages.get(victim, []))
         except WorkLimitError:
-            self._left -= _LONGEST_TRIAL
+            self._left -= self._limits.trial_work
             raise _OutOfBudgetError from None
         finally:
             self._left -= trial_result.work - already_paid

@@ -6,7 +6,7 @@ from schedaudit.diagnosis.census import replicas_of
 from schedaudit.diagnosis.culprits import Blame
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
-from schedaudit.simulation.core.disruption_budgets import must_stay, pdbs_in
+from schedaudit.simulation.core.eviction import must_stay, pdbs_in
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count, listing
 

@@ -61,7 +61,7 @@ class RepelledLabel(Rule):
 
     def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
         victim, clauses = diagnosis.victim.ref, []
-        (repellers, carried), (carriers, avoided) = diagnosis.remember(RepelledLabel, lambda: _sides(diagnosis))
+        (repellers, carried), (carriers, avoided) = diagnosis.memo.get(RepelledLabel, lambda: _sides(diagnosis))
         if owners := [blame.owner for blame in culprits if blame.owner in repellers]:
             clauses.append(f"{doing(owners, victim, 'repels', 'repel')} {carried}, which {victim.name} carries")
         if owners := [blame.owner for blame in culprits if blame.owner in carriers]:
@@ -113,7 +113,7 @@ def _cost(ref: Ref, term: Term, shape: PodShape, context: LintContext) -> Blame 
     assert holder is not None
     theirs = next(s for s in shapes_of(holder, state.snapshot) if term in s.anti_affinity)
     topology = nodes.topology(term.topology_key)
-    own_nodes = nodes.remember(
+    own_nodes = nodes.memo.get(
         (_cost, topology, shape.demands.node_rule, shape.spec.tolerations),
         lambda: topology.sum(context.reach(shape))[:-1],
     )

@@ -17,7 +17,7 @@ _NO_LIMIT = 2**31
 
 def spare_slots(driver: str, placement: Placement) -> Counts:
     storage, nodes = placement.storage, placement.nodes
-    limits: Counts = storage.remember(
+    limits: Counts = storage.memo.get(
         (spare_slots, driver), lambda: np.array([storage.limits[driver].get(name, _NO_LIMIT) for name in nodes.names])
     )
     return limits - storage.slots.taken(driver, nodes.size)

@@ -25,7 +25,7 @@ class ImageLocality(Score):
     def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts | None:
         table, spec = placement.nodes, pod.shape.spec
         real = table.original or table  # Nodes that a rehearsal adds have no images.
-        images = real.remember(_images, lambda: _images(real))
+        images = real.memo.get(_images, lambda: _images(real))
         containers = spec.init_containers + spec.containers
         names = [c.image if c.image.rfind(":") > c.image.rfind("/") else f"{c.image}:latest" for c in containers]
         present = [images[name] for name in names if name in images]

@@ -27,4 +27,4 @@ class NodeAffinity(Score):
         def weights() -> Counts:
             return np.asarray(sum(term.weight * table.matching_term(term.preference) for term in terms))
 
-        return share_of_highest(table.remember(terms, weights)[nodes])
+        return share_of_highest(table.memo.get(terms, weights)[nodes])

@@ -1,8 +1,7 @@
 """The nodes as columns, with every question that does not depend on their pods answered once."""
 
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from functools import cached_property
-from typing import Any, TypeVar
 
 import msgspec
 import numpy as np
@@ -11,12 +10,8 @@ from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod_shape import NodeRule, PodShape
 from schedaudit.cluster.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from schedaudit.cluster.taints import Taint, Toleration
+from schedaudit.memo import Memo
 from schedaudit.scheduler.state.topology import Counts, Mask, Topology
-
-_T = TypeVar("_T")
-_MOST_ANSWERS = 4096
-_UNKNOWN = object()
-_MOST_EXTENSIONS = 8
 
 
 class NodeTable:
@@ -35,8 +30,8 @@ class NodeTable:
         self._offers = [node.allocatable for node in self._added]
         self._allocatable: dict[str, Counts] = {}
         self._topologies: dict[str, Topology] = {}
-        self._answers: dict[Hashable, Any] = {}
-        self._extensions: dict[bytes, NodeTable] = {}
+        self.memo = Memo(size=4096)
+        self._extensions = Memo(size=0 if prefix else 8)
         self.cordoned = self.mask(number for number, node in numbered if node.spec.unschedulable)
         self.tainted: dict[Taint, list[int]] = {t: list(n) for t, n in prefix.tainted.items()} if prefix else {}
         if prefix:
@@ -51,20 +46,7 @@ class NodeTable:
 
     def extended(self, more: Sequence[Node]) -> "NodeTable":
         """With these nodes after its own. Many victims ask about the same new nodes, so a few tables are kept."""
-        key = msgspec.json.encode(more)
-        table = self._extensions.pop(key, None) or NodeTable([*self.nodes, *more], self)
-        self._extensions[key] = table
-        if len(self._extensions) > (0 if self._prefix else _MOST_EXTENSIONS):
-            del self._extensions[next(iter(self._extensions))]
-        return table
-
-    def remember(self, question: Hashable, answer: Callable[[], _T]) -> _T:
-        known = self._answers.get(question, _UNKNOWN)
-        if known is _UNKNOWN:
-            if len(self._answers) >= _MOST_ANSWERS:
-                self._answers.clear()
-            known = self._answers[question] = answer()
-        return known  # type: ignore[no-any-return]
+        return self._extensions.get(msgspec.json.encode(more), lambda: NodeTable([*self.nodes, *more], self))
 
     def mask(self, numbers: Iterable[int]) -> Mask:
         mask = self.nowhere.copy()
@@ -86,7 +68,7 @@ class NodeTable:
         return self._allocatable[resource]
 
     def all_offer(self, resource: str) -> bool:
-        return self.remember(("all offer", resource), lambda: bool((self.allocatable(resource) > 0).all()))
+        return self.memo.get(("all offer", resource), lambda: bool((self.allocatable(resource) > 0).all()))
 
     def topology(self, key: str) -> Topology:
         if key not in self._topologies:
@@ -146,7 +128,7 @@ class NodeTable:
             labelled = self.meeting_all(Requirement(key, "In", (value,)) for key, value in rule.labels)
             return ~(labelled & self.matching(rule.required))
 
-        return self.remember(rule, answer)
+        return self.memo.get(rule, answer)
 
     def repelling(self, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Counts:
         """How many taints of these effects each node has that are not tolerated."""
@@ -158,14 +140,14 @@ class NodeTable:
                     counts[numbers] += 1
             return counts
 
-        return self.remember((tolerations, effects), answer)
+        return self.memo.get((tolerations, effects), answer)
 
     def reach(self, shape: PodShape) -> Mask:
         """The nodes that its selector and tolerations allow."""
         rule, tolerations = shape.demands.node_rule, shape.spec.tolerations
-        return self.remember((rule, tolerations), lambda: ~(self.excluded_by(rule) | self.untolerated(tolerations)))
+        return self.memo.get((rule, tolerations), lambda: ~(self.excluded_by(rule) | self.untolerated(tolerations)))
 
     def untolerated(self, tolerations: tuple[Toleration, ...]) -> Mask:
         if not self.tainted:
             return self.nowhere
-        return self.remember(tolerations, lambda: self.repelling(tolerations, ("NoSchedule", "NoExecute")) > 0)
+        return self.memo.get(tolerations, lambda: self.repelling(tolerations, ("NoSchedule", "NoExecute")) > 0)

@@ -1,8 +1,7 @@
 """Which pod is on which node: the state that the scheduler reads, and that rehearsals fork."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Sequence
 
 import numpy as np
 
@@ -63,18 +62,8 @@ class Placement:
         self.storage = Storage(self)
         self._fill([pod for pod in snapshot.every(Pod) if self._arrive(pod)])
 
-    @staticmethod
-    @contextmanager
-    def of(snapshot: Snapshot) -> Iterator["Placement"]:
-        """A fork of the snapshot's placement. Related snapshots hand one placement on, changing what differs."""
-        placement: Placement | None = snapshot.caches.pop(Placement, None)
-        if placement is None or not placement._move_to(snapshot):
-            placement = Placement(snapshot)
-        with placement.undo.fork():
-            yield placement
-        snapshot.caches[Placement] = placement
-
-    def _move_to(self, snapshot: Snapshot) -> bool:
+    def move_to(self, snapshot: Snapshot) -> bool:
+        """Change to another snapshot at the cost of what differs. Return False if the nodes differ."""
         before = self.snapshot
         if before.table(Node) is not snapshot.table(Node) or before.coverage.version != snapshot.coverage.version:
             return False

@@ -57,7 +57,7 @@ def _services_by_label(scope: Scope) -> dict[tuple[str, str], list[dict[str, str
 def _siblings(pod: Pod, scope: Scope) -> Selector:
     """What the pod's Services and its controller all select."""
     labels: dict[str, str] = {}
-    services = scope.derived(_services_by_label, lambda: _services_by_label(scope))
+    services = scope.memo.get(_services_by_label, lambda: _services_by_label(scope))
     for label in pod.labels.items():
         for selector in services.get(label, ()):
             if selector.items() <= pod.labels.items():
@@ -89,4 +89,4 @@ def counted_nodes(spread: Spread, keys: Sequence[str], shape: PodShape, placemen
     if spread.honors_taints and placement.drained is not None:
         return restrict()
     tolerations = shape.spec.tolerations if spread.honors_taints else None
-    return nodes.remember((spread.topology_key, tuple(keys), rule, tolerations), restrict)
+    return nodes.memo.get((spread.topology_key, tuple(keys), rule, tolerations), restrict)

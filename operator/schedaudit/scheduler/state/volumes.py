@@ -1,8 +1,8 @@
 """What the volume filters share: a pod's claims, the volumes they have or could get, and what is attached where."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from functools import cached_property
-from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
 
 from schedaudit.cluster.meta import Metadata
@@ -19,6 +19,7 @@ from schedaudit.cluster.storage import (
     StorageClass,
     VolumeAttachment,
 )
+from schedaudit.memo import Memo
 from schedaudit.scheduler.state import csi_migration
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.pod_index import VOLUMES
@@ -29,7 +30,6 @@ from schedaudit.snapshot.snapshot import Snapshot
 if TYPE_CHECKING:
     from schedaudit.scheduler.state.placement import Placement
 
-_T = TypeVar("_T")
 _KINDS = (CSIDriver, CSINode, CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass)
 _FIRST_TO_COUNT_VOLUME_ATTACHMENTS = (1, 32)
 
@@ -49,14 +49,12 @@ class Storage:
         self.assumed: dict[tuple[str, str], PersistentVolume] = {}
         """The volumes that a rehearsal has bound, by their claim's namespace and name."""
         self._slots: AttachSlots | None = None
-        self._answers: WeakKeyDictionary[NodeTable, dict[Hashable, Any]] = WeakKeyDictionary()
+        self._memos: WeakKeyDictionary[NodeTable, Memo] = WeakKeyDictionary()
 
-    def remember(self, question: Hashable, answer: Callable[[], _T]) -> _T:
-        """For what rests on the nodes and on storage. The nodes' own memory would outlive this storage."""
-        answers = self._answers.setdefault(self._placement.nodes, {})
-        if question not in answers:
-            answers[question] = answer()
-        return answers[question]  # type: ignore[no-any-return]
+    @property
+    def memo(self) -> Memo:
+        """It holds what depends on both the nodes and the storage objects, and is freed when either changes."""
+        return self._memos.setdefault(self._placement.nodes, Memo())
 
     @staticmethod
     def is_same(one: Snapshot, other: Snapshot, namespaces: Iterable[str]) -> bool:
@@ -124,11 +122,11 @@ class Storage:
     def _labelled(self, selector: NodeSelector | None) -> Mask:
         """A volume's affinity sees only the labels of a node."""
         nodes = self._placement.nodes
-        return nodes.remember(("volume", selector), lambda: nodes.matching(selector, use_fields=False))
+        return nodes.memo.get(("volume", selector), lambda: nodes.matching(selector, use_fields=False))
 
     def _migrated_nodes(self, plugin: str) -> Mask:
         nodes, described = self._placement.nodes, self._placement.snapshot.table(CSINode).values()
-        return self.remember(
+        return self.memo.get(
             ("migrated", plugin),
             lambda: nodes.named(n.name for n in described if plugin in n.annotation(MIGRATED_PLUGINS).split(",")),
         )

@@ -13,9 +13,6 @@ from schedaudit.simulation.core.reported_failures import reported_denial
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
-MOST_PENDING = 16
-"""Further pods of one shape wait to be created, which changes no outcome and lets a million be wanted."""
-
 
 class ControllerModel(ABC):
     """It changes its state only through the undo log. A bound pod is taken to become ready."""

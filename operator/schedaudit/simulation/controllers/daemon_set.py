@@ -82,8 +82,7 @@ class DaemonSetModel(ControllerModel):
 
     def refusing_nodes(self, keep_own: bool) -> Mask:
         """Its nodes that would refuse a new pod, beside the pod that is there or in its place."""
-        with self.undo.fork():
-            self.state.remove_pods([] if keep_own else self.pods)
+        with self.state.without([] if keep_own else self.pods):
             return self.eligible & ~self.state.feasibility(self.next_pods()[0]).feasible
 
     def _start_on(self, node: int) -> bool:

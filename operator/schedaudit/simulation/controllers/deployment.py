@@ -11,7 +11,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.workload_kinds import TEMPLATE_HASH, Deployment, ReplicaSet
 from schedaudit.scheduler.state.topology import Counts
-from schedaudit.simulation.controllers.base import MOST_PENDING, ControllerModel, wanted_replicas
+from schedaudit.simulation.controllers.base import ControllerModel, wanted_replicas
 from schedaudit.simulation.core.state import ScaleDown, SimulationState
 from schedaudit.snapshot.workload import Workload
 
@@ -142,7 +142,9 @@ class DeploymentModel(ControllerModel):
             )
         elif excess < 0:
             admitted = self.admitted(revision.template)
-            for _ in range(min(-excess, MOST_PENDING - sum(1 for pod in self.pending if pod in revision.pods))):
+            for _ in range(
+                min(-excess, self.state.limits.pending_pods - sum(1 for pod in self.pending if pod in revision.pods))
+            ):
                 pod = self.draft(admitted.shape(revision.hash))
                 if not self.create(pod, admitted):
                     break

@@ -2,7 +2,7 @@
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workload_kinds import CronJob, Job, JobSpec
-from schedaudit.simulation.controllers.base import MOST_PENDING, ControllerModel
+from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
@@ -36,7 +36,7 @@ class JobModel(ControllerModel):
         return [self.draft(self.admitted().shape())]
 
     def sync(self) -> None:
-        for _ in range(min(self.wanted - len(self.pods), MOST_PENDING - len(self.pending))):
+        for _ in range(min(self.wanted - len(self.pods), self.state.limits.pending_pods - len(self.pending))):
             if not self.create(self.next_pods()[0], self.admitted()):
                 break
 

@@ -6,7 +6,7 @@ from schedaudit.apiserver.admitted_pod import NEXT_REVISION, current_revision
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workload_kinds import REVISION_HASH, StatefulSet, Strategy, resolve
-from schedaudit.simulation.controllers.base import MOST_PENDING, ControllerModel, wanted_replicas
+from schedaudit.simulation.controllers.base import ControllerModel, wanted_replicas
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
@@ -101,7 +101,7 @@ class StatefulSetModel(ControllerModel):
         for ordinal in self._ordinals:
             if ordinal not in self._by_ordinal and ordinal not in still_leaving:
                 pod = self._pod(ordinal, self._revision)
-                if len(self.pending) >= MOST_PENDING or not self.create(pod, self.admitted()):
+                if len(self.pending) >= self.state.limits.pending_pods or not self.create(pod, self.admitted()):
                     return
                 self.undo.put(self._by_ordinal, ordinal, pod)
             if self._is_ordered and (ordinal in still_leaving or self._by_ordinal[ordinal] in self.pending):

@@ -7,15 +7,13 @@ from typing import NamedTuple
 import numpy as np
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.scheduler.preemption import Candidate, can_preempt, preempt
+from schedaudit.limits import UNLIMITED
+from schedaudit.scheduler.preemption import PreemptionCandidate, can_preempt, preempt
 from schedaudit.scheduler.scoring import Ranking
 from schedaudit.scheduler.state.topology import Indices
 from schedaudit.simulation.core.queueing_hint import QueueingHint
 from schedaudit.simulation.core.state import SimulationState
 
-_SMALL_CLUSTER = 100
-_SAMPLE = 8
-"""In a larger cluster, upstream too weighs only a sample of the nodes for preemption, from a random start."""
 _NO_NODES: Indices = np.zeros(0, dtype=np.intp)
 
 
@@ -32,7 +30,7 @@ class Choices(NamedTuple):
     """The likeliest first."""
 
     nodes: Indices
-    preemptions: Sequence[Candidate] = ()
+    preemptions: Sequence[PreemptionCandidate] = ()
 
 
 class Decisions:
@@ -48,8 +46,10 @@ class Decisions:
                 return Choices(best)
             fitting = feasibility.feasible.nonzero()[0]
             return Choices(np.concatenate((best[:1], fitting[fitting != best[0]])))
-        enough = _SMALL_CLUSTER if self.state.placement.nodes.size <= _SMALL_CLUSTER else _SAMPLE
-        if can_preempt(feasibility) and (outcome := preempt(feasibility, enough)).candidates:
+        limits = self.state.limits
+        is_large = self.state.placement.nodes.size > limits.large_cluster_nodes
+        enough = limits.preemption_candidates if is_large else UNLIMITED
+        if can_preempt(feasibility) and (outcome := preempt(feasibility, enough, limits.use_arithmetic)).candidates:
             return Choices(_NO_NODES, outcome.best if self.branching is Branching.TIES else outcome.candidates)
         return QueueingHint(feasibility)
 

@@ -15,7 +15,8 @@ _Turn = tuple[bool, int, int, PodShape]
 class Queue:
     """Pods of one shape get one answer, so the queue is of shapes."""
 
-    def __init__(self, placement: Placement) -> None:
+    def __init__(self, placement: Placement, uses_hints: bool) -> None:
+        self._uses_hints = uses_hints
         self._placement = placement
         self._undo = placement.undo
         self.pods: dict[PodShape, tuple[Pod, ...]] = {}
@@ -63,6 +64,8 @@ class Queue:
                 self._watching.setdefault(namespace, {})[shape] = None
 
     def after_arrival(self, arrived: PodShape) -> None:
+        if not self._uses_hints:
+            self.retry_all()
         for namespace in (arrived.namespace, None):
             for shape in self._watching.get(namespace, ()):
                 if shape in self.unschedulable and self.unschedulable[shape].retries_after_arrival(arrived):
@@ -70,6 +73,8 @@ class Queue:
 
     def after_departures(self, gone: list[tuple[PodShape, int]]) -> None:
         """Each with the node that it has left."""
+        if not self._uses_hints:
+            self.retry_all()
         self._placement.work += len(self.unschedulable) // 4
         free = self._placement.free
         for other, node in dict.fromkeys(gone) if self.unschedulable else ():

@@ -38,7 +38,7 @@ class Quotas:
 
     def _at_start(self, namespace: str) -> dict[Quota, dict[str, int]]:
         scope = self._snapshot.scope(namespace)
-        return scope.derived(Quotas, lambda: _used_in(scope)) if scope.table(ResourceQuota) else {}
+        return scope.memo.get(Quotas, lambda: _used_in(scope)) if scope.table(ResourceQuota) else {}
 
     def used_in(self, namespace: str) -> list[dict[str, int]]:
         return [self._used.get(quota, at_start) for quota, at_start in self._at_start(namespace).items()]

@@ -18,11 +18,11 @@ _PASSING = ("already exists", "is being terminated", "the object has been modifi
 
 
 def reported_denial(workload: Workload, snapshot: Snapshot) -> Denial | None:
-    if reported_denial not in workload.derived:
+    def find() -> Denial | None:
         message = _message(workload, snapshot)
-        is_news = message and _is_news(message, snapshot)
-        workload.derived[reported_denial] = Denial(Denier.OTHER, message) if message and is_news else None
-    return workload.derived[reported_denial]  # type: ignore[no-any-return]
+        return Denial(Denier.OTHER, message) if message and _is_news(message, snapshot) else None
+
+    return workload.memo.get(reported_denial, find)
 
 
 def _is_news(message: str, snapshot: Snapshot) -> bool:

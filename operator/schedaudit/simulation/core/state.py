@@ -1,12 +1,16 @@
 """The cluster in a rehearsal: the placement, the queue, the quotas, and the controllers that are at work."""
 
-from collections.abc import Callable, Iterable
-from typing import TYPE_CHECKING, Any, NamedTuple
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
+from schedaudit.limits import DEFAULT_LIMITS, Limits
+from schedaudit.memo import Memo
+from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
@@ -34,14 +38,16 @@ class SimulationState:
         placement: Placement,
         profiles: Profiles,
         new_model: Callable[["SimulationState", Workload], "ControllerModel"],
+        limits: Limits = DEFAULT_LIMITS,
     ) -> None:
         self.placement = placement
         self.snapshot = placement.snapshot
         self.undo = placement.undo
         self.profiles = profiles
+        self.limits = limits
         self.new_model = new_model
         self.workloads = WorkloadIndex(self.snapshot)
-        self.queue = Queue(placement)
+        self.queue = Queue(placement, limits.queueing_hints)
         self.quotas = Quotas(self.snapshot, self.undo)
         self.models: dict[Ref, ControllerModel] = {}
         self.unsynced: dict[Ref, ControllerModel] = {}
@@ -55,14 +61,25 @@ class SimulationState:
         self.participants: frozenset[Ref] | None = None
         """If set, only these workloads act. Others' pods may go, but none come."""
         self.may_guess = True
-        self.derived: dict[object, Any] = {}
-        """For caches that check their own validity. It is not undone."""
+        self.memo = Memo()
+        """The undo log does not cover it, so its values must hold in every state."""
         self.pods_made = 0
         self.digest = 0
         """Equal in two states whose pods stand alike, however they came about."""
 
     def feasibility(self, pod: Pod) -> Feasibility:
         return Feasibility.of(pod, self.placement, self.profiles.of(pod.shape))
+
+    def capacity(self, pod: Pod) -> Capacity:
+        """Work out how many more such pods fit. Every bound, proof and scale-up asks this one function."""
+        return Capacity(self.feasibility(pod))
+
+    @contextmanager
+    def without(self, pods: Iterable[Pod]) -> Iterator[None]:
+        """Take pods off their nodes for a moment, unknown to their controllers, to see what would fit instead."""
+        with self.undo.fork():
+            self.remove_pods(pods)
+            yield
 
     def model(self, workload: Workload) -> "ControllerModel":
         """The workload's controller, which from now on takes part."""

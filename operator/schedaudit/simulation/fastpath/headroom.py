@@ -3,6 +3,7 @@
 import sys
 from collections.abc import Collection, Hashable
 from functools import cached_property, lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,10 +13,12 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.workload_kinds import REVISION_HASH, TEMPLATE_HASH
 from schedaudit.scheduler.capacity import Capacity
+from schedaudit.scheduler.preemption import can_preempt
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import REPELS
 from schedaudit.scheduler.state.topology import Counts
 from schedaudit.simulation.controllers.base import ControllerModel
+from schedaudit.simulation.controllers.stateful_set import StatefulSetModel
 from schedaudit.simulation.core.reported_failures import reported_denial
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.fastpath.pending_pods import Competitors
@@ -44,6 +47,16 @@ def schedule_alike(old: PodShape, new: PodShape, state: SimulationState) -> bool
     return all(selects(rule.pods, old) == selects(rule.pods, new) for rule in new.anti_affinity + new.needs_others)
 
 
+class _WithoutOwn(NamedTuple):
+    """This describes a workload's capacity once its own pods have gone."""
+
+    slots: Counts
+    is_exact: bool
+    """The slots alone decide whether its pods fit."""
+    keeps_domains: bool
+    """Each of its pods has a domain of its own, such as a zone, that would take another."""
+
+
 class Headroom:
     """For one workload that has all its pods."""
 
@@ -58,8 +71,8 @@ class Headroom:
         self.nodes = [node_of[pod] for pod in model.pods if pod in node_of]
         self.old_shapes = {pod.shape for pod in model.pods}
         self.pods = model.next_pods()
-        self.room_of = self.rooms_for(self.pods)
-        self.rooms = list(dict.fromkeys(self.room_of.values()))
+        self.capacity_of = self.capacities_for(self.pods)
+        self.capacities = list(dict.fromkeys(self.capacity_of.values()))
         self.is_starving_others = competitors.wait_for_quota(workload.ref.namespace)
         self.shapes = [*self.old_shapes, self.pods[0].shape]
         self.is_contested = self.is_starving_others or competitors.wait_for(model.pods, self.shapes)
@@ -67,15 +80,15 @@ class Headroom:
         self.is_admitted = not is_denied
         self._is_reached = self.is_contested and any(competitors.reach(pod.shape) for pod in self.pods)
 
-    def rooms_for(self, pods: list[Pod]) -> dict[Pod, Capacity]:
+    def capacities_for(self, pods: list[Pod]) -> dict[Pod, Capacity]:
         """A StatefulSet's pods whose volumes reach the same nodes share one."""
-        rooms: dict[Hashable, Capacity] = {}
+        capacities: dict[Hashable, Capacity] = {}
         found = {}
         for pod in pods:
             key = self._volumes_class(pod) if pod.shape.new_claims else pod
-            if key not in rooms:
-                rooms[key] = Capacity(self.state.feasibility(pod))
-            found[pod] = rooms[key]
+            if key not in capacities:
+                capacities[key] = self.state.capacity(pod)
+            found[pod] = capacities[key]
         return found
 
     def _volumes_class(self, pod: Pod) -> Hashable:
@@ -116,24 +129,27 @@ class Headroom:
         if not self.is_admitted or not self.is_revision_blind or self._is_reached:
             return 0
         lost = len(self.nodes) + self.competitors.mobile_pods if self.is_contested else 0
-        return min(room.sure_nodes for room in self.rooms) - lost
+        return min(capacity.sure_nodes for capacity in self.capacities) - lost
 
-    def hold(self, pods: int, rooms: list[Capacity], replacing: bool) -> bool:
+    def holds(self, pods: int, capacities: list[Capacity], replacing: bool) -> bool:
         """Whether so many more pods fit beside the present ones. `replacing`: old ones leave meanwhile."""
         if not self.is_admitted or self._is_reached:
             return False
-        differ = any(room.requests != rooms[0].requests for room in rooms)
-        for room in rooms:
-            slots = room.sure_slots
-            if len(rooms) > 1 and not room.is_plain:
+        differ = any(capacity.requests != capacities[0].requests for capacity in capacities)
+        for capacity in capacities:
+            slots = capacity.sure_slots
+            if len(capacities) > 1 and not capacity.is_plain:
                 return False
             if self.is_contested:
                 if self.competitors.mobile_pods:
-                    return room.sure_nodes - len(self.nodes) - self.competitors.mobile_pods >= pods and len(rooms) == 1
+                    return (
+                        capacity.sure_nodes - len(self.nodes) - self.competitors.mobile_pods >= pods
+                        and len(capacities) == 1
+                    )
                 slots = np.where(self.competitors.contested_nodes & (self.own_counts > 0), 0, slots)
             if differ:  # One pod may then fill a node for another.
                 slots = np.minimum(slots, 1)
-            if room.at_least(slots, self.own_counts if replacing and room.skews else None) < pods:
+            if capacity.at_least(slots, self.own_counts if replacing and capacity.skews else None) < pods:
                 return False
         return True
 
@@ -142,7 +158,9 @@ class Headroom:
 
     @cached_property
     def _quota_room(self) -> int:
-        return min(self.state.quotas.room(shape, sys.maxsize) for shape in {room.pod.shape for room in self.rooms})
+        return min(
+            self.state.quotas.room(shape, sys.maxsize) for shape in {capacity.pod.shape for capacity in self.capacities}
+        )
 
     def quota_admits_replacing(self, pods: int) -> bool:
         if self.is_starving_others:
@@ -162,16 +180,78 @@ class Headroom:
         return self.is_revision_blind and all(schedule_alike(old, new, self.state) for old in self.old_shapes)
 
     @cached_property
-    def room_without_own(self) -> tuple[Counts, bool]:
-        """The sure slots once its own pods have gone, and whether they tell all."""
-        with self.state.undo.fork():
-            self.state.remove_pods(self.model.pods)
-            room = Capacity(self.state.feasibility(self.pods[0]))
-            return room.sure_slots, room.is_plain and not room.attaches
+    def _without_own(self) -> _WithoutOwn:
+        with self.state.without(self.model.pods):
+            capacity = self.state.capacity(self.pods[0])
+            is_exact = capacity.is_plain and not capacity.attaches
+            return _WithoutOwn(capacity.sure_slots, is_exact, capacity.has_a_domain_for_each(self.nodes))
+
+    @property
+    def margin(self) -> int:
+        """This many nodes could close before a restart, a rollout or a scale-up might fail."""
+        replicas, spare = max(self.model.wanted, self.model.workload.max_replicas, 1), self.spare_nodes_in_any_order
+        if replicas > self.model.wanted and self.adds_pods_with_own_volumes:
+            spare = min(spare, capacity.sure_nodes if (capacity := self.capacity_for_added_pods(replicas)) else 0)
+        return spare - replicas
 
     @cached_property
-    def keeps_one_per_domain(self) -> bool:
-        """Whether its pods have a domain each, such as a zone, which would take another once they had gone."""
-        with self.state.undo.fork():
-            self.state.remove_pods(self.model.pods)
-            return Capacity(self.state.feasibility(self.pods[0])).has_a_domain_for_each(self.nodes)
+    def spare_nodes_in_any_order(self) -> int:
+        """This is `spare_nodes`, or for pods that are tied to a domain, the fewest open nodes that one of them has."""
+        return self.spare_nodes or min((int(np.count_nonzero(slots)) for slots in self._slots_in_own_domain), default=0)
+
+    @property
+    def adds_pods_with_own_volumes(self) -> bool:
+        return isinstance(self.model, StatefulSetModel) and self.pods[0].shape.demands.has_volumes
+
+    def capacity_for_added_pods(self, replicas: int) -> Capacity | None:
+        assert isinstance(self.model, StatefulSetModel)
+        pod = self.model.typical_added_pod(replicas)
+        return self.state.capacity(pod) if pod else None
+
+    @cached_property
+    def is_isolated(self) -> bool:
+        """This is true if no other workload's pod can come or go because of this one's."""
+        return not self.is_contested and not can_preempt(self.capacities[0].feasibility)
+
+    @property
+    def _moves_only_equal_pods(self) -> bool:
+        return self.is_isolated and len(self.pods) == 1 and self.is_alike
+
+    @property
+    def is_deterministic(self) -> bool:
+        """This is true if a trigger has the same outcome however ties are broken."""
+        return self.capacities[0].is_plain and self._moves_only_equal_pods and self._without_own.is_exact
+
+    @property
+    def any_domain_will_do(self) -> bool:
+        """This is true if ties decide only which pod gets which domain, and not how many pods stay Pending."""
+        return bool(self.capacities[0].one_per) and self._moves_only_equal_pods and self._without_own.keeps_domains
+
+    @property
+    def rollout_is_deterministic(self) -> bool:
+        """If a pod could not return to its own node, then it matters which pod is replaced first."""
+        return self.is_deterministic and bool((self._without_own.slots >= self.own_counts).all())
+
+    def fits_in_place(self, extra: int) -> bool:
+        """Return whether each pod could return to its own node, with `extra` slots to spare somewhere."""
+        if not self.is_admitted or not self.rollout_is_deterministic:
+            return False
+        return int(self._without_own.slots.sum()) >= len(self.nodes) + extra
+
+    def fits_in_own_domain(self, pods: int) -> bool:
+        return min((int(slots.sum()) for slots in self._slots_in_own_domain), default=0) >= max(pods, 1)
+
+    @cached_property
+    def _slots_in_own_domain(self) -> list[Counts]:
+        """These are the slots of a StatefulSet's pods if each can go only to the spread's domain that it has left.
+
+        A spread constraint that holds now then holds throughout. Pods whose volumes tie them to a zone are like that.
+        """
+        if not isinstance(self.model, StatefulSetModel) or self.is_contested or not self.is_admitted:
+            return []
+        nodes = {pod.name: self.state.placement.node_of.get(pod) for pod in self.model.pods}
+        are_confined = len(self.capacity_of) == len(nodes) and all(
+            (node := nodes.get(pod.name)) is not None and capacity.is_confined_with(node)
+            for pod, capacity in self.capacity_of.items()
+        )
+        return [capacity.sure_slots for capacity in self.capacities] if are_confined and self.is_alike else []

@@ -18,10 +18,9 @@ from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import REPELS, ShapeIndex, TermIndex
 from schedaudit.scheduler.state.topology import Counts, Mask
 from schedaudit.simulation.controllers.base import ControllerModel
-from schedaudit.simulation.core.disruption_budgets import pdbs_of
+from schedaudit.simulation.core.eviction import is_drained, pdbs_of
 from schedaudit.simulation.core.queueing_hint import QueueingHint
 from schedaudit.simulation.core.state import SimulationState
-from schedaudit.simulation.triggers.base import is_drained
 
 _NEVER = 2**62
 
@@ -131,15 +130,15 @@ class Competitors:
         """Whether a rival could move to one node because such a pod leaves another."""
         return self._exist and any(map(self._wide_blocks.rest_on, shapes))
 
-    def movers_by_node(self) -> list[float]:
+    def moved_pods_by_node(self) -> list[float]:
         """How many pods a drain of each node moves; infinite where one of them can close or open many nodes."""
         placement = self._placement
-        movers: list[float] = [sum(map(is_drained, residents)) for residents in placement.residents]
+        moved: list[float] = [sum(map(is_drained, residents)) for residents in placement.residents]
         for shape, pods in placement.index.pods.items():
             if self._wide(shape.anti_affinity) or self.wait_afar_for([shape]):
                 for node in pods.values():
-                    movers[node] = math.inf
-        return movers
+                    moved[node] = math.inf
+        return moved
 
     def shield_others_from(self, shape: PodShape | None) -> bool:
         """Whether such a pod, or any, evicts none but rivals in winning its place back from them."""

@@ -1,30 +1,26 @@
 """Whether a victim is short whichever nodes the scheduler picks and whichever pods go first."""
 
-from collections.abc import Hashable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import partial
 
-from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
+from schedaudit.memo import Memo
 from schedaudit.scheduler.state.pod_index import ShapeIndex
 from schedaudit.simulation.core.decisions import Branching
-from schedaudit.simulation.core.disruption_budgets import pdbs_of
+from schedaudit.simulation.core.eviction import drained_pods, pdbs_of
 from schedaudit.simulation.core.state import SimulationState
-from schedaudit.simulation.proof.search import Search, search_budget
+from schedaudit.simulation.proof.search import Search
 from schedaudit.simulation.proof.upper_bound import exceeds_upper_bound
-from schedaudit.simulation.triggers.base import TriggerCase, drained_pods
+from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
-
-_LARGEST_CAST = 50
-"""No search among more workloads than this comes to an end."""
 
 
 class _Arrivals:
     """The next pods of some workloads, found by selector."""
 
-    def __init__(self, workloads: Sequence[Workload], state: SimulationState) -> None:
-        self.workloads = workloads
+    def __init__(self, workloads: tuple[Workload, ...], state: SimulationState) -> None:
         self.owners = {pod.shape: workload for workload in workloads for pod in state.peek(workload).next_pods()}
         self.shapes = ShapeIndex(self.owners)
 
@@ -42,18 +38,20 @@ class Certainty:
     """Asked with the world as the snapshot has it, before `now`."""
 
     def __init__(
-        self, state: SimulationState, now: TriggerCase, active: Sequence[Workload], departed: Sequence[Pod]
+        self, state: SimulationState, now: TriggerCase, active: tuple[Workload, ...], departed: Sequence[Pod]
     ) -> None:
         self._state = state
         self._now = now
-        self._budget = max(100, search_budget(state, 3000))
+        self._limits = limits = state.limits
+        self._budget = max(
+            limits.least_proof_steps, limits.search_budget(limits.proof_steps, state.placement.nodes.size)
+        )
         self._active = active
         """The workloads that act in `now`."""
         self._departed = dict.fromkeys(departed)
         """The pods that are gone when `now` ends."""
-        self._arrivals: dict[int, _Arrivals] = {}
+        self._memo = Memo()
         self._preemptors: dict[TriggerCase, set[Ref]] = {}
-        self._proofs: dict[Hashable, _Proof] = {}
 
     def note_ending(self, case: TriggerCase) -> None:
         """A workload that preempts can free more room than it takes, so others are not at their best without it."""
@@ -62,19 +60,23 @@ class Certainty:
         if preemptors := {workload.ref for workload in map(state.workloads.of, pods) if workload}:
             self._preemptors.setdefault(case, set()).update(preemptors)
 
-    def is_beyond_proof(self, case: TriggerCase, involved: Sequence[Workload]) -> bool:
+    def is_beyond_proof(self, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
         """Whether so many act, and preempt, that neither the ceiling nor a search can make any victim certain."""
-        return len(involved) > _LARGEST_CAST and len(self._preemptors.get(case, ())) > 1
+        return len(involved) > self._limits.proof_workloads and len(self._preemptors.get(case, ())) > 1
 
-    def holds(self, victim: Workload, case: TriggerCase, involved: Sequence[Workload]) -> bool:
+    def holds(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
         state = self._state
         with state.undo.fork():
             if victim.controller and state.peek(victim).admitted().is_guess:
                 state.undo.assign(state, "may_guess", False)
             participants = self._participants(victim, case, involved)
-            if len(participants) == 1 and exceeds_upper_bound(state, victim, case, self._departed):
+            is_alone = len(participants) == 1
+            if is_alone and self._limits.use_upper_bound and exceeds_upper_bound(state, victim, case, self._departed):
                 return True
-            if max(len(involved), len(participants)) > _LARGEST_CAST or self._fewest_moves(case) > self._budget:
+            if (
+                max(len(involved), len(participants)) > self._limits.proof_workloads
+                or self._fewest_steps(case) > self._budget
+            ):
                 return False
             # First at its best: others make way, and take nothing.
             with state.undo.fork():
@@ -82,21 +84,24 @@ class Certainty:
                 self._make_way(participants)
                 if self._by_search(victim, case, _Proof([victim])):
                     return True
-            if len(self._active) > _LARGEST_CAST or all(w.ref in participants for w in (*self._active, *involved)):
+            if len(self._active) > self._limits.proof_workloads or all(
+                w.ref in participants for w in (*self._active, *involved)
+            ):
                 return False
-            key = case, id(involved), state.may_guess
-            return self._by_search(victim, case, self._proofs.setdefault(key, _Proof([*self._active, *involved])))
+            key = case, involved, state.may_guess, None if self._limits.share_results else victim
+            proof = self._memo.get(key, lambda: _Proof([*self._active, *involved]))
+            return self._by_search(victim, case, proof)
 
-    def _fewest_moves(self, case: TriggerCase) -> int:
+    def _fewest_steps(self, case: TriggerCase) -> int:
         """That a complete search takes. After each eviction of a drain, any number of the evicted may have gone."""
-        if case.trigger is not Trigger.DRAIN or case.closes is None:
+        if not case.evicts or case.closes is None or not self._limits.give_up_early:
             return 0
         state = self._state
         pods = drained_pods(state, int(case.closes.argmax()))
         evictions = sum(not pdbs_of(pod.shape, state) and pod not in self._departed for pod in pods)
         return evictions * (evictions + 1) // 2
 
-    def _participants(self, victim: Workload, case: TriggerCase, involved: Sequence[Workload]) -> frozenset[Ref]:
+    def _participants(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> frozenset[Ref]:
         """The victim, and those whose pods' arrival could help it: its partners, and those that its spreads count."""
         state, participants, unvisited = self._state, {victim.ref}, [victim]
         while unvisited:
@@ -111,10 +116,8 @@ class Certainty:
         participants.update(self._preemptors.get(self._now, ()), self._preemptors.get(case, ()))
         return frozenset(participants | {case.subject.ref} if case.subject else participants)
 
-    def _arrivals_of(self, workloads: Sequence[Workload]) -> _Arrivals:
-        if id(workloads) not in self._arrivals:  # The victims of one occasion share one sequence.
-            self._arrivals[id(workloads)] = _Arrivals(workloads, self._state)
-        return self._arrivals[id(workloads)]
+    def _arrivals_of(self, workloads: tuple[Workload, ...]) -> _Arrivals:
+        return self._memo.get(workloads, lambda: _Arrivals(workloads, self._state))
 
     def _make_way(self, participants: frozenset[Ref]) -> None:
         state = self._state

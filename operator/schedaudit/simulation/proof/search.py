@@ -4,17 +4,12 @@ import math
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
 from contextlib import suppress
 
-from schedaudit.simulation.core.decisions import Branching, RememberedDecisions
+from schedaudit.simulation.core.decisions import Branching, Decisions, RememberedDecisions
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import Step, WorkLimitError, next_steps
 
 _SHALLOW = 20
 """A search whose endings lie deeper than so many moves is unlikely to see them all, and is given up sooner."""
-
-
-def search_budget(state: SimulationState, moves_on_a_small_cluster: int) -> int:
-    """A move costs more among many nodes, and a search is then less likely to end."""
-    return moves_on_a_small_cluster * 50 // (50 + state.placement.nodes.size)
 
 
 class Search:
@@ -29,7 +24,11 @@ class Search:
 
     def endings(self, events: Sequence[Callable[[], None]]) -> Generator[None, None, None]:
         """Yields with the world in each ending. Each event happens once the world has come to rest."""
-        undo, decisions = self._state.undo, RememberedDecisions(self._state, self._branching)
+        limits = self._state.limits
+        undo, decisions = (
+            self._state.undo,
+            (RememberedDecisions if limits.share_results else Decisions)(self._state, self._branching),
+        )
         seen: set[Hashable] = set()
         with undo.fork(), suppress(WorkLimitError):
             # A frame: the moves not yet tried, the state from which to try them, and how many events are past.
@@ -53,14 +52,15 @@ class Search:
                     if step is None and past < len(events):
                         step, past = events[past], past + 1
                     elif step is None:
-                        self._budget = min(self._budget, self._whole_budget * _SHALLOW // len(frames))
+                        if limits.give_up_early:
+                            self._budget = min(self._budget, self._whole_budget * _SHALLOW // len(frames))
                         yield
             self.is_complete = True
 
     @property
     def _most_nodes(self) -> float:
         """Any node is tried only for a proof, which is lost once a pod fits more nodes than there are moves left."""
-        return self._budget if self._branching is Branching.ANY else math.inf
+        return self._budget if self._branching is Branching.ANY and self._state.limits.give_up_early else math.inf
 
     def _fingerprint(self, past: int) -> Hashable:
         state = self._state

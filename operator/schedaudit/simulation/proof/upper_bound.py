@@ -7,16 +7,15 @@ import numpy as np
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.preemption import can_preempt
 from schedaudit.scheduler.state.pod_index import CLAIM, REPELS, traits
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
-from schedaudit.simulation.controllers.job import CronJobModel
+from schedaudit.simulation.core.eviction import is_drained
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.fastpath.headroom import schedule_alike
-from schedaudit.simulation.triggers.base import TriggerCase, is_drained
+from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
 
 _MOST_PREEMPTED = 5000
@@ -24,15 +23,13 @@ _MOST_PREEMPTED = 5000
 
 def exceeds_upper_bound(state: SimulationState, victim: Workload, case: TriggerCase, departed: Iterable[Pod]) -> bool:
     """`departed` are the pods that leave in `now`."""
-    if case.trigger is Trigger.DRAIN:
-        return False  # A budget may keep a pod where it is.
+    if not case.has_upper_bound:
+        return False
     with state.undo.fork():
         model, placement = state.model(victim), state.placement
-        if case.trigger is Trigger.RESTART and not isinstance(model, CronJobModel):
-            return False
         if case.closes is not None:
             placement.cordon(case.closes)
-        elif case.trigger is not Trigger.NOW:
+        elif case.subject:
             case.start(state)
         pods = model.next_pods()
         if not pods or (len(pods) > 1 and victim.obj is None):
@@ -85,14 +82,14 @@ def _exceeds(model: ControllerModel, pods: list[Pod], case: TriggerCase, departe
         state.undo.drop(placement.nominees, nominee)
     if len(pods) > 1:  # A StatefulSet with claims: only what its pods have in common gives a ceiling.
         pods = [model.draft(PodShape(shape.namespace, shape.labels, model.admitted().spec))]
-    room = Capacity(state.feasibility(pods[0]))
+    capacity = state.capacity(pods[0])
     needed = model.wanted - len(staying)
     if isinstance(model, DaemonSetModel):
         served = placement.nodes.mask(placement.node_of[pod] for pod in staying if pod in placement.node_of)
-        return state.quotas.room(shape, int(np.count_nonzero(model.eligible & room.open & ~served))) < needed
-    if case.trigger is Trigger.ROLLOUT and not unavailable and (room.slots >= old_counts).all():
+        return state.quotas.room(shape, int(np.count_nonzero(model.eligible & capacity.open & ~served))) < needed
+    if case.trigger is Trigger.ROLLOUT and not unavailable and (capacity.slots >= old_counts).all():
         # The last new pod must fit beside an old one, which takes just as much room.
         olds = {pod.shape for pod in old} | {model.admitted().shape()}
-        needed += not room.skews and all(schedule_alike(other, shape, state) for other in olds)
+        needed += not capacity.skews and all(schedule_alike(other, shape, state) for other in olds)
     # Others' pods that are lost with their nodes free quota too.
-    return (room.at_most() if case.closes is not None else state.quotas.room(shape, room.at_most())) < needed
+    return (capacity.at_most() if case.closes is not None else state.quotas.room(shape, capacity.at_most())) < needed

@@ -1,29 +1,59 @@
-"""The workloads whose controllers have something to do as the snapshot stands."""
+"""`now` lets the controllers and the scheduler finish what the snapshot leaves undone. Every trigger starts there."""
 
+from collections.abc import Iterable
+
+from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.node import Node
+from schedaudit.cluster.pod import Pod
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
 
-_DEPEND_ON_NODES = ("DaemonSet", "Pod")
+
+def now_case(unsettled: Iterable[Workload]) -> TriggerCase:
+    by_ref = {workload.ref: workload for workload in unsettled}
+
+    def start(state: SimulationState) -> None:
+        for pod in state.memo.get(start, lambda: _terminating(state) + _evicted_by_taints(state)):
+            if pod.terminating:
+                state.undo.put(state.terminating, pod, None)
+            elif pod in state.placement.node_of:
+                state.delete(pod)
+        for ref in by_ref if state.participants is None else sorted(r for r in state.participants if r in by_ref):
+            state.wake(state.model(by_ref[ref]))
+
+    return TriggerCase(Trigger.NOW, lambda _: "", start, has_upper_bound=True)
 
 
-def note_whether_settled(model: ControllerModel) -> None:
-    """Before anything has moved. It spares `unsettled` the making of another actor."""
-    workload = model.workload
-    workload.derived[unsettled] = _basis(workload, model.state), model.is_settled()
+def is_settled(workload: Workload, state: SimulationState, model: ControllerModel | None = None) -> bool:
+    """Return whether the controller has nothing to do in the snapshot. Passing its `model` saves building another."""
+    depends_on_nodes = workload.is_daemon or isinstance(workload.obj, Pod)
+    nodes = state.snapshot.table(Node) if depends_on_nodes else None
+    return workload.memo.get(is_settled, lambda: (model or state.peek(workload)).is_settled(), nodes)
 
 
 def unsettled(state: SimulationState) -> list[Workload]:
-    found = state.workloads.those(unsettled, lambda workload: not _is_settled(workload, state))
+    found = state.workloads.those(unsettled, lambda workload: not is_settled(workload, state))
     return [workload for workloads in found.values() for workload in workloads]
 
 
-def _basis(workload: Workload, state: SimulationState) -> object:
-    return state.snapshot.table(Node) if workload.ref.kind in _DEPEND_ON_NODES else None
+def _terminating(state: SimulationState) -> list[Pod]:
+    def in_namespace(name: str) -> list[Pod]:
+        return [pod for pod in state.snapshot.table(Pod, name).values() if pod.terminating]
+
+    found = state.snapshot.by_namespace(_terminating, in_namespace)
+    return [pod for pods in found.values() for pod in pods if pod in state.placement.node_of]
 
 
-def _is_settled(workload: Workload, state: SimulationState) -> bool:
-    if unsettled not in workload.derived or workload.derived[unsettled][0] is not _basis(workload, state):
-        note_whether_settled(state.peek(workload))
-    return bool(workload.derived[unsettled][1])
+def _evicted_by_taints(state: SimulationState) -> list[Pod]:
+    """Find the pods that a NoExecute taint is about to evict. The taints of an outage often pass, and evict none."""
+    placement = state.placement
+    found: dict[Pod, None] = {}
+    for taint, nodes in placement.nodes.tainted.items():
+        for node in nodes if taint.effect == "NoExecute" and not taint.is_transient else ():
+            for pod in placement.pods_on(node):
+                lasting = [t for t in pod.shape.spec.tolerations if t.toleration_seconds is None]
+                if not (pod.terminating or pod.is_static or taint.tolerated_by(lasting)):
+                    found[pod] = None
+    return list(found)

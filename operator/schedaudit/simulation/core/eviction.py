@@ -16,7 +16,7 @@ def pdbs_in(scope: Scope) -> list[tuple[PodDisruptionBudget, PodSelector]]:
             (b, PodSelector(b.spec.selector.compile(), frozenset((scope.name,)))) for b in budgets if b.spec.selector
         ]
 
-    return scope.derived(pdbs_in, compile_all)
+    return scope.memo.get(pdbs_in, compile_all)
 
 
 def pdbs_of(shape: PodShape, state: SimulationState) -> list[tuple[PodDisruptionBudget, PodSelector]]:
@@ -40,6 +40,15 @@ def disruptions_allowed(budget: PodDisruptionBudget, pods: PodSelector, state: S
     owners = {state.workloads.of(pod) for shape in shapes for pod in placement.index.pods[shape]}
     expected = sum(state.peek(workload).wanted for workload in owners if workload)
     return healthy - must_stay(budget, expected)
+
+
+def is_drained(pod: Pod) -> bool:
+    """Return whether `kubectl drain --ignore-daemonsets` evicts the pod."""
+    return not (pod.terminating or pod.is_static or (pod.owner and pod.owner.kind == "DaemonSet"))
+
+
+def drained_pods(state: SimulationState, node: int) -> list[Pod]:
+    return list(filter(is_drained, state.placement.pods_on(node)))
 
 
 def may_evict(pod: Pod, state: SimulationState) -> bool:

@@ -1,0 +1,52 @@
+"""This module keeps the work of one audit for the next, so that no audit has to change its snapshot."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import replace
+from typing import TYPE_CHECKING
+
+from schedaudit.api.policy import PolicySpec
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.snapshot.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from schedaudit.engine.incremental.audit_run import AuditRun
+
+_IRRELEVANT_FIELDS = {"suggest_fixes", "grace_period", "alerts", "admission", "hide_other_namespaces", "reports"}
+_LONGEST_AGE = 100
+"""A run is dropped after this many other snapshots, since it would keep an old version of the cluster in memory."""
+
+
+class AuditCache:
+    """A caller that audits a changing cluster passes the same cache each time. It is not thread-safe."""
+
+    def __init__(self) -> None:
+        self.clear()
+
+    def clear(self) -> None:
+        self._placement: Placement | None = None
+        self._runs: dict[str, tuple[int, AuditRun]] = {}
+
+    @contextmanager
+    def placement(self, snapshot: Snapshot) -> Iterator[Placement]:
+        """Lend a fork of the snapshot's placement. After an exception it is not kept, since it may be half updated."""
+        placement, self._placement = self._placement, None
+        if placement is None or not placement.move_to(snapshot):
+            placement = Placement(snapshot)
+        with placement.undo.fork():
+            yield placement
+        self._placement = placement
+
+    def last_run(self, policy: PolicySpec) -> "AuditRun | None":
+        known = self._runs.get(_key(policy))
+        return known[1] if known else None
+
+    def keep(self, run: "AuditRun") -> "AuditRun":
+        if all(other.snapshot is not run.snapshot for _, other in self._runs.values()):
+            self._runs = {key: (age + 1, other) for key, (age, other) in self._runs.items() if age < _LONGEST_AGE}
+        self._runs[_key(run.settings.policy)] = 0, replace(run, groups={})
+        return run
+
+
+def _key(policy: PolicySpec) -> str:
+    return policy.model_dump_json(exclude=_IRRELEVANT_FIELDS)

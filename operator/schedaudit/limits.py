@@ -1,0 +1,93 @@
+"""This module holds every limit on an audit's work, and a switch for every shortcut."""
+
+import sys
+from dataclasses import dataclass
+
+UNLIMITED = sys.maxsize
+
+
+@dataclass(frozen=True)
+class Limits:
+    """No limit is counted in seconds, so that a result does not depend on the machine."""
+
+    # These shortcuts must not change any result.
+    use_bounds: bool = True
+    """Capacity bounds show most triggers to be harmless, or independent of ties, without a simulation."""
+    incremental: bool = True
+    """A change or a fix is simulated only for the workloads that it can affect."""
+    share_results: bool = True
+    """Diagnoses, proofs and scheduling decisions are reused where their inputs repeat."""
+    queueing_hints: bool = True
+    """An unschedulable pod is retried only after an event that could help it."""
+    use_arithmetic: bool = True
+    """Preemption and scale-up use arithmetic in place of the filters where only resources matter."""
+
+    # These shortcuts decide whether a finding is certain sooner than a full search does.
+    use_upper_bound: bool = True
+    """A shortage is certain if the victim needs more capacity than it can ever have."""
+    give_up_early: bool = True
+    """A search stops once it is sure, or very likely, to exceed its budget."""
+    proof_workloads: int = 50
+    """No proof is attempted if more workloads than this take part."""
+
+    # These samples keep large clusters fast, and can change details of a result.
+    large_cluster_nodes: int = 100
+    """Above this size, nodes that refuse a pod alike are examined once, and preemption looks at a sample."""
+    preemption_candidates: int = 8
+    """In a large cluster, kube-scheduler also considers only a sample of the nodes, from a random start."""
+    simulated_new_nodes: int = 24
+    """Beyond this many new nodes, the number that is still needed is extrapolated."""
+    pending_pods: int = 16
+    """A controller creates no more pods of one shape while this many are Pending, so it can want a million."""
+    cases_per_trigger: int = 3
+    """A victim is diagnosed in this many cases of one trigger, since a later case may be certain."""
+    consumers_per_node: int = 12
+    """Only this many of the largest consumers of a resource on each node can be named as culprits."""
+
+    # These budgets are counted in simulation steps on a small cluster; see `search_budget`.
+    tie_steps: int = 400
+    """This many steps are spent on other tie-breaks after a restart or an event on nodes."""
+    rollout_tie_steps: int = 1500
+    """This many steps are spent on other tie-breaks after a rollout or a scale-up."""
+    proof_steps: int = 3000
+    least_proof_steps: int = 100
+    """A proof gets at least this many steps, however large the cluster is."""
+
+    # These budgets for fixes are counted in the units of `Placement.work`.
+    fix_work: int = 400_000
+    """All the fixes of one audit share this much work, which takes a few seconds."""
+    alternative_fix_work: int = 40_000
+    """At most this much of it goes to second fixes, and as much again to third ones."""
+    trial_work: int = 200_000
+    """A trial that needs more is given up, so that it leaves the other findings something."""
+    whole_trial_work: int = 800_000
+    """Where each trial is a whole audit, none is begun if the audit itself took more."""
+    findings_with_fixes: int = 500
+
+    @staticmethod
+    def exact() -> "Limits":
+        """Turn every shortcut and sample off, for tests to compare with. The budgets stay, so that searches end."""
+        return Limits(
+            use_bounds=False,
+            incremental=False,
+            share_results=False,
+            queueing_hints=False,
+            use_arithmetic=False,
+            use_upper_bound=False,
+            give_up_early=False,
+            proof_workloads=UNLIMITED,
+            large_cluster_nodes=UNLIMITED,
+            preemption_candidates=UNLIMITED,
+            simulated_new_nodes=UNLIMITED,
+            pending_pods=UNLIMITED,
+            cases_per_trigger=UNLIMITED,
+            consumers_per_node=UNLIMITED,
+        )
+
+    @staticmethod
+    def search_budget(steps: int, nodes: int) -> int:
+        """Scale a budget down for a large cluster, where a step costs more and a search is less likely to end."""
+        return steps * 50 // (50 + nodes)
+
+
+DEFAULT_LIMITS = Limits()

@@ -1,0 +1,51 @@
+"""This module holds the one mechanism by which computed values are remembered."""
+
+from collections.abc import Callable, Hashable
+from operator import is_not
+from typing import Any, TypeVar
+
+_T = TypeVar("_T")
+_Entries = dict[Hashable, tuple[tuple[object, ...], Any]]
+
+
+class Memo:
+    """A Memo remembers values that were computed from the object that owns it, and is freed with that object.
+
+    A value that also depends on other immutable objects names them as `inputs`. It is computed again when one of them
+    is no longer the same object, so no caller has to invalidate anything.
+    """
+
+    __slots__ = ("_entries", "_inherited", "_size")
+
+    def __init__(self, size: int | None = None) -> None:
+        """With a `size`, the oldest value is dropped once there are more."""
+        self._size = size
+        self._entries: _Entries = {}
+        self._inherited: _Entries = {}
+
+    def get(self, key: Hashable, compute: Callable[[], _T], *inputs: object) -> _T:
+        entry: tuple[tuple[object, ...], _T] | None = self._entries.get(key)
+        if entry is None or (inputs and any(map(is_not, entry[0], inputs))):
+            entry = self._entries[key] = inputs, compute()
+            if self._size is not None and len(self._entries) > self._size:
+                del self._entries[next(iter(self._entries))]
+        return entry[1]
+
+    def revise(self, key: Hashable, update: Callable[[_T | None], _T], *inputs: object) -> _T:
+        """Work like `get`, but give `update` the value of an earlier version of the owner, if it had these inputs."""
+
+        def compute() -> _T:
+            earlier = self._inherited.get(key)
+            value = update(earlier[1] if earlier and not any(map(is_not, earlier[0], inputs)) else None)
+            # A first value is shared with all related versions. A revised one goes only to later versions.
+            self._inherited = dict(self._inherited) if earlier else self._inherited
+            self._inherited[key] = inputs, value
+            return value
+
+        return self.get(key, compute, *inputs)
+
+    def successor(self) -> "Memo":
+        """Return the Memo for the next version of the owner."""
+        memo = Memo(self._size)
+        memo._inherited = self._inherited
+        return memo

@@ -1,0 +1,49 @@
+"""`drain` cordons one node and evicts its pods, as `kubectl drain --ignore-daemonsets` does."""
+
+from schedaudit.api.trigger import Trigger
+from schedaudit.simulation.controllers.base import ControllerModel
+from schedaudit.simulation.core.eviction import drained_pods
+from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.fastpath.headroom import Headroom
+from schedaudit.simulation.fastpath.pending_pods import Competitors
+from schedaudit.simulation.triggers.base import NodeTrigger, TriggerCase
+
+
+class Drain(NodeTrigger):
+    def __init__(self, trigger: Trigger, state: SimulationState, competitors: Competitors) -> None:
+        super().__init__(trigger, state, competitors)
+        self._moved_pods = competitors.moved_pods_by_node()
+        self._at_risk: set[int] = set()
+
+    def note_workload(self, model: ControllerModel, headroom: Headroom | None) -> None:
+        if not model.workload.is_daemon:
+            node_of, tolerance = self.state.placement.node_of, _tolerance(headroom) if headroom else 0
+            nodes = (node_of[pod] for pod in model.pods if pod in node_of)
+            self._at_risk.update(node for node in nodes if self._moved_pods[node] > tolerance)
+
+    def cases(self) -> list[TriggerCase]:
+        return [self._case(node) for node in sorted(self._at_risk)]
+
+    def _case(self, node: int) -> TriggerCase:
+        nodes = self.state.placement.nodes
+        closes, event = nodes.mask([node]), f"{nodes.names[node]} is drained"
+
+        def start(state: SimulationState) -> None:
+            state.placement.cordon(closes)
+            state.undo.assign(state, "to_evict", tuple(drained_pods(state, node)))
+
+        # It has no upper bound, since a PodDisruptionBudget may keep a pod where it is.
+        return TriggerCase(
+            self.trigger, lambda _: event, start, None, self.limits.tie_steps, closes=closes, evicts=True
+        )
+
+
+def _tolerance(headroom: Headroom) -> int:
+    """Return how many pods can leave a drained node while the workload's own are sure to find another."""
+    if not headroom.quota_admits_replacing(headroom.model.wanted):
+        return 0
+    for capacity in headroom.capacities:
+        counts_others = any(skew.counts.sum() > len(headroom.nodes) for skew in capacity.skews)
+        if counts_others or capacity.looks_afar:
+            return 0
+    return headroom.spare_nodes_in_any_order - 1

@@ -1,0 +1,49 @@
+"""`scale` raises a workload's replicas to the maximum of its HorizontalPodAutoscaler."""
+
+from collections.abc import Iterator
+from functools import partial
+
+from schedaudit.simulation.controllers.base import ControllerModel
+from schedaudit.simulation.controllers.deployment import DeploymentModel
+from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.fastpath.headroom import Headroom
+from schedaudit.simulation.triggers.base import TriggerCase, WorkloadTrigger
+from schedaudit.snapshot.workload import Workload
+
+
+class Scale(WorkloadTrigger):
+    is_incremental = True
+
+    def applies_to(self, model: ControllerModel) -> bool:
+        return model.scales and model.workload.max_replicas > model.wanted
+
+    def is_safe(self, headroom: Headroom) -> bool:
+        replicas = headroom.model.workload.max_replicas
+        more = replicas - headroom.model.wanted
+        if not headroom.quota_admits(more):
+            return False
+        if headroom.adds_pods_with_own_volumes:
+            capacity = headroom.capacity_for_added_pods(replicas)
+            return capacity is not None and headroom.holds(more, [capacity], replacing=False)
+        return headroom.spare_nodes >= more or headroom.holds(more, headroom.capacities, replacing=False)
+
+    def cases(self, model: ControllerModel, headroom: Headroom | None) -> Iterator[TriggerCase]:
+        workload, replicas = model.workload, model.workload.max_replicas
+        is_deterministic = bool(headroom and headroom.is_deterministic)
+        ties = 0 if is_deterministic or (headroom and headroom.any_domain_will_do) else self.limits.rollout_tie_steps
+        start, event = partial(_scale, workload, replicas, is_deterministic), f"is scaled to {replicas} replicas"
+        yield TriggerCase(
+            self.trigger, lambda name: f"{name or 'it'} {event}", start, workload, ties, has_upper_bound=True
+        )
+
+
+def _scale(workload: Workload, replicas: int, is_deterministic: bool, state: SimulationState) -> None:
+    model = state.model(workload)
+    if is_deterministic and isinstance(model, DeploymentModel) and state.participants is None:
+        # If the slots run out, then every slot ends up taken, so the pods need not be scheduled one by one.
+        pod = model.next_pods()[0]
+        slots = state.capacity(pod).slots
+        if 0 < (total := int(slots.sum())) < replicas - model.wanted and state.quotas.room(pod.shape, total) == total:
+            model.fill(slots)
+    model.scale_to(replicas)
+    state.wake(model)
