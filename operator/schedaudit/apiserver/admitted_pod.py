@@ -25,23 +25,11 @@ from schedaudit.cluster.podspec import (
 )
 from schedaudit.cluster.selectors import NodeSelector
 from schedaudit.cluster.storage import PersistentVolumeClaim
-from schedaudit.cluster.workload_kinds import (
-    DAEMON_GENERATION,
-    REVISION_HASH,
-    TEMPLATE_HASH,
-    CronJob,
-    DaemonSet,
-    Deployment,
-    Job,
-    StatefulSet,
-)
+from schedaudit.cluster.workloads.base import UNSEEN_REVISION, Controller
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
+from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.snapshot.snapshot import Snapshot
-from schedaudit.snapshot.workload import GENERATION_LABEL, Workload
-
-NEXT_REVISION = "next"
-"""Stands for the hash of a revision that a rollout would create."""
-UNSEEN_REVISION = "new"
-"""Stands for the hash of the current template, where no controller has worked it out yet."""
+from schedaudit.snapshot.workload import Workload
 
 
 class AdmittedPod:
@@ -122,32 +110,12 @@ class AdmittedPod:
             if isinstance(obj, StatefulSet):
                 ordinal = obj.spec.first_ordinal if ordinal is None else ordinal
                 spec, claims = _with_claims(spec, obj, ordinal)
-            labels = self.labels | self._controller_labels(revision, ordinal)
+            labels = self.labels | (
+                obj.pod_labels(revision, self._revision, ordinal) if isinstance(obj, Controller) else {}
+            )
             spec = with_label_keys(_pinned(spec, node) if node else spec, labels)
             self._shapes[key] = PodShape(self._namespace, labels, spec, claims)
         return self._shapes[key]
-
-    def _controller_labels(self, revision: str | None, ordinal: int | None) -> dict[str, str]:
-        obj = self._obj
-        if isinstance(obj, Deployment):
-            return {TEMPLATE_HASH: revision or self._revision}
-        if isinstance(obj, StatefulSet):
-            return {
-                REVISION_HASH: revision or self._revision,
-                "statefulset.kubernetes.io/pod-name": f"{obj.name}-{ordinal}",
-                "apps.kubernetes.io/pod-index": str(ordinal),
-            }
-        if isinstance(obj, DaemonSet):
-            generation = revision or ("" if obj.previous_template else obj.annotation(DAEMON_GENERATION))
-            return {
-                REVISION_HASH: revision or self._revision,
-                GENERATION_LABEL: generation or UNSEEN_REVISION,
-            }
-        if isinstance(obj, CronJob) or (isinstance(obj, Job) and not obj.spec.manual_selector):
-            name = f"{obj.name}-{NEXT_REVISION}" if isinstance(obj, CronJob) else obj.name
-            own = {"job-name": name, "controller-uid": obj.metadata.uid or name}
-            return own | {f"batch.kubernetes.io/{key}": value for key, value in own.items()}
-        return {}
 
 
 def current_revision(workload: Workload) -> str:
@@ -158,13 +126,15 @@ def current_revision(workload: Workload) -> str:
 def _find_revision(workload: Workload) -> str | None:
     obj = workload.controller
     if replica_set := workload.current_replica_set:
-        return replica_set.template.metadata.labels.get(TEMPLATE_HASH) or replica_set.name
+        return replica_set.template.metadata.labels.get(workload.revision_label) or replica_set.name
     if obj is None or obj.previous_template or workload.replica_sets:
         return None
     if isinstance(obj, StatefulSet) and obj.status.update_revision:
         return obj.status.update_revision
-    newest = max(filter(workload.is_of_observed_revision, workload.pods), key=lambda pod: pod.created, default=None)
-    return newest.labels.get(TEMPLATE_HASH if isinstance(obj, Deployment) else REVISION_HASH) if newest else None
+    newest = max(
+        (pod for pod in workload.pods if obj.has_observed(pod.labels)), key=lambda pod: pod.created, default=None
+    )
+    return newest.labels.get(workload.revision_label) if newest else None
 
 
 def _pinned(spec: PodSpec, node: str) -> PodSpec:

@@ -11,11 +11,11 @@ from schedaudit.apiserver.default_tolerations import is_automatic
 from schedaudit.cluster.namespace_objects import RuntimeClass
 from schedaudit.cluster.podspec import Container, PodSpec, PodTemplate
 from schedaudit.cluster.taints import Toleration
-from schedaudit.cluster.workload_kinds import REVISION_HASH, TEMPLATE_HASH
+from schedaudit.cluster.workloads import REVISION_LABELS
 from schedaudit.snapshot.snapshot import Snapshot
-from schedaudit.snapshot.workload import GENERATION_LABEL, Workload, WorkloadIndex
+from schedaudit.snapshot.workload import Workload, WorkloadIndex
 
-_CONTROLLER_LABELS = frozenset({TEMPLATE_HASH, REVISION_HASH, GENERATION_LABEL, "job-name", "controller-uid"})
+_CONTROLLER_LABELS = REVISION_LABELS | {"job-name", "controller-uid"}
 _CONTROLLER_PREFIXES = (
     "statefulset.kubernetes.io/",
     "apps.kubernetes.io/",

@@ -9,7 +9,8 @@ from schedaudit.apiserver.admitted_pod import AdmittedPod
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.node import HOSTNAME, Node
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.workload_kinds import DaemonSet
+from schedaudit.cluster.workloads import WORKLOAD_KINDS
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.scheduler.blocking import is_local
 from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.filtering import Feasibility
@@ -29,7 +30,8 @@ def join(state: SimulationState, shapes: Sequence[Node], placement: Placement) -
             for name, shape in zip(names, shapes, strict=True)
         ]
     )
-    daemon_sets = (found for found in state.snapshot.every(DaemonSet) if not found.template.spec.node_name)
+    kinds = (kind for kind in WORKLOAD_KINDS.values() if issubclass(kind, DaemonSet))
+    daemon_sets = (d for kind in kinds for d in state.snapshot.every(kind) if not d.template.spec.node_name)
     for workload in state.memo.get(DaemonSet, lambda: [w for d in daemon_sets if (w := state.workloads.get(d.ref))]):
         shape, nodes, owner = AdmittedPod.of(workload, state.snapshot).shape(), placement.nodes, workload.owner
         for node in (first + np.flatnonzero(nodes.reach(shape)[first:])).tolist():

@@ -5,6 +5,8 @@ from typing import Annotated
 
 import typer
 
+from schedaudit.api.trigger import DEFAULT_TRIGGERS, Trigger
+
 
 class Format(StrEnum):
     TEXT = "text"
@@ -52,7 +54,7 @@ Triggers = Annotated[
     typer.Option(
         "--triggers",
         metavar="all|LIST",
-        help="What to rehearse, from now, restart, rollout, scale, drain and zone-loss. The default is the first four.",
+        help=f"The triggers to simulate, from {', '.join(Trigger)}. The default is the first {len(DEFAULT_TRIGGERS)}.",
     ),
 ]
 FailOn = Annotated[

@@ -4,7 +4,9 @@ from functools import lru_cache
 from typing import Any
 
 from schedaudit.cluster.storage import BIND_COMPLETED, DEFAULT_CLASS, LEGACY_CLASS, MIGRATED_PLUGINS, SELECTED_NODE
-from schedaudit.cluster.workload_kinds import DAEMON_GENERATION, DEPLOYMENT_REVISION, RESTARTED_AT
+from schedaudit.cluster.workloads.base import RESTARTED_AT
+from schedaudit.cluster.workloads.daemon_set import DAEMON_GENERATION
+from schedaudit.cluster.workloads.deployment import DEPLOYMENT_REVISION
 
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 HELM_HOOK = "helm.sh/hook"

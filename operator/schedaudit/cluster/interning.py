@@ -5,7 +5,7 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from schedaudit.cluster.podspec import DEFAULT_SCHEDULER, PodSpec, Resources
-from schedaudit.cluster.workload_kinds import Controller
+from schedaudit.cluster.workloads.base import Controller
 
 _T = TypeVar("_T")
 

@@ -2,8 +2,9 @@
 
 from dataclasses import dataclass
 
-from schedaudit.cluster import autoscaling, namespace_objects, node, storage, workload_kinds
+from schedaudit.cluster import autoscaling, namespace_objects, node, storage
 from schedaudit.cluster.meta import Resource
+from schedaudit.cluster.workloads import WORKLOAD_KINDS
 
 
 @dataclass(frozen=True)
@@ -44,12 +45,10 @@ KINDS: dict[str, Kind] = {
     for kind in (
         _kind(node.Node, "nodes", namespaced=False),
         _kind(namespace_objects.Namespace, "namespaces", namespaced=False),
-        _kind(workload_kinds.Deployment, "deployments"),
-        _kind(workload_kinds.ReplicaSet, "replicasets"),
-        _kind(workload_kinds.StatefulSet, "statefulsets"),
-        _kind(workload_kinds.DaemonSet, "daemonsets"),
-        _kind(workload_kinds.Job, "jobs"),
-        _kind(workload_kinds.CronJob, "cronjobs"),
+        *(
+            _kind(model, f"{name.lower()}s", model.version, optional=model.group not in ("apps", "batch"))
+            for name, model in WORKLOAD_KINDS.items()
+        ),
         Kind("Pod", "", "v1", "pods", True, None),
         _kind(namespace_objects.Service, "services"),
         _kind(namespace_objects.ReplicationController, "replicationcontrollers", optional=True),

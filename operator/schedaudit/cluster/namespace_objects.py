@@ -8,7 +8,7 @@ from schedaudit.cluster.meta import ApiStruct, Resource, Value
 from schedaudit.cluster.quantity import Quantities
 from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.cluster.taints import Toleration
-from schedaudit.cluster.workload_kinds import CountOrPercent
+from schedaudit.cluster.workloads.base import CountOrPercent
 
 
 class Namespace(Resource):

@@ -8,7 +8,7 @@ from msgspec.structs import FieldInfo, fields
 
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.quantity import milli_units
-from schedaudit.cluster.workload_kinds import TEMPLATE_HASH
+from schedaudit.cluster.workloads import REVISION_LABELS
 
 
 def same_template(one: PodTemplate, other: PodTemplate) -> bool:
@@ -18,7 +18,7 @@ def same_template(one: PodTemplate, other: PodTemplate) -> bool:
 
 
 def _labels(template: PodTemplate) -> dict[str, str]:
-    return template.metadata.labels | {TEMPLATE_HASH: ""}
+    return template.metadata.labels | dict.fromkeys(REVISION_LABELS, "")
 
 
 @cache

@@ -3,7 +3,7 @@
 from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.cluster.workload_kinds import Deployment, ReplicaSet, StatefulSet
+from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.scheduler.state.pod_index import ShapeIndex
 from schedaudit.simulation.controllers.base import wanted_replicas
 from schedaudit.simulation.core.state import SimulationState
@@ -38,7 +38,7 @@ class Census:
 def replicas_of(workload: Workload) -> int:
     """How many pods it keeps running side by side; 0 for DaemonSets and batch work, which have no replicas."""
     obj = workload.obj
-    if isinstance(obj, Deployment | StatefulSet | ReplicaSet):
+    if isinstance(obj, Replicated):
         return wanted_replicas(workload, obj.spec.replicas)
     if workload.controller:
         return 0

@@ -8,6 +8,9 @@ from schedaudit.cluster.meta import Origin, Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import Resources
 from schedaudit.cluster.quantity import format_amount, milli_units
+from schedaudit.cluster.workloads import behaves_like
+from schedaudit.cluster.workloads.deployment import Deployment
+from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.diagnosis import Diagnosis, request_of
 from schedaudit.diagnosis.top_consumers import TopConsumers
 from schedaudit.scheduler.filters.base import LABELS, Cause, Obstacle
@@ -113,7 +116,7 @@ def largest_request(pod: Pod, resource: str, state: SimulationState) -> tuple[st
 
 def _room_blame(owner: Ref, pod: Pod, resource: str, nodes: int, state: SimulationState) -> Blame:
     if resource == "pods":
-        field = "spec.replicas" if owner.kind in ("Deployment", "StatefulSet") else "spec"
+        field = "spec.replicas" if behaves_like(owner.kind, Deployment, StatefulSet) else "spec"
         return Blame(owner, field, nodes, "pods", "takes pod slots")
     field, from_limit = largest_request(pod, resource, state)
     detail = f"reserves {format_amount(resource, request_of(pod, resource))} {resource} a pod"

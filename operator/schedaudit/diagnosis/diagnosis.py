@@ -230,7 +230,7 @@ class Diagnosis:
     def closed_by(self, *causes: Cause) -> str:
         """For a summary: "10 of 12 nodes". A DaemonSet's pod has one node, which speaks for the others."""
         closed = self.refused(*causes) & self.usable
-        if self.victim.ref.kind != "DaemonSet" or closed.sum() != 1:
+        if not self.victim.is_daemon or closed.sum() != 1:
             return share(int(closed.sum()), self.nodes.size)
         name = self.nodes.names_of(closed)[0]
         return name if self.shortage.missing == 1 else f"nodes such as {name}"

@@ -5,7 +5,7 @@ from datetime import datetime
 
 from schedaudit.api.findings import CheckResult, Verdict
 from schedaudit.api.policy import PolicySpec
-from schedaudit.cluster.workload_kinds import Controller, DaemonSet, Deployment, ReplicaSet, StatefulSet
+from schedaudit.cluster.workloads.base import Controller
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.synthetic_cluster import SyntheticCluster, fewest_nodes
@@ -46,7 +46,7 @@ def check(
 
 
 def _refuse_stray_selector(obj: ClusterObject) -> None:
-    selector = obj.spec.selector if isinstance(obj, Deployment | StatefulSet | DaemonSet | ReplicaSet) else None
+    selector = obj.selector if isinstance(obj, Controller) else None
     if isinstance(obj, Controller) and selector and not selector.compile().matches(obj.template.metadata.labels):
         place = f"{obj.origin.file}:{obj.origin.line or 1}: " if obj.origin else ""
         problem = "spec.selector does not match the template's labels, so the API server will refuse it"

@@ -8,6 +8,7 @@ from schedaudit.api.findings import Skipped
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.node_breakdown import in_words, refusing_groups
 from schedaudit.engine.evaluation import coverage_warnings, selection
 from schedaudit.scheduler.filtering import Feasibility
@@ -18,6 +19,7 @@ from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.scoring import Ranking
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.controllers import new_model
+from schedaudit.simulation.controllers.bare_pod import BarePodModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.skip_reasons import pod_skip_reason
@@ -74,7 +76,7 @@ def _explain(target: Pod | Workload, state: SimulationState, result: api.Explain
             answer.assumptions.append(
                 f"only the next of its {model.missing()} missing pods is judged; `audit` places all"
             )
-        if not waiting and (isinstance(model, DaemonSetModel) or workload.ref.kind in ("StatefulSet", "Pod")):
+        if not waiting and (isinstance(model, DaemonSetModel | BarePodModel) or workload.is_like(StatefulSet)):
             replaced = (
                 model.pods if isinstance(model, DaemonSetModel) else [p for p in model.pods if p.name == pod.name]
             )

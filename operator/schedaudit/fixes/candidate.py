@@ -82,7 +82,7 @@ def next_shape(workload: Workload, diagnosis: Diagnosis) -> PodShape:
 
 def own_selector(workload: Workload) -> LabelSelector | None:
     """The selector by which its controller knows its pods."""
-    return getattr(getattr(workload.obj, "spec", None), "selector", None)
+    return workload.controller.selector if workload.controller else None
 
 
 def own_labels(workload: Workload) -> dict[str, str]:

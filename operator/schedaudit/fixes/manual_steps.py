@@ -3,7 +3,7 @@
 import shlex
 from typing import NamedTuple
 
-from schedaudit.cluster.workload_kinds import DaemonSet
+from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.fixes.candidate import own_selector
 from schedaudit.snapshot.snapshot import Deletion
 from schedaudit.snapshot.workload import Workload
@@ -18,13 +18,12 @@ class PodDeletionStep(NamedTuple):
 
 def deletion_step(workload: Workload, name: str) -> PodDeletionStep | None:
     """For a workload whose template is patched: its stuck pods, where its controller would leave them."""
-    obj, stuck = workload.obj, [pod for pod in workload.pods if not pod.node and not pod.terminating]
-    waits = isinstance(obj, DaemonSet) and obj.spec.update_strategy and obj.spec.update_strategy.type == "OnDelete"
-    if not stuck or not (waits or workload.ref.kind in ("StatefulSet", "ReplicaSet", "CronJob")):
+    controller, stuck = workload.controller, [pod for pod in workload.pods if not pod.node and not pod.terminating]
+    if not stuck or controller is None or controller.replaces_pending_pods:
         return None
     deleted = [pod.ref for pod in stuck]
     named = deleted
-    if workload.ref.kind == "CronJob":
+    if workload.is_like(CronJob):
         jobs = {pod.owner.ref(pod.namespace) for pod in stuck if pod.owner}
         named = sorted(jobs)
         deleted = [*named, *(pod.ref for pod in workload.pods if pod.owner and pod.owner.ref(pod.namespace) in jobs)]

@@ -10,7 +10,7 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.podspec import PREFERRED, REQUIRED, PodAffinityTerm
 from schedaudit.cluster.selectors import LabelSelector
-from schedaudit.cluster.workload_kinds import TEMPLATE_HASH
+from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.diagnosis.culprits import MOST_CULPRITS
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes.candidate import (
@@ -26,6 +26,7 @@ from schedaudit.fixes.candidate import (
     written,
 )
 from schedaudit.scheduler.filters.base import Cause
+from schedaudit.simulation.fastpath.headroom import tells_revisions_apart
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import listing
 
@@ -151,19 +152,19 @@ def narrow_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 def repel_one_revision(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim, placement = diagnosis.victim, diagnosis.placement
-    is_possible = victim.ref.kind == "Deployment" and placement.version >= _FIRST_WITH_LABEL_KEYS
+    is_possible = victim.is_like(Deployment) and placement.version >= _FIRST_WITH_LABEL_KEYS
     # Running pods would keep their rule through the very rollout that changes it.
     if not is_possible or victim.pods or diagnosis.shortage.case.trigger is not Trigger.ROLLOUT:
         return
     own = [
         held
         for held in _held(victim, _APART, diagnosis)
-        if placement.selects(held.term.pods, diagnosis.shape) and TEMPLATE_HASH not in str(held.term.pods)
+        if placement.selects(held.term.pods, diagnosis.shape) and not tells_revisions_apart(held.term.pods)
     ]
     yield Candidate(
         FixKind.ONE_REVISION,
         f"Limit {victim.ref.name}'s anti-affinity to pods of one revision",
-        [in_pod(victim, (*held.path, "matchLabelKeys", APPEND), TEMPLATE_HASH) for held in own],
+        [in_pod(victim, (*held.path, "matchLabelKeys", APPEND), victim.revision_label) for held in own],
         f"During a rollout, an old and a new pod may share a {listing(held.term.topology_key for held in own)}.",
     )
 

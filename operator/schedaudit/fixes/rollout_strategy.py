@@ -3,7 +3,9 @@
 from collections.abc import Iterator
 
 from schedaudit.api.trigger import Trigger
-from schedaudit.cluster.workload_kinds import DaemonSet, Deployment, ReplicaSet, StatefulSet
+from schedaudit.cluster.workloads.base import Replicated
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
+from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes.candidate import Candidate, Edit, FixKind, names
 from schedaudit.snapshot.snapshot import ClusterObject
@@ -22,11 +24,11 @@ def one_unavailable(obj: ClusterObject | None, name: str, waiting: int = 0) -> C
         f"{waiting + 1} pods before their replacements start" if waiting else "one pod before its replacement starts"
     )
     summary = f"Let a rollout of {name} stop {stops}"
-    if isinstance(obj, Deployment) and obj.spec.surge_and_unavailable(obj.spec.wanted)[1] <= waiting < obj.spec.wanted:
-        edit = Edit(obj.ref, ("spec", "strategy", "rollingUpdate", "maxUnavailable"), waiting + 1)
+    if isinstance(obj, Deployment) and obj.surge_and_unavailable(obj.spec.wanted)[1] <= waiting < obj.spec.wanted:
+        edit = Edit(obj.ref, obj.max_unavailable_path, waiting + 1)
         loss = "may be down" if obj.spec.wanted == waiting + 1 else f"may run {count(waiting + 1, 'pod')} short"
         return Candidate(FixKind.ONE_UNAVAILABLE, summary, [edit], f"During a rollout, {name} {loss}.")
-    if isinstance(obj, DaemonSet) and obj.spec.surge_and_unavailable(1)[0]:
+    if isinstance(obj, DaemonSet) and obj.surge_and_unavailable(1)[0]:
         path = "spec", "updateStrategy", "rollingUpdate"
         edits = [Edit(obj.ref, (*path, "maxSurge"), 0), Edit(obj.ref, (*path, "maxUnavailable"), 1)]
         return Candidate(
@@ -41,7 +43,7 @@ def stop_old_pods_first(diagnosis: Diagnosis) -> Iterator[Candidate]:
         return
     if gentle := one_unavailable(obj, name):
         yield gentle
-    elif isinstance(obj, Deployment) and not (obj.spec.strategy and obj.spec.strategy.type == "Recreate"):
+    elif type(obj) is Deployment and obj.strategy.type != "Recreate":  # Kinds that extend it may lack this strategy.
         yield Candidate(
             FixKind.RECREATE,
             f"Let a rollout of {name} stop all old pods first",
@@ -54,7 +56,7 @@ def want_fewer_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
     case, missing = diagnosis.shortage.case, diagnosis.shortage.missing
     workload = case.subject or diagnosis.victim
     obj, autoscaler, name = workload.obj, workload.horizontal_autoscaler, names([workload], diagnosis)
-    if case.trigger not in (Trigger.NOW, Trigger.SCALE) or not isinstance(obj, Deployment | StatefulSet | ReplicaSet):
+    if case.trigger not in (Trigger.NOW, Trigger.SCALE) or not isinstance(obj, Replicated):
         return
     fit = diagnosis.state.peek(workload).wanted - missing
     if autoscaler and max(autoscaler.spec.min_replicas, 1) <= fit < autoscaler.spec.max_replicas:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from schedaudit.cluster.podspec import SpreadConstraint
-from schedaudit.cluster.workload_kinds import TEMPLATE_HASH
+from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, Path, in_pod, written
 from schedaudit.fixes.pod_affinity import to_own_pods
@@ -57,13 +57,14 @@ def loosen_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
             _setting(diagnosis, spreads, "nodeTaintsPolicy", value="Honor"),
             f"While a {keys} is tainted or cordoned, {name}'s pods gather in the others.",
         )
-    has_revisions = diagnosis.victim.ref.kind == "Deployment" and diagnosis.placement.version >= _FIRST_WITH_LABEL_KEYS
+    has_revisions = diagnosis.victim.is_like(Deployment) and diagnosis.placement.version >= _FIRST_WITH_LABEL_KEYS
     if has_revisions and is_rolling(diagnosis):
-        unkeyed = {p: s for p, s in spreads.items() if s.label_selector and TEMPLATE_HASH not in s.match_label_keys}
+        label = diagnosis.victim.revision_label
+        unkeyed = {p: s for p, s in spreads.items() if s.label_selector and label not in s.match_label_keys}
         yield Candidate(
             FixKind.ONE_REVISION,
             f"Let {name}'s spread count pods of one revision",
-            _setting(diagnosis, unkeyed, "matchLabelKeys", APPEND, value=TEMPLATE_HASH),
+            _setting(diagnosis, unkeyed, "matchLabelKeys", APPEND, value=label),
             f"During a rollout, old and new pods together may be uneven over {keys}.",
         )
     with_minimum = {path: spread for path, spread in spreads.items() if spread.min_domains}

@@ -21,15 +21,6 @@ from schedaudit.text import count
 NO_FIX = "No fix was verified."
 _MOST_NAMED = 5
 
-_WHEN = {
-    Trigger.NOW: "now",
-    Trigger.RESTART: "on a restart",
-    Trigger.ROLLOUT: "on a rollout",
-    Trigger.SCALE: "at its HPA's maximum",
-    Trigger.DRAIN: "on a drain",
-    Trigger.ZONE_LOSS: "on the loss of a zone",
-}
-
 
 def some(names: Sequence[str], total: int, most: int) -> str:
     """Up to `most` of `total` names, and a count of the rest."""
@@ -53,7 +44,7 @@ def shortage(finding: Finding) -> str:
     if finding.verdict is Verdict.BLOCKING:
         return f"Is {short} now" + ("" if finding.certain else " (not certain)")
     # The occasion and the number of pods are those of the first trigger.
-    times = [_WHEN[trigger] for trigger in finding.triggers]
+    times = [trigger.phrase for trigger in finding.triggers]
     when = f"when {finding.occasion}" if finding.occasion else "".join(times[:1])
     also = f", and short too {' or '.join(times[1:])}" if times[1:] else ""
     return f"{'Would' if finding.certain else 'May'} be {short} {when}{also}"

@@ -2,7 +2,7 @@
 
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.workload_kinds import HasStatus
+from schedaudit.cluster.workloads.base import HasStatus
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.reported_failures import reported_denial, reports_missing_claim
 from schedaudit.simulation.core.state import SimulationState

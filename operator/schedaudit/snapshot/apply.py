@@ -11,7 +11,8 @@ from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
 from schedaudit.cluster.template_equality import canonical, same_template
-from schedaudit.cluster.workload_kinds import Controller, Deployment, HasStatus, Job, ReplicaSet, StatefulSet
+from schedaudit.cluster.workloads.base import Controller, HasStatus, Replicated
+from schedaudit.cluster.workloads.job import Job
 from schedaudit.snapshot.snapshot import Snapshot
 
 _O = TypeVar("_O", bound=Resource | Pod)
@@ -62,8 +63,7 @@ def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
             wanted = _with_annotations(wanted, running.metadata.annotations)
             kept["spec"] = wanted.spec  # type: ignore[attr-defined]
         kept["previous_template"] = None if same_template(running, wanted.template) else running
-    replicated = Deployment | StatefulSet | ReplicaSet
-    if isinstance(current, replicated) and isinstance(wanted, replicated) and wanted.spec.replicas is None:
+    if isinstance(current, Replicated) and isinstance(wanted, Replicated) and wanted.spec.replicas is None:
         kept["spec"] = replace(wanted.spec, replicas=current.spec.replicas)  # An autoscaler owns the number.
     return kept
 

@@ -16,7 +16,8 @@ from schedaudit.cluster.pod import Pod, Waiting
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodSpec, Volume
 from schedaudit.cluster.selectors import as_integer
-from schedaudit.cluster.workload_kinds import Controller, StatefulSet
+from schedaudit.cluster.workloads.base import Controller
+from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.snapshot.decode_errors import DecodeError, explain_invalid
 from schedaudit.snapshot.pod_json import WirePod
 from schedaudit.snapshot.snapshot import ClusterObject

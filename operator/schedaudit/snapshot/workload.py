@@ -10,24 +10,17 @@ from schedaudit.cluster.namespace_objects import Event, LimitRange, Namespace, P
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.template_equality import same_template
-from schedaudit.cluster.workload_kinds import (
-    DAEMON_GENERATION,
-    DEPLOYMENT_REVISION,
-    REVISION_HASH,
-    TEMPLATE_HASH,
-    Controller,
-    CronJob,
-    DaemonSet,
-    Deployment,
-    Job,
-    ReplicaSet,
-    StatefulSet,
-)
+from schedaudit.cluster.workloads import WORKLOAD_KINDS, behaves_like
+from schedaudit.cluster.workloads.base import REVISION_HASH, TEMPLATE_HASH, Controller
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
+from schedaudit.cluster.workloads.deployment import DEPLOYMENT_REVISION, Deployment
+from schedaudit.cluster.workloads.job import Job
+from schedaudit.cluster.workloads.replica_set import ReplicaSet
 from schedaudit.memo import Memo
 from schedaudit.snapshot.snapshot import Scope, Snapshot
 
-GENERATION_LABEL = "pod-template-generation"
-_CHILDREN = {ReplicaSet: "Deployment", Job: "CronJob"}
+_CHILD_KINDS = {kind.child_kind for kind in WORKLOAD_KINDS.values()}
+_OWNERS_FIRST = sorted(WORKLOAD_KINDS.values(), key=lambda kind: kind.__name__ in _CHILD_KINDS)
 
 
 class Workload:
@@ -54,10 +47,18 @@ class Workload:
     def controller(self) -> Controller | None:
         return self.obj if isinstance(self.obj, Controller) else None
 
+    def is_like(self, *kinds: type[Controller]) -> bool:
+        """Return whether its kind is or extends one of these, even if the snapshot lacks its object."""
+        return behaves_like(self.ref.kind, *kinds)
+
     @property
     def is_daemon(self) -> bool:
-        """This is true if it runs one pod on each eligible node."""
-        return self.ref.kind == "DaemonSet" or isinstance(self.obj, DaemonSet)
+        return self.is_like(DaemonSet)
+
+    @property
+    def revision_label(self) -> str:
+        """This label holds the hash of the template from which a pod was made."""
+        return next(iter(self.controller.revision_labels if self.controller else ()), REVISION_HASH)
 
     @property
     def max_replicas(self) -> int:
@@ -104,11 +105,11 @@ class Workload:
         for child in (*self.replica_sets, *self.jobs):
             if child.name == pod.owner.name:
                 return child.template
-        if isinstance(controller, Deployment | CronJob):
+        if controller.child_kind:
             # A dump without the ReplicaSets or Jobs still tells, if all the pods have one owner.
             known = not self.replica_sets and all(other.owner == pod.owner for other in self.pods)
         else:
-            known = self.is_of_observed_revision(pod)
+            known = controller.has_observed(pod.labels)
         return (controller.previous_template or controller.template) if known else None
 
     @property
@@ -123,23 +124,13 @@ class Workload:
             return any(map(self.template_of, self.pods or self.finished_pods))
         return all(pod.phase == "Running" for pod in self.pods)
 
-    def is_of_observed_revision(self, pod: Pod) -> bool:
-        """Whether a pod is of the newest revision that its StatefulSet's or DaemonSet's controller has seen."""
-        if isinstance(self.obj, StatefulSet):
-            label, newest = REVISION_HASH, self.obj.status.update_revision
-        elif isinstance(self.obj, DaemonSet):
-            label, newest = GENERATION_LABEL, self.obj.annotation(DAEMON_GENERATION)
-        else:
-            return True
-        return not newest or pod.labels.get(label, newest) == newest
-
 
 class _Namespace:
     def __init__(self, scope: Scope, earlier: "_Namespace | None") -> None:
         self.workloads: dict[Ref, Workload] = {}
         self.by_owner: dict[tuple[str, str, str], Workload] = {}
         """By group, kind and name: workloads, and their ReplicaSets and Jobs."""
-        for model in (Deployment, StatefulSet, DaemonSet, CronJob, ReplicaSet, Job):
+        for model in _OWNERS_FIRST:
             for _, controller in sorted(scope.table(model).items()):
                 self._add_controller(controller)
         pods = scope.table(Pod)
@@ -150,17 +141,17 @@ class _Namespace:
         for workload in self.workloads.values():
             workload.replica_sets.sort(key=_age)
         for horizontal in scope.table(HorizontalPodAutoscaler).values():
-            if scaled := self.by_owner.get(
-                ("apps", horizontal.spec.scale_target_ref.kind, horizontal.spec.scale_target_ref.name)
-            ):
+            if scaled := self._target(horizontal.spec.scale_target_ref.kind, horizontal.spec.scale_target_ref.name):
                 scaled.horizontal_autoscaler = horizontal
         for vertical in scope.table(VerticalPodAutoscaler).values():
-            target = vertical.spec.target_ref
-            if sized := self.by_owner.get(("batch" if "Job" in target.kind else "apps", target.kind, target.name)):
+            if sized := self._target(vertical.spec.target_ref.kind, vertical.spec.target_ref.name):
                 sized.vertical_autoscaler = vertical
         if earlier:
             self._keep_unchanged(earlier.workloads)
         self.meant_to_run = list(filter(_is_meant_to_run, self.workloads.values()))
+
+    def _target(self, kind: str, name: str) -> Workload | None:
+        return self.by_owner.get((WORKLOAD_KINDS.get(kind, Controller).group, kind, name))
 
     def _keep_unchanged(self, earlier: dict[Ref, Workload]) -> None:
         """An unchanged workload stays the same object, with all that was derived from it."""
@@ -177,10 +168,9 @@ class _Namespace:
         return workload
 
     def _add_controller(self, obj: Controller) -> None:
-        owner, parent = obj.metadata.controller, None
-        if owner and owner.kind == _CHILDREN.get(type(obj)) and owner.ref("").group == obj.group:
-            parent = self.by_owner.get((obj.group, owner.kind, owner.name))
-        if parent is None:
+        owner = obj.metadata.controller
+        parent = self.by_owner.get((owner.ref("").group, owner.kind, owner.name)) if owner else None
+        if not (parent and parent.controller and parent.controller.child_kind == obj.kind):
             parent = self._register(Workload(obj.ref, obj, obj.metadata.uid))
         elif isinstance(obj, ReplicaSet):
             parent.replica_sets.append(obj)

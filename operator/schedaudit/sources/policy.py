@@ -8,7 +8,7 @@ from pydantic import ValidationError
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.kinds import KINDS
-from schedaudit.cluster.workload_kinds import Controller
+from schedaudit.cluster.workloads.base import Controller
 from schedaudit.errors import FileError, SourceError
 from schedaudit.sources.parsing.documents import read_values
 from schedaudit.sources.parsing.line_numbers import line_of

@@ -5,18 +5,13 @@ from difflib import get_close_matches
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.workload_kinds import Controller
+from schedaudit.cluster.workloads import WORKLOAD_KINDS
+from schedaudit.cluster.workloads.base import Controller
 from schedaudit.errors import SourceError
 from schedaudit.snapshot.snapshot import Snapshot
 
-_SHORT_NAMES = {
-    "po": "pod",
-    "deploy": "deployment",
-    "rs": "replicaset",
-    "sts": "statefulset",
-    "ds": "daemonset",
-    "cj": "cronjob",
-    "rc": "replicationcontroller",
+_SHORT_NAMES = {"po": "pod", "rc": "replicationcontroller"} | {
+    kind.short_name: name.lower() for name, kind in reversed(WORKLOAD_KINDS.items())
 }
 
 

@@ -6,12 +6,12 @@ from collections import Counter
 import msgspec
 
 from schedaudit.api.policy import PolicySpec
-from schedaudit.apiserver.admitted_pod import UNSEEN_REVISION, AdmittedPod
+from schedaudit.apiserver.admitted_pod import AdmittedPod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.quantity import milli_units
 from schedaudit.cluster.requests import pod_limits, qos_class
 from schedaudit.cluster.taints import Taint
-from schedaudit.cluster.workload_kinds import REVISION_HASH, TEMPLATE_HASH
+from schedaudit.cluster.workloads.base import REVISION_HASH, TEMPLATE_HASH, UNSEEN_REVISION
 from schedaudit.engine.audit import audit
 from schedaudit.engine.explain import explain
 from schedaudit.snapshot.snapshot import Snapshot

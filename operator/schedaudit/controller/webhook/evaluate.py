@@ -8,7 +8,7 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import CheckResult, Finding
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.namespace_objects import Namespace
-from schedaudit.cluster.workload_kinds import Controller
+from schedaudit.cluster.workloads.base import Controller
 from schedaudit.controller.common.redaction import HIDDEN, redacted
 from schedaudit.snapshot.apply import updated
 from schedaudit.snapshot.snapshot import Deletion, Snapshot

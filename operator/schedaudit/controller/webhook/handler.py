@@ -12,7 +12,7 @@ from aiohttp import web
 from prometheus_client import Counter, Histogram
 
 from schedaudit.cluster.kinds import KINDS
-from schedaudit.cluster.workload_kinds import Controller
+from schedaudit.cluster.workloads.base import Controller
 from schedaudit.controller.common.logs import mute_records_of
 from schedaudit.controller.common.options import Address
 from schedaudit.controller.http_server import listen

@@ -8,13 +8,13 @@ from urllib.parse import urlencode
 import msgspec
 
 from schedaudit.cluster.template_equality import canonical
-from schedaudit.cluster.workload_kinds import RESTARTED_AT, TEMPLATE_HASH, Controller
+from schedaudit.cluster.workloads import REVISION_LABELS
+from schedaudit.cluster.workloads.base import RESTARTED_AT, Controller
 from schedaudit.controller.common.client import Body, Client, resource_path
 from schedaudit.snapshot.decode import Decoder
 
 BREAK_GLASS = "schedaudit.io/break-glass"
 _SYSTEM_USERS = ("system:kube-controller-manager", "system:serviceaccount:kube-system:")
-_HISTORY = {"Deployment": "replicasets", "StatefulSet": "controllerrevisions", "DaemonSet": "controllerrevisions"}
 
 
 @dataclass(frozen=True)
@@ -70,8 +70,8 @@ class Change:
 
     async def _is_rollback(self, old: Body, client: Client) -> bool:
         """Whole templates are compared, since a new release may repeat all of an old one that bears on scheduling."""
-        plural = _HISTORY.get(old["kind"])
-        if plural is None or (wanted := _revision(self.new)) == _revision(old):
+        plural = self.decoded[1].history_resource
+        if not plural or (wanted := _revision(self.new)) == _revision(old):
             return False
         labels = ",".join(f"{key}={value}" for key, value in old["spec"]["selector"].get("matchLabels", {}).items())
         path = resource_path("apps/v1", plural, old["metadata"]["namespace"])
@@ -103,5 +103,5 @@ def _revision(workload: Body) -> Any:
     """A template, less what controllers and kubectl stamp on it."""
     template = workload["spec"]["template"]
     metadata = template.get("metadata", {})
-    labels = metadata.get("labels", {}) | {TEMPLATE_HASH: ""}
+    labels = metadata.get("labels", {}) | dict.fromkeys(REVISION_LABELS, "")
     return labels, metadata.get("annotations", {}) | {RESTARTED_AT: ""}, template["spec"]

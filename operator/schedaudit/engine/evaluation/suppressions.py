@@ -8,7 +8,8 @@ from schedaudit.apiserver.resource_quota import Quota
 from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.namespace_objects import ResourceQuota
-from schedaudit.cluster.workload_kinds import CronJob, Deployment, Job, ReplicaSet, StatefulSet
+from schedaudit.cluster.workloads.cron_job import CronJob
+from schedaudit.cluster.workloads.job import Job
 from schedaudit.diagnosis.diagnosis import Diagnosis, request_of
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
@@ -22,12 +23,7 @@ _ONE_AT_A_TIME = (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.PORT,
 
 def is_idle(workload: Workload, snapshot: Snapshot) -> bool:
     """Paused, suspended, scaled to zero, gated, or a placeholder that is meant to be preempted."""
-    obj = workload.obj
-    if isinstance(obj, Deployment | StatefulSet | ReplicaSet) and obj.spec.replicas == 0:
-        return True
-    if (isinstance(obj, Deployment) and obj.spec.paused) or (isinstance(obj, Job | CronJob) and obj.spec.suspend):
-        return True
-    if isinstance(obj, CronJob) and obj.spec.job_template.spec.suspend:  # A queue such as Kueue releases its Jobs.
+    if workload.controller and workload.controller.is_suspended:
         return True
     shape = shapes_of(workload, snapshot)[0]
     return shape.priority < 0 or bool(workload.controller and shape.spec.scheduling_gates)
@@ -41,7 +37,7 @@ def _merely_queues(diagnosis: Diagnosis, rule: Rule) -> bool:
     """Batch work waits its turn, unless its turn can never come."""
     victim, denial = diagnosis.victim, diagnosis.shortage.denial
     is_foreign_batch = victim.obj is None and diagnosis.shape.spec.restart_policy != "Always"
-    if victim.ref.kind not in ("Job", "CronJob") and not is_foreign_batch:
+    if not victim.is_like(Job, CronJob) and not is_foreign_batch:
         return False
     if denial:
         quota = diagnosis.state.snapshot.get(*denial.owner[:3]) if denial.owner else None

@@ -10,7 +10,7 @@ import numpy as np
 from schedaudit.apiserver.workload_shapes import shapes_in_use, shapes_of
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.cluster.workload_kinds import DaemonSet
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.diagnosis.relatives import relatives
 from schedaudit.engine.incremental.snapshot_diff import Edits
 from schedaudit.scheduler.capacity import pods_that_fit
@@ -68,7 +68,7 @@ def _near_a_quota(namespace: str, workloads: WorkloadIndex, old: Dependencies, n
     for workload in workloads.in_namespace(namespace):
         ref, ample = workload.ref, most_pods(workload)
         if (
-            ref.kind == "DaemonSet"
+            workload.is_daemon
             or is_refusing
             or any(ref in side.moves or ref in side.tie_dependent for side in (old, new))
             or any(side.room(shape, ample) < ample for shape in shapes_of(workload, snapshot) for side in quotas)
@@ -111,13 +111,13 @@ class _RoomChange:
             return False
         if workload.ref in self._chancy or any(s.demands.requests != requests for s in shapes_in_use(workload)):
             return True
-        if workload.ref.kind == "DaemonSet" and not self._rivals_shield_others:
+        if workload.is_daemon and not self._rivals_shield_others:
             return True
         if self._keeps_its_places(workload, shapes[0]):
             return False
         if self._highest_waiting is not None:
             return True
-        is_one_per_node = workload.ref.kind == "DaemonSet" or bool(shapes[0].demands.ports)
+        is_one_per_node = workload.is_daemon or bool(shapes[0].demands.ports)
         needs = [(resource, amount) for resource, amount in requests.items() if amount and resource in self._left]
         slots = pods_that_fit(
             needs, self._left, np.minimum(self._left["pods"], 1 if is_one_per_node else most_pods(workload))
@@ -127,7 +127,7 @@ class _RoomChange:
     def _keeps_its_places(self, workload: Workload, shape: PodShape) -> bool:
         """A DaemonSet's next pod takes the place of its last, unless the node is overfull or a rival may keep it."""
         obj, competitor = workload.obj, self._highest_waiting
-        if not isinstance(obj, DaemonSet) or workload.ref in self._moved or obj.spec.surge_and_unavailable(1)[0]:
+        if not isinstance(obj, DaemonSet) or workload.ref in self._moved or obj.surge_and_unavailable(1)[0]:
             return False
         outranks = competitor is None or (shape.priority > competitor and shape.spec.preemption_policy != "Never")
         return outranks and all((left >= 0).all() for left in self._left.values())
@@ -135,10 +135,9 @@ class _RoomChange:
 
 def most_pods(workload: Workload) -> int:
     """The most that it can want."""
-    spec, autoscaler = getattr(workload.obj, "spec", None), workload.horizontal_autoscaler
-    spec = spec.job_template.spec if spec and workload.ref.kind == "CronJob" else spec
-    stated: int = getattr(spec, "replicas", None) or getattr(spec, "parallelism", 1)
-    return max(stated, len(workload.pods), autoscaler.spec.max_replicas if autoscaler else 1)
+    return max(
+        workload.controller.stated_pods if workload.controller else 1, len(workload.pods), workload.max_replicas, 1
+    )
 
 
 def _have_volumes(shapes: Iterable[PodShape]) -> bool:

@@ -7,7 +7,8 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.namespace_objects import Namespace, PodDisruptionBudget
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import PersistentVolume, VolumeAttachment
-from schedaudit.cluster.workload_kinds import Controller, DaemonSet
+from schedaudit.cluster.workloads.base import Controller
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 

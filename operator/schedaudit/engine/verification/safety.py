@@ -9,18 +9,15 @@ from schedaudit.cluster.namespace_objects import NetworkPolicy, PodDisruptionBud
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.selectors import Labels, LabelSelector, Selector
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
-from schedaudit.cluster.workload_kinds import Controller
+from schedaudit.cluster.workloads import WORKLOAD_KINDS
+from schedaudit.cluster.workloads.base import Controller
 from schedaudit.fixes.candidate import Edit, own_selector
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 from schedaudit.text import doing, listing
 
 _EDITABLE = {
-    "Deployment": ("template", "strategy", "replicas"),
-    "StatefulSet": ("template", "updateStrategy", "replicas"),
-    "DaemonSet": ("template", "updateStrategy"),
-    "ReplicaSet": ("template", "replicas"),
-    "CronJob": ("jobTemplate",),
+    **{name: kind.editable_fields for name, kind in WORKLOAD_KINDS.items()},
     "HorizontalPodAutoscaler": ("maxReplicas",),
     "ResourceQuota": ("hard",),
 }

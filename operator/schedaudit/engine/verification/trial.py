@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from schedaudit.api.findings import Finding, Fix, Verdict
 from schedaudit.cluster.meta import Ref, Resource
-from schedaudit.cluster.workload_kinds import Controller, HasStatus
+from schedaudit.cluster.workloads.base import Controller, HasStatus
 from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.incremental.finding_diff import by_victim
 from schedaudit.engine.verification import safety

@@ -9,6 +9,8 @@ from schedaudit.api.findings import Finding, Fix, Verdict
 from schedaudit.api.policy import Namespaces, Rules, Workloads
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.workloads import behaves_like
+from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.verification.trial import Trial, TrialResult, shortages_by_victim
 from schedaudit.fixes.candidate import Candidate, FixKind
@@ -117,7 +119,8 @@ class _Verifier:
             finding.victim.ref: (finding, Trial(candidate, self._snapshot, finding.victim.ref))
             for finding, candidate in firsts
             if candidate.way in _OF_A_STRATEGY
-            and (finding.victim.kind, finding.triggers) == ("Deployment", [Trigger.ROLLOUT])
+            and behaves_like(finding.victim.kind, Deployment)
+            and finding.triggers == [Trigger.ROLLOUT]
             and self._limits.incremental
             and finding.victim.ref not in self._before.dependencies.moves
         }

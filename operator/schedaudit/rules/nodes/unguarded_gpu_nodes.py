@@ -26,7 +26,7 @@ class UnguardedGpuNodes(Rule):
         for victim in context.subjects:
             shape = context.shape(victim)
             for resource in shape.demands.requests:
-                if not is_accelerator(resource) or victim.ref.kind == "DaemonSet":
+                if not is_accelerator(resource) or victim.is_daemon:
                     continue
                 able = context.able(shape)
                 exposed = np.flatnonzero(able & _unguarded(resource, nodes)).tolist()

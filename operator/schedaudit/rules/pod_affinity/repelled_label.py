@@ -5,6 +5,7 @@ from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.pod_shape import PodShape
+from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.diagnosis.culprits import MOST_CULPRITS, Blame
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
@@ -124,7 +125,7 @@ def _cost(ref: Ref, term: Term, shape: PodShape, context: LintContext) -> Blame 
     }
     taken = int(own_nodes[[domain for domain in held if domain < topology.size]].sum())
     if not taken:
-        wants_pods = state.peek(holder).wanted or ref.kind == "CronJob" or not nodes.size
+        wants_pods = state.peek(holder).wanted or holder.is_like(CronJob) or not nodes.size
         if not wants_pods or (nodes.size and not (own_nodes * topology.sum(context.reach(theirs))[:-1]).any()):
             return None
         if not nodes.size and _exclude_each_other(shape, theirs) and term.topology_key == HOSTNAME:

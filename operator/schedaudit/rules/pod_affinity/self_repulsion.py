@@ -53,7 +53,7 @@ class SelfRepulsion(Rule):
         for victim in context.subjects:
             shape = context.shape(victim)
             for index, term in enumerate(shape.anti_affinity if victim.ref not in context.short else ()):
-                if victim.ref.kind == "DaemonSet" or not placement.selects(term.pods, shape):
+                if victim.is_daemon or not placement.selects(term.pods, shape):
                     continue
                 name, key, wanted = victim.ref.name, term.topology_key, context.state.peek(victim).wanted
                 by_domain = placement.nodes.topology(key).sum(context.reach(shape))

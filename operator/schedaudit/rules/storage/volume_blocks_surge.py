@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.storage import PersistentVolumeClaim
-from schedaudit.cluster.workload_kinds import Deployment
+from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.diagnosis.census import replicas_of
 from schedaudit.diagnosis.culprits import Blame
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
@@ -31,7 +31,7 @@ class VolumeBlocksSurge(Rule):
             if not isinstance(deployment, Deployment) or not deployment.template.spec.volumes:
                 continue
             replicas, shape = replicas_of(victim), context.shape(victim)
-            if deployment.spec.surge_and_unavailable(replicas)[1] >= replicas:
+            if deployment.surge_and_unavailable(replicas)[1] >= replicas:
                 continue
             claims = snapshot.table(PersistentVolumeClaim, victim.ref.namespace)
             for source in filter(None, (volume.persistent_volume_claim for volume in shape.spec.volumes)):

@@ -12,7 +12,8 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import ANY_NODE, PodShape
 from schedaudit.cluster.podspec import SpreadConstraint
 from schedaudit.cluster.selectors import Requirement, Selector
-from schedaudit.cluster.workload_kinds import TEMPLATE_HASH, Deployment, ReplicaSet, StatefulSet
+from schedaudit.cluster.workloads.base import Replicated
+from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Topology
 from schedaudit.snapshot.snapshot import Scope
@@ -66,10 +67,10 @@ def _siblings(pod: Pod, scope: Scope) -> Selector:
     owner = scope.tables.get(pod.owner.kind, {}).get(pod.owner.name) if pod.owner else None
     if isinstance(owner, ReplicationController):
         labels |= owner.spec.selector
-    elif isinstance(owner, ReplicaSet | StatefulSet | Deployment) and owner.spec.selector:
+    elif isinstance(owner, Replicated) and owner.spec.selector:
         more = owner.spec.selector.compile().requirements
         if isinstance(owner, Deployment):  # It stands in for a ReplicaSet that a rehearsal would have created.
-            labels[TEMPLATE_HASH] = pod.labels.get(TEMPLATE_HASH, "")
+            labels |= {label: pod.labels.get(label, "") for label in owner.revision_labels}
     return Selector.of(labels, more)
 
 

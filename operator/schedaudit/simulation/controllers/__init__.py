@@ -1,5 +1,12 @@
 """The controllers, a file a kind."""
 
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.workloads.base import Replicated
+from schedaudit.cluster.workloads.cron_job import CronJob
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
+from schedaudit.cluster.workloads.deployment import Deployment
+from schedaudit.cluster.workloads.job import Job
+from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.simulation.controllers.bare_pod import BarePodModel, UnknownControllerModel
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
@@ -9,16 +16,18 @@ from schedaudit.simulation.controllers.stateful_set import StatefulSetModel
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
-_MODELS: dict[str, type[ControllerModel]] = {
-    "Deployment": DeploymentModel,
-    "ReplicaSet": ReplicaSetModel,
-    "StatefulSet": StatefulSetModel,
-    "DaemonSet": DaemonSetModel,
-    "Job": JobModel,
-    "CronJob": CronJobModel,
-    "Pod": BarePodModel,
+_MODELS: dict[type, type[ControllerModel]] = {
+    Deployment: DeploymentModel,
+    Replicated: ReplicaSetModel,
+    StatefulSet: StatefulSetModel,
+    DaemonSet: DaemonSetModel,
+    Job: JobModel,
+    CronJob: CronJobModel,
+    Pod: BarePodModel,
+    object: UnknownControllerModel,
 }
 
 
 def new_model(state: SimulationState, workload: Workload) -> ControllerModel:
-    return (_MODELS[workload.ref.kind] if workload.obj else UnknownControllerModel)(state, workload)
+    """Build the model of the workload's kind, or else of the nearest kind that it extends."""
+    return next(_MODELS[kind] for kind in type(workload.obj).__mro__ if kind in _MODELS)(state, workload)

@@ -4,9 +4,9 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from schedaudit.apiserver.admitted_pod import NEXT_REVISION
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.workload_kinds import DaemonSet
+from schedaudit.cluster.workloads.base import NEXT_REVISION
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.state import SimulationState
@@ -21,8 +21,8 @@ class DaemonSetModel(ControllerModel):
     def __init__(self, state: SimulationState, workload: Workload) -> None:
         super().__init__(state, workload)
         assert isinstance(workload.obj, DaemonSet)
-        self._spec = workload.obj.spec
-        self._updates = not (self._spec.update_strategy and self._spec.update_strategy.type == "OnDelete")
+        self._obj = obj = workload.obj
+        self._updates = obj.strategy.type != "OnDelete"
         self._revision: str | None = None
         nodes = state.placement.nodes
         self.eligible = self.eligible_nodes() & ~nodes.in_transit
@@ -35,7 +35,7 @@ class DaemonSetModel(ControllerModel):
         """How far it has got in `_to_update`."""
         changed = workload.obj.previous_template is not None
         examples, eligible = {pod.shape: pod for pod in self.pods}, self.eligible.tolist()
-        outdated = {shape for shape, pod in examples.items() if changed or not workload.is_of_observed_revision(pod)}
+        outdated = {shape for shape, pod in examples.items() if changed or not obj.has_observed(pod.labels)}
         for pod in self.pods:
             node = self._target(pod)
             if node is not None and eligible[node]:
@@ -66,7 +66,7 @@ class DaemonSetModel(ControllerModel):
         return self._revision, self._updated
 
     def surge_and_unavailable(self) -> tuple[int, int]:
-        return self._spec.surge_and_unavailable(self.wanted)
+        return self._obj.surge_and_unavailable(self.wanted)
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
         """Not pinned to a node, so that one answer covers them all."""

@@ -6,10 +6,11 @@ from collections.abc import Hashable
 import numpy as np
 from msgspec.structs import replace
 
-from schedaudit.apiserver.admitted_pod import NEXT_REVISION, current_revision
+from schedaudit.apiserver.admitted_pod import current_revision
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import PodTemplate
-from schedaudit.cluster.workload_kinds import TEMPLATE_HASH, Deployment, ReplicaSet
+from schedaudit.cluster.workloads.base import NEXT_REVISION, Replicated
+from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.scheduler.state.topology import Counts
 from schedaudit.simulation.controllers.base import ControllerModel, wanted_replicas
 from schedaudit.simulation.core.state import ScaleDown, SimulationState
@@ -33,8 +34,9 @@ class DeploymentModel(ControllerModel):
 
     def __init__(self, state: SimulationState, workload: Workload) -> None:
         super().__init__(state, workload)
-        assert isinstance(workload.obj, Deployment | ReplicaSet)
-        self._spec = workload.obj.spec if isinstance(workload.obj, Deployment) else None
+        assert isinstance(workload.obj, Replicated)
+        self._label = workload.revision_label
+        self._deployment = workload.obj if isinstance(workload.obj, Deployment) else None
         self.wanted = wanted_replicas(workload, workload.obj.spec.replicas)
         self._of_pod: dict[Pod, _Revision] = {}
         self._old, self._new = self._read_revisions()
@@ -50,14 +52,15 @@ class DeploymentModel(ControllerModel):
         new = _Revision(current_revision(self.workload))
         by_name: dict[str, _Revision] = {}
         for replica_set in self.workload.replica_sets:
-            hash_ = replica_set.template.metadata.labels.get(TEMPLATE_HASH) or replica_set.name
+            hash_ = replica_set.template.metadata.labels.get(self._label) or replica_set.name
             by_name[replica_set.name] = new if hash_ == new.hash else _Revision(hash_, 0, replica_set.template)
             by_name[replica_set.name].target = replica_set.spec.wanted
         known = set(by_name)
         for pod in self.pods:
             name = pod.owner.name if pod.owner else ""
+            hash_ = pod.labels.get(self._label, new.hash) if self._deployment else new.hash
+            name = name if name in known else f"{name}/{hash_}"
             if name not in by_name:
-                hash_ = pod.labels.get(TEMPLATE_HASH, new.hash) if self._spec else new.hash
                 by_name[name] = new if hash_ == new.hash else _Revision(hash_, 0, self.workload.template_of(pod))
             revision = self._of_pod[pod] = by_name[name]
             revision.pods[pod] = None
@@ -66,7 +69,7 @@ class DeploymentModel(ControllerModel):
 
     @property
     def _recreates(self) -> bool:
-        return bool(self._spec and self._spec.strategy and self._spec.strategy.type == "Recreate")
+        return bool(self._deployment and self._deployment.strategy.type == "Recreate")
 
     def is_settled(self) -> bool:
         return not self._old and not self.pending and len(self.pods) == self.wanted == self._new.target
@@ -78,7 +81,7 @@ class DeploymentModel(ControllerModel):
         return self.wanted, self._new.hash, self._new.target, *[revision.target for revision in self._old]
 
     def surge_and_unavailable(self) -> tuple[int, int]:
-        return self._spec.surge_and_unavailable(self.wanted) if self._spec else (0, self.wanted)
+        return self._deployment.surge_and_unavailable(self.wanted) if self._deployment else (0, self.wanted)
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
         return [self.draft(self.admitted().shape(NEXT_REVISION if rollout else self._new.hash))]
@@ -88,13 +91,13 @@ class DeploymentModel(ControllerModel):
         self.undo.assign(self, "_new", _Revision(NEXT_REVISION))
 
     def sync(self) -> None:
-        if self._spec and self._spec.paused and self._old:
+        if self._deployment and self._deployment.spec.paused and self._old:
             pass
         elif self._recreates:
             for revision in self._old:
                 self._resize(revision, 0)
             old_hashes = {revision.hash for revision in self._old}
-            lingering = any(pod.labels.get(TEMPLATE_HASH) in old_hashes for pod in self.leaving)
+            lingering = any(pod.labels.get(self._label) in old_hashes for pod in self.leaving)
             if not lingering and not any(revision.pods for revision in self._old):
                 self._resize(self._new, self.wanted)
         else:

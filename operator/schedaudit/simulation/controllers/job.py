@@ -1,7 +1,8 @@
 """Jobs and CronJobs. Pods are not assumed to finish."""
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.workload_kinds import CronJob, Job, JobSpec
+from schedaudit.cluster.workloads.cron_job import CronJob
+from schedaudit.cluster.workloads.job import Job, JobSpec
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload

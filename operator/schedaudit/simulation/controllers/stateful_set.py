@@ -2,10 +2,11 @@
 
 from collections.abc import Hashable
 
-from schedaudit.apiserver.admitted_pod import NEXT_REVISION, current_revision
+from schedaudit.apiserver.admitted_pod import current_revision
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import PersistentVolumeClaim
-from schedaudit.cluster.workload_kinds import REVISION_HASH, StatefulSet, Strategy, resolve
+from schedaudit.cluster.workloads.base import NEXT_REVISION, REVISION_HASH, Strategy, resolve
+from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.simulation.controllers.base import ControllerModel, wanted_replicas
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload

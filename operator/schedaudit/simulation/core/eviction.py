@@ -4,7 +4,7 @@ from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.cluster.workload_kinds import resolve
+from schedaudit.cluster.workloads.base import resolve
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.snapshot import Scope
 

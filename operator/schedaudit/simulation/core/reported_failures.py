@@ -2,7 +2,7 @@
 
 from schedaudit.apiserver.denial import Denial, Denier
 from schedaudit.cluster.namespace_objects import Event
-from schedaudit.cluster.workload_kinds import ReplicaSet
+from schedaudit.cluster.workloads.replica_set import ReplicaSet
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
 

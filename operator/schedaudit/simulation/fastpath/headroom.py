@@ -11,7 +11,7 @@ from schedaudit.apiserver.resource_quota import usage
 from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.cluster.workload_kinds import REVISION_HASH, TEMPLATE_HASH
+from schedaudit.cluster.workloads import REVISION_LABELS
 from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.preemption import can_preempt
 from schedaudit.scheduler.state.placement import Placement
@@ -22,19 +22,16 @@ from schedaudit.simulation.controllers.stateful_set import StatefulSetModel
 from schedaudit.simulation.core.reported_failures import reported_denial
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.fastpath.pending_pods import Competitors
-from schedaudit.snapshot.workload import GENERATION_LABEL
-
-_REVISION_LABELS = (TEMPLATE_HASH, REVISION_HASH, GENERATION_LABEL)
 
 
 @lru_cache(maxsize=16384)
-def _tells_revisions(pods: PodSelector) -> bool:
-    return pods.labels is not None and any(r.key in _REVISION_LABELS for r in pods.labels.requirements)
+def tells_revisions_apart(pods: PodSelector) -> bool:
+    return pods.labels is not None and any(r.key in REVISION_LABELS for r in pods.labels.requirements)
 
 
 def revision_aware_namespaces(placement: Placement) -> set[str | None]:
     """Where some bound pod's anti-affinity tells revisions apart. None stands for any namespace."""
-    selectors = [term.pods for term in placement.index.terms[REPELS].naming(_REVISION_LABELS)]
+    selectors = [term.pods for term in placement.index.terms[REPELS].naming(REVISION_LABELS)]
     return {name for pods in selectors for name in ([None] if pods.namespace_labels else pods.namespaces)}
 
 
@@ -116,7 +113,7 @@ class Headroom:
         now, placement = self.pods[0].shape, self.state.placement
         if not self.model.rolls_out:
             return True
-        if any(_tells_revisions(rule.pods) for rule in now.anti_affinity + now.needs_others):
+        if any(tells_revisions_apart(rule.pods) for rule in now.anti_affinity + now.needs_others):
             return False
         if None not in self._revision_aware and now.namespace not in self._revision_aware:
             return True

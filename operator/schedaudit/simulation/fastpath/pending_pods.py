@@ -12,6 +12,8 @@ from schedaudit.apiserver.denial import Denier
 from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
+from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.scheduler.blocking import is_repulsion_by_node
 from schedaudit.scheduler.filters.base import Cause, Refusal
 from schedaudit.scheduler.state.placement import Placement
@@ -176,4 +178,4 @@ class Competitors:
 
 def _has_more_to_do(model: ControllerModel) -> bool:
     """Whether one of its pods being placed leads it to delete pods, or to create different ones."""
-    return model.workload.ref.kind in ("StatefulSet", "DaemonSet") or not all(map(model.is_current, model.pods))
+    return model.workload.is_like(StatefulSet, DaemonSet) or not all(map(model.is_current, model.pods))

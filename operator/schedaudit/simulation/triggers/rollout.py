@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from schedaudit.cluster.workload_kinds import ReplicaSet
+from schedaudit.cluster.workloads.replica_set import ReplicaSet
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
 from schedaudit.simulation.core.state import SimulationState

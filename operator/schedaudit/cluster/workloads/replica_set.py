@@ -1,0 +1,8 @@
+"""A ReplicaSet is a workload of its own unless a modelled kind owns it."""
+
+from schedaudit.cluster.workloads.base import Replicated
+
+
+class ReplicaSet(Replicated):
+    short_name = "rs"
+    editable_fields = ("template", "replicas")

@@ -1,0 +1,50 @@
+"""A StatefulSet gives each of its pods an ordinal and PersistentVolumeClaims of its own."""
+
+from typing import Literal
+
+from msgspec import field
+
+from schedaudit.cluster.meta import ApiStruct
+from schedaudit.cluster.podspec import ClaimTemplate
+from schedaudit.cluster.selectors import Labels
+from schedaudit.cluster.workloads.base import REVISION_HASH, Count, Replicated, ReplicatedSpec, Strategy
+
+
+class Ordinals(ApiStruct):
+    start: Count = 0
+
+
+class StatefulSetSpec(ReplicatedSpec):
+    update_strategy: Strategy | None = None
+    pod_management_policy: Literal["", "OrderedReady", "Parallel"] = "OrderedReady"
+    ordinals: Ordinals | None = None
+    volume_claim_templates: tuple[ClaimTemplate, ...] = ()
+
+    @property
+    def first_ordinal(self) -> int:
+        return self.ordinals.start if self.ordinals else 0
+
+    @property
+    def partition(self) -> int:
+        rolling = self.update_strategy.rolling_update if self.update_strategy else None
+        return (rolling.partition or 0) if rolling else 0
+
+
+class StatefulSet(Replicated):
+    short_name = "sts"
+    editable_fields = ("template", "updateStrategy", "replicas")
+    history_resource = "controllerrevisions"
+    revision_labels = (REVISION_HASH,)
+
+    spec: StatefulSetSpec = field(default_factory=StatefulSetSpec)
+
+    def pod_labels(self, revision: str | None, current: str, ordinal: int | None) -> dict[str, str]:
+        return {
+            REVISION_HASH: revision or current,
+            "statefulset.kubernetes.io/pod-name": f"{self.name}-{ordinal}",
+            "apps.kubernetes.io/pod-index": str(ordinal),
+        }
+
+    def has_observed(self, pod_labels: Labels) -> bool:
+        newest = self.status.update_revision
+        return not newest or pod_labels.get(REVISION_HASH, newest) == newest
