@@ -1,14 +1,14 @@
-"""The errors that a source raises."""
+"""These errors are raised when files or a cluster cannot be read."""
 
 UNRENDERED = "this is an unrendered Helm template; render it first: helm template CHART | schedaudit check -"
 
 
 class SourceError(Exception):
-    """Input could not be read. The message names the cause, and is fit to show as it is."""
+    """The input could not be read. The message names the cause, and can be shown to users as it is."""
 
 
 class FileError(SourceError):
-    """Something is wrong at one place in a file."""
+    """The problem is at a known line of a file."""
 
     def __init__(self, file: str, line: int, problem: str) -> None:
         super().__init__(file, line, problem)
@@ -17,5 +17,5 @@ class FileError(SourceError):
         return "{}:{}: {}".format(*self.args)
 
 
-class Malformed(FileError):
-    """A file is neither JSON nor YAML."""
+class ParseError(FileError):
+    """The file is neither valid JSON nor valid YAML."""

@@ -56,7 +56,7 @@ def contents(snapshot):
     return {obj.ref: encode(obj) for obj in snapshot.objects()}
 
 
-def refusal(folder, content, name="input.yaml"):
+def error_of(folder, content, name="input.yaml"):
     with pytest.raises(SourceError) as caught:
         read(folder, content, name)
     return str(caught.value).replace(f"{folder}/", "")

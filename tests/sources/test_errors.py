@@ -8,8 +8,9 @@ import yaml
 
 from schedaudit.errors import SourceError
 from schedaudit.sources.files import read_files
-from schedaudit.sources.parsing import limits
-from tests.sources.helpers import DEPLOYMENT, INCIDENT, ITEMS, as_list, refusal
+from schedaudit.sources.parsing import streams
+from schedaudit.sources.parsing.tokens import MIB, OBJECT_TOO_LARGE, TOO_DEEP
+from tests.sources.helpers import DEPLOYMENT, INCIDENT, ITEMS, as_list, error_of
 
 BAD_CPU = DEPLOYMENT.replace("500m", "500x")
 WEB = "Deployment default/web: spec"
@@ -61,10 +62,10 @@ CASES = {
     "a quoted Helm name": (DEPLOYMENT.replace("name: web", 'name: "{{ .Release.Name }}"'), f"input.yaml:4: {HELM}"),
     "a Helm suffix": (DEPLOYMENT.replace("name: web", "name: web-{{ .Release.Name }}"), f"input.yaml:4: {HELM}"),
     "a billion laughs": (LAUGHS, "aliases expand beyond the limit of 32 MiB"),
-    "deep YAML": ("a: " + "[" * 900_000, limits.TOO_DEEP),
-    "deep block YAML": ("a:\n" + "- " * 100_000, limits.TOO_DEEP),
-    "deep YAML that is complete": ("a: " + "[" * 2000 + "]" * 2000, limits.TOO_DEEP),
-    "deep JSON": ('{"a":' + "[" * 900_000, limits.TOO_DEEP),
+    "deep YAML": ("a: " + "[" * 900_000, TOO_DEEP),
+    "deep block YAML": ("a:\n" + "- " * 100_000, TOO_DEEP),
+    "deep YAML that is complete": ("a: " + "[" * 2000 + "]" * 2000, TOO_DEEP),
+    "deep JSON": ('{"a":' + "[" * 900_000, TOO_DEEP),
     "nested Lists": ('{"items":[' * 20 + "]}" * 20, "Lists are nested deeper than the limit"),
 }
 
@@ -72,20 +73,20 @@ CASES = {
 @pytest.mark.parametrize("case", CASES)
 def test_the_error_names_the_cause(case, tmp_path):
     content, said = CASES[case]
-    assert said in refusal(tmp_path, content)
+    assert said in error_of(tmp_path, content)
 
 
 @pytest.mark.parametrize(
     ("start", "filler"), [(b'{"a":"', b"x"), (b"a: ", b"x"), (b"a: |\n", b" " + b"x" * 98 + b"\n")]
 )
 def test_an_endless_object_is_refused(start, filler, tmp_path):
-    bomb = gzip.compress(start) + gzip.compress(filler * (limits.MIB // len(filler))) * 2000
-    assert limits.OBJECT_TOO_LARGE in refusal(tmp_path, bomb)
+    bomb = gzip.compress(start) + gzip.compress(filler * (MIB // len(filler))) * 2000
+    assert OBJECT_TOO_LARGE in error_of(tmp_path, bomb)
 
 
 def test_an_endless_input_is_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(limits, "INPUT_BYTES", 3 * limits.MIB)
-    assert "is larger than the limit" in refusal(tmp_path, gzip.compress(b"{}" + b" " * 4 * limits.MIB))
+    monkeypatch.setattr(streams, "MAX_INPUT_BYTES", 3 * MIB)
+    assert "is larger than the limit" in error_of(tmp_path, gzip.compress(b"{}" + b" " * 4 * MIB))
 
 
 def test_a_missing_file_is_named(tmp_path):

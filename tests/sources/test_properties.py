@@ -79,7 +79,7 @@ def test_a_selector_is_the_conjunction_of_its_parts(wanted, requirements, labels
 def values_in(reader, text, size):
     data = text.encode()
     chunks = (data[at : at + size] for at in range(0, len(data), size))
-    return [json.loads(piece.data) for piece in reader("input", chunks) if isinstance(piece, Document)]
+    return [json.loads(token.data) for token in reader("input", chunks) if isinstance(token, Document)]
 
 
 @quick

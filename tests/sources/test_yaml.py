@@ -8,7 +8,7 @@ import ryaml
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from schedaudit.errors import Malformed
+from schedaudit.errors import ParseError
 from schedaudit.sources.parsing.yaml_to_json import parse_like_kubectl, yaml_to_json
 from testbed import binaries
 from tests.sources.helpers import INCIDENT, read
@@ -17,7 +17,8 @@ UNQUOTED = """
 y n Y yes No ON off oN true TRUE tRue ~ null Null 0644 0o644 0x1F 0X1f 0b11 -0x1 08 00 -0 +1 1_000 1__0 _1 1e3 1E+3
 1.5e3 1e999 1e-3 .5 +.5 1. 3.0 0.10 1.2.3 2024-01-01 2024-01-01T10:00:00Z 1:30 = << 500m 1Gi 12e34567 -- . 00.5
 1_0.5 0x 9223372036854775807 "yes" '0644' !!str_1 a&b a!b a*b
-1e+09 1E9 -1e3 1.e3 .5e3 -.5 1.0e+9 0o7 -0o7 190:20:30 1:30.5 2024-1-1 2024-01-01T10:00:00+02:00 10.0.0.1 yEs 1e1_ 0be828e96c
+1e+09 1E9 -1e3 1.e3 .5e3 -.5 1.0e+9 0o7 -0o7 190:20:30 1:30.5 2024-1-1 2024-01-01T10:00:00+02:00 10.0.0.1 yEs
+1e1_ 0be828e96c
 """
 WORDS = UNQUOTED.split()
 STRUCTURES = [
@@ -62,7 +63,7 @@ SCALARS = st.text("0179_.:xobeE+-yn", min_size=1)
 def outcome(parse, text):
     try:
         return sorted_keys(parse(text))
-    except Malformed:
+    except ParseError:
         return "malformed"
 
 

@@ -10,7 +10,7 @@ from schedaudit.cli.progress import Progress
 from schedaudit.errors import SourceError
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.sources.policy import kind_warnings, read_scheduler_configuration
-from schedaudit.sources.resource_name import Ambiguous, find_subject
+from schedaudit.sources.resource_name import AmbiguousNameError, find_subject
 
 
 def read_snapshot(
@@ -46,5 +46,5 @@ def subject_namespace(snapshot: Snapshot, subject: str, kubeconfig: str | None, 
     """The namespace of the only object of that name or, among several, the context's."""
     try:
         return find_subject(snapshot, subject, None).namespace
-    except Ambiguous:
+    except AmbiguousNameError:
         return context_namespace(kubeconfig, context)

@@ -1,4 +1,4 @@
-"""Raw requests to an API server. The client's typed models are several times too slow for a large cluster."""
+"""This module sends raw requests to an API server. The official client's typed models are several times slower."""
 
 import contextlib
 import time
@@ -17,10 +17,10 @@ from schedaudit.kube.kubeconfig import find_cluster
 PAGE_SIZE = 500
 CONNECT_SECONDS = 10
 READ_SECONDS = 70  # The API server gives up on a list after 60.
-_RELOAD_SECONDS = 1  # Every watch meets a 401 at once, and a credential plugin should not run for each.
+_RELOAD_SECONDS = 1  # Every watch gets a 401 at once, and a credential plugin should not run for each.
 
 Query = Mapping[str, str | int]
-_Answer = TypeVar("_Answer")
+_Response = TypeVar("_Response")
 
 # A busy server sends 429 with Retry-After. Only reads are sent again, as a write may have been carried out.
 _RETRIES = urllib3.Retry(
@@ -49,7 +49,7 @@ class ApiError(SourceError):
 
 
 class Page(NamedTuple):
-    """Part of a list. The items are undecoded JSON, and those of built-in kinds carry no `kind`."""
+    """This is one page of a list. Its items are undecoded JSON, and those of built-in kinds have no `kind`."""
 
     items: list[msgspec.Raw]
     resource_version: str
@@ -83,19 +83,19 @@ def collection_query(kind: Kind) -> dict[str, str | int]:
 
 
 class Connection:
-    """One cluster. Threads may share it. Credentials are refreshed as they expire, and read anew once refused."""
+    """It connects to one cluster, and threads may share it. It refreshes credentials, and reloads them after a 401."""
 
     def __init__(self, configuration: Any, namespace: str = "default", reload: Callable[[], Any] | None = None) -> None:
         self.configuration = configuration
         self.namespace = namespace
-        """The context's namespace, or the pod's own."""
+        """This is the namespace of the kubeconfig's context, or of the pod that runs this process."""
         self.host: str = configuration.host.rstrip("/")
-        if not configuration.verify_ssl:  # The kubeconfig asks for this, and kubectl does not nag either.
+        if not configuration.verify_ssl:  # The kubeconfig asks for this, and kubectl does not warn either.
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
         self._reload = reload
         self._reloaded_at = time.monotonic()
-        self._is_refused = False
+        self._is_unauthorized = False
 
     @classmethod
     def open(cls, kubeconfig: str | None = None, context: str | None = None, *, pool_size: int = 8) -> Self:
@@ -104,15 +104,15 @@ class Connection:
         return cls(configuration, namespace, lambda: find_cluster(kubeconfig, context)[0])
 
     def reload_credentials(self) -> None:
-        """The old ones stay if the kubeconfig has become unusable, or now leads to another cluster."""
-        self._is_refused, self._reloaded_at = False, time.monotonic()
+        """Read the credentials again. Keep the old ones if the kubeconfig is unusable or now names another cluster."""
+        self._is_unauthorized, self._reloaded_at = False, time.monotonic()
         with contextlib.suppress(SourceError):
             if self._reload and (configuration := self._reload()).host.rstrip("/") == self.host:
                 configuration.connection_pool_maxsize = self.configuration.connection_pool_maxsize
                 self.configuration, self._pool = configuration, RESTClientObject(configuration).pool_manager
 
     def authorization(self) -> str:
-        """The header's value; empty where there is none, as with a client certificate."""
+        """Return the Authorization header, which is empty when a client certificate is used."""
         return next((str(each["value"]).strip() for each in self.configuration.auth_settings().values()), "")
 
     def close(self) -> None:
@@ -129,13 +129,13 @@ class Connection:
         read_seconds: float = READ_SECONDS,
         stream: bool = False,
     ) -> urllib3.BaseHTTPResponse:
-        """Sends `body` as JSON. With `stream`, the caller reads the response, and meets urllib3's own errors."""
+        """Send `body` as JSON. With `stream`, the caller reads the response and must handle urllib3's errors."""
         headers = {"Accept": "application/json", "User-Agent": "schedaudit"}
         if not stream:
             headers["Accept-Encoding"] = "gzip"
         if body is not None:
             headers["Content-Type"] = content_type
-        if self._is_refused and time.monotonic() > self._reloaded_at + _RELOAD_SECONDS:
+        if self._is_unauthorized and time.monotonic() > self._reloaded_at + _RELOAD_SECONDS:
             self.reload_credentials()
         if authorization := self.authorization():
             headers["Authorization"] = authorization
@@ -150,15 +150,15 @@ class Connection:
                 redirect=False,
                 preload_content=not stream,
             )
-            self._is_refused |= response.status == 401
+            self._is_unauthorized |= response.status == 401
             if response.status >= 300:
-                raise ApiError(response.status, self._refusal(response, path))
+                raise ApiError(response.status, self._error_message(response, path))
         except urllib3.exceptions.HTTPError as error:
             raise Unreachable(f"cannot reach the cluster at {self.host}: {_root_cause(error)}") from error
         return response
 
     def pages(self, kind: Kind) -> Iterator[Page]:
-        """Lists a kind. A list that outlasts its continue token raises ApiError with status 410."""
+        """List a kind page by page. Raise ApiError with status 410 if the continue token expires."""
         query = collection_query(kind) | {"limit": PAGE_SIZE}
         while True:
             page = self._get(collection_path(kind), query, _List)
@@ -168,16 +168,16 @@ class Connection:
             query["continue"] = page.metadata.token
 
     def server_version(self) -> str:
-        """Such as v1.34.3."""
+        """Return the API server's version, such as v1.34.3."""
         return self._get("/version", None, _Version).git_version
 
-    def _get(self, path: str, query: Query | None, shape: type[_Answer]) -> _Answer:
+    def _get(self, path: str, query: Query | None, model: type[_Response]) -> _Response:
         try:
-            return msgspec.json.decode(self.request("GET", path, query).data, type=shape)
+            return msgspec.json.decode(self.request("GET", path, query).data, type=model)
         except msgspec.DecodeError as error:
             raise SourceError(f"{self.host} does not answer {path} as a Kubernetes API server: {error}") from error
 
-    def _refusal(self, response: urllib3.BaseHTTPResponse, path: str) -> str:
+    def _error_message(self, response: urllib3.BaseHTTPResponse, path: str) -> str:
         if response.status == 401:
             return f"the cluster at {self.host} does not accept the credentials: they may have expired"
         try:

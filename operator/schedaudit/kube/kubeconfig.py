@@ -1,4 +1,4 @@
-"""Finds the cluster and the credentials, as kubectl does."""
+"""This module finds the cluster and the credentials as kubectl does."""
 
 import logging
 import os
@@ -18,7 +18,7 @@ _POD_NAMESPACE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
 def find_cluster(kubeconfig: str | None, context: str | None) -> tuple[Any, str]:
-    """The client's Configuration and the context's namespace. A pod's ServiceAccount is the last resort."""
+    """Return the client's Configuration and the default namespace. Fall back to the pod's ServiceAccount."""
     wanted = [kubeconfig] if kubeconfig else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     paths = [path for path in map(os.path.expanduser, wanted) if os.path.isfile(path)]
     configuration = Configuration()
@@ -44,8 +44,10 @@ def _load(paths: list[str], context: str | None, configuration: Any) -> str:
         context = context or next(filter(None, current), None)
         known = [entry["name"] for entry in merged.config["contexts"].value]
         if context not in known:
-            lack = f"has no context {context!r}" if context else "has no current context"
-            raise SourceError(f"the kubeconfig {names} {lack}; --context can be: {', '.join(known) or 'nothing yet'}")
+            problem = f"has no context {context!r}" if context else "has no current context"
+            raise SourceError(
+                f"the kubeconfig {names} {problem}; --context can be: {', '.join(known) or 'nothing yet'}"
+            )
         # With no persister, refreshed credentials are never written back to the user's file.
         loader = KubeConfigLoader(merged.config, active_context=context, config_base_path=None)
         with _logged_errors() as failures:
@@ -59,7 +61,7 @@ def _load(paths: list[str], context: str | None, configuration: Any) -> str:
 
 @contextmanager
 def _logged_errors() -> Iterator[list[str]]:
-    """The client only logs a credential plugin's failure, and would go on anonymously."""
+    """Capture the errors that the client logs. It only logs a credential plugin's failure, and goes on anonymously."""
     failures: list[str] = []
 
     def keep(record: logging.LogRecord) -> bool:

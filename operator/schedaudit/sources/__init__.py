@@ -1,1 +1,1 @@
-"""From files or a live cluster to a snapshot."""
+"""This package builds a snapshot from files or from a live cluster."""

@@ -1,12 +1,13 @@
-"""Works out how much of a cluster some files hold."""
+"""This module infers which kinds and namespaces of a cluster some files contain."""
 
+from dataclasses import replace
 from typing import Any
 
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.snapshot.snapshot import Coverage, Snapshot
 from schedaudit.sources import snapshot_file
-from schedaudit.sources.relevance import known_kind
+from schedaudit.sources.parsing.documents import known_kind
 
 _SYSTEM = "kube-system"
 _WITHOUT_SYSTEM = (
@@ -15,8 +16,8 @@ _WITHOUT_SYSTEM = (
 )
 
 
-class Evidence:
-    """What the files have shown so far."""
+class CoverageTracker:
+    """It records the kinds, Lists and snapshot headers that the files have contained so far."""
 
     def __init__(self) -> None:
         self.kinds: set[str] = set()
@@ -38,8 +39,7 @@ class Evidence:
 
     def coverage(self, snapshot: Snapshot, warnings: list[str]) -> Coverage:
         if stated := self._saved:
-            kinds, notes = stated.kinds | self.kinds, (*stated.warnings, *warnings)
-            return Coverage(kinds, stated.namespaces, stated.unreadable, stated.version, stated.taken_at, notes)
+            return replace(stated, kinds=stated.kinds | self.kinds, warnings=(*stated.warnings, *warnings))
         with_pods = frozenset(
             name for name, scope in snapshot.scopes.items() if any(pod.is_live for pod in scope.table(Pod).values())
         )
@@ -53,6 +53,6 @@ class Evidence:
 
     def _is_partial(self, lacks_system: bool) -> bool:
         if {"Pod", "ReplicationController"} <= self._listed:
-            # This is `cluster-info dump`. With --all-namespaces it lists the podless kube-public and kube-node-lease.
+            # This is `cluster-info dump`. With --all-namespaces, kube-public and kube-node-lease give empty PodLists.
             return self._empty_pod_lists < 2
         return lacks_system and "Namespace" not in self.kinds

@@ -1,10 +1,11 @@
-"""From files, folders and standard input to a snapshot."""
+"""This module builds a snapshot from files, folders and standard input."""
 
 import os
 import re
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from functools import partial
+from pathlib import Path
 
 import msgspec
 
@@ -16,29 +17,43 @@ from schedaudit.snapshot.decode import Decoder
 from schedaudit.snapshot.decode_errors import DecodeError
 from schedaudit.snapshot.encode import encode
 from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
-from schedaudit.sources.coverage import Evidence
-from schedaudit.sources.folders import files_in, is_kustomization
-from schedaudit.sources.gc_pause import collector_paused
-from schedaudit.sources.parsing.documents import NotKubernetes, Typed, read_objects
+from schedaudit.sources.coverage import CoverageTracker
+from schedaudit.sources.gc_pause import gc_paused
+from schedaudit.sources.parsing.documents import NotKubernetesError, TypedDocument, known_kind, read_objects
 from schedaudit.sources.parsing.line_numbers import line_of
 from schedaudit.sources.parsing.streams import display_name
 from schedaudit.sources.parsing.tokens import Document
-from schedaudit.sources.relevance import is_listed, known_kind, mistaken_kind
-from schedaudit.sources.unknown_fields import find_mistakes
+from schedaudit.sources.unknown_fields import intended_kind, unknown_fields
 
-# How many objects of a file are checked for misspelt fields. The API server has checked those of a dump, but
-# people edit small ones.
-PROOFREAD_MANIFESTS = 5000
-PROOFREAD_DUMPED = 300
-MOST_WARNINGS = 100
+# Only so many objects are checked for misspelled fields. The API server has checked a dump, but people edit small ones.
+MAX_CHECKED_MANIFESTS = 5000
+MAX_CHECKED_DUMPED = 300
+MAX_WARNINGS = 100
+_SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 _CONTAINERS = re.compile(rb'"containers":\s*\[')
 _HELM_EXPRESSION = re.compile(rb"\{\{-? *(?:\.Values|\.Release|\.Chart|include |template |toYaml )")
 
 
 def read_files(paths: Iterable[str], namespace: str = "default") -> Snapshot:
-    """`namespace` is for objects that name none."""
-    with collector_paused():
+    """Read all the paths into one snapshot. Objects that name no namespace are put in `namespace`."""
+    with gc_paused():
         return _Reader(namespace).read(list(dict.fromkeys(paths)))
+
+
+def _files_in(folder: str) -> Iterator[str]:
+    """Yield the manifests below a folder by name. Hidden entries are skipped, and a linked folder is visited once."""
+
+    def fail(error: OSError) -> None:
+        raise SourceError(f"cannot read {error.filename}: {error.strerror}") from error
+
+    visited = {os.path.realpath(folder)}
+    for parent, folders, names in os.walk(folder, onerror=fail, followlinks=True):
+        children = {name: os.path.realpath(os.path.join(parent, name)) for name in sorted(folders)}
+        folders[:] = [name for name, real in children.items() if not name.startswith(".") and real not in visited]
+        visited.update(children[name] for name in folders)
+        for name in sorted(names):
+            if not name.startswith(".") and name.lower().removesuffix(".gz").endswith(_SUFFIXES):
+                yield str(Path(parent, name))
 
 
 class _Reader:
@@ -46,7 +61,7 @@ class _Reader:
         self._namespace, self._decoder = namespace, Decoder()
         self._objects: dict[tuple[str, str, str], ClusterObject] = {}
         self._origin = Origin("")
-        self._evidence = Evidence()
+        self._tracker = CoverageTracker()
         self._warnings: list[str] = []
         self._unmodelled: defaultdict[str, list[str]] = defaultdict(list)
 
@@ -55,42 +70,42 @@ class _Reader:
         if len(empty) == len(paths):
             raise SourceError(f"there are no Kubernetes objects in {', '.join(empty)}")
         warnings = [f"there are no Kubernetes objects in {name}" for name in empty] + [
-            f"passed over {len(places)} {kind} (the first at {places[0]}): its controller is not modelled, "
-            "so its pods are judged only once they exist"
+            f"ignored {len(places)} {kind} (the first at {places[0]}): its controller is not modelled, "
+            "so its pods are audited only once they exist"
             for kind, places in self._unmodelled.items()
         ]
         warnings += self._warnings
-        if rest := warnings[MOST_WARNINGS:]:
-            warnings[MOST_WARNINGS:] = [f"and {len(rest):,} more warnings about the input"]
+        if rest := warnings[MAX_WARNINGS:]:
+            warnings[MAX_WARNINGS:] = [f"and {len(rest):,} more warnings about the input"]
         snapshot = Snapshot.of(self._objects.values())
-        return snapshot.with_coverage(self._evidence.coverage(snapshot, warnings))
+        return snapshot.with_coverage(self._tracker.coverage(snapshot, warnings))
 
     def _read_path(self, path: str) -> int:
         if not os.path.isdir(path):
             return self._read_file(path)
         found = 0
-        for file in files_in(path):
+        for file in _files_in(path):
             try:
                 found += self._read_file(file)
-            except NotKubernetes as error:
-                self._warnings.append(f"{error}; the file was passed over")
+            except NotKubernetesError as error:
+                self._warnings.append(f"{error}; the file was ignored")
         return found
 
     def _read_file(self, path: str) -> int:
-        """How many objects the file holds, of any kind."""
+        """Read one file, and return how many objects of any kind it holds."""
         file = display_name(path)
-        if is_kustomization(path):
+        if os.path.basename(path) in ("kustomization.yaml", "kustomization.yml"):
             self._warnings.append(f"{file} was not applied; for its result, pipe in `kustomize build`")
         count = 0
-        for count, typed in enumerate(read_objects(path, partial(self._evidence.note_list, file)), 1):
+        for count, typed in enumerate(read_objects(path, partial(self._tracker.note_list, file)), 1):
             if kind := known_kind(typed.api_version, typed.kind):
                 self._add(file, kind, typed.document, count)
             else:
-                self._pass_over(file, typed)
+                self._warn_about_ignored(file, typed)
         return count
 
     def _add(self, file: str, kind: Kind, document: Document, number: int) -> None:
-        self._evidence.kinds.add(kind.name)
+        self._tracker.kinds.add(kind.name)
         if document.line != self._origin.line or file != self._origin.file:  # A compact dump is all one line.
             self._origin = Origin(file, document.line)
         try:
@@ -100,24 +115,24 @@ class _Reader:
                 return
             _refuse_if_unrendered(file, document)
             raise FileError(file, line_of(document, error.field), str(error)) from error
-        if kind.field_selector and not is_listed(kind, obj):
+        if kind.field_selector and not _matches_list_query(kind, obj):
             return
-        if number <= PROOFREAD_MANIFESTS and (not obj.is_live or len(self._objects) < PROOFREAD_DUMPED):
-            self._proofread(file, obj, document)
+        if number <= MAX_CHECKED_MANIFESTS and (not obj.is_live or len(self._objects) < MAX_CHECKED_DUMPED):
+            self._check_fields(file, obj, document)
         key = kind.name, obj.namespace, obj.name
         earlier = self._objects.setdefault(key, obj)
         if earlier is not obj:
-            self._objects[key] = self._reconcile(earlier, obj)
+            self._objects[key] = self._merge_duplicates(earlier, obj)
 
-    def _proofread(self, file: str, obj: ClusterObject, document: Document) -> None:
+    def _check_fields(self, file: str, obj: ClusterObject, document: Document) -> None:
         if b"{{" in document.data and _HELM_EXPRESSION.search(msgspec.json.encode(encode(obj))):
             _refuse_if_unrendered(file, document)
-        for field, advice in find_mistakes(obj.kind, document.data):
-            line = line_of(document, field) if len(self._warnings) < MOST_WARNINGS else document.line
+        for field, advice in unknown_fields(obj.kind, document.data):
+            line = line_of(document, field) if len(self._warnings) < MAX_WARNINGS else document.line
             self._warnings.append(f"{file}:{line}: {obj.ref}: {field} is not a field, and was ignored: {advice}")
 
-    def _reconcile(self, earlier: ClusterObject, later: ClusterObject) -> ClusterObject:
-        """A manifest is laid over the same object from a dump. Otherwise the later one counts, as in kubectl."""
+    def _merge_duplicates(self, earlier: ClusterObject, later: ClusterObject) -> ClusterObject:
+        """Apply a manifest to the dumped copy of its object. Otherwise keep the later copy, as kubectl does."""
         if earlier.is_live != later.is_live:
             return updated(earlier, later) if earlier.is_live else updated(later, earlier)
         if not later.is_live and encode(earlier) != encode(later):
@@ -125,18 +140,24 @@ class _Reader:
             self._warnings.append(f"{second}: {later.ref} replaces the different one at {first}")
         return later
 
-    def _pass_over(self, file: str, typed: Typed) -> None:
+    def _warn_about_ignored(self, file: str, typed: TypedDocument) -> None:
         place = f"{file}:{typed.document.line}"
-        if meant := mistaken_kind(typed.api_version, typed.kind):
+        if meant := intended_kind(typed.api_version, typed.kind):
             self._warnings.append(
-                f"{place}: passed over a {typed.kind} of {typed.api_version or 'no apiVersion'}, which Kubernetes "
+                f"{place}: ignored a {typed.kind} of {typed.api_version or 'no apiVersion'}, which Kubernetes "
                 f"does not serve: did you mean a {meant.name} of {meant.api_version}?"
             )
         elif _CONTAINERS.search(typed.document.data) and b'"uid"' not in typed.document.data:
             self._unmodelled[f"{typed.kind} of {typed.api_version}"].append(place)
 
 
+def _matches_list_query(kind: Kind, obj: ClusterObject) -> bool:
+    """Return whether the namespace and field selector that a live read uses for this kind select the object."""
+    field, _, value = kind.field_selector.partition("=")
+    return getattr(obj, field.removeprefix("metadata.")) == value and (kind.namespace or obj.namespace) == obj.namespace
+
+
 def _refuse_if_unrendered(file: str, document: Document) -> None:
-    """A template whose expressions are all quoted is valid YAML."""
+    """Raise an error for a Helm template. One whose expressions are all quoted is valid YAML, and gets this far."""
     if found := _HELM_EXPRESSION.search(document.text):
         raise FileError(file, document.line + document.text.count(b"\n", 0, found.start()), UNRENDERED)

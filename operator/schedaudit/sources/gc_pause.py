@@ -1,4 +1,4 @@
-"""Keeps the garbage collector out of the way of a large read."""
+"""This module pauses the garbage collector during a large read."""
 
 import gc
 from collections.abc import Iterator
@@ -6,8 +6,8 @@ from contextlib import contextmanager
 
 
 @contextmanager
-def collector_paused() -> Iterator[None]:
-    """Decoding makes no cycles, so a collection would walk every object and free none."""
+def gc_paused() -> Iterator[None]:
+    """Disable collection. Decoding makes no cycles, so a collection would visit every object and free none."""
     was_enabled = gc.isenabled()
     gc.disable()
     try:

@@ -1,4 +1,4 @@
-"""From a live cluster to a snapshot."""
+"""This module builds a snapshot from a live cluster."""
 
 from contextlib import closing
 from datetime import UTC, datetime
@@ -10,25 +10,21 @@ from schedaudit.kube.connection import ApiError, Connection
 from schedaudit.snapshot.decode import Decoder
 from schedaudit.snapshot.decode_errors import DecodeError
 from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Snapshot
-from schedaudit.sources.gc_pause import collector_paused
+from schedaudit.sources.gc_pause import gc_paused
 
 _LIST_ATTEMPTS = 3
 
 
 def read_cluster(kubeconfig: str | None, context: str | None) -> Snapshot:
-    """Always reads all namespaces, since any pod can be in another's way."""
-    with closing(Connection.open(kubeconfig, context)) as connection:
-        return _read(connection, Decoder())
-
-
-def _read(connection: Connection, decoder: Decoder) -> Snapshot:
-    version = connection.server_version()
-    taken_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
+    """Read all namespaces of a cluster, because a pod in any of them can block another."""
+    decoder = Decoder()
     objects: list[ClusterObject] = []
     warnings: list[str] = []
     unreadable: dict[str, str] = {}
     forbidden: dict[str, ApiError] = {}
-    with collector_paused():
+    with closing(Connection.open(kubeconfig, context)) as connection, gc_paused():
+        version = connection.server_version()
+        taken_at = datetime.now(UTC).strftime("%Y-%m-%dT%H:%M:%SZ")
         for kind in KINDS.values():
             try:
                 objects += _list(connection, kind, decoder, warnings)
@@ -52,21 +48,21 @@ def _read(connection: Connection, decoder: Decoder) -> Snapshot:
 
 
 def _list(connection: Connection, kind: Kind, decoder: Decoder, warnings: list[str]) -> list[ClusterObject]:
-    """A list that the server lets expire between two pages is begun again."""
+    """List and decode a kind. Start again if the continue token expires between two pages."""
     attempts = 0
     while True:
-        objects, faults = [], []
+        objects, undecodable = [], []
         try:
             for page in connection.pages(kind):
                 for item in page.items:
                     try:
                         objects.append(decoder.decode(kind.name, item))
                     except DecodeError as error:
-                        faults.append(f"passed over {error}")
+                        undecodable.append(f"ignored {error}")
         except ApiError as error:
             attempts += 1
             if error.status != HTTPStatus.GONE or attempts == _LIST_ATTEMPTS:
                 raise
         else:
-            warnings += faults
+            warnings += undecodable
             return objects

@@ -1,4 +1,4 @@
-"""Finds the object that a user names as KIND/NAME."""
+"""This module finds the object that a user names as KIND/NAME."""
 
 from difflib import get_close_matches
 
@@ -15,36 +15,36 @@ _SHORT_NAMES = {"po": "pod", "rc": "replicationcontroller"} | {
 }
 
 
-class Ambiguous(SourceError):
-    """Several namespaces have an object of that name."""
+class AmbiguousNameError(SourceError):
+    """Several namespaces have an object of the given name."""
 
 
 def find_subject(snapshot: Snapshot, text: str, namespace: str | None) -> Ref:
-    """KIND is spelt as for kubectl, and a bare NAME is a pod's. With no namespace, the name must be unique."""
+    """Resolve KIND/NAME as kubectl does. A bare NAME is a pod. Without a namespace, the name must be unique."""
     kind, _, name = text.rpartition("/")
     kind, _, stated = kind.partition("/")
     namespace = stated or namespace
     word = kind.lower().partition(".")[0] or "pod"
     word = _SHORT_NAMES.get(word, word)
-    alike = {ref for ref in _subjects(snapshot) if word in (ref.kind.lower(), f"{ref.kind.lower()}s")}
-    named = sorted(ref for ref in alike if ref.name == name)
+    of_kind = {ref for ref in _subjects(snapshot) if word in (ref.kind.lower(), f"{ref.kind.lower()}s")}
+    named = sorted(ref for ref in of_kind if ref.name == name)
     here = [ref for ref in named if ref.namespace == namespace or not namespace]
     if len(here) == 1:
         return here[0]
     namespaces = ", ".join(ref.namespace for ref in named)
     if here:
-        raise Ambiguous(f"{text} is in several namespaces; choose one with -n: {namespaces}")
+        raise AmbiguousNameError(f"{text} is in several namespaces; choose one with -n: {namespaces}")
     missing = f"there is no pod or workload {word}/{name}" + (f" in the namespace {namespace}" if namespace else "")
     if named:
         raise SourceError(f"{missing}; it is in: {namespaces}")
     exact = [ref for ref in _subjects(snapshot) if ref.name == name]
-    close = get_close_matches(name, {ref.name for ref in alike}, 1, 0.8)
-    meant = exact or [ref for ref in alike if ref.name in close]
+    close = get_close_matches(name, {ref.name for ref in of_kind}, 1, 0.8)
+    meant = exact or [ref for ref in of_kind if ref.name in close]
     raise SourceError(missing + (f"; did you mean {meant[0].kind.lower()}/{meant[0].name}?" if meant else ""))
 
 
 def _subjects(snapshot: Snapshot) -> list[Ref]:
-    """Pods, controllers, and their owners of kinds that the snapshot does not hold."""
+    """Return all pods and controllers, and the owners of pods whose kind the snapshot does not hold."""
     refs = []
     for obj in snapshot.objects():
         if isinstance(obj, Pod | Controller):

@@ -1,4 +1,4 @@
-"""The file that `schedaudit snapshot` writes: a List with a header, one object to a line."""
+"""This module defines the file that `schedaudit snapshot` writes: a List with a header and one object on each line."""
 
 import gzip
 import os
@@ -28,8 +28,8 @@ class _Header(msgspec.Struct, rename="camel", kw_only=True):
     server_version: str = ""
     kinds: list[str]
     namespaces: list[str] | None = None
-    unreadable: dict[str, str] = msgspec.field(default_factory=dict)
-    warnings: list[str] = msgspec.field(default_factory=list)
+    unreadable: dict[str, str] = {}
+    warnings: list[str] = []
 
 
 def is_saved_snapshot(fields: dict[str, Any]) -> bool:
@@ -79,7 +79,7 @@ def serialize(snapshot: Snapshot) -> Iterator[bytes]:
 
 
 def save(snapshot: Snapshot, path: Path) -> None:
-    """An earlier file is replaced only once the new one is whole. A name that ends in .gz is compressed."""
+    """Write a snapshot atomically, and compress it if the name ends in .gz."""
     try:
         if path.exists() and not path.is_file():  # A pipe or a device cannot be replaced.
             _write(snapshot, path)

@@ -1,28 +1,23 @@
-"""Finds scheduling fields that are misspelt or misplaced, and so do nothing."""
+"""This module finds misspelled kinds, and scheduling fields that are misspelled or misplaced."""
 
 import json
 from collections.abc import Iterator
 from difflib import get_close_matches
-from functools import cache
-from typing import Any, NamedTuple
+from functools import cache, lru_cache
+from itertools import takewhile
+from operator import eq
+from pathlib import Path
+from typing import Any
 
-from schedaudit.sources.fields import OBJECTS, Structure
+from schedaudit.cluster.kinds import KINDS, Kind
 
-# The names that different kinds give to one idea.
-_TWINS = {"strategy": "updateStrategy", "updateStrategy": "strategy"}
-# Too common to show what was meant.
-_GENERIC = frozenset({"name", "type", "key", "value", "metadata", "spec"})
+FIELD_TABLE = Path(__file__).with_name("fields.json")
+"""scripts/generate_fields.py writes this file. For each OpenAPI type, it lists the `scheduling` fields and `others`."""
+KIND_TYPO_SIMILARITY = 0.85
+"""A less similar name may be the kind of a third-party controller, such as DeploymentConfig."""
 
-
-class Mistake(NamedTuple):
-    field: str
-    advice: str
-
-
-def find_mistakes(kind: str, data: bytes) -> Iterator[Mistake]:
-    """`data` is an object's JSON."""
-    if kind in OBJECTS:
-        yield from _walk(kind, OBJECTS[kind], json.loads(data.decode(errors="replace")), "")
+_SYNONYMS = {"strategy": "updateStrategy", "updateStrategy": "strategy"}
+_TOO_COMMON_TO_SUGGEST = frozenset({"name", "type", "key", "value", "metadata", "spec"})
 
 
 def nearest(word: str, names: list[str], cutoff: float = 0.8) -> str | None:
@@ -31,55 +26,73 @@ def nearest(word: str, names: list[str], cutoff: float = 0.8) -> str | None:
     return by_lower[matches[0]] if matches else None
 
 
-def _walk(kind: str, structure: Structure, value: Any, path: str) -> Iterator[Mistake]:
-    if isinstance(value, list):
-        for index, item in enumerate(value):
-            yield from _walk(kind, structure, item, f"{path}[{index}]")
-    elif isinstance(value, dict):
-        for key, child in value.items():
-            field = f"{path}.{key}".removeprefix(".")
-            if inner := structure.scheduling.get(key):
-                yield from _walk(kind, inner, child, field)
-            elif key not in structure.scheduling and key not in structure.others:
-                advice = _advice(kind, structure, key, path)
-                yield from [Mistake(field, advice)] if advice else []
+@lru_cache(maxsize=1024)
+def intended_kind(api_version: str, name: str) -> Kind | None:
+    """Return the kind that was probably meant, if Kubernetes itself serves no such kind in that group."""
+    group = api_version.rpartition("/")[0]
+    kind = KINDS.get(nearest(name, list(KINDS), KIND_TYPO_SIMILARITY) or "")
+    # A group with a dot may have a kind of its own by that name, as events.k8s.io has Event.
+    return kind if kind and ("." not in group or (group == kind.group and group.endswith(".k8s.io"))) else None
 
 
-def _advice(kind: str, structure: Structure, key: str, path: str) -> str | None:
-    names = list(structure.scheduling)
-    if _TWINS.get(key) in names:
-        return f"a {kind} calls it {_TWINS[key]}"
-    homes = _homes(kind)
-    meant = nearest(key, [*names, *structure.others])
-    if key in homes and key not in _GENERIC and not (meant and meant.lower().rstrip("s") == key.lower().rstrip("s")):
-        return f"it belongs under {_closest(homes[key], path)}"
-    if meant:
-        return f"did you mean {meant}?" if meant in names else None
-    if (meant := nearest(key, list(homes), 0.9)) and meant not in _GENERIC:
-        return f"did you mean {meant}, under {_closest(homes[meant], path)}?"
-    if not structure.others:  # Every field here bears on scheduling, so a stranger matters.
-        meant = nearest(key, names, 0.4)
-        return f"did you mean {meant}?" if meant else f"the fields here are {', '.join(names)}"
-    return None
-
-
-def _closest(homes: list[str], path: str) -> str:
-    def shared_steps(home: str) -> int:
-        pairs = zip(home.split("."), (step.partition("[")[0] for step in path.split(".")), strict=False)
-        return next((at for at, (a, b) in enumerate([*pairs, ("", "end")]) if a != b))
-
-    return max(homes, key=lambda home: (shared_steps(home), -len(home))) or "the top level"
+def unknown_fields(kind: str, data: bytes) -> Iterator[tuple[str, str]]:
+    """Yield the path of each suspect field in an object's JSON, with advice. A kind outside the table has none."""
+    if kind in _table()["kinds"]:
+        yield from _walk(kind, kind, json.loads(data), "")
 
 
 @cache
-def _homes(kind: str) -> dict[str, list[str]]:
-    """Where each scheduling field of a kind may stand."""
-    homes: dict[str, list[str]] = {}
-    pending = [("", OBJECTS[kind])]
-    while pending:
-        path, structure = pending.pop()
-        for name, inner in structure.scheduling.items():
-            homes.setdefault(name, []).append(path)
+def _table() -> Any:
+    return json.loads(FIELD_TABLE.read_bytes())
+
+
+def _walk(kind: str, type_name: str, value: Any, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(value, list):
+        for index, item in enumerate(value):
+            yield from _walk(kind, type_name, item, f"{path}[{index}]")
+    elif isinstance(value, dict):
+        fields = _table()["types"][type_name]
+        scheduling, others = fields["scheduling"], fields["others"]
+        for key, child in value.items():
+            field = f"{path}.{key}".removeprefix(".")
+            if inner := scheduling.get(key):
+                yield from _walk(kind, inner, child, field)
+            elif key not in scheduling and key not in others and (advice := _advice(kind, key, path, **fields)):
+                yield field, advice
+
+
+def _advice(kind: str, key: str, path: str, scheduling: dict[str, Any], others: list[str]) -> str | None:
+    if _SYNONYMS.get(key) in scheduling:
+        return f"a {kind} calls it {_SYNONYMS[key]}"
+    parents = _parent_paths(kind)
+    meant = nearest(key, [*scheduling, *others])
+    if key in parents and (meant or "").lower().rstrip("s") != key.lower().rstrip("s"):
+        return f"it belongs under {_closest(parents[key], path)}"
+    if meant:
+        return f"did you mean {meant}?" if meant in scheduling else None
+    if meant := nearest(key, list(parents), 0.9):
+        return f"did you mean {meant}, under {_closest(parents[meant], path)}?"
+    if others:  # The field may be new, and have no effect on scheduling.
+        return None
+    meant = nearest(key, list(scheduling), 0.4)
+    return f"did you mean {meant}?" if meant else f"the fields here are {', '.join(scheduling)}"
+
+
+def _closest(parents: list[str], path: str) -> str:
+    """Return the parent path that shares the most leading steps with `path`."""
+    steps = [step.partition("[")[0] for step in path.split(".")]
+    return max(parents, key=lambda parent: (sum(takewhile(bool, map(eq, parent.split("."), steps))), -len(parent)))
+
+
+@cache
+def _parent_paths(kind: str) -> dict[str, list[str]]:
+    """Map each scheduling field of a kind to the paths under which it is valid."""
+    parents: dict[str, list[str]] = {}
+    pending = [("", kind)]
+    for path, type_name in pending:
+        for name, inner in _table()["types"][type_name]["scheduling"].items():
+            if name not in _TOO_COMMON_TO_SUGGEST:
+                parents.setdefault(name, []).append(path)
             if inner:
                 pending.append((f"{path}.{name}".removeprefix("."), inner))
-    return homes
+    return parents

@@ -1,4 +1,4 @@
-"""Cuts a stream of JSON documents into pieces, without building the values."""
+"""This module splits a stream of JSON into documents and List items, without building their values."""
 
 import codecs
 import json
@@ -8,24 +8,33 @@ from typing import Any
 
 import msgspec
 
-from schedaudit.errors import FileError, Malformed
-from schedaudit.sources.parsing import limits
-from schedaudit.sources.parsing.tokens import LOG_END, LOG_START, Document, ListEnd, ListStart, Piece
+from schedaudit.errors import FileError, ParseError
+from schedaudit.sources.parsing.tokens import (
+    LOG_END,
+    LOG_START,
+    MAX_OBJECT_BYTES,
+    OBJECT_TOO_LARGE,
+    TOO_DEEP,
+    Document,
+    ListEnd,
+    ListStart,
+    Token,
+)
 
-_skim = msgspec.json.Decoder(msgspec.Raw).decode
+_skip_value = msgspec.json.Decoder(msgspec.Raw).decode
 _NOT_SPACE = re.compile(rb"[^ \t\r\n]")
 _COMMA = re.compile(rb',[ \r\n]*(?=[{"])')
-_COMPLAINT = re.compile(r"JSON is malformed: (.*) \(byte (\d+)\)")
+_MSGSPEC_ERROR = re.compile(r"JSON is malformed: (.*) \(byte (\d+)\)")
 _TRAILING = "JSON is malformed: trailing characters (byte "
 _LONGEST_ESCAPE = 12  # An error this near the buffer's end may be a token that was cut in two.
 
 
-def read_json(file: str, chunks: Iterator[bytes], first_line: int = 1) -> Iterator[Piece]:
+def read_json(file: str, chunks: Iterator[bytes], first_line: int = 1) -> Iterator[Token]:
     cursor = _Cursor(file, chunks, first_line)
     while first := cursor.peek():
         if first == b"{":
             yield from _object(cursor)
-        elif first == b"[":  # As `jq .items` prints a List.
+        elif first == b"[":  # `jq .items` prints a List in this way.
             yield ListStart({})
             yield from _items(cursor)
             yield ListEnd({})
@@ -38,7 +47,7 @@ def read_json(file: str, chunks: Iterator[bytes], first_line: int = 1) -> Iterat
             raise cursor.malformed("expected an object")
 
 
-def _object(cursor: "_Cursor") -> Iterator[Piece]:
+def _object(cursor: "_Cursor") -> Iterator[Token]:
     line = cursor.line()
     fields: dict[str, Any] = {}
     is_list = False
@@ -47,7 +56,7 @@ def _object(cursor: "_Cursor") -> Iterator[Piece]:
     for _ in cursor.members(b"}"):
         if cursor.peek() != b'"':
             raise cursor.malformed("expected a quoted key")
-        key = cursor.value()[1:-1].decode(errors="replace")
+        key = cursor.value()[1:-1].decode()
         cursor.expect(b":")
         if key == "items" and cursor.peek() == b"[":
             is_list = True
@@ -72,11 +81,11 @@ def _items(cursor: "_Cursor") -> Iterator[Document]:
 
 
 def _parsed(fields: dict[str, bytes]) -> dict[str, Any]:
-    return {key: json.loads(value.decode(errors="replace")) for key, value in fields.items()}
+    return {key: json.loads(value.decode()) for key, value in fields.items()}
 
 
 class _Cursor:
-    """A position in a stream, of which only the current value and one chunk are in memory."""
+    """It is a position in a stream. Only the current value and one chunk are in memory."""
 
     def __init__(self, file: str, chunks: Iterator[bytes], first_line: int) -> None:
         self._file, self._chunks = file, chunks
@@ -94,7 +103,7 @@ class _Cursor:
         return self._line
 
     def keep(self) -> None:
-        """Holds on to all that is read from here, until `release` returns it."""
+        """Keep everything that is read from here on, until `release` returns it."""
         self._kept = self._at
 
     def release(self) -> bytes:
@@ -102,7 +111,7 @@ class _Cursor:
         return self._buffer[start : self._at]
 
     def peek(self) -> bytes:
-        """Moves past white space, and returns the next byte; nothing at the end."""
+        """Skip white space and return the next byte, which is empty at the end of the stream."""
         while not (found := _NOT_SPACE.search(self._buffer, self._at)):
             self._at = len(self._buffer)
             if not self._fill():
@@ -123,12 +132,12 @@ class _Cursor:
             raise self.malformed(f"expected '{token.decode()}'")
 
     def members(self, closer: bytes) -> Iterator[None]:
-        """Stops before each member of an object or array, for the caller to read it."""
+        """Yield before each member of an object or array, so that the caller can read it."""
         if self.accept(closer):
             return
         while True:
             yield
-            if comma := _COMMA.match(self._buffer, self._at):  # One step for what is nearly always the case.
+            if comma := _COMMA.match(self._buffer, self._at):  # This is a fast path for the usual case.
                 self._at = comma.end()
             elif self.accept(b","):
                 self.peek()
@@ -146,30 +155,30 @@ class _Cursor:
         self._at = found + len(marker)
 
     def value(self) -> bytes:
-        """The next value. msgspec skims it at the speed of C, and says where it ends by objecting to what follows."""
+        """Return the next value. msgspec skips it in C, and its "trailing characters" error tells where it ends."""
         while True:
             try:
-                _skim(self._view[self._at :])
-                complaint = ""
+                _skip_value(self._view[self._at :])
+                message = ""
             except msgspec.DecodeError as error:
-                complaint = str(error)
+                message = str(error)
             except RecursionError:
-                raise FileError(self._file, self.line(), limits.TOO_DEEP) from None
-            if complaint.startswith(_TRAILING):
-                return self._take(self._at + int(complaint[len(_TRAILING) : -1]) - 1)
-            fault = _COMPLAINT.match(complaint)
-            may_go_on = not fault or self._at + int(fault[2]) > len(self._buffer) - _LONGEST_ESCAPE
+                raise FileError(self._file, self.line(), TOO_DEEP) from None
+            if message.startswith(_TRAILING):
+                return self._take(self._at + int(message[len(_TRAILING) : -1]) - 1)
+            syntax_error = _MSGSPEC_ERROR.match(message)
+            may_go_on = not syntax_error or self._at + int(syntax_error[2]) > len(self._buffer) - _LONGEST_ESCAPE
             if may_go_on and self._fill():
                 continue
-            if not complaint:
+            if not message:
                 return self._take(len(self._buffer))
-            self._at = self._at + int(fault[2]) if fault else len(self._buffer)
-            raise self.malformed(fault[1] if fault else complaint)
+            self._at = self._at + int(syntax_error[2]) if syntax_error else len(self._buffer)
+            raise self.malformed(syntax_error[1] if syntax_error else message)
 
-    def malformed(self, problem: str) -> Malformed:
+    def malformed(self, problem: str) -> ParseError:
         if self._at >= len(self._buffer):
             problem = "it ends in the middle of a value, so it may have been cut off"
-        return Malformed(self._file, self.line(), f"not valid JSON: {problem}")
+        return ParseError(self._file, self.line(), f"not valid JSON: {problem}")
 
     def _take(self, end: int) -> bytes:
         start, self._at = self._at, end
@@ -180,8 +189,8 @@ class _Cursor:
         if chunk is None:
             return False
         start = self._at if self._kept is None else self._kept
-        if len(self._buffer) - start > limits.OBJECT_BYTES:
-            raise FileError(self._file, self.line(), limits.OBJECT_TOO_LARGE)
+        if len(self._buffer) - start > MAX_OBJECT_BYTES:
+            raise FileError(self._file, self.line(), OBJECT_TOO_LARGE)
         self.line()
         self._buffer = self._buffer[start:] + chunk
         self._view = memoryview(self._buffer)

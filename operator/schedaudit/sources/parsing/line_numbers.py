@@ -1,4 +1,4 @@
-"""Finds the line of a field in an object's text. Only errors and warnings pay for it."""
+"""This module finds the line of a field in an object's source. It is slow, so only errors and warnings use it."""
 
 import re
 from typing import Any
@@ -12,12 +12,12 @@ _INDEX = re.compile(r"\[(\d+)\]")
 
 
 def line_of(document: Document, field: str) -> int:
-    """The line of a path such as spec.containers[0].name, or of as much of it as the text has."""
+    """Return the line of a path such as spec.containers[0].name, or of the longest prefix that the source has."""
     try:
-        node = yaml.compose(document.text.decode(errors="replace").replace("\t", " "), Loader)
-    except yaml.YAMLError:  # An alias of an anchor in another item, or JSON that is not YAML.
+        node = yaml.compose(document.text.decode().replace("\t", " "), Loader)
+    except yaml.YAMLError:  # An alias refers to another item, or the JSON is not valid YAML.
         return document.line
-    if isinstance(node, yaml.SequenceNode) and node.value:  # An item of a List, with its dash.
+    if isinstance(node, yaml.SequenceNode) and node.value:  # The source of a List item includes its dash.
         node = node.value[0]
     offset = 0
     while step := _step(node, field.removeprefix(".")):

@@ -1,32 +1,37 @@
-"""What the JSON and YAML readers cut a file into. A List is never held whole."""
+"""The JSON and YAML readers share these tokens and limits. They never hold a whole List in memory."""
 
 from typing import Any, NamedTuple
 
 from msgspec import Struct
 
-
-class Document(Struct, gc=False):
-    """One object: a whole document, or an item of the open List."""
-
-    data: bytes
-    """The object as JSON."""
-    line: int
-    text: bytes
-    """The object as it was written, beginning on `line`."""
-
-
-class ListStart(NamedTuple):
-    fields: dict[str, Any]
-    """The List's fields that come before its items."""
-
-
-class ListEnd(NamedTuple):
-    fields: dict[str, Any]
-    """All the List's fields but its items."""
-
-
-Piece = Document | ListStart | ListEnd
+# The limits are far above real use. They stop a runaway file before it exhausts the machine.
+MIB = 1 << 20
+MAX_OBJECT_BYTES = 32 * MIB  # The API server accepts 3 MiB.
+MAX_DEPTH = 200
+OBJECT_TOO_LARGE = f"an object is larger than the limit of {MAX_OBJECT_BYTES // MIB} MiB"
+TOO_DEEP = f"nesting is deeper than the limit of {MAX_DEPTH} levels"
 
 # `kubectl cluster-info dump` writes each container's log between its lists.
 LOG_START = b"==== START logs for "
 LOG_END = b"==== END logs for "
+
+
+class Document(Struct, gc=False):
+    """This is a whole document or one item of a List. `data` is its JSON, and `text` its source from `line` on."""
+
+    data: bytes
+    line: int
+    text: bytes
+
+
+class ListStart(NamedTuple):
+    fields: dict[str, Any]
+    """These are the List's fields that precede its items."""
+
+
+class ListEnd(NamedTuple):
+    fields: dict[str, Any]
+    """These are all the List's fields except its items."""
+
+
+Token = Document | ListStart | ListEnd

@@ -1,4 +1,4 @@
-"""Cuts a stream of YAML into documents, and a List into its items, by the lines alone."""
+"""This module splits a stream of YAML into documents and List items by looking only at the lines."""
 
 import codecs
 import re
@@ -7,9 +7,18 @@ from typing import Any
 
 import msgspec
 
-from schedaudit.errors import UNRENDERED, FileError, Malformed
-from schedaudit.sources.parsing import limits
-from schedaudit.sources.parsing.tokens import LOG_END, LOG_START, Document, ListEnd, ListStart, Piece
+from schedaudit.errors import UNRENDERED, FileError, ParseError
+from schedaudit.sources.parsing.tokens import (
+    LOG_END,
+    LOG_START,
+    MAX_OBJECT_BYTES,
+    OBJECT_TOO_LARGE,
+    TOO_DEEP,
+    Document,
+    ListEnd,
+    ListStart,
+    Token,
+)
 from schedaudit.sources.parsing.yaml_to_json import Anchors, yaml_to_json
 
 _BOUNDARY = re.compile(rb"(?:---|\.\.\.)(?=\s|$)|" + re.escape(LOG_START))
@@ -19,28 +28,28 @@ _DASH = re.compile(rb" *-(?=\s|$)")
 _TEMPLATE = re.compile(rb"^[^#\n]*?\{\{", re.MULTILINE)
 
 
-def read_yaml(file: str, chunks: Iterator[bytes]) -> Iterator[Piece]:
-    document = _Splitter(file)
+def read_yaml(file: str, chunks: Iterator[bytes]) -> Iterator[Token]:
+    splitter = _Splitter(file)
     in_log = False
     for number, line in enumerate(_lines(file, chunks), 1):
-        if document.continues_item(line):
+        if splitter.continues_item(line):
             continue
-        line = line.removeprefix(codecs.BOM_UTF8)  # Left by `cat` of several files.
+        line = line.removeprefix(codecs.BOM_UTF8)  # `cat` of several files leaves their marks inside.
         if in_log:
             in_log = LOG_END not in line
         elif boundary := _BOUNDARY.match(line):
-            yield from document.close()
-            document = _Splitter(file)
+            yield from splitter.close()
+            splitter = _Splitter(file)
             in_log = boundary.group() == LOG_START
             if not in_log:
-                document.feed(number, line[boundary.end() :].lstrip(b" \t"))
-        elif document.ends_before(line):
-            yield from document.close()
-            document = _Splitter(file)
-            document.feed(number, line)
-        elif pieces := document.feed(number, line):
-            yield from pieces
-    yield from document.close()
+                splitter.feed(number, line[boundary.end() :].lstrip(b" \t"))
+        elif splitter.ends_before(line):
+            yield from splitter.close()
+            splitter = _Splitter(file)
+            splitter.feed(number, line)
+        elif tokens := splitter.feed(number, line):
+            yield from tokens
+    yield from splitter.close()
 
 
 def _lines(file: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
@@ -49,8 +58,8 @@ def _lines(file: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
         lines = (rest + chunk).splitlines(keepends=True)
         rest = lines.pop() if lines else b""
         count += len(lines)
-        if len(rest) > limits.OBJECT_BYTES:
-            raise FileError(file, count + 1, limits.OBJECT_TOO_LARGE)
+        if len(rest) > MAX_OBJECT_BYTES:
+            raise FileError(file, count + 1, OBJECT_TOO_LARGE)
         yield from lines
     yield rest
 
@@ -60,7 +69,7 @@ def _is_blank(line: bytes) -> bool:
 
 
 class _Splitter:
-    """Takes one document's lines. Where it is a List, each item is parsed as soon as the next begins."""
+    """It collects the lines of one document. In a List, it parses each item as soon as the next one begins."""
 
     def __init__(self, file: str) -> None:
         self._file = file
@@ -70,58 +79,58 @@ class _Splitter:
         self._top_keys: set[bytes] = set()
         self._items_key_at: int | None = None
         self._list_fields: dict[str, Any] | None = None
-        self._item_body: bytes | None = None  # While among the items: the indentation of a line that continues one.
+        self._item_indent: bytes | None = None  # Within the items, a line with this indentation continues one.
 
     def ends_before(self, line: bytes) -> bool:
-        """Files joined by `cat` or `>>` lack the separator. Read as one mapping, all but the last would be lost."""
+        """Return whether the line begins a new object. Files joined by `cat` or `>>` have no --- between them."""
         return len(self._top_keys) == 3 and line.startswith((b"apiVersion:", b"kind:"))
 
     def continues_item(self, line: bytes) -> bool:
-        """Takes the line if it is plainly part of the open item, as nearly all lines of a dump are."""
-        if self._item_body is None or not line.startswith(self._item_body):
+        """Consume the line if its indentation puts it in the current item, as holds for nearly all lines of a dump."""
+        if self._item_indent is None or not line.startswith(self._item_indent):
             return False
         self._append(line)
         return True
 
-    def feed(self, number: int, line: bytes) -> list[Piece] | None:
+    def feed(self, number: int, line: bytes) -> list[Token] | None:
         if not self._text and (_is_blank(line) or line.startswith(b"%")):
             return None
         if key := _TOP_KEY.match(line):
             self._top_keys.add(key[1])
         if self._list_fields is not None and _ITEMS.match(line):
-            raise Malformed(self._file, number, "not valid YAML: a second List needs a line of --- before it")
-        pieces = None if _is_blank(line) else self._cut_before(line)
+            raise ParseError(self._file, number, "not valid YAML: a second List needs a line of --- before it")
+        tokens = None if _is_blank(line) else self._cut_before(line)
         if not self._text:
             self._start = number
         self._append(line)
-        return pieces
+        return tokens
 
     def _append(self, line: bytes) -> None:
         self._text += line
-        if len(self._text) > limits.OBJECT_BYTES:
-            raise FileError(self._file, self._start, limits.OBJECT_TOO_LARGE)
+        if len(self._text) > MAX_OBJECT_BYTES:
+            raise FileError(self._file, self._start, OBJECT_TOO_LARGE)
 
-    def close(self) -> list[Piece]:
+    def close(self) -> list[Token]:
         if self._list_fields is None:
             return [self._take()] if self._text else []
-        if self._item_body:
+        if self._item_indent:
             return [self._take_item(), ListEnd(self._list_fields)]
         return [ListEnd(self._list_fields | self._take_fields())]
 
-    def _cut_before(self, line: bytes) -> list[Piece] | None:
+    def _cut_before(self, line: bytes) -> list[Token] | None:
         dash = _DASH.match(line)
-        if self._item_body:
-            if dash and dash.end() == len(self._item_body):
+        if self._item_indent:
+            if dash and dash.end() == len(self._item_indent):
                 return [self._take_item()]
-            if line.startswith((b" ", b"}", b"]")):  # Misindented, as the parser will say, or the end of a flow.
+            if line.startswith((b" ", b"}", b"]")):  # The line is misindented, or ends a flow collection.
                 return None
-            self._item_body = None
+            self._item_indent = None
             return [self._take_item()]
         items_key_at, self._items_key_at = self._items_key_at, None
         if items_key_at is not None and dash:
             del self._text[items_key_at:]
             self._list_fields = self._take_fields()
-            self._item_body = b" " * dash.end()
+            self._item_indent = b" " * dash.end()
             return [ListStart(self._list_fields)]
         if _ITEMS.match(line):
             self._items_key_at = len(self._text)
@@ -135,19 +144,18 @@ class _Splitter:
         document = self._take()
         fields = msgspec.json.decode(document.data)
         if not isinstance(fields, dict | None):
-            raise Malformed(self._file, document.line, "not valid YAML: expected a key of the List, or its next item")
+            raise ParseError(self._file, document.line, "not valid YAML: expected a key of the List, or its next item")
         return fields or {}
 
     def _take(self) -> Document:
         text, self._text = bytes(self._text), bytearray()
         try:
-            # Only comments and descriptions hold more than ASCII, so a legacy encoding does no harm.
-            data = yaml_to_json(text.decode(errors="replace"), self._file, self._start, self._anchors)
-        except Malformed as error:
+            data = yaml_to_json(text.decode(), self._file, self._start, self._anchors)
+        except ParseError as error:
             if template := _TEMPLATE.search(text):
                 line = self._start + text.count(b"\n", 0, template.start())
                 raise FileError(self._file, line, UNRENDERED) from error
             raise
         except RecursionError:  # Aliases can stack one deep value on another.
-            raise FileError(self._file, self._start, limits.TOO_DEEP) from None
+            raise FileError(self._file, self._start, TOO_DEEP) from None
         return Document(data, self._start, text)

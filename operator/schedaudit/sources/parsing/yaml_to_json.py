@@ -11,8 +11,8 @@ import msgspec
 import ryaml
 import yaml
 
-from schedaudit.errors import FileError, Malformed
-from schedaudit.sources.parsing import limits
+from schedaudit.errors import FileError, ParseError
+from schedaudit.sources.parsing.tokens import MAX_DEPTH, MIB, TOO_DEEP
 
 Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 Anchors = dict[str, tuple[Any, int]]
@@ -48,6 +48,7 @@ _INTEGER_BASES = {
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _INTEGER_LIMIT = 1 << 63
 _STRING_TAGS = {"!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary"}
+_MAX_ALIAS_BYTES = 32 * MIB  # Aliases may add this much to one object.
 _VALUE_OVERHEAD = 4  # This counts quotes and separators, so that an empty value has a size too.
 
 _COMMON_MISTAKES = {
@@ -75,23 +76,23 @@ def parse_like_kubectl(text: str, file: str, line: int, anchors: Anchors) -> Any
         raise _syntax_error(error, text, file, line) from error
     except yaml.reader.ReaderError as error:
         line += text.encode().count(b"\n", 0, error.position)
-        raise Malformed(file, line, f"not valid YAML: {error.reason}; is this a text file?") from error
+        raise ParseError(file, line, f"not valid YAML: {error.reason}; is this a text file?") from error
     return values[-1] if values else None
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str, line: int) -> FileError:
     offset = error.problem_mark.line if error.problem_mark else 0
     if "nesting depth" in str(error.problem):  # libyaml looks ahead, and may reach its own limit first.
-        return FileError(file, line + offset, limits.TOO_DEEP)
+        return FileError(file, line + offset, TOO_DEEP)
     lines = text.split("\n")
     for near in range(min(offset, len(lines) - 1), max(offset - 2, -1), -1):  # The parser may notice a line late.
         for pattern, cause in _COMMON_MISTAKES.items():
             if re.match(pattern, lines[near]):
-                return Malformed(file, line + near, f"not valid YAML: {cause}")
+                return ParseError(file, line + near, f"not valid YAML: {cause}")
     problem = f"not valid YAML: {error.problem}"
     if error.context and error.context_mark and error.context_mark.line != offset:
         problem += f" ({error.context} from line {line + error.context_mark.line})"
-    return Malformed(file, line + offset, problem)
+    return ParseError(file, line + offset, problem)
 
 
 def _unquoted_scalar(text: str) -> Any:
@@ -126,8 +127,8 @@ class _Builder:
         if isinstance(event, yaml.ScalarEvent):
             self._size += len(event.value)
             value = event.value if _is_string(event) else _unquoted_scalar(event.value)
-        elif depth >= limits.DEPTH:
-            raise FileError(*self._place(event), limits.TOO_DEEP)
+        elif depth >= MAX_DEPTH:
+            raise FileError(*self._place(event), TOO_DEEP)
         elif isinstance(event, yaml.SequenceStartEvent):
             value = [self.build(child, depth + 1) for child in self._children()]
         else:
@@ -144,7 +145,7 @@ class _Builder:
         for event in self._children():
             key = self.build(event, depth)
             if isinstance(key, dict | list):
-                raise Malformed(*self._place(event), "not valid YAML: a key must be a plain value")
+                raise ParseError(*self._place(event), "not valid YAML: a key must be a plain value")
             value = self.build(next(self._events), depth)
             if key != "<<" or not isinstance(event, yaml.ScalarEvent) or _is_string(event):
                 mapping[key if isinstance(key, str) else str(key).lower()] = value
@@ -152,19 +153,19 @@ class _Builder:
             # As in kubectl, a merge overrides the keys written above it, and the first of several mappings wins.
             for merged in reversed(value) if isinstance(value, list) else [value]:
                 if not isinstance(merged, dict):
-                    raise Malformed(*self._place(event), "not valid YAML: << needs a mapping, or a list of mappings")
+                    raise ParseError(*self._place(event), "not valid YAML: << needs a mapping, or a list of mappings")
                 mapping.update(merged)
         return mapping
 
     def _alias(self, event: Any) -> Any:
         if event.anchor not in self._anchors:
             problem = f"not valid YAML: *{event.anchor} refers to no finished anchor of this document"
-            raise Malformed(*self._place(event), problem)
+            raise ParseError(*self._place(event), problem)
         value, size = self._anchors[event.anchor]
         self._size += size
         self._aliased_size += size
-        if self._aliased_size > limits.ALIAS_BYTES:
-            raise FileError(*self._place(event), f"aliases expand beyond the limit of {limits.ALIAS_BYTES >> 20} MiB")
+        if self._aliased_size > _MAX_ALIAS_BYTES:
+            raise FileError(*self._place(event), f"aliases expand beyond the limit of {_MAX_ALIAS_BYTES // MIB} MiB")
         return value
 
     def _place(self, event: Any) -> tuple[str, int]:

@@ -1,9 +1,13 @@
 """A scheduling field that is misspelt or misplaced gets a warning; no valid field does."""
 
+import json
+
 import pytest
 
-from schedaudit.sources.fields import OBJECTS
-from schedaudit.sources.relevance import known_kind, mistaken_kind
+from schedaudit.sources.parsing.documents import known_kind
+from schedaudit.sources.unknown_fields import FIELD_TABLE, intended_kind, unknown_fields
+from scripts.generate_fields import field_table
+from testbed import binaries
 from tests.sources.helpers import DEPLOYMENT, warnings
 
 POD = "spec.template.spec"
@@ -35,26 +39,34 @@ def test_a_mistake_is_named_with_its_line_and_the_nearest_name(added, field, adv
     ]
 
 
-@pytest.mark.parametrize("added", ["      someFutureField: 1", "        comand: [x]", "x-anchors: {a: 1}"])
+@pytest.mark.parametrize(
+    "added",
+    [
+        "      someFutureField: 1",
+        "        comand: [x]",
+        "x-anchors: {a: 1}",
+        "      schedulingGroup: {}",
+        "      workloadRef: {}",
+    ],
+)
 def test_other_unknown_fields_are_passed_over(added, tmp_path):
     assert warnings(tmp_path, DEPLOYMENT + added) == []
 
 
+def test_a_kind_that_is_not_in_the_table_is_not_checked():
+    data = b'{"spec": {"replica": 1}}'
+    assert list(unknown_fields("Deployment", data)) == [("spec.replica", "did you mean replicas?")]
+    assert list(unknown_fields("Rollout", data)) == []
+
+
 def test_the_table_holds_every_field_of_the_real_api_server(shared_plane):
-    schemas = shared_plane.client.request("GET", "/openapi/v2")["definitions"]
-
-    def compare(structure, schema, path):
-        properties = schemas[schema.get("items", schema)["$ref"].rpartition("/")[2]]["properties"]
-        assert set(properties) <= {*structure.scheduling, *structure.others}, path
-        for name, inner in structure.scheduling.items():
-            if inner:
-                compare(inner, properties[name], f"{path}.{name}")
-
-    for kind, structure in OBJECTS.items():
-        names = [name for name in schemas if name.startswith("io.k8s.api.") and name.endswith(f".{kind}")]
-        assert names
-        for name in names:
-            compare(structure, {"$ref": name}, kind)
+    definitions = shared_plane.client.request("GET", "/openapi/v2")["definitions"]
+    served, stored = field_table(definitions), json.loads(FIELD_TABLE.read_text())
+    for name, fields in served["types"].items():
+        assert fields["scheduling"].items() <= stored["types"][name]["scheduling"].items(), name
+        assert set(fields["others"]) <= set(stored["types"][name]["others"]), name
+    if shared_plane.version == binaries.NEWEST:
+        assert served == stored, "run `python -m scripts.generate_fields`"
 
 
 def test_no_kind_of_the_real_api_server_is_taken_for_a_mistake(shared_plane):
@@ -66,4 +78,4 @@ def test_no_kind_of_the_real_api_server_is_taken_for_a_mistake(shared_plane):
         if not kind["kind"].endswith("List")
     }
     assert ("v1", "ServiceAccount") in served
-    assert [kind for kind in served if not known_kind(*kind) and mistaken_kind(*kind)] == []
+    assert [kind for kind in served if not known_kind(*kind) and intended_kind(*kind)] == []

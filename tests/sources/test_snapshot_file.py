@@ -10,7 +10,7 @@ from schedaudit.snapshot.snapshot import Coverage
 from schedaudit.sources import snapshot_file
 from schedaudit.sources.files import read_files
 from testbed import RECORDINGS
-from tests.sources.helpers import DEPLOYMENT, contents, read, refusal
+from tests.sources.helpers import DEPLOYMENT, contents, error_of, read
 
 VERSION_1 = Path(__file__).with_name("snapshot-v1.json")
 COVERAGE = Coverage(
@@ -73,7 +73,7 @@ def test_a_file_of_version_1_is_still_read():
     ],
 )
 def test_a_header_that_is_not_understood_is_refused(old, new, said, tmp_path):
-    assert said in refusal(tmp_path, VERSION_1.read_text().replace(old, new))
+    assert said in error_of(tmp_path, VERSION_1.read_text().replace(old, new))
 
 
 def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
