@@ -14,7 +14,7 @@ SEEDS = range(42)
 
 @pytest.fixture(scope="module")
 def recordings():
-    return list(record(SEEDS))
+    return list(record(SEEDS, reproducible=True))
 
 
 @pytest.mark.parametrize("trigger", Trigger)

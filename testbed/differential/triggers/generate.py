@@ -10,6 +10,9 @@ from testbed.differential.dice import Dice, manifest, present, requirement
 from testbed.nodes import HOSTNAME, ZONE, node
 
 TRIAL = "trial"
+TIE_BREAK = "tie-break"
+"""This node label ranks a cluster's nodes from 1 to `MOST_NODES`, in an order that the seed decides."""
+MOST_NODES = 5
 FIXED_OBJECTS = [manifest("PriorityClass", "high", value=1000)]
 
 _GROUPS = ("x", "y", "z")
@@ -40,8 +43,10 @@ def tight_cluster(seed: int, version: str) -> TightCluster:
             taints=["dedicated:NoSchedule"] if dice.chance(0.1) else [],
             version=version,
         )
-        for number in range(dice.randint(3, 5))
+        for number in range(dice.randint(3, MOST_NODES))
     ]
+    for each, rank in zip(nodes, Dice(f"ties {seed}").sample(range(1, MOST_NODES + 1), len(nodes)), strict=True):
+        each["metadata"]["labels"][TIE_BREAK] = str(rank)
     workloads = [_workload(dice, name, f"app-{number}") for number in range(dice.randint(3, 6))]
     patches: list[Json] = [
         {"spec": {"taints": [_DEDICATED]}},

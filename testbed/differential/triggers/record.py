@@ -11,8 +11,15 @@ from itertools import zip_longest
 
 from schedaudit.api.trigger import Trigger
 from testbed.client import Client, Json
-from testbed.differential.dice import Dice, manifest
-from testbed.differential.triggers.generate import FIXED_OBJECTS, TRIAL, TightCluster, tight_cluster
+from testbed.differential.dice import Dice, manifest, requirement
+from testbed.differential.triggers.generate import (
+    FIXED_OBJECTS,
+    MOST_NODES,
+    TIE_BREAK,
+    TRIAL,
+    TightCluster,
+    tight_cluster,
+)
 from testbed.errors import ApiError
 from testbed.nodes import ZONE
 from testbed.plane import ControlPlane
@@ -21,6 +28,14 @@ _TRIALS_AT_ONCE = 60
 _KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 # With no metrics, the autoscaler has nothing to do; and nothing here has endpoints or NoExecute taints.
 _CONTROLLERS = "deployment,replicaset,statefulset,daemonset,disruption,resourcequota,serviceaccount,garbagecollector"
+_DEFAULT_WEIGHTS = {
+    "TaintToleration": 3,
+    "NodeResourcesFit": 1,
+    "PodTopologySpread": 2,
+    "InterPodAffinity": 2,
+    "NodeResourcesBalancedAllocation": 1,
+    "ImageLocality": 1,
+}
 
 
 @dataclass
@@ -38,23 +53,50 @@ class _Trial:
         return [obj for obj in self.objects if obj["kind"] in kinds]
 
 
-def record(seeds: Iterable[int], version: str | None = None) -> Iterator[Json]:
-    """For each seed: a cluster in which nothing is short, the trigger played on it, and who was short afterwards."""
+def record(seeds: Iterable[int], version: str | None = None, *, reproducible: bool = False) -> Iterator[Json]:
+    """Yield, for each seed, a healthy cluster, the trigger that was applied to it and the workloads that became short.
+
+    By default the scheduler's random choices vary each run. With `reproducible`, the seed decides them too.
+    """
     seeds = list(seeds)
     with ControlPlane(version, controllers=_CONTROLLERS) as plane:
         plane.client.apply(*FIXED_OBJECTS)
         plane.keep()
+        if reproducible:
+            plane.configure_scheduler(_breaking_ties_by_label())
         for start in range(0, len(seeds), _TRIALS_AT_ONCE):
             if start:
                 plane.reset()
             batch = seeds[start : start + _TRIALS_AT_ONCE]
-            yield from _play(plane, [_Trial(seed, tight_cluster(seed, plane.version)) for seed in batch])
+            trials = [_Trial(seed, tight_cluster(seed, plane.version)) for seed in batch]
+            yield from _play(plane, trials, reproducible)
 
 
-def _play(plane: ControlPlane, trials: Sequence[_Trial]) -> Iterator[Json]:
+def _breaking_ties_by_label() -> Json:
+    """Return a scheduler configuration that ranks nodes as the default one does, and breaks ties by `TIE_BREAK`.
+
+    No generated pod has a preferred node affinity, so that plugin is free to score the label. Its at most 100 points
+    never outweigh one point of another plugin. The core is not told of this, and must allow for every tied node.
+    """
+    weights = {name: weight * 1000 for name, weight in _DEFAULT_WEIGHTS.items()} | {"NodeAffinity": 1}
+    terms = [
+        {"weight": rank, "preference": {"matchExpressions": [requirement(TIE_BREAK, "In", str(rank))]}}
+        for rank in range(1, MOST_NODES + 1)
+    ]
+    affinity = {"addedAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": terms}}
+    profile = {
+        "plugins": {"score": {"enabled": [{"name": name, "weight": weight} for name, weight in weights.items()]}},
+        "pluginConfig": [{"name": "NodeAffinity", "args": affinity}],
+    }
+    return {"profiles": [profile]}
+
+
+def _play(plane: ControlPlane, trials: Sequence[_Trial], reproducible: bool) -> Iterator[Json]:
     client = plane.client
-    _build(plane, [trial.cluster for trial in trials])
+    _build(plane, [trial.cluster for trial in trials], reproducible)
     everything = plane.dump()["items"]
+    if reproducible:
+        plane.scheduler.kill()  # It restarts below, and then finds the new pods all at once instead of racing them.
     for trial in trials:
         trial.objects = [obj for obj in everything if _trial_of(obj) in (trial.cluster.name, None)]
         trial.occasion = _start(client, trial)
@@ -84,21 +126,34 @@ def _trial_of(obj: Json) -> str | None:
     return name or meta.get("namespace")
 
 
-def _build(plane: ControlPlane, clusters: Sequence[TightCluster]) -> None:
+def _build(plane: ControlPlane, clusters: Sequence[TightCluster], reproducible: bool) -> None:
     client = plane.client
     client.create_all(obj for each in clusters for obj in (manifest("Namespace", each.name), *each.nodes))
-    for wave in zip_longest(*(each.workloads for each in clusters)):
+    # Pods of different workloads race for nodes, and preemption picks among equals at random. Both are avoided by
+    # starting one workload of a cluster at a time, the high priorities first.
+    in_order = (sorted(each.workloads, key=_is_low_priority) if reproducible else each.workloads for each in clusters)
+    for wave in zip_longest(*in_order):
         client.create_all(filter(None, wave))
-    plane.settle()
-    while short := _short_workloads(client):
-        for workload in short:
-            client.delete(workload["kind"], workload["metadata"]["name"], workload["metadata"]["namespace"])
-        plane.settle()
+        if reproducible:
+            _delete_short_workloads(plane)
+    _delete_short_workloads(plane)
     client.create_all(rule for each in clusters for rule in each.late_rules)
     for each in clusters:
         for name, patch in each.node_patches.items():
             client.patch("Node", name, patch)
     plane.settle()
+
+
+def _is_low_priority(workload: Json) -> bool:
+    return "priorityClassName" not in workload["spec"]["template"]["spec"]
+
+
+def _delete_short_workloads(plane: ControlPlane) -> None:
+    plane.settle()
+    while short := _short_workloads(plane.client):
+        for workload in short:
+            plane.client.delete(workload["kind"], workload["metadata"]["name"], workload["metadata"]["namespace"])
+        plane.settle()
 
 
 def _start(client: Client, trial: _Trial) -> Json | None:
@@ -113,7 +168,8 @@ def _start(client: Client, trial: _Trial) -> Json | None:
     if not pods or (trial.trigger is Trigger.SCALE and not scalers):
         return None
     if trial.trigger is Trigger.RESTART:
-        pod = dice.choice(pods)
+        # Pods have random names, so they are ordered by what the seed decides.
+        pod = dice.choice(sorted(pods, key=lambda pod: (pod["metadata"]["labels"]["name"], pod["spec"]["nodeName"])))
         client.delete("Pod", pod["metadata"]["name"], namespace)
         return {
             "workload": pod["metadata"]["labels"]["name"],
