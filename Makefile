@@ -1,4 +1,4 @@
-# Every target sets up .venv by itself. Kubernetes comes from conda-forge on first use.
+# Each target sets up the virtual environment that it needs. Kubernetes is downloaded from conda-forge on first use.
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALLED := .venv/.installed
@@ -7,7 +7,7 @@ INSTALLED := .venv/.installed
 JOBS ?= auto
 PARALLEL := --numprocesses=$(JOBS) --maxprocesses=8 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: help install test test-unit lint demo bench generate image constraints
+.PHONY: help install test test-unit test-newest test-lowest lint demo bench generate image constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-24s%s\n", $$1, $$2}'
@@ -21,11 +21,26 @@ $(INSTALLED): pyproject.toml constraints.txt
 	$(BIN)/python -m compileall -q operator
 	@touch $@
 
-test: $(INSTALLED) ## Run every test, those on a real control plane included (ARGS go to pytest)
+test: $(INSTALLED) ## Run all tests in parallel, including those on a real control plane (ARGS go to pytest)
 	$(BIN)/pytest $(PARALLEL) $(ARGS)
 
 test-unit: $(INSTALLED) ## Run the tests that need no control plane
 	$(BIN)/pytest $(PARALLEL) -m 'not controlplane' $(ARGS)
+
+test-newest: ## Run the unit tests with the newest dependencies that pyproject.toml allows
+	$(call test-with,highest)
+
+test-lowest: ## Run the unit tests with the lowest direct dependencies that pyproject.toml allows
+	$(call test-with,lowest-direct)
+
+# The argument is a resolution strategy of uv. It applies to the product's dependencies, and not to the test tools.
+define test-with
+	$(PYTHON) -m venv --clear build/$@
+	build/$@/bin/pip install --quiet uv
+	build/$@/bin/uv pip compile --quiet --python build/$@ --resolution $(1) pyproject.toml --output-file build/$@/versions.txt
+	build/$@/bin/uv pip install --quiet --python build/$@ --constraints build/$@/versions.txt --editable '.[test]'
+	build/$@/bin/pytest $(PARALLEL) -m 'not controlplane' $(ARGS)
+endef
 
 lint: $(INSTALLED) ## Run Ruff, mypy --strict and import-linter
 	$(BIN)/ruff check .
@@ -33,17 +48,17 @@ lint: $(INSTALLED) ## Run Ruff, mypy --strict and import-linter
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-demo: $(INSTALLED) ## Replay an incident under the operator (KEEP=1 leaves the cluster running)
+demo: $(INSTALLED) ## Reproduce an incident on a local cluster with the operator (KEEP=1 leaves the cluster running)
 	$(BIN)/python -m testbed.demo $(if $(KEEP),--keep)
 
 bench: $(INSTALLED) ## Run the benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
 
-generate: $(INSTALLED) ## Regenerate the CRDs, the chart's schema of a policy and the generated docs
+generate: $(INSTALLED) ## Regenerate the CRDs, the chart's values schema, docs/policy.md and docs/rules.md
 	$(BIN)/python -m scripts.generate_crds
 	$(BIN)/schedaudit rules -o markdown > docs/rules.md
 
-image: $(INSTALLED) ## Build the operator's image and try it out
+image: $(INSTALLED) ## Build the operator's image and test it on a local control plane
 	$(BIN)/python -m testbed.image $(ARGS)
 
 constraints: ## Pin the newest versions of all dependencies in constraints.txt
@@ -51,14 +66,14 @@ constraints: ## Pin the newest versions of all dependencies in constraints.txt
 	build/constraints/bin/pip install --quiet --editable '.[dev]'
 	build/constraints/bin/pip freeze --exclude-editable > constraints.txt
 
-# The long differential runs. They keep the control plane's answers under build/, so a second run only compares.
+# The long differential tests store the control plane's answers under build/ for the next run.
 .PHONY: differential-scheduler differential-templates differential-triggers
 
-differential-scheduler: $(INSTALLED) ## Offer 10,000 random pods to kube-scheduler and the core (ARGS="--kubernetes 1.31")
+differential-scheduler: $(INSTALLED) ## Compare with kube-scheduler on 10,000 random pods (ARGS="--kubernetes 1.31")
 	$(BIN)/python -m testbed.differential scheduler $(ARGS)
 
-differential-templates: $(INSTALLED) ## Make pods of 600 random templates, really and in the core
+differential-templates: $(INSTALLED) ## Compare with the API server's admission on 600 random pod templates
 	$(BIN)/python -m testbed.differential templates $(ARGS)
 
-differential-triggers: $(INSTALLED) ## Play 780 triggers for real, and measure precision and recall
+differential-triggers: $(INSTALLED) ## Apply 780 triggers to real clusters, and measure precision and recall
 	$(BIN)/python -m testbed.differential triggers $(ARGS)
