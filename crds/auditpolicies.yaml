@@ -50,7 +50,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: Says what schedaudit audits, and whom it tells. An empty spec audits everything.
+        description: An AuditPolicy says what to audit and whom to notify. An empty spec audits everything.
         x-kubernetes-validations:
         - rule: size(self.metadata.name) <= 63
           message: the name labels the reports, so it may have 63 characters at most
@@ -62,13 +62,13 @@ spec:
           metadata:
             type: object
           spec:
-            description: What to audit, and whom to tell. An empty spec audits everything, with defaults.
+            description: The spec says what to audit and whom to notify. An empty spec audits everything with the defaults.
             properties:
               namespaces:
-                description: The namespaces whose workloads are judged.
+                description: namespaces selects the namespaces whose workloads are audited.
                 properties:
                   include:
-                    description: Names, or patterns with * and ?. Empty means all.
+                    description: include lists names, or patterns with * and ?. If it is empty, all namespaces are included.
                     items:
                       maxLength: 63
                       type: string
@@ -78,7 +78,7 @@ spec:
                     maxItems: 1000
                     type: array
                   exclude:
-                    description: Names or patterns to leave out.
+                    description: exclude lists names or patterns to leave out.
                     items:
                       maxLength: 63
                       type: string
@@ -88,23 +88,23 @@ spec:
                     maxItems: 1000
                     type: array
                   selector:
-                    description: Labels that a namespace must carry.
+                    description: selector must match the labels of the namespace.
                     properties:
                       matchLabels:
-                        description: Labels that must be present with these values.
+                        description: matchLabels lists labels that must be present with these values.
                         type: object
                         additionalProperties:
                           type: string
                       matchExpressions:
-                        description: Further conditions.
+                        description: matchExpressions lists further conditions that must all hold.
                         items:
-                          description: One condition on a label.
+                          description: A requirement is one condition on a label.
                           properties:
                             key:
-                              description: The label's key.
+                              description: key is the label's key.
                               type: string
                             operator:
-                              description: How the label relates to the values.
+                              description: operator says how the label relates to the values.
                               enum:
                               - In
                               - NotIn
@@ -112,7 +112,7 @@ spec:
                               - DoesNotExist
                               type: string
                             values:
-                              description: The values, for In and NotIn.
+                              description: values lists the values for In and NotIn.
                               items:
                                 type: string
                               type: array
@@ -129,31 +129,31 @@ spec:
                     nullable: true
                 type: object
               workloads:
-                description: The workloads that are judged.
+                description: workloads selects the workloads that are audited.
                 properties:
                   kinds:
-                    description: Kinds, such as Deployment. Empty means all.
+                    description: kinds lists kinds, such as Deployment. If it is empty, all kinds are included.
                     items:
                       type: string
                     type: array
                   selector:
-                    description: Labels that the workload object must carry.
+                    description: selector must match the labels of the workload object.
                     properties:
                       matchLabels:
-                        description: Labels that must be present with these values.
+                        description: matchLabels lists labels that must be present with these values.
                         type: object
                         additionalProperties:
                           type: string
                       matchExpressions:
-                        description: Further conditions.
+                        description: matchExpressions lists further conditions that must all hold.
                         items:
-                          description: One condition on a label.
+                          description: A requirement is one condition on a label.
                           properties:
                             key:
-                              description: The label's key.
+                              description: key is the label's key.
                               type: string
                             operator:
-                              description: How the label relates to the values.
+                              description: operator says how the label relates to the values.
                               enum:
                               - In
                               - NotIn
@@ -161,7 +161,7 @@ spec:
                               - DoesNotExist
                               type: string
                             values:
-                              description: The values, for In and NotIn.
+                              description: values lists the values for In and NotIn.
                               items:
                                 type: string
                               type: array
@@ -178,10 +178,10 @@ spec:
                     nullable: true
                 type: object
               rules:
-                description: The rules whose findings are reported.
+                description: rules selects the rules whose findings are reported.
                 properties:
                   include:
-                    description: Rule names. Empty means all.
+                    description: include lists rule names. If it is empty, all rules are included.
                     items:
                       type: string
                       enum:
@@ -222,7 +222,7 @@ spec:
                       - volume-out-of-reach
                     type: array
                   exclude:
-                    description: Rule names to leave out.
+                    description: exclude lists rule names to leave out.
                     items:
                       type: string
                       enum:
@@ -304,11 +304,11 @@ spec:
                       - volume-out-of-reach
                     type: array
                     nullable: true
-                    description: The rules whose Potential findings are reported, or "*". Unset, the operator reports repelled-label
-                      and the CLI reports all.
+                    description: potential lists the rules whose Potential findings are reported, or "*" for all. If it is
+                      unset, the operator reports repelled-label and the CLI reports all.
                 type: object
               triggers:
-                description: The events to rehearse. `now` always is.
+                description: triggers lists the events to simulate. `now` is always included.
                 items:
                   enum:
                   - now
@@ -320,25 +320,26 @@ spec:
                   type: string
                 type: array
               waivers:
-                description: Accepted findings.
+                description: waivers lists the findings that are accepted.
                 items:
-                  description: An accepted finding. It stays visible, but raises no event, alert or exit status.
+                  description: A waiver accepts a finding. The finding stays visible, but causes no event, alert or failing
+                    exit status.
                   properties:
                     reason:
-                      description: Why the finding is accepted.
+                      description: reason says why the finding is accepted.
                       minLength: 1
                       type: string
                     rule:
-                      description: The rule's name, or a pattern.
+                      description: rule is the rule's name, or a pattern.
                       type: string
                     kind:
-                      description: The victim's kind, or a pattern.
+                      description: kind is the victim's kind, or a pattern.
                       type: string
                     namespace:
-                      description: The victim's namespace, or a pattern.
+                      description: namespace is the victim's namespace, or a pattern.
                       type: string
                     name:
-                      description: The victim's name, or a pattern.
+                      description: name is the victim's name, or a pattern.
                       type: string
                     expires:
                       maxLength: 40
@@ -347,40 +348,41 @@ spec:
                       - message: must be a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z
                         rule: self.matches('^[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])([Tt ][0-9:.]{5,18}([Zz]|[+-][0-9:]{5})?)?$')
                       nullable: true
-                      description: 'When the waiver ends: a time such as 2030-01-31T12:00:00Z, or a date, which stands for
-                        its start in UTC.'
+                      description: 'expires is when the waiver ends: a time such as 2030-01-31T12:00:00Z, or a date, meaning
+                        00:00 UTC.'
                   required:
                   - reason
                   type: object
                 maxItems: 5000
                 type: array
               allowWaiverAnnotations:
-                description: Whether a workload may waive its own findings with the annotation schedaudit.io/waive.
+                description: allowWaiverAnnotations lets a workload waive its own findings with the annotation schedaudit.io/waive.
                 type: boolean
               suggestFixes:
-                description: Whether to look for verified fixes.
+                description: suggestFixes turns on the search for verified fixes.
                 type: boolean
               schedulerConfiguration:
                 type: object
                 nullable: true
-                description: The cluster's KubeSchedulerConfiguration, where it is not the default one.
+                description: schedulerConfiguration is the cluster's KubeSchedulerConfiguration, if it differs from the default.
                 x-kubernetes-preserve-unknown-fields: true
               autoscaler:
-                description: What can add nodes.
+                description: autoscaler describes what can add nodes to the cluster.
                 properties:
                   detect:
-                    description: Whether to recognise Cluster Autoscaler and Karpenter from the cluster's own objects.
+                    description: detect recognises Cluster Autoscaler and Karpenter from the cluster's own objects.
                     type: boolean
                   nodeGroups:
-                    description: Groups that cannot be recognised, such as those scaled to zero.
+                    description: nodeGroups declares groups that cannot be detected, such as those scaled to zero.
                     items:
-                      description: A group of nodes that an autoscaler can grow.
+                      description: An autoscaler can add nodes to this group.
                       properties:
                         name:
-                          description: The group's name, for findings.
+                          description: name identifies the group in findings.
                           type: string
                         labels:
-                          description: The labels of its nodes. Existing nodes that carry them all are its members.
+                          description: labels are the labels of the group's nodes. An existing node that has all of them is
+                            a member.
                           type: object
                           additionalProperties:
                             type: string
@@ -388,28 +390,28 @@ spec:
                           minimum: 0
                           type: integer
                           nullable: true
-                          description: Its ceiling. Unset means none.
+                          description: maxNodes is the group's maximum size. If it is unset, the group has no maximum.
                         allocatable:
-                          description: What a new node offers. Needed where the group can be empty; otherwise a member is
-                            copied.
+                          description: allocatable lists a new node's resources. Set it if the group can be empty; otherwise
+                            a member is copied.
                           type: object
                           additionalProperties:
                             x-kubernetes-int-or-string: true
                             minimum: 0
                             pattern: ^\s*([+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40}))([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,3})?\s*$
                         taints:
-                          description: The taints of a new node, where there is no member to copy.
+                          description: taints are the taints of a new node, if the group has no member to copy.
                           items:
-                            description: A taint of new nodes.
+                            description: New nodes of the group carry this taint.
                             properties:
                               key:
-                                description: The taint's key.
+                                description: key is the taint's key.
                                 type: string
                               value:
-                                description: The taint's value.
+                                description: value is the taint's value.
                                 type: string
                               effect:
-                                description: The taint's effect.
+                                description: effect is the taint's effect.
                                 enum:
                                 - NoSchedule
                                 - PreferNoSchedule
@@ -420,7 +422,7 @@ spec:
                             type: object
                           type: array
                         zones:
-                          description: The zones in which it can add nodes, besides those of its members.
+                          description: zones lists the zones in which the group can add nodes, besides those of its members.
                           items:
                             type: string
                           type: array
@@ -430,61 +432,63 @@ spec:
                     type: array
                 type: object
               gracePeriod:
-                description: How long a finding must last, or be gone, before events and alerts say so. Reports do not wait.
+                description: gracePeriod is how long a finding must last, or be gone, before events and alerts say so. Reports
+                  do not wait.
                 maxLength: 32
                 type: string
                 x-kubernetes-validations:
                 - message: must be a duration such as 90s, 5m or 1h30m
                   rule: self.matches('^(0|(([0-9]{1,6}(?:[.][0-9]+)?)(ms|s|m|h|d))+)$')
               alerts:
-                description: When and where digests are sent.
+                description: alerts decides when and where digests are sent.
                 properties:
                   schedule:
-                    description: When the digest is sent, as a cron expression of five fields.
+                    description: schedule is a cron expression of five fields that says when the digest is sent.
                     maxLength: 200
                     type: string
                     x-kubernetes-validations:
                     - message: must be a cron expression of five fields, such as "0 2 * * *"
                       rule: self.matches('^\\s*([-0-9*,/]+\\s+){2}([-0-9A-Za-z*,/#]+\\s+){2}[-0-9A-Za-z*,/#]+\\s*$')
                   timeZone:
-                    description: The IANA time zone of the schedule.
+                    description: timeZone is the IANA time zone of the schedule.
                     maxLength: 64
                     type: string
                   clusterName:
-                    description: What alerts call this cluster. Unset, they use the name that the operator was given, or has
-                      found.
+                    description: clusterName names this cluster in alerts. It defaults to the name that the operator was given
+                      or detected.
                     maxLength: 100
                     type: string
                   receivers:
-                    description: Where alerts go.
+                    description: receivers lists the destinations of alerts.
                     items:
-                      description: Somewhere to send alerts.
+                      description: A receiver is a destination for alerts.
                       properties:
                         name:
-                          description: Names the receiver in conditions and logs. A renamed receiver starts again from a baseline.
+                          description: name identifies the receiver in conditions and logs. A renamed receiver starts again
+                            from a baseline.
                           maxLength: 63
                           minLength: 1
                           type: string
                         type:
-                          description: webhook posts JSON. alertmanager keeps one alert firing per victim, whatever the schedule.
-                            apprise sends text to Slack, Teams, mail, DingTalk, Feishu and whatever else an Apprise URL can
-                            name.
+                          description: type selects the protocol. webhook posts JSON. alertmanager keeps one alert firing
+                            per victim, regardless of the schedule. apprise sends text to Slack, Teams, mail, DingTalk, Feishu
+                            or any other Apprise URL.
                           enum:
                           - webhook
                           - alertmanager
                           - apprise
                           type: string
                         urlFrom:
-                          description: Where the receiver's URL is kept.
+                          description: urlFrom refers to the Secret key that holds the receiver's URL.
                           properties:
                             name:
-                              description: The Secret's name.
+                              description: name is the name of the Secret.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               type: string
                             key:
-                              description: The key within the Secret.
+                              description: key is the key within the Secret.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -493,16 +497,17 @@ spec:
                           - key
                           type: object
                         authorizationFrom:
-                          description: Where the value of an Authorization header is kept, for a webhook or Alertmanager.
+                          description: authorizationFrom refers to the Secret key that holds an Authorization header for a
+                            webhook or Alertmanager.
                           properties:
                             name:
-                              description: The Secret's name.
+                              description: name is the name of the Secret.
                               maxLength: 253
                               minLength: 1
                               pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
                               type: string
                             key:
-                              description: The key within the Secret.
+                              description: key is the key within the Secret.
                               maxLength: 253
                               minLength: 1
                               type: string
@@ -512,23 +517,24 @@ spec:
                           type: object
                           nullable: true
                         namespaceSelector:
-                          description: Labels that a victim's namespace must carry. Unset means all namespaces.
+                          description: namespaceSelector limits alerts to victims in matching namespaces. If it is unset,
+                            all namespaces match.
                           properties:
                             matchLabels:
-                              description: Labels that must be present with these values.
+                              description: matchLabels lists labels that must be present with these values.
                               type: object
                               additionalProperties:
                                 type: string
                             matchExpressions:
-                              description: Further conditions.
+                              description: matchExpressions lists further conditions that must all hold.
                               items:
-                                description: One condition on a label.
+                                description: A requirement is one condition on a label.
                                 properties:
                                   key:
-                                    description: The label's key.
+                                    description: key is the label's key.
                                     type: string
                                   operator:
-                                    description: How the label relates to the values.
+                                    description: operator says how the label relates to the values.
                                     enum:
                                     - In
                                     - NotIn
@@ -536,7 +542,7 @@ spec:
                                     - DoesNotExist
                                     type: string
                                   values:
-                                    description: The values, for In and NotIn.
+                                    description: values lists the values for In and NotIn.
                                     items:
                                       type: string
                                     type: array
@@ -552,7 +558,7 @@ spec:
                           type: object
                           nullable: true
                         verdicts:
-                          description: The verdicts to send. Empty means all.
+                          description: verdicts lists the verdicts to send. If it is empty, all are sent.
                           items:
                             enum:
                             - Blocking
@@ -561,12 +567,12 @@ spec:
                             type: string
                           type: array
                         immediate:
-                          description: Whether a new, certain Blocking finding is also sent at once, without waiting for the
+                          description: immediate also sends a new, certain Blocking finding at once, without waiting for the
                             digest.
                           type: boolean
                         sendEmpty:
-                          description: Whether a scheduled digest is sent when it has nothing to say. The first one, and a
-                            requested one, always is.
+                          description: sendEmpty sends a scheduled digest even if it is empty. First and requested digests
+                            are always sent.
                           type: boolean
                       required:
                       - name
@@ -579,10 +585,10 @@ spec:
                     x-kubernetes-list-type: map
                 type: object
               admission:
-                description: What the admission webhook does.
+                description: admission decides what the admission webhook does.
                 properties:
                   mode:
-                    description: Warn admits the change with a warning. Deny refuses it, if the finding is certain and not
+                    description: Warn admits the change with a warning. Deny rejects it, if the finding is certain and not
                       waived.
                     enum:
                     - Warn
@@ -590,56 +596,58 @@ spec:
                     type: string
                 type: object
               hideOtherNamespaces:
-                description: Whether reports and events leave out the names of objects in other namespaces.
+                description: hideOtherNamespaces omits the names of objects in other namespaces from reports and events.
                 type: boolean
               reports:
-                description: Bounds on the number and size of AuditReports.
+                description: reports limits the number and size of AuditReports.
                 properties:
                   maxCount:
-                    description: The most AuditReports that this policy keeps. The victims with the worst findings come first.
+                    description: maxCount limits the number of this policy's AuditReports. The victims with the worst findings
+                      are kept.
                     maximum: 10000
                     minimum: 0
                     type: integer
                   maxBytes:
-                    description: The largest size of one report's status, as JSON.
+                    description: maxBytes limits the size of one report's status, measured as JSON.
                     maximum: 1000000
                     minimum: 4096
                     type: integer
                 type: object
             type: object
           status:
-            description: What the operator last did for this policy.
+            description: The status records what the operator last did for this policy.
             properties:
               observedGeneration:
-                description: The generation of the spec that this status is about.
+                description: observedGeneration is the generation of the spec that this status describes.
                 type: integer
               conditions:
-                description: The policy's state.
+                description: conditions describe the policy's state.
                 items:
-                  description: One aspect of the policy's state.
+                  description: A condition describes one aspect of the policy's state.
                   properties:
                     type:
-                      description: Ready, MirrorSynced, ReportsComplete or AlertsDelivered. True is always the healthy value.
+                      description: type is Ready, MirrorSynced, ReportsComplete or AlertsDelivered. True is always the healthy
+                        status.
                       type: string
                     status:
-                      description: Whether the condition holds.
+                      description: status says whether the condition holds.
                       enum:
                       - 'True'
                       - 'False'
                       - Unknown
                       type: string
                     reason:
-                      description: The cause, as one word.
+                      description: reason gives the cause as one CamelCase word.
                       type: string
                     message:
-                      description: The cause, for people.
+                      description: message explains the cause to a person.
                       type: string
                     lastTransitionTime:
-                      description: When the status last changed.
+                      description: lastTransitionTime is when the status last changed.
                       format: date-time
                       type: string
                     observedGeneration:
-                      description: The generation of the spec that the condition is about.
+                      description: observedGeneration is the generation of the spec that the condition describes.
                       type: integer
                   required:
                   - type
@@ -657,50 +665,52 @@ spec:
                 format: date-time
                 type: string
                 nullable: true
-                description: When the cluster was last audited. It may lag by a minute, to spare etcd.
+                description: lastAuditTime is when the cluster was last audited. It may lag by a minute, to reduce writes
+                  to etcd.
               lastDigestTime:
                 format: date-time
                 type: string
                 nullable: true
-                description: When a digest was last sent.
+                description: lastDigestTime is when a digest was last sent.
               lastHandledRequest:
                 type: string
                 nullable: true
-                description: The value of the annotation schedaudit.io/audit-now for which an audit was last run.
+                description: lastHandledRequest is the last value of the annotation schedaudit.io/audit-now that led to an
+                  audit.
               counts:
-                description: The figures of the last audit.
+                description: counts summarises the last audit.
                 properties:
                   blocking:
-                    description: Blocking findings that are not waived.
+                    description: blocking counts the Blocking findings that are not waived.
                     type: integer
                   latent:
-                    description: Latent findings that are not waived.
+                    description: latent counts the Latent findings that are not waived.
                     type: integer
                   potential:
-                    description: Potential findings that are not waived.
+                    description: potential counts the Potential findings that are not waived.
                     type: integer
                   waived:
-                    description: Waived findings.
+                    description: waived counts the waived findings.
                     type: integer
                   workloads:
-                    description: Workloads in scope.
+                    description: workloads counts the workloads that the policy selects.
                     type: integer
                   judged:
-                    description: Workloads that were judged.
+                    description: judged counts the workloads that were audited.
                     type: integer
                   skipped:
-                    description: Workloads that could not be judged.
+                    description: skipped counts the workloads that could not be audited.
                     type: integer
                   reports:
-                    description: Victims that have an AuditReport.
+                    description: reports counts the victims that have an AuditReport.
                     type: integer
                   omittedReports:
-                    description: Victims that have none because of spec.reports.maxCount.
+                    description: omittedReports counts the victims that have no AuditReport because of spec.reports.maxCount.
                     type: integer
                 type: object
                 nullable: true
               skipped:
-                description: The first 20 workloads that could not be judged, in whole or for one trigger.
+                description: skipped lists the first 20 workloads that could not be audited, entirely or for one trigger.
                 items:
                   description: Something that could not be judged.
                   properties:
@@ -708,16 +718,16 @@ spec:
                       description: The workload.
                       properties:
                         kind:
-                          description: The object's kind.
+                          description: kind is the object's kind.
                           type: string
                         namespace:
-                          description: The object's namespace; empty for a cluster-scoped object.
+                          description: namespace is the object's namespace. It is empty for a cluster-scoped object.
                           type: string
                         name:
-                          description: The object's name.
+                          description: name is the object's name.
                           type: string
                         group:
-                          description: The object's API group; empty for the core group.
+                          description: group is the object's API group. It is empty for the core group.
                           type: string
                       required:
                       - kind
@@ -736,7 +746,7 @@ spec:
                   type: object
                 type: array
               warnings:
-                description: The first 20 things that limit the audit as a whole.
+                description: warnings lists the first 20 problems that limit the audit as a whole.
                 items:
                   type: string
                 type: array

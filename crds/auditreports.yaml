@@ -57,7 +57,7 @@ spec:
     schema:
       openAPIV3Schema:
         type: object
-        description: The scheduling conflicts of one workload. The operator writes it, and removes it.
+        description: An AuditReport lists one workload's scheduling conflicts. The operator manages it.
         properties:
           apiVersion:
             type: string
@@ -66,32 +66,32 @@ spec:
           metadata:
             type: object
           status:
-            description: The findings of one victim.
+            description: The status holds the findings of one victim.
             properties:
               policy:
-                description: The AuditPolicy under which they were found.
+                description: policy names the AuditPolicy that produced the findings.
                 type: string
               victim:
-                description: The workload that is, or would be, short.
+                description: victim is the workload that is, or would be, short of pods.
                 properties:
                   kind:
-                    description: The object's kind.
+                    description: kind is the object's kind.
                     type: string
                   namespace:
-                    description: The object's namespace; empty for a cluster-scoped object.
+                    description: namespace is the object's namespace. It is empty for a cluster-scoped object.
                     type: string
                   name:
-                    description: The object's name.
+                    description: name is the object's name.
                     type: string
                   group:
-                    description: The object's API group; empty for the core group.
+                    description: group is the object's API group. It is empty for the core group.
                     type: string
                 required:
                 - kind
                 - name
                 type: object
               headline:
-                description: The worst finding, as `kubectl get` shows it.
+                description: headline summarises the worst finding for `kubectl get`.
                 properties:
                   verdict:
                     enum:
@@ -99,30 +99,30 @@ spec:
                     - Latent
                     - Potential
                     type: string
-                    description: Its verdict.
+                    description: verdict is the finding's verdict.
                   shownVerdict:
-                    description: Its verdict, followed by "(waived)" if it is.
+                    description: shownVerdict is the verdict, followed by "(waived)" if the finding is waived.
                     type: string
                   trigger:
-                    description: Its triggers, joined by commas.
+                    description: trigger lists the finding's triggers, joined by commas.
                     type: string
                   missingPods:
-                    description: How many pods are, or would be, missing.
+                    description: missingPods counts the pods that are, or would be, missing.
                     type: integer
                   rule:
-                    description: Its rule.
+                    description: rule is the name of the finding's rule.
                     type: string
                   culprit:
-                    description: The culprit that takes most nodes, and how many more there are.
+                    description: culprit names the culprit that blocks the most nodes, and says how many others there are.
                     type: string
                   certain:
-                    description: Whether it is certain.
+                    description: certain is true if the finding holds whichever choices the scheduler makes.
                     type: boolean
                   waived:
-                    description: Whether it is waived.
+                    description: waived is true if a waiver covers the finding.
                     type: boolean
                   summary:
-                    description: The finding in one sentence.
+                    description: summary states the finding in one sentence.
                     type: string
                 required:
                 - verdict
@@ -135,7 +135,7 @@ spec:
                 - summary
                 type: object
               findings:
-                description: The findings, worst first, as `schedaudit audit -o json` prints them.
+                description: findings lists the findings, worst first, as `schedaudit audit -o json` prints them.
                 items:
                   description: One shortage or hazard of one victim, under one rule. In all its text, an object from a namespace
                     other than the victim's is written `namespace/name`.
@@ -173,16 +173,16 @@ spec:
                       description: The workload that is, or would be, short.
                       properties:
                         kind:
-                          description: The object's kind.
+                          description: kind is the object's kind.
                           type: string
                         namespace:
-                          description: The object's namespace; empty for a cluster-scoped object.
+                          description: namespace is the object's namespace. It is empty for a cluster-scoped object.
                           type: string
                         name:
-                          description: The object's name.
+                          description: name is the object's name.
                           type: string
                         group:
-                          description: The object's API group; empty for the core group.
+                          description: group is the object's API group. It is empty for the core group.
                           type: string
                       required:
                       - kind
@@ -197,16 +197,16 @@ spec:
                         description: The owner of an obstacle whose removal would help to open a node.
                         properties:
                           kind:
-                            description: The object's kind.
+                            description: kind is the object's kind.
                             type: string
                           namespace:
-                            description: The object's namespace; empty for a cluster-scoped object.
+                            description: namespace is the object's namespace. It is empty for a cluster-scoped object.
                             type: string
                           name:
-                            description: The object's name.
+                            description: name is the object's name.
                             type: string
                           group:
-                            description: The object's API group; empty for the core group.
+                            description: group is the object's API group. It is empty for the core group.
                             type: string
                           field:
                             description: The field of the culprit that is in the way.
@@ -321,16 +321,16 @@ spec:
                               description: A change to one object.
                               properties:
                                 kind:
-                                  description: The object's kind.
+                                  description: kind is the object's kind.
                                   type: string
                                 namespace:
-                                  description: The object's namespace; empty for a cluster-scoped object.
+                                  description: namespace is the object's namespace. It is empty for a cluster-scoped object.
                                   type: string
                                 name:
-                                  description: The object's name.
+                                  description: name is the object's name.
                                   type: string
                                 group:
-                                  description: The object's API group; empty for the core group.
+                                  description: group is the object's API group. It is empty for the core group.
                                   type: string
                                 patch:
                                   description: The change, as RFC 6902 operations.
@@ -374,19 +374,19 @@ spec:
                     managedBy:
                       description: The victim's owners.
                       items:
-                        description: A Kubernetes object.
+                        description: An ObjectRef identifies a Kubernetes object.
                         properties:
                           kind:
-                            description: The object's kind.
+                            description: kind is the object's kind.
                             type: string
                           namespace:
-                            description: The object's namespace; empty for a cluster-scoped object.
+                            description: namespace is the object's namespace. It is empty for a cluster-scoped object.
                             type: string
                           name:
-                            description: The object's name.
+                            description: name is the object's name.
                             type: string
                           group:
-                            description: The object's API group; empty for the core group.
+                            description: group is the object's API group. It is empty for the core group.
                             type: string
                         required:
                         - kind
@@ -438,14 +438,15 @@ spec:
                 type: array
                 x-kubernetes-list-type: atomic
               omitted:
-                description: What was cut to keep the report within the policy's spec.reports.maxBytes.
+                description: omitted lists what was left out to keep the report within the policy's spec.reports.maxBytes.
                 items:
                   type: string
                 type: array
               skipped:
                 type: string
                 nullable: true
-                description: Why the victim could not be judged of late. Its earlier findings are kept meanwhile.
+                description: skipped says why the last audit could not evaluate the victim. Its earlier findings are kept
+                  meanwhile.
             required:
             - policy
             - victim

@@ -19,9 +19,9 @@ NOTICE = "Generated from operator/schedaudit/api/ by `python -m scripts.generate
 POLICY_INTRODUCTION = """\
 # AuditPolicy
 
-An AuditPolicy says what is audited and who is told. It is cluster-scoped, and `spec: {}` audits everything with the
-defaults below. The same file serves `schedaudit audit --policy FILE`. `kubectl explain auditpolicy.spec` shows this
-reference too. [The operator](operator.md) describes what a policy leads to.
+An AuditPolicy says what to audit and whom to notify. It is cluster-scoped, and `spec: {}` audits everything with the
+defaults below. `schedaudit audit --policy FILE` reads the same file. `kubectl explain auditpolicy.spec` shows this
+reference too. [The operator](operator.md) describes what the operator does with a policy.
 
 ```yaml
 apiVersion: schedaudit.io/v1alpha1

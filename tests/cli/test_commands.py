@@ -73,7 +73,7 @@ def test_what_cannot_run_gives_one_line_and_status_2(words, said, run):
     ("option", "content", "said"),
     [
         ("--policy", {"rules": {"include": ["nonsense"]}}, "nonsense"),
-        ("--policy", {"autoscaler": {"nodeGroups": [{"name": "a", "allocatable": {"cpu": "lots"}}]}}, "no quantity"),
+        ("--policy", {"autoscaler": {"nodeGroups": [{"name": "a", "allocatable": {"cpu": "lots"}}]}}, "not a quantity"),
         ("--policy", {"workloads": {"kinds": ["deployment"]}}, "did you mean Deployment?"),
         ("--scheduler-config", {"kind": "KubeSchedulerConfiguration", "profiles": 3}, "profiles"),
     ],

@@ -1,4 +1,4 @@
-"""What every public model shares."""
+"""These are the base classes of the public models."""
 
 from typing import Any, Self
 
@@ -9,7 +9,7 @@ from schedaudit.cluster.meta import Ref
 
 
 class Model(BaseModel):
-    """Snake case in Python, camel case on the wire. An attribute's docstring is its description in the CRDs."""
+    """Fields are snake case in Python and camel case in JSON. Their docstrings become the descriptions in the CRDs."""
 
     model_config = ConfigDict(
         alias_generator=to_camel,
@@ -23,22 +23,22 @@ class Model(BaseModel):
 
 
 class Settings(Model):
-    """A model that people write by hand, where an unknown field is a mistake."""
+    """People write these models by hand, so an unknown field is an error."""
 
     model_config = ConfigDict(extra="forbid")
 
 
 class ObjectRef(Model):
-    """A Kubernetes object."""
+    """An ObjectRef identifies a Kubernetes object."""
 
     kind: str
-    """The object's kind."""
+    """kind is the object's kind."""
     namespace: str = ""
-    """The object's namespace; empty for a cluster-scoped object."""
+    """namespace is the object's namespace. It is empty for a cluster-scoped object."""
     name: str
-    """The object's name."""
+    """name is the object's name."""
     group: str = ""
-    """The object's API group; empty for the core group."""
+    """group is the object's API group. It is empty for the core group."""
 
     @classmethod
     def of(cls, ref: Ref, **fields: Any) -> Self:

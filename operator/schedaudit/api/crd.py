@@ -1,4 +1,4 @@
-"""The CustomResourceDefinitions of AuditPolicy and AuditReport."""
+"""This module builds the CustomResourceDefinitions of AuditPolicy and AuditReport."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -25,7 +25,7 @@ def policy_crd(rule_names: Iterable[str]) -> dict[str, Any]:
         {"kind": "AuditPolicy", "plural": "auditpolicies", "singular": "auditpolicy"},
         scope="Cluster",
         schema={
-            "description": "Says what schedaudit audits, and whom it tells. An empty spec audits everything.",
+            "description": "An AuditPolicy says what to audit and whom to notify. An empty spec audits everything.",
             **cel(
                 "size(self.metadata.name) <= 63", "the name labels the reports, so it may have 63 characters at most"
             ),
@@ -45,11 +45,11 @@ def policy_crd(rule_names: Iterable[str]) -> dict[str, Any]:
 
 
 def report_crd() -> dict[str, Any]:
-    # No status subresource, so that one write creates a report whole.
+    # There is no status subresource, so that one write creates the whole report.
     return _crd(
         {"kind": "AuditReport", "plural": "auditreports", "singular": "auditreport"},
         scope="Namespaced",
-        schema={"description": "The scheduling conflicts of one workload. The operator writes it, and removes it."},
+        schema={"description": "An AuditReport lists one workload's scheduling conflicts. The operator manages it."},
         parts={"status": structural_schema(ReportStatus)},
         columns=[
             _column("Verdict", "string", ".status.headline.shownVerdict"),

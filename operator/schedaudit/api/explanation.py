@@ -1,4 +1,4 @@
-"""Why one pod fits or fails, node by node, as `explain` prints it."""
+"""These models hold the output of `explain`, which says why a pod fits or fails on each node."""
 
 from pydantic import Field
 
@@ -7,41 +7,41 @@ from schedaudit.api.findings import RefusingNodes, Skipped
 
 
 class NodeReason(Model):
-    """One reason for which a node refuses a pod."""
+    """A NodeReason is one reason why a node rejects a pod."""
 
     plugin: str
     reason: str
-    """The scheduler's own words."""
+    """reason is the text that kube-scheduler reports."""
     details: list[str] = Field(default_factory=list)
-    """What the scheduler withholds."""
+    """details add what kube-scheduler leaves out, such as which taint or pod is in the way."""
 
 
 class Preemption(Model):
-    """What the scheduler would evict to make room."""
+    """A Preemption names the pods that the scheduler would evict, and their node."""
 
     node: str
     evicted: list[ObjectRef]
     budget_violations: int = 0
     tied_nodes: list[str] = Field(default_factory=list)
-    """Every node that is as good a choice, where there are several."""
+    """tiedNodes lists the equally good nodes, if there are several."""
 
 
 class Explanation(Model):
     subject: ObjectRef
     feasible_nodes: list[str] = Field(default_factory=list)
     scheduler_message: str | None = None
-    """Null where a node fits."""
+    """schedulerMessage is null if the pod fits on a node."""
     scores: dict[str, dict[str, int]] = Field(default_factory=dict)
-    """Weighted scores by node and plugin. The scheduler does not score a lone feasible node."""
+    """scores holds the weighted scores by node and plugin. A single feasible node is not scored."""
     chosen_node: str | None = None
     tied_nodes: list[str] = Field(default_factory=list)
-    """Every node with the best score, where there are several. The real scheduler picks one at random."""
+    """tiedNodes lists the nodes with the best score, if there are several. kube-scheduler picks one at random."""
     refusal: str | None = None
-    """Why the API server would not create the pod."""
+    """refusal says why the API server would not create the pod."""
     nodes: list[RefusingNodes] = Field(default_factory=list)
-    """The nodes that refuse, grouped by the reason that the scheduler reports."""
+    """nodes groups the nodes that reject the pod by the reason that the scheduler reports."""
     reasons: dict[str, list[NodeReason]] = Field(default_factory=dict)
-    """Every reason of every node that refuses."""
+    """reasons lists, for each node that rejects the pod, all of its reasons."""
     nearest_miss: str | None = None
     preemption: Preemption | None = None
     assumptions: list[str] = Field(default_factory=list)

@@ -1,4 +1,4 @@
-"""AuditPolicy: what to audit, and whom to tell."""
+"""These models describe an AuditPolicy, which says what to audit and whom to notify."""
 
 from datetime import timedelta
 from typing import Any, Literal
@@ -15,138 +15,138 @@ AUDIT_NOW_ANNOTATION = "schedaudit.io/audit-now"
 
 
 class Namespaces(Settings):
-    """The namespaces whose workloads are judged. Pods of all namespaces count as obstacles."""
+    """These settings select the namespaces to audit. Pods in all namespaces still count as obstacles."""
 
     include: list[NamespacePattern] = Field(default_factory=list, max_length=1000)
-    """Names, or patterns with * and ?. Empty means all."""
+    """include lists names, or patterns with * and ?. If it is empty, all namespaces are included."""
     exclude: list[NamespacePattern] = Field(default_factory=list, max_length=1000)
-    """Names or patterns to leave out."""
+    """exclude lists names or patterns to leave out."""
     selector: LabelSelector | None = None
-    """Labels that a namespace must carry."""
+    """selector must match the labels of the namespace."""
 
 
 class Workloads(Settings):
-    """The workloads that are judged."""
+    """These settings select the workloads to audit."""
 
     kinds: list[str] = Field(default_factory=list)
-    """Kinds, such as Deployment. Empty means all."""
+    """kinds lists kinds, such as Deployment. If it is empty, all kinds are included."""
     selector: LabelSelector | None = None
-    """Labels that the workload object must carry."""
+    """selector must match the labels of the workload object."""
 
 
 class Rules(Settings):
-    """The rules whose findings are reported; see `schedaudit rules`."""
+    """These settings select the rules whose findings are reported. `schedaudit rules` lists the rules."""
 
     include: list[str] = Field(default_factory=list)
-    """Rule names. Empty means all."""
+    """include lists rule names. If it is empty, all rules are included."""
     exclude: list[str] = Field(default_factory=list)
-    """Rule names to leave out."""
+    """exclude lists rule names to leave out."""
     potential: list[str] | None = None
-    """The rules whose Potential findings are reported, or "*". Unset, the operator reports repelled-label
-    and the CLI reports all."""
+    """potential lists the rules whose Potential findings are reported, or "*" for all. If it is unset, the operator
+    reports repelled-label and the CLI reports all."""
 
 
 class Waiver(Settings):
-    """An accepted finding. It stays visible, but raises no event, alert or exit status."""
+    """A waiver accepts a finding. The finding stays visible, but causes no event, alert or failing exit status."""
 
     reason: str = Field(min_length=1)
-    """Why the finding is accepted."""
+    """reason says why the finding is accepted."""
     rule: str = "*"
-    """The rule's name, or a pattern."""
+    """rule is the rule's name, or a pattern."""
     kind: str = "*"
-    """The victim's kind, or a pattern."""
+    """kind is the victim's kind, or a pattern."""
     namespace: str = "*"
-    """The victim's namespace, or a pattern."""
+    """namespace is the victim's namespace, or a pattern."""
     name: str = "*"
-    """The victim's name, or a pattern."""
+    """name is the victim's name, or a pattern."""
     expires: Moment | None = None
-    """When the waiver ends: a time such as 2030-01-31T12:00:00Z, or a date, which stands for its start in UTC."""
+    """expires is when the waiver ends: a time such as 2030-01-31T12:00:00Z, or a date, meaning 00:00 UTC."""
 
 
 class Taint(Settings):
-    """A taint of new nodes."""
+    """New nodes of the group carry this taint."""
 
     key: str
-    """The taint's key."""
+    """key is the taint's key."""
     value: str = ""
-    """The taint's value."""
+    """value is the taint's value."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = "NoSchedule"
-    """The taint's effect."""
+    """effect is the taint's effect."""
 
 
 class DeclaredNodeGroup(Settings):
-    """A group of nodes that an autoscaler can grow."""
+    """An autoscaler can add nodes to this group."""
 
     name: str
-    """The group's name, for findings."""
+    """name identifies the group in findings."""
     labels: dict[str, str] = Field(default_factory=dict)
-    """The labels of its nodes. Existing nodes that carry them all are its members."""
+    """labels are the labels of the group's nodes. An existing node that has all of them is a member."""
     max_nodes: int | None = Field(default=None, ge=0)
-    """Its ceiling. Unset means none."""
+    """maxNodes is the group's maximum size. If it is unset, the group has no maximum."""
     allocatable: dict[str, Quantity] = Field(default_factory=dict)
-    """What a new node offers. Needed where the group can be empty; otherwise a member is copied."""
+    """allocatable lists a new node's resources. Set it if the group can be empty; otherwise a member is copied."""
     taints: list[Taint] = Field(default_factory=list)
-    """The taints of a new node, where there is no member to copy."""
+    """taints are the taints of a new node, if the group has no member to copy."""
     zones: list[str] = Field(default_factory=list)
-    """The zones in which it can add nodes, besides those of its members."""
+    """zones lists the zones in which the group can add nodes, besides those of its members."""
 
 
 class Autoscaler(Settings):
-    """What can add nodes. A shortage that it can cure is no finding until pods have been Pending for 15 minutes."""
+    """A shortage that an autoscaler can resolve is reported only after pods have been Pending for 15 minutes."""
 
     detect: bool = True
-    """Whether to recognise Cluster Autoscaler and Karpenter from the cluster's own objects."""
+    """detect recognises Cluster Autoscaler and Karpenter from the cluster's own objects."""
     node_groups: list[DeclaredNodeGroup] = Field(default_factory=list)
-    """Groups that cannot be recognised, such as those scaled to zero."""
+    """nodeGroups declares groups that cannot be detected, such as those scaled to zero."""
 
 
 class Admission(Settings):
-    """What the admission webhook, where it is installed, does with a change that adds a finding."""
+    """These settings decide what the admission webhook, if installed, does with a change that adds a finding."""
 
     mode: Literal["Warn", "Deny"] = "Warn"
-    """Warn admits the change with a warning. Deny refuses it, if the finding is certain and not waived."""
+    """Warn admits the change with a warning. Deny rejects it, if the finding is certain and not waived."""
 
 
 class Reports(Settings):
-    """Bounds on what the operator keeps in etcd. A report or a policy that had to leave something out says so."""
+    """These settings limit what the operator stores in etcd. A report or policy that omits something says so."""
 
     max_count: int = Field(default=500, ge=0, le=10_000)
-    """The most AuditReports that this policy keeps. The victims with the worst findings come first."""
+    """maxCount limits the number of this policy's AuditReports. The victims with the worst findings are kept."""
     max_bytes: int = Field(default=65_536, ge=4096, le=1_000_000)
-    """The largest size of one report's status, as JSON."""
+    """maxBytes limits the size of one report's status, measured as JSON."""
 
 
 class PolicySpec(Settings):
-    """What to audit, and whom to tell. An empty spec audits everything, with defaults."""
+    """The spec says what to audit and whom to notify. An empty spec audits everything with the defaults."""
 
     namespaces: Namespaces = Field(default_factory=Namespaces)
-    """The namespaces whose workloads are judged."""
+    """namespaces selects the namespaces whose workloads are audited."""
     workloads: Workloads = Field(default_factory=Workloads)
-    """The workloads that are judged."""
+    """workloads selects the workloads that are audited."""
     rules: Rules = Field(default_factory=Rules)
-    """The rules whose findings are reported."""
+    """rules selects the rules whose findings are reported."""
     triggers: list[Trigger] = Field(default_factory=lambda: list(DEFAULT_TRIGGERS))
-    """The events to rehearse. `now` always is."""
+    """triggers lists the events to simulate. `now` is always included."""
     waivers: list[Waiver] = Field(default_factory=list, max_length=5000)
-    """Accepted findings."""
+    """waivers lists the findings that are accepted."""
     allow_waiver_annotations: bool = False
-    """Whether a workload may waive its own findings with the annotation schedaudit.io/waive."""
+    """allowWaiverAnnotations lets a workload waive its own findings with the annotation schedaudit.io/waive."""
     suggest_fixes: bool = True
-    """Whether to look for verified fixes."""
+    """suggestFixes turns on the search for verified fixes."""
     scheduler_configuration: dict[str, Any] | None = None
-    """The cluster's KubeSchedulerConfiguration, where it is not the default one."""
+    """schedulerConfiguration is the cluster's KubeSchedulerConfiguration, if it differs from the default."""
     autoscaler: Autoscaler = Field(default_factory=Autoscaler)
-    """What can add nodes."""
+    """autoscaler describes what can add nodes to the cluster."""
     grace_period: Duration = "5m"
-    """How long a finding must last, or be gone, before events and alerts say so. Reports do not wait."""
+    """gracePeriod is how long a finding must last, or be gone, before events and alerts say so. Reports do not wait."""
     alerts: Alerts = Field(default_factory=Alerts)
-    """When and where digests are sent."""
+    """alerts decides when and where digests are sent."""
     admission: Admission = Field(default_factory=Admission)
-    """What the admission webhook does."""
+    """admission decides what the admission webhook does."""
     hide_other_namespaces: bool = False
-    """Whether reports and events leave out the names of objects in other namespaces."""
+    """hideOtherNamespaces omits the names of objects in other namespaces from reports and events."""
     reports: Reports = Field(default_factory=Reports)
-    """Bounds on the number and size of AuditReports."""
+    """reports limits the number and size of AuditReports."""
 
     @property
     def grace(self) -> timedelta:

@@ -1,4 +1,4 @@
-"""What the operator says about an AuditPolicy."""
+"""These models describe the status of an AuditPolicy."""
 
 from datetime import datetime
 from typing import Literal
@@ -11,61 +11,61 @@ from schedaudit.api.validation import keyed_by
 
 
 class Condition(Model):
-    """One aspect of the policy's state."""
+    """A condition describes one aspect of the policy's state."""
 
     type: str
-    """Ready, MirrorSynced, ReportsComplete or AlertsDelivered. True is always the healthy value."""
+    """type is Ready, MirrorSynced, ReportsComplete or AlertsDelivered. True is always the healthy status."""
     status: Literal["True", "False", "Unknown"]
-    """Whether the condition holds."""
+    """status says whether the condition holds."""
     reason: str
-    """The cause, as one word."""
+    """reason gives the cause as one CamelCase word."""
     message: str
-    """The cause, for people."""
+    """message explains the cause to a person."""
     last_transition_time: datetime
-    """When the status last changed."""
+    """lastTransitionTime is when the status last changed."""
     observed_generation: int
-    """The generation of the spec that the condition is about."""
+    """observedGeneration is the generation of the spec that the condition describes."""
 
 
 class Counts(Model):
-    """The figures of the last audit."""
+    """These counts summarise the last audit."""
 
     blocking: int = 0
-    """Blocking findings that are not waived."""
+    """blocking counts the Blocking findings that are not waived."""
     latent: int = 0
-    """Latent findings that are not waived."""
+    """latent counts the Latent findings that are not waived."""
     potential: int = 0
-    """Potential findings that are not waived."""
+    """potential counts the Potential findings that are not waived."""
     waived: int = 0
-    """Waived findings."""
+    """waived counts the waived findings."""
     workloads: int = 0
-    """Workloads in scope."""
+    """workloads counts the workloads that the policy selects."""
     judged: int = 0
-    """Workloads that were judged."""
+    """judged counts the workloads that were audited."""
     skipped: int = 0
-    """Workloads that could not be judged."""
+    """skipped counts the workloads that could not be audited."""
     reports: int = 0
-    """Victims that have an AuditReport."""
+    """reports counts the victims that have an AuditReport."""
     omitted_reports: int = 0
-    """Victims that have none because of spec.reports.maxCount."""
+    """omittedReports counts the victims that have no AuditReport because of spec.reports.maxCount."""
 
 
 class PolicyStatus(Model):
-    """What the operator last did for this policy."""
+    """The status records what the operator last did for this policy."""
 
     observed_generation: int = 0
-    """The generation of the spec that this status is about."""
+    """observedGeneration is the generation of the spec that this status describes."""
     conditions: list[Condition] = Field(default_factory=list, json_schema_extra=keyed_by("type"))
-    """The policy's state."""
+    """conditions describe the policy's state."""
     last_audit_time: datetime | None = None
-    """When the cluster was last audited. It may lag by a minute, to spare etcd."""
+    """lastAuditTime is when the cluster was last audited. It may lag by a minute, to reduce writes to etcd."""
     last_digest_time: datetime | None = None
-    """When a digest was last sent."""
+    """lastDigestTime is when a digest was last sent."""
     last_handled_request: str | None = None
-    """The value of the annotation schedaudit.io/audit-now for which an audit was last run."""
+    """lastHandledRequest is the last value of the annotation schedaudit.io/audit-now that led to an audit."""
     counts: Counts | None = None
-    """The figures of the last audit."""
+    """counts summarises the last audit."""
     skipped: list[Skipped] = Field(default_factory=list)
-    """The first 20 workloads that could not be judged, in whole or for one trigger."""
+    """skipped lists the first 20 workloads that could not be audited, entirely or for one trigger."""
     warnings: list[str] = Field(default_factory=list)
-    """The first 20 things that limit the audit as a whole."""
+    """warnings lists the first 20 problems that limit the audit as a whole."""

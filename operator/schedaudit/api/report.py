@@ -1,4 +1,4 @@
-"""AuditReport: the findings of one victim under one policy."""
+"""These models describe an AuditReport, which holds the findings of one victim under one policy."""
 
 from pydantic import Field
 
@@ -10,40 +10,40 @@ VERDICT_LABEL = "schedaudit.io/verdict"
 
 
 class Headline(Model):
-    """The worst finding, as `kubectl get` shows it. Waived findings come last."""
+    """The headline summarises the worst finding for `kubectl get`. Waived findings rank last."""
 
     verdict: Verdict
-    """Its verdict."""
+    """verdict is the finding's verdict."""
     shown_verdict: str = ""
-    """Its verdict, followed by "(waived)" if it is."""
+    """shownVerdict is the verdict, followed by "(waived)" if the finding is waived."""
     trigger: str
-    """Its triggers, joined by commas."""
+    """trigger lists the finding's triggers, joined by commas."""
     missing_pods: int
-    """How many pods are, or would be, missing."""
+    """missingPods counts the pods that are, or would be, missing."""
     rule: str
-    """Its rule."""
+    """rule is the name of the finding's rule."""
     culprit: str
-    """The culprit that takes most nodes, and how many more there are."""
+    """culprit names the culprit that blocks the most nodes, and says how many others there are."""
     certain: bool
-    """Whether it is certain."""
+    """certain is true if the finding holds whichever choices the scheduler makes."""
     waived: bool
-    """Whether it is waived."""
+    """waived is true if a waiver covers the finding."""
     summary: str
-    """The finding in one sentence."""
+    """summary states the finding in one sentence."""
 
 
 class ReportStatus(Model):
-    """The findings of one victim."""
+    """The status holds the findings of one victim."""
 
     policy: str
-    """The AuditPolicy under which they were found."""
+    """policy names the AuditPolicy that produced the findings."""
     victim: ObjectRef
-    """The workload that is, or would be, short."""
+    """victim is the workload that is, or would be, short of pods."""
     headline: Headline
-    """The worst finding, as `kubectl get` shows it."""
+    """headline summarises the worst finding for `kubectl get`."""
     findings: list[Finding] = Field(json_schema_extra={"x-kubernetes-list-type": "atomic"})
-    """The findings, worst first, as `schedaudit audit -o json` prints them."""
+    """findings lists the findings, worst first, as `schedaudit audit -o json` prints them."""
     omitted: list[str] = Field(default_factory=list)
-    """What was cut to keep the report within the policy's spec.reports.maxBytes."""
+    """omitted lists what was left out to keep the report within the policy's spec.reports.maxBytes."""
     skipped: str | None = None
-    """Why the victim could not be judged of late. Its earlier findings are kept meanwhile."""
+    """skipped says why the last audit could not evaluate the victim. Its earlier findings are kept meanwhile."""

@@ -1,4 +1,4 @@
-"""Turns a model's JSON Schema into the structural schema that a CustomResourceDefinition needs."""
+"""Convert a model's JSON Schema into the structural schema that a CustomResourceDefinition needs."""
 
 from typing import Any
 
@@ -26,7 +26,7 @@ def _convert(schema: Schema, definitions: dict[str, Schema]) -> Schema:
     if "const" in schema:
         result["enum"] = [result.pop("const")]
     if result.get("nullable"):
-        result.pop("enum", None)  # The API server holds null against an enum, and refuses it even if it is listed.
+        result.pop("enum", None)  # The API server rejects null for an enum, even if the enum lists it.
     if "items" in schema:
         result["items"] = _convert(schema["items"], definitions)
     if "properties" in schema:

@@ -1,4 +1,4 @@
-"""A Kubernetes label selector, as a policy writes it."""
+"""These models describe a Kubernetes label selector in a policy."""
 
 from collections.abc import Mapping
 from typing import Literal, Self
@@ -9,39 +9,39 @@ from schedaudit.api.base import Settings
 from schedaudit.api.validation import cel
 from schedaudit.cluster.selectors import Requirement
 
-_VALUES_MISFIT = "In and NotIn need values; Exists and DoesNotExist take none"
+_WRONG_VALUES = "In and NotIn need values; Exists and DoesNotExist take none"
 
 
 class LabelRequirement(Settings):
-    """One condition on a label."""
+    """A requirement is one condition on a label."""
 
     model_config = ConfigDict(
         json_schema_extra=cel(
-            "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)", _VALUES_MISFIT
+            "(self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values) > 0)", _WRONG_VALUES
         )
     )
 
     key: str
-    """The label's key."""
+    """key is the label's key."""
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
-    """How the label relates to the values."""
+    """operator says how the label relates to the values."""
     values: list[str] = Field(default_factory=list)
-    """The values, for In and NotIn."""
+    """values lists the values for In and NotIn."""
 
     @model_validator(mode="after")
     def _values_fit_operator(self) -> Self:
         if (self.operator in ("In", "NotIn")) != bool(self.values):
-            raise ValueError(_VALUES_MISFIT)
+            raise ValueError(_WRONG_VALUES)
         return self
 
 
 class LabelSelector(Settings):
-    """Conditions on labels, all of which must hold."""
+    """A label selector matches if all of its conditions hold."""
 
     match_labels: dict[str, str] = Field(default_factory=dict)
-    """Labels that must be present with these values."""
+    """matchLabels lists labels that must be present with these values."""
     match_expressions: list[LabelRequirement] = Field(default_factory=list, max_length=100)
-    """Further conditions."""
+    """matchExpressions lists further conditions that must all hold."""
 
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(labels.get(key) == value for key, value in self.match_labels.items()) and all(

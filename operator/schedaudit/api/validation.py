@@ -1,4 +1,4 @@
-"""Constraints that the models and the API server both enforce, in the same words."""
+"""The models and the API server both enforce these constraints, with the same messages."""
 
 import re
 from datetime import UTC, datetime, timedelta
@@ -13,22 +13,22 @@ _DURATION_PART = "([0-9]{1,6}(?:[.][0-9]+)?)(ms|s|m|h|d)"
 _DURATION = f"^(0|({_DURATION_PART})+)$"
 _NOT_A_DURATION = "must be a duration such as 90s, 5m or 1h30m"
 _DATE = "[0-9]{4}-(0[1-9]|1[0-2])-(0[1-9]|[12][0-9]|3[01])"
-_MOMENT = f"^{_DATE}([Tt ][0-9:.]{{5,18}}([Zz]|[+-][0-9:]{{5}})?)?$"
-_NOT_A_MOMENT = "must be a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z"
+_TIMESTAMP = f"^{_DATE}([Tt ][0-9:.]{{5,18}}([Zz]|[+-][0-9:]{{5}})?)?$"
+_NOT_A_TIMESTAMP = "must be a date such as 2030-01-31, or a time such as 2030-01-31T12:00:00Z"
 
 
 def cel(rule: str, message: str) -> dict[str, Any]:
-    """A schema's extra keys for a rule that the API server checks."""
+    """Return the schema keys that make the API server check a CEL rule."""
     return {"x-kubernetes-validations": [{"rule": rule, "message": message}]}
 
 
 def keyed_by(field: str) -> dict[str, Any]:
-    """A schema's extra keys for a list whose items the API server tells apart by this field."""
+    """Return the schema keys that make the API server identify a list's items by this field."""
     return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [field]}
 
 
 def _matching(pattern: str, message: str, max_length: int) -> tuple[Any, ...]:
-    """Annotations for a string that must match. A schema's own `pattern` would answer with the bare regex."""
+    """Return annotations for a string that must match. A schema's `pattern` would report only the bare regex."""
 
     def check(text: str) -> str:
         if not re.fullmatch(pattern, text):
@@ -51,27 +51,27 @@ def _is_quantity(value: object) -> object:
         or not re.match(quantity.PATTERN, str(value))
         or quantity.milli_units(value) < 0
     ):
-        raise ValueError(f"{value!r} is no quantity such as 8, 500m or 32Gi")
+        raise ValueError(f"{value!r} is not a quantity such as 8, 500m or 32Gi")
     return value
 
 
-def _is_moment(value: object) -> object:
-    if not isinstance(value, datetime) and not re.fullmatch(_MOMENT, str(value)):
-        raise ValueError(_NOT_A_MOMENT)
+def _is_timestamp(value: object) -> object:
+    if not isinstance(value, datetime) and not re.fullmatch(_TIMESTAMP, str(value)):
+        raise ValueError(_NOT_A_TIMESTAMP)
     return value
 
 
-def _in_utc_unless_stated(moment: datetime) -> datetime:
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+def _in_utc_unless_stated(timestamp: datetime) -> datetime:
+    return timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC)
 
 
 Duration = Annotated[str, *_matching(_DURATION, _NOT_A_DURATION, 32)]
 # The format date-time would have the API server refuse a bare date.
 Moment = Annotated[
     datetime,
-    BeforeValidator(_is_moment),
+    BeforeValidator(_is_timestamp),
     AfterValidator(_in_utc_unless_stated),
-    WithJsonSchema({"type": "string", "maxLength": 40, **cel(f"self.matches('{_MOMENT}')", _NOT_A_MOMENT)}),
+    WithJsonSchema({"type": "string", "maxLength": 40, **cel(f"self.matches('{_TIMESTAMP}')", _NOT_A_TIMESTAMP)}),
 ]
 # The API server cannot bound the cost of a CEL rule on an integer or string, so this one has a bare pattern.
 Quantity = Annotated[

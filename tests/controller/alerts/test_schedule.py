@@ -71,9 +71,9 @@ RECEIVER = {"name": "ops", "urlFrom": {"name": "hooks", "key": "url"}}
         ({"schedule": "* * * * * *"}, "five fields"),
         ({"schedule": "0 25 * * *"}, "bad hour"),
         ({"schedule": "0 2 31 2 *"}, "bad day-of-month"),
-        ({"timeZone": "Mars/Olympus"}, "no IANA time zone"),
-        ({"timeZone": "Europe"}, "no IANA time zone"),
-        ({"timeZone": "../UTC"}, "no IANA time zone"),
+        ({"timeZone": "Mars/Olympus"}, "not an IANA time zone"),
+        ({"timeZone": "Europe"}, "not an IANA time zone"),
+        ({"timeZone": "../UTC"}, "not an IANA time zone"),
         ({"receivers": [RECEIVER, RECEIVER]}, "two receivers are named 'ops'"),
     ],
 )
