@@ -2,15 +2,21 @@
 
 import pytest
 
+from schedaudit.api.findings import Verdict
+from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.meta import Ref
+from schedaudit.engine.audit import audit
 from schedaudit.scheduler.filters import FILTERS
 from schedaudit.scheduler.filters.node_name import NodeName
 from schedaudit.scheduler.scores import SCORES
+from testbed.differential.outcome import moment_of, snapshot_of
 from testbed.differential.scheduler.compare import compare
+from testbed.differential.scheduler.generate import FIRST_LARGE_SEED
 from testbed.differential.scheduler.record import record
 
 pytestmark = pytest.mark.controlplane
 
-SEEDS = [*range(4, 8), 5042]  # In the last, a profile ignores host ports.
+SEEDS = [*range(4, 8), 5042, FIRST_LARGE_SEED]  # In 5042, a profile ignores host ports.
 
 
 @pytest.fixture(scope="module")
@@ -18,8 +24,24 @@ def recordings():
     return list(record(SEEDS))
 
 
-def test_the_core_agrees_on_nodes_message_scores_and_victims(recordings):
+def test_the_core_agrees_on_nodes_message_scores_and_preempted_pods(recordings):
     assert [difference for recording in recordings for difference in compare(recording).differences] == []
+
+
+def test_a_pod_that_preempts_on_a_large_cluster_is_not_reported_as_blocking(recordings):
+    """Above 100 nodes, the simulation tries only some of the nodes for preemption."""
+    large = recordings[-1]
+    cluster = large["cluster"]["items"]
+    assert sum(obj["kind"] == "Node" for obj in cluster) > 100
+    preempting = [probe["pod"] for probe in large["probes"] if probe["nominatedNode"]]
+    bare_pods = [pod for pod in preempting if "ownerReferences" not in pod["metadata"]]
+    assert bare_pods
+    policy = PolicySpec(triggers=[], suggest_fixes=False, scheduler_configuration=large["configuration"])
+    for pod in bare_pods:
+        subject = Ref("Pod", pod["metadata"]["namespace"], pod["metadata"]["name"])
+        result = audit(snapshot_of([*cluster, pod], large["version"]), policy, moment_of([pod]), [subject])
+        assert result.judged == 1
+        assert [finding.summary for finding in result.findings if finding.verdict is Verdict.BLOCKING] == []
 
 
 @pytest.mark.parametrize("what", ["refused", "scored", "preempted", "with volumes", "under a random profile"])

@@ -9,7 +9,7 @@ from testbed.differential.triggers.record import record
 
 pytestmark = pytest.mark.controlplane
 
-SEEDS = range(42)
+SEEDS = [*range(42), 49, 139]  # Few restarts cause a shortage. Those of the last two seeds do.
 
 
 @pytest.fixture(scope="module")
@@ -21,8 +21,8 @@ def recordings():
 def test_every_shortage_is_predicted_and_every_certain_one_happens(recordings, trigger):
     outcome = sum((compare(recording) for recording in recordings if recording["trigger"] == trigger), Outcome())
     assert outcome.differences == []
-    assert outcome.tally["all trials"] > 0
+    assert outcome.tally["all certain and true"] > 0
 
 
-def test_some_triggers_hurt_and_some_do_not(recordings):
+def test_some_triggers_cause_a_shortage_and_some_do_not(recordings):
     assert {bool(recording["short"]) for recording in recordings if recording["occasion"]} == {True, False}

@@ -19,6 +19,9 @@ from testbed.differential.scheduler.profiles import CUSTOM, random_configuration
 from testbed.differential.scheduler.volumes import CLASSES, DRIVER_ZONES, Storage
 from testbed.nodes import HOSTNAME, ZONE, node
 
+FIRST_LARGE_SEED = 100_000
+"""Seeds from this one on make clusters of over 100 nodes, where both kube-scheduler and the core take shortcuts."""
+
 _PRIORITIES = {"spare": -10, "low": 10, "middle": 100, "high": 1000}
 _IMAGE_SIZES = {
     "example.com/big:1": 700_000_000,
@@ -50,13 +53,14 @@ class RandomCluster:
 
 
 def random_cluster(seed: int, version: str, probes: int) -> RandomCluster:
-    return _Generator(Dice(seed), version).cluster(probes)
+    sizes = (3, 4, 6, 8, 12, 16) if seed < FIRST_LARGE_SEED else (120, 150, 200)
+    return _Generator(Dice(seed), version, sizes).cluster(probes)
 
 
 class _Generator:
-    def __init__(self, dice: Dice, version: str) -> None:
+    def __init__(self, dice: Dice, version: str, sizes: tuple[int, ...]) -> None:
         self.dice, self.version = dice, version
-        self.nodes = [f"node-{number}" for number in range(dice.pick(3, 4, 6, 8, 12, 16))]
+        self.nodes = [f"node-{number}" for number in range(dice.pick(*sizes))]
         self.maker = PodMaker(dice, self.nodes, tuple(map(int, version.split("."))))
         self.storage = Storage(dice, self.nodes)
         self.held: set[tuple[Any, ...]] = set()
