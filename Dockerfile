@@ -17,7 +17,7 @@ ENV PATH=/opt/schedaudit/bin:/usr/local/bin:/usr/bin:/bin \
     PYTHONUNBUFFERED=1 \
     HOME=/tmp \
     USER=schedaudit
-# A number, so that the kubelet can verify runAsNonRoot.
+# The user is numeric so that the kubelet can verify runAsNonRoot.
 USER 65532:65532
 ENTRYPOINT ["schedaudit"]
 CMD ["operator"]

@@ -1,4 +1,4 @@
-# A CA of its own signs the serving certificate, so that a renewal does not change what the API server trusts.
+# A dedicated CA signs the serving certificate, so that a renewal does not change what the API server trusts.
 apiVersion: cert-manager.io/v1
 kind: Issuer
 metadata:

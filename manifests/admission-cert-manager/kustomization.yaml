@@ -1,4 +1,4 @@
-# Everything, and the admission webhook with a certificate from cert-manager.
+# This installs the operator with the admission webhook and a certificate from cert-manager.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 labels:

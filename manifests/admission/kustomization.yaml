@@ -1,4 +1,4 @@
-# Everything, and the admission webhook.
+# This installs the operator with the admission webhook.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: schedaudit

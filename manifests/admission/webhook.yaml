@@ -29,7 +29,7 @@ webhooks:
         apiVersions: [v1]
         resources: [cronjobs, jobs]
         operations: [CREATE, UPDATE]
-    # The operator admits these anyway. Leaving them out here spares them the wait when it is down.
+    # The operator admits these anyway. Excluding them here avoids the timeout when it is down.
     namespaceSelector:
       matchExpressions:
         - {key: kubernetes.io/metadata.name, operator: NotIn, values: [kube-system, schedaudit]}
@@ -44,7 +44,7 @@ kind: ClusterRole
 metadata:
   name: schedaudit-admission
 rules:
-  # To recognise the rollback of a StatefulSet or DaemonSet.
+  # The webhook needs these to recognise the rollback of a StatefulSet or DaemonSet.
   - apiGroups: [apps]
     resources: [controllerrevisions]
     verbs: [list]

@@ -5,7 +5,7 @@ metadata:
 spec:
   replicas: 2
   strategy:
-    rollingUpdate: {maxSurge: 1, maxUnavailable: 1} # Upgrades also on a full cluster.
+    rollingUpdate: {maxSurge: 1, maxUnavailable: 1} # This lets an upgrade proceed on a full cluster.
   selector:
     matchLabels:
       app.kubernetes.io/name: schedaudit

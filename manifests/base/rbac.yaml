@@ -8,7 +8,7 @@ kind: ClusterRole
 metadata:
   name: schedaudit
 rules:
-  # What is audited is only read.
+  # The audited resources are read-only. SECURITY.md must list every permission.
   - apiGroups: [""]
     resources:
       - events
@@ -57,7 +57,7 @@ rules:
     resources: [csidrivers, csinodes, csistoragecapacities, storageclasses, volumeattachments]
     verbs: [get, list, watch]
 
-  # What the operator says.
+  # The operator writes only its own resources and events.
   - apiGroups: [""]
     resources: [events]
     verbs: [create, patch]

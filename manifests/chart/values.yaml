@@ -1,17 +1,17 @@
 image:
   repository: schedaudit
-  tag: "" # The chart's appVersion.
-  digest: "" # sha256:…; wins over the tag.
+  tag: "" # Defaults to the chart's appVersion.
+  digest: "" # A digest (sha256:…) overrides the tag.
   pullPolicy: ""
-  pullSecrets: [] # Names of Secrets.
+  pullSecrets: [] # List the names of Secrets.
 
-clusterName: "" # What alerts call this cluster.
+clusterName: "" # This names the cluster in alerts.
 replicas: 2
 extraArgs: []
 extraEnv: []
 extraVolumes: []
 extraVolumeMounts: []
-resources: {} # Laid over the defaults: requests of 100m and 384Mi, a limit of 2Gi.
+resources: {} # These are merged into the defaults: requests of 100m and 384Mi, a limit of 2Gi.
 podLabels: {}
 podAnnotations: {}
 nodeSelector: {}
@@ -20,18 +20,18 @@ affinity: {}
 priorityClassName: ""
 
 crds:
-  install: true # Upgraded with the release.
-  keep: false # Whether uninstalling leaves the CRDs, and so your policies.
+  install: true # The CRDs are upgraded with the release.
+  keep: false # If true, uninstalling keeps the CRDs, and with them your policies.
 
 defaultPolicy:
   enabled: true
-  spec: {} # The spec of the AuditPolicy `default`. A change here replaces it whole, edits by kubectl included.
+  spec: {} # This is the spec of the AuditPolicy `default`. A change here overwrites any edits by kubectl.
 
 admission:
   enabled: false
-  certManager: false # Whether cert-manager, and not the operator, issues the certificate.
+  certManager: false # If true, cert-manager issues the certificate instead of the operator.
 
 monitoring:
-  enabled: false # A PodMonitor and a PrometheusRule; needs the Prometheus operator.
-  dashboard: false # A ConfigMap for Grafana's dashboard sidecar.
-  labels: {} # For these objects: whatever your Prometheus selects them by.
+  enabled: false # This adds a PodMonitor and a PrometheusRule, and needs the Prometheus operator.
+  dashboard: false # This adds a ConfigMap for Grafana's dashboard sidecar.
+  labels: {} # Set the labels by which your Prometheus selects these objects.

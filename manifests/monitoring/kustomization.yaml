@@ -1,4 +1,4 @@
-# For the Prometheus operator and Grafana's dashboard sidecar. Apply it besides the operator itself.
+# This needs the Prometheus operator and Grafana's dashboard sidecar. Apply it in addition to the operator.
 apiVersion: kustomize.config.k8s.io/v1beta1
 kind: Kustomization
 namespace: schedaudit

@@ -62,5 +62,5 @@ spec:
           for: 30m
           labels: {severity: info}
           annotations:
-            summary: The admission webhook lets most changes through unchecked.
-            description: Its time budget is too short for this cluster, or its view of the cluster is stale.
+            summary: The admission webhook admits most changes without checking them.
+            description: Its time limit is too short for this cluster, or its view of the cluster is stale.

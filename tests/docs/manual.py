@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [ROOT / "README.md", ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [*sorted(ROOT.glob("*.md")), ROOT / "examples" / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 FENCED = re.compile(r"^```(\w*)\n(.*?)^```", re.MULTILINE | re.DOTALL)
 
 
@@ -22,6 +22,12 @@ def commands(page):
             command, _, shown = session.partition("\n")
             found.append((command, shown))
     return found
+
+
+def shows(shown, printed):
+    """Return whether the output holds every part of what is shown between ellipses. Spacing is ignored."""
+    squeezed = " ".join(printed.split())
+    return all(" ".join(part.split()) in squeezed for part in re.split(r"\.\.\.|…", shown))
 
 
 def name_of(page):

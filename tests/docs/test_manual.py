@@ -18,7 +18,7 @@ from schedaudit.rules import RULES
 from schedaudit.sources.files import read_files
 from schedaudit.sources.policy import read_policy
 from testbed import Scenario, binaries
-from tests.docs.manual import FENCED, PAGES, ROOT, blocks, commands, name_of
+from tests.docs.manual import FENCED, PAGES, ROOT, blocks, commands, name_of, shows
 from tests.sources.helpers import write
 
 RUNS_SCHEDAUDIT = re.compile(r"(^|\| |&& )(\.venv/bin/|kubectl )?schedaudit ")
@@ -66,17 +66,12 @@ def shell(cluster, tmp_path_factory):
     return run
 
 
-def squeezed(text):
-    return " ".join(text.split())
-
-
 @pytest.mark.parametrize("name", COMMANDS)
 def test_a_command_runs_and_prints_what_is_shown(name, shell):
     command, shown = COMMANDS[name]
     # The operator never ends by itself, so only its flags are tried.
-    printed = squeezed(shell(re.sub(r"schedaudit operator\b", r"\g<0> --help", command)).stdout)
-    for part in re.split(r"\.\.\.|…", shown):
-        assert squeezed(part) in printed
+    printed = shell(re.sub(r"schedaudit operator\b", r"\g<0> --help", command)).stdout
+    assert shows(shown, printed), f"The manual shows:\n{shown}\nThe command prints:\n{printed}"
 
 
 def test_the_actions_job_and_the_pre_commit_hook_run(shell):

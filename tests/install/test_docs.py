@@ -2,13 +2,16 @@
 
 import os
 import re
+import shlex
 import subprocess
 
 import yaml
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.alerts.message import Message
-from testbed import binaries
+from testbed import binaries, node, wait_until
+from testbed.operator import NAMESPACE, Replica
+from tests.docs.manual import commands, shows
 from tests.install.helpers import MANIFESTS, ROOT
 
 
@@ -38,6 +41,27 @@ def test_install_with_helm_then_set_up_alerts_and_deny(plane):
     keys = plane.client.get("Secret", "hooks", "schedaudit")["data"]
     assert {receiver.url_from.key for receiver in spec.alerts.receivers} == set(keys)
     shell(plane, "install.md", "helm uninstall")
+
+
+def test_installing_with_kustomize_prints_what_is_shown(plane, monkeypatch):
+    def prints_what_is_shown(command, shown):
+        printed = plane.kubectl(*shlex.split(command)[1:], check=False)
+        print(printed)  # pytest shows it beside a failure.
+        return shows(shown, printed)
+
+    monkeypatch.chdir(ROOT)
+    plane.client.create_all(node(name) for name in "ab")
+    install, *checks = [(command, shown) for command, shown in commands(ROOT / "docs" / "install.md") if shown]
+    assert prints_what_is_shown(*install)
+    plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    operator = Replica(plane, plane.service_account_kubeconfig(NAMESPACE, "schedaudit"))
+    try:
+        operator.wait_until_ready()
+        assert len(checks) == 3
+        for check in checks:
+            wait_until(lambda check=check: prints_what_is_shown(*check), check[0])
+    finally:
+        operator.process.kill()
 
 
 def test_the_overlay_points_the_install_at_a_registry(tmp_path):

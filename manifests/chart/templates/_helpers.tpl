@@ -2,7 +2,7 @@
 The chart holds no manifests of its own: files/ links to those that kustomize installs, so the two cannot drift apart.
 */}}
 
-{{/* Takes the root context and a path under files/. Gives {"items": [its objects, moved to the release's namespace]}. */}}
+{{/* Given the root context and a path under files/, return {"items": [its objects, moved to the release's namespace]}. */}}
 {{- define "schedaudit.read" -}}
 {{- $root := index . 0 -}}
 {{- $path := print "files/" (index . 1) -}}
@@ -22,7 +22,7 @@ The chart holds no manifests of its own: files/ links to those that kustomize in
 {{- dict "items" $items | toJson -}}
 {{- end -}}
 
-{{/* Takes the root context, a path under files/ and, optionally, fields to lay over each object. Prints the objects. */}}
+{{/* Given the root context, a path under files/ and optional fields to merge into each object, print the objects. */}}
 {{- define "schedaudit.print" -}}
 {{- $overlay := index (append . dict) 2 -}}
 {{- range (include "schedaudit.read" . | fromJson).items }}

@@ -1,5 +1,5 @@
 {{- if .Values.crds.install }}
-{{- /* Templates, because Helm never upgrades what is in a chart's crds/ folder. */}}
+{{- /* The CRDs are templates, because Helm never upgrades what is in a chart's crds/ folder. */}}
 {{- $kept := dict "metadata" (dict "annotations" (dict "helm.sh/resource-policy" "keep")) }}
 {{- range list "crds/auditpolicies.yaml" "crds/auditreports.yaml" }}
 {{ include "schedaudit.print" (list $ . (ternary $kept dict $.Values.crds.keep)) }}
