@@ -25,13 +25,13 @@ from schedaudit.fixes.candidate import (
     own_labels,
     written,
 )
+from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.simulation.fastpath.headroom import tells_revisions_apart
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import listing
 
 _APART, _BESIDE = "podAntiAffinity", "podAffinity"
-_FIRST_WITH_LABEL_KEYS = (1, 31)
 _LONGEST_LABEL = 63
 
 
@@ -152,7 +152,7 @@ def narrow_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 def repel_one_revision(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim, placement = diagnosis.victim, diagnosis.placement
-    is_possible = victim.is_like(Deployment) and placement.version >= _FIRST_WITH_LABEL_KEYS
+    is_possible = victim.is_like(Deployment) and placement.supports(Feature.AFFINITY_MATCH_LABEL_KEYS)
     # Running pods would keep their rule through the very rollout that changes it.
     if not is_possible or victim.pods or diagnosis.shortage.case.trigger is not Trigger.ROLLOUT:
         return

@@ -9,10 +9,9 @@ from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, Path, in_pod, written
 from schedaudit.fixes.pod_affinity import to_own_pods
 from schedaudit.fixes.rollout_strategy import is_rolling
+from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.text import listing
-
-_FIRST_WITH_LABEL_KEYS = (1, 27)
 
 
 def _refusing(diagnosis: Diagnosis) -> dict[Path, SpreadConstraint]:
@@ -57,7 +56,9 @@ def loosen_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
             _setting(diagnosis, spreads, "nodeTaintsPolicy", value="Honor"),
             f"While a {keys} is tainted or cordoned, {name}'s pods gather in the others.",
         )
-    has_revisions = diagnosis.victim.is_like(Deployment) and diagnosis.placement.version >= _FIRST_WITH_LABEL_KEYS
+    has_revisions = diagnosis.victim.is_like(Deployment) and diagnosis.placement.supports(
+        Feature.SPREAD_MATCH_LABEL_KEYS
+    )
     if has_revisions and is_rolling(diagnosis):
         label = diagnosis.victim.revision_label
         unkeyed = {p: s for p, s in spreads.items() if s.label_selector and label not in s.match_label_keys}

@@ -2,13 +2,12 @@
 
 from collections import Counter
 
+from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Stage
 from schedaudit.scheduler.preemption import Preemption
 
 GATED = "Scheduling is blocked due to non-empty scheduling gates"
-_FIRST_WITH_RESOURCE_CLAIMS = (1, 34)
-_FIRST_TO_LIST_NARROWED_NODES = (1, 32)
 
 
 def _listing(nodes: int, reasons: Counter[str]) -> str:
@@ -24,7 +23,7 @@ def filter_message(feasibility: Feasibility) -> str:
     if rejection := feasibility.rejection:
         return f"0/{nodes} nodes are available: {rejection.reason}."
     reasons = feasibility.reasons()
-    if placement.version < _FIRST_TO_LIST_NARROWED_NODES:
+    if not placement.supports(Feature.PRE_FILTER_NODES_IN_MESSAGE):
         for refusal in feasibility.refusals:
             if refusal.stage is Stage.NARROW:
                 del reasons[refusal.reason]
@@ -37,7 +36,7 @@ def whole_message(feasibility: Feasibility, preemption: Preemption | None) -> st
     if (preemption and preemption.candidates) or not placement.nodes.size:
         return message
     tails = []
-    if feasibility.profile.frees_resource_claims and placement.version >= _FIRST_WITH_RESOURCE_CLAIMS:
+    if feasibility.profile.frees_resource_claims and placement.supports(Feature.DYNAMIC_RESOURCES_IN_MESSAGE):
         if feasibility.rejection:  # DynamicResources misses the state that its PreFilter never wrote.
             return f"{message} not found"
         tails.append("no new claims to deallocate")

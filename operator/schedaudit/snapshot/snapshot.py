@@ -1,13 +1,11 @@
 """The snapshot: an immutable view of a cluster, and a record of what it covers."""
 
-import re
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple, TypeVar
 
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Ref, Resource
-from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.memo import Memo
 
@@ -18,7 +16,6 @@ _T = TypeVar("_T")
 _Found = tuple[dict[str, "Scope"], dict[str, list[_T]]]
 _EMPTY: Table = {}
 _SETTING_KINDS = ("Namespace", "Node", "PriorityClass", "RuntimeClass")
-LATEST_VERSION = (1, 34, 3)
 
 
 @dataclass(frozen=True)
@@ -139,10 +136,3 @@ class Snapshot:
 
     def covers(self, kind: str) -> bool:
         return kind in self.coverage.kinds and kind not in self.coverage.unreadable
-
-    @property
-    def version(self) -> tuple[int, ...]:
-        """The Kubernetes version to model: the API server's, else the newest kubelet's, else the latest known."""
-        stated = {self.coverage.version} - {""} or {n.status.node_info.kubelet_version for n in self.every(Node)}
-        matches = [re.match(r"v?(\d+)\.(\d+)\.?(\d*)", text) for text in stated]
-        return max((tuple(int(part or 0) for part in m.groups()) for m in matches if m), default=LATEST_VERSION)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.features import version_warnings
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.skip_reasons import may_be_partial
 from schedaudit.snapshot.snapshot import Snapshot
@@ -27,6 +28,7 @@ def missing_nodes(placement: Placement) -> list[str]:
 def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str]) -> Iterator[str]:
     coverage = snapshot.coverage
     yield from coverage.warnings
+    yield from version_warnings(snapshot)
     if not has_nodes:
         yield "there are no nodes, so no pod was placed and nothing was rehearsed; add nodes, or try `check --nodes N`"
     if absent_nodes:

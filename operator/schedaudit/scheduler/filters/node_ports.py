@@ -4,16 +4,15 @@ from collections.abc import Iterator
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import HostPort, PodShape
+from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_counts import PodCounts
 from schedaudit.scheduler.state.pod_index import PORT
 
-_FIRST_TO_COUNT_SIDECARS = (1, 34)
-
 
 def host_ports(shape: PodShape, placement: Placement) -> tuple[HostPort, ...]:
-    if placement.version >= _FIRST_TO_COUNT_SIDECARS:
+    if placement.supports(Feature.SIDECAR_HOST_PORTS):
         return shape.demands.ports
     return tuple(port for port in shape.demands.ports if port.field.startswith("containers"))
 

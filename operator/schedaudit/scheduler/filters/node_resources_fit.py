@@ -6,11 +6,10 @@ from functools import partial
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.quantity import format_amount
+from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
-
-_FIRST_TO_GIVE_UP_ON_SMALL_NODES = (1, 34)
 
 
 class NodeResourcesFit(Filter):
@@ -26,7 +25,7 @@ class NodeResourcesFit(Filter):
         return {r: n for r, n in requests.items() if "/" not in r or not (r in names or r.split("/")[0] in groups)}
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
-        gives_up = placement.version >= _FIRST_TO_GIVE_UP_ON_SMALL_NODES
+        gives_up = placement.supports(Feature.PREEMPTION_SKIPS_SMALL_NODES)
         for resource, amount in self.checked(pod.shape).items():
             refusal = Refusal(
                 self, Cause.RESOURCES, "Too many pods", placement.free[resource] < amount, (resource, amount)

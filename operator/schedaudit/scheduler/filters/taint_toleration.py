@@ -4,10 +4,9 @@ from collections.abc import Iterator
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.taints import CORDON, Taint
+from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
 from schedaudit.scheduler.state.placement import Placement
-
-_LAST_TO_NAME_THE_TAINT = (1, 34, 1)
 
 
 class TaintToleration(Filter):
@@ -24,7 +23,7 @@ class TaintToleration(Filter):
 
         tainted = placement.untolerated(pod.shape)
         if tainted is not placement.nodes.nowhere:
-            wording = naming_the_taint if placement.version <= _LAST_TO_NAME_THE_TAINT else None
+            wording = None if placement.supports(Feature.TAINT_HIDDEN_IN_MESSAGE) else naming_the_taint
             reason = "node(s) had untolerated taint(s)"
             yield Refusal(self, Cause.TAINT, reason, tainted, unresolvable=True, reason_at=wording)
 

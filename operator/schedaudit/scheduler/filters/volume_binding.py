@@ -14,6 +14,7 @@ from schedaudit.cluster.storage import (
     PersistentVolumeClaim,
     StorageClass,
 )
+from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
@@ -24,7 +25,7 @@ _NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
 _NO_SPACE = "node(s) did not have enough free storage"
 _LOST = "node(s) unavailable due to one or more pvc(s) bound to non-existent pv(s)"
 _ELSEWHERE = "node(s) didn't match PersistentVolume's node affinity"
-_ELSEWHERE_BEFORE_1_33 = "node(s) had volume node affinity conflict"
+_OLD_ELSEWHERE = "node(s) had volume node affinity conflict"
 
 
 class VolumeBinding(Filter):
@@ -48,7 +49,7 @@ class VolumeBinding(Filter):
             if not storage.is_bound(use.claim):
                 waiting.append((use, use.claim))
             elif volume := storage.volume_of(use.claim):
-                reason = _ELSEWHERE if placement.version >= (1, 33) else _ELSEWHERE_BEFORE_1_33
+                reason = _ELSEWHERE if placement.supports(Feature.VOLUME_AFFINITY_REWORDED) else _OLD_ELSEWHERE
                 yield Refusal(self, Cause.VOLUME_LOCATION, reason, ~storage.reach(volume), volume, True)
             else:
                 yield Refusal(self, Cause.CLAIM, _LOST, everywhere, use, True)

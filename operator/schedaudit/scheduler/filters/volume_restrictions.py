@@ -4,6 +4,7 @@ from collections.abc import Container, Iterator
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import Volume
+from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import CLAIM, VOLUMES
@@ -12,7 +13,7 @@ from schedaudit.scheduler.state.volumes import ClaimUse
 _IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
 )
-_IN_USE_BEFORE_1_34 = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
+_OLD_IN_USE = "node has pod using PersistentVolumeClaim with the same name and ReadWriteOncePod access mode"
 
 
 def _clash(one: Volume, other: Volume) -> bool:
@@ -47,7 +48,7 @@ class VolumeRestrictions(Filter):
         exclusive = {use.name: use for use in uses if use.claim and "ReadWriteOncePod" in use.claim.spec.access_modes}
         held = [use for use in exclusive.values() if self._claim_users(pod, use, placement)]
         if len(held) > self._namesakes_evicted(pod, exclusive, placement):
-            reason = _IN_USE if placement.version >= (1, 34) else _IN_USE_BEFORE_1_34
+            reason = _IN_USE if placement.supports(Feature.READ_WRITE_ONCE_POD_REWORDED) else _OLD_IN_USE
             for use in held:
                 yield Refusal(self, Cause.EXCLUSIVE_VOLUME, reason, nodes.everywhere, use)
 

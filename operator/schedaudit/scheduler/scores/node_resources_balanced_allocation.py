@@ -6,11 +6,10 @@ from typing import Any
 import numpy as np
 
 from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score, counts_for, weighted_resources
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Counts, Indices
-
-_FIRST_TO_SKIP_PODS_WITHOUT_REQUESTS = (1, 33)
 
 
 class NodeResourcesBalancedAllocation(Score):
@@ -20,7 +19,7 @@ class NodeResourcesBalancedAllocation(Score):
 
     def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts | None:
         requests = pod.shape.demands.requests
-        if placement.version >= _FIRST_TO_SKIP_PODS_WITHOUT_REQUESTS and requests.keys().isdisjoint(self._resources):
+        if placement.supports(Feature.BALANCE_SKIPS_BEST_EFFORT) and requests.keys().isdisjoint(self._resources):
             return None
         shares, offered = [], []
         for resource in self._resources:

@@ -13,6 +13,7 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.requests import amounts, scoring_requests_without_sidecars
 from schedaudit.cluster.selectors import Labels
 from schedaudit.cluster.taints import tolerates_cordon
+from schedaudit.scheduler.features import Feature, cluster_version
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.pod_counts import PodCounts, PodCountsCache
 from schedaudit.scheduler.state.pod_index import PodIndex, Trait, selects, traits
@@ -20,8 +21,6 @@ from schedaudit.scheduler.state.topology import Counts, Mask
 from schedaudit.scheduler.state.undo import UndoLog
 from schedaudit.scheduler.state.volumes import Storage
 from schedaudit.snapshot.snapshot import Snapshot
-
-_FIRST_TO_SCORE_SIDECARS = (1, 32)
 
 
 class _Remainder(dict[str, Counts]):
@@ -40,7 +39,7 @@ class _Remainder(dict[str, Counts]):
 class Placement:
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
-        self.version = snapshot.version
+        self._version = cluster_version(snapshot)
         self.undo = UndoLog()
         self.nodes = NodeTable(sorted(snapshot.table(Node).values(), key=lambda node: node.name))
         self.node_of: dict[Pod, int] = {}
@@ -61,6 +60,9 @@ class Placement:
         """What has been asked of it, in pods moved or the like. No fork undoes it, so budgets are counted in it."""
         self.storage = Storage(self)
         self._fill([pod for pod in snapshot.every(Pod) if self._arrive(pod)])
+
+    def supports(self, feature: Feature) -> bool:
+        return self._version >= feature.since
 
     def move_to(self, snapshot: Snapshot) -> bool:
         """Change to another snapshot at the cost of what differs. Return False if the nodes differ."""
@@ -148,7 +150,7 @@ class Placement:
             self.storage.note(pod, node, sign)
 
     def _scoring_requests(self, shape: PodShape) -> dict[str, int]:
-        if not shape.spec.init_containers or self.version >= _FIRST_TO_SCORE_SIDECARS:
+        if not shape.spec.init_containers or self.supports(Feature.SIDECARS_IN_SCORES):
             return shape.demands.scoring_requests
         return amounts(scoring_requests_without_sidecars(shape.spec))
 

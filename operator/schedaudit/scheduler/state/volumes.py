@@ -20,6 +20,7 @@ from schedaudit.cluster.storage import (
     VolumeAttachment,
 )
 from schedaudit.memo import Memo
+from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.state import csi_migration
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.pod_index import VOLUMES
@@ -31,7 +32,6 @@ if TYPE_CHECKING:
     from schedaudit.scheduler.state.placement import Placement
 
 _KINDS = (CSIDriver, CSINode, CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass)
-_FIRST_TO_COUNT_VOLUME_ATTACHMENTS = (1, 32)
 
 
 class ClaimUse(NamedTuple):
@@ -205,7 +205,7 @@ class Storage:
 
     def _recorded(self) -> Iterator[tuple[Attachment, int]]:
         placement = self._placement
-        counted = placement.version >= _FIRST_TO_COUNT_VOLUME_ATTACHMENTS
+        counted = placement.supports(Feature.VOLUME_ATTACHMENTS_IN_LIMITS)
         for attachment in placement.snapshot.table(VolumeAttachment).values() if counted else ():
             spec = attachment.spec
             volume = placement.snapshot.table(PersistentVolume).get(spec.source.persistent_volume_name)

@@ -1,0 +1,52 @@
+"""This module holds every Kubernetes version gate. Ask `Placement.supports(feature)` instead of comparing versions."""
+
+import re
+from collections.abc import Iterator
+from enum import Enum
+
+from schedaudit.cluster.node import Node
+from schedaudit.snapshot.snapshot import Snapshot
+
+Version = tuple[int, ...]
+OLDEST_TESTED, NEWEST_TESTED = (1, 31), (1, 34)
+_DEFAULT_VERSION = (*NEWEST_TESTED, 3)
+
+
+class Feature(Enum):
+    """Each member is a behaviour of Kubernetes, with the first version that has it. docs/scheduler.md lists them."""
+
+    SPREAD_MATCH_LABEL_KEYS = (1, 27), "Topology spread constraints accept `matchLabelKeys`."
+    AFFINITY_MATCH_LABEL_KEYS = (1, 31), "Pod affinity terms accept `matchLabelKeys`."
+    SIDECARS_IN_SCORES = (1, 32), "Scores count the requests of running pods' sidecars."
+    VOLUME_ATTACHMENTS_IN_LIMITS = (1, 32), "VolumeAttachments count against a CSI driver's limit."
+    PRE_FILTER_NODES_IN_MESSAGE = (1, 32), "The message counts the nodes that a PreFilter plugin left out."
+    BALANCE_SKIPS_BEST_EFFORT = (1, 33), "NodeResourcesBalancedAllocation skips pods without requests."
+    VOLUME_AFFINITY_REWORDED = (1, 33), "The message for a PersistentVolume's node affinity has new wording."
+    READ_WRITE_ONCE_POD_REWORDED = (1, 34), "The message for a ReadWriteOncePod conflict has new wording."
+    DYNAMIC_RESOURCES_IN_MESSAGE = (1, 34), "The DynamicResources plugin adds its result to the message."
+    SIDECAR_HOST_PORTS = (1, 34), "NodePorts checks the host ports of sidecars."
+    PREEMPTION_SKIPS_SMALL_NODES = (1, 34), "Preemption skips nodes that are smaller than the pod's requests."
+    TAINT_HIDDEN_IN_MESSAGE = (1, 34, 2), "The message no longer names the untolerated taint."
+
+    def __init__(self, since: Version, description: str) -> None:
+        self.since = since
+        self.description = description
+
+
+def format_version(version: Version) -> str:
+    return ".".join(map(str, version))
+
+
+def cluster_version(snapshot: Snapshot) -> Version:
+    """Return the version to model: the API server's, else the newest kubelet's, else the newest tested one."""
+    stated = {snapshot.coverage.version} - {""} or {n.status.node_info.kubelet_version for n in snapshot.every(Node)}
+    matches = [re.match(r"v?(\d+)\.(\d+)\.?(\d*)", text) for text in stated]
+    return max((tuple(int(part or 0) for part in m.groups()) for m in matches if m), default=_DEFAULT_VERSION)
+
+
+def version_warnings(snapshot: Snapshot) -> Iterator[str]:
+    if not OLDEST_TESTED <= (minor := cluster_version(snapshot)[:2]) <= NEWEST_TESTED:
+        yield (
+            f"the cluster runs Kubernetes {format_version(minor)}, but schedaudit is tested only with "
+            f"{format_version(OLDEST_TESTED)} to {format_version(NEWEST_TESTED)}, so results may be inaccurate"
+        )
