@@ -14,7 +14,7 @@ from benchmarks.generator.cluster import objects
 from benchmarks.generator.parts import Json, Plan
 from benchmarks.generator.plan import plan_of
 from benchmarks.generator.recipe import Recipe
-from benchmarks.loading import PATIENCE_SECONDS, as_new, plane_holding
+from benchmarks.loading import PATIENCE_SECONDS, as_new, control_plane_with
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.profiles import Profiles
@@ -67,17 +67,17 @@ def _in_the_core(cluster: Iterable[Json], new_pods: list[Json]) -> float:
 
 
 def _in_kube_scheduler(cluster: Iterable[Json], new_pods: list[Json]) -> float:
-    with plane_holding(cluster) as plane:
-        plane.scheduler.start()
+    with control_plane_with(cluster) as control_plane:
+        control_plane.scheduler.start()
         for pod in new_pods:
-            plane.client.create(pod)
+            control_plane.client.create(pod)
             time.sleep(0.02)  # So that creating pods does not compete with placing them.
-        wait_until(lambda: _metric(plane, "count") >= len(new_pods), "kube-scheduler", PATIENCE_SECONDS)
-        return _metric(plane, "sum") / _metric(plane, "count")
+        wait_until(lambda: _metric(control_plane, "count") >= len(new_pods), "kube-scheduler", PATIENCE_SECONDS)
+        return _metric(control_plane, "sum") / _metric(control_plane, "count")
 
 
-def _metric(plane: ControlPlane, part: str) -> float:
-    for family in text_string_to_metric_families(plane.scheduler_metrics()):
+def _metric(control_plane: ControlPlane, part: str) -> float:
+    for family in text_string_to_metric_families(control_plane.scheduler_metrics()):
         for sample in family.samples:
             if sample.name == f"{_METRIC}_{part}":
                 return sample.value

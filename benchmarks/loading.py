@@ -23,18 +23,20 @@ _FOLDERS = {"Node": "minions", "Service": "services/specs"}
 
 
 @contextmanager
-def plane_holding(objects: Iterable[Json]) -> Iterator[ControlPlane]:
+def control_plane_with(objects: Iterable[Json]) -> Iterator[ControlPlane]:
     """Only etcd and the API server run, so nothing changes by itself."""
     # With no controller to lower a quota's use, every new pod would raise it for good.
     flags = ["--disable-admission-plugins=ResourceQuota"]
     os.environ.setdefault("GOMEMLIMIT", "6GiB")  # Or the API server would take 8 GB and more at the envelope.
-    with ControlPlane(scheduler=False, controllers=False, kubelet=False, api_server_flags=flags) as plane:
-        plane.api_server.kill()
-        etcd = next(flag.partition("=")[2] for flag in plane.api_server.command if flag.startswith("--etcd-servers="))
+    with ControlPlane(scheduler=False, controllers=False, kubelet=False, api_server_flags=flags) as control_plane:
+        control_plane.api_server.kill()
+        etcd = next(
+            flag.partition("=")[2] for flag in control_plane.api_server.command if flag.startswith("--etcd-servers=")
+        )
         _restore(iter(objects), etcd)
-        plane.api_server.launch()
-        wait_until(plane.client.ready, "the API server", PATIENCE_SECONDS)
-        yield plane
+        control_plane.api_server.launch()
+        wait_until(control_plane.client.ready, "the API server", PATIENCE_SECONDS)
+        yield control_plane
 
 
 def as_new(pod: Json) -> Json:

@@ -16,9 +16,9 @@ from benchmarks.generator.cluster import objects
 from benchmarks.generator.parts import POOL, App, Plan
 from benchmarks.generator.plan import plan_of
 from benchmarks.generator.recipe import Recipe
-from benchmarks.loading import PATIENCE_SECONDS, plane_holding
+from benchmarks.loading import PATIENCE_SECONDS, control_plane_with
 from testbed import ControlPlane, free_port
-from testbed.operator import MANIFESTS, NAMESPACE, Replica
+from testbed.operator import MANIFESTS, NAMESPACE, OperatorProcess
 
 _IDLE_SECONDS = 30
 _CHANGES_AT_REST = 5
@@ -28,36 +28,38 @@ _SAMPLE_SECONDS = 5
 
 def operator(recipe: Recipe, soak_seconds: float) -> Iterator[Figure]:
     plan = plan_of(recipe)
-    with plane_holding(objects(plan, padded=False)) as plane:
-        bench = _Bench(plane, plan, Random(recipe.seed))
+    with control_plane_with(objects(plan, padded=False)) as control_plane:
+        bench = _Bench(control_plane, plan, Random(recipe.seed))
         yield from bench.start()
         yield from bench.at_rest()
         yield from bench.under_churn(soak_seconds)
 
 
 class _Bench:
-    def __init__(self, plane: ControlPlane, plan: Plan, random: Random) -> None:
-        self._plane, self._client, self._plan, self._random = plane, plane.client, plan, random
+    def __init__(self, control_plane: ControlPlane, plan: Plan, random: Random) -> None:
+        self._control_plane, self._client, self._plan, self._random = control_plane, control_plane.client, plan, random
         self._deployments = [app for app in plan.apps if app.kind == "Deployment" and app.namespace.startswith("team-")]
         self._without_webhook = [self._review() for _ in range(_REVIEWS_AT_REST)]
 
     def start(self) -> Iterator[Figure]:
         port = free_port()
         self._install(port)
-        started, api_cpu = time.monotonic(), usage.cpu_seconds(self._plane.api_server.pid)
-        kubeconfig = self._plane.service_account_kubeconfig(NAMESPACE, "schedaudit")
-        self._replica = Replica(self._plane, kubeconfig, f"--admission-address=127.0.0.1:{port}")
+        started, api_cpu = time.monotonic(), usage.cpu_seconds(self._control_plane.api_server.pid)
+        kubeconfig = self._control_plane.service_account_kubeconfig(NAMESPACE, "schedaudit")
+        self._replica = OperatorProcess(self._control_plane, kubeconfig, f"--admission-address=127.0.0.1:{port}")
         self._replica.wait_until_ready(PATIENCE_SECONDS)
         for planted in self._plan.planted:
             self._wait_for_report(planted.namespace, planted.victim, planted.rule)
         cpu = usage.cpu_seconds(self._replica.process.pid)
         what = f"operator, {len(self._plan.machines):,} nodes: from its start to the planted conflicts' reports"
-        theirs = f"kube-apiserver meanwhile: {usage.cpu_seconds(self._plane.api_server.pid) - api_cpu:.0f} s CPU"
+        theirs = (
+            f"kube-apiserver meanwhile: {usage.cpu_seconds(self._control_plane.api_server.pid) - api_cpu:.0f} s CPU"
+        )
         yield Figure(what, f"{time.monotonic() - started:.0f} s wall, {cpu:.0f} s CPU", theirs)
 
     def at_rest(self) -> Iterator[Figure]:
         time.sleep(_IDLE_SECONDS / 2)  # The first reports are still being written.
-        operator, api_server = self._replica.process.pid, self._plane.api_server.pid
+        operator, api_server = self._replica.process.pid, self._control_plane.api_server.pid
         before = [usage.cpu_seconds(pid) for pid in (operator, api_server)]
         time.sleep(_IDLE_SECONDS)
         ours = (usage.cpu_seconds(operator) - before[0]) / _IDLE_SECONDS
@@ -82,7 +84,7 @@ class _Bench:
             f"operator: memory of all processes {when}",
             f"peak {max(memory):,.0f} MB; by fifths {', '.join(f'{m:,.0f}' for m in fifths)} MB; "
             f"{cores:.0%} of a core, not counting reviews",
-            f"kube-apiserver: {usage.megabytes(self._plane.api_server.pid):,.0f} MB",
+            f"kube-apiserver: {usage.megabytes(self._control_plane.api_server.pid):,.0f} MB",
             "under 1 GB, and the last fifth within 5% of the second",
             max(memory) < 1000 and fifths[4] <= 1.05 * fifths[1],
         )
@@ -93,7 +95,7 @@ class _Bench:
         yield Figure("operator: memory afterwards", f"{rested:,.0f} MB", f"idle before: {self._idle_megabytes:,.0f} MB")
 
     def _install(self, port: int) -> None:
-        for obj in yaml.safe_load_all(self._plane.kubectl("kustomize", MANIFESTS / "admission")):
+        for obj in yaml.safe_load_all(self._control_plane.kubectl("kustomize", MANIFESTS / "admission")):
             if obj["kind"] == "Service" and obj["metadata"]["name"] == "schedaudit-admission":
                 obj["spec"] = {"type": "ExternalName", "externalName": "127.0.0.1"}
             elif obj["kind"] == "ValidatingWebhookConfiguration":

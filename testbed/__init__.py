@@ -1,9 +1,9 @@
 """A real Kubernetes control plane on loopback, shared by the tests, the demo and the benchmarks."""
 
 from testbed.client import Client, Json
+from testbed.control_plane import ControlPlane
 from testbed.errors import ApiError, ControlPlaneError, ProgramUnavailable
 from testbed.nodes import node
-from testbed.plane import ControlPlane
 from testbed.processes import Process, Supervisor, free_port
 from testbed.scenario import RECORDINGS, Scenario
 from testbed.waiting import wait_until

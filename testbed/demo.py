@@ -15,36 +15,40 @@ from pathlib import Path
 from rich.console import Console
 
 from testbed import ControlPlane, ControlPlaneError, Json, Scenario, binaries, wait_until
-from testbed.operator import NAMESPACE, Replica, install
-from testbed.scenario import play_steps
+from testbed.operator import NAMESPACE, OperatorProcess, install
+from testbed.scenario import run_steps
 
 VICTIM = "user-service"
 console = Console(highlight=False, markup=False, soft_wrap=True)
 
 
 class Demo:
-    def __init__(self, plane: ControlPlane, alerts: "queue.Queue[Json]") -> None:
-        self.plane = plane
+    def __init__(self, control_plane: ControlPlane, alerts: "queue.Queue[Json]") -> None:
+        self.control_plane = control_plane
         self.alerts = alerts
         self.scenario = Scenario.load("shared-label-repelled")
 
     def set_up(self, receiver_url: str) -> None:
-        self.scenario.create_nodes(self.plane)
+        self.scenario.create_nodes(self.control_plane)
         say("Installing the operator, and running it under its ServiceAccount")
         show_command("apply", "-k", "manifests/")
-        Replica(self.plane, install(self.plane), "--cluster-name=demo", "--log-format=text").wait_until_ready()
-        wait_until(lambda: self.plane.client.get("AuditPolicy", "default"), "the default policy")
-        self.plane.kubectl("-n", NAMESPACE, "create", "secret", "generic", "hook", f"--from-literal=url={receiver_url}")
+        OperatorProcess(
+            self.control_plane, install(self.control_plane), "--cluster-name=demo", "--log-format=text"
+        ).wait_until_ready()
+        wait_until(lambda: self.control_plane.client.get("AuditPolicy", "default"), "the default policy")
+        self.control_plane.kubectl(
+            "-n", NAMESPACE, "create", "secret", "generic", "hook", f"--from-literal=url={receiver_url}"
+        )
         receiver = {"name": "demo", "type": "webhook", "urlFrom": {"name": "hook", "key": "url"}}
         spec = {"gracePeriod": "2s", "alerts": {"receivers": [receiver]}}
         self.kubectl("patch", "auditpolicy", "default", "--type=merge", "-p", json.dumps({"spec": spec}))
 
     def replay(self) -> None:
         say(f"The incident. {self.scenario.story}")
-        play_steps(self.plane, self.scenario.steps)
+        run_steps(self.control_plane, self.scenario.steps)
         self.kubectl("get", "deployments")
         say("The scheduler names nobody")
-        pending = self.plane.client.list("Pod", "default", fields="status.phase=Pending")
+        pending = self.control_plane.client.list("Pod", "default", fields="status.phase=Pending")
         console.print(pending[0]["status"]["conditions"][0]["message"])
 
         self.wait_for_event("SchedulingBlocked")
@@ -60,9 +64,11 @@ class Demo:
         say(f"Taking the label off {VICTIM}")
         patch = [{"op": "remove", "path": "/spec/template/metadata/labels/app"}]
         self.kubectl("patch", "deployment", VICTIM, "--type=json", "-p", json.dumps(patch))
-        self.plane.kubectl("rollout", "status", f"deployment/{VICTIM}", "--timeout=120s")
+        self.control_plane.kubectl("rollout", "status", f"deployment/{VICTIM}", "--timeout=120s")
         self.wait_for_event("SchedulingConflictResolved")
-        wait_until(lambda: VICTIM not in self.plane.kubectl("get", "auditreports", "-o=name"), "the report to go")
+        wait_until(
+            lambda: VICTIM not in self.control_plane.kubectl("get", "auditreports", "-o=name"), "the report to go"
+        )
         self.kubectl("get", "deployments")
         say(f"The report on {VICTIM} is gone. The others warn that the core services also repel one another")
         self.kubectl("get", "auditreports", "-A")
@@ -71,15 +77,15 @@ class Demo:
 
     def kubectl(self, *words: str) -> None:
         show_command(*words)
-        console.print(self.plane.kubectl(*words, check=False).rstrip())
+        console.print(self.control_plane.kubectl(*words, check=False).rstrip())
 
     def wait_for_event(self, reason: str) -> None:
         fields = f"reason={reason},involvedObject.name={VICTIM}"
-        wait_until(lambda: self.plane.client.list("Event", "default", fields=fields), f"the event {reason}")
+        wait_until(lambda: self.control_plane.client.list("Event", "default", fields=fields), f"the event {reason}")
 
     def show_events(self, deployment: str) -> None:
         show_command("describe", "deployment", deployment, then=" | grep schedaudit")
-        lines = self.plane.kubectl("describe", "deployment", deployment).splitlines()
+        lines = self.control_plane.kubectl("describe", "deployment", deployment).splitlines()
         console.print("\n".join(line for line in lines if "schedaudit" in line))
 
     def show_digest(self, request: str) -> None:
@@ -97,7 +103,7 @@ def show_command(*words: str, then: str = "") -> None:
     console.print(f"$ kubectl {shlex.join(words)}{then}", style="cyan")
 
 
-def invitation(kubeconfig: Path) -> str:
+def shell_instructions(kubeconfig: Path) -> str:
     """Shell commands that put kubectl and schedaudit at hand, and try both."""
     folders = (binaries.fetch("kubectl").parent, Path(sys.executable).parent)
     return "\n".join(
@@ -136,14 +142,14 @@ def main() -> int:
     alerts: queue.Queue[Json] = queue.Queue()
     try:
         say("Starting etcd, the API server, the scheduler and the controller manager on loopback")
-        with ControlPlane() as plane, webhook(alerts) as url:
-            demo = Demo(plane, alerts)
+        with ControlPlane() as control_plane, webhook(alerts) as url:
+            demo = Demo(control_plane, alerts)
             demo.set_up(url)
             demo.replay()
             demo.mend()
             if keep:
                 say("The cluster is yours until Ctrl-C. In another terminal:")
-                console.print(invitation(plane.kubeconfig))
+                console.print(shell_instructions(control_plane.kubeconfig))
                 while True:
                     console.print(f"\n{alerts.get()['text']}")
     except KeyboardInterrupt:

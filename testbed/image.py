@@ -39,27 +39,29 @@ def main() -> None:
 
 
 def _try_out(builder: str, image: str) -> None:
-    with ControlPlane() as plane, _container(builder, image, _credentials(plane)) as run:
+    with ControlPlane() as control_plane, _container(builder, image, _credentials(control_plane)) as run:
         flags = [f"--namespace={NAMESPACE}", "--kubeconfig=/credentials/kubeconfig"]
-        operator = plane.spawn("operator", [*run, "operator", *flags])
-        Scenario.load("shared-label-repelled").play(plane)
+        operator = control_plane.spawn("operator", [*run, "operator", *flags])
+        Scenario.load("shared-label-repelled").run(control_plane)
         try:
-            wait_until(lambda: not operator.running or plane.client.list("AuditReport"), "a report", timeout=120)
+            wait_until(
+                lambda: not operator.running or control_plane.client.list("AuditReport"), "a report", timeout=120
+            )
         finally:
             print(operator.output())
         if not operator.running:
             sys.exit(f"The operator in {image} exited.")
-        print(plane.kubectl("get", "auditreports", "-A"))
+        print(control_plane.kubectl("get", "auditreports", "-A"))
         operator.kill()
     print(f"The operator in {image} reported the incident.")
 
 
-def _credentials(plane: ControlPlane) -> Path:
+def _credentials(control_plane: ControlPlane) -> Path:
     """Installs the manifests. Gives a folder with the ServiceAccount's kubeconfig, which any user can read."""
-    config = json.loads(install(plane).read_text())
-    authority = b64encode(plane.certificate.read_bytes()).decode()
-    config["clusters"][0]["cluster"] = {"server": plane.url, "certificate-authority-data": authority}
-    folder = plane.folder / "credentials"
+    config = json.loads(install(control_plane).read_text())
+    authority = b64encode(control_plane.certificate.read_bytes()).decode()
+    config["clusters"][0]["cluster"] = {"server": control_plane.url, "certificate-authority-data": authority}
+    folder = control_plane.folder / "credentials"
     folder.mkdir()
     (folder / "kubeconfig").write_text(json.dumps(config))
     for path in (folder, folder / "kubeconfig"):

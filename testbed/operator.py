@@ -7,7 +7,7 @@ from pathlib import Path
 import urllib3
 from prometheus_client.parser import text_string_to_metric_families
 
-from testbed.plane import ControlPlane
+from testbed.control_plane import ControlPlane
 from testbed.processes import free_port
 from testbed.waiting import wait_until
 
@@ -15,18 +15,18 @@ NAMESPACE = "schedaudit"
 MANIFESTS = Path(__file__).parent.parent / "manifests"
 
 
-def install(plane: ControlPlane) -> Path:
+def install(control_plane: ControlPlane) -> Path:
     """Returns a kubeconfig that holds only the ServiceAccount's token."""
-    plane.kubectl("apply", "--kustomize", MANIFESTS)
-    plane.kubectl("wait", "--for=condition=Established", "crd", "--selector=app.kubernetes.io/name=schedaudit")
-    return plane.service_account_kubeconfig(NAMESPACE, "schedaudit")
+    control_plane.kubectl("apply", "--kustomize", MANIFESTS)
+    control_plane.kubectl("wait", "--for=condition=Established", "crd", "--selector=app.kubernetes.io/name=schedaudit")
+    return control_plane.service_account_kubeconfig(NAMESPACE, "schedaudit")
 
 
-class Replica:
+class OperatorProcess:
     """One `schedaudit operator`, started without waiting. No kubelet is there to run the Deployment's pods."""
 
     def __init__(
-        self, plane: ControlPlane, kubeconfig: Path, *flags: str, env: Mapping[str, str] | None = None
+        self, control_plane: ControlPlane, kubeconfig: Path, *flags: str, env: Mapping[str, str] | None = None
     ) -> None:
         self.address = f"127.0.0.1:{free_port()}"
         command = [
@@ -37,7 +37,7 @@ class Replica:
             f"--metrics-address={self.address}",
             *flags,
         ]
-        self.process = plane.spawn("operator", command, env={"KUBECONFIG": str(kubeconfig), **(env or {})})
+        self.process = control_plane.spawn("operator", command, env={"KUBECONFIG": str(kubeconfig), **(env or {})})
 
     def get(self, path: str) -> tuple[int, str]:
         """The status is 0 where nothing answers."""

@@ -14,7 +14,7 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Self
 
-from testbed import janitor
+from testbed import cleanup
 from testbed.errors import ControlPlaneError
 from testbed.waiting import wait_until
 
@@ -53,13 +53,13 @@ class Process:
         command: Sequence[str | Path],
         env: Mapping[str, str] | None,
         ready: Callable[[], object] | None,
-        tell_janitor: Callable[[str], None],
+        notify_cleanup: Callable[[str], None],
     ) -> None:
         self.log = log
         self.command = [str(word) for word in command]
         self._env = {**os.environ, **(env or {})}
         self._ready = ready
-        self._tell_janitor = tell_janitor
+        self._notify_cleanup = notify_cleanup
         self._child: subprocess.Popen[bytes] | None = None
 
     @property
@@ -84,7 +84,7 @@ class Process:
             self._child = subprocess.Popen(
                 self.command, stdin=subprocess.DEVNULL, stdout=log, stderr=log, env=self._env, start_new_session=True
             )
-        self._tell_janitor(f"+{self._child.pid}")
+        self._notify_cleanup(f"+{self._child.pid}")
 
     def start(self) -> None:
         """Starts it, if it is not running, and waits until it is ready."""
@@ -111,7 +111,7 @@ class Process:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(child.pid, signal.SIGKILL)
         child.wait()
-        self._tell_janitor(f"-{child.pid}")
+        self._notify_cleanup(f"-{child.pid}")
         self._child = None
 
     def restart(self) -> None:
@@ -125,8 +125,8 @@ class Supervisor:
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="schedaudit-testbed-"))
         self._processes: list[Process] = []
-        self._janitor = subprocess.Popen(
-            [sys.executable, "-I", "-S", janitor.__file__, self.folder],
+        self._cleanup = subprocess.Popen(
+            [sys.executable, "-I", "-S", cleanup.__file__, self.folder],
             stdin=subprocess.PIPE,
             stdout=subprocess.DEVNULL,
             stderr=subprocess.DEVNULL,
@@ -144,18 +144,18 @@ class Supervisor:
     ) -> Process:
         """A process that is not started yet. `env` is added to this process's environment."""
         log = self.folder / f"{len(self._processes)}-{name}.log"
-        self._processes.append(Process(log, command, env, ready, self._tell_janitor))
+        self._processes.append(Process(log, command, env, ready, self._notify_cleanup))
         return self._processes[-1]
 
     def close(self) -> None:
         for process in reversed(self._processes):
             process.kill()
-        if self._janitor.returncode is None:
-            self._janitor.communicate()
+        if self._cleanup.returncode is None:
+            self._cleanup.communicate()
 
-    def _tell_janitor(self, line: str) -> None:
-        assert self._janitor.stdin is not None
-        self._janitor.stdin.write(f"{line}\n".encode())
+    def _notify_cleanup(self, line: str) -> None:
+        assert self._cleanup.stdin is not None
+        self._cleanup.stdin.write(f"{line}\n".encode())
 
     def __enter__(self) -> Self:
         return self

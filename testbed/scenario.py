@@ -8,8 +8,8 @@ from typing import Self
 import yaml
 
 from testbed.client import Json
+from testbed.control_plane import ControlPlane
 from testbed.nodes import node
-from testbed.plane import ControlPlane
 from testbed.waiting import wait_until
 
 RECORDINGS = Path(__file__).with_name("recordings")
@@ -31,32 +31,36 @@ class Scenario:
         fields = yaml.safe_load((RECORDINGS / "cases" / case / "scenario.yaml").read_text())
         return cls(**{"then": [], **fields})
 
-    def play(self, plane: ControlPlane) -> None:
-        self.create_nodes(plane)
-        play_steps(plane, self.steps)
+    def run(self, control_plane: ControlPlane) -> None:
+        self.create_nodes(control_plane)
+        run_steps(control_plane, self.steps)
 
-    def play_then(self, plane: ControlPlane) -> None:
-        play_steps(plane, self.then)
+    def run_trigger(self, control_plane: ControlPlane) -> None:
+        run_steps(control_plane, self.then)
 
-    def create_nodes(self, plane: ControlPlane) -> None:
+    def create_nodes(self, control_plane: ControlPlane) -> None:
         for group in self.nodes:
             shape = {key: value for key, value in group.items() if key not in ("name", "count")}
             numbered = [f"{group['name']}-{number + 1}" for number in range(group.get("count", 0))]
-            plane.client.create_all(node(name, version=plane.version, **shape) for name in numbered or [group["name"]])
+            control_plane.client.create_all(
+                node(name, version=control_plane.version, **shape) for name in numbered or [group["name"]]
+            )
 
 
-def play_steps(plane: ControlPlane, steps: Iterable[Json]) -> None:
+def run_steps(control_plane: ControlPlane, steps: Iterable[Json]) -> None:
     """Each step is {"apply": [objects]} or {"kubectl": [words]}. The cluster settles after each."""
     for step in steps:
         if "apply" in step:
-            plane.client.apply(*step["apply"])
+            control_plane.client.apply(*step["apply"])
         else:
-            plane.kubectl(*map(str, step["kubectl"]))
-        wait_until(lambda: not _claims_to_bind(plane), "each claim to be bound to the volume reserved for it")
-        plane.settle()
+            control_plane.kubectl(*map(str, step["kubectl"]))
+        wait_until(lambda: not _claims_to_bind(control_plane), "each claim to be bound to the volume reserved for it")
+        control_plane.settle()
 
 
-def _claims_to_bind(plane: ControlPlane) -> set[tuple[str, str]]:
-    holders = filter(None, (volume["spec"].get("claimRef") for volume in plane.client.list("PersistentVolume")))
-    claims = (c["metadata"] for c in plane.client.list("PersistentVolumeClaim") if c["status"]["phase"] == "Pending")
+def _claims_to_bind(control_plane: ControlPlane) -> set[tuple[str, str]]:
+    holders = filter(None, (volume["spec"].get("claimRef") for volume in control_plane.client.list("PersistentVolume")))
+    claims = (
+        c["metadata"] for c in control_plane.client.list("PersistentVolumeClaim") if c["status"]["phase"] == "Pending"
+    )
     return {(each["namespace"], each["name"]) for each in holders} & {(c["namespace"], c["name"]) for c in claims}

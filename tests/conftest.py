@@ -8,24 +8,24 @@ from testbed import ControlPlane, ProgramUnavailable, Supervisor, binaries
 
 
 @pytest.fixture(scope="session")
-def shared_plane():
+def shared_control_plane():
     """Return this worker's control plane, in whatever state the last test left it."""
-    with ControlPlane(audit_log=True) as plane:
-        yield plane
+    with ControlPlane(audit_log=True) as control_plane:
+        yield control_plane
 
 
 @pytest.fixture
-def plane(shared_plane):
+def control_plane(shared_control_plane):
     """Return the shared control plane, emptied for this test."""
-    shared_plane.reset()
-    return shared_plane
+    shared_control_plane.reset()
+    return shared_control_plane
 
 
 @pytest.fixture(scope="module")
-def module_plane(shared_plane):
+def module_control_plane(shared_control_plane):
     """Return the shared control plane, emptied once for a module whose tests build on one cluster."""
-    shared_plane.reset()
-    return shared_plane
+    shared_control_plane.reset()
+    return shared_control_plane
 
 
 @pytest.fixture
@@ -51,7 +51,7 @@ def program():
 @pytest.hookimpl(tryfirst=True)  # The markers must be in place before -m selects by them.
 def pytest_collection_modifyitems(items):
     for item in items:
-        if "shared_plane" in item.fixturenames:
+        if "shared_control_plane" in item.fixturenames:
             item.add_marker(pytest.mark.controlplane)
     # The slow files start first, so that the quick ones fill the gaps and parallel workers finish together.
     slow_files = {item.path for item in items if item.get_closest_marker("controlplane")}

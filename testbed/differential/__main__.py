@@ -54,7 +54,7 @@ def main() -> int:
                 json.dumps({"apiVersion": "v1", "kind": "List", "items": comparer.objects(recording)})
             )
             print(*outcome.differences, f"  the objects are in {reproducer}", sep="\n")
-    print(f"Kubernetes {version}:\n{comparer.summary(total.tally)}")
+    print(f"Kubernetes {version}:\n{comparer.summary(total.counts)}")
     return 1 if total.differences else 0
 
 

@@ -14,13 +14,13 @@ from testbed.client import Json
 
 @dataclass
 class Outcome:
-    """`tally` counts what was compared. Each of the `differences` says where schedaudit is wrong."""
+    """`counts` counts what was compared. Each of the `differences` says where schedaudit is wrong."""
 
-    tally: Counter[str] = field(default_factory=Counter)
+    counts: Counter[str] = field(default_factory=Counter)
     differences: list[str] = field(default_factory=list)
 
     def __add__(self, other: "Outcome") -> "Outcome":
-        return Outcome(self.tally + other.tally, self.differences + other.differences)
+        return Outcome(self.counts + other.counts, self.differences + other.differences)
 
 
 def snapshot_of(objects: Iterable[Json], version: str = "") -> Snapshot:

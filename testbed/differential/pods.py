@@ -5,7 +5,7 @@ from dataclasses import dataclass
 from typing import Final
 
 from testbed.client import Json
-from testbed.differential.dice import Dice, present, requirement
+from testbed.differential.random_source import RandomSource, present, requirement
 from testbed.nodes import HOSTNAME, ZONE
 
 NAMESPACES = {"shop": {"team": "a"}, "data": {"team": "a", "env": "prod"}, "ops": {"team": "b"}}
@@ -30,22 +30,22 @@ _MEMORY = ("0", "64Mi", "0.1Gi", "256Mi", "500M", "1Gi", "1.5Gi", "2e9", "3Gi", 
 class PodMaker:
     """`demand` scales how likely each constraint is."""
 
-    dice: Dice
+    rng: RandomSource
     nodes: Sequence[str]
     version: tuple[int, ...]
     demand: float = 1
 
     def labels(self) -> dict[str, str]:
-        return {key: self.dice.choice(values) for key, values in POD_LABELS.items() if self.dice.chance(0.75)}
+        return {key: self.rng.choice(values) for key, values in POD_LABELS.items() if self.rng.chance(0.75)}
 
     def spec(self) -> Json:
-        dice = self.dice
+        rng = self.rng
         host_network = self._asks(0.05)
-        ports = dice.sample([80, 443, 9100], 3)
-        containers = [self._container(f"main-{n}", ports, host_network) for n in range(dice.pick(1, 1, 1, 2, 3))]
+        ports = rng.sample([80, 443, 9100], 3)
+        containers = [self._container(f"main-{n}", ports, host_network) for n in range(rng.pick(1, 1, 1, 2, 3))]
         init = [
-            self._container(f"init-{n}", ports, host_network) | present(restartPolicy=dice.maybe(0.5, "Always"))
-            for n in range(dice.pick(0, 0, 0, 0, 1, 2, 3))
+            self._container(f"init-{n}", ports, host_network) | present(restartPolicy=rng.maybe(0.5, "Always"))
+            for n in range(rng.pick(0, 0, 0, 0, 1, 2, 3))
         ]
         affinity = present(
             nodeAffinity=self._node_affinity(),
@@ -57,144 +57,144 @@ class PodMaker:
             initContainers=init or None,
             hostNetwork=host_network or None,
             nodeSelector=self._node_selector() if self._asks(0.12) else None,
-            tolerations=dice.several(0.5, self._toleration, 3),
+            tolerations=rng.several(0.5, self._toleration, 3),
             affinity=affinity or None,
             topologySpreadConstraints=self._spread_constraints() if self._asks(0.35) else None,
         )
-        if self.version >= (1, 34) and dice.chance(0.1):
+        if self.version >= (1, 34) and rng.chance(0.1):
             self._move_resources_to_pod(spec)
         return spec
 
     def label_selector(self) -> Json:
-        dice = self.dice
-        if dice.chance(0.05):
+        rng = self.rng
+        if rng.chance(0.05):
             return {}
-        keys = dice.some(["app", "tier"], 1, dice.pick(1, 1, 2))
-        if dice.chance(0.6):
-            return {"matchLabels": {key: dice.choice(POD_LABELS[key]) for key in keys}}
+        keys = rng.some(["app", "tier"], 1, rng.pick(1, 1, 2))
+        if rng.chance(0.6):
+            return {"matchLabels": {key: rng.choice(POD_LABELS[key]) for key in keys}}
         return {"matchExpressions": [self._requirement(key, POD_LABELS[key]) for key in keys]}
 
     def _asks(self, probability: float) -> bool:
-        return self.dice.chance(probability * self.demand)
+        return self.rng.chance(probability * self.demand)
 
     def _container(self, name: str, free_ports: list[int], host_network: bool) -> Json:
-        dice = self.dice
+        rng = self.rng
         ports = None
         if free_ports and (host_network or self._asks(0.1)):
             number = free_ports.pop()
             port = present(
                 containerPort=number,
-                hostPort=None if host_network else dice.maybe(0.9, number),
-                protocol=dice.maybe(0.2, "UDP"),
-                hostIP=dice.maybe(0.3, dice.pick("0.0.0.0", "192.0.2.1", "192.0.2.2", "::")),
+                hostPort=None if host_network else rng.maybe(0.9, number),
+                protocol=rng.maybe(0.2, "UDP"),
+                hostIP=rng.maybe(0.3, rng.pick("0.0.0.0", "192.0.2.1", "192.0.2.2", "::")),
             )
             ports = [port]
-        return present(name=name, image=dice.choice(IMAGES), ports=ports, resources=self._resources())
+        return present(name=name, image=rng.choice(IMAGES), ports=ports, resources=self._resources())
 
     def _resources(self) -> Json:
-        dice = self.dice
+        rng = self.rng
         requests: Json = {}
         limits: Json = {}
         for resource, amounts, ceiling in (("cpu", _CPU, "4"), ("memory", _MEMORY, "8Gi")):
-            amount = dice.choice(amounts[: dice.pick(4, 7, len(amounts))])
-            style = dice.pick("none", "request", "request", "request", "limit", "both", "equal")
+            amount = rng.choice(amounts[: rng.pick(4, 7, len(amounts))])
+            style = rng.pick("none", "request", "request", "request", "limit", "both", "equal")
             if style in ("request", "both", "equal"):
                 requests[resource] = amount
             if style in ("limit", "both", "equal"):
                 limits[resource] = ceiling if style == "both" else amount
         if self._asks(0.05):
-            requests["ephemeral-storage"] = dice.pick("10Gi", "45Gi", "70Gi")
+            requests["ephemeral-storage"] = rng.pick("10Gi", "45Gi", "70Gi")
         if self._asks(0.05):
-            limits[GPU] = dice.pick("1", "1", "2")
+            limits[GPU] = rng.pick("1", "1", "2")
         if self._asks(0.03) and "memory" in requests:
-            limits[HUGE_PAGES] = dice.pick("64Mi", "256Mi")
+            limits[HUGE_PAGES] = rng.pick("64Mi", "256Mi")
         return present(requests=requests or None, limits=limits or None)
 
     def _move_resources_to_pod(self, spec: Json) -> None:
         """The API server wants the pod's amounts to cover its containers', so these become small."""
-        dice = self.dice
+        rng = self.rng
         for container in (*spec["containers"], *spec.get("initContainers", ())):
-            small = present(cpu=dice.maybe(0.4, "50m"), memory=dice.maybe(0.4, "32Mi"))
-            container["resources"] = {dice.pick("requests", "limits"): small}
-        requests = present(cpu=dice.maybe(0.6, dice.pick("500m", "2")), memory=dice.maybe(0.6, dice.pick("1Gi", "3Gi")))
-        limits = present(cpu=dice.maybe(0.4, dice.pick("2", "3")), memory=dice.maybe(0.4, "4Gi"))
+            small = present(cpu=rng.maybe(0.4, "50m"), memory=rng.maybe(0.4, "32Mi"))
+            container["resources"] = {rng.pick("requests", "limits"): small}
+        requests = present(cpu=rng.maybe(0.6, rng.pick("500m", "2")), memory=rng.maybe(0.6, rng.pick("1Gi", "3Gi")))
+        limits = present(cpu=rng.maybe(0.4, rng.pick("2", "3")), memory=rng.maybe(0.4, "4Gi"))
         spec["resources"] = present(requests=requests or None, limits=limits or None)
 
     def _toleration(self) -> Json:
-        dice = self.dice
-        if dice.chance(0.12):
-            return present(operator="Exists", effect=dice.maybe(0.5, dice.choice(EFFECTS)))
-        key = dice.pick(*TAINT_KEYS, *TAINT_KEYS, "node.kubernetes.io/unschedulable", "node.kubernetes.io/not-ready")
-        effect = dice.maybe(0.5, dice.choice(EFFECTS))
-        if dice.chance(0.6):
+        rng = self.rng
+        if rng.chance(0.12):
+            return present(operator="Exists", effect=rng.maybe(0.5, rng.choice(EFFECTS)))
+        key = rng.pick(*TAINT_KEYS, *TAINT_KEYS, "node.kubernetes.io/unschedulable", "node.kubernetes.io/not-ready")
+        effect = rng.maybe(0.5, rng.choice(EFFECTS))
+        if rng.chance(0.6):
             return present(key=key, operator="Exists", effect=effect)
-        return present(key=key, operator=dice.maybe(0.5, "Equal"), value=dice.pick("a", "b", None), effect=effect)
+        return present(key=key, operator=rng.maybe(0.5, "Equal"), value=rng.pick("a", "b", None), effect=effect)
 
     def _node_selector(self) -> Json:
-        return {key: self.dice.choice(NODE_LABELS[key]) for key in self.dice.some(list(NODE_LABELS), 1, 1)}
+        return {key: self.rng.choice(NODE_LABELS[key]) for key in self.rng.some(list(NODE_LABELS), 1, 1)}
 
     def _requirement(self, key: str, values: Sequence[str]) -> Json:
-        operator = self.dice.pick("In", "In", "In", "NotIn", "Exists", "DoesNotExist")
-        return requirement(key, operator, *(self.dice.some(values) if operator.endswith("In") else ()))
+        operator = self.rng.pick("In", "In", "In", "NotIn", "Exists", "DoesNotExist")
+        return requirement(key, operator, *(self.rng.some(values) if operator.endswith("In") else ()))
 
     def _node_requirement(self) -> Json:
-        if self.dice.chance(0.2):
-            return requirement("gen", self.dice.pick("Gt", "Lt"), self.dice.pick("1", "2", "4"))
-        key = self.dice.choice(list(NODE_LABELS))
+        if self.rng.chance(0.2):
+            return requirement("gen", self.rng.pick("Gt", "Lt"), self.rng.pick("1", "2", "4"))
+        key = self.rng.choice(list(NODE_LABELS))
         return self._requirement(key, NODE_LABELS[key])
 
     def _node_term(self) -> Json:
         def by_name() -> Json:
-            return requirement("metadata.name", dice.pick("In", "In", "NotIn"), dice.pick(*self.nodes, "no-such-node"))
+            return requirement("metadata.name", rng.pick("In", "In", "NotIn"), rng.pick(*self.nodes, "no-such-node"))
 
-        dice = self.dice
-        fields = dice.several(0.25, by_name)
+        rng = self.rng
+        fields = rng.several(0.25, by_name)
         return present(
-            matchFields=fields, matchExpressions=dice.several(0.3 if fields else 0.97, self._node_requirement)
+            matchFields=fields, matchExpressions=rng.several(0.3 if fields else 0.97, self._node_requirement)
         )
 
     def _node_affinity(self) -> Json | None:
-        dice = self.dice
-        terms = dice.several(0.2 * self.demand, self._node_term)
-        preferred = dice.several(0.25, lambda: {"weight": dice.randint(1, 100), "preference": self._node_term()}, 3)
+        rng = self.rng
+        terms = rng.several(0.2 * self.demand, self._node_term)
+        preferred = rng.several(0.25, lambda: {"weight": rng.randint(1, 100), "preference": self._node_term()}, 3)
         return _affinity(terms and {"nodeSelectorTerms": terms}, preferred)
 
     def _pod_affinity(self, probability: float) -> Json | None:
-        dice = self.dice
-        required = dice.several(probability * self.demand, self._pod_term)
-        preferred = dice.several(0.18, lambda: {"weight": dice.randint(1, 100), "podAffinityTerm": self._pod_term()})
+        rng = self.rng
+        required = rng.several(probability * self.demand, self._pod_term)
+        preferred = rng.several(0.18, lambda: {"weight": rng.randint(1, 100), "podAffinityTerm": self._pod_term()})
         return _affinity(required, preferred)
 
     def _topology_key(self) -> str:
-        return self.dice.pick(HOSTNAME, HOSTNAME, HOSTNAME, ZONE, ZONE, "rack")
+        return self.rng.pick(HOSTNAME, HOSTNAME, HOSTNAME, ZONE, ZONE, "rack")
 
     def _pod_term(self) -> Json:
-        dice = self.dice
-        selector = dice.maybe(0.96, self.label_selector())
+        rng = self.rng
+        selector = rng.maybe(0.96, self.label_selector())
         term = present(
             topologyKey=self._topology_key(),
             labelSelector=selector,
-            namespaces=dice.maybe(0.15, dice.some(list(NAMESPACES))),
-            namespaceSelector=dice.maybe(0.2, dice.pick({}, {"matchLabels": {"team": dice.pick("a", "b")}})),
+            namespaces=rng.maybe(0.15, rng.some(list(NAMESPACES))),
+            namespaceSelector=rng.maybe(0.2, rng.pick({}, {"matchLabels": {"team": rng.pick("a", "b")}})),
         )
-        if selector is not None and dice.chance(0.15):
-            term[dice.pick("matchLabelKeys", "mismatchLabelKeys")] = ["release"]
+        if selector is not None and rng.chance(0.15):
+            term[rng.pick("matchLabelKeys", "mismatchLabelKeys")] = ["release"]
         return term
 
     def _spread_constraints(self) -> list[Json]:
-        dice = self.dice
+        rng = self.rng
         constraints = {}
-        for _ in range(dice.pick(1, 1, 2, 3)):
-            key, hard, selector = self._topology_key(), dice.chance(0.55), dice.maybe(0.96, self.label_selector())
+        for _ in range(rng.pick(1, 1, 2, 3)):
+            key, hard, selector = self._topology_key(), rng.chance(0.55), rng.maybe(0.96, self.label_selector())
             constraints[key, hard] = present(
                 topologyKey=key,
                 whenUnsatisfiable="DoNotSchedule" if hard else "ScheduleAnyway",
-                maxSkew=dice.pick(1, 1, 1, 2, 3),
+                maxSkew=rng.pick(1, 1, 1, 2, 3),
                 labelSelector=selector,
-                minDomains=dice.maybe(0.2 * hard, dice.randint(2, 5)),
-                nodeAffinityPolicy=dice.maybe(0.3, dice.pick("Honor", "Ignore")),
-                nodeTaintsPolicy=dice.maybe(0.3, dice.pick("Honor", "Ignore")),
-                matchLabelKeys=dice.maybe(0.15 * (selector is not None), ["release"]),
+                minDomains=rng.maybe(0.2 * hard, rng.randint(2, 5)),
+                nodeAffinityPolicy=rng.maybe(0.3, rng.pick("Honor", "Ignore")),
+                nodeTaintsPolicy=rng.maybe(0.3, rng.pick("Honor", "Ignore")),
+                matchLabelKeys=rng.maybe(0.15 * (selector is not None), ["release"]),
             )
         return list(constraints.values())
 

@@ -17,10 +17,10 @@ from tests.controller.operator_harness import policy
 
 
 @pytest.fixture(scope="module")
-def cluster(module_plane):
-    module_plane.kubectl("apply", "--filename", ROOT / "crds")
-    module_plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
-    return module_plane
+def cluster(module_control_plane):
+    module_control_plane.kubectl("apply", "--filename", ROOT / "crds")
+    module_control_plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    return module_control_plane
 
 
 def test_the_generated_files_are_current():

@@ -169,10 +169,10 @@ def test_the_graph_around_a_workload_holds_its_culprits(run):
     assert all(part in done.stdout for part in ("digraph", "user-service", "app=platform-core", "gateway"))
 
 
-def test_the_cluster_and_its_snapshot_give_the_same_findings(run, plane, tmp_path):
-    Scenario.load("shared-label-repelled").play(plane)
-    live = run("audit", "-o", "json", KUBECONFIG=str(plane.kubeconfig))
-    assert run("snapshot", tmp_path / "saved.json.gz", "--kubeconfig", plane.kubeconfig).returncode == 0
+def test_the_cluster_and_its_snapshot_give_the_same_findings(run, control_plane, tmp_path):
+    Scenario.load("shared-label-repelled").run(control_plane)
+    live = run("audit", "-o", "json", KUBECONFIG=str(control_plane.kubeconfig))
+    assert run("snapshot", tmp_path / "saved.json.gz", "--kubeconfig", control_plane.kubeconfig).returncode == 0
     saved = run("audit", "-o", "json", "-f", tmp_path / "saved.json.gz")
 
     def without_locations(done):

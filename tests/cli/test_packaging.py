@@ -38,11 +38,11 @@ def repository(folder):
 
 
 @pytest.fixture(scope="module")
-def cluster(module_plane):
-    Scenario.load("shared-label-repelled").play(module_plane)
-    module_plane.kubectl("apply", "--server-side", "-f", ROOT / "crds")
-    module_plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
-    return module_plane
+def cluster(module_control_plane):
+    Scenario.load("shared-label-repelled").run(module_control_plane)
+    module_control_plane.kubectl("apply", "--server-side", "-f", ROOT / "crds")
+    module_control_plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    return module_control_plane
 
 
 @pytest.mark.parametrize("source", [wheel, repository])

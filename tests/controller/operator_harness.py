@@ -11,7 +11,7 @@ from schedaudit.controller.worker.policy_auditor import with_operator_defaults
 from schedaudit.engine.audit import audit
 from schedaudit.sources.live import read_cluster
 from testbed import node, wait_until
-from testbed.operator import NAMESPACE, Replica, install
+from testbed.operator import NAMESPACE, OperatorProcess, install
 from tests.controller.alerts.helpers import Endpoint
 from tests.controller.proxy import Proxy
 
@@ -63,25 +63,27 @@ def victims(findings):
 
 
 class OperatorHarness:
-    def __init__(self, plane, *flags, env=None):
-        self.plane, self.client = plane, plane.client
+    def __init__(self, control_plane, *flags, env=None):
+        self.control_plane, self.client = control_plane, control_plane.client
         self.endpoint = Endpoint()
         threading.Thread(target=self.endpoint.serve_forever, args=(0.05,), daemon=True).start()
-        self.proxy = Proxy(plane.url)
+        self.proxy = Proxy(control_plane.url)
         self._serial = itertools.count()
         self._replicas = []
         self.client.create(node("only", cpu=16))
-        self.kubeconfig = install(plane)
+        self.kubeconfig = install(control_plane)
         self.client.create(guard())
         secret = {"apiVersion": "v1", "kind": "Secret", "stringData": {"url": self.endpoint.url}}
         self.client.create(secret | {"metadata": {"name": "hook", "namespace": NAMESPACE}})
         self.client.create(policy("default", SPEC))
         self.replica = self.start(*QUICK, *flags, env=env)
-        plane.kubectl("rollout", "status", "deployment/guard")
+        control_plane.kubectl("rollout", "status", "deployment/guard")
         self.replica.wait_until_ready()
 
     def start(self, *flags, env=None):
-        self._replicas.append(Replica(self.plane, self.proxy.kubeconfig(self.kubeconfig), *flags, env=env))
+        self._replicas.append(
+            OperatorProcess(self.control_plane, self.proxy.kubeconfig(self.kubeconfig), *flags, env=env)
+        )
         return self._replicas[-1]
 
     def __enter__(self):
@@ -146,12 +148,12 @@ class OperatorHarness:
 
     def next_watches(self, *resources):
         """Return a function that says whether the operator has since started a new watch of each resource."""
-        seen = len(self.plane.audit_events())
+        seen = len(self.control_plane.audit_events())
 
         def have_started():
             return set(resources) <= {
                 event["objectRef"]["resource"]
-                for event in self.plane.audit_events()[seen:]
+                for event in self.control_plane.audit_events()[seen:]
                 if (event["user"]["username"], event["verb"], event["stage"]) == (OPERATOR, "watch", "ResponseStarted")
                 and event["responseStatus"]["code"] == 200
             }
@@ -172,7 +174,7 @@ class OperatorHarness:
         return digest
 
     def fresh_findings(self):
-        snapshot = read_cluster(str(self.plane.kubeconfig), None)
+        snapshot = read_cluster(str(self.control_plane.kubeconfig), None)
         result = audit(snapshot, with_operator_defaults(PolicySpec()), datetime.now(UTC))
         return {finding.id: finding.to_wire() for finding in result.findings}
 

@@ -3,7 +3,7 @@ import sys
 
 import pytest
 
-from testbed.demo import invitation
+from testbed.demo import shell_instructions
 
 
 @pytest.mark.controlplane
@@ -24,7 +24,7 @@ def test_the_demo_shows_the_incident_and_its_end(pytestconfig):
 
 @pytest.mark.controlplane
 def test_the_kept_demo_puts_its_commands_on_the_path(tmp_path):
-    *exports, _, _, last = invitation(tmp_path / "kube config").splitlines()
+    *exports, _, _, last = shell_instructions(tmp_path / "kube config").splitlines()
     script = "\n".join([*exports, "command -v kubectl && command -v schedaudit"])
     subprocess.run(["/bin/sh", "-c", script], env={"PATH": str(tmp_path)}, check=True)
     assert last == "schedaudit audit"

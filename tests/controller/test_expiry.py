@@ -19,14 +19,17 @@ def is_compacted(client, version):
 @pytest.mark.controlplane
 def test_the_watch_expires():
     short_history = ["--watch-cache=false", "--etcd-compaction-interval=500ms"]
-    with ControlPlane(api_server_flags=short_history) as plane, OperatorHarness(plane, "--watch-timeout=5m") as harness:
+    with (
+        ControlPlane(api_server_flags=short_history) as control_plane,
+        OperatorHarness(control_plane, "--watch-timeout=5m") as harness,
+    ):
         kept, disposable = harness.add("kept"), harness.add("disposable")
         harness.assert_notified_once(new=[kept, disposable])
         with harness.proxy.cut():
             harness.remove(disposable)
             added = harness.add("next")
-            _, version = plane.client.list_with_version("Deployment")
-            wait_until(lambda: is_compacted(plane.client, version), "etcd to compact these changes")
+            _, version = control_plane.client.list_with_version("Deployment")
+            wait_until(lambda: is_compacted(control_plane.client, version), "etcd to compact these changes")
 
         harness.assert_notified_once(new=[added], still_open=[kept], resolved=[disposable])
         assert harness.replica.metric("schedaudit_lists_total", kind="Deployment") >= 2

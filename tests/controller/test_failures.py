@@ -14,11 +14,11 @@ from tests.controller.operator_harness import BLOCKED, QUICK, RESOLVED, Operator
 
 
 @pytest.fixture(scope="module")
-def running(module_plane, tmp_path_factory):
+def running(module_control_plane, tmp_path_factory):
     switch = tmp_path_factory.mktemp("sabotage") / "switch"
     path = [str(Path(__file__).with_name("sabotage")), *filter(None, [os.environ.get("PYTHONPATH")])]
     env = {"PYTHONPATH": os.pathsep.join(path), "SABOTAGE_SWITCH": str(switch)}
-    with OperatorHarness(module_plane, env=env) as harness:
+    with OperatorHarness(module_control_plane, env=env) as harness:
         harness.switch = switch
         harness.kept = harness.add("kept")
         harness.assert_notified_once(new=[harness.kept])
@@ -190,11 +190,11 @@ def test_something_raises(harness, part):
 
 def test_the_api_server_is_killed_and_objects_are_deleted_during_the_outage(harness):
     pid = harness.replica.process.pid
-    harness.plane.api_server.kill()
+    harness.control_plane.api_server.kill()
     wait_until(lambda: harness.replica.get("/readyz")[0] == 503, "the operator to be unready")
     assert harness.replica.get("/healthz")[0] == 200
     with harness.proxy.cut():
-        harness.plane.api_server.start()
+        harness.control_plane.api_server.start()
         added = swap(harness)
     harness.replica.wait_until_ready()
 

@@ -30,9 +30,9 @@ SECOND = "schedaudit.io/policy=second"
 
 
 @pytest.fixture(scope="module")
-def harness(module_plane):
-    earlier_requests = len(module_plane.audit_events())
-    with OperatorHarness(module_plane) as harness:
+def harness(module_control_plane):
+    earlier_requests = len(module_control_plane.audit_events())
+    with OperatorHarness(module_control_plane) as harness:
         harness.earlier_requests = earlier_requests
         harness.client.create(namespace("tenant"))
         harness.near, harness.far = harness.add("near"), harness.add("far", "tenant")
@@ -57,20 +57,22 @@ def second(harness):
 
 
 def writes(harness):
-    events = harness.plane.audit_events()[harness.earlier_requests :]
+    events = harness.control_plane.audit_events()[harness.earlier_requests :]
     return [e for e in events if e["user"]["username"] == OPERATOR and e["verb"] not in ("get", "list", "watch")]
 
 
 def test_kubectl_shows_the_report_the_status_and_the_events(harness):
-    header, *rows = [line.split() for line in harness.plane.kubectl("get", "auditreports", "-A").splitlines()]
+    header, *rows = [line.split() for line in harness.control_plane.kubectl("get", "auditreports", "-A").splitlines()]
     assert header == ["NAMESPACE", "NAME", "VERDICT", "TRIGGER", "MISSING", "RULE", "CULPRIT", "AGE"]
     assert [[row[0], row[1][:-9], row[2], *row[4:7]] for row in rows] == [
         ["default", f"deployment-{harness.near}", "Blocking", "1", "repelled-label", "guard"],
         ["tenant", f"deployment-{harness.far}", "Blocking", "1", "repelled-label", "default/guard"],
     ]
-    assert harness.plane.kubectl("get", "auditpolicies", "--no-headers").split()[:3] == ["default", "True", "2"]
-    assert "role=intruder" in harness.plane.kubectl("describe", "deployment", harness.near).partition(BLOCKED)[2]
-    assert f"Deployment tenant/{harness.far} is short of 1 pod" in harness.plane.kubectl(
+    assert harness.control_plane.kubectl("get", "auditpolicies", "--no-headers").split()[:3] == ["default", "True", "2"]
+    assert (
+        "role=intruder" in harness.control_plane.kubectl("describe", "deployment", harness.near).partition(BLOCKED)[2]
+    )
+    assert f"Deployment tenant/{harness.far} is short of 1 pod" in harness.control_plane.kubectl(
         "describe", "deployment", "guard"
     )
     [owner] = harness.reports()[harness.near]["metadata"]["ownerReferences"]
@@ -89,7 +91,7 @@ def test_metrics_and_logs(harness):
 
 
 def test_an_unchanged_cluster_causes_no_audit_and_no_write_but_the_lease(harness):
-    harness.plane.settle()
+    harness.control_plane.settle()
     harness.wait_out_grace_period()
     before, audits = len(writes(harness)), harness.replica.metric("schedaudit_audit_duration_seconds_count")
     is_watch_renewed = harness.next_watches("nodes")
@@ -127,7 +129,7 @@ def test_a_waived_finding_is_reported_and_raises_no_event(harness, second):
     counts = second(waivers=[{"name": harness.near, "reason": "known"}])["counts"]
     assert (counts["blocking"], counts["waived"]) == (1, 1)
     assert harness.reports("second")[harness.near]["status"]["headline"]["waived"]
-    rows = harness.plane.kubectl("get", "auditreports", "-A", "--no-headers", "--selector", SECOND).splitlines()
+    rows = harness.control_plane.kubectl("get", "auditreports", "-A", "--no-headers", "--selector", SECOND).splitlines()
     assert ["Blocking (waived)" in row for row in rows] == [True, False]
     assert (len(harness.events(harness.far, "second")), harness.events(harness.near, "second")) == (1, [])
 
@@ -253,7 +255,7 @@ def test_the_operator_exits_when_its_audit_process_dies(harness):
 def test_a_rotated_token_is_picked_up_and_a_deleted_service_account_is_named(harness):
     lasting = harness.kubeconfig.read_text()
     anchor = {"apiVersion": "v1", "kind": "Secret", "name": "anchor"}
-    harness.plane.kubectl("create", "secret", "generic", "anchor", f"--namespace={NAMESPACE}")
+    harness.control_plane.kubectl("create", "secret", "generic", "anchor", f"--namespace={NAMESPACE}")
     path = harness.client.resource("ServiceAccount").path(NAMESPACE, "schedaudit", "token")
     bound = json.loads(lasting)
     bound["users"][0]["user"]["token"] = harness.client.request("POST", path, {"spec": {"boundObjectRef": anchor}})[

@@ -44,7 +44,7 @@ def test_seed_of_a_long_run(path):
     comparer = importlib.import_module(f"testbed.differential.{path.name.partition('-')[0]}.compare")
     outcome = comparer.compare(unzipped(path))
     assert outcome.differences == []
-    assert outcome.tally.total() > 0
+    assert outcome.counts.total() > 0
 
 
 @recorded("cases")

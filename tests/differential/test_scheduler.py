@@ -46,7 +46,7 @@ def test_a_pod_that_preempts_on_a_large_cluster_is_not_reported_as_blocking(reco
 
 @pytest.mark.parametrize("what", ["refused", "scored", "preempted", "with volumes", "under a random profile"])
 def test_the_pods_are_varied(recordings, what):
-    assert sum(compare(recording).tally[what] for recording in recordings[:2]) > 0
+    assert sum(compare(recording).counts[what] for recording in recordings[:2]) > 0
 
 
 # The scheduler never sees a pod that names its node, so NodeName cannot fail there.

@@ -11,4 +11,4 @@ def test_every_template_gives_the_real_pod_or_the_real_refusal():
     (recording,) = record([0])
     outcome = compare(recording)
     assert outcome.differences == []
-    assert 0 < outcome.tally["refused"] < outcome.tally["templates"]
+    assert 0 < outcome.counts["refused"] < outcome.counts["templates"]

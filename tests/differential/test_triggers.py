@@ -21,7 +21,7 @@ def recordings():
 def test_every_shortage_is_predicted_and_every_certain_one_happens(recordings, trigger):
     outcome = sum((compare(recording) for recording in recordings if recording["trigger"] == trigger), Outcome())
     assert outcome.differences == []
-    assert outcome.tally["all certain and true"] > 0
+    assert outcome.counts["all certain and true"] > 0
 
 
 def test_some_triggers_cause_a_shortage_and_some_do_not(recordings):

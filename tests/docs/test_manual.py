@@ -31,9 +31,9 @@ COMMANDS = {
 
 
 @pytest.fixture(scope="module")
-def cluster(module_plane):
-    Scenario.load("shared-label-repelled").play(module_plane)
-    return module_plane
+def cluster(module_control_plane):
+    Scenario.load("shared-label-repelled").run(module_control_plane)
+    return module_control_plane
 
 
 @pytest.fixture(scope="module")

@@ -48,17 +48,17 @@ def test_every_incident_gets_a_patch_that_can():
     assert len(WITHOUT_A_PATCH) <= len(INCIDENTS) / 5
 
 
-def run(plane, command, *more):
+def run(control_plane, command, *more):
     program, *words = shlex.split(command)
     assert program == "kubectl"
-    return plane.kubectl(*words, *more)
+    return control_plane.kubectl(*words, *more)
 
 
-def apply(plane, fix):
+def apply(control_plane, fix):
     for patch in fix.patches:
         as_snippet = [f"{patch.kind}/{patch.name}", f"--namespace={patch.namespace}", "--patch", patch.snippet]
-        merged = plane.kubectl("patch", *as_snippet, "--dry-run=server", "--output=json")
-        assert json.loads(run(plane, patch.command, "--output=json"))["spec"] == json.loads(merged)["spec"]
+        merged = control_plane.kubectl("patch", *as_snippet, "--dry-run=server", "--output=json")
+        assert json.loads(run(control_plane, patch.command, "--output=json"))["spec"] == json.loads(merged)["spec"]
 
 
 def has_rolled_out(workload):
@@ -71,39 +71,43 @@ def has_rolled_out(workload):
     return is_seen and wanted > 0 and all(status.get(count) == wanted for count in counts)
 
 
-def wait_for_all_pods(plane, refs, commands=()):
+def wait_for_all_pods(control_plane, refs, commands=()):
     """The commands are those of the manual steps, which a person runs while pods stay Pending."""
 
     def is_done():
-        plane.settle(quiet=0.2)
-        workloads = [plane.client.get(ref.kind, ref.name, ref.namespace) for ref in refs]
-        if all(map(has_rolled_out, workloads)) and all(p["spec"].get("nodeName") for p in plane.client.list("Pod")):
+        control_plane.settle(quiet=0.2)
+        workloads = [control_plane.client.get(ref.kind, ref.name, ref.namespace) for ref in refs]
+        if all(map(has_rolled_out, workloads)) and all(
+            p["spec"].get("nodeName") for p in control_plane.client.list("Pod")
+        ):
             return True
         for command in commands:
-            run(plane, command)
+            run(control_plane, command)
         return False
 
     wait_until(is_done, "every pod to be bound, and every rollout to end")
 
 
-def mend(plane, case, rank):
+def mend(control_plane, case, rank):
     scenario, harm = Scenario.load(case), INCIDENTS[case]
-    scenario.play(plane)
-    finding = finding_in(plane.dump()["items"], harm)
+    scenario.run(control_plane)
+    finding = finding_in(control_plane.dump()["items"], harm)
     fix = finding.fixes[min(rank, len(finding.fixes) - 1)]
     workloads = [finding.victim, *(patch for patch in fix.patches if patch.group == "apps")]
     commands = [f"kubectl {step.partition(': kubectl ')[2]}" for step in fix.manual_steps if ": kubectl " in step]
 
-    apply(plane, fix)
-    wait_for_all_pods(plane, workloads, commands)
+    apply(control_plane, fix)
+    wait_for_all_pods(control_plane, workloads, commands)
     if harm["trigger"] == "scale":  # No metrics drive the autoscaler here, so its maximum is set by hand.
-        (autoscaler,) = plane.client.list("HorizontalPodAutoscaler")
-        plane.kubectl("scale", f"deployment/{finding.victim.name}", f"--replicas={autoscaler['spec']['maxReplicas']}")
+        (autoscaler,) = control_plane.client.list("HorizontalPodAutoscaler")
+        control_plane.kubectl(
+            "scale", f"deployment/{finding.victim.name}", f"--replicas={autoscaler['spec']['maxReplicas']}"
+        )
     else:
-        scenario.play_then(plane)
-    wait_for_all_pods(plane, workloads)
+        scenario.run_trigger(control_plane)
+    wait_for_all_pods(control_plane, workloads)
 
 
 @pytest.mark.parametrize("case", sorted(INCIDENTS.keys() - WITHOUT_A_PATCH))
-def test_the_first_fix_mends_the_real_cluster(plane, case):
-    mend(plane, case, 0)
+def test_the_first_fix_mends_the_real_cluster(control_plane, case):
+    mend(control_plane, case, 0)

@@ -22,8 +22,8 @@ def _run(program, *words, kubeconfig=os.devnull):
     return done.stdout
 
 
-def helm(plane, *words):
-    return _run("helm", *words, "--namespace=ops", kubeconfig=plane.kubeconfig)
+def helm(control_plane, *words):
+    return _run("helm", *words, "--namespace=ops", kubeconfig=control_plane.kubeconfig)
 
 
 def kustomized(folder=""):

@@ -10,7 +10,7 @@ import yaml
 from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.alerts.message import Message
 from testbed import binaries, node, wait_until
-from testbed.operator import NAMESPACE, Replica
+from testbed.operator import NAMESPACE, OperatorProcess
 from tests.docs.manual import commands, shows
 from tests.install.helpers import MANIFESTS, ROOT
 
@@ -21,40 +21,40 @@ def block(page, language, holding):
     return text
 
 
-def shell(plane, page, holding):
+def shell(control_plane, page, holding):
     path = os.pathsep.join([*(str(binaries.fetch(name).parent) for name in ("kubectl", "helm")), os.environ["PATH"]])
-    env = {"PATH": path, "HOME": str(plane.folder), "KUBECONFIG": str(plane.kubeconfig)}
+    env = {"PATH": path, "HOME": str(control_plane.folder), "KUBECONFIG": str(control_plane.kubeconfig)}
     done = subprocess.run(["sh", "-ec", block(page, "sh", holding)], cwd=ROOT, env=env, capture_output=True, text=True)
     assert done.returncode == 0, done.stderr
 
 
-def test_install_with_helm_then_set_up_alerts_and_deny(plane):
-    shell(plane, "install.md", "helm upgrade")
-    shell(plane, "alerts.md", "create secret")
-    plane.client.resource("AuditPolicy")
-    plane.kubectl("apply", "-f", "-", stdin=block("alerts.md", "yaml", "AuditPolicy"))
-    shell(plane, "alerts.md", "audit-now")
-    shell(plane, "admission.md", "Deny")
+def test_install_with_helm_then_set_up_alerts_and_deny(control_plane):
+    shell(control_plane, "install.md", "helm upgrade")
+    shell(control_plane, "alerts.md", "create secret")
+    control_plane.client.resource("AuditPolicy")
+    control_plane.kubectl("apply", "-f", "-", stdin=block("alerts.md", "yaml", "AuditPolicy"))
+    shell(control_plane, "alerts.md", "audit-now")
+    shell(control_plane, "admission.md", "Deny")
 
-    spec = PolicySpec.model_validate(plane.client.get("AuditPolicy", "default")["spec"])
+    spec = PolicySpec.model_validate(control_plane.client.get("AuditPolicy", "default")["spec"])
     assert spec.admission.mode == "Deny"
-    keys = plane.client.get("Secret", "hooks", "schedaudit")["data"]
+    keys = control_plane.client.get("Secret", "hooks", "schedaudit")["data"]
     assert {receiver.url_from.key for receiver in spec.alerts.receivers} == set(keys)
-    shell(plane, "install.md", "helm uninstall")
+    shell(control_plane, "install.md", "helm uninstall")
 
 
-def test_installing_with_kustomize_prints_what_is_shown(plane, monkeypatch):
+def test_installing_with_kustomize_prints_what_is_shown(control_plane, monkeypatch):
     def prints_what_is_shown(command, shown):
-        printed = plane.kubectl(*shlex.split(command)[1:], check=False)
+        printed = control_plane.kubectl(*shlex.split(command)[1:], check=False)
         print(printed)  # pytest shows it beside a failure.
         return shows(shown, printed)
 
     monkeypatch.chdir(ROOT)
-    plane.client.create_all(node(name) for name in "ab")
+    control_plane.client.create_all(node(name) for name in "ab")
     install, *checks = [(command, shown) for command, shown in commands(ROOT / "docs" / "install.md") if shown]
     assert prints_what_is_shown(*install)
-    plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
-    operator = Replica(plane, plane.service_account_kubeconfig(NAMESPACE, "schedaudit"))
+    control_plane.kubectl("wait", "--for=condition=Established", "crd", "--all")
+    operator = OperatorProcess(control_plane, control_plane.service_account_kubeconfig(NAMESPACE, "schedaudit"))
     try:
         operator.wait_until_ready()
         assert len(checks) == 3

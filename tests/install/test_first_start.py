@@ -18,28 +18,30 @@ from tests.install.helpers import MANIFESTS
 
 
 @pytest.fixture
-def look(plane):
+def look(control_plane):
     """Has the operator look at its ConfigMap, holding `spec` if one is given. Returns the policies' grace periods."""
-    plane.kubectl("apply", "-k", MANIFESTS)
-    plane.client.resource("AuditPolicy")
-    client = Client(Connection.open(str(plane.service_account_kubeconfig("schedaudit", "schedaudit"))))
+    control_plane.kubectl("apply", "-k", MANIFESTS)
+    control_plane.client.resource("AuditPolicy")
+    client = Client(Connection.open(str(control_plane.service_account_kubeconfig("schedaudit", "schedaudit"))))
 
     def look(spec=None):
         if spec is not None:
-            plane.client.patch("ConfigMap", "schedaudit-default-policy", {"data": {"spec": spec}}, "schedaudit")
+            control_plane.client.patch("ConfigMap", "schedaudit-default-policy", {"data": {"spec": spec}}, "schedaudit")
         asyncio.run(apply_default_policy(client, "schedaudit"))
-        return {p["metadata"]["name"]: p["spec"].get("gracePeriod", "5m") for p in plane.client.list("AuditPolicy")}
+        return {
+            p["metadata"]["name"]: p["spec"].get("gracePeriod", "5m") for p in control_plane.client.list("AuditPolicy")
+        }
 
     return look
 
 
-def test_the_default_policy_is_made_once_and_follows_only_changes(plane, look):
+def test_the_default_policy_is_made_once_and_follows_only_changes(control_plane, look):
     assert look() == {"default": "5m"}
-    plane.client.patch("AuditPolicy", "default", {"spec": {"gracePeriod": "1m"}})
-    plane.kubectl("apply", "-k", MANIFESTS)
+    control_plane.client.patch("AuditPolicy", "default", {"spec": {"gracePeriod": "1m"}})
+    control_plane.kubectl("apply", "-k", MANIFESTS)
     assert look() == {"default": "1m"}
     assert look("gracePeriod: 2m") == {"default": "2m"}
-    plane.client.delete("AuditPolicy", "default")
+    control_plane.client.delete("AuditPolicy", "default")
     assert look() == {}
 
     for spec, cause in {"gracePeriood: 2m": "unknown field.*gracePeriood", "a: [": "is not YAML"}.items():
@@ -47,17 +49,17 @@ def test_the_default_policy_is_made_once_and_follows_only_changes(plane, look):
             look(spec)
 
 
-def test_no_default_policy_joins_ones_own(plane, look):
+def test_no_default_policy_joins_ones_own(control_plane, look):
     own = {"apiVersion": "schedaudit.io/v1alpha1", "kind": "AuditPolicy", "metadata": {"name": "own"}, "spec": {}}
-    plane.client.create(own)
+    control_plane.client.create(own)
     assert look() == {"own": "5m"}
 
 
-def test_the_install_audits_clean(plane):
-    plane.client.create_all(node(zone, labels={ZONE: zone}) for zone in "ab")
-    plane.kubectl("apply", "-k", MANIFESTS)
-    plane.settle()
-    flags = [f"--kubeconfig={plane.kubeconfig}", "--triggers=all", "--fail-on=potential", "-o", "json"]
+def test_the_install_audits_clean(control_plane):
+    control_plane.client.create_all(node(zone, labels={ZONE: zone}) for zone in "ab")
+    control_plane.kubectl("apply", "-k", MANIFESTS)
+    control_plane.settle()
+    flags = [f"--kubeconfig={control_plane.kubeconfig}", "--triggers=all", "--fail-on=potential", "-o", "json"]
     done = subprocess.run([Path(sys.executable).with_name("schedaudit"), "audit", *flags], capture_output=True)
     assert done.returncode == 0, done
     result = json.loads(done.stdout)

@@ -59,18 +59,18 @@ def test_a_kind_that_is_not_in_the_table_is_not_checked():
     assert list(unknown_fields("Rollout", data)) == []
 
 
-def test_the_table_holds_every_field_of_the_real_api_server(shared_plane):
-    definitions = shared_plane.client.request("GET", "/openapi/v2")["definitions"]
+def test_the_table_holds_every_field_of_the_real_api_server(shared_control_plane):
+    definitions = shared_control_plane.client.request("GET", "/openapi/v2")["definitions"]
     served, stored = field_table(definitions), json.loads(FIELD_TABLE.read_text())
     for name, fields in served["types"].items():
         assert fields["scheduling"].items() <= stored["types"][name]["scheduling"].items(), name
         assert set(fields["others"]) <= set(stored["types"][name]["others"]), name
-    if shared_plane.version == binaries.NEWEST:
+    if shared_control_plane.version == binaries.NEWEST:
         assert served == stored, "run `python -m scripts.generate_fields`"
 
 
-def test_no_kind_of_the_real_api_server_is_taken_for_a_mistake(shared_plane):
-    schemas = shared_plane.client.request("GET", "/openapi/v2")["definitions"].values()
+def test_no_kind_of_the_real_api_server_is_taken_for_a_mistake(shared_control_plane):
+    schemas = shared_control_plane.client.request("GET", "/openapi/v2")["definitions"].values()
     served = {
         (f"{kind['group']}/{kind['version']}".lstrip("/"), kind["kind"])
         for schema in schemas

@@ -55,23 +55,24 @@ def test_a_missing_program_is_named_with_its_package(monkeypatch):
         binaries.find("promtool")
 
 
-def test_a_replayed_incident_is_gone_after_a_reset(plane):
+def test_a_replayed_incident_is_gone_after_a_reset(control_plane):
     def names():
-        return [(item["kind"], item["metadata"]["name"]) for item in plane.dump()["items"]]
+        return [(item["kind"], item["metadata"]["name"]) for item in control_plane.dump()["items"]]
 
     empty = names()
     scenario = Scenario.load("local-volume-on-drained-node")
-    scenario.play(plane)
-    assert plane.client.get("Pod", "broker-0")["status"]["phase"] == "Running"
-    scenario.play_then(plane)
+    scenario.run(control_plane)
+    assert control_plane.client.get("Pod", "broker-0")["status"]["phase"] == "Running"
+    scenario.run_trigger(control_plane)
     assert (
-        "PersistentVolume's node affinity" in plane.client.get("Pod", "broker-0")["status"]["conditions"][0]["message"]
+        "PersistentVolume's node affinity"
+        in control_plane.client.get("Pod", "broker-0")["status"]["conditions"][0]["message"]
     )
-    assert plane.client.get("Node", "old")["spec"]["taints"][0]["key"] == "node.kubernetes.io/unschedulable"
-    plane.reset()
+    assert control_plane.client.get("Node", "old")["spec"]["taints"][0]["key"] == "node.kubernetes.io/unschedulable"
+    control_plane.reset()
     assert names() == empty
 
 
-def test_a_refusal_carries_the_api_servers_words(plane):
+def test_a_refusal_carries_the_api_servers_words(control_plane):
     with pytest.raises(ApiError, match=r"422 .*metadata\.name: Invalid value"):
-        plane.client.create(node("Not_A_Name"))
+        control_plane.client.create(node("Not_A_Name"))

@@ -28,7 +28,7 @@ def compare(recording: Json) -> Outcome:
         difference = _difference(real, mine, terminating) if mine else f"not explained: {skipped.get(name)}"
         if difference:
             outcome.differences.append(f"seed {recording['seed']}, {name}: {difference}")
-        outcome.tally.update(
+        outcome.counts.update(
             {
                 "pods": 1,
                 "agreed": not difference,
@@ -42,9 +42,9 @@ def compare(recording: Json) -> Outcome:
     return outcome
 
 
-def summary(tally: Counter[str]) -> str:
-    shares = ", ".join(f"{count} {what}" for what, count in tally.items() if what not in ("pods", "agreed"))
-    return f"{tally['agreed']} of {tally['pods']} pods agree on nodes, message, scores and victims ({shares})"
+def summary(counts: Counter[str]) -> str:
+    shares = ", ".join(f"{count} {what}" for what, count in counts.items() if what not in ("pods", "agreed"))
+    return f"{counts['agreed']} of {counts['pods']} pods agree on nodes, message, scores and victims ({shares})"
 
 
 def nonzero_scores(scores: Mapping[str, Mapping[str, int]]) -> dict[tuple[str, str], int]:

@@ -4,7 +4,6 @@ from dataclasses import dataclass
 from typing import Any
 
 from testbed.client import Json
-from testbed.differential.dice import Dice, manifest, present
 from testbed.differential.pods import (
     EFFECTS,
     GPU,
@@ -15,6 +14,7 @@ from testbed.differential.pods import (
     TAINT_KEYS,
     PodMaker,
 )
+from testbed.differential.random_source import RandomSource, manifest, present
 from testbed.differential.scheduler.profiles import CUSTOM, random_configuration
 from testbed.differential.scheduler.volumes import CLASSES, DRIVER_ZONES, Storage
 from testbed.nodes import HOSTNAME, ZONE, node
@@ -54,100 +54,100 @@ class RandomCluster:
 
 def random_cluster(seed: int, version: str, probes: int) -> RandomCluster:
     sizes = (3, 4, 6, 8, 12, 16) if seed < FIRST_LARGE_SEED else (120, 150, 200)
-    return _Generator(Dice(seed), version, sizes).cluster(probes)
+    return _Generator(RandomSource(seed), version, sizes).cluster(probes)
 
 
 class _Generator:
-    def __init__(self, dice: Dice, version: str, sizes: tuple[int, ...]) -> None:
-        self.dice, self.version = dice, version
-        self.nodes = [f"node-{number}" for number in range(dice.pick(*sizes))]
-        self.maker = PodMaker(dice, self.nodes, tuple(map(int, version.split("."))))
-        self.storage = Storage(dice, self.nodes)
+    def __init__(self, rng: RandomSource, version: str, sizes: tuple[int, ...]) -> None:
+        self.rng, self.version = rng, version
+        self.nodes = [f"node-{number}" for number in range(rng.pick(*sizes))]
+        self.maker = PodMaker(rng, self.nodes, tuple(map(int, version.split("."))))
+        self.storage = Storage(rng, self.nodes)
         self.held: set[tuple[Any, ...]] = set()
 
     def cluster(self, probes: int) -> RandomCluster:
-        dice, count = self.dice, len(self.nodes)
+        rng, count = self.rng, len(self.nodes)
         self.maker.demand = 0.5
         # Start times differ, because the scheduler orders victims that started together at random.
-        minutes = dice.sample(range(24 * 60), count * dice.pick(2, 3, 4))
+        minutes = rng.sample(range(24 * 60), count * rng.pick(2, 3, 4))
         objects = [
             *map(self._node, self.nodes),
             *self.storage.objects,
             *(obj for namespace in NAMESPACES for obj in self._selecting_objects(namespace)),
             *(self._resident(number, minute) for number, minute in enumerate(minutes)),
-            *(self._nominee(number) for number in range(dice.randint(0, 3))),
+            *(self._nominee(number) for number in range(rng.randint(0, 3))),
             self._pod("gated", 0.2, schedulingGates=[{"name": "example.com/wait"}]),
         ]
-        return RandomCluster(random_configuration(dice), objects, [self._probe(number) for number in range(probes)])
+        return RandomCluster(random_configuration(rng), objects, [self._probe(number) for number in range(probes)])
 
     def _node(self, name: str) -> Json:
-        dice = self.dice
+        rng = self.rng
         built = node(
             name,
-            cpu=dice.pick("2", "3920m", "4", "8", "16"),
-            memory=dice.pick("4Gi", "7901234Ki", "16Gi", "32G"),
-            pods=dice.pick(3, 5, 110, 110, 110, 110),
-            labels={key: dice.choice(values) for key, values in NODE_LABELS.items() if dice.chance(0.88)},
+            cpu=rng.pick("2", "3920m", "4", "8", "16"),
+            memory=rng.pick("4Gi", "7901234Ki", "16Gi", "32G"),
+            pods=rng.pick(3, 5, 110, 110, 110, 110),
+            labels={key: rng.choice(values) for key, values in NODE_LABELS.items() if rng.chance(0.88)},
             taints=[
-                f"{key}={dice.pick('a', 'b', '')}:{dice.pick(*EFFECTS, 'PreferNoSchedule')}"
+                f"{key}={rng.pick('a', 'b', '')}:{rng.pick(*EFFECTS, 'PreferNoSchedule')}"
                 for key in TAINT_KEYS
-                if dice.chance(0.12)
+                if rng.chance(0.12)
             ],
-            resources=present(**{GPU: dice.maybe(0.4, dice.pick("1", "4")), HUGE_PAGES: dice.maybe(0.4, "512Mi")}),
+            resources=present(**{GPU: rng.maybe(0.4, rng.pick("1", "4")), HUGE_PAGES: rng.maybe(0.4, "512Mi")}),
             version=self.version,
         )
-        built["spec"]["unschedulable"] = dice.chance(0.07)
+        built["spec"]["unschedulable"] = rng.chance(0.07)
         built["status"]["images"] = [
-            {"names": [image], "sizeBytes": size} for image, size in _IMAGE_SIZES.items() if dice.chance(0.4)
+            {"names": [image], "sizeBytes": size} for image, size in _IMAGE_SIZES.items() if rng.chance(0.4)
         ]
         labels = built["metadata"]["labels"]
-        labels |= {key: labels[ZONE] for key in DRIVER_ZONES if ZONE in labels and dice.chance(0.7)}
-        if dice.chance(0.06):
-            labels[HOSTNAME] = dice.pick(self.nodes[0], f"{name}.internal")
+        labels |= {key: labels[ZONE] for key in DRIVER_ZONES if ZONE in labels and rng.chance(0.7)}
+        if rng.chance(0.06):
+            labels[HOSTNAME] = rng.pick(self.nodes[0], f"{name}.internal")
         return built
 
     def _selecting_objects(self, namespace: str) -> list[Json]:
         """The owners and Services behind the default spread, and the budgets that steer preemption."""
-        dice = self.dice
+        rng = self.rng
         template = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "main", "image": "web"}]}}
         owner = {"selector": {"matchLabels": {"app": "web"}}, "template": template}
         objects = [manifest(kind, "web", namespace, spec=owner) for kind in ("ReplicaSet", "StatefulSet")]
         objects.append(manifest("ReplicationController", "web", namespace, spec={"template": template}))
-        for key in dice.some(list(POD_LABELS), 0, 2):
-            service = {"selector": {key: dice.choice(POD_LABELS[key])}, "clusterIP": "None"}
+        for key in rng.some(list(POD_LABELS), 0, 2):
+            service = {"selector": {key: rng.choice(POD_LABELS[key])}, "clusterIP": "None"}
             objects.append(manifest("Service", key, namespace, spec=service))
-        for number in range(dice.randint(0, 3)):
+        for number in range(rng.randint(0, 3)):
             budget = {"selector": self.maker.label_selector(), "minAvailable": 1}
-            status = {"disruptionsAllowed": dice.pick(0, 0, 1, 2), "observedGeneration": 1}
+            status = {"disruptionsAllowed": rng.pick(0, 0, 1, 2), "observedGeneration": 1}
             objects.append(manifest("PodDisruptionBudget", f"budget-{number}", namespace, spec=budget, status=status))
         return objects
 
     def _pod(self, name: str, volumes: float, **fields: object) -> Json:
-        dice = self.dice
+        rng = self.rng
         metadata: Json = {"labels": self.maker.labels()}
-        if metadata["labels"].get("app") == "web" and dice.chance(0.7):
-            owner = manifest(dice.pick("ReplicaSet", "StatefulSet", "ReplicationController"), "web")
+        if metadata["labels"].get("app") == "web" and rng.chance(0.7):
+            owner = manifest(rng.pick("ReplicaSet", "StatefulSet", "ReplicationController"), "web")
             reference = {"apiVersion": owner["apiVersion"], "kind": owner["kind"], "name": "web", "uid": "0"}
             metadata["ownerReferences"] = [reference | {"controller": True}]
         spec = self.maker.spec() | present(
-            priorityClassName=dice.maybe(0.6, dice.choice(list(_PRIORITIES)) + dice.pick(*[""] * 9, "-patient")),
-            runtimeClassName=dice.maybe(0.08, "sandbox"),
-            volumes=self.storage.volumes() if dice.chance(volumes) else None,
+            priorityClassName=rng.maybe(0.6, rng.choice(list(_PRIORITIES)) + rng.pick(*[""] * 9, "-patient")),
+            runtimeClassName=rng.maybe(0.08, "sandbox"),
+            volumes=self.storage.volumes() if rng.chance(volumes) else None,
         )
-        namespace = dice.pick("shop", "shop", *NAMESPACES)
+        namespace = rng.pick("shop", "shop", *NAMESPACES)
         return manifest("Pod", name, namespace, metadata=metadata, spec=spec | fields)
 
     def _resident(self, number: int, minute: int) -> Json:
-        dice = self.dice
-        pod = self._pod(f"resident-{number}", 0.35, nodeName=dice.choice(self.nodes))
+        rng = self.rng
+        pod = self._pod(f"resident-{number}", 0.35, nodeName=rng.choice(self.nodes))
         self._give_up_what_is_held(pod)
         pod["status"] = {
-            "phase": dice.pick(*["Running"] * 16, "Pending", "Succeeded", "Failed"),
+            "phase": rng.pick(*["Running"] * 16, "Pending", "Succeeded", "Failed"),
             "startTime": f"2024-01-01T{minute // 60:02}:{minute % 60:02}:00Z",
         }
-        if pod["status"]["phase"] == "Running" and dice.chance(0.1):
+        if pod["status"]["phase"] == "Running" and rng.chance(0.1):
             pod["metadata"]["deletionGracePeriodSeconds"] = 30
-        if self.maker.version >= (1, 33) and dice.chance(0.1):
+        if self.maker.version >= (1, 33) and rng.chance(0.1):
             pod["status"] |= self._resizing(pod["spec"]["containers"][0])
         return pod
 
@@ -169,21 +169,21 @@ class _Generator:
                 spec["volumes"].remove(volume)
 
     def _resizing(self, container: Json) -> Json:
-        dice = self.dice
+        rng = self.rng
         status = present(
             name=container["name"],
-            resources=dice.maybe(0.9, {"requests": {"cpu": dice.pick("50m", "1200m")}}),
-            allocatedResources=dice.maybe(0.5, {"cpu": dice.pick("100m", "1700m"), "memory": "700Mi"}),
+            resources=rng.maybe(0.9, {"requests": {"cpu": rng.pick("50m", "1200m")}}),
+            allocatedResources=rng.maybe(0.5, {"cpu": rng.pick("100m", "1700m"), "memory": "700Mi"}),
         )
-        pending = {"type": "PodResizePending", "status": "True", "reason": dice.pick("Infeasible", "Deferred")}
-        return present(containerStatuses=[status], conditions=dice.maybe(0.5, [pending]))
+        pending = {"type": "PodResizePending", "status": "True", "reason": rng.pick("Infeasible", "Deferred")}
+        return present(containerStatuses=[status], conditions=rng.maybe(0.5, [pending]))
 
     def _nominee(self, number: int) -> Json:
         """It fits nowhere and may not preempt, so the scheduler leaves its nomination standing."""
-        priority = f"{self.dice.choice(list(_PRIORITIES))}-patient"
+        priority = f"{self.rng.choice(list(_PRIORITIES))}-patient"
         pod = self._pod(f"nominee-{number}", 0, priorityClassName=priority, nodeSelector={"no": "node"})
-        return pod | {"status": {"nominatedNodeName": self.dice.choice(self.nodes)}}
+        return pod | {"status": {"nominatedNodeName": self.rng.choice(self.nodes)}}
 
     def _probe(self, number: int) -> Json:
-        self.maker.demand = self.dice.pick(0.4, 1, 1, 2)
-        return self._pod(f"probe-{number}", 0.3, **present(schedulerName=self.dice.maybe(0.25, CUSTOM)))
+        self.maker.demand = self.rng.pick(0.4, 1, 1, 2)
+        return self._pod(f"probe-{number}", 0.3, **present(schedulerName=self.rng.maybe(0.25, CUSTOM)))

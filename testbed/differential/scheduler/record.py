@@ -12,10 +12,10 @@ from concurrent.futures import ThreadPoolExecutor
 
 from testbed.binaries import release
 from testbed.client import Client, Json
-from testbed.differential.dice import manifest
+from testbed.control_plane import ControlPlane
+from testbed.differential.random_source import manifest
 from testbed.differential.scheduler.generate import FIXED_OBJECTS, RandomCluster, random_cluster
 from testbed.errors import ApiError, ControlPlaneError
-from testbed.plane import ControlPlane
 from testbed.waiting import wait_until
 
 PROBES_PER_CLUSTER = 100
@@ -55,15 +55,17 @@ def record(seeds: Iterable[int], version: str | None = None) -> Iterator[Json]:
     """For each seed: the cluster, the scheduler's configuration, and each probe with the scheduler's answer."""
     gates = ",".join(f"{gate}=false" for gate, since in _TIMING_GATES.items() if release(version) >= since)
     flags = ["--vmodule=schedule_one=10,eventhandlers=4", f"--feature-gates={gates}"]
-    with ControlPlane(version, scheduler=False, scheduler_flags=flags, controllers=False, kubelet=False) as plane:
-        plane.client.apply(*FIXED_OBJECTS, *_NO_BINDINGS, _MARKER)
-        wait_until(lambda: _refuses_bindings(plane.client), "the admission policy to take effect")
-        plane.keep()
+    with ControlPlane(
+        version, scheduler=False, scheduler_flags=flags, controllers=False, kubelet=False
+    ) as control_plane:
+        control_plane.client.apply(*FIXED_OBJECTS, *_NO_BINDINGS, _MARKER)
+        wait_until(lambda: _refuses_bindings(control_plane.client), "the admission policy to take effect")
+        control_plane.keep()
         for seed in seeds:
-            cluster = random_cluster(seed, plane.version, PROBES_PER_CLUSTER)
-            yield {"seed": seed, **_Session(plane, cluster).record()}
-            plane.scheduler.kill()
-            plane.reset()
+            cluster = random_cluster(seed, control_plane.version, PROBES_PER_CLUSTER)
+            yield {"seed": seed, **_Session(control_plane, cluster).record()}
+            control_plane.scheduler.kill()
+            control_plane.reset()
 
 
 def _refuses_bindings(client: Client) -> bool:
@@ -76,8 +78,8 @@ def _refuses_bindings(client: Client) -> bool:
 
 
 class _Session:
-    def __init__(self, plane: ControlPlane, cluster: RandomCluster) -> None:
-        self.plane, self.client, self.cluster = plane, plane.client, cluster
+    def __init__(self, control_plane: ControlPlane, cluster: RandomCluster) -> None:
+        self.control_plane, self.client, self.cluster = control_plane, control_plane.client, cluster
         self.pods = {obj["metadata"]["name"]: obj for obj in cluster.objects if obj["kind"] == "Pod"}
         self.log_read = 0
         self.marks = 0
@@ -86,13 +88,13 @@ class _Session:
         with ThreadPoolExecutor(4) as pool:
             list(pool.map(self._create, self.cluster.objects))
         # A fresh scheduler has seen all of the cluster, and has no stale counts of images.
-        self.plane.scheduler.log.write_text("")
-        self.plane.configure_scheduler(_for_probing(self.cluster.configuration))
-        snapshot = self.plane.dump()
+        self.control_plane.scheduler.log.write_text("")
+        self.control_plane.configure_scheduler(_for_probing(self.cluster.configuration))
+        snapshot = self.control_plane.dump()
         events = self.client.watch("Pod", self.client.list_with_version("Pod")[1], timeout=900)
         probes = [self._ask(pod, events) for pod in self.cluster.probes]
         return {
-            "version": self.plane.version,
+            "version": self.control_plane.version,
             "configuration": self.cluster.configuration,
             "cluster": snapshot,
             "probes": probes,
@@ -153,7 +155,9 @@ class _Session:
             evicted = any(condition["type"] == "DisruptionTarget" for condition in status.get("conditions", ()))
             if evicted or status.get("nominatedNodeName") != wanted.get("nominatedNodeName"):
                 disturbed.add(seen)
-        raise ControlPlaneError(f"the scheduler never answered for {name}:\n{self.plane.scheduler.output()[-2000:]}")
+        raise ControlPlaneError(
+            f"the scheduler never answered for {name}:\n{self.control_plane.scheduler.output()[-2000:]}"
+        )
 
     def _restore(self, names: Iterable[str], events: Iterator[tuple[str, Json]]) -> None:
         for name in names:
@@ -171,7 +175,7 @@ class _Session:
         wait_until(lambda: 'pod="default/marker"' in self._new_log(), "the scheduler to catch up")
 
     def _new_log(self) -> str:
-        with self.plane.scheduler.log.open("rb") as log:
+        with self.control_plane.scheduler.log.open("rb") as log:
             log.seek(self.log_read)
             lines = log.read().rpartition(b"\n")[0]
         self.log_read += len(lines)

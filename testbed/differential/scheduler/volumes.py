@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 
 from testbed.client import Json
-from testbed.differential.dice import Dice, manifest, present, requirement
 from testbed.differential.pods import NAMESPACES, NODE_LABELS
+from testbed.differential.random_source import RandomSource, manifest, present, requirement
 from testbed.nodes import HOSTNAME, ZONE
 
 DRIVER_ZONES = ("topology.ebs.csi.aws.com/zone", "topology.gke.io/zone")
@@ -42,8 +42,8 @@ CLASSES = [
 class Storage:
     """`objects` holds what to create, and `volumes()` draws a pod's volumes from it."""
 
-    def __init__(self, dice: Dice, nodes: Sequence[str]) -> None:
-        self._dice, self._nodes = dice, nodes
+    def __init__(self, rng: RandomSource, nodes: Sequence[str]) -> None:
+        self._rng, self._nodes = rng, nodes
         self.objects: list[Json] = []
         self.single_pod_claims: set[tuple[str, str]] = set()
         self._bound_volumes: list[str] = []
@@ -51,81 +51,81 @@ class Storage:
             for number in range(_CLAIMS_PER_NAMESPACE):
                 self._add_claim(namespace, f"claim-{number}")
         # Sizes differ, so that the smallest suitable volume is never a tie.
-        for size in dice.sample(range(1, 40), 6):
+        for size in rng.sample(range(1, 40), 6):
             self._add_free_volume(size)
         for node in nodes:
             self._add_limits(node)
 
     def volumes(self) -> list[Json]:
-        dice = self._dice
-        return [{"name": f"volume-{n}", **self._source()} for n in range(dice.pick(1, 1, 1, 2, 3))]
+        rng = self._rng
+        return [{"name": f"volume-{n}", **self._source()} for n in range(rng.pick(1, 1, 1, 2, 3))]
 
     def _source(self) -> Json:
-        dice = self._dice
-        if dice.chance(0.77):
-            name = f"claim-{dice.randrange(_CLAIMS_PER_NAMESPACE)}" if dice.chance(0.98) else "absent"
+        rng = self._rng
+        if rng.chance(0.77):
+            name = f"claim-{rng.randrange(_CLAIMS_PER_NAMESPACE)}" if rng.chance(0.98) else "absent"
             return {"persistentVolumeClaim": {"claimName": name}}
-        disk, read_only = dice.pick("a", "a", "b"), dice.chance(0.4)
+        disk, read_only = rng.pick("a", "a", "b"), rng.chance(0.4)
         iscsi = {"targetPortal": "192.0.2.9", "iqn": f"iqn.2001-04.com.example:{disk}", "lun": 0, "readOnly": read_only}
         ephemeral = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
-        return dice.pick(
+        return rng.pick(
             *[{"gcePersistentDisk": {"pdName": disk, "readOnly": read_only}}] * 2,
             *[{"awsElasticBlockStore": {"volumeID": f"vol-{disk}", "readOnly": read_only}}] * 2,
             {"iscsi": iscsi},
-            {"rbd": {"monitors": dice.some(["m1", "m2"]), "image": disk, "readOnly": read_only}},
+            {"rbd": {"monitors": rng.some(["m1", "m2"]), "image": disk, "readOnly": read_only}},
             {"csi": {"driver": _DRIVER}},
             {"emptyDir": {}},
-            dice.pick({"emptyDir": {}}, {"ephemeral": {"volumeClaimTemplate": {"spec": ephemeral}}}),
+            rng.pick({"emptyDir": {}}, {"ephemeral": {"volumeClaimTemplate": {"spec": ephemeral}}}),
         )
 
     def _add_claim(self, namespace: str, name: str) -> None:
-        dice = self._dice
-        mode = dice.pick("ReadWriteOnce", "ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany", "ReadWriteOncePod")
+        rng = self._rng
+        mode = rng.pick("ReadWriteOnce", "ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany", "ReadWriteOncePod")
         if mode == "ReadWriteOncePod":
             self.single_pod_claims.add((namespace, name))
-        spec: Json = {"accessModes": [mode], "resources": {"requests": {"storage": f"{dice.randint(1, 30)}Gi"}}}
+        spec: Json = {"accessModes": [mode], "resources": {"requests": {"storage": f"{rng.randint(1, 30)}Gi"}}}
         metadata: Json = {"annotations": {}}
         phase = "Pending"
-        if dice.chance(0.55):
+        if rng.chance(0.55):
             spec |= {"volumeName": f"{namespace}-{name}", "storageClassName": "immediate"}
-            if dice.chance(0.97):
+            if rng.chance(0.97):
                 metadata["annotations"]["pv.kubernetes.io/bind-completed"] = "yes"
-                phase = dice.maybe(0.02, "Lost") or "Bound"
-            if dice.chance(0.97):
+                phase = rng.maybe(0.02, "Lost") or "Bound"
+            if rng.chance(0.97):
                 self._add_bound_volume(namespace, name, mode)
         else:
             waiting = ("anywhere", "zonal", "tracked", "local", "local", "in-tree")
-            spec["storageClassName"] = dice.choice(waiting if dice.chance(0.92) else ("immediate", "absent", ""))
+            spec["storageClassName"] = rng.choice(waiting if rng.chance(0.92) else ("immediate", "absent", ""))
             spec |= present(
-                selector=dice.maybe(0.1, {"matchLabels": {"speed": "fast"}}), volumeMode=dice.maybe(0.08, "Block")
+                selector=rng.maybe(0.1, {"matchLabels": {"speed": "fast"}}), volumeMode=rng.maybe(0.08, "Block")
             )
-            if dice.chance(0.1):
-                metadata["annotations"]["volume.kubernetes.io/selected-node"] = dice.choice(self._nodes)
-        if dice.chance(0.02):
+            if rng.chance(0.1):
+                metadata["annotations"]["volume.kubernetes.io/selected-node"] = rng.choice(self._nodes)
+        if rng.chance(0.02):
             metadata["deletionGracePeriodSeconds"] = 0
         self.objects.append(
             manifest("PersistentVolumeClaim", name, namespace, metadata=metadata, spec=spec, status={"phase": phase})
         )
 
     def _add_bound_volume(self, namespace: str, claim: str, mode: str) -> None:
-        dice, name = self._dice, f"{namespace}-{claim}"
-        zone_label = dice.pick(ZONE, ZONE, "failure-domain.beta.kubernetes.io/zone")
-        labels = dice.maybe(0.3, {zone_label: "__".join(dice.some(_ZONES))})
+        rng, name = self._rng, f"{namespace}-{claim}"
+        zone_label = rng.pick(ZONE, ZONE, "failure-domain.beta.kubernetes.io/zone")
+        labels = rng.maybe(0.3, {zone_label: "__".join(rng.some(_ZONES))})
         azure_uri = f"/subscriptions/s/resourceGroups/g/providers/Microsoft.Compute/disks/{name}"
-        in_tree = dice.pick(
-            {"awsElasticBlockStore": {"volumeID": f"aws://{_ZONES[0]}/vol-{dice.pick('a', name)}"}},
+        in_tree = rng.pick(
+            {"awsElasticBlockStore": {"volumeID": f"aws://{_ZONES[0]}/vol-{rng.pick('a', name)}"}},
             {"gcePersistentDisk": {"pdName": name}},
             {"azureDisk": {"diskName": name, "diskURI": azure_uri, "kind": "Managed"}},
             {"cinder": {"volumeID": name}},
         )
-        source = dice.maybe(0.25, in_tree)
+        source = rng.maybe(0.25, in_tree)
         spec = present(
             capacity={"storage": "50Gi"},
             accessModes=[mode],
             storageClassName="immediate",
             claimRef={"namespace": namespace, "name": claim},
-            nodeAffinity=dice.maybe(0.4, self._node_affinity()),
-            **(source or {"csi": {"driver": _DRIVER, "volumeHandle": dice.maybe(0.1, "shared") or name}}),
+            nodeAffinity=rng.maybe(0.4, self._node_affinity()),
+            **(source or {"csi": {"driver": _DRIVER, "volumeHandle": rng.maybe(0.1, "shared") or name}}),
         )
         self._bound_volumes.append(name)
         self.objects.append(
@@ -133,54 +133,54 @@ class Storage:
         )
 
     def _add_free_volume(self, size: int) -> None:
-        dice = self._dice
+        rng = self._rng
         reserved = {
-            "namespace": dice.choice(list(NAMESPACES)),
-            "name": f"claim-{dice.randrange(_CLAIMS_PER_NAMESPACE)}",
+            "namespace": rng.choice(list(NAMESPACES)),
+            "name": f"claim-{rng.randrange(_CLAIMS_PER_NAMESPACE)}",
         }
         spec = present(
             capacity={"storage": f"{size}Gi"},
-            accessModes=dice.pick(["ReadWriteOnce"], ["ReadWriteOnce", "ReadWriteMany"], ["ReadWriteOncePod"]),
-            storageClassName=dice.pick("local", "local", "local", "zonal"),
-            volumeMode=dice.maybe(0.1, "Block"),
-            claimRef=dice.maybe(0.15, reserved),
+            accessModes=rng.pick(["ReadWriteOnce"], ["ReadWriteOnce", "ReadWriteMany"], ["ReadWriteOncePod"]),
+            storageClassName=rng.pick("local", "local", "local", "zonal"),
+            volumeMode=rng.maybe(0.1, "Block"),
+            claimRef=rng.maybe(0.15, reserved),
             nodeAffinity=self._node_affinity(),
             local={"path": "/mnt/disk"},
         )
-        metadata = present(labels=dice.maybe(0.4, {"speed": "fast"}))
-        status = {"phase": dice.maybe(0.1, "Released") or "Available"}
+        metadata = present(labels=rng.maybe(0.4, {"speed": "fast"}))
+        status = {"phase": rng.maybe(0.1, "Released") or "Available"}
         self.objects.append(manifest("PersistentVolume", f"free-{size}", metadata=metadata, spec=spec, status=status))
 
     def _node_affinity(self) -> Json:
-        dice = self._dice
-        term = dice.pick(
-            *[{"matchExpressions": [requirement(ZONE, "In", *dice.some(_ZONES))]}] * 3,
-            *[{"matchExpressions": [requirement(HOSTNAME, "In", *dice.some(self._nodes, 1, 3))]}] * 3,
-            {"matchFields": [requirement("metadata.name", dice.pick("In", "NotIn"), dice.choice(self._nodes))]},
+        rng = self._rng
+        term = rng.pick(
+            *[{"matchExpressions": [requirement(ZONE, "In", *rng.some(_ZONES))]}] * 3,
+            *[{"matchExpressions": [requirement(HOSTNAME, "In", *rng.some(self._nodes, 1, 3))]}] * 3,
+            {"matchFields": [requirement("metadata.name", rng.pick("In", "NotIn"), rng.choice(self._nodes))]},
         )
         return {"required": {"nodeSelectorTerms": [term]}}
 
     def _add_limits(self, node: str) -> None:
-        dice = self._dice
-        if dice.chance(0.7):
+        rng = self._rng
+        if rng.chance(0.7):
             drivers = [
-                present(name=driver, nodeID=node, allocatable=dice.maybe(0.8, {"count": dice.randint(0, 3)}))
-                for driver in dice.some([_DRIVER, _TRACKING_DRIVER, *_MIGRATED.values()], 3, 6)
+                present(name=driver, nodeID=node, allocatable=rng.maybe(0.8, {"count": rng.randint(0, 3)}))
+                for driver in rng.some([_DRIVER, _TRACKING_DRIVER, *_MIGRATED.values()], 3, 6)
             ]
-            plugins = ",".join(dice.some(list(_MIGRATED), 2, 4))
-            migrated = dice.maybe(0.8, {"storage.alpha.kubernetes.io/migrated-plugins": plugins})
+            plugins = ",".join(rng.some(list(_MIGRATED), 2, 4))
+            migrated = rng.maybe(0.8, {"storage.alpha.kubernetes.io/migrated-plugins": plugins})
             self.objects.append(
                 manifest("CSINode", node, metadata=present(annotations=migrated), spec={"drivers": drivers})
             )
-        if dice.chance(0.6):
+        if rng.chance(0.6):
             room = present(
-                capacity=f"{dice.randint(5, 40)}Gi",
-                maximumVolumeSize=dice.maybe(0.3, f"{dice.randint(5, 40)}Gi"),
-                nodeTopology=dice.maybe(0.9, {"matchLabels": {HOSTNAME: node}}),
+                capacity=f"{rng.randint(5, 40)}Gi",
+                maximumVolumeSize=rng.maybe(0.3, f"{rng.randint(5, 40)}Gi"),
+                nodeTopology=rng.maybe(0.9, {"matchLabels": {HOSTNAME: node}}),
             )
             self.objects.append(manifest("CSIStorageCapacity", node, "ops", storageClassName="tracked", **room))
-        if self._bound_volumes and dice.chance(0.3):
-            source = {"persistentVolumeName": dice.choice(self._bound_volumes)}
+        if self._bound_volumes and rng.chance(0.3):
+            source = {"persistentVolumeName": rng.choice(self._bound_volumes)}
             self.objects.append(
                 manifest("VolumeAttachment", node, spec={"attacher": _DRIVER, "nodeName": node, "source": source})
             )

@@ -49,14 +49,13 @@ def compare(recording: Json) -> Outcome:
         workload = workloads[trial["workload"]["metadata"]["namespace"]]
         if difference := _difference(trial, workload, snapshot):
             outcome.differences.append(f"seed {recording['seed']}, {workload.ref}: {difference}")
-        outcome.tally.update({"templates": 1, "agreed": not difference, "refused": bool(trial["refusal"])})
+        outcome.counts.update({"templates": 1, "agreed": not difference, "refused": bool(trial["refusal"])})
     return outcome
 
 
-def summary(tally: Counter[str]) -> str:
-    return (
-        f"{tally['agreed']} of {tally['templates']} templates give the same pod or refusal ({tally['refused']} refused)"
-    )
+def summary(counts: Counter[str]) -> str:
+    agreed, templates, refused = counts["agreed"], counts["templates"], counts["refused"]
+    return f"{agreed} of {templates} templates give the same pod or refusal ({refused} refused)"
 
 
 def _difference(real: Json, workload: Workload, snapshot: Snapshot) -> str | None:

@@ -3,15 +3,15 @@
 from dataclasses import dataclass
 
 from testbed.client import Json
-from testbed.differential.dice import Dice, manifest, present, requirement
 from testbed.differential.pods import GPU, NODE_LABELS, PodMaker
+from testbed.differential.random_source import RandomSource, manifest, present, requirement
 from testbed.nodes import ZONE, node
 
 WORKLOAD = "app"
 NODE = "node-1"
 
 
-def fixed_objects(dice: Dice, version: str) -> list[Json]:
+def fixed_objects(rng: RandomSource, version: str) -> list[Json]:
     """One node, so that a DaemonSet has one pod at most, and the cluster's classes."""
     placement = {
         "nodeSelector": {"disk": "ssd"},
@@ -22,7 +22,7 @@ def fixed_objects(dice: Dice, version: str) -> list[Json]:
     }
     return [
         node(NODE, labels={ZONE: NODE_LABELS[ZONE][0], "rack": "r1", "disk": "ssd", "gen": "2"}, version=version),
-        manifest("PriorityClass", "usual", value=5, globalDefault=dice.chance(0.5)),
+        manifest("PriorityClass", "usual", value=5, globalDefault=rng.chance(0.5)),
         manifest("PriorityClass", "high", value=1000),
         manifest("PriorityClass", "patient", value=100, preemptionPolicy="Never"),
         manifest(
@@ -42,47 +42,47 @@ class Trial:
     workload: Json
 
 
-def random_trial(dice: Dice, namespace: str, version: str) -> Trial:
-    maker = PodMaker(dice, [NODE], tuple(map(int, version.split("."))))
+def random_trial(rng: RandomSource, namespace: str, version: str) -> Trial:
+    maker = PodMaker(rng, [NODE], tuple(map(int, version.split("."))))
     amounts = {"cpu": "500m", "memory": "512Mi"}
     container = {
         "name": "main",
         "image": "tenant",
-        "resources": dice.pick({}, {"requests": amounts}, {"limits": amounts}),
+        "resources": rng.pick({}, {"requests": amounts}, {"limits": amounts}),
     }
-    tenant = present(containers=[container], priorityClassName=dice.maybe(0.3, "high"))
+    tenant = present(containers=[container], priorityClassName=rng.maybe(0.3, "high"))
     rules = [
-        *([manifest("LimitRange", "limits", namespace, spec={"limits": _limits(dice)})] if dice.chance(0.5) else ()),
-        *([manifest("ResourceQuota", "quota", namespace, spec=_quota(dice))] if dice.chance(0.5) else ()),
+        *([manifest("LimitRange", "limits", namespace, spec={"limits": _limits(rng)})] if rng.chance(0.5) else ()),
+        *([manifest("ResourceQuota", "quota", namespace, spec=_quota(rng))] if rng.chance(0.5) else ()),
     ]
-    return Trial(namespace, manifest("Pod", "tenant", namespace, spec=tenant), rules, _workload(dice, maker, namespace))
+    return Trial(namespace, manifest("Pod", "tenant", namespace, spec=tenant), rules, _workload(rng, maker, namespace))
 
 
-def _limits(dice: Dice) -> list[Json]:
+def _limits(rng: RandomSource) -> list[Json]:
     def amounts(probability: float, cpu: str, memory: str) -> Json | None:
-        return dice.maybe(probability, present(cpu=dice.maybe(0.8, cpu), memory=dice.maybe(0.8, memory)))
+        return rng.maybe(probability, present(cpu=rng.maybe(0.8, cpu), memory=rng.maybe(0.8, memory)))
 
     container = present(
         type="Container",
         min=amounts(0.2, "10m", "32Mi"),
         defaultRequest=amounts(0.5, "500m", "512Mi"),
-        default=amounts(0.6, dice.pick("500m", "2"), dice.pick("1Gi", "4Gi")),
+        default=amounts(0.6, rng.pick("500m", "2"), rng.pick("1Gi", "4Gi")),
         max=amounts(0.25, "4", "4Gi"),
         maxLimitRequestRatio=amounts(0.12, "8", "8"),
     )
     pod = present(type="Pod", min=amounts(0.3, "100m", "64Mi"), max=amounts(0.7, "5", "10Gi"))
-    return [container, pod] if dice.chance(0.2) else [container]
+    return [container, pod] if rng.chance(0.2) else [container]
 
 
-def _quota(dice: Dice) -> Json:
+def _quota(rng: RandomSource) -> Json:
     compute = {
-        "pods": dice.pick("1", "2", "2"),
-        dice.pick("cpu", "requests.cpu"): dice.pick("1", "2500m", "8"),
-        dice.pick("memory", "requests.memory"): dice.pick("1Gi", "4G", "16Gi"),
-        "limits.cpu": dice.pick("2", "16"),
-        "limits.memory": dice.pick("4Gi", "32Gi"),
+        "pods": rng.pick("1", "2", "2"),
+        rng.pick("cpu", "requests.cpu"): rng.pick("1", "2500m", "8"),
+        rng.pick("memory", "requests.memory"): rng.pick("1Gi", "4G", "16Gi"),
+        "limits.cpu": rng.pick("2", "16"),
+        "limits.memory": rng.pick("4Gi", "32Gi"),
     }
-    scope = dice.pick(
+    scope = rng.pick(
         *[""] * 6,
         "BestEffort",
         "NotBestEffort",
@@ -92,39 +92,39 @@ def _quota(dice: Dice) -> Json:
         "CrossNamespacePodAffinity",
     )
     if not scope:
-        others = {"count/pods": dice.pick("1", "5"), f"requests.{GPU}": "0", "requests.ephemeral-storage": "20Gi"}
-        return {"hard": dict(dice.some(list((compute | others).items()), 1, 3))}
-    hard = {"pods": dice.pick("0", "1", "2")} if scope == "BestEffort" else dict(dice.some(list(compute.items())))
+        others = {"count/pods": rng.pick("1", "5"), f"requests.{GPU}": "0", "requests.ephemeral-storage": "20Gi"}
+        return {"hard": dict(rng.some(list((compute | others).items()), 1, 3))}
+    hard = {"pods": rng.pick("0", "1", "2")} if scope == "BestEffort" else dict(rng.some(list(compute.items())))
     if scope == "PriorityClass":
-        operator = dice.pick("In", "In", "NotIn", "Exists", "DoesNotExist")
-        expression = requirement("", operator, *(dice.some(["high", "usual"]) if operator.endswith("In") else ()))
+        operator = rng.pick("In", "In", "NotIn", "Exists", "DoesNotExist")
+        expression = requirement("", operator, *(rng.some(["high", "usual"]) if operator.endswith("In") else ()))
         del expression["key"]
         return {"hard": hard, "scopeSelector": {"matchExpressions": [{"scopeName": scope, **expression}]}}
     return {"hard": hard, "scopes": [scope]}
 
 
-def _workload(dice: Dice, maker: PodMaker, namespace: str) -> Json:
-    kind = dice.pick("Deployment", "Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet")
-    maker.demand = dice.pick(0.5, 1, 3)
+def _workload(rng: RandomSource, maker: PodMaker, namespace: str) -> Json:
+    kind = rng.pick("Deployment", "Deployment", "StatefulSet", "DaemonSet", "Job", "ReplicaSet")
+    maker.demand = rng.pick(0.5, 1, 3)
     pod = maker.spec() | present(
-        priorityClassName=dice.maybe(0.4, dice.pick(*["high", "patient"] * 4, "system-cluster-critical", "absent")),
-        runtimeClassName=dice.maybe(0.25, dice.pick(*["sandbox", "placed"] * 4, "absent")),
+        priorityClassName=rng.maybe(0.4, rng.pick(*["high", "patient"] * 4, "system-cluster-critical", "absent")),
+        runtimeClassName=rng.maybe(0.25, rng.pick(*["sandbox", "placed"] * 4, "absent")),
     )
     labels = maker.labels() | {"name": WORKLOAD}
     spec: Json = {"template": {"metadata": {"labels": labels}, "spec": pod}}
     if kind == "Job":
-        pod |= present(restartPolicy="Never", activeDeadlineSeconds=dice.maybe(0.4, 3600))
-        spec |= dice.pick({}, {"completionMode": "Indexed", "completions": 1})
+        pod |= present(restartPolicy="Never", activeDeadlineSeconds=rng.maybe(0.4, 3600))
+        spec |= rng.pick({}, {"completionMode": "Indexed", "completions": 1})
     else:
         spec["selector"] = {"matchLabels": {"name": WORKLOAD}}
     if kind == "StatefulSet":
         claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}}
         spec |= present(
             serviceName=WORKLOAD,
-            ordinals=dice.maybe(0.2, {"start": 3}),
-            volumeClaimTemplates=dice.maybe(0.5, [{"metadata": {"name": "data"}, "spec": claim}]),
+            ordinals=rng.maybe(0.2, {"start": 3}),
+            volumeClaimTemplates=rng.maybe(0.5, [{"metadata": {"name": "data"}, "spec": claim}]),
         )
     for constraint in pod.get("topologySpreadConstraints", ()):
         if "matchLabelKeys" in constraint:
-            constraint["matchLabelKeys"] = dice.some(["release", "pod-template-hash", "controller-revision-hash"])
+            constraint["matchLabelKeys"] = rng.some(["release", "pod-template-hash", "controller-revision-hash"])
     return manifest(kind, WORKLOAD, namespace, spec=spec)

@@ -3,9 +3,9 @@
 from collections.abc import Iterable, Iterator
 
 from testbed.client import Client, Json
-from testbed.differential.dice import Dice, manifest
+from testbed.control_plane import ControlPlane
+from testbed.differential.random_source import RandomSource, manifest
 from testbed.differential.templates.generate import Trial, fixed_objects, random_trial
-from testbed.plane import ControlPlane
 from testbed.waiting import wait_until
 
 TRIALS_PER_SEED = 200
@@ -17,15 +17,15 @@ def record(seeds: Iterable[int], version: str | None = None) -> Iterator[Json]:
     """For each seed: the cluster before any workload, and each workload with what became of it."""
     for seed in seeds:
         # A new control plane is had sooner than so many namespaces are deleted.
-        with ControlPlane(version, scheduler=False, controllers=_CONTROLLERS, kubelet=False) as plane:
-            recording = _record_one(plane, Dice(seed))
-        yield {"seed": seed, "version": plane.version, **recording}
+        with ControlPlane(version, scheduler=False, controllers=_CONTROLLERS, kubelet=False) as control_plane:
+            recording = _record_one(control_plane, RandomSource(seed))
+        yield {"seed": seed, "version": control_plane.version, **recording}
 
 
-def _record_one(plane: ControlPlane, dice: Dice) -> Json:
-    client = plane.client
-    client.create_all(fixed_objects(dice, plane.version))
-    trials = [random_trial(dice, f"trial-{number}", plane.version) for number in range(TRIALS_PER_SEED)]
+def _record_one(control_plane: ControlPlane, rng: RandomSource) -> Json:
+    client = control_plane.client
+    client.create_all(fixed_objects(rng, control_plane.version))
+    trials = [random_trial(rng, f"trial-{number}", control_plane.version) for number in range(TRIALS_PER_SEED)]
     client.create_all(manifest("Namespace", trial.namespace) for trial in trials)
     wait_until(lambda: len(client.list("ServiceAccount")) >= len(client.list("Namespace")), "the default accounts")
     client.create_all(trial.tenant for trial in trials)
@@ -34,7 +34,7 @@ def _record_one(plane: ControlPlane, dice: Dice) -> Json:
         lambda: all(len(q["status"].get("used", ())) == len(q["spec"]["hard"]) for q in client.list("ResourceQuota")),
         "the quotas to be counted",
     )
-    cluster = plane.dump()
+    cluster = control_plane.dump()
     workloads = client.create_all(trial.workload for trial in trials)
     outcomes = wait_until(lambda: _outcomes(client, trials), "every workload to get a pod or a refusal", timeout=180)
     return {

@@ -36,7 +36,7 @@ def compare(recording: Json) -> Outcome:
     certain = {finding.victim.name for finding in played if finding.certain}
     possible = {finding.victim.name for finding in played} - certain
 
-    counts = (1, *map(len, (short, short & predicted, certain, certain & short, possible, possible & short)))
+    values = (1, *map(len, (short, short & predicted, certain, certain & short, possible, possible & short)))
     faults = [
         *(f"{name} ended up short, which was not predicted" for name in sorted(short - predicted)),
         *(f"{name} was called certain to be short, but was not" for name in sorted(certain - short)),
@@ -48,7 +48,7 @@ def compare(recording: Json) -> Outcome:
         ),
     ]
     return Outcome(
-        Counter({f"{row} {column}": n for row in (trigger, "all") for column, n in zip(_COLUMNS, counts, strict=True)}),
+        Counter({f"{row} {column}": n for row in (trigger, "all") for column, n in zip(_COLUMNS, values, strict=True)}),
         [f"seed {recording['seed']}, {trigger} of {' '.join(occasion.values())}: {fault}" for fault in faults],
     )
 
@@ -60,13 +60,13 @@ def _is_about(finding: Finding, occasion: Json) -> bool:
     return (place is None or place in words) and (workload is None or workload in subjects)
 
 
-def summary(tally: Counter[str]) -> str:
+def summary(counts: Counter[str]) -> str:
     def share(row: str, part: str, whole: str) -> str:
-        count, total = tally[f"{row} {part}"], tally[f"{row} {whole}"]
+        count, total = counts[f"{row} {part}"], counts[f"{row} {whole}"]
         return f"{count}/{total} ({count / total:.1%})" if total else "none"
 
     rows = [
-        f"| {row} | {tally[f'{row} trials']} | {share(row, 'predicted', 'short')} | "
+        f"| {row} | {counts[f'{row} trials']} | {share(row, 'predicted', 'short')} | "
         f"{share(row, 'certain and true', 'certain')} | {share(row, 'possible and true', 'possible')} |"
         for row in (*Trigger, "all")
     ]

@@ -11,7 +11,8 @@ from itertools import zip_longest
 
 from schedaudit.api.trigger import Trigger
 from testbed.client import Client, Json
-from testbed.differential.dice import Dice, manifest, requirement
+from testbed.control_plane import ControlPlane
+from testbed.differential.random_source import RandomSource, manifest, requirement
 from testbed.differential.triggers.generate import (
     FIXED_OBJECTS,
     MOST_NODES,
@@ -22,7 +23,6 @@ from testbed.differential.triggers.generate import (
 )
 from testbed.errors import ApiError
 from testbed.nodes import ZONE
-from testbed.plane import ControlPlane
 
 _TRIALS_AT_ONCE = 60
 _KINDS = ("Deployment", "StatefulSet", "DaemonSet")
@@ -59,17 +59,17 @@ def record(seeds: Iterable[int], version: str | None = None, *, reproducible: bo
     By default the scheduler's random choices vary each run. With `reproducible`, the seed decides them too.
     """
     seeds = list(seeds)
-    with ControlPlane(version, controllers=_CONTROLLERS) as plane:
-        plane.client.apply(*FIXED_OBJECTS)
-        plane.keep()
+    with ControlPlane(version, controllers=_CONTROLLERS) as control_plane:
+        control_plane.client.apply(*FIXED_OBJECTS)
+        control_plane.keep()
         if reproducible:
-            plane.configure_scheduler(_breaking_ties_by_label())
+            control_plane.configure_scheduler(_breaking_ties_by_label())
         for start in range(0, len(seeds), _TRIALS_AT_ONCE):
             if start:
-                plane.reset()
+                control_plane.reset()
             batch = seeds[start : start + _TRIALS_AT_ONCE]
-            trials = [_Trial(seed, tight_cluster(seed, plane.version)) for seed in batch]
-            yield from _play(plane, trials, reproducible)
+            trials = [_Trial(seed, tight_cluster(seed, control_plane.version)) for seed in batch]
+            yield from _play(control_plane, trials, reproducible)
 
 
 def _breaking_ties_by_label() -> Json:
@@ -91,23 +91,24 @@ def _breaking_ties_by_label() -> Json:
     return {"profiles": [profile]}
 
 
-def _play(plane: ControlPlane, trials: Sequence[_Trial], reproducible: bool) -> Iterator[Json]:
-    client = plane.client
-    _build(plane, [trial.cluster for trial in trials], reproducible)
-    everything = plane.dump()["items"]
+def _play(control_plane: ControlPlane, trials: Sequence[_Trial], reproducible: bool) -> Iterator[Json]:
+    client = control_plane.client
+    _build(control_plane, [trial.cluster for trial in trials], reproducible)
+    everything = control_plane.dump()["items"]
     if reproducible:
-        plane.scheduler.kill()  # It restarts below, and then finds the new pods all at once instead of racing them.
+        # The scheduler restarts below, and then finds the new pods all at once instead of racing their creation.
+        control_plane.scheduler.kill()
     for trial in trials:
         trial.objects = [obj for obj in everything if _trial_of(obj) in (trial.cluster.name, None)]
         trial.occasion = _start(client, trial)
     drained = [trial.occasion["name"] for trial in trials if trial.occasion and trial.trigger is Trigger.DRAIN]
-    _run_to_the_end(plane, drained)
+    _run_to_the_end(control_plane, drained)
     short = _short_workloads(client)
     pods = client.list("Pod")
     for trial in trials:
         yield {
             "seed": trial.seed,
-            "version": plane.version,
+            "version": control_plane.version,
             "cluster": {"apiVersion": "v1", "kind": "List", "items": trial.objects},
             "trigger": trial.trigger.value,
             "occasion": trial.occasion,
@@ -126,8 +127,8 @@ def _trial_of(obj: Json) -> str | None:
     return name or meta.get("namespace")
 
 
-def _build(plane: ControlPlane, clusters: Sequence[TightCluster], reproducible: bool) -> None:
-    client = plane.client
+def _build(control_plane: ControlPlane, clusters: Sequence[TightCluster], reproducible: bool) -> None:
+    client = control_plane.client
     client.create_all(obj for each in clusters for obj in (manifest("Namespace", each.name), *each.nodes))
     # Pods of different workloads race for nodes, and preemption picks among equals at random. Both are avoided by
     # starting one workload of a cluster at a time, the high priorities first.
@@ -135,30 +136,32 @@ def _build(plane: ControlPlane, clusters: Sequence[TightCluster], reproducible: 
     for wave in zip_longest(*in_order):
         client.create_all(filter(None, wave))
         if reproducible:
-            _delete_short_workloads(plane)
-    _delete_short_workloads(plane)
+            _delete_short_workloads(control_plane)
+    _delete_short_workloads(control_plane)
     client.create_all(rule for each in clusters for rule in each.late_rules)
     for each in clusters:
         for name, patch in each.node_patches.items():
             client.patch("Node", name, patch)
-    plane.settle()
+    control_plane.settle()
 
 
 def _is_low_priority(workload: Json) -> bool:
     return "priorityClassName" not in workload["spec"]["template"]["spec"]
 
 
-def _delete_short_workloads(plane: ControlPlane) -> None:
-    plane.settle()
-    while short := _short_workloads(plane.client):
+def _delete_short_workloads(control_plane: ControlPlane) -> None:
+    control_plane.settle()
+    while short := _short_workloads(control_plane.client):
         for workload in short:
-            plane.client.delete(workload["kind"], workload["metadata"]["name"], workload["metadata"]["namespace"])
-        plane.settle()
+            control_plane.client.delete(
+                workload["kind"], workload["metadata"]["name"], workload["metadata"]["namespace"]
+            )
+        control_plane.settle()
 
 
 def _start(client: Client, trial: _Trial) -> Json | None:
     """Sets the trigger off, and returns what it hit, if the cluster has anything for it to hit."""
-    dice, namespace = Dice(f"occasion {trial.seed}"), trial.cluster.name
+    rng, namespace = RandomSource(f"occasion {trial.seed}"), trial.cluster.name
     workloads = {workload["metadata"]["name"]: workload for workload in trial.of_kind(*_KINDS)}
     pods, nodes = trial.of_kind("Pod"), [node["metadata"] for node in trial.of_kind("Node")]
     scalers = [hpa["spec"] for hpa in trial.of_kind("HorizontalPodAutoscaler") if hpa["metadata"]["name"] in workloads]
@@ -169,7 +172,7 @@ def _start(client: Client, trial: _Trial) -> Json | None:
         return None
     if trial.trigger is Trigger.RESTART:
         # Pods have random names, so they are ordered by what the seed decides.
-        pod = dice.choice(sorted(pods, key=lambda pod: (pod["metadata"]["labels"]["name"], pod["spec"]["nodeName"])))
+        pod = rng.choice(sorted(pods, key=lambda pod: (pod["metadata"]["labels"]["name"], pod["spec"]["nodeName"])))
         client.delete("Pod", pod["metadata"]["name"], namespace)
         return {
             "workload": pod["metadata"]["labels"]["name"],
@@ -177,16 +180,16 @@ def _start(client: Client, trial: _Trial) -> Json | None:
             "node": pod["spec"]["nodeName"],
         }
     if trial.trigger is Trigger.ROLLOUT:
-        name = dice.choice(sorted(workloads))
+        name = rng.choice(sorted(workloads))
         restarted = {"metadata": {"annotations": {"kubectl.kubernetes.io/restartedAt": "2024-01-01T00:00:00Z"}}}
         client.patch(workloads[name]["kind"], name, {"spec": {"template": restarted}}, namespace)
         return {"workload": name}
     if trial.trigger is Trigger.SCALE:
-        scaler = dice.choice(scalers)
+        scaler = rng.choice(scalers)
         target = scaler["scaleTargetRef"]
         client.patch(target["kind"], target["name"], {"spec": {"replicas": scaler["maxReplicas"]}}, namespace)
         return {"workload": target["name"]}
-    hit = dice.choice(nodes)
+    hit = rng.choice(nodes)
     if trial.trigger is Trigger.DRAIN:
         _cordon(client, [hit["name"]])
         return {"name": hit["name"]}
@@ -209,9 +212,9 @@ def _cordon(client: Client, nodes: Sequence[str]) -> None:
     time.sleep(0.1)  # the scheduler watches nodes and pods apart, and must see the cordon first
 
 
-def _run_to_the_end(plane: ControlPlane, drained: Sequence[str]) -> None:
+def _run_to_the_end(control_plane: ControlPlane, drained: Sequence[str]) -> None:
     """Has every component try again, as each would within minutes, until that changes nothing."""
-    client, before = plane.client, None
+    client, before = control_plane.client, None
     while before != (placement := _placement(client)):
         before = placement
         _evict(client, drained)
@@ -223,8 +226,8 @@ def _run_to_the_end(plane: ControlPlane, drained: Sequence[str]) -> None:
             for kind in ("ReplicaSet", "StatefulSet", "DaemonSet"):
                 for owner in client.list(kind, namespace):
                     client.patch(kind, owner["metadata"]["name"], nudge, namespace)
-        plane.scheduler.restart()
-        plane.settle(quiet=2, timeout=300)
+        control_plane.scheduler.restart()
+        control_plane.settle(quiet=2, timeout=300)
 
 
 def _placement(client: Client) -> set[tuple[str, str]]:

@@ -4,9 +4,9 @@ from tests.controller.webhook.helpers import Cluster
 
 
 @pytest.fixture(scope="module")
-def cluster(module_plane):
+def cluster(module_control_plane):
     """Run the example's three core services and one operator that serves admission."""
-    cluster = Cluster(module_plane)
+    cluster = Cluster(module_control_plane)
     try:
         cluster.start()
         cluster.wait_for("Warning: schedaudit: Blocking")

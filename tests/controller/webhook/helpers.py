@@ -4,8 +4,8 @@ import copy
 import json
 
 from testbed import Scenario, free_port, wait_until
-from testbed.operator import NAMESPACE, Replica
-from testbed.scenario import play_steps
+from testbed.operator import NAMESPACE, OperatorProcess
+from testbed.scenario import run_steps
 from tests.install.helpers import kustomized
 
 INCIDENT = Scenario.load("shared-label-repelled")
@@ -22,10 +22,10 @@ def user_service(name="user-service", *, repelled=True, kind="Deployment", names
 
 
 class Cluster:
-    def __init__(self, plane):
-        self.plane, self.client, self.replicas = plane, plane.client, []
-        INCIDENT.create_nodes(plane)
-        play_steps(plane, INCIDENT.steps[:1])
+    def __init__(self, control_plane):
+        self.control_plane, self.client, self.replicas = control_plane, control_plane.client, []
+        INCIDENT.create_nodes(control_plane)
+        run_steps(control_plane, INCIDENT.steps[:1])
         objects = kustomized("admission")
         del objects["Deployment", "schedaudit"]
         objects["ConfigMap", "schedaudit-default-policy"]["data"]["spec"] = "suggestFixes: false"
@@ -35,9 +35,9 @@ class Cluster:
         self.client.apply(*objects.values())
 
     def start(self, env=None):
-        port, kubeconfig = free_port(), self.plane.service_account_kubeconfig(NAMESPACE, "schedaudit")
-        replica = Replica(
-            self.plane, kubeconfig, "--watch-timeout=2s", f"--admission-address=127.0.0.1:{port}", env=env
+        port, kubeconfig = free_port(), self.control_plane.service_account_kubeconfig(NAMESPACE, "schedaudit")
+        replica = OperatorProcess(
+            self.control_plane, kubeconfig, "--watch-timeout=2s", f"--admission-address=127.0.0.1:{port}", env=env
         )
         replica.port = port
         self.replicas.append(replica)
@@ -53,7 +53,7 @@ class Cluster:
 
     def apply(self, workload, *flags):
         """Apply the workload and return kubectl's output."""
-        return self.plane.kubectl("apply", "-f", "-", *flags, stdin=json.dumps(workload), check=False)
+        return self.control_plane.kubectl("apply", "-f", "-", *flags, stdin=json.dumps(workload), check=False)
 
     def try_out(self, workload, *flags):
         """Apply the workload as a dry run. Retry if the simulation times out, as it can on a busy machine."""

@@ -15,7 +15,7 @@ DENIED = 'admission webhook "workloads.schedaudit.io" denied the request'
 def denying(cluster):
     cluster.set_policy(admission={"mode": "Deny"})
     yield cluster
-    cluster.plane.kubectl("delete", "deployment,statefulset", "app", "--ignore-not-found")
+    cluster.control_plane.kubectl("delete", "deployment,statefulset", "app", "--ignore-not-found")
     wait_until(lambda: not cluster.client.list("Pod", labels="name=app"), "the pods to go")
 
 
@@ -41,8 +41,8 @@ def force(cluster, *workloads):
     """Apply each workload with break-glass, and let it roll out as far as it can."""
     for workload in workloads:
         assert DENIED not in cluster.apply(annotated(workload, {"schedaudit.io/break-glass": "test"}))
-        cluster.plane.settle()
-    cluster.plane.kubectl("annotate", workload["kind"], "app", "schedaudit.io/break-glass-")
+        cluster.control_plane.settle()
+    cluster.control_plane.kubectl("annotate", workload["kind"], "app", "schedaudit.io/break-glass-")
 
 
 def test_by_default_the_incident_is_admitted_with_a_warning_that_names_the_culprits(cluster):
@@ -145,11 +145,13 @@ def test_a_rollback_is_admitted_but_a_new_release_with_the_old_mistake_is_not(de
     if kind == "Deployment":
         del bad["spec"]["podManagementPolicy"], good["spec"]["podManagementPolicy"]
     force(denying, bad, good)
-    denying.plane.kubectl("delete", "pods", "-l", "name=app,app=platform-core")  # This unblocks a stuck StatefulSet.
-    denying.plane.settle()
+    denying.control_plane.kubectl(
+        "delete", "pods", "-l", "name=app,app=platform-core"
+    )  # This unblocks a stuck StatefulSet.
+    denying.control_plane.settle()
     denying.wait_for("because it is a rollback", bad)
     assert DENIED in denying.try_out(released(bad, 3))
-    assert "rolled back" in denying.plane.kubectl("rollout", "undo", kind, "app")
+    assert "rolled back" in denying.control_plane.kubectl("rollout", "undo", kind, "app")
 
 
 def test_a_scale_down_is_admitted_whatever_comes_with_it(denying):
@@ -166,7 +168,7 @@ def test_a_workload_that_is_already_short_can_still_be_worked_on(denying):
 
 
 def test_a_tenant_learns_no_names_from_other_namespaces(cluster):
-    cluster.plane.kubectl("create", "namespace", "tenant")
+    cluster.control_plane.kubectl("create", "namespace", "tenant")
     term = {"topologyKey": "kubernetes.io/hostname", "labelSelector": {}, "namespaces": ["default"]}
     loner = user_service(namespace="tenant", repelled=False)
     with_pod(loner, affinity={"podAntiAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": [term]}})

@@ -20,7 +20,7 @@ _API_VERSIONS = {
 }
 
 
-class Dice(random.Random):
+class RandomSource(random.Random):
     def chance(self, probability: float) -> bool:
         return self.random() < probability
 
