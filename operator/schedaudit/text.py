@@ -1,4 +1,4 @@
-"""Small pieces of English."""
+"""These helpers build short English phrases, and make text from a cluster safe to print."""
 
 import re
 from collections.abc import Iterable, Sequence
@@ -8,7 +8,7 @@ from schedaudit.cluster.node import HOSTNAME, ZONE
 
 
 def listing(items: Iterable[str], most: int = 3, more: int = 0) -> str:
-    """As in "a, b and c", or "a, b, c and 4 more"."""
+    """Join distinct items as "a, b and c", or as "a, b, c and 4 more". `more` counts items that were not passed."""
     names = list(dict.fromkeys(items))
     if len(names) > most or more:
         return f"{', '.join(names[:most])} and {max(0, len(names) - most) + more} more"
@@ -20,7 +20,7 @@ def count(number: int, noun: str) -> str:
 
 
 def doing(owners: Sequence[Ref], victim: Ref, singular: str, plural: str, more: int = 0) -> str:
-    """As in "gateway repels", or "gateway and billing repel"."""
+    """Join the owners' names with the verb that agrees, as in "gateway repels" or "gateway and billing repel"."""
     names = listing((owner.seen_from(victim.namespace) for owner in owners), more=more)
     return f"{names} {singular if len(set(owners)) == 1 else plural}"
 
@@ -30,18 +30,18 @@ def domain(topology_key: str) -> str:
 
 
 def share(part: int, whole: int) -> str:
-    """As in "10 of 12 nodes"."""
+    """Return a phrase such as "10 of 12 nodes"."""
     return "the only node" if part == whole == 1 else f"{part} of {whole} nodes"
 
 
-# Control characters, line separators, lone surrogates, and the marks that reorder text.
+# This matches control characters, line separators, lone surrogates, and the marks that reorder text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 
 
-def inert(text: str) -> str:
-    """One line, in which control characters are spelt out."""
+def printable(text: str) -> str:
+    """Return the text as one line in which control characters are escaped."""
     return _UNSAFE.sub(lambda found: found.group().encode("unicode_escape").decode(), text)
 
 
-def inert_lines(text: str) -> list[str]:
-    return [inert(line) for line in text.rstrip("\n").split("\n")]
+def printable_lines(text: str) -> list[str]:
+    return [printable(line) for line in text.rstrip("\n").split("\n")]

@@ -11,7 +11,7 @@ from tests.docs.manual import ROOT
 
 @pytest.fixture
 def run(tmp_path, monkeypatch, capsys):
-    """Runs the command's entry point in the repository's root. Doing so in this process spares its start-up."""
+    """Run the command's entry point in the repository's root. It runs in this process to save start-up time."""
     monkeypatch.chdir(ROOT)
     monkeypatch.setenv("HOME", str(tmp_path))
     for name in ("KUBECONFIG", "KUBERNETES_SERVICE_HOST", "FORCE_COLOR", "SCHEDAUDIT_DEBUG"):

@@ -1,4 +1,4 @@
-"""The commands."""
+"""These tests run the commands."""
 
 import json
 import os
@@ -24,7 +24,7 @@ def verdicts(done):
     return [(f["victim"]["name"], f["verdict"]) for f in findings if f["verdict"] != "Potential"]
 
 
-def test_the_incident_is_told_in_plain_text(run):
+def test_the_incident_is_printed_as_plain_text(run):
     done = run("audit", "-f", INCIDENT)
     assert (done.returncode, done.stderr) == (1, "")
     for part in ("user-service", "gateway", "billing", "ledger", "app=platform-core", "0/12 nodes", "kubectl patch"):
@@ -48,7 +48,7 @@ def test_the_exit_status_follows_the_unwaived_verdicts(words, status, run):
 
 
 @pytest.mark.parametrize(
-    ("words", "said"),
+    ("words", "message"),
     [
         (["audit"], "there is no kubeconfig"),
         (["audit", "-f", "absent.yaml"], "cannot read absent.yaml"),
@@ -63,14 +63,14 @@ def test_the_exit_status_follows_the_unwaived_verdicts(words, status, run):
         (["rules", "nonsense"], "there is no rule 'nonsense'"),
     ],
 )
-def test_what_cannot_run_gives_one_line_and_status_2(words, said, run):
+def test_what_cannot_run_gives_one_line_and_status_2(words, message, run):
     done = run(*words)
     assert (done.returncode, done.stdout, done.stderr.count("\n")) == (2, "", 1)
-    assert said in done.stderr
+    assert message in done.stderr
 
 
 @pytest.mark.parametrize(
-    ("option", "content", "said"),
+    ("option", "content", "message"),
     [
         ("--policy", {"rules": {"include": ["nonsense"]}}, "nonsense"),
         ("--policy", {"autoscaler": {"nodeGroups": [{"name": "a", "allocatable": {"cpu": "lots"}}]}}, "not a quantity"),
@@ -78,12 +78,12 @@ def test_what_cannot_run_gives_one_line_and_status_2(words, said, run):
         ("--scheduler-config", {"kind": "KubeSchedulerConfiguration", "profiles": 3}, "profiles"),
     ],
 )
-def test_settings_that_the_core_refuses_give_status_2(option, content, said, run, tmp_path):
+def test_settings_that_the_core_refuses_give_status_2(option, content, message, run, tmp_path):
     done = run("audit", "-f", INCIDENT, option, write(tmp_path, content))
-    assert (done.returncode, said in done.stderr) == (2, True)
+    assert (done.returncode, message in done.stderr) == (2, True)
 
 
-def test_judging_nothing_is_no_success(run):
+def test_judging_no_workload_gives_status_2(run):
     done = run("audit", "-f", INCIDENT, "-n", "typo")
     assert (done.returncode, "could judge no workload" in done.stderr) == (2, True)
 
@@ -92,22 +92,22 @@ def test_judging_nothing_is_no_success(run):
     "words", [["audit", "-f", INCIDENT, "-f", "-"], ["check", CHANGE, "-", "-f", CLUSTER]], ids=["audit", "check"]
 )
 @pytest.mark.parametrize(("method", "status"), [("summary", 2), ("static_findings", 1)])
-def test_a_rule_that_fails_is_no_success(words, method, status, run, monkeypatch):
+def test_a_rule_that_fails_never_gives_status_0(words, method, status, run, monkeypatch):
     monkeypatch.setattr(RULES["repelled-label"], method, None)
-    bystander = DEPLOYMENT.replace("500m", "1m")
-    assert run(*words, "--no-fixes", "--fail-on=blocking", stdin=bystander).returncode == status
-    done = run(*words, "--no-fixes", "--fail-on=never", stdin=bystander)
+    unrelated = DEPLOYMENT.replace("500m", "1m")
+    assert run(*words, "--no-fixes", "--fail-on=blocking", stdin=unrelated).returncode == status
+    done = run(*words, "--no-fixes", "--fail-on=never", stdin=unrelated)
     assert (done.returncode, "findings may be missing" in done.stderr, "TypeError" in done.stderr) == (2, True, True)
 
 
-def test_n_narrows_the_victims_but_not_the_pods_in_their_way(run):
-    hungry = DEPLOYMENT.replace("500m", "6")  # Fits an empty big node, and the pods of `default` are on them all.
-    done = run("audit", "-f", CLUSTER, "-f", "-", "-n", "shop", "-o", "json", "--no-fixes", stdin=hungry)
+def test_a_namespace_limits_the_victims_but_not_the_pods_that_block_them(run):
+    large = DEPLOYMENT.replace("500m", "6")  # It fits only an empty big node, and `default` has pods on them all.
+    done = run("audit", "-f", CLUSTER, "-f", "-", "-n", "shop", "-o", "json", "--no-fixes", stdin=large)
     assert (verdicts(done), json.loads(done.stdout)["workloads"]) == ([("web", "Blocking")], 1)
 
 
 @pytest.mark.parametrize("left_out", [{"Node"}, {"Pod"}, {"Pod", "ReplicaSet"}])
-def test_a_partial_dump_invents_nothing_and_gets_no_clean_bill(left_out, run):
+def test_a_partial_dump_gives_a_warning_and_no_false_finding(left_out, run):
     healthy = [
         item for item in ITEMS if item["kind"] not in left_out and "user-service" not in item["metadata"]["name"]
     ]
@@ -117,7 +117,7 @@ def test_a_partial_dump_invents_nothing_and_gets_no_clean_bill(left_out, run):
     assert "Warning: " in text or "Skipped: " in text
 
 
-def test_a_misspelt_field_reaches_the_output(run):
+def test_a_misspelled_field_is_reported(run):
     done = run("check", "-", "--nodes", 2, stdin=DEPLOYMENT + "      nodeSelektor: {a: b}\n")
     assert (done.returncode, done.stdout.count("did you mean nodeSelector?")) == (0, 1)
 
@@ -212,7 +212,7 @@ def test_an_audit_of_files_loads_neither_kopf_nor_the_client():
     assert loaded & {"msgspec", "kopf", "kubernetes", "aiohttp", "apprise"} == {"msgspec"}
 
 
-def test_version_and_completion(run):
+def test_the_version_and_completions_are_printed(run):
     assert run("--version").stdout == f"schedaudit {version('schedaudit')}\n"
     completed = run(_SCHEDAUDIT_COMPLETE="complete_bash", COMP_WORDS="schedaudit audit --tri", COMP_CWORD="2")
     assert completed.stdout.split() == ["--triggers"]

@@ -1,4 +1,4 @@
-"""A wheel, and an install from git, work outside the checkout."""
+"""These tests check that a wheel, and an install from git, work outside the checkout."""
 
 import ast
 import re
@@ -27,7 +27,7 @@ def wheel(folder):
 
 
 def repository(folder):
-    """A repository of the working tree, so that uncommitted changes are tested too."""
+    """Make a repository of the working tree, so that uncommitted changes are tested too."""
     shutil.copytree(ROOT / "operator", folder / "operator", ignore=shutil.ignore_patterns("__pycache__"))
     for name in ("pyproject.toml", "README.md", ".gitignore"):
         shutil.copy(ROOT / name, folder)

@@ -1,4 +1,4 @@
-"""`schedaudit.load`, `audit` and `explain`."""
+"""These tests call `schedaudit.load`, `audit` and `explain`."""
 
 import subprocess
 import sys

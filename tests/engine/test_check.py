@@ -198,4 +198,4 @@ def test_a_changed_workloads_old_finding_is_said_to_remain(change, remaining):
     result = checked(STUCK_ON_ROLLOUT, change)
     assert [finding.victim.name for finding in result.remaining] == remaining
     said = " ".join(closing_lines(result))
-    assert ("still: Deployment default/web (Latent, self-repulsion)" in said) == bool(remaining)
+    assert ("remain: Deployment default/web (Latent, self-repulsion)" in said) == bool(remaining)

@@ -1,4 +1,4 @@
-"""Small builders of results."""
+"""These helpers build audit results."""
 
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import AuditResult, Culprit, Finding, Fix, Location, Patch, RefusingNodes, Skipped
@@ -54,7 +54,7 @@ def result(*findings, **fields):
 
 
 def hostile_result():
-    """Every text that a user can influence holds markup and control characters."""
+    """Return a result in which every text that a user can influence holds markup and control characters."""
     text = HOSTILE
     patched = fix(text, snippet=text, command=text, managed_by=text)
     fields = {

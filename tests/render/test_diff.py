@@ -1,4 +1,4 @@
-"""A patch as a diff."""
+"""These tests render a patch as a diff."""
 
 import pytest
 
@@ -9,7 +9,7 @@ from tests.render.helpers import ref
 from tests.sources.helpers import DEPLOYMENT, write
 
 POD = "/spec/template/spec"
-DOWN_TO_POD = "  spec:\n    replicas: 2\n    template:\n      spec:\n"
+DOWN_TO_POD = "  spec:\n    template:\n      spec:\n"
 
 
 @pytest.mark.parametrize(
@@ -18,14 +18,13 @@ DOWN_TO_POD = "  spec:\n    replicas: 2\n    template:\n      spec:\n"
         ({"op": "replace", "path": "/spec/replicas", "value": 1}, "  spec:\n-   replicas: 2\n+   replicas: 1"),
         (
             {"op": "add", "path": f"{POD}/tolerations", "value": [{"key": "gpu", "value": "yes"}]},
-            DOWN_TO_POD + '+       tolerations:\n+         - key: gpu\n+           value: "yes"',
+            DOWN_TO_POD + "+       tolerations:\n+       - key: gpu\n+         value: 'yes'",
         ),
         (
             {"op": "replace", "path": f"{POD}/containers/0/resources/requests/cpu", "value": "100m"},
             DOWN_TO_POD
-            + "        containers:\n          - name: main\n"
-            + '            image: "example.com/web:1"\n            resources:\n              requests:\n'
-            + "-               cpu: 500m\n+               cpu: 100m",
+            + "        containers:\n        - name: main\n          resources:\n            requests:\n"
+            + "-             cpu: 500m\n+             cpu: 100m",
         ),
         ({"op": "remove", "path": "/spec/absent"}, "  the: snippet"),
     ],

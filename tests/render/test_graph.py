@@ -1,4 +1,4 @@
-"""The graph as Mermaid and DOT."""
+"""These tests render the graph as Mermaid and DOT."""
 
 import networkx as nx
 

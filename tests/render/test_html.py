@@ -1,4 +1,4 @@
-"""The page, in headless Chromium."""
+"""These tests open the HTML report in headless Chromium."""
 
 import pytest
 from playwright.sync_api import expect, sync_playwright
@@ -23,7 +23,7 @@ def browser(program):
 
 @pytest.fixture
 def show(browser, tmp_path):
-    """Opens a result offline. The test fails if the page logs an error, opens a dialog or asks for anything."""
+    """Open a result offline. The test fails if the page logs an error, opens a dialog or makes a request."""
     context = browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
     page, path, faults = context.new_page(), tmp_path / "report.html", []
     page.on("pageerror", lambda error: faults.append(error))
@@ -43,7 +43,7 @@ def show(browser, tmp_path):
 
 def test_the_incident_is_drawn_with_its_nodes_and_its_fix(show):
     page = show(schedaudit.audit(SNAPSHOT))
-    expect(page.locator("#extent")).to_contain_text("judged 4 of 4 workloads")
+    expect(page.locator("#scope-summary")).to_contain_text("judged 4 of 4 workloads")
     expect(page.locator(".box.victim b")).to_have_text("default/user-service")
     expect(page.locator(".box.label").first).to_have_text("app=platform-core")
     expect(page.locator(".box.term").first).to_contain_text("podAntiAffinity")
@@ -81,7 +81,7 @@ def test_search_and_filters_narrow_the_list(show):
     expect(page.locator("#detail")).to_have_text("No finding matches the filters.")
 
 
-def test_the_address_and_the_keys_choose_a_finding_and_its_command_is_copied(show):
+def test_the_url_and_the_keys_select_a_finding_and_its_command_is_copied(show):
     page = show(result(finding("a"), finding("b")), "#id-b")
     expect(page.locator("h2")).to_contain_text("default/b")
     page.keyboard.press("k")

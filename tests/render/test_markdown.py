@@ -1,4 +1,4 @@
-"""Markdown, as a CommonMark parser reads it."""
+"""These tests check the Markdown output with a CommonMark parser."""
 
 from markdown_it import MarkdownIt
 

@@ -1,5 +1,6 @@
-"""SARIF. The schema beside this file is OASIS's own, for SARIF 2.1.0 with Errata 01, unchanged but for gzip.
+"""These tests validate the SARIF output.
 
+The schema beside this file is OASIS's own for SARIF 2.1.0 with Errata 01, unchanged except for gzip.
 It is © OASIS Open, and published at the address in `sarif.SCHEMA`.
 """
 
@@ -48,7 +49,7 @@ def test_a_check_points_into_the_change(changed, wanted):
 
 
 @pytest.mark.parametrize("outcome", [result(), result(finding(location=None)), hostile_result()])
-def test_odd_results_are_valid_too(outcome):
+def test_empty_and_unusual_results_are_valid(outcome):
     run = valid_run(outcome)
     assert len(run["results"]) == len(outcome.findings)
     assert not any("[b](" in entry["message"]["text"] for entry in run["results"])

@@ -1,4 +1,4 @@
-"""The text of an audit and of an explanation."""
+"""These tests check the text output of an audit and of an explanation."""
 
 import re
 
@@ -13,7 +13,7 @@ from schedaudit.render.text import audit_text
 from tests.render.helpers import COMMAND, TERM, culprit, finding, fix, hostile_result, ref, result
 
 
-def test_a_finding_says_who_through_what_and_how_to_mend_it():
+def test_a_finding_shows_its_culprits_nodes_and_fixes():
     assert audit_text(result(finding(fixes=[fix(managed_by="Helm"), fix("Narrow the selector")])), Screen()) == (
         f"""\
 Blocking  Deployment default/user-service  repelled-label  deploy/user service.yaml:3
@@ -21,17 +21,17 @@ Blocking  Deployment default/user-service  repelled-label  deploy/user service.y
   gateway and billing repel app=platform-core, which user-service carries
 
   Culprits
-    Deployment default/gateway repels app=platform-core per node (closes 3 nodes)
-    Deployment default/billing repels app=platform-core per node (closes 3 nodes)
+    Deployment default/gateway repels app=platform-core per node (blocks 3 nodes)
+    Deployment default/billing repels app=platform-core per node (blocks 3 nodes)
       each at {TERM}
   Nodes
     6  repelled (a, b, c, d and 2 more)
-    2  Insufficient cpu (f, g)
+    2  Insufficient cpu (f and g)
        needs 1500m, 1 left
   Scheduler: 0/8 nodes are available: 2 Insufficient cpu.
 
   Fix 1: Drop the label app
-    Gives up: its pods may share a node with gateway
+    Trade-off: its pods may share a node with gateway
     Managed by Helm: a live patch will be reverted, so change the source.
     In the source of Deployment default/user-service:
       spec:
@@ -60,16 +60,16 @@ def test_a_narrow_terminal_wraps_prose_but_never_a_command():
 def test_a_command_in_a_sentence_is_not_wrapped_either():
     command = "kubectl delete pods --selector=name=gateway --field-selector=spec.nodeName="
     text = audit_text(result(finding(advice=[f"This saves the wait: {command}"])), Screen(width=50))
-    assert command in map(str.strip, text.splitlines())
+    assert f"  Advice: This saves the wait: {command}" in text.splitlines()
 
 
-def test_patches_that_mend_two_victims_are_printed_once():
+def test_patches_that_fix_two_victims_are_printed_once():
     text = audit_text(result(finding("a"), finding("b")), Screen())
     assert text.count(COMMAND) == 1
-    assert "The same patches as in fix 1 of Deployment default/a, above." in text
+    assert "The patches are the same as in fix 1 of Deployment default/a, above." in text
 
 
-def test_one_cause_is_said_once_with_all_its_victims():
+def test_a_shared_cause_is_printed_once_with_all_its_victims():
     text = audit_text(result(*(finding(f"victim-{n}") for n in range(500))), Screen())
     assert text.count("Culprits") == 1
     assert "The same cause has 499 more victims" in text
@@ -84,7 +84,7 @@ def test_victims_of_their_own_rules_are_separate_causes(verbose, in_full):
     assert (text.count("Blocking  Deployment"), text.count("Culprits")) == (30, in_full)
 
 
-def test_it_is_said_where_no_fix_verifies():
+def test_a_finding_without_a_verified_fix_says_so():
     assert "No fix was verified." in audit_text(result(finding(fixes=[])), Screen())
 
 
@@ -112,33 +112,33 @@ def test_it_is_said_where_no_fix_verifies():
         ),
     ],
 )
-def test_the_shortage_says_when_and_how_surely(fields, phrase):
+def test_the_shortage_states_its_trigger_and_certainty(fields, phrase):
     assert shortage(finding(**fields)) == phrase
 
 
 @pytest.mark.parametrize(
-    ("outcome", "tally"),
+    ("outcome", "summary"),
     [
         (result(), "No findings."),
-        (result(warnings=["no claims"]), "No findings in what could be judged."),
+        (result(warnings=["no PersistentVolumeClaims"]), "No findings in what could be judged."),
         (result(judged=3, skipped=[Skipped(subject=ref("a"), reason="r")]), "No findings in what could be judged."),
         (result(judged=0), "Nothing could be judged."),
         (result(finding(waived=Waived(reason="known")), finding(verdict="Latent")), "Findings: 1 Latent, 1 waived."),
         (CheckResult(), "The change adds no finding."),
     ],
 )
-def test_a_clean_bill_is_given_only_where_all_was_judged(outcome, tally):
-    assert closing_lines(outcome)[0] == tally
+def test_no_findings_is_unqualified_only_if_everything_was_judged(outcome, summary):
+    assert closing_lines(outcome)[0] == summary
 
 
-def test_a_check_says_what_it_mends_and_the_fewest_nodes():
+def test_a_check_lists_resolved_findings_and_the_fewest_nodes():
     text = audit_text(CheckResult(mended=[finding()], fewest_nodes=FewestNodes(to_run=3, to_roll_out=4)), Screen())
-    assert "Mended  Deployment default/user-service  repelled-label, was Blocking" in text
+    assert "Resolved  Deployment default/user-service  repelled-label, was Blocking" in text
     assert "Fewest nodes to run: 3; to roll out: 4." in text
 
 
 @pytest.mark.parametrize("color", [False, True])
-def test_users_text_cannot_drive_the_terminal(color):
+def test_control_characters_in_users_text_are_escaped(color):
     text = audit_text(hostile_result(), Screen(color=color), verbose=True)
     uncolored = re.sub(r"\x1b\[[\d;]+m", "", text)
     assert (text != uncolored) == color
@@ -165,7 +165,7 @@ def test_an_explanation_gives_every_reason_the_scores_and_the_tie():
 Deployment default/web  fits 3 of 5 nodes
 
   Every reason, node by node
-    d, e
+    d and e
       tainted
         gpu:NoSchedule
       full
@@ -176,7 +176,7 @@ Deployment default/web  fits 3 of 5 nodes
     c        90   90
     a         5    5
   Chosen: b, by name, from a tie of 2; the real scheduler picks one at random
-  The same for: Deployment default/twin
+  The same applies to: Deployment default/twin
 """
     )
 

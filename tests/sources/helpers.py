@@ -1,4 +1,4 @@
-"""Small builders of input."""
+"""These helpers build input files and read them."""
 
 import json
 

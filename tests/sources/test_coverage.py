@@ -1,4 +1,4 @@
-"""What a partial dump is known to cover."""
+"""These tests check which kinds and namespaces a partial dump is known to cover."""
 
 import json
 
@@ -15,7 +15,7 @@ def pod(namespace):
     return {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "a", "namespace": namespace, "uid": namespace}}
 
 
-def test_the_kinds_are_those_that_occur_or_whose_empty_list_does(tmp_path):
+def test_a_kind_is_covered_if_an_object_or_an_empty_list_of_it_occurs(tmp_path):
     text = json.dumps(as_list(only("Node"))) + json.dumps(as_list([], "PersistentVolumeClaimList"))
     assert read(tmp_path, text).coverage.kinds == {"Node", "PersistentVolumeClaim"}
 
@@ -30,7 +30,7 @@ def test_the_kinds_are_those_that_occur_or_whose_empty_list_does(tmp_path):
     ],
     ids=["one namespace", "all namespaces", "all, and kube-system is empty", "manifests"],
 )
-def test_a_dump_without_the_systems_pods_is_partial(content, namespaces, tmp_path):
+def test_a_dump_without_kube_system_pods_is_partial(content, namespaces, tmp_path):
     assert read(tmp_path, content).coverage.namespaces == namespaces
 
 

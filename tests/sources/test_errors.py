@@ -1,4 +1,4 @@
-"""Bad input is refused with its file, line, object and field."""
+"""These tests check that bad input is rejected with its file, line, object and field."""
 
 import gzip
 import json
@@ -72,8 +72,8 @@ CASES = {
 
 @pytest.mark.parametrize("case", CASES)
 def test_the_error_names_the_cause(case, tmp_path):
-    content, said = CASES[case]
-    assert said in error_of(tmp_path, content)
+    content, message = CASES[case]
+    assert message in error_of(tmp_path, content)
 
 
 @pytest.mark.parametrize(

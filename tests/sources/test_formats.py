@@ -1,4 +1,4 @@
-"""However a cluster is written down, it reads the same."""
+"""These tests check that every format and encoding of a cluster gives the same snapshot."""
 
 import codecs
 import gzip
@@ -92,7 +92,7 @@ def test_each_object_knows_its_line(form, start, chunk_bytes, tmp_path, monkeypa
     assert all(lines[line - 1].strip().startswith(start) for line in origins)
 
 
-def test_a_folder_of_mixed_files(tmp_path):
+def test_a_folder_of_mixed_files_is_read(tmp_path):
     write(tmp_path, as_list(ITEMS[:5]), "nodes.JSON")
     write(tmp_path, gzip.compress(dump(as_list(ITEMS[5:])).encode()), "deep/er/rest.yml.gz")
     write(tmp_path, "replicaCount: 2\n", "values.yaml")
@@ -118,7 +118,7 @@ items:
     assert [node.labels for node in read(tmp_path, text).all("Node")] == [{"pool": "x"}, {"pool": "x", "zone": "z"}]
 
 
-def test_nulls_numbers_and_a_missing_namespace(tmp_path):
+def test_nulls_numbers_and_a_missing_namespace_are_accepted(tmp_path):
     text = DEPLOYMENT.replace("500m", "0.5") + "      tolerations:\n      nodeSelector: ~\n"
     [deployment] = read_files([write(tmp_path, text)], "shop").objects()
     assert deployment.namespace == "shop"
@@ -144,27 +144,27 @@ def test_json_with_a_trailing_comma_is_read_as_yaml(tmp_path):
         "Pulled: example.com/chart:1\nDigest: sha256:0",
     ],
 )
-def test_what_does_not_bear_on_scheduling_is_passed_over_in_silence(other, tmp_path):
+def test_objects_that_do_not_affect_scheduling_are_ignored_silently(other, tmp_path):
     snapshot = read(tmp_path, f"{other}\n---\n{DEPLOYMENT}")
     assert [obj.name for obj in snapshot.objects()] == ["web"]
     assert snapshot.coverage.warnings == ()
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "said"),
+    ("old", "new", "message"),
     [
         ("apps/v1", "extensions/v1beta1", "did you mean a Deployment of apps/v1?"),
         ("Deployment", "Deploymnet", "did you mean a Deployment of apps/v1?"),
         ("apps/v1\nkind: Deployment", "argoproj.io/v1alpha1\nkind: Rollout", "its controller is not modelled"),
     ],
 )
-def test_a_workload_that_is_passed_over_is_named(old, new, said, tmp_path):
+def test_an_ignored_workload_gets_a_warning(old, new, message, tmp_path):
     [warning] = warnings(tmp_path, DEPLOYMENT.replace(old, new))
-    assert said in warning
+    assert message in warning
     assert "input.yaml:1" in warning
 
 
-def test_of_two_different_manifests_the_later_counts(tmp_path):
+def test_the_later_of_two_different_manifests_wins(tmp_path):
     text = f"{DEPLOYMENT}---\n{DEPLOYMENT}---\n{DEPLOYMENT.replace('replicas: 2', 'replicas: 5')}"
     assert read(tmp_path, text).get("Deployment", "default", "web").spec.replicas == 5
     assert warnings(tmp_path, text) == [
@@ -173,7 +173,7 @@ def test_of_two_different_manifests_the_later_counts(tmp_path):
 
 
 @pytest.mark.parametrize("order", [1, -1])
-def test_a_manifest_is_laid_over_its_dumped_object(order, tmp_path):
+def test_a_manifest_is_applied_to_its_dumped_object(order, tmp_path):
     paths = [str(INCIDENT), write(tmp_path, DEPLOYMENT.replace("name: web", "name: gateway"))]
     gateway = read_files(paths[::order]).get("Deployment", "default", "gateway")
     assert (gateway.spec.replicas, gateway.is_live) == (2, True)

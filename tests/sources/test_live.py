@@ -1,4 +1,4 @@
-"""The real API server, and what the real kubectl and Helm print of it."""
+"""These tests read a real API server, and the output of the real kubectl and Helm."""
 
 import json
 import os
@@ -71,12 +71,12 @@ def test_what_kubectl_prints_reads_as_the_cluster_does(words, namespaces, cluste
     assert (snapshot.coverage.namespaces, snapshot.coverage.warnings) == (namespaces, ())
 
 
-def test_the_folder_form_of_cluster_info(cluster, tmp_path):
+def test_the_output_directory_of_cluster_info_dump_is_read(cluster, tmp_path):
     cluster.kubectl("cluster-info", "dump", "--all-namespaces", f"--output-directory={tmp_path}")
     assert dumped(read_files([str(tmp_path)])) == dumped(read_cluster(str(cluster.kubeconfig), None))
 
 
-def test_what_helm_and_kustomize_render_is_read_and_their_sources_are_named(cluster, tmp_path):
+def test_helm_and_kustomize_output_is_read_and_unrendered_input_is_reported(cluster, tmp_path):
     def helm(*words):
         environment = os.environ | {"HOME": str(tmp_path), "KUBECONFIG": str(cluster.kubeconfig)}
         return subprocess.check_output([binaries.fetch("helm"), *words], cwd=tmp_path, env=environment, text=True)
@@ -118,7 +118,7 @@ def test_a_credential_plugin_is_asked(cluster, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("changes", "context", "said"),
+    ("changes", "context", "message"),
     [
         (
             {"server": "https://127.0.0.1:{port}"},
@@ -136,10 +136,10 @@ def test_a_credential_plugin_is_asked(cluster, tmp_path):
         ({"contexts": 3}, None, "is unusable"),
     ],
 )
-def test_a_cluster_that_cannot_be_read_gives_the_cause(changes, context, said, cluster, tmp_path):
+def test_a_cluster_that_cannot_be_read_gives_the_cause(changes, context, message, cluster, tmp_path):
     if "server" in changes:
         changes = {"server": changes["server"].format(port=free_port())}
-    with pytest.raises(SourceError, match=said):
+    with pytest.raises(SourceError, match=message):
         read_cluster(kubeconfig(cluster, tmp_path, **changes), context)
 
 

@@ -1,4 +1,4 @@
-"""Policy files and scheduler configurations."""
+"""These tests read policy files and scheduler configurations."""
 
 import pytest
 
@@ -23,7 +23,7 @@ def test_a_policy_is_found(text, tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("text", "said"),
+    ("text", "message"),
     [
         (POLICY + "  rules: {}\n  trigers: []\n", ":6: spec.trigers: there is no such field; did you mean triggers?"),
         (POLICY + "  triggers:\n  - now\n  - reboot\n", ":7: spec.triggers[1]: Input should be 'now'"),
@@ -33,10 +33,10 @@ def test_a_policy_is_found(text, tmp_path):
         (f"{POLICY}---\n{POLICY}", "must hold one AuditPolicy, and holds 2"),
     ],
 )
-def test_a_bad_policy_is_refused_with_its_line(text, said, tmp_path):
+def test_a_bad_policy_is_refused_with_its_line(text, message, tmp_path):
     with pytest.raises(SourceError) as caught:
         read_policy(write(tmp_path, text))
-    assert said in str(caught.value)
+    assert message in str(caught.value)
 
 
 @pytest.mark.parametrize(
@@ -46,7 +46,7 @@ def test_a_bad_policy_is_refused_with_its_line(text, said, tmp_path):
         (["Deployment", "Pod", "Rollout", "DeploymentConfig", "CloneSet", "TFJob", "ReplicationController"], 0),
     ],
 )
-def test_a_slip_in_a_kind_is_told_from_a_foreign_kind(kinds, warnings):
+def test_a_misspelled_kind_gets_a_warning_and_a_third_party_kind_does_not(kinds, warnings):
     assert len(kind_warnings(parse_policy_spec({"workloads": {"kinds": kinds}}))) == warnings
 
 

@@ -1,4 +1,4 @@
-"""Properties of quantities, selectors and the readers."""
+"""These tests check properties of quantities, selectors and the readers on random input."""
 
 import json
 import math
@@ -28,8 +28,10 @@ VALUE_LISTS = st.lists(VALUES, min_size=1).map(tuple)
 REQUIREMENTS = st.builds(Requirement, KEYS, st.sampled_from(["In", "NotIn"]), VALUE_LISTS) | st.builds(
     Requirement, KEYS, st.sampled_from(["Exists", "DoesNotExist"]), st.just(())
 )
-AWKWARD = st.sampled_from(["items", "- a", "---", "\n- b\n", '"},{"', "\\", "==== START logs for ", "#", "]}", "é"])
-TEXT = st.lists(AWKWARD | st.sampled_from(["a", " ", "\n"]), max_size=4).map("".join)
+SYNTAX_FRAGMENTS = st.sampled_from(
+    ["items", "- a", "---", "\n- b\n", '"},{"', "\\", "==== START logs for ", "#", "]}", "é"]
+)
+TEXT = st.lists(SYNTAX_FRAGMENTS | st.sampled_from(["a", " ", "\n"]), max_size=4).map("".join)
 JSON = st.recursive(
     st.none() | st.booleans() | st.integers(-(2**40), 2**40) | TEXT,
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(TEXT, inner, max_size=3),

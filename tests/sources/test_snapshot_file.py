@@ -1,4 +1,4 @@
-"""The saved snapshot."""
+"""These tests write and read the snapshot file."""
 
 import json
 from pathlib import Path
@@ -65,15 +65,15 @@ def test_a_file_of_version_1_is_still_read():
 
 
 @pytest.mark.parametrize(
-    ("old", "new", "said"),
+    ("old", "new", "message"),
     [
         ('"formatVersion":1', '"formatVersion":2', "format version 2, and this schedaudit reads version 1"),
         ('"formatVersion":1,', "", "format version None"),
         ('"kinds":', '"sorts":', "the snapshot's header is damaged"),
     ],
 )
-def test_a_header_that_is_not_understood_is_refused(old, new, said, tmp_path):
-    assert said in error_of(tmp_path, VERSION_1.read_text().replace(old, new))
+def test_a_header_that_is_not_understood_is_refused(old, new, message, tmp_path):
+    assert message in error_of(tmp_path, VERSION_1.read_text().replace(old, new))
 
 
 def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):

@@ -1,4 +1,4 @@
-"""A scheduling field that is misspelt or misplaced gets a warning; no valid field does."""
+"""These tests check that a misspelled or misplaced scheduling field gets a warning, and that no valid field does."""
 
 import json
 
@@ -49,7 +49,7 @@ def test_a_mistake_is_named_with_its_line_and_the_nearest_name(added, field, adv
         "      workloadRef: {}",
     ],
 )
-def test_other_unknown_fields_are_passed_over(added, tmp_path):
+def test_other_unknown_fields_are_ignored(added, tmp_path):
     assert warnings(tmp_path, DEPLOYMENT + added) == []
 
 

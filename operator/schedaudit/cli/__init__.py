@@ -1,1 +1,1 @@
-"""The commands."""
+"""This package implements the command line."""

@@ -1,11 +1,11 @@
-"""From the commands' options to a snapshot and a policy."""
+"""This module turns the commands' options into a snapshot and a policy."""
 
 import gc
 from collections.abc import Sequence
 
 from schedaudit import library
 from schedaudit.api.policy import PolicySpec
-from schedaudit.cli.output import complain
+from schedaudit.cli.output import print_error
 from schedaudit.cli.progress import Progress
 from schedaudit.errors import SourceError
 from schedaudit.snapshot.snapshot import Snapshot
@@ -29,7 +29,7 @@ def read_spec(
 ) -> PolicySpec:
     spec = library.resolve_policy(policy, triggers or None)
     for warning in kind_warnings(spec):
-        complain(f"warning: {warning}")
+        print_error(f"warning: {warning}")
     if scheduler_config:
         spec.scheduler_configuration = read_scheduler_configuration(scheduler_config)
     spec.suggest_fixes &= not no_fixes
@@ -43,7 +43,7 @@ def context_namespace(kubeconfig: str | None, context: str | None) -> str:
 
 
 def subject_namespace(snapshot: Snapshot, subject: str, kubeconfig: str | None, context: str | None) -> str:
-    """The namespace of the only object of that name or, among several, the context's."""
+    """Return the namespace of the only object with this name. If there are several, return the context's."""
     try:
         return find_subject(snapshot, subject, None).namespace
     except AmbiguousNameError:

@@ -1,4 +1,4 @@
-"""The `schedaudit` command. Each command imports what it needs only when it runs."""
+"""This module is the entry point of the `schedaudit` command."""
 
 import gc
 import os
@@ -8,14 +8,9 @@ from typing import Annotated
 
 import typer
 
-from schedaudit.cli.audit import audit
-from schedaudit.cli.check import check
-from schedaudit.cli.explain import explain
-from schedaudit.cli.graph import graph
+from schedaudit.cli.commands import audit, check, explain, graph, rules, snapshot
 from schedaudit.cli.operator import operator
-from schedaudit.cli.output import COULD_NOT_RUN, complain, installed_version
-from schedaudit.cli.rules import rules
-from schedaudit.cli.snapshot import snapshot
+from schedaudit.cli.output import COULD_NOT_RUN, installed_version, print_error
 from schedaudit.errors import SourceError
 
 DEBUG_VARIABLE = "SCHEDAUDIT_DEBUG"
@@ -44,10 +39,10 @@ def _common(
         bool, typer.Option("--version", callback=_print_version, is_eager=True, help="Show the version and exit.")
     ] = False,
 ) -> None:
-    """Finds Kubernetes scheduling conflicts, names the culprit and offers a verified fix.
+    """Find Kubernetes scheduling conflicts, name the culprit and offer a verified fix.
 
-    Exit status: 0, nothing at or above --fail-on; 1, findings; 2, could not run, could judge no workload, or a
-    rule failed.
+    The exit status is 1 if a finding is at or above --fail-on. It is 2 if the command could not run, no workload
+    could be judged, or a rule failed.
     """
     if context.invoked_subcommand != "operator":
         gc.set_threshold(100_000)  # Nearly all that a short run allocates is in use until it ends.
@@ -63,14 +58,14 @@ def main() -> None:
     except Exception as error:
         if os.environ.get(DEBUG_VARIABLE):
             raise
-        complain(_describe(error))
+        print_error(_describe(error))
         sys.exit(COULD_NOT_RUN)
     finally:
-        gc.freeze()  # Or Python would take seconds to free a large cluster, object by object, on its way out.
+        gc.freeze()  # Otherwise Python would spend seconds at exit on freeing a large cluster.
 
 
 def complete_for_kubectl() -> None:
-    """kubectl runs this with the words typed after the plugin's name, and reads a candidate from each line."""
+    """Print one completion on each line. kubectl runs this with the words typed after the plugin's name."""
     words = ["schedaudit", *(sys.argv[1:] or [""])]
     request = {"COMP_WORDS": shlex.join(words), "COMP_CWORD": str(len(words) - 1)}
     os.environ.update(request, _SCHEDAUDIT_COMPLETE="complete_bash")
@@ -82,4 +77,4 @@ def _describe(error: Exception) -> str:
         return str(error)
     if isinstance(error, MemoryError):
         return "out of memory"
-    return f"internal error: {type(error).__name__}: {error}. Please report it; {DEBUG_VARIABLE}=1 shows where it arose"
+    return f"internal error: {type(error).__name__}: {error}. Please report it; {DEBUG_VARIABLE}=1 shows the traceback"

@@ -1,4 +1,4 @@
-"""`schedaudit operator`."""
+"""This module defines `schedaudit operator`."""
 
 import math
 from enum import StrEnum
@@ -49,14 +49,14 @@ def operator(
             "-n",
             metavar="NAME",
             envvar="POD_NAMESPACE",
-            help="The namespace that holds the Lease, the ledgers and the receivers' Secrets. By default, the "
-            "context's or the pod's own. All namespaces are audited.",
+            help="Keep the Lease, the notification state and the receivers' Secrets in this namespace. The default is "
+            "the context's or the pod's own. All namespaces are audited.",
         ),
     ] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     cluster_name: Annotated[
-        str | None, typer.Option(metavar="NAME", help="What alerts call the cluster. By default, kube-system's uid.")
+        str | None, typer.Option(metavar="NAME", help="Name the cluster in alerts. The default is kube-system's uid.")
     ] = None,
     health_address: Annotated[
         str | None, typer.Option(metavar="[HOST]:PORT", help="Serve /healthz and /readyz here.")
@@ -66,20 +66,20 @@ def operator(
         str | None, typer.Option(metavar="[HOST]:PORT", help="Serve the admission webhook here, over HTTPS.")
     ] = None,
     lease_duration: Annotated[
-        str, typer.Option(metavar="DURATION", help="How long a standby waits for a silent leader.")
+        str, typer.Option(metavar="DURATION", help="A standby takes over if the Lease is not renewed for this long.")
     ] = "15s",
     watch_timeout: Annotated[
-        str, typer.Option(metavar="DURATION", help="How often watches are renewed, which shows up a silent connection.")
+        str, typer.Option(metavar="DURATION", help="Restart watches this often, to detect a dead connection.")
     ] = "30s",
     writes_per_second: Annotated[
-        float, typer.Option(metavar="N", min=0.1, help="The steady rate at which reports and events may be written.")
+        float, typer.Option(metavar="N", min=0.1, help="Limit the sustained rate of writing reports and events.")
     ] = 20,
-    log_format: Annotated[LogFormat, typer.Option(help="The format of standard error.")] = LogFormat.JSON,
-    log_level: Annotated[LogLevel, typer.Option(help="The least severe lines to log.")] = LogLevel.INFO,
+    log_format: Annotated[LogFormat, typer.Option(help="Log to standard error in this format.")] = LogFormat.JSON,
+    log_level: Annotated[LogLevel, typer.Option(help="Log this level and above.")] = LogLevel.INFO,
 ) -> None:
     """Run the operator, in a pod or against a kubeconfig.
 
-    It keeps AuditReports, events and alerts in step with the cluster, and opens no port unless a flag names one.
+    It keeps AuditReports, events and alerts in sync with the cluster, and opens no port unless a flag names one.
     """
     options = Options(
         kubeconfig=kubeconfig,

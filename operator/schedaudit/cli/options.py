@@ -1,4 +1,4 @@
-"""The options that several commands share."""
+"""This module defines the options that several commands share."""
 
 from enum import StrEnum
 from typing import Annotated
@@ -23,31 +23,31 @@ class Threshold(StrEnum):
     NEVER = "never"
 
 
-OUTPUT = typer.Option("--output", "-o", case_sensitive=False, help="The format of standard output.")
+OUTPUT = typer.Option("--output", "-o", case_sensitive=False, help="Print the result in this format.")
 
 Files = Annotated[
     list[str] | None,
     typer.Option(
-        "--filename", "-f", metavar="PATH", help="A file, a folder or - to read, instead of the cluster. Repeatable."
+        "--filename", "-f", metavar="PATH", help="Read a file, a folder or - instead of the cluster. Repeatable."
     ),
 ]
-Kubeconfig = Annotated[str | None, typer.Option("--kubeconfig", metavar="FILE", help="The kubeconfig to use.")]
-Context = Annotated[str | None, typer.Option("--context", metavar="NAME", help="The kubeconfig's context to use.")]
+Kubeconfig = Annotated[str | None, typer.Option("--kubeconfig", metavar="FILE", help="Use this kubeconfig.")]
+Context = Annotated[str | None, typer.Option("--context", metavar="NAME", help="Use this kubeconfig context.")]
 Namespace = Annotated[
     str | None,
     typer.Option(
         "--namespace",
         "-n",
         metavar="NAME",
-        help="Look at this namespace only, and put manifests that name none in it. Other pods still occupy nodes.",
+        help="Audit only this namespace, and put manifests that name none in it. Other pods still occupy nodes.",
     ),
 ]
 AllNamespaces = Annotated[
-    bool, typer.Option("--all-namespaces", "-A", help="Look at all namespaces, as is the default; overrides -n.")
+    bool, typer.Option("--all-namespaces", "-A", help="Audit all namespaces (the default), even with -n.")
 ]
-Policy = Annotated[str | None, typer.Option("--policy", metavar="FILE", help="An AuditPolicy: scope, rules, waivers.")]
+Policy = Annotated[str | None, typer.Option("--policy", metavar="FILE", help="Apply the AuditPolicy in this file.")]
 SchedulerConfig = Annotated[
-    str | None, typer.Option("--scheduler-config", metavar="FILE", help="The cluster's KubeSchedulerConfiguration.")
+    str | None, typer.Option("--scheduler-config", metavar="FILE", help="Use this KubeSchedulerConfiguration.")
 ]
 Triggers = Annotated[
     list[str] | None,
@@ -58,7 +58,7 @@ Triggers = Annotated[
     ),
 ]
 FailOn = Annotated[
-    Threshold, typer.Option("--fail-on", case_sensitive=False, help="The least verdict that gives exit status 1.")
+    Threshold, typer.Option("--fail-on", case_sensitive=False, help="Exit with 1 for this verdict or a worse one.")
 ]
 NoFixes = Annotated[bool, typer.Option("--no-fixes", help="Do not look for fixes.")]
-Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Leave nothing out of the text.")]
+Verbose = Annotated[bool, typer.Option("--verbose", "-v", help="Show every detail in the text output.")]

@@ -1,16 +1,19 @@
-"""Standard output, standard error and the exit status."""
+"""This module writes to standard output and standard error, and names the exit statuses."""
 
 import os
 import shutil
 import sys
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from schedaudit.render.terminal import Screen
-from schedaudit.text import inert
+from schedaudit.text import printable
+
+if TYPE_CHECKING:
+    from schedaudit.api.base import Model
 
 FINDINGS = 1
 COULD_NOT_RUN = 2
-_WIDEST = 140
+_MAX_WIDTH = 140
 
 
 def installed_version() -> str:
@@ -26,12 +29,16 @@ def wants_color(stream: TextIO) -> bool:
 
 
 def screen() -> Screen:
-    width = min(shutil.get_terminal_size().columns, _WIDEST) if sys.stdout.isatty() else None
+    width = min(shutil.get_terminal_size().columns, _MAX_WIDTH) if sys.stdout.isatty() else None
     return Screen(width, wants_color(sys.stdout))
 
 
-def emit(result: str | bytes) -> None:
-    """Writes UTF-8 whatever the locale. A reader that stops early, as `head` does, changes no exit status."""
+def to_json(result: "Model") -> str:
+    return result.model_dump_json(by_alias=True, indent=2) + "\n"
+
+
+def print_result(result: str | bytes) -> None:
+    """Write UTF-8 in any locale. A reader that stops early, such as `head`, does not change the exit status."""
     try:
         sys.stdout.buffer.write(result if isinstance(result, bytes) else result.encode(errors="backslashreplace"))
         sys.stdout.buffer.flush()
@@ -39,5 +46,5 @@ def emit(result: str | bytes) -> None:
         os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
 
 
-def complain(message: str) -> None:
-    print(f"schedaudit: {inert(message)}", file=sys.stderr)
+def print_error(message: str) -> None:
+    print(f"schedaudit: {printable(message)}", file=sys.stderr)

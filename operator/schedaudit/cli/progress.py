@@ -1,4 +1,4 @@
-"""A progress bar on standard error, for long runs on a terminal."""
+"""This module shows a progress bar on standard error during long runs on a terminal."""
 
 import sys
 import threading
@@ -6,11 +6,11 @@ from typing import Self
 
 from schedaudit.cli.output import wants_color
 
-_PATIENCE_SECONDS = 1.0
+_DELAY_SECONDS = 1.0
 
 
 class Progress:
-    """Shows nothing, and does not load Rich, unless the work lasts. Call it with how much is done, of how much."""
+    """It shows a bar, and imports Rich, only once the work has lasted a second. Call it with `done` and `total`."""
 
     def __init__(self, activity: str, afterwards: str = "Finishing") -> None:
         self._activity = activity
@@ -33,7 +33,7 @@ class Progress:
             self._thread.join()
 
     def _show(self) -> None:
-        if self._finished.wait(_PATIENCE_SECONDS):
+        if self._finished.wait(_DELAY_SECONDS):
             return
         from rich import console, progress
 
@@ -42,7 +42,7 @@ class Progress:
             task = bar.add_task(self._activity, total=None)
             while True:
                 done, total = self._state
-                if done == total:  # What follows has no measure, and a full bar would look like a hang.
+                if done == total:  # The remaining work has no known size, and a full bar would look like a hang.
                     bar.remove_task(task)
                     task, self._state = bar.add_task(self._afterwards, total=None), (0, None)
                 else:

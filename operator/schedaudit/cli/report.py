@@ -1,4 +1,4 @@
-"""Prints the result of an audit or a check, and ends with its exit status."""
+"""This module prints the result of an audit or a check, and exits with the matching status."""
 
 from collections.abc import Sequence
 from typing import NoReturn
@@ -9,7 +9,6 @@ from schedaudit.api.findings import AuditResult, Verdict
 from schedaudit.cli import output
 from schedaudit.cli.options import Format, Threshold
 from schedaudit.render.html import audit_html
-from schedaudit.render.json import to_json
 from schedaudit.render.markdown import audit_markdown
 from schedaudit.render.phrases import judged_nothing, name_of
 from schedaudit.render.sarif import audit_sarif
@@ -17,35 +16,35 @@ from schedaudit.render.text import audit_text
 from schedaudit.snapshot.snapshot import Snapshot
 
 
-def conclude(
+def print_and_exit(
     result: AuditResult,
     snapshot: Snapshot,
-    form: Format,
+    output_format: Format,
     fail_on: Threshold,
     verbose: bool,
     changed_files: Sequence[str] = (),
 ) -> NoReturn:
     renderers = {
         Format.TEXT: lambda: audit_text(result, output.screen(), verbose=verbose),
-        Format.JSON: lambda: to_json(result),
+        Format.JSON: lambda: output.to_json(result),
         Format.SARIF: lambda: audit_sarif(result, output.installed_version(), changed_files),
         Format.MARKDOWN: lambda: audit_markdown(result),
         Format.HTML: lambda: audit_html(result, snapshot),
     }
-    output.emit(renderers[form]())
+    output.print_result(renderers[output_format]())
     raise typer.Exit(_exit_status(result, fail_on))
 
 
 def _exit_status(result: AuditResult, fail_on: Threshold) -> int:
     if judged_nothing(result):
-        reasons = [entry.reason for entry in result.skipped] or ["there is none in the input, or in its chosen part"]
-        output.complain(f"could judge no workload: {reasons[0]}")
+        reasons = [entry.reason for entry in result.skipped] or ["the input, or the selected part of it, has none"]
+        output.print_error(f"could judge no workload: {reasons[0]}")
         return output.COULD_NOT_RUN
     if _fails(result, fail_on):
         return output.FINDINGS
     if failure := next(iter(result.failures), None):
         whose = f"{name_of(failure.subject)}: " if failure.subject else ""
-        output.complain(f"findings may be missing: {whose}{failure.message}")
+        output.print_error(f"findings may be missing: {whose}{failure.message}")
         return output.COULD_NOT_RUN
     return 0
 
@@ -53,5 +52,5 @@ def _exit_status(result: AuditResult, fail_on: Threshold) -> int:
 def _fails(result: AuditResult, fail_on: Threshold) -> bool:
     if fail_on is Threshold.NEVER:
         return False
-    least = Verdict(fail_on.title()).severity
-    return any(finding.verdict.severity >= least and not finding.waived for finding in result.findings)
+    minimum = Verdict(fail_on.title()).severity
+    return any(finding.verdict.severity >= minimum and not finding.waived for finding in result.findings)

@@ -1,1 +1,1 @@
-"""From results to text, JSON, SARIF, Markdown and HTML."""
+"""This package renders results as text, JSON, SARIF, Markdown and HTML."""

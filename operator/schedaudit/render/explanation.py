@@ -1,29 +1,29 @@
-"""`explain` as text: why each node refuses a pod, and how the others score."""
+"""This module renders `explain` as text: why each node rejects a pod, and how the other nodes score."""
 
 from collections import defaultdict
 
 from schedaudit.api.explanation import ExplainResult, Explanation, Preemption
-from schedaudit.render.phrases import name_of, some
+from schedaudit.render.phrases import name_of
 from schedaudit.render.terminal import Screen
-from schedaudit.render.text import write_gaps, write_nodes
-from schedaudit.text import count
+from schedaudit.render.text import write_nodes, write_skipped_and_warnings
+from schedaudit.text import count, listing
 
 _ROWS_SHOWN = 15
 _NAMES_SHOWN = 6
 
 
 def explanation_text(result: ExplainResult, screen: Screen, *, verbose: bool = False) -> str:
-    alike = defaultdict(list)
+    identical = defaultdict(list)
     for explanation in result.explanations:
-        alike[explanation.model_dump_json(exclude={"subject"})].append(explanation)
-    for first, *others in alike.values():
+        identical[explanation.model_dump_json(exclude={"subject"})].append(explanation)
+    for first, *others in identical.values():
         _explanation(screen, first, verbose)
         if others:
-            screen.prose(", ".join(name_of(other.subject) for other in others), 2, lead="The same for: ")
-        screen.gap()
-    write_gaps(screen, result.skipped, result.warnings, verbose)
+            screen.paragraph(", ".join(name_of(other.subject) for other in others), 2, prefix="The same applies to: ")
+        screen.blank_line()
+    write_skipped_and_warnings(screen, result.skipped, result.warnings, verbose)
     if not result.explanations and not result.skipped:
-        screen.prose("No pod is waiting for a node. Name a pod or a workload: schedaudit explain deployment/NAME")
+        screen.paragraph("No pod is waiting for a node. Name a pod or a workload: schedaudit explain deployment/NAME")
     return screen.text()
 
 
@@ -31,8 +31,11 @@ def _explanation(screen: Screen, explanation: Explanation, verbose: bool) -> Non
     fitting = len(explanation.feasible_nodes)
     total = fitting + len(explanation.reasons)
     verdict = (f"fits {fitting} of {count(total, 'node')}", "bold green") if fitting else ("fits no node", "bold red")
-    screen.line((name_of(explanation.subject), "bold"), ("is refused", "bold red") if explanation.refusal else verdict)
-    for lead, text in (
+    screen.line(
+        (name_of(explanation.subject), "bold"),
+        ("is rejected by admission", "bold red") if explanation.refusal else verdict,
+    )
+    for prefix, text in (
         ("API server: ", explanation.refusal),
         ("Scheduler: ", explanation.scheduler_message),
         ("Nearest miss: ", explanation.nearest_miss),
@@ -40,10 +43,10 @@ def _explanation(screen: Screen, explanation: Explanation, verbose: bool) -> Non
         *(("Assumed: ", assumption) for assumption in explanation.assumptions),
     ):
         if text:
-            screen.prose(text, 2, lead=lead)
+            screen.paragraph(text, 2, prefix=prefix)
     if explanation.nodes:
-        screen.gap()
-        screen.line(("Nodes that refuse, by the reason that the scheduler reports", "bold"), indent=2)
+        screen.blank_line()
+        screen.line(("Nodes that reject the pod, by the reason that the scheduler reports", "bold"), indent=2)
         write_nodes(screen, explanation.nodes, 4)
     _every_reason(screen, explanation, verbose)
     _scores(screen, explanation, verbose)
@@ -54,32 +57,32 @@ def _preemption(preemption: Preemption) -> str:
     if preemption.budget_violations:
         text += f", with {count(preemption.budget_violations, 'eviction')} against a PodDisruptionBudget"
     if tied := [node for node in preemption.tied_nodes if node != preemption.node]:
-        text += f"; as good a choice: {some(tied, len(tied), _NAMES_SHOWN)}"
+        text += f"; equally good nodes: {listing(tied, _NAMES_SHOWN)}"
     return text
 
 
 def _every_reason(screen: Screen, explanation: Explanation, verbose: bool) -> None:
-    alike = defaultdict(list)
+    identical = defaultdict(list)
     for node, reasons in explanation.reasons.items():
-        alike[tuple((reason.reason, *reason.details) for reason in reasons)].append(node)
-    if not alike:
+        identical[tuple((reason.reason, *reason.details) for reason in reasons)].append(node)
+    if not identical:
         return
-    screen.gap()
+    screen.blank_line()
     screen.line(("Every reason, node by node", "bold"), indent=2)
-    groups = sorted(alike.items(), key=lambda group: (-len(group[1]), -len(group[0])))
+    groups = sorted(identical.items(), key=lambda group: (-len(group[1]), -len(group[0])))
     shown = groups if verbose else groups[:_ROWS_SHOWN]
-    for answers, nodes in shown:
-        screen.prose(some(nodes, len(nodes), len(nodes) if verbose else _NAMES_SHOWN), 4, "cyan")
-        for reason, *details in answers:
-            screen.prose(reason, 6)
+    for rejections, nodes in shown:
+        screen.paragraph(listing(nodes, len(nodes) if verbose else _NAMES_SHOWN), 4, "cyan")
+        for reason, *details in rejections:
+            screen.paragraph(reason, 6)
             for detail in details:
-                screen.prose(detail, 8, "dim")
-    _left_out(screen, sum(len(nodes) for _, nodes in groups[len(shown) :]))
+                screen.paragraph(detail, 8, "dim")
+    _write_omitted(screen, sum(len(nodes) for _, nodes in groups[len(shown) :]))
 
 
 def _scores(screen: Screen, explanation: Explanation, verbose: bool) -> None:
     scores = {node: plugins for node, plugins in explanation.scores.items() if plugins}
-    screen.gap()
+    screen.blank_line()
     if scores:
         screen.line(("Nodes that fit, by weighted score", "bold"), indent=2)
         ranked = sorted(scores, key=lambda node: (-sum(scores[node].values()), node))
@@ -90,9 +93,9 @@ def _scores(screen: Screen, explanation: Explanation, verbose: bool) -> None:
             for node in shown
         ]
         screen.table(["Node", "Total", *plugins], rows, 4, numbers=True)
-        _left_out(screen, len(ranked) - len(shown))
+        _write_omitted(screen, len(ranked) - len(shown))
     if explanation.chosen_node and not explanation.refusal:
-        screen.prose(explanation.chosen_node + _why_chosen(explanation), 2, lead="Chosen: ")
+        screen.paragraph(explanation.chosen_node + _why_chosen(explanation), 2, prefix="Chosen: ")
 
 
 def _why_chosen(explanation: Explanation) -> str:
@@ -101,6 +104,6 @@ def _why_chosen(explanation: Explanation) -> str:
     return ", the only node that fits" if len(explanation.feasible_nodes) == 1 else ""
 
 
-def _left_out(screen: Screen, nodes: int) -> None:
+def _write_omitted(screen: Screen, nodes: int) -> None:
     if nodes:
-        screen.prose(f"and {count(nodes, 'more node')}, which --verbose shows", 4, "dim")
+        screen.paragraph(f"and {count(nodes, 'more node')}, which --verbose shows", 4, "dim")

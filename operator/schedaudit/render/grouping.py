@@ -1,26 +1,21 @@
-"""Groups the findings that have one cause, so that it is said once."""
+"""This module groups the findings that share a cause, so that the cause is shown once."""
 
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Sequence
 
 from schedaudit.api.findings import Finding
 
-MANY = 3  # Fewer victims than this are each shown in full, with their own fixes.
+MIN_GROUP_SIZE = 3  # Fewer victims than this are each shown in full, with their own fixes.
 
 
 def group_by_cause(findings: Sequence[Finding]) -> list[list[Finding]]:
-    """Groups keep the order of their first findings."""
-    by_cause = defaultdict(list)
+    """Return the groups in the order of their first findings."""
     causes = [_cause(finding) for finding in findings]
-    for cause, finding in zip(causes, findings, strict=True):
-        by_cause[cause].append(finding)
-    groups = []
-    for cause, finding in zip(causes, findings, strict=True):
-        if len(by_cause[cause]) < MANY:
-            groups.append([finding])
-        elif by_cause[cause][0] is finding:
-            groups.append(by_cause[cause])
-    return groups
+    sizes = Counter(causes)
+    groups = defaultdict(list)
+    for index, (cause, finding) in enumerate(zip(causes, findings, strict=True)):
+        groups[cause if sizes[cause] >= MIN_GROUP_SIZE else index].append(finding)
+    return list(groups.values())
 
 
 def _cause(finding: Finding) -> Hashable:

@@ -1,4 +1,4 @@
-"""An audit as one page that works offline. The findings travel as JSON, and the page builds only what is in view."""
+"""This module renders an audit as one offline page, which embeds the findings as JSON and draws the visible ones."""
 
 import base64
 import hashlib
@@ -24,7 +24,7 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
     data = {
         "closing": phrases.closing_lines(result),
         "findings": [_finding(finding, snapshot) | {"cause": causes[finding.id]} for finding in result.findings],
-        "mended": [f"{phrases.name_of(f.victim)} ({f.rule}, was {f.verdict})" for f in phrases.mended(result)],
+        "resolved": [f"{phrases.name_of(f.victim)} ({f.rule}, was {f.verdict})" for f in phrases.resolved(result)],
         "skipped": phrases.skipped_by_reason(result.skipped),
         "warnings": result.warnings,
         "rules": {name: rule_to_wire(name) for name in RULES if name in rules},
@@ -34,14 +34,14 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
         style=style,
         script=script,
         policy=f"default-src 'none'; style-src {_digest(style)}; script-src {_digest(script)}; img-src data:",
-        data=json.dumps(data, separators=(",", ":")).replace("<", r"\u003c"),  # So that no text can end the element.
+        data=json.dumps(data, separators=(",", ":")).replace("<", r"\u003c"),  # No text may end the script element.
     )
 
 
 def _finding(finding: Finding, snapshot: Snapshot) -> dict[str, Any]:
     wire = finding.to_wire()
     for fix, fix_wire in zip(finding.fixes, wire["fixes"], strict=True):
-        fix_wire["caveats"] = phrases.caveats(fix) + phrases.steps(fix)
+        fix_wire["caveats"] = phrases.caveats(fix) + phrases.manual_steps(fix)
         for patch, patch_wire in zip(fix.patches, fix_wire["patches"], strict=True):
             patch_wire["diff"] = patch_diff(patch, snapshot)
             del patch_wire["patch"]

@@ -1,4 +1,4 @@
-"""An audit as Markdown, for a pull-request comment."""
+"""This module renders an audit as Markdown for a pull-request comment."""
 
 import re
 from collections.abc import Iterator, Sequence
@@ -7,48 +7,48 @@ from schedaudit.api.findings import AuditResult, Finding, Fix
 from schedaudit.render import phrases
 from schedaudit.render.grouping import group_by_cause
 from schedaudit.render.phrases import name_of
-from schedaudit.text import count, inert, inert_lines
+from schedaudit.text import count, listing, printable, printable_lines
 
-MOST_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536.
+MAX_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536.
 _NAMES_SHOWN = 30
 _LINES_SHOWN = 20
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>#|~&$!@]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )")
 
 
 def audit_markdown(result: AuditResult) -> str:
-    tally, *others = map(_escaped, phrases.closing_lines(result))
-    blocks = ["## schedaudit", f"**{tally}** {' '.join(others)}"]
-    gaps = list(_gaps(result))
-    room = MOST_CHARACTERS - sum(len(block) + 2 for block in (*blocks, *gaps))
+    verdict_summary, *others = map(_escaped, phrases.closing_lines(result))
+    blocks = ["## schedaudit", f"**{verdict_summary}** {' '.join(others)}"]
+    footer = list(_footer(result))
+    characters_left = MAX_CHARACTERS - sum(len(block) + 2 for block in (*blocks, *footer))
     groups = group_by_cause(result.findings)
     for index, group in enumerate(groups):
         section = "\n\n".join(_cause(group))
-        room -= len(section) + 2
-        if room < 0:
+        characters_left -= len(section) + 2
+        if characters_left < 0:
             left_out = count(sum(map(len, groups[index:])), "more finding")
             blocks.append(f"**{left_out} would not fit in a comment.** `-o html` shows all.")
             break
         blocks.append(section)
-    return "\n\n".join([*blocks, *gaps]) + "\n"
+    return "\n\n".join([*blocks, *footer]) + "\n"
 
 
 def _escaped(text: str) -> str:
-    # GitHub finds mentions after it has undone escapes, so @ is also parted from the name by a zero-width space.
-    return _MARKUP.sub(r"\\\g<0>", inert(text).strip()).replace("@", "@&#8203;")
+    # GitHub finds mentions after it has undone escapes, so @ is also separated from the name by a zero-width space.
+    return _MARKUP.sub(r"\\\g<0>", printable(text).strip()).replace("@", "@&#8203;")
 
 
-def _fence(text: str, least: int) -> str:
-    return "`" * max(least, *(len(run) + 1 for run in re.findall("`*", text)))
+def _fence(text: str, minimum: int) -> str:
+    return "`" * max(minimum, *(len(run) + 1 for run in re.findall("`*", text)))
 
 
 def _code(text: str) -> str:
-    text = inert(text)
+    text = printable(text)
     padding = " " if "`" in text else ""
     return f"{_fence(text, 1)}{padding}{text}{padding}{_fence(text, 1)}"
 
 
 def _block(language: str, text: str) -> str:
-    return "\n".join([_fence(text, 3) + language, *inert_lines(text), _fence(text, 3)])
+    return "\n".join([_fence(text, 3) + language, *printable_lines(text), _fence(text, 3)])
 
 
 def _list(items: Sequence[str]) -> str:
@@ -57,20 +57,19 @@ def _list(items: Sequence[str]) -> str:
 
 
 def _cause(group: Sequence[Finding]) -> Iterator[str]:
-    finding, *fellows = group
+    finding, *others = group
     change = f", {finding.change}" if finding.change else ""
     yield f"### {finding.verdict}: {_code(name_of(finding.victim))} ({_escaped(finding.rule)}{change})"
-    where = f" ({_code(phrases.place(finding.location))})" if finding.location else ""
+    where = f" ({_code(phrases.file_and_line(finding.location))})" if finding.location else ""
     yield f"**{_escaped(phrases.shortage(finding))}.** {_escaped(finding.summary)}{where}"
     if finding.waived:
         yield _escaped(phrases.waiver(finding))
     if finding.culprits:
         yield _list([*_culprits(finding), *([f"and {finding.more_culprits} more"] if finding.more_culprits else [])])
     yield from (f"> {_escaped(quote)}" for quote in (finding.scheduler_message, finding.refusal) if quote)
-    if fellows:
-        names = [_code(name_of(fellow.victim)) for fellow in fellows[:_NAMES_SHOWN]]
-        listed = phrases.some(names, len(fellows), _NAMES_SHOWN)
-        yield f"The same cause has {count(len(fellows), 'more victim')}: {listed}"
+    if others:
+        listed = listing((_code(name_of(other.victim)) for other in others), _NAMES_SHOWN)
+        yield f"The same cause has {count(len(others), 'more victim')}: {listed}"
     for number, fix in enumerate(finding.fixes, 1):
         yield from _fix(number, fix)
     if phrases.lacks_fix(finding):
@@ -83,7 +82,7 @@ def _cause(group: Sequence[Finding]) -> Iterator[str]:
 def _culprits(finding: Finding) -> Iterator[str]:
     for culprit in finding.culprits:
         field = f", at {_code(culprit.field)}" if culprit.field else ""
-        yield f"{_code(name_of(culprit))} {_escaped(phrases.deed(culprit))}{field}"
+        yield f"{_code(name_of(culprit))} {_escaped(phrases.culprit_action(culprit))}{field}"
 
 
 def _fix(number: int, fix: Fix) -> Iterator[str]:
@@ -94,16 +93,18 @@ def _fix(number: int, fix: Fix) -> Iterator[str]:
     for patch in fix.patches:
         yield f"{_code(name_of(patch))}:"
         yield from (_block(name, text) for name, text in (("yaml", patch.snippet), ("sh", patch.command)) if text)
-    if steps := phrases.steps(fix):
+    if steps := phrases.manual_steps(fix):
         yield _list([_escaped(step) for step in steps])
     yield "</details>"
 
 
-def _gaps(result: AuditResult) -> Iterator[str]:
+def _footer(result: AuditResult) -> Iterator[str]:
     sections = {
-        "Mended": [f"{_code(name_of(f.victim))} ({_escaped(f.rule)}, was {f.verdict})" for f in phrases.mended(result)],
+        "Resolved": [
+            f"{_code(name_of(f.victim))} ({_escaped(f.rule)}, was {f.verdict})" for f in phrases.resolved(result)
+        ],
         "Skipped": [
-            f"{_escaped(reason)}: {phrases.some([_code(name) for name in names[:5]], len(names), 5)}"
+            f"{_escaped(reason)}: {listing(map(_code, names), 5)}"
             for reason, names in phrases.skipped_by_reason(result.skipped).items()
         ],
         "Warnings": [_escaped(warning) for warning in result.warnings],

@@ -1,4 +1,4 @@
-"""The phrases that all formats share."""
+"""This module holds the phrases that all output formats share."""
 
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Sequence
@@ -16,44 +16,38 @@ from schedaudit.api.findings import (
     Verdict,
 )
 from schedaudit.api.trigger import Trigger
-from schedaudit.text import count
+from schedaudit.text import count, listing
 
 NO_FIX = "No fix was verified."
-_MOST_NAMED = 5
-
-
-def some(names: Sequence[str], total: int, most: int) -> str:
-    """Up to `most` of `total` names, and a count of the rest."""
-    rest = total - min(len(names), most)
-    return ", ".join(names[:most]) + (f" and {rest} more" if rest > 0 and names else "")
+_NAMES_SHOWN = 5
 
 
 def name_of(subject: ObjectRef) -> str:
     return str(subject.ref)
 
 
-def place(location: Location) -> str:
+def file_and_line(location: Location) -> str:
     return f"{location.file}:{location.line}" if location.line else location.file
 
 
 def shortage(finding: Finding) -> str:
-    """Such as "Would be 1 pod short on a rollout"."""
+    """Say when the victim is short and by how much, as in "Would be 1 pod short on a rollout"."""
     if finding.verdict is Verdict.POTENTIAL:
-        return "No rehearsal left it short"
+        return "No simulation left it short of pods"
     short = f"{count(finding.missing_pods, 'pod')} short" if finding.missing_pods else "short"
     if finding.verdict is Verdict.BLOCKING:
         return f"Is {short} now" + ("" if finding.certain else " (not certain)")
-    # The occasion and the number of pods are those of the first trigger.
+    # `occasion` and `missing_pods` describe the first trigger.
     times = [trigger.phrase for trigger in finding.triggers]
     when = f"when {finding.occasion}" if finding.occasion else "".join(times[:1])
     also = f", and short too {' or '.join(times[1:])}" if times[1:] else ""
     return f"{'Would' if finding.certain else 'May'} be {short} {when}{also}"
 
 
-def deed(culprit: Culprit) -> str:
-    """What follows a culprit's name."""
-    closes = f"(closes {count(culprit.nodes, 'node')})" if culprit.nodes else ""
-    return f"{culprit.detail or culprit.label} {closes}".strip()
+def culprit_action(culprit: Culprit) -> str:
+    """Return the phrase that follows a culprit's name."""
+    blocks = f"(blocks {count(culprit.nodes, 'node')})" if culprit.nodes else ""
+    return f"{culprit.detail or culprit.label} {blocks}".strip()
 
 
 def waiver(finding: Finding) -> str:
@@ -66,14 +60,14 @@ def waiver(finding: Finding) -> str:
 def caveats(fix: Fix) -> list[str]:
     managers = dict.fromkeys(patch.managed_by for patch in fix.patches if patch.managed_by)
     return [
-        *([f"Gives up: {fix.gives_up}"] if fix.gives_up else []),
+        *([f"Trade-off: {fix.gives_up}"] if fix.gives_up else []),
         *(f"Managed by {manager}: a live patch will be reverted, so change the source." for manager in managers),
     ]
 
 
-def steps(fix: Fix) -> list[str]:
-    """Shown after the patches, where whoever has pasted one reads on."""
-    return [f"By hand: {step}" for step in fix.manual_steps]
+def manual_steps(fix: Fix) -> list[str]:
+    """Return the steps to show after the patches, where someone who has pasted one reads on."""
+    return [f"Manual step: {step}" for step in fix.manual_steps]
 
 
 def lacks_fix(finding: Finding) -> bool:
@@ -81,12 +75,12 @@ def lacks_fix(finding: Finding) -> bool:
 
 
 def judged_nothing(result: AuditResult) -> bool:
-    """A change that touches no workload has nothing to be judged, and passes a check."""
+    """Return whether no workload was audited. A change that touches no workload does not count, and passes."""
     return not result.judged and bool(result.workloads or not isinstance(result, CheckResult))
 
 
-def tally(result: AuditResult) -> str:
-    """The verdicts in one sentence. It gives a clean bill only where everything was judged."""
+def verdict_summary(result: AuditResult) -> str:
+    """Count the verdicts in one sentence, which says "No findings." only if everything was audited."""
     verdicts = Counter(finding.verdict for finding in result.findings if not finding.waived)
     parts = [f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict]]
     if waived := len(result.findings) - verdicts.total():
@@ -101,7 +95,7 @@ def tally(result: AuditResult) -> str:
     return f"{nothing} in what could be judged." if is_partial else f"{nothing}."
 
 
-def extent(result: AuditResult) -> str:
+def scope_summary(result: AuditResult) -> str:
     if result.judged and not result.nodes:
         return f"With no nodes, schedaudit judged only the relations of {count(result.judged, 'workload')}."
     triggers = f" Triggers: {', '.join(result.triggers)}." if result.triggers else ""
@@ -116,35 +110,35 @@ def closing_lines(result: AuditResult) -> list[str]:
         notes = [_remaining(result.remaining), _fewest_nodes(result.fewest_nodes) if result.fewest_nodes else ""]
     else:
         notes = [_awaiting_retry(result.awaiting_retry)]
-    return [tally(result), *filter(None, notes), extent(result)]
+    return [verdict_summary(result), *filter(None, notes), scope_summary(result)]
 
 
-def mended(result: AuditResult) -> list[Finding]:
+def resolved(result: AuditResult) -> list[Finding]:
     return result.mended if isinstance(result, CheckResult) else []
 
 
 def skipped_by_reason(skipped: Iterable[Skipped]) -> dict[str, list[str]]:
     subjects = defaultdict(list)
     for entry in skipped:
-        is_partly = entry.trigger and entry.trigger is not Trigger.NOW  # The others all start from `now`.
-        reason = f"the {entry.trigger} trigger, since {entry.reason}" if is_partly else entry.reason
+        is_one_trigger = entry.trigger and entry.trigger is not Trigger.NOW  # All other triggers start from `now`.
+        reason = f"the {entry.trigger} trigger, since {entry.reason}" if is_one_trigger else entry.reason
         subjects[reason].append(name_of(entry.subject))
     return subjects
 
 
 def _remaining(findings: Sequence[Finding]) -> str:
     names = [f"{name_of(finding.victim)} ({finding.verdict}, {finding.rule})" for finding in findings]
-    return f"There before the change, and still: {some(names, len(names), _MOST_NAMED)}." if names else ""
+    return f"These findings predate the change and remain: {listing(names, _NAMES_SHOWN)}." if names else ""
 
 
 def _awaiting_retry(workloads: Sequence[ObjectRef]) -> str:
-    names = some(list(map(name_of, workloads)), len(workloads), _MOST_NAMED)
-    advice = "The scheduler can take five minutes to retry one; deleting it, if it has a controller, saves the wait."
+    names = listing(map(name_of, workloads), _NAMES_SHOWN)
+    advice = "The scheduler can take five minutes to retry one; if it has a controller, delete it to skip the wait."
     return names and f"Pending pods of {names} now fit. {advice}"
 
 
 def _fewest_nodes(fewest: FewestNodes) -> str:
     if fewest.to_run is None:
         return "No number of these nodes would run the manifests."
-    roll_out = "no number would do" if fewest.to_roll_out is None else fewest.to_roll_out
+    roll_out = "no number is enough" if fewest.to_roll_out is None else fewest.to_roll_out
     return f"Fewest nodes to run: {fewest.to_run}; to roll out: {roll_out}."

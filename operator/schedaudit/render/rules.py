@@ -1,4 +1,4 @@
-"""The catalogue of rules, for the terminal and for docs/rules.md."""
+"""This module renders the catalogue of rules for the terminal and for docs/rules.md."""
 
 import json
 import textwrap
@@ -36,10 +36,10 @@ def rules_text(names: Sequence[str], screen: Screen) -> str:
     for name in names:
         screen.line((name, "bold"), (RULES[name].title, ""))
         for heading, text in _sections(name).items():
-            screen.gap()
+            screen.blank_line()
             screen.line((heading, "bold"), indent=2)
-            screen.prose(text, 4)
-        screen.gap()
+            screen.paragraph(text, 4)
+        screen.blank_line()
     return screen.text()
 
 

@@ -1,4 +1,4 @@
-"""An audit as SARIF 2.1.0, for code scanning."""
+"""This module renders an audit as SARIF 2.1.0 for code scanning."""
 
 import json
 from collections.abc import Sequence
@@ -11,7 +11,7 @@ from schedaudit.api.findings import AuditResult, Finding, Location, Verdict
 from schedaudit.render import phrases
 from schedaudit.render.phrases import name_of
 from schedaudit.rules import RULES
-from schedaudit.text import inert
+from schedaudit.text import printable
 
 SCHEMA = "https://docs.oasis-open.org/sarif/sarif/v2.1.0/errata01/os/schemas/sarif-schema-2.1.0.json"
 _LEVELS = {Verdict.BLOCKING: "error", Verdict.LATENT: "warning", Verdict.POTENTIAL: "note"}
@@ -20,7 +20,7 @@ Json = dict[str, Any]
 
 
 def audit_sarif(result: AuditResult, version: str, changed_files: Sequence[str] = ()) -> str:
-    """With `changed_files`, every result points into one of them, since a pull request shows no others."""
+    """Render the log. With `changed_files`, every result points into one of them, as a pull request shows no others."""
     notes = [("note", line) for line in phrases.closing_lines(result)]
     notes += [("warning", warning) for warning in result.warnings]
     notes += [("warning", f"Skipped {name_of(entry.subject)}: {entry.reason}") for entry in result.skipped]
@@ -40,7 +40,7 @@ def audit_sarif(result: AuditResult, version: str, changed_files: Sequence[str] 
 
 def _message(*lines: str) -> Json:
     # In a SARIF message, square brackets can begin a link.
-    return {"text": "\n".join(map(inert, lines)).replace("[", r"\[").replace("]", r"\]")}
+    return {"text": "\n".join(map(printable, lines)).replace("[", r"\[").replace("]", r"\]")}
 
 
 def _rule(name: str) -> Json:

@@ -1,6 +1,6 @@
-// One finding in full.
+// This script draws one finding in full.
 
-const FELLOWS_SHOWN = 30;
+const VICTIMS_SHOWN = 30;
 const MARKS = { "+": "ins", "-": "del", " ": "span" };
 const causes = groupBy(report.findings, (finding) => finding.cause);
 
@@ -8,28 +8,28 @@ const section = (title, ...content) => element("section", element("h3", title), 
 
 function detailOf(finding) {
   const rule = report.rules[finding.rule];
-  const fellows = causes.get(finding.cause).filter((other) => other !== finding);
+  const others = causes.get(finding.cause).filter((other) => other !== finding);
   const quotes = [["The scheduler", finding.schedulerMessage], ["The API server", finding.refusal]];
   const tags = [finding.rule, finding.change, !finding.certain && finding.verdict !== "Potential" && "not certain"];
   const facts = [placeOf(finding.location), ...finding.managedBy.map((owner) => `managed by ${nameOf(owner)}`)];
   return [
     element(
       "p.tags",
-      element(`span.badge.${standing(finding)}`, finding.verdict),
+      element(`span.badge.${statusOf(finding)}`, finding.verdict),
       tags.map((tag) => tag && element("span.tag", tag)),
-      element("span.quiet", facts.filter(Boolean).join(" · ")),
+      element("span.muted", facts.filter(Boolean).join(" · ")),
     ),
-    element("h2", element("span.quiet", `${finding.victim.kind} `), pathOf(finding.victim)),
+    element("h2", element("span.muted", `${finding.victim.kind} `), pathOf(finding.victim)),
     element("p.summary", element("strong", `${finding.shortage}. `), finding.summary),
     finding.waiver && element("p.aside", finding.waiver),
-    finding.culprits.length > 0 && section("Who is in the way", conflictPicture(finding)),
-    finding.nodes.length > 0 && section("What the nodes answer", nodePicture(finding.nodes)),
+    finding.culprits.length > 0 && section("What blocks it", conflictDiagram(finding)),
+    finding.nodes.length > 0 && section("Why the nodes reject the pod", nodeDiagram(finding.nodes)),
     quotes.map(([who, words]) => words && element("blockquote", element("small", who), element("code", words))),
     (finding.fixes.length > 0 || finding.noFix) &&
       section("Verified fixes", finding.fixes.map(fixOf), finding.noFix && element("p", finding.noFix)),
     finding.advice.length > 0 && section("Advice, not verified", bullets(finding.advice)),
     finding.assumptions.length > 0 && section("Assumed", bullets(finding.assumptions)),
-    fellows.length > 0 && section(`The same cause has ${count(fellows.length, "more victim")}`, fellowsOf(fellows)),
+    others.length > 0 && section(`The same cause has ${count(others.length, "more victim")}`, victimLinks(others)),
     rule &&
       element(
         "details.rule",
@@ -39,12 +39,12 @@ function detailOf(finding) {
   ];
 }
 
-function fellowsOf(fellows) {
-  const links = fellows
-    .slice(0, FELLOWS_SHOWN)
-    .map((fellow) => Object.assign(element("a.tag", pathOf(fellow.victim)), { href: `#${fellow.id}` }));
-  const rest = fellows.length - links.length;
-  return element("p.tags", links, rest > 0 && element("span.quiet", `and ${number(rest)} more`));
+function victimLinks(others) {
+  const links = others
+    .slice(0, VICTIMS_SHOWN)
+    .map((other) => Object.assign(element("a.tag", pathOf(other.victim)), { href: `#${other.id}` }));
+  const rest = others.length - links.length;
+  return element("p.tags", links, rest > 0 && element("span.muted", `and ${number(rest)} more`));
 }
 
 function fixOf(fix, index) {
@@ -61,11 +61,11 @@ function fixOf(fix, index) {
 }
 
 function copyButton(title, text) {
-  const made = button("button", async () => {
-    // The clipboard is closed to a page that is served over plain HTTP.
+  const created = button("button", async () => {
+    // The clipboard is not available to a page that is served over plain HTTP.
     const copied = await navigator.clipboard?.writeText(text).then(() => true, () => false);
-    fill(made, copied ? "Copied" : "Select it to copy");
-    setTimeout(() => fill(made, title), 1500);
+    fill(created, copied ? "Copied" : "Select it to copy");
+    setTimeout(() => fill(created, title), 1500);
   }, title);
-  return made;
+  return created;
 }

@@ -3,21 +3,21 @@
 const report = JSON.parse(document.getElementById("data").textContent);
 const byId = (id) => document.getElementById(id);
 
-// Control characters and the marks that reorder text are spelt out, as on the terminal.
+// Control characters and the marks that reorder text are escaped, as on the terminal.
 const UNSAFE = /[\0-\x09\x0b-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069]/g;
-const inert = (text) => text.replace(UNSAFE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
+const printable = (text) => text.replace(UNSAFE, (c) => `\\u${c.charCodeAt(0).toString(16).padStart(4, "0")}`);
 
-// element("p.quiet", child, ...). Children that are false, null or empty are left out.
+// Create an element, as in element("p.muted", child, ...). Children that are false, null or empty are left out.
 function element(selector, ...children) {
   const [tag, ...classes] = selector.split(".");
-  const made = document.createElement(tag);
-  made.classList.add(...classes);
-  return fill(made, ...children);
+  const created = document.createElement(tag);
+  created.classList.add(...classes);
+  return fill(created, ...children);
 }
 
 function fill(parent, ...children) {
   const present = children.flat(Infinity).filter(Boolean);
-  parent.replaceChildren(...present.map((child) => (typeof child === "string" ? inert(child) : child)));
+  parent.replaceChildren(...present.map((child) => (typeof child === "string" ? printable(child) : child)));
   return parent;
 }
 
@@ -30,10 +30,10 @@ const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"
 const pathOf = (object) => (object.namespace ? `${object.namespace}/${object.name}` : object.name);
 const nameOf = (object) => `${object.kind} ${pathOf(object)}`;
 const placeOf = (location) => location && (location.line ? `${location.file}:${location.line}` : location.file);
-const standing = (finding) => (finding.waived ? "Waived" : finding.verdict);
+const statusOf = (finding) => (finding.waived ? "Waived" : finding.verdict);
 const bullets = (lines) => lines.length > 0 && element("ul", lines.map((line) => element("li", line)));
 
-function some(names, total, most) {
+function firstNames(names, total, most) {
   const rest = total - Math.min(names.length, most);
   return names.slice(0, most).join(", ") + (rest > 0 && names.length ? ` and ${number(rest)} more` : "");
 }

@@ -1,7 +1,7 @@
-// The list of findings, with its search and filters. The address names the finding that is open.
+// This script draws the list of findings, with its search and filters. The URL's hash names the open finding.
 
 const PAGE = 100;
-const STANDINGS = ["Blocking", "Latent", "Potential", "Waived"];
+const STATUSES = ["Blocking", "Latent", "Potential", "Waived"];
 const FACETS = {
   namespace: (finding) => [finding.victim.namespace],
   rule: (finding) => [finding.rule],
@@ -23,7 +23,7 @@ function applyFilters() {
   const chosen = Object.keys(FACETS).map((id) => [FACETS[id], byId(id).value]).filter(([, value]) => value);
   matches = report.findings.filter(
     (finding) =>
-      !hidden.has(standing(finding)) &&
+      !hidden.has(statusOf(finding)) &&
       chosen.every(([valuesOf, value]) => valuesOf(finding).includes(value)) &&
       words.every((word) => searchText(finding).includes(word)),
   );
@@ -41,10 +41,10 @@ function listMore() {
 
 function row(finding) {
   const link = element(
-    `a.row.${standing(finding)}`,
-    element("span.top", element("b", pathOf(finding.victim)), element("span.verdict", standing(finding))),
+    `a.row.${statusOf(finding)}`,
+    element("span.top", element("b", pathOf(finding.victim)), element("span.verdict", statusOf(finding))),
     element("small", `${finding.victim.kind} · ${finding.rule}`),
-    element("span.gist", finding.summary),
+    element("span.excerpt", finding.summary),
   );
   return element("li", Object.assign(link, { href: `#${finding.id}`, id: `row-${finding.id}` }));
 }
@@ -57,7 +57,7 @@ function show(finding) {
   fill(byId("detail"), finding ? detailOf(finding) : element("p.nothing", nothing)).scrollTop = 0;
 }
 
-function followAddress() {
+function followHash() {
   const finding = findingsById.get(location.hash.slice(1));
   if (!finding) return;
   show(finding);
@@ -78,19 +78,19 @@ function onKey(event) {
 }
 
 function buildFilters() {
-  const standings = groupBy(report.findings, standing);
+  const byStatus = groupBy(report.findings, statusOf);
   const toggle = (name) => {
-    const made = button(`button.chip.${name}`, () => {
+    const created = button(`button.chip.${name}`, () => {
       if (!hidden.delete(name)) hidden.add(name);
-      made.ariaPressed = !hidden.has(name);
+      created.ariaPressed = !hidden.has(name);
       applyFilters();
-    }, element("b", number(standings.get(name).length)), ` ${name}`);
-    return Object.assign(made, { ariaPressed: true });
+    }, element("b", number(byStatus.get(name).length)), ` ${name}`);
+    return Object.assign(created, { ariaPressed: true });
   };
-  fill(byId("verdicts"), STANDINGS.filter((name) => standings.has(name)).map(toggle));
+  fill(byId("verdicts"), STATUSES.filter((name) => byStatus.has(name)).map(toggle));
   for (const [id, valuesOf] of Object.entries(FACETS)) {
     const values = [...new Set(report.findings.flatMap(valuesOf))].filter(Boolean).sort();
-    byId(id).append(...values.map((value) => new Option(inert(value), value)));
+    byId(id).append(...values.map((value) => new Option(printable(value), value)));
   }
   byId("filters").oninput = applyFilters;
   byId("filters").onsubmit = (event) => event.preventDefault();
@@ -106,19 +106,19 @@ function buildNotes() {
     });
   fill(
     byId("notes"),
-    note("Mended", `The change mends ${count(report.mended.length, "finding")}`, report.mended),
-    note("Latent", `${number(total)} skipped`, skipped.map(([reason, names]) => `${reason}: ${some(names, names.length, 50)}`)),
+    note("Resolved", `The change resolves ${count(report.resolved.length, "finding")}`, report.resolved),
+    note("Latent", `${number(total)} skipped`, skipped.map(([reason, names]) => `${reason}: ${firstNames(names, names.length, 50)}`)),
     note("Latent", count(report.warnings.length, "warning"), report.warnings),
   );
 }
 
-fill(byId("tally"), report.closing[0]);
-fill(byId("extent"), report.closing.slice(1).join(" "));
+fill(byId("verdict-summary"), report.closing[0]);
+fill(byId("scope-summary"), report.closing.slice(1).join(" "));
 document.body.classList.toggle("empty", report.findings.length === 0);
 buildNotes();
 buildFilters();
 applyFilters();
-followAddress();
+followHash();
 byId("more").onclick = listMore;
-addEventListener("hashchange", followAddress);
+addEventListener("hashchange", followHash);
 addEventListener("keydown", onKey);

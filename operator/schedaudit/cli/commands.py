@@ -1,0 +1,205 @@
+"""This module defines every command but `operator`. Each imports its modules when it runs, so that --help is fast."""
+
+from datetime import UTC, datetime
+from enum import StrEnum
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from schedaudit.cli import options, output
+from schedaudit.cli.options import Format, Threshold
+from schedaudit.cli.progress import Progress
+from schedaudit.errors import SourceError
+
+_MAX_NODES = 5000
+
+ExplainFormat = StrEnum("ExplainFormat", "TEXT JSON")
+RulesFormat = StrEnum("RulesFormat", "TEXT JSON MARKDOWN")
+GraphFormat = StrEnum("GraphFormat", "MERMAID DOT")
+
+
+def audit(
+    files: options.Files = None,
+    namespace: options.Namespace = None,
+    all_namespaces: options.AllNamespaces = False,
+    triggers: options.Triggers = None,
+    policy: options.Policy = None,
+    scheduler_config: options.SchedulerConfig = None,
+    fail_on: options.FailOn = Threshold.LATENT,
+    no_fixes: options.NoFixes = False,
+    output_format: Annotated[Format, options.OUTPUT] = Format.TEXT,
+    verbose: options.Verbose = False,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Find the workloads that are short of pods, or would be, and name what blocks them."""
+    from schedaudit import library
+    from schedaudit.cli.inputs import read_snapshot, read_spec
+    from schedaudit.cli.report import print_and_exit
+
+    spec = read_spec(policy, scheduler_config, triggers, no_fixes)
+    snapshot = read_snapshot(files, namespace, kubeconfig, context)
+    with Progress("Auditing", "Confirming findings and trying fixes") as progress:
+        result = library.audit(
+            snapshot, policy=spec, namespace=None if all_namespaces else namespace, progress=progress
+        )
+    print_and_exit(result, snapshot, output_format, fail_on, verbose)
+
+
+def explain(
+    subject: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KIND/NAME]", help="Name a pod or a workload. The default is every unscheduled pod."),
+    ] = None,
+    files: options.Files = None,
+    namespace: options.Namespace = None,
+    all_namespaces: options.AllNamespaces = False,
+    policy: options.Policy = None,
+    scheduler_config: options.SchedulerConfig = None,
+    output_format: Annotated[ExplainFormat, options.OUTPUT] = ExplainFormat.TEXT,
+    verbose: options.Verbose = False,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Explain, node by node, why a pod can or cannot be scheduled."""
+    from schedaudit import library
+    from schedaudit.cli.inputs import read_snapshot, read_spec, subject_namespace
+    from schedaudit.render.explanation import explanation_text
+
+    name = "/".join(subject or ())  # kubectl also takes KIND NAME.
+    spec = read_spec(policy, scheduler_config)
+    snapshot = read_snapshot(files, namespace, kubeconfig, context)
+    if name and not (namespace or files or all_namespaces):
+        namespace = subject_namespace(snapshot, name, kubeconfig, context)
+    result = library.explain(snapshot, name, policy=spec, namespace=None if all_namespaces else namespace)
+    output.print_result(
+        output.to_json(result)
+        if output_format is ExplainFormat.JSON
+        else explanation_text(result, output.screen(), verbose=verbose)
+    )
+    if result.skipped and not result.explanations:
+        output.print_error(f"could not explain any pod: {result.skipped[0].reason}")
+        raise typer.Exit(output.COULD_NOT_RUN)
+
+
+def check(
+    changes: Annotated[
+        list[str], typer.Argument(metavar="CHANGE...", help="Read rendered manifests from these files, folders or -.")
+    ],
+    files: options.Files = None,
+    nodes: Annotated[
+        int | None,
+        typer.Option(metavar="N", min=1, max=_MAX_NODES, help="Use N uniform, empty nodes instead of a cluster."),
+    ] = None,
+    zones: Annotated[int | None, typer.Option(metavar="N", min=1, help="Spread --nodes over N zones.")] = None,
+    namespace: Annotated[
+        str | None,
+        typer.Option("--namespace", "-n", metavar="NAME", help="Put manifests with no namespace in this one."),
+    ] = None,
+    triggers: options.Triggers = None,
+    policy: options.Policy = None,
+    scheduler_config: options.SchedulerConfig = None,
+    fail_on: options.FailOn = Threshold.LATENT,
+    no_fixes: options.NoFixes = False,
+    output_format: Annotated[Format, options.OUTPUT] = Format.TEXT,
+    verbose: options.Verbose = False,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Report the findings that applying some manifests would add, worsen or resolve."""
+    from schedaudit.cli.inputs import context_namespace, read_snapshot, read_spec
+    from schedaudit.cli.report import print_and_exit
+    from schedaudit.engine import check as checks
+    from schedaudit.library import user_errors
+    from schedaudit.snapshot.apply import apply_manifests
+    from schedaudit.sources.files import read_files
+
+    if nodes and (files or context):
+        raise SourceError("--nodes replaces the cluster, so it cannot be combined with -f or --context")
+    if zones and zones > (nodes or 0):
+        raise SourceError("--zones needs --nodes, with at least one node for each zone")
+    if "-" in changes and "-" in (files or ()):
+        raise SourceError("standard input can be the change or the cluster, but not both")
+    spec = read_spec(policy, scheduler_config, triggers, no_fixes)
+    if not (namespace or files or nodes):
+        namespace = context_namespace(kubeconfig, context)
+    change = read_files(changes, namespace or "default")
+    objects = list(change.objects())
+    snapshot = change if nodes else read_snapshot(files, namespace, kubeconfig, context)
+    with Progress("Checking"), user_errors():
+        if nodes:
+            result = checks.check_on_uniform_nodes(objects, spec, datetime.now(UTC), nodes=nodes, zones=zones or 1)
+        else:
+            result = checks.check(snapshot, objects, spec, datetime.now(UTC))
+    result.warnings = [*change.coverage.warnings, *result.warnings]
+    changed_files = list(dict.fromkeys(obj.origin.file for obj in objects if obj.origin))
+    print_and_exit(result, apply_manifests(snapshot, objects), output_format, fail_on, verbose, changed_files)
+
+
+def snapshot(
+    target: Annotated[
+        Path | None,
+        typer.Argument(metavar="[FILE]", help="Write here instead of to standard output; .gz compresses."),
+    ] = None,
+    files: options.Files = None,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Save what affects scheduling, for CI or a bug report. Env values, commands and other annotations are omitted."""
+    from schedaudit.cli.inputs import read_snapshot
+    from schedaudit.sources import snapshot_file
+
+    cluster = read_snapshot(files, None, kubeconfig, context)
+    if target and str(target) != "-":
+        snapshot_file.save(cluster, target)
+    else:
+        for part in snapshot_file.serialize(cluster):
+            output.print_result(part)
+    unreadable = [f"{kind} could not be read: {reason}" for kind, reason in cluster.coverage.unreadable.items()]
+    for warning in (*unreadable, *cluster.coverage.warnings):
+        output.print_error(f"warning: {warning}")
+
+
+def rules(
+    names: Annotated[list[str] | None, typer.Argument(metavar="[RULE]...", help="Describe these rules.")] = None,
+    output_format: Annotated[RulesFormat, options.OUTPUT] = RulesFormat.TEXT,
+) -> None:
+    """List the rules, or describe some."""
+    from schedaudit.render.rules import rules_json, rules_markdown, rules_table, rules_text
+    from schedaudit.rules import RULES
+
+    if unknown := [name for name in names or () if name not in RULES]:
+        raise SourceError(f"there is no rule {unknown[0]!r}; choose from {', '.join(RULES)}")
+    if output_format is RulesFormat.TEXT:
+        output.print_result(rules_text(names, output.screen()) if names else rules_table(output.screen()))
+    else:
+        output.print_result((rules_json if output_format is RulesFormat.JSON else rules_markdown)(names or list(RULES)))
+
+
+def graph(
+    subject: Annotated[
+        str | None, typer.Argument(metavar="[KIND/NAME]", help="Export only the part around this workload.")
+    ] = None,
+    files: options.Files = None,
+    namespace: Annotated[
+        str | None,
+        typer.Option("--namespace", "-n", metavar="NAME", help="Use this namespace for KIND/NAME and manifests."),
+    ] = None,
+    output_format: Annotated[GraphFormat, options.OUTPUT] = GraphFormat.MERMAID,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Export the graph of workloads, labels, affinity terms, ports, taints and node groups."""
+    from schedaudit.cli.inputs import read_snapshot, subject_namespace
+    from schedaudit.diagnosis.graph import around, build_graph
+    from schedaudit.render.graph import graph_dot, graph_mermaid
+    from schedaudit.sources.resource_name import find_subject
+
+    snapshot = read_snapshot(files, namespace, kubeconfig, context)
+    relations = build_graph(snapshot)
+    if subject:
+        if not (namespace or files):
+            namespace = subject_namespace(snapshot, subject, kubeconfig, context)
+        relations = around(relations, find_subject(snapshot, subject, namespace))
+    output.print_result(graph_dot(relations) if output_format is GraphFormat.DOT else graph_mermaid(relations))
