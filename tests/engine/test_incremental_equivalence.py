@@ -222,7 +222,7 @@ def test_no_trial_is_begun_that_would_repeat_a_long_audit(triggers, is_sought):
 
     [finding] = audit(snapshot, PolicySpec(triggers=triggers), b.NOW, limits=Limits(whole_trial_work=0)).findings
 
-    assert (bool(finding.fixes), verifier.NOT_SOUGHT in finding.advice) == (is_sought, not is_sought)
+    assert (bool(finding.fixes), verifier.FIX_SEARCH_CUT in finding.advice) == (is_sought, not is_sought)
 
 
 def test_strategies_that_are_tried_together_are_those_that_pass_alone():

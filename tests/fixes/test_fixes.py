@@ -6,8 +6,8 @@ import shlex
 import jsonpatch
 import pytest
 
+from schedaudit.api.findings import FIX_SEARCH_CUT
 from schedaudit.cluster.node import ZONE
-from schedaudit.engine.verification.verifier import NOT_SOUGHT
 from schedaudit.limits import Limits
 from schedaudit.snapshot.snapshot import Coverage
 from tests import builders as b
@@ -264,7 +264,7 @@ def test_the_manager_is_named(metadata, manager):
 
 def test_the_policy_switches_fixes_off():
     assert [
-        (f.fixes, NOT_SOUGHT in f.advice) for f in b.audit_of(b.nodes(1), b.deployment("web", cpu="500")).findings
+        (f.fixes, FIX_SEARCH_CUT in f.advice) for f in b.audit_of(b.nodes(1), b.deployment("web", cpu="500")).findings
     ] == [([], False)]
 
 
@@ -272,7 +272,7 @@ def test_the_policy_switches_fixes_off():
 def test_a_finding_says_so_where_fixes_were_not_sought(limits):
     result = b.audit_of(b.nodes(1), [b.deployment(name, cpu="500") for name in "ab"], suggest_fixes=True, limits=limits)
 
-    assert [(len(f.fixes), NOT_SOUGHT in f.advice) for f in result.findings] == [(1, False), (0, True)]
+    assert [(len(f.fixes), FIX_SEARCH_CUT in f.advice) for f in result.findings] == [(1, False), (0, True)]
 
 
 @pytest.mark.parametrize(("seed", "victim"), [(130, "w1"), (155, "w4"), (300, "w1")])
@@ -297,5 +297,5 @@ def test_a_trial_that_takes_too_long_is_given_up_and_the_next_finding_gets_its_f
 
     result = b.audit_of(b.nodes(60), crowd, lone, suggest_fixes=True, limits=Limits(trial_work=300))
 
-    found = {f.victim.name: (bool(f.fixes), NOT_SOUGHT in f.advice) for f in result.findings}
+    found = {f.victim.name: (bool(f.fixes), FIX_SEARCH_CUT in f.advice) for f in result.findings}
     assert (found, result.warnings) == ({"crowd": (False, True), "lone": (True, False)}, [])

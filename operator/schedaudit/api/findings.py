@@ -2,12 +2,18 @@
 
 from datetime import datetime
 from enum import StrEnum
-from typing import Any, Literal
+from typing import Any, Literal, Self
 
 from pydantic import Field
+from pydantic.json_schema import SkipJsonSchema
 
 from schedaudit.api.base import Model, ObjectRef
 from schedaudit.api.trigger import Trigger
+
+FIX_SEARCH_CUT = (
+    "The search for fixes hit its work limit. "
+    "An audit of this namespace alone (`-n NAMESPACE`), with the default triggers, may get further."
+)
 
 
 class Verdict(StrEnum):
@@ -156,6 +162,11 @@ class Finding(Model):
     """Where the victim was read, if from a file."""
     change: Literal["added", "worsened"] | None = None
     """In the output of `check`: what the change does to this finding."""
+    is_fix_search_cut: SkipJsonSchema[bool] = Field(default=False, exclude=True)
+
+    def with_fixes(self, fixes: list[Fix], is_search_cut: bool) -> Self:
+        advice = self.advice + [FIX_SEARCH_CUT] * is_search_cut
+        return self.model_copy(update={"fixes": fixes, "advice": advice, "is_fix_search_cut": is_search_cut})
 
 
 class Skipped(Model):
@@ -192,6 +203,8 @@ class AuditResult(Model):
     """The triggers that were rehearsed."""
     warnings: list[str] = Field(default_factory=list)
     """What limits the result as a whole: a partial dump, a misspelt field, a rule that failed."""
+    warning_subjects: dict[str, ObjectRef] = Field(default_factory=dict, exclude=True)
+    """This maps each warning that is about one workload to that workload."""
     awaiting_retry: list[ObjectRef] = Field(default_factory=list)
     """Workloads with no Blocking finding, one of whose pods the scheduler has refused and would now place."""
     failures: list[Failure] = Field(default_factory=list, exclude=True)

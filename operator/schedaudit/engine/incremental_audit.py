@@ -8,7 +8,7 @@ from schedaudit.api.findings import AuditResult, Finding
 from schedaudit.api.policy import PolicySpec
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
-from schedaudit.engine.verification.verifier import NOT_SOUGHT, with_fixes
+from schedaudit.engine.verification.verifier import with_fixes
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 
@@ -27,7 +27,7 @@ class IncrementalAudit:
         self._findings = result.findings
         self._last_renewed = ""
         self._credit = 0.0
-        self.stale = len(snapshot.scopes) * any(NOT_SOUGHT in finding.advice for finding in result.findings)
+        self.stale = len(snapshot.scopes) * any(finding.is_fix_search_cut for finding in result.findings)
         """How many namespaces the round has still to reach since the last change."""
         self.was_whole = True
         """Whether the last step had to judge every workload."""
@@ -82,5 +82,4 @@ def _is_outdated(finding: Finding, old: Snapshot, new: Snapshot) -> bool:
 
 
 def _with_fixes_of(earlier: Finding, finding: Finding) -> Finding:
-    advice = finding.advice + [NOT_SOUGHT] * (NOT_SOUGHT in earlier.advice)
-    return finding.model_copy(update={"fixes": earlier.fixes, "advice": advice})
+    return finding.with_fixes(earlier.fixes, earlier.is_fix_search_cut)

@@ -51,7 +51,7 @@ class Evaluator:
         self._short_now: set[Ref] = set()
         self._unexplained: list[tuple[Workload, Trigger | None, str]] = []
         self._failures: list[Failure] = []
-        self._warnings: list[str] = []
+        self._warning_subjects: dict[str, ObjectRef] = {}
         self.in_scope: set[Ref] = set()
         self.groups: dict[str, FindingGroup] = {}
         """By the finding's id."""
@@ -85,7 +85,7 @@ class Evaluator:
         self._find_hazards(context, warnings)
         blocked = {group.victim for group in self.groups.values() if group.finding.verdict is Verdict.BLOCKING}
         for group in self.groups.values():
-            group.finding.waived = waiver_for(group.finding.rule, group.victim, self._policy, self._clock, warnings)
+            group.finding.waived = waiver_for(group.finding.rule, group.victim, self._policy, self._clock, self._warn)
         return AuditResult(
             findings=sorted((group.finding for group in self.groups.values()), key=worst_first),
             skipped=[
@@ -96,11 +96,15 @@ class Evaluator:
             workloads=len(subjects),
             nodes=placement.nodes.size,
             triggers=triggers if placement.nodes.size else [],
-            warnings=list(dict.fromkeys(warnings + self._warnings)),
+            warnings=[*dict.fromkeys(warnings), *self._warning_subjects],
+            warning_subjects=self._warning_subjects,
             awaiting_retry=[ObjectRef.of(w.ref) for w in context.refused_in_vain if w not in blocked],
             failures=self._failures,
             valid_until=self._clock.valid_until,
         )
+
+    def _warn(self, subject: Ref, problem: str) -> None:
+        self._warning_subjects[f"{subject}: {problem}"] = ObjectRef.of(subject)
 
     def _note(self, shortage: Shortage) -> None:
         if shortage.case.trigger is Trigger.NOW:
@@ -131,7 +135,7 @@ class Evaluator:
             try:
                 group.candidates += RULES[group.finding.rule].candidates(diagnosis)
             except Exception as error:
-                self._warnings.append(f"{group.victim.ref}: the search for fixes failed: {error!r}")
+                self._warn(group.victim.ref, f"the search for fixes failed: {error!r}")
 
     def _diagnose(self, diagnosis: Diagnosis) -> Finding | None:
         shortage = diagnosis.shortage

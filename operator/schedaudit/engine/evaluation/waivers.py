@@ -1,22 +1,24 @@
 """Accepted findings, from the policy and from annotations on the victim."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase
 
 from schedaudit.api.findings import Waived
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.clock import Clock, parse_time
+from schedaudit.cluster.meta import Ref
 from schedaudit.snapshot.workload import Workload
 
 WAIVE, REASON, UNTIL = "schedaudit.io/waive", "schedaudit.io/waive-reason", "schedaudit.io/waive-until"
+Warn = Callable[[Ref, str], None]
 
 
-def waiver_for(rule: str, victim: Workload, policy: PolicySpec, clock: Clock, warnings: list[str]) -> Waived | None:
-    waivers = _offered(rule, victim, policy, warnings)
+def waiver_for(rule: str, victim: Workload, policy: PolicySpec, clock: Clock, warn: Warn) -> Waived | None:
+    waivers = _offered(rule, victim, policy, warn)
     return next((waived for waived in waivers if not (waived.expires and clock.has_passed(waived.expires))), None)
 
 
-def _offered(rule: str, victim: Workload, policy: PolicySpec, warnings: list[str]) -> Iterator[Waived]:
+def _offered(rule: str, victim: Workload, policy: PolicySpec, warn: Warn) -> Iterator[Waived]:
     ref = victim.ref
     for waiver in policy.waivers:
         pairs = (
@@ -31,10 +33,10 @@ def _offered(rule: str, victim: Workload, policy: PolicySpec, warnings: list[str
         return
     reason, until = victim.annotation(REASON).strip(), victim.annotation(UNTIL)
     if not policy.allow_waiver_annotations:
-        warnings.append(f"{ref}: {WAIVE} is ignored, since the policy given does not set allowWaiverAnnotations")
+        warn(ref, f"{WAIVE} is ignored, since the policy given does not set allowWaiverAnnotations")
     elif not reason:
-        warnings.append(f"{ref}: {WAIVE} is ignored, since {REASON} gives no reason")
+        warn(ref, f"{WAIVE} is ignored, since {REASON} gives no reason")
     elif until and parse_time(until) is None:
-        warnings.append(f"{ref}: {WAIVE} is ignored, since {UNTIL} is not a date such as 2030-01-31")
+        warn(ref, f"{WAIVE} is ignored, since {UNTIL} is not a date such as 2030-01-31")
     else:
         yield Waived(reason=reason[:500], expires=parse_time(until))

@@ -147,8 +147,9 @@ class AuditRun:
                 in_scope[name] = remaining
         workloads = sum(map(len, in_scope.values()))
         skipped = [skipped for skipped in old.skipped if skipped.subject.ref not in victims] + new.skipped
-        named = set(map(str, victims))
-        warnings = [warning for warning in old.warnings if warning.partition(": ")[0] not in named] + new.warnings
+        outdated = {warning for warning, subject in old.warning_subjects.items() if subject.ref in victims}
+        warnings = [warning for warning in old.warnings if warning not in outdated] + new.warnings
+        subjects = {warning: each for warning, each in old.warning_subjects.items() if warning not in outdated}
         failures = [f for f in old.failures if not (f.subject and f.subject.ref in victims) and f not in new.failures]
         awaiting = [each for each in old.awaiting_retry if each.ref not in victims] + new.awaiting_retry
         result = new.model_copy(
@@ -158,6 +159,7 @@ class AuditRun:
                 "judged": workloads - len({each.subject.ref for each in skipped if each.trigger is None}),
                 "workloads": workloads,
                 "warnings": list(dict.fromkeys(warnings)),
+                "warning_subjects": subjects | new.warning_subjects,
                 "awaiting_retry": sorted(awaiting, key=_by_ref),
                 "failures": failures + new.failures,
                 "valid_until": min(filter(None, (until, new.valid_until)), default=None),

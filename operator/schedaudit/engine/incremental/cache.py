@@ -12,7 +12,7 @@ from schedaudit.snapshot.snapshot import Snapshot
 if TYPE_CHECKING:
     from schedaudit.engine.incremental.audit_run import AuditRun
 
-_IRRELEVANT_FIELDS = {"suggest_fixes", "grace_period", "alerts", "admission", "hide_other_namespaces", "reports"}
+_IRRELEVANT_FIELDS = {"suggest_fixes", "grace_period", "alerts", "admission", "reports"}
 _LONGEST_AGE = 100
 """A run is dropped after this many other snapshots, since it would keep an old version of the cluster in memory."""
 

@@ -21,10 +21,6 @@ from schedaudit.simulation.triggers import are_incremental
 from schedaudit.snapshot.apply import apply_manifests
 
 MOST_FIXES = 3
-NOT_SOUGHT = (
-    "Fixes were not sought to the end, since rehearsing them would take too long. "
-    "An audit of this namespace alone, with the default triggers, may get further."
-)
 _OF_A_STRATEGY = (FixKind.ONE_UNAVAILABLE, FixKind.RECREATE)
 
 
@@ -57,12 +53,7 @@ def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[
     except Exception as error:  # The findings stand without their fixes.
         audit_run.settings.cache.clear()
         warnings.append(f"the search for fixes failed, so some are missing: {error!r}")
-    return [
-        f.model_copy(update={"fixes": fixes.get(f.id, []), "advice": f.advice + [NOT_SOUGHT] * (f.id in unfinished)})
-        if f.id in ranked
-        else f
-        for f in findings
-    ]
+    return [f.with_fixes(fixes.get(f.id, []), f.id in unfinished) if f.id in ranked else f for f in findings]
 
 
 def _ranked(candidates: list[Candidate]) -> list[Candidate]:
