@@ -1,1 +1,1 @@
-"""Benchmarks. Each figure is printed beside a baseline from the same run."""
+"""The benchmarks print each figure beside a baseline from the same run."""

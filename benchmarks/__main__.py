@@ -1,4 +1,4 @@
-"""Measures schedaudit on generated clusters. It fails on a wrong result, and only reports a missed target."""
+"""Measure schedaudit on generated clusters. A wrong result fails the run, but a missed target is only reported."""
 
 import argparse
 import os
@@ -10,7 +10,7 @@ from dataclasses import replace
 from benchmarks import audits
 from benchmarks.decisions import decision
 from benchmarks.figures import Figure, WrongResult
-from benchmarks.generator.recipe import Form, Recipe
+from benchmarks.generator.cluster_spec import ClusterSpec, Form
 from benchmarks.operating import operator
 
 _ON_FILES = {
@@ -19,37 +19,37 @@ _ON_FILES = {
     "growth": audits.growth,
     "triggers": audits.all_triggers,
 }
-_ROWS = [*_ON_FILES, *map(str, audits.AWKWARD_FORMS), "decision", "operator"]
+_NAMES = [*_ON_FILES, *map(str, audits.DIFFICULT_FORMS), "decision", "operator"]
 _FEWEST_NODES = 30
 
 
-def _figures(row: str, recipe: Recipe, soak_minutes: float) -> Iterator[Figure]:
-    if row in _ON_FILES:
-        return _ON_FILES[row](recipe)
-    if row == "decision":
-        return decision(recipe)
-    if row == "operator":
-        return operator(recipe, soak_minutes * 60)
-    return audits.growth(replace(recipe, form=Form(row)))
+def _figures(benchmark: str, spec: ClusterSpec, soak_minutes: float) -> Iterator[Figure]:
+    if benchmark in _ON_FILES:
+        return _ON_FILES[benchmark](spec)
+    if benchmark == "decision":
+        return decision(spec)
+    if benchmark == "operator":
+        return operator(spec, soak_minutes * 60)
+    return audits.growth(replace(spec, form=Form(benchmark)))
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m benchmarks", description=__doc__)
-    parser.add_argument("rows", nargs="*", metavar="ROW", help=f"any of {', '.join(_ROWS)}; by default all")
-    parser.add_argument("--nodes", type=int, default=Recipe.nodes, help="each brings 30 pods (default: %(default)s)")
-    parser.add_argument("--seed", type=int, default=Recipe.seed)
-    parser.add_argument("--soak-minutes", type=float, default=30, help="of pod changes (default: %(default)s)")
+    parser.add_argument("names", nargs="*", metavar="NAME", help=f"any of {', '.join(_NAMES)}; by default all")
+    parser.add_argument("--nodes", type=int, default=ClusterSpec.nodes, help="30 pods per node (default: %(default)s)")
+    parser.add_argument("--seed", type=int, default=ClusterSpec.seed)
+    parser.add_argument("--soak-minutes", type=float, default=30, help="how long pods change (default: %(default)s)")
     options = parser.parse_args()
-    if unknown := [row for row in options.rows if row not in _ROWS]:
-        parser.error(f"there is no row {unknown[0]}: choose among {', '.join(_ROWS)}")
+    if unknown := [benchmark for benchmark in options.names if benchmark not in _NAMES]:
+        parser.error(f"there is no benchmark {unknown[0]}: choose among {', '.join(_NAMES)}")
     if options.nodes < _FEWEST_NODES:
         parser.error(f"--nodes must be at least {_FEWEST_NODES}")
     if options.soak_minutes <= 0:
         parser.error("--soak-minutes must be above 0")
     print(f"Python {platform.python_version()}, {os.cpu_count()} cores, load {os.getloadavg()[0]:.1f}", flush=True)
     try:
-        for row in [row for row in _ROWS if row in (options.rows or _ROWS)]:
-            for figure in _figures(row, Recipe(options.nodes, seed=options.seed), options.soak_minutes):
+        for benchmark in [benchmark for benchmark in _NAMES if benchmark in (options.names or _NAMES)]:
+            for figure in _figures(benchmark, ClusterSpec(options.nodes, seed=options.seed), options.soak_minutes):
                 print(f"\n{figure}", flush=True)
     except WrongResult as error:
         sys.exit(f"wrong result: {error}")

@@ -1,4 +1,4 @@
-"""Pods that come and go at a steady rate."""
+"""This module deletes and recreates pods at a steady rate."""
 
 import threading
 import time
@@ -17,7 +17,8 @@ _THREADS = 6
 
 
 class Churn:
-    """Within the block, and for `seconds` at most, pods are deleted, created anew on their nodes, and made ready."""
+    """This context manager keeps deleting pods, recreating them on their nodes and marking them ready, for
+    `seconds`."""
 
     def __init__(self, client: Client, deployments: list[App], seconds: float) -> None:
         self._client, self._deployments = client, deployments
@@ -32,7 +33,7 @@ class Churn:
 
     @property
     def rate(self) -> float:
-        """The changes a second that were really made."""
+        """Return the number of changes per second that were really made."""
         return sum(self._replaced) * _CHANGES_PER_POD / (min(time.monotonic(), self._end) - self._started)
 
     def __enter__(self) -> Self:

@@ -1,4 +1,4 @@
-"""Whole runs of `schedaudit audit -f`, and of `json.load` on the same file."""
+"""This module measures whole runs of `schedaudit audit -f`, and of `json.load` on the same file."""
 
 import json
 import subprocess
@@ -12,11 +12,11 @@ from typing import IO, NamedTuple
 
 from benchmarks import launcher
 from benchmarks.figures import WrongResult
+from benchmarks.generator.cluster_spec import ClusterSpec
 from benchmarks.generator.dumps import Dump, dump_of
-from benchmarks.generator.recipe import Recipe
 
 _SCHEDAUDIT = Path(sys.executable).with_name("schedaudit")
-# It does not wait for the result to be freed, which would flatter the audit.
+# It does not wait for the result to be freed, because that time would make the audit look better.
 _JSON_LOAD = "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exit(0)"
 
 
@@ -30,22 +30,22 @@ class Cost(NamedTuple):
         return f"{self.wall:.2f} s wall, {self.cpu:.2f} s CPU ({self.system:.1f} s system), {self.megabytes:,.0f} MB"
 
 
-def audit_cost(recipe: Recipe, *flags: str) -> Cost:
-    """Raises WrongResult unless every workload is judged and every planted conflict found."""
-    dump = _dump(recipe)
+def audit_cost(spec: ClusterSpec, *flags: str) -> Cost:
+    """Measure one audit. Raise WrongResult if it skips a workload or misses an injected conflict."""
+    dump = _dump(spec)
     with TemporaryFile() as output:
         cost = cost_of([_SCHEDAUDIT, "audit", "-f", dump.path, "-o", "json", *flags], output, expected_status=1)
         output.seek(0)
         result = json.load(output)
     if result["judged"] != result["workloads"]:
-        raise WrongResult(f"{recipe}: only {result['judged']} of {result['workloads']} workloads were judged")
-    if missed := dump.undiscovered(result["findings"]):
-        raise WrongResult(f"{recipe}: {len(missed)} planted conflicts were not found, such as {missed[0]}")
+        raise WrongResult(f"{spec}: only {result['judged']} of {result['workloads']} workloads were judged")
+    if missed := dump.missed(result["findings"]):
+        raise WrongResult(f"{spec}: {len(missed)} injected conflicts were not found, such as {missed[0]}")
     return cost
 
 
-def parsing_cost(recipe: Recipe) -> Cost:
-    return cost_of([sys.executable, "-c", _JSON_LOAD, _dump(recipe).path])
+def parsing_cost(spec: ClusterSpec) -> Cost:
+    return cost_of([sys.executable, "-c", _JSON_LOAD, _dump(spec).path])
 
 
 def interpreter_cost() -> Cost:
@@ -62,17 +62,17 @@ def cost_of(command: list[str | Path], output: IO[bytes] | None = None, expected
 
 
 def medians(times: int, *runs: Callable[[], Cost]) -> list[Cost]:
-    """Of each, the middle one by CPU time. They take turns, since a shared machine's speed drifts."""
+    """Return each run's median cost by CPU time. The runs alternate, because a shared machine's speed varies."""
     rounds = [[run() for run in runs] for _ in range(times)]
     return [sorted(costs, key=lambda cost: cost.cpu)[times // 2] for costs in zip(*rounds, strict=True)]
 
 
-def size_of(recipe: Recipe) -> str:
-    return f"{recipe.nodes:,} nodes, {_dump(recipe).path.stat().st_size / 1e6:,.0f} MB"
+def size_of(spec: ClusterSpec) -> str:
+    return f"{spec.nodes:,} nodes, {_dump(spec).path.stat().st_size / 1e6:,.0f} MB"
 
 
 @cache
-def _dump(recipe: Recipe) -> Dump:
-    # In a process of its own, which gives the generator's memory back.
+def _dump(spec: ClusterSpec) -> Dump:
+    # A separate process returns the generator's memory to the system when it ends.
     with ProcessPoolExecutor(1) as pool:
-        return pool.submit(dump_of, recipe).result()
+        return pool.submit(dump_of, spec).result()

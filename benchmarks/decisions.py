@@ -1,4 +1,4 @@
-"""The row that times one scheduling decision, in the core and in kube-scheduler."""
+"""This benchmark times one scheduling decision, in schedaudit's core and in kube-scheduler."""
 
 import time
 from collections.abc import Iterable, Iterator
@@ -11,10 +11,10 @@ from prometheus_client.parser import text_string_to_metric_families
 from benchmarks.figures import Figure, WrongResult
 from benchmarks.generator import workloads
 from benchmarks.generator.cluster import objects
+from benchmarks.generator.cluster_spec import ClusterSpec
 from benchmarks.generator.parts import Json, Plan
 from benchmarks.generator.plan import plan_of
-from benchmarks.generator.recipe import Recipe
-from benchmarks.loading import PATIENCE_SECONDS, as_new, control_plane_with
+from benchmarks.loading import TIMEOUT_SECONDS, as_new, control_plane_with
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.profiles import Profiles
@@ -28,18 +28,21 @@ _WORKLOADS = 100
 _METRIC = "scheduler_scheduling_algorithm_duration_seconds"
 
 
-def decision(recipe: Recipe) -> Iterator[Figure]:
-    """Some Deployments have lost all their pods, and both schedulers place the new ones."""
-    plan = plan_of(replace(recipe, padded=False))
-    plan.apps = [app for app in plan.apps if len(app.machines) == app.replicas]
+def decision(spec: ClusterSpec) -> Iterator[Figure]:
+    """Remove all pods of some Deployments, and let both schedulers place the replacements."""
+    plan = plan_of(replace(spec, padded=False))
+    plan.apps = [app for app in plan.apps if len(app.nodes) == app.replicas]
     deployments = [app for app in plan.apps if app.kind == "Deployment" and app.cpu]
-    emptied = Random(recipe.seed).sample(deployments, min(_WORKLOADS, len(deployments) // 4))
+    emptied = Random(spec.seed).sample(deployments, min(_WORKLOADS, len(deployments) // 4))
     for app in emptied:
-        app.machines = []
+        app.nodes = []
     pods = [as_new(obj) for app in emptied for obj in workloads.objects_of(app, False) if obj["kind"] == "Pod"]
-    ours, theirs = _in_the_core(_standing(plan), pods), _in_kube_scheduler(_standing(plan), pods)
+    ours, theirs = (
+        _in_the_core(_without_pending_pods(plan), pods),
+        _in_kube_scheduler(_without_pending_pods(plan), pods),
+    )
     yield Figure(
-        f"one decision, {recipe.nodes:,} nodes, mean over the {len(pods):,} pods of {len(emptied)} workloads",
+        f"one decision, {spec.nodes:,} nodes, mean over the {len(pods):,} pods of {len(emptied)} workloads",
         f"{ours * 1e6:,.0f} µs: {theirs / ours:.1f} times as fast",
         f"kube-scheduler's {_METRIC}: {theirs * 1e6:,.0f} µs",
         "20 times as fast",
@@ -47,7 +50,7 @@ def decision(recipe: Recipe) -> Iterator[Figure]:
     )
 
 
-def _standing(plan: Plan) -> Iterator[Json]:
+def _without_pending_pods(plan: Plan) -> Iterator[Json]:
     return (obj for obj in objects(plan, padded=False) if obj["kind"] != "Pod" or "nodeName" in obj["spec"])
 
 
@@ -71,8 +74,8 @@ def _in_kube_scheduler(cluster: Iterable[Json], new_pods: list[Json]) -> float:
         control_plane.scheduler.start()
         for pod in new_pods:
             control_plane.client.create(pod)
-            time.sleep(0.02)  # So that creating pods does not compete with placing them.
-        wait_until(lambda: _metric(control_plane, "count") >= len(new_pods), "kube-scheduler", PATIENCE_SECONDS)
+            time.sleep(0.02)  # Creating pods must not compete for CPU with placing them.
+        wait_until(lambda: _metric(control_plane, "count") >= len(new_pods), "kube-scheduler", TIMEOUT_SECONDS)
         return _metric(control_plane, "sum") / _metric(control_plane, "count")
 
 

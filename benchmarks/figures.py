@@ -1,4 +1,4 @@
-"""A measured figure, beside its baseline and its target."""
+"""A Figure holds a measurement, its baseline and its target."""
 
 from typing import NamedTuple
 
@@ -17,4 +17,4 @@ class Figure(NamedTuple):
 
 
 class WrongResult(Exception):
-    """A figure is worthless if the work behind it went wrong."""
+    """The measured work gave a wrong result, so its figure is worthless."""

@@ -1,4 +1,4 @@
-"""Runs the command in its arguments, and writes what that took to the file named before them, as JSON.
+"""Run `launcher.py REPORT COMMAND...` to write the command's time and peak memory to the file REPORT, as JSON.
 
 A child's peak memory starts at its parent's. So commands are measured from this process, which stays small.
 """

@@ -1,4 +1,4 @@
-"""A real control plane that holds a generated cluster.
+"""Start a real control plane that holds a generated cluster.
 
 The objects are written straight into its etcd, as a restore would. That is far quicker than creating them,
 and keeps their uids and statuses.
@@ -17,17 +17,17 @@ from benchmarks.generator.parts import Json
 from schedaudit.cluster.kinds import KINDS
 from testbed import ControlPlane, ControlPlaneError, wait_until
 
-PATIENCE_SECONDS = 1800
-_PER_TRANSACTION = 128  # etcd's limit.
+TIMEOUT_SECONDS = 1800
+_PER_TRANSACTION = 128  # etcd allows no more.
 _FOLDERS = {"Node": "minions", "Service": "services/specs"}
 
 
 @contextmanager
 def control_plane_with(objects: Iterable[Json]) -> Iterator[ControlPlane]:
-    """Only etcd and the API server run, so nothing changes by itself."""
-    # With no controller to lower a quota's use, every new pod would raise it for good.
+    """Yield a control plane with these objects. Only etcd and the API server run, so nothing changes by itself."""
+    # No controller lowers a quota's usage here, so every new pod would raise it permanently.
     flags = ["--disable-admission-plugins=ResourceQuota"]
-    os.environ.setdefault("GOMEMLIMIT", "6GiB")  # Or the API server would take 8 GB and more at the envelope.
+    os.environ.setdefault("GOMEMLIMIT", "6GiB")  # Otherwise the API server takes over 8 GB at 5,000 nodes.
     with ControlPlane(scheduler=False, controllers=False, kubelet=False, api_server_flags=flags) as control_plane:
         control_plane.api_server.kill()
         etcd = next(
@@ -35,12 +35,12 @@ def control_plane_with(objects: Iterable[Json]) -> Iterator[ControlPlane]:
         )
         _restore(iter(objects), etcd)
         control_plane.api_server.launch()
-        wait_until(control_plane.client.ready, "the API server", PATIENCE_SECONDS)
+        wait_until(control_plane.client.ready, "the API server", TIMEOUT_SECONDS)
         yield control_plane
 
 
 def as_new(pod: Json) -> Json:
-    """What its controller would send to create it."""
+    """Return the pod as its controller would send it to be created."""
     metadata = {key: value for key, value in pod["metadata"].items() if key not in ("uid", "creationTimestamp")}
     return pod | {"metadata": metadata, "status": {}}
 

@@ -1,4 +1,4 @@
-"""The rows that measure the operator against a real API server."""
+"""These benchmarks measure the operator against a real API server."""
 
 import time
 from collections.abc import Iterator, Sequence
@@ -13,10 +13,10 @@ from benchmarks import usage
 from benchmarks.churn import Churn
 from benchmarks.figures import Figure, WrongResult
 from benchmarks.generator.cluster import objects
+from benchmarks.generator.cluster_spec import ClusterSpec
 from benchmarks.generator.parts import POOL, App, Plan
 from benchmarks.generator.plan import plan_of
-from benchmarks.generator.recipe import Recipe
-from benchmarks.loading import PATIENCE_SECONDS, control_plane_with
+from benchmarks.loading import TIMEOUT_SECONDS, control_plane_with
 from testbed import ControlPlane, free_port
 from testbed.operator import MANIFESTS, NAMESPACE, OperatorProcess
 
@@ -26,10 +26,10 @@ _REVIEWS_AT_REST = 100
 _SAMPLE_SECONDS = 5
 
 
-def operator(recipe: Recipe, soak_seconds: float) -> Iterator[Figure]:
-    plan = plan_of(recipe)
+def operator(spec: ClusterSpec, soak_seconds: float) -> Iterator[Figure]:
+    plan = plan_of(spec)
     with control_plane_with(objects(plan, padded=False)) as control_plane:
-        bench = _Bench(control_plane, plan, Random(recipe.seed))
+        bench = _Bench(control_plane, plan, Random(spec.seed))
         yield from bench.start()
         yield from bench.at_rest()
         yield from bench.under_churn(soak_seconds)
@@ -47,11 +47,11 @@ class _Bench:
         started, api_cpu = time.monotonic(), usage.cpu_seconds(self._control_plane.api_server.pid)
         kubeconfig = self._control_plane.service_account_kubeconfig(NAMESPACE, "schedaudit")
         self._replica = OperatorProcess(self._control_plane, kubeconfig, f"--admission-address=127.0.0.1:{port}")
-        self._replica.wait_until_ready(PATIENCE_SECONDS)
-        for planted in self._plan.planted:
-            self._wait_for_report(planted.namespace, planted.victim, planted.rule)
+        self._replica.wait_until_ready(TIMEOUT_SECONDS)
+        for injected in self._plan.injected:
+            self._wait_for_report(injected.namespace, injected.victim, injected.rule)
         cpu = usage.cpu_seconds(self._replica.process.pid)
-        what = f"operator, {len(self._plan.machines):,} nodes: from its start to the planted conflicts' reports"
+        what = f"operator, {len(self._plan.nodes):,} nodes: from its start to the injected conflicts' reports"
         theirs = (
             f"kube-apiserver meanwhile: {usage.cpu_seconds(self._control_plane.api_server.pid) - api_cpu:.0f} s CPU"
         )
@@ -90,7 +90,7 @@ class _Bench:
         )
         yield self._admission(when, reviews.result())
         yield self._delay(when, delays.result())
-        time.sleep(_IDLE_SECONDS)  # The pages that a busy audit copies from its responder would hide a leak.
+        time.sleep(_IDLE_SECONDS)  # Pages copied between a busy audit and its fork would hide a leak.
         rested = median(usage.megabytes(pid) for _ in _seconds(_IDLE_SECONDS))
         yield Figure("operator: memory afterwards", f"{rested:,.0f} MB", f"idle before: {self._idle_megabytes:,.0f} MB")
 
@@ -104,7 +104,7 @@ class _Bench:
                 self._client.apply(obj)
 
     def _review(self) -> float:
-        """The seconds that the API server takes over a dry run of a release that asks for more CPU."""
+        """Return the seconds that the API server takes for a dry run of a change that requests more CPU."""
         app = self._random.choice(self._deployments)
         request = {"op": "replace", "path": "/spec/template/spec/containers/0/resources/requests/cpu"}
         patch = [request | {"value": f"{app.cpu + 10}m"}]
@@ -127,13 +127,14 @@ class _Bench:
         return Figure(f"admission, through the API server, {when}", measured, baseline, "p99 under 200 ms", is_met)
 
     def _change_to_report(self) -> float:
-        """It then takes the change back, and waits for the report to go."""
+        """Return the seconds from a breaking change to its report. Then undo the change and wait for the report to
+        go."""
         app = self._random.choice(self._deployments)
         started = time.monotonic()
         self._select_pool(app, "none-such")
         self._wait_for_report(app.namespace, app.name, "no-matching-node")
         seconds = time.monotonic() - started
-        self._select_pool(app, app.rules.get("nodeSelector", {}).get(POOL))
+        self._select_pool(app, app.pod_fields.get("nodeSelector", {}).get(POOL))
         self._wait_for_report(app.namespace, app.name, "no-matching-node", exists=False)
         return seconds
 
@@ -148,7 +149,7 @@ class _Bench:
         return Figure(f"operator: a change to its report, {when}", measured, baseline, "under 5 s", max(seconds) < 5)
 
     def _wait_for_report(self, namespace: str, victim: str, rule: str, exists: bool = True) -> None:
-        deadline = time.monotonic() + PATIENCE_SECONDS
+        deadline = time.monotonic() + TIMEOUT_SECONDS
         while exists != any(
             (finding["victim"]["name"], finding["rule"]) == (victim, rule)
             for report in self._client.list("AuditReport", namespace)
@@ -160,7 +161,7 @@ class _Bench:
 
 
 def _at_most(times: int) -> Iterator[int]:
-    """Fewer, where they would take long."""
+    """Count up to `times`, but stop early after `_IDLE_SECONDS`."""
     end = time.monotonic() + _IDLE_SECONDS
     return takewhile(lambda _: time.monotonic() < end, range(times))
 

@@ -1,4 +1,4 @@
-"""A real Kubernetes control plane on loopback, shared by the tests, the demo and the benchmarks."""
+"""The testbed runs a real Kubernetes control plane on loopback for the tests, the demo and the benchmarks."""
 
 from testbed.client import Client, Json
 from testbed.control_plane import ControlPlane

@@ -1,4 +1,4 @@
-"""Programs from conda-forge, fetched once into a cache folder."""
+"""This module downloads programs from conda-forge into a cache folder, once."""
 
 import asyncio
 import fcntl
@@ -22,7 +22,7 @@ _PACKAGES = {
     "helm": "kubernetes-helm",
     "kubectl": f"kubernetes-client=={NEWEST}",
 }
-# The package, then other names that the program goes by.
+# Each entry lists the package, and then the program's other names.
 _DEBIAN_PACKAGES = {
     "promtool": ["prometheus"],
     "alertmanager": ["prometheus-alertmanager", "prometheus-alertmanager"],
@@ -38,23 +38,23 @@ def cache_folder() -> Path:
 
 
 def release(version: str | None = None) -> str:
-    """The full release for a version such as 1.33. By default KUBERNETES_VERSION, else the newest."""
+    """Return the full release for a version such as 1.33. The default is KUBERNETES_VERSION, or else the newest."""
     version = version or os.environ.get("KUBERNETES_VERSION") or NEWEST
     return RELEASES.get(version, version)
 
 
 def kubernetes_server(name: str, version: str | None = None) -> Path:
-    """kube-apiserver, kube-scheduler or kube-controller-manager."""
+    """Return the path of kube-apiserver, kube-scheduler or kube-controller-manager."""
     return _fetched(name, f"kubernetes-server=={release(version)}")
 
 
 def fetch(name: str) -> Path:
-    """conda-forge's etcd, kubectl or helm, whatever else is installed."""
+    """Return the path of conda-forge's etcd, kubectl or helm, even if another one is installed."""
     return _fetched(name, _PACKAGES[name])
 
 
 def find(name: str) -> Path:
-    """The installed promtool, alertmanager or chromium. conda-forge has none of them."""
+    """Return the path of the installed promtool, alertmanager or chromium, which conda-forge does not have."""
     package, *other_names = _DEBIAN_PACKAGES[name]
     for candidate in (name, *other_names):
         if installed := shutil.which(candidate):
@@ -92,10 +92,10 @@ def _install(spec: str, prefix: Path, cache: Path) -> None:
     print(f"Fetching {spec} from conda-forge into {cache} (once)", file=sys.stderr, flush=True)
     shutil.rmtree(prefix, ignore_errors=True)
     try:
-        # In a thread of its own, because the caller may already be running an event loop.
+        # This needs its own thread, because the caller may already be running an event loop.
         with ThreadPoolExecutor(1) as pool:
             pool.submit(asyncio.run, solve_and_install()).result()
-    except Exception as error:  # rattler's errors share no base class
+    except Exception as error:  # rattler's errors share no base class.
         raise ProgramUnavailable(
             f"Could not get {spec} from conda-forge for {platform.system()} {platform.machine()}: "
             f"{str(error).strip()}\n{_STILL_WORKS}"

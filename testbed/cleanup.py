@@ -1,4 +1,4 @@
-"""Ends the testbed's processes and removes its folder once their parent is gone, even if that was killed outright.
+"""Kill the testbed's processes and remove its folder when their parent exits, even by SIGKILL.
 
 Standard input carries "+PID" when a process starts and "-PID" when it has ended. It closes when the parent does.
 """
@@ -19,7 +19,7 @@ def main(folder: str) -> None:
         with contextlib.suppress(ProcessLookupError):
             os.killpg(pid, signal.SIGKILL)
     if running:
-        time.sleep(0.5)  # a dying process may still write a file
+        time.sleep(0.5)  # A dying process may still write a file.
     shutil.rmtree(folder, ignore_errors=True)
 
 

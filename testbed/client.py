@@ -1,4 +1,4 @@
-"""A small, thread-safe client of the API server that deals in plain dictionaries."""
+"""This small, thread-safe API client sends and returns plain dictionaries."""
 
 import builtins
 from collections.abc import Iterable, Iterator, Mapping
@@ -45,7 +45,7 @@ class Client:
     def request(
         self, method: str, path: str, body: object = None, query: Mapping[str, object] | None = None, **headers: str
     ) -> Any:
-        """The answer as JSON if it is that, else as text. Raises ApiError if the server refuses."""
+        """Return the response, decoded if it is JSON. Raise ApiError if the server rejects the request."""
         response = self._send(method, path, body, query, headers)
         if "json" in response.headers.get("Content-Type", ""):
             return msgspec.json.decode(response.data)
@@ -64,12 +64,12 @@ class Client:
         return created
 
     def create_all(self, objects: Iterable[Json], threads: int = 8) -> builtins.list[Json]:
-        """Creates many objects in no particular order."""
+        """Create many objects in parallel, in no particular order."""
         with ThreadPoolExecutor(threads) as pool:
             return list(pool.map(self.create, objects))
 
     def apply(self, *objects: Json) -> builtins.list[Json]:
-        """Server-side apply, in order."""
+        """Apply the objects in order, with server-side apply."""
         applied = []
         for obj in objects:
             meta = obj["metadata"]
@@ -83,7 +83,7 @@ class Client:
         return found
 
     def list(self, kind: str, namespace: str | None = None, *, labels: str = "", fields: str = "") -> list[Json]:
-        """All namespaces unless one is named. Items carry their kind, as in kubectl's output."""
+        """List one namespace, or all of them. Each item carries its kind, as in kubectl's output."""
         return self.list_with_version(kind, namespace, labels=labels, fields=fields)[0]
 
     def list_with_version(
@@ -95,19 +95,19 @@ class Client:
         return items, page["metadata"].get("resourceVersion", "")
 
     def patch(self, kind: str, name: str, patch: object, namespace: str = "default", *, subresource: str = "") -> Json:
-        """A dictionary is a merge patch, and a list is a JSON patch."""
+        """Send a dictionary as a merge patch, or a list as a JSON patch."""
         content_type = "application/json-patch+json" if isinstance(patch, list) else "application/merge-patch+json"
         path = self.resource(kind).path(namespace, name, subresource)
         patched: Json = self.request("PATCH", path, patch, content_type=content_type)
         return patched
 
     def delete(self, kind: str, name: str = "", namespace: str = "default", *, grace: int | None = None) -> None:
-        """Deletes the object if it exists; with no name, every one of the kind in the namespace."""
+        """Delete the object if it exists. Without a name, delete every object of the kind in the namespace."""
         options = {"gracePeriodSeconds": grace, "propagationPolicy": "Background"}
         self._unless_absent("DELETE", self.resource(kind).path(namespace, name), options)
 
     def watch(self, kind: str, version: str, *, fields: str = "", timeout: int = 3600) -> Iterator[tuple[str, Json]]:
-        """Events after a resource version, as (type, object), until the server ends the watch or the seconds are up."""
+        """Yield (type, object) for each event after a resource version, until the watch ends or times out."""
         query = {"watch": "true", "resourceVersion": version, "fieldSelector": fields, "timeoutSeconds": timeout}
         response = self._send("GET", self.resource(kind).path(), None, query, {}, stream=True)
         try:
@@ -126,7 +126,7 @@ class Client:
         return self._resources.get(kind) or wait_until(lambda: self.discover().get(kind), f"the kind {kind}", 20)
 
     def discover(self) -> dict[str, Resource]:
-        """Every kind that is served now, in its preferred version."""
+        """Return every kind that the server serves now, in its preferred version."""
         resources: dict[str, Resource] = {}
         for root in ("/api", "/apis"):
             for group in self.request("GET", root, accept=_DISCOVERY)["items"]:

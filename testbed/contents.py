@@ -1,4 +1,4 @@
-"""Everything in a cluster at once: dumping it, waiting for it to settle and emptying it."""
+"""These functions dump a whole cluster, wait for it to settle and empty it."""
 
 import contextlib
 import time
@@ -18,8 +18,8 @@ SCHEDULING_KINDS = (
     *("PodDisruptionBudget", "PriorityClass", "RuntimeClass", "LimitRange", "ResourceQuota", "PersistentVolume"),
     *("PersistentVolumeClaim", "StorageClass", "CSINode", "CSIDriver", "CSIStorageCapacity", "VolumeAttachment"),
 )
-# The API server keeps these itself.
-_SELF_KEPT = {"APIService", "FlowSchema", "PriorityLevelConfiguration", "IPAddress", "ServiceCIDR"}
+# The API server maintains these itself.
+_OWNED_BY_API_SERVER = {"APIService", "FlowSchema", "PriorityLevelConfiguration", "IPAddress", "ServiceCIDR"}
 # Whatever could refuse a deletion or recreate an object goes first, and whatever holds other objects last.
 _FIRST = ("ValidatingWebhookConfiguration", "MutatingWebhookConfiguration", *CONTROLLERS, "Pod")
 _LAST = ("Event", "CustomResourceDefinition", "Namespace")
@@ -27,7 +27,7 @@ _IN_EVERY_NAMESPACE = (("ServiceAccount", "default"), ("ConfigMap", "kube-root-c
 
 
 def dump(client: Client, kinds: Iterable[str] = SCHEDULING_KINDS) -> Json:
-    """What `kubectl get KINDS -A -o json` prints."""
+    """Return what `kubectl get KINDS -A -o json` prints."""
     items = [item for kind in kinds for item in client.list(kind)]
     for item in items:
         item["metadata"].pop("managedFields", None)
@@ -35,7 +35,7 @@ def dump(client: Client, kinds: Iterable[str] = SCHEDULING_KINDS) -> Json:
 
 
 def settle(client: Client, quiet: float, timeout: float) -> None:
-    """Waits until no component has visible work left, and no pod or workload has changed for `quiet` seconds."""
+    """Wait until no component has visible work left, and no pod or workload has changed for `quiet` seconds."""
     seen: list[str] = []
     since = time.monotonic()
 
@@ -65,21 +65,21 @@ def _awaits_work(obj: Json) -> bool:
 
 
 def inventory(client: Client) -> set[Identity]:
-    """Every object there is, with those that the controllers are about to add to each namespace."""
+    """Return all existing objects, and those that the controllers are about to add to each namespace."""
     found = {_identity(obj) for resource in _removable(client) for obj in client.list(resource.kind)}
     namespaces = [name for kind, _, name in found if kind == "Namespace"]
     return found | {(kind, namespace, name) for namespace in namespaces for kind, name in _IN_EVERY_NAMESPACE}
 
 
 def empty(client: Client, kept: set[Identity]) -> None:
-    """Deletes every object but the kept ones, without waiting for grace periods or finalizers."""
+    """Delete every object except the kept ones, without waiting for grace periods or finalizers."""
     for namespace in client.list("Namespace"):
         if _identity(namespace) not in kept:
             with _ignoring_races():
-                client.delete("Namespace", namespace["metadata"]["name"])  # from now on, nothing is created in it
+                client.delete("Namespace", namespace["metadata"]["name"])  # This stops new objects in it.
 
     def nothing_left() -> bool:
-        return not sum(_sweep(client, resource, kept) for resource in _removable(client))
+        return not sum(_delete_kind(client, resource, kept) for resource in _removable(client))
 
     wait_until(nothing_left, "the cluster to be empty", timeout=300)
 
@@ -88,35 +88,35 @@ def _removable(client: Client) -> list[Resource]:
     usable = {
         kind: resource
         for kind, resource in client.discover().items()
-        if {"list", "delete"} <= resource.verbs and kind not in _SELF_KEPT
+        if {"list", "delete"} <= resource.verbs and kind not in _OWNED_BY_API_SERVER
     }
     order = (*_FIRST, *(kind for kind in usable if kind not in _FIRST + _LAST), *_LAST)
     return [usable[kind] for kind in order if kind in usable]
 
 
-def _sweep(client: Client, resource: Resource, kept: set[Identity]) -> int:
-    """Deletes the objects of one kind, and returns how many there were."""
+def _delete_kind(client: Client, resource: Resource, kept: set[Identity]) -> int:
+    """Delete the objects of one kind, and return how many there were."""
     by_namespace: dict[str, list[Json]] = defaultdict(list)
     with _ignoring_races():
         for obj in client.list(resource.kind):
             by_namespace[obj["metadata"].get("namespace", "")].append(obj)
     count = 0
     for namespace, objects in by_namespace.items():
-        doomed = [obj for obj in objects if _identity(obj) not in kept and not _is_api_server_lease(obj)]
-        count += len(doomed)
-        together = len(doomed) == len(objects) and "deletecollection" in resource.verbs
+        unwanted = [obj for obj in objects if _identity(obj) not in kept and not _is_api_server_lease(obj)]
+        count += len(unwanted)
+        together = len(unwanted) == len(objects) and "deletecollection" in resource.verbs
         if together:
             with _ignoring_races():
                 client.delete(resource.kind, "", namespace, grace=0)
-        for obj in doomed:
+        for obj in unwanted:
             with _ignoring_races():
                 if not together and resource.kind != "Namespace":
                     client.delete(resource.kind, obj["metadata"]["name"], namespace, grace=0)
-                _release(client, resource, obj)
+                _remove_finalizers(client, resource, obj)
     return count
 
 
-def _release(client: Client, resource: Resource, obj: Json) -> None:
+def _remove_finalizers(client: Client, resource: Resource, obj: Json) -> None:
     meta = obj["metadata"]
     # A CRD's finalizer is what deletes its objects from etcd.
     if meta.get("finalizers") and resource.kind != "CustomResourceDefinition":

@@ -1,4 +1,4 @@
-"""etcd, kube-apiserver, kube-scheduler and kube-controller-manager on loopback."""
+"""This module runs etcd, kube-apiserver, kube-scheduler and kube-controller-manager on loopback."""
 
 import json
 import os
@@ -23,7 +23,7 @@ _QPS = 5000
 
 
 class ControlPlane:
-    """A context manager. Nothing of it outlives the block or this process, and it never touches ~/.kube.
+    """This context manager runs a control plane that ends with the block or this process. It never touches ~/.kube.
 
     With `audit_log`, the requests of service accounts are recorded for `audit_events()`. `controllers` is the
     controller manager's flag of that name, or False for none.
@@ -70,7 +70,7 @@ class ControlPlane:
         self._supervisor.close()
 
     def kubectl(self, *words: str | Path, stdin: str = "", check: bool = True) -> str:
-        """kubectl's standard output. With `check=False` it may fail, and its standard error is appended."""
+        """Return kubectl's standard output. With `check=False` it may fail, and its standard error is appended."""
         command = [binaries.fetch("kubectl"), f"--cache-dir={self.folder / 'kubectl'}", *words]
         # kubectl's own wait can miss a deletion, and hang, when a StatefulSet replaces the pod within milliseconds.
         deletes_pods = words[:2] in (("delete", "pod"), ("delete", "pods"))
@@ -84,7 +84,7 @@ class ControlPlane:
         return done.stdout if check else done.stdout + done.stderr
 
     def service_account_kubeconfig(self, namespace: str, name: str) -> Path:
-        """A kubeconfig that holds only the token of an existing ServiceAccount."""
+        """Return a kubeconfig that holds only the token of an existing ServiceAccount."""
         path = self.client.resource("ServiceAccount").path(namespace, name, "token")
         token = self.client.request("POST", path, {"spec": {"expirationSeconds": 86400}})["status"]["token"]
         return self._write_kubeconfig(f"{namespace}.{name}", token, namespace)
@@ -97,35 +97,36 @@ class ControlPlane:
         env: Mapping[str, str] | None = None,
         ready: Callable[[], object] | None = None,
     ) -> Process:
-        """Starts a program that ends with the control plane. KUBECONFIG is the administrator's unless `env` says."""
+        """Start a program that ends with the control plane. It gets the admin's KUBECONFIG unless `env` sets one."""
         env = {"KUBECONFIG": str(self.kubeconfig), **(env or {})}
         process = self._supervisor.process(name, command, env=env, ready=ready)
         process.start()
         return process
 
     def dump(self, kinds: Iterable[str] = contents.SCHEDULING_KINDS) -> Json:
-        """What `kubectl get KINDS -A -o json` prints; by default, of all that bears on scheduling."""
+        """Return what `kubectl get KINDS -A -o json` prints. By default, all kinds that affect scheduling are
+        listed."""
         return contents.dump(self.client, kinds)
 
     def settle(self, quiet: float = 1.2, timeout: float = 120) -> None:
-        """Waits until controllers, scheduler and kubelet have nothing left to do.
+        """Wait until the controllers, the scheduler and the kubelet have nothing left to do.
 
-        The scheduler may leave a refused pod untried for five minutes; `scheduler.restart()` has it try them all.
+        The scheduler may wait five minutes before it retries a pod. `scheduler.restart()` makes it retry them all.
         """
         contents.settle(self.client, quiet, timeout)
 
     def keep(self) -> None:
-        """Makes `reset()` spare every object that exists now."""
+        """Make `reset()` keep every object that exists now."""
         self._kept = contents.inventory(self.client)
 
     def reset(self) -> None:
-        """Starts any component that was killed, and deletes all that was created since the start or `keep()`."""
+        """Start any component that was killed, and delete every object created since the start or `keep()`."""
         for component in self._components:
             component.start()
         contents.empty(self.client, self._kept)
 
     def configure_scheduler(self, config: Json) -> None:
-        """Restarts the scheduler with these fields of a KubeSchedulerConfiguration."""
+        """Restart the scheduler with these fields of a KubeSchedulerConfiguration."""
         self._write_scheduler_config(config)
         self.scheduler.restart()
 
@@ -133,7 +134,7 @@ class ControlPlane:
         return str(self._scheduler_client.request("GET", "/metrics", accept="text/plain"))
 
     def audit_events(self) -> list[Json]:
-        """One audit.k8s.io Event for each request of a service account."""
+        """Return one audit.k8s.io Event for each request of a ServiceAccount."""
         return [json.loads(line) for line in (self.folder / "audit.log").read_text().split("\n")[:-1]]
 
     def _start(self) -> None:
@@ -183,7 +184,7 @@ class ControlPlane:
         )
         tokens = self.folder / "tokens.csv"
         tokens.write_text(f"{self._token},admin,admin,system:masters\n")
-        # No node controller lifts the not-ready taint, and without controllers no namespace gets its account.
+        # No node controller removes the not-ready taint, and without controllers no namespace gets a ServiceAccount.
         disabled = "TaintNodesByCondition" + ("" if self._controllers else ",ServiceAccount")
         flags = [
             f"--etcd-servers={etcd_url}",
@@ -237,7 +238,7 @@ class ControlPlane:
             f"--root-ca-file={self.certificate}",
             f"--kube-api-qps={_QPS}",
             f"--kube-api-burst={_QPS}",
-            "--pvclaimbinder-sync-period=1s",  # A claim seen before its volume waits this long; 15 s by default.
+            "--pvclaimbinder-sync-period=1s",  # A PVC seen before its volume waits this long, not 15 s.
             f"--flex-volume-plugin-dir={self.folder / 'flex'}",
             "--leader-elect=false",
         ]

@@ -1,4 +1,4 @@
-"""`make demo`: replays the shared-label incident on a real control plane, under the operator."""
+"""Reproduce the shared-label incident on a real control plane, with the operator running."""
 
 import argparse
 import json
@@ -47,12 +47,12 @@ class Demo:
         say(f"The incident. {self.scenario.story}")
         run_steps(self.control_plane, self.scenario.steps)
         self.kubectl("get", "deployments")
-        say("The scheduler names nobody")
+        say("The scheduler's message does not name the workloads that are in the way")
         pending = self.control_plane.client.list("Pod", "default", fields="status.phase=Pending")
         console.print(pending[0]["status"]["conditions"][0]["message"])
 
         self.wait_for_event("SchedulingBlocked")
-        say("schedaudit does")
+        say("schedaudit's report names them")
         self.kubectl("get", "auditreports", "-A")
         say("The victim and each culprit get an event")
         self.show_events(VICTIM)
@@ -60,7 +60,7 @@ class Demo:
         say("The digest goes out at 02:00, or on request")
         self.show_digest("first")
 
-    def mend(self) -> None:
+    def fix(self) -> None:
         say(f"Taking the label off {VICTIM}")
         patch = [{"op": "remove", "path": "/spec/template/metadata/labels/app"}]
         self.kubectl("patch", "deployment", VICTIM, "--type=json", "-p", json.dumps(patch))
@@ -70,7 +70,7 @@ class Demo:
             lambda: VICTIM not in self.control_plane.kubectl("get", "auditreports", "-o=name"), "the report to go"
         )
         self.kubectl("get", "deployments")
-        say(f"The report on {VICTIM} is gone. The others warn that the core services also repel one another")
+        say(f"The report on {VICTIM} is gone. The others warn about the anti-affinity among the core services")
         self.kubectl("get", "auditreports", "-A")
         self.show_events(VICTIM)
         self.show_digest("second")
@@ -104,7 +104,7 @@ def show_command(*words: str, then: str = "") -> None:
 
 
 def shell_instructions(kubeconfig: Path) -> str:
-    """Shell commands that put kubectl and schedaudit at hand, and try both."""
+    """Return shell commands that put kubectl and schedaudit on the PATH, and run both."""
     folders = (binaries.fetch("kubectl").parent, Path(sys.executable).parent)
     return "\n".join(
         [
@@ -146,9 +146,9 @@ def main() -> int:
             demo = Demo(control_plane, alerts)
             demo.set_up(url)
             demo.replay()
-            demo.mend()
+            demo.fix()
             if keep:
-                say("The cluster is yours until Ctrl-C. In another terminal:")
+                say("The cluster keeps running until Ctrl-C. In another terminal:")
                 console.print(shell_instructions(control_plane.kubeconfig))
                 while True:
                     console.print(f"\n{alerts.get()['text']}")

@@ -1,4 +1,4 @@
-"""What the testbed raises."""
+"""The testbed raises these errors."""
 
 
 class ControlPlaneError(RuntimeError):
@@ -6,7 +6,7 @@ class ControlPlaneError(RuntimeError):
 
 
 class ProgramUnavailable(ControlPlaneError):
-    """A program is neither installed nor to be had from conda-forge on this machine."""
+    """A program is not installed, and conda-forge cannot provide it on this machine."""
 
 
 class ApiError(ControlPlaneError):

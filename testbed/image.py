@@ -1,4 +1,4 @@
-"""Builds the operator's image, and runs the operator from it against the local control plane."""
+"""Build the operator's image, and run the operator from it against a local control plane."""
 
 import argparse
 import json
@@ -22,7 +22,7 @@ def main() -> None:
     parser.add_argument("--tag", default=f"schedaudit:{version('schedaudit')}", help="the image's name")
     parser.add_argument("--base", help="the base image, in place of the Dockerfile's")
     parser.add_argument("--builder", choices=["buildah", "docker"], help="by default, the first that is installed")
-    parser.add_argument("--build-only", action="store_true", help="do not try the image out")
+    parser.add_argument("--build-only", action="store_true", help="do not test the image")
     parser.add_argument("build_flags", nargs="*", help="after --, further flags for the build")
     options = parser.parse_args()
 
@@ -33,12 +33,12 @@ def main() -> None:
     try:
         subprocess.run([builder, "build", f"--tag={options.tag}", *base, *options.build_flags, _ROOT], check=True)
         if not options.build_only:
-            _try_out(builder, options.tag)
+            _test_image(builder, options.tag)
     except (subprocess.CalledProcessError, ProgramUnavailable) as error:
         sys.exit(str(error))
 
 
-def _try_out(builder: str, image: str) -> None:
+def _test_image(builder: str, image: str) -> None:
     with ControlPlane() as control_plane, _container(builder, image, _credentials(control_plane)) as run:
         flags = [f"--namespace={NAMESPACE}", "--kubeconfig=/credentials/kubeconfig"]
         operator = control_plane.spawn("operator", [*run, "operator", *flags])
@@ -57,7 +57,7 @@ def _try_out(builder: str, image: str) -> None:
 
 
 def _credentials(control_plane: ControlPlane) -> Path:
-    """Installs the manifests. Gives a folder with the ServiceAccount's kubeconfig, which any user can read."""
+    """Install the manifests, and return a world-readable folder that holds the ServiceAccount's kubeconfig."""
     config = json.loads(install(control_plane).read_text())
     authority = b64encode(control_plane.certificate.read_bytes()).decode()
     config["clusters"][0]["cluster"] = {"server": control_plane.url, "certificate-authority-data": authority}
@@ -71,7 +71,7 @@ def _credentials(control_plane: ControlPlane) -> Path:
 
 @contextmanager
 def _container(builder: str, image: str, credentials: Path) -> Iterator[list[str]]:
-    """The command that runs the image's entry point on this machine's network."""
+    """Yield the command that runs the image's entry point on this machine's network."""
     name = credentials.parent.name.lower().replace("_", "x")
     flags = ["--network=host", f"--volume={credentials}:/credentials:ro"]
     if builder == "docker":

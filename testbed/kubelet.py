@@ -1,4 +1,4 @@
-"""Stands in for the kubelets, and for the part of the node controller that taints a cordoned node."""
+"""This module replaces the kubelets, and the part of the node controller that taints a cordoned node."""
 
 import contextlib
 import threading
@@ -35,53 +35,53 @@ def running_status(pod: Json) -> Json:
 
 
 class Kubelet:
-    """Marks bound pods Running and Ready, and finishes their deletion. It outlasts restarts of the API server."""
+    """This fake kubelet marks bound pods Running and Ready, and finishes their deletion. It survives API restarts."""
 
     def __init__(self, client: Client) -> None:
         self._client = client
         self._stopped = threading.Event()
 
     def start(self) -> None:
-        for watched in (("Pod", "spec.nodeName!=", self._tend_pod), ("Node", "", self._tend_node)):
-            threading.Thread(target=self._follow, args=watched, name="kubelet stand-in", daemon=True).start()
+        for watched in (("Pod", "spec.nodeName!=", self._sync_pod), ("Node", "", self._sync_node)):
+            threading.Thread(target=self._watch, args=watched, name="fake kubelet", daemon=True).start()
 
     def stop(self) -> None:
         self._stopped.set()
 
-    def _follow(self, kind: str, fields: str, tend: Callable[[Json], None]) -> None:
+    def _watch(self, kind: str, fields: str, sync: Callable[[Json], None]) -> None:
         while not self._stopped.is_set():
             with contextlib.suppress(ApiError, urllib3.exceptions.HTTPError, OSError):
                 objects, version = self._client.list_with_version(kind, fields=fields)
                 for obj in objects:
-                    self._attempt(tend, obj)
+                    self._attempt(sync, obj)
                 for event, obj in self._client.watch(kind, version, fields=fields):
                     if event != "DELETED":
-                        self._attempt(tend, obj)
+                        self._attempt(sync, obj)
             self._stopped.wait(0.2)
 
-    def _attempt(self, tend: Callable[[Json], None], obj: Json) -> None:
+    def _attempt(self, sync: Callable[[Json], None], obj: Json) -> None:
         if self._stopped.is_set():
             return
         try:
-            tend(obj)
+            sync(obj)
         except ApiError as error:
             # The object has gone or changed meanwhile, so another event follows.
             if error.status not in (404, 409):
                 raise
 
-    def _tend_pod(self, pod: Json) -> None:
+    def _sync_pod(self, pod: Json) -> None:
         meta = pod["metadata"]
         if is_held(pod):
             return
         if meta.get("deletionGracePeriodSeconds"):
-            # The uid spares a StatefulSet's next pod of the same name.
+            # The uid protects a StatefulSet's next pod of the same name.
             options = {"gracePeriodSeconds": 0, "preconditions": {"uid": meta["uid"]}}
             self._client.request("DELETE", self._client.resource("Pod").path(meta["namespace"], meta["name"]), options)
         elif "deletionTimestamp" not in meta and pod["status"]["phase"] == "Pending":
             patch = {"metadata": {"resourceVersion": meta["resourceVersion"]}, "status": running_status(pod)}
             self._client.patch("Pod", meta["name"], patch, meta["namespace"], subresource="status")
 
-    def _tend_node(self, node: Json) -> None:
+    def _sync_node(self, node: Json) -> None:
         meta, taints = node["metadata"], node["spec"].get("taints", [])
         others = [taint for taint in taints if taint["key"] != CORDON_TAINT["key"]]
         wanted = [*others, CORDON_TAINT] if node["spec"].get("unschedulable") else others

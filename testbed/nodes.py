@@ -1,4 +1,4 @@
-"""Node objects, as a kubelet would register them."""
+"""This module builds Node objects as a kubelet would register them."""
 
 from collections.abc import Iterable, Mapping
 
@@ -20,16 +20,22 @@ def node(
     resources: Mapping[str, str] | None = None,
     version: str = NEWEST,
 ) -> Json:
-    """A Ready node. Taints are written as for kubectl: "key=value:NoSchedule"."""
-    room = {"cpu": str(cpu), "memory": memory, "pods": str(pods), "ephemeral-storage": "100Gi", **(resources or {})}
+    """Return a Ready node. Taints are written as for kubectl: "key=value:NoSchedule"."""
+    allocatable = {
+        "cpu": str(cpu),
+        "memory": memory,
+        "pods": str(pods),
+        "ephemeral-storage": "100Gi",
+        **(resources or {}),
+    }
     return {
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": {HOSTNAME: name, "kubernetes.io/os": "linux", **(labels or {})}},
         "spec": {"taints": [_taint(text) for text in taints]},
         "status": {
-            "allocatable": room,
-            "capacity": room,
+            "allocatable": allocatable,
+            "capacity": allocatable,
             "conditions": [{"type": "Ready", "status": "True"}],
             "nodeInfo": {"kubeletVersion": f"v{version}"},
         },

@@ -1,4 +1,4 @@
-"""The operator, installed from manifests/ and run beside a control plane under its ServiceAccount's own token."""
+"""This module installs manifests/, and runs the operator as a local process with its ServiceAccount's token."""
 
 import sys
 from collections.abc import Mapping
@@ -16,14 +16,14 @@ MANIFESTS = Path(__file__).parent.parent / "manifests"
 
 
 def install(control_plane: ControlPlane) -> Path:
-    """Returns a kubeconfig that holds only the ServiceAccount's token."""
+    """Apply the manifests, and return a kubeconfig that holds only the ServiceAccount's token."""
     control_plane.kubectl("apply", "--kustomize", MANIFESTS)
     control_plane.kubectl("wait", "--for=condition=Established", "crd", "--selector=app.kubernetes.io/name=schedaudit")
     return control_plane.service_account_kubeconfig(NAMESPACE, "schedaudit")
 
 
 class OperatorProcess:
-    """One `schedaudit operator`, started without waiting. No kubelet is there to run the Deployment's pods."""
+    """This starts `schedaudit operator` without waiting, because no real kubelet runs the Deployment's pods."""
 
     def __init__(
         self, control_plane: ControlPlane, kubeconfig: Path, *flags: str, env: Mapping[str, str] | None = None
@@ -40,7 +40,7 @@ class OperatorProcess:
         self.process = control_plane.spawn("operator", command, env={"KUBECONFIG": str(kubeconfig), **(env or {})})
 
     def get(self, path: str) -> tuple[int, str]:
-        """The status is 0 where nothing answers."""
+        """Return the status and body of a health or metrics endpoint. The status is 0 if nothing answers."""
         try:
             response = urllib3.request("GET", f"http://{self.address}{path}", retries=False, timeout=10)
         except urllib3.exceptions.HTTPError as error:
@@ -53,7 +53,7 @@ class OperatorProcess:
             raise ChildProcessError(f"the operator exited:\n{self.process.output()[-2000:]}")
 
     def metric(self, name: str, **labels: str) -> float:
-        """The sum of the series that have these labels."""
+        """Return the sum of the series that have these labels."""
         status, text = self.get("/metrics")
         families = text_string_to_metric_families(text if status == 200 else "")
         samples = [sample for family in families for sample in family.samples if sample.name == name]

@@ -1,4 +1,4 @@
-"""Child processes that never outlive their parent."""
+"""This module runs child processes that never outlive their parent, and reserves ports for them."""
 
 import contextlib
 import fcntl
@@ -45,7 +45,7 @@ def _port_lock_file() -> int:
 
 
 class Process:
-    """A program that can be killed and started again. Its output is appended to the file `log`."""
+    """A Process can be killed and started again. Its output is appended to the file `log`."""
 
     def __init__(
         self,
@@ -76,7 +76,7 @@ class Process:
         return self.log.read_text(errors="replace")
 
     def launch(self) -> None:
-        """Starts it without waiting. Does nothing if it is running."""
+        """Start the process without waiting, unless it is running."""
         if self.running:
             return
         self.kill()
@@ -87,7 +87,7 @@ class Process:
         self._notify_cleanup(f"+{self._child.pid}")
 
     def start(self) -> None:
-        """Starts it, if it is not running, and waits until it is ready."""
+        """Start the process unless it is running, and wait until it is ready."""
         self.launch()
         if ready := self._ready:
             wait_until(lambda: not self.running or ready(), f"{self.log.stem} to be ready", timeout=180)
@@ -95,7 +95,7 @@ class Process:
                 raise ControlPlaneError(f"{self.log.stem} exited:\n{self.output()[-2000:]}")
 
     def terminate(self, timeout: float = 30) -> int:
-        """Sends SIGTERM and returns the exit status."""
+        """Send SIGTERM and return the exit status."""
         if (child := self._child) is None:
             raise ControlPlaneError(f"{self.log.stem} is not started")
         child.terminate()
@@ -105,7 +105,7 @@ class Process:
             self.kill()
 
     def kill(self) -> None:
-        """Ends it and its own children at once, as a crash would."""
+        """Kill the process and its children at once, as a crash would."""
         if (child := self._child) is None:
             return
         with contextlib.suppress(ProcessLookupError):
@@ -120,7 +120,7 @@ class Process:
 
 
 class Supervisor:
-    """A scratch folder and the processes that work in it. Both go on `close()`, or when this process dies."""
+    """A Supervisor owns a temporary folder and processes. It removes both on `close()`, or when this process dies."""
 
     def __init__(self) -> None:
         self.folder = Path(tempfile.mkdtemp(prefix="schedaudit-testbed-"))
@@ -142,7 +142,7 @@ class Supervisor:
         env: Mapping[str, str] | None = None,
         ready: Callable[[], object] | None = None,
     ) -> Process:
-        """A process that is not started yet. `env` is added to this process's environment."""
+        """Return a process that is not started yet. `env` is added to this process's environment."""
         log = self.folder / f"{len(self._processes)}-{name}.log"
         self._processes.append(Process(log, command, env, ready, self._notify_cleanup))
         return self._processes[-1]

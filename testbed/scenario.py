@@ -1,4 +1,4 @@
-"""A recorded incident's scenario.yaml, replayed on a control plane."""
+"""This module runs a recorded incident's scenario.yaml on a control plane."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -17,7 +17,7 @@ RECORDINGS = Path(__file__).with_name("recordings")
 
 @dataclass(frozen=True)
 class Scenario:
-    """`steps` lead to the recorded snapshot, and `then` is the event that followed it."""
+    """`steps` lead to the recorded snapshot, and `then` holds the steps of the trigger that followed it."""
 
     story: str
     nodes: list[Json]
@@ -27,7 +27,7 @@ class Scenario:
 
     @classmethod
     def load(cls, case: str) -> Self:
-        """`case` names a folder under testbed/recordings/cases."""
+        """Load the scenario in the folder testbed/recordings/cases/`case`."""
         fields = yaml.safe_load((RECORDINGS / "cases" / case / "scenario.yaml").read_text())
         return cls(**{"then": [], **fields})
 
@@ -48,17 +48,17 @@ class Scenario:
 
 
 def run_steps(control_plane: ControlPlane, steps: Iterable[Json]) -> None:
-    """Each step is {"apply": [objects]} or {"kubectl": [words]}. The cluster settles after each."""
+    """Run each step, which is {"apply": [objects]} or {"kubectl": [words]}, and wait for the cluster to settle."""
     for step in steps:
         if "apply" in step:
             control_plane.client.apply(*step["apply"])
         else:
             control_plane.kubectl(*map(str, step["kubectl"]))
-        wait_until(lambda: not _claims_to_bind(control_plane), "each claim to be bound to the volume reserved for it")
+        wait_until(lambda: not _pvcs_to_bind(control_plane), "each PVC to be bound to the volume reserved for it")
         control_plane.settle()
 
 
-def _claims_to_bind(control_plane: ControlPlane) -> set[tuple[str, str]]:
+def _pvcs_to_bind(control_plane: ControlPlane) -> set[tuple[str, str]]:
     holders = filter(None, (volume["spec"].get("claimRef") for volume in control_plane.client.list("PersistentVolume")))
     claims = (
         c["metadata"] for c in control_plane.client.list("PersistentVolumeClaim") if c["status"]["phase"] == "Pending"

@@ -1,4 +1,4 @@
-"""Polling with a deadline."""
+"""This module polls a condition until a deadline."""
 
 import time
 from collections.abc import Callable
@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 def wait_until(condition: Callable[[], T | None], what: str = "a condition", timeout: float = 60) -> T:
-    """The first truthy value of `condition()`. Raises TimeoutError, naming `what`, if none comes."""
+    """Return the first truthy value of `condition()`, or raise a TimeoutError that names `what`."""
     deadline, pause = time.monotonic() + timeout, 0.01
     while not (value := condition()):
         if time.monotonic() > deadline:

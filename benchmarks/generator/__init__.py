@@ -1,1 +1,1 @@
-"""Seeded, realistic clusters of any size: a recipe makes a plan, and the plan makes Kubernetes objects."""
+"""This package generates seeded, realistic clusters. A ClusterSpec becomes a Plan, and a Plan becomes objects."""

@@ -1,9 +1,9 @@
-"""The ordinary workloads of a cluster."""
+"""Generate the ordinary workloads of a cluster."""
 
 from random import Random
 
+from benchmarks.generator.cluster_spec import ClusterSpec, Form
 from benchmarks.generator.parts import GENERAL, HOSTNAME, NAME, POOL, ZONE, App, Json, Pool
-from benchmarks.generator.recipe import Form, Recipe
 
 AGENT_PORT = 9100
 _PODS_PER_NODE = 27
@@ -22,7 +22,7 @@ def agents() -> list[App]:
             cpu,
             128,
             "DaemonSet",
-            rules={"tolerations": [{"operator": "Exists"}]},
+            pod_fields={"tolerations": [{"operator": "Exists"}]},
             priority_class="system-node-critical",
             host_port=port,
         )
@@ -30,19 +30,19 @@ def agents() -> list[App]:
     ]
 
 
-def tenants(recipe: Recipe, pools: dict[Pool, int], random: Random) -> list[App]:
-    """Workloads whose pods come to 27 for each node of each pool."""
+def tenants(spec: ClusterSpec, pools: dict[Pool, int], random: Random) -> list[App]:
+    """Return workloads with 27 pods in total for each node of each pool."""
     apps: list[App] = []
-    namespaces = max(1, recipe.nodes // _NODES_PER_NAMESPACE)
+    namespaces = max(1, spec.nodes // _NODES_PER_NAMESPACE)
     for pool, nodes in pools.items():
         pods = nodes * _PODS_PER_NODE
         while pods:
-            replicas = 1 if recipe.form is Form.OWN_TEMPLATES else min(_draw(_REPLICAS, random), pods)
+            replicas = 1 if spec.form is Form.OWN_TEMPLATES else min(_draw(_REPLICAS, random), pods)
             name = f"{random.choice(_ROLES)}-{len(apps)}"
             app = App(f"team-{random.randrange(namespaces):03}", name, replicas, pool=pool)
             _size(app, random)
-            _give_rules(app, nodes, random)
-            _give_company(app, random)
+            _add_constraints(app, nodes, random)
+            _add_related_objects(app, random)
             apps.append(app)
             pods -= replicas
     return apps
@@ -55,32 +55,36 @@ def _draw(weights: dict[int, float] | dict[int, int], random: Random) -> int:
 def _size(app: App, random: Random) -> None:
     app.cpu = _draw(_MILLICORES, random) * app.pool.cpu_scale
     app.memory = max(32, round(app.cpu * app.pool.mebibytes_per_millicore * random.choice((0.5, 1, 1, 2)) / 32) * 32)
-    if random.random() < 0.4:  # Sized by a recommender, to no round figure.
+    if random.random() < 0.4:  # A recommender sets requests that are not round numbers.
         app.cpu = round(app.cpu * random.uniform(0.7, 1.3))
         app.memory = round(app.memory * random.uniform(0.8, 1.2))
     app.sidecar = app.cpu >= 100 and app.memory >= 128 and random.random() < 0.3
 
 
-def _give_rules(app: App, nodes: int, random: Random) -> None:
+def _add_constraints(app: App, nodes: int, random: Random) -> None:
     own = {NAME: app.name}
     if app.pool is not GENERAL:
-        app.rules["nodeSelector"] = {POOL: app.pool.name}
+        app.pod_fields["nodeSelector"] = {POOL: app.pool.name}
     if app.pool.tainted:
-        app.rules["tolerations"] = [{"key": POOL, "operator": "Equal", "value": app.pool.name, "effect": "NoSchedule"}]
+        app.pod_fields["tolerations"] = [
+            {"key": POOL, "operator": "Equal", "value": app.pool.name, "effect": "NoSchedule"}
+        ]
     draw = random.random()
     if draw < 0.2 and app.replicas <= nodes // 2:
-        app.repel(own, HOSTNAME)
+        app.add_anti_affinity(own, HOSTNAME)
         app.one_per_node = True
     elif 0.2 <= draw < 0.3:
-        app.rules["topologySpreadConstraints"] = [_spread(own, "DoNotSchedule")]
+        app.pod_fields["topologySpreadConstraints"] = [_spread(own, "DoNotSchedule")]
     elif 0.3 <= draw < 0.4:
-        app.rules["topologySpreadConstraints"] = [_spread(own, "ScheduleAnyway")]
+        app.pod_fields["topologySpreadConstraints"] = [_spread(own, "ScheduleAnyway")]
     elif 0.4 <= draw < 0.5:
         preference = {
             "weight": 100,
             "podAffinityTerm": {"labelSelector": {"matchLabels": own}, "topologyKey": HOSTNAME},
         }
-        app.rules["affinity"] = {"podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [preference]}}
+        app.pod_fields["affinity"] = {
+            "podAntiAffinity": {"preferredDuringSchedulingIgnoredDuringExecution": [preference]}
+        }
     if random.random() < 0.05:
         app.priority_class = "important"
 
@@ -89,7 +93,7 @@ def _spread(labels: dict[str, str], when: str) -> Json:
     return {"labelSelector": {"matchLabels": labels}, "maxSkew": 1, "topologyKey": ZONE, "whenUnsatisfiable": when}
 
 
-def _give_company(app: App, random: Random) -> None:
+def _add_related_objects(app: App, random: Random) -> None:
     draw = random.random()
     if draw < 0.08 and app.replicas <= 10:
         app.kind = "StatefulSet"
@@ -100,6 +104,6 @@ def _give_company(app: App, random: Random) -> None:
         app.max_replicas = app.replicas * random.choice((2, 2, 3))
     if random.random() < 0.15:
         app.max_unavailable = 0
-    app.has_budget = app.replicas > 1 and random.random() < 0.3
+    app.has_pdb = app.replicas > 1 and random.random() < 0.3
     app.has_service = random.random() < 0.7
     app.has_history = random.random() < 0.5

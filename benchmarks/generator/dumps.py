@@ -1,4 +1,4 @@
-"""Generated clusters as files, kept in the cache folder until the generator changes."""
+"""This module writes generated clusters to files, which stay in the cache folder until the generator changes."""
 
 from collections.abc import Iterable
 from dataclasses import dataclass
@@ -9,41 +9,41 @@ from tempfile import NamedTemporaryFile
 import msgspec
 
 from benchmarks.generator.cluster import objects
-from benchmarks.generator.parts import Json, Planted
+from benchmarks.generator.cluster_spec import ClusterSpec
+from benchmarks.generator.parts import InjectedConflict, Json
 from benchmarks.generator.plan import plan_of
-from benchmarks.generator.recipe import Recipe
 from testbed.binaries import cache_folder
 
 
 @dataclass(frozen=True)
 class Dump:
     path: Path
-    planted: list[Planted]
+    injected: list[InjectedConflict]
 
-    def undiscovered(self, findings: Iterable[Json]) -> list[Planted]:
-        """The planted conflicts that these findings of `audit -o json` miss."""
+    def missed(self, findings: Iterable[Json]) -> list[InjectedConflict]:
+        """Return the injected conflicts that these findings of `audit -o json` miss."""
         found = {
-            Planted(
+            InjectedConflict(
                 finding["victim"]["namespace"], finding["victim"]["name"], finding["rule"], finding["verdict"], name
             )
             for finding in findings
             for name in ("", *(culprit["name"] for culprit in finding["culprits"]))
         }
-        return [conflict for conflict in self.planted if conflict not in found]
+        return [conflict for conflict in self.injected if conflict not in found]
 
 
-def dump_of(recipe: Recipe, folder: Path | None = None) -> Dump:
+def dump_of(spec: ClusterSpec, folder: Path | None = None) -> Dump:
     folder = folder or cache_folder() / "dumps"
     folder.mkdir(parents=True, exist_ok=True)
-    path = folder / f"{recipe}.{_generator_version()}.json"
-    answers = path.with_suffix(".planted")
+    path = folder / f"{spec}.{_generator_version()}.json"
+    conflicts = path.with_suffix(".conflicts")
     if not path.exists():
-        for outdated in folder.glob(f"{recipe}.*"):
+        for outdated in folder.glob(f"{spec}.*"):
             outdated.unlink()
-        plan = plan_of(recipe)
-        answers.write_bytes(msgspec.json.encode(plan.planted))
-        _write_list(objects(plan, recipe.padded), path)
-    return Dump(path, msgspec.json.decode(answers.read_bytes(), type=list[Planted]))
+        plan = plan_of(spec)
+        conflicts.write_bytes(msgspec.json.encode(plan.injected))
+        _write_list(objects(plan, spec.padded), path)
+    return Dump(path, msgspec.json.decode(conflicts.read_bytes(), type=list[InjectedConflict]))
 
 
 def _generator_version() -> str:
@@ -51,7 +51,7 @@ def _generator_version() -> str:
 
 
 def _write_list(items: Iterable[Json], path: Path) -> None:
-    """Compact, with keys in kubectl's order. The file appears only once it is whole."""
+    """Write compact JSON with the keys in kubectl's order. The file appears only once it is complete."""
     encode = msgspec.json.Encoder(order="sorted").encode
     with NamedTemporaryFile(dir=path.parent, prefix=f"{path.stem}.", delete=False) as file:
         separator = b'{"apiVersion":"v1","items":['

@@ -1,49 +1,49 @@
-"""Nodes, and a place on them for every pod, without asking the scheduler that is being measured."""
+"""This module creates the nodes and places every pod, without using the scheduler that is being measured."""
 
 from collections.abc import Sequence
 from random import Random
 
-from benchmarks.generator.parts import GENERAL, POOLS, ZONES, App, Machine, Pool
+from benchmarks.generator.parts import GENERAL, POOLS, ZONES, App, PlannedNode, Pool
 
 _CANDIDATES = 4
-_LEAST_POOL = 2 * len(ZONES)
+_MIN_POOL_SIZE = 2 * len(ZONES)
 
 
 def pool_sizes(nodes: int) -> dict[Pool, int]:
-    sizes = {pool: size for pool in POOLS[1:] if (size := int(nodes * pool.share)) >= _LEAST_POOL}
+    sizes = {pool: size for pool in POOLS[1:] if (size := int(nodes * pool.share)) >= _MIN_POOL_SIZE}
     return {GENERAL: nodes - sum(sizes.values())} | sizes
 
 
-def machines_of(pools: dict[Pool, int]) -> list[Machine]:
+def nodes_of(pools: dict[Pool, int]) -> list[PlannedNode]:
     return [
-        Machine(f"{pool.name}-{index:04}.compute.example.com", ZONES[index % len(ZONES)], pool)
+        PlannedNode(f"{pool.name}-{index:04}.compute.example.com", ZONES[index % len(ZONES)], pool)
         for pool, size in pools.items()
         for index in range(size)
     ]
 
 
-def pack(machines: Sequence[Machine], apps: Sequence[App], fullness: float, random: Random) -> None:
+def pack(nodes: Sequence[PlannedNode], apps: Sequence[App], fullness: float, random: Random) -> None:
     """Place the apps, and size each pool's nodes so that it is this full: most nodes fuller, a few much emptier."""
-    for pool in dict.fromkeys(machine.pool for machine in machines):
-        members = [machine for machine in machines if machine.pool is pool]
+    for pool in dict.fromkeys(node.pool for node in nodes):
+        members = [node for node in nodes if node.pool is pool]
         tenants = sorted((app for app in apps if app.pool is pool), key=lambda app: -app.cpu)
-        demand = sum(app.cpu * app.replicas for app in tenants) + sum(machine.used_cpu for machine in members)
+        demand = sum(app.cpu * app.replicas for app in tenants) + sum(node.used_cpu for node in members)
         cpu = round(demand / len(members) / fullness)
-        for machine in members:
-            machine.wanted_cpu = cpu * (1 - min(0.8, random.expovariate(1) * (1 - fullness)))
-        by_zone = [[machine for machine in members if machine.zone == zone] for zone in ZONES]
+        for node in members:
+            node.wanted_cpu = cpu * (1 - min(0.8, random.expovariate(1) * (1 - fullness)))
+        by_zone = [[node for node in members if node.zone == zone] for zone in ZONES]
         for app in tenants:
             _place(app, by_zone, random)
-        memory = round(1.5 * sum(machine.used_memory for machine in members) / len(members))
-        for machine in members:
-            machine.cpu = machine.used_cpu if fullness >= 1 else max(cpu, machine.used_cpu)
-            machine.memory = max(memory, machine.used_memory)
+        memory = round(1.5 * sum(node.used_memory for node in members) / len(members))
+        for node in members:
+            node.cpu = node.used_cpu if fullness >= 1 else max(cpu, node.used_cpu)
+            node.memory = max(memory, node.used_memory)
 
 
-def _place(app: App, by_zone: Sequence[Sequence[Machine]], random: Random) -> None:
-    """Zone after zone, which satisfies every spread."""
+def _place(app: App, by_zone: Sequence[Sequence[PlannedNode]], random: Random) -> None:
+    """Place the replicas in one zone after another, which satisfies every topology spread constraint."""
     first = random.randrange(len(by_zone))
-    taken: set[Machine] = set()
+    taken: set[PlannedNode] = set()
     for replica in range(app.replicas):
         zone = by_zone[(first + replica) % len(by_zone)]
         candidates = [m for m in random.choices(zone, k=_CANDIDATES) if m not in taken]

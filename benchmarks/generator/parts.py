@@ -1,4 +1,4 @@
-"""The parts of a plan: node pools, nodes and apps."""
+"""A plan consists of node pools, nodes and apps."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -17,7 +17,7 @@ PRIORITIES = {"": 0, "important": 1000, "system-node-critical": 2000001000}
 class Pool:
     name: str
     share: float
-    """Of the nodes, and of the pods."""
+    """The pool has this share of the nodes and of the pods."""
     cpu_scale: int = 1
     mebibytes_per_millicore: int = 2
     tainted: bool = False
@@ -28,8 +28,8 @@ POOLS = (GENERAL, Pool("compute", 0.2, 2, 1), Pool("memory", 0.15, 1, 6, True), 
 
 
 @dataclass(eq=False)
-class Machine:
-    """A node. CPU is in millicores and memory in MiB."""
+class PlannedNode:
+    """A planned node gives its CPU in millicores and its memory in MiB."""
 
     name: str
     zone: str
@@ -39,12 +39,12 @@ class Machine:
     used_cpu: int = 0
     used_memory: int = 0
     wanted_cpu: float = 0
-    """How much of it the packer aims to fill."""
+    """Packing aims to request this much of the node's CPU."""
 
 
 @dataclass(eq=False)
 class App:
-    """A workload, with the objects that go with it."""
+    """An App is a workload together with its Service, HorizontalPodAutoscaler and PodDisruptionBudget."""
 
     namespace: str
     name: str
@@ -54,36 +54,36 @@ class App:
     kind: str = "Deployment"
     pool: Pool = GENERAL
     labels: dict[str, str] = field(default_factory=dict)
-    rules: Json = field(default_factory=dict)
-    """Fields of the pod's spec: affinity, tolerations and the like."""
+    pod_fields: Json = field(default_factory=dict)
+    """These fields, such as affinity and tolerations, are merged into the pod's spec."""
     one_per_node: bool = False
     priority_class: str = ""
     host_port: int = 0
     sidecar: bool = False
     max_unavailable: int | str = "25%"
     max_replicas: int = 0
-    """Its HPA's, if it has one."""
-    has_budget: bool = False
+    """This is the maximum of the HorizontalPodAutoscaler, or 0 if there is none."""
+    has_pdb: bool = False
     has_service: bool = False
     has_history: bool = False
-    machines: list[Machine] = field(default_factory=list)
-    """Where its pods are. Any further replicas are Pending."""
+    nodes: list[PlannedNode] = field(default_factory=list)
+    """The app has one pod on each of these nodes. Any further replicas are Pending."""
 
-    def put_on(self, machine: Machine) -> None:
-        self.machines.append(machine)
-        machine.used_cpu += self.cpu
-        machine.used_memory += self.memory
+    def put_on(self, node: PlannedNode) -> None:
+        self.nodes.append(node)
+        node.used_cpu += self.cpu
+        node.used_memory += self.memory
 
-    def repel(self, labels: dict[str, str], topology: str, *, everywhere: bool = False) -> None:
+    def add_anti_affinity(self, labels: dict[str, str], topology: str, *, everywhere: bool = False) -> None:
         term: Json = {"labelSelector": {"matchLabels": labels}, "topologyKey": topology}
-        anti_affinity = self.rules.setdefault("affinity", {}).setdefault("podAntiAffinity", {})
+        anti_affinity = self.pod_fields.setdefault("affinity", {}).setdefault("podAntiAffinity", {})
         terms = anti_affinity.setdefault("requiredDuringSchedulingIgnoredDuringExecution", [])
         terms.append(term | {"namespaceSelector": {}} if everywhere else term)
 
 
 @dataclass(frozen=True)
-class Planted:
-    """A finding that an audit with the default triggers must report."""
+class InjectedConflict:
+    """An audit with the default triggers must report this finding."""
 
     namespace: str
     victim: str
@@ -94,8 +94,8 @@ class Planted:
 
 @dataclass
 class Plan:
-    machines: list[Machine]
+    nodes: list[PlannedNode]
     apps: list[App]
-    planted: list[Planted] = field(default_factory=list)
+    injected: list[InjectedConflict] = field(default_factory=list)
     quotas: dict[str, dict[str, str]] = field(default_factory=dict)
-    """The hard limits, by namespace."""
+    """This maps each namespace to the hard limits of its ResourceQuota."""

@@ -1,7 +1,7 @@
-"""An app's template and pods, as the API server shows them."""
+"""Build an app's pod template and pods, as the API server shows them."""
 
-from benchmarks.generator.identity import CREATED, digest, new, owned_by
-from benchmarks.generator.parts import NAME, PRIORITIES, App, Json, Machine
+from benchmarks.generator.metadata import CREATED, digest, new, owned_by
+from benchmarks.generator.parts import NAME, PRIORITIES, App, Json, PlannedNode
 
 _SIDECAR_CPU, _SIDECAR_MEMORY = 50, 64
 _TOKEN_PATH = "/var/run/secrets/kubernetes.io/serviceaccount"
@@ -22,7 +22,7 @@ _SETTINGS = ("LOG_LEVEL", "DATABASE_URL", "CACHE_URL", "QUEUE_URL", "TRACING_END
 _SCRAPING = {"prometheus.io/path": "/metrics", "prometheus.io/port": "8080", "prometheus.io/scrape": "true"}
 _READY = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
 _CONDITIONS = [{"lastProbeTime": None, "lastTransitionTime": CREATED, "status": "True", "type": t} for t in _READY]
-_REFUSED = {"lastTransitionTime": CREATED, "reason": "Unschedulable", "status": "False", "type": "PodScheduled"}
+_UNSCHEDULABLE = {"lastTransitionTime": CREATED, "reason": "Unschedulable", "status": "False", "type": "PodScheduled"}
 
 
 def template(app: App, padded: bool, version: int = 2) -> Json:
@@ -34,7 +34,7 @@ def template(app: App, padded: bool, version: int = 2) -> Json:
     sidecars = [_container("proxy", "proxy:3.1.4", sidecar_cpu, sidecar_memory)] if app.sidecar else []
     labels = {NAME: app.name, "app.kubernetes.io/part-of": app.namespace, **app.labels}
     metadata: Json = {"labels": labels}
-    spec: Json = {"containers": [main, *sidecars], "schedulerName": "default-scheduler", **app.rules}
+    spec: Json = {"containers": [main, *sidecars], "schedulerName": "default-scheduler", **app.pod_fields}
     spec["restartPolicy"] = "Never" if app.kind == "CronJob" else "Always"
     if app.priority_class:
         spec["priorityClassName"] = app.priority_class
@@ -54,7 +54,7 @@ def _container(name: str, image: str, cpu: int, memory: int) -> Json:
     return {"image": f"images.example.com/{image}", "name": name, "resources": resources if memory else {}}
 
 
-def pod(app: App, made_from: Json, owner: Json, name: str, labels: Json, machine: Machine | None) -> Json:
+def pod(app: App, made_from: Json, owner: Json, name: str, labels: Json, node: PlannedNode | None) -> Json:
     metadata = made_from["metadata"] | owned_by(owner) | {"generateName": f"{owner['metadata']['name']}-"}
     metadata["labels"] = metadata["labels"] | labels
     spec = made_from["spec"] | {"preemptionPolicy": "PreemptLowerPriority", "priority": PRIORITIES[app.priority_class]}
@@ -69,13 +69,13 @@ def pod(app: App, made_from: Json, owner: Json, name: str, labels: Json, machine
     if app.kind == "StatefulSet":
         claim = {"name": "data", "persistentVolumeClaim": {"claimName": f"data-{name}"}}
         spec["volumes"] = [claim, *spec.get("volumes", ())]
-    if machine is None:
+    if node is None:
         return new(
-            "Pod", app.namespace, name, metadata, spec=spec, status={"conditions": [_REFUSED], "phase": "Pending"}
+            "Pod", app.namespace, name, metadata, spec=spec, status={"conditions": [_UNSCHEDULABLE], "phase": "Pending"}
         )
-    spec["nodeName"] = machine.name
+    spec["nodeName"] = node.name
     if app.kind == "DaemonSet":
-        pin = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [machine.name]}]}
+        pin = {"matchFields": [{"key": "metadata.name", "operator": "In", "values": [node.name]}]}
         spec["affinity"] = {
             "nodeAffinity": {"requiredDuringSchedulingIgnoredDuringExecution": {"nodeSelectorTerms": [pin]}}
         }

@@ -1,10 +1,10 @@
-"""All the objects of one app."""
+"""Build all the Kubernetes objects of one app."""
 
 from collections.abc import Iterator
 from itertools import zip_longest
 
 from benchmarks.generator import pods, storage
-from benchmarks.generator.identity import digest, new, owned_by
+from benchmarks.generator.metadata import digest, new, owned_by
 from benchmarks.generator.parts import NAME, App, Json
 
 _REVISION = "deployment.kubernetes.io/revision"
@@ -21,11 +21,11 @@ def objects_of(app: App, padded: bool) -> Iterator[Json]:
         target = {"apiVersion": "apps/v1", "kind": app.kind, "name": app.name}
         limits = {"maxReplicas": app.max_replicas, "minReplicas": app.replicas, "scaleTargetRef": target}
         yield new("HorizontalPodAutoscaler", app.namespace, app.name, spec=limits)
-    if app.has_budget:
-        budget = {"maxUnavailable": 1, "selector": {"matchLabels": selector}}
+    if app.has_pdb:
+        pdb = {"maxUnavailable": 1, "selector": {"matchLabels": selector}}
         status = {"currentHealthy": app.replicas, "desiredHealthy": app.replicas - 1, "disruptionsAllowed": 1}
         status["expectedPods"] = app.replicas
-        yield new("PodDisruptionBudget", app.namespace, app.name, spec=budget, status=status)
+        yield new("PodDisruptionBudget", app.namespace, app.name, spec=pdb, status=status)
 
 
 def _spec(app: App, template: Json, **fields: object) -> Json:
@@ -33,7 +33,7 @@ def _spec(app: App, template: Json, **fields: object) -> Json:
 
 
 def _status(app: App) -> Json:
-    ready = len(app.machines)
+    ready = len(app.nodes)
     return {"availableReplicas": ready, "observedGeneration": 2, "readyReplicas": ready, "replicas": app.replicas}
 
 
@@ -48,8 +48,8 @@ def _deployment(app: App, padded: bool) -> Iterator[Json]:
         yield _replica_set(app, deployment, pods.template(app, padded, version=1), revision=1)
     yield (replica_set := _replica_set(app, deployment, template, revision=2))
     prefix = replica_set["metadata"]["name"]
-    for index, machine in zip_longest(range(app.replicas), app.machines):
-        yield pods.pod(app, replica_set["spec"]["template"], replica_set, f"{prefix}-{index:05x}", {}, machine)
+    for index, node in zip_longest(range(app.replicas), app.nodes):
+        yield pods.pod(app, replica_set["spec"]["template"], replica_set, f"{prefix}-{index:05x}", {}, node)
 
 
 def _replica_set(app: App, deployment: Json, template: Json, revision: int) -> Json:
@@ -66,15 +66,15 @@ def _replica_set(app: App, deployment: Json, template: Json, revision: int) -> J
 
 def _stateful_set(app: App, padded: bool) -> Iterator[Json]:
     template, revision = pods.template(app, padded), f"{app.name}-{digest(app.name)[:10]}"
-    claims = [{"metadata": {"name": "data"}, "spec": storage.CLAIM}]
+    claims = [{"metadata": {"name": "data"}, "spec": storage.PVC_SPEC}]
     spec = _spec(app, template, replicas=app.replicas, serviceName=app.name, volumeClaimTemplates=claims)
     status = _status(app) | {"currentRevision": revision, "updateRevision": revision, "updatedReplicas": app.replicas}
     yield (owner := new("StatefulSet", app.namespace, app.name, {"generation": 2}, spec=spec, status=status))
-    for index, machine in enumerate(app.machines):
+    for index, node in enumerate(app.nodes):
         name = f"{app.name}-{index}"
         labels = {"apps.kubernetes.io/pod-index": str(index), "statefulset.kubernetes.io/pod-name": name}
-        yield pods.pod(app, template, owner, name, labels | {"controller-revision-hash": revision}, machine)
-        yield from storage.bound_claim(app.namespace, f"data-{name}", machine.zone)
+        yield pods.pod(app, template, owner, name, labels | {"controller-revision-hash": revision}, node)
+        yield from storage.bound_pvc(app.namespace, f"data-{name}", node.zone)
 
 
 def _daemon_set(app: App, padded: bool) -> Iterator[Json]:
@@ -83,8 +83,8 @@ def _daemon_set(app: App, padded: bool) -> Iterator[Json]:
     status = {"desiredNumberScheduled": app.replicas, "numberReady": app.replicas, "observedGeneration": 2}
     yield (owner := new("DaemonSet", app.namespace, app.name, metadata, spec=_spec(app, template), status=status))
     labels = {"controller-revision-hash": digest(app.name)[:10], "pod-template-generation": "2"}
-    for index, machine in enumerate(app.machines):
-        yield pods.pod(app, template, owner, f"{app.name}-{index:05x}", labels, machine)
+    for index, node in enumerate(app.nodes):
+        yield pods.pod(app, template, owner, f"{app.name}-{index:05x}", labels, node)
 
 
 def _cron_job(app: App, padded: bool) -> Iterator[Json]:
@@ -93,4 +93,4 @@ def _cron_job(app: App, padded: bool) -> Iterator[Json]:
     yield (cron_job := new("CronJob", app.namespace, app.name, spec=spec))
     name, job_spec = f"{app.name}-29145600", {"completions": 1, "parallelism": 1, "template": template}
     yield (job := new("Job", app.namespace, name, owned_by(cron_job), spec=job_spec, status={"active": 1}))
-    yield pods.pod(app, template, job, f"{name}-00000", {"batch.kubernetes.io/job-name": name}, app.machines[0])
+    yield pods.pod(app, template, job, f"{name}-00000", {"batch.kubernetes.io/job-name": name}, app.nodes[0])

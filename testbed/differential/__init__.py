@@ -1,1 +1,1 @@
-"""Seeded random inputs, offered to the real control plane and to schedaudit. `python -m testbed.differential -h`."""
+"""Differential tests give the same seeded random inputs to a real control plane and to schedaudit."""

@@ -1,4 +1,4 @@
-"""The long differential runs."""
+"""Compare schedaudit with a real control plane on many seeded random inputs."""
 
 import argparse
 import gzip
@@ -19,12 +19,12 @@ def main() -> int:
     parser.add_argument("subject", choices=_SEEDS)
     parser.add_argument("--kubernetes", metavar="VERSION", help="1.31, 1.32, 1.33 or 1.34 (the default)")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--seeds", type=int, help="how many: a seed is 100 pods, 200 templates or one trigger")
+    parser.add_argument("--seeds", type=int, help="the number of seeds; each is 100 pods, 200 templates or one trigger")
     parser.add_argument(
         "--folder",
         type=Path,
         default=Path("build/differential"),
-        help="keeps the control plane's answers, so that the next run only compares (default: %(default)s)",
+        help="stores the control plane's answers for the next run (default: %(default)s)",
     )
     options = parser.parse_args()
     recorder, comparer = (

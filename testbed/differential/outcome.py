@@ -1,4 +1,4 @@
-"""What the comparisons have in common."""
+"""All comparisons share this result type and these helpers."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -14,7 +14,7 @@ from testbed.client import Json
 
 @dataclass
 class Outcome:
-    """`counts` counts what was compared. Each of the `differences` says where schedaudit is wrong."""
+    """`counts` says how much was compared. Each of the `differences` describes a wrong answer of schedaudit."""
 
     counts: Counter[str] = field(default_factory=Counter)
     differences: list[str] = field(default_factory=list)
@@ -30,5 +30,5 @@ def snapshot_of(objects: Iterable[Json], version: str = "") -> Snapshot:
 
 
 def moment_of(objects: Iterable[Json]) -> datetime:
-    """When they were dumped, near enough: no pod has been Pending for long."""
+    """Return roughly when the objects were dumped, so that no pod appears to have been Pending for long."""
     return max(datetime.fromisoformat(obj["metadata"]["creationTimestamp"]) for obj in objects)

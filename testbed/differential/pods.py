@@ -1,4 +1,4 @@
-"""Random pod specs that use every field the scheduler reads, over a vocabulary small enough to collide."""
+"""This module generates pod specs that use every field the scheduler reads. Values are few, so they often collide."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -40,7 +40,7 @@ class PodMaker:
 
     def spec(self) -> Json:
         rng = self.rng
-        host_network = self._asks(0.05)
+        host_network = self._has_constraint(0.05)
         ports = rng.sample([80, 443, 9100], 3)
         containers = [self._container(f"main-{n}", ports, host_network) for n in range(rng.pick(1, 1, 1, 2, 3))]
         init = [
@@ -56,10 +56,10 @@ class PodMaker:
             containers=containers,
             initContainers=init or None,
             hostNetwork=host_network or None,
-            nodeSelector=self._node_selector() if self._asks(0.12) else None,
+            nodeSelector=self._node_selector() if self._has_constraint(0.12) else None,
             tolerations=rng.several(0.5, self._toleration, 3),
             affinity=affinity or None,
-            topologySpreadConstraints=self._spread_constraints() if self._asks(0.35) else None,
+            topologySpreadConstraints=self._spread_constraints() if self._has_constraint(0.35) else None,
         )
         if self.version >= (1, 34) and rng.chance(0.1):
             self._move_resources_to_pod(spec)
@@ -74,13 +74,13 @@ class PodMaker:
             return {"matchLabels": {key: rng.choice(POD_LABELS[key]) for key in keys}}
         return {"matchExpressions": [self._requirement(key, POD_LABELS[key]) for key in keys]}
 
-    def _asks(self, probability: float) -> bool:
+    def _has_constraint(self, probability: float) -> bool:
         return self.rng.chance(probability * self.demand)
 
     def _container(self, name: str, free_ports: list[int], host_network: bool) -> Json:
         rng = self.rng
         ports = None
-        if free_ports and (host_network or self._asks(0.1)):
+        if free_ports and (host_network or self._has_constraint(0.1)):
             number = free_ports.pop()
             port = present(
                 containerPort=number,
@@ -95,18 +95,18 @@ class PodMaker:
         rng = self.rng
         requests: Json = {}
         limits: Json = {}
-        for resource, amounts, ceiling in (("cpu", _CPU, "4"), ("memory", _MEMORY, "8Gi")):
+        for resource, amounts, largest in (("cpu", _CPU, "4"), ("memory", _MEMORY, "8Gi")):
             amount = rng.choice(amounts[: rng.pick(4, 7, len(amounts))])
             style = rng.pick("none", "request", "request", "request", "limit", "both", "equal")
             if style in ("request", "both", "equal"):
                 requests[resource] = amount
             if style in ("limit", "both", "equal"):
-                limits[resource] = ceiling if style == "both" else amount
-        if self._asks(0.05):
+                limits[resource] = largest if style == "both" else amount
+        if self._has_constraint(0.05):
             requests["ephemeral-storage"] = rng.pick("10Gi", "45Gi", "70Gi")
-        if self._asks(0.05):
+        if self._has_constraint(0.05):
             limits[GPU] = rng.pick("1", "1", "2")
-        if self._asks(0.03) and "memory" in requests:
+        if self._has_constraint(0.03) and "memory" in requests:
             limits[HUGE_PAGES] = rng.pick("64Mi", "256Mi")
         return present(requests=requests or None, limits=limits or None)
 

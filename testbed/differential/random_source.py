@@ -1,4 +1,4 @@
-"""Seeded chance, and the plain parts of manifests."""
+"""The generators share this seeded source of randomness and these builders of manifests."""
 
 import random
 from collections.abc import Callable, Sequence
@@ -34,14 +34,14 @@ class RandomSource(random.Random):
         return self.sample(options, min(len(options), self.randint(least, most)))
 
     def several(self, probability: float, make: Callable[[], T], most: int = 2) -> list[T] | None:
-        """None, or else mostly one and sometimes up to `most`."""
+        """With this probability, return a list of usually one and at most `most` items. Otherwise return None."""
         if not self.chance(probability):
             return None
         return [make() for _ in range(self.pick(1, self.randint(1, most)))]
 
 
 def present(**fields: Any) -> Json:
-    """The fields that are not None."""
+    """Return the fields that are not None."""
     return {name: value for name, value in fields.items() if value is not None}
 
 

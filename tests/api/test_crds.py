@@ -90,7 +90,7 @@ def test_the_api_server_and_the_cli_refuse_a_bad_policy_alike(cluster, spec, mes
     ("name", "spec", "message"),
     [("typo", {"rules": {"exclude": ["repeled-label"]}}, '"repelled-label"'), ("n" * 64, {}, "63 characters")],
 )
-def test_the_api_server_refuses(cluster, name, spec, message):
+def test_the_api_server_refuses_unknown_rules_and_long_names(cluster, name, spec, message):
     with pytest.raises(ApiError, match=message):
         cluster.client.create(policy(name, spec), dry_run=True)
 

@@ -1,4 +1,4 @@
-"""`audit` and `explain` against what the control plane was recorded doing."""
+"""These tests compare `audit` and `explain` with recordings of a real control plane."""
 
 import gzip
 import importlib
@@ -16,7 +16,7 @@ from testbed import RECORDINGS
 from testbed.differential.outcome import moment_of, snapshot_of
 from testbed.differential.scheduler.compare import nonzero_scores
 
-EVERYDAY = {Trigger.NOW, Trigger.RESTART, Trigger.ROLLOUT}
+COMMON_TRIGGERS = {Trigger.NOW, Trigger.RESTART, Trigger.ROLLOUT}
 
 
 def recorded(folder):
@@ -40,7 +40,7 @@ def shortages(result, victim):
 
 
 @recorded("answers")
-def test_seed_of_a_long_run(path):
+def test_a_recorded_seed_shows_no_difference(path):
     comparer = importlib.import_module(f"testbed.differential.{path.name.partition('-')[0]}.compare")
     outcome = comparer.compare(unzipped(path))
     assert outcome.differences == []
@@ -48,7 +48,7 @@ def test_seed_of_a_long_run(path):
 
 
 @recorded("cases")
-def test_incident(path):
+def test_an_incident_gets_its_recorded_verdicts_and_culprits(path):
     case = json.loads((path / "expected.json").read_text())
     result = audited(ryaml.loads((path / "cluster.yaml").read_text()), *Trigger)
     healthy = {expected["victim"] for expected in case["expect"] if expected["verdict"] == "Clean"}
@@ -57,7 +57,9 @@ def test_incident(path):
     assert blocking == case["observed"]["now"].keys()
     assert result.skipped == []
     for victim in healthy:
-        assert [f.summary for f in shortages(result, victim) if f.certain and EVERYDAY.intersection(f.triggers)] == []
+        assert [
+            f.summary for f in shortages(result, victim) if f.certain and COMMON_TRIGGERS.intersection(f.triggers)
+        ] == []
     for expected in case["expect"]:
         if expected["victim"] in healthy:
             continue
@@ -69,7 +71,7 @@ def test_incident(path):
 
 
 @recorded("probes")
-def test_probes(path):
+def test_explain_matches_the_recorded_scheduler(path):
     def answer(nodes, message, scores):
         # The real ImageLocality depends on the order in which the scheduler saw the nodes.
         return (
@@ -85,12 +87,12 @@ def test_probes(path):
     }
 
 
-def test_rollouts():
+def test_stuck_rollouts_are_predicted_and_no_other_is_called_certain():
     trials = [trial for path in sorted((RECORDINGS / "rollouts").iterdir()) for trial in unzipped(path)]
-    hedged = 0
+    uncertain = 0
     for trial in trials:
         findings = shortages(audited(trial["cluster"], Trigger.ROLLOUT), trial["victim"])
         certainties = [finding.certain for finding in findings if Trigger.ROLLOUT in finding.triggers]
         assert certainties if trial["stuck"] else not any(certainties), trial["victim"]
-        hedged += bool(certainties) and not any(certainties)
-    assert hedged <= len(trials) / 10
+        uncertain += bool(certainties) and not any(certainties)
+    assert uncertain <= len(trials) / 10

@@ -1,4 +1,4 @@
-"""The core against the real kube-scheduler. `make differential-scheduler` is the long run."""
+"""These tests compare the core with the real kube-scheduler. `make differential-scheduler` is the long run."""
 
 import pytest
 

@@ -1,4 +1,4 @@
-"""Template to pod against the real API server and controllers. `make differential-templates` is the long run."""
+"""This test compares predicted pods with the really created ones. `make differential-templates` is the long run."""
 
 import pytest
 

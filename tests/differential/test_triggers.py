@@ -1,4 +1,4 @@
-"""`audit` against the real controllers. `make differential-triggers` is the long run."""
+"""These tests compare `audit` with the real controllers. `make differential-triggers` is the long run."""
 
 import pytest
 

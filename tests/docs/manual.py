@@ -1,4 +1,4 @@
-"""The code blocks of the README and the manual."""
+"""These helpers extract the code blocks of the README and the manual."""
 
 import re
 from pathlib import Path
@@ -13,7 +13,7 @@ def blocks(page, *languages):
 
 
 def commands(page):
-    """Each command with the output that is shown for it, which a `console` block gives after `$ command`."""
+    """Return each command with its shown output, which a `console` block gives after `$ command`."""
     found = []
     for text in blocks(page, "sh"):
         found += [(line, "") for line in text.replace("\\\n", " ").splitlines()]

@@ -1,4 +1,4 @@
-"""What the README and the manual show is run, validated or compared with the source."""
+"""These tests run, validate or compare with the source everything that the README and the manual show."""
 
 import os
 import re
@@ -38,7 +38,8 @@ def cluster(module_control_plane):
 
 @pytest.fixture(scope="module")
 def shell(cluster, tmp_path_factory):
-    """Runs a line in a folder that holds what the manual speaks of, with the incident's cluster in the kubeconfig."""
+    """Return a function that runs a command line against the incident's cluster, beside the files that the manual
+    names."""
     folder = tmp_path_factory.mktemp("reader")
     for name in ("examples", "tests", "manifests"):
         (folder / name).symlink_to(ROOT / name)

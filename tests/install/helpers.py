@@ -1,4 +1,4 @@
-"""The two ways to install."""
+"""These helpers render and install the manifests with kustomize and with Helm."""
 
 import os
 import subprocess
@@ -26,11 +26,11 @@ def helm(control_plane, *words):
     return _run("helm", *words, "--namespace=ops", kubeconfig=control_plane.kubeconfig)
 
 
-def kustomized(folder=""):
+def render_kustomization(folder=""):
     return _by_name(_run("kubectl", "kustomize", MANIFESTS / folder))
 
 
-def charted(*values, namespace="schedaudit"):
+def render_chart(*values, namespace="schedaudit"):
     flags = [f"--set={value}" for value in values]
     return _by_name(_run("helm", "template", CHART, f"--namespace={namespace}", "--kube-version=1.34.0", *flags))
 

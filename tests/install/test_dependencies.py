@@ -1,4 +1,4 @@
-"""These tests need no control plane, so `make test-lowest` finds a wrong lower bound in code that otherwise would."""
+"""These tests let `make test-lowest` detect wrong lower bounds in code that otherwise only runs on a control plane."""
 
 import importlib
 import json

@@ -1,4 +1,4 @@
-"""The commands and manifests in the manual, run as they stand."""
+"""These tests run the manual's installation commands and manifests exactly as they are written."""
 
 import os
 import re

@@ -1,4 +1,4 @@
-"""What a fresh install does: it makes its default policy, and passes its own audit."""
+"""A fresh installation must create its default policy and pass its own audit."""
 
 import asyncio
 import json
@@ -18,13 +18,13 @@ from tests.install.helpers import MANIFESTS
 
 
 @pytest.fixture
-def look(control_plane):
-    """Has the operator look at its ConfigMap, holding `spec` if one is given. Returns the policies' grace periods."""
+def apply_default(control_plane):
+    """Return a function that applies the default policy, from `spec` if given, and returns all grace periods."""
     control_plane.kubectl("apply", "-k", MANIFESTS)
     control_plane.client.resource("AuditPolicy")
     client = Client(Connection.open(str(control_plane.service_account_kubeconfig("schedaudit", "schedaudit"))))
 
-    def look(spec=None):
+    def apply_default(spec=None):
         if spec is not None:
             control_plane.client.patch("ConfigMap", "schedaudit-default-policy", {"data": {"spec": spec}}, "schedaudit")
         asyncio.run(apply_default_policy(client, "schedaudit"))
@@ -32,30 +32,30 @@ def look(control_plane):
             p["metadata"]["name"]: p["spec"].get("gracePeriod", "5m") for p in control_plane.client.list("AuditPolicy")
         }
 
-    return look
+    return apply_default
 
 
-def test_the_default_policy_is_made_once_and_follows_only_changes(control_plane, look):
-    assert look() == {"default": "5m"}
+def test_the_default_policy_is_created_once_and_updated_only_when_its_spec_changes(control_plane, apply_default):
+    assert apply_default() == {"default": "5m"}
     control_plane.client.patch("AuditPolicy", "default", {"spec": {"gracePeriod": "1m"}})
     control_plane.kubectl("apply", "-k", MANIFESTS)
-    assert look() == {"default": "1m"}
-    assert look("gracePeriod: 2m") == {"default": "2m"}
+    assert apply_default() == {"default": "1m"}
+    assert apply_default("gracePeriod: 2m") == {"default": "2m"}
     control_plane.client.delete("AuditPolicy", "default")
-    assert look() == {}
+    assert apply_default() == {}
 
     for spec, cause in {"gracePeriood: 2m": "unknown field.*gracePeriood", "a: [": "is not YAML"}.items():
         with pytest.raises(SourceError, match=cause):
-            look(spec)
+            apply_default(spec)
 
 
-def test_no_default_policy_joins_ones_own(control_plane, look):
+def test_no_default_policy_is_created_if_another_exists(control_plane, apply_default):
     own = {"apiVersion": "schedaudit.io/v1alpha1", "kind": "AuditPolicy", "metadata": {"name": "own"}, "spec": {}}
     control_plane.client.create(own)
-    assert look() == {"own": "5m"}
+    assert apply_default() == {"own": "5m"}
 
 
-def test_the_install_audits_clean(control_plane):
+def test_the_installation_has_no_findings(control_plane):
     control_plane.client.create_all(node(zone, labels={ZONE: zone}) for zone in "ab")
     control_plane.kubectl("apply", "-k", MANIFESTS)
     control_plane.settle()

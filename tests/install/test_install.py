@@ -1,4 +1,4 @@
-"""Both ways to install, upgrade and uninstall, on the real API server."""
+"""These tests install, upgrade and uninstall with kustomize and with Helm, on a real API server."""
 
 import shutil
 
@@ -31,7 +31,7 @@ def spec_fields(control_plane):
 
 @pytest.fixture
 def older(tmp_path):
-    """The manifests of a release whose AuditPolicy lacked a field."""
+    """Return the manifests of an imaginary earlier release, whose AuditPolicy lacked a field."""
     shutil.copytree(MANIFESTS, tmp_path / "manifests", symlinks=True)
     crd = shutil.copytree(ROOT / "crds", tmp_path / "crds") / "auditpolicies.yaml"
     crd.write_text(crd.read_text().replace("suggestFixes", "formerName"))
@@ -78,7 +78,7 @@ def test_the_crds_install_on_their_own(control_plane):
     assert control_plane.kubectl("apply", "-f", ROOT / "crds").count("created") == 2
 
 
-def test_permissions(control_plane):
+def test_tenants_and_the_operator_have_only_the_intended_permissions(control_plane):
     control_plane.kubectl("apply", "-k", MANIFESTS / "admission")
     control_plane.kubectl("create", "rolebinding", "viewer", "--clusterrole=view", "--user=tenant")
     wait_until(

@@ -21,7 +21,7 @@ HEALTHY = {
     'schedaudit_admission_reviews_total{outcome="clean"}': "0+1x120",
     'schedaudit_admission_reviews_total{outcome="exempt"}': "0+9x120",
 }
-TROUBLES = {
+PROBLEMS = {
     "SchedauditBlockingFindings": {'schedaudit_findings{policy="p", rule="r", verdict="Blocking"}': "2x120"},
     "SchedauditNoLeader": {'schedaudit_leader{instance="a"}': "0x120"},
     "SchedauditNoPolicy": {'schedaudit_policy_ready{policy="p"}': "1 stale"},
@@ -49,7 +49,7 @@ def test_the_rules_pass_promtool(promtool):
     promtool("check", RULES)
 
 
-def test_each_alert_fires_on_its_own_trouble_and_none_when_all_is_well(promtool):
+def test_each_alert_fires_only_on_its_own_problem(promtool):
     def case(series, *firing):
         samples = [{"labels": f'{{alertname="{name}"}}', "value": 1} for name in firing]
         query = 'count by (alertname) (ALERTS{alertstate="firing"})'
@@ -59,8 +59,8 @@ def test_each_alert_fires_on_its_own_trouble_and_none_when_all_is_well(promtool)
             "promql_expr_test": [{"expr": query, "eval_time": "100m", "exp_samples": samples}],
         }
 
-    assert set(TROUBLES) == {rule["alert"] for rule in RULES["groups"][0]["rules"]}
-    cases = [case(HEALTHY), *(case(HEALTHY | trouble, name) for name, trouble in TROUBLES.items())]
+    assert set(PROBLEMS) == {rule["alert"] for rule in RULES["groups"][0]["rules"]}
+    cases = [case(HEALTHY), *(case(HEALTHY | problem, name) for name, problem in PROBLEMS.items())]
     promtool("test", {"rule_files": ["rules.yaml"], "tests": cases})
 
 

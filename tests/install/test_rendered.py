@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from schedaudit.cluster.kinds import KINDS
-from tests.install.helpers import CHART, ROOT, charted, kustomized
+from tests.install.helpers import CHART, ROOT, render_chart, render_kustomization
 
 DEPLOYMENT = ("Deployment", "schedaudit")
 READING = {"get", "list", "watch"}
@@ -21,15 +21,15 @@ READING = {"get", "list", "watch"}
     ],
 )
 def test_the_chart_installs_what_kustomize_does(folders, values):
-    expected = {name: obj for folder in folders for name, obj in kustomized(folder).items()}
+    expected = {name: obj for folder in folders for name, obj in render_kustomization(folder).items()}
     del expected["Namespace", "schedaudit"]  # Helm makes its own.
-    assert charted(*values) == expected
+    assert render_chart(*values) == expected
 
 
 @pytest.mark.parametrize("cert_manager", ["true", "false"])
 def test_the_chart_leaves_nothing_in_the_default_namespace(cert_manager):
     values = ["admission.enabled=true", f"admission.certManager={cert_manager}", "monitoring.enabled=true"]
-    objects = charted(*values, namespace="ops")
+    objects = render_chart(*values, namespace="ops")
     text = json.dumps(list(objects.values()))
     for trace in ('"namespace": "schedaudit"', ".schedaudit.svc", '"schedaudit/', '"kube-system", "schedaudit"'):
         assert trace not in text
@@ -37,7 +37,7 @@ def test_the_chart_leaves_nothing_in_the_default_namespace(cert_manager):
 
 
 def test_values_reach_the_pod():
-    template = charted(
+    template = render_chart(
         "image.repository=mine/schedaudit,image.digest=sha256:abc,image.pullSecrets={pull},image.pullPolicy=Always",
         "clusterName=prod eu,extraArgs={--log-level=debug},resources.limits.memory=8Gi,priorityClassName=high",
         "tolerations[0].key=infra,nodeSelector.pool=infra,podLabels.team=ops,podAnnotations.note=hi",
@@ -63,12 +63,12 @@ def test_values_reach_the_pod():
 )
 def test_a_misspelt_value_is_refused(prefix):
     with pytest.raises(AssertionError, match="enabeld"):
-        charted(f"{prefix}.enabeld=true")
+        render_chart(f"{prefix}.enabeld=true")
 
 
-def test_a_default_policy_may_hold_keys_of_its_own():
+def test_a_default_policy_may_hold_free_form_maps():
     values = ["namespaces.selector.matchLabels.tier=web", "schedulerConfiguration.profiles[0].schedulerName=packer"]
-    objects = charted(*(f"defaultPolicy.spec.{value}" for value in values))
+    objects = render_chart(*(f"defaultPolicy.spec.{value}" for value in values))
     assert yaml.safe_load(objects["ConfigMap", "schedaudit-default-policy"]["data"]["spec"]) == {
         "namespaces": {"selector": {"matchLabels": {"tier": "web"}}},
         "schedulerConfiguration": {"profiles": [{"schedulerName": "packer"}]},
@@ -78,14 +78,14 @@ def test_a_default_policy_may_hold_keys_of_its_own():
 def test_the_image_and_the_chart_carry_the_version_of_the_package():
     version = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["version"]
     chart = yaml.safe_load((CHART / "Chart.yaml").read_text())
-    image = kustomized()[DEPLOYMENT]["spec"]["template"]["spec"]["containers"][0]["image"]
+    image = render_kustomization()[DEPLOYMENT]["spec"]["template"]["spec"]["containers"][0]["image"]
     assert (chart["version"], chart["appVersion"], image) == (version, version, f"schedaudit:{version}")
 
 
 def test_the_cluster_role_reads_exactly_the_audited_kinds_and_writes_only_events():
     granted = {
         (group, resource, name, verb)
-        for rule in kustomized()["ClusterRole", "schedaudit"]["rules"]
+        for rule in render_kustomization()["ClusterRole", "schedaudit"]["rules"]
         for group in set(rule["apiGroups"]) - {"schedaudit.io"}
         for resource in rule["resources"]
         for name in rule.get("resourceNames", [""])
@@ -100,7 +100,7 @@ def test_the_cluster_role_reads_exactly_the_audited_kinds_and_writes_only_events
 
 
 def test_with_cert_manager_the_operator_may_write_no_secret_and_no_webhook():
-    objects = kustomized("admission-cert-manager")
+    objects = render_kustomization("admission-cert-manager")
     rules = [rule for obj in objects.values() for rule in obj.get("rules", [])]
     written = {resource for rule in rules if set(rule["verbs"]) - READING for resource in rule["resources"]}
     assert not written & {"secrets", "validatingwebhookconfigurations"}

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.install.helpers import ROOT, kustomized
+from tests.install.helpers import ROOT, render_kustomization
 
 TEXT = (ROOT / "SECURITY.md").read_text()
 ALWAYS, WEBHOOK = "Every installation", "With the admission webhook"
@@ -41,10 +41,12 @@ def granted(objects):
     [("", [ALWAYS]), ("admission-cert-manager", [ALWAYS, WEBHOOK]), ("admission", [ALWAYS, WEBHOOK, SELF_SIGNED])],
 )
 def test_the_tables_list_exactly_the_permissions_of_the_service_account(folder, headings):
-    assert set().union(*map(documented, headings)) == granted(kustomized(folder))
+    assert set().union(*map(documented, headings)) == granted(render_kustomization(folder))
 
 
 def test_the_table_of_ports_lists_exactly_those_of_the_pod():
-    [container] = kustomized("admission")["Deployment", "schedaudit"]["spec"]["template"]["spec"]["containers"]
+    [container] = render_kustomization("admission")["Deployment", "schedaudit"]["spec"]["template"]["spec"][
+        "containers"
+    ]
     listed = re.findall(r"^\| (\d+) \|", TEXT, re.MULTILINE)
     assert set(map(int, listed)) == {port["containerPort"] for port in container["ports"]}

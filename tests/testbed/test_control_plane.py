@@ -73,6 +73,6 @@ def test_a_replayed_incident_is_gone_after_a_reset(control_plane):
     assert names() == empty
 
 
-def test_a_refusal_carries_the_api_servers_words(control_plane):
+def test_an_api_error_carries_the_servers_message(control_plane):
     with pytest.raises(ApiError, match=r"422 .*metadata\.name: Invalid value"):
         control_plane.client.create(node("Not_A_Name"))

@@ -1,1 +1,1 @@
-"""Random pods on random clusters: kube-scheduler against `explain`."""
+"""This test compares `explain` with kube-scheduler, for random pods on random clusters."""

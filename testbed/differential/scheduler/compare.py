@@ -1,4 +1,4 @@
-"""Holds `explain` to the scheduler's recorded answers."""
+"""Compare `explain` with the scheduler's recorded answers."""
 
 from collections import Counter
 from collections.abc import Mapping
@@ -44,11 +44,11 @@ def compare(recording: Json) -> Outcome:
 
 def summary(counts: Counter[str]) -> str:
     shares = ", ".join(f"{count} {what}" for what, count in counts.items() if what not in ("pods", "agreed"))
-    return f"{counts['agreed']} of {counts['pods']} pods agree on nodes, message, scores and victims ({shares})"
+    return f"{counts['agreed']} of {counts['pods']} pods agree on nodes, message, scores and preemption ({shares})"
 
 
 def nonzero_scores(scores: Mapping[str, Mapping[str, int]]) -> dict[tuple[str, str], int]:
-    """The scheduler logs nothing for a plugin that skips the pod, which is as good as 0 everywhere."""
+    """Drop the zero scores, because the scheduler logs nothing for a plugin that skips the pod."""
     return {(node, plugin): score for node, plugins in scores.items() for plugin, score in plugins.items() if score}
 
 
@@ -62,7 +62,7 @@ def _difference(real: Json, mine: Explanation, terminating: set[str]) -> str | N
         return f"scores {sorted(ours - theirs)[:3]}, really {sorted(theirs - ours)[:3]}"
     if real["chosenNode"] not in (mine.chosen_node, *mine.tied_nodes):
         return f"chooses {mine.tied_nodes or mine.chosen_node}, really {real['chosenNode']}"
-    # Whether a victim that is already terminating is deleted again depends on the version, and changes nothing.
+    # Whether a preempted pod that is already terminating is deleted again depends on the version, and changes nothing.
     preempts = mine.preemption and (mine.preemption.node, {pod.name for pod in mine.preemption.evicted} - terminating)
     really_preempts = real["nominatedNode"] and (real["nominatedNode"], set(real["evicted"]) - terminating)
     return f"preempts {preempts}, really {really_preempts}" if preempts != really_preempts else None

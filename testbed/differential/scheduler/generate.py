@@ -1,4 +1,4 @@
-"""A random cluster, with the pods to offer to the scheduler on it."""
+"""Generate a random cluster, and the probes: the pods that are offered to the scheduler one at a time."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -40,12 +40,12 @@ FIXED_OBJECTS = [
     manifest("RuntimeClass", "sandbox", handler="sandbox", overhead={"podFixed": {"cpu": "250m", "memory": "120Mi"}}),
     *CLASSES,
 ]
-"""What every cluster has."""
+"""Every generated cluster has these objects."""
 
 
 @dataclass(frozen=True)
 class RandomCluster:
-    """An object that has `metadata.deletionGracePeriodSeconds` is to be terminating."""
+    """If an object has `metadata.deletionGracePeriodSeconds`, the recorder leaves it terminating."""
 
     configuration: Json
     objects: list[Json]
@@ -68,14 +68,14 @@ class _Generator:
     def cluster(self, probes: int) -> RandomCluster:
         rng, count = self.rng, len(self.nodes)
         self.maker.demand = 0.5
-        # Start times differ, because the scheduler orders victims that started together at random.
+        # Start times differ, because the scheduler orders preemption candidates that started together at random.
         minutes = rng.sample(range(24 * 60), count * rng.pick(2, 3, 4))
         objects = [
             *map(self._node, self.nodes),
             *self.storage.objects,
             *(obj for namespace in NAMESPACES for obj in self._selecting_objects(namespace)),
-            *(self._resident(number, minute) for number, minute in enumerate(minutes)),
-            *(self._nominee(number) for number in range(rng.randint(0, 3))),
+            *(self._bound_pod(number, minute) for number, minute in enumerate(minutes)),
+            *(self._nominated_pod(number) for number in range(rng.randint(0, 3))),
             self._pod("gated", 0.2, schedulingGates=[{"name": "example.com/wait"}]),
         ]
         return RandomCluster(random_configuration(rng), objects, [self._probe(number) for number in range(probes)])
@@ -107,7 +107,7 @@ class _Generator:
         return built
 
     def _selecting_objects(self, namespace: str) -> list[Json]:
-        """The owners and Services behind the default spread, and the budgets that steer preemption."""
+        """Return the owners and Services that default spreading uses, and the PodDisruptionBudgets for preemption."""
         rng = self.rng
         template = {"metadata": {"labels": {"app": "web"}}, "spec": {"containers": [{"name": "main", "image": "web"}]}}
         owner = {"selector": {"matchLabels": {"app": "web"}}, "template": template}
@@ -117,9 +117,9 @@ class _Generator:
             service = {"selector": {key: rng.choice(POD_LABELS[key])}, "clusterIP": "None"}
             objects.append(manifest("Service", key, namespace, spec=service))
         for number in range(rng.randint(0, 3)):
-            budget = {"selector": self.maker.label_selector(), "minAvailable": 1}
+            pdb = {"selector": self.maker.label_selector(), "minAvailable": 1}
             status = {"disruptionsAllowed": rng.pick(0, 0, 1, 2), "observedGeneration": 1}
-            objects.append(manifest("PodDisruptionBudget", f"budget-{number}", namespace, spec=budget, status=status))
+            objects.append(manifest("PodDisruptionBudget", f"budget-{number}", namespace, spec=pdb, status=status))
         return objects
 
     def _pod(self, name: str, volumes: float, **fields: object) -> Json:
@@ -137,10 +137,10 @@ class _Generator:
         namespace = rng.pick("shop", "shop", *NAMESPACES)
         return manifest("Pod", name, namespace, metadata=metadata, spec=spec | fields)
 
-    def _resident(self, number: int, minute: int) -> Json:
+    def _bound_pod(self, number: int, minute: int) -> Json:
         rng = self.rng
         pod = self._pod(f"resident-{number}", 0.35, nodeName=rng.choice(self.nodes))
-        self._give_up_what_is_held(pod)
+        self._drop_conflicts(pod)
         pod["status"] = {
             "phase": rng.pick(*["Running"] * 16, "Pending", "Succeeded", "Failed"),
             "startTime": f"2024-01-01T{minute // 60:02}:{minute % 60:02}:00Z",
@@ -151,8 +151,8 @@ class _Generator:
             pod["status"] |= self._resizing(pod["spec"]["containers"][0])
         return pod
 
-    def _give_up_what_is_held(self, pod: Json) -> None:
-        """No kubelet would run two pods with one host port, or with one ReadWriteOncePod claim."""
+    def _drop_conflicts(self, pod: Json) -> None:
+        """Remove the host ports and ReadWriteOncePod PVCs that another pod holds, since no kubelet would run both."""
 
         def take(*what: Any) -> bool:
             free = what not in self.held
@@ -165,7 +165,7 @@ class _Generator:
             container["ports"] = [port for port in ports if take(spec["nodeName"], port["containerPort"])]
         for volume in list(spec.get("volumes", ())):
             claim = namespace, volume.get("persistentVolumeClaim", {}).get("claimName")
-            if claim in self.storage.single_pod_claims and not take(*claim):
+            if claim in self.storage.single_pod_pvcs and not take(*claim):
                 spec["volumes"].remove(volume)
 
     def _resizing(self, container: Json) -> Json:
@@ -178,8 +178,8 @@ class _Generator:
         pending = {"type": "PodResizePending", "status": "True", "reason": rng.pick("Infeasible", "Deferred")}
         return present(containerStatuses=[status], conditions=rng.maybe(0.5, [pending]))
 
-    def _nominee(self, number: int) -> Json:
-        """It fits nowhere and may not preempt, so the scheduler leaves its nomination standing."""
+    def _nominated_pod(self, number: int) -> Json:
+        """Return a nominated pod that fits nowhere and may not preempt, so that the scheduler keeps its nomination."""
         priority = f"{self.rng.choice(list(_PRIORITIES))}-patient"
         pod = self._pod(f"nominee-{number}", 0, priorityClassName=priority, nodeSelector={"no": "node"})
         return pod | {"status": {"nominatedNodeName": self.rng.choice(self.nodes)}}

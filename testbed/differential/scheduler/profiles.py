@@ -1,4 +1,4 @@
-"""Random scheduler profiles."""
+"""Generate random scheduler profiles."""
 
 from testbed.client import Json
 from testbed.differential.pods import GPU, HUGE_PAGES
@@ -15,11 +15,11 @@ SCORE_PLUGINS = (
     "NodeResourcesBalancedAllocation",
     "ImageLocality",
 )
-_DISPENSABLE_FILTERS = ("NodePorts", "TaintToleration", "VolumeZone", "NodeUnschedulable", "PodTopologySpread")
+_OPTIONAL_FILTERS = ("NodePorts", "TaintToleration", "VolumeZone", "NodeUnschedulable", "PodTopologySpread")
 
 
 def random_configuration(rng: RandomSource) -> Json:
-    """A KubeSchedulerConfiguration with the default profile, and a random one named `CUSTOM`."""
+    """Return a KubeSchedulerConfiguration with the default profile, and a random one named `CUSTOM`."""
     arguments = [{"name": name, "args": args} for name, args in _arguments(rng).items() if rng.chance(0.7)]
     return {
         "apiVersion": "kubescheduler.config.k8s.io/v1",
@@ -44,7 +44,7 @@ def _plugins(rng: RandomSource) -> Json:
         enabled=rng.maybe(0.4, [{"name": third, "weight": rng.randint(1, 9)}]),
         disabled=rng.maybe(0.3, [{"name": rng.pick(fourth, "DefaultPreemption", "VolumeZone")}]),
     )
-    filters = present(disabled=rng.maybe(0.3, [{"name": rng.choice(_DISPENSABLE_FILTERS)}]))
+    filters = present(disabled=rng.maybe(0.3, [{"name": rng.choice(_OPTIONAL_FILTERS)}]))
     return {"multiPoint": everywhere, "filter": filters, "score": score}
 
 

@@ -1,7 +1,7 @@
-"""Asks the real scheduler about one pod after another, on a cluster that stays the same.
+"""Ask the real scheduler about one pod after another, on a cluster that stays the same.
 
-An admission policy refuses every binding and says to which node it would have gone, so that no probe ever takes
-room. Scores come from the scheduler's log. What a preemption destroys is put back before the next probe.
+An admission policy rejects every binding and names the chosen node, so that no probe ever uses capacity. Scores come
+from the scheduler's log. Pods that a preemption evicts are restored before the next probe.
 """
 
 import copy
@@ -43,7 +43,7 @@ _NO_BINDINGS = [
         spec={"policyName": "no-bindings", "validationActions": ["Deny"]},
     ),
 ]
-# These only change when things happen. With them off, an attempt is over once the pod has its condition.
+# These gates only affect timing. With them off, a scheduling attempt is over once the pod has its condition.
 _TIMING_GATES = {
     "SchedulerAsyncPreemption": "1.32",
     "SchedulerPopFromBackoffQ": "1.33",
@@ -52,7 +52,7 @@ _TIMING_GATES = {
 
 
 def record(seeds: Iterable[int], version: str | None = None) -> Iterator[Json]:
-    """For each seed: the cluster, the scheduler's configuration, and each probe with the scheduler's answer."""
+    """Yield, for each seed, the cluster, the scheduler's configuration and each probe with the scheduler's answer."""
     gates = ",".join(f"{gate}=false" for gate, since in _TIMING_GATES.items() if release(version) >= since)
     flags = ["--vmodule=schedule_one=10,eventhandlers=4", f"--feature-gates={gates}"]
     with ControlPlane(
@@ -141,11 +141,11 @@ class _Session:
         }
 
     def _sharing_a_port(self, probe: Json, node: str) -> list[str]:
-        residents = {name: pod for name, pod in self.pods.items() if pod["spec"].get("nodeName") == node}
-        return [name for name, pod in residents.items() if _ports(pod) & _ports(probe)]
+        bound_pods = {name: pod for name, pod in self.pods.items() if pod["spec"].get("nodeName") == node}
+        return [name for name, pod in bound_pods.items() if _ports(pod) & _ports(probe)]
 
     def _await_attempt(self, name: str, events: Iterator[tuple[str, Json]]) -> tuple[Json, set[str]]:
-        """The probe's status after the attempt, and the pods that were evicted or lost their nomination."""
+        """Return the probe's status after the attempt, and the pods that were evicted or lost their nomination."""
         disturbed: set[str] = set()
         for _, pod in events:
             seen, status = pod["metadata"]["name"], pod["status"]

@@ -1,4 +1,4 @@
-"""Random storage: claims in every state, their volumes, and the limits of each node."""
+"""Generate PersistentVolumeClaims in every state, their PersistentVolumes and each node's attach limits."""
 
 from collections.abc import Sequence
 
@@ -8,7 +8,7 @@ from testbed.differential.random_source import RandomSource, manifest, present, 
 from testbed.nodes import HOSTNAME, ZONE
 
 DRIVER_ZONES = ("topology.ebs.csi.aws.com/zone", "topology.gke.io/zone")
-"""The node labels that the drivers of migrated in-tree volumes go by."""
+"""The CSI drivers of migrated in-tree volumes read a node's zone from these labels."""
 
 _DRIVER, _TRACKING_DRIVER = "disk.example.com", "pool.example.com"
 _MIGRATED = {
@@ -19,7 +19,7 @@ _MIGRATED = {
 }
 _WAIT = "WaitForFirstConsumer"
 _ZONES = NODE_LABELS[ZONE]
-_CLAIMS_PER_NAMESPACE = 9
+_PVCS_PER_NAMESPACE = 9
 
 CLASSES = [
     manifest("CSIDriver", _DRIVER, spec={}),
@@ -45,11 +45,11 @@ class Storage:
     def __init__(self, rng: RandomSource, nodes: Sequence[str]) -> None:
         self._rng, self._nodes = rng, nodes
         self.objects: list[Json] = []
-        self.single_pod_claims: set[tuple[str, str]] = set()
+        self.single_pod_pvcs: set[tuple[str, str]] = set()
         self._bound_volumes: list[str] = []
         for namespace in NAMESPACES:
-            for number in range(_CLAIMS_PER_NAMESPACE):
-                self._add_claim(namespace, f"claim-{number}")
+            for number in range(_PVCS_PER_NAMESPACE):
+                self._add_pvc(namespace, f"claim-{number}")
         # Sizes differ, so that the smallest suitable volume is never a tie.
         for size in rng.sample(range(1, 40), 6):
             self._add_free_volume(size)
@@ -63,7 +63,7 @@ class Storage:
     def _source(self) -> Json:
         rng = self._rng
         if rng.chance(0.77):
-            name = f"claim-{rng.randrange(_CLAIMS_PER_NAMESPACE)}" if rng.chance(0.98) else "absent"
+            name = f"claim-{rng.randrange(_PVCS_PER_NAMESPACE)}" if rng.chance(0.98) else "absent"
             return {"persistentVolumeClaim": {"claimName": name}}
         disk, read_only = rng.pick("a", "a", "b"), rng.chance(0.4)
         iscsi = {"targetPortal": "192.0.2.9", "iqn": f"iqn.2001-04.com.example:{disk}", "lun": 0, "readOnly": read_only}
@@ -78,11 +78,11 @@ class Storage:
             rng.pick({"emptyDir": {}}, {"ephemeral": {"volumeClaimTemplate": {"spec": ephemeral}}}),
         )
 
-    def _add_claim(self, namespace: str, name: str) -> None:
+    def _add_pvc(self, namespace: str, name: str) -> None:
         rng = self._rng
         mode = rng.pick("ReadWriteOnce", "ReadWriteOnce", "ReadWriteOnce", "ReadWriteMany", "ReadWriteOncePod")
         if mode == "ReadWriteOncePod":
-            self.single_pod_claims.add((namespace, name))
+            self.single_pod_pvcs.add((namespace, name))
         spec: Json = {"accessModes": [mode], "resources": {"requests": {"storage": f"{rng.randint(1, 30)}Gi"}}}
         metadata: Json = {"annotations": {}}
         phase = "Pending"
@@ -136,7 +136,7 @@ class Storage:
         rng = self._rng
         reserved = {
             "namespace": rng.choice(list(NAMESPACES)),
-            "name": f"claim-{rng.randrange(_CLAIMS_PER_NAMESPACE)}",
+            "name": f"claim-{rng.randrange(_PVCS_PER_NAMESPACE)}",
         }
         spec = present(
             capacity={"storage": f"{size}Gi"},
@@ -173,12 +173,12 @@ class Storage:
                 manifest("CSINode", node, metadata=present(annotations=migrated), spec={"drivers": drivers})
             )
         if rng.chance(0.6):
-            room = present(
+            capacity = present(
                 capacity=f"{rng.randint(5, 40)}Gi",
                 maximumVolumeSize=rng.maybe(0.3, f"{rng.randint(5, 40)}Gi"),
                 nodeTopology=rng.maybe(0.9, {"matchLabels": {HOSTNAME: node}}),
             )
-            self.objects.append(manifest("CSIStorageCapacity", node, "ops", storageClassName="tracked", **room))
+            self.objects.append(manifest("CSIStorageCapacity", node, "ops", storageClassName="tracked", **capacity))
         if self._bound_volumes and rng.chance(0.3):
             source = {"persistentVolumeName": rng.choice(self._bound_volumes)}
             self.objects.append(

@@ -1,1 +1,1 @@
-"""Random workloads: the pods that the controllers and the API server make of them, against those that the core does."""
+"""This test compares the pods that schedaudit predicts for random workloads with those that are really created."""

@@ -1,4 +1,4 @@
-"""Holds the core's template-to-pod to the pods that were really made, and to the API server's refusals."""
+"""Compare the predicted pods with those that were really created, and with the API server's admission errors."""
 
 import re
 from collections import Counter
@@ -65,7 +65,7 @@ def _difference(real: Json, workload: Workload, snapshot: Snapshot) -> str | Non
         return f"wants no pod, but: {short[0]}" if short else None
     refusal = explain(snapshot, PolicySpec(), workload.ref).explanations[0].refusal
     if refusal or real["refusal"]:
-        # Where the API server lists several faults, in no fixed order, the core quotes one.
+        # If the API server lists several errors, in no fixed order, the core quotes one.
         agreed = refusal and _by_value(refusal) in _by_value(real["refusal"] or "")
         return None if agreed else f"refusal {refusal!r}, really {real['refusal']!r}"
     mine = AdmittedPod.of(workload, snapshot).shape(node=NODE if workload.ref.kind == "DaemonSet" else "")
@@ -75,12 +75,12 @@ def _difference(real: Json, workload: Workload, snapshot: Snapshot) -> str | Non
 
 
 def _by_value(message: str) -> str:
-    """The API server spells an amount in the way that its first summand was written: 2G, 2e9 or 1953125Ki."""
+    """Normalise the quantities, which the API server formats like their first summand: 2G, 2e9 or 1953125Ki."""
     return _AMOUNT.sub(lambda match: str(milli_units(match[0])), message)
 
 
 def _real_shape(pod: Json) -> PodShape:
-    """With the revision's hash, which nobody can know beforehand, replaced by the core's stand-in for it."""
+    """Return the pod's shape, with schedaudit's placeholder for the revision hash, which cannot be predicted."""
     text = msgspec.json.encode(pod).decode()
     for label in (TEMPLATE_HASH, REVISION_HASH):
         if revision := pod["metadata"]["labels"].get(label):
@@ -99,7 +99,7 @@ def _as_scheduled(shape: PodShape) -> dict[str, object]:
         "QoS class": qos_class(spec),
         "ports": demands.ports,
         "node rule": (demands.node_rule, shape.node_affinity.preferred),
-        # By their effect, since the API server drops those that others make redundant.
+        # Tolerations are compared by their effect, because the API server drops redundant ones.
         "tolerations": [str(taint) for taint in _TAINTS if taint.tolerated_by(spec.tolerations)],
         "priority": (spec.priority_class_name, shape.priority, spec.preemption_policy),
         "pod affinity": (shape.affinity, shape.anti_affinity, shape.preferences),

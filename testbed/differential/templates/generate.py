@@ -1,4 +1,4 @@
-"""A namespace with random admission rules, and one random workload to create in it."""
+"""Generate a namespace with random LimitRanges and ResourceQuotas, and one random workload to create in it."""
 
 from dataclasses import dataclass
 
@@ -12,7 +12,7 @@ NODE = "node-1"
 
 
 def fixed_objects(rng: RandomSource, version: str) -> list[Json]:
-    """One node, so that a DaemonSet has one pod at most, and the cluster's classes."""
+    """Return the PriorityClasses, the RuntimeClasses and a single node, so that a DaemonSet has at most one pod."""
     placement = {
         "nodeSelector": {"disk": "ssd"},
         "tolerations": [
@@ -34,7 +34,7 @@ def fixed_objects(rng: RandomSource, version: str) -> list[Json]:
 
 @dataclass(frozen=True)
 class Trial:
-    """`tenant` is a pod that takes some quota before the `rules` exist."""
+    """`tenant` is a pod that is created before the `rules`, and so already uses some quota."""
 
     namespace: str
     tenant: Json

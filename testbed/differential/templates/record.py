@@ -1,4 +1,4 @@
-"""Creates workloads under the real controllers, and notes the pod that each gets or the refusal."""
+"""Create workloads under the real controllers, and record the pod or the admission error that each gets."""
 
 from collections.abc import Iterable, Iterator
 
@@ -14,9 +14,9 @@ _CONTROLLERS = "deployment,replicaset,statefulset,daemonset,job,resourcequota,se
 
 
 def record(seeds: Iterable[int], version: str | None = None) -> Iterator[Json]:
-    """For each seed: the cluster before any workload, and each workload with what became of it."""
+    """Yield, for each seed, the cluster before any workload exists and each workload with its result."""
     for seed in seeds:
-        # A new control plane is had sooner than so many namespaces are deleted.
+        # Starting a new control plane is faster than deleting this many namespaces.
         with ControlPlane(version, scheduler=False, controllers=_CONTROLLERS, kubelet=False) as control_plane:
             recording = _record_one(control_plane, RandomSource(seed))
         yield {"seed": seed, "version": control_plane.version, **recording}

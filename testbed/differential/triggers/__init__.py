@@ -1,1 +1,1 @@
-"""Random tight clusters: each trigger played for real, against what `audit` predicts."""
+"""This test applies each trigger to random, nearly full clusters, and compares the result with `audit`."""

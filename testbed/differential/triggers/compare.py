@@ -1,7 +1,7 @@
-"""Holds `audit` to what each trigger really did.
+"""Compare `audit` with what each trigger really did.
 
-Recall counts the workloads that ended up short. Precision counts the findings whose own occasion was the one played:
-a finding about draining one node is neither right nor wrong when another was drained.
+Recall counts the workloads that became short of pods. Precision counts only the findings about the case that was
+applied: a finding about draining one node is neither right nor wrong when another node was drained.
 """
 
 import re
@@ -22,8 +22,8 @@ def objects(recording: Json) -> list[Json]:
 
 
 def compare(recording: Json) -> Outcome:
-    trigger, occasion, short = Trigger(recording["trigger"]), recording["occasion"], set(recording["short"])
-    if occasion is None:
+    trigger, case, short = Trigger(recording["trigger"]), recording["occasion"], set(recording["short"])
+    if case is None:
         return Outcome()
     items = objects(recording)
     result = audit(
@@ -32,12 +32,12 @@ def compare(recording: Json) -> Outcome:
     confirmed = [finding for finding in result.findings if finding.verdict is not Verdict.POTENTIAL]
     findings = [finding for finding in confirmed if trigger in finding.triggers]
     predicted = {finding.victim.name for finding in findings}
-    played = [finding for finding in findings if trigger is Trigger.NOW or _is_about(finding, occasion)]
-    certain = {finding.victim.name for finding in played if finding.certain}
-    possible = {finding.victim.name for finding in played} - certain
+    applied = [finding for finding in findings if trigger is Trigger.NOW or _is_about(finding, case)]
+    certain = {finding.victim.name for finding in applied if finding.certain}
+    possible = {finding.victim.name for finding in applied} - certain
 
     values = (1, *map(len, (short, short & predicted, certain, certain & short, possible, possible & short)))
-    faults = [
+    differences = [
         *(f"{name} ended up short, which was not predicted" for name in sorted(short - predicted)),
         *(f"{name} was called certain to be short, but was not" for name in sorted(certain - short)),
         *(f"{each.subject.name} is skipped: {each.reason}" for each in result.skipped),
@@ -49,14 +49,14 @@ def compare(recording: Json) -> Outcome:
     ]
     return Outcome(
         Counter({f"{row} {column}": n for row in (trigger, "all") for column, n in zip(_COLUMNS, values, strict=True)}),
-        [f"seed {recording['seed']}, {trigger} of {' '.join(occasion.values())}: {fault}" for fault in faults],
+        [f"seed {recording['seed']}, {trigger} of {' '.join(case.values())}: {fault}" for fault in differences],
     )
 
 
-def _is_about(finding: Finding, occasion: Json) -> bool:
+def _is_about(finding: Finding, case: Json) -> bool:
     words = set(re.findall(r"[\w-]+", finding.occasion))
     subjects = {word for word in words if word.startswith("app-")} or {finding.victim.name}
-    place, workload = occasion.get("node") or occasion.get("name"), occasion.get("workload")
+    place, workload = case.get("node") or case.get("name"), case.get("workload")
     return (place is None or place in words) and (workload is None or workload in subjects)
 
 

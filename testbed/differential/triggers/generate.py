@@ -1,6 +1,6 @@
-"""A random small cluster with little room to spare.
+"""Generate a small random cluster with little spare capacity.
 
-Many share one control plane: each has its own namespace and nodes, and every pod selects the nodes of its own.
+Many of them share one control plane. Each has its own namespace and nodes, and its pods select only those nodes.
 """
 
 from dataclasses import dataclass
@@ -21,7 +21,7 @@ _DEDICATED = {"key": "dedicated", "effect": "NoSchedule"}
 
 @dataclass(frozen=True)
 class TightCluster:
-    """`late_rules` and `node_patches` come after the workloads run, as the causes of latent conflicts do."""
+    """`late_rules` and `node_patches` are applied after the workloads run, which is how latent conflicts arise."""
 
     name: str
     nodes: list[Json]
@@ -144,9 +144,9 @@ def _workload_rules(rng: RandomSource, workload: Json) -> list[Json]:
     name, namespace, spec = workload["metadata"]["name"], workload["metadata"]["namespace"], workload["spec"]
     target = {"apiVersion": "apps/v1", "kind": workload["kind"], "name": name}
     scaling = {"scaleTargetRef": target, "maxReplicas": spec["replicas"] + rng.randint(1, 3)}
-    budget = {"selector": spec["selector"], "maxUnavailable": rng.pick(0, 1, 1, 1)}
+    pdb = {"selector": spec["selector"], "maxUnavailable": rng.pick(0, 1, 1, 1)}
     rules = (
         rng.maybe(0.6, manifest("HorizontalPodAutoscaler", name, namespace, spec=scaling)),
-        rng.maybe(0.15, manifest("PodDisruptionBudget", name, namespace, spec=budget)),
+        rng.maybe(0.15, manifest("PodDisruptionBudget", name, namespace, spec=pdb)),
     )
     return [rule for rule in rules if rule]

@@ -1,6 +1,6 @@
-"""Plays one trigger on each of many tight clusters at once, and notes which workloads end up short.
+"""Apply one trigger to each of many small clusters at once, and record which workloads become short of pods.
 
-The workload, pod, node or zone that a trigger hits is drawn by the seed, with no regard to any prediction.
+The seed chooses the workload, pod, node or zone that the trigger applies to, regardless of any prediction.
 """
 
 import contextlib
@@ -26,7 +26,7 @@ from testbed.nodes import ZONE
 
 _TRIALS_AT_ONCE = 60
 _KINDS = ("Deployment", "StatefulSet", "DaemonSet")
-# With no metrics, the autoscaler has nothing to do; and nothing here has endpoints or NoExecute taints.
+# The other controllers would be idle, because there are no metrics, endpoints or NoExecute taints.
 _CONTROLLERS = "deployment,replicaset,statefulset,daemonset,disruption,resourcequota,serviceaccount,garbagecollector"
 _DEFAULT_WEIGHTS = {
     "TaintToleration": 3,
@@ -43,7 +43,7 @@ class _Trial:
     seed: int
     cluster: TightCluster
     objects: list[Json] = field(default_factory=list)
-    occasion: Json | None = None
+    case: Json | None = None
 
     @property
     def trigger(self) -> Trigger:
@@ -69,7 +69,7 @@ def record(seeds: Iterable[int], version: str | None = None, *, reproducible: bo
                 control_plane.reset()
             batch = seeds[start : start + _TRIALS_AT_ONCE]
             trials = [_Trial(seed, tight_cluster(seed, control_plane.version)) for seed in batch]
-            yield from _play(control_plane, trials, reproducible)
+            yield from _run_trials(control_plane, trials, reproducible)
 
 
 def _breaking_ties_by_label() -> Json:
@@ -91,7 +91,7 @@ def _breaking_ties_by_label() -> Json:
     return {"profiles": [profile]}
 
 
-def _play(control_plane: ControlPlane, trials: Sequence[_Trial], reproducible: bool) -> Iterator[Json]:
+def _run_trials(control_plane: ControlPlane, trials: Sequence[_Trial], reproducible: bool) -> Iterator[Json]:
     client = control_plane.client
     _build(control_plane, [trial.cluster for trial in trials], reproducible)
     everything = control_plane.dump()["items"]
@@ -100,8 +100,8 @@ def _play(control_plane: ControlPlane, trials: Sequence[_Trial], reproducible: b
         control_plane.scheduler.kill()
     for trial in trials:
         trial.objects = [obj for obj in everything if _trial_of(obj) in (trial.cluster.name, None)]
-        trial.occasion = _start(client, trial)
-    drained = [trial.occasion["name"] for trial in trials if trial.occasion and trial.trigger is Trigger.DRAIN]
+        trial.case = _start(client, trial)
+    drained = [trial.case["name"] for trial in trials if trial.case and trial.trigger is Trigger.DRAIN]
     _run_to_the_end(control_plane, drained)
     short = _short_workloads(client)
     pods = client.list("Pod")
@@ -111,7 +111,7 @@ def _play(control_plane: ControlPlane, trials: Sequence[_Trial], reproducible: b
             "version": control_plane.version,
             "cluster": {"apiVersion": "v1", "kind": "List", "items": trial.objects},
             "trigger": trial.trigger.value,
-            "occasion": trial.occasion,
+            "occasion": trial.case,
             "short": sorted(each["metadata"]["name"] for each in short if _trial_of(each) == trial.cluster.name),
             "podsAfter": {
                 pod["metadata"]["name"]: pod["spec"].get("nodeName") or pod["status"]["conditions"][0]["message"]
@@ -160,7 +160,7 @@ def _delete_short_workloads(control_plane: ControlPlane) -> None:
 
 
 def _start(client: Client, trial: _Trial) -> Json | None:
-    """Sets the trigger off, and returns what it hit, if the cluster has anything for it to hit."""
+    """Start the trigger and return its target, or None if the cluster has nothing that it applies to."""
     rng, namespace = RandomSource(f"occasion {trial.seed}"), trial.cluster.name
     workloads = {workload["metadata"]["name"]: workload for workload in trial.of_kind(*_KINDS)}
     pods, nodes = trial.of_kind("Pod"), [node["metadata"] for node in trial.of_kind("Node")]
@@ -189,31 +189,31 @@ def _start(client: Client, trial: _Trial) -> Json | None:
         target = scaler["scaleTargetRef"]
         client.patch(target["kind"], target["name"], {"spec": {"replicas": scaler["maxReplicas"]}}, namespace)
         return {"workload": target["name"]}
-    hit = rng.choice(nodes)
+    target_node = rng.choice(nodes)
     if trial.trigger is Trigger.DRAIN:
-        _cordon(client, [hit["name"]])
-        return {"name": hit["name"]}
-    lost = [node["name"] for node in nodes if node["labels"][ZONE] == hit["labels"][ZONE]]
+        _cordon(client, [target_node["name"]])
+        return {"name": target_node["name"]}
+    lost = [node["name"] for node in nodes if node["labels"][ZONE] == target_node["labels"][ZONE]]
     _cordon(client, lost)
     for pod in pods:
-        if pod["spec"]["nodeName"] in lost and not _is_a_daemon(pod):
+        if pod["spec"]["nodeName"] in lost and not _is_daemon_pod(pod):
             client.delete("Pod", pod["metadata"]["name"], namespace)
-    return {"name": hit["labels"][ZONE]}
+    return {"name": target_node["labels"][ZONE]}
 
 
-def _is_a_daemon(pod: Json) -> bool:
-    """Neither a drain nor an unreachable node's taint evicts one."""
+def _is_daemon_pod(pod: Json) -> bool:
+    """Return whether a DaemonSet owns the pod, in which case neither a drain nor a lost zone evicts it."""
     return bool(pod["metadata"]["ownerReferences"][0]["kind"] == "DaemonSet")
 
 
 def _cordon(client: Client, nodes: Sequence[str]) -> None:
     for name in nodes:
         client.patch("Node", name, {"spec": {"unschedulable": True}})
-    time.sleep(0.1)  # the scheduler watches nodes and pods apart, and must see the cordon first
+    time.sleep(0.1)  # The scheduler watches nodes and pods separately, and must see the cordon first.
 
 
 def _run_to_the_end(control_plane: ControlPlane, drained: Sequence[str]) -> None:
-    """Has every component try again, as each would within minutes, until that changes nothing."""
+    """Make every component retry, as each would within minutes, until nothing changes any more."""
     client, before = control_plane.client, None
     while before != (placement := _placement(client)):
         before = placement
@@ -237,9 +237,9 @@ def _placement(client: Client) -> set[tuple[str, str]]:
 def _evict(client: Client, nodes: Sequence[str]) -> None:
     for pod in client.list("Pod"):
         meta = pod["metadata"]
-        if pod["spec"].get("nodeName") in nodes and not _is_a_daemon(pod):
+        if pod["spec"].get("nodeName") in nodes and not _is_daemon_pod(pod):
             path = client.resource("Pod").path(meta["namespace"], meta["name"], "eviction")
-            with contextlib.suppress(ApiError):  # a budget forbids it for now
+            with contextlib.suppress(ApiError):  # A PodDisruptionBudget forbids the eviction for now.
                 client.request("POST", path, manifest("Eviction", meta["name"], meta["namespace"]))
 
 

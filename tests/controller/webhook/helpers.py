@@ -6,7 +6,7 @@ import json
 from testbed import Scenario, free_port, wait_until
 from testbed.operator import NAMESPACE, OperatorProcess
 from testbed.scenario import run_steps
-from tests.install.helpers import kustomized
+from tests.install.helpers import render_kustomization
 
 INCIDENT = Scenario.load("shared-label-repelled")
 WEBHOOK = ("ValidatingWebhookConfiguration", "schedaudit")
@@ -26,7 +26,7 @@ class Cluster:
         self.control_plane, self.client, self.replicas = control_plane, control_plane.client, []
         INCIDENT.create_nodes(control_plane)
         run_steps(control_plane, INCIDENT.steps[:1])
-        objects = kustomized("admission")
+        objects = render_kustomization("admission")
         del objects["Deployment", "schedaudit"]
         objects["ConfigMap", "schedaudit-default-policy"]["data"]["spec"] = "suggestFixes: false"
         # The API server still checks the certificate against the Service's name.

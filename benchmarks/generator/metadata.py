@@ -1,4 +1,4 @@
-"""Names, uids and metadata, which follow from the plan alone."""
+"""This module derives uids and other metadata from the plan alone, so that they are the same on every run."""
 
 from hashlib import md5
 
