@@ -192,14 +192,12 @@ def graph(
 ) -> None:
     """Export the graph of workloads, labels, affinity terms, ports, taints and node groups."""
     from schedaudit.cli.inputs import read_snapshot, subject_namespace
-    from schedaudit.diagnosis.graph import around, build_graph
+    from schedaudit.diagnosis.graph import graph_to_draw
     from schedaudit.render.graph import graph_dot, graph_mermaid
     from schedaudit.sources.resource_name import find_subject
 
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
-    relations = build_graph(snapshot)
-    if subject:
-        if not (namespace or files):
-            namespace = subject_namespace(snapshot, subject, kubeconfig, context)
-        relations = around(relations, find_subject(snapshot, subject, namespace))
+    if subject and not (namespace or files):
+        namespace = subject_namespace(snapshot, subject, kubeconfig, context)
+    relations = graph_to_draw(snapshot, find_subject(snapshot, subject, namespace) if subject else None)
     output.print_result(graph_dot(relations) if output_format is GraphFormat.DOT else graph_mermaid(relations))

@@ -1,9 +1,9 @@
 """What rules look at to find hazards: the cluster as the snapshot has it, with no trigger played."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
 from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.clock import Clock
@@ -11,14 +11,13 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodSpec
-from schedaudit.diagnosis.census import Census
+from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.graph import Conflict, RelationGraph
 from schedaudit.scheduler.state.topology import Mask
+from schedaudit.simulation.controllers.base import wanted_replicas
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
-
-if TYPE_CHECKING:
-    from schedaudit.diagnosis.graph import Graph
 
 
 class StaticFinding(NamedTuple):
@@ -41,16 +40,11 @@ class LintContext:
     short: Collection[Ref]
     """Those that `now` leaves short."""
     clock: Clock
+    graph: RelationGraph
+    suspects: Mapping[Ref, Collection[Conflict]]
 
-    @cached_property
-    def graph(self) -> "Graph":
-        from schedaudit.diagnosis.graph import graph_of  # networkx is slow to import.
-
-        return graph_of(self.state.placement, self.subjects)
-
-    @cached_property
-    def census(self) -> Census:
-        return Census(self.state)
+    def suspected_of(self, conflict: Conflict) -> list[Workload]:
+        return [workload for workload in self.subjects if conflict in self.suspects.get(workload.ref, ())]
 
     @cached_property
     def refused_in_vain(self) -> dict[Workload, list[tuple[Pod, int]]]:
@@ -83,3 +77,13 @@ class LintContext:
         for resource, amount in shape.demands.requests.items():
             nodes = nodes & (self.state.placement.nodes.allocatable(resource) >= pods * amount)
         return nodes
+
+
+def replicas_of(workload: Workload) -> int:
+    """How many pods it keeps running side by side; 0 for DaemonSets and batch work, which have no replicas."""
+    obj = workload.obj
+    if isinstance(obj, Replicated):
+        return wanted_replicas(workload, obj.spec.replicas)
+    if workload.controller:
+        return 0
+    return sum(not pod.terminating and pod.shape.spec.restart_policy == "Always" for pod in workload.pods)

@@ -2,6 +2,7 @@
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.scheduler.state.topology import Counts
@@ -62,9 +63,11 @@ class Dependencies:
 
     def with_coupled(self, refs: set[Ref]) -> set[Ref]:
         """These workloads and all that are entangled with them, however indirectly."""
-        while more := {ref for group in self.coupled if not group.isdisjoint(refs) for ref in group} - refs:
-            refs = refs | more
-        return refs
+        import networkx as nx  # It is slow to import, and some commands need no graph.
+
+        graph: nx.Graph[Any] = nx.Graph((group, ref) for group in self.coupled for ref in group)
+        components = (component for component in nx.connected_components(graph) if not component.isdisjoint(refs))
+        return refs | {vertex for component in components for vertex in component if isinstance(vertex, Ref)}
 
     def updated(self, partial: "Dependencies", rejudged: Collection[Ref], lost: int) -> "Dependencies":
         """After a change that may have closed `lost` nodes to those that were not judged again."""

@@ -12,6 +12,7 @@ from schedaudit.autoscaler.advice import NodeAdvisor, is_overdue
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.graph import RelationGraph
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.engine.evaluation import coverage_warnings, finding_builder, selection, suppressions
 from schedaudit.engine.evaluation.waivers import waiver_for
@@ -72,8 +73,12 @@ class Evaluator:
             *coverage_warnings.warnings_about(state.snapshot, bool(placement.nodes.size), absent),
             *self._profiles.warnings,
         ]
+        graph = RelationGraph.of(placement, active)
+        suspects = {w.ref: conflicts for w in active if (conflicts := graph.suspected_conflicts(w.ref))}
         if placement.nodes.size:
-            for shortage in self.simulation.shortages(active, triggers, progress):
+            # The suspects go first, so that they come first for the limited search for fixes. The rest are judged too.
+            ordered = sorted(active, key=lambda workload: workload.ref not in suspects)
+            for shortage in self.simulation.shortages(ordered, triggers, progress):
                 self._note(shortage)
             for group in self.groups.values():
                 self._conclude(group, may_be_certain=not absent and not self._is_verdict_only)
@@ -81,7 +86,9 @@ class Evaluator:
         else:
             skipped = [(workload, Trigger.NOW, coverage_warnings.NO_NODES) for workload in active]
         unjudged = {workload for workload, trigger, _ in skipped if trigger is None}
-        context = LintContext(state, [w for w in active if w not in unjudged], self._short_now, self._clock)
+        context = LintContext(
+            state, [w for w in active if w not in unjudged], self._short_now, self._clock, graph, suspects
+        )
         self._find_hazards(context, warnings)
         blocked = {group.victim for group in self.groups.values() if group.finding.verdict is Verdict.BLOCKING}
         for group in self.groups.values():

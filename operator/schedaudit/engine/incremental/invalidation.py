@@ -11,7 +11,7 @@ from schedaudit.apiserver.workload_shapes import shapes_in_use, shapes_of
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
-from schedaudit.diagnosis.relatives import relatives
+from schedaudit.diagnosis.graph import RelationGraph
 from schedaudit.engine.incremental.snapshot_diff import Edits
 from schedaudit.scheduler.capacity import pods_that_fit
 from schedaudit.scheduler.state.placement import Placement
@@ -33,11 +33,12 @@ def affected(edits: Edits, before: Snapshot, old: Dependencies, placement: Place
     acted = old.moves.keys() | new.moves.keys()
     movers = edits.workloads | {ref for ref in acted if old.moves.get(ref) != new.moves.get(ref)}
     versions = [(w, s) for s in (before, after) for w in map(WorkloadIndex(s).get, movers) if w]
-    shapes = [shape for workload, snapshot in versions for shape in shapes_of(workload, snapshot)]
+    members = [(workload.ref, shape) for workload, snapshot in versions for shape in shapes_of(workload, snapshot)]
+    shapes = [shape for _, shape in members]
     found = set(movers)
     for namespace in {ref.namespace for ref in movers}:
         found.update(_near_a_quota(namespace, workloads, old, new))
-    found.update(relatives(shapes, found, placement))
+    found.update(RelationGraph(placement, members).related_workloads(movers))
     if edits.has_budgets:  # They steer only preemption, which entangles.
         found.update(*old.coupled)
 

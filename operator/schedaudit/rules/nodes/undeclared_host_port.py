@@ -1,9 +1,8 @@
 from collections.abc import Iterator
 
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.diagnosis.census import replicas_of
 from schedaudit.diagnosis.culprits import Blame
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
 from schedaudit.rules.base import Rule
 
 

@@ -8,6 +8,7 @@ from schedaudit.cluster.pod_shape import ANY_NODE, PodShape
 from schedaudit.cluster.taints import Taint
 from schedaudit.diagnosis.culprits import Blame
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.fixes import node_selector
 from schedaudit.fixes.candidate import Candidate
@@ -83,7 +84,7 @@ class UntoleratedTaint(Rule):
         nodes, startup = context.state.placement.nodes, startup_keys(context.state.snapshot)
         known: dict[Hashable, tuple[list[Taint], list[Blame], str]] = {}
         lasting = [taint for taint in nodes.tainted if taint.filters and is_lasting(taint, startup)]
-        for victim in context.subjects if lasting else ():
+        for victim in context.suspected_of(Conflict.UNTOLERATED_TAINT):
             shape = context.shape(victim)
             if shape.demands.node_rule is ANY_NODE or victim.ref in context.short:
                 continue

@@ -2,9 +2,8 @@ from collections.abc import Iterator
 
 from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
-from schedaudit.diagnosis.census import replicas_of
 from schedaudit.diagnosis.culprits import Blame
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
 from schedaudit.rules.base import Rule
 from schedaudit.simulation.core.eviction import must_stay, pdbs_in
 from schedaudit.snapshot.workload import Workload
@@ -37,7 +36,10 @@ class BudgetBlocksDrain(Rule):
 def _hazards_in(namespace: str, context: LintContext) -> Iterator[StaticFinding]:
     over: dict[Workload, list[tuple[PodDisruptionBudget, PodSelector]]] = {}
     for budget, pods in pdbs_in(context.state.snapshot.scope(namespace)):
-        covered = {workload: _covered(workload, pods, context) for workload in context.census.matching(pods)}
+        covered = {
+            workload: _covered(workload, pods, context)
+            for workload in filter(None, map(context.state.workloads.get, context.graph.carriers(pods)))
+        }
         expected = sum(covered.values())
         allows_none = must_stay(budget, expected) >= expected and not budget.metadata.owner_references
         for workload in filter(covered.get, covered):

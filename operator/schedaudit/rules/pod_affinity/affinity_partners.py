@@ -7,9 +7,9 @@ from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.diagnosis.census import Census
 from schedaudit.diagnosis.culprits import Blame
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.graph import RelationGraph
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.filters.inter_pod_affinity import AFFINITY_FIELD
 from schedaudit.snapshot.workload import Workload
@@ -42,7 +42,8 @@ def answers(shape: PodShape, asking: PodShape, diagnosis: Diagnosis) -> bool:
 def absent_partners(diagnosis: Diagnosis) -> list[tuple[Workload, PodShape]]:
     """Other workloads that would be partners, if they had a pod on a node."""
     state = diagnosis.state
-    others = Census(state).matching(diagnosis.shape.affinity[0].pods)
+    graph = RelationGraph(state.placement, [(diagnosis.victim.ref, diagnosis.shape)], is_required_only=True)
+    others = filter(None, map(state.workloads.get, graph.carriers(diagnosis.shape.affinity[0].pods)))
     shaped = ((w, shapes_of(w, state.snapshot)[0]) for w in others if w is not diagnosis.victim)
     return [(workload, shape) for workload, shape in shaped if answers(shape, diagnosis.shape, diagnosis)]
 

@@ -17,17 +17,20 @@ def _circle(diagnosis: Diagnosis) -> list[Workload]:
     waiting = {
         a.workload: shapes_of(a.workload, state.snapshot)[0] for _, a in sorted(state.models.items()) if a.pending
     }
-    paths = [[workload] for workload, _ in affinity_partners.absent_partners(diagnosis) if workload in waiting]
-    seen = {diagnosis.victim, *(path[0] for path in paths)}
-    for path in paths:  # It grows as it is walked: a breadth-first search.
-        last = waiting[path[-1]]
-        if affinity_partners.answers(diagnosis.shape, last, diagnosis):
-            return path
-        following = [
-            w for w, shape in waiting.items() if w not in seen and affinity_partners.answers(shape, last, diagnosis)
-        ]
-        seen.update(following)
-        paths += [[*path, workload] for workload in following]
+    import networkx as nx  # It is slow to import, and some commands need no graph.
+
+    victim = diagnosis.victim
+    waits_for = nx.DiGraph([(victim, w) for w, _ in affinity_partners.absent_partners(diagnosis) if w in waiting])
+    if not waits_for:
+        return []
+    needy = {workload: shape for workload, shape in waiting.items() if shape.affinity and workload is not victim}
+    for workload, asking in needy.items():
+        waits_for.add_edges_from(
+            (workload, w) for w, s in needy.items() if affinity_partners.answers(s, asking, diagnosis)
+        )
+    for last, path in nx.single_source_shortest_path(waits_for, victim).items():
+        if last in needy and affinity_partners.answers(diagnosis.shape, needy[last], diagnosis):
+            return path[1:]
     return []
 
 

@@ -8,6 +8,7 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.diagnosis.culprits import MOST_CULPRITS, Blame
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.fixes import pod_affinity, rollout_strategy
 from schedaudit.fixes.manual_steps import SLOW_RETRY
@@ -74,13 +75,11 @@ class RepelledLabel(Rule):
             yield RETRY_NOTE
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
-        from schedaudit.diagnosis import graph
-
         known: dict[Hashable, list[Blame]] = {}  # Victims that reach the same nodes lose the same ones to a term.
-        for victim in context.subjects:
+        for victim in context.suspected_of(Conflict.REPELLED):
             shape, ranked = context.shape(victim), []
-            for term in graph.terms_selecting(context.graph, victim.ref, graph.REPELS):
-                holders = context.graph.pred["term", graph.REPELS, term]
+            for term in context.graph.terms_repelling(victim.ref):
+                holders = context.graph.holders(term)
                 if len(holders) > (victim.ref in holders) and context.state.placement.selects(term.pods, shape):
                     key = term, shape.demands.node_rule, shape.spec.tolerations
                     if key not in known:

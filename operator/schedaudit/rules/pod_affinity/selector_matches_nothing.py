@@ -78,7 +78,7 @@ def _matches_nothing(use: _Use, shape: PodShape, context: LintContext) -> bool:
         return False
     sees_all = snapshot.covers("Pod") and snapshot.coverage.namespaces is None
     is_telling = sees_all or use.noun == "spread" or _meant(use.pods, shape)
-    return bool(is_telling) and not context.census.matching(use.pods)
+    return bool(is_telling) and not context.graph.carriers(use.pods)
 
 
 def _fault(use: _Use) -> str:

@@ -4,6 +4,7 @@ import numpy as np
 
 from schedaudit.diagnosis.culprits import Blame
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.fixes import pod_affinity, rollout_strategy
 from schedaudit.rules.base import Rule, is_now
@@ -50,7 +51,7 @@ class SelfRepulsion(Rule):
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         placement = context.state.placement
-        for victim in context.subjects:
+        for victim in context.suspected_of(Conflict.REPELS_ITSELF):
             shape = context.shape(victim)
             for index, term in enumerate(shape.anti_affinity if victim.ref not in context.short else ()):
                 if victim.is_daemon or not placement.selects(term.pods, shape):

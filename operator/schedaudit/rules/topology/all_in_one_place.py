@@ -3,9 +3,8 @@ from collections.abc import Iterator
 import numpy as np
 
 from schedaudit.cluster.node import HOSTNAME, ZONE
-from schedaudit.diagnosis.census import replicas_of
 from schedaudit.diagnosis.culprits import Blame
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
 from schedaudit.rules.base import Rule
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count
