@@ -170,11 +170,11 @@ def chart():
 
 
 def conditions():
-    outcome = audited()[1]
-    empty = type(outcome)(**vars(outcome) | {"counts": type(outcome.counts)()})
+    summary = audited()[1]
+    empty = type(summary)(**vars(summary) | {"counts": type(summary.counts)()})
     cases = {
         "healthy": {},
-        "nothing in scope": {"outcome": empty, "scope_warnings": ["no such namespace"]},
+        "nothing in scope": {"summary": empty, "scope_warnings": ["no such namespace"]},
         "invalid spec": {"invalid_spec": "cause"},
         "stale mirror": {"stale_cache": "cause"},
         "failed audit": {"failed_audit": "cause"},
@@ -183,7 +183,7 @@ def conditions():
         "failed delivery": {"failed_deliveries": {"hook": "cause"}},
     }
     statuses = {
-        name: next_status(PolicyStatus(), StatusInput(generation=1, **{"outcome": outcome} | facts), NOW).to_wire()
+        name: next_status(PolicyStatus(), StatusInput(generation=1, **{"summary": summary} | facts), NOW).to_wire()
         for name, facts in cases.items()
     }
     return {
@@ -200,8 +200,8 @@ def reports():
 
 def metrics():
     assert REVIEWS  # Importing it registers the admission webhook's metrics.
-    outcome = audited()[1]
-    status = next_status(PolicyStatus(), StatusInput(generation=1, outcome=outcome, last_digest=NOW), NOW)
+    summary = audited()[1]
+    status = next_status(PolicyStatus(), StatusInput(generation=1, summary=summary, last_digest=NOW), NOW)
     counter = Counter("probe", "", ["resource", "result"], registry=None)
     with count_result(counter, "events"):
         pass

@@ -141,7 +141,7 @@ class Manager:
             if uid not in self._reconcilers:
                 self._reconcilers[uid] = PolicyReconciler(self._context)
             is_synced = use_audits and not self._report_reflector.out_of_sync
-            audit = self.cache.outcome(stored.policy) if stored.policy and is_synced else None
+            audit = self.cache.summary(stored.policy) if stored.policy and is_synced else None
             await self._reconcilers[uid].reconcile(stored, audit, why_stale, self._cluster)
 
     async def _delete_orphaned_reports(self) -> None:

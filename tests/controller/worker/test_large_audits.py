@@ -1,4 +1,4 @@
-"""A large cluster is audited whole once, and then in rolling steps."""
+"""A large cluster is audited in full once, and incrementally afterwards."""
 
 from dataclasses import replace
 
@@ -6,7 +6,7 @@ import pytest
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.common.messages import Policy
-from schedaudit.controller.worker.policy_auditor import LARGE_CLUSTER_NODES, LONGEST_REST, Auditor
+from schedaudit.controller.worker.policy_auditor import LARGE_CLUSTER_NODES, MAX_AUDIT_INTERVAL, PolicyAuditor
 from schedaudit.engine.audit import audit
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.incremental_audit import IncrementalAudit
@@ -29,42 +29,42 @@ def started(snapshot, limits=DEFAULT_LIMITS):
 
 def test_a_step_finds_what_a_whole_audit_finds_with_the_same_fixes():
     snapshot = snapshot_of(nodes(3, zones="a"), GUARDED)
-    rolling = started(snapshot)[0]
+    incremental = started(snapshot)[0]
     changed = snapshot.apply(decoded(GIANT))
 
-    stepped = rolling.step(changed, NOW, share=0)
+    stepped = incremental.step(changed, NOW, share=0)
 
-    assert not rolling.was_whole
+    assert not incremental.was_whole
     assert {f.victim.name for f in stepped.findings if f.fixes} == {"guard", "web", "giant"}
     assert stepped == audit(changed, POLICY.spec, NOW)
 
 
-def test_the_round_gives_fixes_to_findings_that_the_budget_left_without():
+def test_the_resync_finds_the_fixes_that_the_work_limit_cut_off():
     snapshot = snapshot_of(nodes(3, zones="a"), GUARDED, GIANT)
-    rolling = started(snapshot, Limits(fix_work=0))[0]
+    incremental = started(snapshot, Limits(fix_work=0))[0]
 
-    steps = [rolling.step(snapshot, NOW, share=0.34) for _ in range(3)]
+    steps = [incremental.step(snapshot, NOW, share=0.34) for _ in range(3)]
 
     assert [sum(bool(f.fixes) for f in step.findings) for step in steps] == [2, 3, 3]
-    assert (rolling.stale, steps[-1]) == (0, audit(snapshot, POLICY.spec, NOW))
+    assert (incremental.stale, steps[-1]) == (0, audit(snapshot, POLICY.spec, NOW))
 
 
 @pytest.mark.parametrize(("size", "is_whole"), [(3, True), (LARGE_CLUSTER_NODES, False)])
-def test_it_comes_to_rest_after_a_change(size, is_whole):
-    auditor, snapshot = Auditor(), snapshot_of(nodes(size))
+def test_audits_return_to_the_longest_interval_after_a_change(size, is_whole):
+    auditor, snapshot = PolicyAuditor(), snapshot_of(nodes(size))
     auditor.run(POLICY, snapshot, {}, NOW)
-    assert auditor.due == NOW + LONGEST_REST
+    assert auditor.due == NOW + MAX_AUDIT_INTERVAL
     changed, now = snapshot.apply(decoded(GIANT)), NOW
     assert [victim.name for victim in auditor.run(POLICY, changed, {}, now).drafts] == ["giant"]
-    assert (auditor.was_whole, auditor.due == now + LONGEST_REST) == (is_whole, is_whole)
+    assert (auditor.was_whole, auditor.due == now + MAX_AUDIT_INTERVAL) == (is_whole, is_whole)
     for _ in range(25):
         now = auditor.due
         auditor.run(POLICY, changed, {}, now)
-    assert auditor.due == now + LONGEST_REST
+    assert auditor.due == now + MAX_AUDIT_INTERVAL
 
 
-def test_no_policy_costs_another_a_whole_audit():
-    policies = {Auditor(): POLICY, Auditor(): replace(POLICY, spec=PolicySpec(triggers=["now"]))}
+def test_one_policy_does_not_force_a_full_audit_of_another():
+    policies = {PolicyAuditor(): POLICY, PolicyAuditor(): replace(POLICY, spec=PolicySpec(triggers=["now"]))}
     snapshot = snapshot_of(nodes(LARGE_CLUSTER_NODES))
     for state in (snapshot, snapshot.apply(decoded(GIANT))):
         for auditor, policy in policies.items():
@@ -72,19 +72,19 @@ def test_no_policy_costs_another_a_whole_audit():
     assert [auditor.was_whole for auditor in policies] == [False, False]
 
 
-def test_a_standby_that_takes_over_seeks_the_fixes_at_once():
-    auditor, snapshot = Auditor(), snapshot_of(nodes(LARGE_CLUSTER_NODES), GIANT)
-    outcomes = [
+def test_a_standby_that_takes_over_searches_for_fixes_at_once():
+    auditor, snapshot = PolicyAuditor(), snapshot_of(nodes(LARGE_CLUSTER_NODES), GIANT)
+    summaries = [
         auditor.run(replace(POLICY, spec=PolicySpec(suggest_fixes=leads)), snapshot, {}, NOW) for leads in (False, True)
     ]
-    assert [b'"patches"' in outcome.findings[0] for outcome in outcomes] == [False, True]
+    assert [b'"patches"' in summary.findings[0] for summary in summaries] == [False, True]
 
 
 HOG = running(deployment("hog", 2, cpu="3"), "n1", "n2")
 OUTDATING = {
-    "a rival for the room that the fix frees": (
+    "a competitor for the capacity that the fix frees": (
         [nodes(2), HOG],
-        running(deployment("rival", 2, cpu="2", namespace="other"), None, None),
+        running(deployment("competitor", 2, cpu="2", namespace="other"), None, None),
     ),
     "an edit of the amount that the fix changes": ([nodes(2), deployment("hog", cpu="6")], deployment("hog", cpu="7")),
 }

@@ -6,7 +6,7 @@ import pytest
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
 from schedaudit.controller.common.messages import Policy
-from schedaudit.controller.worker.policy_auditor import Auditor
+from schedaudit.controller.worker.policy_auditor import PolicyAuditor
 from schedaudit.rules import RULES
 from schedaudit.snapshot.decode import Decoder
 from schedaudit.snapshot.snapshot import Snapshot
@@ -39,7 +39,7 @@ def run(auditor, snapshot, minute=0, undecodable=None, **spec):
 
 
 def test_an_unexplained_pod_is_withheld_for_ten_consecutive_minutes():
-    auditor, refused = Auditor(), cluster()
+    auditor, refused = PolicyAuditor(), cluster()
     history = [(0, refused), (5, cluster(conditions=())), (6, refused), (15, refused)]
     assert [list(run(auditor, snapshot, minute).drafts) for minute, snapshot in history] == [[]] * 4
     assert auditor.due == NOON + timedelta(minutes=16)
@@ -47,16 +47,16 @@ def test_an_unexplained_pod_is_withheld_for_ten_consecutive_minutes():
 
 
 def test_after_a_restart_a_withheld_finding_does_not_count_as_ended():
-    auditor = Auditor()
+    auditor = PolicyAuditor()
     run(auditor, cluster())
     [finding_id] = run(auditor, cluster(), 10).drafts[POD].finding_ids
-    assert run(Auditor(), cluster(), 11).unconfirmed.covers(finding("web", id=finding_id))
+    assert run(PolicyAuditor(), cluster(), 11).unconfirmed.covers(finding("web", id=finding_id))
 
 
 def test_the_next_audit_is_due_when_a_waiver_expires():
-    auditor, expires = Auditor(), NOON + timedelta(minutes=3)
-    outcome = run(auditor, cluster(nodeSelector={"pool": "gone"}), waivers=[{"reason": "known", "expires": expires}])
-    assert (outcome.counts.waived, auditor.due) == (1, expires)
+    auditor, expires = PolicyAuditor(), NOON + timedelta(minutes=3)
+    summary = run(auditor, cluster(nodeSelector={"pool": "gone"}), waivers=[{"reason": "known", "expires": expires}])
+    assert (summary.counts.waived, auditor.due) == (1, expires)
 
 
 @pytest.mark.parametrize(
@@ -70,18 +70,20 @@ def test_the_next_audit_is_due_when_a_waiver_expires():
     ],
 )
 def test_events_can_name_any_workload(owners, identity):
-    outcome = run(Auditor(), cluster(owners=owners, nodeSelector={"pool": "gone"}))
-    assert list(outcome.identities.values()) == [identity]
+    summary = run(PolicyAuditor(), cluster(owners=owners, nodeSelector={"pool": "gone"}))
+    assert list(summary.identities.values()) == [identity]
 
 
 def test_an_object_that_cannot_be_decoded_is_skipped():
-    outcome = run(Auditor(), cluster(conditions=()), undecodable={Ref("Deployment", "shop", "api", "apps"): "odd"})
-    assert outcome.unconfirmed.skip_reason(finding("api")) == outcome.skipped[0].reason == "odd"
-    assert not outcome.unconfirmed.covers(finding("other"))
+    summary = run(
+        PolicyAuditor(), cluster(conditions=()), undecodable={Ref("Deployment", "shop", "api", "apps"): "odd"}
+    )
+    assert summary.unconfirmed.skip_reason(finding("api")) == summary.skipped[0].reason == "odd"
+    assert not summary.unconfirmed.covers(finding("other"))
 
 
 def test_the_findings_of_a_rule_that_raises_do_not_count_as_ended(monkeypatch):
     monkeypatch.setattr(RULES["repelled-label"], "static_findings", lambda context: 1 / 0)
-    unconfirmed = run(Auditor(), cluster(conditions=())).unconfirmed
+    unconfirmed = run(PolicyAuditor(), cluster(conditions=())).unconfirmed
     assert unconfirmed.covers(finding("web", "Potential", "repelled-label"))
     assert not unconfirmed.covers(finding("web", "Potential", "self-repulsion"))

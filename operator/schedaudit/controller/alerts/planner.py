@@ -107,10 +107,9 @@ class DeliveryPlanner:
         """Return what was sent for each current finding, by its id, and the sent findings that have ended."""
         present = {finding.id for finding in self.alert_input.findings}
         earlier = {each.id: each for each in sent if each.id in present}
-        new = (finding for finding in self.alert_input.findings if finding.id not in earlier)
-        earlier |= match_rule_changes(((each.victim, each) for each in sent if each.id not in present), new)
-        matched = set(earlier.values())
-        return earlier, [each for each in sent if each not in matched]
+        new = sorted((f for f in self.alert_input.findings if f.id not in earlier), key=lambda f: -f.verdict.severity)
+        replaced, ended = match_rule_changes(((each.victim, each) for each in sent if each.id not in present), new)
+        return earlier | replaced, ended
 
     def _firing(self, state: ReceiverState, request: str, *, refresh: bool) -> Delivery:
         firing = alertmanager.Firing.of(state.sent, self.alert_input, self.receiver, self._max_bytes)

@@ -10,7 +10,7 @@ from typing import TypeVar
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.controller.cache.reflector import Reflector, sync_problem
 from schedaudit.controller.common import metrics
-from schedaudit.controller.common.audit_summary import Outcome
+from schedaudit.controller.common.audit_summary import AuditSummary
 from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Epoch, Policy, Setup, Update
 from schedaudit.controller.common.options import Options
 from schedaudit.controller.worker.admission_queries import QueryError, ask
@@ -67,11 +67,11 @@ class InformerCache:
             self._assignment = assignment
             self._process.send(assignment)
 
-    def outcome(self, policy: Policy) -> Outcome | str | None:
-        """Return the outcome or error of this policy's last audit, or None if the cache has lost sync since then."""
+    def summary(self, policy: Policy) -> AuditSummary | str | None:
+        """Return the summary or error of this policy's last audit, or None if the cache has lost sync since then."""
         audits = self._audits
         if audits and self._is_synced() and audits.epoch == Epoch(self.interruptions, self._assignment.epoch.term):
-            return audits.outcomes.get(policy)
+            return audits.summaries.get(policy)
         return None
 
     def why_stale(self) -> str:
@@ -105,8 +105,8 @@ class InformerCache:
         self._audits, self._auditing_since = message, math.inf
         for seconds in message.seconds:
             metrics.AUDIT_SECONDS.observe(seconds)
-        metrics.AUDIT_FAILURES.inc(sum(isinstance(outcome, str) for outcome in message.outcomes.values()))
+        metrics.AUDIT_FAILURES.inc(sum(isinstance(summary, str) for summary in message.summaries.values()))
         for kind, count in message.objects.items():
             metrics.CACHE_OBJECTS.labels(kind).set(count)
-        log.debug("audited", extra={"seconds": round(sum(message.seconds), 3), "policies": len(message.outcomes)})
+        log.debug("audited", extra={"seconds": round(sum(message.seconds), 3), "policies": len(message.summaries)})
         self._on_audit()

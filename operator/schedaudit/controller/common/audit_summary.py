@@ -42,7 +42,7 @@ class Unconfirmed:
 
 
 @dataclass(frozen=True)
-class Outcome:
+class AuditSummary:
     audited_at: datetime
     drafts: dict[Ref, ReportDraft]
     """The key is the victim, and the worst victim comes first."""
@@ -62,7 +62,7 @@ class Outcome:
 
 def summarise(
     name: str, spec: PolicySpec, snapshot: Snapshot, result: AuditResult, now: datetime, withheld: frozenset[str]
-) -> Outcome:
+) -> AuditSummary:
     namespaces = snapshot.table(Namespace)
     findings = worst_first(finding for finding in result.findings if finding.id not in withheld)
     by_victim: defaultdict[Ref, list[Finding]] = defaultdict(list)
@@ -80,7 +80,7 @@ def summarise(
     unwaived = Counter((finding.verdict.value, finding.rule) for finding in findings if not finding.waived)
     verdicts = Counter(finding.verdict for finding in findings if not finding.waived)
     listed, failed_rules = findings[:MAX_FINDINGS], frozenset(filter(None, (each.rule for each in result.failures)))
-    return Outcome(
+    return AuditSummary(
         audited_at=now.replace(microsecond=0),
         drafts=drafts,
         findings=[_for_alerts(finding).model_dump_json(exclude_defaults=True).encode() for finding in listed],

@@ -31,11 +31,6 @@ def path_of(kind: Kind, namespace: str = "", name: str = "") -> str:
     return f"{collection_path(replace(kind, namespace=namespace))}/{name}".removesuffix("/")
 
 
-def resource_path(api_version: str, plural: str, namespace: str) -> str:
-    group, _, version = api_version.rpartition("/")
-    return path_of(Kind("", group, version, plural, namespaced=True, model=None), namespace)
-
-
 def owned_by_policy(name: str, uid: str) -> Body:
     """Return the labels and ownerReferences of an object that the operator keeps for a policy."""
     owner = {"apiVersion": API_VERSION, "kind": POLICIES.name, "name": name, "uid": uid, "controller": True}

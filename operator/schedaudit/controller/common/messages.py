@@ -6,7 +6,7 @@ from enum import Enum, auto
 from typing import NamedTuple
 
 from schedaudit.api.policy import PolicySpec
-from schedaudit.controller.common.audit_summary import Outcome
+from schedaudit.controller.common.audit_summary import AuditSummary
 from schedaudit.snapshot.snapshot import Snapshot
 
 
@@ -50,7 +50,7 @@ class Policy:
 
 
 class Epoch(NamedTuple):
-    """An outcome is valid only while no watch has been interrupted and the leader has not changed since its audit."""
+    """A summary is valid only while no watch has been interrupted and the leader has not changed since its audit."""
 
     interruptions: int = 0
     term: str | None = None
@@ -75,7 +75,7 @@ class AuditsStarted:
 @dataclass(frozen=True)
 class AuditsEnded:
     epoch: Epoch
-    outcomes: dict[Policy, Outcome | str]
+    summaries: dict[Policy, AuditSummary | str]
     """The value is an error message if the audit failed."""
     seconds: list[float]
     objects: dict[str, int]

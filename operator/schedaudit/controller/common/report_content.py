@@ -59,15 +59,16 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda f: (f.waived is not None, -f.verdict.severity, not f.certain, -f.missing_pods))
 
 
-def match_rule_changes(ended: Iterable[tuple[Ref, _T]], new: Iterable[Finding]) -> dict[str, _T]:
-    """Map the ids of new findings to the records of ended findings on the same victim, which are used in order.
+def match_rule_changes(ended: Iterable[tuple[Ref, _T]], new: Iterable[Finding]) -> tuple[dict[str, _T], list[_T]]:
+    """Pair new findings, in order, with ended ones on the same victim. Return the pairs by id, and the unpaired rest.
 
     If one finding appears on a victim as another disappears, it is the same problem under a different rule.
     """
     by_victim: dict[Ref, list[_T]] = {}
     for victim, record in ended:
         by_victim.setdefault(victim, []).append(record)
-    return {f.id: records.pop(0) for f in worst_first(new) if (records := by_victim.get(f.victim.ref))}
+    matched = {f.id: records.pop(0) for f in new if (records := by_victim.get(f.victim.ref))}
+    return matched, [record for records in by_victim.values() for record in records]
 
 
 def draft(

@@ -85,7 +85,7 @@ class NotificationState(Model):
         ended = [e for key, e in self.entries.items() if key not in present and not is_unconfirmed(e.finding)]
         ended.sort(key=lambda entry: -entry.announced)
         new = [finding for finding in findings if finding.id not in self.entries]
-        replaced = match_rule_changes(((entry.finding.victim.ref, entry) for entry in ended), new)
+        replaced, _ = match_rule_changes(((entry.finding.victim.ref, entry) for entry in ended), new)
         added = []
         for finding in new:
             if entry := replaced.get(finding.id):

@@ -10,7 +10,7 @@ from datetime import UTC, datetime, timedelta
 from schedaudit.api.findings import Finding
 from schedaudit.controller.alerts.dispatcher import Dispatcher
 from schedaudit.controller.alerts.message import AlertInput
-from schedaudit.controller.common.audit_summary import Outcome
+from schedaudit.controller.common.audit_summary import AuditSummary
 from schedaudit.controller.common.client import SECRETS, Client
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.common.rate_limit import Backoff, TokenBucket
@@ -35,7 +35,7 @@ class Notifier:
         self._write_limit = write_limit
         self._store = store
         self._state = store.state
-        self._outcome: Outcome | None = None
+        self._summary: AuditSummary | None = None
         self._parsed: dict[bytes, Finding] = {}
         self._announced = self._state.announced([])
         self._waiting: list[Finding] = []
@@ -52,27 +52,27 @@ class Notifier:
     def write_error(self) -> str:
         return next((backoff.error for backoff in self._backoffs.values()), "")
 
-    def _observe(self, policy: Policy, outcome: Outcome) -> None:
+    def _observe(self, policy: Policy, summary: AuditSummary) -> None:
         def is_unconfirmed(finding: Finding) -> bool:
-            return finding.id in outcome.overflow or outcome.unconfirmed.covers(finding)
+            return finding.id in summary.overflow or summary.unconfirmed.covers(finding)
 
         state, now, grace = self._state, datetime.now(UTC), policy.spec.grace
-        self._outcome = outcome
-        self._parsed = {text: self._parsed.get(text) or Finding.model_validate_json(text) for text in outcome.findings}
+        self._summary = summary
+        self._parsed = {text: self._parsed.get(text) or Finding.model_validate_json(text) for text in summary.findings}
         findings, known = list(self._parsed.values()), set(state.entries)
         self._store.shrink(state.track(findings, is_unconfirmed, self._store.fullness))
         self._unsaved |= known != state.entries.keys()
-        self.untracked = len(outcome.overflow) + sum(finding.id not in state.entries for finding in findings)
-        self._unsaved |= state.advance(findings, is_unconfirmed, outcome.identities, now, grace)
+        self.untracked = len(summary.overflow) + sum(finding.id not in state.entries for finding in findings)
+        self._unsaved |= state.advance(findings, is_unconfirmed, summary.identities, now, grace)
         self._announced = state.announced(findings)
         self._waiting = [f for f in findings if (entry := state.entries.get(f.id)) and not entry.announced]
         due = min(filter(None, [state.next_due(grace), now + REFRESH_CHECK_INTERVAL]))
         self._observe_at = now if len(state.pending) >= MAX_PENDING else due
 
-    async def write_events(self, policy: Policy, outcome: Outcome) -> None:
-        if outcome is not self._outcome or datetime.now(UTC) >= self._observe_at:
+    async def write_events(self, policy: Policy, summary: AuditSummary) -> None:
+        if summary is not self._summary or datetime.now(UTC) >= self._observe_at:
             # With thousands of findings, this would block the event loop long enough to delay admission.
-            await asyncio.to_thread(self._observe, policy, outcome)
+            await asyncio.to_thread(self._observe, policy, summary)
         are_timers_due = self._unsaved and time.monotonic() > self._saved_at + TIMER_SAVE_SECONDS
         if are_timers_due or self._state.pending != self._saved_pending:
             await self._save()
@@ -81,19 +81,19 @@ class Notifier:
                 continue
             if not self._write_limit.take(len(notification.series.targets)):
                 break
-            if await self._record(notification, policy, outcome):
+            if await self._record(notification, policy, summary):
                 self._state.pending.remove(notification)
         if self._state.pending != self._saved_pending:
             await self._save()
 
     async def send_alerts(self, policy: Policy, cluster: str, problem: str) -> None:
-        outcome = self._outcome
+        summary = self._summary
         alert_input = AlertInput(
             cluster=cluster,
             findings=self._announced,
-            namespace_labels=outcome.namespace_labels if outcome else {},
-            judged=outcome.counts.judged if outcome else 0,
-            workloads=outcome.counts.workloads if outcome else 0,
+            namespace_labels=summary.namespace_labels if summary else {},
+            judged=summary.counts.judged if summary else 0,
+            workloads=summary.counts.workloads if summary else 0,
             problem=problem,
             request=policy.request,
             waiting=self._waiting,
@@ -104,10 +104,10 @@ class Notifier:
         await self._store.save_state()
         self._unsaved, self._saved_at, self._saved_pending = False, time.monotonic(), list(self._state.pending)
 
-    async def _record(self, notification: Notification, policy: Policy, outcome: Outcome) -> bool:
+    async def _record(self, notification: Notification, policy: Policy, summary: AuditSummary) -> bool:
         """Write all the Events, even if some are refused, and return whether the notification is finished."""
         finding, series, failure = notification.finding, notification.series, ""
-        for event in events.events_for(notification, policy, outcome.namespace_labels):
+        for event in events.events_for(notification, policy, summary.namespace_labels):
             try:
                 await events.record(self._client, event)
             except ApiError as error:

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 
 from schedaudit.api.policy_status import PolicyStatus
 from schedaudit.controller.cache.policies import Policies, StoredPolicy
-from schedaudit.controller.common.audit_summary import Outcome
+from schedaudit.controller.common.audit_summary import AuditSummary
 from schedaudit.controller.common.client import Client
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.common.metrics import PolicyMetrics
@@ -56,7 +56,9 @@ class PolicyReconciler:
         if self._notifier:
             await self._notifier.dispatcher.close()
 
-    async def reconcile(self, stored: StoredPolicy, audit: Outcome | str | None, why_stale: str, cluster: str) -> None:
+    async def reconcile(
+        self, stored: StoredPolicy, audit: AuditSummary | str | None, why_stale: str, cluster: str
+    ) -> None:
         """`audit` is None if there is no valid audit. Unless `why_stale` gives a reason, one will arrive shortly."""
         generation = stored.body["metadata"]["generation"]
         inputs = StatusInput(generation=generation, invalid_spec=stored.error, stale_cache=why_stale)
@@ -64,20 +66,20 @@ class PolicyReconciler:
             if audit is None and not why_stale:
                 return
             inputs.request = policy.request
-            if isinstance(audit, Outcome):
-                inputs.outcome, self._findings = audit, audit.by_verdict_and_rule
+            if isinstance(audit, AuditSummary):
+                inputs.summary, self._findings = audit, audit.by_verdict_and_rule
                 inputs.scope_warnings = scope_warnings(policy.spec, audit)
                 await self._reports.write(policy, audit)
             elif audit:
                 inputs.failed_audit = f"the audit failed with {audit}"
-            await self._write_events(policy, inputs.outcome)
+            await self._write_events(policy, inputs.summary)
             if self._notifier:
                 await _send_alerts(self._notifier, policy, inputs, cluster)
             inputs.refused_write = inputs.refused_write or self._reports.write_error or self._backoff.error
             inputs.cut_reports = self._reports.cut
         await self._write_status(stored, inputs)
 
-    async def _write_events(self, policy: Policy, outcome: Outcome | None) -> None:
+    async def _write_events(self, policy: Policy, summary: AuditSummary | None) -> None:
         """Catch API errors here, so that they block neither the reports nor the status that describes them."""
         if self._backoff.waiting:
             return
@@ -86,8 +88,8 @@ class PolicyReconciler:
             if self._notifier is None:
                 store = await NotificationStore.load(context.client, context.namespace, policy.name, policy.uid)
                 self._notifier = Notifier(context.client, context.write_limit, store, policy.name)
-            if outcome:
-                await self._notifier.write_events(policy, outcome)
+            if summary:
+                await self._notifier.write_events(policy, summary)
             self._backoff.reset()
         except SourceError as error:
             self._backoff.fail(f"cannot store the notification state: {error}")
@@ -128,7 +130,7 @@ class PolicyReconciler:
 
 async def _send_alerts(notifier: Notifier, policy: Policy, inputs: StatusInput, cluster: str) -> None:
     # An optional kind can be unreadable for a moment before the cache counts as stale.
-    partial = "some kinds cannot be read" if inputs.outcome and inputs.outcome.unconfirmed.everywhere else ""
+    partial = "some kinds cannot be read" if inputs.summary and inputs.summary.unconfirmed.everywhere else ""
     await notifier.send_alerts(policy, cluster, inputs.stale_cache or inputs.failed_audit or partial)
     inputs.refused_write, inputs.untracked_findings = notifier.write_error, notifier.untracked
     inputs.failed_deliveries = notifier.dispatcher.failures()

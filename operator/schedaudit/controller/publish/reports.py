@@ -8,7 +8,7 @@ import msgspec
 from pydantic import ValidationError
 
 from schedaudit.api.report import POLICY_LABEL, VERDICT_LABEL, ReportStatus
-from schedaudit.controller.common.audit_summary import Outcome
+from schedaudit.controller.common.audit_summary import AuditSummary
 from schedaudit.controller.common.client import (
     REPORTS,
     Body,
@@ -115,7 +115,7 @@ class ReportWriter:
         self._client = client
         self._cache = cache
         self._write_limit = write_limit
-        self._outcome: Outcome | None = None
+        self._summary: AuditSummary | None = None
         self._wanted: dict[Key, ReportDraft] = {}
         self._histories: dict[Key, _History] = {}
 
@@ -128,11 +128,11 @@ class ReportWriter:
         """Return how many reports were trimmed to fit their size limit."""
         return sum(wanted.cut for wanted in self._wanted.values())
 
-    async def write(self, policy: Policy, outcome: Outcome) -> None:
+    async def write(self, policy: Policy, summary: AuditSummary) -> None:
         """Write what the rate limit allows, worst victims first, and leave the rest for the next call."""
         own = {key: stored for key, stored in self._cache.all().items() if stored.policy == policy.name}
-        if outcome is not self._outcome:
-            self._outcome, self._wanted = outcome, _wanted(policy, outcome, own)
+        if summary is not self._summary:
+            self._summary, self._wanted = summary, _wanted(policy, summary, own)
         unwanted = [key for key, stored in own.items() if key not in self._wanted and not stored.is_terminating]
         self._histories = {key: self._histories.get(key) or _History() for key in (*unwanted, *self._wanted)}
         for key, history in self._histories.items():
@@ -184,10 +184,10 @@ def _metadata(policy: Policy, present: Body, wanted: ReportDraft) -> Body:
     return present | own | {"labels": present.get("labels", {}) | own["labels"] | {VERDICT_LABEL: wanted.verdict}}
 
 
-def _wanted(policy: Policy, outcome: Outcome, own: dict[Key, StoredReport]) -> dict[Key, ReportDraft]:
+def _wanted(policy: Policy, summary: AuditSummary, own: dict[Key, StoredReport]) -> dict[Key, ReportDraft]:
     """Return the audit's drafts, plus the reported findings that the audit could not confirm as ended."""
-    wanted = {(victim.namespace, report_name(policy.name, victim)): each for victim, each in outcome.drafts.items()}
-    unconfirmed, spec = outcome.unconfirmed, policy.spec
+    wanted = {(victim.namespace, report_name(policy.name, victim)): each for victim, each in summary.drafts.items()}
+    unconfirmed, spec = summary.unconfirmed, policy.spec
     words = [word.encode() for word in unconfirmed.ids | unconfirmed.rules]  # A search is cheaper than parsing.
     suspects = {(victim.namespace, report_name(policy.name, victim)) for victim in unconfirmed.skipped}
     for key, stored in own.items():
@@ -201,7 +201,7 @@ def _wanted(policy: Policy, outcome: Outcome, own: dict[Key, StoredReport]) -> d
         kept = [f for f in earlier.findings if unconfirmed.covers(f) and not (fresh and f.id in fresh.finding_ids)]
         if kept and (fresh or len(wanted) < spec.reports.max_count):
             if spec.hide_other_namespaces:
-                kept = [redacted(finding, outcome.namespace_labels) for finding in kept]
+                kept = [redacted(finding, summary.namespace_labels) for finding in kept]
             found = ReportStatus.model_validate_json(fresh.status).findings if fresh else []
             skipped = unconfirmed.skip_reason(kept[0])
             if skipped and spec.hide_other_namespaces:

@@ -7,7 +7,7 @@ from fnmatch import filter as matching
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import Condition, PolicyStatus
-from schedaudit.controller.common.audit_summary import MAX_LISTED, Outcome
+from schedaudit.controller.common.audit_summary import MAX_LISTED, AuditSummary
 from schedaudit.controller.common.report_content import clip
 from schedaudit.sources.policy import kind_warnings
 
@@ -21,7 +21,7 @@ class StatusInput:
     stale_cache: str = ""
     failed_audit: str = ""
     refused_write: str = ""
-    outcome: Outcome | None = None
+    summary: AuditSummary | None = None
     scope_warnings: Sequence[str] = ()
     request: str = ""
     cut_reports: int = 0
@@ -35,10 +35,10 @@ class StatusInput:
 def next_status(previous: PolicyStatus, inputs: StatusInput, now: datetime) -> PolicyStatus:
     """Return the new status. If there is no new audit, the counts of the last one are kept."""
     status = previous.model_copy(update={"observed_generation": inputs.generation})
-    if outcome := inputs.outcome:
-        status.last_audit_time, status.counts = outcome.audited_at, outcome.counts
-        status.skipped = outcome.skipped
-        status.warnings = [*(clip(warning, 500) for warning in inputs.scope_warnings), *outcome.warnings][:MAX_LISTED]
+    if summary := inputs.summary:
+        status.last_audit_time, status.counts = summary.audited_at, summary.counts
+        status.skipped = summary.skipped
+        status.warnings = [*(clip(warning, 500) for warning in inputs.scope_warnings), *summary.warnings][:MAX_LISTED]
         status.last_handled_request = clip(inputs.request, 1000) or previous.last_handled_request
     if inputs.last_digest:
         status.last_digest_time = inputs.last_digest.replace(microsecond=0)
@@ -59,7 +59,7 @@ def next_status(previous: PolicyStatus, inputs: StatusInput, now: datetime) -> P
         )
 
     judged = f"judged {status.counts.judged} of {status.counts.workloads} workloads" if status.counts else ""
-    is_empty = outcome and inputs.scope_warnings and not outcome.counts.workloads
+    is_empty = summary and inputs.scope_warnings and not summary.counts.workloads
     conditions = [
         condition(
             "Ready",
@@ -71,9 +71,9 @@ def next_status(previous: PolicyStatus, inputs: StatusInput, now: datetime) -> P
         ),
         condition("MirrorSynced", ("Synced", "every kind is being watched"), MirrorStale=inputs.stale_cache),
     ]
-    if outcome:
+    if summary:
         complete = ("Complete", "every finding is in a report")
-        conditions.append(condition("ReportsComplete", complete, Capped=_what_was_cut(outcome, inputs)))
+        conditions.append(condition("ReportsComplete", complete, Capped=_what_was_cut(summary, inputs)))
     if not inputs.invalid_spec and (inputs.receivers_checked or inputs.failed_deliveries):
         errors = "; ".join(f"receiver {name}: {why}" for name, why in inputs.failed_deliveries.items())
         conditions.append(condition("AlertsDelivered", ("Delivered", "no delivery is failing"), DeliveryFailed=errors))
@@ -81,18 +81,18 @@ def next_status(previous: PolicyStatus, inputs: StatusInput, now: datetime) -> P
     return status
 
 
-def _what_was_cut(outcome: Outcome, inputs: StatusInput) -> str:
+def _what_was_cut(summary: AuditSummary, inputs: StatusInput) -> str:
     cuts = {
-        "victims without a report, beyond spec.reports.maxCount": outcome.counts.omitted_reports,
+        "victims without a report, beyond spec.reports.maxCount": summary.counts.omitted_reports,
         "reports cut down to spec.reports.maxBytes": inputs.cut_reports,
         "findings that are too many for events and alerts to track": inputs.untracked_findings,
     }
     return "; ".join(f"{what}: {count}" for what, count in cuts.items() if count)
 
 
-def scope_warnings(spec: PolicySpec, outcome: Outcome) -> list[str]:
+def scope_warnings(spec: PolicySpec, summary: AuditSummary) -> list[str]:
     """Name the parts of the scope that match nothing. They are not errors, because the objects may be created later."""
-    namespaces, selector = outcome.namespace_labels, spec.namespaces.selector
+    namespaces, selector = summary.namespace_labels, spec.namespaces.selector
     warnings = kind_warnings(spec) + [
         f"spec.namespaces.include: {pattern!r} matches no namespace"
         for pattern in spec.namespaces.include
@@ -103,6 +103,6 @@ def scope_warnings(spec: PolicySpec, outcome: Outcome) -> list[str]:
     narrowed = [
         f"spec.{part}" for part in ("namespaces", "workloads") if getattr(spec, part).model_dump(exclude_defaults=True)
     ]
-    if narrowed and not (outcome.counts.workloads or warnings):
+    if narrowed and not (summary.counts.workloads or warnings):
         warnings.append(f"no workload matches {' and '.join(narrowed)}")
     return warnings

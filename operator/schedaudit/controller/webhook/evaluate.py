@@ -1,4 +1,4 @@
-"""The part of a review that runs beside the warm snapshot, in the audit process."""
+"""This part of an admission review runs in a query worker, which has the snapshot."""
 
 import importlib
 from collections.abc import Sequence
@@ -15,15 +15,15 @@ from schedaudit.snapshot.snapshot import Deletion, Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 
 
-def judge(
+def check_change(
     snapshot: Snapshot, old: Controller | None, new: Controller, policies: Sequence[PolicySpec]
 ) -> list[CheckResult]:
-    """What the change adds or worsens under each policy."""
-    # Here and not above, as the kopf process names this function but has no use for the core.
+    """Return the findings that the change adds or worsens under each policy."""
+    # The imports are late because the kopf process refers to this function but does not need the engine.
     from schedaudit.controller.worker.policy_auditor import AUDIT_CACHE, with_operator_defaults
     from schedaudit.engine.check import check
 
-    # The snapshot may lag behind the object, and what an earlier change did must not be laid at this one's door.
+    # The snapshot may lag behind the object, and this change must not be blamed for an earlier one's findings.
     known = snapshot.get(new.kind, new.namespace, new.name)
     if old is not None:
         snapshot = snapshot.apply([updated(known, old)])
@@ -43,7 +43,7 @@ def judge(
 
 
 def warm_up(snapshot: Snapshot) -> None:
-    """What every check needs, and a responder would otherwise work out anew."""
+    """Import and compute what every check needs, so that each query worker inherits it."""
     from schedaudit.apiserver.workload_shapes import cross_namespace
 
     importlib.import_module("schedaudit.engine.check")

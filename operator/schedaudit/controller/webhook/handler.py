@@ -18,7 +18,7 @@ from schedaudit.controller.common.options import Address
 from schedaudit.controller.http_server import listen
 from schedaudit.controller.manager import Manager, PeriodicTask
 from schedaudit.controller.webhook.certificates import ServingCertificate
-from schedaudit.controller.webhook.evaluate import judge, warm_up
+from schedaudit.controller.webhook.evaluate import check_change, warm_up
 from schedaudit.controller.webhook.request import Change
 from schedaudit.controller.webhook.response import Response
 from schedaudit.controller.worker.admission_queries import QueryError
@@ -97,9 +97,9 @@ async def _review(change: Change, manager: Manager) -> tuple[str, Response]:
 async def _evaluate(change: Change, manager: Manager) -> Response:
     policies = manager.policies.valid()
     specs = [policy.spec for policy in policies]
-    results = await manager.cache.query(judge, *change.decoded, specs, timeout=_SIMULATION_SECONDS)
+    results = await manager.cache.query(check_change, *change.decoded, specs, timeout=_SIMULATION_SECONDS)
     response = Response.of(zip([policy.name for policy in policies], specs, results, strict=True))
-    if response.denial and (exemption := await change.excuse(manager.client)):
+    if response.denial and (exemption := await change.why_not_denied(manager.client)):
         if reason := change.break_glass_reason[:_REASON_CHARACTERS]:
             fields = change.log_fields | {"reason": reason, "denial": response.denial}
             log.warning("admitted a change by break-glass", extra=fields)

@@ -1,4 +1,4 @@
-"""A change under review, and the reasons for which it is let through."""
+"""This module describes a change under review and the reasons for which it is always admitted."""
 
 from dataclasses import dataclass
 from functools import cached_property
@@ -7,10 +7,11 @@ from urllib.parse import urlencode
 
 import msgspec
 
+from schedaudit.cluster.kinds import Kind
 from schedaudit.cluster.template_equality import canonical
 from schedaudit.cluster.workloads import REVISION_LABELS
 from schedaudit.cluster.workloads.base import RESTARTED_AT, Controller
-from schedaudit.controller.common.client import Body, Client, resource_path
+from schedaudit.controller.common.client import Body, Client, path_of
 from schedaudit.snapshot.decode import Decoder
 
 BREAK_GLASS = "schedaudit.io/break-glass"
@@ -46,7 +47,7 @@ class Change:
         return decode(self.old), decode(self.new | {"metadata": self.old["metadata"] | self.new["metadata"]})
 
     def is_exempt(self, own_namespace: str) -> bool:
-        """Whether it is admitted without a look."""
+        """Return whether the change is admitted without a review."""
         metadata = self.new["metadata"]
         if metadata["namespace"] in ("kube-system", own_namespace) or self.user.startswith(_SYSTEM_USERS):
             return True
@@ -55,26 +56,26 @@ class Change:
         old, new = self.decoded
         return old is not None and canonical(old.spec) == canonical(new.spec)  # type: ignore[attr-defined]
 
-    async def excuse(self, client: Client) -> str:
-        """Why it must not be denied, whatever it adds; empty if it may be."""
+    async def why_not_denied(self, client: Client) -> str:
+        """Return the reason why the change must be admitted whatever findings it adds, or "" if there is none."""
         if self.break_glass_reason:
             return f"it carries {BREAK_GLASS}"
         old, new = self.decoded
         if self.old is None or old is None:
             return ""
-        if _size(self.new) < _size(self.old):
+        if _replica_count(self.new) < _replica_count(self.old):
             return "it scales down"
-        if _scheduling(old) == _scheduling(new):
+        if _scheduling_fields(old) == _scheduling_fields(new):
             return "it only replaces pods"
         return "it is a rollback" if await self._is_rollback(self.old, client) else ""
 
     async def _is_rollback(self, old: Body, client: Client) -> bool:
-        """Whole templates are compared, since a new release may repeat all of an old one that bears on scheduling."""
+        """Compare whole templates, because a new release may repeat all the scheduling fields of an old one."""
         plural = self.decoded[1].history_resource
         if not plural or (wanted := _revision(self.new)) == _revision(old):
             return False
         labels = ",".join(f"{key}={value}" for key, value in old["spec"]["selector"].get("matchLabels", {}).items())
-        path = resource_path("apps/v1", plural, old["metadata"]["namespace"])
+        path = path_of(Kind("", "apps", "v1", plural, namespaced=True, model=None), old["metadata"]["namespace"])
         history = await client.get(f"{path}?{urlencode({'labelSelector': labels})}")
         return any(
             _revision(revision.get("data", revision)) == wanted
@@ -83,14 +84,14 @@ class Change:
         )
 
 
-def _size(workload: Body) -> int:
+def _replica_count(workload: Body) -> int:
     spec = workload["spec"].get("jobTemplate", workload)["spec"]
     stopped = workload["spec"].get("suspend")
     return 0 if stopped else int(spec.get("replicas", spec.get("parallelism", 1)))
 
 
-def _scheduling(workload: Controller) -> Any:
-    """The spec less what starts a rollout but does not choose nodes."""
+def _scheduling_fields(workload: Controller) -> Any:
+    """Return the spec without the fields that start a rollout but do not affect the choice of nodes."""
     spec = canonical(workload.spec)  # type: ignore[attr-defined]
     template = spec.get("jobTemplate", {}).get("spec", spec)["template"]
     metadata = template.pop("metadata", {})
@@ -100,7 +101,7 @@ def _scheduling(workload: Controller) -> Any:
 
 
 def _revision(workload: Body) -> Any:
-    """A template, less what controllers and kubectl stamp on it."""
+    """Return the pod template without the labels and annotations that controllers and kubectl add."""
     template = workload["spec"]["template"]
     metadata = template.get("metadata", {})
     labels = metadata.get("labels", {}) | dict.fromkeys(REVISION_LABELS, "")

@@ -15,7 +15,7 @@ from multiprocessing.connection import Connection, wait
 from schedaudit.controller.common.logs import configure_logs
 from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Setup, Update
 from schedaudit.controller.worker.admission_queries import QueryWorkers
-from schedaudit.controller.worker.policy_auditor import Auditor
+from schedaudit.controller.worker.policy_auditor import PolicyAuditor
 from schedaudit.controller.worker.store import Store
 from schedaudit.snapshot.snapshot import Coverage, Snapshot
 
@@ -35,7 +35,7 @@ class AuditLoop:
         self._query_workers = query_workers
         self._store = Store()
         self._assignment = Assignment()
-        self._auditors: dict[str, Auditor] = {}
+        self._auditors: dict[str, PolicyAuditor] = {}
         self._first_change = self._last_change = math.inf
         self._pause_until = 0.0
         self._clock_due = math.inf
@@ -75,13 +75,15 @@ class AuditLoop:
         self._pipe.send(AuditsStarted())
         self._first_change = self._last_change = math.inf
         assignment, snapshot, undecodable = self._assignment, self._snapshot(), self._store.undecodable
-        self._auditors = {policy.uid: self._auditors.get(policy.uid) or Auditor() for policy in assignment.policies}
-        outcomes, seconds = {}, []
+        self._auditors = {
+            policy.uid: self._auditors.get(policy.uid) or PolicyAuditor() for policy in assignment.policies
+        }
+        summaries, seconds = {}, []
         for policy in assignment.policies:
             started, auditor = time.monotonic(), self._auditors[policy.uid]
             # A standby replica's findings are never published, so they need no fixes.
             spec = policy.spec if assignment.epoch.term else policy.spec.model_copy(update={"suggest_fixes": False})
-            outcomes[policy] = auditor.run(replace(policy, spec=spec), snapshot, undecodable, datetime.now(UTC))
+            summaries[policy] = auditor.run(replace(policy, spec=spec), snapshot, undecodable, datetime.now(UTC))
             seconds.append(time.monotonic() - started)
         if self._warm_up:
             with contextlib.suppress(Exception):  # Queries will fail in the same way and report the error.
@@ -89,7 +91,7 @@ class AuditLoop:
         _collect_garbage(everywhere=all(auditor.was_whole for auditor in self._auditors.values()))
         if self._warm_up:
             self._query_workers.replace(snapshot)
-        self._pipe.send(AuditsEnded(assignment.epoch, outcomes, seconds, self._store.counts))
+        self._pipe.send(AuditsEnded(assignment.epoch, summaries, seconds, self._store.counts))
 
         dues = [auditor.due.timestamp() - time.time() for auditor in self._auditors.values() if auditor.due]
         self._clock_due = time.monotonic() + max(min(dues, default=math.inf), LONGEST_DELAY_SECONDS)

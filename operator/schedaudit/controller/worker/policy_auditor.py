@@ -1,16 +1,16 @@
-"""Audits one policy again and again, and knows when the clock alone calls for the next time."""
+"""A policy auditor audits one policy repeatedly, and works out when the next audit is due if nothing changes."""
 
 import logging
 import time
 from collections.abc import Mapping
-from dataclasses import dataclass
 from datetime import datetime, timedelta
+from typing import NamedTuple
 
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import AuditResult, Skipped
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
-from schedaudit.controller.common.audit_summary import Outcome, summarise
+from schedaudit.controller.common.audit_summary import AuditSummary, summarise
 from schedaudit.controller.common.messages import Policy
 from schedaudit.engine.audit import audit
 from schedaudit.engine.incremental.cache import AuditCache
@@ -21,26 +21,24 @@ from schedaudit.snapshot.snapshot import Snapshot
 
 log = logging.getLogger(__name__)
 
-UNEXPLAINED_PATIENCE = timedelta(minutes=10)
-"""The audit goes by a pod's age, but room may have opened a moment ago, and the scheduler can take five minutes."""
-LONGEST_REST = timedelta(minutes=10)
-AFTER_FAILURE = timedelta(seconds=30)
+UNEXPLAINED_DELAY = timedelta(minutes=10)
+"""The rule looks only at a pod's age, but capacity may just have been freed, and a retry can take five minutes."""
+MAX_AUDIT_INTERVAL = timedelta(minutes=10)
+RETRY_INTERVAL = timedelta(seconds=30)
 LARGE_CLUSTER_NODES = DEFAULT_LIMITS.large_cluster_nodes
-"""From this size on, the first audit is followed by rolling steps."""
-ROUND_FACTOR = 50
-"""A round of steps takes this many times as long as the first audit, or the longest rest."""
-STEPS_PER_ROUND = 20
-"""While nothing changes."""
+"""From this size on, every audit after the first is incremental."""
+RESYNC_FACTOR = 50
+"""A resync of all namespaces takes this many times as long as the first audit, up to MAX_AUDIT_INTERVAL."""
+STEPS_PER_RESYNC = 20
+"""A resync takes this many audits if nothing changes meanwhile."""
 AUDIT_CACHE = AuditCache()
-"""All policies of the audit process share it, and the processes that it forks for admission inherit it."""
+"""All policies share this cache, and the query workers inherit it."""
 
 
-@dataclass
-class _Rolling:
+class _Incremental(NamedTuple):
     audit: IncrementalAudit
     policy: Policy
-    round: timedelta
-    stepped_at: datetime
+    resync_period: timedelta
 
 
 def with_operator_defaults(spec: PolicySpec) -> PolicySpec:
@@ -49,43 +47,44 @@ def with_operator_defaults(spec: PolicySpec) -> PolicySpec:
     return spec.model_copy(update={"rules": spec.rules.model_copy(update={"potential": ["repelled-label"]})})
 
 
-class Auditor:
+class PolicyAuditor:
     def __init__(self) -> None:
         self._unexplained_since: dict[str, datetime] = {}
         self._warnings: list[str] = []
-        self._rolling: _Rolling | None = None
+        self._incremental: _Incremental | None = None
+        self._audited_at: datetime | None = None
         self.due: datetime | None = None
 
-    def run(self, policy: Policy, snapshot: Snapshot, undecodable: Mapping[Ref, str], now: datetime) -> Outcome | str:
+    def run(
+        self, policy: Policy, snapshot: Snapshot, undecodable: Mapping[Ref, str], now: datetime
+    ) -> AuditSummary | str:
         try:
             return self._run(policy, snapshot, undecodable, now)
         except Exception as error:
             log.exception("the audit failed", extra={"policy": policy.name})
-            self._rolling = None
-            AUDIT_CACHE.clear()  # It may have stopped half way through an update of one.
-            self.due = now + AFTER_FAILURE
+            self._incremental = None
+            AUDIT_CACHE.clear()  # The audit may have stopped halfway through an update of the cache.
+            self.due = now + RETRY_INTERVAL
             return f"{type(error).__name__}: {error}"
 
     @property
     def was_whole(self) -> bool:
-        """Whether the last audit judged every workload."""
-        return self._rolling is None or self._rolling.audit.was_whole
+        """Return whether the last audit evaluated every workload."""
+        return self._incremental is None or self._incremental.audit.was_whole
 
     def _audit(self, policy: Policy, snapshot: Snapshot, now: datetime) -> AuditResult:
-        rolling = self._rolling
-        if rolling and (rolling.policy, rolling.policy.spec) == (policy, policy.spec):
-            share, rolling.stepped_at = (now - rolling.stepped_at) / rolling.round, now
-            return rolling.audit.step(snapshot, now, min(max(share, 0), 1 / STEPS_PER_ROUND))
-        spec, started = with_operator_defaults(policy.spec), time.monotonic()
+        incremental, elapsed, self._audited_at = self._incremental, now - (self._audited_at or now), now
+        if incremental and (incremental.policy, incremental.policy.spec) == (policy, policy.spec):
+            share = min(max(elapsed / incremental.resync_period, 0), 1 / STEPS_PER_RESYNC)
+            return incremental.audit.step(snapshot, now, share)
+        spec, started, self._incremental = with_operator_defaults(policy.spec), time.monotonic(), None
         result = audit(snapshot, spec, now, cache=AUDIT_CACHE)
-        round_ = min(timedelta(seconds=time.monotonic() - started) * ROUND_FACTOR, LONGEST_REST)
-        is_large = result.nodes >= LARGE_CLUSTER_NODES
-        self._rolling = (
-            _Rolling(IncrementalAudit(snapshot, spec, result, AUDIT_CACHE), policy, round_, now) if is_large else None
-        )
+        if result.nodes >= LARGE_CLUSTER_NODES:
+            period = min(timedelta(seconds=time.monotonic() - started) * RESYNC_FACTOR, MAX_AUDIT_INTERVAL)
+            self._incremental = _Incremental(IncrementalAudit(snapshot, spec, result, AUDIT_CACHE), policy, period)
         return result
 
-    def _run(self, policy: Policy, snapshot: Snapshot, undecodable: Mapping[Ref, str], now: datetime) -> Outcome:
+    def _run(self, policy: Policy, snapshot: Snapshot, undecodable: Mapping[Ref, str], now: datetime) -> AuditSummary:
         result = self._audit(policy, snapshot, now)
         result.skipped += [Skipped(subject=ObjectRef.of(ref), reason=why) for ref, why in undecodable.items()]
         for warning in result.warnings:
@@ -98,12 +97,10 @@ class Auditor:
             for finding in result.findings
             if finding.rule == UnexplainedPending.name
         }
-        withheld = {
-            finding_id: since + UNEXPLAINED_PATIENCE
-            for finding_id, since in self._unexplained_since.items()
-            if now < since + UNEXPLAINED_PATIENCE
-        }
-        rolling = self._rolling
-        rest = rolling.round / STEPS_PER_ROUND if rolling and rolling.audit.stale else LONGEST_REST
-        self.due = min(filter(None, [now + rest, result.valid_until, *withheld.values()]))
+        report_at = {finding_id: since + UNEXPLAINED_DELAY for finding_id, since in self._unexplained_since.items()}
+        withheld = {finding_id: moment for finding_id, moment in report_at.items() if now < moment}
+        interval = MAX_AUDIT_INTERVAL
+        if self._incremental and self._incremental.audit.stale:
+            interval = self._incremental.resync_period / STEPS_PER_RESYNC
+        self.due = min(filter(None, [now + interval, result.valid_until, *withheld.values()]))
         return summarise(policy.name, policy.spec, snapshot, result, now, frozenset(withheld))
