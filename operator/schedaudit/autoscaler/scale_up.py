@@ -88,7 +88,7 @@ def _lacking_slots(shortage: Shortage) -> int:
         return 0
     with state.without(old):
         capacity = state.capacity(shortage.pod)
-        if not capacity.is_plain or capacity.attaches or can_preempt(capacity.feasibility):
+        if not capacity.has_independent_slots or capacity.has_other_limits or can_preempt(capacity.feasibility):
             return 0
         beside_an_old_one = bool(old) and not model.surge_and_unavailable()[1]
         return max(1, shortage.missing + beside_an_old_one - int(capacity.slots.sum()))

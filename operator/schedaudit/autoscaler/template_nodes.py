@@ -11,7 +11,6 @@ from schedaudit.cluster.node import HOSTNAME, Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workloads import WORKLOAD_KINDS
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
-from schedaudit.scheduler.blocking import is_local
 from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.state.placement import Placement
@@ -41,7 +40,7 @@ def join(state: SimulationState, shapes: Sequence[Node], placement: Placement) -
 def slots_on(shapes: Sequence[Node], pod: Pod, state: SimulationState) -> Counts:
     """How many such pods a new node of each shape would take."""
     placement, profile = state.placement, state.profiles.of(pod.shape)
-    if not pod.shape.demands.has_volumes and all(is_local(r, placement) for r in state.feasibility(pod).refusals):
+    if not pod.shape.demands.has_volumes and all(r.is_local for r in state.feasibility(pod).refusals):
         return Capacity(Feasibility.of(pod, _by_themselves(shapes, state), profile)).slots
     with state.undo.fork():
         first = placement.nodes.size

@@ -4,29 +4,20 @@ from collections.abc import Hashable
 
 import numpy as np
 
-from schedaudit.scheduler.blocking import LASTING, shapes_behind
 from schedaudit.scheduler.filtering import Feasibility
-from schedaudit.scheduler.filters.base import Cause, Refusal
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.filters.dependency import Dependency
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.scheduler.state.topology import Counts, Mask, Topology
+from schedaudit.scheduler.state.topology import Counts, Mask
 
 _MOST_NAMED = 11
-_OF_RESIDENTS = (Cause.PORT, Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY)
 
 
-def _domains(refusal: Refusal, feasibility: Feasibility) -> Topology | None:
-    """The groups of nodes that have the same pods behind this refusal; None if no pods are."""
-    nodes, cause, subject = feasibility.placement.nodes, refusal.cause, refusal.subject
-    if cause in (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.SPREAD):
-        return nodes.topology(subject.spread.topology_key if cause is Cause.SPREAD else subject.topology_key)
-    return None if cause in (*LASTING, Cause.RESOURCES, Cause.AFFINITY) else nodes.each_alone
-
-
-def _by_residents(refusal: Refusal, placement: Placement) -> Counts:
+def _by_residents(dependency: Dependency, placement: Placement) -> Counts:
     """Equal for nodes on which like pods of the same owners are behind the refusal, and above every node's number."""
     kinds: dict[Hashable, int] = {}
     residents: dict[int, list[int]] = {}
-    for shape in shapes_behind(refusal, placement):
+    for shape in dependency.bound_shapes(placement):
         for pod, node in placement.index.pods[shape].items():
             kind = shape, pod.name if pod.owner is None or pod.is_static else pod.owner.name
             residents.setdefault(node, []).append(kinds.setdefault(kind, len(kinds)))
@@ -43,16 +34,17 @@ def representatives(feasibility: Feasibility, among: Mask, few: int) -> dict[int
         return dict.fromkeys(numbers.tolist(), 1)
     classes = np.zeros(len(numbers), dtype=np.int64)
     own_obstacle = np.zeros(len(numbers), dtype=bool)
-    lacks_room = np.any([refusal.nodes for refusal in feasibility.refusals if refusal.cause is Cause.RESOURCES], axis=0)
+    is_full = np.any([refusal.nodes for refusal in feasibility.refusals if refusal.cause is Cause.RESOURCES], axis=0)
     for refusal in feasibility.refusals:
         refused = refusal.nodes[numbers]
         if refused.any():
-            domains = _domains(refusal, feasibility)
-            groups = domains.ids if domains else np.zeros(len(among), dtype=np.int64)
-            if domains and domains.is_per_node and refusal.cause in _OF_RESIDENTS and not placement.nominees:
-                groups = np.where(lacks_room, groups, _by_residents(refusal, placement))
+            groups, pods = np.zeros(len(among), dtype=np.int64), refusal.depends_on
+            if pods and refusal.cause is not Cause.RESOURCES:
+                groups = (pods.domains or placement.nodes.each_alone).ids
+                if pods.domains and pods.is_local and not placement.nominees:
+                    groups = np.where(is_full, groups, _by_residents(pods, placement))
             classes = classes * 1_000_003 + refused * (groups[numbers] + 1)  # A hash.
-            own_obstacle |= refused & (refusal.cause in (Cause.TAINT, Cause.CORDON))
+            own_obstacle |= refused & (refusal.cause in (Cause.TAINT, Cause.CORDON, Cause.OTHER))
     _, firsts, sizes = np.unique(classes, return_index=True, return_counts=True)
     found = dict(zip(numbers[firsts].tolist(), sizes.tolist(), strict=True))
     for first in firsts[own_obstacle[firsts] & (sizes > 1)].tolist():

@@ -1,15 +1,17 @@
-"""How many more pods of one shape can be placed, worked out without placing any."""
+"""This module works out how many more pods of one shape fit, without placing any."""
 
 from collections.abc import Iterable, Mapping
+from functools import reduce
+from typing import TYPE_CHECKING
 
 import numpy as np
 
-from schedaudit.cluster.affinity_terms import Term
-from schedaudit.scheduler.filtering import Feasibility
-from schedaudit.scheduler.filters.base import Cause
-from schedaudit.scheduler.filters.node_volume_limits import spare_slots
-from schedaudit.scheduler.filters.pod_topology_spread import Skew
+from schedaudit.scheduler.state.spread_domains import Skew
 from schedaudit.scheduler.state.topology import Counts, Mask, Topology
+
+if TYPE_CHECKING:
+    from schedaudit.scheduler.filtering import Feasibility
+    from schedaudit.scheduler.filters.base import Refusal
 
 
 def pods_that_fit(needs: Iterable[tuple[str, int]], free: Mapping[str, Counts], most: Counts) -> Counts:
@@ -20,74 +22,72 @@ def pods_that_fit(needs: Iterable[tuple[str, int]], free: Mapping[str, Counts], 
 
 
 class Capacity:
-    """A node's slots are how many such pods it takes, spreads apart. Ask before the placement changes."""
+    """Each filter declares its limits here, and the bounds follow from them. Read them before the placement changes."""
 
-    def __init__(self, feasibility: Feasibility) -> None:
+    def __init__(self, feasibility: "Feasibility") -> None:
         self.feasibility = feasibility
-        self.pod = feasibility.pod
-        self._placement = placement = feasibility.placement
-        shape = self.pod.shape
-        self.requests = shape.demands.requests
-        self.skews: list[Skew] = []
-        """The spreads that count the pod itself."""
-        self.one_per: list[Topology] = []
-        """Where the pod repels its like from more than its own node."""
-        self.is_intricate = False
-        """Whether placing or removing its like can close nodes in ways that slots do not show."""
-        self.looks_afar = False
-        """Whether it has a term under which another workload's pod can close more than one node."""
-        self.attaches: list[str] = []
-        """The CSI drivers that limit its volumes."""
-        self._one_per_node: Mask | None = placement.nodes.everywhere if shape.demands.ports else None
-        self._needs: list[tuple[str, int]] = []
-        self._is_alone = False
-        self._slots: Counts | None = None
+        self.pod, self.placement = feasibility.pod, feasibility.placement
+        self.requests = self.pod.shape.demands.requests
         self.open: Mask = feasibility.feasible
-        for refusal in feasibility.refusals:
-            cause, subject = refusal.cause, refusal.subject
-            if cause is Cause.RESOURCES:
-                self._needs.append(subject)
-            elif cause is Cause.ANTI_AFFINITY:
-                self._note_avoidance(subject)
-            elif cause is Cause.AFFINITY:
-                self.looks_afar = True
-                self.is_intricate |= placement.selects(subject.pods, shape)
-            elif cause is Cause.ATTACH_LIMIT:
-                self.attaches.append(subject)
-            elif cause is Cause.SPREAD and subject.selects_itself and subject.spread.counts_pods:
-                self.skews.append(subject)
-            elif cause in (Cause.SPREAD, Cause.EXCLUSIVE_VOLUME):
-                self.is_intricate = True
-        if self.skews:
-            self.open = placement.nodes.everywhere
-            for refusal in feasibility.refusals:
-                if not any(refusal.subject is skew for skew in self.skews) or refusal.cause is not Cause.SPREAD:
-                    self.open = self.open & ~refusal.nodes
-        if shape.demands.has_volumes:
-            storage = placement.storage
-            claims = [use.claim for use in storage.claims(self.pod) if use.claim]
-            self._is_alone = any("ReadWriteOncePod" in claim.spec.access_modes for claim in claims)
-            self.is_intricate |= any(not storage.is_bound(c) and storage.suitable_volumes(c)[0] for c in claims)
+        """These nodes accept such a pod now, or may do so once more of them are placed."""
+        self.skews: list[Skew] = []
+        self.one_per: list[Topology] = []
+        """Each domain of these topologies takes one pod. Topologies with a domain for each node are not listed."""
+        self.has_non_local_terms = False
+        """This is true if one pod of another workload can close several nodes to the pod."""
+        self._needs: list[tuple[str, int]] = []
+        self._one_per_node: Mask | None = None
+        self._other_limits: list[Counts] = []
+        self._may_end: list[Refusal] = []
+        self._is_unpredictable = self._is_alone = False
+        self._slots: Counts | None = None
+        for plugin in feasibility.profile.pod_dependent_filters:
+            plugin.limit_capacity(self, [refusal for refusal in feasibility.refusals if refusal.plugin is plugin])
+        if self._may_end:
+            self.open = ~self.placement.nodes.union(r.nodes for r in feasibility.refusals if r not in self._may_end)
 
-    def _note_avoidance(self, term: Term) -> None:
-        topology = self._placement.nodes.topology(term.topology_key)
-        self.looks_afar |= not topology.is_per_node
-        if not self._placement.selects(term.pods, self.pod.shape):
-            return
+    def limit_by_requests(self, needs: list[tuple[str, int]]) -> None:
+        """Declare that each pod takes these amounts from `Placement.free`."""
+        self._needs += needs
+
+    def limit_per_node(self, pods: Counts) -> None:
+        """Declare that only this many more pods are sure to fit on each node. The upper bound ignores this."""
+        self._other_limits.append(np.maximum(pods, 0))
+
+    def limit_to_one_per(self, topology: Topology) -> None:
         if not topology.is_per_node:
             self.one_per.append(topology)
         else:
             self._one_per_node = topology.has if self._one_per_node is None else self._one_per_node | topology.has
 
+    def limit_to_one_pod(self) -> None:
+        self._is_alone = True
+
+    def limit_by_spread(self, refusal: "Refusal") -> None:
+        """Declare a topology spread constraint that counts the pod itself. The refusal's subject is its Skew."""
+        self.skews.append(refusal.subject)
+        self._may_end.append(refusal)
+
+    def limit_unpredictably(self, may_end: Iterable["Refusal"] = ()) -> None:
+        """Declare that no pod is sure to fit. Pass the refusals that other pods may end, or all of them if in doubt."""
+        self._is_unpredictable = True
+        self._may_end += may_end
+
     @property
-    def is_plain(self) -> bool:
-        """Whether a pod's coming or going changes the slots of its own node only."""
-        return not (self.is_intricate or self.skews or self.one_per or self._is_alone)
+    def has_independent_slots(self) -> bool:
+        """This is true if the arrival or departure of such a pod changes the slots of its own node only."""
+        return not (self._is_unpredictable or self.skews or self.one_per or self._is_alone)
+
+    @property
+    def has_other_limits(self) -> bool:
+        """This is true if a node may take fewer pods than `slots` says."""
+        return bool(self._other_limits)
 
     @property
     def slots(self) -> Counts:
+        """Each node takes at most this many more pods."""
         if self._slots is None:
-            slots = pods_that_fit(self._needs, self._placement.free, self.open * np.int64(2**31))
+            slots = pods_that_fit(self._needs, self.placement.free, self.open * np.int64(2**31))
             if self._one_per_node is not None:
                 slots = np.where(self._one_per_node, np.minimum(slots, 1), slots)
             self._slots = np.maximum(slots, 0)
@@ -95,19 +95,15 @@ class Capacity:
 
     @property
     def sure_slots(self) -> Counts:
-        """The slots, if no two pods share a volume."""
-        slots, placement = self.slots, self._placement
-        for driver in self.attaches:
-            each = sum(attachment[0] == driver for attachment in placement.storage.attachments(self.pod))
-            slots = np.minimum(slots, np.maximum(spare_slots(driver, placement), 0) // each)
-        return slots
+        """Each node takes at least this many more pods, apart from the limits that span nodes."""
+        return reduce(np.minimum, self._other_limits, self.slots)
 
     @property
     def sure_nodes(self) -> int:
         """How many pods surely find a node each. Under a spread, that is the open nodes of its poorest domain."""
-        if self.is_intricate or self.one_per or self._is_alone or len(self.skews) > 1:
+        if self._is_unpredictable or self.one_per or self._is_alone or len(self.skews) > 1:
             return 0
-        open_nodes = self.sure_slots > 0 if self.attaches else self.open
+        open_nodes = self.sure_slots > 0 if self.has_other_limits else self.open
         if not self.skews:
             return int(np.count_nonzero(open_nodes))
         topology = self.skews[0].topology
@@ -117,7 +113,7 @@ class Capacity:
 
     def is_confined_with(self, node: int) -> bool:
         """Whether all its slots are in this node's domain of its one spread, which takes back a pod that leaves it."""
-        if self.is_intricate or self.one_per or self._is_alone or len(self.skews) != 1:
+        if self._is_unpredictable or self.one_per or self._is_alone or len(self.skews) != 1:
             return False
         skew = self.skews[0]
         domain, by_domain = skew.topology.ids[node], skew.topology.sum(self.sure_slots)
@@ -126,7 +122,7 @@ class Capacity:
 
     def has_a_domain_for_each(self, nodes: list[int]) -> bool:
         """Whether it takes one pod a domain and no more, and these nodes lie in different domains that have a slot."""
-        if self.is_intricate or self.skews or self._is_alone or self.attaches or len(self.one_per) != 1:
+        if self._is_unpredictable or self.skews or self._is_alone or self._other_limits or len(self.one_per) != 1:
             return False
         by_domain, held = self.one_per[0].sum(self.slots), self.one_per[0].ids[nodes]
         return not by_domain[-1] and len(set(held.tolist())) == len(nodes) and bool(by_domain[held].all())
@@ -134,7 +130,7 @@ class Capacity:
     def at_least(self, slots: Counts, leaving: Counts | None = None) -> int:
         """How many are placed whichever nodes are picked, though `leaving` of its like go from each node meanwhile."""
         wide = [skew for skew in self.skews if len(self.skews) == 1 or not skew.topology.is_per_node]
-        if self.is_intricate or len(wide) + len(self.one_per) > 1:
+        if self._is_unpredictable or len(wide) + len(self.one_per) > 1:
             return 0
         for skew in self.skews:
             if all(skew is not other for other in wide):  # Whatever its floor, a node takes up to maxSkew.
@@ -144,9 +140,9 @@ class Capacity:
 
     def at_most(self) -> int:
         """Each constraint alone is a ceiling on all of them together."""
-        ceilings = [int(self.slots.sum()), *([1] if self._is_alone else [])]
-        ceilings += [_under_spread(skew, self.slots, None) for skew in self.skews]
-        return min(ceilings + [_one_each(topology, self.slots) for topology in self.one_per])
+        bounds = [int(self.slots.sum()), *([1] if self._is_alone else [])]
+        bounds += [_under_spread(skew, self.slots, None) for skew in self.skews]
+        return min(bounds + [_one_each(topology, self.slots) for topology in self.one_per])
 
 
 def _one_each(topology: Topology, slots: Counts) -> int:

@@ -6,13 +6,14 @@ import numpy as np
 from msgspec.structs import replace
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.scheduler.filters.base import Obstacle, Refusal, Stage
+from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal, Stage
+from schedaudit.scheduler.filters.dependency import Dependency
 from schedaudit.scheduler.profiles import Profile
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
 
 # Roughly, with what usually follows, in the units of `Placement.work`.
-_WORK_OF_A_QUESTION, _WORK_OF_A_NODE, _NODES_PER_WORK = 30, 4, 200
+_WORK_OF_A_RUN, _WORK_OF_A_NODE, _NODES_PER_WORK = 30, 4, 200
 
 
 class Feasibility:
@@ -23,10 +24,7 @@ class Feasibility:
         self.placement = placement
         self.profile = profile
         self.refusals = refusals
-        refused = placement.nodes.nowhere
-        for refusal in refusals:
-            refused = refused | refusal.nodes
-        self.feasible: Mask = ~refused
+        self.feasible: Mask = ~placement.nodes.union([refusal.nodes for refusal in refusals])
 
     @staticmethod
     def of(pod: Pod, placement: Placement, profile: Profile) -> "Feasibility":
@@ -45,9 +43,14 @@ class Feasibility:
     def rejection(self) -> Refusal | None:
         return next((refusal for refusal in self.refusals if refusal.stage is Stage.REJECT), None)
 
+    @property
+    def dependencies(self) -> list[tuple[Dependency, Mask]]:
+        """These are the refusals that other pods can change, apart from those for lack of resources."""
+        return [(r.depends_on, r.nodes) for r in self.refusals if r.depends_on and r.cause is not Cause.RESOURCES]
+
     def reported(self) -> list[tuple[Refusal, Mask]]:
         """What the scheduler tells: of each node, only the first plugin that refuses it."""
-        told = []
+        reported = []
         open_nodes = before_plugin = self.placement.nodes.everywhere
         plugin = None
         said: dict[str, Mask] = {}
@@ -60,11 +63,11 @@ class Feasibility:
                 nodes = refusal.nodes & before_plugin & ~earlier
                 said[refusal.reason] = earlier | nodes
             if nodes.any():
-                told.append((refusal, nodes))
+                reported.append((refusal, nodes))
                 open_nodes = open_nodes & ~nodes
             if refusal.stage is Stage.REJECT:
                 break
-        return told
+        return reported
 
     def reasons(self, among: Mask | None = None) -> Counter[str]:
         counts: Counter[str] = Counter()
@@ -79,9 +82,9 @@ class Feasibility:
     def resolvable(self) -> Mask:
         """The refusing nodes on which the scheduler would try preemption."""
         nodes = ~self.feasible
-        for refusal, told in self.reported():
+        for refusal, reported in self.reported():
             if refusal.unresolvable:
-                nodes = nodes & ~(told & refusal.unresolvable() if callable(refusal.unresolvable) else told)
+                nodes = nodes & ~(reported & refusal.unresolvable() if callable(refusal.unresolvable) else reported)
         return nodes
 
     def obstacles(self, refusal: Refusal, node: int) -> list[Obstacle]:
@@ -89,16 +92,16 @@ class Feasibility:
         if not self.placement.nominees:
             return list(refusal.plugin.obstacles(self.pod, self.placement, refusal, node))
         with self.placement.undo.fork():
-            _imagine_nominees(self.pod, self.placement, node)
+            _assume_nominees(self.pod, self.placement, node)
             return list(refusal.plugin.obstacles(self.pod, self.placement, refusal, node))
 
 
 def _run(pod: Pod, placement: Placement, profile: Profile) -> list[Refusal]:
-    placement.work += _WORK_OF_A_QUESTION + placement.nodes.size // _NODES_PER_WORK
+    placement.work += _WORK_OF_A_RUN + placement.nodes.size // _NODES_PER_WORK
     return [refusal for plugin in profile.filters for refusal in plugin.refusals(pod, placement)]
 
 
-def _imagine_nominees(pod: Pod, placement: Placement, node: int) -> bool:
+def _assume_nominees(pod: Pod, placement: Placement, node: int) -> bool:
     """Pods that preemption has made room for hold that room against pods of no higher priority."""
     ahead = [
         nominee
@@ -117,7 +120,7 @@ def _with_nominees(
     if not placement.nominees:
         return without
     with placement.undo.fork():
-        if not _imagine_nominees(pod, placement, node):
+        if not _assume_nominees(pod, placement, node):
             return without
         failed = [refusal for refusal in _run(pod, placement, profile) if refusal.nodes[node]]
     if not failed or any(refusal.stage is Stage.REJECT for refusal in without):

@@ -9,7 +9,6 @@ import numpy as np
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.scheduler.blocking import shapes_behind
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.preemption_check import PreemptionCheck
@@ -77,10 +76,8 @@ def preempt(feasibility: Feasibility, enough: int | None = None, use_arithmetic:
     outcome = Preemption()
     outcome.failures["Preemption is not helpful for scheduling"] = int((~resolvable).sum())
     outcome.failures["No preemption victims found for incoming pod"] = int(resolvable.sum())
-    priority, worth_trying = (
-        pod.shape.priority,
-        _hopeful(feasibility, resolvable) if enough and use_arithmetic else resolvable,
-    )
+    priority = pod.shape.priority
+    worth_trying = _worth_trying(feasibility, resolvable) if enough and use_arithmetic else resolvable
     for node in np.flatnonzero(worth_trying).tolist() if placement.has_pods_below(priority) else ():
         lower = [other for other in placement.residents[node] if other.shape.priority < priority]
         if lower:
@@ -94,12 +91,13 @@ def preempt(feasibility: Feasibility, enough: int | None = None, use_arithmetic:
     return outcome
 
 
-def _hopeful(feasibility: Feasibility, nodes: Mask) -> Mask:
+def _worth_trying(feasibility: Feasibility, nodes: Mask) -> Mask:
     """Those on which a pod of lower priority may be behind each rule that refuses."""
     placement, priority = feasibility.placement, feasibility.pod.shape.priority
     for refusal in feasibility.refusals:
         if refusal.cause is not Cause.RESOURCES and (refusal.nodes & nodes).any():
-            lower = (shape for shape in shapes_behind(refusal, placement) if shape.priority < priority)
+            shapes = refusal.depends_on.bound_shapes(placement) if refusal.depends_on else ()
+            lower = (shape for shape in shapes if shape.priority < priority)
             theirs = placement.nodes.mask(node for shape in lower for node in placement.index.pods[shape].values())
             nodes = nodes & (theirs | ~refusal.nodes)
     return nodes
@@ -128,16 +126,16 @@ def _try_node(check: PreemptionCheck, lower: list[Pod], outcome: Preemption) -> 
         )
 
 
-class _Budgets(dict[PodShape, list[PodDisruptionBudget]]):
+class _PdbsByShape(dict[PodShape, list[PodDisruptionBudget]]):
     """Those of one namespace that cover each shape. An empty selector, and a pod without labels, are exempt here."""
 
     def __init__(self, scope: Scope) -> None:
-        budgets = scope.table(PodDisruptionBudget).values()
-        self._selectors = [(budget, budget.spec.selector.compile()) for budget in budgets if budget.spec.selector]
+        pdbs = scope.table(PodDisruptionBudget).values()
+        self._selectors = [(pdb, pdb.spec.selector.compile()) for pdb in pdbs if pdb.spec.selector]
 
     def __missing__(self, shape: PodShape) -> list[PodDisruptionBudget]:
         selectors = self._selectors if shape.labels else []
-        found = self[shape] = [budget for budget, each in selectors if each.requirements and each.matches(shape.labels)]
+        found = self[shape] = [pdb for pdb, each in selectors if each.requirements and each.matches(shape.labels)]
         return found
 
 
@@ -145,11 +143,11 @@ def _violators(pods: list[Pod], placement: Placement) -> set[Pod]:
     spent: Counter[tuple[str, str]] = Counter()
     violators = set()
     scopes = map(placement.snapshot.scope, {pod.shape.namespace for pod in pods})
-    budgets = {scope.name: scope.memo.get(_Budgets, partial(_Budgets, scope)) for scope in scopes}
+    pdbs = {scope.name: scope.memo.get(_PdbsByShape, partial(_PdbsByShape, scope)) for scope in scopes}
     for pod in pods:
-        for budget in budgets[pod.shape.namespace][pod.shape]:
-            if pod.name not in budget.status.disrupted_pods:
-                spent[pod.namespace, budget.name] += 1
-                if spent[pod.namespace, budget.name] > budget.status.disruptions_allowed:
+        for pdb in pdbs[pod.shape.namespace][pod.shape]:
+            if pod.name not in pdb.status.disrupted_pods:
+                spent[pod.namespace, pdb.name] += 1
+                if spent[pod.namespace, pdb.name] > pdb.status.disruptions_allowed:
                     violators.add(pod)
     return violators

@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import Any
 
 import msgspec
@@ -10,7 +11,7 @@ from schedaudit.cluster.meta import ApiStruct
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import DEFAULT_SCHEDULER
 from schedaudit.scheduler.filters import FILTERS
-from schedaudit.scheduler.filters.base import Filter, PreFilterOnly
+from schedaudit.scheduler.filters.base import Filter, PreFilterOnly, StaticFilter
 from schedaudit.scheduler.filters.node_affinity import NodeAffinity
 from schedaudit.scheduler.filters.node_name import NodeName
 from schedaudit.scheduler.filters.node_ports import NodePorts
@@ -24,7 +25,6 @@ _WITHOUT_EFFECT = {
     *("PrioritySort", "DefaultBinder", "SchedulingGates"),
     *("EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits"),
 }
-_FILTERS = {plugin.__name__: plugin for plugin in FILTERS}
 _SCORES = {plugin.__name__: plugin for plugin in SCORES}
 
 
@@ -73,6 +73,10 @@ class Profile:
     frees_resource_claims: bool = False
     """Whether DynamicResources has a say in the message."""
 
+    @cached_property
+    def pod_dependent_filters(self) -> list[Filter]:
+        return [plugin for plugin in self.filters if not isinstance(plugin, StaticFilter)]
+
 
 KUBELET = Profile([plugin({}) for plugin in (NodeName, KubeletTaints, NodeAffinity, NodePorts, NodeResourcesFit)])
 """What a kubelet checks of a pod that names its node, and so bypasses the scheduler."""
@@ -103,14 +107,14 @@ class Profiles:
     def _build(self, written: _WrittenProfile) -> Profile:
         points = written.plugins or {}
         args = {config.name: config.args or {} for config in written.plugin_config or ()}
-        defaults = dict.fromkeys((*_FILTERS, _PREEMPTION, _RESOURCE_CLAIMS), 1)
+        defaults = dict.fromkeys((*(plugin.__name__ for plugin in FILTERS), _PREEMPTION, _RESOURCE_CLAIMS), 1)
         defaults |= {name: plugin.default_weight for name, plugin in _SCORES.items()}
         everywhere = points.get("multiPoint", _PluginSet()).applied_to(defaults)
         before, filters, after, scores = (
             points.get(point, _PluginSet()).applied_to(everywhere)
             for point in ("preFilter", "filter", "postFilter", "score")
         )
-        running = [kind(args.get(name, {})) for name, kind in _FILTERS.items() if name in filters or name in before]
+        running = [kind(args.get(kind.__name__, {})) for kind in FILTERS if kind.__name__ in filters | before]
         profile = Profile([each if each.name in filters else PreFilterOnly(each) for each in running])
         profile.preempts, profile.frees_resource_claims = _PREEMPTION in after, _RESOURCE_CLAIMS in after
         foreign = (filters.keys() | scores) - defaults.keys() - _WITHOUT_EFFECT

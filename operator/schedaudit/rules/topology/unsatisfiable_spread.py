@@ -7,7 +7,7 @@ from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes import rollout_strategy, topology_spread
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
-from schedaudit.scheduler.filters.pod_topology_spread import Skew
+from schedaudit.scheduler.state.spread_domains import Skew
 from schedaudit.text import count, listing
 
 

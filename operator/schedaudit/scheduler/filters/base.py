@@ -1,4 +1,4 @@
-"""What a filter plugin is, and what it answers."""
+"""This module defines the interface of a filter plugin. docs/scheduler.md explains how to add one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -10,6 +10,8 @@ from msgspec.structs import replace
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.capacity import Capacity
+from schedaudit.scheduler.filters.dependency import ANY_POD, Dependency
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
 
@@ -18,6 +20,12 @@ LABELS = "labels"
 
 
 class Cause(Enum):
+    """The rules tell refusals apart by cause. OTHER is for a filter that no rule knows.
+
+    ANTI_AFFINITY is the incoming pod's own, and EXISTING_ANTI_AFFINITY is a bound pod's. The subject of a RESOURCES
+    refusal must be a resource of `Placement.free` and an amount, because shortcuts do arithmetic with it.
+    """
+
     CORDON = auto()
     NODE_NAME = auto()
     TAINT = auto()
@@ -32,49 +40,54 @@ class Cause(Enum):
     SPREAD = auto()
     AFFINITY = auto()
     ANTI_AFFINITY = auto()
-    """The pod's own anti-affinity."""
     EXISTING_ANTI_AFFINITY = auto()
-    """Bound pods' anti-affinity."""
+    OTHER = auto()
 
 
 class Stage(IntEnum):
+    """A PreFilter plugin can REJECT the pod outright or NARROW the list of nodes, before any FILTER runs."""
+
     REJECT = 0
-    """PreFilter rejects the pod outright."""
     NARROW = 1
-    """PreFilter leaves these nodes out."""
     FILTER = 2
 
 
 class Obstacle(NamedTuple):
     cause: Cause
     owner: Pod | Ref | None
-    """A bound pod, another object, or None for the incoming pod's own spec."""
+    """The owner is a bound pod or another object. None stands for the incoming pod's own spec."""
     field: str
-    """Relative to the pod's spec, unless the owner is a Ref."""
+    """The path is relative to the pod's spec, unless the owner is a Ref."""
     label: str
-    """The label, taint, port or resource through which it acts."""
+    """The obstacle acts through this label, taint, port or resource."""
     detail: str
-    """A phrase that follows the owner's name."""
+    """This phrase follows the owner's name in a message."""
 
 
 class Refusal(Struct, eq=False):
-    """One reason, and the nodes that have it. There may be none."""
+    """A refusal is one reason to reject a pod, with the nodes to which it applies now. There may be none."""
 
     plugin: "Filter"
     cause: Cause
     reason: str
     nodes: Mask
     subject: Any = None
-    """The term, port, resource or volume in question, for the plugin and the rules to read."""
+    """The plugin and the rules read the term, port, resource or volume in question from here."""
+    depends_on: Dependency | None = ANY_POD
+    """None means that no pod's arrival or departure changes the refusal."""
     unresolvable: bool | Callable[[], Mask] = False
-    """Whether, or where, the scheduler holds that preemption cannot help."""
+    """This says whether, or on which nodes, kube-scheduler does not try preemption."""
     stage: Stage = Stage.FILTER
     reason_at: Callable[[int], str] | None = None
-    """Set where the words differ from node to node."""
+    """This is set if the wording differs from node to node."""
+
+    @property
+    def is_local(self) -> bool:
+        return self.depends_on is None or self.depends_on.is_local
 
 
 class Filter(ABC):
-    """The class's name is upstream's."""
+    """The class's name is the plugin's name in a KubeSchedulerConfiguration."""
 
     reports_every_reason: ClassVar[bool] = False
 
@@ -87,15 +100,32 @@ class Filter(ABC):
 
     @abstractmethod
     def refusals(self, pod: Pod, placement: Placement) -> Iterable[Refusal]:
-        """In the order in which upstream checks them."""
+        """Yield the refusals in kube-scheduler's order, including those that other pods could make apply to a node."""
 
     @abstractmethod
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterable[Obstacle]:
-        """What is behind one of this plugin's refusals on one of its nodes."""
+        """Yield what causes one of this plugin's refusals on one node."""
+
+    @abstractmethod
+    def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
+        """Declare, with the `limit_` methods of `capacity`, how this plugin limits more pods like `capacity.pod`."""
+
+    def static_refusal(
+        self, cause: Cause, reason: str, nodes: Mask, subject: Any = None, stage: Stage = Stage.FILTER
+    ) -> Refusal:
+        """Return a refusal that no pod's arrival or departure changes, so that preemption cannot help either."""
+        return Refusal(self, cause, reason, nodes, subject, None, True, stage)
+
+
+class StaticFilter(Filter):
+    """The answer of such a filter does not depend on other pods, so it yields only static refusals."""
+
+    def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
+        """Declare nothing, because a node that accepts one such pod accepts any number."""
 
 
 class PreFilterOnly(Filter):
-    """A plugin that a profile disables at the filter extension point, and so leaves running at the one before."""
+    """This wraps a plugin that a profile disables at the `filter` extension point but not at `preFilter`."""
 
     def __init__(self, plugin: Filter) -> None:
         super().__init__(plugin.args)
@@ -110,3 +140,7 @@ class PreFilterOnly(Filter):
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterable[Obstacle]:
         return self._plugin.obstacles(pod, placement, refusal, node)
+
+    def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
+        if refusals:
+            self._plugin.limit_capacity(capacity, refusals)

@@ -5,36 +5,51 @@ from collections.abc import Iterator
 from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import REQUIRED
+from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.filters.base import LABELS, Cause, Filter, Obstacle, Refusal
+from schedaudit.scheduler.filters.dependency import Dependency
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import REPELS
-from schedaudit.scheduler.state.topology import Mask
+from schedaudit.scheduler.state.topology import Mask, Topology
 
 AFFINITY_FIELD = f"affinity.podAffinity.{REQUIRED}"
 ANTI_AFFINITY_FIELD = f"affinity.podAntiAffinity.{REQUIRED}"
+_AFFINITY = "node(s) didn't match pod affinity rules"
+_ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
+_EXISTING = "node(s) didn't satisfy existing pods anti-affinity rules"
+
+
+def _holders(term: Term, topology: Topology) -> Dependency:
+    return Dependency(
+        is_local=topology.is_per_node,
+        condition=lambda shape: term in shape.anti_affinity,
+        keys=((REPELS, term),),
+        lasts_while=(REPELS, term) if topology.is_per_node else None,
+        domains=topology,
+    )
 
 
 class InterPodAffinity(Filter):
     """A refusal's subject is a Term."""
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
-        shape, topology = pod.shape, placement.nodes.topology
+        shape, nodes = pod.shape, placement.nodes
         for term, met in zip(shape.affinity, self._affinity_met(pod, placement), strict=True):
-            yield Refusal(self, Cause.AFFINITY, "node(s) didn't match pod affinity rules", ~met, term, True)
+            pods = Dependency(
+                is_local=False, selector=term.pods, arrival_helps=True, departure_hurts=True, domains=nodes.one_domain
+            )
+            yield Refusal(self, Cause.AFFINITY, _AFFINITY, ~met, term, pods, unresolvable=True)
         for term in shape.anti_affinity:
-            avoided = placement.selected(term.pods).present(topology(term.topology_key))
-            yield Refusal(self, Cause.ANTI_AFFINITY, "node(s) didn't match pod anti-affinity rules", avoided, term)
+            topology = nodes.topology(term.topology_key)
+            avoided = placement.selected(term.pods).present(topology)
+            pods = Dependency(is_local=topology.is_per_node, selector=term.pods, domains=topology)
+            yield Refusal(self, Cause.ANTI_AFFINITY, _ANTI_AFFINITY, avoided, term, pods)
         if placement.assumed and self._is_skipped(pod, placement):
             return
         for term in placement.terms_matching(REPELS, shape):
-            held = placement.holding((REPELS, term)).present(topology(term.topology_key))
-            yield Refusal(
-                self,
-                Cause.EXISTING_ANTI_AFFINITY,
-                "node(s) didn't satisfy existing pods anti-affinity rules",
-                held,
-                term,
-            )
+            topology = nodes.topology(term.topology_key)
+            held = placement.holding((REPELS, term)).present(topology)
+            yield Refusal(self, Cause.EXISTING_ANTI_AFFINITY, _EXISTING, held, term, _holders(term, topology))
 
     def _is_skipped(self, pod: Pod, placement: Placement) -> bool:
         """Upstream decides that it has nothing to check before it looks at nominees, whose terms then go unheeded."""
@@ -76,3 +91,15 @@ class InterPodAffinity(Filter):
             for other in placement.counted_near(placement.holding((REPELS, term)), key, node):
                 field = f"{ANTI_AFFINITY_FIELD}[{other.shape.anti_affinity.index(term)}]"
                 yield Obstacle(Cause.EXISTING_ANTI_AFFINITY, other, field, label, f"repels {label} per {key}")
+
+    def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
+        placement = capacity.placement
+        # A bound pod's term rejects this pod whether or not more like it are placed.
+        for refusal in (r for r in refusals if r.cause is not Cause.EXISTING_ANTI_AFFINITY):
+            capacity.has_non_local_terms |= not refusal.is_local
+            if not placement.selects(refusal.subject.pods, capacity.pod.shape):
+                continue
+            if refusal.cause is Cause.AFFINITY:
+                capacity.limit_unpredictably()
+            else:
+                capacity.limit_to_one_per(placement.nodes.topology(refusal.subject.topology_key))

@@ -8,7 +8,7 @@ import msgspec
 from schedaudit.cluster import podspec
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import ANY_NODE, NodeRule
-from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
+from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal, Stage, StaticFilter
 from schedaudit.scheduler.state.placement import Placement
 
 FIELD = f"affinity.nodeAffinity.{podspec.REQUIRED}"
@@ -18,7 +18,7 @@ def added_affinity(args: Mapping[str, Any]) -> podspec.NodeAffinity:
     return msgspec.convert(args.get("addedAffinity") or {}, podspec.NodeAffinity)
 
 
-class NodeAffinity(Filter):
+class NodeAffinity(StaticFilter):
     def __init__(self, args: Mapping[str, Any]) -> None:
         super().__init__(args)
         self._enforced = added_affinity(args).required
@@ -28,17 +28,17 @@ class NodeAffinity(Filter):
         named = rule.required.named_nodes() if rule.required else None
         if named:
             reason = "node(s) didn't satisfy plugin(s) [NodeAffinity]"
-            yield Refusal(self, Cause.SELECTOR, reason, ~nodes.named(named), rule, True, Stage.NARROW)
+            yield self.static_refusal(Cause.SELECTOR, reason, ~nodes.named(named), rule, Stage.NARROW)
         elif named is not None:
             reason = "pod affinity terms conflict"
-            yield Refusal(self, Cause.SELECTOR, reason, nodes.everywhere, rule, True, Stage.REJECT)
+            yield self.static_refusal(Cause.SELECTOR, reason, nodes.everywhere, rule, Stage.REJECT)
         if self._enforced:
             enforced = NodeRule(required=self._enforced)
             reason = "node(s) didn't match scheduler-enforced node affinity"
-            yield Refusal(self, Cause.SELECTOR, reason, nodes.excluded_by(enforced), enforced, True)
+            yield self.static_refusal(Cause.SELECTOR, reason, nodes.excluded_by(enforced), enforced)
         if rule is not ANY_NODE:
             reason = "node(s) didn't match Pod's node affinity/selector"
-            yield Refusal(self, Cause.SELECTOR, reason, nodes.excluded_by(rule), rule, True)
+            yield self.static_refusal(Cause.SELECTOR, reason, nodes.excluded_by(rule), rule)
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         rule: NodeRule = refusal.subject

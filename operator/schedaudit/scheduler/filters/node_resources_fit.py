@@ -6,8 +6,10 @@ from functools import partial
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.quantity import format_amount
+from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
+from schedaudit.scheduler.filters.dependency import PODS_ON_THE_NODE
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
 
@@ -27,9 +29,8 @@ class NodeResourcesFit(Filter):
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         gives_up = placement.supports(Feature.PREEMPTION_SKIPS_SMALL_NODES)
         for resource, amount in self.checked(pod.shape).items():
-            refusal = Refusal(
-                self, Cause.RESOURCES, "Too many pods", placement.free[resource] < amount, (resource, amount)
-            )
+            lacking = placement.free[resource] < amount
+            refusal = Refusal(self, Cause.RESOURCES, "Too many pods", lacking, (resource, amount), PODS_ON_THE_NODE)
             if resource != "pods":
                 refusal.reason = f"Insufficient {resource}"
                 refusal.unresolvable = gives_up and partial(self._too_small, placement, resource, amount)
@@ -52,3 +53,6 @@ class NodeResourcesFit(Filter):
         yield Obstacle(
             Cause.RESOURCES, placement.nodes.nodes[node].ref, f"status.allocatable.{resource}", resource, detail
         )
+
+    def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
+        capacity.limit_by_requests([refusal.subject for refusal in refusals])

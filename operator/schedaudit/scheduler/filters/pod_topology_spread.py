@@ -1,38 +1,20 @@
 """Topology spread constraints that must hold."""
 
 from collections.abc import Iterator, Mapping
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
 from schedaudit.cluster.affinity_terms import Spread
 from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.filters.base import LABELS, Cause, Filter, Obstacle, Refusal
+from schedaudit.scheduler.filters.dependency import Dependency
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.scheduler.state.spread_domains import DefaultSpreads, counted_nodes
-from schedaudit.scheduler.state.topology import Counts, Topology
+from schedaudit.scheduler.state.spread_domains import DefaultSpreads, Skew, counted_nodes
+from schedaudit.scheduler.state.topology import Topology
 
 _REASON = "node(s) didn't match pod topology spread constraints"
-
-
-class Skew(NamedTuple):
-    """How one constraint's pods stand."""
-
-    spread: Spread
-    topology: Topology
-    """Only the nodes that count."""
-    counts: Counts
-    least: int
-    selects_itself: bool
-
-    @property
-    def field(self) -> str:
-        return f"topologySpreadConstraints[{self.spread.position}]" if self.spread.position >= 0 else "schedulerName"
-
-    @property
-    def most(self) -> int:
-        """The most pods that a domain may hold and still take this one."""
-        return self.least + self.spread.max_skew - self.selects_itself
 
 
 class PodTopologySpread(Filter):
@@ -49,10 +31,11 @@ class PodTopologySpread(Filter):
             skew = self._skew(spread, counted_nodes(spread, keys, pod.shape, placement), pod, placement)
             every = placement.nodes.topology(spread.topology_key)
             if not every.is_everywhere:
-                yield Refusal(self, Cause.TOPOLOGY_KEY, f"{_REASON} (missing required label)", ~every.has, skew, True)
+                yield self.static_refusal(Cause.TOPOLOGY_KEY, f"{_REASON} (missing required label)", ~every.has, skew)
             crowded = skew.counts > skew.most
             crowded[-1] = False
-            yield Refusal(self, Cause.SPREAD, _REASON, every.by_node(crowded), skew)
+            pods = Dependency(is_local=False, selector=spread.pods, arrival_helps=True, domains=every)
+            yield Refusal(self, Cause.SPREAD, _REASON, every.by_node(crowded), skew, pods)
 
     def _skew(self, spread: Spread, topology: Topology, pod: Pod, placement: Placement) -> Skew:
         if spread.counts_pods:
@@ -77,3 +60,10 @@ class PodTopologySpread(Filter):
             if skew.topology.has[placement.node_of[counted]]:
                 detail = f"carries {spread.pods}, which the spread over {key} counts"
                 yield Obstacle(Cause.SPREAD, counted, LABELS, str(spread.pods), detail)
+
+    def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
+        for refusal in (r for r in refusals if r.cause is Cause.SPREAD):
+            if refusal.subject.selects_itself and refusal.subject.spread.counts_pods:
+                capacity.limit_by_spread(refusal)
+            else:
+                capacity.limit_unpredictably()

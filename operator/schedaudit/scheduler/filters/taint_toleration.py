@@ -5,11 +5,11 @@ from collections.abc import Iterator
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.taints import CORDON, Taint
 from schedaudit.scheduler.features import Feature
-from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal
+from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal, StaticFilter
 from schedaudit.scheduler.state.placement import Placement
 
 
-class TaintToleration(Filter):
+class TaintToleration(StaticFilter):
     effects: tuple[str, ...] = ("NoSchedule", "NoExecute")
 
     def untolerated(self, pod: Pod, placement: Placement, node: int) -> list[tuple[int, Taint]]:
@@ -25,7 +25,7 @@ class TaintToleration(Filter):
         if tainted is not placement.nodes.nowhere:
             wording = None if placement.supports(Feature.TAINT_HIDDEN_IN_MESSAGE) else naming_the_taint
             reason = "node(s) had untolerated taint(s)"
-            yield Refusal(self, Cause.TAINT, reason, tainted, unresolvable=True, reason_at=wording)
+            yield Refusal(self, Cause.TAINT, reason, tainted, depends_on=None, unresolvable=True, reason_at=wording)
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         ref = placement.nodes.nodes[node].ref
@@ -40,4 +40,4 @@ class KubeletTaints(TaintToleration):
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         tainted = placement.nodes.repelling(pod.shape.spec.tolerations, self.effects) > 0
-        yield Refusal(self, Cause.TAINT, "node(s) had untolerated taint(s)", tainted, unresolvable=True)
+        yield self.static_refusal(Cause.TAINT, "node(s) had untolerated taint(s)", tainted)

@@ -14,6 +14,7 @@ from schedaudit.cluster.storage import (
     PersistentVolumeClaim,
     StorageClass,
 )
+from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
 from schedaudit.scheduler.state.placement import Placement
@@ -40,7 +41,7 @@ class VolumeBinding(Filter):
         uses = storage.claims(pod)
         rejections = [(use, reason) for use in uses if (reason := self._rejection(use, placement))]
         for use, reason in sorted(rejections, key=lambda rejection: rejection[1] == UNBOUND):
-            yield Refusal(self, Cause.CLAIM, reason, everywhere, use, True, Stage.REJECT)
+            yield self.static_refusal(Cause.CLAIM, reason, everywhere, use, Stage.REJECT)
         if rejections:
             return
         waiting = []
@@ -50,9 +51,9 @@ class VolumeBinding(Filter):
                 waiting.append((use, use.claim))
             elif volume := storage.volume_of(use.claim):
                 reason = _ELSEWHERE if placement.supports(Feature.VOLUME_AFFINITY_REWORDED) else _OLD_ELSEWHERE
-                yield Refusal(self, Cause.VOLUME_LOCATION, reason, ~storage.reach(volume), volume, True)
+                yield self.static_refusal(Cause.VOLUME_LOCATION, reason, ~storage.reach(volume), volume)
             else:
-                yield Refusal(self, Cause.CLAIM, _LOST, everywhere, use, True)
+                yield self.static_refusal(Cause.CLAIM, _LOST, everywhere, use)
         yield from self._waiting(waiting, placement)
 
     def _rejection(self, use: ClaimUse, placement: Placement) -> str | None:
@@ -85,7 +86,7 @@ class VolumeBinding(Filter):
             if selected := claim.annotation(SELECTED_NODE):
                 elsewhere = ~nodes.named([selected])
                 undecided = undecided & ~elsewhere
-                yield Refusal(self, Cause.CLAIM, _NO_VOLUME, elsewhere, use, True)
+                yield self.static_refusal(Cause.CLAIM, _NO_VOLUME, elsewhere, use)
         for use, claim in sorted(
             claims, key=lambda pair: 0 if pair[1].annotation(SELECTED_NODE) else pair[1].spec.size
         ):
@@ -104,8 +105,8 @@ class VolumeBinding(Filter):
                 allowed = nodes.matching(storage_class.node_selector)
                 spacious = self._with_capacity(claim, storage_class, placement)
             asking = unmatched & undecided
-            yield Refusal(self, Cause.CLAIM, _NO_VOLUME, asking & ~allowed, use, True)
-            yield Refusal(self, Cause.CLAIM, _NO_SPACE, asking & allowed & ~spacious, use, True)
+            yield self.static_refusal(Cause.CLAIM, _NO_VOLUME, asking & ~allowed, use)
+            yield self.static_refusal(Cause.CLAIM, _NO_SPACE, asking & allowed & ~spacious, use)
             undecided = undecided & ~(asking & ~(allowed & spacious))
 
     def _with_capacity(self, claim: PersistentVolumeClaim, storage_class: StorageClass, placement: Placement) -> Mask:
@@ -150,3 +151,9 @@ class VolumeBinding(Filter):
         else:
             detail = f"has no volume of the class {class_name}" if class_name else "has no volume and no StorageClass"
         yield Obstacle(Cause.CLAIM, claim.ref, "spec.storageClassName", claim.name, detail)
+
+    def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
+        storage = capacity.placement.storage
+        for use in storage.claims(capacity.pod) if capacity.pod.shape.demands.has_volumes else ():
+            if use.claim and not storage.is_bound(use.claim) and storage.suitable_volumes(use.claim)[0]:
+                capacity.limit_unpredictably()  # The node of each pod decides which existing volume is used up.

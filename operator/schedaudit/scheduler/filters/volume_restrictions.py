@@ -4,12 +4,15 @@ from collections.abc import Container, Iterator
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import Volume
+from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
+from schedaudit.scheduler.filters.dependency import PODS_WITH_VOLUMES
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import CLAIM, VOLUMES
 from schedaudit.scheduler.state.volumes import ClaimUse
 
+_NO_DISK = "node(s) had no available disk"
 _IN_USE = (
     "node(s) unavailable due to PersistentVolumeClaim with ReadWriteOncePod access mode already in-use by another pod"
 )
@@ -29,6 +32,10 @@ def _clash(one: Volume, other: Volume) -> bool:
     return same and not (a.read_only and b.read_only)
 
 
+def _is_exclusive(use: ClaimUse) -> bool:
+    return use.claim is not None and not use.is_ephemeral and "ReadWriteOncePod" in use.claim.spec.access_modes
+
+
 class VolumeRestrictions(Filter):
     """A refusal's subject is an inline Volume or a ClaimUse."""
 
@@ -39,18 +46,18 @@ class VolumeRestrictions(Filter):
         for volume in volumes:
             if volume.disk:
                 taken = nodes.mask(node for _, node in self._disk_users(volume, placement))
-                yield Refusal(self, Cause.EXCLUSIVE_VOLUME, "node(s) had no available disk", taken, volume)
+                yield Refusal(self, Cause.EXCLUSIVE_VOLUME, _NO_DISK, taken, volume, PODS_WITH_VOLUMES)
         uses = [use for use in placement.storage.claims(pod) if not use.is_ephemeral]
         for use in uses:
             if use.claim is None:
                 reason = f'persistentvolumeclaim "{use.name}" not found'
-                yield Refusal(self, Cause.CLAIM, reason, nodes.everywhere, use, True, Stage.REJECT)
-        exclusive = {use.name: use for use in uses if use.claim and "ReadWriteOncePod" in use.claim.spec.access_modes}
+                yield self.static_refusal(Cause.CLAIM, reason, nodes.everywhere, use, Stage.REJECT)
+        exclusive = {use.name: use for use in uses if _is_exclusive(use)}
         held = [use for use in exclusive.values() if self._claim_users(pod, use, placement)]
         if len(held) > self._namesakes_evicted(pod, exclusive, placement):
             reason = _IN_USE if placement.supports(Feature.READ_WRITE_ONCE_POD_REWORDED) else _OLD_IN_USE
             for use in held:
-                yield Refusal(self, Cause.EXCLUSIVE_VOLUME, reason, nodes.everywhere, use)
+                yield Refusal(self, Cause.EXCLUSIVE_VOLUME, reason, nodes.everywhere, use, PODS_WITH_VOLUMES)
 
     def _namesakes_evicted(self, pod: Pod, claims: Container[str], placement: Placement) -> int:
         """In preemption, upstream takes a claim of the same name in another namespace for the pod's own."""
@@ -82,3 +89,10 @@ class VolumeRestrictions(Filter):
             for user, where in self._disk_users(subject, placement):
                 if where == node:
                     yield Obstacle(refusal.cause, user, "volumes", subject.name, f"uses the disk of {subject.name}")
+
+    def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
+        if any(refusal.cause is Cause.EXCLUSIVE_VOLUME for refusal in refusals):
+            capacity.limit_unpredictably()
+        pod = capacity.pod
+        if pod.shape.demands.has_volumes and any(map(_is_exclusive, capacity.placement.storage.claims(pod))):
+            capacity.limit_to_one_pod()

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.selectors import Requirement
-from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
+from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal, Stage, StaticFilter
 from schedaudit.scheduler.state.csi_migration import OLD_REGION, OLD_ZONE, REGION
 from schedaudit.scheduler.state.placement import Placement
 
@@ -13,7 +13,7 @@ _SUCCESSORS = {OLD_ZONE: ZONE, OLD_REGION: REGION}
 _KEYS = (*_SUCCESSORS, *_SUCCESSORS.values())
 
 
-class VolumeZone(Filter):
+class VolumeZone(StaticFilter):
     """A refusal's subject is the volume and its label's key or, where the volume is missing, the claim."""
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
@@ -24,7 +24,7 @@ class VolumeZone(Filter):
             volume = storage.volume_of(use.claim)
             if volume is None:
                 reason = f'persistentvolume "{use.claim.spec.volume_name}" not found'
-                yield Refusal(self, Cause.CLAIM, reason, nodes.everywhere, use.claim, True, Stage.REJECT)
+                yield self.static_refusal(Cause.CLAIM, reason, nodes.everywhere, use.claim, Stage.REJECT)
                 continue
             for key in _KEYS:
                 values = tuple(value.strip() for value in volume.labels.get(key, "").split("__"))
@@ -36,7 +36,7 @@ class VolumeZone(Filter):
                         )
                     zoned = ~nodes.meeting_all(Requirement(any_key, "DoesNotExist") for any_key in _KEYS)
                     reason = "node(s) had no available volume zone"
-                    yield Refusal(self, Cause.VOLUME_LOCATION, reason, zoned & ~inside, (volume, key), True)
+                    yield self.static_refusal(Cause.VOLUME_LOCATION, reason, zoned & ~inside, (volume, key))
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         if refusal.cause is Cause.CLAIM:

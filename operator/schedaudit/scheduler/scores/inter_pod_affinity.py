@@ -12,7 +12,7 @@ from schedaudit.scheduler.state.topology import Counts, Indices
 
 
 def _weights_of_holders(placement: Placement, relation: str, term: Term) -> PodCounts:
-    return placement.tallies.get(
+    return placement.pod_counts.get(
         ("weights", relation, term),
         lambda: placement.index.holders.get((relation, term), ()),
         lambda s: s.affinity.count(term) if relation == ATTRACTS else sum(w for t, w in s.preferences if t == term),
@@ -34,9 +34,9 @@ class InterPodAffinity(Score):
         if not parts:
             return None
         raw = np.zeros(len(nodes), dtype=np.int64)
-        for term, weight, tally in parts:
+        for term, weight, counted in parts:
             topology = placement.nodes.topology(term.topology_key)
-            by_domain = weight * tally.by_domain(topology)
+            by_domain = weight * counted.by_domain(topology)
             by_domain[-1] = 0
             raw += by_domain[topology.ids[nodes]]
         lowest, highest = int(raw.min()), int(raw.max())

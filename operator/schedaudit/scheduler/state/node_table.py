@@ -1,7 +1,8 @@
 """The nodes as columns, with every question that does not depend on their pods answered once."""
 
 from collections.abc import Iterable, Sequence
-from functools import cached_property
+from functools import cached_property, reduce
+from operator import and_, or_
 
 import msgspec
 import numpy as np
@@ -53,6 +54,9 @@ class NodeTable:
         mask[list(numbers)] = True
         return mask
 
+    def union(self, masks: Iterable[Mask]) -> Mask:
+        return reduce(or_, masks, self.nowhere)
+
     def named(self, names: Iterable[str]) -> Mask:
         return self.mask(self.index[name] for name in names if name in self.index)
 
@@ -91,6 +95,10 @@ class NodeTable:
         """Every node as a domain of its own."""
         return Topology("", self.names, np.arange(self.size))
 
+    @cached_property
+    def one_domain(self) -> Topology:
+        return Topology("", [""], np.zeros(self.size, dtype=np.intp))
+
     def meeting(self, requirement: Requirement) -> Mask:
         topology = self.topology(requirement.key)
         if requirement.operator not in ("In", "NotIn"):
@@ -101,10 +109,7 @@ class NodeTable:
         return topology.by_node(listed if requirement.operator == "In" else ~listed)
 
     def meeting_all(self, requirements: Iterable[Requirement]) -> Mask:
-        mask = self.everywhere
-        for requirement in requirements:
-            mask = mask & self.meeting(requirement)
-        return mask
+        return reduce(and_, map(self.meeting, requirements), self.everywhere)
 
     def matching_term(self, term: NodeSelectorTerm, use_fields: bool = True) -> Mask:
         if not term.match_expressions and not term.match_fields:
@@ -118,10 +123,7 @@ class NodeTable:
     def matching(self, selector: NodeSelector | None, use_fields: bool = True) -> Mask:
         if selector is None:
             return self.everywhere
-        mask = self.nowhere
-        for term in selector.node_selector_terms:
-            mask = mask | self.matching_term(term, use_fields)
-        return mask
+        return self.union(self.matching_term(term, use_fields) for term in selector.node_selector_terms)
 
     def excluded_by(self, rule: NodeRule) -> Mask:
         def answer() -> Mask:

@@ -16,7 +16,7 @@ from schedaudit.cluster.taints import tolerates_cordon
 from schedaudit.scheduler.features import Feature, cluster_version
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.pod_counts import PodCounts, PodCountsCache
-from schedaudit.scheduler.state.pod_index import PodIndex, Trait, selects, traits
+from schedaudit.scheduler.state.pod_index import IndexKey, PodIndex, index_keys, selects
 from schedaudit.scheduler.state.topology import Counts, Mask
 from schedaudit.scheduler.state.undo import UndoLog
 from schedaudit.scheduler.state.volumes import Storage
@@ -50,7 +50,7 @@ class Placement:
         """A node's changes when its pods do, and comes back when they do."""
         self.priorities: Counter[int] = Counter()
         self.index = PodIndex()
-        self.tallies = PodCountsCache(self.index)
+        self.pod_counts = PodCountsCache(self.index)
         self.nominees: dict[Pod, int] = {}
         self.drained: Mask | None = None
         """Nodes that a rehearsal has cordoned."""
@@ -71,7 +71,7 @@ class Placement:
             return False
         self.snapshot = snapshot
         if before.table(Namespace) is not snapshot.table(Namespace):
-            self.tallies.forget()
+            self.pod_counts.forget()
         touched = [n for n in before.scopes | snapshot.scopes if before.scopes.get(n) is not snapshot.scopes.get(n)]
         if not Storage.is_same(before, snapshot, touched):
             self.storage = Storage(self)
@@ -79,7 +79,7 @@ class Placement:
             old, new = before.table(Pod, namespace), snapshot.table(Pod, namespace)
             if old is new:
                 continue
-            self.tallies.forget()  # Or the journal would keep deleted pods alive.
+            self.pod_counts.forget()  # Or the journal would keep deleted pods alive.
             for pod in [pod for name, pod in old.items() if new.get(name) is not pod]:
                 self.nominees.pop(pod, None)
                 if pod in self.node_of:
@@ -145,7 +145,7 @@ class Placement:
         for resource, amount in self._scoring_requests(shape).items():
             self.free_for_scoring[resource][node] -= sign * amount
         self.priorities[shape.priority] += sign
-        self.tallies.note(pod, node, sign)
+        self.pod_counts.note(pod, node, sign)
         if shape.demands.has_volumes:
             self.storage.note(pod, node, sign)
 
@@ -168,8 +168,8 @@ class Placement:
     def add_nodes(self, more: Sequence[Node]) -> None:
         """Empty nodes join, until the enclosing fork ends."""
         undo, nodes = self.undo, self.nodes.extended(more)
-        undo.record(self.tallies.forget)
-        self.tallies.forget()
+        undo.record(self.pod_counts.forget)
+        self.pod_counts.forget()
         undo.assign(self, "nodes", nodes)
         undo.assign(self, "residents", self.residents + [{} for _ in more])
         undo.assign(self, "signatures", np.concatenate((self.signatures, np.zeros(len(more), dtype=np.int64))))
@@ -207,28 +207,28 @@ class Placement:
 
     def selected(self, *selectors: PodSelector, with_terminating: bool = True) -> PodCounts:
         """The pods that match all these selectors."""
-        return self.tallies.get(
+        return self.pod_counts.get(
             (selectors, with_terminating),
             lambda: self.index.shapes.candidates(selectors[0]),
             lambda shape: all(self.selects(selector, shape) for selector in selectors),
             with_terminating,
         )
 
-    def holding(self, trait: Trait) -> PodCounts:
-        return self.tallies.get(trait, lambda: self.index.holders.get(trait, ()), lambda shape: trait in traits(shape))
+    def holding(self, key: IndexKey) -> PodCounts:
+        return self.pod_counts.get(key, lambda: self.index.holders.get(key, ()), lambda shape: key in index_keys(shape))
 
     def pods_on(self, node: int) -> list[Pod]:
         return sorted(self.residents[node], key=lambda pod: (pod.namespace, pod.name))
 
-    def counted_near(self, tally: PodCounts, topology_key: str, node: int) -> list[Pod]:
+    def counted_near(self, counted: PodCounts, topology_key: str, node: int) -> list[Pod]:
         """The pods that the tally counts in this node's domain."""
         topology = self.nodes.topology(topology_key)
         if not topology.has[node]:
             return []
-        if topology.is_per_node and tally.cost > len(self.residents[node]):
+        if topology.is_per_node and counted.cost > len(self.residents[node]):
             near = list(self.residents[node])
         else:
             ids, pods = topology.ids, self.index.pods
-            counted = (pods[shape].items() for shape in tally.shapes if shape in pods)
-            near = [pod for group in counted for pod, other in group if ids[other] == ids[node]]
-        return sorted(filter(tally.counts, near), key=lambda pod: (self.node_of[pod], pod.namespace, pod.name))
+            groups = (pods[shape].items() for shape in counted.shapes if shape in pods)
+            near = [pod for group in groups for pod, other in group if ids[other] == ids[node]]
+        return sorted(filter(counted.counts, near), key=lambda pod: (self.node_of[pod], pod.namespace, pod.name))

@@ -12,7 +12,7 @@ from schedaudit.scheduler.state.topology import Counts, Mask, Topology
 
 Weigh = Callable[[PodShape], int]
 """What a pod of this shape counts for: zero if it does not count."""
-_MOST_TALLIES = 256
+_MOST_KEPT = 256
 _LONGEST_JOURNAL = 200_000
 
 
@@ -61,43 +61,43 @@ class PodCountsCache:
     def __init__(self, index: PodIndex) -> None:
         self._index = index
         self._journal: list[tuple[Pod, int, int]] = []
-        self._tallies: OrderedDict[Hashable, PodCounts] = OrderedDict()
+        self._counts: OrderedDict[Hashable, PodCounts] = OrderedDict()
 
     def note(self, pod: Pod, node: int, sign: int) -> None:
         if len(self._journal) >= _LONGEST_JOURNAL:
             self.forget()
-        if self._tallies:
+        if self._counts:
             self._journal.append((pod, node, sign))
 
     def forget(self) -> None:
         self._journal.clear()
-        self._tallies.clear()
+        self._counts.clear()
 
     def get(
         self, key: Hashable, candidates: Callable[[], Iterable[PodShape]], weigh: Weigh, with_terminating: bool = True
     ) -> PodCounts:
-        tally = self._tallies.get(key)
-        if tally is None or len(self._journal) - tally.read_to > tally.cost + 16:
-            tally = self._tallies[key] = self._count(PodCounts(weigh, with_terminating), candidates())
-            if len(self._tallies) > _MOST_TALLIES:
-                self._tallies.popitem(last=False)
+        counted = self._counts.get(key)
+        if counted is None or len(self._journal) - counted.read_to > counted.cost + 16:
+            counted = self._counts[key] = self._count(PodCounts(weigh, with_terminating), candidates())
+            if len(self._counts) > _MOST_KEPT:
+                self._counts.popitem(last=False)
         else:
-            for pod, node, sign in self._journal[tally.read_to :]:
+            for pod, node, sign in self._journal[counted.read_to :]:
                 if (with_terminating or not pod.terminating) and (weight := weigh(pod.shape)):
-                    tally.shapes.add(pod.shape)
-                    tally.change(node, sign * weight)
-        self._tallies.move_to_end(key)
-        tally.read_to = len(self._journal)
-        return tally
+                    counted.shapes.add(pod.shape)
+                    counted.change(node, sign * weight)
+        self._counts.move_to_end(key)
+        counted.read_to = len(self._journal)
+        return counted
 
-    def _count(self, tally: PodCounts, candidates: Iterable[PodShape]) -> PodCounts:
+    def _count(self, counted: PodCounts, candidates: Iterable[PodShape]) -> PodCounts:
         for shape in candidates:
-            tally.cost += 1
-            if weight := tally.weigh(shape):
+            counted.cost += 1
+            if weight := counted.weigh(shape):
                 pods = self._index.pods[shape]
-                tally.shapes.add(shape)
-                tally.cost += len(pods)
+                counted.shapes.add(shape)
+                counted.cost += len(pods)
                 for pod, node in pods.items():
-                    if tally.with_terminating or not pod.terminating:
-                        tally.change(node, weight)
-        return tally
+                    if counted.with_terminating or not pod.terminating:
+                        counted.change(node, weight)
+        return counted

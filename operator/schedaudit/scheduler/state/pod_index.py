@@ -8,13 +8,13 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.selectors import Labels
 
 REPELS, ATTRACTS, PREFERS, PORT, CLAIM, VOLUMES = "repels", "attracts", "prefers", "port", "claim", "volumes"
-Trait = tuple[str, Hashable]
+IndexKey = tuple[str, Hashable]
 """Something that pods hold and others must reckon with: (REPELS, a term), (PORT, a protocol and number)."""
 _ANYWHERE = None
 
 
-def traits(shape: PodShape) -> list[Trait]:
-    found: list[Trait] = [(REPELS, term) for term in shape.anti_affinity]
+def index_keys(shape: PodShape) -> list[IndexKey]:
+    found: list[IndexKey] = [(REPELS, term) for term in shape.anti_affinity]
     found += [(ATTRACTS, term) for term in shape.affinity]
     found += [(PREFERS, term) for term, _ in shape.preferences]
     found += [(PORT, port[:2]) for port in shape.demands.ports]
@@ -138,7 +138,7 @@ class PodIndex:
         self.pods: dict[PodShape, dict[Pod, int]] = {}
         """Each shape's pods, with their nodes."""
         self.shapes = ShapeIndex()
-        self.holders: dict[Trait, dict[PodShape, None]] = {}
+        self.holders: dict[IndexKey, dict[PodShape, None]] = {}
         self.terms = {REPELS: TermIndex(), ATTRACTS: TermIndex(), PREFERS: TermIndex()}
 
     def add(self, pod: Pod, node: int) -> None:
@@ -146,10 +146,10 @@ class PodIndex:
         if shape not in self.pods:
             self.pods[shape] = {}
             self.shapes.add(shape)
-            for trait in traits(shape):
-                if trait not in self.holders and isinstance(trait[1], Term):
-                    self.terms[trait[0]].add(trait[1])
-                self.holders.setdefault(trait, {})[shape] = None
+            for key in index_keys(shape):
+                if key not in self.holders and isinstance(key[1], Term):
+                    self.terms[key[0]].add(key[1])
+                self.holders.setdefault(key, {})[shape] = None
         self.pods[shape][pod] = node
 
     def remove(self, pod: Pod) -> None:
@@ -159,13 +159,13 @@ class PodIndex:
             return
         del self.pods[shape]
         self.shapes.remove(shape)
-        for trait in set(traits(shape)):
-            del self.holders[trait][shape]
-            if not self.holders[trait]:
-                del self.holders[trait]
-                if isinstance(trait[1], Term):
-                    self.terms[trait[0]].remove(trait[1])
+        for key in set(index_keys(shape)):
+            del self.holders[key][shape]
+            if not self.holders[key]:
+                del self.holders[key]
+                if isinstance(key[1], Term):
+                    self.terms[key[0]].remove(key[1])
 
-    def holding(self, trait: Trait) -> Iterator[tuple[Pod, int]]:
-        for shape in self.holders.get(trait, ()):
+    def holding(self, key: IndexKey) -> Iterator[tuple[Pod, int]]:
+        for shape in self.holders.get(key, ()):
             yield from self.pods[shape].items()

@@ -1,7 +1,7 @@
 """What the filter and the score of PodTopologySpread share: which constraints apply, and which nodes count."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 
@@ -15,10 +15,30 @@ from schedaudit.cluster.selectors import Requirement, Selector
 from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.scheduler.state.topology import Topology
+from schedaudit.scheduler.state.topology import Counts, Topology
 from schedaudit.snapshot.snapshot import Scope
 
 _SYSTEM_DEFAULTS = (SpreadConstraint(3, HOSTNAME, "ScheduleAnyway"), SpreadConstraint(5, ZONE, "ScheduleAnyway"))
+
+
+class Skew(NamedTuple):
+    """How one constraint's pods stand."""
+
+    spread: Spread
+    topology: Topology
+    """Only the nodes that count."""
+    counts: Counts
+    least: int
+    selects_itself: bool
+
+    @property
+    def field(self) -> str:
+        return f"topologySpreadConstraints[{self.spread.position}]" if self.spread.position >= 0 else "schedulerName"
+
+    @property
+    def most(self) -> int:
+        """The most pods that a domain may hold and still take this one."""
+        return self.least + self.spread.max_skew - self.selects_itself
 
 
 class DefaultSpreads:

@@ -3,51 +3,41 @@
 from collections.abc import Mapping
 
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.scheduler.blocking import LASTING, is_local, is_repulsion_by_node, may_be_behind
 from schedaudit.scheduler.filtering import Feasibility
-from schedaudit.scheduler.filters.base import Cause, Refusal
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.filters.dependency import Dependency
 from schedaudit.scheduler.preemption import can_preempt
-from schedaudit.scheduler.state.pod_index import REPELS
 from schedaudit.scheduler.state.topology import Mask
 
 
 class QueueingHint:
     def __init__(self, feasibility: Feasibility) -> None:
         self._placement = placement = feasibility.placement
-        refusals, closed = feasibility.refusals, placement.nodes.nowhere
+        refusals, table = feasibility.refusals, placement.nodes
         self.preempts = can_preempt(feasibility)
         self.needs: dict[str, int] = dict(r.subject for r in refusals if r.cause is Cause.RESOURCES)
-        for refusal in refusals:
-            if refusal.cause in LASTING:
-                closed = closed | refusal.nodes
-        for resource, amount in self.needs.items():
-            closed = closed | (placement.nodes.allocatable(resource) < amount)
         self._scarce_first = sorted(self.needs.items(), key=lambda need: need[0] == "pods")
-        self.nodes: Mask = ~closed
-        """Where other pods are all that is in the way."""
-        self.blocks: list[Refusal] = [
-            r
-            for r in refusals
-            if r.cause is not Cause.RESOURCES and r.cause not in LASTING and (r.nodes & self.nodes).any()
-        ]
-        """The refusals that particular pods are behind."""
+        too_small = [table.allocatable(resource) < amount for resource, amount in self.needs.items()]
+        self.nodes: Mask = ~table.union(too_small + [r.nodes for r in refusals if r.depends_on is None])
+        """These nodes refuse the pod only because of other pods."""
+        blocked = [(pods, nodes) for pods, nodes in feasibility.dependencies if (nodes & self.nodes).any()]
         self.only_full = self.nodes
-        for refusal in () if self.preempts else self.blocks:
-            self.only_full = self.only_full & ~refusal.nodes
-        self.wide_blocks = [refusal for refusal in self.blocks if not is_local(refusal, placement)]
-        """Those that a change on one node can lift on another."""
-        self.awaited = [r.subject.pods for r in self.wide_blocks if r.cause is Cause.AFFINITY]
-        """The pods whose arrival may help: partners, and those that raise the floor of a spread."""
-        self.awaited += [r.subject.spread.pods for r in self.wide_blocks if r.cause is Cause.SPREAD]
+        """On these nodes, free resources would be enough."""
+        for _, nodes in () if self.preempts else blocked:
+            self.only_full = self.only_full & ~nodes
+        self.dependencies = [pods for pods, _ in blocked]
+        self.non_local_dependencies = [pods for pods in self.dependencies if not pods.is_local]
+        self.awaited = [pods.selector for pods in self.dependencies if pods.arrival_helps]
+        """The arrival of a pod that one of these selects may help."""
 
     def retries_after_departure(self, shape: PodShape, node: int, left: Mapping[str, int]) -> bool:
-        """`left` is what is now free on the node."""
+        """Return whether it may help that such a pod has left the node, on which `left` is now free."""
         if (self.preempts or self._fits(left)) and self.only_full[node]:
             return True
-        if not self.blocks:
+        if not self.dependencies:
             return False
-        blocks = self.blocks if self.nodes[node] else self.wide_blocks
-        return any(may_be_behind(r, shape, self._placement) and not self._lasts(r, node) for r in blocks)
+        dependencies = self.dependencies if self.nodes[node] else self.non_local_dependencies
+        return any(pods.includes(shape, self._placement) and not self._lasts(pods, node) for pods in dependencies)
 
     def _fits(self, left: Mapping[str, int]) -> bool:
         for resource, amount in self._scarce_first:  # noqa: SIM110 (a hot path, where all() costs twice as much)
@@ -55,10 +45,9 @@ class QueueingHint:
                 return False
         return True
 
-    def _lasts(self, refusal: Refusal, node: int) -> bool:
-        if self.preempts or not is_repulsion_by_node(refusal, self._placement):
-            return False
-        return node in self._placement.holding((REPELS, refusal.subject)).by_node
+    def _lasts(self, dependency: Dependency, node: int) -> bool:
+        key = dependency.lasts_while
+        return not self.preempts and key is not None and node in self._placement.holding(key).by_node
 
     def retries_after_arrival(self, shape: PodShape) -> bool:
         return any(self._placement.selects(pods, shape) for pods in self.awaited)

@@ -11,7 +11,7 @@ def daemon_pods_fit(model: DaemonSetModel, headroom: Headroom, keep_own: bool) -
     """Return True if every node surely takes a new pod, beside the old one (`keep_own`) or in its place."""
     capacity = headroom.capacities[0]
     shape = capacity.pod.shape
-    if not (headroom.is_admitted and headroom.quota_admits_replacing(1) and capacity.is_plain):
+    if not (headroom.is_admitted and headroom.quota_admits_replacing(1) and capacity.has_independent_slots):
         return False
     if headroom.is_contested:  # A Pending pod may take the place, and must then be preempted.
         outranks = all(other.priority < shape.priority for other in model.state.queue.unschedulable)

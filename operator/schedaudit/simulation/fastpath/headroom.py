@@ -75,7 +75,9 @@ class Headroom:
         self.is_contested = self.is_starving_others or competitors.wait_for(model.pods, self.shapes)
         is_denied = (workload.controller and model.admitted().denial) or reported_denial(workload, state.snapshot)
         self.is_admitted = not is_denied
-        self._is_reached = self.is_contested and any(competitors.reach(pod.shape) for pod in self.pods)
+        self._is_reached = self.is_contested and any(
+            competitors.can_close_many_nodes_to(pod.shape) for pod in self.pods
+        )
 
     def capacities_for(self, pods: list[Pod]) -> dict[Pod, Capacity]:
         """A StatefulSet's pods whose volumes reach the same nodes share one."""
@@ -135,7 +137,7 @@ class Headroom:
         differ = any(capacity.requests != capacities[0].requests for capacity in capacities)
         for capacity in capacities:
             slots = capacity.sure_slots
-            if len(capacities) > 1 and not capacity.is_plain:
+            if len(capacities) > 1 and not capacity.has_independent_slots:
                 return False
             if self.is_contested:
                 if self.competitors.mobile_pods:
@@ -180,7 +182,7 @@ class Headroom:
     def _without_own(self) -> _WithoutOwn:
         with self.state.without(self.model.pods):
             capacity = self.state.capacity(self.pods[0])
-            is_exact = capacity.is_plain and not capacity.attaches
+            is_exact = capacity.has_independent_slots and not capacity.has_other_limits
             return _WithoutOwn(capacity.sure_slots, is_exact, capacity.has_a_domain_for_each(self.nodes))
 
     @property
@@ -217,7 +219,7 @@ class Headroom:
     @property
     def is_deterministic(self) -> bool:
         """This is true if a trigger has the same outcome however ties are broken."""
-        return self.capacities[0].is_plain and self._moves_only_equal_pods and self._without_own.is_exact
+        return self.capacities[0].has_independent_slots and self._moves_only_equal_pods and self._without_own.is_exact
 
     @property
     def any_domain_will_do(self) -> bool:

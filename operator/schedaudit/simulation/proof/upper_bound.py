@@ -8,7 +8,7 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.preemption import can_preempt
-from schedaudit.scheduler.state.pod_index import CLAIM, REPELS, traits
+from schedaudit.scheduler.state.pod_index import CLAIM, REPELS, index_keys
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
@@ -46,8 +46,8 @@ def _lost_with(closes: Mask, model: ControllerModel, pod: Pod) -> list[Pod]:
     shapes = {own.shape for own in model.pods}
     for rule in shape.anti_affinity + shape.needs_others:
         shapes.update(other for other in index.shapes.candidates(rule.pods) if placement.selects(rule.pods, other))
-    for trait in (*((REPELS, term) for term in placement.terms_matching(REPELS, shape)), *traits(shape)):
-        shapes.update(index.holders.get(trait, ()) if trait[0] in (REPELS, CLAIM) else ())
+    for key in (*((REPELS, term) for term in placement.terms_matching(REPELS, shape)), *index_keys(shape)):
+        shapes.update(index.holders.get(key, ()) if key[0] in (REPELS, CLAIM) else ())
     return [
         other for s in shapes for other, node in index.pods.get(s, {}).items() if closes[node] and is_drained(other)
     ]

@@ -44,6 +44,6 @@ def _tolerance(headroom: Headroom) -> int:
         return 0
     for capacity in headroom.capacities:
         counts_others = any(skew.counts.sum() > len(headroom.nodes) for skew in capacity.skews)
-        if counts_others or capacity.looks_afar:
+        if counts_others or capacity.has_non_local_terms:
             return 0
     return headroom.spare_nodes_in_any_order - 1
