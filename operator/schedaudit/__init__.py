@@ -1,4 +1,4 @@
-"""Finds Kubernetes scheduling conflicts, names the culprit and offers a verified fix.
+"""schedaudit finds Kubernetes scheduling conflicts, names the culprit and offers a verified fix.
 
 snapshot = schedaudit.load("cluster.yaml")
 for finding in schedaudit.audit(snapshot).findings:
@@ -16,7 +16,7 @@ if TYPE_CHECKING:
 else:
 
     def __getattr__(name: str) -> Any:
-        """Loads the library on first use, so that `schedaudit --help` need not."""
+        """Load the library on first use, so that `schedaudit --help` need not."""
         if name not in __all__:
             raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
         return getattr(import_module("schedaudit.library"), name)

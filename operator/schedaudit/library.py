@@ -1,4 +1,4 @@
-"""The Python API, which the commands use too."""
+"""This module is the Python API, which the commands use too."""
 
 import os
 from collections.abc import Callable, Iterable, Iterator
@@ -28,9 +28,9 @@ FilePath = str | os.PathLike[str]
 def load(
     *paths: FilePath, namespace: str | None = None, kubeconfig: FilePath | None = None, context: str | None = None
 ) -> Snapshot:
-    """Reads files, folders or "-"; with no path, the cluster in the kubeconfig. Raises SourceError.
+    """Read files, folders or "-", or the kubeconfig's cluster if there is no path. Bad input raises SourceError.
 
-    `namespace` is for manifests that name none.
+    `namespace` applies to manifests that name none.
     """
     if paths:
         return read_files([os.fspath(path) for path in paths], namespace or "default")
@@ -48,7 +48,7 @@ def audit(
     namespace: str | None = None,
     progress: Callable[[int, int], None] | None = None,
 ) -> AuditResult:
-    """Judges every workload, or those of one namespace. `triggers` replaces the policy's."""
+    """Judge every workload, or those of one namespace. `triggers` replaces the policy's triggers."""
     with user_errors():
         return audit_snapshot(
             snapshot, resolve_policy(policy, triggers, namespace), datetime.now(UTC), progress=progress
@@ -62,7 +62,7 @@ def explain(
     policy: PolicySpec | FilePath | None = None,
     namespace: str | None = None,
 ) -> ExplainResult:
-    """Explains a pod or workload, written KIND/NAME; with no subject, every unscheduled pod."""
+    """Explain a pod or workload, written KIND/NAME, or every unscheduled pod if there is no subject."""
     with user_errors():
         if subject:
             return explain_subject(snapshot, resolve_policy(policy), find_subject(snapshot, subject, namespace))
@@ -71,7 +71,7 @@ def explain(
 
 @contextmanager
 def user_errors() -> Iterator[None]:
-    """The core's complaints about its input become the one error that callers catch."""
+    """Turn the core's complaints about its input into the one error that callers catch."""
     try:
         yield
     except (ConfigurationError, InvalidChangeError, NotFoundError, UnknownRuleError) as error:

@@ -103,7 +103,7 @@ def growth(*objects, **policy):
     if not found:
         return None
     new_nodes = found[0].new_nodes
-    return f"{'add' if new_nodes.cures else 'ceiling'} {new_nodes.count}" if new_nodes.count else "no cure"
+    return f"{'add' if new_nodes.cures else 'capped'} {new_nodes.count}" if new_nodes.count else "no cure"
 
 
 @pytest.mark.parametrize(
@@ -147,7 +147,7 @@ def test_the_advice_names_the_group_and_shape():
         ({"annotations": {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}}, None),
         ({"taints": ["DeletionCandidateOfClusterAutoscaler=1:PreferNoSchedule"]}, None),
         ({"annotations": {"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "3"}}, None),
-        ({"annotations": {"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "2"}}, "ceiling 1"),
+        ({"annotations": {"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "2"}}, "capped 1"),
         ({"labels": EKS}, "add 1"),
         ({"labels": EKS | {"karpenter.sh/controller": "true"}}, "add 1"),
     ],
@@ -165,25 +165,25 @@ def test_recognition_can_be_turned_off():
     ("members", "groups", "expected"),
     [
         (nodes(2, labels=EKS), [("eks-general-58c2a1b4", 2, 4)], None),
-        (nodes(2, labels=EKS), [("eks-general-58c2a1b4", 2, 3)], "ceiling 2"),
+        (nodes(2, labels=EKS), [("eks-general-58c2a1b4", 2, 3)], "capped 2"),
         (nodes(2, labels=EKS), [("eks-general-a", 1, 2), ("eks-general-b", 1, 2)], None),
         (nodes(2, labels=EKS), [("eks-other-1", 0, 9)], "add 2"),
         (
             [nodes(2, labels=EKS), node("x", cpu=1, labels={"eks.amazonaws.com/nodegroup": "general-small"})],
             [("eks-general-1", 2, 2), ("eks-general-small-1", 1, 9)],
-            "ceiling 2",
+            "capped 2",
         ),
         (
             nodes(2, "gke-shop-applicati-9a8b7c6d-x", labels={"cloud.google.com/gke-nodepool": "applications"}),
             [(f"{GKE_GROUPS}/gke-shop-applicati-9a8b7c6d-grp", 2, 2), ("other", 1, 9)],
-            "ceiling 2",
+            "capped 2",
         ),
         (nodes(2, labels={"kubernetes.azure.com/agentpool": "user"}), [("aks-user-38371103-vmss", 2, 4)], None),
         (nodes(2), [("workers-asg", 2, 4)], None),
-        (nodes(2), [("workers-asg", 2, 2)], "ceiling 2"),
+        (nodes(2), [("workers-asg", 2, 2)], "capped 2"),
     ],
 )
-def test_cluster_autoscaler_grows_a_group_up_to_its_ceiling(status, members, groups, expected):
+def test_cluster_autoscaler_grows_a_group_up_to_its_maximum_size(status, members, groups, expected):
     assert growth(members, status(*groups), large(4)) == expected
 
 
@@ -200,10 +200,11 @@ def test_a_group_with_no_nodes_is_known_by_its_name(workload, expected):
     assert growth(nodes(1), yaml_status((f"{GKE_GROUPS}/gke-shop-gpu-pool-1f2e3d4c-grp", 0, 3)), workload) == expected
 
 
-def test_a_group_at_its_ceiling_is_named_in_the_advice():
+def test_a_group_at_its_maximum_size_is_named_in_the_advice():
     (finding,) = incidents(nodes(2, labels=EKS), text_status(("eks-general-1", 2, 2)), large(3))
     assert finding.advice == [
-        "Raise the autoscaler's ceiling, which keeps it from adding 1 node of this shape: general (4 cpu, 16Gi memory)."
+        "Raise the autoscaler's maximum size, which keeps it from adding "
+        "1 node of this shape: general (4 cpu, 16Gi memory)."
     ]
 
 
@@ -248,9 +249,9 @@ def test_a_group_at_its_ceiling_is_named_in_the_advice():
             "no cure",
         ),
         (node_pool(limits={"cpu": 12}), large(3), None),
-        (node_pool(limits={"cpu": 8}), large(3), "ceiling 2"),
+        (node_pool(limits={"cpu": 8}), large(3), "capped 2"),
         (node_pool(limits={"cpu": 100, "memory": "100Gi"}), large(8, memory="2Gi"), None),
-        (node_pool(limits={"nodes": 2}), large(3, repels=[term("web")]), "ceiling 3"),
+        (node_pool(limits={"nodes": 2}), large(3, repels=[term("web")]), "capped 3"),
         (node_pool(requirement(ZONE, "a", "b", "c")), deployment("web", 3, repels=[term("web", ZONE)]), None),
         (node_pool(requirement(ZONE, "a", "b")), deployment("web", 3, repels=[term("web", ZONE)]), "no cure"),
     ],
@@ -272,7 +273,7 @@ def test_karpenter_follows_a_volume_to_a_zone_with_no_nodes(key, pool, expected)
 @pytest.mark.parametrize(
     ("pool", "workload", "expected"),
     [
-        (node_pool(limits={"cpu": 8}), large(3), "ceiling 1"),
+        (node_pool(limits={"cpu": 8}), large(3), "capped 1"),
         (node_pool(taints=[{"key": "new", "effect": "NoSchedule"}]), large(3), "no cure"),
         (node_pool(requirement(INSTANCE_TYPE, "m5.xlarge")), large(3), None),
         (node_pool(requirement(INSTANCE_TYPE, "m5.xlarge")), deployment("web", cpu=6), "no cure"),
@@ -287,9 +288,9 @@ def test_a_node_pool_is_judged_with_the_nodes_that_it_has(pool, workload, expect
     [
         ({"labels": EKS}, large(9), None),
         ({"labels": EKS, "maxNodes": 3}, large(3), None),
-        ({"labels": EKS, "maxNodes": 3}, large(4), "ceiling 2"),
+        ({"labels": EKS, "maxNodes": 3}, large(4), "capped 2"),
         ({"labels": EKS, "maxNodes": 50}, large(50), None),
-        ({"labels": EKS, "maxNodes": 50}, large(51), "ceiling 49"),
+        ({"labels": EKS, "maxNodes": 50}, large(51), "capped 49"),
         ({"labels": EKS, "zones": ["b"]}, deployment("web", 2, repels=[term("web", ZONE)]), None),
         ({"labels": {"pool": "gpu"}, "allocatable": {"cpu": 8, **GPU}}, deployment("web", limits=GPU), None),
         (
@@ -381,7 +382,7 @@ def test_a_node_that_is_joining_or_leaving_is_never_a_culprit(taint):
 
 
 @pytest.mark.parametrize("taint", LEAVING)
-def test_a_node_that_is_leaving_counts_towards_no_ceiling(taint):
+def test_a_node_that_is_leaving_counts_towards_no_maximum_size(taint):
     members = node("n1", labels=EKS), node("n2", labels=EKS, taints=[taint])
     assert growth(members, text_status(("eks-general-1", 2, 2)), large(2)) is None
 

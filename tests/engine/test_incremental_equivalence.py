@@ -22,7 +22,7 @@ from tests import builders as b
 
 POLICY = PolicySpec(suggest_fixes=False)
 POOLS = "x", "y"
-BOTH = Limits(), Limits(use_bounds=False, incremental=False, share_results=False)
+BOTH = Limits(), Limits.exact()
 
 
 def random_workload(rng, name, namespace):
@@ -80,7 +80,7 @@ def judged_again(result, run):
     return [f for f in result.findings if run.rejudged is None or f.victim.ref in run.rejudged]
 
 
-def gist(result):
+def verdicts(result):
     """The wording of a finding that a change leaves as it was describes the earlier snapshot, so it is left out."""
     findings = [(f.id, f.verdict, f.certain, f.triggers, f.missing_pods) for f in result.findings]
     return findings, result.skipped, result.judged, result.workloads, result.warnings
@@ -93,7 +93,7 @@ def test_judging_the_affected_finds_what_judging_all_does(seed):
 
     quick, thorough = before.after(changed), AuditRun.of(changed, AuditSettings(POLICY, b.NOW))
 
-    assert gist(quick.result) == gist(thorough.result)
+    assert verdicts(quick.result) == verdicts(thorough.result)
     assert quick.since(before) == thorough.since(before)
     assert judged_again(quick.result, quick) == judged_again(thorough.result, quick)
 
@@ -146,7 +146,7 @@ def test_an_audit_run_that_follows_pods_as_they_come_and_go_equals_a_fresh_one(s
         audit_run = audit_run.after(snapshot)
 
         assert audit_run.rejudged is not None
-        assert gist(audit_run.result) == gist(
+        assert verdicts(audit_run.result) == verdicts(
             AuditRun.of(Snapshot.of(snapshot.objects()), AuditSettings(POLICY, b.NOW)).result
         )
 
@@ -164,7 +164,7 @@ def test_what_the_clock_alone_changes_is_found_without_a_whole_audit():
 
 
 @pytest.mark.parametrize("seed", [1, 2, 3, 4, 15, 36])
-def test_a_check_is_the_same_without_bounds(seed):
+def test_a_check_is_the_same_in_exact_mode(seed):
     snapshot, change = random_case(seed)
     cache = AuditCache()
     audit(snapshot, POLICY, b.NOW, cache=cache)

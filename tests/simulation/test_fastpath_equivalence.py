@@ -1,6 +1,9 @@
-"""No bound and no cache may change a result."""
+"""No shortcut and no cache may change a result. `Limits.exact()` is the oracle."""
 
+import gc
 import random
+from dataclasses import asdict
+from types import ModuleType
 
 import pytest
 
@@ -8,28 +11,30 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.engine.audit import audit
+from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.limits import Limits
 from schedaudit.scheduler.profiles import Profiles
+from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.controllers import new_model
 from schedaudit.simulation.core import decisions
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.proof import certainty, search
 from schedaudit.simulation.triggers.now import now_case
+from schedaudit.snapshot.encode import encode
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
 from tests import builders as b
 from tests.builders import NOW
 from tests.simulation.random_cluster import decoded, random_cluster
 
 POLICY = PolicySpec(triggers=list(Trigger), suggest_fixes=False)
-NO_BOUNDS = Limits(use_bounds=False, share_results=False)
 
 
 @pytest.mark.parametrize("seed", [*range(80), 2110])
-def test_bounds_change_no_result(seed):
+def test_shortcuts_change_no_result(seed):
     objects = random_cluster(seed)
     bounded = audit(Snapshot.of(decoded(objects)), POLICY, NOW)
-    assert bounded == audit(Snapshot.of(decoded(objects)), POLICY, NOW, limits=NO_BOUNDS)
+    assert bounded == audit(Snapshot.of(decoded(objects)), POLICY, NOW, limits=Limits.exact())
     assert (bounded.skipped, bounded.warnings) == ([], [])
 
 
@@ -41,7 +46,9 @@ def test_bounds_change_no_result_for_pods_that_keep_one_to_a_zone(rolling, zones
     objects = b.nodes(len(zones), zones=zones), b.running(quorum, "n1", "n2", "n3"), b.pod("hog", overfull, cpu="4")
     policy = PolicySpec(suggest_fixes=False)
 
-    assert audit(b.snapshot_of(objects), policy, NOW) == audit(b.snapshot_of(objects), policy, NOW, limits=NO_BOUNDS)
+    assert audit(b.snapshot_of(objects), policy, NOW) == audit(
+        b.snapshot_of(objects), policy, NOW, limits=Limits.exact()
+    )
 
 
 def test_a_search_that_is_given_up_early_could_not_have_ended():
@@ -60,23 +67,23 @@ def test_a_search_that_is_given_up_early_could_not_have_ended():
 
 
 @pytest.mark.parametrize("neighbours", [1, 4, 9])
-def test_no_proof_of_a_drain_ends_in_fewer_moves_than_are_reckoned(monkeypatch, neighbours):
+def test_no_proof_of_a_drain_ends_in_fewer_steps_than_the_lower_bound(monkeypatch, neighbours):
     pinned = b.running(b.deployment("pinned", nodeSelector={HOSTNAME: "n1"}), "n1")
     others = [b.running(b.deployment(f"other-{number}"), "n1") for number in range(neighbours)]
-    reckon, reckoned = certainty.Certainty._fewest_steps, []
+    lower_bound, bounds = certainty.Certainty._fewest_steps, []
 
     def is_certain(budget):
-        def with_no_shortcut(self, occasion):
+        def with_no_shortcut(self, case):
             self._budget = budget
-            reckoned.append(reckon(self, occasion))
+            bounds.append(lower_bound(self, case))
             return 0
 
         monkeypatch.setattr(certainty.Certainty, "_fewest_steps", with_no_shortcut)
         return b.audit_of(b.nodes(2), pinned, others, triggers=["drain"]).findings[0].certain
 
     assert is_certain(3000)
-    assert reckoned == [(neighbours + 1) * (neighbours + 2) // 2]
-    assert not is_certain(reckoned[0] - 1)
+    assert bounds == [(neighbours + 1) * (neighbours + 2) // 2]
+    assert not is_certain(bounds[0] - 1)
 
 
 @pytest.mark.parametrize("cpu", ["1", "2", "3"])
@@ -89,7 +96,9 @@ def test_bounds_change_no_result_for_pods_that_volumes_tie_to_the_zones_of_their
     objects = b.nodes(len(zones), zones=zones), b.storage_class("disks"), claims, others
     objects += (b.running(store, *(f"n{home + 1}" for home in homes)),)
 
-    assert audit(b.snapshot_of(objects), POLICY, NOW) == audit(b.snapshot_of(objects), POLICY, NOW, limits=NO_BOUNDS)
+    assert audit(b.snapshot_of(objects), POLICY, NOW) == audit(
+        b.snapshot_of(objects), POLICY, NOW, limits=Limits.exact()
+    )
 
 
 @pytest.mark.parametrize(
@@ -109,12 +118,12 @@ def test_nodes_that_one_examined_node_stands_for_are_counted_as_if_each_were_exa
 
 @pytest.mark.parametrize("seed", range(30))
 def test_a_snapshot_kept_up_by_changes_audits_as_a_fresh_one(seed):
-    dice, objects = random.Random(seed), decoded(random_cluster(seed))
+    rng, objects = random.Random(seed), decoded(random_cluster(seed))
     present = set(range(len(objects)))
     snapshot, cache = Snapshot.of(objects), AuditCache()
     for _ in range(3):
         audit(snapshot, POLICY, NOW, cache=cache)
-        toggled = dice.sample(range(len(objects)), 3)
+        toggled = rng.sample(range(len(objects)), 3)
         snapshot = snapshot.apply(Deletion(objects[n].ref) if n in present else objects[n] for n in toggled)
         present ^= set(toggled)
     written = random_cluster(seed)
@@ -123,14 +132,14 @@ def test_a_snapshot_kept_up_by_changes_audits_as_a_fresh_one(seed):
     )
 
 
-def test_no_search_finds_a_way_out_where_the_ceiling_says_there_is_none(monkeypatch):
-    ceiling, checked = certainty.exceeds_upper_bound, []
+def test_no_search_finds_an_escape_where_the_upper_bound_says_there_is_none(monkeypatch):
+    upper_bound, checked = certainty.exceeds_upper_bound, []
 
-    def holds(self, victim, occasion, involved):
-        if len(self._participants(victim, occasion, involved)) == 1 and ceiling(
-            self._state, victim, occasion, self._departed
+    def holds(self, victim, case, involved):
+        if len(self._participants(victim, case, involved)) == 1 and upper_bound(
+            self._state, victim, case, self._departed
         ):
-            events = [lambda e=e: e.start(self._state) for e in dict.fromkeys((self._now, occasion))]
+            events = [lambda e=e: e.start(self._state) for e in dict.fromkeys((self._now, case))]
             search = certainty.Search(self._state, certainty.Branching.ANY, 300)
             checked.append([self._state.peek(victim).missing() for _ in search.endings(events)])
         return False
@@ -140,3 +149,65 @@ def test_no_search_finds_a_way_out_where_the_ceiling_says_there_is_none(monkeypa
         audit(Snapshot.of(decoded(random_cluster(seed))), POLICY, NOW)
     assert len(checked) > 30
     assert all(missing for endings in checked for missing in endings)
+
+
+def test_exact_mode_sets_every_shortcut_and_sample():
+    budgets = ("_steps", "_work", "findings_with_fixes")
+    unchanged = [name for name, value in asdict(Limits()).items() if getattr(Limits.exact(), name) == value]
+
+    assert [name for name in unchanged if not name.endswith(budgets)] == []
+
+
+def large_cluster(seed):
+    """Build more than 100 full nodes, so that sampling begins, with workloads that must preempt, repel or wait."""
+    rng = random.Random(seed)
+    names = [f"n{number}" for number in range(1, 106)]
+    fillers = [b.running(b.deployment(f"filler-{n}", 35, cpu="3", recreate=True), *names[n::3]) for n in range(3)]
+    guard = b.running(b.deployment("guard", 2, cpu="100m", repels=[b.term("web", ZONE)]), *rng.sample(names, 2))
+    return [
+        b.nodes(len(names), zones="abc"),
+        b.priority_class("high", 1000),
+        fillers,
+        guard,
+        b.deployment("web", rng.randint(1, 3), cpu="2"),
+        b.deployment("urgent", rng.randint(1, 3), cpu="2", priorityClassName="high"),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_samples_change_no_verdict_in_a_large_cluster(seed):
+    """Any of several equal pods may be preempted, so only the certain findings must agree."""
+
+    def certain(limits):
+        findings = b.audit_of(large_cluster(seed), triggers=["now"], limits=limits).findings
+        short = sum(f.missing_pods for f in findings if f.victim.name.startswith("filler"))
+        return short, [(f.id, f.missing_pods, f.culprits) for f in findings if f.victim.name in ("web", "urgent")]
+
+    assert certain(Limits()) == certain(Limits.exact())
+    assert all(certain(Limits()))
+
+
+@pytest.mark.parametrize("replicas", [5, 30, 61])
+@pytest.mark.parametrize("rule", [{}, {"repels": [b.term("web")]}, {"spreads": [b.spread("web", HOSTNAME)]}], ids=str)
+def test_arithmetic_asks_for_as_many_new_nodes_as_a_simulation(replicas, rule):
+    objects = b.nodes(2), b.deployment("web", replicas, cpu="1900m", **rule)
+
+    quick, exact = (b.audit_of(objects, triggers=["now"], limits=each) for each in (Limits(), Limits.exact()))
+
+    assert quick.findings[0].new_nodes == exact.findings[0].new_nodes
+    assert quick.findings[0].new_nodes.cures
+
+
+def test_an_audit_leaves_no_simulation_state_in_its_snapshot():
+    snapshot = b.snapshot_of(random_cluster(3))
+    before = [encode(obj) for obj in snapshot.objects()]
+
+    assert audit(snapshot, PolicySpec(), NOW).findings
+
+    reachable, seen = [snapshot], {}
+    for obj in reachable:
+        if id(obj) not in seen and not isinstance(obj, type | ModuleType) and not callable(obj):
+            seen[id(obj)] = obj
+            reachable += gc.get_referents(obj)
+    assert not [obj for obj in seen.values() if isinstance(obj, Placement | SimulationState | AuditRun)]
+    assert [encode(obj) for obj in snapshot.objects()] == before

@@ -1,4 +1,4 @@
-"""Whether new nodes would cure a shortage, and whether an autoscaler can be left to add them."""
+"""This module says whether new nodes would end a shortage, and whether an autoscaler can be left to add them."""
 
 from datetime import timedelta
 from functools import cached_property
@@ -29,7 +29,7 @@ def _declared(group: DeclaredNodeGroup) -> Declared:
 
 
 def _describe(found: ScaleUpPlan) -> str:
-    allocatable, zone = found.shape.allocatable, found.shape.labels.get(ZONE)
+    allocatable, zone = found.template.allocatable, found.template.labels.get(ZONE)
     size = ", ".join(
         f"{format_amount(r, allocatable[r])} {r}" for r in allocatable if r in ("cpu", "memory") or "/" in r
     )
@@ -60,7 +60,7 @@ class NodeAdvisor:
         return NewNodes(cures=True, count=found.nodes, shape=_describe(found), autoscaled=True) if found else None
 
     def by_hand(self, shortage: Shortage, is_overdue: bool) -> NewNodes:
-        """For a shortage that no autoscaler cures."""
+        """Work out which nodes a person could add, for a shortage that no autoscaler ends."""
         groups = self._available(is_overdue)
         automatic = [group for group in groups if group.autoscaled]
         if len(automatic) < len(groups) and (found := plan_scale_up(shortage, groups)):
@@ -75,10 +75,10 @@ def new_nodes_advice(new_nodes: NewNodes) -> str:
     nodes = f"{count(new_nodes.count, 'node')} of this shape: {new_nodes.shape}"
     if new_nodes.cures:
         return f"The autoscaler should have added {nodes}." if new_nodes.autoscaled else f"Add {nodes}."
-    return f"Raise the autoscaler's ceiling, which keeps it from adding {nodes}." if new_nodes.count else ""
+    return f"Raise the autoscaler's maximum size, which keeps it from adding {nodes}." if new_nodes.count else ""
 
 
 def is_overdue(shortage: Shortage, clock: Clock) -> bool:
-    """Whether pods have really been Pending for longer than an autoscaler needs."""
+    """Return whether pods have really been Pending for longer than an autoscaler needs."""
     pending = shortage.model.pending if shortage.case.trigger is Trigger.NOW else ()
     return any(pod.uid and clock.is_older(pod.created, AUTOSCALER_TIME) for pod in pending)

@@ -1,4 +1,4 @@
-"""Cluster Autoscaler's status ConfigMap, which is YAML since its version 1.30 and a text of its own before."""
+"""This module reads Cluster Autoscaler's status ConfigMap, which is YAML since version 1.30 and plain text before."""
 
 import re
 from typing import NamedTuple
@@ -18,7 +18,7 @@ _SIZES = (
 
 class ReportedGroup(NamedTuple):
     name: str
-    """The cloud's name for it, which is built around the name of the node pool."""
+    """This is the cloud's name for the group, which contains the name of the node pool."""
     size: int
     headroom: int
 

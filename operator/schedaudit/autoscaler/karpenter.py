@@ -1,6 +1,6 @@
-"""The nodes that a Karpenter NodePool could make for a pod.
+"""This module works out which nodes a Karpenter NodePool could create for a pod.
 
-Which machines a cloud offers is not in the cluster, so any size up to the largest common one is taken to exist.
+The cluster does not show which machines a cloud offers, so any size up to the largest common one is taken to exist.
 """
 
 from collections.abc import Iterable, Iterator, Sequence
@@ -22,7 +22,7 @@ _USUAL = PLATFORM | {"karpenter.sh/capacity-type": "on-demand"}
 
 
 def _value(key: str, requirements: Sequence[Requirement], usual: str | None) -> str | None:
-    """A value that meets every requirement on the key, if there is one."""
+    """Find a value that meets every requirement on the key, if there is one."""
     on_key = [requirement for requirement in requirements if requirement.key == key]
     listed = [value for requirement in on_key if requirement.operator == "In" for value in requirement.values]
     bounds = [as_integer(r.values[0]) or 0 for r in on_key if r.operator in ("Gt", "Lt")]
@@ -50,7 +50,7 @@ def still_makes(pool: NodePool, node: Node) -> bool:
 
 
 def _sizes(pool: NodePool, members: Sequence[Node], requests: dict[str, int]) -> list[Quantities]:
-    """The smallest machine that holds the pod, for a pool near its limits, and one with room for large DaemonSets."""
+    """List the smallest machine that holds the pod, for a pool near its limits, and one for large DaemonSets too."""
     own = pool.spec.template.spec.requirements
     types = {value for r in own if r.key == _INSTANCE_TYPE and r.operator == "In" for value in r.values}
     known = {node.labels.get(_INSTANCE_TYPE): node for node in members} if types else {}
@@ -69,7 +69,7 @@ def _sizes(pool: NodePool, members: Sequence[Node], requests: dict[str, int]) ->
 
 
 def _labels(pool: NodePool, wanted: Sequence[Requirement], usual: dict[str, str]) -> dict[str, str] | None:
-    """None where the pool's requirements and the pod's cannot both be met."""
+    """Return a new node's labels, or None if the pool's requirements and the pod's cannot both be met."""
     template = pool.spec.template
     own = template.spec.requirements
     asked = [r for r in wanted if r.key.startswith(_CHOSEN_BY_KARPENTER) or any(r.key == o.key for o in own)]
@@ -84,7 +84,7 @@ def _labels(pool: NodePool, wanted: Sequence[Requirement], usual: dict[str, str]
 def nodes_for(
     pool: NodePool, members: Sequence[Node], shape: PodShape, zones: Iterable[str], ties: Sequence[Requirement]
 ) -> Iterator[Node]:
-    """`ties` are what the pod's volumes ask of a node."""
+    """List the nodes that the pool could create. `ties` are what the pod's volumes require of a node."""
     spec, sizes = pool.spec.template.spec, _sizes(pool, members, shape.demands.requests)
     named = (
         value

@@ -1,4 +1,4 @@
-"""The nodes that could be added to a cluster, and whether an autoscaler would add them."""
+"""This module finds the groups of nodes that could grow, and whether an autoscaler would grow them."""
 
 import math
 from collections import Counter
@@ -41,29 +41,29 @@ _MARKS = (
     "cloud.google.com/gke-autopilot",
 )
 _CLUSTER_API_MAXIMUM = "cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size"
-_ENOUGH_TO_TELL = 10
-"""A label on so many nodes, with another value on each, is taken for their identity."""
+_ENOUGH_TO_IDENTIFY = 10
+"""A label that has a different value on each of this many nodes is taken to identify a node."""
 
 
 @dataclass(eq=False)
 class NodeGroup:
     name: str
-    shapes: list[Node] = field(default_factory=list)
-    """What a new node may look like."""
+    templates: list[Node] = field(default_factory=list)
+    """A new node looks like one of these."""
     autoscaled: bool = False
     headroom: int | None = None
-    """How many more nodes it may have; None for any number."""
+    """The group may have this many more nodes. None stands for any number."""
     members: list[Node] = field(default_factory=list)
     pool: NodePool | None = None
-    """Karpenter also makes nodes to measure."""
+    """Karpenter also creates nodes to suit a pod."""
     reported: ReportedGroup | None = None
-    """Set for a group that has no nodes, and of which only Cluster Autoscaler's status tells."""
+    """This is set for a group that has no nodes and appears only in Cluster Autoscaler's status."""
     is_joining: bool = False
-    """Its one shape is a node that is already on its way."""
+    """This is true if its one template is a node that is already joining."""
 
     @cached_property
     def in_use(self) -> Counter[str]:
-        """What counts towards a NodePool's limits."""
+        """These resources count towards a NodePool's limits."""
         return sum((_counted(node) for node in _staying(self.members)), Counter())
 
     @property
@@ -77,7 +77,7 @@ class NodeGroup:
 
 @dataclass(frozen=True)
 class Declared:
-    """A group that the policy describes."""
+    """The policy declares this group."""
 
     name: str
     labels: dict[str, str]
@@ -87,13 +87,13 @@ class Declared:
 
 
 def startup_keys(snapshot: Snapshot) -> set[str]:
-    """Those of the taints that Karpenter's nodes start with."""
+    """Return the keys of the taints that Karpenter's nodes start with."""
     pools = snapshot.table(NodePool).values()
     return {taint.key for pool in pools for taint in pool.spec.template.spec.startup_taints}
 
 
 def is_lasting(taint: Taint, startup: Collection[str]) -> bool:
-    """Whether it tells what a node is for, and not what state the node is in."""
+    """Return whether the taint says what a node is for, rather than what state it is in."""
     return not (
         taint.is_transient or taint.key in startup or taint.key == CORDON.key or taint.key.endswith("-pressure")
     )
@@ -111,7 +111,7 @@ def _like(node: Node, labels: dict[str, str], taints: tuple[Taint, ...]) -> Node
     )
 
 
-def _shapes(members: list[Node], startup: Collection[str], personal: set[str]) -> list[Node]:
+def _templates(members: list[Node], startup: Collection[str], personal: set[str]) -> list[Node]:
     """Machines of one type differ a little in what they offer. Of those within a tenth, the smallest stands for all."""
     found: dict[object, Node] = {}
     for node in sorted(members, key=lambda node: sorted(node.allocatable.items())):
@@ -124,15 +124,15 @@ def _shapes(members: list[Node], startup: Collection[str], personal: set[str]) -
     return list(found.values())
 
 
-def _personal_labels(nodes: list[Node]) -> set[str]:
-    """Keys whose value is a node's own name or identity, which a new node would not share."""
+def _identifying_labels(nodes: list[Node]) -> set[str]:
+    """Find the label keys whose value identifies a node, which a new node would not share."""
     values: dict[str, list[str]] = {}
     for node in nodes:
         for key, value in node.labels.items():
             values.setdefault(key, []).append(value)
     named = Counter(key for node in nodes for key, value in node.labels.items() if value == node.name)
     own = {key for key, count in named.items() if count > 1 or len(nodes) == 1}
-    unique = {key for key, seen in values.items() if len(set(seen)) == len(seen) >= _ENOUGH_TO_TELL}
+    unique = {key for key, seen in values.items() if len(set(seen)) == len(seen) >= _ENOUGH_TO_IDENTIFY}
     return {HOSTNAME} | (own | unique) - {ZONE, *_POOL_LABELS}
 
 
@@ -153,7 +153,7 @@ def _can_be_copied(node: Node) -> bool:
 
 
 def _staying(nodes: Iterable[Node]) -> list[Node]:
-    """A node that is leaving makes way for its replacement, and so counts towards no ceiling."""
+    """A node that is leaving makes way for its replacement, and so does not count towards a maximum size."""
     return [node for node in nodes if not any(taint.filters and taint.is_leaving for taint in node.spec.taints)]
 
 
@@ -166,7 +166,7 @@ def _recognise(group: NodeGroup, snapshot: Snapshot) -> None:
 
 
 def _apply_status(reported: list[ReportedGroup], groups: list[NodeGroup]) -> list[NodeGroup]:
-    """Give the groups the ceilings that Cluster Autoscaler reports, and return its groups that have no nodes."""
+    """Give the groups the maximum sizes that Cluster Autoscaler reports, and return its groups that have no nodes."""
     candidates = [group for group in groups if not group.pool]
     by_stem = {node.name.rpartition("-")[0]: group for group in candidates for node in group.members}
     headrooms: Counter[NodeGroup] = Counter()
@@ -177,7 +177,7 @@ def _apply_status(reported: list[ReportedGroup], groups: list[NodeGroup]) -> lis
             headrooms[owner] += entry.headroom
         else:
             strays.append(entry)
-    # Which nodes a stray group has cannot be told, so it may be any of the remaining ones.
+    # The nodes of an unmatched group are not known, so it may be any of the remaining groups.
     in_use = [entry.headroom for entry in strays if entry.size]
     for group in candidates:
         if group in headrooms or in_use:
@@ -190,11 +190,11 @@ def _counted(node: Node) -> Counter[str]:
     return Counter(node.allocatable | {"nodes": 1})
 
 
-def pool_headroom(group: NodeGroup, shape: Node, added: Sequence[Node]) -> int | None:
-    """How many more nodes of this shape the group may have, beyond those already `added` to it."""
+def pool_headroom(group: NodeGroup, template: Node, added: Sequence[Node]) -> int | None:
+    """Return how many more nodes like this one the group may have, beyond those already `added` to it."""
     rooms = [] if group.headroom is None else [group.headroom - len(added)]
     for resource, limit in parse_all(group.pool.spec.limits).items() if group.pool else ():
-        if size := _counted(shape)[resource]:
+        if size := _counted(template)[resource]:
             used = group.in_use[resource] + sum(_counted(node)[resource] for node in added)
             rooms.append((to_amount(resource, limit) - used) // size)
     return max(0, min(rooms)) if rooms else None
@@ -203,7 +203,7 @@ def pool_headroom(group: NodeGroup, shape: Node, added: Sequence[Node]) -> int |
 def node_groups(snapshot: Snapshot, declared: Sequence[Declared], detect: bool) -> list[NodeGroup]:
     nodes = sorted(snapshot.table(Node).values(), key=lambda node: node.name)
     workers = list(filter(_can_be_copied, nodes))
-    personal, startup = _personal_labels(nodes), startup_keys(snapshot)
+    personal, startup = _identifying_labels(nodes), startup_keys(snapshot)
     groups = [_declared_group(wanted, workers, personal) for wanted in declared]
     taken = {node.name for group in groups for node in group.members}
     found: dict[tuple[bool, str], NodeGroup] = {}  # A NodePool may share its name with a group of the cloud's.
@@ -220,8 +220,10 @@ def node_groups(snapshot: Snapshot, declared: Sequence[Declared], detect: bool) 
             if not any(wanted.labels.get(NODE_POOL) == name for wanted in declared):
                 found.setdefault((True, name), NodeGroup(name, autoscaled=True, pool=pool))
     for group in found.values():
-        shapes = _shapes(group.members, startup, personal)
-        group.shapes = [shape for shape in shapes if not group.pool or karpenter.still_makes(group.pool, shape)]
+        templates = _templates(group.members, startup, personal)
+        group.templates = [
+            template for template in templates if not group.pool or karpenter.still_makes(group.pool, template)
+        ]
     return [*_joining(workers, startup), *groups, *found.values()]
 
 
@@ -230,20 +232,20 @@ def _joining(nodes: Iterable[Node], startup: Collection[str]) -> Iterator[NodeGr
         if not node.spec.unschedulable and any(
             t.filters and (t.is_transient or t.key in startup) for t in node.spec.taints
         ):
-            shape = _like(node, node.labels, _lasting_taints(node, startup))
-            yield NodeGroup(node.name, [shape], autoscaled=True, headroom=1, is_joining=True)
+            template = _like(node, node.labels, _lasting_taints(node, startup))
+            yield NodeGroup(node.name, [template], autoscaled=True, headroom=1, is_joining=True)
 
 
 def _declared_group(wanted: Declared, workers: list[Node], personal: set[str]) -> NodeGroup:
     members = [node for node in workers if wanted.labels.items() <= node.labels.items()]
     headroom = None if wanted.max_nodes is None else max(0, wanted.max_nodes - len(_staying(members)))
-    shapes = _shapes(members, (), personal)
+    templates = _templates(members, (), personal)
     if wanted.template:
-        labels, taints = (shapes[0].labels, shapes[0].spec.taints) if shapes else (karpenter.PLATFORM, ())
-        shapes.append(_like(wanted.template, labels | wanted.labels, wanted.template.spec.taints or taints))
-    for shape in shapes[-1:]:
-        shapes += [_like(shape, _in_zone(shape.labels, zone), shape.spec.taints) for zone in wanted.zones]
-    return NodeGroup(wanted.name, shapes, True, headroom, members)
+        labels, taints = (templates[0].labels, templates[0].spec.taints) if templates else (karpenter.PLATFORM, ())
+        templates.append(_like(wanted.template, labels | wanted.labels, wanted.template.spec.taints or taints))
+    for template in templates[-1:]:
+        templates += [_like(template, _in_zone(template.labels, zone), template.spec.taints) for zone in wanted.zones]
+    return NodeGroup(wanted.name, templates, True, headroom, members)
 
 
 def _in_zone(labels: dict[str, str], zone: str) -> dict[str, str]:

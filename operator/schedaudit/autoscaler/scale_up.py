@@ -1,4 +1,4 @@
-"""Whether new nodes would end a shortage, and how many it takes."""
+"""This module works out whether new nodes would end a shortage, and how many it takes."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -31,16 +31,16 @@ from schedaudit.simulation.shortage import Shortage
 class ScaleUpPlan(NamedTuple):
     nodes: int
     group: NodeGroup
-    shape: Node
-    """The group and shape of which most are added."""
+    template: Node
+    """Most of the new nodes come from this group and look like this node."""
 
 
 class _Option(NamedTuple):
     group: NodeGroup
-    shape: Node
+    template: Node
     headroom: int | None
     slots: int = 0
-    """How many of the waiting pods one such node takes."""
+    """One such node takes this many of the Pending pods."""
 
 
 def plan_scale_up(shortage: Shortage, groups: Sequence[NodeGroup]) -> ScaleUpPlan | None:
@@ -60,7 +60,7 @@ def plan_scale_up(shortage: Shortage, groups: Sequence[NodeGroup]) -> ScaleUpPla
             if option is None:
                 return None
             added.append(option)
-            join(state, [option.shape], state.placement)
+            join(state, [option.template], state.placement)
             state.undo.assign(state, "queue", Queue(state.placement, state.limits.queueing_hints))
             for pod in sorted(model.pending, key=lambda pod: (pod.created, pod.name)):
                 state.queue.push(pod)
@@ -72,11 +72,11 @@ def plan_scale_up(shortage: Shortage, groups: Sequence[NodeGroup]) -> ScaleUpPla
 
 def _plan_of(added: list[_Option], count: int) -> ScaleUpPlan:
     most = Counter(option.group for option in added).most_common(1)[0][0]
-    return ScaleUpPlan(count, most, next(option.shape for option in added if option.group is most))
+    return ScaleUpPlan(count, most, next(option.template for option in added if option.group is most))
 
 
 def _lacking_slots(shortage: Shortage) -> int:
-    """How many more slots would end the shortage, where slots are all that matters; otherwise 0."""
+    """Return how many more slots would end the shortage, or 0 unless slots are all that matters."""
     model, state, shape = shortage.model, shortage.model.state, shortage.pod.shape
     if not isinstance(model, DeploymentModel | JobModel) or not model.is_current(shortage.pod):
         return 0
@@ -111,7 +111,7 @@ def _plan_by_arithmetic(shortage: Shortage, slots: int, groups: Sequence[NodeGro
 def _further_nodes(
     start: Shortage, left: Shortage, added: list[_Option], groups: Sequence[NodeGroup], state: SimulationState
 ) -> int:
-    """Negative where there can never be enough."""
+    """Extrapolate how many more nodes are needed. The result is negative if there can never be enough."""
     cured = start.missing - left.missing
     if (
         left.denial
@@ -120,14 +120,15 @@ def _further_nodes(
     ):
         return -1
     further = -(-left.missing * len(added) // cured)
-    usable = {option.group: option.shape for option in added}
+    usable = {option.group: option.template for option in added}
     for group in groups:
         if group not in usable and (option := _best_option(left.pod, [group], added, None, state)):
-            usable[group] = option.shape
-    rooms = [
-        pool_headroom(group, shape, [o.shape for o in added if o.group is group]) for group, shape in usable.items()
+            usable[group] = option.template
+    headrooms = [
+        pool_headroom(group, template, [o.template for o in added if o.group is group])
+        for group, template in usable.items()
     ]
-    return further if None in rooms or sum(capacity or 0 for capacity in rooms) >= further else -1
+    return further if None in headrooms or sum(each or 0 for each in headrooms) >= further else -1
 
 
 def _best_option(
@@ -136,24 +137,24 @@ def _best_option(
     nodes, ties = state.placement.nodes, _volume_ties(pod, state)
     options = []
     for group in groups:
-        own = [option.shape for option in added if option.group is group]
+        own = [option.template for option in added if option.group is group]
         pool = group.pool or (group.reported and _likely_pool(group.reported, pod.shape))
         zones = nodes.topology(ZONE).values
         to_measure = karpenter.nodes_for(pool, group.members, pod.shape, zones, ties) if pool else ()
-        for shape in (*group.shapes, *to_measure):
-            headroom = pool_headroom(group, shape, own)
-            if headroom != 0 and (lost is None or shape.labels.get(ZONE) != lost):
-                options.append(_Option(group, shape, headroom))
+        for template in (*group.templates, *to_measure):
+            headroom = pool_headroom(group, template, own)
+            if headroom != 0 and (lost is None or template.labels.get(ZONE) != lost):
+                options.append(_Option(group, template, headroom))
     if not options:
         return None
-    slots = slots_on([option.shape for option in options], pod, state)
+    slots = slots_on([option.template for option in options], pod, state)
     joining = np.array([option.group.is_joining for option in options]) & (slots > 0)
     best = int((joining if joining.any() else slots).argmax())
     return options[best]._replace(slots=int(slots[best])) if slots.any() else None
 
 
 def _volume_ties(pod: Pod, state: SimulationState) -> list[Requirement]:
-    """The zones to which the pod's volumes are tied."""
+    """List the zone requirements of the pod's volumes."""
     storage, ties = state.placement.storage, list[Requirement]()
     for claim in filter(None, (use.claim for use in storage.claims(pod))):
         source = storage.volume_of(claim) or storage.class_of(claim)
@@ -163,7 +164,7 @@ def _volume_ties(pod: Pod, state: SimulationState) -> list[Requirement]:
 
 
 def _likely_pool(group: ReportedGroup, shape: PodShape) -> NodePool | None:
-    """Of a group with no nodes only the name is known. It is taken to suit a pod that asks for it by that name."""
+    """Only the name of an empty group is known. The group is taken to suit a pod that asks for it by that name."""
     asked = [requirement for alternative in shape.demands.node_rule.alternatives() for requirement in alternative]
     names = [value for r in asked if r.operator == "In" and not r.key.startswith(PLATFORM_KEYS) for value in r.values]
     is_named = any(map(group.is_called, names))

@@ -1,4 +1,4 @@
-"""Nodes that do not exist yet, with the pods that DaemonSets would put on them."""
+"""Template nodes do not exist yet. They carry the pods that DaemonSets would put on them."""
 
 from collections.abc import Sequence
 
@@ -19,14 +19,14 @@ from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.snapshot import Scope, Snapshot
 
 
-def join(state: SimulationState, shapes: Sequence[Node], placement: Placement) -> None:
-    """Add a node of each shape to the placement."""
+def join(state: SimulationState, templates: Sequence[Node], placement: Placement) -> None:
+    """Add a copy of each template node to the placement."""
     first = placement.nodes.size
-    names = (f"new-node-{first + number}" for number in range(len(shapes)))
+    names = (f"new-node-{first + number}" for number in range(len(templates)))
     placement.add_nodes(
         [
-            msgspec.structs.replace(shape, metadata=Metadata(name, labels={HOSTNAME: name} | shape.labels))
-            for name, shape in zip(names, shapes, strict=True)
+            msgspec.structs.replace(template, metadata=Metadata(name, labels={HOSTNAME: name} | template.labels))
+            for name, template in zip(names, templates, strict=True)
         ]
     )
     kinds = (kind for kind in WORKLOAD_KINDS.values() if issubclass(kind, DaemonSet))
@@ -37,25 +37,25 @@ def join(state: SimulationState, shapes: Sequence[Node], placement: Placement) -
             placement.add(Pod(f"{owner.name}-{nodes.names[node]}", shape, owner), node)
 
 
-def slots_on(shapes: Sequence[Node], pod: Pod, state: SimulationState) -> Counts:
-    """How many such pods a new node of each shape would take."""
+def slots_on(templates: Sequence[Node], pod: Pod, state: SimulationState) -> Counts:
+    """Count how many such pods each template node would take."""
     placement, profile = state.placement, state.profiles.of(pod.shape)
     if not pod.shape.demands.has_volumes and all(r.is_local for r in state.feasibility(pod).refusals):
-        return Capacity(Feasibility.of(pod, _by_themselves(shapes, state), profile)).slots
+        return Capacity(Feasibility.of(pod, _by_themselves(templates, state), profile)).slots
     with state.undo.fork():
         first = placement.nodes.size
-        join(state, shapes, placement)
+        join(state, templates, placement)
         capacity = state.capacity(pod)
         return (capacity.slots * capacity.feasibility.feasible)[first:]
 
 
-def _by_themselves(shapes: Sequence[Node], state: SimulationState) -> Placement:
-    """A cluster of only these nodes, which serves every pod that does not care what runs elsewhere."""
+def _by_themselves(templates: Sequence[Node], state: SimulationState) -> Placement:
+    """Build a cluster of only these nodes, which serves every pod that does not care what runs elsewhere."""
 
     def build() -> Placement:
         tables = {kind: table for kind, table in state.snapshot.scope("").tables.items() if kind != "Node"}
         placement = Placement(Snapshot({"": Scope("", tables)}, state.snapshot.coverage))
-        join(state, shapes, placement)
+        join(state, templates, placement)
         return placement
 
-    return state.memo.get((_by_themselves, msgspec.json.encode(shapes)), build)
+    return state.memo.get((_by_themselves, msgspec.json.encode(templates)), build)

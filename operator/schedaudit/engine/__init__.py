@@ -1,1 +1,1 @@
-"""From shortages and hazards to findings: the graph, the rules, the culprits and the fixes."""
+"""The engine runs an audit, a check or an explanation, from the snapshot to the result."""

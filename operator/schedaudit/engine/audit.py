@@ -1,4 +1,4 @@
-"""The one function that the CLI, the operator and the webhook call."""
+"""The CLI and the operator call this one function to audit a snapshot."""
 
 from collections.abc import Collection
 from datetime import datetime

@@ -1,4 +1,4 @@
-"""What applying some manifests would add, worsen and mend."""
+"""A check finds what applying some manifests would add, worsen and resolve."""
 
 from collections.abc import Iterable
 from datetime import datetime
@@ -35,13 +35,13 @@ def check(
         _refuse_stray_selector(obj)
     before = AuditRun.from_cache(snapshot, AuditSettings(policy, now, limits, cache or AuditCache()))
     after = before.after(apply_manifests(snapshot, changes))
-    harmed, mended = after.since(before)
+    harmed, resolved = after.since(before)
     warnings = list(after.result.warnings)
     findings = with_fixes(harmed, after, warnings)
-    changed, told = {obj.ref for obj in changes}, {finding.id for finding in harmed}
+    changed, reported = {obj.ref for obj in changes}, {finding.id for finding in harmed}
     shortages = (f for f in after.result.findings if f.victim.ref in changed and f.verdict is not Verdict.POTENTIAL)
-    remaining = [f for f in shortages if f.id not in told and not f.waived and f.rule != UnexplainedPending.name]
-    own = {"findings": findings, "mended": mended, "remaining": remaining, "warnings": warnings, "awaiting_retry": []}
+    remaining = [f for f in shortages if f.id not in reported and not f.waived and f.rule != UnexplainedPending.name]
+    own = {"findings": findings, "mended": resolved, "remaining": remaining, "warnings": warnings, "awaiting_retry": []}
     return CheckResult(**dict(after.result) | own)
 
 
@@ -56,7 +56,7 @@ def _refuse_stray_selector(obj: ClusterObject) -> None:
 def check_on_uniform_nodes(
     changes: Iterable[ClusterObject], policy: PolicySpec, now: datetime, *, nodes: int, zones: int = 1
 ) -> CheckResult:
-    """With no cluster: the manifests on empty nodes that are made up to suit them."""
+    """Check the manifests without a cluster, on empty synthetic nodes that are made to suit them."""
     cluster = SyntheticCluster(changes)
     result = check(cluster.empty(nodes, zones), cluster.manifests, policy, now)
     result.warnings = [*cluster.warnings(nodes, zones), *result.warnings]

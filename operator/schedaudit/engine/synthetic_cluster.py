@@ -1,4 +1,4 @@
-"""A made-up cluster that suits some manifests, so that what is found in it comes from them alone."""
+"""A synthetic cluster is made to suit some manifests, so that any finding in it comes from them alone."""
 
 from bisect import bisect_left
 from collections.abc import Iterable, Iterator
@@ -34,7 +34,7 @@ class SyntheticCluster:
         self.manifests = [obj for obj in changes if not isinstance(obj, Node)]
         self._stand_ins = list({obj.ref: obj for obj in _stand_ins(Snapshot.of(self.manifests))}.values())
         whole = Snapshot.of([*self._stand_ins, *self.manifests])
-        # Twice, for a rollout's surge.
+        # It is doubled for a rollout's surge.
         sized = [(shapes_of(workload, whole)[0], 2 * most_pods(workload)) for workload in WorkloadIndex(whole)]
         self.most_pods = sum(pods for _, pods in sized)
         totals = {"pods": self.most_pods}
@@ -112,7 +112,7 @@ def _labels_meeting(requirements: list[Requirement]) -> dict[str, str] | None:
 
 
 def _pools(wishes: list[list[Requirement]]) -> list[dict[str, str]]:
-    """The labels of as few kinds of node as meet every wish that does not contradict itself."""
+    """Find the labels of as few node pools as satisfy every selector that does not contradict itself."""
     pools: list[list[Requirement]] = [[]]
     for wish in wishes:
         suited = next((pool for pool in pools if _labels_meeting(pool + wish) is not None), None)
@@ -124,7 +124,7 @@ def _pools(wishes: list[list[Requirement]]) -> list[dict[str, str]]:
 
 
 def _stand_ins(manifests: Snapshot) -> Iterator[Resource]:
-    """What the manifests refer to but do not hold."""
+    """Create the objects that the manifests refer to but do not hold."""
     classes = {claim.class_name for claim in manifests.every(PersistentVolumeClaim)}
     wanted: list[Resource] = []
     for workload in WorkloadIndex(manifests):
@@ -159,7 +159,7 @@ def fewest_nodes(cluster: SyntheticCluster, zones: int, policy: PolicySpec, now:
         return {finding.verdict for finding in AuditRun.of(snapshot, AuditSettings(policy, now)).result.findings}
 
     def fewest(*failures: Verdict) -> int | None:
-        # With a node for every pod, more nodes can mend nothing.
+        # Once every pod has a node of its own, more nodes cannot help.
         low, high, most = 1, 1, min(max(cluster.most_pods, zones, 1), _MOST_NODES)
         while not verdicts(high).isdisjoint(failures):
             if high == most:

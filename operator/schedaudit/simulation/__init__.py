@@ -1,1 +1,1 @@
-"""What the controllers do under each trigger, and the bounds that spare most rehearsals."""
+"""This package simulates the controllers and the scheduler under each trigger."""

@@ -1,8 +1,8 @@
-"""What a rehearsal's outcome rested on, from which it can be told whom a change affects."""
+"""This module records what a simulation's outcome depended on, so that the effect of a change can be worked out."""
 
 from collections.abc import Collection
 from dataclasses import dataclass, field, replace
-from typing import Any
+from typing import Any, NamedTuple
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.scheduler.state.topology import Counts
@@ -13,27 +13,33 @@ from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
 
 
+class Outcome(NamedTuple):
+    nodes: tuple[int, ...]
+    """The workload's pods end on these nodes, which are sorted."""
+    missing: int
+
+
 @dataclass
 class Dependencies:
     quotas: Quotas
-    """As they stand when `now` ends."""
+    """These are the quotas when `now` ends."""
     free: dict[str, Counts]
-    """What is left of each resource on each node by then."""
+    """This much of each resource is left on each node when `now` ends."""
     refused: set[str]
-    """The namespaces in which the API server still refuses some pod."""
+    """In these namespaces, the API server still refuses some pod."""
     competitors: set[Ref] = field(default_factory=set)
-    """The workloads that wait for what a leaving pod would free."""
+    """These workloads have Pending pods that wait for what a leaving pod would free."""
     competitors_shield_others: bool = True
-    """See `Competitors.shield_others_from`."""
-    moves: dict[Ref, tuple[int, ...]] = field(default_factory=dict)
-    """For each workload that acts in `now`: the nodes on which its pods end, after minus the number that it lacks."""
+    """This is the answer of `Competitors.shield_others_from` for any pod."""
+    outcomes: dict[Ref, Outcome] = field(default_factory=dict)
+    """These workloads act in `now`, and end like this."""
     margins: Margins = field(default_factory=Margins)
     coupled: set[frozenset[Ref]] = field(default_factory=set)
-    """Workloads that act together when one of them is restarted, rolled out or scaled."""
+    """The workloads of each set act together when one of them is restarted, rolled out or scaled."""
     tie_dependent: set[Ref] = field(default_factory=set)
-    """Those whose fate may rest on scores or others' pods, and not only on how many of theirs each node takes."""
+    """The outcome for these workloads may depend on scores or on other pods, and not only on their slots."""
     measured: dict[Ref, tuple[int, int]] = field(default_factory=dict)
-    """The margins that this very rehearsal found, each with the workload's number of pods."""
+    """This simulation measured these margins. Each comes with the workload's number of pods."""
 
     @staticmethod
     def after_now(state: SimulationState) -> "Dependencies":
@@ -43,7 +49,7 @@ class Dependencies:
         for ref, model in state.touched.items():
             missing = model.missing()
             nodes = sorted(node_of[pod] for pod in model.pods if pod in node_of)
-            dependencies.moves[ref] = (-missing, *nodes) if missing else tuple(nodes)
+            dependencies.outcomes[ref] = Outcome(tuple(nodes), missing)
             if missing:
                 dependencies.note_margin(model.workload, NO_MARGIN)
         return dependencies
@@ -62,7 +68,7 @@ class Dependencies:
         self.margins = Margins().updated(self.measured, (), 0)
 
     def with_coupled(self, refs: set[Ref]) -> set[Ref]:
-        """These workloads and all that are entangled with them, however indirectly."""
+        """Add all the workloads that are coupled with these, however indirectly."""
         import networkx as nx  # It is slow to import, and some commands need no graph.
 
         graph: nx.Graph[Any] = nx.Graph((group, ref) for group in self.coupled for ref in group)
@@ -70,7 +76,7 @@ class Dependencies:
         return refs | {vertex for component in components for vertex in component if isinstance(vertex, Ref)}
 
     def updated(self, partial: "Dependencies", rejudged: Collection[Ref], lost: int) -> "Dependencies":
-        """After a change that may have closed `lost` nodes to those that were not judged again."""
+        """Merge in a partial audit, after a change that may have closed `lost` nodes to the other workloads."""
         return replace(
             partial,
             margins=self.margins.updated(partial.measured, rejudged, lost),

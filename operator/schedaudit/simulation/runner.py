@@ -1,4 +1,4 @@
-"""Rehearses the triggers on a snapshot, and reports each shortage while the world still shows it."""
+"""This module simulates the triggers on a snapshot, and yields each shortage while the state still shows it."""
 
 import math
 from collections import Counter
@@ -36,14 +36,14 @@ class Simulation:
     def __init__(self, placement: Placement, profiles: Profiles, limits: Limits) -> None:
         self.state = SimulationState(placement, profiles, new_model, limits)
         self.skipped: list[tuple[Workload, Trigger | None, str]] = []
-        """With a trigger, where only that one was left out."""
+        """An entry has a trigger if only that one was left out."""
         self.dependencies = Dependencies.after_now(self.state)
         self.certainty: Certainty
-        """Ready once the shortages have all been seen."""
+        """It is ready once all the shortages have been seen."""
         self.work_limit = math.inf
-        """The `Placement.work` at which a trigger is given up, with TooLongError."""
-        self._open: dict[Ref, Workload] = {}
-        """The workloads to judge that `now` has not left short."""
+        """When `Placement.work` reaches this, a trigger is given up with WorkLimitError."""
+        self._remaining: dict[Ref, Workload] = {}
+        """These are the workloads to judge that `now` has not left short."""
         self._reported: Counter[tuple[Ref, Trigger]] = Counter()
 
     def shortages(
@@ -56,7 +56,7 @@ class Simulation:
             if reason := skip_reason(model):
                 self.skipped.append((workload, None, reason))
             else:
-                self._open[workload.ref] = workload
+                self._remaining[workload.ref] = workload
         now = now_case(workload for workload in unsettled(state) if not skip_reason(state.peek(workload)))
         with state.undo.fork():
             now.start(state)
@@ -67,8 +67,8 @@ class Simulation:
             gone = [pod for w in acted for pod in w.pods if pod.node and pod not in state.placement.node_of]
             self.certainty = Certainty(state, now, acted, list(dict.fromkeys(before + gone)))
             self.certainty.note_ending(now)
-            for shortage in self._short_ones(now, ()):
-                del self._open[shortage.victim.ref]
+            for shortage in self._shortages(now, ()):
+                del self._remaining[shortage.victim.ref]
                 yield shortage
             state.undo.assign(state, "touched", {})
             for model in state.models.values():
@@ -76,7 +76,7 @@ class Simulation:
             competitors = Competitors(state)
             self.dependencies.competitors = competitors.refs
             self.dependencies.competitors_shield_others = competitors.shield_others_from(None)
-            if self._open:
+            if self._remaining:
                 models = [model_of(t)(t, state, competitors) for t in triggers if t is not Trigger.NOW]
                 yield from self._after_now(models, competitors, progress or (lambda done, total: None))
         self.dependencies.note_end()
@@ -87,9 +87,9 @@ class Simulation:
         state = self.state
         revision_aware = revision_aware_namespaces(state.placement)
         on_nodes = [trigger for trigger in triggers if isinstance(trigger, NodeTrigger)]
-        size = len(self._open)
+        size = len(self._remaining)
         total = size * (1 + sum(trigger.weight() for trigger in on_nodes))
-        for done, workload in enumerate(self._open.values(), 1):
+        for done, workload in enumerate(self._remaining.values(), 1):
             model = state.peek(workload)
             if not isinstance(model, BarePodModel) and (model.pods or isinstance(model, CronJobModel)):
                 headroom = Headroom(model, competitors, revision_aware)
@@ -148,7 +148,7 @@ class Simulation:
         self.certainty.note_ending(case)
         involved = tuple(model.workload for model in self.state.touched.values())
         most = 1 if self.certainty.is_beyond_proof(case, involved) else self.state.limits.cases_per_trigger
-        for shortage in self._short_ones(case, involved):
+        for shortage in self._shortages(case, involved):
             ref = shortage.victim.ref
             if ref in seen or self._reported[ref, case.trigger] >= most:
                 continue
@@ -159,6 +159,6 @@ class Simulation:
             else:
                 yield shortage
 
-    def _short_ones(self, case: TriggerCase, involved: tuple[Workload, ...]) -> list[Shortage]:
-        models = [model for ref, model in sorted(self.state.touched.items()) if ref in self._open]
+    def _shortages(self, case: TriggerCase, involved: tuple[Workload, ...]) -> list[Shortage]:
+        models = [model for ref, model in sorted(self.state.touched.items()) if ref in self._remaining]
         return [shortage for model in models if (shortage := Shortage.of(model, case, involved))]

@@ -1,4 +1,4 @@
-"""A workload left short when a world has come to rest."""
+"""A shortage is a workload that lacks pods when a simulation has ended."""
 
 from dataclasses import dataclass
 
@@ -15,11 +15,11 @@ class Shortage:
     case: TriggerCase
     missing: int
     pod: Pod
-    """One that no node takes or, with a denial, that the API server refuses."""
+    """No node takes this pod or, if there is a denial, the API server refuses it."""
     denial: Denial | None
     preempted_by: Pod | None
     involved: tuple[Workload, ...]
-    """The workloads that acted on the way."""
+    """These workloads acted during the trigger."""
 
     @property
     def victim(self) -> Workload:

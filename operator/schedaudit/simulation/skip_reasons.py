@@ -1,4 +1,4 @@
-"""Why a workload cannot be judged."""
+"""This module says why a workload cannot be judged."""
 
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.pod import Pod
@@ -12,12 +12,12 @@ _REQUIRED_KINDS = frozenset(name for name, kind in KINDS.items() if not kind.opt
 
 
 def may_be_partial(snapshot: Snapshot) -> bool:
-    """Whether it comes from files, which may hold only some objects of a kind."""
+    """Return whether the snapshot comes from files, which may hold only some objects of a kind."""
     return not snapshot.coverage.kinds >= _REQUIRED_KINDS
 
 
 def skip_reason(model: ControllerModel) -> str:
-    """Empty where it can be judged."""
+    """Say why the workload cannot be judged, or return "" if it can."""
     workload, state = model.workload, model.state
     snapshot, obj = state.snapshot, workload.obj
     if isinstance(obj, HasStatus) and not workload.pods and not workload.finished_pods:
@@ -41,7 +41,7 @@ def pod_skip_reason(pod: Pod, state: SimulationState, has_run: bool = False) -> 
     if unmodelled := state.profiles.of(shape).unmodelled:
         return unmodelled
     if shape.spec.resource_claims:
-        return "it uses resource claims, which are not modelled"
+        return "it uses ResourceClaims, which are not modelled"
     for term in () if snapshot.covers("Namespace") else (*shape.affinity, *shape.anti_affinity):
         selector = term.pods.namespace_labels
         if selector and any(r.key != "kubernetes.io/metadata.name" for r in selector.requirements):
@@ -63,12 +63,12 @@ def _pvc_skip_reason(pod: Pod, state: SimulationState, has_run: bool) -> str:
             return ""
         should_exist = claim is None or (has_run and not claim.is_live and not use.is_ephemeral)
         if (should_exist and not snapshot.covers("PersistentVolumeClaim")) or (partial and claim is None):
-            return f"it mounts the claim {use.name}, which the snapshot lacks"
+            return f"it mounts the PersistentVolumeClaim {use.name}, which the snapshot lacks"
         if claim is None:
             continue
         if storage.is_bound(claim):
             if storage.volume_of(claim) is None and (partial or not snapshot.covers("PersistentVolume")):
-                return f"its claim {use.name} is bound to the volume {claim.spec.volume_name}, which the snapshot lacks"
+                return f"it uses the PersistentVolume {claim.spec.volume_name}, which the snapshot lacks"
         elif not (snapshot.covers("StorageClass") or claim.class_name == "" or storage.suitable_volumes(claim)[0]):
-            return f"its claim {use.name} needs a StorageClass, and the snapshot holds none"
+            return f"its PersistentVolumeClaim {use.name} needs a StorageClass, and the snapshot holds none"
     return ""

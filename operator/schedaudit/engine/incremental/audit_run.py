@@ -1,4 +1,4 @@
-"""An outlook is a snapshot's whole audit, kept so that a changed snapshot's costs only what the change affects."""
+"""An audit run keeps a snapshot's result with its dependencies, so that a change costs only what it affects."""
 
 import math
 from collections.abc import Collection, Iterable
@@ -127,7 +127,7 @@ class AuditRun:
     def _depending_on_the_clock(self) -> set[Ref]:
         """Only Pending pods, shortages and waivers have an age that matters."""
         short = self.dependencies.margins.narrower_than(1, without_own=False)
-        return {*self.dependencies.moves, *short, *(finding.victim.ref for finding in self.result.findings)}
+        return {*self.dependencies.outcomes, *short, *(finding.victim.ref for finding in self.result.findings)}
 
     def _affected(self, edits: Edits, snapshot: Snapshot) -> Affected:
         with self.settings.cache.placement(snapshot) as placement:
@@ -175,7 +175,7 @@ class AuditRun:
         )
 
     def since(self, earlier: "AuditRun") -> Comparison:
-        """`earlier` is the outlook of which this one is the `after`."""
+        """Compare with the run from which this one was derived by `after`."""
         before, after = (
             [f for f in audit_run.result.findings if self.rejudged is None or f.victim.ref in self.rejudged]
             for audit_run in (earlier, self)

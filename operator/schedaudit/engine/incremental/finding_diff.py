@@ -1,4 +1,4 @@
-"""What a change adds, worsens and mends."""
+"""This module compares findings, to see what a change adds, worsens and resolves."""
 
 from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
@@ -10,12 +10,12 @@ from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 
 class Comparison(NamedTuple):
     harmed: list[Finding]
-    """Each with its `change` set."""
-    mended: list[Finding]
+    """These were added or worsened, as the `change` of each says."""
+    resolved: list[Finding]
 
 
 def compare(before: Iterable[Finding], after: Iterable[Finding], unjudged: Collection[Ref] = ()) -> Comparison:
-    """The findings of `unjudged` workloads are out of sight afterwards, which is not to be mended."""
+    """The findings of workloads that are `unjudged` afterwards do not count as resolved."""
     before = list(before)
     known = {finding.id for finding in before}
     # The scheduler has not seen the change, so a pod that it refuses, and that now fits, is not unexplained.
@@ -36,9 +36,9 @@ def by_victim(findings: list[Finding]) -> dict[Ref, list[Finding]]:
 
 
 def _counterparts(finding: Finding, others: list[Finding]) -> list[Finding]:
-    """The victim's findings on the other side that stand for this one, under whatever rule."""
+    """Find the victim's findings on the other side that stand for this one, under whatever rule."""
     if finding.verdict is Verdict.POTENTIAL:
-        # A victim that is short now is not surveyed for most hazards.
+        # Most static checks skip a victim that is short now.
         return [other for other in others if other.id == finding.id] or [
             other for other in others if other.verdict is Verdict.BLOCKING
         ]
@@ -46,7 +46,7 @@ def _counterparts(finding: Finding, others: list[Finding]) -> list[Finding]:
         other
         for other in others
         if other.verdict is not Verdict.POTENTIAL
-        # Nor are its other triggers rehearsed, so a Blocking finding stands for any Latent one.
+        # Its other triggers are not simulated either, so a Blocking finding stands for any Latent one.
         and (other.id == finding.id or other.verdict != finding.verdict or set(other.triggers) & set(finding.triggers))
     ]
 

@@ -1,4 +1,4 @@
-"""Which workloads' findings can differ between two snapshots. It may name too many, but never too few."""
+"""This module finds the workloads whose findings can differ after a change. It may name too many, but never too few."""
 
 from collections.abc import Collection, Iterable, Iterator
 from functools import reduce
@@ -24,55 +24,55 @@ from schedaudit.snapshot.workload import Workload, WorkloadIndex
 class Affected(NamedTuple):
     workloads: set[Ref]
     lost: int
-    """How many nodes the change may close to any other."""
+    """The change may close this many nodes to any other workload."""
 
 
 def affected(edits: Edits, before: Snapshot, old: Dependencies, placement: Placement, new: Dependencies) -> Affected:
-    """`old` is the footprint of the earlier snapshot, and `new` that of `now` alone in the placement's."""
+    """`old` comes from the audit of the earlier snapshot, and `new` from `now` alone in the placement's snapshot."""
     after, nodes, workloads = placement.snapshot, placement.nodes, WorkloadIndex(placement.snapshot)
-    acted = old.moves.keys() | new.moves.keys()
-    movers = edits.workloads | {ref for ref in acted if old.moves.get(ref) != new.moves.get(ref)}
-    versions = [(w, s) for s in (before, after) for w in map(WorkloadIndex(s).get, movers) if w]
+    acted = old.outcomes.keys() | new.outcomes.keys()
+    changed = edits.workloads | {ref for ref in acted if old.outcomes.get(ref) != new.outcomes.get(ref)}
+    versions = [(w, s) for s in (before, after) for w in map(WorkloadIndex(s).get, changed) if w]
     members = [(workload.ref, shape) for workload, snapshot in versions for shape in shapes_of(workload, snapshot)]
     shapes = [shape for _, shape in members]
-    found = set(movers)
-    for namespace in {ref.namespace for ref in movers}:
+    found = set(changed)
+    for namespace in {ref.namespace for ref in changed}:
         found.update(_near_a_quota(namespace, workloads, old, new))
-    found.update(RelationGraph(placement, members).related_workloads(movers))
-    if edits.has_budgets:  # They steer only preemption, which entangles.
+    found.update(RelationGraph(placement, members).related_workloads(changed))
+    if edits.has_pdbs:  # They only steer preemption, and preemption couples workloads.
         found.update(*old.coupled)
 
     stood = {pod.node for workload, _ in versions if workload.ref in acted for pod in workload.pods}
-    spots = [node for ref in movers for moves in (old.moves, new.moves) for node in moves.get(ref, ())]
-    disturbed = nodes.mask(node for node in spots if node >= 0) | nodes.named(stood | edits.nodes)
-    waiting = -sum(node for node in spots if node < 0)
+    ends = [side[ref] for ref in changed for side in (old.outcomes, new.outcomes) if ref in side]
+    disturbed = nodes.mask(node for end in ends for node in end.nodes) | nodes.named(stood | edits.nodes)
+    waiting = sum(end.missing for end in ends)
     moves_volumes = edits.has_attachments or _have_volumes(shapes)
     lost = waiting + int(np.count_nonzero(disturbed if moves_volumes else _fuller(old, new, placement)))
     if waiting:  # A pod that waits takes whatever a trigger frees within its reach.
         disturbed = disturbed | _reach(shapes, placement)
-    room = _RoomChange(old, new, disturbed, shapes if waiting else (), placement)
+    capacity = _CapacityChange(old, new, disturbed, shapes if waiting else (), placement)
     for ref in old.margins.narrower_than(lost, without_own=bool(waiting)) if lost or disturbed.any() else ():
         if ref not in found and (workload := workloads.get(ref)):
             shares_volumes = moves_volumes and _have_volumes(shapes_of(workload, after))
-            if shares_volumes or room.bears_on(workload):
+            if shares_volumes or capacity.affects(workload):
                 found.add(ref)
     return Affected(found, lost)
 
 
 def _near_a_quota(namespace: str, workloads: WorkloadIndex, old: Dependencies, new: Dependencies) -> Iterator[Ref]:
-    """Those that a quota may refuse a pod, before or after a change in its use."""
+    """Find the workloads whose pods a quota may refuse, before or after a change in its use."""
     snapshot, quotas = workloads.snapshot, (old.quotas, new.quotas)
     used, is_refusing = new.quotas.used_in(namespace), namespace in old.refused or namespace in new.refused
-    stirs = is_refusing or any(ref.namespace == namespace for ref in (*old.moves, *new.moves))
-    if not used or (used == old.quotas.used_in(namespace) and not stirs):
+    is_active = is_refusing or any(ref.namespace == namespace for ref in (*old.outcomes, *new.outcomes))
+    if not used or (used == old.quotas.used_in(namespace) and not is_active):
         return
     for workload in workloads.in_namespace(namespace):
-        ref, ample = workload.ref, most_pods(workload)
+        ref, most = workload.ref, most_pods(workload)
         if (
             workload.is_daemon
             or is_refusing
-            or any(ref in side.moves or ref in side.tie_dependent for side in (old, new))
-            or any(side.room(shape, ample) < ample for shape in shapes_of(workload, snapshot) for side in quotas)
+            or any(ref in side.outcomes or ref in side.tie_dependent for side in (old, new))
+            or any(side.room(shape, most) < most for shape in shapes_of(workload, snapshot) for side in quotas)
         ):
             yield ref
 
@@ -84,14 +84,14 @@ def _fuller(old: Dependencies, new: Dependencies, placement: Placement) -> Mask:
     return nodes
 
 
-class _RoomChange:
-    """What is left on the disturbed nodes, before and after."""
+class _CapacityChange:
+    """This compares the free resources of the changed nodes before and after."""
 
     def __init__(
         self, old: Dependencies, new: Dependencies, disturbed: Mask, waiting: Collection[PodShape], placement: Placement
     ) -> None:
         self._placement = placement
-        self._moved = old.moves.keys() | new.moves.keys()
+        self._moved = old.outcomes.keys() | new.outcomes.keys()
         self._chancy = old.tie_dependent
         self._rivals_shield_others = new.competitors_shield_others
         self._highest_waiting = max((shape.priority for shape in waiting), default=None)
@@ -103,8 +103,8 @@ class _RoomChange:
             for resource in {"pods", *old.free, *new.free}
         }
 
-    def bears_on(self, workload: Workload) -> bool:
-        """Whether a disturbed node is its own and, unless any amount counts, takes another number of its pods."""
+    def affects(self, workload: Workload) -> bool:
+        """Return True if the change can alter how many of this workload's pods fit on a node that it can use."""
         shapes = shapes_of(workload, self._placement.snapshot)
         near = _reach(shapes, self._placement)[self._nodes]
         requests = shapes[0].demands.requests
@@ -126,7 +126,7 @@ class _RoomChange:
         return bool((slots[0] != slots[1])[near].any())
 
     def _keeps_its_places(self, workload: Workload, shape: PodShape) -> bool:
-        """A DaemonSet's next pod takes the place of its last, unless the node is overfull or a rival may keep it."""
+        """A DaemonSet's new pod takes the old one's place, unless the node is overfull or a Pending pod may keep it."""
         obj, competitor = workload.obj, self._highest_waiting
         if not isinstance(obj, DaemonSet) or workload.ref in self._moved or obj.surge_and_unavailable(1)[0]:
             return False
@@ -135,7 +135,7 @@ class _RoomChange:
 
 
 def most_pods(workload: Workload) -> int:
-    """The most that it can want."""
+    """Return the most pods that the workload can want."""
     return max(
         workload.controller.stated_pods if workload.controller else 1, len(workload.pods), workload.max_replicas, 1
     )

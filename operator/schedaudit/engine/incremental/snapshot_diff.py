@@ -1,4 +1,4 @@
-"""What differs between two snapshots, in terms of workloads and nodes."""
+"""This module describes the difference between two snapshots in terms of workloads and nodes."""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
@@ -19,22 +19,22 @@ _OF_ONE_NAMESPACE = ("Event", "LimitRange", "NetworkPolicy", "PersistentVolumeCl
 @dataclass
 class Edits:
     workloads: set[Ref] = field(default_factory=set)
-    """Those that were changed, or that rest on a changed object."""
+    """These were changed, or depend on a changed object."""
     nodes: set[str] = field(default_factory=set)
-    """Those whose pods or volumes have changed."""
+    """The pods or volumes of these nodes have changed."""
     has_attachments: bool = False
-    has_budgets: bool = False
+    has_pdbs: bool = False
 
 
 def edits_between(before: Snapshot, after: Snapshot) -> Edits | None:
-    """None where something changed that any workload may rest on, such as a node."""
+    """Return None if something changed that any workload may depend on, such as a node."""
     edits, touched, whole = Edits(), set[str](), set[str]()
     for obj in _differences(before, after):
         if obj.kind in _PARTS_OF_A_WORKLOAD or (isinstance(obj, Controller) and not isinstance(obj, DaemonSet)):
             touched.add(obj.namespace)
             edits.nodes.update([obj.node] if isinstance(obj, Pod) else [])
         elif isinstance(obj, PodDisruptionBudget):
-            edits.has_budgets = True
+            edits.has_pdbs = True
             whole.update([] if _has_only_status_changed(obj, before, after) else [obj.namespace])
         elif isinstance(obj, VolumeAttachment):
             edits.has_attachments = True
@@ -51,7 +51,7 @@ def edits_between(before: Snapshot, after: Snapshot) -> Edits | None:
 
 
 def _differences(before: Snapshot, after: Snapshot) -> Iterator[ClusterObject]:
-    """Both versions of each object that differs."""
+    """Yield both versions of each object that differs."""
     for name in before.scopes | after.scopes:
         if before.scopes.get(name) is after.scopes.get(name):
             continue
@@ -63,15 +63,15 @@ def _differences(before: Snapshot, after: Snapshot) -> Iterator[ClusterObject]:
                 yield from (obj for key, obj in other.items() if one.get(key) is not obj)
 
 
-def _has_only_status_changed(budget: PodDisruptionBudget, before: Snapshot, after: Snapshot) -> bool:
-    old, new = (each.table(PodDisruptionBudget, budget.namespace).get(budget.name) for each in (before, after))
+def _has_only_status_changed(pdb: PodDisruptionBudget, before: Snapshot, after: Snapshot) -> bool:
+    old, new = (each.table(PodDisruptionBudget, pdb.namespace).get(pdb.name) for each in (before, after))
     return bool(old and new and (old.metadata, old.spec) == (new.metadata, new.spec))
 
 
 def _only_namespace(obj: ClusterObject, before: Snapshot) -> str | None:
-    """The one namespace whose workloads can rest on the object."""
+    """Return the only namespace whose workloads can depend on the object, if there is just one."""
     if isinstance(obj, PersistentVolume):
         return obj.spec.claim_ref.namespace if obj.spec.claim_ref else None
-    if isinstance(obj, Namespace):  # Its labels bear on others only through its pods.
+    if isinstance(obj, Namespace):  # Its labels affect others only through its pods.
         return None if before.table(Pod, obj.name) or WorkloadIndex(before).in_namespace(obj.name) else obj.name
     return obj.namespace if obj.kind in _OF_ONE_NAMESPACE else None

@@ -113,7 +113,7 @@ class _Verifier:
             and behaves_like(finding.victim.kind, Deployment)
             and finding.triggers == [Trigger.ROLLOUT]
             and self._limits.incremental
-            and finding.victim.ref not in self._before.dependencies.moves
+            and finding.victim.ref not in self._before.dependencies.outcomes
         }
         if len(trials) < 2 or self._left <= 0:
             return

@@ -1,4 +1,4 @@
-"""The controllers, a file a kind."""
+"""Each module here models the controller of one kind."""
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workloads.base import Replicated

@@ -1,4 +1,4 @@
-"""Bare pods, and the pods of controllers that are not modelled."""
+"""This module models bare pods, and the pods of controllers that are not known."""
 
 from collections.abc import Hashable
 
@@ -10,34 +10,34 @@ from schedaudit.snapshot.workload import Workload
 
 
 class UnknownControllerModel(ControllerModel):
-    """Once a pod has gone, its like is created: the same spec, with the same claims."""
+    """Once a pod has gone, an equal one is created, with the same spec and the same PersistentVolumeClaims."""
 
     def __init__(self, state: SimulationState, workload: Workload) -> None:
         super().__init__(state, workload)
         self.wanted = len(self.pods)
-        self._owed: tuple[PodShape, ...] = ()
+        self._to_recreate: tuple[PodShape, ...] = ()
 
     def is_settled(self) -> bool:
-        return not self.pending and not self._owed
+        return not self.pending and not self._to_recreate
 
     def fingerprint(self) -> Hashable:
-        return frozenset(self._owed)
+        return frozenset(self._to_recreate)
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
         pods = sorted(self.pods, key=lambda pod: pod.name)
-        return [self.draft(shape) for shape in dict.fromkeys(pod.shape for pod in pods)]
+        return [self.new_pod(shape) for shape in dict.fromkeys(pod.shape for pod in pods)]
 
     def sync(self) -> None:
-        while self._owed and not self.leaving and self.create(self.draft(self._owed[0]), None):
-            self.undo.assign(self, "_owed", self._owed[1:])
+        while self._to_recreate and not self.leaving and self.create(self.new_pod(self._to_recreate[0]), None):
+            self.undo.assign(self, "_to_recreate", self._to_recreate[1:])
 
     def note_deleted(self, pod: Pod) -> None:
         super().note_deleted(pod)
-        self.undo.assign(self, "_owed", (*self._owed, pod.shape))
+        self.undo.assign(self, "_to_recreate", (*self._to_recreate, pod.shape))
 
 
 class BarePodModel(ControllerModel):
-    """Nothing replaces it, so once it is deleted it is no longer wanted."""
+    """Nothing replaces a bare pod, so once it is deleted it is no longer wanted."""
 
     def __init__(self, state: SimulationState, workload: Workload) -> None:
         super().__init__(state, workload)

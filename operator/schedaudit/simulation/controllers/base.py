@@ -1,4 +1,4 @@
-"""An actor is one workload's controller in a rehearsal."""
+"""A controller model creates and deletes one workload's pods in a simulation."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Hashable
@@ -25,13 +25,13 @@ class ControllerModel(ABC):
         self.workload = workload
         self.undo = state.undo
         self.pods: dict[Pod, None] = {p: None for p in workload.pods if not p.terminating and (p.owner or p.is_live)}
-        """Bound and Pending."""
+        """These pods are bound or Pending."""
         self.leaving: dict[Pod, None] = {
             p: None for p in workload.pods if p.terminating and p in state.placement.node_of
         }
         self.pending: dict[Pod, None] = {pod: None for pod in self.pods if not pod.node}
         self.denial: tuple[Denial, Pod] | None = None
-        """Why the pod that it last tried to create was refused."""
+        """This is the last pod that the API server refused to create, with the reason."""
         self.preempted_by: Pod | None = None
         self.wanted = 0
 
@@ -41,14 +41,14 @@ class ControllerModel(ABC):
 
     @abstractmethod
     def is_settled(self) -> bool:
-        """Whether every wanted pod is bound, and `sync` would do nothing."""
+        """Return whether every wanted pod is bound, so that `sync` would do nothing."""
 
     @abstractmethod
     def next_pods(self, rollout: bool = False) -> list[Pod]:
-        """One of each kind of pod that it would create to replace its pods, or in a rollout."""
+        """Return one of each kind of pod that it would create to replace its pods, or in a rollout."""
 
     def is_current(self, pod: Pod) -> bool:
-        """Whether the controller means to keep the pod."""
+        """Return whether the controller means to keep the pod."""
         return True
 
     def missing(self) -> int:
@@ -58,7 +58,7 @@ class ControllerModel(ABC):
         )
 
     def fingerprint(self) -> Hashable:
-        """What, beside its pods, decides what it does next."""
+        """Return what decides its next action, apart from its pods."""
         return self.wanted
 
     def start_rollout(self) -> None:
@@ -76,12 +76,12 @@ class ControllerModel(ABC):
     def bound(self) -> list[Pod]:
         return sorted((pod for pod in self.pods if pod not in self.pending), key=lambda pod: pod.name)
 
-    def draft(self, shape: PodShape, name: str = "") -> Pod:
+    def new_pod(self, shape: PodShape, name: str = "") -> Pod:
         name = name or f"{self.workload.ref.name}-new-{self.state.pods_made}"
         return Pod(name, shape, self.workload.owner, created="~", ready=True)
 
     def create(self, pod: Pod, admitted: AdmittedPod | None) -> bool:
-        """Whether the API server admits the pod."""
+        """Create the pod, and return whether the API server admits it."""
         state = self.state
         denial = (
             (admitted and admitted.denial)

@@ -1,4 +1,4 @@
-"""DaemonSets."""
+"""This module models the DaemonSet controller."""
 
 from collections.abc import Hashable
 
@@ -14,7 +14,7 @@ from schedaudit.snapshot.workload import Workload
 
 
 class DaemonSetModel(ControllerModel):
-    """Nodes that are joining or leaving are left out: a pod that waits for one is no shortage."""
+    """Nodes that are joining or leaving are left out, since a pod that waits for one is no shortage."""
 
     rolls_out = True
 
@@ -32,7 +32,7 @@ class DaemonSetModel(ControllerModel):
         self._outdated: dict[int, Pod] = {}
         self._to_update: list[int] | None = None
         self._updated = 0
-        """How far it has got in `_to_update`."""
+        """This is its position in `_to_update`."""
         changed = workload.obj.previous_template is not None
         examples, eligible = {pod.shape: pod for pod in self.pods}, self.eligible.tolist()
         outdated = {shape for shape, pod in examples.items() if changed or not obj.has_observed(pod.labels)}
@@ -69,8 +69,8 @@ class DaemonSetModel(ControllerModel):
         return self._obj.surge_and_unavailable(self.wanted)
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
-        """Not pinned to a node, so that one answer covers them all."""
-        return [self.draft(self.admitted().shape(NEXT_REVISION if rollout else self._revision))]
+        """The pod is not pinned to a node, so that one answer covers all nodes."""
+        return [self.new_pod(self.admitted().shape(NEXT_REVISION if rollout else self._revision))]
 
     def start_rollout(self) -> None:
         if self._updates:
@@ -81,13 +81,13 @@ class DaemonSetModel(ControllerModel):
             self.undo.assign(self, "_updated", 0)
 
     def refusing_nodes(self, keep_own: bool) -> Mask:
-        """Its nodes that would refuse a new pod, beside the pod that is there or in its place."""
+        """Find its nodes that would refuse a new pod, beside the pod that is there (`keep_own`) or in its place."""
         with self.state.without([] if keep_own else self.pods):
             return self.eligible & ~self.state.feasibility(self.next_pods()[0]).feasible
 
     def _start_on(self, node: int) -> bool:
         name, admitted = self.state.placement.nodes.names[node], self.admitted()
-        pod = self.draft(admitted.shape(self._revision, node=name))
+        pod = self.new_pod(admitted.shape(self._revision, node=name))
         if not self.create(pod, admitted):
             return False
         self.undo.put(self._node_of, pod, node)

@@ -1,4 +1,4 @@
-"""Deployments, and ReplicaSets on their own."""
+"""This module models the Deployment controller and the ReplicaSet controller."""
 
 from collections import Counter
 from collections.abc import Hashable
@@ -18,13 +18,13 @@ from schedaudit.snapshot.workload import Workload
 
 
 class _Revision:
-    """One ReplicaSet."""
+    """A revision stands for one ReplicaSet."""
 
     def __init__(self, hash_: str, target: int = 0, template: PodTemplate | None = None) -> None:
         self.hash = hash_
         self.target = target
         self.template = template
-        """None for the workload's own."""
+        """None stands for the workload's current template."""
         self.pods: dict[Pod, None] = {}
 
 
@@ -84,7 +84,7 @@ class DeploymentModel(ControllerModel):
         return self._deployment.surge_and_unavailable(self.wanted) if self._deployment else (0, self.wanted)
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
-        return [self.draft(self.admitted().shape(NEXT_REVISION if rollout else self._new.hash))]
+        return [self.new_pod(self.admitted().shape(NEXT_REVISION if rollout else self._new.hash))]
 
     def start_rollout(self) -> None:
         self.undo.assign(self, "_old", (*self._old, self._new))
@@ -148,16 +148,16 @@ class DeploymentModel(ControllerModel):
             for _ in range(
                 min(-excess, self.state.limits.pending_pods - sum(1 for pod in self.pending if pod in revision.pods))
             ):
-                pod = self.draft(admitted.shape(revision.hash))
+                pod = self.new_pod(admitted.shape(revision.hash))
                 if not self.create(pod, admitted):
                     break
                 self.undo.put(revision.pods, pod, None)
                 self.undo.put(self._of_pod, pod, revision)
 
     def fill(self, slots: Counts) -> None:
-        """Put so many more pods on each node, without asking the scheduler for each."""
+        """Put this many more pods on each node, without asking the scheduler for each."""
         shape, state = self.next_pods()[0].shape, self.state
-        template = self.draft(shape)
+        template = self.new_pod(shape)
         nodes = np.repeat(np.arange(len(slots)), slots).tolist()
         added = {replace(template, name=f"{template.name}-{number}"): node for number, node in enumerate(nodes)}
         for pod, node in added.items():
@@ -168,9 +168,9 @@ class DeploymentModel(ControllerModel):
         self.undo.assign(self, "_of_pod", self._of_pod | dict.fromkeys(added, self._new))
 
     def _ranked(self, revision: _Revision) -> list[tuple[tuple[int, ...], Pod]]:
-        """The ReplicaSet controller's order of deletion, as far as it can be foreseen."""
+        """Sort the pods in the ReplicaSet controller's order of deletion, as far as it can be foreseen."""
         node_of = self.state.placement.node_of
-        crowd = Counter(node_of.get(pod) for pod in self.pods)
+        pods_on_node = Counter(node_of.get(pod) for pod in self.pods)
 
         def rank(pod: Pod) -> tuple[int, ...]:
             return (
@@ -178,7 +178,7 @@ class DeploymentModel(ControllerModel):
                 pod.phase != "Pending",
                 pod.ready,
                 pod.deletion_cost,
-                -crowd[node_of.get(pod)],
+                -pods_on_node[node_of.get(pod)],
             )
 
         return sorted(((rank(pod), pod) for pod in revision.pods), key=lambda pair: (pair[0], pair[1].name))

@@ -1,4 +1,4 @@
-"""Jobs and CronJobs. Pods are not assumed to finish."""
+"""This module models the Job and CronJob controllers. It does not assume that pods finish."""
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workloads.cron_job import CronJob
@@ -34,7 +34,7 @@ class JobModel(ControllerModel):
         return not self.pending and len(self.pods) >= self.wanted
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
-        return [self.draft(self.admitted().shape())]
+        return [self.new_pod(self.admitted().shape())]
 
     def sync(self) -> None:
         for _ in range(min(self.wanted - len(self.pods), self.state.limits.pending_pods - len(self.pending))):

@@ -1,4 +1,4 @@
-"""StatefulSets."""
+"""This module models the StatefulSet controller."""
 
 from collections.abc import Hashable
 
@@ -64,8 +64,8 @@ class StatefulSetModel(ControllerModel):
             self._retired.get(ordinal) or self._by_ordinal.get(ordinal),
         )
         if before and self._is_held_back(ordinal) and before.labels.get(REVISION_HASH) != revision:
-            return self.draft(before.shape, name)
-        return self.draft(self.admitted().shape(revision, ordinal), name)
+            return self.new_pod(before.shape, name)
+        return self.new_pod(self.admitted().shape(revision, ordinal), name)
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
         differ = self._spec.volume_claim_templates or self._spec.partition
@@ -73,7 +73,7 @@ class StatefulSetModel(ControllerModel):
         return [self._pod(ordinal, NEXT_REVISION if rollout else self._revision) for ordinal in ordinals]
 
     def typical_added_pod(self, replicas: int) -> Pod | None:
-        """One that stands for all that scaling up adds; None if claims left from earlier tie some of them down."""
+        """Return a pod that stands for all that a scale-up adds, or None if some have volumes already."""
         claims = self.state.snapshot.table(PersistentVolumeClaim, self.workload.ref.namespace)
         added = range(self._ordinals.stop, self._spec.first_ordinal + replicas)
         for template in self._spec.volume_claim_templates:
@@ -109,7 +109,7 @@ class StatefulSetModel(ControllerModel):
                 return
 
     def _update(self) -> None:
-        """From the highest ordinal down, until too many replacements are not running."""
+        """Replace pods from the highest ordinal down, until too many replacements are not running."""
         if not any(map(self._is_outdated, self.pods)):
             return
         allowed = self.surge_and_unavailable()[1]

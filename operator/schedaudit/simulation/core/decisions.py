@@ -1,4 +1,4 @@
-"""What the scheduler may do with one pod."""
+"""This module lists what the scheduler may do with one pod."""
 
 from collections.abc import Hashable, Sequence
 from enum import Enum, auto
@@ -18,16 +18,16 @@ _NO_NODES: Indices = np.zeros(0, dtype=np.intp)
 
 
 class Branching(Enum):
-    """How much is left to chance."""
+    """This says which choices a search follows."""
 
     TIES = auto()
-    """What really is: ties among nodes and among pods to delete, and who acts first."""
+    """It follows real ties among nodes and among pods to delete, and every order in which controllers can act."""
     ANY = auto()
-    """Also any node that fits and any pod to delete, whatever the scores and ranks."""
+    """It also follows any node that fits and any pod to delete, whatever the scores and ranks."""
 
 
 class Choices(NamedTuple):
-    """The likeliest first."""
+    """The likeliest choice comes first."""
 
     nodes: Indices
     preemptions: Sequence[PreemptionCandidate] = ()
@@ -55,14 +55,14 @@ class Decisions:
 
 
 class RememberedDecisions(Decisions):
-    """A search meets one placement many times, since a controller's move often leaves it as it was."""
+    """A search meets one placement many times, since a controller's step often leaves it unchanged."""
 
     def __init__(self, state: SimulationState, branching: Branching) -> None:
         super().__init__(state, branching)
         self._known: dict[Hashable, Choices | QueueingHint] = {}
 
     def on(self, pod: Pod) -> Choices | QueueingHint:
-        if pod.shape.demands.has_volumes:  # Where its claims are bound depends on the way here.
+        if pod.shape.demands.has_volumes:  # Where its volumes are bound depends on the earlier steps.
             return super().on(pod)
         placement = self.state.placement
         key = pod, placement.signatures.tobytes(), placement.cordoned.tobytes(), frozenset(placement.nominees)

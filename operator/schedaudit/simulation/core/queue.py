@@ -1,4 +1,4 @@
-"""The scheduler's queue: pods to try, and pods that were refused and wait for something to change."""
+"""The scheduling queue holds the pods to try, and the unschedulable pods that wait for something to change."""
 
 from bisect import bisect_left
 from collections.abc import Iterator
@@ -9,11 +9,11 @@ from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.core.queueing_hint import QueueingHint
 
 _Turn = tuple[bool, int, int, PodShape]
-"""Those that bypass the scheduler go first, then by priority, then by age. No two have the same age."""
+"""Pods that bypass the scheduler go first. The rest go by priority and then by age, which no two share."""
 
 
 class Queue:
-    """Pods of one shape get one answer, so the queue is of shapes."""
+    """Pods of one shape all get the same answer, so the queue holds shapes."""
 
     def __init__(self, placement: Placement, uses_hints: bool) -> None:
         self._uses_hints = uses_hints
@@ -22,10 +22,10 @@ class Queue:
         self.pods: dict[PodShape, tuple[Pod, ...]] = {}
         self.unschedulable: dict[PodShape, QueueingHint] = {}
         self._watching: dict[str | None, dict[PodShape, None]] = {}
-        """The shapes that have ever waited for a pod to arrive in a namespace, or in any. It is not undone."""
+        """These shapes have at some time waited for a pod in a namespace, or in any (None). It is not undone."""
         self._turns: dict[PodShape, _Turn] = {}
         self._active: list[_Turn] = []
-        """In order. Every queued shape is either here or parked."""
+        """This list is sorted. Every queued shape is either here or unschedulable."""
         self._clock = 0
 
     def push(self, pod: Pod) -> None:
@@ -72,7 +72,7 @@ class Queue:
                     self._activate(shape)
 
     def after_departures(self, gone: list[tuple[PodShape, int]]) -> None:
-        """Each with the node that it has left."""
+        """Retry the pods that these departures may help. Each is given with the node that it has left."""
         if not self._uses_hints:
             self.retry_all()
         self._placement.work += len(self.unschedulable) // 4
@@ -89,7 +89,7 @@ class Queue:
             self._activate(shape)
 
     def to_try(self) -> Iterator[Pod]:
-        """A pod of each shape, in turn. The caller may park it before asking for the next."""
+        """Yield a pod of each shape in turn. The caller may mark it unschedulable before asking for the next."""
         position = 0
         while position < len(self._active):
             shape = self._active[position][-1]

@@ -1,4 +1,4 @@
-"""How much of each ResourceQuota is used, as pods come and go."""
+"""This module tracks how much of each ResourceQuota is used as pods come and go."""
 
 from collections import Counter
 from collections.abc import Iterator
@@ -31,7 +31,7 @@ class Quotas:
         self._used: dict[Quota, dict[str, int]] = {}
 
     def copy(self) -> "Quotas":
-        """One that no later move changes."""
+        """Return a copy that no later step changes."""
         copy = Quotas(self._snapshot, UndoLog())
         copy._used = dict(self._used)
         return copy
@@ -52,7 +52,7 @@ class Quotas:
         return next(filter(None, (quota.denial(shape.spec, used) for quota, used in self.counting(shape))), None)
 
     def room(self, shape: PodShape, most: int) -> int:
-        """How many more such pods are admitted, up to `most`."""
+        """Return how many more such pods the quotas admit, up to `most`."""
         rooms = (quota.room(shape.spec, used) for quota, used in self.counting(shape))
         return min([most, *(room for room in rooms if room is not None)])
 

@@ -1,4 +1,4 @@
-"""Refusals that the cluster itself reports, where the model or the snapshot cannot tell."""
+"""This module reads the FailedCreate errors that the cluster reports, for refusals that the model cannot foresee."""
 
 from schedaudit.apiserver.denial import Denial, Denier
 from schedaudit.cluster.namespace_objects import Event
@@ -6,7 +6,7 @@ from schedaudit.cluster.workloads.replica_set import ReplicaSet
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
 
-# Words of the refusals that are modelled, by the kind that the model needs. Where the model admits a pod
+# These are the words of the modelled refusals, by the kind that the model needs. If the model admits a pod
 # that was refused in these words, the report is out of date.
 _MODELLED = {
     "ResourceQuota": ("exceeded quota", "failed quota", "status unknown for quota"),
@@ -20,12 +20,12 @@ _PASSING = ("already exists", "is being terminated", "the object has been modifi
 def reported_denial(workload: Workload, snapshot: Snapshot) -> Denial | None:
     def find() -> Denial | None:
         message = _message(workload, snapshot)
-        return Denial(Denier.OTHER, message) if message and _is_news(message, snapshot) else None
+        return Denial(Denier.OTHER, message) if message and _is_unmodelled(message, snapshot) else None
 
     return workload.memo.get(reported_denial, find)
 
 
-def _is_news(message: str, snapshot: Snapshot) -> bool:
+def _is_unmodelled(message: str, snapshot: Snapshot) -> bool:
     stale = [word for kind, words in _MODELLED.items() if snapshot.covers(kind) for word in words]
     if "create Claim" in message or "failed to create PVC" in message:
         stale = []  # Only the admission of pods is modelled.
@@ -33,7 +33,7 @@ def _is_news(message: str, snapshot: Snapshot) -> bool:
 
 
 def reports_missing_claim(workload: Workload | None, claim: str) -> bool:
-    """Whether the scheduler confirms that a claim which a dump lacks is missing from the cluster too."""
+    """Return whether the scheduler confirms that a PersistentVolumeClaim which a dump lacks really does not exist."""
     said = (pod.waiting.message for pod in (workload.pods if workload else ()) if pod.waiting)
     return any(f'persistentvolumeclaim "{claim}" not found' in message for message in said)
 

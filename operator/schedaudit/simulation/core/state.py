@@ -1,4 +1,4 @@
-"""The cluster in a rehearsal: the placement, the queue, the quotas, and the controllers that are at work."""
+"""The simulation state holds the placement, the scheduling queue, the quotas and the active controllers."""
 
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -23,15 +23,15 @@ if TYPE_CHECKING:
 
 
 class ScaleDown(NamedTuple):
-    """Pods of which a controller will delete `excess`."""
+    """A controller will delete `excess` of these pods."""
 
     ranked: list[tuple[tuple[int, ...], Pod]]
-    """In the controller's order. It chooses among those of equal rank in ways that cannot be foreseen."""
+    """They are in the controller's order. Its choice among pods of equal rank cannot be foreseen."""
     excess: int
 
 
 class SimulationState:
-    """All its state is in the placement's undo log, so `undo.fork()` forks the whole world."""
+    """Every change goes into the placement's undo log, so `undo.fork()` forks the whole state."""
 
     def __init__(
         self,
@@ -51,21 +51,21 @@ class SimulationState:
         self.quotas = Quotas(self.snapshot, self.undo)
         self.models: dict[Ref, ControllerModel] = {}
         self.unsynced: dict[Ref, ControllerModel] = {}
-        """The controllers that have news to act on."""
+        """These controllers have changes to act on."""
         self.denied: dict[Ref, ControllerModel] = {}
         self.terminating: dict[Pod, None] = {}
         self.scale_downs: tuple[ScaleDown, ...] = ()
         self.to_evict: tuple[Pod, ...] = ()
         self.touched: dict[Ref, ControllerModel] = {}
-        """The actors that the present trigger has involved."""
+        """The present trigger has involved these controllers."""
         self.participants: frozenset[Ref] | None = None
-        """If set, only these workloads act. Others' pods may go, but none come."""
+        """If this is set, only these workloads act. Other workloads' pods may leave, but none are created."""
         self.may_guess = True
         self.memo = Memo()
         """The undo log does not cover it, so its values must hold in every state."""
         self.pods_made = 0
         self.digest = 0
-        """Equal in two states whose pods stand alike, however they came about."""
+        """It is equal in two states whose pods are on the same nodes, however they got there."""
 
     def feasibility(self, pod: Pod) -> Feasibility:
         return Feasibility.of(pod, self.placement, self.profiles.of(pod.shape))
@@ -82,7 +82,7 @@ class SimulationState:
             yield
 
     def model(self, workload: Workload) -> "ControllerModel":
-        """The workload's controller, which from now on takes part."""
+        """Return the workload's controller model, which takes part in the simulation from now on."""
         model = self.models.get(workload.ref)
         if model is None:
             model = self.new_model(self, workload)
@@ -93,7 +93,7 @@ class SimulationState:
         return model
 
     def peek(self, workload: Workload) -> "ControllerModel":
-        """The workload's controller, only to be looked at."""
+        """Return the workload's controller model for reading only."""
         return self.models.get(workload.ref) or self.new_model(self, workload)
 
     def takes_part(self, ref: Ref) -> bool:
@@ -111,7 +111,7 @@ class SimulationState:
         return self.model(workload) if workload else None
 
     def _note(self, pod: Pod, node: int, sign: int) -> None:
-        # Squared, since sums of plain tuple hashes collide when two pods swap nodes.
+        # It is squared, since sums of plain tuple hashes collide when two pods swap nodes.
         self.undo.assign(self, "digest", self.digest + sign * hash((pod.shape, node, pod.terminating)) ** 2)
 
     def _enqueue(self, pod: Pod) -> None:
@@ -160,10 +160,10 @@ class SimulationState:
         self.undo.put(self.terminating, leaving, None)
         if model:
             model.note_terminating(leaving)
-        self.queue.after_arrival(pod.shape)  # Spreads stop counting it at once.
+        self.queue.after_arrival(pod.shape)  # Spread constraints stop counting it at once.
 
     def finish(self, pods: Iterable[Pod]) -> None:
-        """Terminating pods go for good."""
+        """Remove terminating pods for good."""
         gone = []
         for pod in list(pods):
             node = self.placement.remove(pod)
@@ -178,7 +178,7 @@ class SimulationState:
         self.queue.after_departures(gone)
 
     def lose(self, pods: Iterable[Pod]) -> None:
-        """Bound pods go at once, with their nodes. The caller retries the queue."""
+        """Remove bound pods at once, because their nodes are lost. The caller retries the queue."""
         for pod in pods:
             if model := self._owner(pod):
                 model.note_deleted(pod)
@@ -193,7 +193,7 @@ class SimulationState:
                 self.placement.remove(pod)
 
     def preempt(self, pod: Pod, node: int, evicted: list[Pod]) -> None:
-        """The node is held for the pod while the evicted leave, so this can be one step."""
+        """The node is reserved for the pod while the preempted pods leave, so this can be one step."""
         for other in evicted:
             if not other.terminating:
                 self.delete(other)

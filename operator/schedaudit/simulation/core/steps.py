@@ -1,4 +1,4 @@
-"""What can happen next in a world. The first move is the likeliest, and the others are for the search."""
+"""This module lists what can happen next. The first step is the likeliest, and the others are for a search."""
 
 import math
 from collections.abc import Callable, Iterator
@@ -17,13 +17,13 @@ Step = Callable[[], None]
 
 
 class WorkLimitError(Exception):
-    """A rehearsal has passed the limit on its work, or is sure to."""
+    """A simulation has passed the limit on its work, or is sure to."""
 
 
 def next_steps(decisions: Decisions, most_nodes: float = math.inf) -> Iterator[Step]:
-    """The world must be in the same state each time that the iterator is advanced.
+    """Yield the possible steps. The state must be the same each time that the iterator is advanced.
 
-    Raises TooLongError on meeting a pod that fits more than `most_nodes`.
+    It raises WorkLimitError when it meets a pod that fits more than `most_nodes`.
     """
     state = decisions.state
     if state.scale_downs:
@@ -40,7 +40,7 @@ def next_steps(decisions: Decisions, most_nodes: float = math.inf) -> Iterator[S
 
 
 def settle(state: SimulationState, work_limit: float = math.inf) -> int:
-    """Make the likeliest move until there is none, and say how many that took."""
+    """Take the likeliest step until there is none, and return how many that took."""
     count, decisions = 0, Decisions(state, Branching.TIES)
     while step := next(next_steps(decisions), None):
         if state.placement.work > work_limit:
@@ -76,7 +76,7 @@ def _surely_precedes(ahead: Pod, pod: Pod, branching: Branching) -> bool:
 
 
 def _syncs(state: SimulationState) -> Iterator[Step]:
-    """Controllers act in any order, which matters only where a quota then refuses one that came later."""
+    """Controllers act in any order, which matters only if a quota then refuses one that came later."""
     losers: list[Ref] = []
     yield partial(_sync, state, sorted(state.unsynced), losers)
     contested = {ref.namespace for ref in losers}
@@ -91,15 +91,15 @@ def _sync(state: SimulationState, refs: list[Ref], losers: list[Ref]) -> None:
         state.undo.drop(state.unsynced, ref)
         model.forget_denial()
         model.sync()
-        is_starved = bool(model.denial and model.denial[0].denier is Denier.QUOTA)
-        if is_starved and ref.namespace in taken_in:
+        is_over_quota = bool(model.denial and model.denial[0].denier is Denier.QUOTA)
+        if is_over_quota and ref.namespace in taken_in:
             losers.append(ref)
         if state.pods_made > made:
             taken_in.add(ref.namespace)
 
 
 def _deletions(scale_down: ScaleDown, branching: Branching) -> Iterator[tuple[Pod, ...]]:
-    # Under any freedom, pods without a node go first.
+    # With any branching, pods without a node go first.
     ranked = [(rank if branching is Branching.TIES else rank[:1], pod) for rank, pod in scale_down.ranked]
     last = ranked[scale_down.excess - 1][0]
     surely = tuple(pod for rank, pod in ranked if rank < last)

@@ -1,4 +1,4 @@
-"""What room a workload's next pods can count on, whatever its own pods and the rivals do meanwhile."""
+"""A workload's headroom is the capacity that its next pods can count on, whatever other pods do meanwhile."""
 
 import sys
 from collections.abc import Collection, Hashable
@@ -30,7 +30,7 @@ def tells_revisions_apart(pods: PodSelector) -> bool:
 
 
 def revision_aware_namespaces(placement: Placement) -> set[str | None]:
-    """Where some bound pod's anti-affinity tells revisions apart. None stands for any namespace."""
+    """Find the namespaces in which a bound pod's anti-affinity tells revisions apart. None stands for any."""
     selectors = [term.pods for term in placement.index.terms[REPELS].naming(REVISION_LABELS)]
     return {name for pods in selectors for name in ([None] if pods.namespace_labels else pods.namespaces)}
 
@@ -55,7 +55,7 @@ class _WithoutOwn(NamedTuple):
 
 
 class Headroom:
-    """For one workload that has all its pods."""
+    """The triggers' bounds are built from these facts about one workload that has all its pods."""
 
     def __init__(
         self, model: ControllerModel, competitors: Competitors, revision_aware: Collection[str | None]
@@ -70,17 +70,15 @@ class Headroom:
         self.pods = model.next_pods()
         self.capacity_of = self.capacities_for(self.pods)
         self.capacities = list(dict.fromkeys(self.capacity_of.values()))
-        self.is_starving_others = competitors.wait_for_quota(workload.ref.namespace)
+        self.blocks_others_quota = competitors.wait_for_quota(workload.ref.namespace)
         self.shapes = [*self.old_shapes, self.pods[0].shape]
-        self.is_contested = self.is_starving_others or competitors.wait_for(model.pods, self.shapes)
+        self.is_contested = self.blocks_others_quota or competitors.wait_for(model.pods, self.shapes)
         is_denied = (workload.controller and model.admitted().denial) or reported_denial(workload, state.snapshot)
         self.is_admitted = not is_denied
-        self._is_reached = self.is_contested and any(
-            competitors.can_close_many_nodes_to(pod.shape) for pod in self.pods
-        )
+        self._is_exposed = self.is_contested and any(competitors.can_close_many_nodes_to(pod.shape) for pod in self.pods)
 
     def capacities_for(self, pods: list[Pod]) -> dict[Pod, Capacity]:
-        """A StatefulSet's pods whose volumes reach the same nodes share one."""
+        """Find each pod's capacity. The pods of a StatefulSet whose volumes reach the same nodes share one."""
         capacities: dict[Hashable, Capacity] = {}
         found = {}
         for pod in pods:
@@ -111,7 +109,7 @@ class Headroom:
 
     @cached_property
     def is_revision_blind(self) -> bool:
-        """Whether the next revision's pods meet the same terms as this one's, so that one answer serves both."""
+        """This is true if the next revision's pods match the same terms as this one's, so one answer serves both."""
         now, placement = self.pods[0].shape, self.state.placement
         if not self.model.rolls_out:
             return True
@@ -124,15 +122,15 @@ class Headroom:
 
     @cached_property
     def spare_nodes(self) -> int:
-        """How many pods surely find a node each. Closing a node lowers it by one at most."""
-        if not self.is_admitted or not self.is_revision_blind or self._is_reached:
+        """This many pods surely find a node each. Closing a node lowers it by one at most."""
+        if not self.is_admitted or not self.is_revision_blind or self._is_exposed:
             return 0
         lost = len(self.nodes) + self.competitors.mobile_pods if self.is_contested else 0
         return min(capacity.sure_nodes for capacity in self.capacities) - lost
 
     def holds(self, pods: int, capacities: list[Capacity], replacing: bool) -> bool:
-        """Whether so many more pods fit beside the present ones. `replacing`: old ones leave meanwhile."""
-        if not self.is_admitted or self._is_reached:
+        """Return whether this many more pods surely fit. With `replacing`, the old ones leave meanwhile."""
+        if not self.is_admitted or self._is_exposed:
             return False
         differ = any(capacity.requests != capacities[0].requests for capacity in capacities)
         for capacity in capacities:
@@ -162,7 +160,7 @@ class Headroom:
         )
 
     def quota_admits_replacing(self, pods: int) -> bool:
-        if self.is_starving_others:
+        if self.blocks_others_quota:
             return False
         if self.quota_admits(pods):
             return True
@@ -174,7 +172,7 @@ class Headroom:
 
     @cached_property
     def is_alike(self) -> bool:
-        """Whether an old pod that leaves makes just the room that a new one needs."""
+        """This is true if an old pod that leaves frees exactly what a new one needs."""
         new = self.pods[0].shape
         return self.is_revision_blind and all(schedule_alike(old, new, self.state) for old in self.old_shapes)
 

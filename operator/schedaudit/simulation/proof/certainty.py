@@ -1,4 +1,4 @@
-"""Whether a victim is short whichever nodes the scheduler picks and whichever pods go first."""
+"""A shortage is certain if it occurs whichever nodes the scheduler picks and whichever pods are deleted first."""
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
@@ -18,7 +18,7 @@ from schedaudit.snapshot.workload import Workload
 
 
 class _Arrivals:
-    """The next pods of some workloads, found by selector."""
+    """This index finds the next pods of some workloads by selector."""
 
     def __init__(self, workloads: tuple[Workload, ...], state: SimulationState) -> None:
         self.owners = {pod.shape: workload for workload in workloads for pod in state.peek(workload).next_pods()}
@@ -26,16 +26,16 @@ class _Arrivals:
 
 
 class _Proof:
-    """What searches of one occasion have shown so far. Its victims would each repeat the same one."""
+    """This holds what the searches of one case have shown so far, since each of its victims would repeat them."""
 
     def __init__(self, workloads: Iterable[Workload]) -> None:
         self.always_short = set(workloads)
         self.is_complete: bool | None = None
-        """None until a search has run as far as it can."""
+        """This is None until a search has run as far as it can."""
 
 
 class Certainty:
-    """Asked with the world as the snapshot has it, before `now`."""
+    """Its methods expect the state as the snapshot has it, before `now`."""
 
     def __init__(
         self, state: SimulationState, now: TriggerCase, active: tuple[Workload, ...], departed: Sequence[Pod]
@@ -47,21 +47,21 @@ class Certainty:
             limits.least_proof_steps, limits.search_budget(limits.proof_steps, state.placement.nodes.size)
         )
         self._active = active
-        """The workloads that act in `now`."""
+        """These workloads act in `now`."""
         self._departed = dict.fromkeys(departed)
-        """The pods that are gone when `now` ends."""
+        """These pods are gone when `now` ends."""
         self._memo = Memo()
         self._preemptors: dict[TriggerCase, set[Ref]] = {}
 
     def note_ending(self, case: TriggerCase) -> None:
-        """A workload that preempts can free more room than it takes, so others are not at their best without it."""
+        """Record who preempted. Such a workload can free more than it takes, so a victim's best case includes it."""
         state = self._state
         pods = filter(None, (model.preempted_by for model in state.touched.values()))
         if preemptors := {workload.ref for workload in map(state.workloads.of, pods) if workload}:
             self._preemptors.setdefault(case, set()).update(preemptors)
 
     def is_beyond_proof(self, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
-        """Whether so many act, and preempt, that neither the ceiling nor a search can make any victim certain."""
+        """Return whether so many workloads act and preempt that no victim can be proved certain."""
         return len(involved) > self._limits.proof_workloads and len(self._preemptors.get(case, ())) > 1
 
     def holds(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
@@ -78,10 +78,10 @@ class Certainty:
                 or self._fewest_steps(case) > self._budget
             ):
                 return False
-            # First at its best: others make way, and take nothing.
+            # Try the best case first: other workloads' departing pods are gone, and they create none.
             with state.undo.fork():
                 state.undo.assign(state, "participants", participants)
-                self._make_way(participants)
+                self._remove_departing_pods(participants)
                 if self._by_search(victim, case, _Proof([victim])):
                     return True
             if len(self._active) > self._limits.proof_workloads or all(
@@ -93,7 +93,7 @@ class Certainty:
             return self._by_search(victim, case, proof)
 
     def _fewest_steps(self, case: TriggerCase) -> int:
-        """That a complete search takes. After each eviction of a drain, any number of the evicted may have gone."""
+        """Return a lower bound on the steps of a full search. After each eviction, any of the evicted may be gone."""
         if not case.evicts or case.closes is None or not self._limits.give_up_early:
             return 0
         state = self._state
@@ -102,7 +102,7 @@ class Certainty:
         return evictions * (evictions + 1) // 2
 
     def _participants(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> frozenset[Ref]:
-        """The victim, and those whose pods' arrival could help it: its partners, and those that its spreads count."""
+        """Find the victim, and the workloads that could help it because its affinities or spreads select their pods."""
         state, participants, unvisited = self._state, {victim.ref}, [victim]
         while unvisited:
             rules = [rule for pod in state.peek(unvisited.pop()).next_pods()[:1] for rule in pod.shape.needs_others]
@@ -119,7 +119,7 @@ class Certainty:
     def _arrivals_of(self, workloads: tuple[Workload, ...]) -> _Arrivals:
         return self._memo.get(workloads, lambda: _Arrivals(workloads, self._state))
 
-    def _make_way(self, participants: frozenset[Ref]) -> None:
+    def _remove_departing_pods(self, participants: frozenset[Ref]) -> None:
         state = self._state
         for pod in self._departed:
             workload = state.workloads.of(pod)

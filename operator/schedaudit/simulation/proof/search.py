@@ -1,4 +1,4 @@
-"""A budgeted search through every way in which a world can come to rest."""
+"""This module searches, within a budget, every way in which a simulation can end."""
 
 import math
 from collections.abc import Callable, Generator, Hashable, Iterator, Sequence
@@ -8,22 +8,22 @@ from schedaudit.simulation.core.decisions import Branching, Decisions, Remembere
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import Step, WorkLimitError, next_steps
 
-_SHALLOW = 20
-"""A search whose endings lie deeper than so many moves is unlikely to see them all, and is given up sooner."""
+_USEFUL_DEPTH = 20
+"""A search whose endings lie deeper than this many steps is unlikely to see them all, so it is given up sooner."""
 
 
 class Search:
-    """The budget is counted in moves, so that a result does not depend on the machine."""
+    """The budget is counted in steps, so that a result does not depend on the machine."""
 
     def __init__(self, state: SimulationState, branching: Branching, budget: int) -> None:
         self._state = state
         self._branching = branching
         self._budget = self._whole_budget = budget
         self.is_complete = False
-        """Whether every ending has been seen."""
+        """This is true once every ending has been seen."""
 
     def endings(self, events: Sequence[Callable[[], None]]) -> Generator[None, None, None]:
-        """Yields with the world in each ending. Each event happens once the world has come to rest."""
+        """Yield once for each ending, with the state in it. Each event happens when nothing else is left to do."""
         limits = self._state.limits
         undo, decisions = (
             self._state.undo,
@@ -31,7 +31,7 @@ class Search:
         )
         seen: set[Hashable] = set()
         with undo.fork(), suppress(WorkLimitError):
-            # A frame: the moves not yet tried, the state from which to try them, and how many events are past.
+            # A frame holds the steps not yet tried, the state from which to try them, and how many events are past.
             frames: list[tuple[Iterator[Step], int, int]] = [(iter(events[:1]), undo.mark(), 1)]
             while frames:
                 untried, mark, past = frames.pop()
@@ -53,13 +53,13 @@ class Search:
                         step, past = events[past], past + 1
                     elif step is None:
                         if limits.give_up_early:
-                            self._budget = min(self._budget, self._whole_budget * _SHALLOW // len(frames))
+                            self._budget = min(self._budget, self._whole_budget * _USEFUL_DEPTH // len(frames))
                         yield
             self.is_complete = True
 
     @property
     def _most_nodes(self) -> float:
-        """Any node is tried only for a proof, which is lost once a pod fits more nodes than there are moves left."""
+        """A proof tries every node, so it must fail once a pod fits more nodes than there are steps left."""
         return self._budget if self._branching is Branching.ANY and self._state.limits.give_up_early else math.inf
 
     def _fingerprint(self, past: int) -> Hashable:

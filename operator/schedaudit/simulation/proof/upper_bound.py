@@ -1,4 +1,4 @@
-"""A bound that shows a victim to be short however the pods are placed: it needs more room than there can ever be."""
+"""The upper bound proves a shortage without a search: the victim needs more capacity than it can ever have."""
 
 from collections.abc import Iterable, Sequence
 
@@ -40,7 +40,7 @@ def exceeds_upper_bound(state: SimulationState, victim: Workload, case: TriggerC
 
 
 def _lost_with(closes: Mask, model: ControllerModel, pod: Pod) -> list[Pod]:
-    """The pods that go with these nodes and that matter to the actor's pod on other nodes."""
+    """Find the pods that are lost with these nodes and that matter to the workload's pod on other nodes."""
     placement, shape = model.state.placement, pod.shape
     index = placement.index
     shapes = {own.shape for own in model.pods}
@@ -80,15 +80,15 @@ def _exceeds(model: ControllerModel, pods: list[Pod], case: TriggerCase, departe
         state.quotas.charge(pod.shape, -1)
     for nominee in list(placement.nominees):
         state.undo.drop(placement.nominees, nominee)
-    if len(pods) > 1:  # A StatefulSet with claims: only what its pods have in common gives a ceiling.
-        pods = [model.draft(PodShape(shape.namespace, shape.labels, model.admitted().spec))]
+    if len(pods) > 1:  # For a StatefulSet with volumes, only what its pods have in common gives an upper bound.
+        pods = [model.new_pod(PodShape(shape.namespace, shape.labels, model.admitted().spec))]
     capacity = state.capacity(pods[0])
     needed = model.wanted - len(staying)
     if isinstance(model, DaemonSetModel):
         served = placement.nodes.mask(placement.node_of[pod] for pod in staying if pod in placement.node_of)
         return state.quotas.room(shape, int(np.count_nonzero(model.eligible & capacity.open & ~served))) < needed
     if case.trigger is Trigger.ROLLOUT and not unavailable and (capacity.slots >= old_counts).all():
-        # The last new pod must fit beside an old one, which takes just as much room.
+        # The last new pod must fit beside an old one, which takes just as much capacity.
         olds = {pod.shape for pod in old} | {model.admitted().shape()}
         needed += not capacity.skews and all(schedule_alike(other, shape, state) for other in olds)
     # Others' pods that are lost with their nodes free quota too.
