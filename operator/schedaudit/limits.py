@@ -20,7 +20,7 @@ class Limits:
     queueing_hints: bool = True
     """An unschedulable pod is retried only after an event that could help it."""
     use_arithmetic: bool = True
-    """Preemption and scale-up use arithmetic in place of the filters where only resources matter."""
+    """Preemption uses arithmetic in place of the filters where only resources matter."""
 
     # These shortcuts decide whether a finding is certain sooner than a full search does.
     use_upper_bound: bool = True
@@ -35,6 +35,8 @@ class Limits:
     """Above this size, nodes that refuse a pod alike are examined once, and preemption looks at a sample."""
     preemption_candidates: int = 8
     """In a large cluster, kube-scheduler also considers only a sample of the nodes, from a random start."""
+    count_new_nodes: bool = True
+    """Where only slots matter, new nodes are counted and not simulated. A rollout may get one more than it needs."""
     simulated_new_nodes: int = 24
     """Beyond this many new nodes, the number that is still needed is extrapolated."""
     pending_pods: int = 16
@@ -78,6 +80,7 @@ class Limits:
             proof_workloads=UNLIMITED,
             large_cluster_nodes=UNLIMITED,
             preemption_candidates=UNLIMITED,
+            count_new_nodes=False,
             simulated_new_nodes=UNLIMITED,
             pending_pods=UNLIMITED,
             cases_per_trigger=UNLIMITED,

@@ -48,7 +48,7 @@ def test_suspected_conflicts(web, others, expected):
         ({}, {"spreads": [b.spread("web")]}, []),
         ({"host_port": 80}, {"namespace": "far", "host_port": 80}, []),
         ({"volumes": CLAIM}, {"volumes": CLAIM}, []),
-        ({"labels": {"tier": "x"}}, {"labels": {"tier": "x"}}, [b.budget("shared", {"tier": "x"}, maxUnavailable=1)]),
+        ({"labels": {"tier": "x"}}, {"labels": {"tier": "x"}}, [b.budget({"tier": "x"}, maxUnavailable=1)]),
     ],
 )
 def test_related_workloads_leave_out_bystanders(web, other, more):
@@ -66,8 +66,9 @@ def test_the_graph_suspects_every_confirmed_conflict_of_its_kinds():
         "host-port-clash": Conflict.HOST_PORT,
     }
     confirmed = set()
-    for seed in range(40):
-        snapshot = b.snapshot_of(objects := random_cluster(seed))
+    lonely = [b.nodes(1), b.deployment("web", seeks=[b.term("absent")])]
+    for seed, objects in enumerate([*map(random_cluster, range(40)), lonely]):
+        snapshot = b.snapshot_of(objects)
         graph = RelationGraph.of(Placement(snapshot), WorkloadIndex(snapshot))
         for finding in b.audit_of(objects, rules={"potential": []}).findings:
             if finding.rule in kinds:

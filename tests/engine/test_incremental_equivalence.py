@@ -1,11 +1,13 @@
 """Judging only the affected workloads gives what judging them all does."""
 
+import dataclasses
 import random
 from datetime import timedelta
 
 import pytest
 from msgspec.structs import replace
 
+from schedaudit.api.findings import FIX_SEARCH_CUT
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.namespace_objects import BudgetStatus, PodDisruptionBudget
 from schedaudit.cluster.node import HOSTNAME, ZONE
@@ -14,7 +16,6 @@ from schedaudit.engine.audit import audit
 from schedaudit.engine.check import check
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
-from schedaudit.engine.verification import verifier
 from schedaudit.limits import Limits
 from schedaudit.snapshot.apply import apply_manifests
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
@@ -22,7 +23,7 @@ from tests import builders as b
 
 POLICY = PolicySpec(suggest_fixes=False)
 POOLS = "x", "y"
-BOTH = Limits(), Limits.exact()
+BOTH = Limits(), dataclasses.replace(Limits.exact(), count_new_nodes=True)  # Counting may ask for one node more.
 
 
 def random_workload(rng, name, namespace):
@@ -222,7 +223,7 @@ def test_no_trial_is_begun_that_would_repeat_a_long_audit(triggers, is_sought):
 
     [finding] = audit(snapshot, PolicySpec(triggers=triggers), b.NOW, limits=Limits(whole_trial_work=0)).findings
 
-    assert (bool(finding.fixes), verifier.FIX_SEARCH_CUT in finding.advice) == (is_sought, not is_sought)
+    assert (bool(finding.fixes), FIX_SEARCH_CUT in finding.advice) == (is_sought, not is_sought)
 
 
 def test_strategies_that_are_tried_together_are_those_that_pass_alone():

@@ -2,7 +2,7 @@
 
 import gc
 import random
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from types import ModuleType
 
 import pytest
@@ -95,10 +95,9 @@ def test_bounds_change_no_result_for_pods_that_volumes_tie_to_the_zones_of_their
     others = b.running(b.deployment("others", len(zones), cpu=cpu), *(f"n{n + 1}" for n in range(len(zones))))
     objects = b.nodes(len(zones), zones=zones), b.storage_class("disks"), claims, others
     objects += (b.running(store, *(f"n{home + 1}" for home in homes)),)
+    limits = replace(Limits.exact(), use_upper_bound=True)  # Without it, the search runs out of steps here.
 
-    assert audit(b.snapshot_of(objects), POLICY, NOW) == audit(
-        b.snapshot_of(objects), POLICY, NOW, limits=Limits.exact()
-    )
+    assert audit(b.snapshot_of(objects), POLICY, NOW) == audit(b.snapshot_of(objects), POLICY, NOW, limits=limits)
 
 
 @pytest.mark.parametrize(

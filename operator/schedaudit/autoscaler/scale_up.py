@@ -48,7 +48,7 @@ def plan_scale_up(shortage: Shortage, groups: Sequence[NodeGroup]) -> ScaleUpPla
     model, state = shortage.model, shortage.model.state
     if shortage.denial or isinstance(model, DaemonSetModel) or not groups:
         return None
-    if state.limits.use_arithmetic and (shortfall := _lacking_slots(shortage)):
+    if state.limits.count_new_nodes and (shortfall := _lacking_slots(shortage)):
         return _plan_by_arithmetic(shortage, shortfall, groups)
     added: list[_Option] = []
     with state.undo.fork():

@@ -75,7 +75,9 @@ class Headroom:
         self.is_contested = self.blocks_others_quota or competitors.wait_for(model.pods, self.shapes)
         is_denied = (workload.controller and model.admitted().denial) or reported_denial(workload, state.snapshot)
         self.is_admitted = not is_denied
-        self._is_exposed = self.is_contested and any(competitors.can_close_many_nodes_to(pod.shape) for pod in self.pods)
+        self._is_exposed = self.is_contested and any(
+            competitors.can_close_many_nodes_to(pod.shape) for pod in self.pods
+        )
 
     def capacities_for(self, pods: list[Pod]) -> dict[Pod, Capacity]:
         """Find each pod's capacity. The pods of a StatefulSet whose volumes reach the same nodes share one."""
