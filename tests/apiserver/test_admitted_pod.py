@@ -1,4 +1,4 @@
-"""The parts of template to pod that no bare control plane shows, and whom a refusal blames."""
+"""These tests cover the admission steps that a bare control plane lacks, and the object that a denial names."""
 
 import pytest
 
@@ -47,7 +47,7 @@ def test_a_container_that_the_template_has_dropped_is_not_taken_for_an_injection
     ],
     ids=["most", "half", "other namespace", "opted out", "host network"],
 )
-def test_without_a_live_pod_most_of_the_namespace_decides(neighbours, spec, cpu):
+def test_without_a_live_pod_injections_are_inferred_from_most_workloads_of_the_namespace(neighbours, spec, cpu):
     made = admitted(deployment("web", cpu=1, **spec), neighbours)
     assert (cpu_of(made), made.is_guess) == (cpu, cpu != 1000)
 
@@ -81,7 +81,7 @@ def test_a_pod_level_request_is_defaulted_before_a_limit_range_acts():
     ("own", "owner", "field"),
     [({}, "limits", "spec.limits[0].defaultRequest"), ({"cpu": 2}, None, "resources")],
 )
-def test_containers_that_outgrow_the_pods_request_are_blamed_on_whoever_sized_them(own, owner, field):
+def test_a_denial_for_containers_above_the_pod_level_request_names_the_source_of_their_requests(own, owner, field):
     web = deployment("web", resources={"requests": {"cpu": 1}}, **own)
     denial = admitted(web, limit_range(defaultRequest={"cpu": 2})).denial
     assert denial.message.endswith("must be greater than or equal to aggregate container requests of 2")
@@ -89,5 +89,5 @@ def test_containers_that_outgrow_the_pods_request_are_blamed_on_whoever_sized_th
 
 
 @pytest.mark.parametrize("amount", ["0", "500m", "1000001", "500M", "2G", "16G", "1536Mi", "2Gi", "1Ki"])
-def test_a_refusal_spells_an_amount_as_people_write_it(amount):
+def test_a_denial_formats_an_amount_in_canonical_form(amount):
     assert format_thousandths(milli_units(amount), binary=True) == amount

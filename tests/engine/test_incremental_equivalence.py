@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from schedaudit.api.findings import FIX_SEARCH_CUT
 from schedaudit.api.policy import PolicySpec
-from schedaudit.cluster.namespace_objects import BudgetStatus, PodDisruptionBudget
+from schedaudit.cluster.namespace_objects import PdbStatus, PodDisruptionBudget
 from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.pod import Pod
 from schedaudit.engine.audit import audit
@@ -132,7 +132,7 @@ def everyday_change(rng, snapshot, nodes):
             [replace(pod, terminating=True)],
             [replace(pod, node=rng.choice(nodes))],
             b.decoded(stranger, b.resource("Namespace", stranger["metadata"]["namespace"])),
-            [replace(budget, status=BudgetStatus(rng.randint(0, 1))) for budget in budgets],
+            [replace(budget, status=PdbStatus(rng.randint(0, 1))) for budget in budgets],
         ]
     )
 

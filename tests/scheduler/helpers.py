@@ -6,7 +6,7 @@ from tests.builders import snapshot_of
 
 
 def explained(*objects, version="", profile=None):
-    """The whole result for the pod named `probe`."""
+    """Return the whole result for the pod named `probe`."""
     policy = PolicySpec(scheduler_configuration=profile and {"profiles": [profile]})
     return explain(snapshot_of(objects, coverage=Coverage(version=version)), policy, Ref("Pod", "default", "probe"))
 

@@ -29,7 +29,7 @@ def test_the_pods_scheduler_picks_the_strategy(scheduler, profile, chosen):
     assert answer(HALF_FULL, pod("probe", schedulerName=scheduler), profile=profile).chosen_node == chosen
 
 
-def test_a_tie_goes_by_name_and_is_told():
+def test_a_tie_is_broken_by_node_name_and_reported():
     result = answer(node("b"), node("a"), pod("probe"))
     assert (result.chosen_node, result.tied_nodes) == ("a", ["a", "b"])
 
@@ -41,7 +41,7 @@ def test_a_score_plugin_is_found_through_its_entry_point():
     assert {name: scores["PreferredNodes"] for name, scores in result.scores.items()} == {"a": 0, "b": 500}
 
 
-def test_a_score_plugin_that_is_not_installed_is_told():
+def test_a_score_plugin_that_is_not_installed_gives_a_warning():
     result = explained(nodes(2), pod("probe"), profile=plugins("score", enabled="Elsewhere"))
     assert result.warnings == ["the score plugin Elsewhere is not installed, so scores leave it out"]
 
@@ -89,6 +89,6 @@ def test_a_plugin_disabled_only_as_a_filter_still_rejects_pods_beforehand(point,
         ({"plugins": {"score": {"enabled": "all"}}}, "enabled"),
     ],
 )
-def test_a_bad_configuration_names_its_fault(profile, cause):
+def test_the_error_for_a_bad_configuration_names_the_problem(profile, cause):
     with pytest.raises(ConfigurationError, match=cause):
         explained(nodes(1), pod("probe"), profile=profile)

@@ -1,4 +1,4 @@
-"""Pods that are gated, nominated or being resized."""
+"""These tests cover pods that are gated, nominated or being resized."""
 
 import pytest
 
@@ -11,7 +11,7 @@ def nominee(**spec):
 
 
 @pytest.mark.parametrize(("priority", "feasible"), [(0, ["n2"]), (1, ["n1", "n2"])])
-def test_a_nominee_holds_its_room_against_pods_of_no_higher_priority(priority, feasible):
+def test_a_nominated_pod_reserves_its_resources_against_pods_of_no_higher_priority(priority, feasible):
     assert answer(nodes(2), nominee(cpu=4), pod("probe", cpu=1, priority=priority)).feasible_nodes == feasible
 
 
@@ -24,7 +24,7 @@ def test_a_nominees_anti_affinity_counts_only_where_a_bound_pods_does_too(bound,
 
 
 @pytest.mark.parametrize(("reason", "feasible"), [("Deferred", []), ("Infeasible", ["n1"])])
-def test_a_resize_takes_room_unless_it_is_infeasible(reason, feasible):
+def test_a_resize_reserves_resources_unless_it_is_infeasible(reason, feasible):
     status = {
         "conditions": [{"type": "PodResizePending", "status": "True", "reason": reason}],
         "containerStatuses": [{"name": "main", "resources": {"requests": {"cpu": "1"}}}],

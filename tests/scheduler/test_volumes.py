@@ -1,4 +1,4 @@
-"""Behaviour of the volume filters that the differential runs brought to light."""
+"""These tests cover behaviour of the volume filters that comparisons with kube-scheduler revealed."""
 
 import pytest
 

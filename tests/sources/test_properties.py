@@ -12,8 +12,7 @@ from hypothesis import strategies as st
 from schedaudit.cluster.quantity import format_thousandths, milli_units
 from schedaudit.cluster.selectors import LabelSelector, Requirement
 from schedaudit.errors import SourceError
-from schedaudit.snapshot.decode import Decoder
-from schedaudit.snapshot.decode_errors import DecodeError
+from schedaudit.snapshot.decode import DecodeError, Decoder
 from schedaudit.sources.parsing.json_stream import read_json
 from schedaudit.sources.parsing.tokens import Document
 from schedaudit.sources.parsing.yaml_stream import read_yaml

@@ -1,1 +1,1 @@
-"""What the API server does to a pod as it is created: a file a plugin."""
+"""This package models what the API server does to a new pod. Each admission plugin has one module."""

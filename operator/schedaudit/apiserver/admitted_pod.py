@@ -1,4 +1,4 @@
-"""From a template to the pod that the scheduler would see: the controller's additions, then admission."""
+"""This module turns a template into the pod that the scheduler sees: the controller adds to it, then admission."""
 
 from msgspec.structs import replace
 
@@ -33,17 +33,17 @@ from schedaudit.snapshot.workload import Workload
 
 
 class AdmittedPod:
-    """How a workload's next pods will look. With a denial, `spec` is as far as admission got."""
+    """This describes a workload's next pods. After a denial, `spec` holds what admission had done until then."""
 
     def __init__(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
-        # Not the workload itself: it holds the blueprint, and only a full collection would free such a cycle.
+        # The workload holds this object, so a reference back to it would be a cycle that is slow to free.
         self._obj, self._namespace, self._revision = workload.obj, workload.ref.namespace, current_revision(workload)
         self._shapes: dict[tuple[str | None, int | None, str], PodShape] = {}
         self.labels = template.metadata.labels
         self.spec = template.spec
         self.denial: Denial | None = None
         self.unknown = ""
-        """Why it cannot be told what admission does."""
+        """If this is set, it says why the result of admission is unknown."""
         self.assumptions: list[str] = []
         self.is_guess = False
         try:
@@ -57,7 +57,7 @@ class AdmittedPod:
     def of(
         workload: Workload, snapshot: Snapshot, template: PodTemplate | None = None, may_guess: bool = True
     ) -> "AdmittedPod":
-        """For a workload with a template, or a Pod's manifest. `template` is that of an older revision."""
+        """Admit a workload's template or a Pod's manifest. Pass `template` for an older revision."""
 
         def admit() -> AdmittedPod:
             obj = workload.obj
@@ -79,9 +79,8 @@ class AdmittedPod:
         defaulted = replace(with_pod_level_defaults(written), tolerations=with_default_tolerations(tolerations))
         self.spec = limit_ranger.with_defaults(defaulted, ranges)
         live = workload.pods[0].shape.spec if workload.pods and workload.pods[0].is_live else None
-        self.spec.priority_class_name, self.spec.priority, self.spec.preemption_policy = priority(
-            written, snapshot, live
-        )
+        resolved = priority(written, snapshot, live)
+        self.spec.priority_class_name, self.spec.priority, self.spec.preemption_policy = resolved
         self.spec = with_runtime_class(self.spec, snapshot)
         self._inject(workload, template, snapshot, may_guess)
         if autoscaler := workload.vertical_autoscaler:
@@ -102,7 +101,7 @@ class AdmittedPod:
             self.assumptions.append(f"a webhook adds {found}, as it did for {source}")
 
     def shape(self, revision: str | None = None, ordinal: int | None = None, node: str = "") -> PodShape:
-        """Of the current revision unless another is named. `ordinal` is a StatefulSet's, `node` a DaemonSet's."""
+        """Return the shape, by default of the current revision. A StatefulSet passes `ordinal`, a DaemonSet `node`."""
         key = revision, ordinal, node
         if key not in self._shapes:
             obj, spec = self._obj, self.spec
@@ -119,7 +118,7 @@ class AdmittedPod:
 
 
 def current_revision(workload: Workload) -> str:
-    """The hash that marks pods of the workload's current template."""
+    """Return the hash that marks the pods of the workload's current template."""
     return workload.memo.get(current_revision, lambda: _find_revision(workload) or UNSEEN_REVISION)
 
 

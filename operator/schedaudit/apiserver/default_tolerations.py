@@ -1,4 +1,4 @@
-"""The tolerations that every pod gets, and those that a DaemonSet's pods get."""
+"""This module adds the tolerations that every pod gets, and those that a DaemonSet's pods get."""
 
 from functools import lru_cache
 
@@ -22,7 +22,7 @@ def with_daemon_tolerations(written: tuple[Toleration, ...], host_network: bool)
     conditions = (*_DAEMON_CONDITIONS, "network-unavailable") if host_network else _DAEMON_CONDITIONS
     added = [Toleration(key, "Exists", effect="NoExecute") for key in _OUTAGES]
     added += [Toleration(_PREFIX + name, "Exists", effect="NoSchedule") for name in conditions]
-    # One that differs only in its seconds is replaced where it stands.
+    # A toleration that differs only in tolerationSeconds is replaced in its position.
     return tuple({(t.key, t.operator, t.value, t.effect): t for t in (*written, *added)}.values())
 
 

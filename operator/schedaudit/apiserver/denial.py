@@ -1,4 +1,4 @@
-"""The API server's refusal to create a pod."""
+"""A `Denial` is the API server's refusal to create a pod."""
 
 from enum import Enum, auto
 from typing import NamedTuple
@@ -15,9 +15,9 @@ class Denier(Enum):
 class Denial(NamedTuple):
     denier: Denier
     message: str
-    """In the API server's words."""
+    """The message uses the API server's own words."""
     owner: Ref | None = None
-    """The object that refuses; None where the fault is in the pod's own spec."""
+    """This object causes the denial. None means that the pod's own spec is invalid."""
     field: str = ""
     resource: str = ""
 

@@ -1,4 +1,4 @@
-"""LimitRanges: default requests and limits, and the bounds on them."""
+"""This module applies the default requests and limits of LimitRanges, and checks their bounds."""
 
 from collections.abc import Iterator, Sequence
 
@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from schedaudit.apiserver.denial import Denial, DeniedError, Denier
 from schedaudit.cluster.namespace_objects import LimitRange, LimitRangeItem
 from schedaudit.cluster.podspec import Container, PodSpec, Resources
-from schedaudit.cluster.quantity import format_thousandths, is_bytes, milli_units, parse_all
+from schedaudit.cluster.quantity import format_milli_units, format_thousandths, milli_units, parse_all
 from schedaudit.cluster.requests import ResourceList, container_limits, container_requests, pod_limits, pod_requests
 
 
@@ -17,12 +17,8 @@ def _items(ranges: Sequence[LimitRange]) -> Iterator[tuple[LimitRange, str, Limi
             yield limit_range, f"spec.limits[{index}]", item
 
 
-def format_milli_units(resource: str, value: int) -> str:
-    return format_thousandths(value, is_bytes(resource))
-
-
 def defaults_of(resource: str, ranges: Sequence[LimitRange]) -> Iterator[tuple[LimitRange, str]]:
-    """The fields from which a container gets an amount of the resource that it does not state."""
+    """Yield the fields from which a container gets an amount of the resource if it states none."""
     for limit_range, where, item in _items(ranges):
         if item.type == "Container" and resource in item.max | item.default:
             yield limit_range, f"{where}.default"
@@ -50,7 +46,7 @@ def with_defaults(spec: PodSpec, ranges: Sequence[LimitRange]) -> PodSpec:
 
 
 def check_requests_within_limits(spec: PodSpec, written: PodSpec, ranges: Sequence[LimitRange]) -> None:
-    """The pod's own validation, which a default limit can make it fail."""
+    """Validate that no request exceeds its limit, which a default limit can bring about."""
     for field, container in spec.all_containers():
         if container.resources is None or not container.resources.limits:
             continue

@@ -1,4 +1,4 @@
-"""matchLabelKeys and mismatchLabelKeys, which the API server merges into a pod's affinity selectors."""
+"""The API server merges matchLabelKeys and mismatchLabelKeys into the selectors of a pod's affinity terms."""
 
 from msgspec.structs import replace
 
@@ -14,7 +14,7 @@ def _uses_keys(written: PodAffinity | None) -> bool:
 
 
 def with_label_keys(spec: PodSpec, labels: Labels) -> PodSpec:
-    """A spread's keys need no merging here, since the scheduler merges them itself."""
+    """Merge the keys into the affinity terms. The scheduler merges those of spread constraints itself."""
     affinity = spec.affinity
     if affinity is None or not (_uses_keys(affinity.pod_affinity) or _uses_keys(affinity.pod_anti_affinity)):
         return spec

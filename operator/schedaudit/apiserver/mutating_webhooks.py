@@ -1,4 +1,4 @@
-"""What mutating webhooks add to a workload's pods, inferred from pods that have been through them."""
+"""This module infers what mutating webhooks add to a workload's pods from pods that have passed through them."""
 
 from collections import Counter
 from collections.abc import Iterable
@@ -29,12 +29,12 @@ _OPT_OUTS = (("sidecar.istio.io/inject", "false"), ("linkerd.io/inject", "disabl
 class Injection:
     containers: tuple[Container, ...] = ()
     first_init_containers: tuple[Container, ...] = ()
-    """Those that come before the template's own, which matters where they are sidecars."""
+    """These come before the template's own init containers, which matters if they are sidecars."""
     last_init_containers: tuple[Container, ...] = ()
     tolerations: tuple[Toleration, ...] = ()
     labels: tuple[tuple[str, str], ...] = ()
     schedulers: tuple[str, ...] = ()
-    """One name, or none."""
+    """This holds at most one name."""
 
     def applied_to(self, spec: PodSpec) -> PodSpec:
         if self is NOTHING:
@@ -64,7 +64,7 @@ NOTHING = Injection()
 
 
 def observed(workload: Workload, snapshot: Snapshot) -> Injection | None:
-    """The difference between the workload's newest pod and its own template; None where there is no such pair."""
+    """Return what the workload's newest pod has that its template lacks, or None if there is no such pair."""
     return workload.memo.get(observed, lambda: _compare(workload, snapshot))
 
 
@@ -104,7 +104,7 @@ def _opts_out(template: PodTemplate) -> bool:
 
 
 def inferred_from_namespace(template: PodTemplate, namespace: str, snapshot: Snapshot) -> Injection:
-    """What most of the namespace's other workloads are given."""
+    """Return what webhooks add to most of the namespace's other workloads."""
     if _opts_out(template):
         return NOTHING
     return snapshot.scope(namespace).memo.get(inferred_from_namespace, lambda: _majority(namespace, snapshot))

@@ -1,19 +1,19 @@
-"""Pod-level requests and limits: their defaults, and the rule that they cover the containers'."""
+"""This module defaults pod-level requests and limits, and checks that they cover those of the containers."""
 
 from collections.abc import Iterator, Sequence
 
 from msgspec.structs import replace
 
 from schedaudit.apiserver.denial import Denial, DeniedError, Denier
-from schedaudit.apiserver.limit_ranger import defaults_of, format_milli_units
+from schedaudit.apiserver.limit_ranger import defaults_of
 from schedaudit.cluster.namespace_objects import LimitRange
 from schedaudit.cluster.podspec import PodSpec, Resources
-from schedaudit.cluster.quantity import parse_all
+from schedaudit.cluster.quantity import format_milli_units, parse_all
 from schedaudit.cluster.requests import aggregate, container_limits, container_requests, pod_level_requests
 
 
 def with_pod_level_defaults(spec: PodSpec) -> PodSpec:
-    """They are fixed before admission, so nothing that it adds to the containers raises them."""
+    """Default the pod-level requests. This precedes admission, so injected containers do not raise them."""
     if spec.resources is None:
         return spec
     requests = pod_level_requests(spec, spec.resources)

@@ -1,4 +1,4 @@
-"""A pod's priority, from its PriorityClass."""
+"""This module resolves a pod's priority from its PriorityClass."""
 
 from schedaudit.apiserver.denial import Denial, DeniedError, Denier, UnknownError
 from schedaudit.cluster.namespace_objects import PriorityClass
@@ -10,7 +10,7 @@ _PREEMPTS = "PreemptLowerPriority"
 
 
 def priority(spec: PodSpec, snapshot: Snapshot, live: PodSpec | None) -> tuple[str, int, str]:
-    """The class's name, the priority and the preemption policy. `live` stands in for classes that a dump lacks."""
+    """Return the class's name, priority and preemption policy. If a dump lacks the class, copy them from `live`."""
     name, classes = spec.priority_class_name, snapshot.table(PriorityClass)
     # Manifests may define one class and rely on the cluster for another. A cluster always has the built-in ones.
     knows_all = snapshot.covers("PriorityClass") and (not classes or any(c.is_live for c in classes.values()))

@@ -1,11 +1,11 @@
-"""ResourceQuotas: which pods each one counts, what they use, and when it refuses another."""
+"""This module decides which pods a ResourceQuota counts, what they use, and when it denies another."""
 
 from collections.abc import Mapping
 
 from schedaudit.apiserver.denial import Denial, Denier
 from schedaudit.cluster.namespace_objects import ResourceQuota, ScopeRequirement
 from schedaudit.cluster.podspec import PodSpec
-from schedaudit.cluster.quantity import format_thousandths, is_bytes, parse_all
+from schedaudit.cluster.quantity import format_milli_units, parse_all
 from schedaudit.cluster.requests import ResourceList, pod_limits, pod_requests, qos_class
 
 FINISHED_POD_USAGE: ResourceList = {"count/pods": 1000}
@@ -13,7 +13,7 @@ _MUST_BE_STATED = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.c
 
 
 def usage(spec: PodSpec) -> ResourceList:
-    """In thousandths, under every name by which a quota can limit it."""
+    """Return the pod's usage in milli-units, under every name by which a quota can limit it."""
     return spec.memo.get(usage, lambda: _usage(spec))
 
 
@@ -56,13 +56,15 @@ class Quota:
     def counts(self, spec: PodSpec) -> bool:
         return not self._scopes or all(_in_scope(scope, spec) for scope in self._scopes)
 
-    def room(self, spec: PodSpec, used: Mapping[str, int]) -> int | None:
-        """How many more such pods it admits; None where there is no end to them."""
+    def remaining_pods(self, spec: PodSpec, used: Mapping[str, int]) -> int | None:
+        """Return how many more such pods the quota admits, or None if it does not limit them."""
         if self._unstated(spec):
             return 0
         needs = usage(spec)
-        rooms = [max(0, hard - used.get(name, 0)) // needs[name] for name, hard in self.hard.items() if needs.get(name)]
-        return min(rooms, default=None)
+        fitting = [
+            max(0, hard - used.get(name, 0)) // needs[name] for name, hard in self.hard.items() if needs.get(name)
+        ]
+        return min(fitting, default=None)
 
     def _unstated(self, spec: PodSpec) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
@@ -87,7 +89,7 @@ class Quota:
         if not over:
             return None
         requested, taken, limited = (
-            ",".join(f"{name}={format_thousandths(sums.get(name, 0), is_bytes(name))}" for name in over)
+            ",".join(f"{name}={format_milli_units(name, sums.get(name, 0))}" for name in over)
             for sums in (needs, used, self.hard)
         )
         message = f"exceeded quota: {self.ref.name}, requested: {requested}, used: {taken}, limited: {limited}"

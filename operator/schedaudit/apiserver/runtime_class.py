@@ -1,4 +1,4 @@
-"""A RuntimeClass's overhead, node selector and tolerations."""
+"""This module applies a RuntimeClass's overhead, node selector and tolerations."""
 
 from msgspec.structs import replace
 

@@ -1,15 +1,15 @@
-"""The requests that an active VerticalPodAutoscaler's webhook sets."""
+"""This module sets the requests that the webhook of an active VerticalPodAutoscaler would set."""
 
 from msgspec.structs import replace
 
 from schedaudit.cluster.autoscaling import ContainerPolicy, VerticalPodAutoscaler
 from schedaudit.cluster.podspec import Container, PodSpec, Resources
-from schedaudit.cluster.quantity import format_thousandths, is_bytes, milli_units
+from schedaudit.cluster.quantity import format_milli_units, milli_units
 from schedaudit.cluster.requests import container_limits, container_requests
 
 
 def with_recommendation(spec: PodSpec, autoscaler: VerticalPodAutoscaler) -> PodSpec:
-    """The same spec where the autoscaler changes nothing."""
+    """Apply the recommendation. Return the same object if it changes nothing."""
     targets = {r.container_name: r.target for r in autoscaler.status.recommendation.container_recommendations}
     policies = {policy.container_name: policy for policy in autoscaler.spec.resource_policy.container_policies}
 
@@ -26,7 +26,7 @@ def with_recommendation(spec: PodSpec, autoscaler: VerticalPodAutoscaler) -> Pod
                 requests[resource] = min(requests[resource], limits[resource], key=milli_units)
             else:  # The limit keeps its proportion to the request.
                 scaled = limit * milli_units(requests[resource]) // before[resource]
-                limits[resource] = format_thousandths(scaled, is_bytes(resource))
+                limits[resource] = format_milli_units(resource, scaled)
         return replace(container, resources=Resources(requests, limits))
 
     containers = tuple(map(resize, spec.containers))

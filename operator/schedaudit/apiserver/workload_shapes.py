@@ -1,4 +1,4 @@
-"""The shapes that stand for a workload in its relations with others."""
+"""This module finds the pod shapes that represent a workload in its relations with other workloads."""
 
 from schedaudit.apiserver.admitted_pod import AdmittedPod
 from schedaudit.cluster.affinity_terms import PodSelector
@@ -8,7 +8,7 @@ from schedaudit.snapshot.workload import Workload, WorkloadIndex
 
 
 def shapes_of(workload: Workload, snapshot: Snapshot) -> list[PodShape]:
-    """Its next pod's first, then those of running pods with other rules or labels, which the template has dropped."""
+    """Return the next pod's shape, followed by those of running pods whose labels or affinity terms differ."""
 
     def find() -> list[PodShape]:
         live = [pod.shape for pod in workload.pods if not pod.terminating]
@@ -32,13 +32,15 @@ def selectors_of(shape: PodShape) -> list[PodSelector]:
 
 
 def cross_namespace(workloads: WorkloadIndex) -> dict[str, list[Workload]]:
-    """By namespace, those that can have relations in another."""
+    """Return, by namespace, the workloads whose host ports or selectors can affect another namespace."""
 
-    def looks_out(workload: Workload) -> bool:
+    def crosses_namespaces(workload: Workload) -> bool:
         shapes, namespace = shapes_of(workload, workloads.snapshot), workload.ref.namespace
-        return any(s.demands.ports or any(pods.leaves(namespace) for pods in selectors_of(s)) for s in shapes)
+        return any(
+            s.demands.ports or any(pods.crosses_namespace(namespace) for pods in selectors_of(s)) for s in shapes
+        )
 
-    return workloads.those(cross_namespace, lambda w: w.memo.get(cross_namespace, lambda: looks_out(w)))
+    return workloads.those(cross_namespace, lambda w: w.memo.get(cross_namespace, lambda: crosses_namespaces(w)))
 
 
 def _differs(old: PodShape, new: PodShape) -> bool:

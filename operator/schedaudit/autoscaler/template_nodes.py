@@ -33,7 +33,7 @@ def join(state: SimulationState, templates: Sequence[Node], placement: Placement
     daemon_sets = (d for kind in kinds for d in state.snapshot.every(kind) if not d.template.spec.node_name)
     for workload in state.memo.get(DaemonSet, lambda: [w for d in daemon_sets if (w := state.workloads.get(d.ref))]):
         shape, nodes, owner = AdmittedPod.of(workload, state.snapshot).shape(), placement.nodes, workload.owner
-        for node in (first + np.flatnonzero(nodes.reach(shape)[first:])).tolist():
+        for node in (first + np.flatnonzero(nodes.allowed_for(shape)[first:])).tolist():
             placement.add(Pod(f"{owner.name}-{nodes.names[node]}", shape, owner), node)
 
 

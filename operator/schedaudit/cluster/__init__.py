@@ -1,1 +1,1 @@
-"""Slim typed objects, the snapshot that holds them, and the way from a template to a pod."""
+"""This package defines Kubernetes' objects as structs that hold only the fields that scheduling needs."""

@@ -1,4 +1,4 @@
-"""Affinity terms and spread constraints, resolved for one pod."""
+"""These are affinity terms and topology spread constraints, resolved for one pod's namespace and labels."""
 
 from schedaudit.cluster.meta import Value
 from schedaudit.cluster.podspec import PodAffinityTerm, SpreadConstraint
@@ -6,21 +6,21 @@ from schedaudit.cluster.selectors import Labels, Selector
 
 
 class PodSelector(Value, frozen=True, cache_hash=True):
-    """Pods, by their labels and namespace."""
+    """This selects pods by their labels and namespace."""
 
     labels: Selector | None
     """None matches no pod."""
     namespaces: frozenset[str]
     namespace_labels: Selector | None = None
-    """Adds to `namespaces`."""
+    """The namespaces with these labels are selected in addition to `namespaces`."""
 
-    def reaches(self, namespace: str, namespace_labels: Labels) -> bool:
+    def includes_namespace(self, namespace: str, namespace_labels: Labels) -> bool:
         if namespace in self.namespaces:
             return True
         return self.namespace_labels is not None and self.namespace_labels.matches(namespace_labels)
 
-    def leaves(self, namespace: str) -> bool:
-        """Whether it may reach any other namespace."""
+    def crosses_namespace(self, namespace: str) -> bool:
+        """Return whether the selector may match pods outside this namespace."""
         return self.namespace_labels is not None or self.namespaces != {namespace}
 
     def __str__(self) -> str:
@@ -28,7 +28,7 @@ class PodSelector(Value, frozen=True, cache_hash=True):
 
 
 class Term(Value, frozen=True, cache_hash=True):
-    """Pods to be beside, or apart from, within a topology domain."""
+    """A term names the pods that a pod must be with, or apart from, in a topology domain."""
 
     pods: PodSelector
     topology_key: str
@@ -51,7 +51,7 @@ class Spread(Value, frozen=True):
     honors_affinity: bool = True
     honors_taints: bool = False
     position: int = 0
-    """Its index in `topologySpreadConstraints`."""
+    """This is the index in `topologySpreadConstraints`."""
 
     @staticmethod
     def of(written: SpreadConstraint, position: int, namespace: str, labels: Labels) -> "Spread":
@@ -71,5 +71,5 @@ class Spread(Value, frozen=True):
 
     @property
     def counts_pods(self) -> bool:
-        """Unlike an affinity term's, an empty selector counts nothing."""
+        """This is false for an empty selector, which counts no pods, unlike that of an affinity term."""
         return self.pods.labels is not None and bool(self.pods.labels.requirements)

@@ -1,4 +1,4 @@
-"""The annotations that a snapshot keeps. All others may hold anything, and are dropped."""
+"""A snapshot keeps only these annotations. All others are dropped, because they may hold anything."""
 
 from functools import lru_cache
 from typing import Any

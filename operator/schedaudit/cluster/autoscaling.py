@@ -1,4 +1,4 @@
-"""The objects through which pods and nodes are scaled."""
+"""These objects scale pods and nodes."""
 
 from typing import ClassVar
 
@@ -106,7 +106,7 @@ class NodePoolSpec(ApiStruct):
 
 
 class NodePool(Resource):
-    """Karpenter's."""
+    """This is Karpenter's NodePool."""
 
     group: ClassVar[str] = "karpenter.sh"
 
@@ -118,7 +118,7 @@ class StatusData(ApiStruct):
 
 
 class ConfigMap(Resource):
-    """Only Cluster Autoscaler's status is of interest."""
+    """Only the ConfigMap with Cluster Autoscaler's status is read."""
 
     data: StatusData = field(default_factory=StatusData)
 

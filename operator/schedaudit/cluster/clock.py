@@ -1,4 +1,4 @@
-"""The time of an audit, and the next moment at which its result could change by time alone."""
+"""A `Clock` holds the time of an audit, and notes when the result could next change by time alone."""
 
 from datetime import UTC, datetime, timedelta
 
@@ -24,6 +24,6 @@ class Clock:
         return moment <= self.now
 
     def is_older(self, created: str | None, age: timedelta) -> bool:
-        """Whether an object had that age when the snapshot was taken. One with no time is new."""
+        """Return whether an object had this age when the snapshot was taken. An object without a time is new."""
         moment = parse_time(created or "")
         return moment is not None and self.has_passed(moment + age + (self.now - self._seen_at))

@@ -1,4 +1,4 @@
-"""Makes equal parts of decoded objects one object. It saves a tenth of a large cluster's memory."""
+"""This module makes equal parts of decoded objects one object, which saves a tenth of a large cluster's memory."""
 
 import sys
 from functools import lru_cache
@@ -11,7 +11,7 @@ _T = TypeVar("_T")
 
 
 def shared(value: _T) -> _T:
-    """For a value that can be a dictionary key."""
+    """Return the first object seen that equals this hashable value."""
     return _first_seen(value)  # type: ignore[no-any-return]
 
 
@@ -41,7 +41,7 @@ def share_spec(spec: PodSpec) -> None:
 
 
 def share_labels(controller: Controller) -> None:
-    """A controller's own labels and its selector's often repeat its template's."""
+    """Share the template's labels with the controller's own labels and its selector, which often repeat them."""
     labels, selector = controller.template.metadata.labels, getattr(controller.spec, "selector", None)  # type: ignore[attr-defined]
     if controller.labels == labels:
         controller.metadata.labels = labels

@@ -1,6 +1,7 @@
-"""The kinds that a snapshot holds: the one list for readers, watches and RBAC."""
+"""This module lists the kinds that a snapshot holds. The readers, the watches and the RBAC rules all use it."""
 
 from dataclasses import dataclass
+from typing import Any
 
 from schedaudit.cluster import autoscaling, namespace_objects, node, storage
 from schedaudit.cluster.meta import Resource
@@ -15,11 +16,11 @@ class Kind:
     plural: str
     namespaced: bool
     model: type[Resource] | None
-    """None for Pod, which has a layout of its own."""
+    """This is None for Pod, which has a layout of its own."""
     optional: bool = False
-    """A cluster may not serve it, and an audit can do without."""
+    """A cluster may not serve an optional kind, and an audit can run without it."""
     namespace: str = ""
-    """The only namespace to list it in."""
+    """If this is set, the kind is listed in this namespace only."""
     field_selector: str = ""
 
     @property
@@ -27,17 +28,8 @@ class Kind:
         return f"{self.group}/{self.version}" if self.group else self.version
 
 
-def _kind(
-    model: type[Resource],
-    plural: str,
-    version: str = "v1",
-    *,
-    namespaced: bool = True,
-    optional: bool = False,
-    namespace: str = "",
-    fields: str = "",
-) -> Kind:
-    return Kind(model.__name__, model.group, version, plural, namespaced, model, optional, namespace, fields)
+def _kind(model: type[Resource], plural: str, version: str = "v1", namespaced: bool = True, **options: Any) -> Kind:
+    return Kind(model.__name__, model.group, version, plural, namespaced, model, **options)
 
 
 KINDS: dict[str, Kind] = {
@@ -58,7 +50,7 @@ KINDS: dict[str, Kind] = {
         _kind(namespace_objects.RuntimeClass, "runtimeclasses", namespaced=False),
         _kind(namespace_objects.PodDisruptionBudget, "poddisruptionbudgets"),
         _kind(namespace_objects.NetworkPolicy, "networkpolicies"),
-        _kind(namespace_objects.Event, "events", optional=True, fields="reason=FailedCreate"),
+        _kind(namespace_objects.Event, "events", optional=True, field_selector="reason=FailedCreate"),
         _kind(storage.PersistentVolumeClaim, "persistentvolumeclaims"),
         _kind(storage.PersistentVolume, "persistentvolumes", namespaced=False),
         _kind(storage.StorageClass, "storageclasses", namespaced=False),
@@ -74,7 +66,7 @@ KINDS: dict[str, Kind] = {
             "configmaps",
             optional=True,
             namespace="kube-system",
-            fields=f"metadata.name={autoscaling.AUTOSCALER_STATUS}",
+            field_selector=f"metadata.name={autoscaling.AUTOSCALER_STATUS}",
         ),
     )
 }

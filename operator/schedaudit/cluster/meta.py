@@ -1,7 +1,7 @@
-"""What all objects share: identity, metadata and origin.
+"""This module defines what all objects share: identity, metadata and origin.
 
-Objects keep Kubernetes' own layout and list positions, less the fields that do not bear on scheduling.
-Nothing changes one after it is decoded.
+Objects keep Kubernetes' layout and list positions, without the fields that do not affect scheduling.
+Nothing changes an object after it is decoded.
 """
 
 from typing import Any, ClassVar, NamedTuple
@@ -10,11 +10,11 @@ from msgspec import Struct, field
 
 
 class ApiStruct(Struct, rename="camel", omit_defaults=True, gc=False):
-    """A part of an object."""
+    """This is the base class for the parts of an API object."""
 
 
 class Value(Struct, rename="camel", omit_defaults=True, frozen=True, gc=False):
-    """A part of an object that can be a dictionary key."""
+    """This is the base class for the parts of an API object that must be hashable."""
 
 
 class Ref(NamedTuple):
@@ -27,12 +27,12 @@ class Ref(NamedTuple):
         return f"{self.kind} {self.namespace}/{self.name}" if self.namespace else f"{self.kind} {self.name}"
 
     def seen_from(self, namespace: str) -> str:
-        """The name, with the object's namespace where that is another one."""
+        """Return the name, with the object's namespace if it differs from this one."""
         return self.name if self.namespace in ("", namespace) else f"{self.namespace}/{self.name}"
 
 
 class Origin(Value, frozen=True):
-    """Where an object was read."""
+    """An object was read from this file and line."""
 
     file: str
     line: int | None = None
@@ -76,7 +76,7 @@ class Condition(ApiStruct):
 
 
 class Resource(ApiStruct, kw_only=True):
-    """An object of any kind but Pod. The class's name is the kind."""
+    """This is the base class for every kind but Pod. The class's name is the kind."""
 
     group: ClassVar[str] = ""
 
@@ -105,11 +105,11 @@ class Resource(ApiStruct, kw_only=True):
 
     @property
     def is_live(self) -> bool:
-        """Whether it comes from a cluster, rather than from a manifest."""
+        """This is true if the object comes from a cluster rather than from a manifest."""
         return bool(self.metadata.uid)
 
     def annotation(self, key: str) -> str:
         return str(self.metadata.annotations.get(key, ""))
 
     def trim(self) -> None:
-        """Drop what the types let through but scheduling does not need. Only the decoder calls this."""
+        """Drop the decoded data that scheduling does not need. Only the decoder calls this."""

@@ -1,4 +1,4 @@
-"""The objects that admit, limit or select pods."""
+"""These objects admit, limit or select pods."""
 
 from typing import ClassVar
 
@@ -76,13 +76,13 @@ class RuntimeClass(Resource):
     scheduling: RuntimeScheduling = field(default_factory=RuntimeScheduling)
 
 
-class BudgetSpec(ApiStruct):
+class PdbSpec(ApiStruct):
     selector: LabelSelector | None = None
     min_available: CountOrPercent | None = None
     max_unavailable: CountOrPercent | None = None
 
 
-class BudgetStatus(ApiStruct):
+class PdbStatus(ApiStruct):
     disruptions_allowed: int = 0
     disrupted_pods: dict[str, str] = {}
 
@@ -90,8 +90,8 @@ class BudgetStatus(ApiStruct):
 class PodDisruptionBudget(Resource):
     group: ClassVar[str] = "policy"
 
-    spec: BudgetSpec = field(default_factory=BudgetSpec)
-    status: BudgetStatus = field(default_factory=BudgetStatus)
+    spec: PdbSpec = field(default_factory=PdbSpec)
+    status: PdbStatus = field(default_factory=PdbStatus)
 
 
 class SelectorSpec(ApiStruct):
@@ -135,7 +135,7 @@ class InvolvedObject(ApiStruct):
 
 
 class Event(Resource):
-    """StatefulSets, DaemonSets and Jobs tell of a refused pod only through an event."""
+    """StatefulSets, DaemonSets and Jobs report a denied pod only through an Event."""
 
     involved_object: InvolvedObject = field(default_factory=InvolvedObject)
     reason: str = ""

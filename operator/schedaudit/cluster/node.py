@@ -1,4 +1,4 @@
-"""Nodes."""
+"""This module defines the Node and its well-known labels."""
 
 from msgspec import field
 
@@ -9,7 +9,7 @@ from schedaudit.cluster.taints import Taint
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
-# The beginnings of the labels that nodes of many pools share.
+# Labels with these prefixes are shared by the nodes of many pools.
 PLATFORM_KEYS = (
     "kubernetes.io/os",
     "kubernetes.io/arch",

@@ -1,4 +1,4 @@
-"""Pods. A large cluster has 150,000, so each holds only what sets it apart from others of its shape."""
+"""A large cluster has 150,000 pods, so a `Pod` holds only what distinguishes it from others of its shape."""
 
 from typing import ClassVar
 
@@ -9,7 +9,7 @@ from schedaudit.cluster.pod_shape import PodShape
 
 
 class Waiting(Struct, frozen=True, gc=False):
-    """What the scheduler has said of a pod that it has not bound."""
+    """This holds what the scheduler has reported about a pod that it has not bound."""
 
     reason: str = ""
     message: str = ""
@@ -34,7 +34,7 @@ class Pod(Struct, frozen=True, cache_hash=True, gc=False):
     deletion_cost: int = 0
     waiting: Waiting | None = None
     failure: str = ""
-    """The kubelet's reason, where the pod has failed."""
+    """This is the kubelet's reason, if the pod has failed."""
     annotations: tuple[tuple[str, str], ...] = ()
     origin: Origin | None = None
 
@@ -56,8 +56,8 @@ class Pod(Struct, frozen=True, cache_hash=True, gc=False):
 
     @property
     def is_live(self) -> bool:
-        """Whether the API server has admitted it, as opposed to its being a manifest."""
-        return bool(self.phase or self.owner or self.uid)  # The uid last: after a fork, a read copies its page.
+        """This is true if the API server has admitted the pod, and false for a manifest."""
+        return bool(self.phase or self.owner or self.uid)  # After a fork, reading the uid copies its memory page.
 
     @property
     def is_static(self) -> bool:

@@ -1,4 +1,4 @@
-"""A shape is all that the scheduler sees of a pod. The replicas of a workload share one."""
+"""A shape is a pod's equivalence class: all that the scheduler sees of it. A workload's replicas share one."""
 
 from collections.abc import Mapping
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class HostPort(NamedTuple):
     protocol: str
     port: int
     ip: str
-    """Empty for every address."""
+    """An empty string means every address."""
     field: str
 
     def clashes(self, other: "HostPort") -> bool:
@@ -28,13 +28,13 @@ class HostPort(NamedTuple):
 
 
 class NodeRule(NamedTuple):
-    """The node selector and the required node affinity, both of which a node must meet."""
+    """A node must meet both the node selector and the required node affinity."""
 
     labels: tuple[tuple[str, str], ...] = ()
     required: NodeSelector | None = None
 
     def alternatives(self) -> list[tuple[Requirement, ...]]:
-        """The sets of requirements on labels, of which a node must meet one."""
+        """Return the sets of label requirements, of which a node must meet one."""
         selected = tuple(Requirement(key, "In", (value,)) for key, value in self.labels)
         terms = self.required.node_selector_terms if self.required else ()
         return [selected + term.match_expressions for term in terms] or [selected]
@@ -47,8 +47,8 @@ class NodeRule(NamedTuple):
 ANY_NODE = NodeRule()
 
 
-class Demands:
-    """What a spec asks of a node, whatever the pod's labels and namespace."""
+class NodeRequirements:
+    """A spec requires this of a node, whatever the pod's labels and namespace are."""
 
     __slots__ = ("has_volumes", "node_rule", "ports", "requests", "scoring_requests")
 
@@ -57,15 +57,15 @@ class Demands:
         if takes_scoring_defaults(spec):
             self.scoring_requests = amounts(scoring_requests(spec, pod_level=True))
         self.ports = _host_ports(spec)
-        self.has_volumes = any(volume.bears_on_scheduling for volume in spec.volumes)
+        self.has_volumes = any(volume.affects_scheduling for volume in spec.volumes)
         required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None
         self.node_rule = ANY_NODE
         if spec.node_selector or required:
             self.node_rule = NodeRule(tuple(sorted((spec.node_selector or {}).items())), required)
 
     @staticmethod
-    def of(spec: PodSpec) -> "Demands":
-        return spec.memo.get(Demands, lambda: Demands(spec))
+    def of(spec: PodSpec) -> "NodeRequirements":
+        return spec.memo.get(NodeRequirements, lambda: NodeRequirements(spec))
 
 
 def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
@@ -81,7 +81,7 @@ def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
 
 
 class PodShape:
-    """Compared by identity. Terms keep the order in which they are written."""
+    """Shapes are compared by identity. Terms keep the order in which they are written."""
 
     __slots__ = (
         "__weakref__",
@@ -108,13 +108,13 @@ class PodShape:
         self.labels = labels
         self.spec = spec
         self.new_claims = new_claims
-        """Claims that a controller creates for the pod, unless they exist."""
-        self.demands = Demands.of(spec)
+        """A controller creates these PersistentVolumeClaims for the pod, unless they exist."""
+        self.demands = NodeRequirements.of(spec)
         self.priority = spec.priority or 0
         self.affinity: tuple[Term, ...] = ()
         self.anti_affinity: tuple[Term, ...] = ()
         self.preferences: tuple[tuple[Term, int], ...] = ()
-        """Preferred terms with their weights, which are negative for anti-affinity."""
+        """Each preferred term has its weight, which is negative for anti-affinity."""
         self._spreads: tuple[tuple[Spread, ...], tuple[Spread, ...]] | None = None
         if spec.affinity:
             self.affinity = self._resolve(spec.affinity.pod_affinity, 1)
@@ -147,7 +147,7 @@ class PodShape:
 
     @property
     def needs_others(self) -> tuple[Term | Spread, ...]:
-        """The rules under which another pod's arrival can open a node."""
+        """Under these constraints, another pod's arrival can make a node feasible."""
         return self.affinity + self.hard_spreads
 
     @property

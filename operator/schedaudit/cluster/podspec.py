@@ -1,4 +1,4 @@
-"""A pod's spec and template, as written."""
+"""These structs hold a pod's spec and template as they are written."""
 
 from collections.abc import Iterator
 from functools import cached_property
@@ -40,7 +40,7 @@ class Container(ApiStruct):
 
     @property
     def is_sidecar(self) -> bool:
-        """Whether it keeps running, given that it is an init container."""
+        """This is true if an init container keeps running."""
         return self.restart_policy == "Always"
 
 
@@ -104,7 +104,7 @@ class EphemeralSource(ApiStruct):
 
 
 class InlineDisk(Value, frozen=True):
-    """The identifying fields of the four kinds of disk that two pods on one node can clash over."""
+    """These fields identify the four kinds of disk over which two pods on one node can conflict."""
 
     pd_name: str = ""
     volume_id: str = field(default="", name="volumeID")
@@ -129,7 +129,7 @@ class Volume(ApiStruct):
         return self.gce_persistent_disk or self.aws_elastic_block_store or self.iscsi or self.rbd
 
     @property
-    def bears_on_scheduling(self) -> bool:
+    def affects_scheduling(self) -> bool:
         return bool(self.persistent_volume_claim or self.ephemeral or self.disk)
 
 
@@ -166,7 +166,7 @@ class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=Tru
         return Memo()
 
     def all_containers(self) -> Iterator[tuple[str, Container]]:
-        """Each container with its field."""
+        """Yield each container with the path of its field."""
         for index, container in enumerate(self.containers):
             yield f"containers[{index}]", container
         for index, container in enumerate(self.init_containers):

@@ -1,4 +1,4 @@
-"""Kubernetes quantities, in exact arithmetic."""
+"""This module parses and formats Kubernetes quantities in exact arithmetic."""
 
 import math
 import re
@@ -27,7 +27,7 @@ _LARGEST = 2**60  # Sums of a few amounts must still fit the scheduler's 64-bit 
 
 @lru_cache(maxsize=65536)
 def milli_units(quantity: Quantity) -> int:
-    """The quantity in thousandths, rounded up as the API server rounds it."""
+    """Return the quantity in thousandths, rounded up as the API server rounds it."""
     match = re.match(PATTERN, str(quantity))
     if match is None:
         raise ValueError(f"{quantity!r} is not a quantity")
@@ -41,12 +41,12 @@ def parse_all(quantities: Quantities) -> dict[str, int]:
 
 
 def to_amount(resource: str, in_thousandths: int) -> int:
-    """What the scheduler counts in: millicores of CPU, whole units of all else."""
+    """Convert to the scheduler's units, which are millicores for CPU and whole units for everything else."""
     return min(in_thousandths if resource == "cpu" else -(-in_thousandths // 1000), _LARGEST)
 
 
 def format_thousandths(value: int, binary: bool = False) -> str:
-    """The canonical spelling: no fraction, and the largest suffix that loses nothing."""
+    """Return the canonical form, which has no fraction and the largest suffix that loses nothing."""
     if value % 1000:
         return f"{value}m"
     units = value // 1000
@@ -59,8 +59,12 @@ def is_bytes(resource: str) -> bool:
     return resource.endswith(("memory", "storage")) or "hugepages-" in resource
 
 
+def format_milli_units(resource: str, value: int) -> str:
+    return format_thousandths(value, is_bytes(resource))
+
+
 def format_amount(resource: str, amount: int) -> str:
-    """An amount for people to read. Awkward byte counts are rounded down to mebibytes."""
+    """Format an amount for people to read. A byte count that is not round is rounded down to mebibytes."""
     if resource == "cpu":
         return format_thousandths(amount)
     if not is_bytes(resource):

@@ -1,4 +1,4 @@
-"""What a pod asks of a node's resources. Sums are in thousandths, and rounded only at the end."""
+"""This module sums a pod's requests and limits. Sums are in milli-units, and are rounded only at the end."""
 
 from collections.abc import Callable
 from functools import lru_cache
@@ -7,12 +7,12 @@ from schedaudit.cluster.podspec import Container, PodSpec, Resources
 from schedaudit.cluster.quantity import parse_all, to_amount
 
 ResourceList = dict[str, int]
-# What NodeResourcesFit's score assumes of a container that requests nothing.
+# The NodeResourcesFit score assumes these amounts for a container that requests nothing.
 _SCORING_DEFAULTS = {"cpu": 100, "memory": 200 * 1024 * 1024 * 1000}
 
 
 def container_requests(container: Container) -> ResourceList:
-    """A missing request is a copy of the limit."""
+    """Return the requests. A missing request is a copy of the limit."""
     resources = container.resources
     return parse_all(resources.limits | resources.requests) if resources else {}
 
@@ -28,7 +28,7 @@ def _add(total: ResourceList, more: ResourceList) -> ResourceList:
 
 
 def aggregate(spec: PodSpec, of: Callable[[Container], ResourceList]) -> ResourceList:
-    """The peak over a pod's life: all that runs to the end, or one init container and the sidecars before it."""
+    """Return the peak of a pod's life: all containers and sidecars, or an init container and the sidecars before it."""
     total: ResourceList = {}
     for container in spec.containers:
         _add(total, of(container))
@@ -77,13 +77,13 @@ def pod_limits(spec: PodSpec, overhead: bool = True) -> ResourceList:
 
 
 def takes_scoring_defaults(spec: PodSpec) -> bool:
-    """Whether the requests that are scored can differ from the real ones."""
+    """Return whether the requests that are scored can differ from the real ones."""
     stated = (container.resources for container in spec.containers + spec.init_containers)
     return any(own is None or not own.requests.keys() >= _SCORING_DEFAULTS.keys() for own in stated)
 
 
 def scoring_requests(spec: PodSpec, pod_level: bool) -> ResourceList:
-    """Requests as NodeResourcesFit scores them. It honours pod-level requests only for pods that are bound."""
+    """Return the requests that NodeResourcesFit scores. It uses pod-level requests only for bound pods."""
     stated = pod_level_requests(spec, spec.resources) if pod_level and spec.resources else {}
     defaults = _SCORING_DEFAULTS
     if stated:
@@ -94,7 +94,7 @@ def scoring_requests(spec: PodSpec, pod_level: bool) -> ResourceList:
 
 
 def scoring_requests_without_sidecars(spec: PodSpec) -> ResourceList:
-    """Before 1.32, a bound pod's sidecars were scored as if they ended when its containers started."""
+    """Return the scored requests without SIDECARS_IN_SCORES, as if sidecars ended when the containers start."""
     running: ResourceList = {}
     for container in spec.containers:
         _add(running, _SCORING_DEFAULTS | container_requests(container))

@@ -1,4 +1,4 @@
-"""Label selectors and node selectors."""
+"""This module defines label selectors and node selectors."""
 
 import re
 from collections.abc import Mapping
@@ -33,7 +33,7 @@ class Requirement(Value, frozen=True, order=True):
         return self.accepts(labels.get(self.key))
 
     def accepts(self, value: str | None) -> bool:
-        """Whether a label with this value, or its absence, meets the requirement."""
+        """Return whether a label with this value, or a missing label (None), meets the requirement."""
         operator = self.operator
         if operator == "In":
             return value in self.values
@@ -56,7 +56,7 @@ class Requirement(Value, frozen=True, order=True):
 
 
 class Selector(Value, frozen=True, cache_hash=True):
-    """Requirements that must all hold, in a canonical order. Without any, it matches everything."""
+    """All the requirements must hold, so an empty selector matches everything. Their order is canonical."""
 
     requirements: tuple[Requirement, ...] = ()
 
@@ -102,7 +102,7 @@ class NodeSelectorTerm(Value, frozen=True):
 
 
 class NodeSelector(Value, frozen=True):
-    """Terms of which one must hold. An empty term matches nothing."""
+    """One of the terms must hold. An empty term matches nothing."""
 
     node_selector_terms: tuple[NodeSelectorTerm, ...] = ()
 
@@ -111,7 +111,7 @@ class NodeSelector(Value, frozen=True):
         return NodeSelector((NodeSelectorTerm(match_fields=(Requirement("metadata.name", "In", (node,)),)),))
 
     def named_nodes(self) -> set[str] | None:
-        """The only nodes that can match, where every term names some."""
+        """Return the only nodes that can match, or None unless every term names nodes."""
         names: set[str] = set()
         for term in self.node_selector_terms:
             lists = [set(r.values) for r in term.match_fields if r.key == "metadata.name" and r.operator == "In"]

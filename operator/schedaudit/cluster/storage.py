@@ -1,4 +1,4 @@
-"""Claims, volumes and the objects that say where a volume can be used."""
+"""This module defines PersistentVolumeClaims, PersistentVolumes and the objects that say where a volume can be used."""
 
 from typing import ClassVar
 

@@ -1,13 +1,13 @@
-"""Taints and tolerations."""
+"""This module defines taints and tolerations."""
 
 from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal
 
 from schedaudit.cluster.meta import Value
-from schedaudit.cluster.selectors import as_integer
+from schedaudit.cluster.selectors import Requirement
 
-# The beginnings of the keys of taints that a node carries only while it joins, or leaves.
+# A node has a taint with one of these prefixes only while it joins or leaves the cluster.
 _JOINING = (
     "node.kubernetes.io/not-ready",
     "node.kubernetes.io/network-unavailable",
@@ -42,7 +42,7 @@ class Taint(Value, frozen=True):
 
     @property
     def is_transient(self) -> bool:
-        """Whether it marks a node that is joining or leaving."""
+        """This is true if the taint marks a node that is joining or leaving."""
         return self.key.startswith(_JOINING) or self.key.endswith("/agent-not-ready") or self.is_leaving
 
     @property
@@ -67,10 +67,7 @@ class Toleration(Value, frozen=True, cache_hash=True):
         if self.effect not in ("", taint.effect) or self.key not in ("", taint.key):
             return False
         if self.operator in ("Gt", "Lt"):
-            actual, bound = as_integer(taint.value), as_integer(self.value)
-            if actual is None or bound is None:
-                return False
-            return actual > bound if self.operator == "Gt" else actual < bound
+            return Requirement(self.key, self.operator, (self.value,)).accepts(taint.value)
         return self.operator == "Exists" or self.value == taint.value
 
 

@@ -1,14 +1,16 @@
-"""Whether two templates make the same pods, though only one may have been through the API server's defaulting."""
+"""This module compares two templates, of which only one may have been through the API server's defaulting."""
 
 from functools import cache
 from typing import Any
 
 from msgspec import Struct
-from msgspec.structs import FieldInfo, fields
+from msgspec.structs import fields
 
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.quantity import milli_units
 from schedaudit.cluster.workloads import REVISION_LABELS
+
+_fields = cache(fields)
 
 
 def same_template(one: PodTemplate, other: PodTemplate) -> bool:
@@ -21,13 +23,8 @@ def _labels(template: PodTemplate) -> dict[str, str]:
     return template.metadata.labels | dict.fromkeys(REVISION_LABELS, "")
 
 
-@cache
-def _fields(model: type[Struct]) -> tuple[FieldInfo, ...]:
-    return fields(model)
-
-
 def canonical(value: Any, key: str = "") -> Any:
-    """Plain data in which spelling no longer matters: `0.5` equals `500m`, and a stated default equals none."""
+    """Return plain data in which `0.5` equals `500m`, and a stated default equals an omitted field."""
     if isinstance(value, Struct):
         # msgspec itself omits only the very object that is the default, and not an equal text that was decoded.
         stated = ((field, getattr(value, field.name)) for field in _fields(type(value)))

@@ -9,7 +9,7 @@ from schedaudit.autoscaler.node_groups import is_lasting, startup_keys
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.taints import Taint
-from schedaudit.diagnosis.node_sampling import representatives
+from schedaudit.diagnosis.node_sampling import sample_nodes
 from schedaudit.memo import Memo
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
 from schedaudit.scheduler.state.topology import Mask
@@ -153,13 +153,13 @@ class Diagnosis:
     @property
     def stands_for(self) -> dict[int, int]:
         """For a node that was examined on behalf of others like it: how many they are in all."""
-        return self.memo.get(representatives, self._sample_nodes)
+        return self.memo.get(sample_nodes, self._sample_nodes)
 
     def _sample_nodes(self) -> dict[int, int]:
         candidates = self.targeted & ~self.too_small & ~self.only_full & ~(self.in_transit & ~self.usable)
         if self.shortage.case.closes is not None:
             candidates = candidates & ~self.shortage.case.closes
-        return representatives(self.feasibility, candidates, self.state.limits.large_cluster_nodes)
+        return sample_nodes(self.feasibility, candidates, self.state.limits.large_cluster_nodes)
 
     @property
     def node_blockers(self) -> list[NodeBlockers]:

@@ -129,7 +129,9 @@ class RelationGraph:
         if far := [pods for pods in selectors if pods.namespace_labels is not None or pods.namespaces - near]:
             names = snapshot.scopes.keys() - near
             near |= {
-                name for name in names if any(pods.reaches(name, placement.namespace_labels(name)) for pods in far)
+                name
+                for name in names
+                if any(pods.includes_namespace(name, placement.namespace_labels(name)) for pods in far)
             }
         groups = cross_namespace(workloads) | {name: workloads.in_namespace(name) for name in near - {""}}
         others = (workload for name in sorted(groups) for workload in groups[name] if workload.ref not in refs)

@@ -69,7 +69,7 @@ class LintContext:
         return shapes_of(workload, self.state.snapshot)[0]
 
     def reach(self, shape: PodShape) -> Mask:
-        return self.state.placement.nodes.reach(shape)
+        return self.state.placement.nodes.allowed_for(shape)
 
     def able(self, shape: PodShape, pods: int = 1) -> Mask:
         """Those in its reach that, when empty, hold so many of its pods."""

@@ -1,4 +1,4 @@
-"""In a large cluster, a few nodes are examined on behalf of all those that refuse a pod in the same way."""
+"""In a large cluster, a sample of the nodes is examined for each group that refuses a pod in the same way."""
 
 from collections.abc import Hashable
 
@@ -14,7 +14,7 @@ _MOST_NAMED = 11
 
 
 def _by_residents(dependency: Dependency, placement: Placement) -> Counts:
-    """Equal for nodes on which like pods of the same owners are behind the refusal, and above every node's number."""
+    """Number the nodes so that those with equal blocking pods of the same owners share a number above every index."""
     kinds: dict[Hashable, int] = {}
     residents: dict[int, list[int]] = {}
     for shape in dependency.bound_shapes(placement):
@@ -27,8 +27,8 @@ def _by_residents(dependency: Dependency, placement: Placement) -> Counts:
     return groups
 
 
-def representatives(feasibility: Feasibility, among: Mask, few: int) -> dict[int, int]:
-    """The nodes to examine, each with the number that it stands for."""
+def sample_nodes(feasibility: Feasibility, among: Mask, few: int) -> dict[int, int]:
+    """Return the nodes to examine, each with the number of nodes that it represents."""
     numbers, placement = np.flatnonzero(among), feasibility.placement
     if len(numbers) <= few:
         return dict.fromkeys(numbers.tolist(), 1)
@@ -43,12 +43,12 @@ def representatives(feasibility: Feasibility, among: Mask, few: int) -> dict[int
                 groups = (pods.domains or placement.nodes.each_alone).ids
                 if pods.domains and pods.is_local and not placement.nominees:
                     groups = np.where(is_full, groups, _by_residents(pods, placement))
-            classes = classes * 1_000_003 + refused * (groups[numbers] + 1)  # A hash.
+            classes = classes * 1_000_003 + refused * (groups[numbers] + 1)  # This hashes the groups.
             own_obstacle |= refused & (refusal.cause in (Cause.TAINT, Cause.CORDON, Cause.OTHER))
     _, firsts, sizes = np.unique(classes, return_index=True, return_counts=True)
     found = dict(zip(numbers[firsts].tolist(), sizes.tolist(), strict=True))
     for first in firsts[own_obstacle[firsts] & (sizes > 1)].tolist():
-        # Each such node is a culprit of its own, so enough are examined to name ten, and every taint.
+        # Each such node is a culprit of its own, so examine enough to name ten of them, and every taint.
         members = numbers[classes == classes[first]]
         tainted = (nodes[0] for nodes in placement.nodes.tainted.values())
         named = sorted({*members[:_MOST_NAMED].tolist(), *(node for node in tainted if node in members)})

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import count
 
-from schedaudit.cluster.pod_shape import Demands, HostPort
+from schedaudit.cluster.pod_shape import HostPort, NodeRequirements
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes.candidate import Candidate, FixKind, Path, in_pod, path_of, written
 from schedaudit.scheduler.filters.base import Cause
@@ -15,7 +15,7 @@ _HIGHEST_PORT = 65535
 
 def _clashing(diagnosis: Diagnosis) -> dict[Path, HostPort]:
     taken = {obstacle.label for obstacle in diagnosis.led_by(Cause.PORT)}
-    ports = Demands.of(written(diagnosis.victim).spec).ports
+    ports = NodeRequirements.of(written(diagnosis.victim).spec).ports
     return {path_of(f"spec.{port.field}"): port for port in ports if str(port) in taken}
 
 
@@ -23,7 +23,7 @@ def move_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim, spec = diagnosis.victim, written(diagnosis.victim).spec
     if not diagnosis.led_by(Cause.PORT, own=False):
         return
-    held, used = diagnosis.placement.index.holders, {port.port for port in Demands.of(spec).ports}
+    held, used = diagnosis.placement.index.holders, {port.port for port in NodeRequirements.of(spec).ports}
     edits, moves = [], []
     for path, port in _clashing(diagnosis).items():
         start = port.port + 8000 if port.port < 1024 else port.port + 1  # As 80 goes to 8080.

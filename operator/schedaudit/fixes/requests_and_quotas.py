@@ -3,11 +3,10 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from schedaudit.apiserver.limit_ranger import format_milli_units
 from schedaudit.apiserver.resource_quota import usage
 from schedaudit.cluster.namespace_objects import LimitRange, ResourceQuota
 from schedaudit.cluster.podspec import Container
-from schedaudit.cluster.quantity import parse_all
+from schedaudit.cluster.quantity import format_milli_units, parse_all
 from schedaudit.cluster.requests import container_limits, container_requests
 from schedaudit.diagnosis.culprits import top_consumers
 from schedaudit.diagnosis.diagnosis import Diagnosis

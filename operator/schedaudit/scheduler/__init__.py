@@ -1,1 +1,1 @@
-"""An exact model of kube-scheduler: filters, scores, preemption, and the placement they work on."""
+"""This package models kube-scheduler: its filters, its scores, its preemption and the state that they read."""

@@ -42,7 +42,9 @@ class Capacity:
         self._is_unpredictable = self._is_alone = False
         self._slots: Counts | None = None
         for plugin in feasibility.profile.pod_dependent_filters:
-            plugin.limit_capacity(self, [refusal for refusal in feasibility.refusals if refusal.plugin is plugin])
+            refusals = [refusal for refusal in feasibility.refusals if refusal.plugin is plugin]
+            if refusals or not plugin.is_pre_filter_only:
+                plugin.limit_capacity(self, refusals)
         if self._may_end:
             self.open = ~self.placement.nodes.union(r.nodes for r in feasibility.refusals if r not in self._may_end)
 
@@ -100,7 +102,7 @@ class Capacity:
 
     @property
     def sure_nodes(self) -> int:
-        """How many pods surely find a node each. Under a spread, that is the open nodes of its poorest domain."""
+        """At least this many nodes each take a pod. Under a spread constraint, only the smallest domain counts."""
         if self._is_unpredictable or self.one_per or self._is_alone or len(self.skews) > 1:
             return 0
         open_nodes = self.sure_slots > 0 if self.has_other_limits else self.open
@@ -112,7 +114,7 @@ class Capacity:
         return int(np.bincount(topology.ids[open_nodes], minlength=topology.size + 1)[:-1][topology.populated].min())
 
     def is_confined_with(self, node: int) -> bool:
-        """Whether all its slots are in this node's domain of its one spread, which takes back a pod that leaves it."""
+        """Return whether all slots are in this node's domain of the only spread, and a pod that leaves can return."""
         if self._is_unpredictable or self.one_per or self._is_alone or len(self.skews) != 1:
             return False
         skew = self.skews[0]
@@ -121,25 +123,25 @@ class Capacity:
         return bool(is_confined and skew.counts[domain] - skew.least <= skew.spread.max_skew)
 
     def has_a_domain_for_each(self, nodes: list[int]) -> bool:
-        """Whether it takes one pod a domain and no more, and these nodes lie in different domains that have a slot."""
+        """Return whether each domain takes exactly one pod, and these nodes are in different domains with a slot."""
         if self._is_unpredictable or self.skews or self._is_alone or self._other_limits or len(self.one_per) != 1:
             return False
         by_domain, held = self.one_per[0].sum(self.slots), self.one_per[0].ids[nodes]
         return not by_domain[-1] and len(set(held.tolist())) == len(nodes) and bool(by_domain[held].all())
 
     def at_least(self, slots: Counts, leaving: Counts | None = None) -> int:
-        """How many are placed whichever nodes are picked, though `leaving` of its like go from each node meanwhile."""
+        """Return how many pods fit whichever nodes are picked, even if `leaving` equal pods go from each node."""
         wide = [skew for skew in self.skews if len(self.skews) == 1 or not skew.topology.is_per_node]
         if self._is_unpredictable or len(wide) + len(self.one_per) > 1:
             return 0
         for skew in self.skews:
-            if all(skew is not other for other in wide):  # Whatever its floor, a node takes up to maxSkew.
+            if all(skew is not other for other in wide):  # A node takes up to maxSkew pods, whatever the minimum is.
                 slots = np.minimum(slots, np.maximum(skew.spread.max_skew - skew.topology.by_node(skew.counts), 0))
         total = _under_spread(wide[0], slots, leaving) if wide else int(slots.sum())
         return min(total, *(_one_each(topology, slots) for topology in self.one_per), 1 if self._is_alone else total)
 
     def at_most(self) -> int:
-        """Each constraint alone is a ceiling on all of them together."""
+        """Return an upper bound on the pods that fit, which is the lowest that any one constraint gives."""
         bounds = [int(self.slots.sum()), *([1] if self._is_alone else [])]
         bounds += [_under_spread(skew, self.slots, None) for skew in self.skews]
         return min(bounds + [_one_each(topology, self.slots) for topology in self.one_per])
@@ -151,7 +153,7 @@ def _one_each(topology: Topology, slots: Counts) -> int:
 
 
 def _under_spread(skew: Skew, slots: Counts, leaving: Counts | None) -> int:
-    """Placing stops when the emptiest domain is out of slots, and the others have reached the skew above it."""
+    """Count the pods that fit before the emptiest domain is out of slots and the others are maxSkew above it."""
     topology, spread = skew.topology, skew.spread
     by_domain, counts = topology.sum(slots)[:-1], skew.counts[:-1]
     fullest = counts + by_domain - (0 if leaving is None else topology.sum(leaving)[:-1])

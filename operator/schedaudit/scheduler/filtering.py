@@ -1,4 +1,4 @@
-"""Runs the filters: which nodes take a pod, and why the others do not."""
+"""This module runs the filter plugins, to find which nodes accept a pod and why the others do not."""
 
 from collections import Counter
 
@@ -12,12 +12,12 @@ from schedaudit.scheduler.profiles import Profile
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
 
-# Roughly, with what usually follows, in the units of `Placement.work`.
+# These estimates are in the units of `Placement.work`, and include what usually follows a run.
 _WORK_OF_A_RUN, _WORK_OF_A_NODE, _NODES_PER_WORK = 30, 4, 200
 
 
 class Feasibility:
-    """The filters' answer for one pod. Ask for its obstacles before the placement changes."""
+    """This holds the filters' results for one pod. Ask for its obstacles before the placement changes."""
 
     def __init__(self, pod: Pod, placement: Placement, profile: Profile, refusals: list[Refusal]) -> None:
         self.pod = pod
@@ -35,7 +35,7 @@ class Feasibility:
 
     @staticmethod
     def on(node: int, pod: Pod, placement: Placement, profile: Profile) -> "Feasibility":
-        """Right for this node only, and cheaper where many nodes have nominees."""
+        """Return a result that is valid for this node only, which is cheaper if many nodes have nominated pods."""
         refusals = _with_nominees(pod, placement, profile, node, _run(pod, placement, profile))
         return Feasibility(pod, placement, profile, refusals)
 
@@ -49,7 +49,7 @@ class Feasibility:
         return [(r.depends_on, r.nodes) for r in self.refusals if r.depends_on and r.cause is not Cause.RESOURCES]
 
     def reported(self) -> list[tuple[Refusal, Mask]]:
-        """What the scheduler tells: of each node, only the first plugin that refuses it."""
+        """Return the refusals that kube-scheduler reports: for each node, those of the first plugin that fails."""
         reported = []
         open_nodes = before_plugin = self.placement.nodes.everywhere
         plugin = None
@@ -80,7 +80,7 @@ class Feasibility:
         return counts
 
     def resolvable(self) -> Mask:
-        """The refusing nodes on which the scheduler would try preemption."""
+        """Return the refusing nodes on which kube-scheduler would try preemption."""
         nodes = ~self.feasible
         for refusal, reported in self.reported():
             if refusal.unresolvable:
@@ -98,11 +98,12 @@ class Feasibility:
 
 def _run(pod: Pod, placement: Placement, profile: Profile) -> list[Refusal]:
     placement.work += _WORK_OF_A_RUN + placement.nodes.size // _NODES_PER_WORK
-    return [refusal for plugin in profile.filters for refusal in plugin.refusals(pod, placement)]
+    refusals = [refusal for plugin in profile.filters for refusal in plugin.refusals(pod, placement)]
+    return [r for r in refusals if not (r.plugin.is_pre_filter_only and r.stage is Stage.FILTER)]
 
 
 def _assume_nominees(pod: Pod, placement: Placement, node: int) -> bool:
-    """Pods that preemption has made room for hold that room against pods of no higher priority."""
+    """Add the node's nominated pods of at least this pod's priority, and return whether there are any."""
     ahead = [
         nominee
         for nominee, nominated in placement.nominees.items()
@@ -116,7 +117,7 @@ def _assume_nominees(pod: Pod, placement: Placement, node: int) -> bool:
 def _with_nominees(
     pod: Pod, placement: Placement, profile: Profile, node: int, without: list[Refusal]
 ) -> list[Refusal]:
-    """A node must pass with its nominees and without them, and reports the first failure."""
+    """Filter the node again with its nominated pods. It must pass both ways, and the first failure is reported."""
     if not placement.nominees:
         return without
     with placement.undo.fork():

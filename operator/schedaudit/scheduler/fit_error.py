@@ -1,4 +1,4 @@
-"""The sentence that kube-scheduler writes for a pod that fits nowhere."""
+"""This module builds kube-scheduler's message for a pod that fits no node, word for word."""
 
 from collections import Counter
 
@@ -16,7 +16,7 @@ def _listing(nodes: int, reasons: Counter[str]) -> str:
 
 
 def filter_message(feasibility: Feasibility) -> str:
-    """The part before preemption is mentioned."""
+    """Return the part of the message that comes before the result of preemption."""
     placement, nodes = feasibility.placement, feasibility.placement.nodes.size
     if not nodes:
         return "no nodes available to schedule pods"
@@ -31,7 +31,7 @@ def filter_message(feasibility: Feasibility) -> str:
 
 
 def whole_message(feasibility: Feasibility, preemption: Preemption | None) -> str:
-    """`preemption` is None where the profile has none."""
+    """Return the whole message. `preemption` is None if the profile disables it."""
     message, placement = filter_message(feasibility), feasibility.placement
     if (preemption and preemption.candidates) or not placement.nodes.size:
         return message

@@ -1,4 +1,4 @@
-"""Which pods of lower priority the scheduler would evict to make room, and on which node."""
+"""This module finds the pods of lower priority that kube-scheduler would evict for a pod, and on which node."""
 
 from collections import Counter
 from dataclasses import dataclass, field
@@ -11,45 +11,44 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause
-from schedaudit.scheduler.preemption_check import PreemptionCheck
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.snapshot.snapshot import Scope
 
-_NOT_STARTED = "~"  # Sorts after every time, as upstream's "now" does.
+_NOT_STARTED = "~"  # This sorts after every timestamp, as kube-scheduler's "now" does.
 
 
 @dataclass
 class PreemptionCandidate:
     node: int
     evicted: list[Pod]
-    """The most important first."""
+    """The most important pod comes first."""
     violations: int
 
     @property
-    def harm(self) -> tuple[int, int, int, int]:
+    def cost(self) -> tuple[int, int, int, int]:
         priorities = [pod.shape.priority for pod in self.evicted]
         return self.violations, priorities[0], sum(priority + 2**31 for priority in priorities), len(priorities)
 
     @property
     def oldest_start(self) -> str:
-        return _importance(self.evicted[0])[1]
+        return _most_important_first(self.evicted[0])[1]
 
 
 @dataclass
 class Preemption:
     candidates: list[PreemptionCandidate] = field(default_factory=list)
     failures: Counter[str] = field(default_factory=Counter)
-    """Why each other node will not do."""
+    """This counts the other nodes by the reason why preemption fails there."""
     ineligible: str = ""
 
     @property
     def best(self) -> list[PreemptionCandidate]:
-        """The candidates among which upstream picks arbitrarily, by node name."""
+        """These candidates tie, and kube-scheduler picks any of them. They are sorted by node name."""
         if not self.candidates:
             return []
-        least = min(candidate.harm for candidate in self.candidates)
-        tied = [candidate for candidate in self.candidates if candidate.harm == least]
+        least = min(candidate.cost for candidate in self.candidates)
+        tied = [candidate for candidate in self.candidates if candidate.cost == least]
         latest = max(candidate.oldest_start for candidate in tied)
         return [candidate for candidate in tied if candidate.oldest_start == latest]
 
@@ -61,10 +60,7 @@ def can_preempt(feasibility: Feasibility) -> bool:
 
 
 def preempt(feasibility: Feasibility, enough: int | None = None, use_arithmetic: bool = True) -> Preemption:
-    """For a pod that fits nowhere. Like upstream, the search may stop at `enough` candidates.
-
-    With that limit, `failures` is incomplete.
-    """
+    """Find the candidates for a pod that fits nowhere. A search that stops at `enough` leaves `failures` incomplete."""
     pod, placement = feasibility.pod, feasibility.placement
     if pod.shape.spec.preemption_policy == "Never":
         return Preemption(ineligible="not eligible due to preemptionPolicy=Never.")
@@ -84,7 +80,7 @@ def preempt(feasibility: Feasibility, enough: int | None = None, use_arithmetic:
             outcome.failures["No preemption victims found for incoming pod"] -= 1
             with placement.undo.fork():
                 check = PreemptionCheck(feasibility, node, use_arithmetic)
-                _try_node(check, sorted(lower, key=_importance), outcome)
+                _try_node(check, sorted(lower, key=_most_important_first), outcome)
             if enough and len(outcome.candidates) >= enough and any(not c.violations for c in outcome.candidates):
                 break
     outcome.failures = +outcome.failures
@@ -92,7 +88,7 @@ def preempt(feasibility: Feasibility, enough: int | None = None, use_arithmetic:
 
 
 def _worth_trying(feasibility: Feasibility, nodes: Mask) -> Mask:
-    """Those on which a pod of lower priority may be behind each rule that refuses."""
+    """Keep the nodes on which each refusal may be caused by a pod of lower priority."""
     placement, priority = feasibility.placement, feasibility.pod.shape.priority
     for refusal in feasibility.refusals:
         if refusal.cause is not Cause.RESOURCES and (refusal.nodes & nodes).any():
@@ -103,8 +99,71 @@ def _worth_trying(feasibility: Feasibility, nodes: Mask) -> Mask:
     return nodes
 
 
-def _importance(pod: Pod) -> tuple[int, str, str, str]:
+def _most_important_first(pod: Pod) -> tuple[int, str, str, str]:
     return -pod.shape.priority, pod.started or _NOT_STARTED, pod.shape.namespace, pod.name
+
+
+def _others_pass(feasibility: Feasibility, node: int) -> bool:
+    return not any(r.nodes[node] for r in feasibility.refusals if r.cause is not Cause.RESOURCES)
+
+
+class PreemptionCheck:
+    """This checks a node as pods are evicted from it, by arithmetic where only resources matter. Use it in a fork."""
+
+    def __init__(self, feasibility: Feasibility, node: int, use_arithmetic: bool) -> None:
+        self._feasibility, self.node = feasibility, node
+        self.placement = placement = feasibility.placement
+        self._lacking = [r for r in feasibility.refusals if r.cause is Cause.RESOURCES and r.nodes[node]]
+        self._spare = {r.subject[0]: int(placement.free[r.subject[0]][node]) - r.subject[1] for r in self._lacking}
+        self._runs_all_filters = not use_arithmetic or node in placement.nominees.values()
+        self._others_pass: bool | None = _others_pass(feasibility, node)
+        """This says whether the filters accept the node apart from resources. It is None if they must run again."""
+        self._dependencies = [dependency for dependency, _ in feasibility.dependencies]
+        hurts = (dependency.departure_hurts for dependency in self._dependencies)
+        needs_pods = any(nodes if isinstance(nodes, bool) else node in nodes for nodes in hurts)
+        self._only_resources_matter = self._others_pass and not self._runs_all_filters and not needs_pods
+        self._left_in_place: dict[Pod, None] = {}
+        """These pods are subtracted in the arithmetic, but stay in the placement."""
+
+    def _affects_filters(self, other: Pod) -> bool:
+        # Volumes can matter without a refusal: see VolumeRestrictions._evicted_with_same_name.
+        both_have_volumes = other.shape.demands.has_volumes and self._feasibility.pod.shape.demands.has_volumes
+        if self._runs_all_filters or both_have_volumes:
+            return True
+        return any(dependency.includes(other.shape, self.placement) for dependency in self._dependencies)
+
+    def move(self, other: Pod, sign: int) -> None:
+        """Take a pod off the node (-1), or put it back (1)."""
+        for resource in self._spare:
+            self._spare[resource] -= sign * (1 if resource == "pods" else other.shape.demands.requests.get(resource, 0))
+        if other in self._left_in_place:
+            del self._left_in_place[other]
+        elif sign < 0 and (self._only_resources_matter or not self._affects_filters(other)):
+            self._left_in_place[other] = None
+        else:
+            self.placement.assume(other, self.node, sign)
+            self._others_pass = None
+
+    def fits(self) -> bool:
+        if self._runs_all_filters:
+            return bool(self._run_filters().feasible[self.node])
+        if min(self._spare.values(), default=0) < 0:
+            return False
+        if self._others_pass is None:
+            self._others_pass = _others_pass(self._run_filters(), self.node)
+        return self._others_pass
+
+    def reasons(self) -> list[str]:
+        """Return kube-scheduler's reasons why the pod does not fit."""
+        if self._only_resources_matter:
+            return [refusal.reason for refusal in self._lacking if self._spare[refusal.subject[0]] < 0]
+        with self.placement.undo.fork():
+            for other in self._left_in_place:
+                self.placement.assume(other, self.node, -1)
+            return list(self._run_filters().reasons(self.placement.nodes.mask([self.node])))
+
+    def _run_filters(self) -> Feasibility:
+        return Feasibility.on(self.node, self._feasibility.pod, self.placement, self._feasibility.profile)
 
 
 def _try_node(check: PreemptionCheck, lower: list[Pod], outcome: Preemption) -> None:
@@ -122,12 +181,12 @@ def _try_node(check: PreemptionCheck, lower: list[Pod], outcome: Preemption) -> 
             evicted.append(other)
     if evicted:
         outcome.candidates.append(
-            PreemptionCandidate(check.node, sorted(evicted, key=_importance), len(violators & set(evicted)))
+            PreemptionCandidate(check.node, sorted(evicted, key=_most_important_first), len(violators & set(evicted)))
         )
 
 
 class _PdbsByShape(dict[PodShape, list[PodDisruptionBudget]]):
-    """Those of one namespace that cover each shape. An empty selector, and a pod without labels, are exempt here."""
+    """This maps a shape to its PodDisruptionBudgets. Preemption ignores empty selectors and pods without labels."""
 
     def __init__(self, scope: Scope) -> None:
         pdbs = scope.table(PodDisruptionBudget).values()

@@ -1,4 +1,4 @@
-"""Scheduler profiles: which plugins, with which weights and arguments, judge the pods of each schedulerName."""
+"""A scheduler profile says which plugins, weights and arguments apply to the pods of one schedulerName."""
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
@@ -11,7 +11,7 @@ from schedaudit.cluster.meta import ApiStruct
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import DEFAULT_SCHEDULER
 from schedaudit.scheduler.filters import FILTERS
-from schedaudit.scheduler.filters.base import Filter, PreFilterOnly, StaticFilter
+from schedaudit.scheduler.filters.base import Filter, StaticFilter
 from schedaudit.scheduler.filters.node_affinity import NodeAffinity
 from schedaudit.scheduler.filters.node_name import NodeName
 from schedaudit.scheduler.filters.node_ports import NodePorts
@@ -29,7 +29,7 @@ _SCORES = {plugin.__name__: plugin for plugin in SCORES}
 
 
 class ConfigurationError(ValueError):
-    """A KubeSchedulerConfiguration that cannot be understood."""
+    """The KubeSchedulerConfiguration is not valid."""
 
 
 class _Plugin(ApiStruct):
@@ -69,9 +69,9 @@ class Profile:
     scores: list[tuple[Score, int]] = field(default_factory=list)
     preempts: bool = False
     unmodelled: str = ""
-    """Why its pods cannot be judged."""
+    """If this is set, it says why the profile's pods are skipped."""
     frees_resource_claims: bool = False
-    """Whether DynamicResources has a say in the message."""
+    """This is true if the DynamicResources plugin adds to the scheduler's message."""
 
     @cached_property
     def pod_dependent_filters(self) -> list[Filter]:
@@ -79,7 +79,7 @@ class Profile:
 
 
 KUBELET = Profile([plugin({}) for plugin in (NodeName, KubeletTaints, NodeAffinity, NodePorts, NodeResourcesFit)])
-"""What a kubelet checks of a pod that names its node, and so bypasses the scheduler."""
+"""A kubelet runs these checks on a pod that names its node, and so bypasses the scheduler."""
 _MOST_ALLOCATED = _PluginConfig("NodeResourcesFit", {"scoringStrategy": {"type": "MostAllocated"}})
 _KNOWN = (_WrittenProfile(), _WrittenProfile("gke.io/optimize-utilization-scheduler", None, (_MOST_ALLOCATED,)))
 
@@ -114,8 +114,9 @@ class Profiles:
             points.get(point, _PluginSet()).applied_to(everywhere)
             for point in ("preFilter", "filter", "postFilter", "score")
         )
-        running = [kind(args.get(kind.__name__, {})) for kind in FILTERS if kind.__name__ in filters | before]
-        profile = Profile([each if each.name in filters else PreFilterOnly(each) for each in running])
+        profile = Profile([kind(args.get(kind.__name__, {})) for kind in FILTERS if kind.__name__ in filters | before])
+        for each in profile.filters:
+            each.is_pre_filter_only = each.name not in filters
         profile.preempts, profile.frees_resource_claims = _PREEMPTION in after, _RESOURCE_CLAIMS in after
         foreign = (filters.keys() | scores) - defaults.keys() - _WITHOUT_EFFECT
         installed = _installed_scores(foreign) if foreign else {}
@@ -131,6 +132,6 @@ class Profiles:
 
 
 def _installed_scores(names: set[str]) -> dict[str, type[Score]]:
-    from importlib.metadata import entry_points  # Slow to import, and rarely needed.
+    from importlib.metadata import entry_points  # The import is slow and rarely needed.
 
     return {point.name: point.load() for point in entry_points(group=ENTRY_POINT_GROUP) if point.name in names}

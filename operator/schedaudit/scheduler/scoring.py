@@ -1,4 +1,4 @@
-"""Runs the score plugins over the nodes that take a pod."""
+"""This module runs the score plugins on the feasible nodes."""
 
 import numpy as np
 
@@ -12,9 +12,9 @@ class Ranking:
         self.nodes: Indices = feasibility.feasible.nonzero()[0]
         nominated = placement.nominees.get(pod)
         if nominated is not None and feasibility.feasible[nominated]:
-            self.nodes = np.array([nominated])  # A pod takes the node that was cleared for it, unscored.
+            self.nodes = np.array([nominated])  # A pod takes its nominated node without scoring.
         self.by_plugin: dict[str, Counts] = {}
-        """Weighted, and in the order of `nodes`. A lone node is not scored."""
+        """The scores are weighted, and in the order of `nodes`. A single feasible node is not scored."""
         self.totals: Counts = np.zeros(len(self.nodes), dtype=np.int64)
         for plugin, weight in feasibility.profile.scores if len(self.nodes) > 1 else ():
             scores = plugin.scores(pod, placement, self.nodes)
@@ -24,5 +24,5 @@ class Ranking:
 
     @property
     def best(self) -> Indices:
-        """The nodes with the highest total, by name. The real scheduler picks among them at random."""
+        """These nodes have the highest total, and kube-scheduler picks one at random. They are sorted by name."""
         return self.nodes[self.totals == self.totals.max()] if len(self.nodes) else self.nodes

@@ -30,7 +30,7 @@ class Dependencies:
     competitors: set[Ref] = field(default_factory=set)
     """These workloads have Pending pods that wait for what a leaving pod would free."""
     competitors_shield_others: bool = True
-    """This is the answer of `Competitors.shield_others_from` for any pod."""
+    """This is the answer of `Competitors.are_the_only_pods_preempted_by` for any pod."""
     outcomes: dict[Ref, Outcome] = field(default_factory=dict)
     """These workloads act in `now`, and end like this."""
     margins: Margins = field(default_factory=Margins)

@@ -75,7 +75,7 @@ class Simulation:
                 state.undo.assign(model, "preempted_by", None)
             competitors = Competitors(state)
             self.dependencies.competitors = competitors.refs
-            self.dependencies.competitors_shield_others = competitors.shield_others_from(None)
+            self.dependencies.competitors_shield_others = competitors.are_the_only_pods_preempted_by(None)
             if self._remaining:
                 models = [model_of(t)(t, state, competitors) for t in triggers if t is not Trigger.NOW]
                 yield from self._after_now(models, competitors, progress or (lambda done, total: None))

@@ -1,11 +1,11 @@
-"""Lays a manifest over a live object, as `kubectl apply` and the API server would."""
+"""This module applies a manifest to a live object, as `kubectl apply` and the API server would."""
 
 from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
 
-from schedaudit.cluster.meta import Resource
+from schedaudit.cluster.meta import Metadata, Resource
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
@@ -19,7 +19,7 @@ _O = TypeVar("_O", bound=Resource | Pod)
 
 
 def updated(current: Resource | Pod | None, wanted: _O) -> _O:
-    """`wanted`, with the identity and status that `current` has in the cluster."""
+    """Return `wanted` with the identity and status that `current` has in the cluster."""
     if current is None:
         return wanted
     if isinstance(current, Pod) or isinstance(wanted, Pod):
@@ -28,18 +28,14 @@ def updated(current: Resource | Pod | None, wanted: _O) -> _O:
     assert isinstance(wanted, Resource)
     if isinstance(current, Job) and isinstance(wanted, Job) and current.has_ended and not wanted.is_live:
         return wanted  # A finished Job cannot be updated, so a release creates it anew.
-    metadata = replace(
-        current.metadata,
-        labels=wanted.labels if wanted.is_live else current.labels | wanted.labels,
-        annotations=wanted.metadata.annotations
-        if wanted.is_live
-        else current.metadata.annotations | wanted.metadata.annotations,
-    )
+    kept = Metadata() if wanted.is_live else current.metadata  # A manifest's labels add to the live ones.
+    labels, annotations = kept.labels | wanted.labels, kept.annotations | wanted.metadata.annotations
+    metadata = replace(current.metadata, labels=labels, annotations=annotations)
     return replace(wanted, metadata=metadata, **_kept_fields(current, wanted))
 
 
 def _same_pod(current: Pod, wanted: Pod) -> bool:
-    """A pod's manifest lacks what admission added, so only what it states is compared."""
+    """Compare only the fields that the manifest states, because it lacks what admission added."""
     if wanted.is_live or not current.is_live:
         return False
     stated, live = canonical(wanted.shape.spec), canonical(current.shape.spec)
@@ -69,7 +65,7 @@ def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
 
 
 def _with_annotations(obj: Controller, annotations: dict[str, Any]) -> Controller:
-    """Applying a manifest leaves in place the annotation that `kubectl rollout restart` set."""
+    """Keep the live template's annotations, as `kubectl apply` keeps the one from `kubectl rollout restart`."""
     if not annotations or obj.template_field != "spec.template":
         return obj
     template = replace(obj.template, metadata=replace(obj.template.metadata, annotations=annotations))

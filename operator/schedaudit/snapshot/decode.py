@@ -1,5 +1,7 @@
-"""From one object's JSON to its slim form."""
+"""This module decodes an object's JSON into a struct that holds only the fields that scheduling needs."""
 
+import json
+import re
 import sys
 from hashlib import sha256
 from typing import Any, TypeVar
@@ -8,7 +10,7 @@ from weakref import WeakValueDictionary
 import msgspec
 from msgspec.structs import replace
 
-from schedaudit.cluster import annotations
+from schedaudit.cluster import annotations, quantity
 from schedaudit.cluster.interning import share_labels, share_spec, shared, shared_map
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Metadata, Origin, Owner, Ref
@@ -18,17 +20,70 @@ from schedaudit.cluster.podspec import PodSpec, Volume
 from schedaudit.cluster.selectors import as_integer
 from schedaudit.cluster.workloads.base import Controller
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
-from schedaudit.snapshot.decode_errors import DecodeError, explain_invalid
-from schedaudit.snapshot.pod_json import WirePod
+from schedaudit.snapshot.pod_json import PodJson
 from schedaudit.snapshot.snapshot import ClusterObject
-
-__all__ = ["DecodeError", "Decoder"]
 
 Json = bytes | bytearray | memoryview | str | msgspec.Raw
 _T = TypeVar("_T")
 _IRRELEVANT_VOLUME = Volume()
-_DECODERS: dict[str, Any] = {name: msgspec.json.Decoder(kind.model or WirePod) for name, kind in KINDS.items()}
+_DECODERS: dict[str, Any] = {name: msgspec.json.Decoder(kind.model or PodJson) for name, kind in KINDS.items()}
 _encode = msgspec.json.Encoder().encode
+
+
+class DecodeError(ValueError):
+    def __init__(self, subject: Ref, field: str, problem: str) -> None:
+        super().__init__(subject, field, problem)
+        self.subject = subject
+        self.field = field
+        self.problem = problem
+
+    def __str__(self) -> str:
+        return ": ".join(part for part in (str(self.subject), self.field, self.problem) if part)
+
+
+def _convert(document: Any, model: type[_T], kind: str, namespace: str) -> _T:
+    """Convert the document, or raise an error that names the object and the field in place of msgspec's message."""
+    try:
+        return msgspec.convert(document, model)
+    except msgspec.ValidationError as error:
+        message = str(error)
+    metadata = document.get("metadata") if isinstance(document, dict) else None
+    metadata = metadata if isinstance(metadata, dict) else {}
+    subject = Ref(kind, namespace and str(metadata.get("namespace", namespace)), str(metadata.get("name", "(unnamed)")))
+    problem, _, path = message.partition(" - at `$")
+    about_quantity = "[KMGTPE]" in problem or "int | float | str" in problem
+    field, value = _follow(document, path.rstrip("`"), about_quantity)
+    shown = json.dumps(value, ensure_ascii=False, default=str)[:80]
+    if about_quantity:
+        problem = f"{shown} is not a quantity; write it like 500m, 2, 128Mi or 1G"
+    elif "%$" in problem:
+        problem = f"{shown} is neither a whole number nor a percentage"
+    elif problem.startswith("Expected `str") and isinstance(value, bool | int | float):
+        problem = f"{shown} is not a string; put it in quotes"
+    elif problem.startswith("Invalid enum value"):
+        problem = f"{shown} is not a valid value"
+    elif problem.startswith("Expected"):
+        problem = f"{problem.partition(', got')[0].replace('`', '').replace(' | null', '').lower()}, got {shown}"
+    else:
+        problem = problem.replace("Object missing required field", "lacks the required field").replace("`", "")
+    raise DecodeError(subject, field, problem)
+
+
+def _follow(value: Any, path: str, about_quantity: bool) -> tuple[str, Any]:
+    """Return the field and its value. msgspec writes a map's key as `[...]`, so search for the bad entry."""
+
+    def is_bad(item: Any) -> bool:
+        if about_quantity:
+            return isinstance(item, bool) or not re.match(quantity.PATTERN, str(item))
+        return not isinstance(item, str)
+
+    field = ""
+    for name, index in re.findall(r"\.([^.\[]+)|\[(\d+|\.\.\.)\]", path):
+        if index == "...":
+            name = next((key for key, item in value.items() if is_bad(item)), "")
+        field += f".{name}" if name else f"[{index}]"
+        value = value.get(name) if isinstance(value, dict) else value[int(index)]
+    return field.lstrip("."), value
 
 
 def _without_nulls(value: Any) -> Any:
@@ -46,17 +101,17 @@ def _without_nulls(value: Any) -> Any:
 
 
 class Decoder:
-    """Decodes objects, and shares equal specs and shapes among them for as long as any is in use."""
+    """A decoder shares equal specs and shapes among the objects that it decodes, for as long as any is in use."""
 
     def __init__(self) -> None:
         self._specs: WeakValueDictionary[bytes, PodSpec] = WeakValueDictionary()
         self._shapes: WeakValueDictionary[bytes, PodShape] = WeakValueDictionary()
 
     def decode(self, kind: str, data: Json, origin: Origin | None = None, namespace: str = "default") -> ClusterObject:
-        """`kind` is a key of KINDS. `namespace` is for an object that names none."""
+        """Decode an object whose `kind` is a key of KINDS. `namespace` applies if the object names none."""
         info = KINDS[kind]
         if info.model is None:
-            return self._pod(self._parse(WirePod, kind, data, namespace), origin)
+            return self._pod(self._parse(PodJson, kind, data, namespace), origin)
         obj = self._parse(info.model, kind, data, namespace if info.namespaced else "")
         obj.origin = origin
         obj.metadata.annotations = shared_map(annotations.kept(obj.metadata.annotations))
@@ -67,9 +122,10 @@ class Decoder:
 
     def _parse(self, model: type[_T], kind: str, data: Json, namespace: str) -> _T:
         try:
-            obj: _T = _DECODERS[kind].decode(data)
-        except msgspec.ValidationError:
-            obj = self._parse_leniently(model, kind, data, namespace)
+            try:
+                obj: _T = _DECODERS[kind].decode(data)
+            except msgspec.ValidationError:  # People write null for an empty list or map, which the decoder refuses.
+                obj = _convert(_without_nulls(msgspec.json.decode(data)), model, kind, namespace)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise DecodeError(Ref(kind, "", "(unnamed)"), "", str(error)) from None
         metadata: Metadata = obj.metadata  # type: ignore[attr-defined]
@@ -78,43 +134,32 @@ class Decoder:
             metadata.name = _generated_name(kind, data, metadata.namespace)
         return obj
 
-    def _parse_leniently(self, model: type[_T], kind: str, data: Json, namespace: str) -> _T:
-        """People write null for an empty list or map, which the fast path refuses."""
-        try:
-            document = _without_nulls(msgspec.json.decode(data))
-        except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            raise DecodeError(Ref(kind, "", "(unnamed)"), "", str(error)) from None
-        try:
-            return msgspec.convert(document, model)
-        except msgspec.ValidationError as error:
-            raise explain_invalid(kind, document, namespace, str(error)) from None
-
     def _share_template(self, obj: Controller) -> None:
         template = obj.template
         template.metadata.annotations = shared_map(annotations.kept(template.metadata.annotations))
         share_labels(obj)
         spec = template.spec
         if spec.volumes:
-            spec.volumes = tuple(v if v.bears_on_scheduling else _IRRELEVANT_VOLUME for v in spec.volumes)
+            spec.volumes = tuple(v if v.affects_scheduling else _IRRELEVANT_VOLUME for v in spec.volumes)
         claims = [volume.ephemeral.volume_claim_template for volume in spec.volumes if volume.ephemeral]
         for claim in (*claims, *(obj.spec.volume_claim_templates if isinstance(obj, StatefulSet) else ())):
             claim.metadata = Metadata(claim.metadata.name, annotations=annotations.kept(claim.metadata.annotations))
         template.spec = self._shared_spec(spec)
 
     def _shared_spec(self, spec: PodSpec) -> PodSpec:
-        # A digest, since the text would take as much memory as the spec.
+        # The key is a digest, because the JSON would take as much memory as the spec.
         known = self._specs.setdefault(sha256(_encode(spec)).digest(), spec)
         if known is spec:
             share_spec(spec)
         return known
 
-    def _shape(self, wire: WirePod, owner: Owner | None) -> PodShape:
-        spec, metadata = wire.spec, wire.metadata
+    def _shape(self, parsed: PodJson, owner: Owner | None) -> PodShape:
+        spec, metadata = parsed.spec, parsed.metadata
         if spec.volumes:
-            spec.volumes = tuple([volume for volume in spec.volumes if volume.bears_on_scheduling])
+            spec.volumes = tuple([volume for volume in spec.volumes if volume.affects_scheduling])
         if spec.node_name:
             try:
-                wire.fold_in_resize()
+                parsed.fold_in_resize()
             except ValueError as error:
                 raise DecodeError(Ref("Pod", metadata.namespace, metadata.name), "status", str(error)) from None
             if owner and owner.kind == "DaemonSet" and spec.affinity:
@@ -127,8 +172,8 @@ class Decoder:
             shape = self._shapes[key] = PodShape(metadata.namespace, metadata.labels, self._shared_spec(spec))
         return shape
 
-    def _pod(self, wire: WirePod, origin: Origin | None) -> Pod:
-        metadata, status, node = wire.metadata, wire.status, sys.intern(wire.spec.node_name)
+    def _pod(self, parsed: PodJson, origin: Origin | None) -> Pod:
+        metadata, status, node = parsed.metadata, parsed.status, sys.intern(parsed.spec.node_name)
         owner = shared(metadata.controller)
         ready = preempted = False
         waiting = Waiting(nominated_node=status.nominated_node_name) if status.nominated_node_name else None
@@ -144,7 +189,7 @@ class Decoder:
         created, started = metadata.creation_timestamp or "", status.start_time or ""
         return Pod(
             metadata.name,
-            self._shape(wire, owner),
+            self._shape(parsed, owner),
             owner,
             node,
             metadata.uid,

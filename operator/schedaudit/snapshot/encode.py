@@ -1,4 +1,4 @@
-"""From a slim object back to Kubernetes' layout. Decoding the result gives an equal object."""
+"""This module encodes an object in Kubernetes' layout. Decoding the result gives an equal object."""
 
 from typing import Any
 
@@ -9,16 +9,16 @@ from schedaudit.cluster.annotations import DELETION_COST
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Condition, Metadata, Resource
 from schedaudit.cluster.pod import Pod
-from schedaudit.snapshot.pod_json import PodStatus, WirePod
+from schedaudit.snapshot.pod_json import PodJson, PodStatus
 
 
 def encode(obj: Resource | Pod) -> dict[str, Any]:
-    wire = _wire_pod(obj) if isinstance(obj, Pod) else replace(obj, origin=None)
-    body = msgspec.json.decode(msgspec.json.encode(wire))  # Through JSON, so that tuples become lists.
+    parsed = _pod_json(obj) if isinstance(obj, Pod) else replace(obj, origin=None)
+    body = msgspec.json.decode(msgspec.json.encode(parsed))  # The round trip turns tuples into lists.
     return {"apiVersion": KINDS[obj.kind].api_version, "kind": obj.kind, "metadata": body.pop("metadata"), **body}
 
 
-def _wire_pod(pod: Pod) -> WirePod:
+def _pod_json(pod: Pod) -> PodJson:
     conditions = []
     if pod.ready:
         conditions.append(Condition("Ready", "True"))
@@ -39,4 +39,4 @@ def _wire_pod(pod: Pod) -> WirePod:
     )
     nominated = pod.waiting.nominated_node if pod.waiting else ""
     status = PodStatus(pod.phase, pod.failure, pod.started or None, nominated, tuple(conditions))
-    return WirePod(metadata, replace(pod.shape.spec, node_name=pod.node), status)
+    return PodJson(metadata, replace(pod.shape.spec, node_name=pod.node), status)

@@ -1,4 +1,4 @@
-"""A pod as the API server sends it."""
+"""These structs describe a pod as the API server sends it."""
 
 from msgspec import field
 
@@ -7,7 +7,7 @@ from schedaudit.cluster.podspec import Container, PodSpec, Resources
 from schedaudit.cluster.quantity import Quantities, milli_units
 
 _Unchecked = dict[str, str | int | float]
-"""Quantities that nearly always repeat the spec's, and so are parsed only where they differ."""
+"""These quantities nearly always repeat the spec's, so they are parsed only where they differ."""
 
 
 class ActualResources(ApiStruct):
@@ -30,16 +30,13 @@ class PodStatus(ApiStruct):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
 
 
-class WirePod(ApiStruct):
+class PodJson(ApiStruct):
     metadata: Metadata = field(default_factory=Metadata)
     spec: PodSpec = field(default_factory=PodSpec)
     status: PodStatus = field(default_factory=PodStatus)
 
     def fold_in_resize(self) -> None:
-        """While a container is resized, the scheduler counts the most that it has, is granted or asks for.
-
-        Raises ValueError where a status holds something that is not a quantity.
-        """
+        """Count a resized container at the most that it has, is granted or requests. A bad quantity is a ValueError."""
         for status in self.status.container_statuses + self.status.init_container_statuses:
             if status.resources is None:
                 continue

@@ -1,4 +1,4 @@
-"""The snapshot: an immutable view of a cluster, and a record of what it covers."""
+"""A snapshot is an immutable view of a cluster, with a record of what it covers."""
 
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass, field
@@ -21,17 +21,17 @@ _SETTING_KINDS = ("Namespace", "Node", "PriorityClass", "RuntimeClass")
 @dataclass(frozen=True)
 class Coverage:
     kinds: frozenset[str] = frozenset(KINDS)
-    """The kinds of which the snapshot holds every object. For files: those that occur in them."""
+    """The snapshot holds every object of these kinds. For files, they are the kinds that occur in them."""
     namespaces: frozenset[str] | None = None
-    """The namespaces whose pods it holds, where that is known not to be all."""
+    """If this is set, the snapshot holds the pods of these namespaces only."""
     unreadable: Mapping[str, str] = field(default_factory=dict)
-    """Kinds that could not be read, with the reason."""
+    """This maps each kind that could not be read to the reason."""
     version: str = ""
-    """The API server's version, such as v1.34.3, where known."""
+    """This is the API server's version, such as v1.34.3, if it is known."""
     taken_at: str = ""
-    """When a saved snapshot was taken, in RFC 3339. The ages of its pods are reckoned from then."""
+    """A saved snapshot was taken at this RFC 3339 time. The ages of its pods are measured at that time."""
     warnings: tuple[str, ...] = ()
-    """What the reader has to say of its input."""
+    """The reader had these warnings about its input."""
 
 
 class Deletion(NamedTuple):
@@ -39,7 +39,7 @@ class Deletion(NamedTuple):
 
 
 class Scope:
-    """The objects of one namespace, or the cluster-scoped ones. A change replaces the scopes that it touches."""
+    """A scope holds the objects of one namespace, or the cluster-scoped ones. A change replaces the whole scope."""
 
     __slots__ = ("memo", "name", "tables")
 
@@ -61,14 +61,14 @@ class Snapshot:
 
     @staticmethod
     def of(objects: Iterable[ClusterObject] = (), coverage: Coverage | None = None) -> "Snapshot":
-        """Without a coverage, the objects are taken to be the whole cluster."""
+        """Build a snapshot. Without a coverage, the objects are taken to be the whole cluster."""
         tables: dict[str, dict[str, Any]] = {"": {}}
         for obj in objects:
             tables.setdefault(obj.namespace, {}).setdefault(obj.kind, {})[obj.name] = obj
         return Snapshot({name: Scope(name, kinds) for name, kinds in tables.items()}, coverage or Coverage())
 
     def apply(self, changes: Iterable[ClusterObject | Deletion]) -> "Snapshot":
-        """A snapshot with these objects replaced or deleted, at the cost of the tables that they touch."""
+        """Return a snapshot with these objects replaced or deleted. Only the tables that change are copied."""
         edited: dict[tuple[str, str], dict[str, Any]] = {}
         for change in changes:
             kind, namespace, name, _ = change.ref
@@ -100,7 +100,7 @@ class Snapshot:
         return self.scopes.get(namespace) or Scope(namespace, {})
 
     def table(self, model: type[_O], namespace: str = "") -> Mapping[str, _O]:
-        """The objects of one kind and namespace, by name. It stays the same object until one of them changes."""
+        """Return the objects of one kind and namespace by name. The mapping keeps its identity until one changes."""
         scope = self.scopes.get(namespace)
         return scope.table(model) if scope else _EMPTY
 

@@ -1,4 +1,4 @@
-"""Workloads: each pod's highest owner whose controller is modelled."""
+"""This module groups pods into workloads. A pod's workload is its highest owner whose controller is modelled."""
 
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, partial
@@ -31,7 +31,7 @@ class Workload:
         self.obj = obj
         self.uid = uid
         self.pods: list[Pod] = []
-        """Those that have not finished, by name."""
+        """These pods have not finished. They are sorted by name."""
         self.finished_pods: list[Pod] = []
         self.replica_sets: list[ReplicaSet] = []
         self.jobs: list[Job] = []
@@ -67,7 +67,7 @@ class Workload:
 
     @property
     def owner(self) -> Owner:
-        """What a pod that a rehearsal creates for it names as its owner."""
+        """A pod that a simulation creates for the workload has this owner reference."""
         return Owner(self.ref.kind, self.ref.name, f"{self.ref.group}/v1", self.uid, True)
 
     @property
@@ -87,7 +87,7 @@ class Workload:
         return [owner.ref(self.ref.namespace)] if owner else []
 
     def field(self, in_pod: str) -> str:
-        """Where a field of the pod, such as `spec.tolerations`, is written."""
+        """Return the path in the workload's object of a pod's field, such as `spec.tolerations`."""
         return f"{self.controller.template_field}.{in_pod}" if self.controller else in_pod
 
     @cached_property
@@ -98,7 +98,7 @@ class Workload:
         return next((rs for rs in reversed(self.replica_sets) if same_template(rs.template, template)), None)
 
     def template_of(self, pod: Pod) -> PodTemplate | None:
-        """The template from which a live pod was made, where that is known."""
+        """Return the template from which a live pod was made, if it is known."""
         controller = self.controller
         if controller is None or pod.owner is None:
             return None
@@ -106,7 +106,7 @@ class Workload:
             if child.name == pod.owner.name:
                 return child.template
         if controller.child_kind:
-            # A dump without the ReplicaSets or Jobs still tells, if all the pods have one owner.
+            # Even without the ReplicaSets or Jobs, the template is known if all the pods have one owner.
             known = not self.replica_sets and all(other.owner == pod.owner for other in self.pods)
         else:
             known = controller.has_observed(pod.labels)
@@ -119,7 +119,7 @@ class Workload:
 
     @cached_property
     def has_sample_pod(self) -> bool:
-        """Whether a pod of its own shows what webhooks add. Otherwise that is inferred from its namespace."""
+        """This is true if one of its pods shows what webhooks add. Otherwise that is inferred from its namespace."""
         if self.controller:
             return any(map(self.template_of, self.pods or self.finished_pods))
         return all(pod.phase == "Running" for pod in self.pods)
@@ -129,7 +129,7 @@ class _Namespace:
     def __init__(self, scope: Scope, earlier: "_Namespace | None") -> None:
         self.workloads: dict[Ref, Workload] = {}
         self.by_owner: dict[tuple[str, str, str], Workload] = {}
-        """By group, kind and name: workloads, and their ReplicaSets and Jobs."""
+        """The key is the group, kind and name of a workload, or of one of its ReplicaSets or Jobs."""
         for model in _OWNERS_FIRST:
             for _, controller in sorted(scope.table(model).items()):
                 self._add_controller(controller)
@@ -154,7 +154,7 @@ class _Namespace:
         return self.by_owner.get((WORKLOAD_KINDS.get(kind, Controller).group, kind, name))
 
     def _keep_unchanged(self, earlier: dict[Ref, Workload]) -> None:
-        """An unchanged workload stays the same object, with all that was derived from it."""
+        """Reuse the objects of unchanged workloads, so that their cached results survive."""
         kept = {ref: old for ref, new in self.workloads.items() if (old := earlier.get(ref)) and old.parts == new.parts}
         changed = (each for side in (earlier, self.workloads) for ref, each in side.items() if ref not in kept)
         if any(workload.controller and workload.has_sample_pod for workload in changed):
@@ -205,7 +205,7 @@ def _age(replica_set: ReplicaSet) -> tuple[str, int]:
 
 
 class WorkloadIndex:
-    """A snapshot's workloads. A namespace is worked out when first asked for, and kept until it changes."""
+    """This index finds a snapshot's workloads. It reads a namespace on first use, and again after it changes."""
 
     def __init__(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
@@ -214,7 +214,7 @@ class WorkloadIndex:
     def _namespace(self, name: str) -> _Namespace:
         if name not in self._namespaces:
             snapshot, scope = self.snapshot, self.snapshot.scope(name)
-            # What is remembered of a workload's next pod also rests on these.
+            # A workload's cached next pod also depends on these.
             inputs = snapshot.table(PriorityClass), snapshot.table(RuntimeClass), snapshot.coverage
             own = scope.table(LimitRange), scope.table(Event)
             self._namespaces[name] = scope.memo.revise(_Namespace, partial(_Namespace, scope), *inputs, *own)
@@ -227,14 +227,14 @@ class WorkloadIndex:
         return self._namespace(pod.namespace).find(pod)
 
     def in_namespace(self, name: str) -> list[Workload]:
-        """Those that are meant to run: not history, not being deleted, and not the kubelet's own."""
+        """Return the workloads that should run, which leaves out finished, deleted and static ones."""
         namespace = self.snapshot.table(Namespace).get(name)
         if namespace and namespace.metadata.deletion_timestamp:
             return []
         return self._namespace(name).meant_to_run
 
     def those(self, question: Hashable, holds: Callable[[Workload], object]) -> dict[str, list[Workload]]:
-        """By namespace, those of which something holds, remembered until their namespace changes."""
+        """Return, by namespace, the workloads for which `holds` is true. The result is cached under `question`."""
         return self.snapshot.by_namespace(question, lambda name: list(filter(holds, self.in_namespace(name))))
 
     def __iter__(self) -> Iterator[Workload]:

@@ -13,8 +13,7 @@ from schedaudit.cluster.kinds import Kind
 from schedaudit.cluster.meta import Origin
 from schedaudit.errors import UNRENDERED, FileError, SourceError
 from schedaudit.snapshot.apply import updated
-from schedaudit.snapshot.decode import Decoder
-from schedaudit.snapshot.decode_errors import DecodeError
+from schedaudit.snapshot.decode import DecodeError, Decoder
 from schedaudit.snapshot.encode import encode
 from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
 from schedaudit.sources.coverage import CoverageTracker

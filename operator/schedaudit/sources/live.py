@@ -7,8 +7,7 @@ from http import HTTPStatus
 from schedaudit.cluster.kinds import KINDS, Kind
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError, Connection
-from schedaudit.snapshot.decode import Decoder
-from schedaudit.snapshot.decode_errors import DecodeError
+from schedaudit.snapshot.decode import DecodeError, Decoder
 from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Snapshot
 from schedaudit.sources.gc_pause import gc_paused
 

@@ -262,7 +262,7 @@ CASES = [
         "unusable-claim",
         [nodes(2), ON_A_DISK],
         "Blocking on now",
-        "web mounts the claim data, which does not exist",
+        "web mounts the PersistentVolumeClaim data, which does not exist",
         {"web": f"{POD}.volumes[0]"},
     ),
     Fires(
@@ -281,14 +281,14 @@ CASES = [
             ON_A_DISK,
         ],
         "Blocking on now",
-        "web waits for storage: the PersistentVolumeClaim data has no volume of the class local",
+        "web waits for storage: the PersistentVolumeClaim data has no PersistentVolume of the StorageClass local",
         {"data": "spec.storageClassName"},
     ),
     Fires(
         "unusable-claim",
         [nodes(2), storage_class("gp3", waits=False), claim("data", "gp3", age=11), running(ON_A_DISK, None)],
         "Blocking on now",
-        "web waits for storage: the PersistentVolumeClaim data has no volume of the class gp3",
+        "web waits for storage: the PersistentVolumeClaim data has no PersistentVolume of the StorageClass gp3",
         {"data": "spec.storageClassName"},
     ),
     Spares(

@@ -295,7 +295,7 @@ CASES = [
         "exclusive-volume",
         [nodes(2), SOLE, running(deployment("web", claims=["data"]), "n1")],
         "Latent on rollout",
-        "a pod of web holds the ReadWriteOncePod claim data: "
+        "a pod of web holds the ReadWriteOncePod PersistentVolumeClaim data: "
         "the rollout waits for a new pod before it stops an old one",
         {"web": f"{POD}.volumes"},
     ),
@@ -308,7 +308,7 @@ CASES = [
             deployment("web", claims=["data"]),
         ],
         "Blocking on now",
-        "db holds the ReadWriteOncePod claim data, which web needs",
+        "db holds the ReadWriteOncePod PersistentVolumeClaim data, which web needs",
         {"db": f"{POD}.volumes"},
     ),
     Spares(

@@ -23,7 +23,7 @@ from schedaudit.controller.webhook.request import Change
 from schedaudit.controller.webhook.response import Response
 from schedaudit.controller.worker.admission_queries import QueryError
 from schedaudit.errors import SourceError
-from schedaudit.snapshot.decode_errors import DecodeError
+from schedaudit.snapshot.decode import DecodeError
 
 log = logging.getLogger(__name__)
 

@@ -3,8 +3,7 @@
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Ref
 from schedaudit.controller.common.messages import Update, UpdateType
-from schedaudit.snapshot.decode import Decoder
-from schedaudit.snapshot.decode_errors import DecodeError
+from schedaudit.snapshot.decode import DecodeError, Decoder
 from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Deletion, Snapshot
 
 

@@ -41,7 +41,7 @@ def _merely_queues(diagnosis: Diagnosis, rule: Rule) -> bool:
         return False
     if denial:
         quota = diagnosis.state.snapshot.get(*denial.owner[:3]) if denial.owner else None
-        return isinstance(quota, ResourceQuota) and Quota(quota).room(diagnosis.shape.spec, {}) != 0
+        return isinstance(quota, ResourceQuota) and Quota(quota).remaining_pods(diagnosis.shape.spec, {}) != 0
     if diagnosis.leading and diagnosis.leading == diagnosis.led_by(*_ONE_AT_A_TIME, own=True):
         return True
     return (rule.is_queueing or diagnosis.shortage.preempted_by is not None) and _fits_an_idle_node(diagnosis)

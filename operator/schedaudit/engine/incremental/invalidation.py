@@ -146,4 +146,4 @@ def _have_volumes(shapes: Iterable[PodShape]) -> bool:
 
 
 def _reach(shapes: Iterable[PodShape], placement: Placement) -> Mask:
-    return reduce(or_, map(placement.nodes.reach, shapes), placement.nodes.nowhere)
+    return reduce(or_, map(placement.nodes.allowed_for, shapes), placement.nodes.nowhere)

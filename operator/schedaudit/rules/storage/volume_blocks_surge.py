@@ -55,5 +55,5 @@ def _can_stray(shape: PodShape, claim: PersistentVolumeClaim, context: LintConte
     if not placement.nodes.size:
         return True
     volume = placement.storage.volume_of(claim)
-    able = context.able(shape) & placement.storage.reach(volume) if volume else context.able(shape)
+    able = context.able(shape) & placement.storage.usable_nodes(volume) if volume else context.able(shape)
     return int(able.sum()) > 1

@@ -1,4 +1,4 @@
-"""The filter plugins, in upstream's order."""
+"""The filter plugins are registered here, in kube-scheduler's order."""
 
 from schedaudit.scheduler.filters.base import Filter
 from schedaudit.scheduler.filters.inter_pod_affinity import InterPodAffinity

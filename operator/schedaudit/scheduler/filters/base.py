@@ -6,7 +6,6 @@ from enum import Enum, IntEnum, auto
 from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
-from msgspec.structs import replace
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
@@ -90,6 +89,8 @@ class Filter(ABC):
     """The class's name is the plugin's name in a KubeSchedulerConfiguration."""
 
     reports_every_reason: ClassVar[bool] = False
+    is_pre_filter_only = False
+    """A profile can disable a plugin at the `filter` extension point and leave it running at `preFilter`."""
 
     def __init__(self, args: Mapping[str, Any]) -> None:
         self.args = args
@@ -122,25 +123,3 @@ class StaticFilter(Filter):
 
     def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
         """Declare nothing, because a node that accepts one such pod accepts any number."""
-
-
-class PreFilterOnly(Filter):
-    """This wraps a plugin that a profile disables at the `filter` extension point but not at `preFilter`."""
-
-    def __init__(self, plugin: Filter) -> None:
-        super().__init__(plugin.args)
-        self._plugin = plugin
-
-    @property
-    def name(self) -> str:
-        return self._plugin.name
-
-    def refusals(self, pod: Pod, placement: Placement) -> Iterable[Refusal]:
-        return [replace(r, plugin=self) for r in self._plugin.refusals(pod, placement) if r.stage is not Stage.FILTER]
-
-    def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterable[Obstacle]:
-        return self._plugin.obstacles(pod, placement, refusal, node)
-
-    def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
-        if refusals:
-            self._plugin.limit_capacity(capacity, refusals)

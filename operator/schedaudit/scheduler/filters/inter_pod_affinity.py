@@ -1,4 +1,4 @@
-"""Required pod affinity, and required anti-affinity in both directions."""
+"""This filter checks required pod affinity, and required anti-affinity in both directions."""
 
 from collections.abc import Iterator
 
@@ -52,7 +52,7 @@ class InterPodAffinity(Filter):
             yield Refusal(self, Cause.EXISTING_ANTI_AFFINITY, _EXISTING, held, term, _holders(term, topology))
 
     def _is_skipped(self, pod: Pod, placement: Placement) -> bool:
-        """Upstream decides that it has nothing to check before it looks at nominees, whose terms then go unheeded."""
+        """Return whether kube-scheduler skips the plugin, which it decides without the terms of nominated pods."""
         shape = pod.shape
         nominees = {other for other, _, sign in placement.assumed if sign > 0 and other in placement.nominees}
         if not nominees or shape.affinity or shape.anti_affinity:
@@ -70,9 +70,9 @@ class InterPodAffinity(Filter):
         terms = pod.shape.affinity
         if not terms:
             return []
-        partners = placement.selected(*(term.pods for term in terms))  # One pod must answer every term.
+        matching = placement.selected(*(term.pods for term in terms))  # One pod must match every term.
         topologies = [placement.nodes.topology(term.topology_key) for term in terms]
-        met = [partners.present(topology) for topology in topologies]
+        met = [matching.present(topology) for topology in topologies]
         is_first = not any(nodes.any() for nodes in met) and all(placement.selects(t.pods, pod.shape) for t in terms)
         return [topology.has for topology in topologies] if is_first else met
 
@@ -84,9 +84,7 @@ class InterPodAffinity(Filter):
             yield Obstacle(Cause.AFFINITY, None, field, label, f"needs a pod with {label} in the same {key}")
         elif refusal.cause is Cause.ANTI_AFFINITY:
             for other in placement.counted_near(placement.selected(term.pods), key, node):
-                yield Obstacle(
-                    Cause.ANTI_AFFINITY, other, LABELS, label, f"carries {label}, which is avoided per {key}"
-                )
+                yield Obstacle(refusal.cause, other, LABELS, label, f"carries {label}, which is avoided per {key}")
         else:
             for other in placement.counted_near(placement.holding((REPELS, term)), key, node):
                 field = f"{ANTI_AFFINITY_FIELD}[{other.shape.anti_affinity.index(term)}]"

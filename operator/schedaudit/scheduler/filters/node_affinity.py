@@ -1,4 +1,4 @@
-"""The node selector and required node affinity."""
+"""This filter checks the node selector and the required node affinity."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""A pod that names its node."""
+"""This filter checks `spec.nodeName`."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Host ports that another pod holds."""
+"""This filter refuses the nodes on which another pod holds one of the pod's host ports."""
 
 from collections.abc import Iterator
 from functools import partial

@@ -1,4 +1,4 @@
-"""Room for a pod's requests."""
+"""This filter refuses the nodes that have too little left for the pod's requests."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -27,13 +27,13 @@ class NodeResourcesFit(Filter):
         return {r: n for r, n in requests.items() if "/" not in r or not (r in names or r.split("/")[0] in groups)}
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
-        gives_up = placement.supports(Feature.PREEMPTION_SKIPS_SMALL_NODES)
+        skips_small_nodes = placement.supports(Feature.PREEMPTION_SKIPS_SMALL_NODES)
         for resource, amount in self.checked(pod.shape).items():
             lacking = placement.free[resource] < amount
             refusal = Refusal(self, Cause.RESOURCES, "Too many pods", lacking, (resource, amount), PODS_ON_THE_NODE)
             if resource != "pods":
                 refusal.reason = f"Insufficient {resource}"
-                refusal.unresolvable = gives_up and partial(self._too_small, placement, resource, amount)
+                refusal.unresolvable = skips_small_nodes and partial(self._too_small, placement, resource, amount)
             yield refusal
 
     def _too_small(self, placement: Placement, resource: str, amount: int) -> Mask:
@@ -50,9 +50,8 @@ class NodeResourcesFit(Filter):
             detail = f"has all its {total} pod slots taken"
         elif amount > total:
             detail = f"has only {total_text} {resource} in all, and the pod requests {wanted}"
-        yield Obstacle(
-            Cause.RESOURCES, placement.nodes.nodes[node].ref, f"status.allocatable.{resource}", resource, detail
-        )
+        owner = placement.nodes.nodes[node].ref
+        yield Obstacle(Cause.RESOURCES, owner, f"status.allocatable.{resource}", resource, detail)
 
     def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
         capacity.limit_by_requests([refusal.subject for refusal in refusals])

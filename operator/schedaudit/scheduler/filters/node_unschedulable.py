@@ -1,4 +1,4 @@
-"""Cordoned nodes."""
+"""This filter refuses cordoned nodes."""
 
 from collections.abc import Iterator
 

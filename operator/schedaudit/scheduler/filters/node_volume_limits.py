@@ -1,4 +1,4 @@
-"""How many volumes a CSI driver can attach to a node."""
+"""This filter checks how many volumes a CSI driver can attach to a node."""
 
 from collections import Counter
 from collections.abc import Iterator

@@ -1,4 +1,4 @@
-"""Topology spread constraints that must hold."""
+"""This filter checks the topology spread constraints whose `whenUnsatisfiable` is DoNotSchedule."""
 
 from collections.abc import Iterator, Mapping
 from typing import Any
@@ -42,7 +42,7 @@ class PodTopologySpread(Filter):
             counts = placement.selected(spread.pods, with_terminating=False).by_domain(topology).copy()
         else:
             counts = np.zeros(topology.size + 1, dtype=np.int64)
-        for other, node, sign in placement.assumed:  # Here upstream forgets its two exceptions.
+        for other, node, sign in placement.assumed:  # kube-scheduler counts these even if they are terminating.
             if (other.terminating or not spread.counts_pods) and placement.selects(spread.pods, other.shape):
                 counts[topology.ids[node]] += sign
         least = int(counts[:-1][topology.populated].min()) if topology.domains >= max(1, spread.min_domains) else 0

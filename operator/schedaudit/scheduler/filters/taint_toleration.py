@@ -1,4 +1,4 @@
-"""Taints that a pod does not tolerate."""
+"""This filter refuses the nodes with a taint that the pod does not tolerate."""
 
 from collections.abc import Iterator
 

@@ -1,4 +1,4 @@
-"""Whether a pod's claims have, or can get, volumes that a node can use."""
+"""This filter checks that a pod's PersistentVolumeClaims have, or can get, volumes that a node can use."""
 
 from collections.abc import Iterator
 
@@ -51,7 +51,7 @@ class VolumeBinding(Filter):
                 waiting.append((use, use.claim))
             elif volume := storage.volume_of(use.claim):
                 reason = _ELSEWHERE if placement.supports(Feature.VOLUME_AFFINITY_REWORDED) else _OLD_ELSEWHERE
-                yield self.static_refusal(Cause.VOLUME_LOCATION, reason, ~storage.reach(volume), volume)
+                yield self.static_refusal(Cause.VOLUME_LOCATION, reason, ~storage.usable_nodes(volume), volume)
             else:
                 yield self.static_refusal(Cause.CLAIM, _LOST, everywhere, use)
         yield from self._waiting(waiting, placement)
@@ -68,20 +68,17 @@ class VolumeBinding(Filter):
         if claim.metadata.deletion_timestamp:
             return f'persistentvolumeclaim "{use.name}" is being deleted'
         storage_class = storage.class_of(claim)
-        if storage.is_bound(claim) or (
-            storage_class and storage_class.waits_for_consumer and not claim.spec.volume_name
-        ):
+        waits = storage_class and storage_class.waits_for_consumer and not claim.spec.volume_name
+        if waits or storage.is_bound(claim):
             return None
-        # A claim that is yet to be created is judged by what the volume controller will do with it.
-        will_bind = not claim.is_live and (
-            (storage_class and storage_class.provisions) or storage.suitable_volumes(claim)[0]
-        )
-        return None if will_bind else UNBOUND
+        # For a PVC that is yet to be created, predict whether the volume controller will bind it.
+        provisions = storage_class and storage_class.provisions
+        return None if not claim.is_live and (provisions or storage.suitable_volumes(claim)[0]) else UNBOUND
 
     def _waiting(self, claims: list[tuple[ClaimUse, PersistentVolumeClaim]], placement: Placement) -> Iterator[Refusal]:
         nodes, storage = placement.nodes, placement.storage
-        taken: dict[str, Mask] = {}  # On which nodes an earlier claim of this pod takes each volume.
-        undecided = nodes.everywhere  # Upstream stops at a node's first claim that it cannot provision.
+        taken: dict[str, Mask] = {}  # On these nodes, an earlier PVC of this pod takes the volume.
+        undecided = nodes.everywhere  # kube-scheduler stops at the first PVC that it cannot provision on a node.
         for use, claim in claims:
             if selected := claim.annotation(SELECTED_NODE):
                 elsewhere = ~nodes.named([selected])
@@ -93,33 +90,33 @@ class VolumeBinding(Filter):
             unmatched = nodes.everywhere
             if not claim.annotation(SELECTED_NODE):
                 volumes, is_reserved = storage.suitable_volumes(claim)
-                if is_reserved and volumes[0].name in taken:  # Upstream wants a volume for each mention of a claim.
+                if is_reserved and volumes[0].name in taken:  # kube-scheduler wants a volume for each mention of a PVC.
                     volumes = storage.suitable_volumes(claim, but=volumes[0].name)[0]
                 for volume in volumes:
-                    takes = unmatched & storage.reach(volume) & ~taken.get(volume.name, nodes.nowhere)
+                    takes = unmatched & storage.usable_nodes(volume) & ~taken.get(volume.name, nodes.nowhere)
                     taken[volume.name] = taken.get(volume.name, nodes.nowhere) | takes
                     unmatched = unmatched & ~takes
             storage_class = storage.class_of(claim)
-            allowed = spacious = nodes.nowhere
+            allowed = has_space = nodes.nowhere
             if storage_class and storage_class.provisions:
                 allowed = nodes.matching(storage_class.node_selector)
-                spacious = self._with_capacity(claim, storage_class, placement)
-            asking = unmatched & undecided
-            yield self.static_refusal(Cause.CLAIM, _NO_VOLUME, asking & ~allowed, use)
-            yield self.static_refusal(Cause.CLAIM, _NO_SPACE, asking & allowed & ~spacious, use)
-            undecided = undecided & ~(asking & ~(allowed & spacious))
+                has_space = self._with_capacity(claim, storage_class, placement)
+            needs_volume = unmatched & undecided
+            yield self.static_refusal(Cause.CLAIM, _NO_VOLUME, needs_volume & ~allowed, use)
+            yield self.static_refusal(Cause.CLAIM, _NO_SPACE, needs_volume & allowed & ~has_space, use)
+            undecided = undecided & ~(needs_volume & ~(allowed & has_space))
 
     def _with_capacity(self, claim: PersistentVolumeClaim, storage_class: StorageClass, placement: Placement) -> Mask:
         driver, nodes = placement.snapshot.table(CSIDriver).get(storage_class.provisioner), placement.nodes
         if not (driver and driver.spec.storage_capacity and claim.spec.size):
             return nodes.everywhere
-        spacious = np.zeros(nodes.size, dtype=bool)
+        has_space = np.zeros(nodes.size, dtype=bool)
         for report in placement.snapshot.every(CSIStorageCapacity):
             largest = report.capacity if report.maximum_volume_size is None else report.maximum_volume_size
             suits = report.storage_class_name == storage_class.name and milli_units(largest or 0) >= claim.spec.size
             if suits and report.node_topology:
-                spacious |= nodes.meeting_all(report.node_topology.compile().requirements)
-        return spacious
+                has_space |= nodes.meeting_all(report.node_topology.compile().requirements)
+        return has_space
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         subject, storage = refusal.subject, placement.storage
@@ -129,7 +126,7 @@ class VolumeBinding(Filter):
             return
         claim = subject.claim
         if claim is None:
-            detail = f"mounts the claim {subject.name}, which does not exist"
+            detail = f"mounts the PersistentVolumeClaim {subject.name}, which does not exist"
             yield Obstacle(Cause.CLAIM, None, subject.field, subject.name, detail)
             return
         storage_class, class_name = storage.class_of(claim), storage.class_name(claim)
@@ -143,13 +140,14 @@ class VolumeBinding(Filter):
         elif claim.metadata.deletion_timestamp:
             detail = "is being deleted"
         elif storage.is_bound(claim):
-            detail = f"is bound to the volume {claim.spec.volume_name}, which does not exist"
+            detail = f"is bound to the PersistentVolume {claim.spec.volume_name}, which does not exist"
         elif refusal.reason == _NO_SPACE:
             detail = f"asks for more than the StorageClass {class_name} has left there"
         elif selected := claim.annotation(SELECTED_NODE):
             detail = f"is being provisioned for the node {selected}"
         else:
-            detail = f"has no volume of the class {class_name}" if class_name else "has no volume and no StorageClass"
+            of_class = f"of the StorageClass {class_name}" if class_name else "and no StorageClass"
+            detail = f"has no PersistentVolume {of_class}"
         yield Obstacle(Cause.CLAIM, claim.ref, "spec.storageClassName", claim.name, detail)
 
     def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:

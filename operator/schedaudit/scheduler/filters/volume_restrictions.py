@@ -1,4 +1,4 @@
-"""Disks and claims that only one pod may use."""
+"""This filter checks the inline disks and the PersistentVolumeClaims that only one pod may use."""
 
 from collections.abc import Container, Iterator
 
@@ -54,13 +54,13 @@ class VolumeRestrictions(Filter):
                 yield self.static_refusal(Cause.CLAIM, reason, nodes.everywhere, use, Stage.REJECT)
         exclusive = {use.name: use for use in uses if _is_exclusive(use)}
         held = [use for use in exclusive.values() if self._claim_users(pod, use, placement)]
-        if len(held) > self._namesakes_evicted(pod, exclusive, placement):
+        if len(held) > self._evicted_with_same_name(pod, exclusive, placement):
             reason = _IN_USE if placement.supports(Feature.READ_WRITE_ONCE_POD_REWORDED) else _OLD_IN_USE
             for use in held:
                 yield Refusal(self, Cause.EXCLUSIVE_VOLUME, reason, nodes.everywhere, use, PODS_WITH_VOLUMES)
 
-    def _namesakes_evicted(self, pod: Pod, claims: Container[str], placement: Placement) -> int:
-        """In preemption, upstream takes a claim of the same name in another namespace for the pod's own."""
+    def _evicted_with_same_name(self, pod: Pod, claims: Container[str], placement: Placement) -> int:
+        """Count the evicted users of same-named PVCs in other namespaces, which kube-scheduler confuses."""
         return -sum(
             sign
             for other, _, sign in placement.assumed
@@ -79,11 +79,11 @@ class VolumeRestrictions(Filter):
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         subject = refusal.subject
         if refusal.cause is Cause.CLAIM:
-            detail = f"mounts the claim {subject.name}, which does not exist"
+            detail = f"mounts the PersistentVolumeClaim {subject.name}, which does not exist"
             yield Obstacle(Cause.CLAIM, None, subject.field, subject.name, detail)
         elif isinstance(subject, ClaimUse):
             for user in self._claim_users(pod, subject, placement):
-                detail = f"holds the ReadWriteOncePod claim {subject.name}"
+                detail = f"holds the ReadWriteOncePod PersistentVolumeClaim {subject.name}"
                 yield Obstacle(refusal.cause, user, "volumes", subject.name, detail)
         else:
             for user, where in self._disk_users(subject, placement):

@@ -1,4 +1,4 @@
-"""The zone and region labels of bound volumes."""
+"""This filter checks the zone and region labels of bound PersistentVolumes."""
 
 from collections.abc import Iterator
 
@@ -14,7 +14,7 @@ _KEYS = (*_SUCCESSORS, *_SUCCESSORS.values())
 
 
 class VolumeZone(StaticFilter):
-    """A refusal's subject is the volume and its label's key or, where the volume is missing, the claim."""
+    """A refusal's subject is the PersistentVolume and its label's key or, if the volume is missing, the PVC."""
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         nodes, storage = placement.nodes, placement.storage
@@ -41,7 +41,7 @@ class VolumeZone(StaticFilter):
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         if refusal.cause is Cause.CLAIM:
             claim = refusal.subject
-            detail = f"is bound to the volume {claim.spec.volume_name}, which does not exist"
+            detail = f"is bound to the PersistentVolume {claim.spec.volume_name}, which does not exist"
             yield Obstacle(Cause.CLAIM, claim.ref, "spec.volumeName", claim.name, detail)
         else:
             volume, key = refusal.subject

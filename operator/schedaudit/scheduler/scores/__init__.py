@@ -1,4 +1,4 @@
-"""The default score plugins, in upstream's order."""
+"""The default score plugins are registered here, in kube-scheduler's order."""
 
 from schedaudit.scheduler.scores.base import NodeScore, Score
 from schedaudit.scheduler.scores.image_locality import ImageLocality

@@ -1,4 +1,4 @@
-"""What a score plugin is."""
+"""This module defines the interface of a score plugin."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
@@ -28,15 +28,15 @@ class Score(ABC):
 
     @abstractmethod
     def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts | None:
-        """From 0 to 100 for each of the feasible `nodes`, or None where the plugin skips the pod."""
+        """Return a score from 0 to 100 for each of the feasible `nodes`, or None to skip the pod."""
 
 
 class NodeScore(Score):
-    """The simple way to write a plugin: score one node at a time."""
+    """Extend this class to write a plugin that scores one node at a time."""
 
     @abstractmethod
     def score(self, pod: Pod, node: Node) -> int:
-        """From 0 to 100."""
+        """Return a score from 0 to 100."""
 
     def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts:
         raw = [self.score(pod, placement.nodes.nodes[node]) for node in nodes.tolist()]
@@ -55,5 +55,5 @@ def weighted_resources(listed: Any) -> dict[str, int]:
 
 
 def counts_for(resource: str, requests: Mapping[str, int]) -> bool:
-    """An extended resource scores only for a pod that asks for it."""
+    """Return whether the resource is scored. An extended resource is scored only for a pod that requests it."""
     return resource in ("cpu", "memory", "ephemeral-storage") or resource in requests

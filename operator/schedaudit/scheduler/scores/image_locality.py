@@ -1,4 +1,4 @@
-"""Prefers nodes that already have the pod's images."""
+"""This plugin prefers nodes that already have the pod's images."""
 
 import numpy as np
 
@@ -13,7 +13,7 @@ _MOST_PER_CONTAINER = 1000 * 2**20
 
 
 def _images(table: NodeTable) -> dict[str, tuple[int, Indices]]:
-    """Each image's size, as its first node reports it, and the nodes that have it."""
+    """Return each image's size, as its first node reports it, and the nodes that have it."""
     found: dict[str, tuple[int, list[int]]] = {}
     for number, node in enumerate(table.nodes):
         for name, size in {name: image.size_bytes for image in node.status.images for name in image.names}.items():
@@ -24,7 +24,7 @@ def _images(table: NodeTable) -> dict[str, tuple[int, Indices]]:
 class ImageLocality(Score):
     def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts | None:
         table, spec = placement.nodes, pod.shape.spec
-        real = table.original or table  # Nodes that a rehearsal adds have no images.
+        real = table.original or table  # Nodes that a simulation adds have no images.
         images = real.memo.get(_images, lambda: _images(real))
         containers = spec.init_containers + spec.containers
         names = [c.image if c.image.rfind(":") > c.image.rfind("/") else f"{c.image}:latest" for c in containers]

@@ -1,4 +1,4 @@
-"""Weighs the pod's preferences about its neighbours, and theirs about it."""
+"""This plugin weighs the pod's preferred affinity terms, and the terms of bound pods that select it."""
 
 import numpy as np
 

@@ -1,4 +1,4 @@
-"""Prefers nodes that match the pod's preferred node affinity."""
+"""This plugin prefers nodes that match the pod's preferred node affinity."""
 
 from collections.abc import Mapping
 from typing import Any

@@ -1,4 +1,4 @@
-"""Prefers nodes on which the resources would be used in equal shares."""
+"""This plugin prefers nodes on which the resources would be used in equal shares."""
 
 from collections.abc import Mapping
 from typing import Any

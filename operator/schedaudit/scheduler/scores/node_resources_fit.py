@@ -1,4 +1,4 @@
-"""Prefers empty nodes, or full ones, as the scoring strategy says."""
+"""This plugin prefers empty nodes, or full ones, as the scoring strategy says."""
 
 from collections.abc import Mapping
 from itertools import pairwise

@@ -1,4 +1,4 @@
-"""Prefers domains with few of the pods that the soft spread constraints select."""
+"""This plugin prefers domains with few of the pods that the ScheduleAnyway spread constraints select."""
 
 import math
 from collections.abc import Mapping, Sequence

@@ -1,4 +1,4 @@
-"""An example of a user's own score plugin. It is found through the entry point group `schedaudit.scores`."""
+"""This is an example of a user's score plugin. It is found through the entry point group `schedaudit.scores`."""
 
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod

@@ -1,4 +1,4 @@
-"""Prefers nodes with few untolerated PreferNoSchedule taints."""
+"""This plugin prefers nodes with few untolerated PreferNoSchedule taints."""
 
 import numpy as np
 

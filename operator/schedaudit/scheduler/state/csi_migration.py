@@ -1,4 +1,4 @@
-"""Volumes of the old in-tree plugins, which the scheduler treats as those of the CSI drivers that replaced them."""
+"""kube-scheduler treats a volume of an in-tree plugin as one of the CSI driver that replaced the plugin."""
 
 from typing import NamedTuple
 
@@ -18,7 +18,7 @@ class InTreePlugin(NamedTuple):
     field: str
     driver: str
     zone_key: str = ""
-    """The node label that the driver goes by."""
+    """The driver reads a node's zone from this label."""
 
 
 _PLUGINS = (
@@ -32,7 +32,7 @@ _PLUGINS = (
     ),
 )
 DRIVERS = {plugin.name: plugin.driver for plugin in _PLUGINS}
-"""By the provisioner that each replaced."""
+"""This maps each in-tree provisioner to its CSI driver."""
 
 
 def plugin_of(source: Volume | VolumeSpec) -> InTreePlugin | None:
@@ -40,7 +40,7 @@ def plugin_of(source: Volume | VolumeSpec) -> InTreePlugin | None:
 
 
 def attachment_of(source: Volume | VolumeSpec) -> tuple[str, str] | None:
-    """The driver of an in-tree volume, and the driver's name for it."""
+    """Return the CSI driver of an in-tree volume, and the driver's name for the volume."""
     if (plugin := plugin_of(source)) is None:
         return None
     disk = getattr(source, plugin.field)
@@ -49,7 +49,7 @@ def attachment_of(source: Volume | VolumeSpec) -> tuple[str, str] | None:
 
 
 def migrated_affinity(volume: PersistentVolume, zone_key: str) -> NodeSelector | None:
-    """The volume's node affinity, with its zone under the driver's label."""
+    """Return the volume's node affinity, with its zone under the driver's label."""
     selector = volume.node_selector
     terms = selector.node_selector_terms if selector else (NodeSelectorTerm(),)
     required = {requirement.key for term in terms for requirement in term.match_expressions}

@@ -1,4 +1,4 @@
-"""The nodes as columns, with every question that does not depend on their pods answered once."""
+"""A `NodeTable` holds the nodes as arrays, and caches every result that does not depend on their pods."""
 
 from collections.abc import Iterable, Sequence
 from functools import cached_property, reduce
@@ -17,12 +17,12 @@ from schedaudit.scheduler.state.topology import Counts, Mask, Topology
 
 class NodeTable:
     def __init__(self, nodes: Sequence[Node], prefix: "NodeTable | None" = None) -> None:
-        """`prefix` is a table of the first of these nodes, whose work is reused."""
+        """If `prefix` is a table of the first of these nodes, its results are reused."""
         self.nodes = nodes
         self.size = len(nodes)
         self._prefix = prefix
         self.original: NodeTable | None = prefix and (prefix.original or prefix)
-        """The table of the nodes that really exist, unless it is this one."""
+        """If a simulation has added nodes, this is the table of the real ones."""
         self._added = nodes[prefix.size :] if prefix else nodes
         numbered = list(enumerate(self._added, self.size - len(self._added)))
         self.names: list[str] = (prefix.names if prefix else []) + [node.name for node in self._added]
@@ -46,7 +46,7 @@ class NodeTable:
         return {name: number for number, name in enumerate(self.names)}
 
     def extended(self, more: Sequence[Node]) -> "NodeTable":
-        """With these nodes after its own. Many victims ask about the same new nodes, so a few tables are kept."""
+        """Return a table with more nodes. Many workloads are tried on the same new nodes, so a few are cached."""
         return self._extensions.get(msgspec.json.encode(more), lambda: NodeTable([*self.nodes, *more], self))
 
     def mask(self, numbers: Iterable[int]) -> Mask:
@@ -66,9 +66,8 @@ class NodeTable:
     def allocatable(self, resource: str) -> Counts:
         if resource not in self._allocatable:
             added = np.array([offer.get(resource, 0) for offer in self._offers], dtype=np.int64)
-            self._allocatable[resource] = (
-                np.append(self._prefix.allocatable(resource), added) if self._prefix else added
-            )
+            known = self._prefix.allocatable(resource) if self._prefix else added[:0]
+            self._allocatable[resource] = np.append(known, added)
         return self._allocatable[resource]
 
     def all_offer(self, resource: str) -> bool:
@@ -86,13 +85,13 @@ class NodeTable:
 
     @cached_property
     def in_transit(self) -> Mask:
-        """The nodes that are joining or leaving."""
+        """These nodes are joining or leaving the cluster."""
         marked = (numbers for taint, numbers in self.tainted.items() if taint.is_transient and taint.filters)
         return self.mask(number for numbers in marked for number in numbers)
 
     @cached_property
     def each_alone(self) -> Topology:
-        """Every node as a domain of its own."""
+        """In this topology, every node is a domain of its own."""
         return Topology("", self.names, np.arange(self.size))
 
     @cached_property
@@ -133,7 +132,7 @@ class NodeTable:
         return self.memo.get(rule, answer)
 
     def repelling(self, tolerations: tuple[Toleration, ...], effects: tuple[str, ...]) -> Counts:
-        """How many taints of these effects each node has that are not tolerated."""
+        """Count each node's untolerated taints with these effects."""
 
         def answer() -> Counts:
             counts = np.zeros(self.size, dtype=np.int64)
@@ -144,8 +143,8 @@ class NodeTable:
 
         return self.memo.get((tolerations, effects), answer)
 
-    def reach(self, shape: PodShape) -> Mask:
-        """The nodes that its selector and tolerations allow."""
+    def allowed_for(self, shape: PodShape) -> Mask:
+        """Return the nodes that the shape's node selector, node affinity and tolerations allow."""
         rule, tolerations = shape.demands.node_rule, shape.spec.tolerations
         return self.memo.get((rule, tolerations), lambda: ~(self.excluded_by(rule) | self.untolerated(tolerations)))
 

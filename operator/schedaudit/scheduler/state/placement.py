@@ -1,4 +1,4 @@
-"""Which pod is on which node: the state that the scheduler reads, and that rehearsals fork."""
+"""A `Placement` records which pod is on which node. The scheduler reads it, and simulations fork it."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -23,10 +23,10 @@ from schedaudit.scheduler.state.volumes import Storage
 from schedaudit.snapshot.snapshot import Snapshot
 
 
-class _Remainder(dict[str, Counts]):
-    """What is left of each resource on each node."""
+class _FreeResources(dict[str, Counts]):
+    """This maps a resource to the amount that is left on each node."""
 
-    def __init__(self, nodes: NodeTable, shorter: "_Remainder | None" = None) -> None:
+    def __init__(self, nodes: NodeTable, shorter: "_FreeResources | None" = None) -> None:
         self._nodes = nodes
         for resource, left in (shorter or {}).items():
             self[resource] = np.concatenate((left, nodes.allocatable(resource)[len(left) :]))
@@ -44,28 +44,28 @@ class Placement:
         self.nodes = NodeTable(sorted(snapshot.table(Node).values(), key=lambda node: node.name))
         self.node_of: dict[Pod, int] = {}
         self.residents: list[dict[Pod, None]] = [{} for _ in self.nodes.nodes]
-        self.free = _Remainder(self.nodes)
-        self.free_for_scoring = _Remainder(self.nodes)
+        self.free = _FreeResources(self.nodes)
+        self.free_for_scoring = _FreeResources(self.nodes)
         self.signatures: Counts = np.zeros(self.nodes.size, dtype=np.int64)
-        """A node's changes when its pods do, and comes back when they do."""
+        """Each node has a hash of the set of its pods."""
         self.priorities: Counter[int] = Counter()
         self.index = PodIndex()
         self.pod_counts = PodCountsCache(self.index)
         self.nominees: dict[Pod, int] = {}
         self.drained: Mask | None = None
-        """Nodes that a rehearsal has cordoned."""
+        """A simulation has cordoned these nodes."""
         self.assumed: tuple[tuple[Pod, int, int], ...] = ()
-        """Pods that the scheduler only imagines on (1) or off (-1) a node, which spreads count their own way."""
+        """These pods are added to (1) or removed from (-1) a node only for one run of the filters."""
         self.work = 0
-        """What has been asked of it, in pods moved or the like. No fork undoes it, so budgets are counted in it."""
+        """This counts effort, in units of about one pod moved. No fork undoes it, so `Limits` can cap it."""
         self.storage = Storage(self)
-        self._fill([pod for pod in snapshot.every(Pod) if self._arrive(pod)])
+        self._fill([pod for pod in snapshot.every(Pod) if self._register(pod)])
 
     def supports(self, feature: Feature) -> bool:
         return self._version >= feature.since
 
     def move_to(self, snapshot: Snapshot) -> bool:
-        """Change to another snapshot at the cost of what differs. Return False if the nodes differ."""
+        """Switch to another snapshot by applying only the differences. Return False if the nodes differ."""
         before = self.snapshot
         if before.table(Node) is not snapshot.table(Node) or before.coverage.version != snapshot.coverage.version:
             return False
@@ -79,18 +79,18 @@ class Placement:
             old, new = before.table(Pod, namespace), snapshot.table(Pod, namespace)
             if old is new:
                 continue
-            self.pod_counts.forget()  # Or the journal would keep deleted pods alive.
+            self.pod_counts.forget()  # Otherwise the journal would keep deleted pods in memory.
             for pod in [pod for name, pod in old.items() if new.get(name) is not pod]:
                 self.nominees.pop(pod, None)
                 if pod in self.node_of:
                     self.remove(pod)
             for name, pod in new.items():
-                if old.get(name) is not pod and self._arrive(pod):
+                if old.get(name) is not pod and self._register(pod):
                     self.add(pod, self.nodes.index[pod.node])
         return True
 
-    def _arrive(self, pod: Pod) -> bool:
-        """Note the pod's nomination, and say whether it occupies a node."""
+    def _register(self, pod: Pod) -> bool:
+        """Record the pod's nominated node, and return whether the pod occupies a node."""
         if pod.waiting and pod.waiting.nominated_node in self.nodes.index and not pod.finished:
             self.nominees[pod] = self.nodes.index[pod.waiting.nominated_node]
         return pod.node in self.nodes.index and not pod.finished and pod.is_live
@@ -106,29 +106,29 @@ class Placement:
         for shape, size in zip(groups, sizes, strict=True):
             self.priorities[shape.priority] += size
         np.subtract.at(self.free["pods"], nodes, 1)
-        for remainder, demands in (
+        for free, by_shape in (
             (self.free, [shape.demands.requests for shape in groups]),
             (self.free_for_scoring, [self._scoring_requests(shape) for shape in groups]),
         ):
-            for resource in {resource for requests in demands for resource in requests}:
-                np.subtract.at(remainder[resource], nodes, np.repeat([d.get(resource, 0) for d in demands], sizes))
+            for resource in {resource for requests in by_shape for resource in requests}:
+                np.subtract.at(free[resource], nodes, np.repeat([r.get(resource, 0) for r in by_shape], sizes))
 
     def add(self, pod: Pod, node: int) -> None:
-        self._put(pod, node)
-        self.undo.record(self._lift, pod)
+        self._bind(pod, node)
+        self.undo.record(self._unbind, pod)
 
     def remove(self, pod: Pod) -> int:
-        node = self._lift(pod)
-        self.undo.record(self._put, pod, node)
+        node = self._unbind(pod)
+        self.undo.record(self._bind, pod, node)
         return node
 
-    def _put(self, pod: Pod, node: int) -> None:
+    def _bind(self, pod: Pod, node: int) -> None:
         self.node_of[pod] = node
         self.residents[node][pod] = None
         self.index.add(pod, node)
         self._account(pod, node, 1)
 
-    def _lift(self, pod: Pod) -> int:
+    def _unbind(self, pod: Pod) -> int:
         node = self.node_of.pop(pod)
         del self.residents[node][pod]
         self.index.remove(pod)
@@ -166,15 +166,15 @@ class Placement:
         self.undo.assign(self, "drained", nodes if self.drained is None else self.drained | nodes)
 
     def add_nodes(self, more: Sequence[Node]) -> None:
-        """Empty nodes join, until the enclosing fork ends."""
+        """Add empty nodes until the enclosing fork ends."""
         undo, nodes = self.undo, self.nodes.extended(more)
         undo.record(self.pod_counts.forget)
         self.pod_counts.forget()
         undo.assign(self, "nodes", nodes)
         undo.assign(self, "residents", self.residents + [{} for _ in more])
         undo.assign(self, "signatures", np.concatenate((self.signatures, np.zeros(len(more), dtype=np.int64))))
-        undo.assign(self, "free", _Remainder(nodes, self.free))
-        undo.assign(self, "free_for_scoring", _Remainder(nodes, self.free_for_scoring))
+        undo.assign(self, "free", _FreeResources(nodes, self.free))
+        undo.assign(self, "free_for_scoring", _FreeResources(nodes, self.free_for_scoring))
         if self.drained is not None:
             undo.assign(self, "drained", np.pad(self.drained, (0, len(more))))
 
@@ -183,7 +183,7 @@ class Placement:
         return self.nodes.cordoned if self.drained is None else self.nodes.cordoned | self.drained
 
     def untolerated(self, shape: PodShape) -> Mask:
-        """The nodes with a taint that keeps the shape off. A cordon brings a taint with it."""
+        """Return the nodes with a taint that the shape does not tolerate, including the taint of a cordon."""
         tainted = self.nodes.untolerated(shape.spec.tolerations)
         if self.drained is None or tolerates_cordon(shape.spec.tolerations):
             return tainted
@@ -201,12 +201,12 @@ class Placement:
         return selects(pods, shape, {} if pods.namespace_labels is None else self.namespace_labels(shape.namespace))
 
     def terms_matching(self, relation: str, shape: PodShape) -> list[Term]:
-        """The terms of bound pods that select this shape."""
+        """Return the terms of bound pods that select this shape."""
         terms = self.index.terms[relation]
         return terms.matching(shape, self.namespace_labels(shape.namespace)) if terms else []
 
     def selected(self, *selectors: PodSelector, with_terminating: bool = True) -> PodCounts:
-        """The pods that match all these selectors."""
+        """Count the pods that match all these selectors."""
         return self.pod_counts.get(
             (selectors, with_terminating),
             lambda: self.index.shapes.candidates(selectors[0]),
@@ -221,7 +221,7 @@ class Placement:
         return sorted(self.residents[node], key=lambda pod: (pod.namespace, pod.name))
 
     def counted_near(self, counted: PodCounts, topology_key: str, node: int) -> list[Pod]:
-        """The pods that the tally counts in this node's domain."""
+        """Return the counted pods that run in this node's domain."""
         topology = self.nodes.topology(topology_key)
         if not topology.has[node]:
             return []

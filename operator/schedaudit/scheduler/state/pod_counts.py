@@ -1,4 +1,4 @@
-"""Counts of some pods by node and by domain, kept up to date at the cost of what has changed."""
+"""This module counts sets of pods by node and by domain, and updates the counts incrementally."""
 
 from collections import OrderedDict
 from collections.abc import Callable, Hashable, Iterable
@@ -11,8 +11,8 @@ from schedaudit.scheduler.state.pod_index import PodIndex
 from schedaudit.scheduler.state.topology import Counts, Mask, Topology
 
 Weigh = Callable[[PodShape], int]
-"""What a pod of this shape counts for: zero if it does not count."""
-_MOST_KEPT = 256
+"""Such a function returns what a pod of the shape adds to a count, which may be zero."""
+_MAX_CACHED = 256
 _LONGEST_JOURNAL = 200_000
 
 
@@ -23,14 +23,14 @@ class PodCounts:
         self.by_node: dict[int, int] = {}
         """Nodes whose count is zero are left out."""
         self.shapes: set[PodShape] = set()
-        """Those of the pods that it has counted."""
+        """These are the shapes of the pods that have been counted."""
         self.read_to = 0
         self.cost = 0
-        """The steps that it took to count from scratch."""
+        """It took this many steps to count from scratch."""
         self._by_domain: dict[Topology, Counts] = {}
 
     def counts(self, pod: Pod) -> bool:
-        """For a bound pod."""
+        """Return whether this bound pod is counted."""
         return pod.shape in self.shapes and (self.with_terminating or not pod.terminating)
 
     def change(self, node: int, amount: int) -> None:
@@ -41,7 +41,7 @@ class PodCounts:
             counts[topology.ids[node]] += amount
 
     def by_domain(self, topology: Topology) -> Counts:
-        """The tally's own array, which changes with the placement."""
+        """Return the counts by domain. The array is not a copy, and changes with the placement."""
         counts = self._by_domain.get(topology)
         if counts is None:
             counts = self._by_domain[topology] = np.zeros(topology.size + 1, dtype=np.int64)
@@ -49,14 +49,14 @@ class PodCounts:
         return counts
 
     def present(self, topology: Topology) -> Mask:
-        """The nodes in whose domain a counted pod runs."""
+        """Return the nodes in whose domain a counted pod runs."""
         occupied = self.by_domain(topology) > 0
         occupied[-1] = False
         return topology.by_node(occupied)
 
 
 class PodCountsCache:
-    """The tallies in recent use. Each catches up from a journal of moves, or is counted anew if that is cheaper."""
+    """This keeps the counts in recent use. Each is updated from a journal of moves, or recounted if that is cheaper."""
 
     def __init__(self, index: PodIndex) -> None:
         self._index = index
@@ -79,7 +79,7 @@ class PodCountsCache:
         counted = self._counts.get(key)
         if counted is None or len(self._journal) - counted.read_to > counted.cost + 16:
             counted = self._counts[key] = self._count(PodCounts(weigh, with_terminating), candidates())
-            if len(self._counts) > _MOST_KEPT:
+            if len(self._counts) > _MAX_CACHED:
                 self._counts.popitem(last=False)
         else:
             for pod, node, sign in self._journal[counted.read_to :]:

@@ -1,4 +1,4 @@
-"""The bound pods, found by shape: by their labels, their terms, their ports and their claims."""
+"""This module indexes the shapes of bound pods by their labels, affinity terms, host ports and volumes."""
 
 from collections.abc import Hashable, Iterable, Iterator
 
@@ -9,7 +9,7 @@ from schedaudit.cluster.selectors import Labels
 
 REPELS, ATTRACTS, PREFERS, PORT, CLAIM, VOLUMES = "repels", "attracts", "prefers", "port", "claim", "volumes"
 IndexKey = tuple[str, Hashable]
-"""Something that pods hold and others must reckon with: (REPELS, a term), (PORT, a protocol and number)."""
+"""A key names what a pod has that affects other pods, such as (REPELS, an anti-affinity term) or (PORT, a port)."""
 _ANYWHERE = None
 
 
@@ -21,13 +21,13 @@ def index_keys(shape: PodShape) -> list[IndexKey]:
     for volume in shape.spec.volumes:
         if volume.persistent_volume_claim:
             found.append((CLAIM, (shape.namespace, volume.persistent_volume_claim.claim_name)))
-        if volume.bears_on_scheduling:
+        if volume.affects_scheduling:
             found.append((VOLUMES, volume.disk is not None))
     return found
 
 
-def _anchors(pods: PodSelector) -> list[Hashable]:
-    """Keys of which every pod that the selector matches has at least one."""
+def _lookup_keys(pods: PodSelector) -> list[Hashable]:
+    """Return keys of which every pod that the selector matches has at least one."""
     if pods.labels is None:
         return []
     places = [_ANYWHERE] if pods.namespace_labels is not None else pods.namespaces
@@ -37,42 +37,42 @@ def _anchors(pods: PodSelector) -> list[Hashable]:
     return list(places)
 
 
-def _keys(pods: PodSelector) -> set[str]:
+def _label_keys(pods: PodSelector) -> set[str]:
     return {requirement.key for requirement in pods.labels.requirements} if pods.labels else set()
 
 
 class TermIndex:
-    """Finds the terms that may match a pod without trying them all."""
+    """This index finds the terms that may match a pod without trying them all."""
 
     def __init__(self) -> None:
-        self._by_anchor: dict[Hashable, dict[Term, None]] = {}
+        self._by_lookup_key: dict[Hashable, dict[Term, None]] = {}
         self._by_key: dict[str, dict[Term, None]] = {}
 
     def add(self, term: Term) -> None:
-        for key in _keys(term.pods):
+        for key in _label_keys(term.pods):
             self._by_key.setdefault(key, {})[term] = None
-        for anchor in _anchors(term.pods):
-            self._by_anchor.setdefault(anchor, {})[term] = None
+        for lookup in _lookup_keys(term.pods):
+            self._by_lookup_key.setdefault(lookup, {})[term] = None
 
     def remove(self, term: Term) -> None:
-        for key in _keys(term.pods):
+        for key in _label_keys(term.pods):
             del self._by_key[key][term]
-        for anchor in set(_anchors(term.pods)):
-            del self._by_anchor[anchor][term]
-            if not self._by_anchor[anchor]:
-                del self._by_anchor[anchor]
+        for lookup in set(_lookup_keys(term.pods)):
+            del self._by_lookup_key[lookup][term]
+            if not self._by_lookup_key[lookup]:
+                del self._by_lookup_key[lookup]
 
     def __bool__(self) -> bool:
-        return bool(self._by_anchor)
+        return bool(self._by_lookup_key)
 
     def naming(self, keys: Iterable[str]) -> list[Term]:
-        """Those whose selector asks about one of these label keys."""
+        """Return the terms whose selector uses one of these label keys."""
         return [term for key in keys for term in self._by_key.get(key, ())]
 
     def matching(self, shape: PodShape, namespace_labels: Labels) -> list[Term]:
-        if not self._by_anchor:
+        if not self._by_lookup_key:
             return []
-        get, namespace = self._by_anchor.get, shape.namespace
+        get, namespace = self._by_lookup_key.get, shape.namespace
         groups = [get(namespace), get(_ANYWHERE)]
         for key, value in shape.labels.items():
             groups += get((namespace, key, value)), get((_ANYWHERE, key, value))
@@ -81,11 +81,15 @@ class TermIndex:
 
 def selects(pods: PodSelector, shape: PodShape, namespace_labels: Labels) -> bool:
     labels = pods.labels
-    return labels is not None and pods.reaches(shape.namespace, namespace_labels) and labels.matches(shape.labels)
+    return (
+        labels is not None
+        and pods.includes_namespace(shape.namespace, namespace_labels)
+        and labels.matches(shape.labels)
+    )
 
 
 class ShapeIndex:
-    """Finds shapes by label. A label key is indexed when it is first asked for."""
+    """This index finds shapes by label. A label key is indexed when it is first used."""
 
     def __init__(self, shapes: Iterable[PodShape] = ()) -> None:
         self._in: dict[str | None, dict[PodShape, None]] = {}
@@ -119,7 +123,7 @@ class ShapeIndex:
         return keys[key]
 
     def candidates(self, pods: PodSelector) -> Iterator[PodShape]:
-        """Every shape that the selector matches, and maybe others."""
+        """Yield every shape that the selector matches, and possibly others."""
         if pods.labels is None:
             return
         for place in [_ANYWHERE] if pods.namespace_labels is not None else pods.namespaces:
@@ -136,7 +140,7 @@ class ShapeIndex:
 class PodIndex:
     def __init__(self) -> None:
         self.pods: dict[PodShape, dict[Pod, int]] = {}
-        """Each shape's pods, with their nodes."""
+        """This maps each shape to its pods and their nodes."""
         self.shapes = ShapeIndex()
         self.holders: dict[IndexKey, dict[PodShape, None]] = {}
         self.terms = {REPELS: TermIndex(), ATTRACTS: TermIndex(), PREFERS: TermIndex()}

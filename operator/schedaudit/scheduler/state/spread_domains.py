@@ -1,4 +1,4 @@
-"""What the filter and the score of PodTopologySpread share: which constraints apply, and which nodes count."""
+"""The filter and the score of PodTopologySpread both find their constraints, and the nodes that count, here."""
 
 from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
@@ -22,11 +22,11 @@ _SYSTEM_DEFAULTS = (SpreadConstraint(3, HOSTNAME, "ScheduleAnyway"), SpreadConst
 
 
 class Skew(NamedTuple):
-    """How one constraint's pods stand."""
+    """This holds the number of pods in each domain of one constraint."""
 
     spread: Spread
     topology: Topology
-    """Only the nodes that count."""
+    """The topology includes only the nodes that the constraint counts."""
     counts: Counts
     least: int
     selects_itself: bool
@@ -37,12 +37,12 @@ class Skew(NamedTuple):
 
     @property
     def most(self) -> int:
-        """The most pods that a domain may hold and still take this one."""
+        """A domain may hold this many pods and still take another."""
         return self.least + self.spread.max_skew - self.selects_itself
 
 
 class DefaultSpreads:
-    """The constraints that a profile gives to pods that have none."""
+    """A profile gives these constraints to pods that have none."""
 
     def __init__(self, args: Mapping[str, Any], when_unsatisfiable: str) -> None:
         self.are_system = args.get("defaultingType", "System") == "System"
@@ -55,15 +55,15 @@ class DefaultSpreads:
         if not self._constraints or pod.shape.spec.topology_spread_constraints:
             return ()
         scope = placement.snapshot.scope(pod.namespace)
-        if self._last[0] != (question := (pod.shape, pod.owner, scope)):  # Replicas come one after another.
-            self._last = question, self._for_siblings(pod, scope)
+        if self._last[0] != (question := (pod.shape, pod.owner, scope)):  # Replicas are scheduled in a row.
+            self._last = question, self._build(pod, scope)
         return self._last[1]
 
-    def _for_siblings(self, pod: Pod, scope: Scope) -> tuple[Spread, ...]:
-        siblings = _siblings(pod, scope)
-        if not siblings.requirements:
+    def _build(self, pod: Pod, scope: Scope) -> tuple[Spread, ...]:
+        selector = _default_selector(pod, scope)
+        if not selector.requirements:
             return ()
-        pods = PodSelector(siblings, frozenset((pod.namespace,)))
+        pods = PodSelector(selector, frozenset((pod.namespace,)))
         return tuple(msgspec.structs.replace(Spread.of(c, -1, "", {}), pods=pods) for c in self._constraints)
 
 
@@ -75,8 +75,8 @@ def _services_by_label(scope: Scope) -> dict[tuple[str, str], list[dict[str, str
     return found
 
 
-def _siblings(pod: Pod, scope: Scope) -> Selector:
-    """What the pod's Services and its controller all select."""
+def _default_selector(pod: Pod, scope: Scope) -> Selector:
+    """Combine the selectors of the pod's Services and of its controller."""
     labels: dict[str, str] = {}
     services = scope.memo.get(_services_by_label, lambda: _services_by_label(scope))
     for label in pod.labels.items():
@@ -89,13 +89,13 @@ def _siblings(pod: Pod, scope: Scope) -> Selector:
         labels |= owner.spec.selector
     elif isinstance(owner, Replicated) and owner.spec.selector:
         more = owner.spec.selector.compile().requirements
-        if isinstance(owner, Deployment):  # It stands in for a ReplicaSet that a rehearsal would have created.
+        if isinstance(owner, Deployment):  # It stands for a ReplicaSet that a simulation would have created.
             labels |= {label: pod.labels.get(label, "") for label in owner.revision_labels}
     return Selector.of(labels, more)
 
 
 def counted_nodes(spread: Spread, keys: Sequence[str], shape: PodShape, placement: Placement) -> Topology:
-    """The spread's domains, over the nodes that have all the `keys` and pass its two policies."""
+    """Return the constraint's domains, over the nodes that have all the `keys` and pass its two node policies."""
     nodes = placement.nodes
     rule = shape.demands.node_rule if spread.honors_affinity else ANY_NODE
 

@@ -1,4 +1,4 @@
-"""Nodes grouped into domains by the value of one label."""
+"""A `Topology` groups the nodes into domains by the value of one label."""
 
 from functools import cached_property
 from typing import Any
@@ -7,13 +7,13 @@ import numpy as np
 from numpy.typing import NDArray
 
 Mask = NDArray[np.bool_]
-"""One truth value a node. Masks are shared, so never change one in place."""
+"""A mask has one boolean for each node. Masks are shared, so never change one in place."""
 Counts = NDArray[np.int64]
 Indices = NDArray[np.intp]
 
 
 class Topology:
-    """Arrays by domain have one more entry than there are domains: the last is for nodes that are in none."""
+    """An array by domain has one extra entry at the end, for the nodes that are in no domain."""
 
     def __init__(self, key: str, values: list[str], ids: Indices) -> None:
         self.key = key
@@ -25,7 +25,7 @@ class Topology:
         self.populated: Mask = np.bincount(ids, minlength=self.size + 1)[:-1] > 0
         self.domains = int(self.populated.sum())
         self.is_per_node = self.domains == int(self.has.sum())
-        """Whether no two nodes share a domain."""
+        """This is true if no two nodes share a domain."""
         self._is_identity = self.size == len(ids) and bool((ids == np.arange(len(ids))).all())
 
     @cached_property
@@ -33,7 +33,7 @@ class Topology:
         return {value: number for number, value in enumerate(self.values)}
 
     def extended(self, labels: list[str | None]) -> "Topology":
-        """With more nodes, which have these values."""
+        """Return a topology with more nodes, whose labels have these values."""
         new = dict.fromkeys(value for value in labels if value is not None and value not in self.numbers)
         numbers, size = {value: number for number, value in enumerate(new, self.size)}, self.size + len(new)
         ids = [size if value is None else numbers.get(value, self.numbers.get(value)) for value in labels]
@@ -41,7 +41,7 @@ class Topology:
         return Topology(self.key, [*self.values, *new], np.append(known, np.array(ids, dtype=np.intp)))
 
     def restricted(self, nodes: Mask) -> "Topology":
-        """The same domains, with all other nodes in none."""
+        """Return the same domains with only these nodes in them."""
         return self if nodes.all() else Topology(self.key, self.values, np.where(nodes, self.ids, self.size))
 
     def by_node(self, by_domain: NDArray[Any]) -> NDArray[Any]:
@@ -56,7 +56,7 @@ class Topology:
         return self.values[self.ids[node]] if self.has[node] else None
 
     def nodes_with(self, node: int) -> list[int]:
-        """The nodes of this node's domain."""
+        """Return the nodes of this node's domain."""
         if not self.has[node]:
             return []
         return [node] if self.is_per_node else np.flatnonzero(self.ids == self.ids[node]).tolist()

@@ -1,4 +1,4 @@
-"""Forking by undo log: a what-if costs what it changes, not what the cluster holds."""
+"""An undo log lets a simulation fork the state at a cost that depends on its changes, not on the cluster's size."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -15,7 +15,7 @@ class UndoLog:
 
     @contextmanager
     def fork(self) -> Iterator[None]:
-        """Everything recorded inside is undone on leaving."""
+        """Undo everything that is recorded inside the block when it ends."""
         mark = self.mark()
         self._forks += 1
         try:
@@ -44,7 +44,7 @@ class UndoLog:
         mapping[key] = value
 
     def drop(self, mapping: dict[_K, _V], key: _K) -> None:
-        """Undoing this puts the key last, so no result may depend on the order of such a mapping."""
+        """Delete the key. Undoing this puts it last, so no result may depend on the order of the mapping."""
         if key in mapping:
             self.record(mapping.__setitem__, key, mapping.pop(key))
 

@@ -1,9 +1,11 @@
-"""What the volume filters share: a pod's claims, the volumes they have or could get, and what is attached where."""
+"""This module tracks a pod's PersistentVolumeClaims, the volumes that they have or could get, and attachments."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 from weakref import WeakKeyDictionary
+
+import numpy as np
 
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.pod import Pod
@@ -24,14 +26,53 @@ from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.state import csi_migration
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.pod_index import VOLUMES
-from schedaudit.scheduler.state.topology import Mask
-from schedaudit.scheduler.state.volume_attachments import Attachment, AttachSlots
+from schedaudit.scheduler.state.topology import Counts, Mask
 from schedaudit.snapshot.snapshot import Snapshot
 
 if TYPE_CHECKING:
     from schedaudit.scheduler.state.placement import Placement
 
 _KINDS = (CSIDriver, CSINode, CSIStorageCapacity, PersistentVolume, PersistentVolumeClaim, StorageClass)
+
+
+Attachment = tuple[str, str]
+"""An attachment is a CSI driver's name and the ID of one of its volumes."""
+
+
+class AttachedVolumes:
+    def __init__(self) -> None:
+        self._taken: dict[str, Counts] = {}
+        self._users: dict[Attachment, dict[int, int]] = {}
+        self._recorded: set[tuple[Attachment, int]] = set()
+
+    def taken(self, driver: str, nodes: int) -> Counts:
+        """Count the driver's volumes on each of the first `nodes`. The array changes with the placement."""
+        taken = self._taken.get(driver)
+        if taken is None:
+            taken = self._taken[driver] = np.zeros(nodes, dtype=np.int64)
+        elif len(taken) < nodes:
+            taken = self._taken[driver] = np.pad(taken, (0, 2 * nodes - len(taken)))
+        return taken[:nodes]
+
+    def in_use_on(self, attachment: Attachment) -> Collection[int]:
+        return self._users.get(attachment, ())
+
+    def record(self, attachment: Attachment, node: int) -> None:
+        """Record a VolumeAttachment, which outlasts its pods. Record them all before the first call to `use`."""
+        if (attachment, node) not in self._recorded:
+            self._recorded.add((attachment, node))
+            self.taken(attachment[0], node + 1)[node] += 1
+
+    def use(self, attachment: Attachment, node: int, sign: int) -> None:
+        """Record that a pod with the volume arrives (1) or leaves (-1)."""
+        users = self._users.setdefault(attachment, {})
+        before = users.pop(node, 0)
+        if before + sign:
+            users[node] = before + sign
+        elif not users:
+            del self._users[attachment]
+        if not (before and before + sign) and (attachment, node) not in self._recorded:
+            self.taken(attachment[0], node + 1)[node] += sign
 
 
 class ClaimUse(NamedTuple):
@@ -42,13 +83,13 @@ class ClaimUse(NamedTuple):
 
 
 class Storage:
-    """A claim that is not live is one that a manifest or a controller is about to create."""
+    """A PersistentVolumeClaim that is not live is one that a manifest or a controller is about to create."""
 
     def __init__(self, placement: "Placement") -> None:
         self._placement = placement
         self.assumed: dict[tuple[str, str], PersistentVolume] = {}
-        """The volumes that a rehearsal has bound, by their claim's namespace and name."""
-        self._slots: AttachSlots | None = None
+        """A simulation has bound these volumes. The key is the namespace and name of the PVC."""
+        self._slots: AttachedVolumes | None = None
         self._memos: WeakKeyDictionary[NodeTable, Memo] = WeakKeyDictionary()
 
     @property
@@ -99,12 +140,12 @@ class Storage:
         return self.assumed.get((claim.namespace, claim.name)) or volumes.get(claim.spec.volume_name)
 
     def is_for_one_node(self, claim: PersistentVolumeClaim) -> bool:
-        """Whether its volume attaches to one node at a time, which the scheduler does not check."""
+        """Return whether the volume attaches to one node at a time, which kube-scheduler does not check."""
         volume = self.volume_of(claim)
         return {*claim.spec.access_modes, *(volume.spec.access_modes if volume else ())} == {"ReadWriteOnce"}
 
-    def reach(self, volume: PersistentVolume) -> Mask:
-        """The nodes that a volume's affinity allows."""
+    def usable_nodes(self, volume: PersistentVolume) -> Mask:
+        """Return the nodes that the volume's node affinity allows."""
         plugin = csi_migration.plugin_of(volume.spec)
         if plugin is None or not plugin.zone_key or volume.status.phase != "Bound":
             return self._labelled(volume.node_selector)
@@ -113,14 +154,14 @@ class Storage:
         return (migrated & by_driver) | (~migrated & self._labelled(volume.node_selector))
 
     def affinity(self, volume: PersistentVolume, node: int) -> NodeSelector | None:
-        """What `reach` asks of this node."""
+        """Return the volume's node affinity as it applies to this node, which may use CSI migration."""
         plugin = csi_migration.plugin_of(volume.spec)
         if plugin and plugin.zone_key and self._migrated_nodes(plugin.name)[node]:
             return csi_migration.migrated_affinity(volume, plugin.zone_key)
         return volume.node_selector
 
     def _labelled(self, selector: NodeSelector | None) -> Mask:
-        """A volume's affinity sees only the labels of a node."""
+        """Match a volume's node affinity, which sees only the labels of a node."""
         nodes = self._placement.nodes
         return nodes.memo.get(("volume", selector), lambda: nodes.matching(selector, use_fields=False))
 
@@ -137,7 +178,7 @@ class Storage:
         return sorted((v for v in volumes if v.status.phase != "Bound"), key=lambda v: (v.spec.size, v.name))
 
     def suitable_volumes(self, claim: PersistentVolumeClaim, but: str = "") -> tuple[list[PersistentVolume], bool]:
-        """Existing volumes that the claim could take, smallest first, and whether one is reserved for it."""
+        """Return the existing volumes that the PVC could take, smallest first, and whether one is reserved for it."""
         taken = {but, *(volume.name for volume in self.assumed.values())}
         class_name, found = self.class_name(claim), []
         selector = claim.spec.selector.compile() if claim.spec.selector else None
@@ -160,16 +201,16 @@ class Storage:
         return found, False
 
     def bind_claims(self, pod: Pod, node: int) -> None:
-        """Give the pod's unbound claims the existing volumes that they would get on this node."""
+        """Give the pod's unbound PVCs the existing volumes that they would get on this node."""
         claims = [use.claim for use in self.claims(pod) if use.claim and not self.is_bound(use.claim)]
         for claim in sorted(claims, key=lambda claim: claim.spec.size):
-            volume = next((v for v in self.suitable_volumes(claim)[0] if self.reach(v)[node]), None)
+            volume = next((v for v in self.suitable_volumes(claim)[0] if self.usable_nodes(v)[node]), None)
             if volume:
                 self._placement.undo.put(self.assumed, (claim.namespace, claim.name), volume)
 
     @cached_property
     def limits(self) -> dict[str, dict[str, int]]:
-        """How many volumes each driver can attach to each node that has a limit."""
+        """This maps each CSI driver to the number of volumes that it can attach to each node with a limit."""
         limits: dict[str, dict[str, int]] = {}
         for node in self._placement.snapshot.table(CSINode).values():
             for driver in node.spec.drivers:
@@ -192,14 +233,13 @@ class Storage:
         return {attachment for attachment in found if attachment}
 
     @property
-    def slots(self) -> AttachSlots:
+    def slots(self) -> AttachedVolumes:
         if self._slots is None:
-            self._slots, index = AttachSlots(), self._placement.index
+            self._slots, index = AttachedVolumes(), self._placement.index
             for attachment, node in self._recorded():
                 self._slots.record(attachment, node)
-            for pod, node in dict(
-                user for inline in (False, True) for user in index.holding((VOLUMES, inline))
-            ).items():
+            users = dict(user for inline in (False, True) for user in index.holding((VOLUMES, inline)))
+            for pod, node in users.items():
                 self.note(pod, node, 1)
         return self._slots
 

@@ -47,7 +47,7 @@ class DaemonSetModel(ControllerModel):
 
     def eligible_nodes(self) -> Mask:
         shape, nodes = self.admitted().shape(), self.state.placement.nodes
-        eligible = nodes.reach(shape)
+        eligible = nodes.allowed_for(shape)
         return eligible & nodes.named([shape.spec.node_name]) if shape.spec.node_name else eligible
 
     def _target(self, pod: Pod) -> int | None:

@@ -1,4 +1,4 @@
-"""What could make the scheduler take a pod that it has refused."""
+"""A `QueueingHint` says which events could make an unschedulable pod fit, so that no other event retries it."""
 
 from collections.abc import Mapping
 

@@ -53,7 +53,7 @@ class Quotas:
 
     def room(self, shape: PodShape, most: int) -> int:
         """Return how many more such pods the quotas admit, up to `most`."""
-        rooms = (quota.room(shape.spec, used) for quota, used in self.counting(shape))
+        rooms = (quota.remaining_pods(shape.spec, used) for quota, used in self.counting(shape))
         return min([most, *(room for room in rooms if room is not None)])
 
     def charge(self, shape: PodShape, sign: int) -> None:

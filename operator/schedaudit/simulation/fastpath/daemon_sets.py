@@ -18,7 +18,7 @@ def daemon_pods_fit(model: DaemonSetModel, headroom: Headroom, keep_own: bool) -
         if (
             not outranks
             or shape.spec.preemption_policy == "Never"
-            or not headroom.competitors.shield_others_from(shape)
+            or not headroom.competitors.are_the_only_pods_preempted_by(shape)
         ):
             return False
     if not (model.eligible & ~capacity.feasibility.feasible).any():

@@ -1,4 +1,4 @@
-"""Pods that are still waiting when `now` ends, and will compete for whatever a trigger frees."""
+"""Competitors are the pods that are still Pending after the `now` trigger, and may take what another trigger frees."""
 
 import math
 from collections import Counter
@@ -52,16 +52,16 @@ class Competitors:
         self._namespaces_over_quota = {model.workload.ref.namespace for model in over_quota}
         self._state, self._hints = state, hints
         self._wanted: Counter[str] = Counter()
-        """What they all lack together."""
+        """The competitors request this much in total."""
         self._exist = bool(hints)
         self.contested_nodes: Mask = placement.nodes.nowhere
-        """The nodes on which one might take the place of a pod that leaves."""
+        """On these nodes, a competitor might take the place of a pod that leaves."""
         self._only_full = placement.nodes.nowhere
         self._least: dict[str, Counts] = {
             resource: np.full(placement.nodes.size, _NEVER) for resource in {r for h in hints.values() for r in h.needs}
         }
         self.refs = {model.workload.ref for model in over_quota}
-        """The workloads that they belong to."""
+        """The competitors belong to these workloads."""
         mobile = set(over_quota)
         for shape, hint in hints.items():
             self._note(hint)
@@ -72,7 +72,7 @@ class Competitors:
             if workload and (hint.non_local_dependencies or hint.preempts or _has_more_to_do(state.model(workload))):
                 mobile.add(state.model(workload))
         self.mobile_pods = sum(model.missing() for model in mobile)
-        """How many pods might turn up on other nodes too, once any rival moves."""
+        """This many pods might also be placed on other nodes once any competitor is placed."""
         dependencies = [pods for hint in hints.values() for pods in hint.dependencies]
         self._dependencies = _DependencyIndex((pods for pods in dependencies if not pods.lasts_while), placement)
         self._lasting_keys = {pods.lasts_while for pods in dependencies if pods.lasts_while}
@@ -94,7 +94,7 @@ class Competitors:
         return [term for term in terms if not self._placement.nodes.topology(term.topology_key).is_per_node]
 
     def wait_for(self, pods: Collection[Pod], shapes: Iterable[PodShape]) -> bool:
-        """Whether a rival could move because these pods leave, or pods of these shapes come or go."""
+        """Return whether a competitor could be placed because these pods leave, or pods of these shapes move."""
         if not self._exist:
             return False
         if any(map(self._dependencies.includes, shapes)) or self._are_last_to_block(pods):
@@ -110,7 +110,7 @@ class Competitors:
         )
 
     def _are_last_to_block(self, pods: Collection[Pod]) -> bool:
-        """Whether these pods alone repel a rival from some node."""
+        """Return whether a node refuses a competitor only for as long as these pods are on it."""
         placement = self._placement
         shapes = {pod.shape for pod in pods} if self._lasting_keys else ()
         for key in self._lasting_keys.intersection(key for shape in shapes for key in index_keys(shape)):
@@ -121,11 +121,11 @@ class Competitors:
         return False
 
     def wait_on_other_nodes_for(self, shapes: Iterable[PodShape]) -> bool:
-        """Whether a rival could move to one node because such a pod leaves another."""
+        """Return whether a competitor could be placed on one node because such a pod leaves another."""
         return self._exist and any(map(self._non_local_dependencies.includes, shapes))
 
     def moved_pods_by_node(self) -> list[float]:
-        """How many pods a drain of each node moves; infinite where one of them can close or open many nodes."""
+        """Count the pods that a drain of each node moves. The count is infinite if one of them affects many nodes."""
         placement = self._placement
         moved: list[float] = [sum(map(is_drained, residents)) for residents in placement.residents]
         for shape, pods in placement.index.pods.items():
@@ -134,8 +134,8 @@ class Competitors:
                     moved[node] = math.inf
         return moved
 
-    def shield_others_from(self, shape: PodShape | None) -> bool:
-        """Whether such a pod, or any, evicts none but rivals in winning its place back from them."""
+    def are_the_only_pods_preempted_by(self, shape: PodShape | None) -> bool:
+        """Return whether such a pod, or any pod if None, would preempt only competitors to get its place back."""
         placement, taken = self._placement, self.contested_nodes
         if shape:
             taken, freed = placement.nodes.nowhere, {"pods": 1} | shape.demands.requests
@@ -146,7 +146,7 @@ class Competitors:
         crowded = taken & placement.nodes.union(lacking)
         if not crowded.any():
             return True
-        # Of the least important pods, the last to have started goes first, unless a budget covers it.
+        # Among pods of the lowest priority, the newest is evicted first, unless a PodDisruptionBudget covers it.
         if any(
             placement.has_pods_below(competitor.priority) or pdbs_of(competitor, self._state)
             for competitor in self._hints
@@ -158,7 +158,7 @@ class Competitors:
         return namespace in self._namespaces_over_quota
 
     def can_close_many_nodes_to(self, shape: PodShape) -> bool:
-        """Whether one rival's arrival can close many nodes to the shape."""
+        """Return whether the arrival of one competitor can make many nodes refuse the shape."""
         placement = self._placement
         if self._non_local_terms.matching(shape, placement.namespace_labels(shape.namespace)):
             return True
@@ -169,5 +169,5 @@ class Competitors:
 
 
 def _has_more_to_do(model: ControllerModel) -> bool:
-    """Whether one of its pods being placed leads it to delete pods, or to create different ones."""
+    """Return whether placing one of its pods makes the controller delete pods, or create different ones."""
     return model.workload.is_like(StatefulSet, DaemonSet) or not all(map(model.is_current, model.pods))
