@@ -9,7 +9,7 @@ import typer
 
 from schedaudit.cli import options, output
 from schedaudit.cli.options import Format, Threshold
-from schedaudit.cli.progress import Progress
+from schedaudit.cli.progress import progress_bar
 from schedaudit.errors import SourceError
 
 _MAX_NODES = 5000
@@ -40,7 +40,7 @@ def audit(
 
     spec = read_spec(policy, scheduler_config, triggers, no_fixes)
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
-    with Progress("Auditing", "Confirming findings and trying fixes") as progress:
+    with progress_bar("Auditing", "Confirming findings and trying fixes") as progress:
         result = library.audit(
             snapshot, policy=spec, namespace=None if all_namespaces else namespace, progress=progress
         )
@@ -65,6 +65,7 @@ def explain(
     """Explain, node by node, why a pod can or cannot be scheduled."""
     from schedaudit import library
     from schedaudit.cli.inputs import read_snapshot, read_spec, subject_namespace
+    from schedaudit.cli.report import to_json
     from schedaudit.render.explanation import explanation_text
 
     name = "/".join(subject or ())  # kubectl also takes KIND NAME.
@@ -73,11 +74,8 @@ def explain(
     if name and not (namespace or files or all_namespaces):
         namespace = subject_namespace(snapshot, name, kubeconfig, context)
     result = library.explain(snapshot, name, policy=spec, namespace=None if all_namespaces else namespace)
-    output.print_result(
-        output.to_json(result)
-        if output_format is ExplainFormat.JSON
-        else explanation_text(result, output.screen(), verbose=verbose)
-    )
+    is_json = output_format is ExplainFormat.JSON
+    output.print_result(to_json(result) if is_json else explanation_text(result, output.screen(), verbose=verbose))
     if result.skipped and not result.explanations:
         output.print_error(f"could not explain any pod: {result.skipped[0].reason}")
         raise typer.Exit(output.COULD_NOT_RUN)
@@ -127,7 +125,7 @@ def check(
     change = read_files(changes, namespace or "default")
     objects = list(change.objects())
     snapshot = change if nodes else read_snapshot(files, namespace, kubeconfig, context)
-    with Progress("Checking"), user_errors():
+    with progress_bar("Checking"), user_errors():
         if nodes:
             result = checks.check_on_uniform_nodes(objects, spec, datetime.now(UTC), nodes=nodes, zones=zones or 1)
         else:

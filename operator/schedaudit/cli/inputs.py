@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from schedaudit import library
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cli.output import print_error
-from schedaudit.cli.progress import Progress
+from schedaudit.cli.progress import progress_bar
 from schedaudit.errors import SourceError
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.sources.policy import kind_warnings, read_scheduler_configuration
@@ -18,7 +18,7 @@ def read_snapshot(
 ) -> Snapshot:
     if files and context:
         raise SourceError("-f reads files and --context a cluster: give one or the other")
-    with Progress("Reading"):
+    with progress_bar("Reading"):
         snapshot = library.load(*files or (), namespace=namespace, kubeconfig=kubeconfig, context=context)
     gc.freeze()  # The snapshot lasts until the process ends, so no collection need look at it.
     return snapshot

@@ -9,17 +9,8 @@ import typer
 from schedaudit.cli.options import Context, Kubeconfig
 from schedaudit.controller.common.options import Address, Options
 
-
-class LogFormat(StrEnum):
-    JSON = "json"
-    TEXT = "text"
-
-
-class LogLevel(StrEnum):
-    DEBUG = "debug"
-    INFO = "info"
-    WARNING = "warning"
-    ERROR = "error"
+LogFormat = StrEnum("LogFormat", "JSON TEXT")
+LogLevel = StrEnum("LogLevel", "DEBUG INFO WARNING ERROR")
 
 
 def _address(text: str | None, flag: str) -> Address | None:

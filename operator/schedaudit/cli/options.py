@@ -7,21 +7,8 @@ import typer
 
 from schedaudit.api.trigger import DEFAULT_TRIGGERS, Trigger
 
-
-class Format(StrEnum):
-    TEXT = "text"
-    JSON = "json"
-    SARIF = "sarif"
-    MARKDOWN = "markdown"
-    HTML = "html"
-
-
-class Threshold(StrEnum):
-    BLOCKING = "blocking"
-    LATENT = "latent"
-    POTENTIAL = "potential"
-    NEVER = "never"
-
+Format = StrEnum("Format", "TEXT JSON SARIF MARKDOWN HTML")
+Threshold = StrEnum("Threshold", "BLOCKING LATENT POTENTIAL NEVER")
 
 OUTPUT = typer.Option("--output", "-o", case_sensitive=False, help="Print the result in this format.")
 

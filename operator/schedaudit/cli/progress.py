@@ -2,50 +2,40 @@
 
 import sys
 import threading
-from typing import Self
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 
 from schedaudit.cli.output import wants_color
 
 _DELAY_SECONDS = 1.0
 
 
-class Progress:
-    """It shows a bar, and imports Rich, only once the work has lasted a second. Call it with `done` and `total`."""
+@contextmanager
+def progress_bar(activity: str, afterwards: str = "Finishing") -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that takes `done` and `total`. The bar appears, and Rich is imported, only after a delay."""
+    latest: deque[tuple[int, int | None]] = deque([(0, None)], maxlen=1)
+    finished = threading.Event()
 
-    def __init__(self, activity: str, afterwards: str = "Finishing") -> None:
-        self._activity = activity
-        self._afterwards = afterwards
-        self._state: tuple[int, int | None] = (0, None)
-        self._finished = threading.Event()
-        self._thread = threading.Thread(target=self._show, daemon=True)
-
-    def __call__(self, done: int, total: int) -> None:
-        self._state = (done, total)
-
-    def __enter__(self) -> Self:
-        if sys.stderr.isatty():
-            self._thread.start()
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self._finished.set()
-        if self._thread.is_alive():
-            self._thread.join()
-
-    def _show(self) -> None:
-        if self._finished.wait(_DELAY_SECONDS):
-            return
+    def show() -> None:
         from rich import console, progress
 
         screen = console.Console(stderr=True, no_color=not wants_color(sys.stderr))
         with progress.Progress(console=screen, transient=True, auto_refresh=False, redirect_stdout=False) as bar:
-            task = bar.add_task(self._activity, total=None)
-            while True:
-                done, total = self._state
-                if done == total:  # The remaining work has no known size, and a full bar would look like a hang.
-                    bar.remove_task(task)
-                    task, self._state = bar.add_task(self._afterwards, total=None), (0, None)
-                else:
-                    bar.update(task, completed=done, total=total, refresh=True)
-                if self._finished.wait(0.2):
-                    return
+            counted, uncounted = (bar.add_task(text, total=None, visible=False) for text in (activity, afterwards))
+            while not finished.wait(0.2):
+                done, total = latest[-1]
+                # The work after the last step has no known size, and a full bar would look like a hang.
+                bar.update(counted, completed=done, total=total, visible=done != total)
+                bar.update(uncounted, visible=done == total, refresh=True)
+
+    timer = threading.Timer(_DELAY_SECONDS, show)
+    if sys.stderr.isatty():
+        timer.start()
+    try:
+        yield lambda done, total: latest.append((done, total))
+    finally:
+        finished.set()
+        timer.cancel()
+        if timer.is_alive():
+            timer.join()

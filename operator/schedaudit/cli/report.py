@@ -1,10 +1,12 @@
 """This module prints the result of an audit or a check, and exits with the matching status."""
 
+import math
 from collections.abc import Sequence
 from typing import NoReturn
 
 import typer
 
+from schedaudit.api.base import Model
 from schedaudit.api.findings import AuditResult, Verdict
 from schedaudit.cli import output
 from schedaudit.cli.options import Format, Threshold
@@ -14,6 +16,10 @@ from schedaudit.render.phrases import judged_nothing, name_of
 from schedaudit.render.sarif import audit_sarif
 from schedaudit.render.text import audit_text
 from schedaudit.snapshot.snapshot import Snapshot
+
+
+def to_json(result: Model) -> str:
+    return result.model_dump_json(by_alias=True, indent=2) + "\n"
 
 
 def print_and_exit(
@@ -26,7 +32,7 @@ def print_and_exit(
 ) -> NoReturn:
     renderers = {
         Format.TEXT: lambda: audit_text(result, output.screen(), verbose=verbose),
-        Format.JSON: lambda: output.to_json(result),
+        Format.JSON: lambda: to_json(result),
         Format.SARIF: lambda: audit_sarif(result, output.installed_version(), changed_files),
         Format.MARKDOWN: lambda: audit_markdown(result),
         Format.HTML: lambda: audit_html(result, snapshot),
@@ -40,17 +46,11 @@ def _exit_status(result: AuditResult, fail_on: Threshold) -> int:
         reasons = [entry.reason for entry in result.skipped] or ["the input, or the selected part of it, has none"]
         output.print_error(f"could judge no workload: {reasons[0]}")
         return output.COULD_NOT_RUN
-    if _fails(result, fail_on):
+    threshold = math.inf if fail_on is Threshold.NEVER else Verdict(fail_on.title()).severity
+    if any(finding.verdict.severity >= threshold and not finding.waived for finding in result.findings):
         return output.FINDINGS
     if failure := next(iter(result.failures), None):
         whose = f"{name_of(failure.subject)}: " if failure.subject else ""
         output.print_error(f"findings may be missing: {whose}{failure.message}")
         return output.COULD_NOT_RUN
     return 0
-
-
-def _fails(result: AuditResult, fail_on: Threshold) -> bool:
-    if fail_on is Threshold.NEVER:
-        return False
-    minimum = Verdict(fail_on.title()).severity
-    return any(finding.verdict.severity >= minimum and not finding.waived for finding in result.findings)

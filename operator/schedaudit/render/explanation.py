@@ -18,8 +18,7 @@ def explanation_text(result: ExplainResult, screen: Screen, *, verbose: bool = F
         identical[explanation.model_dump_json(exclude={"subject"})].append(explanation)
     for first, *others in identical.values():
         _explanation(screen, first, verbose)
-        if others:
-            screen.paragraph(", ".join(name_of(other.subject) for other in others), 2, prefix="The same applies to: ")
+        screen.paragraph(", ".join(name_of(other.subject) for other in others), 2, prefix="The same applies to: ")
         screen.blank_line()
     write_skipped_and_warnings(screen, result.skipped, result.warnings, verbose)
     if not result.explanations and not result.skipped:
@@ -35,15 +34,13 @@ def _explanation(screen: Screen, explanation: Explanation, verbose: bool) -> Non
         (name_of(explanation.subject), "bold"),
         ("is rejected by admission", "bold red") if explanation.refusal else verdict,
     )
-    for prefix, text in (
-        ("API server: ", explanation.refusal),
-        ("Scheduler: ", explanation.scheduler_message),
-        ("Nearest miss: ", explanation.nearest_miss),
-        ("Preemption: ", explanation.preemption and _preemption(explanation.preemption)),
-        *(("Assumed: ", assumption) for assumption in explanation.assumptions),
-    ):
-        if text:
-            screen.paragraph(text, 2, prefix=prefix)
+    screen.paragraph(explanation.refusal, 2, prefix="API server: ")
+    screen.paragraph(explanation.scheduler_message, 2, prefix="Scheduler: ")
+    screen.paragraph(explanation.nearest_miss, 2, prefix="Nearest miss: ")
+    if explanation.preemption:
+        screen.paragraph(_preemption(explanation.preemption), 2, prefix="Preemption: ")
+    for assumption in explanation.assumptions:
+        screen.paragraph(assumption, 2, prefix="Assumed: ")
     if explanation.nodes:
         screen.blank_line()
         screen.line(("Nodes that reject the pod, by the reason that the scheduler reports", "bold"), indent=2)

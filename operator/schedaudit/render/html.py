@@ -48,7 +48,7 @@ def _finding(finding: Finding, snapshot: Snapshot) -> dict[str, Any]:
     return wire | {
         "shortage": phrases.shortage(finding),
         "waiver": phrases.waiver(finding),
-        "noFix": phrases.NO_FIX if phrases.lacks_fix(finding) else "",
+        "noFix": phrases.no_fix_note(finding),
     }
 
 

@@ -72,8 +72,8 @@ def _cause(group: Sequence[Finding]) -> Iterator[str]:
         yield f"The same cause has {count(len(others), 'more victim')}: {listed}"
     for number, fix in enumerate(finding.fixes, 1):
         yield from _fix(number, fix)
-    if phrases.lacks_fix(finding):
-        yield phrases.NO_FIX
+    if note := phrases.no_fix_note(finding):
+        yield note
     notes = [f"Assumed: {text}" for text in finding.assumptions] + [f"Advice: {text}" for text in finding.advice]
     if notes:
         yield _list([_escaped(note) for note in notes])

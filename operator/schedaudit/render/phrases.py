@@ -18,7 +18,6 @@ from schedaudit.api.findings import (
 from schedaudit.api.trigger import Trigger
 from schedaudit.text import count, listing
 
-NO_FIX = "No fix was verified."
 _NAMES_SHOWN = 5
 
 
@@ -70,8 +69,8 @@ def manual_steps(fix: Fix) -> list[str]:
     return [f"Manual step: {step}" for step in fix.manual_steps]
 
 
-def lacks_fix(finding: Finding) -> bool:
-    return not finding.fixes and finding.verdict is not Verdict.POTENTIAL
+def no_fix_note(finding: Finding) -> str:
+    return "" if finding.fixes or finding.verdict is Verdict.POTENTIAL else "No fix was verified."
 
 
 def judged_nothing(result: AuditResult) -> bool:

@@ -14,11 +14,7 @@ _INTRODUCTION = """\
 
 A finding is reported under one rule, which names its cause. `schedaudit rules NAME` prints the same in a terminal.
 A [policy](policy.md) chooses rules, and waives findings, by these names."""
-
-
-def _sections(name: str) -> dict[str, str]:
-    rule = RULES[name]
-    return {"Finds": rule.finds, "Hurts": rule.hurts, "Example": rule.example, "Way out": rule.way_out}
+_HEADINGS = {"finds": "Finds", "hurts": "Impact", "example": "Example", "wayOut": "Remediation"}
 
 
 def rule_to_wire(name: str) -> dict[str, str]:
@@ -35,10 +31,10 @@ def rules_table(screen: Screen) -> str:
 def rules_text(names: Sequence[str], screen: Screen) -> str:
     for name in names:
         screen.line((name, "bold"), (RULES[name].title, ""))
-        for heading, text in _sections(name).items():
+        for field, heading in _HEADINGS.items():
             screen.blank_line()
             screen.line((heading, "bold"), indent=2)
-            screen.paragraph(text, 4)
+            screen.paragraph(rule_to_wire(name)[field], 4)
         screen.blank_line()
     return screen.text()
 
@@ -52,6 +48,7 @@ def rules_markdown(names: Sequence[str]) -> str:
     blocks = [_INTRODUCTION, "\n".join(index)]
     for name in names:
         blocks.append(f"## {name}")
-        for heading, text in _sections(name).items():
-            blocks.append(textwrap.fill(f"**{heading}.** {text}", 120, break_long_words=False, break_on_hyphens=False))
+        for field, heading in _HEADINGS.items():
+            text = f"**{heading}.** {rule_to_wire(name)[field]}"
+            blocks.append(textwrap.fill(text, 120, break_long_words=False, break_on_hyphens=False))
     return "\n\n".join(blocks) + "\n"

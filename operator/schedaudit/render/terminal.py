@@ -23,8 +23,12 @@ class Screen:
         text = "  ".join(self._styled(printable(text), style) for text, style in spans if text)
         self._lines.append(" " * indent + text)
 
-    def paragraph(self, text: str, indent: int = 0, style: str = "", prefix: str = "", *, wrap: bool = True) -> None:
-        """Add text with a hanging indent after `prefix`. Turn `wrap` off for text that may hold a command."""
+    def paragraph(
+        self, text: str | None, indent: int = 0, style: str = "", prefix: str = "", *, wrap: bool = True
+    ) -> None:
+        """Add text, if there is any, after `prefix`. Turn `wrap` off for text that may hold a command."""
+        if not text:
+            return
         text, margin = printable(text), indent + len(prefix)
         lines = [text]
         if self.width and wrap:  # Half of a wrapped command, once pasted, may delete more than the whole.

@@ -69,8 +69,7 @@ def write_nodes(screen: Screen, groups: Sequence[RefusingNodes], indent: int) ->
     for group in groups:
         names = f" ({listing(group.names, _NAMES_SHOWN, group.count - len(group.names))})" if group.names else ""
         screen.paragraph(group.reason + names, indent, prefix=f"{group.count:>{width}}  ")
-        if group.detail:
-            screen.paragraph(group.detail, indent + width + 2, "dim")
+        screen.paragraph(group.detail, indent + width + 2, "dim")
 
 
 def _headline(screen: Screen, finding: Finding) -> None:
@@ -88,8 +87,7 @@ def _finding(screen: Screen, finding: Finding, verbose: bool, shown: PrintedPatc
     if finding.verdict is not Verdict.POTENTIAL:
         screen.paragraph(f"{phrases.shortage(finding)}.", 2)
     screen.paragraph(finding.summary, 2)
-    if finding.waived:
-        screen.paragraph(phrases.waiver(finding), 2, "dim")
+    screen.paragraph(phrases.waiver(finding), 2, "dim")
     if verbose or not (finding.waived or finding.verdict is Verdict.POTENTIAL):
         _evidence(screen, finding)
         _fixes_and_advice(screen, finding, verbose, shown)
@@ -110,13 +108,11 @@ def _evidence(screen: Screen, finding: Finding) -> None:
     if finding.nodes:
         screen.line(("Nodes", "bold"), indent=2)
         write_nodes(screen, finding.nodes, 4)
-    for prefix, quote in (("Scheduler: ", finding.scheduler_message), ("API server: ", finding.refusal)):
-        if quote:
-            screen.paragraph(quote, 2, prefix=prefix)
+    screen.paragraph(finding.scheduler_message, 2, prefix="Scheduler: ")
+    screen.paragraph(finding.refusal, 2, prefix="API server: ")
     for assumption in finding.assumptions:
         screen.paragraph(assumption, 2, prefix="Assumed: ")
-    if finding.managed_by:
-        screen.paragraph(", ".join(map(name_of, finding.managed_by)), 2, prefix="Managed by: ")
+    screen.paragraph(", ".join(map(name_of, finding.managed_by)), 2, prefix="Managed by: ")
 
 
 def _fixes_and_advice(screen: Screen, finding: Finding, verbose: bool, shown: PrintedPatches) -> None:
@@ -128,8 +124,7 @@ def _fixes_and_advice(screen: Screen, finding: Finding, verbose: bool, shown: Pr
             _fix(screen, fix, f"fix {number} of {name_of(finding.victim)}", shown)
     if len(in_full) < len(finding.fixes):
         screen.paragraph("--verbose shows the patches of every fix.", 2, "dim")
-    if phrases.lacks_fix(finding):
-        screen.paragraph(phrases.NO_FIX, 2)
+    screen.paragraph(phrases.no_fix_note(finding), 2)
     for advice in finding.advice:
         screen.paragraph(advice, 2, prefix="Advice: ", wrap=False)
 

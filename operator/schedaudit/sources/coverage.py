@@ -27,9 +27,7 @@ class CoverageTracker:
 
     def note_list(self, file: str, fields: dict[str, Any], length: int | None) -> None:
         if snapshot_file.is_saved_snapshot(fields):
-            snapshot_file.check_version(file, fields, complete=length is not None)
-            if length is not None:
-                self._saved = snapshot_file.coverage_of(file, fields)
+            self._saved = snapshot_file.coverage_of(file, fields, is_complete=length is not None)
         elif length is not None:
             kind = known_kind(str(fields.get("apiVersion") or ""), str(fields.get("kind")).removesuffix("List"))
             if kind:

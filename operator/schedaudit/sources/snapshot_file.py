@@ -36,16 +36,16 @@ def is_saved_snapshot(fields: dict[str, Any]) -> bool:
     return fields.get("kind") == _KIND and str(fields.get("apiVersion")).startswith("schedaudit.io/")
 
 
-def check_version(file: str, fields: dict[str, Any], *, complete: bool) -> None:
+def coverage_of(file: str, fields: dict[str, Any], *, is_complete: bool) -> Coverage | None:
+    """Read the header. Until it is complete, only check the version, so that unknown items are never decoded."""
     version = fields.get("formatVersion")
-    if version != FORMAT_VERSION and (complete or version is not None):
+    if version != FORMAT_VERSION and (is_complete or version is not None):
         raise SourceError(
-            f"{file} is a snapshot of format version {version}, and this schedaudit reads version {FORMAT_VERSION}: "
+            f"{file} is a snapshot of format version {version!r}, and this schedaudit reads version {FORMAT_VERSION}: "
             "upgrade schedaudit, or take the snapshot again"
         )
-
-
-def coverage_of(file: str, fields: dict[str, Any]) -> Coverage:
+    if not is_complete:
+        return None
     try:
         header = msgspec.convert(fields, _Header)
     except msgspec.ValidationError as error:

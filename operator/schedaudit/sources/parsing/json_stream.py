@@ -9,17 +9,8 @@ from typing import Any
 import msgspec
 
 from schedaudit.errors import FileError, ParseError
-from schedaudit.sources.parsing.tokens import (
-    LOG_END,
-    LOG_START,
-    MAX_OBJECT_BYTES,
-    OBJECT_TOO_LARGE,
-    TOO_DEEP,
-    Document,
-    ListEnd,
-    ListStart,
-    Token,
-)
+from schedaudit.sources.parsing import tokens
+from schedaudit.sources.parsing.tokens import Document, ListEnd, ListStart, Token
 
 _skip_value = msgspec.json.Decoder(msgspec.Raw).decode
 _NOT_SPACE = re.compile(rb"[^ \t\r\n]")
@@ -38,8 +29,8 @@ def read_json(file: str, chunks: Iterator[bytes], first_line: int = 1) -> Iterat
             yield ListStart({})
             yield from _items(cursor)
             yield ListEnd({})
-        elif cursor.accept(LOG_START):
-            cursor.skip_past(LOG_END)
+        elif cursor.accept(tokens.LOG_START):
+            cursor.skip_past(tokens.LOG_END)
             cursor.skip_past(b"\n")
         elif cursor.accept(b"#"):
             cursor.skip_past(b"\n")
@@ -163,7 +154,7 @@ class _Cursor:
             except msgspec.DecodeError as error:
                 message = str(error)
             except RecursionError:
-                raise FileError(self._file, self.line(), TOO_DEEP) from None
+                raise FileError(self._file, self.line(), tokens.TOO_DEEP) from None
             if message.startswith(_TRAILING):
                 return self._take(self._at + int(message[len(_TRAILING) : -1]) - 1)
             syntax_error = _MSGSPEC_ERROR.match(message)
@@ -189,8 +180,8 @@ class _Cursor:
         if chunk is None:
             return False
         start = self._at if self._kept is None else self._kept
-        if len(self._buffer) - start > MAX_OBJECT_BYTES:
-            raise FileError(self._file, self.line(), OBJECT_TOO_LARGE)
+        if len(self._buffer) - start > tokens.MAX_OBJECT_BYTES:
+            raise FileError(self._file, self.line(), tokens.OBJECT_TOO_LARGE)
         self.line()
         self._buffer = self._buffer[start:] + chunk
         self._view = memoryview(self._buffer)

@@ -8,20 +8,11 @@ from typing import Any
 import msgspec
 
 from schedaudit.errors import UNRENDERED, FileError, ParseError
-from schedaudit.sources.parsing.tokens import (
-    LOG_END,
-    LOG_START,
-    MAX_OBJECT_BYTES,
-    OBJECT_TOO_LARGE,
-    TOO_DEEP,
-    Document,
-    ListEnd,
-    ListStart,
-    Token,
-)
+from schedaudit.sources.parsing import tokens
+from schedaudit.sources.parsing.tokens import Document, ListEnd, ListStart, Token
 from schedaudit.sources.parsing.yaml_to_json import Anchors, yaml_to_json
 
-_BOUNDARY = re.compile(rb"(?:---|\.\.\.)(?=\s|$)|" + re.escape(LOG_START))
+_BOUNDARY = re.compile(rb"(?:---|\.\.\.)(?=\s|$)|" + re.escape(tokens.LOG_START))
 _ITEMS = re.compile(rb"""["']?items["']?:\s*(?:#.*\s*)?$""")
 _TOP_KEY = re.compile(rb"(apiVersion|kind|metadata):")
 _DASH = re.compile(rb" *-(?=\s|$)")
@@ -36,19 +27,15 @@ def read_yaml(file: str, chunks: Iterator[bytes]) -> Iterator[Token]:
             continue
         line = line.removeprefix(codecs.BOM_UTF8)  # `cat` of several files leaves their marks inside.
         if in_log:
-            in_log = LOG_END not in line
-        elif boundary := _BOUNDARY.match(line):
+            in_log = tokens.LOG_END not in line
+        elif (boundary := _BOUNDARY.match(line)) or splitter.ends_before(line):
             yield from splitter.close()
             splitter = _Splitter(file)
-            in_log = boundary.group() == LOG_START
+            in_log = line.startswith(tokens.LOG_START)
             if not in_log:
-                splitter.feed(number, line[boundary.end() :].lstrip(b" \t"))
-        elif splitter.ends_before(line):
-            yield from splitter.close()
-            splitter = _Splitter(file)
-            splitter.feed(number, line)
-        elif tokens := splitter.feed(number, line):
-            yield from tokens
+                splitter.feed(number, line[boundary.end() :].lstrip(b" \t") if boundary else line)
+        elif finished := splitter.feed(number, line):
+            yield from finished
     yield from splitter.close()
 
 
@@ -58,8 +45,8 @@ def _lines(file: str, chunks: Iterator[bytes]) -> Iterator[bytes]:
         lines = (rest + chunk).splitlines(keepends=True)
         rest = lines.pop() if lines else b""
         count += len(lines)
-        if len(rest) > MAX_OBJECT_BYTES:
-            raise FileError(file, count + 1, OBJECT_TOO_LARGE)
+        if len(rest) > tokens.MAX_OBJECT_BYTES:
+            raise FileError(file, count + 1, tokens.OBJECT_TOO_LARGE)
         yield from lines
     yield rest
 
@@ -99,16 +86,16 @@ class _Splitter:
             self._top_keys.add(key[1])
         if self._list_fields is not None and _ITEMS.match(line):
             raise ParseError(self._file, number, "not valid YAML: a second List needs a line of --- before it")
-        tokens = None if _is_blank(line) else self._cut_before(line)
+        finished = None if _is_blank(line) else self._cut_before(line)
         if not self._text:
             self._start = number
         self._append(line)
-        return tokens
+        return finished
 
     def _append(self, line: bytes) -> None:
         self._text += line
-        if len(self._text) > MAX_OBJECT_BYTES:
-            raise FileError(self._file, self._start, OBJECT_TOO_LARGE)
+        if len(self._text) > tokens.MAX_OBJECT_BYTES:
+            raise FileError(self._file, self._start, tokens.OBJECT_TOO_LARGE)
 
     def close(self) -> list[Token]:
         if self._list_fields is None:
@@ -157,5 +144,5 @@ class _Splitter:
                 raise FileError(self._file, line, UNRENDERED) from error
             raise
         except RecursionError:  # Aliases can stack one deep value on another.
-            raise FileError(self._file, self._start, TOO_DEEP) from None
+            raise FileError(self._file, self._start, tokens.TOO_DEEP) from None
         return Document(data, self._start, text)
