@@ -12,7 +12,7 @@ from schedaudit.sources.parsing.documents import known_kind
 _SYSTEM = "kube-system"
 _WITHOUT_SYSTEM = (
     f"the input holds no pods of {_SYSTEM}; if it was dumped without -A, "
-    "the nodes are fuller than they seem, and pods of other namespaces may be in the way"
+    "the nodes are fuller than they seem, and pods of other namespaces may block these"
 )
 
 
