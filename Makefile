@@ -54,7 +54,7 @@ demo: $(INSTALLED) ## Reproduce an incident on a local cluster with the operator
 bench: $(INSTALLED) ## Run the benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
 
-generate: $(INSTALLED) ## Regenerate the CRDs, the chart's values schema, docs/policy.md and docs/rules.md
+generate: $(INSTALLED) ## Regenerate the CRDs, the chart's values schema, the read permissions, docs/policy.md and docs/rules.md
 	$(BIN)/python -m scripts.generate_crds
 	$(BIN)/schedaudit rules -o markdown > docs/rules.md
 

@@ -11,6 +11,7 @@ from schedaudit.api.crd import policy_crd, report_crd
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import PolicyStatus
 from schedaudit.rules import RULES
+from scripts.generate_rbac import rbac_files
 
 ROOT = Path(__file__).parent.parent
 VALUES_SCHEMA = ROOT / "manifests" / "chart" / "values.schema.json"
@@ -51,7 +52,7 @@ def generated_files() -> dict[Path, str]:
         + yaml.safe_dump(json.loads(json.dumps(crd)), sort_keys=False, width=120)  # The round trip ends YAML anchors.
         for crd in (policy_crd(RULES), report_crd())
     }
-    return files | {ROOT / "docs" / "policy.md": _policy_page(), VALUES_SCHEMA: _values_schema()}
+    return files | rbac_files() | {ROOT / "docs" / "policy.md": _policy_page(), VALUES_SCHEMA: _values_schema()}
 
 
 def _values_schema() -> str:

@@ -7,12 +7,12 @@ import pytest
 from tests.install.helpers import ROOT, render_kustomization
 
 TEXT = (ROOT / "SECURITY.md").read_text()
-ALWAYS, WEBHOOK = "Every installation", "With the admission webhook"
+READ, ALWAYS, WEBHOOK = "What audits read", "Every installation", "With the admission webhook"
 SELF_SIGNED = f"{WEBHOOK}, but without cert-manager"
 
 
 def documented(heading):
-    table = re.search(rf"^### {heading}\n\n(.*?)\n\n", TEXT, re.MULTILINE | re.DOTALL)[1]
+    table = re.search(rf"^### {heading}\n\n(?:<!--.*?-->\n\n)?(.*?)\n\n", TEXT, re.MULTILINE | re.DOTALL)[1]
     rows = [[cell.strip() for cell in row.replace("`", "").split("|")[1:5]] for row in table.splitlines()[2:]]
     return {
         (scope, resource, name, verb)
@@ -41,7 +41,7 @@ def granted(objects):
     [("", [ALWAYS]), ("admission-cert-manager", [ALWAYS, WEBHOOK]), ("admission", [ALWAYS, WEBHOOK, SELF_SIGNED])],
 )
 def test_the_tables_list_exactly_the_permissions_of_the_service_account(folder, headings):
-    assert set().union(*map(documented, headings)) == granted(render_kustomization(folder))
+    assert set().union(*map(documented, [READ, *headings])) == granted(render_kustomization(folder))
 
 
 def test_the_table_of_ports_lists_exactly_those_of_the_pod():
