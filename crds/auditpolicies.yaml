@@ -712,7 +712,7 @@ spec:
               skipped:
                 description: skipped lists the first 20 workloads that could not be audited, entirely or for one trigger.
                 items:
-                  description: Something that could not be judged.
+                  description: A workload, or one of its triggers, could not be judged.
                   properties:
                     subject:
                       description: The workload.
@@ -739,7 +739,7 @@ spec:
                     trigger:
                       type: string
                       nullable: true
-                      description: Set where only this trigger was left out, and the workload was otherwise judged.
+                      description: This is set if only this trigger was skipped, and the workload was otherwise judged.
                   required:
                   - subject
                   - reason

@@ -137,8 +137,8 @@ spec:
               findings:
                 description: findings lists the findings, worst first, as `schedaudit audit -o json` prints them.
                 items:
-                  description: One shortage or hazard of one victim, under one rule. In all its text, an object from a namespace
-                    other than the victim's is written `namespace/name`.
+                  description: A finding describes one shortage or risk of one victim, under one rule. In its text, an object
+                    from a namespace other than the victim's is written as `namespace/name`.
                   properties:
                     id:
                       description: A hash of the victim's group, kind, namespace and name, and the rule.
@@ -152,8 +152,8 @@ spec:
                       - Latent
                       - Potential
                       type: string
-                      description: 'Blocking: short of pods now. Latent: short after a trigger. Potential: a hazard that leaves
-                        nothing short.'
+                      description: Blocking means short of pods now, Latent means short after a trigger, and Potential means
+                        only at risk.
                     certain:
                       description: Whether the victim is short whichever nodes the scheduler picks and whichever pods go first.
                       type: boolean
@@ -192,9 +192,9 @@ spec:
                       description: How many of its wanted pods are, or would be, left without a node.
                       type: integer
                     culprits:
-                      description: The ten culprits that take most nodes.
+                      description: The ten culprits that rule out most nodes.
                       items:
-                        description: The owner of an obstacle whose removal would help to open a node.
+                        description: A culprit owns an obstacle whose removal would help the victim's pod to fit on a node.
                         properties:
                           kind:
                             description: kind is the object's kind.
@@ -209,16 +209,16 @@ spec:
                             description: group is the object's API group. It is empty for the core group.
                             type: string
                           field:
-                            description: The field of the culprit that is in the way.
+                            description: The field of the culprit that causes the conflict.
                             type: string
                           nodes:
-                            description: How many nodes it closes to the victim.
+                            description: The number of nodes that it rules out for the victim.
                             type: integer
                           detail:
                             description: 'What it does, as a phrase that follows its name: "repels app=web per kubernetes.io/hostname".'
                             type: string
                           label:
-                            description: The label, taint, port or resource through which it is in the way.
+                            description: The label, taint, port or resource that causes the conflict.
                             type: string
                           location:
                             description: Where the culprit was read, if from a file.
@@ -252,29 +252,30 @@ spec:
                     refusal:
                       type: string
                       nullable: true
-                      description: What the API server says, or would say, where it refuses to create the pod.
+                      description: What the API server says, or would say, if it refuses to create the pod.
                     occasion:
-                      description: 'The instance of the trigger that leaves the victim short: "node-3 is drained".'
+                      description: The case of the trigger that leaves the victim short, such as "node-3 is drained".
                       type: string
                     nodes:
                       description: All nodes, grouped by why they refuse.
                       items:
-                        description: Nodes that give the victim's next pod the same answer.
+                        description: These nodes refuse the victim's next pod for the same reason.
                         properties:
                           reason:
                             description: The scheduler's reason; several are joined by commas. "fits" where the nodes refuse
                               nothing.
                             type: string
                           count:
-                            description: How many nodes.
+                            description: The number of nodes.
                             type: integer
                           names:
-                            description: The first few of them.
+                            description: The names of the first few nodes.
                             items:
                               type: string
                             type: array
                           detail:
-                            description: 'What the scheduler withholds: which taint, whose pod, how much is left.'
+                            description: The details that the scheduler omits, such as the taint, the conflicting pod or the
+                              free capacity.
                             type: string
                         required:
                         - reason
@@ -287,17 +288,18 @@ spec:
                         type: string
                       type: array
                     newNodes:
-                      description: Whether more nodes would cure it.
+                      description: Whether more nodes would end the shortage.
                       properties:
                         cures:
-                          description: Whether more nodes of a known shape, within their group's ceiling, end the shortage.
+                          description: Whether more nodes of a known type end the shortage, within their node group's maximum
+                            size.
                           type: boolean
                         count:
-                          description: How many nodes it takes. Where they do not cure, only the group's ceiling is in the
-                            way.
+                          description: The number of nodes needed. If `cures` is false, only the node group's maximum size
+                            prevents adding them.
                           type: integer
                         shape:
-                          description: The node group or shape to add.
+                          description: The node group or type of node to add.
                           type: string
                         autoscaled:
                           description: Whether an autoscaler should have added them.
@@ -309,8 +311,7 @@ spec:
                     fixes:
                       description: Verified fixes, least invasive first.
                       items:
-                        description: Patches after which the same rehearsal passes, with no new Blocking or Latent finding
-                          anywhere.
+                        description: After these patches the simulation passes, with no new Blocking or Latent finding anywhere.
                         properties:
                           summary:
                             description: What the fix does.
@@ -318,7 +319,7 @@ spec:
                           patches:
                             description: The changes to make.
                             items:
-                              description: A change to one object.
+                              description: A patch changes one object.
                               properties:
                                 kind:
                                   description: kind is the object's kind.
@@ -357,7 +358,7 @@ spec:
                             description: What no longer holds afterwards.
                             type: string
                           manualSteps:
-                            description: What a person must do besides.
+                            description: The steps that a person must take in addition.
                             items:
                               type: string
                             type: array
@@ -394,7 +395,7 @@ spec:
                         type: object
                       type: array
                     waived:
-                      description: Set where a waiver covers the finding, which then raises no event, alert or exit status.
+                      description: This is set if a waiver covers the finding, which then causes no event, alert or exit status.
                       properties:
                         reason:
                           description: Why the finding is accepted.

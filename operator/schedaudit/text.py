@@ -1,9 +1,8 @@
 """These helpers build short English phrases, and make text from a cluster safe to print."""
 
 import re
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 
-from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import HOSTNAME, ZONE
 
 
@@ -17,12 +16,6 @@ def listing(items: Iterable[str], most: int = 3, more: int = 0) -> str:
 
 def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
-
-
-def doing(owners: Sequence[Ref], victim: Ref, singular: str, plural: str, more: int = 0) -> str:
-    """Join the owners' names with the verb that agrees, as in "gateway repels" or "gateway and billing repel"."""
-    names = listing((owner.seen_from(victim.namespace) for owner in owners), more=more)
-    return f"{names} {singular if len(set(owners)) == 1 else plural}"
 
 
 def domain(topology_key: str) -> str:

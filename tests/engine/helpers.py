@@ -49,7 +49,7 @@ class Fires:
 
 
 @dataclass
-class Spares:
+class DoesNotFire:
     """A look-alike. Nothing has a finding under the rule, and nothing is short unless `but` names the rule."""
 
     rule: str

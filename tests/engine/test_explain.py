@@ -1,4 +1,4 @@
-"""Why a pod fits or fails, node by node."""
+"""`explain` says, node by node, why a pod fits or does not."""
 
 import pytest
 
@@ -39,7 +39,7 @@ def explained(*objects, kind="Deployment", name="web"):
     return explanation
 
 
-def test_nodes_are_grouped_with_what_the_scheduler_withholds():
+def test_nodes_are_grouped_with_the_details_that_the_scheduler_omits():
     answer = explained(CLUSTER, deployment("web", cpu=2, host_port=80))
     assert answer.scheduler_message.startswith(
         "0/4 nodes are available: 1 Insufficient cpu, 1 node(s) didn't have free"
@@ -55,14 +55,14 @@ def test_nodes_are_grouped_with_what_the_scheduler_withholds():
     assert answer.nearest_miss == "full: has 1500m of 4 cpu left, and the pod requests 2"
 
 
-def test_nodes_that_fit_are_scored_and_a_tie_is_told():
+def test_nodes_that_fit_are_scored_and_a_tie_is_reported():
     answer = explained(nodes(3), running(deployment("hog", cpu=2), "n1"), deployment("web", cpu=1))
     assert (answer.feasible_nodes, answer.nodes, answer.scheduler_message) == (["n1", "n2", "n3"], [], None)
     assert (answer.chosen_node, answer.tied_nodes) == ("n2", ["n2", "n3"])
     assert answer.scores["n1"]["NodeResourcesFit"] < answer.scores["n2"]["NodeResourcesFit"]
 
 
-def test_whom_preemption_would_evict():
+def test_the_pods_that_preemption_would_evict_are_listed():
     urgent = priority_class("urgent", 1000), deployment("web", cpu=2, priorityClassName="urgent")
     answer = explained(nodes(1), pod("large", "n1", cpu=3), pod("small", "n1", cpu=1), urgent)
     assert (answer.preemption.node, [evicted.name for evicted in answer.preemption.evicted]) == ("n1", ["large"])
@@ -78,7 +78,7 @@ def test_whom_preemption_would_evict():
         (daemon_set, "DaemonSet", "web", ["n1"]),
     ],
 )
-def test_a_pod_that_is_replaced_in_place_is_not_in_its_own_way(workload, kind, name, feasible):
+def test_a_pod_that_is_replaced_in_place_does_not_block_its_replacement(workload, kind, name, feasible):
     answer = explained(nodes(1), running(workload("web", host_port=80), "n1"), kind=kind, name=name)
     assert (answer.feasible_nodes, bool(answer.assumptions)) == (feasible, bool(feasible))
 
@@ -97,7 +97,7 @@ def test_any_workload_has_a_next_pod(workload):
     assert explained(nodes(1), workload, kind=workload["kind"]).feasible_nodes == ["n1"]
 
 
-def test_a_refusal_and_a_gate_are_told():
+def test_an_admission_refusal_and_a_scheduling_gate_are_reported():
     assert "exceeded quota" in explained(nodes(1), deployment("web"), quota({"pods": 0})).refusal
     assert (
         "scheduling gates" in explained(nodes(1), deployment("web", schedulingGates=[{"name": "a"}])).scheduler_message

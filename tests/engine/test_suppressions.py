@@ -1,4 +1,4 @@
-"""States that someone has chosen, and findings that someone has accepted."""
+"""Deliberate states cause no finding, and waivers mark accepted findings."""
 
 from datetime import timedelta
 
@@ -59,7 +59,7 @@ def test_a_deliberate_state_is_no_incident(meant, look_alike):
     assert "web" in [finding.victim.name for finding in incidents(FULL, look_alike)]
 
 
-def test_a_placeholder_makes_way():
+def test_preempting_a_placeholder_pod_is_no_incident():
     placeholder = running(deployment("spare", cpu=4, priorityClassName="spare", priority=-10), "n1")
     assert incidents(nodes(1), priority_class("spare", -10), placeholder, deployment("web", cpu=1)) == []
 
@@ -83,7 +83,7 @@ def waived(annotations=None, **policy):
         ({"expires": ago(0)}, False),
     ],
 )
-def test_a_waiver_in_the_policy(waiver, applies):
+def test_a_policy_waiver_applies_only_if_it_matches_and_has_not_expired(waiver, applies):
     assert waived(waivers=[{"reason": "known", **waiver}])[0] == ("known" if applies else None)
 
 
@@ -111,7 +111,7 @@ def test_a_waiver_of_an_unknown_rule_is_refused():
         ({"waive-until": "next week"}, True, None, "is not a date"),
     ],
 )
-def test_a_waiver_on_the_workload(given, allowed, reason, warning):
+def test_a_waiver_annotation_applies_or_causes_a_warning(given, allowed, reason, warning):
     annotations = {
         f"schedaudit.io/{key}": value for key, value in ({"waive": "*", "waive-reason": "known"} | given).items()
     }

@@ -1,4 +1,4 @@
-"""Each recorded incident's fixes, applied with kubectl on the real control plane."""
+"""These tests apply each recorded incident's first fix with kubectl on a real control plane."""
 
 import json
 import shlex
@@ -43,7 +43,7 @@ def recorded_fixes(case):
     return finding_in(objects, INCIDENTS[case]).fixes
 
 
-def test_every_incident_gets_a_patch_that_can():
+def test_every_incident_that_a_patch_can_resolve_gets_one():
     assert {case for case in INCIDENTS if not recorded_fixes(case)} == WITHOUT_A_PATCH
     assert len(WITHOUT_A_PATCH) <= len(INCIDENTS) / 5
 
@@ -109,5 +109,5 @@ def mend(control_plane, case, rank):
 
 
 @pytest.mark.parametrize("case", sorted(INCIDENTS.keys() - WITHOUT_A_PATCH))
-def test_the_first_fix_mends_the_real_cluster(control_plane, case):
+def test_the_first_fix_resolves_the_incident_on_a_real_cluster(control_plane, case):
     mend(control_plane, case, 0)

@@ -1,4 +1,4 @@
-"""What is offered, what never is, and the form of a patch."""
+"""These tests check which fixes are offered, which never are, and the form of a patch."""
 
 import json
 import shlex
@@ -42,18 +42,18 @@ FIRST = {
         ),
         b.deployment("web", labels=SHARED),
     ],
-    "Leave other out of the anti-affinity of web": [
+    "Exclude other from the anti-affinity of web": [
         b.nodes(1),
         b.running(b.deployment("other", labels=SHARED), "n1"),
         b.deployment("web", repels=[b.term(SHARED)]),
     ],
-    "Narrow web's spread to its own pods": [
+    "Narrow web's topology spread to its own pods": [
         b.node("a1", zone="a"),
         b.node("b1", zone="b", cpu=1),
         b.running(b.deployment("other", 2, labels=SHARED), "a1", "a1"),
         b.deployment("web", labels=SHARED, cpu="2", spreads=[b.spread(SHARED)], recreate=True),
     ],
-    "Drop minDomains from web's spread": [
+    "Drop minDomains from web's topology spread": [
         b.nodes(2, zones="ab"),
         b.deployment("web", 4, spreads=[b.spread("web", minDomains=3)]),
     ],
@@ -61,12 +61,12 @@ FIRST = {
         b.nodes(2, zones="ab"),
         b.deployment("web", spreads=[b.spread("web", "topology.kubernetes.io/zones")]),
     ],
-    "Let web select disk=nvme in place of disk=ssd": [
+    "Let web select disk=nvme instead of disk=ssd": [
         b.nodes(1, labels={"disk": "nvme"}),
         b.deployment("web", node_affinity=[b.requirement("disk", "ssd")]),
     ],
-    "Let web request 500m cpu in place of 500": [b.nodes(1), b.deployment("web", cpu="500")],
-    "Let web request 3750m cpu in place of 5": [b.nodes(2), b.deployment("web", cpu="5")],
+    "Let web request 500m cpu instead of 500": [b.nodes(1), b.deployment("web", cpu="500")],
+    "Let web request 3750m cpu instead of 5": [b.nodes(2), b.deployment("web", cpu="5")],
     "Give web a cpu limit of 1": [
         b.nodes(1),
         b.limit_range(max={"cpu": "1"}),
@@ -78,7 +78,7 @@ FIRST = {
 
 
 @pytest.mark.parametrize(("summary", "cluster"), FIRST.items(), ids=FIRST)
-def test_the_first_fix(summary, cluster):
+def test_the_least_invasive_fix_comes_first(summary, cluster):
     assert summaries(cluster)[:1] == [summary]
 
 
@@ -104,7 +104,7 @@ GUARDS = {
 
 
 @pytest.mark.parametrize("guard", GUARDS.values(), ids=GUARDS)
-def test_a_label_stays_that_something_selects(guard):
+def test_a_label_that_another_object_selects_is_not_changed(guard):
     offered = summaries(repelled(), guard)
 
     assert offered[0].startswith("Narrow the anti-affinity of gateway")
@@ -117,13 +117,13 @@ def test_a_label_gets_no_value_that_something_selects():
     assert summaries(repelled(), service)[0] == "Drop web's label tier=core"
 
 
-def test_a_relabelling_says_who_parts_and_what_could_not_be_seen():
+def test_a_label_change_names_the_affected_workloads_and_the_unchecked_kinds():
     coverage = Coverage(unreadable={"Service": "forbidden"})
 
     fix = finding_of(repelled(), coverage=coverage).fixes[0]
 
     assert fix.gives_up == "gateway no longer keeps away from web."
-    assert fix.manual_steps[0].endswith("nor what the snapshot lacks: Service.")
+    assert fix.manual_steps[0].endswith("which the snapshot lacks: Service.")
 
 
 @pytest.mark.parametrize(
@@ -137,7 +137,7 @@ def test_a_relabelling_says_who_parts_and_what_could_not_be_seen():
         ("node-role.kubernetes.io/control-plane", [b.toleration("node-role.kubernetes.io/master")], True),
     ],
 )
-def test_which_taints_are_tolerated(key, own, is_offered):
+def test_a_fix_never_newly_tolerates_a_system_taint(key, own, is_offered):
     offered = summaries(b.nodes(1, taints=[f"{key}:NoSchedule"]), b.deployment("web", tolerations=own))
 
     assert offered == [f"Let web tolerate {key}:NoSchedule"] * is_offered
@@ -225,7 +225,7 @@ def test_a_patch_keeps_what_the_snapshot_does_not_hold():
         jsonpatch.apply_patch(web, patch.patch)
 
 
-def test_a_command_keeps_text_as_text():
+def test_a_command_quotes_shell_syntax():
     name, value = "web'; echo $(id) #", "it's `x`\n$HOME"
     (patch,) = (
         finding_of(b.nodes(1, labels={"a/b~c": value}), b.deployment(name, nodeSelector={"a/b~c": "x"}), victim=name)
@@ -256,7 +256,7 @@ def test_a_command_keeps_text_as_text():
         ({"ownerReferences": [b.owner("Shop", "main", "example.com/v1")]}, "the operator of the Shop main"),
     ],
 )
-def test_the_manager_is_named(metadata, manager):
+def test_a_patch_names_the_tool_that_would_revert_it(metadata, manager):
     web = b.changed(b.deployment("web", cpu="500"), metadata=metadata)
 
     assert finding_of(b.nodes(1), web).fixes[0].patches[0].managed_by == manager
@@ -269,25 +269,25 @@ def test_the_policy_switches_fixes_off():
 
 
 @pytest.mark.parametrize("limits", [Limits(fix_work=1), Limits(findings_with_fixes=1)])
-def test_a_finding_says_so_where_fixes_were_not_sought(limits):
+def test_a_finding_says_when_the_fix_search_hit_its_limit(limits):
     result = b.audit_of(b.nodes(1), [b.deployment(name, cpu="500") for name in "ab"], suggest_fixes=True, limits=limits)
 
     assert [(len(f.fixes), FIX_SEARCH_CUT in f.advice) for f in result.findings] == [(1, False), (0, True)]
 
 
 @pytest.mark.parametrize(("seed", "victim"), [(130, "w1"), (155, "w4"), (300, "w1")])
-def test_nothing_is_added_to_a_strategy_that_mends_by_itself(seed, victim):
+def test_nothing_is_added_to_a_strategy_change_that_is_enough(seed, victim):
     found = summaries(random_cluster(seed), victim=victim)
 
     assert f"Let a rollout of {victim} stop one pod before its replacement starts" in found
     assert [summary for summary in found if f", and let a rollout of {victim}" in summary] == []
 
 
-def test_a_workload_with_no_running_pod_gets_room_for_its_next_rollout_too():
+def test_a_fix_for_a_workload_with_no_running_pod_also_covers_its_next_rollout():
     hog = b.running(b.deployment("hog", 2, cpu="3", recreate=True), "n1", "n2")
     found = summaries(b.nodes(2), hog, b.running(b.deployment("web", 2, cpu="2"), None, None))
     assert found[0] == (
-        "Let web request 1 cpu in place of 2, and let a rollout of web stop one pod before its replacement starts"
+        "Let web request 1 cpu instead of 2, and let a rollout of web stop one pod before its replacement starts"
     )
 
 

@@ -85,7 +85,7 @@ def test_the_ledger_and_the_alert_state_are_found_and_open_whole():
 
 
 def test_the_events_that_a_stored_ledger_owes_keep_their_names_and_reasons():
-    events = [event for notice in load_store()[1].state.pending for event in events_for(notice, policy(), ())]
+    events = [event for notice in load_store()[1].state.pending for event in events_for(notice, policy(), {})]
     assert losses(read("stored/owed-events.json"), events) == []
 
 

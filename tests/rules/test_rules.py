@@ -4,12 +4,12 @@ import pytest
 
 from schedaudit.rules import RULES
 from tests.builders import deployment, nodes, running, term
-from tests.engine.helpers import Fires, Spares, audited
+from tests.engine.helpers import DoesNotFire, Fires, audited
 from tests.rules.cases import capacity, pod_to_node, pod_to_pod, static_findings
 
 CASES = [*pod_to_pod.CASES, *pod_to_node.CASES, *capacity.CASES, *static_findings.CASES]
 FIRING = [case for case in CASES if isinstance(case, Fires)]
-SPARING = [case for case in CASES if isinstance(case, Spares)]
+NOT_FIRING = [case for case in CASES if isinstance(case, DoesNotFire)]
 
 
 @pytest.mark.parametrize("case", FIRING, ids=lambda case: case.rule)
@@ -41,8 +41,8 @@ def test_a_refused_pod_is_accounted_for_on_every_node(case):
         assert all(group.reason and group.count for group in finding.nodes)
 
 
-@pytest.mark.parametrize("case", SPARING, ids=lambda case: f"{case.rule}: {case.why}")
-def test_a_look_alike_is_spared(case):
+@pytest.mark.parametrize("case", NOT_FIRING, ids=lambda case: f"{case.rule}: {case.why}")
+def test_a_rule_does_not_fire_on_a_look_alike(case):
     result = audited(case.objects, **case.policy)
     assert result.judged == result.workloads > 0, result.skipped
     raised = {f.rule: f.summary for f in result.findings if f.rule == case.rule or f.verdict != "Potential"}
@@ -62,11 +62,11 @@ def test_the_ten_culprits_that_take_most_nodes_are_named(spare_nodes, verdict, o
     assert finding.summary.startswith("wide, small-1, small-10 and 11 more repel tier=core")
 
 
-def test_every_rule_has_both():
-    assert {case.rule for case in FIRING} == {case.rule for case in SPARING} == set(RULES)
+def test_every_rule_has_a_firing_case_and_a_look_alike():
+    assert {case.rule for case in FIRING} == {case.rule for case in NOT_FIRING} == set(RULES)
 
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=list(RULES))
 def test_every_rule_has_its_page(rule):
-    assert all(text.endswith(".") for text in (rule.finds, rule.hurts, rule.example, rule.way_out))
+    assert all(text.endswith(".") for text in (rule.description, rule.impact, rule.example, rule.remediation))
     assert rule.title[0].isupper()

@@ -1,4 +1,4 @@
-"""What a finding says must square with its evidence."""
+"""A finding's text must agree with its evidence."""
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
@@ -9,7 +9,7 @@ from tests.builders import audit_of, deployment, node, nodes, running, snapshot_
 def test_a_label_that_differs_only_in_case_is_the_nearest():
     pools = node("n1", labels={"pool": "a"}), node("n2", labels={"pool": "b"})
     (finding,) = audit_of(pools, deployment("web", nodeSelector={"pool": "A"})).findings
-    assert "the nearest real label is pool=a" in finding.summary
+    assert "the most similar node label is pool=a" in finding.summary
 
 
 def test_the_victim_is_named_among_the_holders_of_a_port_that_it_holds_too():
@@ -24,7 +24,7 @@ def test_those_that_it_avoids_are_named_beside_those_that_repel_it():
     result = audit_of(nodes(2), gateway, db, deployment("web", repels=[term("db")]), triggers=["now"])
     assert result.findings[0].summary == (
         "gateway repels app=web, which web carries, and web avoids app=db, which db carries: "
-        "2 of 2 nodes are closed to it"
+        "this rules out 2 of 2 nodes"
     )
 
 

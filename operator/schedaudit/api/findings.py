@@ -1,4 +1,4 @@
-"""Findings, as `audit` and `check` print them and as an AuditReport holds them."""
+"""These models describe findings, as `audit` and `check` print them and as an AuditReport holds them."""
 
 from datetime import datetime
 from enum import StrEnum
@@ -10,6 +10,7 @@ from pydantic.json_schema import SkipJsonSchema
 from schedaudit.api.base import Model, ObjectRef
 from schedaudit.api.trigger import Trigger
 
+HIDDEN = "(hidden)"
 FIX_SEARCH_CUT = (
     "The search for fixes hit its work limit. "
     "An audit of this namespace alone (`-n NAMESPACE`), with the default triggers, may get further."
@@ -23,12 +24,12 @@ class Verdict(StrEnum):
 
     @property
     def severity(self) -> int:
-        """Higher is worse."""
+        """A higher number is worse."""
         return {Verdict.BLOCKING: 3, Verdict.LATENT: 2, Verdict.POTENTIAL: 1}[self]
 
 
 class Location(Model):
-    """Where an object was read."""
+    """An object was read from this place in a file."""
 
     file: str
     """The file's name."""
@@ -37,35 +38,35 @@ class Location(Model):
 
 
 class Culprit(ObjectRef):
-    """The owner of an obstacle whose removal would help to open a node."""
+    """A culprit owns an obstacle whose removal would help the victim's pod to fit on a node."""
 
     field: str = ""
-    """The field of the culprit that is in the way."""
+    """The field of the culprit that causes the conflict."""
     nodes: int = 0
-    """How many nodes it closes to the victim."""
+    """The number of nodes that it rules out for the victim."""
     detail: str = ""
     """What it does, as a phrase that follows its name: "repels app=web per kubernetes.io/hostname"."""
     label: str = ""
-    """The label, taint, port or resource through which it is in the way."""
+    """The label, taint, port or resource that causes the conflict."""
     location: Location | None = None
     """Where the culprit was read, if from a file."""
 
 
 class RefusingNodes(Model):
-    """Nodes that give the victim's next pod the same answer."""
+    """These nodes refuse the victim's next pod for the same reason."""
 
     reason: str
     """The scheduler's reason; several are joined by commas. "fits" where the nodes refuse nothing."""
     count: int
-    """How many nodes."""
+    """The number of nodes."""
     names: list[str] = Field(default_factory=list)
-    """The first few of them."""
+    """The names of the first few nodes."""
     detail: str = ""
-    """What the scheduler withholds: which taint, whose pod, how much is left."""
+    """The details that the scheduler omits, such as the taint, the conflicting pod or the free capacity."""
 
 
 class Patch(ObjectRef):
-    """A change to one object."""
+    """A patch changes one object."""
 
     patch: list[dict[str, Any]]
     """The change, as RFC 6902 operations."""
@@ -78,7 +79,7 @@ class Patch(ObjectRef):
 
 
 class Fix(Model):
-    """Patches after which the same rehearsal passes, with no new Blocking or Latent finding anywhere."""
+    """After these patches the simulation passes, with no new Blocking or Latent finding anywhere."""
 
     summary: str
     """What the fix does."""
@@ -87,24 +88,26 @@ class Fix(Model):
     gives_up: str = ""
     """What no longer holds afterwards."""
     manual_steps: list[str] = Field(default_factory=list)
-    """What a person must do besides."""
+    """The steps that a person must take in addition."""
+    for_tenant: SkipJsonSchema["Fix | None"] = Field(default=None, exclude=True)
+    """This is the same fix in words that a tenant may read. Without it, the fix is withheld from tenants."""
 
 
 class NewNodes(Model):
-    """Whether more nodes would cure a shortage."""
+    """This says whether more nodes would end a shortage."""
 
     cures: bool
-    """Whether more nodes of a known shape, within their group's ceiling, end the shortage."""
+    """Whether more nodes of a known type end the shortage, within their node group's maximum size."""
     count: int = 0
-    """How many nodes it takes. Where they do not cure, only the group's ceiling is in the way."""
+    """The number of nodes needed. If `cures` is false, only the node group's maximum size prevents adding them."""
     shape: str = ""
-    """The node group or shape to add."""
+    """The node group or type of node to add."""
     autoscaled: bool = False
     """Whether an autoscaler should have added them."""
 
 
 class Waived(Model):
-    """The waiver that covers a finding."""
+    """This waiver covers a finding."""
 
     reason: str
     """Why the finding is accepted."""
@@ -113,9 +116,9 @@ class Waived(Model):
 
 
 class Finding(Model):
-    """One shortage or hazard of one victim, under one rule.
+    """A finding describes one shortage or risk of one victim, under one rule.
 
-    In all its text, an object from a namespace other than the victim's is written `namespace/name`.
+    In its text, an object from a namespace other than the victim's is written as `namespace/name`.
     """
 
     id: str
@@ -123,7 +126,7 @@ class Finding(Model):
     rule: str
     """The rule that explains it; see `schedaudit rules`."""
     verdict: Verdict
-    """Blocking: short of pods now. Latent: short after a trigger. Potential: a hazard that leaves nothing short."""
+    """Blocking means short of pods now, Latent means short after a trigger, and Potential means only at risk."""
     certain: bool
     """Whether the victim is short whichever nodes the scheduler picks and whichever pods go first."""
     triggers: list[Trigger]
@@ -133,7 +136,7 @@ class Finding(Model):
     missing_pods: int = 0
     """How many of its wanted pods are, or would be, left without a node."""
     culprits: list[Culprit] = Field(default_factory=list)
-    """The ten culprits that take most nodes."""
+    """The ten culprits that rule out most nodes."""
     more_culprits: int = 0
     """How many further culprits are not listed."""
     summary: str
@@ -141,15 +144,15 @@ class Finding(Model):
     scheduler_message: str | None = None
     """What kube-scheduler says, or would say, of the pod."""
     refusal: str | None = None
-    """What the API server says, or would say, where it refuses to create the pod."""
+    """What the API server says, or would say, if it refuses to create the pod."""
     occasion: str = ""
-    """The instance of the trigger that leaves the victim short: "node-3 is drained"."""
+    """The case of the trigger that leaves the victim short, such as "node-3 is drained"."""
     nodes: list[RefusingNodes] = Field(default_factory=list)
     """All nodes, grouped by why they refuse."""
     assumptions: list[str] = Field(default_factory=list)
     """What was inferred, not read, about the victim's next pod."""
     new_nodes: NewNodes | None = None
-    """Whether more nodes would cure it."""
+    """Whether more nodes would end the shortage."""
     fixes: list[Fix] = Field(default_factory=list)
     """Verified fixes, least invasive first."""
     advice: list[str] = Field(default_factory=list)
@@ -157,11 +160,13 @@ class Finding(Model):
     managed_by: list[ObjectRef] = Field(default_factory=list)
     """The victim's owners."""
     waived: Waived | None = None
-    """Set where a waiver covers the finding, which then raises no event, alert or exit status."""
+    """This is set if a waiver covers the finding, which then causes no event, alert or exit status."""
     location: Location | None = None
     """Where the victim was read, if from a file."""
     change: Literal["added", "worsened"] | None = None
     """In the output of `check`: what the change does to this finding."""
+    for_tenant: SkipJsonSchema["Finding | None"] = Field(default=None, exclude=True)
+    """With `hideOtherNamespaces`, this holds the summary, culprits, occasion, nodes and advice for a tenant."""
     is_fix_search_cut: SkipJsonSchema[bool] = Field(default=False, exclude=True)
 
     def with_fixes(self, fixes: list[Fix], is_search_cut: bool) -> Self:
@@ -170,18 +175,18 @@ class Finding(Model):
 
 
 class Skipped(Model):
-    """Something that could not be judged."""
+    """A workload, or one of its triggers, could not be judged."""
 
     subject: ObjectRef
     """The workload."""
     reason: str
     """Why it could not be judged."""
     trigger: Trigger | None = None
-    """Set where only this trigger was left out, and the workload was otherwise judged."""
+    """This is set if only this trigger was skipped, and the workload was otherwise judged."""
 
 
 class Failure(Model):
-    """A rule raised: in explaining the shortage of `subject`, or in its search for hazards."""
+    """A rule raised an error while it explained the shortage of `subject` or looked for static findings."""
 
     message: str
     subject: ObjectRef | None = None
@@ -189,7 +194,7 @@ class Failure(Model):
 
 
 class AuditResult(Model):
-    """The outcome of one audit. Findings come worst first."""
+    """This is the result of one audit. The worst finding comes first."""
 
     findings: list[Finding] = Field(default_factory=list)
     skipped: list[Skipped] = Field(default_factory=list)
@@ -200,32 +205,32 @@ class AuditResult(Model):
     nodes: int = 0
     """How many nodes the snapshot holds."""
     triggers: list[Trigger] = Field(default_factory=list)
-    """The triggers that were rehearsed."""
+    """The triggers that were simulated."""
     warnings: list[str] = Field(default_factory=list)
-    """What limits the result as a whole: a partial dump, a misspelt field, a rule that failed."""
+    """These problems limit the whole result, such as a partial dump, a misspelled field or a failed rule."""
     warning_subjects: dict[str, ObjectRef] = Field(default_factory=dict, exclude=True)
     """This maps each warning that is about one workload to that workload."""
     awaiting_retry: list[ObjectRef] = Field(default_factory=list)
-    """Workloads with no Blocking finding, one of whose pods the scheduler has refused and would now place."""
+    """These workloads have no Blocking finding, but have an unschedulable pod that would now fit."""
     failures: list[Failure] = Field(default_factory=list, exclude=True)
-    """The rules that raised, of which `skipped` and `warnings` tell."""
+    """These rules raised errors, which `skipped` and `warnings` also report."""
     valid_until: datetime | None = Field(default=None, exclude=True)
-    """When the result may change by the clock alone: a waiver expires, or an autoscaler's time is up."""
+    """The result may change at this time, because a waiver expires or an autoscaler is overdue."""
 
 
 class FewestNodes(Model):
-    """The least number of uniform nodes that some manifests need; null where no number would do."""
+    """The manifests need at least this many identical nodes. A value is null if no number is enough."""
 
     to_run: int | None
     to_roll_out: int | None
 
 
 class CheckResult(AuditResult):
-    """The outcome of a check: `findings` holds only what the change adds or worsens."""
+    """This is the result of a check. `findings` holds only what the change adds or worsens."""
 
     mended: list[Finding] = Field(default_factory=list)
-    """The findings that the change ends."""
+    """The findings that the change resolves."""
     remaining: list[Finding] = Field(default_factory=list)
-    """The changed workloads' Blocking and Latent findings that the change neither ends nor worsens."""
+    """The changed workloads' Blocking and Latent findings that the change neither resolves nor worsens."""
     fewest_nodes: FewestNodes | None = None
-    """Set where the nodes were made up by `--nodes`."""
+    """This is set if `--nodes` generated the nodes."""

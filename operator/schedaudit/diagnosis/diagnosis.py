@@ -1,55 +1,49 @@
-"""What stands between one short workload and the nodes: the evidence on which rules decide."""
+"""A diagnosis holds the evidence on why one workload's pod fits on no node. Rules decide on it."""
 
 from collections import Counter
 from collections.abc import Callable, Iterator
+from copy import copy
+from dataclasses import replace
 from functools import cached_property
-from typing import NamedTuple
+from typing import NamedTuple, Self
 
 from schedaudit.autoscaler.node_groups import is_lasting, startup_keys
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.taints import Taint
+from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.node_sampling import sample_nodes
+from schedaudit.diagnosis.top_consumers import Consumer, TopConsumers, request_of
 from schedaudit.memo import Memo
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.shortage import Shortage
-from schedaudit.text import count, listing, share
 
-_OF_THE_NODE = (Cause.TAINT, Cause.CORDON)
-_OF_OTHERS = (
-    *_OF_THE_NODE,
+MOST_CULPRITS = 10
+_NODE_CAUSES = (Cause.TAINT, Cause.CORDON)
+_SHAREABLE_CAUSES = (
+    *_NODE_CAUSES,
     Cause.SELECTOR,
     Cause.RESOURCES,
     Cause.PORT,
     Cause.ANTI_AFFINITY,
     Cause.EXISTING_ANTI_AFFINITY,
 )
-"""The causes whose barriers do not mention the victim."""
-_IN_SHORT = {
-    Cause.CORDON: "cordoned",
-    Cause.SELECTOR: "outside its node selector",
-    Cause.PORT: "its host port is taken",
-    Cause.VOLUME_LOCATION: "out of its volume's reach",
-    Cause.SPREAD: "ruled out by a spread",
-    Cause.AFFINITY: "away from its partner",
-    Cause.ANTI_AFFINITY: "ruled out by its anti-affinity",
-    Cause.EXISTING_ANTI_AFFINITY: "ruled out by a running pod's anti-affinity",
-}
+"""The blockers of these causes do not refer to the victim, so victims can share them."""
 
 
 class NodeBlockers(NamedTuple):
-    """All that closes one node."""
+    """These are all the obstacles that keep the pod off one node."""
 
     node: int
     obstacles: list[Obstacle]
     owners: frozenset[Ref]
-    lacks_room: bool
-    """Whether the node is short of room even once the obstacles' pods have gone."""
+    lacks_capacity: bool
+    """This is true if the node lacks capacity even after the obstacles' pods are removed."""
 
 
 class Diagnosis:
-    """Valid only while the world shows the shortage."""
+    """A diagnosis is valid only while the simulation state still shows the shortage."""
 
     def __init__(self, shortage: Shortage) -> None:
         self.shortage = shortage
@@ -61,16 +55,26 @@ class Diagnosis:
         self.pod = shortage.pod
         self.shape = shortage.pod.shape
         self.feasibility = self.state.feasibility(shortage.pod)
-        self.unlisted_users = 0
+        self.audience = Audience(self.victim.ref.namespace, self.shape.labels)
         self._startup_keys = startup_keys(self.state.snapshot)
         self._owners: dict[Pod, Ref] = {}
         self.memo = self._shared_memo()
-        """It holds what follows from the blockers alone, and so is true for every victim that meets the same ones."""
+        """Victims with the same blockers share this memo, so it must hold nothing that depends on the audience."""
+
+    def for_tenant(self) -> Self:
+        """Return the same evidence, to be worded for the victim's tenant."""
+        same = copy(self)
+        same.audience = replace(self.audience, is_tenant=True)
+        return same
 
     def _shared_memo(self) -> Memo:
         refusals, model, state = self.refusals(*Cause), self.model, self.state
         may_be_in_own_way = model.leaving or len(model.pods) > len(model.pending) or self.placement.nominees
-        if may_be_in_own_way or not state.limits.share_results or any(r.cause not in _OF_OTHERS for r in refusals):
+        if (
+            may_be_in_own_way
+            or not state.limits.share_results
+            or any(r.cause not in _SHAREABLE_CAUSES for r in refusals)
+        ):
             return Memo()
         met = tuple((refusal.cause, refusal.subject, refusal.nodes.tobytes()) for refusal in refusals)
         recent = state.memo.get(Diagnosis, lambda: Memo(size=8))
@@ -88,13 +92,13 @@ class Diagnosis:
 
     @cached_property
     def targeted(self) -> Mask:
-        """The nodes that the victim's own selector allows."""
+        """The victim's own node selector and node affinity allow these nodes."""
         return ~self.refused(Cause.SELECTOR, Cause.NODE_NAME)
 
     @cached_property
     def usable(self) -> Mask:
-        """Those of them that are in service, and whose taints it tolerates."""
-        return self.targeted & ~self.refused(*_OF_THE_NODE)
+        """These targeted nodes are in service and have no taint that the pod does not tolerate."""
+        return self.targeted & ~self.refused(*_NODE_CAUSES)
 
     @cached_property
     def too_small(self) -> Mask:
@@ -105,8 +109,8 @@ class Diagnosis:
         return nodes
 
     @cached_property
-    def is_shut_out(self) -> bool:
-        """Whether no usable node could hold it, whatever other pods did."""
+    def fits_no_empty_node(self) -> bool:
+        """This is true if no usable node could hold the pod, whatever other pods did."""
         return not (self.usable & ~self.too_small).any()
 
     def _tainted(self, wanted: Callable[[Taint], bool]) -> Mask:
@@ -114,11 +118,11 @@ class Diagnosis:
 
     @cached_property
     def in_transit(self) -> Mask:
-        """The nodes that are joining or leaving, those with a NodePool's start-up taints included."""
+        """These nodes are joining or leaving the cluster, or still have a NodePool's startup taints."""
         return self.nodes.in_transit | self._tainted(lambda taint: taint.key in self._startup_keys)
 
-    def is_barred_by(self, taint: Taint) -> bool:
-        """Whether a taint keeps it off a node that is in service."""
+    def is_excluded_by(self, taint: Taint) -> bool:
+        """Return whether the taint keeps the pod off a node that is in service."""
         return (
             taint.filters
             and is_lasting(taint, self._startup_keys)
@@ -127,17 +131,27 @@ class Diagnosis:
 
     @cached_property
     def out_of_service(self) -> Mask:
-        """The nodes that it could use, were they not cordoned, under pressure, joining or leaving."""
-        return self.targeted & ~self.usable & ~self.too_small & ~self._tainted(self.is_barred_by)
+        """The pod could use these nodes if they were not cordoned, under pressure, joining or leaving."""
+        return self.targeted & ~self.usable & ~self.too_small & ~self._tainted(self.is_excluded_by)
 
     @cached_property
-    def only_full(self) -> Mask:
-        """The nodes that lack nothing but room, which other pods have taken."""
+    def full_nodes(self) -> Mask:
+        """These nodes refuse the pod only because other pods have reserved their capacity."""
         others = [cause for cause in Cause if cause is not Cause.RESOURCES]
         return self.refused(Cause.RESOURCES) & ~self.refused(*others) & ~self.too_small
 
-    def closes_all(self, *causes: Cause) -> bool:
-        """Whether these causes alone close every usable node."""
+    @cached_property
+    def top_consumers(self) -> dict[str, tuple[list[Consumer], int]]:
+        """For each resource that full nodes lack, this holds its largest consumers and the number of all of them."""
+        return {
+            resource: TopConsumers.of(resource, self.state).consumers(full, amount, MOST_CULPRITS, self.state)
+            for refusal in self.refusals(Cause.RESOURCES)
+            if (full := refusal.nodes & self.full_nodes).any()
+            for resource, amount in [refusal.subject]
+        }
+
+    def refuses_all(self, *causes: Cause) -> bool:
+        """Return whether these causes alone rule out every usable node."""
         return bool(self.usable.any()) and not (self.usable & ~self.refused(*causes)).any()
 
     def owner_of(self, obstacle: Obstacle) -> Ref:
@@ -151,50 +165,50 @@ class Diagnosis:
         return ref
 
     @property
-    def stands_for(self) -> dict[int, int]:
-        """For a node that was examined on behalf of others like it: how many they are in all."""
+    def sample_weights(self) -> dict[int, int]:
+        """This maps each examined node to the number of similar nodes that it represents."""
         return self.memo.get(sample_nodes, self._sample_nodes)
 
     def _sample_nodes(self) -> dict[int, int]:
-        candidates = self.targeted & ~self.too_small & ~self.only_full & ~(self.in_transit & ~self.usable)
+        candidates = self.targeted & ~self.too_small & ~self.full_nodes & ~(self.in_transit & ~self.usable)
         if self.shortage.case.closes is not None:
             candidates = candidates & ~self.shortage.case.closes
         return sample_nodes(self.feasibility, candidates, self.state.limits.large_cluster_nodes)
 
     @property
     def node_blockers(self) -> list[NodeBlockers]:
-        """Those that are minimal sets: no other node opens when only some of their owners give way."""
-        return self.memo.get(NodeBlockers, self._find_barriers)
+        """Only minimal sets are listed: removing just some of a set's owners would free no other node."""
+        return self.memo.get(NodeBlockers, self._find_blockers)
 
-    def _find_barriers(self) -> list[NodeBlockers]:
+    def _find_blockers(self) -> list[NodeBlockers]:
         refusals = [r for r in self.feasibility.refusals if r.cause is not Cause.RESOURCES]
-        found = [self._barrier(node, refusals) for node in self.stands_for]
-        sufficient: dict[Ref, set[frozenset[Ref]]] = {}  # By their rarest owner, so that few are compared.
+        found = [self._blockers_on(node, refusals) for node in self.sample_weights]
+        sufficient: dict[Ref, set[frozenset[Ref]]] = {}  # The key is the rarest owner, to compare few sets.
         appearances = Counter(owner for blockers in found for owner in blockers.owners)
         for blockers in found:
-            if blockers.owners and not blockers.lacks_room:
+            if blockers.owners and not blockers.lacks_capacity:
                 sufficient.setdefault(min(blockers.owners, key=appearances.__getitem__), set()).add(blockers.owners)
         return [
             blockers
             for blockers in found
             if not any(
-                smaller < blockers.owners or (smaller == blockers.owners and blockers.lacks_room)
+                smaller < blockers.owners or (smaller == blockers.owners and blockers.lacks_capacity)
                 for owner in blockers.owners
                 for smaller in sufficient.get(owner, ())
             )
         ]
 
-    def _barrier(self, node: int, refusals: list[Refusal]) -> NodeBlockers:
+    def _blockers_on(self, node: int, refusals: list[Refusal]) -> NodeBlockers:
         obstacles = [o for refusal in refusals if refusal.nodes[node] for o in self._obstacles(refusal, node)]
         owners = frozenset(map(self.owner_of, obstacles))
         leaving = {
             o.owner for o in obstacles if isinstance(o.owner, Pod) and self.placement.node_of.get(o.owner) == node
         }
-        lacks_room = any(
+        lacks_capacity = any(
             self.placement.free[resource][node] + sum(request_of(pod, resource) for pod in leaving) < amount
             for resource, amount in self._wants
         )
-        return NodeBlockers(node, obstacles, owners, lacks_room)
+        return NodeBlockers(node, obstacles, owners, lacks_capacity)
 
     @cached_property
     def _wants(self) -> list[tuple[str, int]]:
@@ -203,7 +217,7 @@ class Diagnosis:
     def _obstacles(self, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         obstacles = self.feasibility.obstacles(refusal, node)
         if refusal.cause is Cause.SPREAD:
-            # Its own pods are what a spread is for. Others' are in the way only if it would hold without them.
+            # The victim's own pods are meant to count. Others are obstacles only if it would hold without them.
             others = [o for o in obstacles if self.owner_of(o) != self.victim.ref]
             skew = refusal.subject
             own = skew.counts[self.nodes.topology(skew.spread.topology_key).ids[node]] - len(others)
@@ -212,65 +226,17 @@ class Diagnosis:
 
     @property
     def leading(self) -> list[Obstacle]:
-        """The obstacles on usable nodes whose removal would open one; failing any, those on nodes that are full too."""
+        """Removing these obstacles would free a usable node. If there are none, those on full nodes are used."""
         return self.memo.get(Obstacle, self._find_leading)
 
     def _find_leading(self) -> list[Obstacle]:
         usable = [blockers for blockers in self.node_blockers if self.usable[blockers.node]]
-        direct = [blockers for blockers in usable if not blockers.lacks_room]
-        return [o for blockers in direct or ([] if self.only_full.any() else usable) for o in blockers.obstacles]
+        direct = [blockers for blockers in usable if not blockers.lacks_capacity]
+        return [o for blockers in direct or ([] if self.full_nodes.any() else usable) for o in blockers.obstacles]
 
     def led_by(self, *causes: Cause, own: bool | None = None) -> list[Obstacle]:
-        """The leading obstacles of these causes. `own` keeps only the victim's own, or only those of others."""
+        """Return the leading obstacles with these causes. `own` keeps only the victim's, or only those of others."""
         found = self.memo.get(causes, lambda: [obstacle for obstacle in self.leading if obstacle.cause in causes])
         if own is None or not found:
             return found
         return self.memo.get((causes, own), lambda: [o for o in found if (self.owner_of(o) == self.victim.ref) == own])
-
-    def closed_by(self, *causes: Cause) -> str:
-        """For a summary: "10 of 12 nodes". A DaemonSet's pod has one node, which speaks for the others."""
-        closed = self.refused(*causes) & self.usable
-        if not self.victim.is_daemon or closed.sum() != 1:
-            return share(int(closed.sum()), self.nodes.size)
-        name = self.nodes.names_of(closed)[0]
-        return name if self.shortage.missing == 1 else f"nodes such as {name}"
-
-    def closure(self, *causes: Cause) -> str:
-        """For a summary: "10 of 12 nodes are closed to it"."""
-        nodes = self.closed_by(*causes)
-        is_several = nodes.startswith("nodes ") or (self.refused(*causes) & self.usable).sum() != 1
-        return f"{nodes} {'are' if is_several else 'is'} closed to it"
-
-    def reasons(self, nodes: Mask) -> str:
-        """For a summary: what these nodes have against it."""
-        found = []
-        for refusal, told in self.feasibility.reported():
-            if (refusing := told & nodes).any():
-                found.append(self._in_short(refusal, int(refusing.argmax())))
-        return listing(found)
-
-    def _in_short(self, refusal: Refusal, node: int) -> str:
-        if refusal.cause is Cause.RESOURCES:
-            return "no pod slot left" if refusal.subject[0] == "pods" else f"too little {refusal.subject[0]} left"
-        if refusal.cause is Cause.TAINT and (taints := self.feasibility.obstacles(refusal, node)):
-            return f"tainted {taints[0].label}"
-        return _IN_SHORT.get(refusal.cause, refusal.reason)
-
-    def why_refused(self, nodes: Mask) -> str:
-        """For a summary: "n1 and n2 cannot take the pod (cordoned)"."""
-        if not nodes.any():
-            return "there is no such node"
-        return f"{listing(self.nodes.names_of(nodes))} cannot take the pod ({self.reasons(nodes)})"
-
-    def why_one_more(self) -> str:
-        """For a summary: why it wants another pod, where its own are in the way."""
-        model = self.model
-        if all(map(model.is_current, model.bound())):
-            return f"it wants {count(model.wanted, 'pod')}, and has room for {model.wanted - self.shortage.missing}"
-        if model.surge_and_unavailable()[0]:
-            return "the rollout waits for a new pod before it stops an old one"
-        return "the rollout cannot place its next pod"
-
-
-def request_of(pod: Pod, resource: str) -> int:
-    return 1 if resource == "pods" else pod.shape.demands.requests.get(resource, 0)

@@ -1,4 +1,4 @@
-"""What rules look at to find hazards: the cluster as the snapshot has it, with no trigger played."""
+"""Rules look for static findings in the cluster as the snapshot has it, without any trigger."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
@@ -12,7 +12,8 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.workloads.base import Replicated
-from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.audience import Audience
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.graph import Conflict, RelationGraph
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import wanted_replicas
@@ -23,11 +24,10 @@ from schedaudit.snapshot.workload import Workload
 class StaticFinding(NamedTuple):
     victim: Workload
     summary: str
-    culprits: Sequence[Blame] = ()
-    """The worst first. Only the first ten are shown."""
+    culprits: Sequence[Culprit] = ()
+    """The worst culprit comes first, and only the first ten are shown."""
     more_culprits: int = 0
-    """How many there are beyond `culprits`."""
-    advice: Sequence[str] = ()
+    """This counts the culprits that `culprits` leaves out."""
     missing: int = 0
     scheduler_message: str | None = None
 
@@ -36,19 +36,23 @@ class StaticFinding(NamedTuple):
 class LintContext:
     state: SimulationState
     subjects: Sequence[Workload]
-    """The workloads to judge, less those that were skipped or are idle on purpose."""
+    """These workloads are judged. They exclude those that were skipped or are deliberately idle."""
     short: Collection[Ref]
-    """Those that `now` leaves short."""
+    """The trigger `now` leaves these workloads short."""
     clock: Clock
     graph: RelationGraph
     suspects: Mapping[Ref, Collection[Conflict]]
+    is_for_tenants: bool = False
+
+    def audience(self, victim: Workload) -> Audience:
+        return Audience(victim.ref.namespace, self.shape(victim).labels, self.is_for_tenants)
 
     def suspected_of(self, conflict: Conflict) -> list[Workload]:
         return [workload for workload in self.subjects if conflict in self.suspects.get(workload.ref, ())]
 
     @cached_property
-    def refused_in_vain(self) -> dict[Workload, list[tuple[Pod, int]]]:
-        """Of the workloads that are not short: the pods that the scheduler has refused, with the nodes that fit."""
+    def pending_but_fitting(self) -> dict[Workload, list[tuple[Pod, int]]]:
+        """This lists the unschedulable pods of workloads that are not short, each with the number of nodes that fit."""
         found: dict[Workload, list[tuple[Pod, int]]] = {}
         for workload in self.subjects:
             for pod in workload.pods if workload.ref not in self.short else ():
@@ -58,21 +62,21 @@ class LintContext:
         return found
 
     def admitted(self, workload: Workload) -> PodSpec:
-        """The spec of a live pod of its present template, which shows all that admission does; else the next pod's."""
+        """Return the spec of a current live pod, which includes all mutations by admission, or else the next pod's."""
         controller, pods = workload.controller, workload.pods
         if controller and pods and not controller.previous_template and pods[0].owner == pods[-1].owner:
             return max(pods, key=lambda pod: pod.created).shape.spec
         return self.shape(workload).spec
 
     def shape(self, workload: Workload) -> PodShape:
-        """That of its next pod."""
+        """Return the shape of the workload's next pod."""
         return shapes_of(workload, self.state.snapshot)[0]
 
     def reach(self, shape: PodShape) -> Mask:
         return self.state.placement.nodes.allowed_for(shape)
 
-    def able(self, shape: PodShape, pods: int = 1) -> Mask:
-        """Those in its reach that, when empty, hold so many of its pods."""
+    def fitting_nodes(self, shape: PodShape, pods: int = 1) -> Mask:
+        """Return the nodes that the pod may use and that could hold this many such pods when empty."""
         nodes = self.reach(shape)
         for resource, amount in shape.demands.requests.items():
             nodes = nodes & (self.state.placement.nodes.allocatable(resource) >= pods * amount)
@@ -80,7 +84,7 @@ class LintContext:
 
 
 def replicas_of(workload: Workload) -> int:
-    """How many pods it keeps running side by side; 0 for DaemonSets and batch work, which have no replicas."""
+    """Return how many pods the workload keeps running, or 0 for DaemonSets and batch work, which have no replicas."""
     obj = workload.obj
     if isinstance(obj, Replicated):
         return wanted_replicas(workload, obj.spec.replicas)

@@ -1,9 +1,10 @@
-"""Accounts for every node: grouped by the reason that the scheduler reports, with what it withholds."""
+"""This module groups all nodes by the reason that the scheduler reports, and adds the details that it omits."""
 
 import numpy as np
 
 from schedaudit.api.findings import RefusingNodes
 from schedaudit.cluster.pod import Pod
+from schedaudit.diagnosis.audience import Audience
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
 from schedaudit.scheduler.state.topology import Mask
@@ -13,26 +14,26 @@ _MOST_NAMES = 10
 _MOST_SAMPLED = 20
 
 
-def in_words(obstacle: Obstacle, namespace: str, workloads: WorkloadIndex | None = None) -> str:
-    """A pod is named by its workload, if `workloads` is given."""
+def describe_obstacle(obstacle: Obstacle, audience: Audience, workloads: WorkloadIndex | None = None) -> str:
+    """Describe the obstacle in a clause. If `workloads` is given, a pod is named by its workload."""
     owner = obstacle.owner
     if owner is None:
-        return f"the pod {obstacle.detail}"
-    if isinstance(owner, Pod):
+        name = "the pod"
+    elif isinstance(owner, Pod):
         workload = workloads and workloads.of(owner)
-        name = workload.ref.seen_from(namespace) if workload else f"pod {owner.ref.seen_from(namespace)}"
+        name = audience.name(workload.ref) if workload else f"pod {audience.name(owner.ref)}"
     else:
-        name = owner.name if owner.kind == "Node" else f"{owner.kind} {owner.seen_from(namespace)}"
-    return f"{name} {obstacle.detail}"
+        name = owner.name if owner.kind == "Node" else f"{owner.kind} {audience.name(owner)}"
+    return f"{name} {audience.detail(obstacle)}"
 
 
 def refusing_groups(
-    feasibility: Feasibility, workloads: WorkloadIndex, most_names: int | None = _MOST_NAMES
+    feasibility: Feasibility, workloads: WorkloadIndex, audience: Audience, most_names: int | None = _MOST_NAMES
 ) -> list[RefusingNodes]:
     table = feasibility.placement.nodes
     groups: list[tuple[tuple[str, ...], Mask]] = [((), ~feasibility.feasible)]
-    told = feasibility.reported()
-    for refusal, nodes in told:
+    reported = feasibility.reported()
+    for refusal, nodes in reported:
         split = [
             part
             for reasons, mask in groups
@@ -47,7 +48,7 @@ def refusing_groups(
             reason=", ".join(reasons),
             count=int(mask.sum()),
             names=table.names_of(mask, most_names),
-            detail=_detail(feasibility, [(refusal, nodes & mask) for refusal, nodes in told], workloads),
+            detail=_detail(feasibility, [(refusal, nodes & mask) for refusal, nodes in reported], workloads, audience),
         )
         for reasons, mask in merged.items()
         if mask.any()
@@ -55,22 +56,20 @@ def refusing_groups(
     return sorted(found, key=lambda group: (-group.count, group.reason))
 
 
-def _detail(feasibility: Feasibility, told: list[tuple[Refusal, Mask]], workloads: WorkloadIndex) -> str:
+def _detail(
+    feasibility: Feasibility, reported: list[tuple[Refusal, Mask]], workloads: WorkloadIndex, audience: Audience
+) -> str:
     phrases = []
-    for refusal, nodes in told:
+    for refusal, nodes in reported:
         numbers = np.flatnonzero(nodes)
-        if refusal.cause is Cause.RESOURCES and len(numbers):  # The nearest miss speaks for the rest.
+        if refusal.cause is Cause.RESOURCES and len(numbers):  # Only the node with most free is described.
             numbers = numbers[[feasibility.placement.free[refusal.subject[0]][numbers].argmax()]]
         for node in numbers[:_MOST_SAMPLED].tolist():
             for obstacle in feasibility.obstacles(refusal, node):
                 if obstacle.cause is Cause.TAINT:
                     phrases.append(f"taint {obstacle.label}")
                 elif obstacle.cause is not Cause.CORDON and not (obstacle.cause is Cause.SPREAD and obstacle.owner):
-                    best = (
-                        "at best, "
-                        if obstacle.cause is Cause.RESOURCES and obstacle.label != "pods" and nodes.sum() > 1
-                        else ""
-                    )
-                    phrases.append(best + in_words(obstacle, feasibility.pod.namespace, workloads))
+                    is_best = obstacle.cause is Cause.RESOURCES and obstacle.label != "pods" and nodes.sum() > 1
+                    phrases.append("at best, " * bool(is_best) + describe_obstacle(obstacle, audience, workloads))
     distinct = list(dict.fromkeys(phrases))
     return "; ".join(distinct[:4]) + ("; and more" if len(distinct) > 4 else "")

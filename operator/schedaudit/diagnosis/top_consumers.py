@@ -1,4 +1,4 @@
-"""Who takes the room on full nodes, for thousands of victims at the cost of a few array operations each."""
+"""This module finds the largest consumers on full nodes, with a few array operations per victim."""
 
 from typing import NamedTuple
 
@@ -6,20 +6,23 @@ import numpy as np
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
-from schedaudit.diagnosis.diagnosis import request_of
 from schedaudit.limits import UNLIMITED
 from schedaudit.scheduler.state.topology import Indices, Mask
 from schedaudit.simulation.core.state import SimulationState
 
 
-class User(NamedTuple):
+def request_of(pod: Pod, resource: str) -> int:
+    return 1 if resource == "pods" else pod.shape.demands.requests.get(resource, 0)
+
+
+class Consumer(NamedTuple):
     owner: Ref
     pod: Pod
     nodes: int
 
 
 class TopConsumers:
-    """For one resource: each node's largest users. A row is worked out again when its node's pods have changed."""
+    """This table holds each node's largest consumers of one resource. A row is rebuilt when its node's pods change."""
 
     def __init__(self, resource: str, nodes: int, per_node: int) -> None:
         self._resource = resource
@@ -28,9 +31,9 @@ class TopConsumers:
         self._refs: list[Ref] = []
         self._owners = np.zeros((nodes, per_node), dtype=np.intp)
         self._before = np.zeros((nodes, per_node), dtype=np.int64)
-        """What the users ahead take together. It is 0 for all that tie for first place."""
+        """This is the sum of the larger consumers' requests. It is 0 for all that tie for first place."""
         self._pods: dict[int, dict[Ref, Pod]] = {}
-        """On each node, each of those users' largest pod."""
+        """This holds the largest pod of each listed consumer on each node."""
         self._signatures = np.full(nodes, -1, dtype=np.int64)
 
     @staticmethod
@@ -66,8 +69,8 @@ class TopConsumers:
         self._owners[node, : len(owners)] = owners
         self._before[node] = before + [2**62] * (self._per_node - len(before))
 
-    def users(self, full: Mask, amount: int, most: int, state: SimulationState) -> tuple[list[User], int]:
-        """On each full node, the fewest whose leaving frees `amount`: the `most` that take most nodes, and how many."""
+    def consumers(self, full: Mask, amount: int, most: int, state: SimulationState) -> tuple[list[Consumer], int]:
+        """Find the fewest consumers that free `amount` on each full node. Return the top `most` and the total count."""
         placement = state.placement
         for node in np.flatnonzero(full & (self._signatures != placement.signatures)).tolist():
             self._refresh(node, state)
@@ -79,11 +82,11 @@ class TopConsumers:
         total = int(np.count_nonzero(counts))
         least = max(1, int(np.partition(counts, -most)[-most])) if total > most else 1
         ranked = sorted(np.flatnonzero(counts >= least).tolist(), key=lambda n: (-counts[n], self._refs[n]))[:most]
-        users = []
+        consumers = []
         for number in ranked:
             ref, node = self._refs[number], int(spots[(owners == number).argmax()]) // self._per_node
-            users.append(User(ref, self._pods[node][ref], int(counts[number])))
-        return users, total
+            consumers.append(Consumer(ref, self._pods[node][ref], int(counts[number])))
+        return consumers, total
 
     def _size_and_name(self, pod: Pod) -> tuple[int, str]:
         return request_of(pod, self._resource), pod.name

@@ -1,4 +1,4 @@
-"""Why a pod fits or fails, node by node."""
+"""This module explains, node by node, why a pod fits or does not."""
 
 import numpy as np
 
@@ -9,7 +9,8 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
-from schedaudit.diagnosis.node_breakdown import in_words, refusing_groups
+from schedaudit.diagnosis.audience import Audience
+from schedaudit.diagnosis.node_breakdown import describe_obstacle, refusing_groups
 from schedaudit.engine.evaluation import coverage_warnings, selection
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause, Stage
@@ -32,7 +33,7 @@ class NotFoundError(ValueError):
 
 
 def explain(snapshot: Snapshot, policy: PolicySpec, subject: Ref | None = None) -> api.ExplainResult:
-    """For a pod, or a workload's waiting or next pod. With no subject, every unscheduled pod, each judged alone."""
+    """Explain a pod, or a workload's Pending or next pod. Without a subject, explain each unscheduled pod alone."""
     profiles = Profiles(policy.scheduler_configuration)
     state = SimulationState(Placement(snapshot), profiles, new_model)
     absent = coverage_warnings.missing_nodes(state.placement)
@@ -81,7 +82,7 @@ def _explain(target: Pod | Workload, state: SimulationState, result: api.Explain
                 model.pods if isinstance(model, DaemonSetModel) else [p for p in model.pods if p.name == pod.name]
             )
             state.remove_pods(replaced)
-            answer.assumptions += ["the pod takes the place of the one that runs now"] if replaced else []
+            answer.assumptions += ["the pod replaces the one that runs now"] if replaced else []
     else:
         assert isinstance(target, Pod)
         pod = target
@@ -101,7 +102,7 @@ def _explain(target: Pod | Workload, state: SimulationState, result: api.Explain
 def _fill(answer: api.Explanation, feasibility: Feasibility, state: SimulationState) -> None:
     nodes = state.placement.nodes
     answer.feasible_nodes = nodes.names_of(feasibility.feasible)
-    answer.nodes = refusing_groups(feasibility, state.workloads, most_names=None)
+    answer.nodes = refusing_groups(feasibility, state.workloads, Audience(feasibility.pod.namespace), most_names=None)
     answer.reasons = _reasons(feasibility)
     if answer.feasible_nodes:
         ranking = Ranking(feasibility)
@@ -114,26 +115,23 @@ def _fill(answer: api.Explanation, feasibility: Feasibility, state: SimulationSt
         return
     outcome = preempt(feasibility) if feasibility.profile.preempts else None
     answer.scheduler_message = whole_message(feasibility, outcome)
-    answer.nearest_miss = _nearest_miss(feasibility, answer)
-    if outcome and (best_candidates := outcome.best):
-        chosen = best_candidates[0]
+    answer.nearest_miss = _nearest_miss(feasibility)
+    if outcome and outcome.best:
+        chosen, tied = outcome.best[0], [nodes.names[candidate.node] for candidate in outcome.best]
         answer.preemption = api.Preemption(
             node=nodes.names[chosen.node],
             evicted=[ObjectRef.of(pod.ref) for pod in chosen.evicted],
             budget_violations=chosen.violations,
-            tied_nodes=[nodes.names[candidate.node] for candidate in best_candidates]
-            if len(best_candidates) > 1
-            else [],
+            tied_nodes=tied if len(tied) > 1 else [],
         )
 
 
 def _reasons(feasibility: Feasibility) -> dict[str, list[api.NodeReason]]:
-    names, found = feasibility.placement.nodes.names, {}  # type: ignore[var-annotated]
+    names, audience = feasibility.placement.nodes.names, Audience(feasibility.pod.namespace)
+    found: dict[str, dict[str, api.NodeReason]] = {}
     for refusal in feasibility.refusals:
         for node in np.flatnonzero(refusal.nodes).tolist() if refusal.stage is not Stage.NARROW else ():
-            details = [
-                in_words(obstacle, feasibility.pod.namespace) for obstacle in feasibility.obstacles(refusal, node)
-            ]
+            details = [describe_obstacle(obstacle, audience) for obstacle in feasibility.obstacles(refusal, node)]
             reason = refusal.reason_at(node) if refusal.reason_at else refusal.reason
             entry = found.setdefault(names[node], {}).setdefault(
                 reason, api.NodeReason(plugin=refusal.plugin.name, reason=reason)
@@ -142,8 +140,8 @@ def _reasons(feasibility: Feasibility) -> dict[str, list[api.NodeReason]]:
     return {name: list(reasons.values()) for name, reasons in sorted(found.items())}
 
 
-def _nearest_miss(feasibility: Feasibility, answer: api.Explanation) -> str | None:
-    """The node with the fewest reasons and, among those, the least lack of room."""
+def _nearest_miss(feasibility: Feasibility) -> str | None:
+    """Describe the node with the fewest reasons and, among those, the smallest lack of capacity."""
     placement = feasibility.placement
     if not placement.nodes.size or feasibility.rejection:
         return None
@@ -156,6 +154,11 @@ def _nearest_miss(feasibility: Feasibility, answer: api.Explanation) -> str | No
             distance += refusal.nodes * (
                 4 if refusal.cause in (Cause.SELECTOR, Cause.NODE_NAME) else 2 if refusal.unresolvable else 1
             )
-    name = placement.nodes.names[int(distance.argmin())]
-    details = (detail.removeprefix(f"{name} ") for reason in answer.reasons.get(name, ()) for detail in reason.details)
-    return f"{name}: {'; '.join(details)}"
+    node, audience = int(distance.argmin()), Audience(feasibility.pod.namespace)
+    refusals = (each for each in feasibility.refusals if each.nodes[node] and each.stage is not Stage.NARROW)
+    obstacles = (obstacle for refusal in refusals for obstacle in feasibility.obstacles(refusal, node))
+    ref = placement.nodes.nodes[node].ref
+    details = dict.fromkeys(
+        each.detail if each.owner == ref else describe_obstacle(each, audience) for each in obstacles
+    )
+    return f"{ref.name}: {'; '.join(details)}"

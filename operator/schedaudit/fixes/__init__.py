@@ -1,1 +1,1 @@
-"""Candidates for fixes, and their form as patches. Verification decides which of them are offered."""
+"""These modules propose candidate fixes. Verification decides which of them are offered."""

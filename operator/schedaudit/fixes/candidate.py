@@ -12,15 +12,14 @@ from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.snapshot.workload import Workload
-from schedaudit.text import listing
 
 Path = tuple[str | int, ...]
 APPEND = "-"
-"""As the last step of a path: the end of a list."""
+"""As the last step of a path, this refers to the end of a list."""
 
 
 class FixKind(IntEnum):
-    """The ways to end a shortage, least invasive first. A finding offers one fix of each at most."""
+    """The least invasive kind of fix comes first. A finding offers at most one fix of each kind."""
 
     CORRECT = auto()
     RELABEL = auto()
@@ -48,48 +47,49 @@ class Edit(NamedTuple):
 
 
 class Candidate(NamedTuple):
-    way: FixKind
+    kind: FixKind
     summary: str
     edits: list[Edit]
     gives_up: str = ""
-    """A sentence."""
+    """This sentence says what no longer holds afterwards."""
     manual_steps: tuple[str, ...] = ()
+    is_local: bool = False
+    """The evaluator sets this if the text reads the same for a tenant, and so mentions no other namespace."""
 
 
 FixGenerator = Callable[[Diagnosis], Iterable[Candidate]]
 
 
 def in_pod(workload: Workload, path: Path, value: Any) -> Edit:
-    """An edit of the workload's template. The path starts with `metadata` or `spec`."""
+    """Return an edit of the workload's pod template. The path starts with `metadata` or `spec`."""
     prefix = workload.controller.template_field.split(".") if workload.controller else []
     return Edit(workload.ref, (*prefix, *path), value)
 
 
 def path_of(field: str) -> Path:
-    """For a field without dots in its keys, such as `spec.containers[0]`."""
+    """Split a field such as `spec.containers[0]`, whose keys must not contain dots."""
     return tuple(int(step) if step.isdecimal() else step for step in re.findall(r"\w+", field))
 
 
 def written(workload: Workload) -> PodTemplate:
-    """Its template, which is empty where it has none to edit."""
+    """Return the workload's pod template, which is empty if it has none to edit."""
     return workload.controller.template if workload.controller else PodTemplate()
 
 
 def next_shape(workload: Workload, diagnosis: Diagnosis) -> PodShape:
-    """Its terms and spreads stand at the positions of the written ones."""
+    """Return the next pod's shape, whose terms and constraints have the same positions as in the template."""
     return shapes_of(workload, diagnosis.state.snapshot)[0]
 
 
 def own_selector(workload: Workload) -> LabelSelector | None:
-    """The selector by which its controller knows its pods."""
     return workload.controller.selector if workload.controller else None
 
 
 def own_labels(workload: Workload) -> dict[str, str]:
-    """The labels by which its controller knows its pods or, without a selector, all that it writes."""
+    """Return the labels in the controller's selector or, if it has none, all the template's labels."""
     selector = own_selector(workload)
     return dict(selector.match_labels if selector and selector.match_labels else written(workload).metadata.labels)
 
 
 def names(workloads: Iterable[Workload], diagnosis: Diagnosis) -> str:
-    return listing(workload.ref.seen_from(diagnosis.victim.ref.namespace) for workload in workloads)
+    return diagnosis.audience.names(workload.ref for workload in workloads)

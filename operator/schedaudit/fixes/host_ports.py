@@ -1,4 +1,4 @@
-"""Candidates that change a host port."""
+"""These candidates change a host port."""
 
 from collections.abc import Iterator
 from itertools import count
@@ -26,7 +26,7 @@ def move_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
     held, used = diagnosis.placement.index.holders, {port.port for port in NodeRequirements.of(spec).ports}
     edits, moves = [], []
     for path, port in _clashing(diagnosis).items():
-        start = port.port + 8000 if port.port < 1024 else port.port + 1  # As 80 goes to 8080.
+        start = port.port + 8000 if port.port < 1024 else port.port + 1  # For example, 80 becomes 8080.
         free = next(n for n in count(start) if n not in used and (PORT, (port.protocol, n)) not in held)
         if free > _HIGHEST_PORT:
             return
@@ -36,12 +36,12 @@ def move_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
         fields = ("hostPort", "containerPort") if spec.host_network else ("hostPort",)
         edits += [in_pod(victim, (*path, field), free) for field in fields]
     name, moved = victim.ref.name, listing(moves)
-    step = f"{name} uses the node's network, so move the port that it listens on, and its probes, from {moved}."
+    step = f"{name} uses hostNetwork, so change the port that it listens on, and its probes, from {moved}."
     yield Candidate(
         FixKind.MOVE_PORT,
         f"Move {name}'s host port from {moved}",
         edits,
-        f"Whatever reaches {name} at a node's address must follow, from {moved}.",
+        f"Clients that reach {name} at a node's address must change their port from {moved}.",
         (step,) if spec.host_network else (),
     )
 
@@ -54,5 +54,5 @@ def drop_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
             FixKind.DROP,
             f"Drop {victim.ref.name}'s host port {named}",
             [in_pod(victim, (*path, "hostPort"), None) for path in ports],
-            f"{victim.ref.name} can no longer be reached at {named} of a node's address; that takes a Service.",
+            f"{victim.ref.name} can no longer be reached at {named} of a node's address. Use a Service instead.",
         )

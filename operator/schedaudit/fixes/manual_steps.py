@@ -1,4 +1,4 @@
-"""What a person must do after a patch, because no controller will."""
+"""A person must take these steps after a patch, because no controller does."""
 
 import shlex
 from typing import NamedTuple
@@ -17,7 +17,7 @@ class PodDeletionStep(NamedTuple):
 
 
 def deletion_step(workload: Workload, name: str) -> PodDeletionStep | None:
-    """For a workload whose template is patched: its stuck pods, where its controller would leave them."""
+    """Return the step that deletes Pending pods, if the controller would not replace them after a patch."""
     controller, stuck = workload.controller, [pod for pod in workload.pods if not pod.node and not pod.terminating]
     if not stuck or controller is None or controller.replaces_pending_pods:
         return None
@@ -29,15 +29,15 @@ def deletion_step(workload: Workload, name: str) -> PodDeletionStep | None:
         deleted = [*named, *(pod.ref for pod in workload.pods if pod.owner and pod.owner.ref(pod.namespace) in jobs)]
     words = ["kubectl", "delete", *(f"{ref.kind.lower()}/{ref.name}" for ref in named)]
     command = shlex.join([*words, f"--namespace={workload.ref.namespace}"])
-    step = f"What {name} has Pending keeps the old template. After the patch, delete it: {command}"
+    step = f"The Pending pods of {name} keep the old template. After the patch, run: {command}"
     return PodDeletionStep([Deletion(ref) for ref in deleted], step)
 
 
 def retry_step(workload: Workload, name: str) -> str | None:
-    """For a workload whose pods wait for repelling pods to leave."""
+    """Return the step that makes the scheduler retry pods once the pods that repelled them are gone."""
     selector = own_selector(workload)
     if not selector or not selector.compile().requirements:
         return None
     words = [f"--namespace={workload.ref.namespace}", f"--selector={selector.compile()}"]
     command = shlex.join(["kubectl", "delete", "pods", *words, "--field-selector=spec.nodeName="])
-    return f"{SLOW_RETRY}. If one of {name} stays Pending, this saves the wait: {command}"
+    return f"{SLOW_RETRY}. If a pod of {name} stays Pending, skip the wait with: {command}"

@@ -1,4 +1,4 @@
-"""Candidates that change which nodes a workload selects."""
+"""These candidates change which nodes a workload selects."""
 
 from collections.abc import Iterator
 from difflib import get_close_matches
@@ -13,7 +13,7 @@ _NODE_AFFINITY = "spec", "affinity", "nodeAffinity", REQUIRED
 
 
 def _requirements(diagnosis: Diagnosis) -> Iterator[tuple[Requirement, Path, Path]]:
-    """Each written requirement, with its path and the path whose removal drops it."""
+    """Yield each requirement in the template, its path, and the path to remove in order to drop it."""
     spec = written(diagnosis.victim).spec
     for key, value in (spec.node_selector or {}).items():
         yield Requirement(key, "In", (value,)), ("spec", "nodeSelector", key), ("spec", "nodeSelector", key)
@@ -27,7 +27,7 @@ def _requirements(diagnosis: Diagnosis) -> Iterator[tuple[Requirement, Path, Pat
 
 
 def nearest_label(requirement: Requirement, nodes: NodeTable) -> tuple[str, str] | None:
-    """The real label that was most likely meant."""
+    """Return the existing node label that was most likely intended."""
     if requirement.operator not in ("In", "Exists"):
         return None
     real = nodes.memo.get(
@@ -56,9 +56,9 @@ def correct_selector(diagnosis: Diagnosis) -> Iterator[Candidate]:
             edits = [in_pod(victim, path, {"key": key, "operator": requirement.operator, **values})]
         yield Candidate(
             FixKind.CORRECT,
-            f"Let {victim.ref.name} select {key}={value} in place of {requirement}",
+            f"Let {victim.ref.name} select {key}={value} instead of {requirement}",
             edits,
-            f"{victim.ref.name} then runs on nodes with {key}={value}, which is only the nearest real label.",
+            f"{victim.ref.name} then runs on nodes with {key}={value}, which is only a guess at the intended label.",
         )
 
 
@@ -67,7 +67,7 @@ def drop_requirement(diagnosis: Diagnosis) -> Iterator[Candidate]:
     for requirement, _, path in sorted(_requirements(diagnosis), key=lambda entry: int(nodes.meeting(entry[0]).sum())):
         yield Candidate(
             FixKind.DROP,
-            f"Drop {victim.ref.name}'s need for nodes with {requirement}",
+            f"Drop {victim.ref.name}'s node requirement {requirement}",
             [in_pod(victim, path, None)],
             f"{victim.ref.name} may then run on nodes without {requirement}.",
         )
@@ -80,5 +80,5 @@ def drop_node_name(diagnosis: Diagnosis) -> Iterator[Candidate]:
             FixKind.DROP,
             f"Drop {victim.ref.name}'s nodeName, so that the scheduler places it",
             [in_pod(victim, ("spec", "nodeName"), None)],
-            f"{victim.ref.name} may then run on other nodes than {name}.",
+            f"{victim.ref.name} may then run on nodes other than {name}.",
         )

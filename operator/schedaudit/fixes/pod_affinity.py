@@ -1,7 +1,7 @@
-"""Candidates that change a pod affinity or anti-affinity, or the label that one selects."""
+"""These candidates change a pod affinity or anti-affinity, or a label that one selects."""
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -11,8 +11,7 @@ from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.podspec import PREFERRED, REQUIRED, PodAffinityTerm
 from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.cluster.workloads.deployment import Deployment
-from schedaudit.diagnosis.culprits import MOST_CULPRITS
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Diagnosis
 from schedaudit.fixes.candidate import (
     APPEND,
     Candidate,
@@ -31,12 +30,12 @@ from schedaudit.simulation.fastpath.headroom import tells_revisions_apart
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import listing
 
-_APART, _BESIDE = "podAntiAffinity", "podAffinity"
+_ANTI_AFFINITY, _AFFINITY = "podAntiAffinity", "podAffinity"
 _LONGEST_LABEL = 63
 
 
-class _Held(NamedTuple):
-    """A required term in a workload's template."""
+class _TemplateTerm(NamedTuple):
+    """This is a required term, with its position in a workload's template."""
 
     holder: Workload
     part: str
@@ -49,17 +48,23 @@ class _Held(NamedTuple):
         return "spec", "affinity", self.part, REQUIRED, self.position
 
 
-def _held(holder: Workload, part: str, diagnosis: Diagnosis) -> list[_Held]:
+def _terms_of(holder: Workload, part: str, diagnosis: Diagnosis) -> list[_TemplateTerm]:
     affinity, shape = written(holder).spec.affinity, next_shape(holder, diagnosis)
-    source = affinity and (affinity.pod_anti_affinity if part == _APART else affinity.pod_affinity)
+    source = affinity and (affinity.pod_anti_affinity if part == _ANTI_AFFINITY else affinity.pod_affinity)
     pairs = zip(
-        source.required if source else (), shape.anti_affinity if part == _APART else shape.affinity, strict=False
+        source.required if source else (),
+        shape.anti_affinity if part == _ANTI_AFFINITY else shape.affinity,
+        strict=False,
     )
-    return [_Held(holder, part, position, *pair) for position, pair in enumerate(pairs)]
+    return [_TemplateTerm(holder, part, position, *pair) for position, pair in enumerate(pairs)]
+
+
+def _selectors(terms: Iterable[_TemplateTerm], diagnosis: Diagnosis) -> str:
+    return listing(diagnosis.audience.selector(entry.term.pods, entry.holder.ref) for entry in terms)
 
 
 def _others(diagnosis: Diagnosis) -> list[Workload]:
-    """The workloads that repel the victim or that it avoids; those on most nodes."""
+    """Return the workloads that repel the victim or that it avoids, starting with those on most nodes."""
     return diagnosis.memo.get(_others, lambda: _find_others(diagnosis))
 
 
@@ -76,16 +81,16 @@ def _find_others(diagnosis: Diagnosis) -> list[Workload]:
     return list(filter(None, map(diagnosis.state.workloads.get, ranked)))
 
 
-def _clashes(diagnosis: Diagnosis) -> list[tuple[_Held, list[Workload]]]:
-    """Each anti-affinity between the victim and others, with the workloads that it keeps away."""
+def _conflicts(diagnosis: Diagnosis) -> list[tuple[_TemplateTerm, list[Workload]]]:
+    """Return each anti-affinity term between the victim and others, with the workloads that it keeps away."""
     victim, others, selects = diagnosis.victim, _others(diagnosis), diagnosis.placement.selects
     pairs = [(victim, others), *((other, [victim]) for other in others)]
     found = (
-        (held, [target for target in targets if selects(held.term.pods, next_shape(target, diagnosis))])
+        (entry, [target for target in targets if selects(entry.term.pods, next_shape(target, diagnosis))])
         for holder, targets in pairs
-        for held in _held(holder, _APART, diagnosis)
+        for entry in _terms_of(holder, _ANTI_AFFINITY, diagnosis)
     )
-    return [(held, targets) for held, targets in found if targets]
+    return [(entry, targets) for entry, targets in found if targets]
 
 
 def relabel(diagnosis: Diagnosis) -> Iterator[Candidate]:
@@ -105,7 +110,7 @@ def relabel(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 
 def to_own_pods(holder: Workload, path: Path, selector: LabelSelector | None) -> list[Edit]:
-    """Edits after which the rule at the path selects only its holder's pods."""
+    """Return the edits after which the rule at the path selects only its holder's pods."""
     stated = selector.match_labels if selector else {}
     return [
         in_pod(holder, (*path, "labelSelector", "matchLabels", key), value)
@@ -114,38 +119,42 @@ def to_own_pods(holder: Workload, path: Path, selector: LabelSelector | None) ->
     ]
 
 
-def _leaving_out(held: _Held, targets: list[Workload], diagnosis: Diagnosis) -> list[Edit]:
-    own, left_out = next_shape(held.holder, diagnosis).labels, dict[str, list[str]]()
+def _leaving_out(entry: _TemplateTerm, targets: list[Workload], diagnosis: Diagnosis) -> list[Edit]:
+    own, left_out = next_shape(entry.holder, diagnosis).labels, dict[str, list[str]]()
     for target in targets:
         for key, value in [(key, value) for key, value in own_labels(target).items() if own.get(key) != value][:1]:
             left_out.setdefault(key, []).append(value)
-    path = *held.path, "labelSelector", "matchExpressions", APPEND
+    path = *entry.path, "labelSelector", "matchExpressions", APPEND
     return [
-        in_pod(held.holder, path, {"key": key, "operator": "NotIn", "values": sorted(set(values))})
+        in_pod(entry.holder, path, {"key": key, "operator": "NotIn", "values": sorted(set(values))})
         for key, values in left_out.items()
     ]
 
 
 def narrow_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    clashes, selects = _clashes(diagnosis), diagnosis.placement.selects
-    if not clashes:
+    conflicts, selects = _conflicts(diagnosis), diagnosis.placement.selects
+    if not conflicts:
         return
-    holders = names((held.holder for held, _ in clashes), diagnosis)
-    domain = listing(held.term.topology_key for held, _ in clashes)
-    whose = "its" if len({held.holder for held, _ in clashes}) == 1 else "each one's"
-    if all(selects(held.term.pods, next_shape(held.holder, diagnosis)) for held, _ in clashes):
+    holders = names((entry.holder for entry, _ in conflicts), diagnosis)
+    domain = listing(entry.term.topology_key for entry, _ in conflicts)
+    whose = "its" if len({entry.holder for entry, _ in conflicts}) == 1 else "each one's"
+    if all(selects(entry.term.pods, next_shape(entry.holder, diagnosis)) for entry, _ in conflicts):
         yield Candidate(
             FixKind.NARROW,
             f"Narrow the anti-affinity of {holders} to {whose} own pods",
-            [edit for held, _ in clashes for edit in to_own_pods(held.holder, held.path, held.source.label_selector)],
+            [
+                edit
+                for entry, _ in conflicts
+                for edit in to_own_pods(entry.holder, entry.path, entry.source.label_selector)
+            ],
             f"{holders} may then share a {domain} with other workloads that carry "
-            f"{listing(str(held.term.pods) for held, _ in clashes)}.",
+            f"{_selectors((entry for entry, _ in conflicts), diagnosis)}.",
         )
-    targets = names((target for _, targets in clashes for target in targets), diagnosis)
+    targets = names((target for _, targets in conflicts for target in targets), diagnosis)
     yield Candidate(
         FixKind.NARROW,
-        f"Leave {targets} out of the anti-affinity of {holders}",
-        [edit for held, targets in clashes for edit in _leaving_out(held, targets, diagnosis)],
+        f"Exclude {targets} from the anti-affinity of {holders}",
+        [edit for entry, targets in conflicts for edit in _leaving_out(entry, targets, diagnosis)],
         f"{diagnosis.victim.ref.name} may then share a {domain} with {names(_others(diagnosis), diagnosis)}.",
     )
 
@@ -157,59 +166,57 @@ def repel_one_revision(diagnosis: Diagnosis) -> Iterator[Candidate]:
     if not is_possible or victim.pods or diagnosis.shortage.case.trigger is not Trigger.ROLLOUT:
         return
     own = [
-        held
-        for held in _held(victim, _APART, diagnosis)
-        if placement.selects(held.term.pods, diagnosis.shape) and not tells_revisions_apart(held.term.pods)
+        entry
+        for entry in _terms_of(victim, _ANTI_AFFINITY, diagnosis)
+        if placement.selects(entry.term.pods, diagnosis.shape) and not tells_revisions_apart(entry.term.pods)
     ]
     yield Candidate(
         FixKind.ONE_REVISION,
         f"Limit {victim.ref.name}'s anti-affinity to pods of one revision",
-        [in_pod(victim, (*held.path, "matchLabelKeys", APPEND), victim.revision_label) for held in own],
-        f"During a rollout, an old and a new pod may share a {listing(held.term.topology_key for held in own)}.",
+        [in_pod(victim, (*entry.path, "matchLabelKeys", APPEND), victim.revision_label) for entry in own],
+        f"During a rollout, an old and a new pod may share a {listing(entry.term.topology_key for entry in own)}.",
     )
 
 
-def _as_preferences(terms: Sequence[_Held], diagnosis: Diagnosis) -> list[Edit]:
+def _as_preferences(terms: Sequence[_TemplateTerm], diagnosis: Diagnosis) -> list[Edit]:
     edits = []
-    for holder, part in dict.fromkeys((held.holder, held.part) for held in terms):
-        own, path = [held for held in terms if held.holder is holder], ("spec", "affinity", part)
-        for held in own:
-            weighted = {"weight": 100, "podAffinityTerm": msgspec.json.decode(msgspec.json.encode(held.source))}
+    for holder, part in dict.fromkeys((entry.holder, entry.part) for entry in terms):
+        own, path = [entry for entry in terms if entry.holder is holder], ("spec", "affinity", part)
+        for entry in own:
+            weighted = {"weight": 100, "podAffinityTerm": msgspec.json.decode(msgspec.json.encode(entry.source))}
             edits.append(in_pod(holder, (*path, PREFERRED, APPEND), weighted))
-        if len(own) == len(_held(holder, part, diagnosis)):
+        if len(own) == len(_terms_of(holder, part, diagnosis)):
             edits.append(in_pod(holder, (*path, REQUIRED), None))
         else:
-            edits += [in_pod(holder, held.path, None) for held in reversed(own)]
+            edits += [in_pod(holder, entry.path, None) for entry in reversed(own)]
     return edits
 
 
 def prefer_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    victim, avoided = (
-        diagnosis.victim,
-        {refusal.subject.topology_key for refusal in diagnosis.refusals(Cause.ANTI_AFFINITY)},
-    )
-    terms = [held for held, _ in _clashes(diagnosis)] or [
-        held
-        for held in _held(victim, _APART, diagnosis)
-        if held.term.topology_key in avoided
-        and diagnosis.placement.selects(held.term.pods, next_shape(victim, diagnosis))
+    victim = diagnosis.victim
+    avoided = {refusal.subject.topology_key for refusal in diagnosis.refusals(Cause.ANTI_AFFINITY)}
+    terms = [entry for entry, _ in _conflicts(diagnosis)] or [
+        entry
+        for entry in _terms_of(victim, _ANTI_AFFINITY, diagnosis)
+        if entry.term.topology_key in avoided
+        and diagnosis.placement.selects(entry.term.pods, next_shape(victim, diagnosis))
     ]
-    holders, domain = names((held.holder for held in terms), diagnosis), listing(h.term.topology_key for h in terms)
+    holders, domain = names((entry.holder for entry in terms), diagnosis), listing(h.term.topology_key for h in terms)
     yield Candidate(
         FixKind.PREFER,
-        f"Make the anti-affinity of {holders} a preference",
+        f"Make the anti-affinity of {holders} preferred instead of required",
         _as_preferences(terms, diagnosis),
-        f"{holders} may then share a {domain} with pods with {listing(str(held.term.pods) for held in terms)}.",
+        f"{holders} may then share a {domain} with pods that carry {_selectors(terms, diagnosis)}.",
     )
 
 
 def prefer_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    name, terms = diagnosis.victim.ref.name, _held(diagnosis.victim, _BESIDE, diagnosis)
-    for chosen in [*([held] for held in reversed(terms)), *([terms] if len(terms) > 1 else [])]:
-        wanted = listing(str(held.term.pods) for held in chosen)
+    name, terms = diagnosis.victim.ref.name, _terms_of(diagnosis.victim, _AFFINITY, diagnosis)
+    for chosen in [*([entry] for entry in reversed(terms)), *([terms] if len(terms) > 1 else [])]:
+        wanted = _selectors(chosen, diagnosis)
         yield Candidate(
             FixKind.PREFER,
-            f"Make {name}'s affinity to {wanted} a preference",
+            f"Make {name}'s affinity to {wanted} preferred instead of required",
             _as_preferences(chosen, diagnosis),
             f"{name} may then run apart from pods with {wanted}.",
         )
@@ -219,8 +226,8 @@ def list_namespaces(diagnosis: Diagnosis, namespaces: Sequence[str]) -> Iterator
     victim = diagnosis.victim
     for namespace in namespaces[:3]:
         edits = []
-        for held in _held(victim, _BESIDE, diagnosis):
-            # A term that lists none looks in its own, and should go on doing so.
-            listed = sorted(held.term.pods.namespaces | {namespace})
-            edits.append(in_pod(victim, (*held.path, "namespaces"), listed))
+        for entry in _terms_of(victim, _AFFINITY, diagnosis):
+            # A term without `namespaces` covers its own namespace, and must continue to do so.
+            listed = sorted(entry.term.pods.namespaces | {namespace})
+            edits.append(in_pod(victim, (*entry.path, "namespaces"), listed))
         yield Candidate(FixKind.CORRECT, f"Let {victim.ref.name}'s affinity look in the namespace {namespace}", edits)

@@ -1,4 +1,4 @@
-"""Candidates that change a request, a limit or a quota."""
+"""These candidates change a request, a limit or a ResourceQuota."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -16,30 +16,27 @@ from schedaudit.scheduler.filters.base import Cause
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import listing
 
-_STEPS = {"cpu": 10, "memory": 1000 * 2**20}
-"""The resources that a pod can make do with less of, and what to round them to, in thousandths."""
+_ROUNDING = {"cpu": 10, "memory": 1000 * 2**20}
+"""Only these requests may be lowered. Each is rounded down to a multiple of this many milli-units."""
 _MISSING_UNIT = {"cpu": 1000, "memory": 1024}
-"""What is asked too much where 500 stands for 500m, or Gi for Mi."""
-_MEASURE = "schedaudit does not see real use: check that {} needs no more {} than that."
+"""A request is too large by this factor if 500 was written for 500m, or Gi for Mi."""
+_MEASURE = "schedaudit does not see actual usage: check that {} needs no more {} than that."
 
 
 class _Request(NamedTuple):
     workload: Workload
     path: Path
-    """Of the container's resources."""
+    """This is the path of the container's `resources`."""
     container: Container
     resource: str
     amount: int
 
-    def lowered(self, amount: int, way: FixKind, diagnosis: Diagnosis, gives_up: str) -> Candidate:
-        name, resource, new = (
-            names([self.workload], diagnosis),
-            self.resource,
-            format_milli_units(self.resource, amount),
-        )
+    def lowered(self, amount: int, kind: FixKind, diagnosis: Diagnosis, gives_up: str) -> Candidate:
+        name, resource = names([self.workload], diagnosis), self.resource
+        new = format_milli_units(resource, amount)
         return Candidate(
-            way,
-            f"Let {name} request {new} {resource} in place of {format_milli_units(resource, self.amount)}",
+            kind,
+            f"Let {name} request {new} {resource} instead of {format_milli_units(resource, self.amount)}",
             [in_pod(self.workload, (*self.path, "requests", resource), new)] if amount else [],
             gives_up,
             (_MEASURE.format(name, resource),),
@@ -52,7 +49,7 @@ def _largest(workload: Workload, resource: str) -> _Request | None:
         for field, container in written(workload).spec.all_containers()
         if (amount := container_requests(container).get(resource))
     )
-    return max(stated, key=lambda request: request.amount, default=None) if resource in _STEPS else None
+    return max(stated, key=lambda request: request.amount, default=None) if resource in _ROUNDING else None
 
 
 def _lacking(diagnosis: Diagnosis) -> Iterator[_Request]:
@@ -60,12 +57,12 @@ def _lacking(diagnosis: Diagnosis) -> Iterator[_Request]:
     return filter(None, (_largest(diagnosis.victim, refusal.subject[0]) for refusal in refusals))
 
 
-def _shares(request: _Request, diagnosis: Diagnosis, way: FixKind, *quarters: int) -> Iterator[Candidate]:
-    step, name = _STEPS[request.resource], names([request.workload], diagnosis)
-    risk = "be slowed" if request.resource == "cpu" else "be evicted"
+def _fractions(request: _Request, diagnosis: Diagnosis, kind: FixKind, *quarters: int) -> Iterator[Candidate]:
+    step, name = _ROUNDING[request.resource], names([request.workload], diagnosis)
+    risk = "be throttled" if request.resource == "cpu" else "be evicted"
     for share in quarters:
         gives_up = f"On a busy node, {name} may {risk} when it uses more than it requests."
-        yield request.lowered(request.amount * share // 4 // step * step, way, diagnosis, gives_up)
+        yield request.lowered(request.amount * share // 4 // step * step, kind, diagnosis, gives_up)
 
 
 def correct_unit(diagnosis: Diagnosis) -> Iterator[Candidate]:
@@ -78,16 +75,16 @@ def correct_unit(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 def lower_request(diagnosis: Diagnosis) -> Iterator[Candidate]:
     for request in _lacking(diagnosis):
-        yield from _shares(request, diagnosis, FixKind.LOWER_REQUEST, 3, 2)
+        yield from _fractions(request, diagnosis, FixKind.LOWER_REQUEST, 3, 2)
 
 
 def state_requests(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    """For the chief user of the room whose limit became its request."""
-    users = ((diagnosis.state.workloads.get(blame.owner), blame) for blame in top_consumers(diagnosis)[:3])
-    for workload, blame in users:
+    """Give an explicit request to the largest consumer whose limit became its request."""
+    consumers = ((diagnosis.state.workloads.get(culprit.owner), culprit) for culprit in top_consumers(diagnosis)[:3])
+    for workload, culprit in consumers:
         is_other = workload is not diagnosis.victim
-        if workload and is_other and ".limits." in blame.field and (request := _largest(workload, blame.label)):
-            yield from _shares(request, diagnosis, FixKind.CORRECT, 2, 1)
+        if workload and is_other and culprit.is_from_limit and (request := _largest(workload, culprit.label)):
+            yield from _fractions(request, diagnosis, FixKind.CORRECT, 2, 1)
             return
 
 
@@ -98,22 +95,19 @@ def fit_limit_range(diagnosis: Diagnosis) -> Iterator[Candidate]:
     edits, changes = [], []
     for field, container in written(victim).spec.all_containers():
         for (part, resource), amount in _within(container, limit_range).items():
-            edits.append(
-                in_pod(
-                    victim, (*path_of(f"spec.{field}.resources"), part, resource), format_milli_units(resource, amount)
-                )
-            )
-            changes.append(f"a {resource} {part[:-1]} of {format_milli_units(resource, amount)}")
+            value = format_milli_units(resource, amount)
+            edits.append(in_pod(victim, (*path_of(f"spec.{field}.resources"), part, resource), value))
+            changes.append(f"a {resource} {part[:-1]} of {value}")
     yield Candidate(
         FixKind.CORRECT,
         f"Give {victim.ref.name} {listing(changes)}",
         edits,
-        f"{victim.ref.name} is slowed or killed if it uses more than its limit.",
+        f"{victim.ref.name} is throttled or killed if it uses more than its limit.",
     )
 
 
 def _within(container: Container, limit_range: LimitRange) -> dict[tuple[str, str], int]:
-    """The requests and limits to write, so that the container is within the range."""
+    """Return the requests and limits that bring the container within the LimitRange."""
     stated = {"requests": container_requests(container), "limits": container_limits(container)}
     wanted = {}
     for item in (item for item in limit_range.spec.limits if item.type == "Container"):
@@ -142,5 +136,5 @@ def raise_quota(diagnosis: Diagnosis) -> Iterator[Candidate]:
         FixKind.RAISE_QUOTA,
         f"Raise the ResourceQuota {source.name} to {listing(f'{name}={total}' for name, total in raised.items())}",
         [Edit(source.ref, ("spec", "hard", name), total) for name, total in raised.items()],
-        f"Any workload in {namespace} may take the added share of the cluster.",
+        f"Any workload in {namespace} may use the additional quota.",
     )

@@ -1,6 +1,6 @@
-"""Candidates that change how a workload rolls out, or how many pods it wants."""
+"""These candidates change a workload's rollout strategy or its number of pods."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.workloads.base import Replicated
@@ -17,8 +17,8 @@ def is_rolling(diagnosis: Diagnosis) -> bool:
 
 
 def one_unavailable(obj: ClusterObject | None, name: str, waiting: int = 0) -> Candidate | None:
-    """For a workload whose rollout stops no running pod before a new one starts. `waiting` old pods have no node."""
-    if isinstance(obj, Deployment) and waiting >= obj.spec.wanted:  # None runs, so only later rollouts need room.
+    """Let a rollout stop a running pod first, if it does not already. `waiting` counts old pods without a node."""
+    if isinstance(obj, Deployment) and waiting >= obj.spec.wanted:  # No pod runs, so only later rollouts matter.
         waiting = 0
     stops = (
         f"{waiting + 1} pods before their replacements start" if waiting else "one pod before its replacement starts"
@@ -37,7 +37,11 @@ def one_unavailable(obj: ClusterObject | None, name: str, waiting: int = 0) -> C
     return None
 
 
-def stop_old_pods_first(diagnosis: Diagnosis) -> Iterator[Candidate]:
+def run_fewer_pods(diagnosis: Diagnosis) -> Iterable[Candidate]:
+    return *_stop_old_pods_first(diagnosis), *want_fewer_pods(diagnosis)
+
+
+def _stop_old_pods_first(diagnosis: Diagnosis) -> Iterator[Candidate]:
     obj, name = diagnosis.victim.obj, diagnosis.victim.ref.name
     if not is_rolling(diagnosis):
         return
@@ -62,11 +66,9 @@ def want_fewer_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
     if autoscaler and max(autoscaler.spec.min_replicas, 1) <= fit < autoscaler.spec.max_replicas:
         edits = [Edit(autoscaler.ref, ("spec", "maxReplicas"), fit)]
         edits += [Edit(obj.ref, ("spec", "replicas"), fit)] if obj.spec.wanted > fit else []
-        summary = f"Lower the maximum of {name}'s autoscaler from {autoscaler.spec.max_replicas} to {fit}"
+        summary = f"Lower maxReplicas of {name}'s HorizontalPodAutoscaler from {autoscaler.spec.max_replicas} to {fit}"
         yield Candidate(FixKind.LOWER_MAXIMUM, summary, edits, f"{name} cannot grow beyond {count(fit, 'pod')}.")
     elif not autoscaler and fit > 0 and not is_rolling(diagnosis):
         summary = f"Lower {name}'s replicas from {obj.spec.wanted} to {fit}"
         edits = [Edit(obj.ref, ("spec", "replicas"), fit)]
-        yield Candidate(
-            FixKind.FEWER_REPLICAS, summary, edits, f"{name} makes do with the {count(fit, 'pod')} that fit."
-        )
+        yield Candidate(FixKind.FEWER_REPLICAS, summary, edits, f"{name} then runs only {count(fit, 'pod')}.")

@@ -1,4 +1,4 @@
-"""Candidates that correct or add a toleration."""
+"""These candidates correct or add a toleration."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -13,7 +13,7 @@ _MOST_TAINT_SETS = 3
 
 
 def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Toleration, str] | None:
-    """A toleration that was meant for the taint, and what is wrong with it."""
+    """Return a toleration that seems meant for the taint, and what is wrong with it."""
     for toleration in tolerations:
         if is_automatic(toleration):
             continue
@@ -23,14 +23,14 @@ def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Tolerati
             values = f'the value "{toleration.value}", and the taint has "{taint.value}"'
             return toleration, f"its toleration is for {values}"
         if toleration.key in CONTROL_PLANE_KEYS and taint.key in CONTROL_PLANE_KEYS:
-            return toleration, f"it tolerates only the taint's other name, {toleration.key}"
+            return toleration, f"it tolerates only the other control-plane taint, {toleration.key}"
         if toleration.key and toleration.key.lower().rpartition("/")[2] == taint.key.lower().rpartition("/")[2]:
-            return toleration, f"its toleration spells the key {toleration.key}"
+            return toleration, f"its toleration has the key {toleration.key}"
     return None
 
 
 def tolerate(diagnosis: Diagnosis, ranked: Sequence[Taint]) -> Iterator[Candidate]:
-    """All that one node has of the taints in the way, for the nodes with the likeliest."""
+    """Each candidate tolerates all the blocking taints of one node, starting with the most likely nodes."""
     victim, nodes = diagnosis.victim, diagnosis.nodes
     on_nodes = (nodes.nodes[n].spec.taints for taint in ranked for n in nodes.tainted[taint] if diagnosis.targeted[n])
     sets = dict.fromkeys(tuple(taint for taint in ranked if taint in taints) for taints in dict.fromkeys(on_nodes))
@@ -54,9 +54,9 @@ def tolerate(diagnosis: Diagnosis, ranked: Sequence[Taint]) -> Iterator[Candidat
 
 
 def _unused(diagnosis: Diagnosis) -> dict[Toleration, int]:
-    """The written tolerations that meet no node's taint, with their positions.
+    """Return the template's tolerations that match no node's taint, with their positions.
 
-    One for the control plane's other name is no slip: it serves clusters of another version.
+    One for the other control-plane taint is not a mistake, because it serves clusters of another version.
     """
     return {
         toleration: position
@@ -66,13 +66,13 @@ def _unused(diagnosis: Diagnosis) -> dict[Toleration, int]:
 
 
 def _corrections(toleration: Toleration, taint: Taint) -> dict[str, str | None]:
-    """Only the fields that are wrong. None removes one."""
+    """Return only the fields that are wrong. None removes a field."""
     fields: dict[str, str | None] = {"key": taint.key} if toleration.key != taint.key else {}
     if toleration.operator != "Exists" and toleration.value != taint.value:
         fields |= {"operator": "Equal"} if toleration.operator in ("Gt", "Lt") else {}
         fields["value"] = taint.value or None
     if toleration.effect not in ("", taint.effect):
-        fields |= {"effect": taint.effect, "tolerationSeconds": None}  # The seconds go with NoExecute only.
+        fields |= {"effect": taint.effect, "tolerationSeconds": None}  # Only NoExecute allows the seconds.
     return fields
 
 

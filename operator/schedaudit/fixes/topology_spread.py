@@ -1,4 +1,4 @@
-"""Candidates that change a hard topology spread."""
+"""These candidates change a DoNotSchedule topology spread constraint."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -15,7 +15,7 @@ from schedaudit.text import listing
 
 
 def _refusing(diagnosis: Diagnosis) -> dict[Path, SpreadConstraint]:
-    """The written spreads that close a usable node: for want of their key, or by their skew."""
+    """Return the template's constraints that rule out a usable node, by their skew or because it lacks their key."""
     hard = {
         ("spec", "topologySpreadConstraints", position): spread
         for position, spread in enumerate(written(diagnosis.victim).spec.topology_spread_constraints)
@@ -24,7 +24,7 @@ def _refusing(diagnosis: Diagnosis) -> dict[Path, SpreadConstraint]:
     usable, topology = diagnosis.usable, diagnosis.nodes.topology
     keyless = {s.topology_key for s in hard.values() if (usable & ~topology(s.topology_key).has).any()}
     skewed = {r.subject.spread.topology_key for r in diagnosis.refusals(Cause.SPREAD) if (r.nodes & usable).any()}
-    keys = keyless if diagnosis.closes_all(Cause.TOPOLOGY_KEY) else keyless | skewed
+    keys = keyless if diagnosis.refuses_all(Cause.TOPOLOGY_KEY) else keyless | skewed
     return {path: spread for path, spread in hard.items() if spread.topology_key in keys}
 
 
@@ -40,9 +40,9 @@ def narrow_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim, spreads = diagnosis.victim, _refusing(diagnosis)
     yield Candidate(
         FixKind.NARROW,
-        f"Narrow {victim.ref.name}'s spread to its own pods",
+        f"Narrow {victim.ref.name}'s topology spread to its own pods",
         [edit for path, spread in spreads.items() for edit in to_own_pods(victim, path, spread.label_selector)],
-        f"{victim.ref.name} no longer evens out other workloads' pods over {_keys(spreads)}.",
+        f"{victim.ref.name} no longer counts other workloads' pods when it spreads over {_keys(spreads)}.",
     )
 
 
@@ -52,7 +52,7 @@ def loosen_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
     if diagnosis.refusals(Cause.TAINT, Cause.CORDON):
         yield Candidate(
             FixKind.HONOR_TAINTS,
-            f"Let {name}'s spread leave out nodes whose taints it does not tolerate",
+            f"Let {name}'s topology spread ignore nodes whose taints it does not tolerate",
             _setting(diagnosis, spreads, "nodeTaintsPolicy", value="Honor"),
             f"While a {keys} is tainted or cordoned, {name}'s pods gather in the others.",
         )
@@ -64,19 +64,22 @@ def loosen_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
         unkeyed = {p: s for p, s in spreads.items() if s.label_selector and label not in s.match_label_keys}
         yield Candidate(
             FixKind.ONE_REVISION,
-            f"Let {name}'s spread count pods of one revision",
+            f"Let {name}'s topology spread count pods of one revision",
             _setting(diagnosis, unkeyed, "matchLabelKeys", APPEND, value=label),
             f"During a rollout, old and new pods together may be uneven over {keys}.",
         )
     with_minimum = {path: spread for path, spread in spreads.items() if spread.min_domains}
     without_minimum = _setting(diagnosis, with_minimum, "minDomains", value=None)
     yield Candidate(
-        FixKind.LOOSEN, f"Drop minDomains from {name}'s spread", without_minimum, f"{name} may run in fewer of {keys}."
+        FixKind.LOOSEN,
+        f"Drop minDomains from {name}'s topology spread",
+        without_minimum,
+        f"{name} may run in fewer {keys} domains.",
     )
     skew = max((spread.max_skew for spread in spreads.values()), default=0) + 1
     yield Candidate(
         FixKind.LOOSEN,
-        f"Raise the maxSkew of {name}'s spread to {skew}",
+        f"Raise the maxSkew of {name}'s topology spread to {skew}",
         _setting(diagnosis, spreads, "maxSkew", value=skew),
         f"One {keys} may hold {skew} pods more than another.",
     )
@@ -89,7 +92,7 @@ def prefer_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
     with_minimum = {path: spread for path, spread in spreads.items() if spread.min_domains}
     yield Candidate(
         FixKind.PREFER,
-        f"Make {name}'s spread over {_keys(spreads)} a preference",
+        f"Make {name}'s topology spread over {_keys(spreads)} a preference (ScheduleAnyway)",
         _setting(diagnosis, spreads, "whenUnsatisfiable", value="ScheduleAnyway")
         + _setting(diagnosis, with_minimum, "minDomains", value=None),
         f"{name}'s pods may then gather in one {_keys(spreads)}.",
@@ -102,5 +105,5 @@ def correct_topology_key(diagnosis: Diagnosis, absent: str, real: str) -> Iterat
         FixKind.CORRECT,
         f"Spread {diagnosis.victim.ref.name} over {real}, which the nodes have",
         _setting(diagnosis, spreads, "topologyKey", value=real),
-        f"It is not spread over {absent}, should nodes gain that label.",
+        f"It is not spread over {absent} if nodes get that label later.",
     )

@@ -14,13 +14,13 @@ _INTRODUCTION = """\
 
 A finding is reported under one rule, which names its cause. `schedaudit rules NAME` prints the same in a terminal.
 A [policy](policy.md) chooses rules, and waives findings, by these names."""
-_HEADINGS = {"finds": "Finds", "hurts": "Impact", "example": "Example", "wayOut": "Remediation"}
+_HEADINGS = {"finds": "Cause", "hurts": "Impact", "example": "Example", "wayOut": "Remediation"}
 
 
 def rule_to_wire(name: str) -> dict[str, str]:
     rule = RULES[name]
-    texts = {"title": rule.title, "finds": rule.finds, "hurts": rule.hurts, "example": rule.example}
-    return {"name": name, **texts, "wayOut": rule.way_out}
+    texts = {"title": rule.title, "finds": rule.description, "hurts": rule.impact, "example": rule.example}
+    return {"name": name, **texts, "wayOut": rule.remediation}
 
 
 def rules_table(screen: Screen) -> str:

@@ -48,8 +48,8 @@ def _rule(name: str) -> Json:
     return {
         "id": name,
         "shortDescription": {"text": rule.title},
-        "fullDescription": {"text": rule.finds},
-        "help": {"text": f"{rule.hurts}\n\n{rule.way_out}"},
+        "fullDescription": {"text": rule.description},
+        "help": {"text": f"{rule.impact}\n\n{rule.remediation}"},
     }
 
 

@@ -1,4 +1,4 @@
-"""The rules, a file each."""
+"""Each rule has its own file, and this module lists them in order of precedence."""
 
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.rules.admission.creation_refused import CreationRefused
@@ -39,7 +39,7 @@ from schedaudit.rules.topology.spread_counts_others import SpreadCountsOthers
 from schedaudit.rules.topology.unsatisfiable_spread import UnsatisfiableSpread
 
 # A shortage belongs to the first rule that explains it, so conflicts of configuration come before capacity.
-# RoomReserved takes whatever is left, and the rules after it find only hazards.
+# RoomReserved takes whatever is left, and the rules after it report only static findings.
 _PRECEDENCE: tuple[type[Rule], ...] = (
     QuotaExceeded,
     LimitRange,

@@ -1,11 +1,11 @@
-"""What a rule is: its detection, its wording and its page in the reference, all in one file."""
+"""A rule keeps its detection, its wording and its reference page in one file."""
 
 from collections.abc import Iterable, Sequence
 from typing import ClassVar
 
 from schedaudit.api.findings import Verdict
 from schedaudit.api.trigger import Trigger
-from schedaudit.diagnosis.culprits import Blame, minimal_blame
+from schedaudit.diagnosis.culprits import Culprit, minimal_culprits
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.fixes.candidate import Candidate, FixGenerator
@@ -15,43 +15,48 @@ BETWEEN_PODS = (Cause.PORT, Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, C
 
 
 def is_now(diagnosis: Diagnosis) -> bool:
-    """Otherwise the shortage is only rehearsed, and a summary must not tell its events as facts."""
+    """Return whether the shortage exists now. A summary must not state simulated events as facts."""
     return diagnosis.shortage.case.trigger is Trigger.NOW
 
 
 class Rule:
-    """A rule explains shortages, finds hazards, or does both."""
+    """A rule explains shortages, reports static findings, or does both."""
 
     name: ClassVar[str]
     title: ClassVar[str]
-    finds: ClassVar[str]
-    hurts: ClassVar[str]
+    description: ClassVar[str]
+    impact: ClassVar[str]
     example: ClassVar[str]
-    way_out: ClassVar[str]
+    remediation: ClassVar[str]
 
     causes: ClassVar[tuple[Cause, ...]] = ()
-    """The causes that it is about, whose culprits it lists first."""
+    """The rule explains these causes, and lists their culprits first."""
     fix_generators: ClassVar[tuple[FixGenerator, ...]] = ()
-    """The sources of its candidates for fixes."""
+    """These functions propose the candidate fixes."""
     is_queueing: ClassVar[bool] = False
-    """Whether a Job that is short for this reason merely waits its turn."""
-    hazard_verdict: ClassVar[Verdict] = Verdict.POTENTIAL
+    """Set this if a Job that is short for this reason is only queuing."""
+    static_verdict: ClassVar[Verdict] = Verdict.POTENTIAL
 
     def explains(self, diagnosis: Diagnosis) -> bool:
-        """Asked only if no rule of higher precedence does."""
+        """Return whether the rule explains the shortage. It is asked only if no rule of higher precedence does."""
         return bool(diagnosis.led_by(*self.causes))
 
-    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
-        return minimal_blame(diagnosis, self.causes)
+    def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
+        return minimal_culprits(diagnosis, self.causes)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+    def unlisted_culprits(self, diagnosis: Diagnosis) -> int:
+        """Count the culprits that `culprits` leaves out to save work."""
+        return 0
+
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+        """Write one sentence. Name every other object and every pod selector through `diagnosis.audience`."""
         return self.title
 
     def advice(self, diagnosis: Diagnosis) -> Iterable[str]:
         return ()
 
     def candidates(self, diagnosis: Diagnosis) -> Iterable[Candidate]:
-        """In any order. Only those that are safe and pass a rehearsal are offered."""
+        """Propose fixes in any order. Only those that are safe and pass a simulation are offered."""
         return (candidate for generator in self.fix_generators for candidate in generator(diagnosis))
 
     def static_findings(self, context: LintContext) -> Iterable[StaticFinding]:

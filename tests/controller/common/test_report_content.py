@@ -4,11 +4,8 @@ import re
 import pytest
 
 from schedaudit.cluster.meta import Ref
-from schedaudit.controller.common.redaction import redacted
 from schedaudit.controller.common.report_content import clip, draft, report_name
 from tests.controller.alerts.helpers import finding
-
-NAMESPACES = {"shop", "bank", "io"}
 
 
 def culprit(name, namespace="shop", **fields):
@@ -71,28 +68,3 @@ def test_the_fingerprint_ignores_changing_evidence():
 
 def test_clipping_counts_bytes_and_splits_no_character():
     assert clip("長" * 10, 10) == "長長..."
-
-
-@pytest.mark.parametrize(
-    ("text", "shown"),
-    [
-        ("bank/vault and cart repel app=web", "(hidden) and cart repel app=web"),
-        ("a pod of bank/vault.v2-1.", "a pod of (hidden)."),
-        ("Deployment/bank/vault", "Deployment/(hidden)"),
-        ("looks in namespaces shop, bank and io", "looks in namespaces shop, (hidden) and (hidden)"),
-        ("shop/cart per kubernetes.io/hostname: 0/12 nodes", "shop/cart per kubernetes.io/hostname: 0/12 nodes"),
-    ],
-)
-def test_other_namespaces_are_hidden_in_text(text, shown):
-    hidden = redacted(finding("web", summary=text, nodes=[{"reason": "r", "count": 1, "detail": text}]), NAMESPACES)
-    assert hidden.summary == hidden.nodes[0].detail == shown
-
-
-def test_culprits_and_fixes_of_other_namespaces_are_hidden():
-    culprits = [culprit("vault", "bank"), culprit("cart"), {"kind": "Node", "name": "n1"}]
-    fixes = [fix("vault", "bank"), fix("web", summary="keep clear of bank/vault")]
-    hidden = redacted(finding("web", culprits=culprits, fixes=fixes), NAMESPACES)
-    assert not re.search("vault|bank", hidden.model_dump_json())
-    assert [each.name for each in hidden.culprits] == ["(hidden)", "cart", "n1"]
-    assert [each.summary for each in hidden.fixes] == ["keep clear of (hidden)"]
-    assert "another namespace" in hidden.advice[0]

@@ -1,4 +1,4 @@
-"""Shortages of room, and pods that the API server refuses."""
+"""These cases cover insufficient capacity and pods that the API server refuses."""
 
 from schedaudit.cluster.node import HOSTNAME
 from tests.builders import (
@@ -14,7 +14,7 @@ from tests.builders import (
     quota,
     running,
 )
-from tests.engine.helpers import POD, Fires, Spares
+from tests.engine.helpers import POD, DoesNotFire, Fires
 
 CPU = f"{POD}.containers[0].resources.requests.cpu"
 PAIR = running(deployment("web", 2, cpu="500m"), "n1", "n2")
@@ -24,8 +24,8 @@ SHOP = [
     running(deployment("web", cpu=2, recreate=True), "n1"),
     hpa("shop", 2),
 ]
-NONE_PENDING = "refuses web's next pod, so none shows as Pending"
-WOULD_REFUSE = "would refuse web's next pod, so none would show as Pending"
+NONE_PENDING = "refuses web's next pod, so no pod shows as Pending"
+WOULD_REFUSE = "would refuse web's next pod, so no pod would show as Pending"
 
 
 def shop(**fields):
@@ -51,7 +51,7 @@ CASES = [
         "request-too-large",
         [node("n1", cpu=16, memory="8Gi"), node("n2", memory="64Gi"), deployment("web", cpu=8, memory="32Gi")],
         "Blocking on now",
-        "web requests 8 cpu, and each node that has so much is too small in another resource",
+        "web requests 8 cpu, and every node that has enough of it is too small in another resource",
         {"web": CPU},
     ),
     Fires(
@@ -75,7 +75,7 @@ CASES = [
         "web requests 9 cpu, and the largest node that it may use has 4",
         {"web": CPU},
     ),
-    Spares("request-too-large", "exactly a node", [nodes(2), deployment("web", cpu=4)]),
+    DoesNotFire("request-too-large", "exactly a node", [nodes(2), deployment("web", cpu=4)]),
     Fires(
         "fragmentation",
         [
@@ -84,10 +84,10 @@ CASES = [
             deployment("web", cpu=2),
         ],
         "Blocking on now",
-        "web requests 2 cpu: 4 nodes have 4 free between them, but none has more than 1",
+        "web requests 2 cpu: 4 nodes have 4 free in total, but none has more than 1",
         {"hog": CPU},
     ),
-    Spares(
+    DoesNotFire(
         "fragmentation",
         "simply full",
         [nodes(2), running(deployment("hog", 2, cpu=4, recreate=True), "n1", "n2"), deployment("web", cpu=2)],
@@ -121,7 +121,7 @@ CASES = [
         "web requests 100m cpu, more than is left on n1: hog reserves it",
         {"hog": CPU},
     ),
-    Spares(
+    DoesNotFire(
         "room-reserved",
         "finished pods hold none",
         [
@@ -135,21 +135,21 @@ CASES = [
         "pod-slots",
         [nodes(2, pods=1), running(daemon_set("agent"), "n1", "n2"), deployment("web")],
         "Blocking on now",
-        "web needs a pod slot, and all are taken on 2 of 2 nodes",
+        "web does not fit, because the kubelet's pod limit is reached on 2 of 2 nodes",
         {"agent": "spec"},
     ),
-    Spares(
+    DoesNotFire(
         "pod-slots", "one to spare", [nodes(2, pods=2), running(daemon_set("agent"), "n1", "n2"), deployment("web")]
     ),
     Fires(
         "preempted",
         [SHOP, shop(priorityClassName="urgent", priority=1000)],
         "Latent on scale",
-        "shop would preempt a pod of web, which would then fit nowhere",
+        "shop would preempt a pod of web, which would then fit on no node",
         {"shop": f"{POD}.priorityClassName"},
     ),
-    Spares("preempted", "equal priorities", [SHOP, shop()], but="room-reserved"),
-    Spares(
+    DoesNotFire("preempted", "equal priorities", [SHOP, shop()], but="room-reserved"),
+    DoesNotFire(
         "preempted",
         "it finds another node",
         [SHOP, node("n2", cpu=2), shop(priorityClassName="urgent", priority=1000, nodeSelector={HOSTNAME: "n1"})],
@@ -169,8 +169,8 @@ CASES = [
         f"the ResourceQuota quota {NONE_PENDING}: failed quota: quota: must specify requests.cpu for: main",
         {"quota": "spec.hard.requests.cpu"},
     ),
-    Spares("quota-exceeded", "room for the surge", [nodes(2), PAIR, quota({"requests.cpu": "1500m"})]),
-    Spares("quota-exceeded", "out of its scope", [nodes(2), PAIR, quota({"pods": 0}, scopes=["BestEffort"])]),
+    DoesNotFire("quota-exceeded", "the surge pod fits", [nodes(2), PAIR, quota({"requests.cpu": "1500m"})]),
+    DoesNotFire("quota-exceeded", "out of its scope", [nodes(2), PAIR, quota({"pods": 0}, scopes=["BestEffort"])]),
     Fires(
         "limit-range",
         [nodes(2), PAIR, limit_range(default={"cpu": "200m"})],
@@ -179,7 +179,7 @@ CASES = [
         'spec.containers[0].resources.requests: Invalid value: "500m": must be less than or equal to cpu limit of 200m',
         {"limits": "spec.limits[0].default"},
     ),
-    Spares("limit-range", "within it", [nodes(2), PAIR, limit_range(default={"cpu": "1"})]),
+    DoesNotFire("limit-range", "within it", [nodes(2), PAIR, limit_range(default={"cpu": "1"})]),
     Fires(
         "creation-refused",
         [nodes(2), deployment("web", priorityClassName="urgent")],
@@ -187,7 +187,7 @@ CASES = [
         f"the API server {NONE_PENDING}: no PriorityClass with name urgent was found",
         {"web": f"{POD}.priorityClassName"},
     ),
-    Spares(
+    DoesNotFire(
         "creation-refused",
         "a built-in class",
         [nodes(2), deployment("web", priorityClassName="system-cluster-critical")],

@@ -1,4 +1,4 @@
-"""Shortages that lie between a pod and the nodes or their volumes."""
+"""These cases cover conflicts between a pod and the nodes or volumes."""
 
 from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.podspec import REQUIRED
@@ -19,7 +19,7 @@ from tests.builders import (
     term,
     toleration,
 )
-from tests.engine.helpers import AFFINITY, POD, Fires, Spares
+from tests.engine.helpers import AFFINITY, POD, DoesNotFire, Fires
 
 INFRA = {"pool": "infra"}
 POOL = [node("n1"), nodes(2, "i", labels=INFRA, taints=["infra=yes:NoSchedule"])]
@@ -77,8 +77,8 @@ CASES = [
             deployment("web", tolerations=[toleration("node-role.kubernetes.io/master")]),
         ],
         "Blocking on now",
-        "web does not tolerate node-role.kubernetes.io/control-plane:NoSchedule, on 1 node that it could "
-        "use: it tolerates only the taint's other name, node-role.kubernetes.io/master",
+        "web does not tolerate node-role.kubernetes.io/control-plane:NoSchedule, on 1 node that it could use: it "
+        "tolerates only the other control-plane taint, node-role.kubernetes.io/master",
         {"c1": "spec.taints[0]"},
     ),
     Fires(
@@ -99,16 +99,16 @@ CASES = [
         "web does not tolerate infra=yes:NoSchedule, on 2 of the 3 nodes that it selects",
         TAINTS,
     ),
-    Spares("untolerated-taint", "tolerated", [POOL, targeted(toleration("infra"))]),
-    Spares(
+    DoesNotFire("untolerated-taint", "tolerated", [POOL, targeted(toleration("infra"))]),
+    DoesNotFire(
         "untolerated-taint",
         "a pool that is not meant for it",
         [POOL, deployment("web", nodeSelector={"kubernetes.io/os": "linux"})],
     ),
-    Spares(
+    DoesNotFire(
         "untolerated-taint", "its own nodes are merely full", [POOL, deployment("web", 2, cpu=3)], but="room-reserved"
     ),
-    Spares(
+    DoesNotFire(
         "untolerated-taint",
         "on-demand nodes of another pool",
         [
@@ -117,12 +117,12 @@ CASES = [
             deployment("web", nodeSelector={"karpenter.sh/capacity-type": "on-demand"}),
         ],
     ),
-    Spares("untolerated-taint", "a DaemonSet passes the nodes over", [POOL, daemon_set("web")]),
+    DoesNotFire("untolerated-taint", "a DaemonSet passes the nodes over", [POOL, daemon_set("web")]),
     Fires(
         "no-matching-node",
         [nodes(2, labels={"disk": "local-nvme"}), running(deployment("web", nodeSelector={"disk": "local-ssd"}), "n1")],
         "Latent on restart, rollout",
-        "web needs a node with disk=local-ssd, and no node has that; the nearest real label is disk=local-nvme",
+        "web needs a node with disk=local-ssd, and there is none; the most similar node label is disk=local-nvme",
         {"web": SELECTOR},
     ),
     Fires(
@@ -132,8 +132,8 @@ CASES = [
             deployment("web", node_affinity=[requirement("workload_class", "batch")]),
         ],
         "Blocking on now",
-        "web needs a node with workload_class=batch, and no node has that; "
-        "the nearest real label is workload-class=batch",
+        "web needs a node with workload_class=batch, and there is none; the most similar node label is "
+        "workload-class=batch",
         {"web": NODE_AFFINITY},
     ),
     Fires(
@@ -156,11 +156,11 @@ CASES = [
             deployment("web", runtimeClassName="kata"),
         ],
         "Blocking on now",
-        "web needs a node with runtime=kata, and no node has that; its RuntimeClass kata adds the selector",
+        "web needs a node with runtime=kata, and there is none; its RuntimeClass kata adds the selector",
         {"kata": "scheduling.nodeSelector"},
     ),
-    Spares("no-matching-node", "one node matches", [nodes(2), node("i1", labels=INFRA), targeted()]),
-    Spares(
+    DoesNotFire("no-matching-node", "one node matches", [nodes(2), node("i1", labels=INFRA), targeted()]),
+    DoesNotFire(
         "no-matching-node",
         "a DaemonSet for nodes that are not there",
         [nodes(2), daemon_set("web", nodeSelector={"kubernetes.io/os": "windows"})],
@@ -205,7 +205,7 @@ CASES = [
         "web can run only on n1, which is out of service (tainted node.kubernetes.io/disk-pressure:NoSchedule)",
         {"n1": "spec.taints[0]"},
     ),
-    Spares(
+    DoesNotFire(
         "no-node-in-service", "a pool of two", [nodes(2, "i", labels=INFRA), running(targeted(), "i1")], policy=DRAINS
     ),
     Fires(
@@ -219,19 +219,19 @@ CASES = [
         "missing-topology-key",
         [nodes(2, zones="ab"), deployment("web", seeks=[term("web", "topology.kubernetes.io/zones")])],
         "Blocking on now",
-        "web uses the topology key topology.kubernetes.io/zones, which none of its nodes has; "
-        "the nearest real key is topology.kubernetes.io/zone",
+        "web uses the topology key topology.kubernetes.io/zones, which none of its nodes has; the most similar node "
+        "label is topology.kubernetes.io/zone",
         {"web": AFFINITY},
     ),
     Fires(
         "missing-topology-key",
         [node("n1", zone="a"), node("n2"), deployment("web", 2, cpu=3, spreads=[spread("web")])],
         "Blocking on now",
-        "web spreads over topology.kubernetes.io/zone, a label that is missing on 1 of 2 nodes, and the rest "
-        "cannot take it",
+        "web spreads over topology.kubernetes.io/zone, a label that is missing on 1 of 2 nodes, and the other nodes "
+        "cannot take the pod",
         {"web": f"{POD}.topologySpreadConstraints[0]"},
     ),
-    Spares(
+    DoesNotFire(
         "missing-topology-key",
         "only a preference",
         [nodes(2), deployment("web", spreads=[spread("web", whenUnsatisfiable="ScheduleAnyway")])],
@@ -240,24 +240,24 @@ CASES = [
         "node-name",
         [nodes(2), deployment("web", nodeName="gone")],
         "Blocking on now",
-        "web names the node gone, which does not exist",
+        "web sets nodeName to gone, which does not exist",
         {"web": f"{POD}.nodeName"},
     ),
     Fires(
         "node-name",
         [nodes(2), running(deployment("hog", cpu=3), "n1"), deployment("web", cpu=2, nodeName="n1")],
         "Blocking on now",
-        "web names the node n1, whose kubelet will refuse it: n1 has 1 of 4 cpu left, and the pod requests 2",
+        "web sets nodeName to n1, whose kubelet will refuse it: n1 has 1 of 4 cpu left, and the pod requests 2",
         {"web": f"{POD}.nodeName"},
     ),
     Fires(
         "node-name",
         [node("n1", taints=["infra:NoExecute"]), deployment("web", nodeName="n1")],
         "Blocking on now",
-        "web names the node n1, whose kubelet will refuse it: n1 has the taint infra:NoExecute",
+        "web sets nodeName to n1, whose kubelet will refuse it: n1 has the taint infra:NoExecute",
         {"web": f"{POD}.nodeName", "n1": "spec.taints[0]"},
     ),
-    Spares("node-name", "NoSchedule does not stop it", [POOL, deployment("web", nodeName="i1")]),
+    DoesNotFire("node-name", "NoSchedule does not stop it", [POOL, deployment("web", nodeName="i1")]),
     Fires(
         "unusable-claim",
         [nodes(2), ON_A_DISK],
@@ -269,7 +269,7 @@ CASES = [
         "unusable-claim",
         [nodes(2), storage_class("gp3"), stateful_set("web", storage_class="fast-ssd")],
         "Blocking on now",
-        "web has a claim that asks for the StorageClass fast-ssd, which does not exist",
+        "web has a volumeClaimTemplate that asks for the StorageClass fast-ssd, which does not exist",
         {"web": "spec.volumeClaimTemplates[0].spec.storageClassName"},
     ),
     Fires(
@@ -291,17 +291,17 @@ CASES = [
         "web waits for storage: the PersistentVolumeClaim data has no PersistentVolume of the StorageClass gp3",
         {"data": "spec.storageClassName"},
     ),
-    Spares(
+    DoesNotFire(
         "unusable-claim",
         "it waits for its pod",
         [nodes(2), storage_class("gp3"), stateful_set("web", 2, storage_class="gp3")],
     ),
-    Spares(
+    DoesNotFire(
         "unusable-claim",
         "it is being provisioned",
         [nodes(2), storage_class("gp3", waits=False), claim("data", "gp3", age=1), running(ON_A_DISK, None, age=1)],
     ),
-    Spares(
+    DoesNotFire(
         "unusable-claim",
         "it will be provisioned at once",
         [nodes(2), storage_class("gp3", waits=False), stateful_set("web", 2, storage_class="gp3")],
@@ -322,7 +322,7 @@ CASES = [
         {"default-data": "spec.nodeAffinity"},
         DRAINS,
     ),
-    Spares(
+    DoesNotFire(
         "volume-out-of-reach",
         "another node in its zone",
         [nodes(4, zones="ab"), bound_claim("data", within={ZONE: "a"}), running(ON_A_DISK, "n1")],
@@ -335,26 +335,26 @@ CASES = [
         "web needs more volumes of disks.example.com than can be attached to the only node",
         {"n1": "spec.drivers"},
     ),
-    Spares("attach-limit", "one more fits", attaching(2)),
+    DoesNotFire("attach-limit", "one more fits", attaching(2)),
     Fires(
         "unexplained-pending",
         [nodes(2), running(deployment("web"), None, age=11)],
         "Blocking on now?",
-        "web-v1-0 has been refused for over ten minutes, although it seems to fit 2 nodes",
+        "web-v1-0 has been Pending for over ten minutes, but seems to fit 2 nodes",
         {},
     ),
-    Spares(
+    DoesNotFire(
         "unexplained-pending", "the scheduler has yet to retry", [nodes(2), running(deployment("web"), None, age=9)]
     ),
-    Spares(
+    DoesNotFire(
         "unexplained-pending",
         "it is explained",
         [nodes(1), running(deployment("web", cpu=9), None)],
         but="request-too-large",
     ),
-    Spares(
+    DoesNotFire(
         "unexplained-pending",
-        "a Job's pods queue for room that has just come free",
+        "a Job's pods queue for capacity that has just come free",
         [nodes(1), running(job("web", 3, cpu=3), None, None, None)],
     ),
 ]

@@ -1,8 +1,8 @@
-"""Shortages that pods cause each other."""
+"""These cases cover conflicts between pods."""
 
 from schedaudit.cluster.node import ZONE
 from tests.builders import bound_claim, daemon_set, deployment, hpa, node, nodes, running, spread, stateful_set, term
-from tests.engine.helpers import AFFINITY, ANTI_AFFINITY, POD, Fires, Spares
+from tests.engine.helpers import AFFINITY, ANTI_AFFINITY, POD, DoesNotFire, Fires
 
 CORE = {"tier": "core"}
 GATEWAY = running(deployment("gateway", 2, repels=[term(CORE)]), "n1", "n2")
@@ -21,7 +21,7 @@ CASES = [
         "repelled-label",
         [nodes(3), GATEWAY, BILLING, deployment("web", 2, labels=CORE)],
         "Blocking on now",
-        "gateway and billing repel tier=core, which web carries: 3 of 3 nodes are closed to it",
+        "gateway and billing repel tier=core, which web carries: this rules out 3 of 3 nodes",
         {"gateway": ANTI_AFFINITY, "billing": ANTI_AFFINITY},
     ),
     Fires(
@@ -34,14 +34,14 @@ CASES = [
             deployment("web", labels=CORE, cpu=1),
         ],
         "Blocking on now",
-        "gateway repels tier=core, which web carries: 2 of 3 nodes are closed to it",
+        "gateway repels tier=core, which web carries: this rules out 2 of 3 nodes",
         {"gateway": ANTI_AFFINITY},
     ),
     Fires(
         "repelled-label",
         [nodes(1), CACHE, deployment("web", repels=[term(CORE)])],
         "Blocking on now",
-        "web avoids tier=core, which cache carries: the only node is closed to it",
+        "web avoids tier=core, which cache carries: this rules out the only node",
         {"cache": LABELS},
     ),
     Fires(
@@ -52,14 +52,14 @@ CASES = [
             deployment("web"),
         ],
         "Blocking on now",
-        "data/db repels app=web, which web carries: 2 of 2 nodes are closed to it",
+        "data/db repels app=web, which web carries: this rules out 2 of 2 nodes",
         {"db": ANTI_AFFINITY},
     ),
     Fires(
         "repelled-label",
         [nodes(3), GATEWAY, running(deployment("web", labels=CORE, repels=[term("web")]), "n3")],
         "Latent on rollout",
-        "gateway repels tier=core, which web carries: 3 of 3 nodes are closed to it",
+        "gateway repels tier=core, which web carries: this rules out 3 of 3 nodes",
         {"gateway": ANTI_AFFINITY, "web": ANTI_AFFINITY},
     ),
     Fires(
@@ -69,15 +69,15 @@ CASES = [
         "gateway repels tier=core, which web carries, so it has fewer nodes to choose from",
         {"gateway": ANTI_AFFINITY},
     ),
-    Spares(
+    DoesNotFire(
         "repelled-label", "another namespace", [nodes(2), GATEWAY, deployment("web", labels=CORE, namespace="shop")]
     ),
-    Spares(
+    DoesNotFire(
         "repelled-label",
         "only a preference",
         [nodes(1), running(deployment("db", avoids=[term("web")]), "n1"), deployment("web")],
     ),
-    Spares(
+    DoesNotFire(
         "repelled-label",
         "pools that never overlap",
         [
@@ -90,15 +90,15 @@ CASES = [
         "self-repulsion",
         [nodes(2), ONE_TO_A_NODE],
         "Blocking on now",
-        "web allows one pod per node, and its own pods close 2 of 2 nodes: it wants 3 pods, and has room for 2",
+        "web allows one pod per node, and its own pods occupy 2 of 2 nodes: it wants 3 pods, and can place 2",
         {"web": ANTI_AFFINITY},
     ),
     Fires(
         "self-repulsion",
         [nodes(3), running(ONE_TO_A_NODE, "n1", "n2", "n3")],
         "Latent on rollout",
-        "web allows one pod per node, and its own pods close 3 of 3 nodes: "
-        "the rollout waits for a new pod before it stops an old one",
+        "web allows one pod per node, and its own pods occupy 3 of 3 nodes: the rollout waits for a new pod before "
+        "it stops an old one",
         {"web": ANTI_AFFINITY},
     ),
     Fires(
@@ -109,14 +109,14 @@ CASES = [
             hpa("web", 5),
         ],
         "Latent on scale",
-        "web allows one pod per zone, and its own pods close 6 of 6 nodes: it wants 5 pods, and has room for 3",
+        "web allows one pod per zone, and its own pods occupy 6 of 6 nodes: it wants 5 pods, and can place 3",
         {"web": ANTI_AFFINITY},
     ),
     Fires(
         "self-repulsion",
         [nodes(3), running(deployment("web", 3), age=1)[0], running(ONE_TO_A_NODE, "n1", "n2", "n3")[1:]],
         "Blocking on now",
-        "web's old pods still repel app=web per node, and close 3 of 3 nodes to their successor",
+        "web's old pods still repel app=web per node, which rules out 3 of 3 nodes for the new pod",
         {"web": ANTI_AFFINITY},
     ),
     Fires(
@@ -133,8 +133,10 @@ CASES = [
         "web allows one pod per node, so it needs 3 to run and 4 to roll out",
         {"web": ANTI_AFFINITY},
     ),
-    Spares("self-repulsion", "a node to spare", [nodes(4), running(ONE_TO_A_NODE, "n1", "n2", "n3")]),
-    Spares("self-repulsion", "a DaemonSet", [nodes(2), running(daemon_set("web", repels=[term("web")]), "n1", "n2")]),
+    DoesNotFire("self-repulsion", "a node to spare", [nodes(4), running(ONE_TO_A_NODE, "n1", "n2", "n3")]),
+    DoesNotFire(
+        "self-repulsion", "a DaemonSet", [nodes(2), running(daemon_set("web", repels=[term("web")]), "n1", "n2")]
+    ),
     Fires(
         "no-partner",
         [nodes(2), BESIDE_CACHE],
@@ -153,28 +155,28 @@ CASES = [
         "no-partner",
         [nodes(2), BESIDE_CACHE, running(deployment("cache", namespace="data"), "n1")],
         "Blocking on now",
-        "web must run beside a pod with app=cache: "
-        "data/cache carries that, but in a namespace that the term does not list",
+        "web must run beside a pod with app=cache: data/cache carries those labels, but in a namespace that the term "
+        "does not list",
         {"web": AFFINITY},
     ),
     Fires(
         "no-partner",
         [nodes(2), CACHE, running(deployment("db"), "n1"), deployment("web", seeks=[term("cache"), term("db")])],
         "Blocking on now",
-        "web must run beside a pod with app=cache and app=db: "
-        "each term has its pods, but the scheduler wants one pod that answers them all",
+        "web must run beside a pod with app=cache and app=db: each term matches some pods, but the scheduler "
+        "requires one pod that matches them all",
         {"web": AFFINITY},
     ),
-    Spares("no-partner", "the partner comes with it", [nodes(2), BESIDE_CACHE, deployment("cache")]),
-    Spares("no-partner", "it is its own partner", [nodes(2), deployment("web", 2, seeks=[term("web")])]),
+    DoesNotFire("no-partner", "the required pod is created with it", [nodes(2), BESIDE_CACHE, deployment("cache")]),
+    DoesNotFire("no-partner", "it matches its own term", [nodes(2), deployment("web", 2, seeks=[term("web")])]),
     Fires(
         "circular-affinity",
         [nodes(2), BESIDE_CACHE, deployment("cache", seeks=[term("db")]), deployment("db", seeks=[term("web")])],
         "Blocking on now",
-        "web must run beside cache, which waits for db, which waits for web: none of them can be first",
+        "web must run beside cache, which waits for db, which waits for web: none of them can start first",
         {"cache": AFFINITY, "db": AFFINITY, "web": AFFINITY},
     ),
-    Spares(
+    DoesNotFire(
         "circular-affinity",
         "both run",
         [nodes(2), running(BESIDE_CACHE, "n1"), running(deployment("cache", seeks=[term("web")]), "n1")],
@@ -183,10 +185,10 @@ CASES = [
         "contradictory-affinity",
         [nodes(2), CACHE, deployment("web", seeks=[term("cache")], repels=[term(CORE)])],
         "Blocking on now",
-        "web must run beside cache (app=cache), and an anti-affinity forbids just that",
+        "web must run beside cache (app=cache), but a required anti-affinity forbids that",
         {"web": AFFINITY, "cache": LABELS},
     ),
-    Spares(
+    DoesNotFire(
         "contradictory-affinity",
         "same zone, other node",
         [nodes(2, zones="a"), CACHE, deployment("web", seeks=[term("cache", ZONE)], repels=[term(CORE)])],
@@ -198,34 +200,36 @@ CASES = [
         "web must run beside cache, and n1 cannot take the pod (too little cpu left)",
         {"web": AFFINITY},
     ),
-    Spares(
-        "partner-out-of-reach", "room beside it", [nodes(2), CACHE, deployment("web", cpu=2, seeks=[term("cache")])]
+    DoesNotFire(
+        "partner-out-of-reach",
+        "it fits beside the required pod",
+        [nodes(2), CACHE, deployment("web", cpu=2, seeks=[term("cache")])],
     ),
     Fires(
         "unsatisfiable-spread",
         [TAINTED_ZONE, deployment("web", 4, spreads=[spread("web")])],
         "Blocking on now",
-        "web allows a skew of 1 over topology.kubernetes.io/zone, and is held back by c, with 0 pods and no "
-        "room for more (tainted gpu:NoSchedule)",
+        "web allows a skew of 1 over topology.kubernetes.io/zone, but its emptiest domain (c, with 0 pods) cannot "
+        "take a pod: tainted gpu:NoSchedule",
         {"web": SPREAD, "g1": "spec.taints[0]"},
     ),
     Fires(
         "unsatisfiable-spread",
         [nodes(2, zones="ab"), deployment("web", 3, spreads=[spread("web", minDomains=3)])],
         "Blocking on now",
-        "web allows a skew of 1 over topology.kubernetes.io/zone and asks for 3 domains, but finds only 2",
+        "web allows a skew of 1 over topology.kubernetes.io/zone and sets minDomains to 3, but finds only 2",
         {"web": SPREAD},
     ),
     Fires(
         "unsatisfiable-spread",
         [nodes(3, zones="abc"), running(deployment("web", 3, spreads=[spread("web")]), "n1", "n2", "n3")],
         "Latent on zone-loss",
-        "web allows a skew of 1 over topology.kubernetes.io/zone, and is held back by a, with 0 pods and no "
-        "room for more (cordoned)",
+        "web allows a skew of 1 over topology.kubernetes.io/zone, but its emptiest domain (a, with 0 pods) cannot "
+        "take a pod: cordoned",
         {"web": SPREAD},
         {"triggers": ["zone-loss"]},
     ),
-    Spares(
+    DoesNotFire(
         "unsatisfiable-spread",
         "it honours taints",
         [TAINTED_ZONE, deployment("web", 4, spreads=[spread("web", nodeTaintsPolicy="Honor")])],
@@ -239,10 +243,11 @@ CASES = [
             deployment("web", cpu=1, labels=CORE, spreads=[spread(CORE)]),
         ],
         "Blocking on now",
-        "web's spread counts pods with tier=core, which batch carries too: 1 of 2 nodes is closed to it",
+        "web's topology spread constraint counts pods with tier=core, which batch carries too: this rules out 1 of 2 "
+        "nodes",
         {"batch": LABELS, "web": SPREAD},
     ),
-    Spares(
+    DoesNotFire(
         "spread-counts-others",
         "it counts only its own",
         [
@@ -274,7 +279,7 @@ CASES = [
         "host-port-clash",
         [nodes(2), deployment("web", 3, host_port=80)],
         "Blocking on now",
-        "web's own pods hold host port 80/TCP on 2 of 2 nodes: it wants 3 pods, and has room for 2",
+        "web's own pods hold host port 80/TCP on 2 of 2 nodes: it wants 3 pods, and can place 2",
         {"web": PORT},
     ),
     Fires(
@@ -285,12 +290,12 @@ CASES = [
         "the rollout waits for a new pod before it stops an old one",
         {"web": PORT},
     ),
-    Spares(
+    DoesNotFire(
         "host-port-clash",
         "a DaemonSet replaces in place",
         [nodes(2), running(daemon_set("web", host_port=80), "n1", "n2")],
     ),
-    Spares("host-port-clash", "container ports", [nodes(1), deployment("web", 2, ports=[80])]),
+    DoesNotFire("host-port-clash", "container ports", [nodes(1), deployment("web", 2, ports=[80])]),
     Fires(
         "exclusive-volume",
         [nodes(2), SOLE, running(deployment("web", claims=["data"]), "n1")],
@@ -311,7 +316,7 @@ CASES = [
         "db holds the ReadWriteOncePod PersistentVolumeClaim data, which web needs",
         {"db": f"{POD}.volumes"},
     ),
-    Spares(
+    DoesNotFire(
         "exclusive-volume",
         "Recreate",
         [nodes(2), SOLE, running(deployment("web", claims=["data"], recreate=True), "n1")],

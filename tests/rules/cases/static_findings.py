@@ -1,4 +1,4 @@
-"""The rules that find only Potential hazards."""
+"""These cases cover the rules that report only Potential findings."""
 
 from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.podspec import PREFERRED
@@ -24,7 +24,7 @@ from tests.builders import (
     term,
     toleration,
 )
-from tests.engine.helpers import ANTI_AFFINITY, POD, Fires, Spares, as_files
+from tests.engine.helpers import ANTI_AFFINITY, POD, DoesNotFire, Fires, as_files
 
 ZONES = nodes(4, zones="ab")
 GPU = {"nvidia.com/gpu": "1"}
@@ -55,29 +55,29 @@ CASES = [
         "all 3 pods of web run in the zone a, although it could use 1 other zone",
         {"web": SPREAD_FIELD},
     ),
-    Spares("all-in-one-place", "two zones", [ZONES, PAIR]),
-    Spares("all-in-one-place", "no zones", [nodes(3), PAIR]),
-    Spares("all-in-one-place", "one zone", [nodes(3, zones="a"), PAIR]),
-    Spares("all-in-one-place", "one node", [nodes(1), running(deployment("web", 2), "n1", "n1")]),
-    Spares("all-in-one-place", "one replica", [ZONES, running(deployment("web"), "n1")]),
-    Spares("all-in-one-place", "a Job", [ZONES, running(job("web", 2), "n1", "n1")]),
-    Spares("all-in-one-place", "more are coming", [ZONES, running(deployment("web", 4), "n1", "n1")]),
-    Spares(
+    DoesNotFire("all-in-one-place", "two zones", [ZONES, PAIR]),
+    DoesNotFire("all-in-one-place", "no zones", [nodes(3), PAIR]),
+    DoesNotFire("all-in-one-place", "one zone", [nodes(3, zones="a"), PAIR]),
+    DoesNotFire("all-in-one-place", "one node", [nodes(1), running(deployment("web", 2), "n1", "n1")]),
+    DoesNotFire("all-in-one-place", "one replica", [ZONES, running(deployment("web"), "n1")]),
+    DoesNotFire("all-in-one-place", "a Job", [ZONES, running(job("web", 2), "n1", "n1")]),
+    DoesNotFire("all-in-one-place", "more are coming", [ZONES, running(deployment("web", 4), "n1", "n1")]),
+    DoesNotFire(
         "all-in-one-place",
         "confined to the zone",
         [ZONES, running(deployment("web", 2, nodeSelector={ZONE: "a"}), "n1", "n3")],
     ),
-    Spares(
+    DoesNotFire(
         "all-in-one-place",
         "held by an affinity",
         [ZONES, running(deployment("web", 2, seeks=[term("web")]), "n1", "n1")],
     ),
-    Spares(
+    DoesNotFire(
         "all-in-one-place",
-        "held by a claim",
+        "they share a PersistentVolumeClaim",
         [ZONES, bound_claim("data"), running(deployment("web", 2, claims=["data"]), "n1", "n1")],
     ),
-    Spares(
+    DoesNotFire(
         "all-in-one-place",
         "the other node is too small",
         [node("n1"), node("n2", cpu="500m"), running(deployment("web", 2, cpu=1), "n1", "n1")],
@@ -89,19 +89,19 @@ CASES = [
         "web needs nvidia.com/gpu, and no taint keeps ordinary pods from filling its only node",
         {"g1": "spec.taints"},
     ),
-    Spares(
+    DoesNotFire(
         "unguarded-gpu-nodes",
         "tainted",
         [nodes(2), node("g1", resources=GPU, taints=["gpu:NoSchedule"]), running(TRAINER, "g1")],
     ),
-    Spares("unguarded-gpu-nodes", "every node has one", [nodes(2, resources=GPU), running(TRAINER, "n1")]),
-    Spares("unguarded-gpu-nodes", "nothing needs them", [nodes(2), node("g1", resources=GPU), PAIR]),
+    DoesNotFire("unguarded-gpu-nodes", "every node has one", [nodes(2, resources=GPU), running(TRAINER, "n1")]),
+    DoesNotFire("unguarded-gpu-nodes", "nothing needs them", [nodes(2), node("g1", resources=GPU), PAIR]),
     Fires(
         "selector-matches-nothing",
         [nodes(3), RENAMED],
         "Potential",
-        "web's anti-affinity does nothing: it selects app.kubernetes.io/name=web, which no pod carries; "
-        "its own pods carry app=web",
+        "web's anti-affinity has no effect: it selects app.kubernetes.io/name=web, which no pod carries; its own "
+        "pods carry app=web",
         {"web": f"{ANTI_AFFINITY}.labelSelector"},
         {"coverage": as_files(nodes(3), RENAMED)},
     ),
@@ -109,17 +109,17 @@ CASES = [
         "selector-matches-nothing",
         [nodes(3), deployment("web", avoids=[term("web"), term("gone")])],
         "Potential",
-        "web's anti-affinity does nothing: it selects app=gone, which no pod carries",
+        "web's anti-affinity has no effect: it selects app=gone, which no pod carries",
         {"web": f"{POD}.affinity.podAntiAffinity.{PREFERRED}[1].podAffinityTerm.labelSelector"},
     ),
     Fires(
         "selector-matches-nothing",
         [ZONES, deployment("web", 2, spreads=[spread({})])],
         "Potential",
-        "web's spread does nothing: it has no selector",
+        "web's topology spread constraint has no effect: it has no selector",
         {"web": f"{SPREAD_FIELD}[0].labelSelector"},
     ),
-    Spares(
+    DoesNotFire(
         "selector-matches-nothing",
         "its own pods are yet to come",
         [
@@ -127,20 +127,20 @@ CASES = [
             deployment("web", 2, repels=[term("web")], spreads=[spread("web", matchLabelKeys=["pod-template-hash"])]),
         ],
     ),
-    Spares("selector-matches-nothing", "a CronJob between runs", [nodes(3), AVOIDS_DB, cron_job("db")]),
-    Spares("selector-matches-nothing", "a workload scaled to zero", [nodes(3), AVOIDS_DB, deployment("db", 0)]),
-    Spares(
+    DoesNotFire("selector-matches-nothing", "a CronJob between runs", [nodes(3), AVOIDS_DB, cron_job("db")]),
+    DoesNotFire("selector-matches-nothing", "a workload scaled to zero", [nodes(3), AVOIDS_DB, deployment("db", 0)]),
+    DoesNotFire(
         "selector-matches-nothing",
         "the other's manifest is not given",
         [AVOIDS_DB],
         policy={"coverage": as_files(AVOIDS_DB)},
     ),
-    Spares(
+    DoesNotFire(
         "selector-matches-nothing",
         "a template in another namespace",
         [nodes(3), deployment("web", repels=[term("db", namespaceSelector={})]), deployment("db", namespace="data")],
     ),
-    Spares(
+    DoesNotFire(
         "selector-matches-nothing",
         "other tenants may come",
         [nodes(3), deployment("web", repels=[term({}, mismatchLabelKeys=["app"])])],
@@ -149,46 +149,50 @@ CASES = [
         "undeclared-host-port",
         [nodes(3), deployment("web", 2, hostNetwork=True)],
         "Potential",
-        "web uses the host's network, and declares no port, so two of its pods can meet on a node and clash",
+        "web uses hostNetwork and declares no port, so its pods can clash on one node",
         {"web": f"{POD}.containers[0].ports"},
     ),
-    Spares("undeclared-host-port", "declared", [nodes(3), deployment("web", 2, hostNetwork=True, ports=[80])]),
-    Spares(
+    DoesNotFire("undeclared-host-port", "declared", [nodes(3), deployment("web", 2, hostNetwork=True, ports=[80])]),
+    DoesNotFire(
         "undeclared-host-port",
         "one to a node",
         [nodes(3), deployment("web", 2, hostNetwork=True, repels=[term("web")])],
     ),
-    Spares("undeclared-host-port", "too large to share", [nodes(3), deployment("web", 2, hostNetwork=True, cpu=3)]),
-    Spares("undeclared-host-port", "one replica", [nodes(3), deployment("web", hostNetwork=True)]),
-    Spares("undeclared-host-port", "a DaemonSet", [nodes(3), daemon_set("web", hostNetwork=True)]),
+    DoesNotFire(
+        "undeclared-host-port", "too large to share", [nodes(3), deployment("web", 2, hostNetwork=True, cpu=3)]
+    ),
+    DoesNotFire("undeclared-host-port", "one replica", [nodes(3), deployment("web", hostNetwork=True)]),
+    DoesNotFire("undeclared-host-port", "a DaemonSet", [nodes(3), daemon_set("web", hostNetwork=True)]),
     Fires(
         "volume-blocks-surge",
         [nodes(2), bound_claim("data"), running(ON_A_DISK, "n1")],
         "Potential",
-        "web keeps an old pod until a new one is ready, and both mount the ReadWriteOnce claim data: "
+        "web keeps an old pod until a new one is ready, and both mount the ReadWriteOnce PersistentVolumeClaim data: "
         "a rollout hangs if the new pod lands on another node",
         {"web": "spec.strategy", "data": "spec.accessModes"},
     ),
-    Spares(
+    DoesNotFire(
         "volume-blocks-surge",
         "Recreate",
         [nodes(2), bound_claim("data"), deployment("web", claims=["data"], recreate=True)],
     ),
-    Spares(
+    DoesNotFire(
         "volume-blocks-surge",
         "the old pod may go",
         [nodes(2), bound_claim("data"), deployment("web", claims=["data"], unavailable=1)],
     ),
-    Spares("volume-blocks-surge", "ReadWriteMany", [nodes(2), bound_claim("data", mode="ReadWriteMany"), ON_A_DISK]),
-    Spares(
+    DoesNotFire(
+        "volume-blocks-surge", "ReadWriteMany", [nodes(2), bound_claim("data", mode="ReadWriteMany"), ON_A_DISK]
+    ),
+    DoesNotFire(
         "volume-blocks-surge", "a local volume", [nodes(2), bound_claim("data", within={HOSTNAME: "n1"}), ON_A_DISK]
     ),
-    Spares("volume-blocks-surge", "one node", [nodes(1), bound_claim("data"), ON_A_DISK]),
+    DoesNotFire("volume-blocks-surge", "one node", [nodes(1), bound_claim("data"), ON_A_DISK]),
     Fires(
         "hpa-without-request",
         [nodes(2), deployment("web", cpu="100m", sidecars=[container("logs")]), hpa("web", 3)],
         "Potential",
-        "web requests no cpu for the container logs, so its HPA cannot scale it on cpu utilisation",
+        "web requests no cpu for the container logs, so its HorizontalPodAutoscaler cannot scale on cpu",
         [("web", f"{POD}.containers[1].resources.requests"), ("web", "spec.metrics[0]")],
     ),
     Fires(
@@ -199,28 +203,28 @@ CASES = [
             changed(hpa("web", 3), spec={"metrics": []}),
         ],
         "Potential",
-        "web requests no cpu for the container proxy, so its HPA cannot scale it on cpu utilisation",
+        "web requests no cpu for the container proxy, so its HorizontalPodAutoscaler cannot scale on cpu",
         [("web", f"{POD}.containers"), ("web", "spec.metrics")],
     ),
-    Spares(
+    DoesNotFire(
         "hpa-without-request",
         "a limit is a request",
         [nodes(2), deployment("web", limits={"cpu": "100m"}), hpa("web", 3)],
     ),
-    Spares(
+    DoesNotFire(
         "hpa-without-request", "an absolute target", [nodes(2), deployment("web"), hpa("web", 3, target="AverageValue")]
     ),
-    Spares(
+    DoesNotFire(
         "hpa-without-request",
         "a LimitRange supplies it",
         [nodes(2), deployment("web"), hpa("web", 3), limit_range(defaultRequest={"cpu": "100m"})],
     ),
-    Spares(
+    DoesNotFire(
         "hpa-without-request",
         "the pod as a whole requests it",
         [nodes(2), deployment("web", resources={"requests": {"cpu": "100m"}}), hpa("web", 3)],
     ),
-    Spares(
+    DoesNotFire(
         "hpa-without-request",
         "an init container",
         [nodes(2), deployment("web", cpu="100m", initContainers=[container("setup")]), hpa("web", 3)],
@@ -233,17 +237,17 @@ CASES = [
         "it before less important pods",
         {"web": f"{POD}.containers[0].resources"},
     ),
-    Spares(
+    DoesNotFire(
         "evicted-first",
         "it has requests",
         [nodes(2), URGENT, deployment("web", priorityClassName="urgent", memory="1Gi")],
     ),
-    Spares(
+    DoesNotFire(
         "evicted-first",
         "critical pods are never evicted",
         [nodes(2), daemon_set("kube-proxy", priorityClassName="system-node-critical")],
     ),
-    Spares("evicted-first", "the default class", [nodes(2), URGENT | {"globalDefault": True}, deployment("web")]),
+    DoesNotFire("evicted-first", "the default class", [nodes(2), URGENT | {"globalDefault": True}, deployment("web")]),
     Fires(
         "budget-blocks-drain",
         [nodes(2), deployment("web"), budget("web", minAvailable=1)],
@@ -272,26 +276,26 @@ CASES = [
         "budget-blocks-drain",
         [nodes(2), PAIR, budget("web", "new", maxUnavailable=1), budget("web", "old", minAvailable=1)],
         "Potential",
-        "web is under the PodDisruptionBudgets new and old, and a pod with several cannot be evicted, so a "
-        "drain of any of its nodes hangs",
+        "web is selected by the PodDisruptionBudgets new and old, which makes every eviction fail, so a drain of any "
+        "of its nodes hangs",
         {"new": "spec.selector", "old": "spec.selector"},
     ),
-    Spares("budget-blocks-drain", "one may go", [nodes(2), PAIR, budget("web", minAvailable=1)]),
-    Spares(
+    DoesNotFire("budget-blocks-drain", "one may go", [nodes(2), PAIR, budget("web", minAvailable=1)]),
+    DoesNotFire(
         "budget-blocks-drain", "a share rounds up", [nodes(2), deployment("web"), budget("web", maxUnavailable="10%")]
     ),
-    Spares(
+    DoesNotFire(
         "budget-blocks-drain",
         "two workloads share it",
         [nodes(2), [deployment(name, labels={"tier": "x"}) for name in "ab"], budget({"tier": "x"}, minAvailable=1)],
     ),
-    Spares("budget-blocks-drain", "one node", [nodes(1), deployment("web"), budget("web", minAvailable=1)]),
-    Spares(
+    DoesNotFire("budget-blocks-drain", "one node", [nodes(1), deployment("web"), budget("web", minAvailable=1)]),
+    DoesNotFire(
         "budget-blocks-drain",
         "DaemonSets are not drained",
         [nodes(2), daemon_set("web"), budget("web", maxUnavailable=0)],
     ),
-    Spares(
+    DoesNotFire(
         "budget-blocks-drain",
         "an operator guards its leader",
         [

@@ -48,6 +48,8 @@ class AuditSummary:
     """The key is the victim, and the worst victim comes first."""
     findings: list[bytes]
     """The worst findings are trimmed and sent as JSON, because most are unchanged and need not be parsed again."""
+    tenant_findings: dict[str, bytes]
+    """With `hideOtherNamespaces`, this maps their ids to the tenants' versions, from which events are written."""
     overflow: frozenset[str]
     """These are the ids of the findings beyond MAX_FINDINGS."""
     unconfirmed: Unconfirmed
@@ -69,9 +71,7 @@ def summarise(
     for finding in findings:
         by_victim[finding.victim.ref].append(finding)
     drafts = {
-        victim: draft(
-            name, [redacted(f, namespaces) for f in own] if spec.hide_other_namespaces else own, spec.reports.max_bytes
-        )
+        victim: draft(name, list(map(redacted, own)) if spec.hide_other_namespaces else own, spec.reports.max_bytes)
         for victim, own in islice(by_victim.items(), spec.reports.max_count)
     }
     skipped: defaultdict[Ref, list[Skipped]] = defaultdict(list)
@@ -83,7 +83,8 @@ def summarise(
     return AuditSummary(
         audited_at=now.replace(microsecond=0),
         drafts=drafts,
-        findings=[_for_alerts(finding).model_dump_json(exclude_defaults=True).encode() for finding in listed],
+        findings=[_as_json(_for_alerts(finding)) for finding in listed],
+        tenant_findings={f.id: _as_json(trimmed(redacted(f))) for f in listed if spec.hide_other_namespaces},
         overflow=frozenset(finding.id for finding in findings[MAX_FINDINGS:]),
         unconfirmed=Unconfirmed(bool(snapshot.coverage.unreadable), dict(skipped), withheld, failed_rules),
         identities=_identities(snapshot, {each.ref for f in listed for each in (f.victim, *f.culprits)}),
@@ -103,6 +104,10 @@ def summarise(
         skipped=[skip.model_copy(update={"reason": clip(skip.reason, 500)}) for skip in result.skipped[:MAX_LISTED]],
         warnings=[clip(warning, 500) for warning in result.warnings[:MAX_LISTED]],
     )
+
+
+def _as_json(finding: Finding) -> bytes:
+    return finding.model_dump_json(exclude_defaults=True).encode()
 
 
 def _for_alerts(finding: Finding) -> Finding:

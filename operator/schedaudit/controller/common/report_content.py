@@ -8,10 +8,9 @@ from typing import NamedTuple, TypeVar
 import msgspec
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import Finding
+from schedaudit.api.findings import HIDDEN, Finding
 from schedaudit.api.report import Headline, ReportStatus
 from schedaudit.cluster.meta import Ref
-from schedaudit.controller.common.redaction import HIDDEN
 
 _T = TypeVar("_T")
 

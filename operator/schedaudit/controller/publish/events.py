@@ -1,6 +1,6 @@
 """This module builds and writes the Events on a victim and on each culprit workload."""
 
-from collections.abc import Container
+from collections.abc import Mapping
 from datetime import datetime
 
 from schedaudit.api.findings import Finding, Verdict
@@ -27,8 +27,12 @@ RESOLVED_REASON = "SchedulingConflictResolved"
 _SLOW_RETRY = " The scheduler can take five minutes to retry a Pending pod."
 
 
-def events_for(notification: Notification, policy: Policy, namespaces: Container[str]) -> list[Body]:
-    return [_event(notification, target, policy, namespaces) for target in notification.series.targets]
+def events_for(notification: Notification, policy: Policy, tenant_findings: Mapping[str, bytes]) -> list[Body]:
+    shown = notification.finding
+    if policy.spec.hide_other_namespaces:
+        current = tenant_findings.get(shown.id)
+        shown = Finding.model_validate_json(current) if current else redacted(shown)
+    return [_event(notification, target, policy, shown) for target in notification.series.targets]
 
 
 async def record(client: Client, event: Body) -> None:
@@ -45,7 +49,7 @@ async def record(client: Client, event: Body) -> None:
             raise
 
 
-def _event(notification: Notification, target: Target, policy: Policy, namespaces: Container[str]) -> Body:
+def _event(notification: Notification, target: Target, policy: Policy, shown: Finding) -> Body:
     finding, series = notification.finding, notification.series
     reason = (_VICTIM_REASONS if target.ref == finding.victim.ref else _CULPRIT_REASONS)[series.verdict]
     digest = short_hash(policy.uid, series.key, notification.resolved, target.uid, length=16)
@@ -60,7 +64,7 @@ def _event(notification: Notification, target: Target, policy: Policy, namespace
         "involvedObject": {key: value for key, value in target.to_wire().items() if key != "group"},
         "type": "Normal" if notification.resolved else "Warning",
         "reason": RESOLVED_REASON if notification.resolved else reason,
-        "message": clip(_message(notification, target, policy, namespaces), MESSAGE_BYTES),
+        "message": clip(_message(notification, target, policy, shown), MESSAGE_BYTES),
         "source": {"component": "schedaudit"},
         "reportingComponent": "schedaudit",
         "firstTimestamp": _timestamp(series.first),
@@ -69,7 +73,7 @@ def _event(notification: Notification, target: Target, policy: Policy, namespace
     }
 
 
-def _message(notification: Notification, target: Target, policy: Policy, namespaces: Container[str]) -> str:
+def _message(notification: Notification, target: Target, policy: Policy, shown: Finding) -> str:
     finding, hiding = notification.finding, policy.spec.hide_other_namespaces
     victim = finding.victim.ref
     on_victim, hidden = target.ref == victim, hiding and victim.namespace != target.namespace
@@ -81,12 +85,12 @@ def _message(notification: Notification, target: Target, policy: Policy, namespa
         problem = "short of pods" if was_blocking else "at risk of being short of pods"
         delay = _SLOW_RETRY if was_blocking and on_victim else ""
         return f"AuditPolicy {policy.name} no longer finds that {subject} is {problem}.{delay}"
-    shown = redacted(finding, namespaces) if hiding else finding
     message = f"{_shortage(finding, subject)} ({finding.rule})"
     if on_victim:
         return f"{message}: {shown.summary.rstrip('.')}. See AuditReport {report_name(policy.name, victim)}."
-    culprit = shown.culprits[[each.ref for each in finding.culprits].index(target.ref)]
-    message += f". This workload {culprit.detail if culprit.detail and not hidden else 'conflicts with it'}"
+    culprit = next(each for each in finding.culprits if each.ref == target.ref)
+    detail = next((each.detail for each in shown.culprits if each.ref == target.ref and not hidden), "")
+    message += f". This workload {detail or 'conflicts with it'}"
     if culprit.nodes:
         message += f", which rules out {count(culprit.nodes, 'node')}"
     return message + (f": see {culprit.field}." if culprit.field else ".")

@@ -107,7 +107,7 @@ class Notifier:
     async def _record(self, notification: Notification, policy: Policy, summary: AuditSummary) -> bool:
         """Write all the Events, even if some are refused, and return whether the notification is finished."""
         finding, series, failure = notification.finding, notification.series, ""
-        for event in events.events_for(notification, policy, summary.namespace_labels):
+        for event in events.events_for(notification, policy, summary.tenant_findings):
             try:
                 await events.record(self._client, event)
             except ApiError as error:

@@ -201,7 +201,7 @@ def _wanted(policy: Policy, summary: AuditSummary, own: dict[Key, StoredReport])
         kept = [f for f in earlier.findings if unconfirmed.covers(f) and not (fresh and f.id in fresh.finding_ids)]
         if kept and (fresh or len(wanted) < spec.reports.max_count):
             if spec.hide_other_namespaces:
-                kept = [redacted(finding, summary.namespace_labels) for finding in kept]
+                kept = list(map(redacted, kept))
             found = ReportStatus.model_validate_json(fresh.status).findings if fresh else []
             skipped = unconfirmed.skip_reason(kept[0])
             if skipped and spec.hide_other_namespaces:

@@ -5,11 +5,10 @@ from collections.abc import Sequence
 from datetime import UTC, datetime
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import CheckResult, Finding
+from schedaudit.api.findings import HIDDEN, CheckResult, Finding
 from schedaudit.api.policy import PolicySpec
-from schedaudit.cluster.namespace_objects import Namespace
 from schedaudit.cluster.workloads.base import Controller
-from schedaudit.controller.common.redaction import HIDDEN, redacted
+from schedaudit.controller.common.redaction import redacted
 from schedaudit.snapshot.apply import updated
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
@@ -34,10 +33,11 @@ def check_change(
     for policy in policies:
         spec = with_operator_defaults(policy).model_copy(update={"suggest_fixes": False})
         result = check(snapshot, [new], spec, datetime.now(UTC), cache=AUDIT_CACHE)
-        findings = result.findings
+        findings, skipped = result.findings, [each for each in result.skipped if each.subject.ref == new.ref]
         if policy.hide_other_namespaces:
-            findings = [_as_seen_from(new.namespace, finding, snapshot) for finding in findings]
-        skipped = [skipped for skipped in result.skipped if skipped.subject.ref == new.ref]
+            findings = [_as_seen_from(new.namespace, finding) for finding in findings]
+            if any(each.subject and each.subject.ref == new.ref for each in result.failures):  # It may quote anything.
+                skipped = [each.model_copy(update={"reason": "a rule failed"}) for each in skipped]
         results.append(CheckResult(findings=findings, skipped=skipped))
     return results
 
@@ -50,8 +50,8 @@ def warm_up(snapshot: Snapshot) -> None:
     cross_namespace(WorkloadIndex(snapshot))
 
 
-def _as_seen_from(namespace: str, finding: Finding, snapshot: Snapshot) -> Finding:
+def _as_seen_from(namespace: str, finding: Finding) -> Finding:
     if finding.victim.namespace == namespace:
-        return redacted(finding, snapshot.table(Namespace))
+        return redacted(finding)
     victim = ObjectRef(kind=finding.victim.kind, name=HIDDEN)
     return finding.model_copy(update={"victim": victim, "summary": "it is in another namespace"})

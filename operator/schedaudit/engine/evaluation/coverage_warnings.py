@@ -1,4 +1,4 @@
-"""What a snapshot lacks, said as warnings."""
+"""This module warns about what a snapshot lacks."""
 
 from collections.abc import Iterator
 
@@ -13,7 +13,7 @@ NO_NODES = "the snapshot holds no nodes, so only its relations to other workload
 
 
 def missing_nodes(placement: Placement) -> list[str]:
-    """Nodes that pods run on and that a dump leaves out."""
+    """Return the nodes on which pods run but that a dump leaves out."""
     snapshot, known = placement.snapshot, placement.nodes.index
     if not may_be_partial(snapshot) or not known:
         return []
@@ -30,7 +30,7 @@ def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str])
     yield from coverage.warnings
     yield from version_warnings(snapshot)
     if not has_nodes:
-        yield "there are no nodes, so no pod was placed and nothing was rehearsed; add nodes, or try `check --nodes N`"
+        yield "there are no nodes, so no pod was placed and nothing was simulated; add nodes, or try `check --nodes N`"
     if absent_nodes:
         yield f"pods run on nodes that the snapshot lacks ({listing(absent_nodes)}), so no finding is certain"
     if coverage.namespaces is not None:

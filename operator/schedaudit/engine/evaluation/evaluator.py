@@ -1,7 +1,7 @@
-"""One pass over a snapshot: rehearse, diagnose each shortage, and survey for hazards."""
+"""The evaluator simulates the triggers, diagnoses each shortage, and then adds the static findings."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from schedaudit.api.base import ObjectRef
@@ -28,13 +28,13 @@ from schedaudit.snapshot.workload import Workload
 
 @dataclass
 class FindingGroup:
-    """A finding, with the shortages behind it. A hazard has none."""
+    """A group holds a finding and the shortages behind it. A static finding has none."""
 
     victim: Workload
     finding: Finding
     occurrences: list[tuple[Shortage, Finding]] = field(default_factory=list)
     candidates: list[Candidate] | None = None
-    """For fixes; None where none were sought."""
+    """These are the candidate fixes, or None if none were collected."""
 
 
 class Evaluator:
@@ -47,7 +47,7 @@ class Evaluator:
         self.simulation = Simulation(placement, self._profiles, limits)
         self._state = self.simulation.state
         self._clock = Clock(now, placement.snapshot.coverage.taken_at)
-        self._growth = NodeAdvisor(placement.snapshot, policy.autoscaler)
+        self._node_advisor = NodeAdvisor(placement.snapshot, policy.autoscaler)
         self._rules, self._potential = selection.reported_rules(policy)
         self._short_now: set[Ref] = set()
         self._unexplained: list[tuple[Workload, Trigger | None, str]] = []
@@ -55,11 +55,11 @@ class Evaluator:
         self._warning_subjects: dict[str, ObjectRef] = {}
         self.in_scope: set[Ref] = set()
         self.groups: dict[str, FindingGroup] = {}
-        """By the finding's id."""
+        """The key is the finding's id."""
         self.worst_cases: list[Finding] = []
-        """The Blocking and Latent findings at their worst: with every possible trigger, and the most pods missing.
+        """These are the Blocking and Latent findings with every possible trigger and the most missing pods.
 
-        A fix's trial needs no more. With `is_verdict_only` they are the result, and lack their evidence too.
+        The trial of a fix needs no more. With `is_verdict_only` they are the result, and have no evidence.
         """
 
     def run(self, victims: Collection[Ref] | None = None, progress: Progress | None = None) -> AuditResult:
@@ -89,7 +89,7 @@ class Evaluator:
         context = LintContext(
             state, [w for w in active if w not in unjudged], self._short_now, self._clock, graph, suspects
         )
-        self._find_hazards(context, warnings)
+        self._add_static_findings(context, warnings)
         blocked = {group.victim for group in self.groups.values() if group.finding.verdict is Verdict.BLOCKING}
         for group in self.groups.values():
             group.finding.waived = waiver_for(group.finding.rule, group.victim, self._policy, self._clock, self._warn)
@@ -105,7 +105,7 @@ class Evaluator:
             triggers=triggers if placement.nodes.size else [],
             warnings=[*dict.fromkeys(warnings), *self._warning_subjects],
             warning_subjects=self._warning_subjects,
-            awaiting_retry=[ObjectRef.of(w.ref) for w in context.refused_in_vain if w not in blocked],
+            awaiting_retry=[ObjectRef.of(w.ref) for w in context.pending_but_fitting if w not in blocked],
             failures=self._failures,
             valid_until=self._clock.valid_until,
         )
@@ -119,7 +119,7 @@ class Evaluator:
         try:
             diagnosis = Diagnosis(shortage)
             finding = self._diagnose(diagnosis)
-        except Exception as error:  # One rule's fault must not cost the whole audit, nor pass as health.
+        except Exception as error:  # A failing rule must neither abort the audit nor make the victim look healthy.
             reason, victim = f"it is short of pods, but a rule failed: {error!r}", shortage.victim
             self._unexplained.append((victim, None, reason))
             self._failures.append(Failure(message=reason, subject=ObjectRef.of(victim.ref)))
@@ -130,7 +130,7 @@ class Evaluator:
             group.occurrences.append((shortage, finding))
 
     def _gather_candidates(self, group: FindingGroup, diagnosis: Diagnosis) -> None:
-        """Once a trigger, while the world shows the shortage."""
+        """Collect candidates once per trigger, while the simulation state still shows the shortage."""
         trigger = diagnosis.shortage.case.trigger
         if (
             self._policy.suggest_fixes
@@ -140,26 +140,32 @@ class Evaluator:
             group.candidates = []
         if group.candidates is not None and all(seen.case.trigger is not trigger for seen, _ in group.occurrences):
             try:
-                group.candidates += RULES[group.finding.rule].candidates(diagnosis)
+                rule = RULES[group.finding.rule]
+                found = list(rule.candidates(diagnosis))
+                local = list(rule.candidates(diagnosis.for_tenant())) if self._policy.hide_other_namespaces else []
+                group.candidates += [candidate._replace(is_local=candidate in local) for candidate in found]
             except Exception as error:
                 self._warn(group.victim.ref, f"the search for fixes failed: {error!r}")
 
     def _diagnose(self, diagnosis: Diagnosis) -> Finding | None:
         shortage = diagnosis.shortage
         overdue = is_overdue(shortage, self._clock)
-        autoscaled = self._growth.by_autoscaler(shortage, overdue)
+        autoscaled = self._node_advisor.by_autoscaler(shortage, overdue)
         if autoscaled and not overdue:
             return None
         rule = rule_for(diagnosis)
-        if rule.name not in self._rules or suppressions.will_pass(diagnosis, rule, self._clock):
+        if rule.name not in self._rules or suppressions.is_transient(diagnosis, rule, self._clock):
             return None
         if self._is_verdict_only:
             return finding_builder.verdict_only(rule, shortage)
-        new_nodes = autoscaled or self._growth.by_hand(shortage, overdue)
-        return finding_builder.from_diagnosis(rule, diagnosis, new_nodes)
+        new_nodes = autoscaled or self._node_advisor.by_hand(shortage, overdue)
+        finding = finding_builder.from_diagnosis(rule, diagnosis, new_nodes)
+        if self._policy.hide_other_namespaces:
+            finding.for_tenant = finding_builder.from_diagnosis(rule, diagnosis.for_tenant(), new_nodes)
+        return finding
 
     def _conclude(self, group: FindingGroup, may_be_certain: bool) -> None:
-        """The first certain sighting speaks for the case or, failing one, the first."""
+        """Choose the occurrence to report: the first certain one, or else the first."""
         certain: dict[Trigger, Finding] = {}
         for shortage, finding in group.occurrences if may_be_certain else ():
             trigger = shortage.case.trigger
@@ -168,28 +174,33 @@ class Evaluator:
             ):
                 certain[trigger] = finding
         possible = {shortage.case.trigger: finding for shortage, finding in reversed(group.occurrences)}
-        self.worst_cases.append(_speaking_for(possible, is_certain=False))
+        self.worst_cases.append(_representative(possible, is_certain=False))
         self.worst_cases[-1].missing_pods = max(shortage.missing for shortage, _ in group.occurrences)
         group.finding = (
-            self.worst_cases[-1] if self._is_verdict_only else _speaking_for(certain or possible, bool(certain))
+            self.worst_cases[-1] if self._is_verdict_only else _representative(certain or possible, bool(certain))
         )
 
-    def _find_hazards(self, context: LintContext, warnings: list[str]) -> None:
+    def _add_static_findings(self, context: LintContext, warnings: list[str]) -> None:
+        tenants = replace(context, is_for_tenants=True) if self._policy.hide_other_namespaces else None
         for rule in RULES.values():
-            if rule.name not in (self._rules if rule.hazard_verdict is Verdict.BLOCKING else self._potential):
+            if rule.name not in (self._rules if rule.static_verdict is Verdict.BLOCKING else self._potential):
                 continue
             try:
-                for static_finding in rule.static_findings(context):
-                    if finding_builder.finding_id(static_finding.victim.ref, rule.name) not in self.groups:
-                        finding = finding_builder.from_hazard(rule, static_finding, self._state)
-                        self.groups[finding.id] = FindingGroup(static_finding.victim, finding)
+                for found in rule.static_findings(context):
+                    if finding_builder.finding_id(found.victim.ref, rule.name) not in self.groups:
+                        finding = finding_builder.from_static_finding(rule, found, context)
+                        self.groups[finding.id] = FindingGroup(found.victim, finding)
                         self.worst_cases += [] if finding.verdict is Verdict.POTENTIAL else [finding]
+                for found in rule.static_findings(tenants) if tenants else ():
+                    finding = finding_builder.from_static_finding(rule, found, tenants or context)
+                    shown = self.groups[finding.id].finding
+                    shown.for_tenant = shown.for_tenant or finding
             except Exception as error:
                 warnings.append(f"the rule {rule.name} failed, and its findings are missing: {error!r}")
                 self._failures.append(Failure(message=warnings[-1], rule=rule.name))
 
 
-def _speaking_for(seen: dict[Trigger, Finding], is_certain: bool) -> Finding:
+def _representative(seen: dict[Trigger, Finding], is_certain: bool) -> Finding:
     triggers = [trigger for trigger in Trigger if trigger in seen]
     return seen[triggers[0]].model_copy(update={"certain": is_certain, "triggers": triggers})
 

@@ -1,22 +1,24 @@
-"""Writes a diagnosis or a hazard down as a finding."""
+"""This module writes a diagnosis or a static finding as a Finding."""
 
 import hashlib
 from collections.abc import Sequence
 from typing import Any
 
+from schedaudit.api import findings
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import Finding, NewNodes, Verdict
+from schedaudit.api.findings import HIDDEN, Finding, Location, NewNodes, Verdict
 from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.advice import new_nodes_advice
-from schedaudit.cluster.meta import Ref
-from schedaudit.diagnosis.culprits import MOST_CULPRITS, Blame, as_culprit, location, unlisted
-from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.diagnosis.lint_context import StaticFinding
+from schedaudit.cluster.meta import Origin, Ref
+from schedaudit.diagnosis.audience import Audience
+from schedaudit.diagnosis.culprits import Culprit
+from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Diagnosis
+from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.diagnosis.node_breakdown import refusing_groups
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.fit_error import filter_message
-from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.shortage import Shortage
+from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
 
 
@@ -24,40 +26,47 @@ def finding_id(victim: Ref, rule: str) -> str:
     return hashlib.sha256("\0".join((victim.group, *victim[:3], rule)).encode()).hexdigest()[:16]
 
 
-def _finding(
-    rule: Rule, victim: Workload, blames: Sequence[Blame], more: int, state: SimulationState, **fields: Any
-) -> Finding:
+def _location(origin: Origin | None) -> Location | None:
+    return Location(file=origin.file, line=origin.line) if origin else None
+
+
+def _finding(rule: Rule, victim: Workload, **fields: Any) -> Finding:
     return Finding(
         id=finding_id(victim.ref, rule.name),
         rule=rule.name,
         certain=False,
         victim=ObjectRef.of(victim.ref),
-        culprits=[as_culprit(blame, state) for blame in blames[:MOST_CULPRITS]],
-        more_culprits=more + max(0, len(blames) - MOST_CULPRITS),
         managed_by=[ObjectRef.of(ref) for ref in victim.managed_by],
-        location=location(victim.origin),
+        location=_location(victim.origin),
         **fields,
     )
 
 
-def from_hazard(rule: Rule, static_finding: StaticFinding, state: SimulationState) -> Finding:
+def _culprit_fields(culprits: Sequence[Culprit], more: int, audience: Audience, snapshot: Snapshot) -> dict[str, Any]:
+    listed = []
+    for culprit in culprits[:MOST_CULPRITS]:
+        ref = culprit.owner._replace(namespace=HIDDEN, name=HIDDEN) if audience.hides(culprit.owner) else culprit.owner
+        words = {"label": audience.label(culprit), "detail": audience.detail(culprit)}
+        location = _location(obj.origin) if (obj := snapshot.get(*ref[:3])) else None
+        listed.append(findings.Culprit.of(ref, field=culprit.field, nodes=culprit.nodes, location=location, **words))
+    return {"culprits": listed, "more_culprits": more + len(culprits) - len(listed)}
+
+
+def from_static_finding(rule: Rule, found: StaticFinding, context: LintContext) -> Finding:
     return _finding(
         rule,
-        static_finding.victim,
-        static_finding.culprits,
-        static_finding.more_culprits,
-        state,
-        verdict=rule.hazard_verdict,
-        triggers=[Trigger.NOW] if rule.hazard_verdict is Verdict.BLOCKING else [],
-        summary=static_finding.summary,
-        advice=list(static_finding.advice),
-        missing_pods=static_finding.missing,
-        scheduler_message=static_finding.scheduler_message,
+        found.victim,
+        verdict=rule.static_verdict,
+        triggers=[Trigger.NOW] if rule.static_verdict is Verdict.BLOCKING else [],
+        summary=found.summary,
+        missing_pods=found.missing,
+        scheduler_message=found.scheduler_message,
+        **_culprit_fields(found.culprits, found.more_culprits, context.audience(found.victim), context.state.snapshot),
     )
 
 
 def verdict_only(rule: Rule, shortage: Shortage) -> Finding:
-    return _finding(rule, shortage.victim, (), 0, shortage.model.state, summary=rule.title, **_extent(shortage))
+    return _finding(rule, shortage.victim, summary=rule.title, **_extent(shortage))
 
 
 def _extent(shortage: Shortage) -> dict[str, Any]:
@@ -67,26 +76,21 @@ def _extent(shortage: Shortage) -> dict[str, Any]:
 
 
 def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Finding:
-    shortage, victim = diagnosis.shortage, diagnosis.victim
-    blames, denial, case = rule.culprits(diagnosis), shortage.denial, shortage.case
-    subject = case.subject.ref.seen_from(victim.ref.namespace) if case.subject and case.subject is not victim else ""
-    advice = list(rule.advice(diagnosis))
-    if on_nodes := new_nodes_advice(new_nodes):
-        advice.append(on_nodes)
-    is_made = victim.controller and not shortage.pod.uid
+    shortage, victim, audience, state = diagnosis.shortage, diagnosis.victim, diagnosis.audience, diagnosis.state
+    culprits, denial, case = rule.culprits(diagnosis), shortage.denial, shortage.case
+    sampled = (diagnosis.nodes.index[each.owner.name] for each in culprits if each.owner.kind == "Node")
+    unlisted = rule.unlisted_culprits(diagnosis) + sum(diagnosis.sample_weights.get(node, 1) - 1 for node in sampled)
     return _finding(
         rule,
         victim,
-        blames,
-        unlisted(diagnosis, blames),
-        diagnosis.state,
         **_extent(shortage),
-        summary=rule.summary(diagnosis, blames),
+        **_culprit_fields(culprits, unlisted, audience, state.snapshot),
+        summary=rule.summary(diagnosis, culprits),
         scheduler_message=None if denial or diagnosis.shape.spec.node_name else filter_message(diagnosis.feasibility),
         refusal=denial.message if denial else None,
-        occasion=case.describe(subject),
-        nodes=[] if denial else refusing_groups(diagnosis.feasibility, diagnosis.state.workloads),
-        assumptions=list(diagnosis.model.admitted().assumptions) if is_made else [],
+        occasion=case.describe(audience.name(case.subject.ref) if case.subject and case.subject is not victim else ""),
+        nodes=[] if denial else refusing_groups(diagnosis.feasibility, state.workloads, audience),
+        assumptions=list(diagnosis.model.admitted().assumptions) if victim.controller and not shortage.pod.uid else [],
         new_nodes=new_nodes,
-        advice=advice,
+        advice=[*rule.advice(diagnosis), *filter(None, [new_nodes_advice(new_nodes)])],
     )

@@ -1,4 +1,4 @@
-"""Which workloads and rules a policy asks about."""
+"""This module selects the workloads and rules that a policy covers."""
 
 from collections.abc import Collection, Iterable
 from fnmatch import fnmatchcase
@@ -36,7 +36,7 @@ def subjects(state: SimulationState, policy: PolicySpec, victims: Collection[Ref
 
 
 def reported_rules(policy: PolicySpec) -> tuple[set[str], set[str]]:
-    """The rules whose findings are wanted, and those of them whose Potential findings are."""
+    """Return the rules to report, and those among them whose Potential findings are reported too."""
     rules = policy.rules
     for pattern in (*rules.include, *rules.exclude, *(rules.potential or ()), *(w.rule for w in policy.waivers)):
         if not any(fnmatchcase(name, pattern) for name in RULES):

@@ -1,4 +1,4 @@
-"""States that look like a shortage, but that someone has chosen or that pass by themselves."""
+"""Some states look like a shortage, but are deliberate or end by themselves."""
 
 from datetime import timedelta
 
@@ -10,7 +10,8 @@ from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.namespace_objects import ResourceQuota
 from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.cluster.workloads.job import Job
-from schedaudit.diagnosis.diagnosis import Diagnosis, request_of
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.top_consumers import request_of
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.simulation.core.eviction import drained_pods
@@ -22,19 +23,19 @@ _ONE_AT_A_TIME = (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.PORT,
 
 
 def is_idle(workload: Workload, snapshot: Snapshot) -> bool:
-    """Paused, suspended, scaled to zero, gated, or a placeholder that is meant to be preempted."""
+    """Return whether the workload is paused, suspended, scaled to zero, gated, or a placeholder for preemption."""
     if workload.controller and workload.controller.is_suspended:
         return True
     shape = shapes_of(workload, snapshot)[0]
     return shape.priority < 0 or bool(workload.controller and shape.spec.scheduling_gates)
 
 
-def will_pass(diagnosis: Diagnosis, rule: Rule, clock: Clock) -> bool:
-    return _merely_queues(diagnosis, rule) or _awaits_provisioning(diagnosis, clock)
+def is_transient(diagnosis: Diagnosis, rule: Rule, clock: Clock) -> bool:
+    return _is_queued_batch_work(diagnosis, rule) or _awaits_provisioning(diagnosis, clock)
 
 
-def _merely_queues(diagnosis: Diagnosis, rule: Rule) -> bool:
-    """Batch work waits its turn, unless its turn can never come."""
+def _is_queued_batch_work(diagnosis: Diagnosis, rule: Rule) -> bool:
+    """Batch work is expected to queue, unless it could never run."""
     victim, denial = diagnosis.victim, diagnosis.shortage.denial
     is_foreign_batch = victim.obj is None and diagnosis.shape.spec.restart_policy != "Always"
     if not victim.is_like(Job, CronJob) and not is_foreign_batch:
@@ -48,9 +49,9 @@ def _merely_queues(diagnosis: Diagnosis, rule: Rule) -> bool:
 
 
 def _fits_an_idle_node(diagnosis: Diagnosis) -> bool:
-    """DaemonSets and static pods never make way."""
+    """The pods of DaemonSets and static pods stay on an idle node."""
     placement, wants = diagnosis.placement, [refusal.subject for refusal in diagnosis.refusals(Cause.RESOURCES)]
-    for node in np.flatnonzero(diagnosis.only_full).tolist():
+    for node in np.flatnonzero(diagnosis.full_nodes).tolist():
         passing = drained_pods(diagnosis.state, node)
         if all(placement.free[r][node] + sum(request_of(p, r) for p in passing) >= amount for r, amount in wants):
             return True

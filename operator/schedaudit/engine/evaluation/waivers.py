@@ -1,4 +1,4 @@
-"""Accepted findings, from the policy and from annotations on the victim."""
+"""A waiver accepts a finding. It comes from the policy or from annotations on the victim."""
 
 from collections.abc import Callable, Iterator
 from fnmatch import fnmatchcase

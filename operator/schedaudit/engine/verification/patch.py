@@ -1,6 +1,6 @@
-"""From edits to a patch that holds for the real object, of which the snapshot has only a part.
+"""This module turns edits into a patch that is valid for the real object, of which the snapshot has only a part.
 
-Only the edited fields are written, and a map or list is created only where the object has none.
+Only the edited fields are written, and a map or list is created only if the object has none.
 """
 
 import json
@@ -13,8 +13,9 @@ import jsonpatch
 import msgspec
 
 from schedaudit.api.findings import Patch
+from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.meta import Resource
-from schedaudit.engine.verification.managers import manager_of
+from schedaudit.cluster.workloads.base import Controller
 from schedaudit.fixes.candidate import APPEND, Edit, Path
 from schedaudit.snapshot.decode import Decoder
 from schedaudit.snapshot.encode import encode
@@ -26,12 +27,12 @@ _MERGE_KEYS = {
     "ports": "containerPort",
     "topologySpreadConstraints": "topologyKey",
 }
-"""The lists that a strategic merge patch merges item by item. It replaces any other."""
-_TELLING_KEYS = ("name", "containerPort", "topologyKey", "key")
+"""A strategic merge patch merges these lists item by item, and replaces any other list."""
+_IDENTIFYING_KEYS = ("name", "containerPort", "topologyKey", "key")
 
 
-class Draft:
-    """One object with its edits made."""
+class EditedObject:
+    """This holds one object before and after its edits."""
 
     def __init__(self, current: Resource, edits: Sequence[Edit]) -> None:
         self.current = current
@@ -50,6 +51,18 @@ class Draft:
     def changes_nothing(self) -> bool:
         return self._before == self._after
 
+    @property
+    def quotes_other_namespaces(self) -> bool:
+        """A patch of pod affinity repeats whole terms, which may name other namespaces and their labels."""
+        namespace, versions = self.current.namespace, (self.current, self.wanted)
+        affinities = [each.template.spec.affinity for each in versions if isinstance(each, Controller)]
+        parts = [part for each in affinities if each for part in (each.pod_affinity, each.pod_anti_affinity) if part]
+        terms = [t for part in parts for t in (*part.required, *(each.pod_affinity_term for each in part.preferred))]
+        return (
+            any(Term.of(t, namespace).pods.crosses_namespace(namespace) for t in terms)
+            and affinities[0] != affinities[1]
+        )
+
     def patch(self) -> Patch:
         ref, text = self.current.ref, json.dumps(self._operations, separators=(",", ":"))
         words = ["kubectl", "patch", f"{ref.kind.lower()}/{ref.name}", f"--namespace={ref.namespace}"]
@@ -67,13 +80,13 @@ def _pointer(path: Path) -> str:
 
 
 def _guards(document: Any, path: Path) -> list[Operation]:
-    """Tests that each list on the way still has the same item at the position."""
+    """Return tests that each list along the path still has the same item at the position."""
     guards = []
     for depth, step in enumerate(path, 1):
         if isinstance(step, str) and (step == APPEND or step not in document):
             break
         document = document[step]
-        for key in [key for key in _TELLING_KEYS if key in document][:1] if isinstance(step, int) else ():
+        for key in [key for key in _IDENTIFYING_KEYS if key in document][:1] if isinstance(step, int) else ():
             guards.append({"op": "test", "path": _pointer((*path[:depth], key)), "value": document[key]})
     return guards
 
@@ -93,7 +106,7 @@ def _operation(document: Any, path: Path, value: Any) -> list[Operation]:
 
 
 def _merging(before: Any, after: Any, field: str = "") -> Any:
-    """What differs, as a strategic merge patch. It names no default, so it suits the source as well."""
+    """Return the difference as a strategic merge patch. It includes no defaults, so it also suits the source file."""
     if isinstance(before, dict) and isinstance(after, dict):
         differing = (key for key in before | after if before.get(key) != after.get(key))
         return {key: _merging(before.get(key), after.get(key), key) for key in differing}
@@ -108,6 +121,23 @@ def _merging(before: Any, after: Any, field: str = "") -> Any:
 
 @lru_cache(maxsize=256)
 def _as_yaml(text: str) -> str:
-    import yaml  # Slow to load, and most audits have no fix to show.
+    import yaml  # It is slow to import, and most audits have no fix to show.
 
     return yaml.safe_dump(json.loads(text), sort_keys=False, width=1000)
+
+
+def manager_of(obj: Resource) -> str:
+    """Name the tool that would revert a live patch, if any. If there are several, the one nearest the source wins."""
+    labels, owner = obj.labels, obj.metadata.controller
+    tool = labels.get("app.kubernetes.io/managed-by", "")
+    marks = (
+        (f"the operator of the {owner and owner.kind}", owner and owner.name),
+        ("the Flux HelmRelease", labels.get("helm.toolkit.fluxcd.io/name")),
+        ("the Flux Kustomization", labels.get("kustomize.toolkit.fluxcd.io/name")),
+        ("the Argo CD application", obj.annotation("argocd.argoproj.io/tracking-id").partition(":")[0]),
+        ("the Argo CD application", labels.get("argocd.argoproj.io/instance")),
+        ("the Helm release", obj.annotation("meta.helm.sh/release-name")),
+    )
+    if labels.get("addonmanager.kubernetes.io/mode") == "Reconcile":
+        tool = "the cluster's add-on manager"
+    return next((f"{manager} {name}" for manager, name in marks if name), tool)

@@ -1,4 +1,4 @@
-"""What a fix must never do, whatever a rehearsal says of it."""
+"""This module rejects changes that a fix must never make, even if they pass a simulation."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,30 +7,43 @@ from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.meta import Ref, Resource
 from schedaudit.cluster.namespace_objects import NetworkPolicy, PodDisruptionBudget, ReplicationController, Service
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.cluster.selectors import Labels, LabelSelector, Selector
+from schedaudit.cluster.selectors import Labels, Selector
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
 from schedaudit.cluster.workloads import WORKLOAD_KINDS
 from schedaudit.cluster.workloads.base import Controller
+from schedaudit.diagnosis.audience import Audience
 from schedaudit.fixes.candidate import Edit, own_selector
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
-from schedaudit.text import doing, listing
+from schedaudit.text import listing
 
 _EDITABLE = {
     **{name: kind.editable_fields for name, kind in WORKLOAD_KINDS.items()},
     "HorizontalPodAutoscaler": ("maxReplicas",),
     "ResourceQuota": ("hard",),
 }
-"""The fields of `spec` that a fix may edit. A Job's template, a Pod, a selector and claim templates are immutable."""
+"""A fix may edit these fields of `spec`. A Job's template, a Pod, a selector and volumeClaimTemplates are immutable."""
 _SYSTEM_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/", "CriticalAddonsOnly")
 _SELECTING_KINDS = ("Service", "PodDisruptionBudget", "NetworkPolicy")
 
 
-class SafetyNotes(NamedTuple):
-    """What must be said of a change that is safe."""
+class Relabeling(NamedTuple):
+    """A safe change of labels still has effects that the fix must mention."""
 
-    gives_up: list[str]
-    manual_steps: list[str]
+    workload: Ref
+    old_labels: list[str]
+    repellers: list[Ref]
+    """The anti-affinities of these workloads no longer select the pods."""
+    unchecked_kinds: list[str]
+
+    def gives_up(self, audience: Audience) -> str:
+        who = audience.clause(self.repellers, "no longer keeps", "no longer keep")
+        return f"{who} away from {audience.name(self.workload)}." if self.repellers else ""
+
+    def manual_step(self, audience: Audience) -> str:
+        selects = f"selects {audience.name(self.workload)} by {listing(self.old_labels)}"
+        also = f" Also check these kinds, which the snapshot lacks: {listing(self.unchecked_kinds)}."
+        return f"Check that no monitor or dashboard {selects}.{also if self.unchecked_kinds else ''}"
 
 
 def is_editable(edit: Edit, snapshot: Snapshot) -> bool:
@@ -39,23 +52,23 @@ def is_editable(edit: Edit, snapshot: Snapshot) -> bool:
     return obj is not None and obj.ref == edit.ref and edit.path[0] == "spec" and edit.path[1] in fields
 
 
-def safety_notes(current: Resource, wanted: Resource, snapshot: Snapshot, seen_from: Ref) -> SafetyNotes | None:
-    """None where the change is not safe."""
+def check(current: Resource, wanted: Resource, snapshot: Snapshot) -> list[Relabeling] | None:
+    """Return None if the change is not safe, and otherwise the changes of labels that it makes."""
     if not isinstance(current, Controller) or not isinstance(wanted, Controller):
-        return SafetyNotes([], [])
+        return []
     old, new = current.template, wanted.template
     added = [toleration for toleration in new.spec.tolerations if toleration not in old.spec.tolerations]
     spreads = [(spread.topology_key, spread.when_unsatisfiable) for spread in new.spec.topology_spread_constraints]
     if any(_is_forbidden(t, old.spec.tolerations) for t in added) or len(set(spreads)) < len(spreads):
         return None
     if old.metadata.labels == new.metadata.labels:
-        return SafetyNotes([], [])
-    return _relabelling(current, new.metadata.labels, snapshot, seen_from)
+        return []
+    return _check_relabeling(current, new.metadata.labels, snapshot)
 
 
 def _is_forbidden(toleration: Toleration, earlier: tuple[Toleration, ...]) -> bool:
     key = toleration.key
-    if key in CONTROL_PLANE_KEYS:  # Unless it is the taint that the workload tolerates, renamed.
+    if key in CONTROL_PLANE_KEYS:  # It is allowed if the workload tolerates the taint's other name.
         return not any(other.key in CONTROL_PLANE_KEYS and other.key != key for other in earlier)
     return (
         not key
@@ -65,41 +78,35 @@ def _is_forbidden(toleration: Toleration, earlier: tuple[Toleration, ...]) -> bo
     )
 
 
-def _relabelling(current: Controller, labels: Labels, snapshot: Snapshot, seen_from: Ref) -> SafetyNotes | None:
+def _check_relabeling(current: Controller, labels: Labels, snapshot: Snapshot) -> list[Relabeling] | None:
     """Only an anti-affinity may cease to select the pods, and nothing may begin to."""
     old, namespace = current.template.metadata.labels, current.namespace
     keys = {key for key in {*old, *labels} if old.get(key) != labels.get(key)}
 
-    def heeds(selector: Selector | None) -> bool:
+    def is_affected(selector: Selector | None) -> bool:
         """Requirements on labels that controllers and webhooks add are taken to hold."""
         known = Selector(tuple(r for r in selector.requirements if r.key in old)) if selector else Selector()
         return known.matches(old) != known.matches(labels)
 
-    if any(map(heeds, _selectors_of_objects(namespace, snapshot))):
+    if any(map(is_affected, _selectors_of_objects(namespace, snapshot))):
         return None
-    parted = []
+    repellers = []
     for workload in WorkloadIndex(snapshot):
         for shape in shapes_of(workload, snapshot):
             for selector, repels in _selectors_of_rules(shape, namespace):
-                if heeds(selector):
+                if is_affected(selector):
                     if not repels or not any(r.key in keys and r.matches(old) for r in selector.requirements):
                         return None
-                    parted.append(workload.ref)
-    name, label = current.ref.seen_from(seen_from.namespace), listing(f"{key}={old[key]}" for key in sorted(keys))
-    gives_up = [f"{doing(parted, seen_from, 'no longer keeps', 'no longer keep')} away from {name}."] if parted else []
-    unseen = [kind for kind in _SELECTING_KINDS if not snapshot.covers(kind)]
-    step = f"Check that no monitor or dashboard selects {name} by {label}"
-    return SafetyNotes(gives_up, [f"{step}, nor what the snapshot lacks: {listing(unseen)}." if unseen else f"{step}."])
+                    repellers.append(workload.ref)
+    unchecked = [kind for kind in _SELECTING_KINDS if not snapshot.covers(kind)]
+    return [Relabeling(current.ref, [f"{key}={old[key]}" for key in sorted(keys)], repellers, unchecked)]
 
 
 def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Selector]:
     yield from (Selector.of(obj.spec.selector) for obj in snapshot.table(Service, namespace).values())
     yield from (Selector.of(obj.spec.selector) for obj in snapshot.table(ReplicationController, namespace).values())
-    written: list[LabelSelector | None] = [
-        b.spec.selector for b in snapshot.table(PodDisruptionBudget, namespace).values()
-    ]
-    for workload in WorkloadIndex(snapshot).in_namespace(namespace):
-        written.append(own_selector(workload))
+    written = [pdb.spec.selector for pdb in snapshot.table(PodDisruptionBudget, namespace).values()]
+    written += map(own_selector, WorkloadIndex(snapshot).in_namespace(namespace))
     for policy in snapshot.every(NetworkPolicy):
         is_near = policy.namespace == namespace
         peers = [peer for rule in (*policy.spec.ingress, *policy.spec.egress) for peer in (*rule.sources, *rule.to)]
@@ -109,7 +116,7 @@ def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Select
 
 
 def _selectors_of_rules(shape: PodShape, namespace: str) -> Iterator[tuple[Selector, bool]]:
-    """Those that may look in the namespace, each with whether it repels."""
+    """Yield the shape's pod selectors that may cover the namespace, each with whether it is an anti-affinity."""
     rules = [(spread.pods, False) for spread in shape.hard_spreads + shape.soft_spreads]
     rules += [(term.pods, False) for term in shape.affinity]
     rules += [(term.pods, True) for term in shape.anti_affinity]

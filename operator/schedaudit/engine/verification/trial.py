@@ -1,4 +1,4 @@
-"""A trial makes a candidate's edits on a snapshot, and rehearses the outcome."""
+"""A trial applies a candidate's edits to a snapshot and simulates the result."""
 
 from functools import cached_property
 
@@ -7,10 +7,11 @@ from msgspec.structs import replace
 from schedaudit.api.findings import Finding, Fix, Verdict
 from schedaudit.cluster.meta import Ref, Resource
 from schedaudit.cluster.workloads.base import Controller, HasStatus
+from schedaudit.diagnosis.audience import Audience
 from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.incremental.finding_diff import by_victim
 from schedaudit.engine.verification import safety
-from schedaudit.engine.verification.patch import Draft
+from schedaudit.engine.verification.patch import EditedObject
 from schedaudit.fixes import manual_steps
 from schedaudit.fixes.candidate import Candidate, FixKind
 from schedaudit.fixes.rollout_strategy import one_unavailable
@@ -19,7 +20,7 @@ from schedaudit.snapshot.snapshot import ClusterObject, Deletion, Snapshot
 from schedaudit.snapshot.workload import Workload, WorkloadIndex
 
 _OVERHEAD = 500
-"""The work of an outlook before it judges anything."""
+"""An audit run costs this much work before it judges anything."""
 
 
 class Trial:
@@ -27,33 +28,34 @@ class Trial:
         self.candidate = candidate
         self._snapshot = snapshot
         self._victim = victim
+        self._audience = Audience(victim.namespace)
 
     @cached_property
-    def drafts(self) -> list[Draft]:
-        """Empty where the candidate would change nothing, or what cannot be changed."""
-        edits, drafts = self.candidate.edits, []
+    def edited(self) -> list[EditedObject]:
+        """This is empty if the candidate changes nothing, or edits a field that is not editable."""
+        edits, edited = self.candidate.edits, []
         if not all(safety.is_editable(edit, self._snapshot) for edit in edits):
             return []
         for ref in dict.fromkeys(edit.ref for edit in edits):
             current = self._snapshot.get(*ref[:3])
             assert isinstance(current, Resource)
-            drafts.append(Draft(current, [edit for edit in edits if edit.ref == ref]))
-        return [draft for draft in drafts if not draft.changes_nothing]
+            edited.append(EditedObject(current, [edit for edit in edits if edit.ref == ref]))
+        return [each for each in edited if not each.changes_nothing]
 
     @cached_property
-    def _clearances(self) -> list[safety.SafetyNotes | None]:
-        return [safety.safety_notes(draft.current, draft.wanted, self._snapshot, self._victim) for draft in self.drafts]
+    def _safety_notes(self) -> list[list[safety.Relabeling] | None]:
+        return [safety.check(each.current, each.wanted, self._snapshot) for each in self.edited]
 
     @property
     def is_safe(self) -> bool:
-        return bool(self.drafts) and None not in self._clearances
+        return bool(self.edited) and None not in self._safety_notes
 
     @cached_property
-    def _retemplated(self) -> dict[Workload, bool]:
-        """The workloads whose template is patched, each with whether its anti-affinity is."""
+    def _patched_templates(self) -> dict[Workload, bool]:
+        """This maps each workload whose template is patched to whether its anti-affinity changes."""
         found = {}
-        for draft in self.drafts:
-            old, new, workload = draft.current, draft.wanted, WorkloadIndex(self._snapshot).get(draft.current.ref)
+        for each in self.edited:
+            old, new, workload = each.current, each.wanted, WorkloadIndex(self._snapshot).get(each.current.ref)
             if (
                 workload
                 and isinstance(old, Controller)
@@ -65,46 +67,46 @@ class Trial:
         return found
 
     @cached_property
-    def _clearings(self) -> list[manual_steps.PodDeletionStep]:
-        return list(filter(None, (manual_steps.deletion_step(w, self._name(w.ref)) for w in self._retemplated)))
+    def _deletion_steps(self) -> list[manual_steps.PodDeletionStep]:
+        return list(
+            filter(None, (manual_steps.deletion_step(w, self._audience.name(w.ref)) for w in self._patched_templates))
+        )
 
     @property
     def changes(self) -> list[ClusterObject | Deletion]:
-        patched = [updated(draft.current, draft.wanted) for draft in self.drafts]
-        if self._clearings:  # Or its status would tell of pods that the snapshot lacks.
+        patched = [updated(each.current, each.wanted) for each in self.edited]
+        if self._deletion_steps:  # Otherwise its status would count pods that the snapshot lacks.
             patched = [_without_pod_counts(obj) for obj in patched]
-        return [*patched, *(deletion for deletion_step in self._clearings for deletion in deletion_step.deletions)]
+        return [*patched, *(deletion for deletion_step in self._deletion_steps for deletion in deletion_step.deletions)]
 
-    def _name(self, ref: Ref) -> str:
-        return ref.seen_from(self._victim.namespace)
-
-    def aid(self, ref: Ref) -> Candidate | None:
-        """What lets a workload roll out past its old pods, once the edits are made."""
+    def strategy_change(self, ref: Ref) -> Candidate | None:
+        """Return the change of strategy that lets the edited workload roll out past its old pods."""
         workload = WorkloadIndex(self._snapshot).get(ref)
-        obj = next((draft.wanted for draft in self.drafts if draft.wanted.ref == ref), self._snapshot.get(*ref[:3]))
-        waiting = sum(not pod.node for pod in workload.pods) if workload in self._retemplated else 0
-        return one_unavailable(obj, self._name(ref), waiting)
+        obj = next((each.wanted for each in self.edited if each.wanted.ref == ref), self._snapshot.get(*ref[:3]))
+        waiting = sum(not pod.node for pod in workload.pods) if workload in self._patched_templates else 0
+        return one_unavailable(obj, self._audience.name(ref), waiting)
 
     def fix(self, is_repelled: bool) -> Fix:
-        """`is_repelled` says that the victim waits for pods to leave that repel it."""
-        cleared = [safety_notes for safety_notes in self._clearances if safety_notes]
-        steps = [*self.candidate.manual_steps, *(step for each in cleared for step in each.manual_steps)]
-        steps += [deletion_step.step for deletion_step in self._clearings]
-        victim = WorkloadIndex(self._snapshot).get(self._victim)
-        is_replaced = self.candidate.way not in (FixKind.FEWER_REPLICAS, FixKind.LOWER_MAXIMUM)
-        if (
-            is_repelled
-            and victim
-            and self._retemplated.get(victim, is_replaced and not all(p.node for p in victim.pods))
+        """Write the fix. Set `is_repelled` if the victim waits for pods that repel it to leave."""
+        fix, tenant = self._fix_for(self._audience, is_repelled), Audience(self._victim.namespace, is_tenant=True)
+        if self.candidate.is_local and not any(
+            tenant.hides(each.current.ref) or each.quotes_other_namespaces for each in self.edited
         ):
-            steps += filter(None, [manual_steps.retry_step(victim, victim.ref.name) if victim.pods else None])
-        losses = [self.candidate.gives_up, *(loss for each in cleared for loss in each.gives_up)]
-        return Fix(
-            summary=self.candidate.summary,
-            patches=[draft.patch() for draft in self.drafts],
-            gives_up=" ".join(filter(None, losses)),
-            manual_steps=steps,
-        )
+            fix.for_tenant = self._fix_for(tenant, is_repelled)
+        return fix
+
+    def _fix_for(self, audience: Audience, is_repelled: bool) -> Fix:
+        candidate, victim = self.candidate, WorkloadIndex(self._snapshot).get(self._victim)
+        relabelings = [each for notes in self._safety_notes for each in notes or ()]
+        steps = [*candidate.manual_steps, *(each.manual_step(audience) for each in relabelings)]
+        steps += [deletion_step.step for deletion_step in self._deletion_steps]
+        if is_repelled and victim and victim.pods:
+            is_replaced = candidate.kind not in (FixKind.FEWER_REPLICAS, FixKind.LOWER_MAXIMUM)
+            if self._patched_templates.get(victim, is_replaced and not all(pod.node for pod in victim.pods)):
+                steps += filter(None, [manual_steps.retry_step(victim, victim.ref.name)])
+        gives_up = " ".join(filter(None, [candidate.gives_up, *(each.gives_up(audience) for each in relabelings)]))
+        patches = [each.patch() for each in self.edited]
+        return Fix(summary=candidate.summary, patches=patches, gives_up=gives_up, manual_steps=steps)
 
 
 def _without_pod_counts(obj: Resource) -> Resource:
@@ -114,25 +116,25 @@ def _without_pod_counts(obj: Resource) -> Resource:
 
 
 class TrialResult:
-    """What is left short once a trial's changes have rolled out."""
+    """This finds out which workloads are still short once a trial's changes have rolled out."""
 
     def __init__(self, trial: Trial, before: AuditRun) -> None:
         self._before = before
         self._snapshot = before.snapshot.apply(trial.changes)
-        self._patched = {draft.current.ref for draft in trial.drafts}
+        self._patched = {each.current.ref for each in trial.edited}
         self._whole: AuditRun | None = None
         self.work = 0
-        """What it has taken so far; see `Placement.work`."""
+        """This is the work spent so far, in the units of `Placement.work`."""
 
     @property
     def is_known(self) -> bool:
-        """Whether it can answer for any finding without more work."""
+        """This is true if `failing` can answer for any finding without more work."""
         return self._whole is not None
 
     def failing(self, finding: Finding, siblings: list[Finding]) -> set[Ref]:
-        """Workloads on whose account this is no fix for the finding. `siblings` are all of its victim's."""
+        """Return the workloads for which the trial fails as a fix. `siblings` are all of the victim's findings."""
         if self._whole is None and self._before.settings.is_incremental:
-            # Most candidates that fail do so on their own account, which is far cheaper to find out.
+            # Most candidates fail for the victim or a patched workload, which is far cheaper to check.
             own = self._counted(
                 AuditRun.of(self._snapshot, self._before.settings, {finding.victim.ref, *self._patched})
             )

@@ -1,4 +1,4 @@
-"""Offers a candidate as a fix only once a rehearsal has passed with it, within a budget of work."""
+"""A candidate becomes a fix only once it passes a simulation. The search has a work limit."""
 
 import math
 from collections.abc import Iterator, Sequence
@@ -21,15 +21,15 @@ from schedaudit.simulation.triggers import are_incremental
 from schedaudit.snapshot.apply import apply_manifests
 
 MOST_FIXES = 3
-_OF_A_STRATEGY = (FixKind.ONE_UNAVAILABLE, FixKind.RECREATE)
+_STRATEGY_KINDS = (FixKind.ONE_UNAVAILABLE, FixKind.RECREATE)
 
 
-class _OutOfBudgetError(Exception):
+class _WorkExhaustedError(Exception):
     pass
 
 
 def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[str]) -> list[Finding]:
-    """Copies of some of the outlook's findings. The worst get their first fix before any gets a second."""
+    """Return copies of the findings with fixes. The worst get their first fix before any gets a second."""
     if not audit_run.settings.policy.suggest_fixes:
         return list(findings)
     verifier, groups = _Verifier(audit_run), audit_run.groups
@@ -47,17 +47,17 @@ def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[
             for key, search in searches.items():
                 try:
                     fixes[key] += filter(None, [next(search, None)])
-                except _OutOfBudgetError:
+                except _WorkExhaustedError:
                     unfinished.update([] if fixes[key] else [key])
             verifier.spend_at_most(audit_run.settings.limits.alternative_fix_work)
-    except Exception as error:  # The findings stand without their fixes.
+    except Exception as error:  # The findings remain valid without their fixes.
         audit_run.settings.cache.clear()
         warnings.append(f"the search for fixes failed, so some are missing: {error!r}")
     return [f.with_fixes(fixes.get(f.id, []), f.id in unfinished) if f.id in ranked else f for f in findings]
 
 
 def _ranked(candidates: list[Candidate]) -> list[Candidate]:
-    return sorted({_key(c): c for c in candidates if c.edits}.values(), key=lambda candidate: candidate.way)
+    return sorted({_key(c): c for c in candidates if c.edits}.values(), key=lambda candidate: candidate.kind)
 
 
 def _key(candidate: Candidate) -> str:
@@ -69,13 +69,13 @@ class _Verifier:
         self._asked = audit_run
         self._snapshot = audit_run.snapshot
         self._limits = limits = audit_run.settings.limits
-        # Where each trial is a whole audit, even the first may be far beyond the budget.
-        is_hopeless = (
+        # Where each trial is a whole audit, even the first may far exceed the work limit.
+        is_too_large = (
             not are_incremental(audit_run.settings.policy.triggers) and audit_run.work > limits.whole_trial_work
         )
-        self._left = 0 if is_hopeless else limits.fix_work
-        self._aftermaths: dict[str, TrialResult] = {}
-        """One culprit's patch is a candidate for each of its victims."""
+        self._left = 0 if is_too_large else limits.fix_work
+        self._results: dict[str, TrialResult] = {}
+        """Results are shared, because one culprit's patch is a candidate for each of its victims."""
         self._passed: dict[tuple[str, str], Trial] = {}
 
     @cached_property
@@ -88,6 +88,7 @@ class _Verifier:
                 "workloads": Workloads(),
                 "rules": Rules(potential=[]),
                 "suggest_fixes": False,
+                "hide_other_namespaces": False,
             }
         )
         is_whole = (policy.namespaces, policy.workloads) == (whole.namespaces, whole.workloads)
@@ -105,11 +106,11 @@ class _Verifier:
         self._left = min(self._left, work)
 
     def try_strategies(self, firsts: list[tuple[Finding, Candidate]]) -> None:
-        """A settled Deployment's strategy bears on its own rollout alone, so one rehearsal can try many."""
+        """A settled Deployment's strategy affects only its own rollout, so one simulation can try many."""
         trials = {
             finding.victim.ref: (finding, Trial(candidate, self._snapshot, finding.victim.ref))
             for finding, candidate in firsts
-            if candidate.way in _OF_A_STRATEGY
+            if candidate.kind in _STRATEGY_KINDS
             and behaves_like(finding.victim.kind, Deployment)
             and finding.triggers == [Trigger.ROLLOUT]
             and self._limits.incremental
@@ -119,7 +120,7 @@ class _Verifier:
             return
         before = self._before
         patched = apply_manifests(
-            self._snapshot, (draft.wanted for _, trial in trials.values() for draft in trial.drafts)
+            self._snapshot, (each.wanted for _, trial in trials.values() for each in trial.edited)
         )
         after = AuditRun.of(patched, replace(before.settings, most_work=math.inf), set(trials))
         doubtful = {ref for o in (before, after) for group in o.dependencies.coupled for ref in group}
@@ -131,54 +132,54 @@ class _Verifier:
     def fixes(self, finding: Finding, candidates: list[Candidate]) -> Iterator[Fix]:
         taken: set[FixKind] = set()
         for candidate in candidates:
-            if candidate.way not in taken and (trial := self._verified(finding, candidate, candidates)):
-                taken.add(candidate.way)
+            if candidate.kind not in taken and (trial := self._verified(finding, candidate, candidates)):
+                taken.add(candidate.kind)
                 yield trial.fix(is_repelled=Cause.EXISTING_ANTI_AFFINITY in RULES[finding.rule].causes)
 
     def _verified(self, finding: Finding, candidate: Candidate, others: list[Candidate]) -> Trial | None:
-        """The candidate alone or, since old pods keep their rules, with rollouts that stop an old pod first."""
+        """Try the candidate alone and then, since old pods keep their rules, with a rollout that stops one first."""
         if passed := self._passed.get((finding.id, _key(candidate))):
             return passed
         victim = finding.victim.ref
         trial, failing = self._try(finding, candidate)
         if not failing:
             return trial
-        involved = {victim, *(draft.current.ref for draft in trial.drafts)}
-        if not trial.is_safe or candidate.way in _OF_A_STRATEGY or not failing <= involved:
+        involved = {victim, *(each.current.ref for each in trial.edited)}
+        if not trial.is_safe or candidate.kind in _STRATEGY_KINDS or not failing <= involved:
             return None
-        strategies = (other for other in others if other.way is FixKind.ONE_UNAVAILABLE)
+        strategies = (other for other in others if other.kind is FixKind.ONE_UNAVAILABLE)
         if victim in failing and any(self._verified(finding, strategy, []) for strategy in strategies):
             return None  # The victim's own strategy is a fix by itself, so anything added to it is needless.
-        aids = list(filter(None, map(trial.aid, sorted(failing))))
-        if not aids:
+        changes = list(filter(None, map(trial.strategy_change, sorted(failing))))
+        if not changes:
             return None
-        trial, failing = self._try(finding, _joined(candidate, aids))
+        trial, failing = self._try(finding, _joined(candidate, changes))
         return None if failing else trial
 
     def _try(self, finding: Finding, candidate: Candidate) -> tuple[Trial, set[Ref]]:
-        """The trial, and the workloads on whose account it fails."""
+        """Return the trial and the workloads for which it fails."""
         victim, key = finding.victim.ref, _key(candidate)
-        trial_result = self._aftermaths.get(key)
+        trial_result = self._results.get(key)
         if self._left <= 0 and not (trial_result and trial_result.is_known):
-            raise _OutOfBudgetError
+            raise _WorkExhaustedError
         trial = Trial(candidate, self._snapshot, victim)
         if not trial.is_safe:
             return trial, {victim}
-        trial_result = self._aftermaths[key] = trial_result or TrialResult(trial, self._before)
+        trial_result = self._results[key] = trial_result or TrialResult(trial, self._before)
         already_paid = trial_result.work
         try:
             failing = trial_result.failing(finding, self._shortages.get(victim, []))
         except WorkLimitError:
             self._left -= self._limits.trial_work
-            raise _OutOfBudgetError from None
+            raise _WorkExhaustedError from None
         finally:
             self._left -= trial_result.work - already_paid
         return trial, failing
 
 
-def _joined(candidate: Candidate, aids: list[Candidate]) -> Candidate:
+def _joined(candidate: Candidate, changes: list[Candidate]) -> Candidate:
     return candidate._replace(
-        summary=", and ".join([candidate.summary, *(aid.summary[0].lower() + aid.summary[1:] for aid in aids)]),
-        edits=[*candidate.edits, *(edit for aid in aids for edit in aid.edits)],
-        gives_up=" ".join(filter(None, (each.gives_up for each in (candidate, *aids)))),
+        summary=", and ".join([candidate.summary, *(each.summary[0].lower() + each.summary[1:] for each in changes)]),
+        edits=[*candidate.edits, *(edit for each in changes for edit in each.edits)],
+        gives_up=" ".join(filter(None, (each.gives_up for each in (candidate, *changes)))),
     )

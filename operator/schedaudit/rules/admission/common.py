@@ -1,10 +1,10 @@
-"""What the rules about pods that the API server refuses have in common."""
+"""The rules about pods that the API server refuses share this base class."""
 
 from collections.abc import Sequence
 from typing import ClassVar
 
 from schedaudit.apiserver.denial import Denier
-from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.rules.base import Rule, is_now
 
@@ -16,20 +16,19 @@ class RefusalRule(Rule):
         denial = diagnosis.shortage.denial
         return denial is not None and denial.denier is self.denier
 
-    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+    def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         denial, victim = diagnosis.shortage.denial, diagnosis.victim
         assert denial is not None
         nodes = diagnosis.nodes.size
         if denial.owner:
-            return [Blame(denial.owner, denial.field, nodes, denial.resource, "refuses the pod")]
+            return [Culprit(denial.owner, denial.field, nodes, denial.resource, "refuses the pod")]
         field = victim.field(f"spec.{denial.field}" if denial.field else "spec")
-        return [Blame(victim.ref, field, nodes, denial.resource, "asks for a pod that the API server refuses")]
+        return [Culprit(victim.ref, field, nodes, denial.resource, "has a pod spec that the API server refuses")]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
         denial, by = diagnosis.shortage.denial, culprits[0].owner
         assert denial is not None
         refuser = "the API server" if by == diagnosis.victim.ref else f"the {by.kind} {by.name}"
         refuses, shows = ("refuses", "shows") if is_now(diagnosis) else ("would refuse", "would show")
-        return (
-            f"{refuser} {refuses} {diagnosis.victim.ref.name}'s next pod, so none {shows} as Pending: {denial.message}"
-        )
+        name = diagnosis.victim.ref.name
+        return f"{refuser} {refuses} {name}'s next pod, so no pod {shows} as Pending: {denial.message}"

@@ -5,12 +5,14 @@ from schedaudit.rules.admission.common import RefusalRule
 class CreationRefused(RefusalRule):
     name = "creation-refused"
     title = "The API server refuses the next pod"
-    finds = (
-        "A pod that names a missing PriorityClass or RuntimeClass, or contradicts one; and any other refusal "
-        "that the cluster itself reports, such as Pod Security, a missing ServiceAccount or a webhook."
+    description = (
+        "The pod names a missing PriorityClass or RuntimeClass, or contradicts one. The rule also covers any other "
+        "refusal that the cluster reports, such as one by Pod Security or a webhook, or for a missing ServiceAccount."
     )
-    hurts = "The workload is accepted and its pods are not. The reason is only in an event or a ReplicaSet's status."
+    impact = (
+        "The workload is accepted but its pods are not. The reason appears only in an event or a ReplicaSet's status."
+    )
     example = "A namespace enforces the restricted Pod Security level, and a Deployment runs as root."
-    way_out = "Act on the quoted refusal."
+    remediation = "Correct what the quoted refusal names."
 
     denier = Denier.OTHER

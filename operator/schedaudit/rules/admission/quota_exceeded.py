@@ -6,18 +6,14 @@ from schedaudit.rules.admission.common import RefusalRule
 class QuotaExceeded(RefusalRule):
     name = "quota-exceeded"
     title = "A ResourceQuota refuses the next pod"
-    finds = (
-        "A pod that would take its namespace over a ResourceQuota, or that lacks a request or limit "
-        "which the quota demands. Old pods count until they are gone."
+    description = (
+        "The pod would exceed a ResourceQuota, or lacks a request or limit that the quota requires. Old pods count "
+        "against the quota until they are gone."
     )
-    hurts = "The pod is never created, so nothing is Pending and no alert on Pending pods fires."
+    impact = "The pod is never created, so nothing is Pending and no alert on Pending pods fires."
     example = "Two replicas of 500m use up a quota of 1 CPU. A rollout needs a third pod first, and hangs."
-    way_out = "Raise the quota, lower the request, or let a rollout stop a pod before it starts one."
+    remediation = "Raise the quota, lower the request, or let a rollout stop a pod before it starts one."
 
     denier = Denier.QUOTA
-    fix_generators = (
-        requests_and_quotas.raise_quota,
-        rollout_strategy.stop_old_pods_first,
-        rollout_strategy.want_fewer_pods,
-    )
+    fix_generators = (requests_and_quotas.raise_quota, rollout_strategy.run_fewer_pods)
     is_queueing = True

@@ -1,24 +1,36 @@
-"""What the rules about full nodes have in common."""
+"""The rules about full nodes share this base class."""
 
-from schedaudit.diagnosis.culprits import Blame, minimal_blame, top_consumers
+from typing import ClassVar
+
+from schedaudit.diagnosis.culprits import Culprit, minimal_culprits, top_consumers
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.fixes import requests_and_quotas, rollout_strategy
+from schedaudit.fixes.candidate import FixGenerator
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
 
 
 def scarcest(diagnosis: Diagnosis) -> tuple[str, int]:
-    """The resource that most of the full nodes lack, and the pod's request."""
+    """Return the resource that most of the full nodes lack, and the pod's request for it."""
     refusal = max(
-        diagnosis.refusals(Cause.RESOURCES), key=lambda refusal: int((refusal.nodes & diagnosis.only_full).sum())
+        diagnosis.refusals(Cause.RESOURCES), key=lambda refusal: int((refusal.nodes & diagnosis.full_nodes).sum())
     )
     resource, amount = refusal.subject
     return resource, amount
 
 
 class CapacityRule(Rule):
+    fix_generators: ClassVar[tuple[FixGenerator, ...]] = (
+        requests_and_quotas.state_requests,
+        requests_and_quotas.lower_request,
+        rollout_strategy.run_fewer_pods,
+    )
     is_queueing = True
 
-    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
-        users = top_consumers(diagnosis)
-        named = {blame.owner for blame in users}
-        return users + [blame for blame in minimal_blame(diagnosis) if blame.owner not in named]
+    def unlisted_culprits(self, diagnosis: Diagnosis) -> int:
+        return max((total - len(listed) for listed, total in diagnosis.top_consumers.values()), default=0)
+
+    def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
+        consumers = top_consumers(diagnosis)
+        named = {culprit.owner for culprit in consumers}
+        return consumers + [culprit for culprit in minimal_culprits(diagnosis) if culprit.owner not in named]

@@ -1,6 +1,6 @@
 from collections.abc import Sequence
 
-from schedaudit.diagnosis.culprits import Blame, minimal_blame
+from schedaudit.diagnosis.culprits import Culprit, minimal_culprits
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes import rollout_strategy
 from schedaudit.rules.base import Rule, is_now
@@ -8,18 +8,18 @@ from schedaudit.rules.base import Rule, is_now
 
 class Preempted(Rule):
     name = "preempted"
-    title = "A workload of higher priority displaces it for good"
-    finds = "A workload whose pod is evicted to make room for a more important one, and then fits nowhere."
-    hurts = "The workload that was changed looks healthy. Another one, which nobody touched, loses pods."
-    example = "A checkout service scales up on a full cluster, and evicts the report builder."
-    way_out = "Add room, lower the other workload's maximum, or review the two priorities."
+    title = "A higher-priority workload preempts the pod, which then fits nowhere"
+    description = "The scheduler preempts a pod for one of higher priority, and its replacement fits on no node."
+    impact = "The workload that was changed looks healthy. Another one, which nobody touched, loses pods."
+    example = "A checkout service scales up on a full cluster, and preempts the report builder."
+    remediation = "Add capacity, lower the other workload's maxReplicas, or review the two priorities."
 
     fix_generators = (rollout_strategy.want_fewer_pods,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.shortage.preempted_by is not None
 
-    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+    def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         by = diagnosis.shortage.preempted_by
         assert by is not None
         workload = diagnosis.state.workloads.of(by)
@@ -27,12 +27,12 @@ class Preempted(Rule):
             (workload.ref, workload.field("spec.priorityClassName")) if workload else (by.ref, "spec.priority")
         )
         detail = f"preempts it, with priority {by.shape.priority} against {diagnosis.shape.priority}"
-        first = Blame(owner, field, 1, by.shape.spec.priority_class_name, detail)
-        return [first, *(blame for blame in minimal_blame(diagnosis) if blame.owner != owner)]
+        first = Culprit(owner, field, 1, by.shape.spec.priority_class_name, detail)
+        return [first, *(culprit for culprit in minimal_culprits(diagnosis) if culprit.owner != owner)]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
         victim = diagnosis.victim.ref
         preempts, fits = ("preempts", "then fits") if is_now(diagnosis) else ("would preempt", "would then fit")
         return (
-            f"{culprits[0].owner.seen_from(victim.namespace)} {preempts} a pod of {victim.name}, which {fits} nowhere"
+            f"{diagnosis.audience.name(culprits[0].owner)} {preempts} a pod of {victim.name}, which {fits} on no node"
         )

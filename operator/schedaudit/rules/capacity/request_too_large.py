@@ -1,7 +1,7 @@
 from collections.abc import Sequence
 
 from schedaudit.cluster.quantity import format_amount
-from schedaudit.diagnosis.culprits import Blame, largest_request, minimal_blame
+from schedaudit.diagnosis.culprits import Culprit, largest_request, minimal_culprits
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes import requests_and_quotas
 from schedaudit.rules.base import Rule
@@ -9,7 +9,7 @@ from schedaudit.scheduler.filters.base import Cause
 
 
 def _oversized(diagnosis: Diagnosis) -> list[tuple[str, int, int]]:
-    """Each resource that some usable node has too little of even when empty: the request, and the most on offer."""
+    """List the resources that a usable node lacks even when empty, with the request and the largest allocatable."""
     found, nodes = [], diagnosis.usable if diagnosis.usable.any() else diagnosis.targeted
     for refusal in diagnosis.refusals(Cause.RESOURCES):
         resource, amount = refusal.subject
@@ -21,32 +21,32 @@ def _oversized(diagnosis: Diagnosis) -> list[tuple[str, int, int]]:
 
 class RequestTooLarge(Rule):
     name = "request-too-large"
-    title = "No node could hold it, even when empty"
-    finds = (
-        "A request above the allocatable amount of every node that the pod may use, or for a resource that none has."
+    title = "The pod is too large even for an empty node"
+    description = (
+        "A request exceeds the allocatable amount of every node that the pod may use, or no node has the resource."
     )
-    hurts = "Waiting, preempting and adding more of the same nodes all change nothing."
+    impact = "Waiting, preemption and more nodes of the same size do not help."
     example = "A container requests cpu: 500, where 500m was meant."
-    way_out = "Correct the amount, or add a larger kind of node."
+    remediation = "Correct the amount, or add larger nodes."
 
     fix_generators = (requests_and_quotas.correct_unit, requests_and_quotas.lower_request)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
-        return diagnosis.is_shut_out
+        return diagnosis.fits_no_empty_node
 
-    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+    def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         resource, amount, _ = _oversized(diagnosis)[0]
         field, from_limit = largest_request(diagnosis.pod, resource, diagnosis.state)
         detail = f"requests {format_amount(resource, amount)} {resource}" + (" through its limit" if from_limit else "")
-        own = Blame(
+        own = Culprit(
             diagnosis.victim.ref, field, int((diagnosis.targeted & diagnosis.too_small).sum()), resource, detail
         )
-        return [own, *minimal_blame(diagnosis)]
+        return [own, *minimal_culprits(diagnosis)]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
         resource, amount, most = _oversized(diagnosis)[0]
         if most >= amount:
-            offer = "each node that has so much is too small in another resource"
+            offer = "every node that has enough of it is too small in another resource"
         elif most:
             offer = f"the largest node that it may use has {format_amount(resource, most)}"
         else:

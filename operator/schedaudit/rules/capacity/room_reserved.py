@@ -1,41 +1,31 @@
 from collections.abc import Sequence
 
 from schedaudit.cluster.quantity import format_amount
-from schedaudit.diagnosis.culprits import THROUGH_A_LIMIT, Blame
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.fixes import requests_and_quotas, rollout_strategy
+from schedaudit.rules import phrases
 from schedaudit.rules.capacity.common import CapacityRule, scarcest
 from schedaudit.scheduler.filters.base import Cause
-from schedaudit.text import doing
 
 
 class RoomReserved(CapacityRule):
     name = "room-reserved"
-    title = "Other pods have reserved the room"
-    finds = "Nodes whose CPU, memory or other resource is taken by requests, whether or not it is really used."
-    hurts = "A container with a limit and no request reserves its whole limit, so idle nodes can be full."
+    title = "Other pods' requests have reserved the capacity"
+    description = "Requests reserve the nodes' CPU, memory or another resource, whether or not the pods use it."
+    impact = "A container with a limit and no request reserves its whole limit, so idle nodes can be full."
     example = "A test service sets only limits of 15Gi, and so reserves every node's memory."
-    way_out = "Set requests that match real use, let a rollout stop a pod before it starts one, or add nodes."
-
-    fix_generators = (
-        requests_and_quotas.state_requests,
-        requests_and_quotas.lower_request,
-        rollout_strategy.stop_old_pods_first,
-        rollout_strategy.want_fewer_pods,
-    )
+    remediation = "Set requests that match actual usage, let a rollout stop a pod before it starts one, or add nodes."
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return True
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
         victim, (resource, amount) = diagnosis.victim.ref, scarcest(diagnosis)
-        need, nodes = (
-            f"{victim.name} requests {format_amount(resource, amount)} {resource}",
-            diagnosis.closed_by(Cause.RESOURCES),
-        )
-        others = [blame for blame in culprits if blame.label == resource and blame.owner != victim]
+        need = f"{victim.name} requests {format_amount(resource, amount)} {resource}"
+        nodes = phrases.nodes_refused(diagnosis, Cause.RESOURCES)
+        others = [culprit for culprit in culprits if culprit.label == resource and culprit.owner != victim]
         if not others:
-            return f"{need}, more than its own pods leave on {nodes}: {diagnosis.why_one_more()}"
-        who = doing([blame.owner for blame in others], victim, "reserves", "reserve")
-        how = " through limits that became requests" if all(b.detail.endswith(THROUGH_A_LIMIT) for b in others) else ""
+            return f"{need}, more than its own pods leave on {nodes}: {phrases.why_one_more(diagnosis)}"
+        who = diagnosis.audience.clause([culprit.owner for culprit in others], "reserves", "reserve")
+        how = " through limits that became requests" if all(b.is_from_limit for b in others) else ""
         return f"{need}, more than is left on {nodes}: {who} it{how}"

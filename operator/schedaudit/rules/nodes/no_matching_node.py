@@ -4,7 +4,7 @@ import numpy as np
 
 from schedaudit.cluster.namespace_objects import RuntimeClass
 from schedaudit.cluster.pod_shape import NodeRule
-from schedaudit.diagnosis.culprits import Blame, blame_for
+from schedaudit.diagnosis.culprits import Culprit, culprits_of
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes import node_selector
 from schedaudit.rules.base import Rule
@@ -16,11 +16,13 @@ _MOST_SAMPLED = 50
 
 class NoMatchingNode(Rule):
     name = "no-matching-node"
-    title = "Its node selector matches no node"
-    finds = "A node selector or required node affinity that no node meets, or whose parts contradict each other."
-    hurts = "Running pods stay when nodes are relabelled or replaced. The next pod has nowhere to go."
+    title = "The node selector matches no node"
+    description = (
+        "No node matches the node selector or required node affinity, or its requirements contradict each other."
+    )
+    impact = "Running pods stay when nodes are relabeled or replaced, but the next pod cannot be scheduled."
     example = "A database requires storage-type=local-ssd, and the nodes now say storage-type=local-nvme."
-    way_out = "Correct the selector, or label the nodes."
+    remediation = "Correct the selector, or label the nodes."
 
     causes = (Cause.SELECTOR,)
     fix_generators = (node_selector.correct_selector, node_selector.drop_requirement)
@@ -28,7 +30,7 @@ class NoMatchingNode(Rule):
     def explains(self, diagnosis: Diagnosis) -> bool:
         return not diagnosis.targeted.any()
 
-    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+    def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         nodes, spec = diagnosis.nodes, diagnosis.shape.spec
         found = (
             (obstacle, node)
@@ -36,27 +38,27 @@ class NoMatchingNode(Rule):
             for node in np.flatnonzero(refusal.nodes)[:_MOST_SAMPLED].tolist()
             for obstacle in diagnosis.feasibility.obstacles(refusal, node)
         )
-        blames = [blame._replace(nodes=nodes.size) for blame in blame_for(diagnosis, found)]
+        culprits = [culprit._replace(nodes=nodes.size) for culprit in culprits_of(diagnosis, found)]
         runtime = diagnosis.state.snapshot.table(RuntimeClass).get(spec.runtime_class_name)
         added = NodeRule(tuple(sorted(runtime.scheduling.node_selector.items())) if runtime else ())
-        closed = int(nodes.excluded_by(added).sum())
-        if not (runtime and closed):
-            return blames
-        blame = Blame(
-            runtime.ref, "scheduling.nodeSelector", closed, str(added), f"confines the pod to nodes with {added}"
+        ruled_out = int(nodes.excluded_by(added).sum())
+        if not (runtime and ruled_out):
+            return culprits
+        culprit = Culprit(
+            runtime.ref, "scheduling.nodeSelector", ruled_out, str(added), f"confines the pod to nodes with {added}"
         )
-        return [blame] if closed == nodes.size else [*blames, blame]
+        return [culprit] if ruled_out == nodes.size else [*culprits, culprit]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
         name, nodes, rule = diagnosis.victim.ref.name, diagnosis.nodes, diagnosis.shape.demands.node_rule
         requirements = rule.alternatives()[0]
         unmet = [requirement for requirement in requirements if not nodes.meeting(requirement).any()]
         if unmet:
             near = node_selector.nearest_label(unmet[0], nodes)
-            hint = f"; the nearest real label is {near[0]}={near[1]}" if near else ""
+            hint = f"; the most similar node label is {near[0]}={near[1]}" if near else ""
             if culprits and culprits[0].owner.kind == "RuntimeClass":
                 hint += f"; its RuntimeClass {culprits[0].owner.name} adds the selector"
-            return f"{name} needs a node with {listing(map(str, unmet))}, and no node has that{hint}"
+            return f"{name} needs a node with {listing(map(str, unmet))}, and there is none{hint}"
         if len(requirements) > 1 and not nodes.meeting_all(requirements).any():
             parts = listing((f"{r} ({count(int(nodes.meeting(r).sum()), 'node')})" for r in requirements), most=5)
             return f"{name} needs {parts}: each matches some nodes, but no node matches them all"

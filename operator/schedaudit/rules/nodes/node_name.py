@@ -1,8 +1,8 @@
 from collections.abc import Sequence
 
-from schedaudit.diagnosis.culprits import Blame, minimal_blame
+from schedaudit.diagnosis.culprits import Culprit, minimal_culprits
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.diagnosis.node_breakdown import in_words
+from schedaudit.diagnosis.node_breakdown import describe_obstacle
 from schedaudit.fixes import node_selector
 from schedaudit.rules.base import Rule
 from schedaudit.text import listing
@@ -10,28 +10,28 @@ from schedaudit.text import listing
 
 class NodeName(Rule):
     name = "node-name"
-    title = "The node that it names cannot take it"
-    finds = "A template whose nodeName is a node that is missing, full, or tainted NoExecute against it."
-    hurts = "Such a pod bypasses the scheduler. The kubelet fails it, and the controller creates another, endlessly."
+    title = "The node in nodeName cannot run the pod"
+    description = "The template's nodeName names a node that is missing, full, or has an untolerated NoExecute taint."
+    impact = "Such a pod bypasses the scheduler. The kubelet fails it, and the controller creates another, endlessly."
     example = "A Deployment was pinned to worker-3 for debugging, and worker-3 has since been replaced."
-    way_out = "Remove nodeName, or use a node selector so that the scheduler takes part."
+    remediation = "Remove nodeName, or use a node selector so that the scheduler places the pod."
 
     fix_generators = (node_selector.drop_node_name,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.shape.spec.node_name)
 
-    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+    def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         victim, name = diagnosis.victim, diagnosis.shape.spec.node_name
-        own = Blame(victim.ref, victim.field("spec.nodeName"), diagnosis.nodes.size, name, f"names the node {name}")
-        return [own, *(blame for blame in minimal_blame(diagnosis) if blame.owner != victim.ref)]
+        own = Culprit(victim.ref, victim.field("spec.nodeName"), diagnosis.nodes.size, name, f"sets nodeName to {name}")
+        return [own, *(culprit for culprit in minimal_culprits(diagnosis) if culprit.owner != victim.ref)]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
         victim, name = diagnosis.victim.ref, diagnosis.shape.spec.node_name
         node = diagnosis.nodes.index.get(name)
         if node is None:
-            return f"{victim.name} names the node {name}, which does not exist"
+            return f"{victim.name} sets nodeName to {name}, which does not exist"
         answer = diagnosis.feasibility
         obstacles = (o for refusal in answer.refusals if refusal.nodes[node] for o in answer.obstacles(refusal, node))
-        why = listing(in_words(obstacle, victim.namespace, diagnosis.state.workloads) for obstacle in obstacles)
-        return f"{victim.name} names the node {name}, whose kubelet will refuse it: {why}"
+        why = listing(describe_obstacle(o, diagnosis.audience, diagnosis.state.workloads) for o in obstacles)
+        return f"{victim.name} sets nodeName to {name}, whose kubelet will refuse it: {why}"

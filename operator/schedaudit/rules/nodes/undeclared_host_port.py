@@ -1,18 +1,20 @@
 from collections.abc import Iterator
 
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
 from schedaudit.rules.base import Rule
 
 
 class UndeclaredHostPort(Rule):
     name = "undeclared-host-port"
-    title = "Its hostNetwork replicas declare no port, and can share a node"
-    finds = "A hostNetwork workload of several replicas that declares no port, and has nothing else to keep them apart."
-    hurts = "The scheduler knows only of declared ports. A second pod on a node cannot listen, and crashes in a loop."
+    title = "Replicas with hostNetwork declare no port and can share a node"
+    description = (
+        "A hostNetwork workload has several replicas, declares no port, and has no rule that keeps them apart."
+    )
+    impact = "The scheduler sees only declared ports. A second pod on a node cannot listen, and crash-loops."
     example = "Three TURN servers use the host's network and list no ports. Two are placed on one node."
-    way_out = "Declare the port that it listens on, or add an anti-affinity to its own pods."
+    remediation = "Declare the port that it listens on, or add an anti-affinity to its own pods."
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         for victim in context.subjects:
@@ -22,13 +24,13 @@ class UndeclaredHostPort(Rule):
             most = max(replicas_of(victim), autoscaler.spec.max_replicas if autoscaler else 0)
             if most > 1 and victim.controller and _can_share_a_node(shape, context):
                 field = victim.field("spec.containers[0].ports")
-                blame = Blame(victim.ref, field, 0, "hostNetwork", "uses the host's network, and declares no port")
-                summary = f"{victim.ref.name} {blame.detail}, so two of its pods can meet on a node and clash"
-                yield StaticFinding(victim, summary, [blame])
+                culprit = Culprit(victim.ref, field, 0, "hostNetwork", "uses hostNetwork and declares no port")
+                summary = f"{victim.ref.name} {culprit.detail}, so its pods can clash on one node"
+                yield StaticFinding(victim, summary, [culprit])
 
 
 def _can_share_a_node(shape: PodShape, context: LintContext) -> bool:
     placement = context.state.placement
     if any(placement.selects(term.pods, shape) for term in shape.anti_affinity):
         return False
-    return not placement.nodes.size or bool(context.able(shape, pods=2).any())
+    return not placement.nodes.size or bool(context.fitting_nodes(shape, pods=2).any())

@@ -6,7 +6,7 @@ from schedaudit.autoscaler.node_groups import is_lasting, startup_keys
 from schedaudit.cluster.node import PLATFORM_KEYS
 from schedaudit.cluster.pod_shape import ANY_NODE, PodShape
 from schedaudit.cluster.taints import Taint
-from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
@@ -20,26 +20,26 @@ from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count, listing
 
 
-def _aims_at_a_pool(shape: PodShape) -> bool:
-    """Whether its selector picks particular nodes, and does not merely rule out unsuitable ones."""
+def _selects_a_pool(shape: PodShape) -> bool:
+    """Return whether the selector picks particular nodes, and does not merely exclude unsuitable ones."""
     requirements = (r for alternative in shape.demands.node_rule.alternatives() for r in alternative)
     return any(r.operator in ("In", "Exists") and not r.key.startswith(PLATFORM_KEYS) for r in requirements)
 
 
-def _taints_in_the_way(diagnosis: Diagnosis) -> list[Taint]:
-    """Those of the nodes that are easiest to open come first."""
+def _blocking_taints(diagnosis: Diagnosis) -> list[Taint]:
+    """List the blocking taints, starting with those of the nodes that need the smallest change."""
     tolerations, nodes = diagnosis.shape.spec.tolerations, diagnosis.nodes.nodes
     in_service = ~(diagnosis.placement.cordoned | diagnosis.in_transit)
     direct = [
         blockers.node
         for blockers in diagnosis.node_blockers
         if in_service[blockers.node]
-        and not blockers.lacks_room
+        and not blockers.lacks_capacity
         and all(o.cause is Cause.TAINT for o in blockers.obstacles)
     ]
-    if not direct and diagnosis.is_shut_out:
+    if not direct and diagnosis.fits_no_empty_node:
         direct = np.flatnonzero(diagnosis.targeted & ~diagnosis.too_small).tolist()
-    found = [list(filter(diagnosis.is_barred_by, nodes[node].spec.taints)) for node in direct]
+    found = [list(filter(diagnosis.is_excluded_by, nodes[node].spec.taints)) for node in direct]
     ranked = sorted(found, key=lambda taints: (len(taints), not any(near_miss(t, tolerations) for t in taints)))
     return list(dict.fromkeys(taint for taints in ranked for taint in taints))
 
@@ -52,37 +52,37 @@ def _summary(victim: Workload, shape: PodShape, taints: Sequence[Taint], nodes: 
 
 class UntoleratedTaint(Rule):
     name = "untolerated-taint"
-    title = "It is aimed at nodes whose taint it does not tolerate"
-    finds = (
-        "A workload whose selector or requests lead to tainted nodes, with no toleration or one that narrowly "
-        "misses. It is Potential where other nodes of its pool still take it."
+    title = "The pod does not tolerate the taint of the nodes that it needs"
+    description = (
+        "The workload's selector or requests lead to tainted nodes, and its toleration is missing or slightly wrong. "
+        "The finding is Potential if other nodes of its pool still accept it."
     )
-    hurts = "A NoSchedule taint leaves running pods alone, so the harm shows only at the next restart."
+    impact = "A NoSchedule taint does not affect running pods, so the problem appears only at the next restart."
     example = "An add-on tolerates infra:NoSchedule, and the infrastructure nodes are tainted infra:NoExecute."
-    way_out = "Add or correct the toleration, or aim the workload at other nodes."
+    remediation = "Add or correct the toleration, or select other nodes."
 
     causes = (Cause.TAINT,)
     fix_generators = (node_selector.drop_requirement,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
-        taints, shape = _taints_in_the_way(diagnosis), diagnosis.shape
-        if diagnosis.is_shut_out and not diagnosis.out_of_service.any():
+        taints, shape = _blocking_taints(diagnosis), diagnosis.shape
+        if diagnosis.fits_no_empty_node and not diagnosis.out_of_service.any():
             return bool(taints)
-        return any(_aims_at_a_pool(shape) or near_miss(taint, shape.spec.tolerations) for taint in taints)
+        return any(_selects_a_pool(shape) or near_miss(taint, shape.spec.tolerations) for taint in taints)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        taints, nodes = _taints_in_the_way(diagnosis), diagnosis.nodes
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+        taints, nodes = _blocking_taints(diagnosis), diagnosis.nodes
         tainted = nodes.mask(node for taint in taints for node in nodes.tainted[taint])
-        closed = count(int((tainted & diagnosis.targeted & ~diagnosis.too_small).sum()), "node")
-        return _summary(diagnosis.victim, diagnosis.shape, taints, f"{closed} that it could use")
+        ruled_out = count(int((tainted & diagnosis.targeted & ~diagnosis.too_small).sum()), "node")
+        return _summary(diagnosis.victim, diagnosis.shape, taints, f"{ruled_out} that it could use")
 
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
-        yield from tolerate(diagnosis, _taints_in_the_way(diagnosis))
+        yield from tolerate(diagnosis, _blocking_taints(diagnosis))
         yield from super().candidates(diagnosis)
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         nodes, startup = context.state.placement.nodes, startup_keys(context.state.snapshot)
-        known: dict[Hashable, tuple[list[Taint], list[Blame], str]] = {}
+        known: dict[Hashable, tuple[list[Taint], list[Culprit], str]] = {}
         lasting = [taint for taint in nodes.tainted if taint.filters and is_lasting(taint, startup)]
         for victim in context.suspected_of(Conflict.UNTOLERATED_TAINT):
             shape = context.shape(victim)
@@ -90,20 +90,20 @@ class UntoleratedTaint(Rule):
                 continue
             key = shape.demands.node_rule, shape.spec.tolerations
             if key not in known:
-                known[key] = _closed_part(shape, lasting if _aims_at_a_pool(shape) else [], nodes)
-            taints, blames, part = known[key]
+                known[key] = _tainted_part(shape, lasting if _selects_a_pool(shape) else [], nodes)
+            taints, culprits, part = known[key]
             if taints:
-                yield StaticFinding(victim, _summary(victim, shape, taints, part), blames)
+                yield StaticFinding(victim, _summary(victim, shape, taints, part), culprits)
 
 
-def _closed_part(shape: PodShape, lasting: list[Taint], nodes: NodeTable) -> tuple[list[Taint], list[Blame], str]:
-    """The taints that close some of the nodes that it selects, those nodes, and their share in words."""
+def _tainted_part(shape: PodShape, lasting: list[Taint], nodes: NodeTable) -> tuple[list[Taint], list[Culprit], str]:
+    """Return the taints that rule out some of the selected nodes, those nodes, and their share as a phrase."""
     targeted = ~nodes.excluded_by(shape.demands.node_rule)
     taints = [t for t in lasting if not t.tolerated_by(shape.spec.tolerations) and targeted[nodes.tainted[t]].any()]
-    blames = {}
+    culprits = {}
     for taint in reversed(taints):
         for node in (nodes.nodes[number] for number in nodes.tainted[taint] if targeted[number]):
             field = f"spec.taints[{node.spec.taints.index(taint)}]"
-            blames[node.name] = Blame(node.ref, field, 1, str(taint), f"has the taint {taint}")
-    part = f"{len(blames)} of the {targeted.sum()} nodes" if targeted.sum() > 1 else "the only node"
-    return taints, [blames[name] for name in sorted(blames)], f"{part} that it selects"
+            culprits[node.name] = Culprit(node.ref, field, 1, str(taint), f"has the taint {taint}")
+    part = f"{len(culprits)} of the {targeted.sum()} nodes" if targeted.sum() > 1 else "the only node"
+    return taints, [culprits[name] for name in sorted(culprits)], f"{part} that it selects"

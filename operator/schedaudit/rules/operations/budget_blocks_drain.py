@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
-from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
 from schedaudit.rules.base import Rule
 from schedaudit.simulation.core.eviction import must_stay, pdbs_in
@@ -14,71 +14,71 @@ _HANGS = "so a drain of any of its nodes hangs"
 
 class BudgetBlocksDrain(Rule):
     name = "budget-blocks-drain"
-    title = "A PodDisruptionBudget lets none of its pods be evicted"
-    finds = (
-        "A budget that allows no disruption even while every pod is healthy, or two budgets over one pod, which "
-        "the eviction API refuses outright. A budget that an operator owns is taken to be deliberate."
+    title = "A PodDisruptionBudget allows no eviction"
+    description = (
+        "A PodDisruptionBudget allows no disruption even while every pod is healthy, or two of them select one pod, "
+        "which the Eviction API refuses. One that an operator owns is assumed to be deliberate."
     )
-    hurts = "Node upgrades hang or time out, and an autoscaler can never remove the node."
+    impact = "Node upgrades hang or time out, and an autoscaler can never remove the node."
     example = "A chart sets minAvailable: 1, and is installed with one replica."
-    way_out = "Add a replica, set maxUnavailable to 1, or keep to one budget a pod."
+    remediation = "Add a replica, set maxUnavailable to 1, or let only one PodDisruptionBudget select each pod."
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         if context.state.placement.nodes.size == 1:
             return  # Nobody drains the only node.
         subjects = set(context.subjects)
         for namespace in sorted({workload.ref.namespace for workload in subjects}):
-            for static_finding in _hazards_in(namespace, context):
+            for static_finding in _findings_in(namespace, context):
                 if static_finding.victim in subjects:
                     yield static_finding
 
 
-def _hazards_in(namespace: str, context: LintContext) -> Iterator[StaticFinding]:
+def _findings_in(namespace: str, context: LintContext) -> Iterator[StaticFinding]:
     over: dict[Workload, list[tuple[PodDisruptionBudget, PodSelector]]] = {}
-    for budget, pods in pdbs_in(context.state.snapshot.scope(namespace)):
+    for pdb, pods in pdbs_in(context.state.snapshot.scope(namespace)):
         covered = {
             workload: _covered(workload, pods, context)
             for workload in filter(None, map(context.state.workloads.get, context.graph.carriers(pods)))
         }
         expected = sum(covered.values())
-        allows_none = must_stay(budget, expected) >= expected and not budget.metadata.owner_references
+        allows_none = must_stay(pdb, expected) >= expected and not pdb.metadata.owner_references
         for workload in filter(covered.get, covered):
-            over.setdefault(workload, []).append((budget, pods))
+            over.setdefault(workload, []).append((pdb, pods))
             if allows_none:
-                yield _allowing_none(workload, budget, expected)
-    for workload, budgets in over.items():
-        if len(budgets) > 1:
+                yield _allowing_none(workload, pdb, expected)
+    for workload, pdbs in over.items():
+        if len(pdbs) > 1:
             shape, selects = context.shape(workload), context.state.placement.selects
-            overlapping = [budget for budget, pods in budgets if selects(pods, shape)]
+            overlapping = [pdb for pdb, pods in pdbs if selects(pods, shape)]
             if len(overlapping) > 1:
                 yield _overlapping(workload, overlapping)
 
 
 def _covered(workload: Workload, pods: PodSelector, context: LintContext) -> int:
-    """A selector may pick some of a workload's pods, such as its leader."""
+    """Count the selected pods. A selector may match only some of a workload's pods, such as its leader."""
     replicas, shapes = replicas_of(workload), [pod.shape for pod in workload.pods]
     verdicts = {shape: context.state.placement.selects(pods, shape) for shape in set(shapes)}
     return min(replicas, sum(map(verdicts.__getitem__, shapes))) if len(set(verdicts.values())) > 1 else replicas
 
 
-def _allowing_none(victim: Workload, budget: PodDisruptionBudget, expected: int) -> StaticFinding:
-    spec = budget.spec
+def _allowing_none(victim: Workload, pdb: PodDisruptionBudget, expected: int) -> StaticFinding:
+    spec = pdb.spec
     field, value = (
         ("minAvailable", spec.min_available)
         if spec.max_unavailable is None
         else ("maxUnavailable", spec.max_unavailable)
     )
     setting = f"{field} {value} of {count(expected, 'pod')}"
-    summary = f"the PodDisruptionBudget {budget.name} lets no pod of {victim.ref.name} be evicted ({setting}), {_HANGS}"
+    summary = f"the PodDisruptionBudget {pdb.name} lets no pod of {victim.ref.name} be evicted ({setting}), {_HANGS}"
     return StaticFinding(
-        victim, summary, [Blame(budget.ref, f"spec.{field}", 0, f"{field}={value}", "allows no disruption")]
+        victim, summary, [Culprit(pdb.ref, f"spec.{field}", 0, f"{field}={value}", "allows no disruption")]
     )
 
 
-def _overlapping(victim: Workload, budgets: list[PodDisruptionBudget]) -> StaticFinding:
-    names = listing(budget.name for budget in budgets)
-    under = f"{victim.ref.name} is under the PodDisruptionBudgets {names}"
-    summary = f"{under}, and a pod with several cannot be evicted, {_HANGS}"
+def _overlapping(victim: Workload, pdbs: list[PodDisruptionBudget]) -> StaticFinding:
+    names = listing(pdb.name for pdb in pdbs)
+    under = f"{victim.ref.name} is selected by the PodDisruptionBudgets {names}"
+    summary = f"{under}, which makes every eviction fail, {_HANGS}"
     return StaticFinding(
-        victim, summary, [Blame(b.ref, "spec.selector", 0, "", "selects the same pods as another") for b in budgets]
+        victim, summary, [Culprit(b.ref, "spec.selector", 0, "", "overlaps another PodDisruptionBudget") for b in pdbs]
     )

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from schedaudit.cluster.autoscaling import HorizontalSpec
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.requests import container_requests, pod_level_requests
-from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
 from schedaudit.snapshot.workload import Workload
@@ -11,11 +11,11 @@ from schedaudit.snapshot.workload import Workload
 
 class HpaWithoutRequest(Rule):
     name = "hpa-without-request"
-    title = "Its HPA has no request to measure against"
-    finds = "A HorizontalPodAutoscaler with a utilisation target, for a resource that some container does not request."
-    hurts = "Utilisation is a share of the request. One container without any, even a sidecar, voids the metric."
-    example = "An HPA aims at 70% CPU, and a log shipper with no requests is added to the pod."
-    way_out = "Give every container a request, or use a ContainerResource metric or an AverageValue target."
+    title = "The HorizontalPodAutoscaler has no request to measure against"
+    description = "A HorizontalPodAutoscaler has a utilization target for a resource that a container does not request."
+    impact = "Utilization is a share of the request. It is undefined if any container, even a sidecar, has none."
+    example = "A HorizontalPodAutoscaler targets 70% CPU, and a log shipper with no requests is added to the pod."
+    remediation = "Give every container a request, or use a ContainerResource metric or an AverageValue target."
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         for victim in context.subjects:
@@ -23,20 +23,20 @@ class HpaWithoutRequest(Rule):
             if autoscaler is None or autoscaler.spec.min_replicas >= autoscaler.spec.max_replicas:
                 continue
             spec = context.admitted(victim)
-            for metric, resource, only in _utilisations(autoscaler.spec):
+            for metric, resource, only in _utilization_metrics(autoscaler.spec):
                 if lacking := _container_without(resource, only, spec):
                     detail = f"requests no {resource} for the container {lacking}"
-                    blames = [
-                        Blame(victim.ref, _requests_field(victim, lacking), 0, resource, detail),
-                        Blame(autoscaler.ref, metric, 0, resource, f"scales on {resource} utilisation"),
+                    culprits = [
+                        Culprit(victim.ref, _requests_field(victim, lacking), 0, resource, detail),
+                        Culprit(autoscaler.ref, metric, 0, resource, f"scales on {resource} utilization"),
                     ]
-                    summary = f"{victim.ref.name} {detail}, so its HPA cannot scale it on {resource} utilisation"
-                    yield StaticFinding(victim, summary, blames)
+                    summary = f"{victim.ref.name} {detail}, so its HorizontalPodAutoscaler cannot scale on {resource}"
+                    yield StaticFinding(victim, summary, culprits)
                     break
 
 
-def _utilisations(spec: HorizontalSpec) -> Iterator[tuple[str, str, str]]:
-    """Each one's field, its resource, and the container to which it is confined. The default is that of CPU."""
+def _utilization_metrics(spec: HorizontalSpec) -> Iterator[tuple[str, str, str]]:
+    """Yield the field, resource and container of each utilization metric. The default metric is CPU."""
     if not spec.metrics:
         yield "spec.metrics", "cpu", ""
     for index, metric in enumerate(spec.metrics):

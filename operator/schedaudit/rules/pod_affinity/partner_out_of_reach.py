@@ -1,34 +1,30 @@
 from collections.abc import Sequence
 
-from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes import pod_affinity, rollout_strategy
+from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
-from schedaudit.rules.pod_affinity import affinity_partners
+from schedaudit.rules.pod_affinity import affinity_targets
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.text import listing
 
 
 class PartnerOutOfReach(Rule):
     name = "partner-out-of-reach"
-    title = "The nodes beside its partner cannot take it"
-    finds = "A required pod affinity that confines a pod to nodes that are full, tainted, cordoned or not selected."
-    hurts = "The cluster has room, but not where the pod must be, and the partner is not moved for it."
+    title = "The nodes that satisfy the pod affinity cannot take the pod"
+    description = "A required pod affinity confines a pod to nodes that are full, tainted, cordoned or not selected."
+    impact = "The cluster has capacity, but not where the pod must run, and the scheduler does not move the other pod."
     example = "A sidecar service must share a node with the database, whose node has 100m of CPU left."
-    way_out = "Make room beside the partner, widen the topology key, or make the term a preference."
+    remediation = "Free capacity on those nodes, use a wider topology key, or make the term preferred."
 
     causes = (Cause.AFFINITY,)
-    fix_generators = (
-        pod_affinity.prefer_affinity,
-        rollout_strategy.stop_old_pods_first,
-        rollout_strategy.want_fewer_pods,
-    )
+    fix_generators = (pod_affinity.prefer_affinity, rollout_strategy.run_fewer_pods)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        names = affinity_partners.partner_names(
-            affinity_partners.partners(diagnosis), diagnosis
-        ) or affinity_partners.wanted(diagnosis)
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+        targets = affinity_targets.matching_pods(diagnosis)
+        names = affinity_targets.owner_names(targets, diagnosis) or affinity_targets.wanted(diagnosis)
         beside = ~diagnosis.refused(Cause.AFFINITY)
         keys = listing(term.topology_key for term in diagnosis.shape.affinity)
-        why = diagnosis.why_refused(beside) if beside.any() else f"no node shares a {keys} with them"
+        why = phrases.why_refused(diagnosis, beside) if beside.any() else f"no node shares a {keys} with them"
         return f"{diagnosis.victim.ref.name} must run beside {names}, and {why}"

@@ -6,76 +6,79 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.workloads.cron_job import CronJob
-from schedaudit.diagnosis.culprits import MOST_CULPRITS, Blame
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.culprits import Culprit
+from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Diagnosis
 from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.fixes import pod_affinity, rollout_strategy
 from schedaudit.fixes.manual_steps import SLOW_RETRY
+from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule, is_now
-from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.filters.base import Cause, Obstacle
 from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
-from schedaudit.text import doing, listing
+from schedaudit.text import listing
 
 _HEAD = MOST_CULPRITS + 1
-"""Enough of a term's holders to name ten, though one is the victim."""
-RETRY_NOTE = f"{SLOW_RETRY}; deleting the Pending pod saves the wait."
+"""This many holders of a term are enough to name ten, even if one of them is the victim."""
+RETRY_NOTE = f"{SLOW_RETRY}. Delete the Pending pod to skip the wait."
 
 
-def _sides(diagnosis: Diagnosis) -> list[tuple[set[Ref], str]]:
-    """Those that repel the victim, and those that it only avoids, each with the labels at issue."""
+def _repellers_and_avoided(diagnosis: Diagnosis) -> list[tuple[set[Ref], list[Obstacle]]]:
+    """Return the workloads that repel the victim and those that it only avoids, with one obstacle per label."""
     repelling = diagnosis.led_by(Cause.EXISTING_ANTI_AFFINITY, own=False)
     repellers = set(map(diagnosis.owner_of, repelling))
     avoided = [o for o in diagnosis.led_by(Cause.ANTI_AFFINITY, own=False) if diagnosis.owner_of(o) not in repellers]
-    return [(set(map(diagnosis.owner_of, side)), listing(o.label for o in side)) for side in (repelling, avoided)]
+    return [
+        (set(map(diagnosis.owner_of, side)), list({o.label: o for o in side}.values())) for side in (repelling, avoided)
+    ]
 
 
 class RepelledLabel(Rule):
     name = "repelled-label"
-    title = "An anti-affinity keeps it from another workload's nodes"
-    finds = (
-        "A workload that carries a label which another workload's required anti-affinity repels, or that itself "
-        "avoids a label which another carries. It is Potential where the two could share nodes and it only costs some."
+    title = "An anti-affinity keeps the pod off another workload's nodes"
+    description = (
+        "The workload carries a label that another workload's required anti-affinity selects, or the reverse. The "
+        "finding is Potential if this only reduces the number of nodes that the workload can use."
     )
-    hurts = (
+    impact = (
         "Anti-affinity works both ways, so the victim may have no rule of its own. "
         "The scheduler names neither the label nor the workload that repels it."
     )
     example = "Three services keep away from app=platform-core. A fourth is given that label, and stays Pending."
-    way_out = "Change the victim's label, or narrow the selector to the pods that it was meant for."
+    remediation = "Change the victim's label, or narrow the selector to the pods that it was meant for."
 
     causes = (Cause.EXISTING_ANTI_AFFINITY, Cause.ANTI_AFFINITY)
     fix_generators = (
         pod_affinity.relabel,
         pod_affinity.narrow_anti_affinity,
         pod_affinity.prefer_anti_affinity,
-        rollout_strategy.stop_old_pods_first,
-        rollout_strategy.want_fewer_pods,
+        rollout_strategy.run_fewer_pods,
     )
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.led_by(*self.causes, own=False))
 
-    def culprits(self, diagnosis: Diagnosis) -> list[Blame]:
+    def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         return sorted(
             super().culprits(diagnosis), key=lambda b: b.owner == diagnosis.victim.ref or b.owner.kind == "Node"
         )
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        victim, clauses = diagnosis.victim.ref, []
-        (repellers, carried), (carriers, avoided) = diagnosis.memo.get(RepelledLabel, lambda: _sides(diagnosis))
-        if owners := [blame.owner for blame in culprits if blame.owner in repellers]:
-            clauses.append(f"{doing(owners, victim, 'repels', 'repel')} {carried}, which {victim.name} carries")
-        if owners := [blame.owner for blame in culprits if blame.owner in carriers]:
-            clauses.append(f"{victim.name} avoids {avoided}, which {doing(owners, victim, 'carries', 'carry')}")
-        return f"{', and '.join(clauses)}: {diagnosis.closure(*self.causes)}"
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+        name, audience, clauses = diagnosis.victim.ref.name, diagnosis.audience, []
+        sides = diagnosis.memo.get(RepelledLabel, lambda: _repellers_and_avoided(diagnosis))
+        (repellers, carried), (carriers, avoided) = ((refs, listing(map(audience.label, side))) for refs, side in sides)
+        if owners := [culprit.owner for culprit in culprits if culprit.owner in repellers]:
+            clauses.append(f"{audience.clause(owners, 'repels', 'repel')} {carried}, which {name} carries")
+        if owners := [culprit.owner for culprit in culprits if culprit.owner in carriers]:
+            clauses.append(f"{name} avoids {avoided}, which {audience.clause(owners, 'carries', 'carry')}")
+        return f"{', and '.join(clauses)}: this rules out {phrases.nodes_refused(diagnosis, *self.causes)}"
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
         if is_now(diagnosis) and diagnosis.led_by(Cause.EXISTING_ANTI_AFFINITY):
             yield RETRY_NOTE
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
-        known: dict[Hashable, list[Blame]] = {}  # Victims that reach the same nodes lose the same ones to a term.
+        known: dict[Hashable, list[Culprit]] = {}  # Victims that reach the same nodes lose the same ones to a term.
         for victim in context.suspected_of(Conflict.REPELLED):
             shape, ranked = context.shape(victim), []
             for term in context.graph.terms_repelling(victim.ref):
@@ -86,28 +89,29 @@ class RepelledLabel(Rule):
                         found = (_cost(holder, term, shape, context) for holder in holders)
                         known[key] = sorted(filter(None, found), key=_most_nodes)
                     ranked.append((known[key], victim.ref in holders))
-            heads = {b.owner: b for blames, _ in ranked for b in blames[:_HEAD] if b.owner != victim.ref}
+            heads = {b.owner: b for culprits, _ in ranked for b in culprits[:_HEAD] if b.owner != victim.ref}
             if heads:
-                blames = sorted(heads.values(), key=_most_nodes)
-                more = sum(_beyond_the_head(all_, victim.ref, is_holder) for all_, is_holder in ranked)
-                who = doing([blame.owner for blame in blames], victim.ref, "repels", "repel", more)
-                labels = listing(blame.label for blame in blames)
+                culprits = sorted(heads.values(), key=_most_nodes)
+                more = sum(_unlisted_holders(all_, victim.ref, is_holder) for all_, is_holder in ranked)
+                audience = context.audience(victim)
+                who = audience.clause([culprit.owner for culprit in culprits], "repels", "repel", more)
+                labels = listing(map(audience.label, culprits))
                 summary = f"{who} {labels}, which {victim.ref.name} carries, so it has fewer nodes to choose from"
-                yield StaticFinding(victim, summary, blames, more)
+                yield StaticFinding(victim, summary, culprits, more)
 
 
-def _beyond_the_head(blames: list[Blame], victim: Ref, is_holder: bool) -> int:
-    """How many more hold the term. The list is shared by all its victims, and is too long to walk for each."""
-    is_among_them = is_holder and all(blame.owner != victim for blame in blames[:_HEAD])
-    return max(0, len(blames) - _HEAD - is_among_them)
+def _unlisted_holders(culprits: list[Culprit], victim: Ref, is_holder: bool) -> int:
+    """Count the further holders of a term. All its victims share the list, which is too long to scan for each."""
+    is_among_them = is_holder and all(culprit.owner != victim for culprit in culprits[:_HEAD])
+    return max(0, len(culprits) - _HEAD - is_among_them)
 
 
-def _most_nodes(blame: Blame) -> tuple[int, Ref]:
-    return -blame.nodes, blame.owner
+def _most_nodes(culprit: Culprit) -> tuple[int, Ref]:
+    return -culprit.nodes, culprit.owner
 
 
-def _cost(ref: Ref, term: Term, shape: PodShape, context: LintContext) -> Blame | None:
-    """How many of the shape's nodes one holder of a term takes; None if their nodes can never overlap."""
+def _cost(ref: Ref, term: Term, shape: PodShape, context: LintContext) -> Culprit | None:
+    """Return one holder of a term with the number of nodes that it rules out, or None if it can never overlap."""
     state = context.state
     holder, nodes = state.workloads.get(ref), state.placement.nodes
     assert holder is not None
@@ -130,7 +134,8 @@ def _cost(ref: Ref, term: Term, shape: PodShape, context: LintContext) -> Blame 
         if not nodes.size and _exclude_each_other(shape, theirs) and term.topology_key == HOSTNAME:
             return None
     field = holder.field(f"spec.{ANTI_AFFINITY_FIELD}[{theirs.anti_affinity.index(term)}]")
-    return Blame(ref, field, taken, str(term.pods), f"repels {term.pods} per {term.topology_key}")
+    detail = f"repels {term.pods} per {term.topology_key}"
+    return Culprit(ref, field, taken, str(term.pods), detail, Cause.EXISTING_ANTI_AFFINITY, term.pods)
 
 
 def _exclude_each_other(one: PodShape, other: PodShape) -> bool:

@@ -2,11 +2,12 @@ from collections.abc import Iterator, Sequence
 
 import numpy as np
 
-from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.fixes import pod_affinity, rollout_strategy
+from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule, is_now
 from schedaudit.rules.pod_affinity.repelled_label import RETRY_NOTE
 from schedaudit.scheduler.filters.base import Cause
@@ -16,34 +17,36 @@ from schedaudit.text import domain
 
 class SelfRepulsion(Rule):
     name = "self-repulsion"
-    title = "Its own pods keep the next one out"
-    finds = (
-        "A workload whose required anti-affinity allows one pod to a node or zone, and that wants more pods than "
-        "there are of those: now, at its autoscaler's maximum, or for the extra pod of a rollout. "
-        "It is Potential where every one is in use, so that none can be lost."
+    title = "The workload's own anti-affinity blocks its next pod"
+    description = (
+        "A required anti-affinity allows one pod per node or zone, and the workload needs more pods than that: now, at "
+        "its HorizontalPodAutoscaler's maxReplicas, or for the surge pod of a rollout. The finding is Potential if "
+        "every node or zone is in use, so that none can be lost."
     )
-    hurts = (
-        "With three replicas or fewer, the default maxUnavailable of 25% rounds down to none, so a rollout "
-        "needs a node to spare. Old pods keep the rule even after the template drops it."
+    impact = (
+        "With three replicas or fewer, the default maxUnavailable of 25% rounds down to zero, so a rollout needs a "
+        "spare node. Old pods keep the rule even after the template drops it."
     )
-    example = "Three replicas, one to a node, run on three nodes. The next release waits for a fourth."
-    way_out = "Allow one unavailable pod, limit the rule to one revision with matchLabelKeys, or make it a preference."
+    example = "Three replicas run on three nodes, one on each. The next rollout waits for a fourth node."
+    remediation = "Allow one unavailable pod, limit the rule to one revision with matchLabelKeys, or make it preferred."
 
     causes = (Cause.EXISTING_ANTI_AFFINITY, Cause.ANTI_AFFINITY)
     fix_generators = (
         pod_affinity.repel_one_revision,
         pod_affinity.prefer_anti_affinity,
-        rollout_strategy.stop_old_pods_first,
-        rollout_strategy.want_fewer_pods,
+        rollout_strategy.run_fewer_pods,
     )
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
-        name, closed = diagnosis.victim.ref.name, diagnosis.closed_by(*self.causes)
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+        name, ruled_out = diagnosis.victim.ref.name, phrases.nodes_refused(diagnosis, *self.causes)
         term = next(r.subject for r in diagnosis.refusals(*self.causes) if (r.nodes & diagnosis.usable).any())
         place = domain(term.topology_key)
         if not diagnosis.led_by(Cause.ANTI_AFFINITY):
-            return f"{name}'s old pods still repel {term.pods} per {place}, and close {closed} to their successor"
-        return f"{name} allows one pod per {place}, and its own pods close {closed}: {diagnosis.why_one_more()}"
+            label = diagnosis.audience.label(diagnosis.led_by(*self.causes)[0])
+            return f"{name}'s old pods still repel {label} per {place}, which rules out {ruled_out} for the new pod"
+        return (
+            f"{name} allows one pod per {place}, and its own pods occupy {ruled_out}: {phrases.why_one_more(diagnosis)}"
+        )
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
         if is_now(diagnosis) and not diagnosis.led_by(Cause.ANTI_AFFINITY):
@@ -67,6 +70,7 @@ class SelfRepulsion(Rule):
                     to_roll_out = f" and {needed} to roll out" if needed > wanted else ""
                     summary = f"{name} allows one pod per {domain(key)}, so it needs {wanted} to run{to_roll_out}"
                 field = victim.field(f"spec.{ANTI_AFFINITY_FIELD}[{index}]")
-                blame = Blame(victim.ref, field, int(by_domain.sum()), str(term.pods), f"repels {term.pods} per {key}")
-                yield StaticFinding(victim, summary, [blame])
+                label = context.audience(victim).selector(term.pods)
+                culprit = Culprit(victim.ref, field, int(by_domain.sum()), label, f"repels {label} per {key}")
+                yield StaticFinding(victim, summary, [culprit])
                 break

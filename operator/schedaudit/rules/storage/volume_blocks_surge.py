@@ -4,7 +4,7 @@ from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.deployment import Deployment
-from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
 from schedaudit.rules.base import Rule
 
@@ -12,16 +12,16 @@ from schedaudit.rules.base import Rule
 class VolumeBlocksSurge(Rule):
     name = "volume-blocks-surge"
     title = "A rollout can start its new pod away from its ReadWriteOnce volume"
-    finds = (
-        "A Deployment that mounts a ReadWriteOnce claim, keeps an old pod until a new one is ready, "
-        "and can use the volume on more than one node."
+    description = (
+        "A Deployment mounts a ReadWriteOnce PersistentVolumeClaim, keeps an old pod until a new one is ready, and can "
+        "use the volume on more than one node."
     )
-    hurts = (
+    impact = (
         "The scheduler does not look at ReadWriteOnce. On another node the new pod waits for the volume "
         "with a Multi-Attach error, while the old pod waits for the new one."
     )
-    example = "A dashboard of one replica keeps its data on a cloud disk, and uses the default strategy."
-    way_out = "Use the Recreate strategy, or a StatefulSet."
+    example = "A dashboard with one replica keeps its data on a cloud disk, and uses the default strategy."
+    remediation = "Use the Recreate strategy, or a StatefulSet."
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         snapshot, storage = context.state.snapshot, context.state.placement.storage
@@ -35,25 +35,27 @@ class VolumeBlocksSurge(Rule):
             claims = snapshot.table(PersistentVolumeClaim, victim.ref.namespace)
             for source in filter(None, (volume.persistent_volume_claim for volume in shape.spec.volumes)):
                 claim = claims.get(source.claim_name)
-                if claim and storage.is_for_one_node(claim) and _can_stray(shape, claim, context):
-                    blames = [
-                        Blame(victim.ref, "spec.strategy", 0, claim.name, "keeps an old pod until a new one is ready"),
-                        Blame(claim.ref, "spec.accessModes", 0, "ReadWriteOnce", "attaches to one node at a time"),
+                if claim and storage.is_for_one_node(claim) and _can_use_another_node(shape, claim, context):
+                    culprits = [
+                        Culprit(
+                            victim.ref, "spec.strategy", 0, claim.name, "keeps an old pod until a new one is ready"
+                        ),
+                        Culprit(claim.ref, "spec.accessModes", 0, "ReadWriteOnce", "attaches to one node at a time"),
                     ]
                     summary = (
-                        f"{victim.ref.name} {blames[0].detail}, and both mount the ReadWriteOnce claim {claim.name}: "
-                        "a rollout hangs if the new pod lands on another node"
+                        f"{victim.ref.name} {culprits[0].detail}, and both mount the ReadWriteOnce "
+                        f"PersistentVolumeClaim {claim.name}: a rollout hangs if the new pod lands on another node"
                     )
-                    yield StaticFinding(victim, summary, blames)
+                    yield StaticFinding(victim, summary, culprits)
                     break
 
 
-def _can_stray(shape: PodShape, claim: PersistentVolumeClaim, context: LintContext) -> bool:
+def _can_use_another_node(shape: PodShape, claim: PersistentVolumeClaim, context: LintContext) -> bool:
     placement = context.state.placement
     if shape.spec.node_name or any(term.topology_key == HOSTNAME for term in shape.affinity):
         return False
     if not placement.nodes.size:
         return True
     volume = placement.storage.volume_of(claim)
-    able = context.able(shape) & placement.storage.usable_nodes(volume) if volume else context.able(shape)
-    return int(able.sum()) > 1
+    nodes = context.fitting_nodes(shape)
+    return int((nodes & placement.storage.usable_nodes(volume) if volume else nodes).sum()) > 1

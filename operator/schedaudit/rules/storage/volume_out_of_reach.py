@@ -1,8 +1,9 @@
 from collections.abc import Sequence
 
-from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes import node_selector
+from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.text import listing
@@ -10,17 +11,17 @@ from schedaudit.text import listing
 
 class VolumeOutOfReach(Rule):
     name = "volume-out-of-reach"
-    title = "Its volume is tied to nodes that it cannot use"
-    finds = "A pod whose volume is in a zone, or on a node, that is gone, cordoned, tainted, full or not selected."
-    hurts = "The pod can only follow its data. Room elsewhere, and new nodes elsewhere, do not help."
+    title = "The pod's volume is tied to nodes that it cannot use"
+    description = "The pod's volume is in a zone, or on a node, that is gone, cordoned, tainted, full or not selected."
+    impact = "The pod must run where its volume is. Free capacity and new nodes elsewhere do not help."
     example = "A broker's data is on one node's local disk, and that node is drained for an upgrade."
-    way_out = "Bring back or free a node where the volume is, or move the data to a new volume."
+    remediation = "Bring back or free a node where the volume is, or move the data to a new volume."
 
     causes = (Cause.VOLUME_LOCATION,)
     fix_generators = (node_selector.drop_requirement,)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Blame]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
         tied = diagnosis.led_by(*self.causes)
         volumes = listing(diagnosis.owner_of(obstacle).name for obstacle in tied)
-        there = diagnosis.why_refused(~diagnosis.refused(*self.causes))
+        there = phrases.why_refused(diagnosis, ~diagnosis.refused(*self.causes))
         return f"{diagnosis.victim.ref.name}'s volume {volumes} is tied to nodes with {tied[0].label}, and {there}"

@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from schedaudit.cluster.node import HOSTNAME, ZONE
-from schedaudit.diagnosis.culprits import Blame
+from schedaudit.diagnosis.culprits import Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
 from schedaudit.rules.base import Rule
 from schedaudit.snapshot.workload import Workload
@@ -12,26 +12,26 @@ from schedaudit.text import count
 
 class AllInOnePlace(Rule):
     name = "all-in-one-place"
-    title = "All its replicas are on one node, or in one zone"
-    finds = (
-        "A workload of two or more replicas that all run on one node, or in one zone, although it could use others. "
-        "One that a pod affinity or a shared claim holds together is left alone."
+    title = "All replicas are on one node or in one zone"
+    description = (
+        "All of a workload's two or more replicas run on one node or in one zone, although it could use others. A "
+        "workload that a pod affinity or a shared PersistentVolumeClaim holds together is not reported."
     )
-    hurts = "One failure takes every replica. By default the scheduler only prefers to spread, and never moves a pod."
+    impact = "One failure stops every replica. By default the scheduler only prefers to spread, and never moves a pod."
     example = "Both CoreDNS pods started when the cluster had one node, and are still there."
-    way_out = "Add a topology spread constraint, and restart the workload."
+    remediation = "Add a topology spread constraint, and restart the workload."
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         for victim in context.subjects:
             if (
                 len(victim.pods) > 1
                 and victim.ref not in context.short
-                and (static_finding := _hazard(victim, context))
+                and (static_finding := _finding_for(victim, context))
             ):
                 yield static_finding
 
 
-def _hazard(victim: Workload, context: LintContext) -> StaticFinding | None:
+def _finding_for(victim: Workload, context: LintContext) -> StaticFinding | None:
     placement = context.state.placement
     zones = placement.nodes.topology(ZONE)
     first = placement.node_of.get(victim.pods[0])
@@ -48,8 +48,10 @@ def _hazard(victim: Workload, context: LintContext) -> StaticFinding | None:
     if _is_held_together(victim, context):
         return None
     domains = placement.nodes.each_alone if shares_node else zones
-    able = context.able(context.shape(victim)) & ~placement.cordoned & (domains.ids != domains.ids[first])
-    others = int(np.count_nonzero(domains.sum(able)[:-1]))
+    fitting_nodes = (
+        context.fitting_nodes(context.shape(victim)) & ~placement.cordoned & (domains.ids != domains.ids[first])
+    )
+    others = int(np.count_nonzero(domains.sum(fitting_nodes)[:-1]))
     if not others:
         return None
     place = domains.value_at(first)
@@ -57,7 +59,7 @@ def _hazard(victim: Workload, context: LintContext) -> StaticFinding | None:
     pods = "both pods" if len(victim.pods) == 2 else f"all {len(victim.pods)} pods"
     summary = f"{pods} of {victim.ref.name} run {where}, although it could use {count(others, f'other {noun}')}"
     field = victim.field("spec.topologySpreadConstraints")
-    return StaticFinding(victim, summary, [Blame(victim.ref, field, 0, key, f"is not made to spread over {key}")])
+    return StaticFinding(victim, summary, [Culprit(victim.ref, field, 0, key, f"is not required to spread over {key}")])
 
 
 def _is_held_together(victim: Workload, context: LintContext) -> bool:

@@ -7,6 +7,7 @@ from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct
 
+from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.capacity import Capacity
@@ -61,6 +62,8 @@ class Obstacle(NamedTuple):
     """The obstacle acts through this label, taint, port or resource."""
     detail: str
     """This phrase follows the owner's name in a message."""
+    selector: PodSelector | None = None
+    """`label` and `detail` quote the selector of this affinity term, which may have to be hidden from a tenant."""
 
 
 class Refusal(Struct, eq=False):

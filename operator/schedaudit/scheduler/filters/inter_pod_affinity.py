@@ -81,14 +81,15 @@ class InterPodAffinity(Filter):
         key, label = term.topology_key, str(term.pods)
         if refusal.cause is Cause.AFFINITY:
             field = f"{AFFINITY_FIELD}[{pod.shape.affinity.index(term)}]"
-            yield Obstacle(Cause.AFFINITY, None, field, label, f"needs a pod with {label} in the same {key}")
+            yield Obstacle(Cause.AFFINITY, None, field, label, f"needs a pod with {label} in the same {key}", term.pods)
         elif refusal.cause is Cause.ANTI_AFFINITY:
             for other in placement.counted_near(placement.selected(term.pods), key, node):
-                yield Obstacle(refusal.cause, other, LABELS, label, f"carries {label}, which is avoided per {key}")
+                detail = f"carries {label}, which is avoided per {key}"
+                yield Obstacle(Cause.ANTI_AFFINITY, other, LABELS, label, detail, term.pods)
         else:
             for other in placement.counted_near(placement.holding((REPELS, term)), key, node):
                 field = f"{ANTI_AFFINITY_FIELD}[{other.shape.anti_affinity.index(term)}]"
-                yield Obstacle(Cause.EXISTING_ANTI_AFFINITY, other, field, label, f"repels {label} per {key}")
+                yield Obstacle(refusal.cause, other, field, label, f"repels {label} per {key}", term.pods)
 
     def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
         placement = capacity.placement
