@@ -4,12 +4,15 @@ from datetime import timedelta
 
 import pytest
 
+from schedaudit.api.policy import PolicySpec
+from schedaudit.engine.check import check
 from schedaudit.engine.evaluation.selection import UnknownRuleError
 from tests.builders import (
     NOW,
     ago,
     changed,
     cron_job,
+    decoded,
     deployment,
     job,
     nodes,
@@ -18,6 +21,7 @@ from tests.builders import (
     priority_class,
     quota,
     running,
+    snapshot_of,
     stateful_set,
     term,
 )
@@ -124,3 +128,13 @@ def test_waived_findings_come_last():
     workloads = deployment("a", **HUGE), deployment("b", 2, hostNetwork=True)
     result = audited(nodes(2), workloads, waivers=[{"reason": "known", "name": "a"}])
     assert outline(result.findings) == ["b: Potential undeclared-host-port", "a: Blocking request-too-large"]
+
+
+def test_an_incremental_check_drops_only_the_warning_about_the_corrected_workload():
+    ignored = {"schedaudit.io/waive": "*"}
+    names = {"web": {"pool": "a"}, "api": {"pool": "b"}}
+    stuck = [deployment(name, annotations=ignored, nodeSelector=pool) for name, pool in names.items()]
+    snapshot, policy = snapshot_of(nodes(2), stuck), PolicySpec(suggest_fixes=False)
+    result = check(snapshot, decoded(deployment("web")), policy, NOW)
+    assert [subject.name for subject in result.warning_subjects.values()] == ["api"]
+    assert result.warnings == list(result.warning_subjects)

@@ -13,7 +13,7 @@ from schedaudit.scheduler.filters.base import Cause, Obstacle
 from schedaudit.text import listing
 
 if TYPE_CHECKING:
-    from schedaudit.diagnosis.culprits import Culprit
+    from schedaudit.diagnosis.diagnosis import Culprit
 
 _DETAILS_FOR_TENANTS: dict[Cause | None, str] = {
     Cause.EXISTING_ANTI_AFFINITY: "repels {}",

@@ -1,9 +1,7 @@
 """This module groups the obstacles on nodes by their owners, who are the culprits."""
 
 from collections.abc import Collection, Iterable
-from typing import NamedTuple
 
-from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import Resources
@@ -11,25 +9,10 @@ from schedaudit.cluster.quantity import format_amount, milli_units
 from schedaudit.cluster.workloads import behaves_like
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.top_consumers import Consumer, request_of
 from schedaudit.scheduler.filters.base import LABELS, Cause, Obstacle
 from schedaudit.simulation.core.state import SimulationState
-
-
-class Culprit(NamedTuple):
-    """This is the evidence from which the public `api.findings.Culprit` is written for an audience."""
-
-    owner: Ref
-    field: str
-    nodes: int
-    label: str
-    detail: str
-    cause: Cause | None = None
-    selector: PodSelector | None = None
-    """Set this and `cause` if `label` and `detail` quote a pod selector that has not passed through an Audience."""
-    is_from_limit: bool = False
-    """The culprit's request is a limit that the API server copied."""
 
 
 def _written_field(obstacle: Obstacle, owner: Ref, state: SimulationState) -> str:

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from schedaudit.autoscaler.node_groups import is_lasting, startup_keys
+from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.taints import Taint
@@ -30,6 +31,21 @@ _SHAREABLE_CAUSES = (
     Cause.EXISTING_ANTI_AFFINITY,
 )
 """The blockers of these causes do not refer to the victim, so victims can share them."""
+
+
+class Culprit(NamedTuple):
+    """This is the evidence from which the public `api.findings.Culprit` is written for an audience."""
+
+    owner: Ref
+    field: str
+    nodes: int
+    label: str
+    detail: str
+    cause: Cause | None = None
+    selector: PodSelector | None = None
+    """Set this and `cause` if `label` and `detail` quote a pod selector that has not passed through an Audience."""
+    is_from_limit: bool = False
+    """The culprit's request is a limit that the API server copied."""
 
 
 class NodeBlockers(NamedTuple):
@@ -156,12 +172,11 @@ class Diagnosis:
 
     def owner_of(self, obstacle: Obstacle) -> Ref:
         owner = obstacle.owner
-        if not isinstance(owner, Pod):
-            return owner or self.victim.ref
-        ref = self._owners.get(owner)
-        if ref is None:
-            workload = self.state.workloads.of(owner)
-            ref = self._owners[owner] = workload.ref if workload else owner.ref
+        return self.workload_of(owner) if isinstance(owner, Pod) else owner or self.victim.ref
+
+    def workload_of(self, pod: Pod) -> Ref:
+        if (ref := self._owners.get(pod)) is None:
+            ref = self._owners[pod] = (self.state.workloads.of(pod) or pod).ref
         return ref
 
     @property

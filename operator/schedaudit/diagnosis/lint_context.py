@@ -13,7 +13,7 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.diagnosis.audience import Audience
-from schedaudit.diagnosis.culprits import Culprit
+from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.graph import Conflict, RelationGraph
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import wanted_replicas

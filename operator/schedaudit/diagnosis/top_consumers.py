@@ -46,15 +46,10 @@ class TopConsumers:
 
         return state.memo.get((TopConsumers, resource), build)
 
-    def _on(self, node: int, state: SimulationState) -> dict[Ref, list[Pod]]:
-        found: dict[Ref, list[Pod]] = {}
-        for pod in state.placement.residents[node]:
-            workload = state.workloads.of(pod)
-            found.setdefault(workload.ref if workload else pod.ref, []).append(pod)
-        return found
-
     def _refresh(self, node: int, state: SimulationState) -> None:
-        residents = self._on(node, state)
+        residents: dict[Ref, list[Pod]] = {}
+        for pod in state.placement.residents[node]:
+            residents.setdefault((state.workloads.of(pod) or pod).ref, []).append(pod)
         sizes = ((sum(request_of(pod, self._resource) for pod in pods), ref) for ref, pods in residents.items())
         ranked = sorted((-size, ref) for size, ref in sizes if size)[: self._per_node]
         self._pods[node] = {ref: max(residents[ref], key=self._size_and_name) for _, ref in ranked}

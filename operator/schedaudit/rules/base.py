@@ -1,12 +1,12 @@
 """A rule keeps its detection, its wording and its reference page in one file."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable
 from typing import ClassVar
 
 from schedaudit.api.findings import Verdict
 from schedaudit.api.trigger import Trigger
-from schedaudit.diagnosis.culprits import Culprit, minimal_culprits
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.culprits import minimal_culprits
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.fixes.candidate import Candidate, FixGenerator
 from schedaudit.scheduler.filters.base import Cause
@@ -48,7 +48,7 @@ class Rule:
         """Count the culprits that `culprits` leaves out to save work."""
         return 0
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         """Write one sentence. Name every other object and every pod selector through `diagnosis.audience`."""
         return self.title
 

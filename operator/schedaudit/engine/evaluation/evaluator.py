@@ -181,7 +181,7 @@ class Evaluator:
         )
 
     def _add_static_findings(self, context: LintContext, warnings: list[str]) -> None:
-        tenants = replace(context, is_for_tenants=True) if self._policy.hide_other_namespaces else None
+        tenants = replace(context, is_for_tenants=True)
         for rule in RULES.values():
             if rule.name not in (self._rules if rule.static_verdict is Verdict.BLOCKING else self._potential):
                 continue
@@ -191,8 +191,8 @@ class Evaluator:
                         finding = finding_builder.from_static_finding(rule, found, context)
                         self.groups[finding.id] = FindingGroup(found.victim, finding)
                         self.worst_cases += [] if finding.verdict is Verdict.POTENTIAL else [finding]
-                for found in rule.static_findings(tenants) if tenants else ():
-                    finding = finding_builder.from_static_finding(rule, found, tenants or context)
+                for found in rule.static_findings(tenants) if self._policy.hide_other_namespaces else ():
+                    finding = finding_builder.from_static_finding(rule, found, tenants)
                     shown = self.groups[finding.id].finding
                     shown.for_tenant = shown.for_tenant or finding
             except Exception as error:

@@ -11,8 +11,7 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.advice import new_nodes_advice
 from schedaudit.cluster.meta import Origin, Ref
 from schedaudit.diagnosis.audience import Audience
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Diagnosis
+from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit, Diagnosis
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.diagnosis.node_breakdown import refusing_groups
 from schedaudit.rules.base import Rule

@@ -46,6 +46,9 @@ class EditedObject:
         wanted = Decoder().decode(current.kind, msgspec.json.encode(self._after), current.origin)
         assert isinstance(wanted, Resource)
         self.wanted = wanted
+        both = [each.template for each in (current, wanted) if isinstance(each, Controller)]
+        self.templates = both if both and both[0] != both[1] else []
+        """These are the old and the new pod template, if the edits change it."""
 
     @property
     def changes_nothing(self) -> bool:
@@ -54,8 +57,7 @@ class EditedObject:
     @property
     def quotes_other_namespaces(self) -> bool:
         """A patch of pod affinity repeats whole terms, which may name other namespaces and their labels."""
-        namespace, versions = self.current.namespace, (self.current, self.wanted)
-        affinities = [each.template.spec.affinity for each in versions if isinstance(each, Controller)]
+        namespace, affinities = self.current.namespace, [template.spec.affinity for template in self.templates]
         parts = [part for each in affinities if each for part in (each.pod_affinity, each.pod_anti_affinity) if part]
         terms = [t for part in parts for t in (*part.required, *(each.pod_affinity_term for each in part.preferred))]
         return (

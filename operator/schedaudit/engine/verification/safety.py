@@ -4,14 +4,14 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from schedaudit.apiserver.workload_shapes import shapes_of
-from schedaudit.cluster.meta import Ref, Resource
+from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.namespace_objects import NetworkPolicy, PodDisruptionBudget, ReplicationController, Service
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.selectors import Labels, Selector
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
 from schedaudit.cluster.workloads import WORKLOAD_KINDS
-from schedaudit.cluster.workloads.base import Controller
 from schedaudit.diagnosis.audience import Audience
+from schedaudit.engine.verification.patch import EditedObject
 from schedaudit.fixes.candidate import Edit, own_selector
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
@@ -52,18 +52,18 @@ def is_editable(edit: Edit, snapshot: Snapshot) -> bool:
     return obj is not None and obj.ref == edit.ref and edit.path[0] == "spec" and edit.path[1] in fields
 
 
-def check(current: Resource, wanted: Resource, snapshot: Snapshot) -> list[Relabeling] | None:
+def check(edited: EditedObject, snapshot: Snapshot) -> list[Relabeling] | None:
     """Return None if the change is not safe, and otherwise the changes of labels that it makes."""
-    if not isinstance(current, Controller) or not isinstance(wanted, Controller):
+    if not edited.templates:
         return []
-    old, new = current.template, wanted.template
+    old, new = edited.templates
     added = [toleration for toleration in new.spec.tolerations if toleration not in old.spec.tolerations]
     spreads = [(spread.topology_key, spread.when_unsatisfiable) for spread in new.spec.topology_spread_constraints]
     if any(_is_forbidden(t, old.spec.tolerations) for t in added) or len(set(spreads)) < len(spreads):
         return None
     if old.metadata.labels == new.metadata.labels:
         return []
-    return _check_relabeling(current, new.metadata.labels, snapshot)
+    return _check_relabeling(edited.current.ref, old.metadata.labels, new.metadata.labels, snapshot)
 
 
 def _is_forbidden(toleration: Toleration, earlier: tuple[Toleration, ...]) -> bool:
@@ -78,9 +78,8 @@ def _is_forbidden(toleration: Toleration, earlier: tuple[Toleration, ...]) -> bo
     )
 
 
-def _check_relabeling(current: Controller, labels: Labels, snapshot: Snapshot) -> list[Relabeling] | None:
+def _check_relabeling(ref: Ref, old: Labels, labels: Labels, snapshot: Snapshot) -> list[Relabeling] | None:
     """Only an anti-affinity may cease to select the pods, and nothing may begin to."""
-    old, namespace = current.template.metadata.labels, current.namespace
     keys = {key for key in {*old, *labels} if old.get(key) != labels.get(key)}
 
     def is_affected(selector: Selector | None) -> bool:
@@ -88,18 +87,18 @@ def _check_relabeling(current: Controller, labels: Labels, snapshot: Snapshot) -
         known = Selector(tuple(r for r in selector.requirements if r.key in old)) if selector else Selector()
         return known.matches(old) != known.matches(labels)
 
-    if any(map(is_affected, _selectors_of_objects(namespace, snapshot))):
+    if any(map(is_affected, _selectors_of_objects(ref.namespace, snapshot))):
         return None
     repellers = []
     for workload in WorkloadIndex(snapshot):
         for shape in shapes_of(workload, snapshot):
-            for selector, repels in _selectors_of_rules(shape, namespace):
+            for selector, repels in _selectors_of_rules(shape, ref.namespace):
                 if is_affected(selector):
                     if not repels or not any(r.key in keys and r.matches(old) for r in selector.requirements):
                         return None
                     repellers.append(workload.ref)
     unchecked = [kind for kind in _SELECTING_KINDS if not snapshot.covers(kind)]
-    return [Relabeling(current.ref, [f"{key}={old[key]}" for key in sorted(keys)], repellers, unchecked)]
+    return [Relabeling(ref, [f"{key}={old[key]}" for key in sorted(keys)], repellers, unchecked)]
 
 
 def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Selector]:

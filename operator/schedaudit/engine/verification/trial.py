@@ -6,7 +6,7 @@ from msgspec.structs import replace
 
 from schedaudit.api.findings import Finding, Fix, Verdict
 from schedaudit.cluster.meta import Ref, Resource
-from schedaudit.cluster.workloads.base import Controller, HasStatus
+from schedaudit.cluster.workloads.base import HasStatus
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.incremental.finding_diff import by_victim
@@ -43,34 +43,27 @@ class Trial:
         return [each for each in edited if not each.changes_nothing]
 
     @cached_property
-    def _safety_notes(self) -> list[list[safety.Relabeling] | None]:
-        return [safety.check(each.current, each.wanted, self._snapshot) for each in self.edited]
+    def _safety_checks(self) -> list[list[safety.Relabeling] | None]:
+        return [safety.check(each, self._snapshot) for each in self.edited]
 
     @property
     def is_safe(self) -> bool:
-        return bool(self.edited) and None not in self._safety_notes
+        return bool(self.edited) and None not in self._safety_checks
 
     @cached_property
     def _patched_templates(self) -> dict[Workload, bool]:
         """This maps each workload whose template is patched to whether its anti-affinity changes."""
-        found = {}
+        found, workloads = {}, WorkloadIndex(self._snapshot)
         for each in self.edited:
-            old, new, workload = each.current, each.wanted, WorkloadIndex(self._snapshot).get(each.current.ref)
-            if (
-                workload
-                and isinstance(old, Controller)
-                and isinstance(new, Controller)
-                and old.template != new.template
-            ):
-                rules = (t.spec.affinity and t.spec.affinity.pod_anti_affinity for t in (old.template, new.template))
-                found[workload] = next(rules) != next(rules)
+            if (workload := workloads.get(each.current.ref)) and each.templates:
+                old, new = (t.spec.affinity and t.spec.affinity.pod_anti_affinity for t in each.templates)
+                found[workload] = old != new
         return found
 
     @cached_property
     def _deletion_steps(self) -> list[manual_steps.PodDeletionStep]:
-        return list(
-            filter(None, (manual_steps.deletion_step(w, self._audience.name(w.ref)) for w in self._patched_templates))
-        )
+        steps = (manual_steps.deletion_step(w, self._audience.name(w.ref)) for w in self._patched_templates)
+        return list(filter(None, steps))
 
     @property
     def changes(self) -> list[ClusterObject | Deletion]:
@@ -97,7 +90,7 @@ class Trial:
 
     def _fix_for(self, audience: Audience, is_repelled: bool) -> Fix:
         candidate, victim = self.candidate, WorkloadIndex(self._snapshot).get(self._victim)
-        relabelings = [each for notes in self._safety_notes for each in notes or ()]
+        relabelings = [each for checked in self._safety_checks for each in checked or ()]
         steps = [*candidate.manual_steps, *(each.manual_step(audience) for each in relabelings)]
         steps += [deletion_step.step for deletion_step in self._deletion_steps]
         if is_repelled and victim and victim.pods:
@@ -135,10 +128,8 @@ class TrialResult:
         """Return the workloads for which the trial fails as a fix. `siblings` are all of the victim's findings."""
         if self._whole is None and self._before.settings.is_incremental:
             # Most candidates fail for the victim or a patched workload, which is far cheaper to check.
-            own = self._counted(
-                AuditRun.of(self._snapshot, self._before.settings, {finding.victim.ref, *self._patched})
-            )
-            if failing := self._failing_in(own, finding, siblings):
+            own = AuditRun.of(self._snapshot, self._before.settings, {finding.victim.ref, *self._patched})
+            if failing := self._failing_in(self._counted(own), finding, siblings):
                 return failing
         if self._whole is None:
             self._whole = self._counted(self._before.after(self._snapshot))

@@ -1,11 +1,9 @@
 """The rules about pods that the API server refuses share this base class."""
 
-from collections.abc import Sequence
 from typing import ClassVar
 
 from schedaudit.apiserver.denial import Denier
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.rules.base import Rule, is_now
 
 
@@ -25,7 +23,7 @@ class RefusalRule(Rule):
         field = victim.field(f"spec.{denial.field}" if denial.field else "spec")
         return [Culprit(victim.ref, field, nodes, denial.resource, "has a pod spec that the API server refuses")]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         denial, by = diagnosis.shortage.denial, culprits[0].owner
         assert denial is not None
         refuser = "the API server" if by == diagnosis.victim.ref else f"the {by.kind} {by.name}"

@@ -2,8 +2,8 @@
 
 from typing import ClassVar
 
-from schedaudit.diagnosis.culprits import Culprit, minimal_culprits, top_consumers
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.culprits import minimal_culprits, top_consumers
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import requests_and_quotas, rollout_strategy
 from schedaudit.fixes.candidate import FixGenerator
 from schedaudit.rules.base import Rule

@@ -1,10 +1,7 @@
-from collections.abc import Sequence
-
 import numpy as np
 
 from schedaudit.cluster.quantity import format_amount
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.rules.capacity.common import CapacityRule, scarcest
 from schedaudit.text import count
 
@@ -30,7 +27,7 @@ class Fragmentation(CapacityRule):
         total, most = _left(diagnosis, resource)
         return most < amount <= total // 2
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         resource, amount = scarcest(diagnosis)
         wanted, total, most = (format_amount(resource, value) for value in (amount, *_left(diagnosis, resource)))
         nodes = count(int(diagnosis.full_nodes.sum()), "node")

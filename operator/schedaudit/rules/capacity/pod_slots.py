@@ -1,7 +1,4 @@
-from collections.abc import Sequence
-
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import rollout_strategy
 from schedaudit.rules import phrases
 from schedaudit.rules.capacity.common import CapacityRule, scarcest
@@ -21,6 +18,6 @@ class PodSlots(CapacityRule):
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.full_nodes.any()) and scarcest(diagnosis)[0] == "pods"
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         nodes = phrases.nodes_refused(diagnosis, Cause.RESOURCES)
         return f"{diagnosis.victim.ref.name} does not fit, because the kubelet's pod limit is reached on {nodes}"

@@ -1,7 +1,5 @@
-from collections.abc import Sequence
-
-from schedaudit.diagnosis.culprits import Culprit, minimal_culprits
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.culprits import minimal_culprits
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import rollout_strategy
 from schedaudit.rules.base import Rule, is_now
 
@@ -23,14 +21,12 @@ class Preempted(Rule):
         by = diagnosis.shortage.preempted_by
         assert by is not None
         workload = diagnosis.state.workloads.of(by)
-        owner, field = (
-            (workload.ref, workload.field("spec.priorityClassName")) if workload else (by.ref, "spec.priority")
-        )
+        owner, field = (workload or by).ref, workload.field("spec.priorityClassName") if workload else "spec.priority"
         detail = f"preempts it, with priority {by.shape.priority} against {diagnosis.shape.priority}"
         first = Culprit(owner, field, 1, by.shape.spec.priority_class_name, detail)
         return [first, *(culprit for culprit in minimal_culprits(diagnosis) if culprit.owner != owner)]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref
         preempts, fits = ("preempts", "then fits") if is_now(diagnosis) else ("would preempt", "would then fit")
         return (

@@ -1,8 +1,6 @@
-from collections.abc import Sequence
-
 from schedaudit.cluster.quantity import format_amount
-from schedaudit.diagnosis.culprits import Culprit, largest_request, minimal_culprits
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.culprits import largest_request, minimal_culprits
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import requests_and_quotas
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
@@ -38,12 +36,10 @@ class RequestTooLarge(Rule):
         resource, amount, _ = _oversized(diagnosis)[0]
         field, from_limit = largest_request(diagnosis.pod, resource, diagnosis.state)
         detail = f"requests {format_amount(resource, amount)} {resource}" + (" through its limit" if from_limit else "")
-        own = Culprit(
-            diagnosis.victim.ref, field, int((diagnosis.targeted & diagnosis.too_small).sum()), resource, detail
-        )
-        return [own, *minimal_culprits(diagnosis)]
+        nodes = int((diagnosis.targeted & diagnosis.too_small).sum())
+        return [Culprit(diagnosis.victim.ref, field, nodes, resource, detail), *minimal_culprits(diagnosis)]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         resource, amount, most = _oversized(diagnosis)[0]
         if most >= amount:
             offer = "every node that has enough of it is too small in another resource"

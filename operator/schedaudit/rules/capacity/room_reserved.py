@@ -1,8 +1,5 @@
-from collections.abc import Sequence
-
 from schedaudit.cluster.quantity import format_amount
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.rules import phrases
 from schedaudit.rules.capacity.common import CapacityRule, scarcest
 from schedaudit.scheduler.filters.base import Cause
@@ -19,7 +16,7 @@ class RoomReserved(CapacityRule):
     def explains(self, diagnosis: Diagnosis) -> bool:
         return True
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, (resource, amount) = diagnosis.victim.ref, scarcest(diagnosis)
         need = f"{victim.name} requests {format_amount(resource, amount)} {resource}"
         nodes = phrases.nodes_refused(diagnosis, Cause.RESOURCES)

@@ -1,7 +1,4 @@
-from collections.abc import Sequence
-
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import host_ports, rollout_strategy
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
@@ -23,7 +20,7 @@ class HostPortClash(Rule):
     causes = (Cause.PORT,)
     fix_generators = (host_ports.move_host_port, host_ports.drop_host_port, rollout_strategy.run_fewer_pods)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, held = diagnosis.victim.ref, diagnosis.led_by(Cause.PORT)
         ports = listing(obstacle.label for obstacle in held)
         holders = {diagnosis.owner_of(obstacle) for obstacle in held}

@@ -1,11 +1,9 @@
-from collections.abc import Sequence
-
 import numpy as np
 
 from schedaudit.cluster.namespace_objects import RuntimeClass
 from schedaudit.cluster.pod_shape import NodeRule
-from schedaudit.diagnosis.culprits import Culprit, culprits_of
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.culprits import culprits_of
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import node_selector
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
@@ -49,7 +47,7 @@ class NoMatchingNode(Rule):
         )
         return [culprit] if ruled_out == nodes.size else [*culprits, culprit]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         name, nodes, rule = diagnosis.victim.ref.name, diagnosis.nodes, diagnosis.shape.demands.node_rule
         requirements = rule.alternatives()[0]
         unmet = [requirement for requirement in requirements if not nodes.meeting(requirement).any()]

@@ -1,7 +1,4 @@
-from collections.abc import Sequence
-
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import node_selector
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule, is_now
@@ -34,7 +31,7 @@ class NoNodeInService(Rule):
         field = victim.field("spec.nodeSelector" if shape.spec.node_selector else "spec.affinity")
         return [Culprit(victim.ref, field, int((~diagnosis.targeted).sum()), rule, f"needs a node with {rule}")]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         out = diagnosis.out_of_service
         names, verb = listing(diagnosis.nodes.names_of(out)), "is" if out.sum() == 1 else "are"
         state = f"{verb if is_now(diagnosis) else 'would be'} out of service ({phrases.reasons(diagnosis, out)})"

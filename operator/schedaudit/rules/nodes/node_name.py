@@ -1,7 +1,5 @@
-from collections.abc import Sequence
-
-from schedaudit.diagnosis.culprits import Culprit, minimal_culprits
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.culprits import minimal_culprits
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.node_breakdown import describe_obstacle
 from schedaudit.fixes import node_selector
 from schedaudit.rules.base import Rule
@@ -26,7 +24,7 @@ class NodeName(Rule):
         own = Culprit(victim.ref, victim.field("spec.nodeName"), diagnosis.nodes.size, name, f"sets nodeName to {name}")
         return [own, *(culprit for culprit in minimal_culprits(diagnosis) if culprit.owner != victim.ref)]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, name = diagnosis.victim.ref, diagnosis.shape.spec.node_name
         node = diagnosis.nodes.index.get(name)
         if node is None:

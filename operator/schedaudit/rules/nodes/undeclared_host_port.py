@@ -1,7 +1,7 @@
 from collections.abc import Iterator
 
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.diagnosis.culprits import Culprit
+from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
 from schedaudit.rules.base import Rule
 

@@ -3,8 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from schedaudit.cluster.requests import is_accelerator
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import MOST_CULPRITS
+from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.state.node_table import NodeTable

@@ -6,8 +6,7 @@ from schedaudit.autoscaler.node_groups import is_lasting, startup_keys
 from schedaudit.cluster.node import PLATFORM_KEYS
 from schedaudit.cluster.pod_shape import ANY_NODE, PodShape
 from schedaudit.cluster.taints import Taint
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.fixes import node_selector
@@ -70,7 +69,7 @@ class UntoleratedTaint(Rule):
             return bool(taints)
         return any(_selects_a_pool(shape) or near_miss(taint, shape.spec.tolerations) for taint in taints)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         taints, nodes = _blocking_taints(diagnosis), diagnosis.nodes
         tainted = nodes.mask(node for taint in taints for node in nodes.tainted[taint])
         ruled_out = count(int((tainted & diagnosis.targeted & ~diagnosis.too_small).sum()), "node")

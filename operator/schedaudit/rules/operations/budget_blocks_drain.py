@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
-from schedaudit.diagnosis.culprits import Culprit
+from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
 from schedaudit.rules.base import Rule
 from schedaudit.simulation.core.eviction import must_stay, pdbs_in
@@ -28,9 +28,7 @@ class BudgetBlocksDrain(Rule):
             return  # Nobody drains the only node.
         subjects = set(context.subjects)
         for namespace in sorted({workload.ref.namespace for workload in subjects}):
-            for static_finding in _findings_in(namespace, context):
-                if static_finding.victim in subjects:
-                    yield static_finding
+            yield from (found for found in _findings_in(namespace, context) if found.victim in subjects)
 
 
 def _findings_in(namespace: str, context: LintContext) -> Iterator[StaticFinding]:

@@ -2,7 +2,7 @@ from collections.abc import Iterator
 
 from schedaudit.cluster.namespace_objects import PriorityClass
 from schedaudit.cluster.requests import qos_class
-from schedaudit.diagnosis.culprits import Culprit
+from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
 

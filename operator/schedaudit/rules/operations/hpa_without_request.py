@@ -3,7 +3,7 @@ from collections.abc import Iterator
 from schedaudit.cluster.autoscaling import HorizontalSpec
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.requests import container_requests, pod_level_requests
-from schedaudit.diagnosis.culprits import Culprit
+from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.rules.base import Rule
 from schedaudit.snapshot.workload import Workload

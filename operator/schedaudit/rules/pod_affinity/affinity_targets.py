@@ -4,11 +4,9 @@ from collections.abc import Iterable
 
 from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.affinity_terms import PodSelector
-from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.graph import RelationGraph
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.filters.inter_pod_affinity import AFFINITY_FIELD
@@ -23,14 +21,9 @@ def matching_pods(diagnosis: Diagnosis, *selectors: PodSelector) -> list[Pod]:
     return [pod for node in sorted(tally.by_node) for pod in placement.pods_on(node) if tally.counts(pod)]
 
 
-def owners(pods: Iterable[Pod], diagnosis: Diagnosis) -> list[Ref]:
-    workloads = ((pod, diagnosis.state.workloads.of(pod)) for pod in pods)
-    return list(dict.fromkeys(workload.ref if workload else pod.ref for pod, workload in workloads))
-
-
 def owner_names(pods: Iterable[Pod], diagnosis: Diagnosis) -> str:
-    victim = diagnosis.victim.ref
-    return listing("its own pods" if ref == victim else diagnosis.audience.name(ref) for ref in owners(pods, diagnosis))
+    victim, name = diagnosis.victim.ref, diagnosis.audience.name
+    return listing("its own pods" if ref == victim else name(ref) for ref in map(diagnosis.workload_of, pods))
 
 
 def satisfies(shape: PodShape, asking: PodShape, diagnosis: Diagnosis) -> bool:

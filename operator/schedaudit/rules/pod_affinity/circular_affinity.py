@@ -1,8 +1,5 @@
-from collections.abc import Sequence
-
 from schedaudit.apiserver.workload_shapes import shapes_of
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import pod_affinity
 from schedaudit.rules.base import Rule
 from schedaudit.rules.pod_affinity import affinity_targets
@@ -57,7 +54,7 @@ class CircularAffinity(Rule):
         field = f"spec.{AFFINITY_FIELD}[0]"
         return [*(Culprit(w.ref, w.field(field), own.nodes, own.label, detail) for w in _cycle(diagnosis)), own]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref
         chain = ", which waits for ".join(diagnosis.audience.name(culprit.owner) for culprit in culprits)
         return f"{victim.name} must run beside {chain}: none of them can start first"

@@ -1,8 +1,6 @@
-from collections.abc import Sequence
-
 from schedaudit.cluster.pod import Pod
-from schedaudit.diagnosis.culprits import Culprit, minimal_culprits
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.culprits import minimal_culprits
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import pod_affinity
 from schedaudit.rules.base import Rule
 from schedaudit.rules.pod_affinity import affinity_targets
@@ -52,7 +50,7 @@ class ContradictoryAffinity(Rule):
             *(b for b in minimal_culprits(diagnosis, self.causes) if b.owner != victim),
         ]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref
         names = affinity_targets.owner_names(_repelled_targets(diagnosis), diagnosis)
         need = f"{victim.name} must run beside {names} ({affinity_targets.wanted(diagnosis)})"

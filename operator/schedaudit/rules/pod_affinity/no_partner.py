@@ -1,10 +1,9 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.selectors import Selector
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import pod_affinity
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.rules.base import Rule
@@ -39,7 +38,7 @@ class NoPartner(Rule):
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         return [affinity_targets.own_term(diagnosis)]
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, terms = diagnosis.victim.ref, diagnosis.shape.affinity
         need = f"{victim.name} must run beside a pod with {affinity_targets.wanted(diagnosis)}"
         if len(terms) > 1 and all(affinity_targets.matching_pods(diagnosis, term.pods) for term in terms):
@@ -48,7 +47,7 @@ class NoPartner(Rule):
             return f"{need}, and {diagnosis.audience.clause(absent, 'has', 'have')} no pod on a node"
         if diagnosis.audience.is_tenant:  # A tenant must not be able to probe the labels of other namespaces.
             return f"{need}, and there is none in the namespaces that the term covers"
-        if elsewhere := affinity_targets.owners(_matching_in_any_namespace(diagnosis), diagnosis):
+        if elsewhere := list(map(diagnosis.workload_of, _matching_in_any_namespace(diagnosis))):
             who = diagnosis.audience.clause(elsewhere, "carries", "carry")
             return f"{need}: {who} those labels, but in a namespace that the term does not list"
         return f"{need}, and there is none"

@@ -1,7 +1,4 @@
-from collections.abc import Sequence
-
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import pod_affinity, rollout_strategy
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
@@ -21,7 +18,7 @@ class PartnerOutOfReach(Rule):
     causes = (Cause.AFFINITY,)
     fix_generators = (pod_affinity.prefer_affinity, rollout_strategy.run_fewer_pods)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         targets = affinity_targets.matching_pods(diagnosis)
         names = affinity_targets.owner_names(targets, diagnosis) or affinity_targets.wanted(diagnosis)
         beside = ~diagnosis.refused(Cause.AFFINITY)

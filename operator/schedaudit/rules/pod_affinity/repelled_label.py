@@ -1,4 +1,4 @@
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterator
 
 from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.affinity_terms import Term
@@ -6,8 +6,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.workloads.cron_job import CronJob
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Diagnosis
+from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit, Diagnosis
 from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.fixes import pod_affinity, rollout_strategy
@@ -63,7 +62,7 @@ class RepelledLabel(Rule):
             super().culprits(diagnosis), key=lambda b: b.owner == diagnosis.victim.ref or b.owner.kind == "Node"
         )
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         name, audience, clauses = diagnosis.victim.ref.name, diagnosis.audience, []
         sides = diagnosis.memo.get(RepelledLabel, lambda: _repellers_and_avoided(diagnosis))
         (repellers, carried), (carriers, avoided) = ((refs, listing(map(audience.label, side))) for refs, side in sides)

@@ -1,9 +1,8 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 import numpy as np
 
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.fixes import pod_affinity, rollout_strategy
@@ -37,7 +36,7 @@ class SelfRepulsion(Rule):
         rollout_strategy.run_fewer_pods,
     )
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         name, ruled_out = diagnosis.victim.ref.name, phrases.nodes_refused(diagnosis, *self.causes)
         term = next(r.subject for r in diagnosis.refusals(*self.causes) if (r.nodes & diagnosis.usable).any())
         place = domain(term.topology_key)

@@ -1,7 +1,4 @@
-from collections.abc import Sequence
-
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import rollout_strategy
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
@@ -19,6 +16,6 @@ class AttachLimit(Rule):
     causes = (Cause.ATTACH_LIMIT,)
     fix_generators = (rollout_strategy.run_fewer_pods,)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         name, ruled_out = diagnosis.victim.ref.name, phrases.nodes_refused(diagnosis, Cause.ATTACH_LIMIT)
         return f"{name} needs more volumes of {culprits[0].label} than can be attached to {ruled_out}"

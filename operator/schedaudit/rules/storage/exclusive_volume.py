@@ -1,7 +1,4 @@
-from collections.abc import Sequence
-
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import rollout_strategy
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
@@ -21,7 +18,7 @@ class ExclusiveVolume(Rule):
     causes = (Cause.EXCLUSIVE_VOLUME,)
     fix_generators = (rollout_strategy.run_fewer_pods,)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, chief = diagnosis.victim.ref, culprits[0]
         if chief.owner == victim:
             return f"a pod of {victim.name} {chief.detail}: {phrases.why_one_more(diagnosis)}"

@@ -1,7 +1,5 @@
-from collections.abc import Sequence
-
-from schedaudit.diagnosis.culprits import Culprit, culprits_of
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.culprits import culprits_of
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.rules.base import BETWEEN_PODS, Rule
 from schedaudit.scheduler.filters.base import Cause
 
@@ -41,18 +39,13 @@ class UnusableClaim(Rule):
         return bool(diagnosis.led_by(Cause.CLAIM)) and not diagnosis.led_by(*BETWEEN_PODS)
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        return [_as_written(culprit, diagnosis) for culprit in self._as_found(diagnosis)]
+        feasibility = diagnosis.feasibility
+        if not feasibility.rejection:
+            return [_as_written(culprit, diagnosis) for culprit in super().culprits(diagnosis)]
+        found = ((o, 0) for refusal in diagnosis.refusals(Cause.CLAIM) for o in feasibility.obstacles(refusal, 0))
+        return [_as_written(c, diagnosis)._replace(nodes=diagnosis.nodes.size) for c in culprits_of(diagnosis, found)]
 
-    def _as_found(self, diagnosis: Diagnosis) -> list[Culprit]:
-        if not diagnosis.feasibility.rejection:
-            return super().culprits(diagnosis)
-        obstacles = [
-            o for refusal in diagnosis.refusals(Cause.CLAIM) for o in diagnosis.feasibility.obstacles(refusal, 0)
-        ]
-        culprits = culprits_of(diagnosis, ((obstacle, 0) for obstacle in obstacles))
-        return [culprit._replace(nodes=diagnosis.nodes.size) for culprit in culprits]
-
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, chief = diagnosis.victim.ref, culprits[0]
         if chief.owner == victim:
             return f"{victim.name} {chief.detail}"

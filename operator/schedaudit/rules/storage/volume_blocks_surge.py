@@ -4,7 +4,7 @@ from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.deployment import Deployment
-from schedaudit.diagnosis.culprits import Culprit
+from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
 from schedaudit.rules.base import Rule
 

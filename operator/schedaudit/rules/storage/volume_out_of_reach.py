@@ -1,7 +1,4 @@
-from collections.abc import Sequence
-
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import node_selector
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
@@ -20,7 +17,7 @@ class VolumeOutOfReach(Rule):
     causes = (Cause.VOLUME_LOCATION,)
     fix_generators = (node_selector.drop_requirement,)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         tied = diagnosis.led_by(*self.causes)
         volumes = listing(diagnosis.owner_of(obstacle).name for obstacle in tied)
         there = phrases.why_refused(diagnosis, ~diagnosis.refused(*self.causes))

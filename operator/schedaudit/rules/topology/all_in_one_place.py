@@ -3,7 +3,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from schedaudit.cluster.node import HOSTNAME, ZONE
-from schedaudit.diagnosis.culprits import Culprit
+from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
 from schedaudit.rules.base import Rule
 from schedaudit.snapshot.workload import Workload
@@ -22,13 +22,8 @@ class AllInOnePlace(Rule):
     remediation = "Add a topology spread constraint, and restart the workload."
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
-        for victim in context.subjects:
-            if (
-                len(victim.pods) > 1
-                and victim.ref not in context.short
-                and (static_finding := _finding_for(victim, context))
-            ):
-                yield static_finding
+        victims = (each for each in context.subjects if len(each.pods) > 1 and each.ref not in context.short)
+        return filter(None, (_finding_for(victim, context) for victim in victims))
 
 
 def _finding_for(victim: Workload, context: LintContext) -> StaticFinding | None:

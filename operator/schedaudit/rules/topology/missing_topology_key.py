@@ -1,8 +1,7 @@
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 
 from schedaudit.cluster.selectors import Requirement
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import pod_affinity, topology_spread
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.fixes.node_selector import nearest_label
@@ -38,7 +37,7 @@ class MissingTopologyKey(Rule):
             return not diagnosis.fits_no_empty_node
         return bool(diagnosis.led_by(Cause.TOPOLOGY_KEY)) and not diagnosis.led_by(*BETWEEN_PODS)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         name = diagnosis.victim.ref.name
         if absent := _absent_keys(diagnosis):
             near = nearest_label(Requirement(absent[0], "Exists"), diagnosis.nodes)

@@ -1,7 +1,4 @@
-from collections.abc import Sequence
-
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import rollout_strategy, topology_spread
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
@@ -24,7 +21,7 @@ class SpreadCountsOthers(Rule):
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.led_by(Cause.SPREAD, own=False))
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, counted = diagnosis.victim.ref, diagnosis.led_by(Cause.SPREAD, own=False)
         who = diagnosis.audience.clause([diagnosis.owner_of(obstacle) for obstacle in counted], "carries", "carry")
         ruled_out = phrases.nodes_refused(diagnosis, Cause.SPREAD)

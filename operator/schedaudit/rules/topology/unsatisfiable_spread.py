@@ -1,9 +1,6 @@
-from collections.abc import Sequence
-
 import numpy as np
 
-from schedaudit.diagnosis.culprits import Culprit
-from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import rollout_strategy, topology_spread
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
@@ -26,7 +23,7 @@ class UnsatisfiableSpread(Rule):
     causes = (Cause.SPREAD,)
     fix_generators = (topology_spread.loosen_spread, rollout_strategy.run_fewer_pods)
 
-    def summary(self, diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> str:
+    def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         skew: Skew = next(r.subject for r in diagnosis.refusals(Cause.SPREAD) if (r.nodes & diagnosis.usable).any())
         spread, topology = skew.spread, skew.topology
         rule = f"{diagnosis.victim.ref.name} allows a skew of {spread.max_skew} over {spread.topology_key}"
