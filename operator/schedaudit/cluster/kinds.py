@@ -38,7 +38,9 @@ KINDS: dict[str, Kind] = {
         _kind(node.Node, "nodes", namespaced=False),
         _kind(namespace_objects.Namespace, "namespaces", namespaced=False),
         *(
-            _kind(model, f"{name.lower()}s", model.version, optional=model.group not in ("apps", "batch"))
+            _kind(
+                model, model.plural or f"{name.lower()}s", model.version, optional=model.group not in ("apps", "batch")
+            )
             for name, model in WORKLOAD_KINDS.items()
         ),
         Kind("Pod", "", "v1", "pods", True, None),

@@ -62,6 +62,8 @@ class Controller(Resource, kw_only=True):
 
     group: ClassVar[str] = "apps"
     version: ClassVar[str] = "v1"
+    plural: ClassVar[str] = ""
+    """Set this if the resource name is not the kind in lower case with an "s"."""
     short_name: ClassVar[str] = ""
     template_field: ClassVar[str] = "spec.template"
     editable_fields: ClassVar[tuple[str, ...]] = ()
