@@ -66,3 +66,10 @@ def test_the_trigger_is_simulated_and_described(extended):
 
     assert (finding["triggers"], finding["certain"], finding["missingPods"]) == (["double"], True, 2)
     assert finding["occasion"] == "it is doubled to 6 replicas"
+
+
+def test_the_filter_refuses_nodes(extended):
+    [finding] = extended("audit", "-f", "small.yaml")
+
+    assert (finding["summary"], finding["missingPods"]) == ("web is refused by SmallNodes", 1)
+    assert "1 node(s) had two pods" in finding["schedulerMessage"]

@@ -6,7 +6,10 @@ import numpy as np
 import pytest
 from msgspec.structs import replace
 
-from schedaudit.scheduler import profiles
+from schedaudit.api.policy import PolicySpec
+from schedaudit.engine.check import check as check_change
+from schedaudit.limits import DEFAULT_LIMITS, Limits
+from schedaudit.scheduler import filters, profiles
 from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters import FILTERS
@@ -14,7 +17,7 @@ from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, 
 from schedaudit.scheduler.filters.dependency import ANY_POD, PODS_ON_THE_NODE
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.snapshot.snapshot import Coverage
-from tests.builders import decoded, nodes, pod, snapshot_of
+from tests.builders import NOW, audit_of, decoded, deployment, nodes, pod, running, snapshot_of
 from tests.scheduler.filter_examples import EXAMPLES, WEB, Example
 from tests.scheduler.helpers import answer
 
@@ -126,7 +129,9 @@ CAUTIOUS = {
 @pytest.fixture
 def register(monkeypatch):
     def with_members(**members):
-        monkeypatch.setattr(profiles, "FILTERS", (*FILTERS, type("TwoPodsPerNode", (TwoPodsPerNode,), members)))
+        registered = (*FILTERS, type("TwoPodsPerNode", (TwoPodsPerNode,), members))
+        for module in (filters, profiles):
+            monkeypatch.setattr(module, "FILTERS", registered)
 
     return with_members
 
@@ -166,3 +171,24 @@ def test_preemption_evicts_a_pod_that_a_new_filter_depends_on(register):
     register()
     result = answer(nodes(1), pod("high", "n1", priority=5), pod("low", "n1"), pod("probe", priority=9))
     assert [evicted.name for evicted in result.preemption.evicted] == ["low"]
+
+
+@pytest.mark.parametrize("limits", [DEFAULT_LIMITS, Limits.exact()], ids=["shortcuts", "exact"])
+@pytest.mark.parametrize("members", [{}, CAUTIOUS], ids=["precise", "cautious"])
+def test_an_audit_reports_a_rollout_that_a_new_filter_blocks(register, members, limits):
+    register(**members)
+    result = audit_of(nodes(1), running(deployment("web"), "n1"), pod("other", "n1"), limits=limits)
+    assert result.failures == []
+    (finding,) = (finding for finding in result.findings if finding.verdict == "Latent")
+    assert (finding.victim.name, finding.triggers) == ("web", ["rollout"])
+    assert "other" in [culprit.name for culprit in finding.culprits]
+    assert "1 node(s) had two pods" in finding.scheduler_message
+
+
+def test_a_check_finds_whom_a_change_harms_through_a_new_filter(register):
+    register()
+    cluster = snapshot_of(nodes(1), running(deployment("web"), "n1"))
+
+    result = check_change(cluster, decoded(deployment("other", namespace="far", recreate=True)), PolicySpec(), NOW)
+
+    assert [(finding.victim.name, finding.triggers) for finding in result.findings] == [("web", ["rollout"])]

@@ -63,6 +63,8 @@ class RefusingNodes(Model):
     """The names of the first few nodes."""
     detail: str = ""
     """The details that the scheduler omits, such as the taint, the conflicting pod or the free capacity."""
+    clauses: SkipJsonSchema[dict[str, tuple[str, str]]] = Field(default_factory=dict, exclude=True)
+    """This maps each clause of `detail` to its obstacle's name and detail, so that no culprit is repeated."""
 
 
 class Patch(ObjectRef):

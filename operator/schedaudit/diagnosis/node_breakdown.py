@@ -8,7 +8,7 @@ from schedaudit.diagnosis.audience import Audience
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
 from schedaudit.scheduler.state.topology import Mask
-from schedaudit.snapshot.workload import WorkloadIndex
+from schedaudit.snapshot.workload import Workload, WorkloadIndex
 
 _MOST_NAMES = 10
 _MOST_SAMPLED = 20
@@ -48,7 +48,10 @@ def refusing_groups(
             reason=", ".join(reasons),
             count=int(mask.sum()),
             names=table.names_of(mask, most_names),
-            detail=_detail(feasibility, [(refusal, nodes & mask) for refusal, nodes in reported], workloads, audience),
+            detail="; ".join(
+                clauses := _clauses(feasibility, [(r, n & mask) for r, n in reported], workloads, audience)
+            ),
+            clauses=clauses,
         )
         for reasons, mask in merged.items()
         if mask.any()
@@ -56,10 +59,10 @@ def refusing_groups(
     return sorted(found, key=lambda group: (-group.count, group.reason))
 
 
-def _detail(
+def _clauses(
     feasibility: Feasibility, reported: list[tuple[Refusal, Mask]], workloads: WorkloadIndex, audience: Audience
-) -> str:
-    phrases = []
+) -> dict[str, tuple[str, str]]:
+    clauses = {}
     for refusal, nodes in reported:
         numbers = np.flatnonzero(nodes)
         if refusal.cause is Cause.RESOURCES and len(numbers):  # Only the node with most free is described.
@@ -67,9 +70,11 @@ def _detail(
         for node in numbers[:_MOST_SAMPLED].tolist():
             for obstacle in feasibility.obstacles(refusal, node):
                 if obstacle.cause is Cause.TAINT:
-                    phrases.append(f"taint {obstacle.label}")
+                    clauses[f"taint {obstacle.label}"] = "", ""
                 elif obstacle.cause is not Cause.CORDON and not (obstacle.cause is Cause.SPREAD and obstacle.owner):
                     is_best = obstacle.cause is Cause.RESOURCES and obstacle.label != "pods" and nodes.sum() > 1
-                    phrases.append("at best, " * bool(is_best) + describe_obstacle(obstacle, audience, workloads))
-    distinct = list(dict.fromkeys(phrases))
-    return "; ".join(distinct[:4]) + ("; and more" if len(distinct) > 4 else "")
+                    clause = "at best, " * bool(is_best) + describe_obstacle(obstacle, audience, workloads)
+                    owner = (isinstance(obstacle.owner, Pod) and workloads.of(obstacle.owner)) or obstacle.owner
+                    ref = owner.ref if isinstance(owner, Pod | Workload) else owner
+                    clauses[clause] = ref.name if ref and not audience.hides(ref) else "", audience.detail(obstacle)
+    return dict(list(clauses.items())[:4]) | ({"and more": ("", "")} if len(clauses) > 4 else {})

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from itertools import groupby
 
-from schedaudit.api.findings import AuditResult, Finding, Fix, RefusingNodes, Skipped, Verdict
+from schedaudit.api.findings import AuditResult, Culprit, Finding, Fix, RefusingNodes, Skipped, Verdict
 from schedaudit.render import phrases
 from schedaudit.render.grouping import group_by_cause
 from schedaudit.render.phrases import name_of
@@ -64,12 +64,15 @@ def write_skipped_and_warnings(
     screen.blank_line()
 
 
-def write_nodes(screen: Screen, groups: Sequence[RefusingNodes], indent: int) -> None:
+def write_nodes(screen: Screen, groups: Sequence[RefusingNodes], indent: int, culprits: Sequence[Culprit] = ()) -> None:
+    shown = {(culprit.name, culprit.detail) for culprit in culprits}
     width = max((len(str(group.count)) for group in groups), default=0)
     for group in groups:
         names = f" ({listing(group.names, _NAMES_SHOWN, group.count - len(group.names))})" if group.names else ""
         screen.paragraph(group.reason + names, indent, prefix=f"{group.count:>{width}}  ")
-        screen.paragraph(group.detail, indent + width + 2, "dim")
+        for clause in group.clauses or [group.detail]:
+            if group.clauses.get(clause) not in shown:
+                screen.paragraph(clause, indent + width + 2, "dim")
 
 
 def _headline(screen: Screen, finding: Finding) -> None:
@@ -107,7 +110,7 @@ def _evidence(screen: Screen, finding: Finding) -> None:
         screen.paragraph(f"and {finding.more_culprits} more", 4)
     if finding.nodes:
         screen.line(("Nodes", "bold"), indent=2)
-        write_nodes(screen, finding.nodes, 4)
+        write_nodes(screen, finding.nodes, 4, finding.culprits)
     screen.paragraph(finding.scheduler_message, 2, prefix="Scheduler: ")
     screen.paragraph(finding.refusal, 2, prefix="API server: ")
     for assumption in finding.assumptions:

@@ -17,6 +17,7 @@ from schedaudit.engine.incremental.finding_diff import Comparison, compare
 from schedaudit.engine.incremental.invalidation import Affected, affected
 from schedaudit.engine.incremental.snapshot_diff import Edits, edits_between
 from schedaudit.limits import DEFAULT_LIMITS, Limits
+from schedaudit.scheduler import filters
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.simulation.core.steps import WorkLimitError
 from schedaudit.simulation.dependencies import Dependencies
@@ -41,7 +42,8 @@ class AuditSettings:
     @property
     def is_incremental(self) -> bool:
         """This is true if a change needs only the workloads that it affects to be audited again."""
-        return self.limits.incremental and are_incremental(self.policy.triggers)
+        are_filters_known = all(plugin.is_incremental for plugin in filters.FILTERS)
+        return self.limits.incremental and are_filters_known and are_incremental(self.policy.triggers)
 
 
 @dataclass(frozen=True)

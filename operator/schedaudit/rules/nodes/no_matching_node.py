@@ -26,9 +26,11 @@ class NoMatchingNode(Rule):
     fix_generators = (node_selector.correct_selector, node_selector.drop_requirement)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
-        return not diagnosis.targeted.any()
+        return not diagnosis.targeted.any() or bool(diagnosis.led_by(Cause.OTHER))
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
+        if diagnosis.targeted.any():  # A filter that has no rule of its own refuses the nodes.
+            return super().culprits(diagnosis)
         nodes, spec = diagnosis.nodes, diagnosis.shape.spec
         found = (
             (obstacle, node)
@@ -49,6 +51,8 @@ class NoMatchingNode(Rule):
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         name, nodes, rule = diagnosis.victim.ref.name, diagnosis.nodes, diagnosis.shape.demands.node_rule
+        if diagnosis.targeted.any():
+            return f"{name} is refused by {listing(r.plugin.name for r in diagnosis.refusals(Cause.OTHER))}"
         requirements = rule.alternatives()[0]
         unmet = [requirement for requirement in requirements if not nodes.meeting(requirement).any()]
         if unmet:

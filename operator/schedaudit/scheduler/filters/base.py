@@ -1,4 +1,4 @@
-"""This module defines the interface of a filter plugin. docs/scheduler.md explains how to add one."""
+"""This module defines the interface of a filter plugin. CONTRIBUTING.md explains how to add one."""
 
 from abc import ABC, abstractmethod
 from collections.abc import Callable, Iterable, Mapping
@@ -92,6 +92,8 @@ class Filter(ABC):
     """The class's name is the plugin's name in a KubeSchedulerConfiguration."""
 
     reports_every_reason: ClassVar[bool] = False
+    is_incremental: ClassVar[bool] = False
+    """Set this only if other pods affect the answer through nothing but requests, ports, volumes and pod selectors."""
     is_pre_filter_only = False
     """A profile can disable a plugin at the `filter` extension point and leave it running at `preFilter`."""
 
@@ -123,6 +125,8 @@ class Filter(ABC):
 
 class StaticFilter(Filter):
     """The answer of such a filter does not depend on other pods, so it yields only static refusals."""
+
+    is_incremental = True
 
     def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
         """Declare nothing, because a node that accepts one such pod accepts any number."""

@@ -32,6 +32,8 @@ def _holders(term: Term, topology: Topology) -> Dependency:
 class InterPodAffinity(Filter):
     """A refusal's subject is a Term."""
 
+    is_incremental = True
+
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         shape, nodes = pod.shape, placement.nodes
         for term, met in zip(shape.affinity, self._affinity_met(pod, placement), strict=True):

@@ -35,6 +35,8 @@ def _uses(port: HostPort, shape: PodShape) -> bool:
 
 
 class NodePorts(Filter):
+    is_incremental = True
+
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         for port in host_ports(pod.shape, placement):
             nodes = placement.nodes.each_alone

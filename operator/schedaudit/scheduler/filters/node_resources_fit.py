@@ -17,6 +17,7 @@ from schedaudit.scheduler.state.topology import Mask
 class NodeResourcesFit(Filter):
     """A refusal's subject is the resource and the amount."""
 
+    is_incremental = True
     reports_every_reason = True
 
     def checked(self, shape: PodShape) -> dict[str, int]:

@@ -29,6 +29,8 @@ def _spare_slots(driver: str, placement: Placement) -> Counts:
 class NodeVolumeLimits(Filter):
     """A refusal's subject is the driver's name."""
 
+    is_incremental = True
+
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         storage = placement.storage
         if not pod.shape.demands.has_volumes or not storage.limits:

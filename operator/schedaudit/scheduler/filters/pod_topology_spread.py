@@ -20,6 +20,8 @@ _REASON = "node(s) didn't match pod topology spread constraints"
 class PodTopologySpread(Filter):
     """A refusal's subject is a Skew."""
 
+    is_incremental = True
+
     def __init__(self, args: Mapping[str, Any]) -> None:
         super().__init__(args)
         self._defaults = DefaultSpreads(args, "DoNotSchedule")

@@ -32,6 +32,7 @@ _OLD_ELSEWHERE = "node(s) had volume node affinity conflict"
 class VolumeBinding(Filter):
     """A refusal's subject is a PersistentVolume or a ClaimUse."""
 
+    is_incremental = True
     reports_every_reason = True
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:

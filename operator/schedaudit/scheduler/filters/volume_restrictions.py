@@ -39,6 +39,8 @@ def _is_exclusive(use: ClaimUse) -> bool:
 class VolumeRestrictions(Filter):
     """A refusal's subject is an inline Volume or a ClaimUse."""
 
+    is_incremental = True
+
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         volumes, nodes = pod.shape.spec.volumes, placement.nodes
         if not pod.shape.demands.has_volumes:
