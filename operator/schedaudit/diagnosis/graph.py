@@ -59,7 +59,7 @@ class RelationGraph:
             for pdb, pods in pdbs_in(placement.snapshot.scope(name)):
                 if selects_a_subject(pods):
                     self.graph.add_edge(("pdb", pdb.ref), self._label(pods), relation=SELECTS)
-        others = self._possibly_related(subjects)
+        others = self._possibly_related(subjects) if subjects else []
         for ref, shape in others:
             for relation, term in self._terms(shape):
                 if selects_a_subject(term.pods):

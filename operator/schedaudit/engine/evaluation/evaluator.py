@@ -73,8 +73,9 @@ class Evaluator:
             *coverage_warnings.warnings_about(state.snapshot, bool(placement.nodes.size), absent),
             *self._profiles.warnings,
         ]
-        graph = RelationGraph.of(placement, active)
-        suspects = {w.ref: conflicts for w in active if (conflicts := graph.suspected_conflicts(w.ref))}
+        related = [] if self._is_verdict_only else active  # The trial of a fix reports no Potential findings.
+        graph = RelationGraph.of(placement, related)
+        suspects = {w.ref: conflicts for w in related if (conflicts := graph.suspected_conflicts(w.ref))}
         if placement.nodes.size:
             # The suspects go first, so that they come first for the limited search for fixes. The rest are judged too.
             ordered = sorted(active, key=lambda workload: workload.ref not in suspects)

@@ -58,13 +58,14 @@ class DeploymentModel(ControllerModel):
         known = set(by_name)
         for pod in self.pods:
             name = pod.owner.name if pod.owner else ""
-            hash_ = pod.labels.get(self._label, new.hash) if self._deployment else new.hash
-            name = name if name in known else f"{name}/{hash_}"
-            if name not in by_name:
-                by_name[name] = new if hash_ == new.hash else _Revision(hash_, 0, self.workload.template_of(pod))
+            if name not in known:
+                hash_ = pod.labels.get(self._label, new.hash) if self._deployment else new.hash
+                name = f"{name}/{hash_}"
+                if name not in by_name:
+                    by_name[name] = new if hash_ == new.hash else _Revision(hash_, 0, self.workload.template_of(pod))
+                by_name[name].target += 1
             revision = self._of_pod[pod] = by_name[name]
             revision.pods[pod] = None
-            revision.target += name not in known
         return tuple(r for r in by_name.values() if r is not new and (r.target or r.pods)), new
 
     @property
