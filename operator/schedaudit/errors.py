@@ -1,10 +1,10 @@
-"""These errors are raised when files or a cluster cannot be read."""
+"""These errors are raised when files, a cluster, a policy or an argument cannot be used."""
 
 UNRENDERED = "this is an unrendered Helm template; render it first: helm template CHART | schedaudit check -"
 
 
 class SourceError(Exception):
-    """The input could not be read. The message names the cause, and can be shown to users as it is."""
+    """The input is unreadable or not valid. The message names the cause, and can be shown to users as it is."""
 
 
 class FileError(SourceError):

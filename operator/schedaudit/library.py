@@ -1,8 +1,7 @@
 """This module is the Python API, which the commands use too."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 
@@ -11,12 +10,8 @@ from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
 from schedaudit.engine.audit import audit as audit_snapshot
-from schedaudit.engine.check import InvalidChangeError
-from schedaudit.engine.evaluation.selection import UnknownRuleError
-from schedaudit.engine.explain import NotFoundError
 from schedaudit.engine.explain import explain as explain_subject
 from schedaudit.errors import SourceError
-from schedaudit.scheduler.profiles import ConfigurationError
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.sources.files import read_files
 from schedaudit.sources.policy import read_policy
@@ -49,10 +44,7 @@ def audit(
     progress: Callable[[int, int], None] | None = None,
 ) -> AuditResult:
     """Judge every workload, or those of one namespace. `triggers` replaces the policy's triggers."""
-    with user_errors():
-        return audit_snapshot(
-            snapshot, resolve_policy(policy, triggers, namespace), datetime.now(UTC), progress=progress
-        )
+    return audit_snapshot(snapshot, resolve_policy(policy, triggers, namespace), datetime.now(UTC), progress=progress)
 
 
 def explain(
@@ -63,19 +55,9 @@ def explain(
     namespace: str | None = None,
 ) -> ExplainResult:
     """Explain a pod or workload, written KIND/NAME, or every unscheduled pod if there is no subject."""
-    with user_errors():
-        if subject:
-            return explain_subject(snapshot, resolve_policy(policy), find_subject(snapshot, subject, namespace))
-        return explain_subject(snapshot, resolve_policy(policy, namespace=namespace), None)
-
-
-@contextmanager
-def user_errors() -> Iterator[None]:
-    """Turn the core's complaints about its input into the one error that callers catch."""
-    try:
-        yield
-    except (ConfigurationError, InvalidChangeError, NotFoundError, UnknownRuleError) as error:
-        raise SourceError(str(error)) from error
+    if subject:
+        return explain_subject(snapshot, resolve_policy(policy), find_subject(snapshot, subject, namespace))
+    return explain_subject(snapshot, resolve_policy(policy, namespace=namespace), None)
 
 
 def resolve_policy(

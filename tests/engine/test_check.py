@@ -41,13 +41,13 @@ CHANGES = {
         [("web", "Latent", "added")],
         [],
     ),
-    "a strategy that mends": (
+    "a strategy that resolves a finding": (
         STUCK_ON_ROLLOUT,
         b.deployment("web", 3, repels=[b.term("web")], unavailable=1),
         [],
         ["web"],
     ),
-    "a node that mends": (STUCK_ON_ROLLOUT, b.node("n4"), [], ["web"]),
+    "a node that resolves a finding": (STUCK_ON_ROLLOUT, b.node("n4"), [], ["web"]),
     "a node that lets an old Pending pod in": (TOO_LARGE, b.node("big", cpu=32), [], ["web"]),
     "a rule that merely changes": (
         TOO_LARGE,
@@ -55,7 +55,7 @@ CHANGES = {
         [],
         [],
     ),
-    "a workload that is no longer judged is not mended": (
+    "a workload that is no longer judged is not resolved": (
         STUCK_ON_ROLLOUT,
         b.deployment("web", 3, repels=[b.term("web")], schedulerName="other"),
         [],
@@ -88,15 +88,15 @@ CHANGES = {
 }
 
 
-@pytest.mark.parametrize(("cluster", "change", "harmed", "mended"), CHANGES.values(), ids=CHANGES)
-def test_change(cluster, change, harmed, mended):
+@pytest.mark.parametrize(("cluster", "change", "harmed", "resolved"), CHANGES.values(), ids=CHANGES)
+def test_change(cluster, change, harmed, resolved):
     result = checked(cluster, change)
 
     assert [(f.victim.name, f.verdict, f.change) for f in result.findings] == harmed
-    assert [f.victim.name for f in result.mended] == mended
+    assert [f.victim.name for f in result.mended] == resolved
 
 
-def test_a_shortage_is_added_even_where_its_hazard_was_known():
+def test_a_shortage_is_added_even_where_its_static_finding_was_known():
     gateway = b.running(b.deployment("gateway", labels={"tier": "x"}, repels=[b.term({"tier": "x"})]), "n1")
     web = b.deployment("web", labels={"tier": "x"}, cpu="3")
     cluster, policy = [b.nodes(3), gateway, b.running(web, "n2")], PolicySpec(suggest_fixes=False)
@@ -190,7 +190,7 @@ def test_a_manifest_is_no_new_revision_of_what_the_api_server_made_of_it(case):
     [
         pytest.param(ONE_EACH, ["web"], id="left as it was"),
         pytest.param(b.deployment("other"), [], id="another workload's"),
-        pytest.param(b.deployment("web", 3, repels=[b.term("web")], unavailable=1), [], id="mended"),
+        pytest.param(b.deployment("web", 3, repels=[b.term("web")], unavailable=1), [], id="resolved"),
         pytest.param(b.deployment("web", 3, repels=[b.term("web")], cpu="1"), [], id="worsened"),
     ],
 )

@@ -4,7 +4,8 @@ import pytest
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
-from schedaudit.engine.explain import NotFoundError, explain
+from schedaudit.engine.explain import explain
+from schedaudit.errors import SourceError
 from tests.builders import (
     cron_job,
     daemon_set,
@@ -119,5 +120,5 @@ def test_with_no_subject_each_unscheduled_pod_is_judged_alone():
 
 
 def test_an_unknown_subject_is_an_error():
-    with pytest.raises(NotFoundError, match="Deployment default/web"):
+    with pytest.raises(SourceError, match="Deployment default/web"):
         explained(nodes(1))

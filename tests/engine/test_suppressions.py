@@ -6,7 +6,7 @@ import pytest
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.engine.check import check
-from schedaudit.engine.evaluation.selection import UnknownRuleError
+from schedaudit.errors import SourceError
 from tests.builders import (
     NOW,
     ago,
@@ -98,7 +98,7 @@ def test_a_result_is_valid_until_its_waiver_expires():
 
 
 def test_a_waiver_of_an_unknown_rule_is_refused():
-    with pytest.raises(UnknownRuleError, match="request-to-large"):
+    with pytest.raises(SourceError, match="request-to-large"):
         waived(waivers=[{"reason": "known", "rule": "request-to-large"}])
 
 

@@ -88,7 +88,7 @@ def wait_for_all_pods(control_plane, refs, commands=()):
     wait_until(is_done, "every pod to be bound, and every rollout to end")
 
 
-def mend(control_plane, case, rank):
+def apply_and_check_fix(control_plane, case, rank):
     scenario, harm = Scenario.load(case), INCIDENTS[case]
     scenario.run(control_plane)
     finding = finding_in(control_plane.dump()["items"], harm)
@@ -110,4 +110,4 @@ def mend(control_plane, case, rank):
 
 @pytest.mark.parametrize("case", sorted(INCIDENTS.keys() - WITHOUT_A_PATCH))
 def test_the_first_fix_resolves_the_incident_on_a_real_cluster(control_plane, case):
-    mend(control_plane, case, 0)
+    apply_and_check_fix(control_plane, case, 0)

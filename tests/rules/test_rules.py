@@ -2,7 +2,8 @@
 
 import pytest
 
-from schedaudit.rules import RULES
+from schedaudit.rules import PRECEDENCE, RULES
+from schedaudit.rules.base import Rule
 from tests.builders import deployment, nodes, running, term
 from tests.engine.helpers import DoesNotFire, Fires, audited
 from tests.rules.cases import capacity, pod_to_node, pod_to_pod, static_findings
@@ -10,6 +11,11 @@ from tests.rules.cases import capacity, pod_to_node, pod_to_pod, static_findings
 CASES = [*pod_to_pod.CASES, *pod_to_node.CASES, *capacity.CASES, *static_findings.CASES]
 FIRING = [case for case in CASES if isinstance(case, Fires)]
 NOT_FIRING = [case for case in CASES if isinstance(case, DoesNotFire)]
+
+
+def test_exactly_the_rules_that_can_explain_a_shortage_have_a_precedence():
+    explaining = [name for name, rule in RULES.items() if rule.causes or type(rule).explains is not Rule.explains]
+    assert explaining == list(PRECEDENCE)
 
 
 @pytest.mark.parametrize("case", FIRING, ids=lambda case: case.rule)

@@ -1,6 +1,6 @@
 import pytest
 
-from schedaudit.scheduler.profiles import ConfigurationError
+from schedaudit.errors import SourceError
 from tests.builders import bound_claim, node, nodes, pod
 from tests.scheduler.helpers import answer, explained
 
@@ -90,5 +90,5 @@ def test_a_plugin_disabled_only_as_a_filter_still_rejects_pods_beforehand(point,
     ],
 )
 def test_the_error_for_a_bad_configuration_names_the_problem(profile, cause):
-    with pytest.raises(ConfigurationError, match=cause):
+    with pytest.raises(SourceError, match=cause):
         explained(nodes(1), pod("probe"), profile=profile)

@@ -197,7 +197,7 @@ def test_an_operators_pods_are_one_workload_whose_rollout_is_skipped():
     assert [(skipped.subject.kind, skipped.trigger) for skipped in result.skipped] == [("Cluster", "rollout")]
 
 
-def test_an_operators_pods_are_rehearsed_with_their_own_claims():
+def test_an_operators_pods_are_simulated_with_their_own_pvcs():
     (finding,) = incidents(node("n1"), node("n2", cordoned=True), node("n3"), instance(1, "n1"), instance(2, "n2"))
     assert (finding.rule, finding.occasion, finding.missing_pods) == (
         "volume-out-of-reach",

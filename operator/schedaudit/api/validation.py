@@ -1,12 +1,13 @@
 """The models and the API server both enforce these constraints, with the same messages."""
 
 import re
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BeforeValidator, Field, WithJsonSchema
 
 from schedaudit.cluster import quantity
+from schedaudit.cluster.clock import in_utc_unless_stated
 
 _SECONDS = {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}
 _DURATION_PART = "([0-9]{1,6}(?:[.][0-9]+)?)(ms|s|m|h|d)"
@@ -61,16 +62,12 @@ def _is_timestamp(value: object) -> object:
     return value
 
 
-def _in_utc_unless_stated(timestamp: datetime) -> datetime:
-    return timestamp if timestamp.tzinfo else timestamp.replace(tzinfo=UTC)
-
-
 Duration = Annotated[str, *_matching(_DURATION, _NOT_A_DURATION, 32)]
 # The format date-time would have the API server refuse a bare date.
 Moment = Annotated[
     datetime,
     BeforeValidator(_is_timestamp),
-    AfterValidator(_in_utc_unless_stated),
+    AfterValidator(in_utc_unless_stated),
     WithJsonSchema({"type": "string", "maxLength": 40, **cel(f"self.matches('{_TIMESTAMP}')", _NOT_A_TIMESTAMP)}),
 ]
 # The API server cannot bound the cost of a CEL rule on an integer or string, so this one has a bare pattern.

@@ -6,17 +6,10 @@ from schedaudit.cluster.podspec import PodAffinity, PodAffinityTerm, PodSpec
 from schedaudit.cluster.selectors import Labels, Requirement
 
 
-def _uses_keys(written: PodAffinity | None) -> bool:
-    if written is None:
-        return False
-    terms = (*written.required, *(weighted.pod_affinity_term for weighted in written.preferred))
-    return any(term.match_label_keys or term.mismatch_label_keys for term in terms)
-
-
 def with_label_keys(spec: PodSpec, labels: Labels) -> PodSpec:
     """Merge the keys into the affinity terms. The scheduler merges those of spread constraints itself."""
     affinity = spec.affinity
-    if affinity is None or not (_uses_keys(affinity.pod_affinity) or _uses_keys(affinity.pod_anti_affinity)):
+    if affinity is None or not any(t.match_label_keys or t.mismatch_label_keys for t in affinity.pod_terms()):
         return spec
 
     def merge_term(term: PodAffinityTerm) -> PodAffinityTerm:

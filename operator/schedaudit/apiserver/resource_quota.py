@@ -27,12 +27,6 @@ def _usage(spec: PodSpec) -> ResourceList:
     return used | {f"limits.{r}": limits[r] for r in ("cpu", "memory", "ephemeral-storage") if r in limits}
 
 
-def _crosses_namespaces(spec: PodSpec) -> bool:
-    written = [w for w in (spec.affinity.pod_affinity, spec.affinity.pod_anti_affinity) if w] if spec.affinity else []
-    terms = [t for w in written for t in (*w.required, *(weighted.pod_affinity_term for weighted in w.preferred))]
-    return any(term.namespaces or term.namespace_selector is not None for term in terms)
-
-
 def _in_scope(scope: ScopeRequirement, spec: PodSpec) -> bool:
     if scope.scope_name in ("Terminating", "NotTerminating"):
         return (spec.active_deadline_seconds is not None) == (scope.scope_name == "Terminating")
@@ -42,7 +36,8 @@ def _in_scope(scope: ScopeRequirement, spec: PodSpec) -> bool:
         name = spec.priority_class_name
         listed = bool(name) and name in scope.values
         return {"In": listed, "NotIn": not listed, "Exists": bool(name)}.get(scope.operator, not name)
-    return scope.scope_name == "CrossNamespacePodAffinity" and _crosses_namespaces(spec)
+    terms = spec.affinity.pod_terms() if spec.affinity and scope.scope_name == "CrossNamespacePodAffinity" else ()
+    return any(term.namespaces or term.namespace_selector is not None for term in terms)
 
 
 class Quota:

@@ -4,28 +4,19 @@ from datetime import timedelta
 from functools import cached_property
 
 from schedaudit.api.findings import NewNodes
-from schedaudit.api.policy import Autoscaler, DeclaredNodeGroup
+from schedaudit.api.policy import Autoscaler
 from schedaudit.api.trigger import Trigger
-from schedaudit.autoscaler.node_groups import Declared, NodeGroup, node_groups
+from schedaudit.autoscaler.node_groups import NodeGroup, node_groups
 from schedaudit.autoscaler.scale_up import ScaleUpPlan, plan_scale_up
 from schedaudit.cluster.autoscaling import ConfigMap
 from schedaudit.cluster.clock import Clock
-from schedaudit.cluster.node import ZONE, Node, NodeSpec, NodeStatus
+from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.quantity import format_amount
-from schedaudit.cluster.taints import Taint
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.text import count
 
 AUTOSCALER_TIME = timedelta(minutes=15)
-
-
-def _declared(group: DeclaredNodeGroup) -> Declared:
-    taints = tuple(Taint(taint.key, taint.effect, taint.value) for taint in group.taints)
-    template = (
-        Node(NodeSpec(taints=taints), NodeStatus({"pods": 110, **group.allocatable})) if group.allocatable else None
-    )
-    return Declared(group.name, group.labels, group.max_nodes, template, group.zones)
 
 
 def _describe(found: ScaleUpPlan) -> str:
@@ -47,7 +38,7 @@ class NodeAdvisor:
         snapshot, settings = self._snapshot, self._settings
         return snapshot.scope("").memo.get(
             (NodeAdvisor, settings.model_dump_json()),
-            lambda: node_groups(snapshot, [_declared(group) for group in settings.node_groups], settings.detect),
+            lambda: node_groups(snapshot, settings.node_groups, settings.detect),
             snapshot.table(ConfigMap, "kube-system"),
         )
 

@@ -8,6 +8,7 @@ from functools import cached_property
 
 from msgspec import structs
 
+from schedaudit.api.policy import DeclaredNodeGroup
 from schedaudit.autoscaler import karpenter
 from schedaudit.autoscaler.cluster_autoscaler import ReportedGroup, reported_groups
 from schedaudit.autoscaler.karpenter import NODE_POOL
@@ -73,17 +74,6 @@ class NodeGroup:
     def without_max_size(self) -> "NodeGroup":
         pool = self.pool and structs.replace(self.pool, spec=NodePoolSpec(self.pool.spec.template))
         return replace(self, headroom=None, pool=pool)
-
-
-@dataclass(frozen=True)
-class Declared:
-    """The policy declares this group."""
-
-    name: str
-    labels: dict[str, str]
-    max_nodes: int | None
-    template: Node | None
-    zones: Sequence[str]
 
 
 def startup_keys(snapshot: Snapshot) -> set[str]:
@@ -192,15 +182,15 @@ def _counted(node: Node) -> Counter[str]:
 
 def pool_headroom(group: NodeGroup, template: Node, added: Sequence[Node]) -> int | None:
     """Return how many more nodes like this one the group may have, beyond those already `added` to it."""
-    rooms = [] if group.headroom is None else [group.headroom - len(added)]
+    bounds = [] if group.headroom is None else [group.headroom - len(added)]
     for resource, limit in parse_all(group.pool.spec.limits).items() if group.pool else ():
         if size := _counted(template)[resource]:
             used = group.in_use[resource] + sum(_counted(node)[resource] for node in added)
-            rooms.append((to_amount(resource, limit) - used) // size)
-    return max(0, min(rooms)) if rooms else None
+            bounds.append((to_amount(resource, limit) - used) // size)
+    return max(0, min(bounds)) if bounds else None
 
 
-def node_groups(snapshot: Snapshot, declared: Sequence[Declared], detect: bool) -> list[NodeGroup]:
+def node_groups(snapshot: Snapshot, declared: Sequence[DeclaredNodeGroup], detect: bool) -> list[NodeGroup]:
     nodes = sorted(snapshot.table(Node).values(), key=lambda node: node.name)
     workers = list(filter(_can_be_copied, nodes))
     personal, startup = _identifying_labels(nodes), startup_keys(snapshot)
@@ -236,13 +226,15 @@ def _joining(nodes: Iterable[Node], startup: Collection[str]) -> Iterator[NodeGr
             yield NodeGroup(node.name, [template], autoscaled=True, headroom=1, is_joining=True)
 
 
-def _declared_group(wanted: Declared, workers: list[Node], personal: set[str]) -> NodeGroup:
+def _declared_group(wanted: DeclaredNodeGroup, workers: list[Node], personal: set[str]) -> NodeGroup:
     members = [node for node in workers if wanted.labels.items() <= node.labels.items()]
     headroom = None if wanted.max_nodes is None else max(0, wanted.max_nodes - len(_staying(members)))
     templates = _templates(members, (), personal)
-    if wanted.template:
+    if wanted.allocatable:
         labels, taints = (templates[0].labels, templates[0].spec.taints) if templates else (karpenter.PLATFORM, ())
-        templates.append(_like(wanted.template, labels | wanted.labels, wanted.template.spec.taints or taints))
+        taints = tuple(Taint(taint.key, taint.effect, taint.value) for taint in wanted.taints) or taints
+        sized = Node(status=NodeStatus({"pods": 110, **wanted.allocatable}))
+        templates.append(_like(sized, labels | wanted.labels, taints))
     for template in templates[-1:]:
         templates += [_like(template, _in_zone(template.labels, zone), template.spec.taints) for zone in wanted.zones]
     return NodeGroup(wanted.name, templates, True, headroom, members)

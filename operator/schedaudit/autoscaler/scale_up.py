@@ -84,7 +84,7 @@ def _lacking_slots(shortage: Shortage) -> int:
         return 0  # New nodes may share a domain, even where no two present ones do.
     old = [pod for pod in model.pods if not model.is_current(pod)]
     alike = all(schedule_alike(other, shape, state) for other in {pod.shape for pod in (*old, *model.pending)})
-    if not alike or state.quotas.room(shape, shortage.missing) < shortage.missing:
+    if not alike or state.quotas.allowed(shape, shortage.missing) < shortage.missing:
         return 0
     with state.without(old):
         capacity = state.capacity(shortage.pod)
@@ -112,14 +112,14 @@ def _further_nodes(
     start: Shortage, left: Shortage, added: list[_Option], groups: Sequence[NodeGroup], state: SimulationState
 ) -> int:
     """Extrapolate how many more nodes are needed. The result is negative if there can never be enough."""
-    cured = start.missing - left.missing
+    gained = start.missing - left.missing
     if (
         left.denial
-        or cured <= 0
-        or state.quotas.room(left.pod.shape, left.missing) + len(left.model.pending) < left.missing
+        or gained <= 0
+        or state.quotas.allowed(left.pod.shape, left.missing) + len(left.model.pending) < left.missing
     ):
         return -1
-    further = -(-left.missing * len(added) // cured)
+    further = -(-left.missing * len(added) // gained)
     usable = {option.group: option.template for option in added}
     for group in groups:
         if group not in usable and (option := _best_option(left.pod, [group], added, None, state)):

@@ -8,7 +8,7 @@ from typing import Annotated
 import typer
 
 from schedaudit.cli import options, output
-from schedaudit.cli.options import Format, Threshold
+from schedaudit.cli.options import Format, Threshold, namespace_option
 from schedaudit.cli.progress import progress_bar
 from schedaudit.errors import SourceError
 
@@ -91,10 +91,7 @@ def check(
         typer.Option(metavar="N", min=1, max=_MAX_NODES, help="Use N uniform, empty nodes instead of a cluster."),
     ] = None,
     zones: Annotated[int | None, typer.Option(metavar="N", min=1, help="Spread --nodes over N zones.")] = None,
-    namespace: Annotated[
-        str | None,
-        typer.Option("--namespace", "-n", metavar="NAME", help="Put manifests with no namespace in this one."),
-    ] = None,
+    namespace: Annotated[str | None, namespace_option("Put manifests with no namespace in this one.")] = None,
     triggers: options.Triggers = None,
     policy: options.Policy = None,
     scheduler_config: options.SchedulerConfig = None,
@@ -109,7 +106,6 @@ def check(
     from schedaudit.cli.inputs import context_namespace, read_snapshot, read_spec
     from schedaudit.cli.report import print_and_exit
     from schedaudit.engine import check as checks
-    from schedaudit.library import user_errors
     from schedaudit.snapshot.apply import apply_manifests
     from schedaudit.sources.files import read_files
 
@@ -125,7 +121,7 @@ def check(
     change = read_files(changes, namespace or "default")
     objects = list(change.objects())
     snapshot = change if nodes else read_snapshot(files, namespace, kubeconfig, context)
-    with progress_bar("Checking"), user_errors():
+    with progress_bar("Checking"):
         if nodes:
             result = checks.check_on_uniform_nodes(objects, spec, datetime.now(UTC), nodes=nodes, zones=zones or 1)
         else:
@@ -180,10 +176,7 @@ def graph(
         str | None, typer.Argument(metavar="[KIND/NAME]", help="Export only the part around this workload.")
     ] = None,
     files: options.Files = None,
-    namespace: Annotated[
-        str | None,
-        typer.Option("--namespace", "-n", metavar="NAME", help="Use this namespace for KIND/NAME and manifests."),
-    ] = None,
+    namespace: Annotated[str | None, namespace_option("Use this namespace for KIND/NAME and manifests.")] = None,
     output_format: Annotated[GraphFormat, options.OUTPUT] = GraphFormat.MERMAID,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,

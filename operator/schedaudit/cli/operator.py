@@ -6,7 +6,7 @@ from typing import Annotated
 
 import typer
 
-from schedaudit.cli.options import Context, Kubeconfig
+from schedaudit.cli.options import Context, Kubeconfig, namespace_option
 from schedaudit.controller.common.options import Address, Options
 
 LogFormat = StrEnum("LogFormat", "JSON TEXT")
@@ -35,13 +35,10 @@ def _seconds(text: str, flag: str) -> int:
 def operator(
     namespace: Annotated[
         str | None,
-        typer.Option(
-            "--namespace",
-            "-n",
-            metavar="NAME",
-            envvar="POD_NAMESPACE",
-            help="Keep the Lease, the notification state and the receivers' Secrets in this namespace. The default is "
+        namespace_option(
+            "Keep the Lease, the notification state and the receivers' Secrets in this namespace. The default is "
             "the context's or the pod's own. All namespaces are audited.",
+            envvar="POD_NAMESPACE",
         ),
     ] = None,
     kubeconfig: Kubeconfig = None,

@@ -1,11 +1,16 @@
 """This module defines the options that several commands share."""
 
 from enum import StrEnum
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
 from schedaudit.api.trigger import DEFAULT_TRIGGERS, Trigger
+
+
+def namespace_option(help_text: str, envvar: str | None = None) -> Any:
+    return typer.Option("--namespace", "-n", metavar="NAME", help=help_text, envvar=envvar)
+
 
 Format = StrEnum("Format", "TEXT JSON SARIF MARKDOWN HTML")
 Threshold = StrEnum("Threshold", "BLOCKING LATENT POTENTIAL NEVER")
@@ -22,11 +27,8 @@ Kubeconfig = Annotated[str | None, typer.Option("--kubeconfig", metavar="FILE", 
 Context = Annotated[str | None, typer.Option("--context", metavar="NAME", help="Use this kubeconfig context.")]
 Namespace = Annotated[
     str | None,
-    typer.Option(
-        "--namespace",
-        "-n",
-        metavar="NAME",
-        help="Audit only this namespace, and put manifests that name none in it. Other pods still occupy nodes.",
+    namespace_option(
+        "Audit only this namespace, and put manifests that name none in it. Other pods still occupy nodes."
     ),
 ]
 AllNamespaces = Annotated[

@@ -3,22 +3,25 @@
 from datetime import UTC, datetime, timedelta
 
 
+def in_utc_unless_stated(moment: datetime) -> datetime:
+    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+
+
 def parse_time(text: str) -> datetime | None:
     try:
-        moment = datetime.fromisoformat(text)
+        return in_utc_unless_stated(datetime.fromisoformat(text))
     except ValueError:
         return None
-    return moment if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 class Clock:
     def __init__(self, now: datetime, taken_at: str = "") -> None:
-        self.now = now if now.tzinfo else now.replace(tzinfo=UTC)
+        self.now = in_utc_unless_stated(now)
         self._seen_at = parse_time(taken_at) or self.now
         self.valid_until: datetime | None = None
 
     def has_passed(self, moment: datetime) -> bool:
-        moment = moment if moment.tzinfo else moment.replace(tzinfo=UTC)
+        moment = in_utc_unless_stated(moment)
         if moment > self.now:
             self.valid_until = min(moment, self.valid_until or moment)
         return moment <= self.now

@@ -42,7 +42,7 @@ def share_spec(spec: PodSpec) -> None:
 
 def share_labels(controller: Controller) -> None:
     """Share the template's labels with the controller's own labels and its selector, which often repeat them."""
-    labels, selector = controller.template.metadata.labels, getattr(controller.spec, "selector", None)  # type: ignore[attr-defined]
+    labels, selector = controller.template.metadata.labels, controller.selector
     if controller.labels == labels:
         controller.metadata.labels = labels
     if selector and selector.match_labels == labels:

@@ -15,8 +15,8 @@ class Kind:
     version: str
     plural: str
     namespaced: bool
-    model: type[Resource] | None
-    """This is None for Pod, which has a layout of its own."""
+    model: type[Resource] | None = None
+    """This is None for Pod, which has a layout of its own, and for kinds that no snapshot holds."""
     optional: bool = False
     """A cluster may not serve an optional kind, and an audit can run without it."""
     namespace: str = ""
@@ -43,7 +43,7 @@ KINDS: dict[str, Kind] = {
             )
             for name, model in WORKLOAD_KINDS.items()
         ),
-        Kind("Pod", "", "v1", "pods", True, None),
+        Kind("Pod", "", "v1", "pods", namespaced=True),
         _kind(namespace_objects.Service, "services"),
         _kind(namespace_objects.ReplicationController, "replicationcontrollers", optional=True),
         _kind(namespace_objects.LimitRange, "limitranges"),

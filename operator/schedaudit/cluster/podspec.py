@@ -78,6 +78,11 @@ class Affinity(ApiStruct):
     pod_affinity: PodAffinity | None = None
     pod_anti_affinity: PodAffinity | None = None
 
+    def pod_terms(self) -> Iterator[PodAffinityTerm]:
+        """Yield every term of pod affinity and anti-affinity, required or preferred."""
+        for part in filter(None, (self.pod_affinity, self.pod_anti_affinity)):
+            yield from (*part.required, *(weighted.pod_affinity_term for weighted in part.preferred))
+
 
 class SpreadConstraint(ApiStruct):
     max_skew: Annotated[int, Meta(ge=1, lt=2**31)]

@@ -19,7 +19,7 @@ from schedaudit.errors import SourceError
 log = logging.getLogger(__name__)
 
 NAME = "schedaudit"
-_LEASES = Kind("Lease", "coordination.k8s.io", "v1", "leases", namespaced=True, model=None)
+_LEASES = Kind("Lease", "coordination.k8s.io", "v1", "leases", namespaced=True)
 
 
 class Lease:

@@ -35,11 +35,11 @@ def culprits_of(
     ranked = []
     for owner, (obstacles, nodes) in by_owner.items():
         # Prefer an owner's rule to its label, because the rule is what one would change.
-        chief = min(obstacles, key=lambda o: (o.cause not in first, o.field == LABELS, o.field, o.detail))
+        main = min(obstacles, key=lambda o: (o.cause not in first, o.field == LABELS, o.field, o.detail))
         taken = 1 if owner.kind == "Node" else sum(diagnosis.sample_weights.get(node, 1) for node in nodes)
-        field = _written_field(chief, owner, diagnosis.state)
-        culprit = Culprit(owner, field, taken, chief.label, chief.detail, chief.cause, chief.selector)
-        ranked.append((chief.cause not in first, owner.kind == "Node", -taken, owner, culprit))
+        field = _written_field(main, owner, diagnosis.state)
+        culprit = Culprit(owner, field, taken, main.label, main.detail, main.cause, main.selector)
+        ranked.append((main.cause not in first, owner.kind == "Node", -taken, owner, culprit))
     return [entry[-1] for entry in sorted(ranked)]
 
 

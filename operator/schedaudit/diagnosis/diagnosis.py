@@ -1,7 +1,7 @@
 """A diagnosis holds the evidence on why one workload's pod fits on no node. Rules decide on it."""
 
 from collections import Counter
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -100,11 +100,7 @@ class Diagnosis:
         return [r for r in self.feasibility.refusals if r.cause in causes and r.nodes.any()]
 
     def refused(self, *causes: Cause) -> Mask:
-        nodes = self.nodes.nowhere
-        for refusal in self.feasibility.refusals:
-            if refusal.cause in causes:
-                nodes = nodes | refusal.nodes
-        return nodes
+        return self.nodes.union([refusal.nodes for refusal in self.feasibility.refusals if refusal.cause in causes])
 
     @cached_property
     def targeted(self) -> Mask:
@@ -118,11 +114,7 @@ class Diagnosis:
 
     @cached_property
     def too_small(self) -> Mask:
-        nodes = self.nodes.nowhere
-        for refusal in self.refusals(Cause.RESOURCES):
-            resource, amount = refusal.subject
-            nodes = nodes | (self.nodes.allocatable(resource) < amount)
-        return nodes
+        return self.nodes.union([self.nodes.allocatable(resource) < amount for resource, amount in self.unmet_requests])
 
     @cached_property
     def fits_no_empty_node(self) -> bool:
@@ -221,15 +213,16 @@ class Diagnosis:
         }
         lacks_capacity = any(
             self.placement.free[resource][node] + sum(request_of(pod, resource) for pod in leaving) < amount
-            for resource, amount in self._wants
+            for resource, amount in self.unmet_requests
         )
         return NodeBlockers(node, obstacles, owners, lacks_capacity)
 
     @cached_property
-    def _wants(self) -> list[tuple[str, int]]:
+    def unmet_requests(self) -> list[tuple[str, int]]:
+        """These are the pod's requests for which some node has too little left."""
         return [refusal.subject for refusal in self.refusals(Cause.RESOURCES)]
 
-    def _obstacles(self, refusal: Refusal, node: int) -> Iterator[Obstacle]:
+    def _obstacles(self, refusal: Refusal, node: int) -> list[Obstacle]:
         obstacles = self.feasibility.obstacles(refusal, node)
         if refusal.cause is Cause.SPREAD:
             # The victim's own pods are meant to count. Others are obstacles only if it would hold without them.
@@ -237,7 +230,7 @@ class Diagnosis:
             skew = refusal.subject
             own = skew.counts[self.nodes.topology(skew.spread.topology_key).ids[node]] - len(others)
             obstacles = [o for o in obstacles if o.owner is None] + (others if own <= skew.most else [])
-        return iter(obstacles)
+        return obstacles
 
     @property
     def leading(self) -> list[Obstacle]:

@@ -10,14 +10,11 @@ from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.synthetic_cluster import SyntheticCluster, fewest_nodes
 from schedaudit.engine.verification.verifier import with_fixes
+from schedaudit.errors import SourceError
 from schedaudit.limits import DEFAULT_LIMITS, Limits
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 from schedaudit.snapshot.apply import apply_manifests
 from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
-
-
-class InvalidChangeError(ValueError):
-    pass
 
 
 def check(
@@ -50,7 +47,7 @@ def _refuse_stray_selector(obj: ClusterObject) -> None:
     if isinstance(obj, Controller) and selector and not selector.compile().matches(obj.template.metadata.labels):
         place = f"{obj.origin.file}:{obj.origin.line or 1}: " if obj.origin else ""
         problem = "spec.selector does not match the template's labels, so the API server will refuse it"
-        raise InvalidChangeError(f"{place}{obj.ref}: {problem}")
+        raise SourceError(f"{place}{obj.ref}: {problem}")
 
 
 def check_on_uniform_nodes(

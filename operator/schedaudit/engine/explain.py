@@ -12,6 +12,7 @@ from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.node_breakdown import describe_obstacle, refusing_groups
 from schedaudit.engine.evaluation import coverage_warnings, selection
+from schedaudit.errors import SourceError
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause, Stage
 from schedaudit.scheduler.fit_error import GATED, whole_message
@@ -26,10 +27,6 @@ from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.skip_reasons import pod_skip_reason
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
-
-
-class NotFoundError(ValueError):
-    pass
 
 
 def explain(snapshot: Snapshot, policy: PolicySpec, subject: Ref | None = None) -> api.ExplainResult:
@@ -57,7 +54,7 @@ def _find(ref: Ref, state: SimulationState) -> Pod | Workload:
     for workload in state.workloads.in_namespace(ref.namespace):
         if workload.ref[:3] == ref[:3] or any(child is obj for child in (*workload.replica_sets, *workload.jobs)):
             return workload
-    raise NotFoundError(f"there is no {ref} that is meant to run")
+    raise SourceError(f"there is no {ref} that is meant to run")
 
 
 def _explain(target: Pod | Workload, state: SimulationState, result: api.ExplainResult) -> None:

@@ -51,9 +51,8 @@ class IncrementalAudit:
         result, warnings = audit_run.result, list(audit_run.result.warnings)
         known = {_fingerprint(f): f for f in self._findings if f.victim.ref not in outdated}
         due = [f for f in result.findings if _fingerprint(f) not in known or f.victim.namespace in resynced]
-        if (
-            last and audit_run.dependencies.competitors - last.dependencies.competitors
-        ):  # A new Pending pod may take what a fix counts on.
+        # A new Pending pod may take what a fix counts on.
+        if last and audit_run.dependencies.competitors - last.dependencies.competitors:
             first = {finding.id for finding in due}
             due += [f for f in result.findings if f.id in audit_run.groups and f.id not in first]
         fresh = {finding.id: finding for finding in with_fixes(due, audit_run, warnings)}

@@ -45,23 +45,23 @@ class SyntheticCluster:
         shapes = [shape for shape, _ in sized]
         self._topology_keys = {term.topology_key for shape in shapes for term in shape.affinity + shape.anti_affinity}
         self._topology_keys |= {spread.topology_key for shape in shapes for spread in shape.hard_spreads}
-        wishes = list(dict.fromkeys(shape.demands.node_rule.alternatives()[0] for shape in shapes))
-        self._zone_names = _named(wishes, _ZONE_KEYS)
-        self._node_names = list(dict.fromkeys([*_named(wishes, (HOSTNAME,)), *_pinned(self.manifests)]))
-        self._pools = _pools([[r for r in wish if r.key not in (HOSTNAME, *_ZONE_KEYS)] for wish in wishes])
+        selectors = list(dict.fromkeys(shape.demands.node_rule.alternatives()[0] for shape in shapes))
+        self._zone_names = _named(selectors, _ZONE_KEYS)
+        self._node_names = list(dict.fromkeys([*_named(selectors, (HOSTNAME,)), *_pinned(self.manifests)]))
+        self._pools = _pools([[r for r in selector if r.key not in (HOSTNAME, *_ZONE_KEYS)] for selector in selectors])
 
     def empty(self, nodes: int, zones: int) -> Snapshot:
-        status = NodeStatus({resource: _quantity(resource, amount) for resource, amount in self._size.items()})
+        status = NodeStatus({r: f"{amount}m" if r == "cpu" else str(amount) for r, amount in self._size.items()})
         zone_names = _padded(self._zone_names, zones, "zone")
         names = iter(_padded(self._node_names, nodes * len(self._pools), "node"))
-        made = []
+        created = []
         for pool in self._pools:
             for number, name in zip(range(nodes), names, strict=False):
                 zone = zone_names[number % len(zone_names)]
                 labels = dict.fromkeys(self._topology_keys, name) | _USUAL | {HOSTNAME: name, ZONE: zone} | pool
-                made.append(Node(status=status, metadata=Metadata(name, labels=labels | {_ZONE_KEYS[1]: zone})))
+                created.append(Node(status=status, metadata=Metadata(name, labels=labels | {_ZONE_KEYS[1]: zone})))
         coverage = Coverage()
-        return Snapshot.of([*made, *self._stand_ins], replace(coverage, kinds=coverage.kinds - {"Namespace"}))
+        return Snapshot.of([*created, *self._stand_ins], replace(coverage, kinds=coverage.kinds - {"Namespace"}))
 
     def warnings(self, nodes: int, zones: int) -> Iterator[str]:
         size = ", ".join(f"{format_amount(resource, amount)} {resource}" for resource, amount in self._size.items())
@@ -77,12 +77,8 @@ class SyntheticCluster:
             yield f"the manifests name {listing(named, most=10)}, which the cluster is taken to have"
 
 
-def _quantity(resource: str, amount: int) -> str:
-    return f"{amount}m" if resource == "cpu" else str(amount)
-
-
-def _named(wishes: list[tuple[Requirement, ...]], keys: tuple[str, ...]) -> list[str]:
-    asked = (r for wish in wishes for r in wish if r.key in keys and r.operator == "In")
+def _named(selectors: list[tuple[Requirement, ...]], keys: tuple[str, ...]) -> list[str]:
+    asked = (r for selector in selectors for r in selector if r.key in keys and r.operator == "In")
     return list(dict.fromkeys(value for requirement in asked for value in requirement.values))
 
 
@@ -111,15 +107,15 @@ def _labels_meeting(requirements: list[Requirement]) -> dict[str, str] | None:
     return labels
 
 
-def _pools(wishes: list[list[Requirement]]) -> list[dict[str, str]]:
+def _pools(selectors: list[list[Requirement]]) -> list[dict[str, str]]:
     """Find the labels of as few node pools as satisfy every selector that does not contradict itself."""
     pools: list[list[Requirement]] = [[]]
-    for wish in wishes:
-        suited = next((pool for pool in pools if _labels_meeting(pool + wish) is not None), None)
+    for selector in selectors:
+        suited = next((pool for pool in pools if _labels_meeting(pool + selector) is not None), None)
         if suited is not None:
-            suited += wish
-        elif _labels_meeting(wish) is not None:
-            pools.append(wish)
+            suited += selector
+        elif _labels_meeting(selector) is not None:
+            pools.append(selector)
     return [_labels_meeting(pool) or {} for pool in pools]
 
 

@@ -5,11 +5,8 @@ from collections.abc import Callable, Iterable
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
 
-from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.meta import Ref
-from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodTemplate
-from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.snapshot.workload import Workload
 
@@ -74,21 +71,6 @@ def path_of(field: str) -> Path:
 def written(workload: Workload) -> PodTemplate:
     """Return the workload's pod template, which is empty if it has none to edit."""
     return workload.controller.template if workload.controller else PodTemplate()
-
-
-def next_shape(workload: Workload, diagnosis: Diagnosis) -> PodShape:
-    """Return the next pod's shape, whose terms and constraints have the same positions as in the template."""
-    return shapes_of(workload, diagnosis.state.snapshot)[0]
-
-
-def own_selector(workload: Workload) -> LabelSelector | None:
-    return workload.controller.selector if workload.controller else None
-
-
-def own_labels(workload: Workload) -> dict[str, str]:
-    """Return the labels in the controller's selector or, if it has none, all the template's labels."""
-    selector = own_selector(workload)
-    return dict(selector.match_labels if selector and selector.match_labels else written(workload).metadata.labels)
 
 
 def names(workloads: Iterable[Workload], diagnosis: Diagnosis) -> str:

@@ -4,7 +4,6 @@ import shlex
 from typing import NamedTuple
 
 from schedaudit.cluster.workloads.cron_job import CronJob
-from schedaudit.fixes.candidate import own_selector
 from schedaudit.snapshot.snapshot import Deletion
 from schedaudit.snapshot.workload import Workload
 
@@ -35,7 +34,7 @@ def deletion_step(workload: Workload, name: str) -> PodDeletionStep | None:
 
 def retry_step(workload: Workload, name: str) -> str | None:
     """Return the step that makes the scheduler retry pods once the pods that repelled them are gone."""
-    selector = own_selector(workload)
+    selector = workload.selector
     if not selector or not selector.compile().requirements:
         return None
     words = [f"--namespace={workload.ref.namespace}", f"--selector={selector.compile()}"]

@@ -7,23 +7,14 @@ from typing import NamedTuple
 import msgspec
 
 from schedaudit.api.trigger import Trigger
+from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.affinity_terms import Term
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PREFERRED, REQUIRED, PodAffinityTerm
 from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Diagnosis
-from schedaudit.fixes.candidate import (
-    APPEND,
-    Candidate,
-    Edit,
-    FixKind,
-    Path,
-    in_pod,
-    names,
-    next_shape,
-    own_labels,
-    written,
-)
+from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, Path, in_pod, names, written
 from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.simulation.fastpath.headroom import tells_revisions_apart
@@ -48,8 +39,19 @@ class _TemplateTerm(NamedTuple):
         return "spec", "affinity", self.part, REQUIRED, self.position
 
 
+def _next_shape(workload: Workload, diagnosis: Diagnosis) -> PodShape:
+    """Return the next pod's shape, whose terms and constraints have the same positions as in the template."""
+    return shapes_of(workload, diagnosis.state.snapshot)[0]
+
+
+def _own_labels(workload: Workload) -> dict[str, str]:
+    """Return the labels in the controller's selector or, if it has none, all the template's labels."""
+    selector = workload.selector
+    return dict(selector.match_labels if selector and selector.match_labels else written(workload).metadata.labels)
+
+
 def _terms_of(holder: Workload, part: str, diagnosis: Diagnosis) -> list[_TemplateTerm]:
-    affinity, shape = written(holder).spec.affinity, next_shape(holder, diagnosis)
+    affinity, shape = written(holder).spec.affinity, _next_shape(holder, diagnosis)
     source = affinity and (affinity.pod_anti_affinity if part == _ANTI_AFFINITY else affinity.pod_affinity)
     pairs = zip(
         source.required if source else (),
@@ -86,7 +88,7 @@ def _conflicts(diagnosis: Diagnosis) -> list[tuple[_TemplateTerm, list[Workload]
     victim, others, selects = diagnosis.victim, _others(diagnosis), diagnosis.placement.selects
     pairs = [(victim, others), *((other, [victim]) for other in others)]
     found = (
-        (entry, [target for target in targets if selects(entry.term.pods, next_shape(target, diagnosis))])
+        (entry, [target for target in targets if selects(entry.term.pods, _next_shape(target, diagnosis))])
         for holder, targets in pairs
         for entry in _terms_of(holder, _ANTI_AFFINITY, diagnosis)
     )
@@ -114,15 +116,15 @@ def to_own_pods(holder: Workload, path: Path, selector: LabelSelector | None) ->
     stated = selector.match_labels if selector else {}
     return [
         in_pod(holder, (*path, "labelSelector", "matchLabels", key), value)
-        for key, value in own_labels(holder).items()
+        for key, value in _own_labels(holder).items()
         if key not in stated
     ]
 
 
 def _leaving_out(entry: _TemplateTerm, targets: list[Workload], diagnosis: Diagnosis) -> list[Edit]:
-    own, left_out = next_shape(entry.holder, diagnosis).labels, dict[str, list[str]]()
+    own, left_out = _next_shape(entry.holder, diagnosis).labels, dict[str, list[str]]()
     for target in targets:
-        for key, value in [(key, value) for key, value in own_labels(target).items() if own.get(key) != value][:1]:
+        for key, value in [(key, value) for key, value in _own_labels(target).items() if own.get(key) != value][:1]:
             left_out.setdefault(key, []).append(value)
     path = *entry.path, "labelSelector", "matchExpressions", APPEND
     return [
@@ -138,7 +140,7 @@ def narrow_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
     holders = names((entry.holder for entry, _ in conflicts), diagnosis)
     domain = listing(entry.term.topology_key for entry, _ in conflicts)
     whose = "its" if len({entry.holder for entry, _ in conflicts}) == 1 else "each one's"
-    if all(selects(entry.term.pods, next_shape(entry.holder, diagnosis)) for entry, _ in conflicts):
+    if all(selects(entry.term.pods, _next_shape(entry.holder, diagnosis)) for entry, _ in conflicts):
         yield Candidate(
             FixKind.NARROW,
             f"Narrow the anti-affinity of {holders} to {whose} own pods",
@@ -199,7 +201,7 @@ def prefer_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
         entry
         for entry in _terms_of(victim, _ANTI_AFFINITY, diagnosis)
         if entry.term.topology_key in avoided
-        and diagnosis.placement.selects(entry.term.pods, next_shape(victim, diagnosis))
+        and diagnosis.placement.selects(entry.term.pods, _next_shape(victim, diagnosis))
     ]
     holders, domain = names((entry.holder for entry in terms), diagnosis), listing(h.term.topology_key for h in terms)
     yield Candidate(

@@ -1,84 +1,54 @@
-"""Each rule has its own file, and this module lists them in order of precedence."""
+"""Each rule has its own file in the folder of its topic, where this module finds it."""
+
+from importlib import import_module
+from pkgutil import walk_packages
 
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.rules.admission.creation_refused import CreationRefused
-from schedaudit.rules.admission.limit_range import LimitRange
-from schedaudit.rules.admission.quota_exceeded import QuotaExceeded
 from schedaudit.rules.base import Rule
-from schedaudit.rules.capacity.fragmentation import Fragmentation
-from schedaudit.rules.capacity.pod_slots import PodSlots
-from schedaudit.rules.capacity.preempted import Preempted
-from schedaudit.rules.capacity.request_too_large import RequestTooLarge
-from schedaudit.rules.capacity.room_reserved import RoomReserved
-from schedaudit.rules.nodes.host_port_clash import HostPortClash
-from schedaudit.rules.nodes.no_matching_node import NoMatchingNode
-from schedaudit.rules.nodes.no_node_in_service import NoNodeInService
-from schedaudit.rules.nodes.node_name import NodeName
-from schedaudit.rules.nodes.undeclared_host_port import UndeclaredHostPort
-from schedaudit.rules.nodes.unguarded_gpu_nodes import UnguardedGpuNodes
-from schedaudit.rules.nodes.untolerated_taint import UntoleratedTaint
-from schedaudit.rules.operations.budget_blocks_drain import BudgetBlocksDrain
-from schedaudit.rules.operations.evicted_first import EvictedFirst
-from schedaudit.rules.operations.hpa_without_request import HpaWithoutRequest
-from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
-from schedaudit.rules.pod_affinity.circular_affinity import CircularAffinity
-from schedaudit.rules.pod_affinity.contradictory_affinity import ContradictoryAffinity
-from schedaudit.rules.pod_affinity.no_partner import NoPartner
-from schedaudit.rules.pod_affinity.partner_out_of_reach import PartnerOutOfReach
-from schedaudit.rules.pod_affinity.repelled_label import RepelledLabel
-from schedaudit.rules.pod_affinity.selector_matches_nothing import SelectorMatchesNothing
-from schedaudit.rules.pod_affinity.self_repulsion import SelfRepulsion
-from schedaudit.rules.storage.attach_limit import AttachLimit
-from schedaudit.rules.storage.exclusive_volume import ExclusiveVolume
-from schedaudit.rules.storage.unusable_claim import UnusableClaim
-from schedaudit.rules.storage.volume_blocks_surge import VolumeBlocksSurge
-from schedaudit.rules.storage.volume_out_of_reach import VolumeOutOfReach
-from schedaudit.rules.topology.all_in_one_place import AllInOnePlace
-from schedaudit.rules.topology.missing_topology_key import MissingTopologyKey
-from schedaudit.rules.topology.spread_counts_others import SpreadCountsOthers
-from schedaudit.rules.topology.unsatisfiable_spread import UnsatisfiableSpread
 
-# A shortage belongs to the first rule that explains it, so conflicts of configuration come before capacity.
-# RoomReserved takes whatever is left, and the rules after it report only static findings.
-_PRECEDENCE: tuple[type[Rule], ...] = (
-    QuotaExceeded,
-    LimitRange,
-    CreationRefused,
-    Preempted,
-    NodeName,
-    NoMatchingNode,
-    UnusableClaim,
-    MissingTopologyKey,
-    ExclusiveVolume,
-    CircularAffinity,
-    NoPartner,
-    ContradictoryAffinity,
-    HostPortClash,
-    RepelledLabel,
-    SelfRepulsion,
-    SpreadCountsOthers,
-    UnsatisfiableSpread,
-    PartnerOutOfReach,
-    VolumeOutOfReach,
-    AttachLimit,
-    UntoleratedTaint,
-    NoNodeInService,
-    RequestTooLarge,
-    PodSlots,
-    Fragmentation,
-    RoomReserved,
-    UnexplainedPending,
-    AllInOnePlace,
-    BudgetBlocksDrain,
-    EvictedFirst,
-    HpaWithoutRequest,
-    SelectorMatchesNothing,
-    UndeclaredHostPort,
-    UnguardedGpuNodes,
-    VolumeBlocksSurge,
+# A shortage belongs to the first of these rules that explains it, so conflicts of configuration come before capacity.
+# The last one takes whatever is left. A rule that reports only static findings is not listed.
+PRECEDENCE = (
+    "quota-exceeded",
+    "limit-range",
+    "creation-refused",
+    "preempted",
+    "node-name",
+    "no-matching-node",
+    "unusable-claim",
+    "missing-topology-key",
+    "exclusive-volume",
+    "circular-affinity",
+    "no-partner",
+    "contradictory-affinity",
+    "host-port-clash",
+    "repelled-label",
+    "self-repulsion",
+    "spread-counts-others",
+    "unsatisfiable-spread",
+    "partner-out-of-reach",
+    "volume-out-of-reach",
+    "attach-limit",
+    "untolerated-taint",
+    "no-node-in-service",
+    "request-too-large",
+    "pod-slots",
+    "fragmentation",
+    "room-reserved",
 )
-RULES: dict[str, Rule] = {rule.name: rule() for rule in _PRECEDENCE}
+
+
+def _find_rules() -> dict[str, Rule]:
+    """Return the rules in order of precedence, followed by the others by verdict and name."""
+    modules = [import_module(found.name) for found in walk_packages(__path__, f"{__name__}.")]
+    classes = (each for module in modules for each in vars(module).values() if isinstance(each, type))
+    found = {each.name: each() for each in classes if issubclass(each, Rule) and hasattr(each, "name")}
+    by_verdict = sorted(found, key=lambda name: (-found[name].static_verdict.severity, name))
+    return {name: found[name] for name in (*PRECEDENCE, *by_verdict)}
+
+
+RULES = _find_rules()
 
 
 def rule_for(diagnosis: Diagnosis) -> Rule:
-    return next(rule for rule in RULES.values() if rule.explains(diagnosis))
+    return next(RULES[name] for name in PRECEDENCE if RULES[name].explains(diagnosis))

@@ -10,6 +10,7 @@ import msgspec
 from schedaudit.cluster.meta import ApiStruct
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import DEFAULT_SCHEDULER
+from schedaudit.errors import SourceError
 from schedaudit.scheduler.filters import FILTERS
 from schedaudit.scheduler.filters.base import Filter, StaticFilter
 from schedaudit.scheduler.filters.node_affinity import NodeAffinity
@@ -26,10 +27,6 @@ _WITHOUT_EFFECT = {
     *("EBSLimits", "GCEPDLimits", "AzureDiskLimits", "CinderLimits"),
 }
 _SCORES = {plugin.__name__: plugin for plugin in SCORES}
-
-
-class ConfigurationError(ValueError):
-    """The KubeSchedulerConfiguration is not valid."""
 
 
 class _Plugin(ApiStruct):
@@ -91,7 +88,7 @@ class Profiles:
             written = msgspec.convert(configuration or {}, _Configuration)
             self._by_name = {p.scheduler_name: self._build(p) for p in (*_KNOWN, *(written.profiles or ()))}
         except (ValueError, TypeError, KeyError, AttributeError) as error:
-            raise ConfigurationError(f"the scheduler configuration is not valid: {error}") from None
+            raise SourceError(f"the scheduler configuration is not valid: {error}") from None
         if written.extenders:
             self.warnings.append("the scheduler's extenders are not modelled, and may refuse more nodes")
 

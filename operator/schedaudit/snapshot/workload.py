@@ -9,6 +9,7 @@ from schedaudit.cluster.meta import Origin, Owner, Ref
 from schedaudit.cluster.namespace_objects import Event, LimitRange, Namespace, PriorityClass, RuntimeClass
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import PodTemplate
+from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.cluster.template_equality import same_template
 from schedaudit.cluster.workloads import WORKLOAD_KINDS, behaves_like
 from schedaudit.cluster.workloads.base import REVISION_HASH, TEMPLATE_HASH, Controller
@@ -69,6 +70,10 @@ class Workload:
     def owner(self) -> Owner:
         """A pod that a simulation creates for the workload has this owner reference."""
         return Owner(self.ref.kind, self.ref.name, f"{self.ref.group}/v1", self.uid, True)
+
+    @property
+    def selector(self) -> LabelSelector | None:
+        return self.controller.selector if self.controller else None
 
     @property
     def labels(self) -> dict[str, str]:

@@ -84,7 +84,7 @@ class Controller(Resource, kw_only=True):
 
     @property
     def selector(self) -> LabelSelector | None:
-        return None
+        return getattr(self.spec, "selector", None)  # type: ignore[attr-defined]
 
     @property
     def stated_pods(self) -> int:
@@ -140,10 +140,6 @@ class Replicated(HasStatus):
     """Such a kind keeps a number of replicas running, which a HorizontalPodAutoscaler can change."""
 
     spec: ReplicatedSpec = field(default_factory=ReplicatedSpec)
-
-    @property
-    def selector(self) -> LabelSelector | None:
-        return self.spec.selector
 
     @property
     def stated_pods(self) -> int:

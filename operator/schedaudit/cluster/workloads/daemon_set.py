@@ -26,10 +26,6 @@ class DaemonSet(HasStatus):
     spec: DaemonSetSpec = field(default_factory=DaemonSetSpec)
 
     @property
-    def selector(self) -> LabelSelector | None:
-        return self.spec.selector
-
-    @property
     def strategy(self) -> Strategy:
         return self.spec.update_strategy or Strategy()
 

@@ -1,8 +1,9 @@
 """The alert state records what each receiver has been sent, and it survives a restart."""
 
 import logging
-from collections.abc import Iterable
+from bisect import bisect_right
 from datetime import datetime
+from itertools import accumulate
 from typing import Literal, NamedTuple, Self
 
 from pydantic import Field, ValidationError
@@ -36,9 +37,8 @@ class SentFinding(NamedTuple):
 
     @classmethod
     def of(cls, finding: Finding, *, digested: bool = False) -> "SentFinding":
-        victim = finding.victim
-        names = (victim.kind, victim.namespace, victim.name, victim.group)
-        return cls(finding.id, finding.rule, finding.verdict, finding.certain, *names, digested, is_urgent(finding))
+        victim = finding.victim.ref
+        return cls(finding.id, finding.rule, finding.verdict, finding.certain, *victim, digested, is_urgent(finding))
 
     @property
     def victim(self) -> Ref:
@@ -49,16 +49,9 @@ def is_urgent(finding: Finding) -> bool:
     return finding.certain and finding.verdict is Verdict.BLOCKING
 
 
-def first_that_fit(sent: Iterable[SentFinding], max_bytes: int) -> list[SentFinding]:
-    kept = []
-    for each in sent:
-        max_bytes -= _BYTES_BESIDE_NAMES + len(
-            each.id + each.rule + each.kind + each.namespace + each.name + each.group
-        )
-        if max_bytes < 0:
-            break
-        kept.append(each)
-    return kept
+def first_that_fit(sent: list[SentFinding], max_bytes: int) -> list[SentFinding]:
+    sizes = (_BYTES_BESIDE_NAMES + sum(map(len, (each.id, each.rule, *each.victim))) for each in sent)
+    return sent[: bisect_right(list(accumulate(sizes)), max_bytes)]
 
 
 class ReceiverState(Model):

@@ -11,9 +11,9 @@ from typing import NamedTuple
 from schedaudit.api.policy import AUDIT_NOW_ANNOTATION
 from schedaudit.controller.common.client import POLICIES, Body, Client, path_of
 from schedaudit.controller.common.messages import Policy
-from schedaudit.engine.evaluation.selection import UnknownRuleError, reported_rules
+from schedaudit.engine.evaluation.selection import reported_rules
 from schedaudit.errors import SourceError
-from schedaudit.scheduler.profiles import ConfigurationError, Profiles
+from schedaudit.scheduler.profiles import Profiles
 from schedaudit.sources.policy import parse_policy_spec
 
 log = logging.getLogger(__name__)
@@ -76,7 +76,7 @@ class Policies:
             spec = parse_policy_spec(body.get("spec") or {})
             Profiles(spec.scheduler_configuration)
             reported_rules(spec)
-        except (SourceError, ConfigurationError, UnknownRuleError) as error:
+        except SourceError as error:
             if str(error) != getattr(self.stored.get(metadata["uid"]), "error", None):
                 log.warning("the policy is not valid: %s", error, extra={"policy": name})
             return StoredPolicy(body, name, None, str(error))

@@ -21,9 +21,9 @@ Body = dict[str, Any]
 
 REQUEST_SECONDS = 5
 MANAGED_BY = {"app.kubernetes.io/managed-by": "schedaudit"}
-POLICIES = Kind("AuditPolicy", GROUP, VERSION, "auditpolicies", namespaced=False, model=None)
-REPORTS = Kind("AuditReport", GROUP, VERSION, "auditreports", namespaced=True, model=None)
-SECRETS = Kind("Secret", "", "v1", "secrets", namespaced=True, model=None)
+POLICIES = Kind("AuditPolicy", GROUP, VERSION, "auditpolicies", namespaced=False)
+REPORTS = Kind("AuditReport", GROUP, VERSION, "auditreports", namespaced=True)
+SECRETS = Kind("Secret", "", "v1", "secrets", namespaced=True)
 CONFIG_MAPS = KINDS["ConfigMap"]
 
 

@@ -27,12 +27,7 @@ _CLOCK_SKEW = timedelta(hours=1)
 SECRET = "schedaudit-admission-tls"
 _SELF_SIGNED = "schedaudit.io/self-signed"
 _WEBHOOKS = Kind(
-    "ValidatingWebhookConfiguration",
-    "admissionregistration.k8s.io",
-    "v1",
-    "validatingwebhookconfigurations",
-    False,
-    None,
+    "ValidatingWebhookConfiguration", "admissionregistration.k8s.io", "v1", "validatingwebhookconfigurations", False
 )
 
 

@@ -75,7 +75,7 @@ class Change:
         if not plural or (wanted := _revision(self.new)) == _revision(old):
             return False
         labels = ",".join(f"{key}={value}" for key, value in old["spec"]["selector"].get("matchLabels", {}).items())
-        path = path_of(Kind("", "apps", "v1", plural, namespaced=True, model=None), old["metadata"]["namespace"])
+        path = path_of(Kind("", "apps", "v1", plural, namespaced=True), old["metadata"]["namespace"])
         history = await client.get(f"{path}?{urlencode({'labelSelector': labels})}")
         return any(
             _revision(revision.get("data", revision)) == wanted

@@ -5,13 +5,10 @@ from fnmatch import fnmatchcase
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
+from schedaudit.errors import SourceError
 from schedaudit.rules import RULES
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
-
-
-class UnknownRuleError(ValueError):
-    pass
 
 
 def _listed(name: str, patterns: Iterable[str]) -> bool:
@@ -40,8 +37,6 @@ def reported_rules(policy: PolicySpec) -> tuple[set[str], set[str]]:
     rules = policy.rules
     for pattern in (*rules.include, *rules.exclude, *(rules.potential or ()), *(w.rule for w in policy.waivers)):
         if not any(fnmatchcase(name, pattern) for name in RULES):
-            raise UnknownRuleError(
-                f"the policy names the rule {pattern!r}, which does not exist; see `schedaudit rules`"
-            )
+            raise SourceError(f"the policy names the rule {pattern!r}, which does not exist; see `schedaudit rules`")
     wanted = {name for name in RULES if _listed(name, rules.include or ["*"]) and not _listed(name, rules.exclude)}
     return wanted, {name for name in wanted if rules.potential is None or _listed(name, rules.potential)}

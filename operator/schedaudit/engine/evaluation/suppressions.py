@@ -50,7 +50,7 @@ def _is_queued_batch_work(diagnosis: Diagnosis, rule: Rule) -> bool:
 
 def _fits_an_idle_node(diagnosis: Diagnosis) -> bool:
     """The pods of DaemonSets and static pods stay on an idle node."""
-    placement, wants = diagnosis.placement, [refusal.subject for refusal in diagnosis.refusals(Cause.RESOURCES)]
+    placement, wants = diagnosis.placement, diagnosis.unmet_requests
     for node in np.flatnonzero(diagnosis.full_nodes).tolist():
         passing = drained_pods(diagnosis.state, node)
         if all(placement.free[r][node] + sum(request_of(p, r) for p in passing) >= amount for r, amount in wants):

@@ -72,7 +72,7 @@ def _near_a_quota(namespace: str, workloads: WorkloadIndex, old: Dependencies, n
             workload.is_daemon
             or is_refusing
             or any(ref in side.outcomes or ref in side.tie_dependent for side in (old, new))
-            or any(side.room(shape, most) < most for shape in shapes_of(workload, snapshot) for side in quotas)
+            or any(side.allowed(shape, most) < most for shape in shapes_of(workload, snapshot) for side in quotas)
         ):
             yield ref
 
@@ -93,7 +93,7 @@ class _CapacityChange:
         self._placement = placement
         self._moved = old.outcomes.keys() | new.outcomes.keys()
         self._chancy = old.tie_dependent
-        self._rivals_shield_others = new.competitors_shield_others
+        self._competitors_shield_others = new.competitors_shield_others
         self._highest_waiting = max((shape.priority for shape in waiting), default=None)
         self._nodes = np.flatnonzero(disturbed)
         self._left = {
@@ -112,7 +112,7 @@ class _CapacityChange:
             return False
         if workload.ref in self._chancy or any(s.demands.requests != requests for s in shapes_in_use(workload)):
             return True
-        if workload.is_daemon and not self._rivals_shield_others:
+        if workload.is_daemon and not self._competitors_shield_others:
             return True
         if self._keeps_its_places(workload, shapes[0]):
             return False

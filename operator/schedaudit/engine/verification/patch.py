@@ -58,12 +58,8 @@ class EditedObject:
     def quotes_other_namespaces(self) -> bool:
         """A patch of pod affinity repeats whole terms, which may name other namespaces and their labels."""
         namespace, affinities = self.current.namespace, [template.spec.affinity for template in self.templates]
-        parts = [part for each in affinities if each for part in (each.pod_affinity, each.pod_anti_affinity) if part]
-        terms = [t for part in parts for t in (*part.required, *(each.pod_affinity_term for each in part.preferred))]
-        return (
-            any(Term.of(t, namespace).pods.crosses_namespace(namespace) for t in terms)
-            and affinities[0] != affinities[1]
-        )
+        terms = [Term.of(term, namespace) for each in affinities if each for term in each.pod_terms()]
+        return any(term.pods.crosses_namespace(namespace) for term in terms) and affinities[0] != affinities[1]
 
     def patch(self) -> Patch:
         ref, text = self.current.ref, json.dumps(self._operations, separators=(",", ":"))

@@ -12,7 +12,7 @@ from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
 from schedaudit.cluster.workloads import WORKLOAD_KINDS
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.engine.verification.patch import EditedObject
-from schedaudit.fixes.candidate import Edit, own_selector
+from schedaudit.fixes.candidate import Edit
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 from schedaudit.text import listing
@@ -105,7 +105,7 @@ def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Select
     yield from (Selector.of(obj.spec.selector) for obj in snapshot.table(Service, namespace).values())
     yield from (Selector.of(obj.spec.selector) for obj in snapshot.table(ReplicationController, namespace).values())
     written = [pdb.spec.selector for pdb in snapshot.table(PodDisruptionBudget, namespace).values()]
-    written += map(own_selector, WorkloadIndex(snapshot).in_namespace(namespace))
+    written += (workload.selector for workload in WorkloadIndex(snapshot).in_namespace(namespace))
     for policy in snapshot.every(NetworkPolicy):
         is_near = policy.namespace == namespace
         peers = [peer for rule in (*policy.spec.ingress, *policy.spec.egress) for peer in (*rule.sources, *rule.to)]

@@ -3,14 +3,12 @@ from schedaudit.diagnosis.culprits import largest_request, minimal_culprits
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import requests_and_quotas
 from schedaudit.rules.base import Rule
-from schedaudit.scheduler.filters.base import Cause
 
 
 def _oversized(diagnosis: Diagnosis) -> list[tuple[str, int, int]]:
     """List the resources that a usable node lacks even when empty, with the request and the largest allocatable."""
     found, nodes = [], diagnosis.usable if diagnosis.usable.any() else diagnosis.targeted
-    for refusal in diagnosis.refusals(Cause.RESOURCES):
-        resource, amount = refusal.subject
+    for resource, amount in diagnosis.unmet_requests:
         offered = diagnosis.nodes.allocatable(resource)[nodes]
         if (offered < amount).any():
             found.append((resource, amount, int(offered.max())))

@@ -17,8 +17,8 @@ from schedaudit.text import listing
 def matching_pods(diagnosis: Diagnosis, *selectors: PodSelector) -> list[Pod]:
     """Return the bound pods that match all the selectors, which default to those of the victim's terms."""
     placement = diagnosis.placement
-    tally = placement.selected(*(selectors or (term.pods for term in diagnosis.shape.affinity)))
-    return [pod for node in sorted(tally.by_node) for pod in placement.pods_on(node) if tally.counts(pod)]
+    counted = placement.selected(*(selectors or (term.pods for term in diagnosis.shape.affinity)))
+    return [pod for node in sorted(counted.by_node) for pod in placement.pods_on(node) if counted.counts(pod)]
 
 
 def owner_names(pods: Iterable[Pod], diagnosis: Diagnosis) -> str:

@@ -19,7 +19,7 @@ class ExclusiveVolume(Rule):
     fix_generators = (rollout_strategy.run_fewer_pods,)
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
-        victim, chief = diagnosis.victim.ref, culprits[0]
-        if chief.owner == victim:
-            return f"a pod of {victim.name} {chief.detail}: {phrases.why_one_more(diagnosis)}"
-        return f"{diagnosis.audience.name(chief.owner)} {chief.detail}, which {victim.name} needs"
+        victim, main = diagnosis.victim.ref, culprits[0]
+        if main.owner == victim:
+            return f"a pod of {victim.name} {main.detail}: {phrases.why_one_more(diagnosis)}"
+        return f"{diagnosis.audience.name(main.owner)} {main.detail}, which {victim.name} needs"

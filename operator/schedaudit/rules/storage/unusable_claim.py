@@ -46,7 +46,7 @@ class UnusableClaim(Rule):
         return [_as_written(c, diagnosis)._replace(nodes=diagnosis.nodes.size) for c in culprits_of(diagnosis, found)]
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
-        victim, chief = diagnosis.victim.ref, culprits[0]
-        if chief.owner == victim:
-            return f"{victim.name} {chief.detail}"
-        return f"{victim.name} waits for storage: the {chief.owner.kind} {chief.owner.name} {chief.detail}"
+        victim, main = diagnosis.victim.ref, culprits[0]
+        if main.owner == victim:
+            return f"{victim.name} {main.detail}"
+        return f"{victim.name} waits for storage: the {main.owner.kind} {main.owner.name} {main.detail}"

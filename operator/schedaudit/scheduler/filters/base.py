@@ -88,14 +88,8 @@ class Refusal(Struct, eq=False):
         return self.depends_on is None or self.depends_on.is_local
 
 
-class Filter(ABC):
+class Plugin:
     """The class's name is the plugin's name in a KubeSchedulerConfiguration."""
-
-    reports_every_reason: ClassVar[bool] = False
-    is_incremental: ClassVar[bool] = False
-    """Set this only if other pods affect the answer through nothing but requests, ports, volumes and pod selectors."""
-    is_pre_filter_only = False
-    """A profile can disable a plugin at the `filter` extension point and leave it running at `preFilter`."""
 
     def __init__(self, args: Mapping[str, Any]) -> None:
         self.args = args
@@ -103,6 +97,14 @@ class Filter(ABC):
     @property
     def name(self) -> str:
         return type(self).__name__
+
+
+class Filter(Plugin, ABC):
+    reports_every_reason: ClassVar[bool] = False
+    is_incremental: ClassVar[bool] = False
+    """Set this only if other pods affect the answer through nothing but requests, ports, volumes and pod selectors."""
+    is_pre_filter_only = False
+    """A profile can disable a plugin at the `filter` extension point and leave it running at `preFilter`."""
 
     @abstractmethod
     def refusals(self, pod: Pod, placement: Placement) -> Iterable[Refusal]:

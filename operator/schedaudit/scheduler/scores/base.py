@@ -8,23 +8,15 @@ import numpy as np
 
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.filters.base import Plugin
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Counts, Indices
 
 MAX_SCORE = 100
 
 
-class Score(ABC):
-    """The class's name is the plugin's name in a KubeSchedulerConfiguration."""
-
+class Score(Plugin, ABC):
     default_weight: ClassVar[int] = 1
-
-    def __init__(self, args: Mapping[str, Any]) -> None:
-        self.args = args
-
-    @property
-    def name(self) -> str:
-        return type(self).__name__
 
     @abstractmethod
     def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts | None:

@@ -109,9 +109,6 @@ class ControllerModel(ABC):
         self.undo.drop(self.pods, pod)
         self.undo.drop(self.pending, pod)
 
-    def note_terminating(self, pod: Pod) -> None:
-        self.undo.put(self.leaving, pod, None)
-
 
 def wanted_replicas(workload: Workload, stated: int | None) -> int:
     if stated is not None:

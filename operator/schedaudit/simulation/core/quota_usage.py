@@ -51,10 +51,10 @@ class Quotas:
     def denial(self, shape: PodShape) -> Denial | None:
         return next(filter(None, (quota.denial(shape.spec, used) for quota, used in self.counting(shape))), None)
 
-    def room(self, shape: PodShape, most: int) -> int:
+    def allowed(self, shape: PodShape, most: int) -> int:
         """Return how many more such pods the quotas admit, up to `most`."""
-        rooms = (quota.remaining_pods(shape.spec, used) for quota, used in self.counting(shape))
-        return min([most, *(room for room in rooms if room is not None)])
+        counts = (quota.remaining_pods(shape.spec, used) for quota, used in self.counting(shape))
+        return min([most, *(count for count in counts if count is not None)])
 
     def charge(self, shape: PodShape, sign: int) -> None:
         for quota, used in self.counting(shape):

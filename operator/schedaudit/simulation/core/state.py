@@ -159,7 +159,7 @@ class SimulationState:
         self._note(leaving, node, 1)
         self.undo.put(self.terminating, leaving, None)
         if model:
-            model.note_terminating(leaving)
+            self.undo.put(model.leaving, leaving, None)
         self.queue.after_arrival(pod.shape)  # Spread constraints stop counting it at once.
 
     def finish(self, pods: Iterable[Pod]) -> None:

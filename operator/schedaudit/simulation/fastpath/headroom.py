@@ -70,7 +70,7 @@ class Headroom:
         self.pods = model.next_pods()
         self.capacity_of = self.capacities_for(self.pods)
         self.capacities = list(dict.fromkeys(self.capacity_of.values()))
-        self.blocks_others_quota = competitors.wait_for_quota(workload.ref.namespace)
+        self.blocks_others_quota = workload.ref.namespace in competitors.namespaces_over_quota
         self.shapes = [*self.old_shapes, self.pods[0].shape]
         self.is_contested = self.blocks_others_quota or competitors.wait_for(model.pods, self.shapes)
         is_denied = (workload.controller and model.admitted().denial) or reported_denial(workload, state.snapshot)
@@ -153,12 +153,13 @@ class Headroom:
         return True
 
     def quota_admits(self, pods: int) -> bool:
-        return self._quota_room >= pods
+        return self._pods_within_quota >= pods
 
     @cached_property
-    def _quota_room(self) -> int:
+    def _pods_within_quota(self) -> int:
         return min(
-            self.state.quotas.room(shape, sys.maxsize) for shape in {capacity.pod.shape for capacity in self.capacities}
+            self.state.quotas.allowed(shape, sys.maxsize)
+            for shape in {capacity.pod.shape for capacity in self.capacities}
         )
 
     def quota_admits_replacing(self, pods: int) -> bool:

@@ -17,10 +17,9 @@ from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.scheduler.filters.dependency import Dependency
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import IndexKey, ShapeIndex, TermIndex, index_keys
-from schedaudit.scheduler.state.topology import Counts, Mask
+from schedaudit.scheduler.state.topology import Counts
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.eviction import is_drained, pdbs_of
-from schedaudit.simulation.core.queueing_hint import QueueingHint
 from schedaudit.simulation.core.state import SimulationState
 
 _NEVER = 2**62
@@ -49,14 +48,13 @@ class Competitors:
         self._placement = placement = state.placement
         hints = {shape: hint for shape, hint in state.queue.unschedulable.items() if hint.nodes.any()}
         over_quota = [a for a in state.denied.values() if a.denial and a.denial[0].denier is Denier.QUOTA]
-        self._namespaces_over_quota = {model.workload.ref.namespace for model in over_quota}
+        self.namespaces_over_quota = {model.workload.ref.namespace for model in over_quota}
         self._state, self._hints = state, hints
         self._wanted: Counter[str] = Counter()
         """The competitors request this much in total."""
-        self._exist = bool(hints)
-        self.contested_nodes: Mask = placement.nodes.nowhere
+        self.contested_nodes = placement.nodes.union(hint.nodes for hint in hints.values())
         """On these nodes, a competitor might take the place of a pod that leaves."""
-        self._only_full = placement.nodes.nowhere
+        self._only_full = placement.nodes.union(hint.only_full for hint in hints.values())
         self._least: dict[str, Counts] = {
             resource: np.full(placement.nodes.size, _NEVER) for resource in {r for h in hints.values() for r in h.needs}
         }
@@ -64,7 +62,9 @@ class Competitors:
         """The competitors belong to these workloads."""
         mobile = set(over_quota)
         for shape, hint in hints.items():
-            self._note(hint)
+            for resource, least in self._least.items():
+                need = -_NEVER if hint.preempts else hint.needs.get(resource, -_NEVER)
+                np.minimum(least, need, out=least, where=hint.only_full)
             workload = state.workloads.of(state.queue.pods[shape][0])
             self.refs.update([workload.ref] if workload else ())
             missing = state.model(workload).missing() if workload else len(state.queue.pods[shape])
@@ -82,20 +82,12 @@ class Competitors:
         for term in {term for shape in shapes for term in self._non_local(shape.anti_affinity)}:
             self._non_local_terms.add(term)
 
-    def _note(self, hint: QueueingHint) -> None:
-        self.contested_nodes = self.contested_nodes | hint.nodes
-        self._only_full = self._only_full | hint.only_full
-        for resource, least in self._least.items():
-            np.minimum(
-                least, -_NEVER if hint.preempts else hint.needs.get(resource, -_NEVER), out=least, where=hint.only_full
-            )
-
     def _non_local(self, terms: Iterable[Term]) -> list[Term]:
         return [term for term in terms if not self._placement.nodes.topology(term.topology_key).is_per_node]
 
     def wait_for(self, pods: Collection[Pod], shapes: Iterable[PodShape]) -> bool:
         """Return whether a competitor could be placed because these pods leave, or pods of these shapes move."""
-        if not self._exist:
+        if not self._hints:
             return False
         if any(map(self._dependencies.includes, shapes)) or self._are_last_to_block(pods):
             return True
@@ -122,7 +114,7 @@ class Competitors:
 
     def wait_on_other_nodes_for(self, shapes: Iterable[PodShape]) -> bool:
         """Return whether a competitor could be placed on one node because such a pod leaves another."""
-        return self._exist and any(map(self._non_local_dependencies.includes, shapes))
+        return bool(self._hints) and any(map(self._non_local_dependencies.includes, shapes))
 
     def moved_pods_by_node(self) -> list[float]:
         """Count the pods that a drain of each node moves. The count is infinite if one of them affects many nodes."""
@@ -153,9 +145,6 @@ class Competitors:
         ):
             return False
         return all(pod.started for node in np.flatnonzero(crowded).tolist() for pod in placement.residents[node])
-
-    def wait_for_quota(self, namespace: str) -> bool:
-        return namespace in self._namespaces_over_quota
 
     def can_close_many_nodes_to(self, shape: PodShape) -> bool:
         """Return whether the arrival of one competitor can make many nodes refuse the shape."""

@@ -86,10 +86,10 @@ def _exceeds(model: ControllerModel, pods: list[Pod], case: TriggerCase, departe
     needed = model.wanted - len(staying)
     if isinstance(model, DaemonSetModel):
         served = placement.nodes.mask(placement.node_of[pod] for pod in staying if pod in placement.node_of)
-        return state.quotas.room(shape, int(np.count_nonzero(model.eligible & capacity.open & ~served))) < needed
+        return state.quotas.allowed(shape, int(np.count_nonzero(model.eligible & capacity.open & ~served))) < needed
     if case.trigger is Trigger.ROLLOUT and not unavailable and (capacity.slots >= old_counts).all():
         # The last new pod must fit beside an old one, which takes just as much capacity.
         olds = {pod.shape for pod in old} | {model.admitted().shape()}
         needed += not capacity.skews and all(schedule_alike(other, shape, state) for other in olds)
     # Others' pods that are lost with their nodes free quota too.
-    return (capacity.at_most() if case.closes is not None else state.quotas.room(shape, capacity.at_most())) < needed
+    return (capacity.at_most() if case.closes is not None else state.quotas.allowed(shape, capacity.at_most())) < needed

@@ -43,7 +43,10 @@ def _scale(workload: Workload, replicas: int, is_deterministic: bool, state: Sim
         # If the slots run out, then every slot ends up taken, so the pods need not be scheduled one by one.
         pod = model.next_pods()[0]
         slots = state.capacity(pod).slots
-        if 0 < (total := int(slots.sum())) < replicas - model.wanted and state.quotas.room(pod.shape, total) == total:
+        if (
+            0 < (total := int(slots.sum())) < replicas - model.wanted
+            and state.quotas.allowed(pod.shape, total) == total
+        ):
             model.fill(slots)
     model.scale_to(replicas)
     state.wake(model)
