@@ -22,11 +22,6 @@ def domain(topology_key: str) -> str:
     return {HOSTNAME: "node", ZONE: "zone"}.get(topology_key, topology_key)
 
 
-def share(part: int, whole: int) -> str:
-    """Return a phrase such as "10 of 12 nodes"."""
-    return "the only node" if part == whole == 1 else f"{part} of {whole} nodes"
-
-
 # This matches control characters, line separators, lone surrogates, and the marks that reorder text.
 _UNSAFE = re.compile("[\x00-\x1f\x7f-\x9f\u061c\u200e\u200f\u2028-\u202e\u2066-\u2069\ud800-\udfff]")
 

@@ -202,7 +202,7 @@ def test_a_terminal_gets_color_unless_told_otherwise(environment, colored):
 @pytest.mark.parametrize(("done", "shown"), [(1, b"25%"), (4, b"Fixing")])
 def test_a_long_run_shows_a_bar_on_a_terminal_that_is_never_full(done, shown):
     work = f"with p.progress_bar('Auditing', 'Fixing') as bar: bar({done}, 4); time.sleep(2)"
-    screen = on_a_terminal(sys.executable, "-c", f"import time, schedaudit.cli.progress as p\n{work}")
+    screen = on_a_terminal(sys.executable, "-c", f"import time, schedaudit.cli.output as p\n{work}")
     assert (shown in screen, b"100%" in screen) == (True, False)
 
 

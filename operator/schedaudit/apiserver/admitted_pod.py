@@ -5,7 +5,6 @@ from msgspec.structs import replace
 from schedaudit.apiserver import limit_ranger, mutating_webhooks
 from schedaudit.apiserver.default_tolerations import with_daemon_tolerations, with_default_tolerations
 from schedaudit.apiserver.denial import Denial, DeniedError, UnknownError
-from schedaudit.apiserver.match_label_keys import with_label_keys
 from schedaudit.apiserver.pod_resources import check_containers_covered, with_pod_level_defaults
 from schedaudit.apiserver.priority import priority
 from schedaudit.apiserver.runtime_class import with_runtime_class
@@ -18,12 +17,14 @@ from schedaudit.cluster.podspec import (
     Affinity,
     ClaimSource,
     NodeAffinity,
+    PodAffinity,
+    PodAffinityTerm,
     PodSpec,
     PodTemplate,
     TemplateMetadata,
     Volume,
 )
-from schedaudit.cluster.selectors import NodeSelector
+from schedaudit.cluster.selectors import Labels, NodeSelector, Requirement
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.base import UNSEEN_REVISION, Controller
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
@@ -154,3 +155,29 @@ def _with_claims(spec: PodSpec, owner: StatefulSet, ordinal: int) -> tuple[PodSp
     # The template's own volumes keep their positions, so that findings point at the right one.
     kept = tuple(volumes.pop(volume.name, volume) for volume in spec.volumes)
     return replace(spec, volumes=kept + tuple(volumes.values())), claims
+
+
+def with_label_keys(spec: PodSpec, labels: Labels) -> PodSpec:
+    """Merge matchLabelKeys and mismatchLabelKeys into affinity terms. The scheduler does so for spread constraints."""
+    affinity = spec.affinity
+    if affinity is None or not any(t.match_label_keys or t.mismatch_label_keys for t in affinity.pod_terms()):
+        return spec
+
+    def merge_term(term: PodAffinityTerm) -> PodAffinityTerm:
+        if term.label_selector is None:
+            return term
+        added = [Requirement(key, "In", (labels[key],)) for key in term.match_label_keys if key in labels]
+        added += [Requirement(key, "NotIn", (labels[key],)) for key in term.mismatch_label_keys if key in labels]
+        expressions = (*term.label_selector.match_expressions, *added)
+        return replace(term, label_selector=replace(term.label_selector, match_expressions=expressions))
+
+    def merge(written: PodAffinity | None) -> PodAffinity | None:
+        if written is None:
+            return None
+        preferred = tuple(replace(w, pod_affinity_term=merge_term(w.pod_affinity_term)) for w in written.preferred)
+        return PodAffinity(tuple(map(merge_term, written.required)), preferred)
+
+    merged = replace(
+        affinity, pod_affinity=merge(affinity.pod_affinity), pod_anti_affinity=merge(affinity.pod_anti_affinity)
+    )
+    return replace(spec, affinity=merged)

@@ -37,8 +37,6 @@ class Injection:
     """This holds at most one name."""
 
     def applied_to(self, spec: PodSpec) -> PodSpec:
-        if self is NOTHING:
-            return spec
         own = {container.name for container in spec.containers + spec.init_containers}
         added, first, last = (
             tuple(container for container in containers if container.name not in own)

@@ -4,12 +4,13 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import NamedTuple
 
+import msgspec
 import numpy as np
 
+from schedaudit.apiserver.admitted_pod import AdmittedPod
 from schedaudit.autoscaler import karpenter
 from schedaudit.autoscaler.cluster_autoscaler import ReportedGroup
 from schedaudit.autoscaler.node_groups import NodeGroup, pool_headroom
-from schedaudit.autoscaler.template_nodes import join, slots_on
 from schedaudit.cluster.autoscaling import NodePool, NodePoolSpec, NodeTemplate, NodeTemplateSpec
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.node import HOSTNAME, PLATFORM_KEYS, ZONE, Node
@@ -17,7 +18,13 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.requests import is_accelerator
 from schedaudit.cluster.selectors import Requirement
+from schedaudit.cluster.workloads import WORKLOAD_KINDS
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
+from schedaudit.scheduler.capacity import Capacity
+from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.preemption import can_preempt
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Counts
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
 from schedaudit.simulation.controllers.deployment import DeploymentModel
 from schedaudit.simulation.controllers.job import JobModel
@@ -26,6 +33,7 @@ from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import settle
 from schedaudit.simulation.fastpath.headroom import schedule_alike
 from schedaudit.simulation.shortage import Shortage
+from schedaudit.snapshot.snapshot import Scope, Snapshot
 
 
 class ScaleUpPlan(NamedTuple):
@@ -60,7 +68,7 @@ def plan_scale_up(shortage: Shortage, groups: Sequence[NodeGroup]) -> ScaleUpPla
             if option is None:
                 return None
             added.append(option)
-            join(state, [option.template], state.placement)
+            _join(state, [option.template], state.placement)
             state.undo.assign(state, "queue", Queue(state.placement, state.limits.queueing_hints))
             for pod in sorted(model.pending, key=lambda pod: (pod.created, pod.name)):
                 state.queue.push(pod)
@@ -147,7 +155,7 @@ def _best_option(
                 options.append(_Option(group, template, headroom))
     if not options:
         return None
-    slots = slots_on([option.template for option in options], pod, state)
+    slots = _slots_on([option.template for option in options], pod, state)
     joining = np.array([option.group.is_joining for option in options]) & (slots > 0)
     best = int((joining if joining.any() else slots).argmax())
     return options[best]._replace(slots=int(slots[best])) if slots.any() else None
@@ -173,3 +181,45 @@ def _likely_pool(group: ReportedGroup, shape: PodShape) -> NodePool | None:
         return None
     template = NodeTemplate(spec=NodeTemplateSpec(requirements=tuple(asked)))
     return NodePool(NodePoolSpec(template, dict.fromkeys(accelerators, 1)), metadata=Metadata(group.name))
+
+
+def _join(state: SimulationState, templates: Sequence[Node], placement: Placement) -> None:
+    """Add a copy of each template node to the placement, with the pods that DaemonSets would put on it."""
+    first = placement.nodes.size
+    names = (f"new-node-{first + number}" for number in range(len(templates)))
+    placement.add_nodes(
+        [
+            msgspec.structs.replace(template, metadata=Metadata(name, labels={HOSTNAME: name} | template.labels))
+            for name, template in zip(names, templates, strict=True)
+        ]
+    )
+    kinds = (kind for kind in WORKLOAD_KINDS.values() if issubclass(kind, DaemonSet))
+    daemon_sets = (d for kind in kinds for d in state.snapshot.every(kind) if not d.template.spec.node_name)
+    for workload in state.memo.get(DaemonSet, lambda: [w for d in daemon_sets if (w := state.workloads.get(d.ref))]):
+        shape, nodes, owner = AdmittedPod.of(workload, state.snapshot).shape(), placement.nodes, workload.owner
+        for node in (first + np.flatnonzero(nodes.allowed_for(shape)[first:])).tolist():
+            placement.add(Pod(f"{owner.name}-{nodes.names[node]}", shape, owner), node)
+
+
+def _slots_on(templates: Sequence[Node], pod: Pod, state: SimulationState) -> Counts:
+    """Count how many such pods each template node would take."""
+    placement, profile = state.placement, state.profiles.of(pod.shape)
+    if not pod.shape.demands.has_volumes and all(r.is_local for r in state.feasibility(pod).refusals):
+        return Capacity(Feasibility.of(pod, _by_themselves(templates, state), profile)).slots
+    with state.undo.fork():
+        first = placement.nodes.size
+        _join(state, templates, placement)
+        capacity = state.capacity(pod)
+        return (capacity.slots * capacity.feasibility.feasible)[first:]
+
+
+def _by_themselves(templates: Sequence[Node], state: SimulationState) -> Placement:
+    """Build a cluster of only these nodes, which serves every pod that does not care what runs elsewhere."""
+
+    def build() -> Placement:
+        tables = {kind: table for kind, table in state.snapshot.scope("").tables.items() if kind != "Node"}
+        placement = Placement(Snapshot({"": Scope("", tables)}, state.snapshot.coverage))
+        _join(state, templates, placement)
+        return placement
+
+    return state.memo.get((_by_themselves, msgspec.json.encode(templates)), build)

@@ -9,7 +9,7 @@ import typer
 
 from schedaudit.cli import options, output
 from schedaudit.cli.options import Format, Threshold, namespace_option
-from schedaudit.cli.progress import progress_bar
+from schedaudit.cli.output import progress_bar
 from schedaudit.errors import SourceError
 
 _MAX_NODES = 5000

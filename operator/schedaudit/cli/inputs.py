@@ -5,8 +5,7 @@ from collections.abc import Sequence
 
 from schedaudit import library
 from schedaudit.api.policy import PolicySpec
-from schedaudit.cli.output import print_error
-from schedaudit.cli.progress import progress_bar
+from schedaudit.cli.output import print_error, progress_bar
 from schedaudit.errors import SourceError
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.sources.policy import kind_warnings, read_scheduler_configuration

@@ -1,8 +1,12 @@
-"""This module writes to standard output and standard error, and names the exit statuses."""
+"""This module writes results, errors and a progress bar, and names the exit statuses."""
 
 import os
 import shutil
 import sys
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import TextIO
 
 from schedaudit.render.terminal import Screen
@@ -11,6 +15,7 @@ from schedaudit.text import printable
 FINDINGS = 1
 COULD_NOT_RUN = 2
 _MAX_WIDTH = 140
+_DELAY_SECONDS = 1.0
 
 
 def installed_version() -> str:
@@ -41,3 +46,33 @@ def print_result(result: str | bytes) -> None:
 
 def print_error(message: str) -> None:
     print(f"schedaudit: {printable(message)}", file=sys.stderr)
+
+
+@contextmanager
+def progress_bar(activity: str, afterwards: str = "Finishing") -> Iterator[Callable[[int, int], None]]:
+    """Yield a function that takes `done` and `total`. The bar appears, and Rich is imported, only after a delay."""
+    latest: deque[tuple[int, int | None]] = deque([(0, None)], maxlen=1)
+    finished = threading.Event()
+
+    def show() -> None:
+        from rich import console, progress
+
+        screen = console.Console(stderr=True, no_color=not wants_color(sys.stderr))
+        with progress.Progress(console=screen, transient=True, auto_refresh=False, redirect_stdout=False) as bar:
+            counted, uncounted = (bar.add_task(text, total=None, visible=False) for text in (activity, afterwards))
+            while not finished.wait(0.2):
+                done, total = latest[-1]
+                # The work after the last step has no known size, and a full bar would look like a hang.
+                bar.update(counted, completed=done, total=total, visible=done != total)
+                bar.update(uncounted, visible=done == total, refresh=True)
+
+    timer = threading.Timer(_DELAY_SECONDS, show)
+    if sys.stderr.isatty():
+        timer.start()
+    try:
+        yield lambda done, total: latest.append((done, total))
+    finally:
+        finished.set()
+        timer.cancel()
+        if timer.is_alive():
+            timer.join()

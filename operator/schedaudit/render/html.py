@@ -3,16 +3,21 @@
 import base64
 import hashlib
 import json
+from contextlib import suppress
+from difflib import unified_diff
 from importlib.resources import files
 from string import Template
 from typing import Any
 
-from schedaudit.api.findings import AuditResult, Finding
+import jsonpatch
+import msgspec
+
+from schedaudit.api.findings import AuditResult, Finding, Patch
 from schedaudit.render import phrases
-from schedaudit.render.diff import patch_diff
 from schedaudit.render.grouping import group_by_cause
 from schedaudit.render.rules import rule_to_wire
 from schedaudit.rules import RULES
+from schedaudit.snapshot.encode import encode
 from schedaudit.snapshot.snapshot import Snapshot
 
 _SCRIPTS = ("elements.js", "picture.js", "detail.js", "page.js")
@@ -58,3 +63,25 @@ def _asset(name: str) -> str:
 
 def _digest(text: str) -> str:
     return f"'sha256-{base64.b64encode(hashlib.sha256(text.encode()).digest()).decode()}'"
+
+
+def patch_diff(patch: Patch, snapshot: Snapshot) -> list[tuple[str, str]]:
+    """Return YAML lines with their marks (+, - or a space), or the snippet if the patch does not fit the snapshot."""
+    if obj := snapshot.get(patch.kind, patch.namespace, patch.name):
+        with suppress(jsonpatch.JsonPatchException, jsonpatch.JsonPointerException):
+            before = encode(obj)
+            return _changes_and_parents(before, jsonpatch.apply_patch(before, patch.patch))
+    return [(" ", line) for line in patch.snippet.splitlines()]
+
+
+def _changes_and_parents(before: Any, after: Any) -> list[tuple[str, str]]:
+    old, new = (msgspec.yaml.encode(value).decode().splitlines() for value in (before, after))
+    lines = list(unified_diff(old, new, n=len(old)))[3:]  # The first three lines are headers.
+    kept, depth_below = [], 0
+    for mark, text in ((line[0], line[1:]) for line in reversed(lines)):
+        # The dash of a list item is indented no further than its parent key.
+        depth = len(text) - len(text.lstrip()) + text.lstrip().startswith("- ")
+        if mark != " " or depth < depth_below:
+            kept.append((mark, text))
+            depth_below = depth
+    return kept[::-1]

@@ -4,7 +4,7 @@ from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes.rollout_strategy import is_rolling
 from schedaudit.scheduler.filters.base import Cause, Refusal
 from schedaudit.scheduler.state.topology import Mask
-from schedaudit.text import count, listing, share
+from schedaudit.text import count, listing
 
 _REASONS = {
     Cause.CORDON: "cordoned",
@@ -22,7 +22,8 @@ def nodes_refused(diagnosis: Diagnosis, *causes: Cause) -> str:
     """Return a phrase such as "10 of 12 nodes". For a DaemonSet, name the node of the pod that was diagnosed."""
     refused = diagnosis.refused(*causes) & diagnosis.usable
     if not diagnosis.victim.is_daemon or refused.sum() != 1:
-        return share(int(refused.sum()), diagnosis.nodes.size)
+        part, whole = int(refused.sum()), diagnosis.nodes.size
+        return "the only node" if part == whole == 1 else f"{part} of {whole} nodes"
     name = diagnosis.nodes.names_of(refused)[0]
     return name if diagnosis.shortage.missing == 1 else f"nodes such as {name}"
 

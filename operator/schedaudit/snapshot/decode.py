@@ -1,8 +1,11 @@
 """This module decodes an object's JSON into a struct that holds only the fields that scheduling needs."""
 
+import gc
 import json
 import re
 import sys
+from collections.abc import Iterator
+from contextlib import contextmanager
 from hashlib import sha256
 from typing import Any, TypeVar
 from weakref import WeakValueDictionary
@@ -212,3 +215,15 @@ def _generated_name(kind: str, data: Json, namespace: str) -> str:
     if not isinstance(prefix, str) or not prefix:
         raise DecodeError(Ref(kind, namespace, "(unnamed)"), "metadata.name", "a name is required")
     return prefix.rstrip("-")
+
+
+@contextmanager
+def gc_paused() -> Iterator[None]:
+    """Disable collection. Decoding makes no cycles, so a collection would visit every object and free none."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()

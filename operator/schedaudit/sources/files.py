@@ -4,20 +4,23 @@ import os
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from dataclasses import replace
 from functools import partial
 from pathlib import Path
+from typing import Any
 
 import msgspec
 
 from schedaudit.cluster.kinds import Kind
 from schedaudit.cluster.meta import Origin
+from schedaudit.cluster.node import Node
+from schedaudit.cluster.pod import Pod
 from schedaudit.errors import UNRENDERED, FileError, SourceError
 from schedaudit.snapshot.apply import updated
-from schedaudit.snapshot.decode import DecodeError, Decoder
+from schedaudit.snapshot.decode import DecodeError, Decoder, gc_paused
 from schedaudit.snapshot.encode import encode
-from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
-from schedaudit.sources.coverage import CoverageTracker
-from schedaudit.sources.gc_pause import gc_paused
+from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Snapshot
+from schedaudit.sources import snapshot_file
 from schedaudit.sources.parsing.documents import NotKubernetesError, TypedDocument, known_kind, read_objects
 from schedaudit.sources.parsing.line_numbers import line_of
 from schedaudit.sources.parsing.streams import display_name
@@ -31,6 +34,11 @@ MAX_WARNINGS = 100
 _SUFFIXES = (".yaml", ".yml", ".json", ".jsonl")
 _CONTAINERS = re.compile(rb'"containers":\s*\[')
 _HELM_EXPRESSION = re.compile(rb"\{\{-? *(?:\.Values|\.Release|\.Chart|include |template |toYaml )")
+_SYSTEM = "kube-system"
+_WITHOUT_SYSTEM = (
+    f"the input holds no pods of {_SYSTEM}; if it was dumped without -A, "
+    "the nodes are fuller than they seem, and pods of other namespaces may block these"
+)
 
 
 def read_files(paths: Iterable[str], namespace: str = "default") -> Snapshot:
@@ -160,3 +168,43 @@ def _refuse_if_unrendered(file: str, document: Document) -> None:
     """Raise an error for a Helm template. One whose expressions are all quoted is valid YAML, and gets this far."""
     if found := _HELM_EXPRESSION.search(document.text):
         raise FileError(file, document.line + document.text.count(b"\n", 0, found.start()), UNRENDERED)
+
+
+class CoverageTracker:
+    """It infers which kinds and namespaces of a cluster the files cover, from their Lists and snapshot headers."""
+
+    def __init__(self) -> None:
+        self.kinds: set[str] = set()
+        self._saved: Coverage | None = None
+        self._listed: set[str] = set()
+        self._empty_pod_lists = 0
+
+    def note_list(self, file: str, fields: dict[str, Any], length: int | None) -> None:
+        if snapshot_file.is_saved_snapshot(fields):
+            self._saved = snapshot_file.coverage_of(file, fields, is_complete=length is not None)
+        elif length is not None:
+            kind = known_kind(str(fields.get("apiVersion") or ""), str(fields.get("kind")).removesuffix("List"))
+            if kind:
+                self.kinds.add(kind.name)
+                self._listed.add(kind.name)
+                self._empty_pod_lists += kind.name == "Pod" and not length
+
+    def coverage(self, snapshot: Snapshot, warnings: list[str]) -> Coverage:
+        if stated := self._saved:
+            return replace(stated, kinds=stated.kinds | self.kinds, warnings=(*stated.warnings, *warnings))
+        with_pods = frozenset(
+            name for name, scope in snapshot.scopes.items() if any(pod.is_live for pod in scope.table(Pod).values())
+        )
+        lacks_system = bool(with_pods) and _SYSTEM not in with_pods
+        if self._is_partial(lacks_system):
+            return Coverage(frozenset(self.kinds), frozenset(snapshot.scopes) - {""}, warnings=tuple(warnings))
+        # A node that holds images has a kubelet, and such clusters all run something in kube-system.
+        if lacks_system and len(with_pods) == 1 and any(node.status.images for node in snapshot.every(Node)):
+            warnings = [*warnings, _WITHOUT_SYSTEM]
+        return Coverage(frozenset(self.kinds), warnings=tuple(warnings))
+
+    def _is_partial(self, lacks_system: bool) -> bool:
+        if {"Pod", "ReplicationController"} <= self._listed:
+            # This is `cluster-info dump`. With --all-namespaces, kube-public and kube-node-lease give empty PodLists.
+            return self._empty_pod_lists < 2
+        return lacks_system and "Namespace" not in self.kinds

@@ -7,9 +7,8 @@ from http import HTTPStatus
 from schedaudit.cluster.kinds import KINDS, Kind
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError, Connection
-from schedaudit.snapshot.decode import DecodeError, Decoder
+from schedaudit.snapshot.decode import DecodeError, Decoder, gc_paused
 from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Snapshot
-from schedaudit.sources.gc_pause import gc_paused
 
 _LIST_ATTEMPTS = 3
 

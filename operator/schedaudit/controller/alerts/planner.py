@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from datetime import datetime
-from typing import Literal
+from typing import Any, Literal
 
 from schedaudit.api.alerts import Alerts, Receiver
 from schedaudit.api.base import ObjectRef
@@ -16,6 +16,7 @@ from schedaudit.controller.alerts.transport import Destination, post_message
 from schedaudit.controller.common.report_content import match_rule_changes, short_hash
 
 _HASH_LENGTH = 32
+Sender = Callable[[Destination], Awaitable[None]]
 
 
 @dataclass(frozen=True)
@@ -23,7 +24,7 @@ class Delivery:
     """`send` delivers the message, if there is one, and `after` is the receiver's state once it has arrived."""
 
     after: ReceiverState
-    send: Callable[[Destination], Awaitable[None]] | None = None
+    send: Sender | None = None
     immediate: bool = False
 
 
@@ -81,7 +82,7 @@ class DeliveryPlanner:
             return Delivery(after)
         after.last_digest, after.digests = self.now, state.digests + 1
         identity = f"{state.since.isoformat()} {state.digests} {request}"
-        return Delivery(after, self._sender("digest", identity, new, still_open, resolved, baseline))
+        return Delivery(after, self._sender("digest", identity, baseline, new=new, open=still_open, resolved=resolved))
 
     def _immediate(self, state: ReceiverState) -> Delivery:
         """Alert on the victims that have become certainly Blocking. A victim that recovers can alert again."""
@@ -100,7 +101,7 @@ class DeliveryPlanner:
             if any(each.id == new[0].id for each in stored):
                 identity = f"{state.since.isoformat()} {state.immediate_alerts} {[finding.id for finding in new]}"
                 after = state.model_copy(update={"sent": stored, "immediate_alerts": state.immediate_alerts + 1})
-                return Delivery(after, self._sender("immediate", identity, new, [], []), immediate=True)
+                return Delivery(after, self._sender("immediate", identity, baseline=False, new=new), immediate=True)
         return Delivery(state.model_copy(update={"sent": sent}))
 
     def _match(self, sent: list[SentFinding]) -> tuple[dict[str, SentFinding], list[SentFinding]]:
@@ -121,15 +122,8 @@ class DeliveryPlanner:
             lambda destination: alertmanager.send(destination, firing, state.sent, source, self.now),
         )
 
-    def _sender(
-        self,
-        kind: Literal["digest", "immediate"],
-        identity: str,
-        new: list[Finding],
-        still_open: list[Finding],
-        resolved: list[Resolved],
-        baseline: bool = False,
-    ) -> Callable[[Destination], Awaitable[None]]:
+    def _sender(self, kind: Literal["digest", "immediate"], identity: str, baseline: bool, **lists: Any) -> Sender:
+        """`lists` holds the message's new, open and resolved findings."""
         message = Message(
             type=kind,
             key=short_hash(self._cluster, self.policy, self.receiver.name, kind, identity, length=_HASH_LENGTH),
@@ -142,10 +136,8 @@ class DeliveryPlanner:
             workloads=self.alert_input.workloads,
             problem=self.alert_input.problem,
             waiting=self.alert_input.waiting_for(self.receiver),
-            counts=FindingCounts(new=len(new), open=len(still_open), resolved=len(resolved)),
-            new=new,
-            open=still_open,
-            resolved=resolved,
+            counts=FindingCounts(**{name: len(findings) for name, findings in lists.items()}),
+            **lists,
         )
         if self.receiver.type == "apprise":
             return lambda destination: asyncio.to_thread(chat.notify, destination, message)

@@ -5,7 +5,7 @@ from collections.abc import Callable
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.controller.alerts.message import Message, Resolved
-from schedaudit.controller.common.report_content import printable
+from schedaudit.controller.common.report_content import one_line
 from schedaudit.text import count
 
 _ENTRIES_PER_SECTION = 10
@@ -92,7 +92,7 @@ def _named(victim: ObjectRef) -> str:
 
 def _escaped(text: str, limit: int) -> str:
     """Return one line of at most `limit` characters that cannot mention anyone or hide a link."""
-    text = " ".join(printable(text).split())
+    text = " ".join(one_line(text).split())
     if len(text) > limit:
         text = text[: limit - 1] + "…"
     for markup, escape in _ESCAPES.items():

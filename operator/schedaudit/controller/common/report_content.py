@@ -48,7 +48,7 @@ def clip(text: str, max_bytes: int) -> str:
     return text if len(encoded) <= max_bytes else encoded[: max_bytes - 3].decode(errors="ignore") + "..."
 
 
-def printable(text: str) -> str:
+def one_line(text: str) -> str:
     """Replace each control character with a space."""
     return "".join(character if character.isprintable() else " " for character in text)
 

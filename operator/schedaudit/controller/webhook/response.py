@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from schedaudit.api.findings import CheckResult, Finding, Verdict
 from schedaudit.api.policy import PolicySpec
-from schedaudit.controller.common.report_content import printable, worst_first
+from schedaudit.controller.common.report_content import one_line, worst_first
 from schedaudit.controller.webhook.request import BREAK_GLASS
 from schedaudit.text import count, listing
 
@@ -50,7 +50,7 @@ class Response:
             f"AuditPolicy {denied[ranked[0].id]} denies this change. {_sentence(ranked[0])}. "
             f"Run `schedaudit check` for fixes, or annotate the object with {BREAK_GLASS}=REASON to apply it anyway"
         )
-        return cls(warnings, printable(denial))
+        return cls(warnings, one_line(denial))
 
     def with_exemption(self, reason: str) -> "Response":
         return Response([*self.warnings, _line(f"this change was admitted despite mode Deny, because {reason}")])
@@ -79,5 +79,5 @@ def _sentence(finding: Finding) -> str:
 
 def _line(text: str) -> str:
     """Format one warning. The API server drops a warning that contains a control character."""
-    line = printable(f"schedaudit: {text}")
+    line = one_line(f"schedaudit: {text}")
     return line if len(line) <= _LINE_CHARACTERS else line[: _LINE_CHARACTERS - 1] + "…"

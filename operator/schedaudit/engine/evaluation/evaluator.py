@@ -15,7 +15,7 @@ from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.graph import RelationGraph
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.engine.evaluation import coverage_warnings, finding_builder, selection, suppressions
-from schedaudit.engine.evaluation.waivers import waiver_for
+from schedaudit.engine.evaluation.suppressions import waiver_for
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.limits import Limits
 from schedaudit.rules import RULES, rule_for

@@ -1,12 +1,17 @@
-"""Some states look like a shortage, but are deliberate or end by themselves."""
+"""A shortage needs no attention if it is deliberate, ends by itself, or is waived by the policy or an annotation."""
 
+from collections.abc import Callable, Iterator
 from datetime import timedelta
+from fnmatch import fnmatchcase
 
 import numpy as np
 
+from schedaudit.api.findings import Waived
+from schedaudit.api.policy import PolicySpec
 from schedaudit.apiserver.resource_quota import Quota
 from schedaudit.apiserver.workload_shapes import shapes_of
-from schedaudit.cluster.clock import Clock
+from schedaudit.cluster.clock import Clock, parse_time
+from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.namespace_objects import ResourceQuota
 from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.cluster.workloads.job import Job
@@ -20,6 +25,8 @@ from schedaudit.snapshot.workload import Workload
 
 _PROVISIONING_TIME = timedelta(minutes=10)
 _ONE_AT_A_TIME = (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.PORT, Cause.EXCLUSIVE_VOLUME)
+WAIVE, REASON, UNTIL = "schedaudit.io/waive", "schedaudit.io/waive-reason", "schedaudit.io/waive-until"
+Warn = Callable[[Ref, str], None]
 
 
 def is_idle(workload: Workload, snapshot: Snapshot) -> bool:
@@ -74,3 +81,32 @@ def _awaits_provisioning(diagnosis: Diagnosis, clock: Clock) -> bool:
         elif storage.volume_of(use.claim) is None or use.claim.metadata.deletion_timestamp:
             return False
     return True
+
+
+def waiver_for(rule: str, victim: Workload, policy: PolicySpec, clock: Clock, warn: Warn) -> Waived | None:
+    waivers = _offered(rule, victim, policy, warn)
+    return next((waived for waived in waivers if not (waived.expires and clock.has_passed(waived.expires))), None)
+
+
+def _offered(rule: str, victim: Workload, policy: PolicySpec, warn: Warn) -> Iterator[Waived]:
+    ref = victim.ref
+    for waiver in policy.waivers:
+        pairs = (
+            (rule, waiver.rule),
+            (ref.kind, waiver.kind),
+            (ref.namespace, waiver.namespace),
+            (ref.name, waiver.name),
+        )
+        if all(fnmatchcase(value, pattern) for value, pattern in pairs):
+            yield Waived(reason=waiver.reason, expires=waiver.expires)
+    if not any(fnmatchcase(rule, pattern.strip()) for pattern in victim.annotation(WAIVE).split(",")):
+        return
+    reason, until = victim.annotation(REASON).strip(), victim.annotation(UNTIL)
+    if not policy.allow_waiver_annotations:
+        warn(ref, f"{WAIVE} is ignored, since the policy given does not set allowWaiverAnnotations")
+    elif not reason:
+        warn(ref, f"{WAIVE} is ignored, since {REASON} gives no reason")
+    elif until and parse_time(until) is None:
+        warn(ref, f"{WAIVE} is ignored, since {UNTIL} is not a date such as 2030-01-31")
+    else:
+        yield Waived(reason=reason[:500], expires=parse_time(until))

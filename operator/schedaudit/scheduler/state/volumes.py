@@ -121,9 +121,8 @@ class Storage:
 
     def class_name(self, claim: PersistentVolumeClaim) -> str:
         if claim.class_name is None and not claim.is_live:
-            classes = self._placement.snapshot.table(StorageClass).values()
-            defaults = [c for c in classes if c.annotation(DEFAULT_CLASS) == "true"]
-            defaults.sort(key=lambda c: c.name)
+            classes = sorted(self._placement.snapshot.table(StorageClass).items())
+            defaults = [c for _, c in classes if c.annotation(DEFAULT_CLASS) == "true"]
             return max(defaults, key=lambda c: c.metadata.creation_timestamp or "").name if defaults else ""
         return claim.class_name or ""
 

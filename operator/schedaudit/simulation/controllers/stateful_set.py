@@ -59,10 +59,8 @@ class StatefulSetModel(ControllerModel):
         return 0, max(1, resolve(self._strategy.max_unavailable(1), self.wanted, round_up=False))
 
     def _pod(self, ordinal: int, revision: str) -> Pod:
-        name, before = (
-            f"{self.workload.ref.name}-{ordinal}",
-            self._retired.get(ordinal) or self._by_ordinal.get(ordinal),
-        )
+        name = f"{self.workload.ref.name}-{ordinal}"
+        before = self._retired.get(ordinal) or self._by_ordinal.get(ordinal)
         if before and self._is_held_back(ordinal) and before.labels.get(REVISION_HASH) != revision:
             return self.new_pod(before.shape, name)
         return self.new_pod(self.admitted().shape(revision, ordinal), name)

@@ -11,7 +11,7 @@ from schedaudit.limits import UNLIMITED
 from schedaudit.scheduler.preemption import PreemptionCandidate, can_preempt, preempt
 from schedaudit.scheduler.scoring import Ranking
 from schedaudit.scheduler.state.topology import Indices
-from schedaudit.simulation.core.queueing_hint import QueueingHint
+from schedaudit.simulation.core.queue import QueueingHint
 from schedaudit.simulation.core.state import SimulationState
 
 _NO_NODES: Indices = np.zeros(0, dtype=np.intp)

@@ -10,7 +10,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.simulation.core.decisions import Branching, Decisions
 from schedaudit.simulation.core.eviction import may_evict
-from schedaudit.simulation.core.queueing_hint import QueueingHint
+from schedaudit.simulation.core.queue import QueueingHint
 from schedaudit.simulation.core.state import ScaleDown, SimulationState
 
 Step = Callable[[], None]

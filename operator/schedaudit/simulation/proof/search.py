@@ -24,11 +24,8 @@ class Search:
 
     def endings(self, events: Sequence[Callable[[], None]]) -> Generator[None, None, None]:
         """Yield once for each ending, with the state in it. Each event happens when nothing else is left to do."""
-        limits = self._state.limits
-        undo, decisions = (
-            self._state.undo,
-            (RememberedDecisions if limits.share_results else Decisions)(self._state, self._branching),
-        )
+        limits, undo = self._state.limits, self._state.undo
+        decisions = (RememberedDecisions if limits.share_results else Decisions)(self._state, self._branching)
         seen: set[Hashable] = set()
         with undo.fork(), suppress(WorkLimitError):
             # A frame holds the steps not yet tried, the state from which to try them, and how many events are past.

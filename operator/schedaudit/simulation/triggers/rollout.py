@@ -6,8 +6,7 @@ from schedaudit.cluster.workloads.replica_set import ReplicaSet
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
 from schedaudit.simulation.core.state import SimulationState
-from schedaudit.simulation.fastpath.daemon_sets import daemon_pods_fit
-from schedaudit.simulation.fastpath.headroom import Headroom
+from schedaudit.simulation.fastpath.headroom import Headroom, daemon_pods_fit
 from schedaudit.simulation.triggers.base import TriggerCase, WorkloadTrigger
 from schedaudit.snapshot.workload import Workload
 

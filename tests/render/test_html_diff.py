@@ -4,7 +4,7 @@ import pytest
 
 import schedaudit
 from schedaudit.api.findings import Patch
-from schedaudit.render.diff import patch_diff
+from schedaudit.render.html import patch_diff
 from tests.render.helpers import ref
 from tests.sources.helpers import DEPLOYMENT, write
 
