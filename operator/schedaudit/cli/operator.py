@@ -14,10 +14,12 @@ LogLevel = StrEnum("LogLevel", "DEBUG INFO WARNING ERROR")
 
 
 def _address(text: str | None, flag: str) -> Address | None:
-    try:
-        return Address.parse(text) if text else None
-    except ValueError as error:
-        raise typer.BadParameter(str(error), param_hint=flag) from error
+    if not text:
+        return None
+    host, colon, port = text.rpartition(":")
+    if not (colon and port.isdecimal() and 0 < int(port) < 65536):
+        raise typer.BadParameter(f"{text!r} is not HOST:PORT or :PORT", param_hint=flag)
+    return Address(host.strip("[]"), int(port))
 
 
 def _seconds(text: str, flag: str) -> int:

@@ -1,6 +1,6 @@
 """This module groups the obstacles on nodes by their owners, who are the culprits."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Sequence
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
@@ -43,9 +43,12 @@ def culprits_of(
     return [entry[-1] for entry in sorted(ranked)]
 
 
-def minimal_culprits(diagnosis: Diagnosis, first: Collection[Cause] = ()) -> list[Culprit]:
+def minimal_culprits(diagnosis: Diagnosis, first: Collection[Cause] = (), own: Sequence[Culprit] = ()) -> list[Culprit]:
+    """Return the rule's `own` culprits, followed by the other owners of the nodes' minimal sets of obstacles."""
     found = ((obstacle, blockers.node) for blockers in diagnosis.node_blockers for obstacle in blockers.obstacles)
-    return list(diagnosis.memo.get((minimal_culprits, *first), lambda: culprits_of(diagnosis, found, first)))
+    minimal = diagnosis.memo.get((minimal_culprits, *first), lambda: culprits_of(diagnosis, found, first))
+    named = {culprit.owner for culprit in own}
+    return [*own, *((culprit for culprit in minimal if culprit.owner not in named) if named else minimal)]
 
 
 def top_consumers(diagnosis: Diagnosis) -> list[Culprit]:

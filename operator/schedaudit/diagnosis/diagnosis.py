@@ -1,11 +1,13 @@
 """A diagnosis holds the evidence on why one workload's pod fits on no node. Rules decide on it."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self
+
+import numpy as np
 
 from schedaudit.autoscaler.node_groups import is_lasting, startup_keys
 from schedaudit.cluster.affinity_terms import PodSelector
@@ -13,11 +15,13 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.taints import Taint
 from schedaudit.diagnosis.audience import Audience
-from schedaudit.diagnosis.node_sampling import sample_nodes
 from schedaudit.diagnosis.top_consumers import Consumer, TopConsumers, request_of
 from schedaudit.memo import Memo
+from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
-from schedaudit.scheduler.state.topology import Mask
+from schedaudit.scheduler.filters.dependency import Dependency
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.topology import Counts, Mask
 from schedaudit.simulation.shortage import Shortage
 
 MOST_CULPRITS = 10
@@ -248,3 +252,46 @@ class Diagnosis:
         if own is None or not found:
             return found
         return self.memo.get((causes, own), lambda: [o for o in found if (self.owner_of(o) == self.victim.ref) == own])
+
+
+def _by_residents(dependency: Dependency, placement: Placement) -> Counts:
+    """Number the nodes so that those with equal blocking pods of the same owners share a number above every index."""
+    kinds: dict[Hashable, int] = {}
+    residents: dict[int, list[int]] = {}
+    for shape in dependency.bound_shapes(placement):
+        for pod, node in placement.index.pods[shape].items():
+            kind = shape, pod.name if pod.owner is None or pod.is_static else pod.owner.name
+            residents.setdefault(node, []).append(kinds.setdefault(kind, len(kinds)))
+    size, mixes = placement.nodes.size, dict[Hashable, int]()
+    groups = np.arange(size, dtype=np.int64)
+    groups[list(residents)] = [size + mixes.setdefault(tuple(mix), len(mixes)) for mix in residents.values()]
+    return groups
+
+
+def sample_nodes(feasibility: Feasibility, among: Mask, few: int) -> dict[int, int]:
+    """Pick nodes from each group that refuses a pod in the same way, each with the number that it represents."""
+    numbers, placement = np.flatnonzero(among), feasibility.placement
+    if len(numbers) <= few:
+        return dict.fromkeys(numbers.tolist(), 1)
+    classes = np.zeros(len(numbers), dtype=np.int64)
+    own_obstacle = np.zeros(len(numbers), dtype=bool)
+    is_full = np.any([refusal.nodes for refusal in feasibility.refusals if refusal.cause is Cause.RESOURCES], axis=0)
+    for refusal in feasibility.refusals:
+        refused = refusal.nodes[numbers]
+        if refused.any():
+            groups, pods = np.zeros(len(among), dtype=np.int64), refusal.depends_on
+            if pods and refusal.cause is not Cause.RESOURCES:
+                groups = (pods.domains or placement.nodes.each_alone).ids
+                if pods.domains and pods.is_local and not placement.nominees:
+                    groups = np.where(is_full, groups, _by_residents(pods, placement))
+            classes = classes * 1_000_003 + refused * (groups[numbers] + 1)  # This hashes the groups.
+            own_obstacle |= refused & (refusal.cause in (Cause.TAINT, Cause.CORDON, Cause.OTHER))
+    _, firsts, sizes = np.unique(classes, return_index=True, return_counts=True)
+    found = dict(zip(numbers[firsts].tolist(), sizes.tolist(), strict=True))
+    for first in firsts[own_obstacle[firsts] & (sizes > 1)].tolist():
+        # Each such node is a culprit of its own, so examine enough to name ten of them, and every taint.
+        members = numbers[classes == classes[first]]
+        tainted = (nodes[0] for nodes in placement.nodes.tainted.values())
+        named = sorted({*members[: MOST_CULPRITS + 1].tolist(), *(node for node in tainted if node in members)})
+        found |= dict.fromkeys(named, 1) | {named[-1]: len(members) - len(named) + 1}
+    return dict(sorted(found.items()))

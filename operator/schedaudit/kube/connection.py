@@ -3,7 +3,7 @@
 import contextlib
 import time
 from collections.abc import Callable, Iterator, Mapping
-from typing import Any, NamedTuple, Self, TypeVar
+from typing import Any, Self, TypeVar
 from urllib.parse import urlencode
 
 import msgspec
@@ -48,19 +48,14 @@ class ApiError(SourceError):
         self.status = status
 
 
-class Page(NamedTuple):
-    """This is one page of a list. Its items are undecoded JSON, and those of built-in kinds have no `kind`."""
-
-    items: list[msgspec.Raw]
-    resource_version: str
-
-
 class _ListMeta(msgspec.Struct, rename={"resource_version": "resourceVersion", "token": "continue"}):
     resource_version: str = ""
     token: str = ""
 
 
-class _List(msgspec.Struct):
+class Page(msgspec.Struct):
+    """This is one page of a list. Its items are undecoded JSON, and those of built-in kinds have no `kind`."""
+
     metadata: _ListMeta
     items: list[msgspec.Raw] | None = None
 
@@ -161,8 +156,8 @@ class Connection:
         """List a kind page by page. Raise ApiError with status 410 if the continue token expires."""
         query = collection_query(kind) | {"limit": PAGE_SIZE}
         while True:
-            page = self._get(collection_path(kind), query, _List)
-            yield Page(page.items or [], page.metadata.resource_version)
+            page = self._get(collection_path(kind), query, Page)
+            yield page
             if not page.metadata.token:
                 return
             query["continue"] = page.metadata.token

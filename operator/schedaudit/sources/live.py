@@ -52,7 +52,7 @@ def _list(connection: Connection, kind: Kind, decoder: Decoder, warnings: list[s
         objects, undecodable = [], []
         try:
             for page in connection.pages(kind):
-                for item in page.items:
+                for item in page.items or ():
                     try:
                         objects.append(decoder.decode(kind.name, item))
                     except DecodeError as error:

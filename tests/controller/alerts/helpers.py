@@ -12,6 +12,7 @@ from schedaudit.api.findings import Finding
 from schedaudit.controller.alerts.dispatcher import Dispatcher
 from schedaudit.controller.alerts.message import AlertInput
 from schedaudit.controller.alerts.state import AlertState
+from schedaudit.controller.alerts.transport import DeliveryError
 from schedaudit.controller.common.metrics import DELIVERIES
 
 TOKEN = "s3cr3t-t0ken"
@@ -132,7 +133,7 @@ class Operator:
 
     async def _read_secret(self, name, key):
         if key not in self.secrets:
-            raise LookupError(f"Secret {name} has no key {key}")
+            raise DeliveryError(f"Secret {name} has no key {key}")
         return self.secrets[key]
 
     async def _save(self, state):

@@ -167,10 +167,7 @@ class Dispatcher:
 
     async def _destination(self, receiver: Receiver) -> Destination:
         sources = receiver.url_from, receiver.authorization_from
-        try:
-            return Destination(*[(await self._read_secret(each.name, each.key)).strip() for each in sources if each])
-        except LookupError as error:
-            raise DeliveryError(str(error)) from None
+        return Destination(*[(await self._read_secret(each.name, each.key)).strip() for each in sources if each])
 
     async def _save_changes(self) -> None:
         async with self._saving:

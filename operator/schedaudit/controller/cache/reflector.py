@@ -137,8 +137,8 @@ class Reflector:
             if not version:
                 self._mark_out_of_sync("")
                 self._send(UpdateType.LIST_STARTED)
-            self._send(UpdateType.LISTED, *map(bytes, page.items))
-            version = page.resource_version
+            self._send(UpdateType.LISTED, *map(bytes, page.items or ()))
+            version = page.metadata.resource_version
         self._send(UpdateType.LIST_ENDED)
         self._version = version
         self._is_served = True

@@ -1,20 +1,13 @@
 """These types hold the command-line options of the operator."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, Self
+from typing import NamedTuple
 
 
 class Address(NamedTuple):
     host: str
     """An empty host means every interface."""
     port: int
-
-    @classmethod
-    def parse(cls, text: str) -> Self:
-        host, colon, port = text.rpartition(":")
-        if not (colon and port.isdecimal() and 0 < int(port) < 65536):
-            raise ValueError(f"{text!r} is not HOST:PORT or :PORT")
-        return cls(host.strip("[]"), int(port))
 
 
 @dataclass(frozen=True, kw_only=True)

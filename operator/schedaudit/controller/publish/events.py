@@ -1,7 +1,6 @@
 """This module builds and writes the Events on a victim and on each culprit workload."""
 
 from collections.abc import Mapping
-from datetime import datetime
 
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.api.report import POLICY_LABEL
@@ -21,6 +20,7 @@ from schedaudit.kube.connection import ApiError
 from schedaudit.text import count
 
 MESSAGE_BYTES = 1024
+_TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
 _VICTIM_REASONS = {Verdict.BLOCKING: "SchedulingBlocked", Verdict.LATENT: "SchedulingAtRisk"}
 _CULPRIT_REASONS = {Verdict.BLOCKING: "BlocksScheduling", Verdict.LATENT: "EndangersScheduling"}
 RESOLVED_REASON = "SchedulingConflictResolved"
@@ -67,8 +67,8 @@ def _event(notification: Notification, target: Target, policy: Policy, shown: Fi
         "message": clip(_message(notification, target, policy, shown), MESSAGE_BYTES),
         "source": {"component": "schedaudit"},
         "reportingComponent": "schedaudit",
-        "firstTimestamp": _timestamp(series.first),
-        "lastTimestamp": _timestamp(series.last),
+        "firstTimestamp": series.first.strftime(_TIME_FORMAT),
+        "lastTimestamp": series.last.strftime(_TIME_FORMAT),
         "count": 1 if notification.resolved else series.count,
     }
 
@@ -102,7 +102,3 @@ def _shortage(finding: Finding, subject: str) -> str:
     if finding.verdict is Verdict.BLOCKING:
         return f"{subject} is short of {pods}"
     return f"{subject} would be short of {pods} on {' or '.join(finding.triggers)}"
-
-
-def _timestamp(moment: datetime) -> str:
-    return moment.strftime("%Y-%m-%dT%H:%M:%SZ")

@@ -10,6 +10,7 @@ from datetime import UTC, datetime, timedelta
 from schedaudit.api.findings import Finding
 from schedaudit.controller.alerts.dispatcher import Dispatcher
 from schedaudit.controller.alerts.message import AlertInput
+from schedaudit.controller.alerts.transport import DeliveryError
 from schedaudit.controller.common.audit_summary import AuditSummary
 from schedaudit.controller.common.client import SECRETS, Client
 from schedaudit.controller.common.messages import Policy
@@ -128,9 +129,9 @@ class Notifier:
         try:
             secret = await self._client.find(SECRETS, self._store.namespace, name)
         except SourceError as error:
-            raise LookupError(f"cannot read {where}: {error}") from error
+            raise DeliveryError(f"cannot read {where}: {error}") from error
         if secret is None:
-            raise LookupError(f"{where} does not exist")
+            raise DeliveryError(f"{where} does not exist")
         if key not in (secret.get("data") or {}):
-            raise LookupError(f"{where} has no key {key}")
+            raise DeliveryError(f"{where} has no key {key}")
         return base64.b64decode(secret["data"][key]).decode(errors="replace")

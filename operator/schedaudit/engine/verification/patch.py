@@ -43,16 +43,13 @@ class EditedObject:
             operations += _operation(self._after, edit.path, edit.value)
             self._operations += operations
             jsonpatch.apply_patch(self._after, json.loads(json.dumps(operations)), in_place=True)
+        self.changes_nothing = self._before == self._after
         wanted = Decoder().decode(current.kind, msgspec.json.encode(self._after), current.origin)
         assert isinstance(wanted, Resource)
         self.wanted = wanted
         both = [each.template for each in (current, wanted) if isinstance(each, Controller)]
         self.templates = both if both and both[0] != both[1] else []
         """These are the old and the new pod template, if the edits change it."""
-
-    @property
-    def changes_nothing(self) -> bool:
-        return self._before == self._after
 
     @property
     def quotes_other_namespaces(self) -> bool:

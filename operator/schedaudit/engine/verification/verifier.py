@@ -24,10 +24,6 @@ MOST_FIXES = 3
 _STRATEGY_KINDS = (FixKind.ONE_UNAVAILABLE, FixKind.RECREATE)
 
 
-class _WorkExhaustedError(Exception):
-    pass
-
-
 def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[str]) -> list[Finding]:
     """Return copies of the findings with fixes. The worst get their first fix before any gets a second."""
     if not audit_run.settings.policy.suggest_fixes:
@@ -47,7 +43,7 @@ def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[
             for key, search in searches.items():
                 try:
                     fixes[key] += filter(None, [next(search, None)])
-                except _WorkExhaustedError:
+                except WorkLimitError:
                     unfinished.update([] if fixes[key] else [key])
             verifier.spend_at_most(audit_run.settings.limits.alternative_fix_work)
     except Exception as error:  # The findings remain valid without their fixes.
@@ -161,7 +157,7 @@ class _Verifier:
         victim, key = finding.victim.ref, _key(candidate)
         trial_result = self._results.get(key)
         if self._left <= 0 and not (trial_result and trial_result.is_known):
-            raise _WorkExhaustedError
+            raise WorkLimitError
         trial = Trial(candidate, self._snapshot, victim)
         if not trial.is_safe:
             return trial, {victim}
@@ -171,7 +167,7 @@ class _Verifier:
             failing = trial_result.failing(finding, self._shortages.get(victim, []))
         except WorkLimitError:
             self._left -= self._limits.trial_work
-            raise _WorkExhaustedError from None
+            raise
         finally:
             self._left -= trial_result.work - already_paid
         return trial, failing

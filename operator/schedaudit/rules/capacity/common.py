@@ -31,6 +31,4 @@ class CapacityRule(Rule):
         return max((total - len(listed) for listed, total in diagnosis.top_consumers.values()), default=0)
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        consumers = top_consumers(diagnosis)
-        named = {culprit.owner for culprit in consumers}
-        return consumers + [culprit for culprit in minimal_culprits(diagnosis) if culprit.owner not in named]
+        return minimal_culprits(diagnosis, own=top_consumers(diagnosis))

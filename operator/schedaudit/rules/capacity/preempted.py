@@ -23,8 +23,7 @@ class Preempted(Rule):
         workload = diagnosis.state.workloads.of(by)
         owner, field = (workload or by).ref, workload.field("spec.priorityClassName") if workload else "spec.priority"
         detail = f"preempts it, with priority {by.shape.priority} against {diagnosis.shape.priority}"
-        first = Culprit(owner, field, 1, by.shape.spec.priority_class_name, detail)
-        return [first, *(culprit for culprit in minimal_culprits(diagnosis) if culprit.owner != owner)]
+        return minimal_culprits(diagnosis, own=[Culprit(owner, field, 1, by.shape.spec.priority_class_name, detail)])
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref

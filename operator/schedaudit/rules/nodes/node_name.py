@@ -22,7 +22,7 @@ class NodeName(Rule):
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         victim, name = diagnosis.victim, diagnosis.shape.spec.node_name
         own = Culprit(victim.ref, victim.field("spec.nodeName"), diagnosis.nodes.size, name, f"sets nodeName to {name}")
-        return [own, *(culprit for culprit in minimal_culprits(diagnosis) if culprit.owner != victim.ref)]
+        return minimal_culprits(diagnosis, own=[own])
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, name = diagnosis.victim.ref, diagnosis.shape.spec.node_name

@@ -44,11 +44,7 @@ class ContradictoryAffinity(Rule):
         return bool(_repelled_targets(diagnosis))
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        victim = diagnosis.victim.ref
-        return [
-            affinity_targets.own_term(diagnosis),
-            *(b for b in minimal_culprits(diagnosis, self.causes) if b.owner != victim),
-        ]
+        return minimal_culprits(diagnosis, self.causes, own=[affinity_targets.own_term(diagnosis)])
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref

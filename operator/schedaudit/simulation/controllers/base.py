@@ -102,9 +102,6 @@ class ControllerModel(ABC):
             self.undo.assign(self, "denial", None)
             self.undo.drop(self.state.denied, self.workload.ref)
 
-    def note_bound(self, pod: Pod) -> None:
-        self.undo.drop(self.pending, pod)
-
     def note_deleted(self, pod: Pod) -> None:
         self.undo.drop(self.pods, pod)
         self.undo.drop(self.pending, pod)

@@ -24,8 +24,10 @@ class DaemonSetModel(ControllerModel):
         self._obj = obj = workload.obj
         self._updates = obj.strategy.type != "OnDelete"
         self._revision: str | None = None
-        nodes = state.placement.nodes
-        self.eligible = self.eligible_nodes() & ~nodes.in_transit
+        shape, nodes = self.admitted().shape(), state.placement.nodes
+        self.eligible = nodes.allowed_for(shape) & ~nodes.in_transit
+        if shape.spec.node_name:
+            self.eligible &= nodes.named([shape.spec.node_name])
         self.wanted = int(self.eligible.sum())
         self._node_of: dict[Pod, int] = {}
         self._current: dict[int, Pod] = {}
@@ -44,11 +46,6 @@ class DaemonSetModel(ControllerModel):
         self._surging: dict[int, None] = {node: None for node in self._outdated if node in self._current}
         served = nodes.mask(self._node_of.values())
         self._vacant: dict[int, None] = dict.fromkeys(np.flatnonzero(self.eligible & ~served).tolist())
-
-    def eligible_nodes(self) -> Mask:
-        shape, nodes = self.admitted().shape(), self.state.placement.nodes
-        eligible = nodes.allowed_for(shape)
-        return eligible & nodes.named([shape.spec.node_name]) if shape.spec.node_name else eligible
 
     def _target(self, pod: Pod) -> int | None:
         if pod.node:

@@ -140,7 +140,7 @@ class SimulationState:
         self._note(pod, node, 1)
         self.queue.after_arrival(pod.shape)
         if model := self._owner(pod):
-            model.note_bound(pod)
+            self.undo.drop(model.pending, pod)
             self.wake(model)
 
     def delete(self, pod: Pod) -> None:
