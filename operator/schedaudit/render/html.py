@@ -75,6 +75,7 @@ def patch_diff(patch: Patch, snapshot: Snapshot) -> list[tuple[str, str]]:
 
 
 def _changes_and_parents(before: Any, after: Any) -> list[tuple[str, str]]:
+    """Return the YAML lines that are removed and added, under the keys that lead to them."""
     old, new = (msgspec.yaml.encode(value).decode().splitlines() for value in (before, after))
     lines = list(unified_diff(old, new, n=len(old)))[3:]  # The first three lines are headers.
     kept, depth_below = [], 0

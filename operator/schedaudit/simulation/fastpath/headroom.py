@@ -262,6 +262,7 @@ class Headroom:
 
 def daemon_pods_fit(model: DaemonSetModel, headroom: Headroom, keep_own: bool) -> bool:
     """Return True if every node surely takes a new pod, beside the old one (`keep_own`) or in its place."""
+    # A DaemonSet needs one place on each of its nodes, so it has a capacity bound of its own.
     capacity = headroom.capacities[0]
     shape = capacity.pod.shape
     if not (headroom.is_admitted and headroom.quota_admits_replacing(1) and capacity.has_independent_slots):
