@@ -2,10 +2,9 @@
 
 import pytest
 
-from schedaudit.api.trigger import Trigger
 from testbed.differential.outcome import Outcome
 from testbed.differential.triggers.compare import compare
-from testbed.differential.triggers.record import record
+from testbed.differential.triggers.record import APPLIED, record
 
 pytestmark = pytest.mark.controlplane
 
@@ -17,7 +16,7 @@ def recordings():
     return list(record(SEEDS, reproducible=True))
 
 
-@pytest.mark.parametrize("trigger", Trigger)
+@pytest.mark.parametrize("trigger", APPLIED)
 def test_every_shortage_is_predicted_and_every_certain_one_happens(recordings, trigger):
     outcome = sum((compare(recording) for recording in recordings if recording["trigger"] == trigger), Outcome())
     assert outcome.differences == []

@@ -2,6 +2,10 @@
 
 import pytest
 
+from schedaudit.cluster.workloads.base import RollingUpdate, Strategy
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
+from schedaudit.cluster.workloads.deployment import Deployment
+from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from tests.builders import (
     audit_of,
     budget,
@@ -12,6 +16,7 @@ from tests.builders import (
     hpa,
     node,
     nodes,
+    pod,
     priority_class,
     quota,
     running,
@@ -113,3 +118,25 @@ def test_a_waiting_pod_may_take_the_room_that_a_restart_frees():
 def test_either_of_two_controllers_may_take_the_last_of_a_quota():
     objects = nodes(2), quota({"pods": "1"}), deployment("a"), deployment("b")
     assert shortages(objects, ["now"]) == [("b", "quota-exceeded", ["now"], False, 1)]
+
+
+@pytest.mark.parametrize(
+    ("kind", "build", "strategy"),
+    [
+        (StatefulSet, stateful_set, Strategy("OnDelete")),
+        (StatefulSet, stateful_set, Strategy("RollingUpdate", RollingUpdate(partition=1))),
+        (DaemonSet, daemon_set, Strategy("OnDelete")),
+        (Deployment, deployment, Strategy("Recreate")),
+    ],
+)
+def test_a_kind_that_overrides_its_strategy_is_simulated_with_it(monkeypatch, kind, build, strategy):
+    def triggers():
+        findings = audit_of(
+            nodes(1), running(build("web", cpu="3"), "n1"), pod("hog", "n1", cpu=hog), triggers=["rollout"]
+        ).findings
+        return [finding.triggers for finding in findings if finding.victim.name == "web" and finding.triggers]
+
+    hog = "1" if kind is Deployment else "2"
+    assert triggers() == [["rollout"]]
+    monkeypatch.setattr(kind, "strategy", strategy)
+    assert triggers() == []

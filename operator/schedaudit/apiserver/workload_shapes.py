@@ -14,7 +14,8 @@ def shapes_of(workload: Workload, snapshot: Snapshot) -> list[PodShape]:
         live = [pod.shape for pod in workload.pods if not pod.terminating]
         if workload.controller or not (live and workload.pods[0].is_live):
             template = workload.controller.template if workload.controller else None
-            live = [pod.shape for pod in workload.pods if pod.node and workload.template_of(pod) is not template]
+            bound = {(pod.shape, pod.owner): pod for pod in workload.pods if pod.node}
+            live = [pod.shape for pod in bound.values() if workload.template_of(pod) is not template]
             first = AdmittedPod.of(workload, snapshot).shape()
             live = [first, *(s for s in dict.fromkeys(live) if _differs(s, first))]
         return list(dict.fromkeys(live))

@@ -1,7 +1,6 @@
 """These structs hold a pod's spec and template as they are written."""
 
 from collections.abc import Iterator
-from functools import cached_property
 from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
@@ -166,9 +165,10 @@ class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=Tru
     active_deadline_seconds: int | None = None
     restart_policy: str = "Always"
 
-    @cached_property
+    @property
     def memo(self) -> Memo:
-        return Memo()
+        # cached_property takes a lock in Python 3.11, and every spec is asked for this.
+        return self.__dict__.get("memo") or self.__dict__.setdefault("memo", Memo())  # type: ignore[no-any-return]
 
     def all_containers(self) -> Iterator[tuple[str, Container]]:
         """Yield each container with the path of its field."""

@@ -29,8 +29,8 @@ def _add(total: ResourceList, more: ResourceList) -> ResourceList:
 
 def aggregate(spec: PodSpec, of: Callable[[Container], ResourceList]) -> ResourceList:
     """Return the peak of a pod's life: all containers and sidecars, or an init container and the sidecars before it."""
-    total: ResourceList = {}
-    for container in spec.containers:
+    total = of(spec.containers[0]) if spec.containers else {}
+    for container in spec.containers[1:]:
         _add(total, of(container))
     if not spec.init_containers:
         return total

@@ -67,7 +67,7 @@ class RelationGraph:
             for vertex in filter(self.graph.has_node, self._holdings(shape)):
                 self.graph.add_edge(ref, vertex, relation=HOLDS)
         for ref, shape in (*subjects, *others):
-            for term in self._selectors.matching(shape, placement.namespace_labels(shape.namespace)):
+            for term in self._selectors.matching(shape, placement.selects):
                 self.graph.add_edge(ref, ("label", term.pods), relation=CARRIES)
 
     @staticmethod
@@ -156,12 +156,13 @@ class RelationGraph:
         return self.graph.pred["term", REPELS, term].keys()
 
     def suspected_conflicts(self, ref: Ref) -> set[Conflict]:
-        found = set()
-        for term in self.terms_repelling(ref):
+        found: set[Conflict] = set()
+        edges = self.graph[ref]
+        for term in self.terms_repelling(ref) if edges else ():
             holders = self.holders(term)
             found |= {Conflict.REPELS_ITSELF} if ref in holders else set()
             found |= {Conflict.REPELLED} if len(holders) > (ref in holders) else set()
-        for vertex, edge in self.graph.succ[ref].items():
+        for vertex, edge in edges.items() if edges else ():
             if edge["relation"] == REPELS:
                 carriers = (other for other in self.graph.pred["label", vertex[2].pods] if isinstance(other, Ref))
                 found |= {Conflict.REPELLED} if any(other != ref for other in carriers) else set()

@@ -11,7 +11,7 @@ from schedaudit.scheduler.state.topology import Counts, Mask, Topology
 
 if TYPE_CHECKING:
     from schedaudit.scheduler.filtering import Feasibility
-    from schedaudit.scheduler.filters.base import Refusal
+    from schedaudit.scheduler.filters.base import Filter, Refusal
 
 
 def pods_that_fit(needs: Iterable[tuple[str, int]], free: Mapping[str, Counts], most: Counts) -> Counts:
@@ -41,8 +41,10 @@ class Capacity:
         self._may_end: list[Refusal] = []
         self._is_unpredictable = self._is_alone = False
         self._slots: Counts | None = None
-        for plugin in feasibility.profile.pod_dependent_filters:
-            refusals = [refusal for refusal in feasibility.refusals if refusal.plugin is plugin]
+        by_plugin: dict[Filter, list[Refusal]] = {plugin: [] for plugin in feasibility.profile.pod_dependent_filters}
+        for refusal in feasibility.refusals:
+            by_plugin.get(refusal.plugin, []).append(refusal)
+        for plugin, refusals in by_plugin.items():
             if refusals or not plugin.is_pre_filter_only:
                 plugin.limit_capacity(self, refusals)
         if self._may_end:

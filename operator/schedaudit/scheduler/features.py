@@ -46,7 +46,8 @@ def cluster_version(snapshot: Snapshot) -> Version:
 
 def version_warnings(snapshot: Snapshot) -> Iterator[str]:
     if not OLDEST_TESTED <= (minor := cluster_version(snapshot)[:2]) <= NEWEST_TESTED:
+        who = "the cluster" if snapshot.coverage.version else "the newest kubelet"
         yield (
-            f"the cluster runs Kubernetes {format_version(minor)}, but schedaudit is tested only with "
+            f"{who} runs Kubernetes {format_version(minor)}, but schedaudit is tested only with "
             f"{format_version(OLDEST_TESTED)} to {format_version(NEWEST_TESTED)}, so results may be inaccurate"
         )

@@ -98,8 +98,12 @@ class Feasibility:
 
 def _run(pod: Pod, placement: Placement, profile: Profile) -> list[Refusal]:
     placement.work += _WORK_OF_A_RUN + placement.nodes.size // _NODES_PER_WORK
-    refusals = [refusal for plugin in profile.filters for refusal in plugin.refusals(pod, placement)]
-    return [r for r in refusals if not (r.plugin.is_pre_filter_only and r.stage is Stage.FILTER)]
+    return [
+        refusal
+        for plugin in profile.filters
+        for refusal in plugin.refusals(pod, placement)
+        if not plugin.is_pre_filter_only or refusal.stage is not Stage.FILTER
+    ]
 
 
 def _assume_nominees(pod: Pod, placement: Placement, node: int) -> bool:

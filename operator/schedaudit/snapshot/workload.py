@@ -30,6 +30,7 @@ class Workload:
     def __init__(self, ref: Ref, obj: Controller | Pod | None, uid: str = "") -> None:
         self.ref = ref
         self.obj = obj
+        self.controller = obj if isinstance(obj, Controller) else None
         self.uid = uid
         self.pods: list[Pod] = []
         """These pods have not finished. They are sorted by name."""
@@ -43,10 +44,6 @@ class Workload:
 
     def __repr__(self) -> str:
         return f"Workload({self.ref})"
-
-    @property
-    def controller(self) -> Controller | None:
-        return self.obj if isinstance(self.obj, Controller) else None
 
     def is_like(self, *kinds: type[Controller]) -> bool:
         """Return whether its kind is or extends one of these, even if the snapshot lacks its object."""

@@ -13,6 +13,7 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.engine.audit import audit
 from testbed.client import Json
 from testbed.differential.outcome import Outcome, moment_of, snapshot_of
+from testbed.differential.triggers.record import APPLIED
 
 _COLUMNS = ("trials", "short", "predicted", "certain", "certain and true", "possible", "possible and true")
 
@@ -68,7 +69,7 @@ def summary(counts: Counter[str]) -> str:
     rows = [
         f"| {row} | {counts[f'{row} trials']} | {share(row, 'predicted', 'short')} | "
         f"{share(row, 'certain and true', 'certain')} | {share(row, 'possible and true', 'possible')} |"
-        for row in (*Trigger, "all")
+        for row in (*APPLIED, "all")
     ]
     return "\n".join(
         ["| Trigger | Trials | Recall | Precision, certain | Precision, possible |", "|---" * 5 + "|", *rows]

@@ -25,6 +25,8 @@ from testbed.errors import ApiError
 from testbed.nodes import ZONE
 
 _TRIALS_AT_ONCE = 60
+APPLIED = (Trigger.NOW, Trigger.RESTART, Trigger.ROLLOUT, Trigger.SCALE, Trigger.DRAIN, Trigger.ZONE_LOSS)
+"""`_start` can apply these triggers to a real cluster."""
 _KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 # The other controllers would be idle, because there are no metrics, endpoints or NoExecute taints.
 _CONTROLLERS = "deployment,replicaset,statefulset,daemonset,disruption,resourcequota,serviceaccount,garbagecollector"
@@ -47,7 +49,7 @@ class _Trial:
 
     @property
     def trigger(self) -> Trigger:
-        return list(Trigger)[self.seed % len(Trigger)]
+        return APPLIED[self.seed % len(APPLIED)]
 
     def of_kind(self, *kinds: str) -> list[Json]:
         return [obj for obj in self.objects if obj["kind"] in kinds]

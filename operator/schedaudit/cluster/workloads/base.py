@@ -38,6 +38,10 @@ class Strategy(ApiStruct):
     type: Literal["", "RollingUpdate", "Recreate", "OnDelete"] = ""
     rolling_update: RollingUpdate | None = None
 
+    @property
+    def partition(self) -> int:
+        return (self.rolling_update and self.rolling_update.partition) or 0
+
     def max_surge(self, default: CountOrPercent) -> CountOrPercent:
         written = self.rolling_update.max_surge if self.rolling_update else None
         return default if written is None else written
@@ -85,6 +89,11 @@ class Controller(Resource, kw_only=True):
     @property
     def selector(self) -> LabelSelector | None:
         return getattr(self.spec, "selector", None)  # type: ignore[attr-defined]
+
+    @property
+    def strategy(self) -> Strategy:
+        """The simulation reads the update strategy only from here, so a kind may keep it in any field."""
+        return Strategy()
 
     @property
     def stated_pods(self) -> int:

@@ -24,11 +24,6 @@ class StatefulSetSpec(ReplicatedSpec):
     def first_ordinal(self) -> int:
         return self.ordinals.start if self.ordinals else 0
 
-    @property
-    def partition(self) -> int:
-        rolling = self.update_strategy.rolling_update if self.update_strategy else None
-        return (rolling.partition or 0) if rolling else 0
-
 
 class StatefulSet(Replicated):
     short_name = "sts"
@@ -37,6 +32,10 @@ class StatefulSet(Replicated):
     revision_labels = (REVISION_HASH,)
 
     spec: StatefulSetSpec = field(default_factory=StatefulSetSpec)
+
+    @property
+    def strategy(self) -> Strategy:
+        return self.spec.update_strategy or Strategy()
 
     def pod_labels(self, revision: str | None, current: str, ordinal: int | None) -> dict[str, str]:
         return {

@@ -203,7 +203,7 @@ class Placement:
     def terms_matching(self, relation: str, shape: PodShape) -> list[Term]:
         """Return the terms of bound pods that select this shape."""
         terms = self.index.terms[relation]
-        return terms.matching(shape, self.namespace_labels(shape.namespace)) if terms else []
+        return terms.matching(shape, self.selects) if terms else []
 
     def selected(self, *selectors: PodSelector, with_terminating: bool = True) -> PodCounts:
         """Count the pods that match all these selectors."""

@@ -1,6 +1,6 @@
 """This module indexes the shapes of bound pods by their labels, affinity terms, host ports and volumes."""
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 
 from schedaudit.cluster.affinity_terms import PodSelector, Term
 from schedaudit.cluster.pod import Pod
@@ -14,6 +14,8 @@ _ANYWHERE = None
 
 
 def index_keys(shape: PodShape) -> list[IndexKey]:
+    if not (shape.spec.affinity or shape.demands.ports or shape.demands.has_volumes):
+        return []
     found: list[IndexKey] = [(REPELS, term) for term in shape.anti_affinity]
     found += [(ATTRACTS, term) for term in shape.affinity]
     found += [(PREFERS, term) for term, _ in shape.preferences]
@@ -69,14 +71,15 @@ class TermIndex:
         """Return the terms whose selector uses one of these label keys."""
         return [term for key in keys for term in self._by_key.get(key, ())]
 
-    def matching(self, shape: PodShape, namespace_labels: Labels) -> list[Term]:
+    def matching(self, shape: PodShape, matches: Callable[[PodSelector, PodShape], bool]) -> list[Term]:
         if not self._by_lookup_key:
             return []
         get, namespace = self._by_lookup_key.get, shape.namespace
         groups = [get(namespace), get(_ANYWHERE)]
         for key, value in shape.labels.items():
-            groups += get((namespace, key, value)), get((_ANYWHERE, key, value))
-        return [term for group in groups if group for term in group if selects(term.pods, shape, namespace_labels)]
+            if key in self._by_key:
+                groups += get((namespace, key, value)), get((_ANYWHERE, key, value))
+        return [term for group in groups if group for term in group if matches(term.pods, shape)]
 
 
 def selects(pods: PodSelector, shape: PodShape, namespace_labels: Labels) -> bool:

@@ -5,7 +5,7 @@ from collections.abc import Hashable
 from schedaudit.apiserver.admitted_pod import current_revision
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import PersistentVolumeClaim
-from schedaudit.cluster.workloads.base import NEXT_REVISION, REVISION_HASH, Strategy, resolve
+from schedaudit.cluster.workloads.base import NEXT_REVISION, REVISION_HASH, resolve
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.simulation.controllers.base import ControllerModel, wanted_replicas
 from schedaudit.simulation.core.state import SimulationState
@@ -25,7 +25,7 @@ class StatefulSetModel(ControllerModel):
         super().__init__(state, workload)
         assert isinstance(workload.obj, StatefulSet)
         self._spec = workload.obj.spec
-        self._strategy = self._spec.update_strategy or Strategy()
+        self._strategy = workload.obj.strategy
         self._is_ordered = self._spec.pod_management_policy != "Parallel"
         self._revision = current_revision(workload)
         self.wanted = wanted_replicas(workload, self._spec.replicas)
@@ -38,7 +38,7 @@ class StatefulSetModel(ControllerModel):
         return range(self._spec.first_ordinal, self._spec.first_ordinal + self.wanted)
 
     def _is_held_back(self, ordinal: int) -> bool:
-        return ordinal - self._spec.first_ordinal < self._spec.partition
+        return ordinal - self._spec.first_ordinal < self._strategy.partition
 
     def _is_outdated(self, pod: Pod) -> bool:
         if pod.labels.get(REVISION_HASH, self._revision) == self._revision:
@@ -66,7 +66,7 @@ class StatefulSetModel(ControllerModel):
         return self.new_pod(self.admitted().shape(revision, ordinal), name)
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
-        differ = self._spec.volume_claim_templates or self._spec.partition
+        differ = self._spec.volume_claim_templates or self._strategy.partition
         ordinals = self._ordinals[: len(self.pods) + 1 if differ else 1] or [self._spec.first_ordinal]
         return [self._pod(ordinal, NEXT_REVISION if rollout else self._revision) for ordinal in ordinals]
 

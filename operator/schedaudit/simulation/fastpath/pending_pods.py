@@ -40,7 +40,7 @@ class _DependencyIndex:
     def includes(self, shape: PodShape) -> bool:
         if self._keys and not self._keys.isdisjoint(index_keys(shape)):
             return True
-        return bool(self._selectors.matching(shape, self._placement.namespace_labels(shape.namespace)))
+        return bool(self._selectors.matching(shape, self._placement.selects))
 
 
 class Competitors:
@@ -149,7 +149,7 @@ class Competitors:
     def can_close_many_nodes_to(self, shape: PodShape) -> bool:
         """Return whether the arrival of one competitor can make many nodes refuse the shape."""
         placement = self._placement
-        if self._non_local_terms.matching(shape, placement.namespace_labels(shape.namespace)):
+        if self._non_local_terms.matching(shape, placement.selects):
             return True
         selectors = [rule.pods for rule in tuple(self._non_local(shape.anti_affinity)) + shape.needs_others]
         return any(
