@@ -55,7 +55,7 @@ def top_consumers(diagnosis: Diagnosis) -> list[Culprit]:
     """Return the largest workloads on the full nodes: on each, the fewest whose removal would make the pod fit."""
     found = [
         _as_culprit(consumer, resource, diagnosis.state)
-        for resource, (consumers, _) in diagnosis.top_consumers.items()
+        for resource, consumers, _ in diagnosis.top_consumers
         for consumer in consumers
     ]
     first = {culprit.owner: culprit for culprit in sorted(found, key=lambda culprit: culprit.nodes)}

@@ -153,14 +153,14 @@ class Diagnosis:
         return self.refused(Cause.RESOURCES) & ~self.refused(*others) & ~self.too_small
 
     @cached_property
-    def top_consumers(self) -> dict[str, tuple[list[Consumer], int]]:
-        """For each resource that full nodes lack, this holds its largest consumers and the number of all of them."""
-        return {
-            resource: TopConsumers.of(resource, self.state).consumers(full, amount, MOST_CULPRITS, self.state)
+    def top_consumers(self) -> list[tuple[str, list[Consumer], int]]:
+        """Each lacking resource has its largest consumers and their total number. Nominated pods can make it repeat."""
+        return [
+            (resource, *TopConsumers.of(resource, self.state).consumers(full, amount, MOST_CULPRITS, self.state))
             for refusal in self.refusals(Cause.RESOURCES)
             if (full := refusal.nodes & self.full_nodes).any()
             for resource, amount in [refusal.subject]
-        }
+        ]
 
     def refuses_all(self, *causes: Cause) -> bool:
         """Return whether these causes alone rule out every usable node."""

@@ -28,7 +28,7 @@ class CapacityRule(Rule):
     is_queueing = True
 
     def unlisted_culprits(self, diagnosis: Diagnosis) -> int:
-        return max((total - len(listed) for listed, total in diagnosis.top_consumers.values()), default=0)
+        return max((total - len(listed) for _, listed, total in diagnosis.top_consumers), default=0)
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         return minimal_culprits(diagnosis, own=top_consumers(diagnosis))
