@@ -8,7 +8,7 @@ from testbed.differential.triggers.record import APPLIED, record
 
 pytestmark = pytest.mark.controlplane
 
-SEEDS = [*range(42), 49, 139]  # Few restarts cause a shortage. Those of the last two seeds do.
+SEEDS = [*range(42), 49, 139, 235, 313]  # Few restarts cause a shortage. Those of the last four seeds do.
 
 
 @pytest.fixture(scope="module")

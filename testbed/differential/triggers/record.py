@@ -103,6 +103,8 @@ def _run_trials(control_plane: ControlPlane, trials: Sequence[_Trial], reproduci
     for trial in trials:
         trial.objects = [obj for obj in everything if _trial_of(obj) in (trial.cluster.name, None)]
         trial.case = _start(client, trial)
+        for pod in trial.of_kind("Pod") if reproducible else ():
+            _name_after_node(pod)
     drained = [trial.case["name"] for trial in trials if trial.case and trial.trigger is Trigger.DRAIN]
     _run_to_the_end(control_plane, drained)
     short = _short_workloads(client)
@@ -121,6 +123,13 @@ def _run_trials(control_plane: ControlPlane, trials: Sequence[_Trial], reproduci
                 if _trial_of(pod) == trial.cluster.name
             },
         }
+
+
+def _name_after_node(pod: Json) -> None:
+    """A finding describes the restart of the first pod by name, so random names would make the comparison vary."""
+    metadata = pod["metadata"]
+    if "statefulset.kubernetes.io/pod-name" not in metadata["labels"]:
+        metadata["name"] = f"{pod['spec'].get('nodeName')}-{metadata['name']}"
 
 
 def _trial_of(obj: Json) -> str | None:
