@@ -171,6 +171,11 @@ class Finding(Model):
     """With `hideOtherNamespaces`, this holds the summary, culprits, occasion, nodes and advice for a tenant."""
     is_fix_search_cut: SkipJsonSchema[bool] = Field(default=False, exclude=True)
 
+    @property
+    def rank(self) -> tuple[bool, int, bool, int]:
+        """Sorting by this puts the worst finding first."""
+        return self.waived is not None, -self.verdict.severity, not self.certain, -self.missing_pods
+
     def with_fixes(self, fixes: list[Fix], is_search_cut: bool) -> Self:
         advice = self.advice + [FIX_SEARCH_CUT] * is_search_cut
         return self.model_copy(update={"fixes": fixes, "advice": advice, "is_fix_search_cut": is_search_cut})

@@ -6,6 +6,7 @@ such a shared vertex and pods have none, so the graph grows in proportion to its
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from enum import Enum, auto
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from schedaudit.apiserver.workload_shapes import cross_namespace, shapes_of
@@ -148,7 +149,9 @@ class RelationGraph:
         return self._to(("label", pods), CARRIES)
 
     def terms_repelling(self, ref: Ref) -> list[Term]:
-        terms = (vertex for label in self._from(ref, CARRIES) for vertex in self.graph.pred[label])
+        # A label's terms were linked before its carriers, of which there may be thousands.
+        linked = (self.graph.pred[label] for label in self._from(ref, CARRIES))
+        terms = (vertex for each in linked for vertex in takewhile(lambda v: not isinstance(v, Ref), each))
         return [vertex[2] for vertex in terms if vertex[:2] == ("term", REPELS)]
 
     def holders(self, term: Term) -> Collection[Ref]:

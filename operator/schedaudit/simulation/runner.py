@@ -52,7 +52,7 @@ class Simulation:
         state = self.state
         for workload in subjects:
             model = state.peek(workload)
-            is_settled(workload, state, model)
+            is_settled(workload, state, model)  # The answer is remembered, so `unsettled` builds no second model.
             if reason := skip_reason(model):
                 self.skipped.append((workload, None, reason))
             else:

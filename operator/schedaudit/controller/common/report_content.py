@@ -55,7 +55,7 @@ def one_line(text: str) -> str:
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     """Sort the findings for reports, alerts and admission warnings. Equally bad findings keep their order."""
-    return sorted(findings, key=lambda f: (f.waived is not None, -f.verdict.severity, not f.certain, -f.missing_pods))
+    return sorted(findings, key=lambda finding: finding.rank)
 
 
 def match_rule_changes(ended: Iterable[tuple[Ref, _T]], new: Iterable[Finding]) -> tuple[dict[str, _T], list[_T]]:

@@ -18,6 +18,7 @@ from schedaudit.engine.evaluation import coverage_warnings, finding_builder, sel
 from schedaudit.engine.evaluation.suppressions import waiver_for
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.limits import Limits
+from schedaudit.memo import Memo
 from schedaudit.rules import RULES, rule_for
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
@@ -91,6 +92,7 @@ class Evaluator:
             state, [w for w in active if w not in unjudged], self._short_now, self._clock, graph, suspects
         )
         self._add_static_findings(context, warnings)
+        state.memo = Memo()  # The shortages keep the state alive during the search for fixes, but need none of this.
         blocked = {group.victim for group in self.groups.values() if group.finding.verdict is Verdict.BLOCKING}
         for group in self.groups.values():
             group.finding.waived = waiver_for(group.finding.rule, group.victim, self._policy, self._clock, self._warn)
@@ -207,5 +209,4 @@ def _representative(seen: dict[Trigger, Finding], is_certain: bool) -> Finding:
 
 
 def worst_first(finding: Finding) -> tuple[object, ...]:
-    rank = bool(finding.waived), -finding.verdict.severity, not finding.certain, -finding.missing_pods
-    return *rank, finding.victim.namespace, finding.victim.name, finding.victim.kind, finding.rule
+    return finding.rank, finding.victim.namespace, finding.victim.name, finding.victim.kind, finding.rule

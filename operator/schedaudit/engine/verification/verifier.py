@@ -17,7 +17,6 @@ from schedaudit.fixes.candidate import Candidate, FixKind
 from schedaudit.rules import RULES
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.simulation.core.steps import WorkLimitError
-from schedaudit.simulation.triggers import are_incremental
 from schedaudit.snapshot.apply import apply_manifests
 
 MOST_FIXES = 3
@@ -66,9 +65,7 @@ class _Verifier:
         self._snapshot = audit_run.snapshot
         self._limits = limits = audit_run.settings.limits
         # Where each trial is a whole audit, even the first may far exceed the work limit.
-        is_too_large = (
-            not are_incremental(audit_run.settings.policy.triggers) and audit_run.work > limits.whole_trial_work
-        )
+        is_too_large = not audit_run.settings.is_incremental and audit_run.work > limits.whole_trial_work
         self._left = 0 if is_too_large else limits.fix_work
         self._results: dict[str, TrialResult] = {}
         """Results are shared, because one culprit's patch is a candidate for each of its victims."""

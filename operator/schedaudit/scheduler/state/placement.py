@@ -16,7 +16,7 @@ from schedaudit.cluster.taints import tolerates_cordon
 from schedaudit.scheduler.features import Feature, cluster_version
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.pod_counts import PodCounts, PodCountsCache
-from schedaudit.scheduler.state.pod_index import IndexKey, PodIndex, index_keys, selects
+from schedaudit.scheduler.state.pod_index import IndexKey, PodIndex, index_keys
 from schedaudit.scheduler.state.topology import Counts, Mask
 from schedaudit.scheduler.state.undo import UndoLog
 from schedaudit.scheduler.state.volumes import Storage
@@ -198,7 +198,9 @@ class Placement:
         return known.metadata.labels | automatic if known else automatic
 
     def selects(self, pods: PodSelector, shape: PodShape) -> bool:
-        return selects(pods, shape, {} if pods.namespace_labels is None else self.namespace_labels(shape.namespace))
+        namespace_labels = {} if pods.namespace_labels is None else self.namespace_labels(shape.namespace)
+        is_in_scope = pods.includes_namespace(shape.namespace, namespace_labels)
+        return is_in_scope and pods.labels is not None and pods.labels.matches(shape.labels)
 
     def terms_matching(self, relation: str, shape: PodShape) -> list[Term]:
         """Return the terms of bound pods that select this shape."""

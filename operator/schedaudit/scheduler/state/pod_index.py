@@ -5,7 +5,6 @@ from collections.abc import Callable, Hashable, Iterable, Iterator
 from schedaudit.cluster.affinity_terms import PodSelector, Term
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.cluster.selectors import Labels
 
 REPELS, ATTRACTS, PREFERS, PORT, CLAIM, VOLUMES = "repels", "attracts", "prefers", "port", "claim", "volumes"
 IndexKey = tuple[str, Hashable]
@@ -80,15 +79,6 @@ class TermIndex:
             if key in self._by_key:
                 groups += get((namespace, key, value)), get((_ANYWHERE, key, value))
         return [term for group in groups if group for term in group if matches(term.pods, shape)]
-
-
-def selects(pods: PodSelector, shape: PodShape, namespace_labels: Labels) -> bool:
-    labels = pods.labels
-    return (
-        labels is not None
-        and pods.includes_namespace(shape.namespace, namespace_labels)
-        and labels.matches(shape.labels)
-    )
 
 
 class ShapeIndex:
