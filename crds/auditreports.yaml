@@ -144,8 +144,14 @@ spec:
                       description: A hash of the victim's group, kind, namespace and name, and the rule.
                       type: string
                     rule:
-                      description: The rule that explains it; see `schedaudit rules`.
+                      description: The rule that names its root cause; see `schedaudit rules`.
                       type: string
+                    symptomRules:
+                      description: Other rules that describe how the shortage shows. Waivers and rule filters match these
+                        too.
+                      items:
+                        type: string
+                      type: array
                     verdict:
                       enum:
                       - Blocking
@@ -192,7 +198,7 @@ spec:
                       description: How many of its wanted pods are, or would be, left without a node.
                       type: integer
                     culprits:
-                      description: The ten culprits that rule out most nodes.
+                      description: The root cause, followed by the culprits that rule out most nodes. There are at most ten.
                       items:
                         description: A culprit owns an obstacle whose removal would help the victim's pod to fit on a node.
                         properties:
@@ -245,6 +251,35 @@ spec:
                     summary:
                       description: The finding in one sentence.
                       type: string
+                    causeId:
+                      description: A hash of the root cause. Findings with the same root cause share it.
+                      type: string
+                    cause:
+                      description: 'The root cause, as a clause that suits all its victims: "the zone us-east-1c is down".'
+                      type: string
+                    stalledRollout:
+                      description: This is set if the shortage is a rollout that is stuck while old pods serve.
+                      properties:
+                        updated:
+                          description: How many pods of the new revision have a node.
+                          type: integer
+                        wanted:
+                          description: How many pods the workload wants.
+                          type: integer
+                        oldServing:
+                          description: How many pods of earlier revisions are ready.
+                          type: integer
+                      required:
+                      - updated
+                      - wanted
+                      - oldServing
+                      type: object
+                      nullable: true
+                    timeline:
+                      description: For a Latent finding, the steps that lead from the trigger to the shortage.
+                      items:
+                        type: string
+                      type: array
                     schedulerMessage:
                       type: string
                       nullable: true
@@ -309,15 +344,15 @@ spec:
                       type: object
                       nullable: true
                     fixes:
-                      description: Verified fixes, least invasive first.
+                      description: Verified fixes. Undoing the root cause comes first, then workarounds, then last resorts.
                       items:
-                        description: After these patches the simulation passes, with no new Blocking or Latent finding anywhere.
+                        description: After these patches, commands and steps, the simulation no longer shows the shortage.
                         properties:
                           summary:
                             description: What the fix does.
                             type: string
                           patches:
-                            description: The changes to make.
+                            description: The changes to make to objects. There are none if the fix is a command or a repair.
                             items:
                               description: A patch changes one object.
                               properties:
@@ -354,6 +389,15 @@ spec:
                               - patch
                               type: object
                             type: array
+                          commands:
+                            description: The commands to run after the patches, such as `kubectl uncordon`.
+                            items:
+                              type: string
+                            type: array
+                          lastResort:
+                            description: Whether the fix gives up replicas, autoscaling range or a placement rule. Such fixes
+                              come last.
+                            type: boolean
                           givesUp:
                             description: What no longer holds afterwards.
                             type: string
@@ -365,6 +409,22 @@ spec:
                         required:
                         - summary
                         - patches
+                        type: object
+                      type: array
+                    rejectedFixes:
+                      description: The obvious fixes that were tried and failed.
+                      items:
+                        description: This obvious change was tried, and is not offered.
+                        properties:
+                          summary:
+                            description: What the change would do.
+                            type: string
+                          reason:
+                            description: 'Why it is not offered, as a clause: "it would leave shop/worker short on a rollout".'
+                            type: string
+                        required:
+                        - summary
+                        - reason
                         type: object
                       type: array
                     advice:

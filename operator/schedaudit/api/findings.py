@@ -1,5 +1,6 @@
 """These models describe findings, as `audit` and `check` print them and as an AuditReport holds them."""
 
+import hashlib
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, Self
@@ -9,12 +10,17 @@ from pydantic.json_schema import SkipJsonSchema
 
 from schedaudit.api.base import Model, ObjectRef
 from schedaudit.api.trigger import Trigger
+from schedaudit.cluster.meta import Ref
 
 HIDDEN = "(hidden)"
 FIX_SEARCH_CUT = (
     "The search for fixes hit its work limit. "
     "An audit of this namespace alone (`-n NAMESPACE`), with the default triggers, may get further."
 )
+
+
+def finding_id(victim: Ref, rule: str) -> str:
+    return hashlib.sha256("\0".join((victim.group, *victim[:3], rule)).encode()).hexdigest()[:16]
 
 
 class Verdict(StrEnum):
@@ -81,18 +87,42 @@ class Patch(ObjectRef):
 
 
 class Fix(Model):
-    """After these patches the simulation passes, with no new Blocking or Latent finding anywhere."""
+    """After these patches, commands and steps, the simulation no longer shows the shortage."""
 
     summary: str
     """What the fix does."""
     patches: list[Patch]
-    """The changes to make."""
+    """The changes to make to objects. There are none if the fix is a command or a repair."""
+    commands: list[str] = Field(default_factory=list)
+    """The commands to run after the patches, such as `kubectl uncordon`."""
+    last_resort: bool = False
+    """Whether the fix gives up replicas, autoscaling range or a placement rule. Such fixes come last."""
     gives_up: str = ""
     """What no longer holds afterwards."""
     manual_steps: list[str] = Field(default_factory=list)
     """The steps that a person must take in addition."""
     for_tenant: SkipJsonSchema["Fix | None"] = Field(default=None, exclude=True)
     """This is the same fix in words that a tenant may read. Without it, the fix is withheld from tenants."""
+
+
+class RejectedFix(Model):
+    """This obvious change was tried, and is not offered."""
+
+    summary: str
+    """What the change would do."""
+    reason: str
+    """Why it is not offered, as a clause: "it would leave shop/worker short on a rollout"."""
+
+
+class StalledRollout(Model):
+    """The victim's rollout cannot finish, and pods of earlier revisions still serve."""
+
+    updated: int
+    """How many pods of the new revision have a node."""
+    wanted: int
+    """How many pods the workload wants."""
+    old_serving: int
+    """How many pods of earlier revisions are ready."""
 
 
 class NewNodes(Model):
@@ -126,7 +156,9 @@ class Finding(Model):
     id: str
     """A hash of the victim's group, kind, namespace and name, and the rule."""
     rule: str
-    """The rule that explains it; see `schedaudit rules`."""
+    """The rule that names its root cause; see `schedaudit rules`."""
+    symptom_rules: list[str] = Field(default_factory=list)
+    """Other rules that describe how the shortage shows. Waivers and rule filters match these too."""
     verdict: Verdict
     """Blocking means short of pods now, Latent means short after a trigger, and Potential means only at risk."""
     certain: bool
@@ -138,11 +170,19 @@ class Finding(Model):
     missing_pods: int = 0
     """How many of its wanted pods are, or would be, left without a node."""
     culprits: list[Culprit] = Field(default_factory=list)
-    """The ten culprits that rule out most nodes."""
+    """The root cause, followed by the culprits that rule out most nodes. There are at most ten."""
     more_culprits: int = 0
     """How many further culprits are not listed."""
     summary: str
     """The finding in one sentence."""
+    cause_id: str = ""
+    """A hash of the root cause. Findings with the same root cause share it."""
+    cause: str = ""
+    """The root cause, as a clause that suits all its victims: "the zone us-east-1c is down"."""
+    stalled_rollout: StalledRollout | None = None
+    """This is set if the shortage is a rollout that is stuck while old pods serve."""
+    timeline: list[str] = Field(default_factory=list)
+    """For a Latent finding, the steps that lead from the trigger to the shortage."""
     scheduler_message: str | None = None
     """What kube-scheduler says, or would say, of the pod."""
     refusal: str | None = None
@@ -156,7 +196,9 @@ class Finding(Model):
     new_nodes: NewNodes | None = None
     """Whether more nodes would end the shortage."""
     fixes: list[Fix] = Field(default_factory=list)
-    """Verified fixes, least invasive first."""
+    """Verified fixes. Undoing the root cause comes first, then workarounds, then last resorts."""
+    rejected_fixes: list[RejectedFix] = Field(default_factory=list)
+    """The obvious fixes that were tried and failed."""
     advice: list[str] = Field(default_factory=list)
     """What else may help, unverified."""
     managed_by: list[ObjectRef] = Field(default_factory=list)
@@ -175,6 +217,16 @@ class Finding(Model):
     def rank(self) -> tuple[bool, int, bool, int]:
         """Sorting by this puts the worst finding first."""
         return self.waived is not None, -self.verdict.severity, not self.certain, -self.missing_pods
+
+    @property
+    def symptom_ids(self) -> list[str]:
+        """The finding has these ids under its symptom rules, and an earlier version may have stored them."""
+        return [finding_id(self.victim.ref, rule) for rule in self.symptom_rules]
+
+    @property
+    def recommended_fix(self) -> Fix | None:
+        """This is the fix to show where there is room for only one. A last resort is never shown that way."""
+        return next((fix for fix in self.fixes if not fix.last_resort), None)
 
     def with_fixes(self, fixes: list[Fix], is_search_cut: bool) -> Self:
         advice = self.advice + [FIX_SEARCH_CUT] * is_search_cut

@@ -5,9 +5,10 @@ from schedaudit.api.findings import HIDDEN, Culprit, Finding
 # A field that is in neither list never reaches a tenant, so a new field is hidden until someone decides otherwise.
 _ABOUT_THE_VICTIM = (
     *("id", "rule", "verdict", "certain", "triggers", "victim", "missing_pods", "more_culprits", "scheduler_message"),
-    *("refusal", "assumptions", "new_nodes", "managed_by", "waived", "location", "change"),
+    *("refusal", "assumptions", "new_nodes", "managed_by", "waived", "location", "change", "symptom_rules"),
+    "stalled_rollout",
 )
-_WORDED_FOR_THE_TENANT = ("summary", "culprits", "occasion", "nodes", "advice")
+_WORDED_FOR_THE_TENANT = ("summary", "culprits", "occasion", "nodes", "advice", "cause_id", "cause", "timeline")
 NO_DETAILS = "the details are left out until the workload is audited again"
 FIX_WITHHELD = "A fix that involves another namespace is hidden: ask the cluster's administrators."
 

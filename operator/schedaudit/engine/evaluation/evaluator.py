@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, Failure, Finding, Skipped, Verdict
+from schedaudit.api.findings import AuditResult, Failure, Finding, Skipped, Verdict, finding_id
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.advice import NodeAdvisor, is_overdue
@@ -190,7 +190,7 @@ class Evaluator:
                 continue
             try:
                 for found in rule.static_findings(context):
-                    if finding_builder.finding_id(found.victim.ref, rule.name) not in self.groups:
+                    if finding_id(found.victim.ref, rule.name) not in self.groups:
                         finding = finding_builder.from_static_finding(rule, found, context)
                         self.groups[finding.id] = FindingGroup(found.victim, finding)
                         self.worst_cases += [] if finding.verdict is Verdict.POTENTIAL else [finding]

@@ -1,15 +1,14 @@
 """This module writes a diagnosis or a static finding as a Finding."""
 
-import hashlib
 from collections.abc import Sequence
 from typing import Any
 
 from schedaudit.api import findings
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import HIDDEN, Finding, Location, NewNodes, Verdict
+from schedaudit.api.findings import HIDDEN, Finding, Location, NewNodes, Verdict, finding_id
 from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.advice import new_nodes_advice
-from schedaudit.cluster.meta import Origin, Ref
+from schedaudit.cluster.meta import Origin
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit, Diagnosis
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
@@ -19,10 +18,6 @@ from schedaudit.scheduler.fit_error import filter_message
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
-
-
-def finding_id(victim: Ref, rule: str) -> str:
-    return hashlib.sha256("\0".join((victim.group, *victim[:3], rule)).encode()).hexdigest()[:16]
 
 
 def _location(origin: Origin | None) -> Location | None:
