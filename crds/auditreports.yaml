@@ -51,6 +51,10 @@ spec:
       type: string
       jsonPath: .status.headline.summary
       priority: 1
+    - name: Impact
+      type: string
+      jsonPath: .status.headline.impact
+      priority: 1
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp
@@ -107,13 +111,17 @@ spec:
                     description: trigger lists the finding's triggers, joined by commas.
                     type: string
                   missingPods:
-                    description: missingPods counts the pods that are, or would be, missing.
+                    description: missingPods counts the pods of the current revision that are, or would be, missing.
                     type: integer
+                  impact:
+                    description: 'impact says what happens to the pods: "2 pods short", or "stuck at 0 of 3 updated; 3 old
+                      pods still serve".'
+                    type: string
                   rule:
                     description: rule is the name of the finding's rule.
                     type: string
                   culprit:
-                    description: culprit names the culprit that blocks the most nodes, and says how many others there are.
+                    description: culprit names the root cause, and says how many other culprits there are.
                     type: string
                   certain:
                     description: certain is true if the finding holds whichever choices the scheduler makes.

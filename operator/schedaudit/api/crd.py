@@ -66,6 +66,7 @@ def report_crd() -> dict[str, Any]:
             _column("Waived", "boolean", ".status.headline.waived", wide=True),
             _column("Policy", "string", ".status.policy", wide=True),
             _column("Summary", "string", ".status.headline.summary", wide=True),
+            _column("Impact", "string", ".status.headline.impact", wide=True),
         ],
     )
 

@@ -19,11 +19,13 @@ class Headline(Model):
     trigger: str
     """trigger lists the finding's triggers, joined by commas."""
     missing_pods: int
-    """missingPods counts the pods that are, or would be, missing."""
+    """missingPods counts the pods of the current revision that are, or would be, missing."""
+    impact: str = ""
+    """impact says what happens to the pods: "2 pods short", or "stuck at 0 of 3 updated; 3 old pods still serve"."""
     rule: str
     """rule is the name of the finding's rule."""
     culprit: str
-    """culprit names the culprit that blocks the most nodes, and says how many others there are."""
+    """culprit names the root cause, and says how many other culprits there are."""
     certain: bool
     """certain is true if the finding holds whichever choices the scheduler makes."""
     waived: bool

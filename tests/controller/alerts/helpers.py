@@ -30,9 +30,17 @@ def finding(name, verdict="Blocking", rule="repelled-label", namespace="shop", *
             "victim": {"kind": "Deployment", "group": "apps", "namespace": namespace, "name": name},
             "missingPods": 1,
             "summary": f"gateway repels app=core, which {name} carries",
+            "causeId": f"{namespace}/{name}",
+            "cause": f"gateway repels a label of {name}",
         }
         | fields
     )
+
+
+ZONE_DOWN = {"rule": "zone-down", "causeId": "zone-c", "cause": "the zone c is down"}
+STALLED = {"missingPods": 3, "stalledRollout": {"updated": 0, "wanted": 3, "oldServing": 3}}
+UNCORDON = {"summary": "Uncordon c1", "patches": [], "commands": ["kubectl uncordon c1"]}
+LAST_RESORT = {"summary": "Lower the replicas", "patches": [], "lastResort": True}
 
 
 @dataclass

@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 import pytest
 
 from testbed import free_port
-from tests.controller.alerts.helpers import finding
+from tests.controller.alerts.helpers import LAST_RESORT, STALLED, UNCORDON, ZONE_DOWN, finding
 
 
 @pytest.fixture
@@ -84,3 +84,22 @@ def test_a_restarted_alertmanager_receives_every_alert_again(start, address, ale
     summaries = [alert["annotations"]["summary"] for alert in firing(address)]
     assert len(summaries) == 501
     assert "100 more workloads have findings: kubectl get auditreports -A" in summaries
+
+
+def test_annotations_name_the_cause_and_never_a_last_resort(start, address, alertmanager):
+    findings = [
+        finding("db", fixes=[UNCORDON], **ZONE_DOWN),
+        finding("web", fixes=[LAST_RESORT], **ZONE_DOWN, **STALLED),
+    ]
+    tick(start(f"http://{address}", type="alertmanager"), findings)
+    annotations = {alert["labels"]["workload"]: alert["annotations"] for alert in firing(address)}
+    shared = {
+        "cause": "the zone c is down",
+        "cause_id": "zone-c",
+        "victims": "Deployment shop/web and Deployment shop/db",
+    }
+    assert annotations["db"].items() >= (shared | {"fix": "Uncordon c1", "command": "kubectl uncordon c1"}).items()
+    assert (
+        annotations["web"].items() >= (shared | {"impact": "stuck at 0 of 3 updated; 3 old pods still serve"}).items()
+    )
+    assert "fix" not in annotations["web"]

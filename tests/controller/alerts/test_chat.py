@@ -5,7 +5,7 @@ import json
 import pytest
 import requests
 
-from tests.controller.alerts.helpers import finding
+from tests.controller.alerts.helpers import UNCORDON, ZONE_DOWN, finding
 
 CHANNELS = {
     "slack://T1JJ3T3L2/A1BRTD4JD/TIiajkdnlazkcOXrIdevi7FQ": (4000, lambda sent: sent["attachments"][0]["text"]),
@@ -34,7 +34,7 @@ def _everything_goes_to_the_endpoint(endpoint, monkeypatch):
 @pytest.mark.parametrize("url", CHANNELS, ids=lambda url: url.partition(":")[0])
 def test_a_long_digest_is_one_message_that_fits_and_ends_whole(start, endpoint, url):
     limit, text_of = CHANNELS[url]
-    start(url, type="apprise").ask([finding(f"app{n}", summary="支付服务_" * 40) for n in range(200)])
+    start(url, type="apprise").ask([finding(f"app{n}", cause="支付服务_" * 40) for n in range(200)])
     [sent] = endpoint.taken()
     text = text_of(sent)
     assert len(text.encode()) <= limit
@@ -47,7 +47,17 @@ def test_a_long_digest_is_one_message_that_fits_and_ends_whole(start, endpoint, 
 @pytest.mark.parametrize("url", CHANNELS, ids=lambda url: url.partition(":")[0])
 def test_users_text_mentions_nobody_and_forges_no_line(start, endpoint, url):
     refusal = '<!channel> @everyone <at user_id="all"></at> [here](http://127.0.0.1/)\n\nResolved:\x1b[2J'
-    start(url, type="apprise").ask([finding("web", summary=refusal)])
+    fix = {"summary": refusal, "patches": [], "commands": [refusal]}
+    start(url, type="apprise").ask([finding("web", cause=refusal, fixes=[fix])])
     text = CHANNELS[url][1](endpoint.taken()[0])
     assert "everyone" in text
     assert [live for live in ("<!", "<at", "@everyone", "](", "\nResolved", "\x1b") if live in text] == []
+
+
+@pytest.mark.parametrize("url", CHANNELS, ids=lambda url: url.partition(":")[0])
+def test_an_outage_is_one_entry_that_fits_and_keeps_its_fix(start, endpoint, url):
+    limit, text_of = CHANNELS[url]
+    start(url, type="apprise").ask([finding(f"{n:060}", fixes=[UNCORDON], **ZONE_DOWN) for n in range(200)])
+    text = text_of(endpoint.taken()[0])
+    assert len(text.encode()) <= limit
+    assert (text.count("•"), text.count("the zone c is down"), text.count("kubectl uncordon c1")) == (1, 1, 1)

@@ -66,6 +66,10 @@ def test_the_payload(start, endpoint):
         "problem": "",
         "waiting": 0,
         "counts": {"new": 1, "open": 1, "resolved": 1},
+        "causes": [
+            {"id": each.cause_id, "cause": each.cause, "new": new, "open": 1 - new, "victims": [each.victim.to_wire()]}
+            for each, new in ((fixed, 1), (WEB, 0))
+        ],
         "new": [fixed.to_wire()],
         "open": [WEB.to_wire()],
         "resolved": [
@@ -75,16 +79,20 @@ def test_the_payload(start, endpoint):
                 "verdict": "Latent",
                 "victim": {"kind": "Deployment", "namespace": "shop", "name": "old", "group": "apps"},
                 "remains": None,
+                "causeId": "shop/old",
+                "cause": "",
             }
         ],
         "text": """schedaudit on prod-eu: 1 new, 1 still open, 1 resolved
 
 New:
-• Latent: Deployment shop/db, 2 pods short on rollout: gateway repels app=core, which db carries
+• Cause: gateway repels a label of db [repelled-label]
+  Latent: Deployment shop/db, 2 pods short on rollout
   Fix: Allow one unavailable pod
 
 Still open:
-• Blocking: Deployment shop/web, 1 pod short: repelled-label
+• Cause: gateway repels a label of web [repelled-label]
+  Blocking: Deployment shop/web, 1 pod short
 
 Resolved:
 • Deployment shop/old: repelled-label (was Latent)
@@ -100,7 +108,8 @@ def test_the_baseline_is_one_ranked_message(start, endpoint):
     [payload] = endpoint.taken()
     assert names(payload)["new"][:4] == ["z", "y", "x", "w"]
     assert payload["counts"]["new"] == 304
-    assert payload["text"].startswith("schedaudit on named: baseline of 304 findings\n\nWorst first:\n• Blocking")
+    assert payload["text"].startswith("schedaudit on named: baseline of 304 findings\n\nWorst first:\n• Cause: ")
+    assert payload["text"].splitlines()[4] == "  Blocking: Deployment shop/z, 9 pods short"
     assert "… and 294 more" in payload["text"]
 
 

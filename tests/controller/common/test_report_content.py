@@ -4,8 +4,8 @@ import re
 import pytest
 
 from schedaudit.cluster.meta import Ref
-from schedaudit.controller.common.report_content import clip, draft, report_name
-from tests.controller.alerts.helpers import finding
+from schedaudit.controller.common.report_content import clip, draft, report_name, trimmed
+from tests.controller.alerts.helpers import LAST_RESORT, STALLED, UNCORDON, ZONE_DOWN, finding
 
 
 def culprit(name, namespace="shop", **fields):
@@ -46,6 +46,8 @@ def test_a_small_report_holds_the_findings_as_the_cli_prints_them():
     ("fields", "count", "omitted"),
     [
         ({"nodes": [{"reason": "r" * 500, "count": 1}] * 20}, 1, ["the groups of nodes"]),
+        ({"rejectedFixes": [{"summary": "s", "reason": "r" * 500}] * 20}, 1, ["the rejected fixes and timelines"]),
+        ({"cause": "長" * 9000}, 1, ["the fixes, advice and messages"]),
         ({"fixes": [fix("web", size=1500)] * 4}, 1, ["all fixes but the first"]),
         ({"summary": "長" * 9000}, 1, ["the fixes, advice and messages"]),
         ({"culprits": [culprit("c" * 253, detail="d" * 200)] * 10}, 1, ["all culprits but the first"]),
@@ -64,6 +66,23 @@ def test_the_fingerprint_ignores_changing_evidence():
         return draft("default", [finding("web", **fields)], 65536).fingerprint
 
     assert fingerprint(summary="300m left") == fingerprint(summary="200m left") != fingerprint(missingPods=7)
+
+
+@pytest.mark.parametrize("change", [{"causeId": "other"}, STALLED, {"fixes": [UNCORDON]}])
+def test_the_fingerprint_covers_the_cause_a_stalled_rollout_and_last_resorts(change):
+    fields = {"missingPods": 3, "fixes": [LAST_RESORT]}
+    before, after = (draft("default", [finding("web", **each)], 65536) for each in (fields, fields | change))
+    assert before.fingerprint != after.fingerprint
+
+
+def test_the_headline_says_that_old_pods_serve():
+    assert status(finding("web", **STALLED))["headline"]["impact"] == "stuck at 0 of 3 updated; 3 old pods still serve"
+    assert status(finding("web", missingPods=3))["headline"]["impact"] == "3 pods short"
+
+
+def test_a_trimmed_finding_keeps_what_events_and_alerts_need():
+    whole = finding("web", symptomRules=["self-repulsion"], **ZONE_DOWN, **STALLED)
+    assert trimmed(whole) == whole
 
 
 def test_clipping_counts_bytes_and_splits_no_character():

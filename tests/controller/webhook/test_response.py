@@ -4,7 +4,7 @@ from schedaudit.api.findings import CheckResult
 from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.webhook.response import FIXABLE_BY_THE_SAME_RELEASE, Response
 from schedaudit.rules import RULES
-from tests.controller.alerts.helpers import finding
+from tests.controller.alerts.helpers import STALLED, finding
 
 
 def under(mode, *findings, **result):
@@ -20,6 +20,8 @@ def under(mode, *findings, **result):
         ("Deny", {"verdict": "Potential"}, True, False),
         ("Deny", {"certain": False}, True, False),
         ("Deny", {"change": "worsened"}, True, False),
+        ("Deny", {"rule": "quota-exceeded"}, True, False),
+        ("Deny", {"symptomRules": ["quota-exceeded"]}, True, False),
         ("Deny", {"waived": {"reason": "known"}}, False, False),
     ],
 )
@@ -52,3 +54,8 @@ def test_warnings_stay_within_what_the_api_server_passes_on():
     assert sum(map(len, warnings)) < 4096
     assert all(warning.isprintable() for warning in warnings)
     assert "schedaudit: and 35 more findings" in warnings
+
+
+def test_a_stalled_rollout_is_not_called_short():
+    [warning] = Response.of([under("Warn", finding("web", change="added", **STALLED))]).warnings
+    assert "shop/web would have a rollout stuck at 0 of 3 updated; 3 old pods still serve: gateway" in warning

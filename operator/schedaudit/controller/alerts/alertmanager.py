@@ -8,15 +8,18 @@ from typing import Any
 from schedaudit.api.alerts import Receiver
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.cluster.meta import Ref
-from schedaudit.controller.alerts.message import AlertInput
+from schedaudit.controller.alerts.message import AlertInput, by_cause, command_line
 from schedaudit.controller.alerts.state import SentFinding, first_that_fit
 from schedaudit.controller.alerts.transport import Destination, post
+from schedaudit.controller.common.report_content import impact
+from schedaudit.text import listing
 
 REFRESH = timedelta(minutes=2)
 """Alerts are posted again this often, because Alertmanager forgets them when it restarts."""
 _LIFETIME = timedelta(hours=25)  # An operator that is down for a night must not make alerts look resolved.
 _MAX_VICTIMS = 500
 _ANNOTATION_CHARACTERS = 600
+_VICTIMS_PER_CAUSE = 5
 _PATH = "api/v2/alerts"
 
 
@@ -44,10 +47,12 @@ async def send(
 ) -> None:
     """`source` holds the labels that name the cluster and the policy."""
     current = [_labels(each) for each in firing.sent]
-    alerts: list[dict[str, Any]] = [
-        {"labels": source | _labels(SentFinding.of(f)), "annotations": _annotations(f), "endsAt": now + _LIFETIME}
-        for f in firing.findings
-    ]
+    alerts: list[dict[str, Any]] = []
+    for findings in by_cause(firing.findings).values():
+        victims = listing((str(finding.victim.ref) for finding in findings), most=_VICTIMS_PER_CAUSE)
+        for finding in findings:
+            labels, annotations = source | _labels(SentFinding.of(finding)), _annotations(finding, victims)
+            alerts.append({"labels": labels, "annotations": annotations, "endsAt": now + _LIFETIME})
     alerts += [
         {"labels": source | _labels(each), "annotations": {"rule": each.rule}, "endsAt": now}
         for each in before
@@ -76,13 +81,21 @@ def _labels(sent: SentFinding) -> dict[str, str]:
     }
 
 
-def _annotations(finding: Finding) -> dict[str, str]:
+def _annotations(finding: Finding, victims: str) -> dict[str, str]:
+    """The cause is no label, because Alertmanager would treat a victim whose cause changes as a new alert."""
+    fix = finding.recommended_fix
+    command = command_line(fix) if fix else ""
     annotations = {
+        "cause": finding.cause,
+        "cause_id": finding.cause_id,
+        "victims": victims,
+        "impact": impact(finding),
         "summary": finding.summary,
         "description": finding.scheduler_message or finding.refusal or "",
         "rule": finding.rule,
         "triggers": ", ".join(finding.triggers),
         "culprits": ", ".join(f"{culprit.kind} {culprit.name}" for culprit in finding.culprits),
-        "fix": finding.fixes[0].summary if finding.fixes else "",
+        "fix": fix.summary if fix else "",
+        "command": command if len(command) <= _ANNOTATION_CHARACTERS else "",
     }
     return {name: value[:_ANNOTATION_CHARACTERS] for name, value in annotations.items() if value}

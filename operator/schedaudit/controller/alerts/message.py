@@ -1,6 +1,6 @@
 """These types hold the input of the alerts and the message, whose JSON form is the payload of a webhook receiver."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Literal, Self
@@ -9,8 +9,10 @@ from pydantic import Field
 
 from schedaudit.api.alerts import Receiver
 from schedaudit.api.base import Model, ObjectRef
-from schedaudit.api.findings import Finding, Verdict
+from schedaudit.api.findings import Finding, Fix, Verdict
 from schedaudit.controller.common.report_content import worst_first
+
+_VICTIMS_PER_CAUSE = 20
 
 
 @dataclass(frozen=True)
@@ -31,18 +33,31 @@ class AlertInput:
     def findings_for(self, receiver: Receiver) -> list[Finding]:
         """Return the announced findings that pass the receiver's filters, worst first."""
         by_name = sorted(self.findings, key=lambda finding: (finding.victim.namespace, finding.victim.name, finding.id))
-        return worst_first(finding for finding in by_name if self._passes(finding, receiver))
+        return worst_first(finding for finding in by_name if self.passes(finding, receiver))
 
     def waiting_for(self, receiver: Receiver) -> int:
-        return sum(self._passes(finding, receiver) for finding in self.waiting)
+        return sum(self.passes(finding, receiver) for finding in self.waiting)
 
-    def _passes(self, finding: Finding, receiver: Receiver) -> bool:
+    def passes(self, finding: Finding, receiver: Receiver) -> bool:
         selector = receiver.namespace_selector
         return (
             finding.waived is None
             and (not receiver.verdicts or finding.verdict in receiver.verdicts)
             and (selector is None or selector.matches(self.namespace_labels.get(finding.victim.namespace, {})))
         )
+
+
+def by_cause(findings: Iterable[Finding]) -> dict[str, list[Finding]]:
+    """Group the findings by cause id, in order of appearance. A finding that version 0.1.0 stored stands alone."""
+    groups: dict[str, list[Finding]] = {}
+    for finding in findings:
+        groups.setdefault(finding.cause_id or finding.id, []).append(finding)
+    return groups
+
+
+def command_line(fix: Fix) -> str:
+    """Return the fix as one shell command, or nothing if it also needs patches."""
+    return "" if fix.patches else " && ".join(fix.commands)
 
 
 class Resolved(Model):
@@ -55,6 +70,34 @@ class Resolved(Model):
     victim: ObjectRef
     remains: Verdict | None = None
     """This is set if the finding still exists with a milder verdict that the receiver filters out."""
+    cause_id: str = ""
+    cause: str = ""
+    """This is set only if several findings shared the cause."""
+
+
+class Cause(Model):
+    """This root cause is behind some of the message's new and open findings."""
+
+    id: str
+    cause: str
+    new: int
+    open: int
+    victims: list[ObjectRef]
+    """These are the first few victims. Those of new findings come first."""
+
+
+def causes_of(new: list[Finding], still_open: list[Finding]) -> list[Cause]:
+    new_ids = {finding.id for finding in new}
+    return [
+        Cause(
+            id=cause_id,
+            cause=findings[0].cause,
+            new=sum(finding.id in new_ids for finding in findings),
+            open=sum(finding.id not in new_ids for finding in findings),
+            victims=[finding.victim for finding in findings[:_VICTIMS_PER_CAUSE]],
+        )
+        for cause_id, findings in by_cause(finding for finding in (*new, *still_open) if finding.cause_id).items()
+    ]
 
 
 class FindingCounts(Model):
@@ -82,16 +125,25 @@ class Message(Model):
     waiting: int = 0
     """This counts the further findings that have not yet lasted the grace period."""
     counts: FindingCounts = Field(default_factory=FindingCounts)
+    causes: list[Cause] = Field(default_factory=list)
     new: list[Finding] = Field(default_factory=list)
     open: list[Finding] = Field(default_factory=list)
     resolved: list[Resolved] = Field(default_factory=list)
 
     def shortened(self, limit: int, fits: Callable[[Self], bool]) -> Self:
-        """Cut each list to `limit` entries, and further until the message fits. New findings are dropped last."""
-        lengths = {name: min(limit, len(getattr(self, name))) for name in ("open", "resolved", "new")}
-        while True:
+        """Cut each list to `limit` entries, and further until the message fits."""
+        names = "open", "resolved", "causes", "new"
+        for lengths in ever_shorter({name: min(limit, len(getattr(self, name))) for name in names}):
             message = self.model_copy(update={name: getattr(self, name)[:length] for name, length in lengths.items()})
-            longest = max(lengths, key=lambda name: lengths[name] / (3 if name == "new" else 1))
-            if not lengths[longest] or fits(message):
-                return message
-            lengths[longest] -= 1 + lengths[longest] // 10
+            if fits(message):
+                break
+        return message
+
+
+def ever_shorter(lengths: dict[str, int]) -> Iterator[dict[str, int]]:
+    """Yield the lengths of some lists, and then smaller ones until all are 0. The list "new" shrinks last."""
+    yield lengths
+    while any(lengths.values()):
+        _, longest = max((length / (3 if name == "new" else 1), name) for name, length in lengths.items())
+        lengths = lengths | {longest: lengths[longest] - 1 - lengths[longest] // 10}
+        yield lengths

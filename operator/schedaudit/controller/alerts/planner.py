@@ -1,7 +1,7 @@
 """The planner compares the current findings with those that a receiver was sent, and decides what to send next."""
 
 import asyncio
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, Literal
@@ -10,10 +10,19 @@ from schedaudit.api.alerts import Alerts, Receiver
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.controller.alerts import alertmanager, chat
-from schedaudit.controller.alerts.message import AlertInput, FindingCounts, Message, Resolved
-from schedaudit.controller.alerts.state import SENT_BYTES, ReceiverState, SentFinding, first_that_fit, is_urgent
+from schedaudit.controller.alerts.message import AlertInput, FindingCounts, Message, Resolved, causes_of
+from schedaudit.controller.alerts.state import (
+    SENT_BYTES,
+    ReceiverState,
+    SentFinding,
+    first_that_fit,
+    is_urgent,
+    migrated,
+    shared_causes,
+)
 from schedaudit.controller.alerts.transport import Destination, post_message
-from schedaudit.controller.common.report_content import match_rule_changes, short_hash
+from schedaudit.controller.common.id_changes import match_rule_changes
+from schedaudit.controller.common.report_content import short_hash
 
 _HASH_LENGTH = 32
 Sender = Callable[[Destination], Awaitable[None]]
@@ -53,14 +62,20 @@ class DeliveryPlanner:
         if self.receiver.type == "alertmanager":
             stale = last_delivery is None or self.now - last_delivery >= alertmanager.REFRESH
             return self._firing(state, request, refresh=stale or requested)
+        findings = self.alert_input.findings
+        sent = migrated(state.sent, findings, lambda finding: self.alert_input.passes(finding, self.receiver))
+        state = state.model_copy(update={"sent": sent})
         if requested or state.due <= self.now:
-            return self._digest(state, request)
-        return self._immediate(state) if self.receiver.immediate else Delivery(state)
+            delivery = self._digest(state, request)
+        else:
+            delivery = self._immediate(state) if self.receiver.immediate else Delivery(state)
+        delivery.after.causes = shared_causes(delivery.after.sent, state.causes, findings)
+        return delivery
 
     def _digest(self, state: ReceiverState, request: str) -> Delivery:
         findings, problem = self.alert_input.findings_for(self.receiver), self.alert_input.problem
         earlier, ended = self._match(state.sent)
-        unconfirmed, resolved = (ended, []) if problem else ([], [_resolved(each) for each in ended])
+        unconfirmed, resolved = (ended, []) if problem else ([], [_resolved(each, state.causes) for each in ended])
         sent = first_that_fit([*(SentFinding.of(f, digested=True) for f in findings), *unconfirmed], self._max_bytes)
 
         new: list[Finding] = []
@@ -74,7 +89,7 @@ class DeliveryPlanner:
         for finding in self.alert_input.findings:
             before = earlier.get(finding.id)
             if before and finding.id not in listed and finding.verdict.severity < before.verdict.severity:
-                resolved.append(_resolved(before, remains=finding.verdict))
+                resolved.append(_resolved(before, state.causes, remains=finding.verdict))
 
         due, baseline = self.alerts.next_digest(self.now), state.last_digest is None
         after = state.model_copy(update={"since": self.now, "due": due, "request": request, "sent": sent})
@@ -137,6 +152,7 @@ class DeliveryPlanner:
             problem=self.alert_input.problem,
             waiting=self.alert_input.waiting_for(self.receiver),
             counts=FindingCounts(**{name: len(findings) for name, findings in lists.items()}),
+            causes=causes_of(lists["new"], lists.get("open", [])),
             **lists,
         )
         if self.receiver.type == "apprise":
@@ -152,5 +168,13 @@ class DeliveryPlanner:
         return SENT_BYTES // len(self.alerts.receivers)
 
 
-def _resolved(sent: SentFinding, remains: Verdict | None = None) -> Resolved:
-    return Resolved(id=sent.id, rule=sent.rule, verdict=sent.verdict, victim=ObjectRef.of(sent.victim), remains=remains)
+def _resolved(sent: SentFinding, causes: Mapping[str, str], remains: Verdict | None = None) -> Resolved:
+    return Resolved(
+        id=sent.id,
+        rule=sent.rule,
+        verdict=sent.verdict,
+        victim=ObjectRef.of(sent.victim),
+        remains=remains,
+        cause_id=sent.cause_id,
+        cause=causes.get(sent.cause_id, ""),
+    )

@@ -2,6 +2,8 @@
 
 import logging
 from bisect import bisect_right
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 from datetime import datetime
 from itertools import accumulate
 from typing import Literal, NamedTuple, Self
@@ -11,12 +13,14 @@ from pydantic import Field, ValidationError
 from schedaudit.api.base import Model
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.cluster.meta import Ref
+from schedaudit.controller.common.id_changes import LegacyRecord, match_legacy_records
 
 log = logging.getLogger(__name__)
 
 SENT_BYTES = 280_000
 """A policy's receivers share this many bytes of stored findings evenly."""
 _BYTES_BESIDE_NAMES = 56
+_MAX_SHARED_CAUSES = 10
 
 
 class SentFinding(NamedTuple):
@@ -34,11 +38,13 @@ class SentFinding(NamedTuple):
     """This is true once a digest has listed the finding with this verdict or a worse one."""
     blocking: bool = False
     """This is true while the receiver knows that the victim has a certain Blocking finding."""
+    cause_id: str = ""
+    """This is empty if version 0.1.0 sent the finding."""
 
     @classmethod
     def of(cls, finding: Finding, *, digested: bool = False) -> "SentFinding":
-        victim = finding.victim.ref
-        return cls(finding.id, finding.rule, finding.verdict, finding.certain, *victim, digested, is_urgent(finding))
+        facts = finding.id, finding.rule, finding.verdict, finding.certain, *finding.victim.ref
+        return cls(*facts, digested, is_urgent(finding), finding.cause_id)
 
     @property
     def victim(self) -> Ref:
@@ -50,8 +56,33 @@ def is_urgent(finding: Finding) -> bool:
 
 
 def first_that_fit(sent: list[SentFinding], max_bytes: int) -> list[SentFinding]:
-    sizes = (_BYTES_BESIDE_NAMES + sum(map(len, (each.id, each.rule, *each.victim))) for each in sent)
+    sizes = (_BYTES_BESIDE_NAMES + sum(map(len, (each.id, each.rule, each.cause_id, *each.victim))) for each in sent)
     return sent[: bisect_right(list(accumulate(sizes)), max_bytes)]
+
+
+def migrated(
+    sent: list[SentFinding], findings: Sequence[Finding], is_wanted: Callable[[Finding], bool]
+) -> list[SentFinding]:
+    """Replace what version 0.1.0 sent with the current findings that report the same shortages."""
+    legacy = {each.id: each for each in sent if not each.cause_id}
+    records = {key: LegacyRecord(each.victim, each.verdict.severity) for key, each in legacy.items()}
+    migrations, replaced = match_legacy_records(records, findings)
+    result = {each.id: each for each in sent if each.id not in replaced}
+    for finding, keys, is_split_off in migrations:
+        record = legacy[keys[0]]._replace(id=finding.id, rule=finding.rule, cause_id=finding.cause_id)
+        if is_split_off:
+            verdict = min(record.verdict, finding.verdict, key=lambda each: each.severity)
+            record = record._replace(verdict=verdict, blocking=record.blocking and is_urgent(finding))
+        if not is_split_off or is_wanted(finding):
+            result.setdefault(finding.id, record)
+    return list(result.values())
+
+
+def shared_causes(sent: list[SentFinding], stored: Mapping[str, str], findings: Sequence[Finding]) -> dict[str, str]:
+    """Return the causes that most of the sent findings share, by id. Stored wording is kept, which saves writes."""
+    causes = {finding.cause_id: finding.cause for finding in findings} | dict(stored)
+    commonest = Counter(each.cause_id for each in sent if causes.get(each.cause_id)).most_common(_MAX_SHARED_CAUSES)
+    return {cause_id: causes[cause_id] for cause_id, number in commonest if number > 1}
 
 
 class ReceiverState(Model):
@@ -68,6 +99,8 @@ class ReceiverState(Model):
     """Counting the digests keeps their keys distinct when `since` has not changed."""
     immediate_alerts: int = 0
     sent: list[SentFinding] = Field(default_factory=list, alias="told")
+    causes: dict[str, str] = Field(default_factory=dict)
+    """A digest names these causes once when their findings are resolved. The key is the cause's id."""
 
 
 class AlertState(Model):

@@ -111,7 +111,8 @@ def _as_json(finding: Finding) -> bytes:
 
 
 def _for_alerts(finding: Finding) -> Finding:
-    extras = {"fixes": finding.fixes[:1], "scheduler_message": finding.scheduler_message, "refusal": finding.refusal}
+    fixes = [finding.recommended_fix] if finding.recommended_fix else []
+    extras = {"fixes": fixes, "scheduler_message": finding.scheduler_message, "refusal": finding.refusal}
     return trimmed(finding).model_copy(update=extras | {"occasion": finding.occasion})
 
 

@@ -3,16 +3,15 @@
 import hashlib
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import msgspec
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import HIDDEN, Finding
+from schedaudit.api.findings import HIDDEN, Finding, StalledRollout, Verdict
 from schedaudit.api.report import Headline, ReportStatus
 from schedaudit.cluster.meta import Ref
-
-_T = TypeVar("_T")
+from schedaudit.text import count
 
 
 class ReportDraft(NamedTuple):
@@ -21,6 +20,7 @@ class ReportDraft(NamedTuple):
     status: bytes
     verdict: str
     finding_ids: frozenset[str]
+    """These include the symptom ids, under which a stored report may list the same shortages."""
     fingerprint: str
     """This hash covers what a reader acts on, but not the evidence, which changes as pods come and go."""
     cut: bool
@@ -58,16 +58,17 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     return sorted(findings, key=lambda finding: finding.rank)
 
 
-def match_rule_changes(ended: Iterable[tuple[Ref, _T]], new: Iterable[Finding]) -> tuple[dict[str, _T], list[_T]]:
-    """Pair new findings, in order, with ended ones on the same victim. Return the pairs by id, and the unpaired rest.
+def stalled(rollout: StalledRollout) -> str:
+    serving = "1 old pod still serves" if rollout.old_serving == 1 else f"{rollout.old_serving} old pods still serve"
+    return f"stuck at {rollout.updated} of {rollout.wanted} updated; {serving}"
 
-    If one finding appears on a victim as another disappears, it is the same problem under a different rule.
-    """
-    by_victim: dict[Ref, list[_T]] = {}
-    for victim, record in ended:
-        by_victim.setdefault(victim, []).append(record)
-    matched = {f.id: records.pop(0) for f in new if (records := by_victim.get(f.victim.ref))}
-    return matched, [record for records in by_victim.values() for record in records]
+
+def impact(finding: Finding) -> str:
+    """Say what happens, or would happen, to the victim's pods. This is empty if the finding does not tell."""
+    if finding.stalled_rollout:
+        return stalled(finding.stalled_rollout)
+    is_short = finding.missing_pods and finding.verdict is not Verdict.POTENTIAL
+    return f"{count(finding.missing_pods, 'pod')} short" if is_short else ""
 
 
 def draft(
@@ -88,13 +89,14 @@ def draft(
         if kept != status.findings:
             status.findings, status.omitted = kept, list(dict.fromkeys([*status.omitted, what]))
     fingerprint = short_hash([_essentials(finding) for finding in findings], skipped, max_bytes)
-    ids = frozenset(finding.id for finding in findings)
+    ids = frozenset(each for finding in findings for each in (finding.id, *finding.symptom_ids))
     return ReportDraft(encoded, findings[0].verdict.value, ids, fingerprint, bool(status.omitted))
 
 
 def _essentials(f: Finding) -> object:
     culprits = sorted(culprit.ref for culprit in f.culprits)
-    return f.id, f.verdict, f.certain, f.triggers, f.missing_pods, f.waived, len(f.fixes), culprits
+    extent = f.verdict, f.certain, f.triggers, f.missing_pods, f.stalled_rollout
+    return f.id, f.cause_id, extent, f.waived, [fix.last_resort for fix in f.fixes], culprits
 
 
 def trimmed(finding: Finding, max_culprits: int = 10) -> Finding:
@@ -104,9 +106,11 @@ def trimmed(finding: Finding, max_culprits: int = 10) -> Finding:
         for culprit in finding.culprits[:max_culprits]
     ]
     kept = {"id", "rule", "verdict", "certain", "triggers", "victim", "missing_pods"}
+    kept |= {"symptom_rules", "cause_id", "stalled_rollout"}
     return Finding(
         **{field: getattr(finding, field) for field in kept},
         summary=clip(finding.summary, 600),
+        cause=clip(finding.cause, 300),
         culprits=culprits,
         more_culprits=finding.more_culprits + len(finding.culprits) - len(culprits),
         waived=finding.waived and finding.waived.model_copy(update={"reason": clip(finding.waived.reason, 200)}),
@@ -117,13 +121,15 @@ def _cuts(findings: list[Finding]) -> Iterator[tuple[str, list[Finding]]]:
     """Yield ever smaller copies of the findings, first dropping what `schedaudit explain` can show again."""
     findings = [finding.model_copy(update={"nodes": []}) for finding in findings]
     yield "the groups of nodes", findings
+    findings = [finding.model_copy(update={"rejected_fixes": [], "timeline": []}) for finding in findings]
+    yield "the rejected fixes and timelines", findings
     findings = [finding.model_copy(update={"fixes": finding.fixes[:1]}) for finding in findings]
     yield "all fixes but the first", findings
     yield "the fixes, advice and messages", [trimmed(finding) for finding in findings]
     findings = [trimmed(finding, 1) for finding in findings]
     yield "all culprits but the first", findings
-    for count in range(len(findings) - 1, 0, -1):
-        yield "the least severe findings", findings[:count]
+    for length in range(len(findings) - 1, 0, -1):
+        yield "the least severe findings", findings[:length]
 
 
 def _headline(finding: Finding) -> Headline:
@@ -134,6 +140,7 @@ def _headline(finding: Finding) -> Headline:
         shown_verdict=f"{finding.verdict} (waived)" if finding.waived else finding.verdict.value,
         trigger=",".join(finding.triggers),
         missing_pods=finding.missing_pods,
+        impact=impact(finding),
         rule=finding.rule,
         culprit=clip(culprit, 100) + (f" (+{more})" if more > 0 else ""),
         certain=finding.certain,

@@ -14,7 +14,7 @@ from schedaudit.controller.common.client import (
 )
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.common.redaction import redacted
-from schedaudit.controller.common.report_content import clip, hashed_name, report_name, short_hash
+from schedaudit.controller.common.report_content import clip, hashed_name, report_name, short_hash, stalled
 from schedaudit.controller.publish.notification_state import Notification, Target
 from schedaudit.kube.connection import ApiError
 from schedaudit.text import count
@@ -82,7 +82,8 @@ def _message(notification: Notification, target: Target, policy: Policy, shown: 
         subject = "this workload"
     if notification.resolved:
         was_blocking = notification.series.verdict is Verdict.BLOCKING
-        problem = "short of pods" if was_blocking else "at risk of being short of pods"
+        state = "stuck in a rollout" if finding.stalled_rollout else "short of pods"
+        problem = state if was_blocking else f"at risk of being {state}"
         delay = _SLOW_RETRY if was_blocking and on_victim else ""
         return f"AuditPolicy {policy.name} no longer finds that {subject} is {problem}.{delay}"
     message = f"{_shortage(finding, subject)} ({finding.rule})"
@@ -99,6 +100,9 @@ def _message(notification: Notification, target: Target, policy: Policy, shown: 
 def _shortage(finding: Finding, subject: str) -> str:
     pods = count(finding.missing_pods, "pod") if finding.missing_pods else "pods"
     subject = subject[0].upper() + subject[1:]
-    if finding.verdict is Verdict.BLOCKING:
+    is_blocking = finding.verdict is Verdict.BLOCKING
+    if finding.stalled_rollout:
+        return f"{subject} {'has' if is_blocking else 'would have'} a rollout {stalled(finding.stalled_rollout)}"
+    if is_blocking:
         return f"{subject} is short of {pods}"
     return f"{subject} would be short of {pods} on {' or '.join(finding.triggers)}"

@@ -10,7 +10,8 @@ from schedaudit.api.base import Model, ObjectRef
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.cluster.meta import Ref
 from schedaudit.controller.common.audit_summary import MAX_FINDINGS
-from schedaudit.controller.common.report_content import match_rule_changes, short_hash, trimmed
+from schedaudit.controller.common.id_changes import LegacyRecord, Migration, match_legacy_records, match_rule_changes
+from schedaudit.controller.common.report_content import short_hash, trimmed
 
 REFRESH = timedelta(minutes=50)
 """Events expire after an hour, so those of an open Blocking finding are refreshed this often."""
@@ -76,6 +77,17 @@ class NotificationState(Model):
     """The key is the finding's id."""
     pending: list[Notification] = Field(default_factory=list, alias="owed")
 
+    def migrate(self, findings: Sequence[Finding]) -> bool:
+        """Move the entries that version 0.1.0 stored to the findings that replace them. Return whether any moved."""
+        legacy = {key: entry for key, entry in self.entries.items() if not entry.finding.cause_id}
+        records = {key: LegacyRecord(entry.finding.victim.ref, entry.announced) for key, entry in legacy.items()}
+        migrations, replaced = match_legacy_records(records, findings)
+        for key in replaced:
+            del self.entries[key]
+        for migration in migrations:
+            self.entries.setdefault(migration.finding.id, _migrated(migration, legacy))
+        return bool(replaced)
+
     def track(self, findings: Sequence[Finding], is_unconfirmed: Predicate, fullness: float = 0) -> list[str]:
         """Track new findings, which must come worst first, while there is space. Return the ids that were added.
 
@@ -135,6 +147,22 @@ class NotificationState(Model):
                     finding = entry.finding.model_copy(update={"verdict": verdict, "waived": finding.waived})
                 announced.append(finding)
         return announced
+
+
+def _migrated(migration: Migration, legacy: Mapping[str, TrackedFinding]) -> TrackedFinding:
+    finding, entries = migration.finding, [legacy[key] for key in migration.legacy_ids]
+    announced, series = entries[0].announced, entries[0].series
+    if migration.is_split_off:
+        announced = min(announced, finding.verdict.severity)
+        if series and finding.certain and announced >= Verdict.LATENT.severity:
+            # Its Events need names of their own, because it can be resolved before the other finding.
+            key = short_hash(series.key, finding.id, length=16)
+            targets = [target for target in series.targets if target.ref == finding.victim.ref]
+            series = series.model_copy(update={"key": key, "verdict": _VERDICTS[announced], "targets": targets})
+        else:
+            series = None
+    since = {level: time for entry in reversed(entries) for level, time in entry.since.items()}
+    return TrackedFinding(finding=trimmed(finding), announced=announced, since=since, told=series)
 
 
 def _notifications(

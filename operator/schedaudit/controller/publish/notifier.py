@@ -61,6 +61,7 @@ class Notifier:
         self._summary = summary
         self._parsed = {text: self._parsed.get(text) or Finding.model_validate_json(text) for text in summary.findings}
         findings, known = list(self._parsed.values()), set(state.entries)
+        self._unsaved |= state.migrate(findings)
         self._store.shrink(state.track(findings, is_unconfirmed, self._store.fullness))
         self._unsaved |= known != state.entries.keys()
         self.untracked = len(summary.overflow) + sum(finding.id not in state.entries for finding in findings)

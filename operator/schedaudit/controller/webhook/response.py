@@ -5,7 +5,7 @@ from dataclasses import dataclass, field
 
 from schedaudit.api.findings import CheckResult, Finding, Verdict
 from schedaudit.api.policy import PolicySpec
-from schedaudit.controller.common.report_content import one_line, worst_first
+from schedaudit.controller.common.report_content import one_line, stalled, worst_first
 from schedaudit.controller.webhook.request import BREAK_GLASS
 from schedaudit.text import count, listing
 
@@ -64,7 +64,8 @@ class Response:
 
 def _is_deniable(finding: Finding) -> bool:
     is_shortage = finding.certain and finding.verdict is not Verdict.POTENTIAL
-    return is_shortage and finding.change == "added" and finding.rule not in FIXABLE_BY_THE_SAME_RELEASE
+    rules = {finding.rule, *finding.symptom_rules}
+    return is_shortage and finding.change == "added" and rules.isdisjoint(FIXABLE_BY_THE_SAME_RELEASE)
 
 
 def _sentence(finding: Finding) -> str:
@@ -74,7 +75,9 @@ def _sentence(finding: Finding) -> str:
     pods = count(finding.missing_pods, "pod") if finding.missing_pods else "pods"
     when = f" on {', '.join(finding.triggers)}" if finding.verdict is Verdict.LATENT else ""
     would = "would" if finding.certain else "may"
-    return f"{finding.verdict}: {victim} {would} be short of {pods}{when}: {finding.summary} [{finding.rule}]"
+    rollout = finding.stalled_rollout
+    outcome = f"have a rollout {stalled(rollout)}" if rollout else f"be short of {pods}{when}"
+    return f"{finding.verdict}: {victim} {would} {outcome}: {finding.summary} [{finding.rule}]"
 
 
 def _line(text: str) -> str:

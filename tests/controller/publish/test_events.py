@@ -1,0 +1,35 @@
+"""Events and alerts are worded from the trimmed findings that the audit process sends."""
+
+from datetime import timedelta
+
+import pytest
+
+from schedaudit.api.findings import AuditResult, Finding
+from schedaudit.api.policy import PolicySpec
+from schedaudit.controller.common.audit_summary import summarise
+from schedaudit.controller.common.messages import Policy
+from schedaudit.controller.publish.events import events_for
+from schedaudit.controller.publish.notification_state import NotificationState
+from tests.builders import snapshot_of
+from tests.controller.alerts.helpers import LAST_RESORT, NOON, STALLED, UNCORDON, finding
+
+
+def summarised(whole):
+    summary = summarise("default", PolicySpec(), snapshot_of(), AuditResult(findings=[whole]), NOON, frozenset())
+    return Finding.model_validate_json(summary.findings[0])
+
+
+@pytest.mark.parametrize(("fixes", "kept"), [([UNCORDON, LAST_RESORT], ["Uncordon c1"]), ([LAST_RESORT], [])])
+def test_no_last_resort_reaches_events_or_alerts(fixes, kept):
+    assert [fix.summary for fix in summarised(finding("web", fixes=fixes)).fixes] == kept
+
+
+def test_the_events_of_a_stalled_rollout_do_not_call_it_short():
+    state, web = NotificationState(), summarised(finding("web", **STALLED))
+    state.track([web], lambda _: False)
+    for present in ([web], []):
+        state.advance(present, lambda _: False, {web.victim.ref: ("apps/v1", "1")}, NOON, timedelta(0))
+    policy = Policy("default", "uid", 1, PolicySpec())
+    began, ended = (event["message"] for each in state.pending for event in events_for(each, policy, {}))
+    assert began.startswith("This workload has a rollout stuck at 0 of 3 updated; 3 old pods still serve (")
+    assert "no longer finds that this workload is stuck in a rollout" in ended
