@@ -11,8 +11,10 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
 from schedaudit.engine.audit import audit as audit_snapshot
 from schedaudit.engine.explain import explain as explain_subject
+from schedaudit.engine.subject import workload_named
 from schedaudit.errors import SourceError
 from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.workload import WorkloadIndex
 from schedaudit.sources.files import read_files
 from schedaudit.sources.policy import read_policy
 from schedaudit.sources.resource_name import find_subject
@@ -42,9 +44,20 @@ def audit(
     triggers: Iterable[str] | None = None,
     namespace: str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    subject: str | None = None,
 ) -> AuditResult:
-    """Judge every workload, or those of one namespace. `triggers` replaces the policy's triggers."""
-    return audit_snapshot(snapshot, resolve_policy(policy, triggers, namespace), datetime.now(UTC), progress=progress)
+    """Judge every workload, those of one namespace, or the one that `subject` names as KIND/NAME.
+
+    `triggers` replaces the policy's triggers.
+    """
+    now = datetime.now(UTC)
+    if not subject:
+        return audit_snapshot(snapshot, resolve_policy(policy, triggers, namespace), now, progress=progress)
+    victim = workload_named(find_subject(snapshot, subject, namespace), WorkloadIndex(snapshot)).ref
+    result = audit_snapshot(snapshot, resolve_policy(policy, triggers), now, [victim], progress=progress)
+    if not result.workloads:
+        raise SourceError(f"the policy does not include {victim}")
+    return result
 
 
 def explain(
@@ -55,9 +68,9 @@ def explain(
     namespace: str | None = None,
 ) -> ExplainResult:
     """Explain a pod or workload, written KIND/NAME, or every unscheduled pod if there is no subject."""
-    if subject:
-        return explain_subject(snapshot, resolve_policy(policy), find_subject(snapshot, subject, namespace))
-    return explain_subject(snapshot, resolve_policy(policy, namespace=namespace), None)
+    spec = resolve_policy(policy, namespace=None if subject else namespace)
+    ref = find_subject(snapshot, subject, namespace) if subject else None
+    return explain_subject(snapshot, spec, ref, audit_time=datetime.now(UTC))
 
 
 def resolve_policy(

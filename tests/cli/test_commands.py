@@ -57,6 +57,8 @@ def test_the_exit_status_follows_the_unwaived_verdicts(words, status, run):
         (["audit", "-f", INCIDENT, "--context", "a"], "one or the other"),
         (["explain", "deploy/user-servise", "-f", INCIDENT], "did you mean deployment/user-service?"),
         (["explain", "deploy/gateway", "-n", "shop", "-f", INCIDENT], "it is in: default"),
+        (["audit", "deploy/user-servise", "-f", INCIDENT], "did you mean deployment/user-service?"),
+        (["audit", "deploy/gateway", "-n", "shop", "-f", INCIDENT], "it is in: default"),
         (["audit", "-f", INCIDENT, "--policy", "-"], "must hold one AuditPolicy"),
         (["check", CHANGE, "--zones", "2"], "--zones needs --nodes"),
         (["snapshot", "absent/a.json", "-f", INCIDENT], "cannot write absent/a.json"),
@@ -81,6 +83,19 @@ def test_what_cannot_run_gives_one_line_and_status_2(words, message, run):
 def test_settings_that_the_core_refuses_give_status_2(option, content, message, run, tmp_path):
     done = run("audit", "-f", INCIDENT, option, write(tmp_path, content))
     assert (done.returncode, message in done.stderr) == (2, True)
+
+
+@pytest.mark.parametrize("words", [["deploy/web"], ["deployment", "web"], ["web-v1-0"], ["rs/web-v1"]])
+def test_an_audit_of_one_workload_judges_no_other(words, run):
+    stuck = [obj for name in ("web", "db") for obj in b.running(b.deployment(name, cpu=100), None)]
+    done = run("audit", *words, "-f", "-", "-o", "json", stdin=json.dumps([*b.nodes(1), *stuck]))
+    assert (done.returncode, verdicts(done), json.loads(done.stdout)["workloads"]) == (1, [("web", "Blocking")], 1)
+
+
+def test_naming_a_workload_that_the_policy_leaves_out_gives_status_2(run, tmp_path):
+    policy = write(tmp_path, {"namespaces": {"exclude": ["default"]}})
+    done = run("audit", "deploy/gateway", "-f", INCIDENT, "--policy", policy)
+    assert (done.returncode, done.stderr) == (2, "schedaudit: the policy does not include Deployment default/gateway\n")
 
 
 def test_judging_no_workload_gives_status_2(run):

@@ -49,5 +49,8 @@ def test_a_name_in_two_namespaces_needs_a_namespace(tmp_path):
     snapshot = schedaudit.load(INCIDENT, write(tmp_path, twin), namespace="shop")
     with pytest.raises(schedaudit.SourceError, match="choose one with -n: default, shop"):
         schedaudit.explain(snapshot, "deployments.apps/gateway")
+    with pytest.raises(schedaudit.SourceError, match="choose one with -n: default, shop"):
+        schedaudit.audit(snapshot, subject="deploy/gateway")
+    assert schedaudit.audit(snapshot, subject="deploy/gateway", namespace="shop").workloads == 1
     [explanation] = schedaudit.explain(snapshot, "deploy/gateway", namespace="shop").explanations
     assert explanation.subject.namespace == "shop"

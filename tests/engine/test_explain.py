@@ -4,9 +4,12 @@ import pytest
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
+from schedaudit.engine.audit import audit
 from schedaudit.engine.explain import explain
 from schedaudit.errors import SourceError
 from tests.builders import (
+    NOW,
+    changed,
     cron_job,
     daemon_set,
     deployment,
@@ -117,6 +120,74 @@ def test_with_no_subject_each_unscheduled_pod_is_judged_alone():
         ("b", ["n1"]),
     ]
     assert [skipped.subject.name for skipped in result.skipped] == ["foreign"]
+
+
+def refused(message, **spec):
+    condition = {"type": "PodScheduled", "status": "False", "reason": "Unschedulable", "message": message}
+    return changed(pod("web", **spec), status={"conditions": [condition]})
+
+
+TAINT = "node(s) had untolerated taint"
+
+
+@pytest.mark.parametrize(
+    ("reasons", "differences"),
+    [
+        (f"1 Insufficient cpu, 1 {TAINT}(s).", None),
+        (f"7 Insufficient cpu, 2 {TAINT} {{a.io/b: c}}. preemption: 0/9 nodes are available: 9 No victims.", None),
+        ("1 node(s) had taint {a: }, that the pod didn't tolerate, 8 Insufficient cpu.", None),
+        (f"8 Insufficient nvidia.com/gpu, 1 {TAINT}(s).", (["Insufficient nvidia.com/gpu"], ["Insufficient cpu"])),
+        (f"9 {TAINT}(s).", ([], ["Insufficient cpu"])),
+    ],
+)
+def test_the_model_disagrees_over_reasons_but_not_over_counts_or_wording(reasons, differences):
+    message = f"0/9 nodes are available: {reasons}"
+    answer = explained(node("n1"), node("n2", taints=["a:NoSchedule"]), refused(message, cpu=100), kind="Pod")
+    found = answer.disagreement
+    assert (found and (found.only_recorded, found.only_modelled)) == differences
+    assert (answer.recorded_message, answer.scheduler_message.startswith("0/2 nodes")) == (message, True)
+
+
+def test_a_workload_shows_the_recorded_message_of_its_pending_pod():
+    assert explained(nodes(1), running(deployment("web", cpu=100), None)).recorded_message == "no node fits"
+
+
+@pytest.fixture
+def audits(monkeypatch):
+    """Record the names of the victims of each audit that `explain` runs."""
+    calls = []
+
+    def recording(snapshot, policy, now, victims):
+        calls.append(sorted(victim.name for victim in victims))
+        return audit(snapshot, policy, now, victims)
+
+    monkeypatch.setattr("schedaudit.engine.explain.audit", recording)
+    return calls
+
+
+def test_one_audit_gives_every_stuck_pod_its_finding_and_fixes(audits):
+    stuck = [running(deployment(name, 2, cpu=100), None, None) for name in "ab"]
+    result = explain(snapshot_of(nodes(1), stuck, running(deployment("fine"), "n1")), PolicySpec(), audit_time=NOW)
+    assert [each.finding.victim.name for each in result.explanations] == ["a", "a", "b", "b"]
+    assert audits == [["a", "b"]]
+
+
+def test_a_pod_that_fits_needs_no_audit(audits):
+    snapshot = snapshot_of(nodes(1), running(deployment("web"), "n1"))
+    [answer] = explain(snapshot, PolicySpec(), Ref("Deployment", "default", "web"), audit_time=NOW).explanations
+    assert (answer.finding, audits) == (None, [])
+
+
+@pytest.mark.parametrize(
+    ("workload", "verdict"),
+    [(deployment("web", 3, cpu=3), "Blocking"), (running(deployment("web", cpu=3), "n1"), "Latent")],
+    ids=["only the first of the missing pods fits", "only the pod of a rollout does not fit"],
+)
+def test_a_named_workload_gets_its_finding_even_if_the_policy_leaves_it_out(workload, verdict):
+    policy = PolicySpec(namespaces={"exclude": ["default"]})
+    result = explain(snapshot_of(nodes(1), workload), policy, Ref("Deployment", "default", "web"), audit_time=NOW)
+    assert result.explanations[0].finding.verdict == verdict
+    assert result.explanations[0].finding.fixes
 
 
 def test_an_unknown_subject_is_an_error():

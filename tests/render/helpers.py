@@ -1,10 +1,21 @@
 """These helpers build audit results."""
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, Culprit, Finding, Fix, Location, Patch, RefusingNodes, Skipped
+from schedaudit.api.findings import (
+    AuditResult,
+    Culprit,
+    Finding,
+    Fix,
+    Location,
+    Patch,
+    RefusingNodes,
+    RejectedFix,
+    Skipped,
+)
 
 TERM = "spec.template.spec.affinity.podAntiAffinity.requiredDuringSchedulingIgnoredDuringExecution[0]"
 COMMAND = 'kubectl patch deployment user-service -n default --type=json -p \'[{"op":"remove","path":"/a/b"}]\''
+UNCORDON = Fix(summary="Uncordon c1 and c2", patches=[], commands=["kubectl uncordon c1 c2"])
 HOSTILE = "[red]\x1b[2J\u202e</script><img src=x onerror=alert(1)> ``` *a* [b](http://example.com) @c\n# d"
 
 
@@ -38,6 +49,8 @@ def finding(name="user-service", **fields):
         "missing_pods": 2,
         "culprits": [culprit("gateway"), culprit("billing")],
         "summary": f"gateway and billing repel app=platform-core, which {name} carries",
+        "cause_id": f"cause-of-{name}",
+        "cause": "gateway and billing repel app=platform-core",
         "scheduler_message": "0/8 nodes are available: 2 Insufficient cpu.",
         "nodes": [
             RefusingNodes(reason="repelled", count=6, names=list("abcde")),
@@ -49,11 +62,23 @@ def finding(name="user-service", **fields):
     return Finding(**usual | fields)
 
 
+def node_culprits(*names):
+    return [
+        Culprit(kind="Node", name=name, field="spec.unschedulable", nodes=1, detail="is cordoned") for name in names
+    ]
+
+
+def victim_of_cordon(name, **fields):
+    culprits = [*node_culprits("c1", "c2"), culprit(name, detail="allows one pod per node")]
+    usual = {"cause_id": "cordon", "cause": "c1 and c2 are cordoned", "culprits": culprits, "fixes": [UNCORDON]}
+    return finding(name, **usual | {"summary": f"c1 and c2 are cordoned, and {name} needs them"} | fields)
+
+
 def result(*findings, **fields):
     return AuditResult(**{"findings": list(findings), "judged": 4, "workloads": 4, "nodes": 8} | fields)
 
 
-def hostile_result():
+def hostile_result(victims=1):
     """Return a result in which every text that a user can influence holds markup and control characters."""
     text = HOSTILE
     patched = fix(text, snippet=text, command=text, managed_by=text)
@@ -65,9 +90,14 @@ def hostile_result():
         "refusal": text,
         "culprits": [culprit(text, field=text, detail=text, label=text)],
         "nodes": [RefusingNodes(reason=text, count=1, names=[text], detail=text)],
-        "fixes": [patched.model_copy(update={"gives_up": text, "manual_steps": [text]})],
+        "fixes": [patched.model_copy(update={"gives_up": text, "manual_steps": [text], "commands": [f"echo {text}"]})],
         "advice": [text],
+        "cause_id": "shared",
+        "cause": text,
+        "timeline": [text],
+        "rejected_fixes": [RejectedFix(summary=text, reason=text)],
         "assumptions": [text],
         "location": Location(file=text),
     }
-    return result(finding(**fields), skipped=[Skipped(subject=ref(text), reason=text)], warnings=[text])
+    findings = [finding(f"v{number}", **fields) for number in range(victims)]
+    return result(*findings, skipped=[Skipped(subject=ref(text), reason=text)], warnings=[text])

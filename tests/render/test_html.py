@@ -4,9 +4,9 @@ import pytest
 from playwright.sync_api import expect, sync_playwright
 
 import schedaudit
-from schedaudit.api.findings import RefusingNodes, Skipped, Waived
+from schedaudit.api.findings import Fix, RefusingNodes, RejectedFix, Skipped, Waived
 from schedaudit.render.html import audit_html
-from tests.render.helpers import COMMAND, culprit, finding, hostile_result, ref, result
+from tests.render.helpers import COMMAND, culprit, finding, hostile_result, ref, result, victim_of_cordon
 from tests.sources.helpers import INCIDENT
 
 SNAPSHOT = schedaudit.load(INCIDENT)
@@ -89,6 +89,40 @@ def test_the_url_and_the_keys_select_a_finding_and_its_command_is_copied(show):
     page.get_by_text("Copy command").click()
     expect(page.get_by_text("Copied")).to_be_visible()
     assert page.evaluate("navigator.clipboard.readText()") == COMMAND
+
+
+def test_a_shared_cause_opens_first_and_links_to_its_victims(show):
+    shed = Fix(summary="Lower it", patches=[], last_resort=True)
+    rejected = [RejectedFix(summary="Drop the label", reason="db needs it")]
+    latent = {
+        "verdict": "Latent",
+        "triggers": ["rollout"],
+        "timeline": ["a pod is created"],
+        "rejected_fixes": rejected,
+    }
+    page = show(
+        result(
+            finding("alone"),
+            victim_of_cordon("a"),
+            victim_of_cordon("b"),
+            victim_of_cordon("c", fixes=[shed], **latent),
+        )
+    )
+    expect(page.locator("h2")).to_have_text("c1 and c2 are cordoned")
+    expect(page.locator(".row.cause")).to_contain_text("3 victims: 2 Blocking, 1 Latent")
+    expect(page.locator(".command code")).to_have_text(["kubectl uncordon c1 c2"])
+    expect(page.locator(".fix summary").last).to_contain_text("last resort")
+    page.get_by_role("link", name="Deployment default/c").click()
+    expect(page.locator(".timeline li")).to_have_text(["a pod is created"])
+    expect(page.locator(".box.culprit b")).to_have_text(["c1, c2", "default/c"])
+    expect(page.locator("blockquote small")).to_have_text(["The model predicts"])
+    expect(page.get_by_text("Drop the label, because db needs it")).to_be_visible()
+
+
+def test_a_shared_causes_text_stays_text(show):
+    page = show(hostile_result(victims=2))
+    expect(page.locator("h2")).to_contain_text(r"\u202e</script><img src=x onerror=alert(1)>")
+    expect(page.locator("img")).to_have_count(0)
 
 
 def test_thousands_of_findings_and_nodes_make_a_small_document(show):

@@ -1,9 +1,11 @@
 """These tests check the Markdown output with a CommonMark parser."""
 
+import pytest
 from markdown_it import MarkdownIt
 
+from schedaudit.api.findings import Fix, RejectedFix
 from schedaudit.render.markdown import audit_markdown
-from tests.render.helpers import COMMAND, culprit, finding, hostile_result, result
+from tests.render.helpers import COMMAND, culprit, finding, hostile_result, result, victim_of_cordon
 
 
 def structure(markdown):
@@ -21,8 +23,31 @@ def test_a_comment_holds_the_finding_and_its_fix():
     ]
 
 
-def test_users_text_adds_no_markup():
-    tokens = structure(audit_markdown(hostile_result()))
+def test_a_shared_cause_has_one_heading_its_victims_and_one_fix():
+    markdown = audit_markdown(
+        result(victim_of_cordon("a"), victim_of_cordon("b", verdict="Latent", triggers=["drain"]))
+    )
+    assert [line for line in markdown.splitlines() if line.startswith("###")] == [
+        "### Root cause: c1 and c2 are cordoned"
+    ]
+    assert "- **Latent** `Deployment default/b` (repelled-label): Would be 2 pods short on a drain" in markdown
+    assert [token.content for token in structure(markdown) if token.type == "fence"] == ["kubectl uncordon c1 c2\n"]
+
+
+def test_the_timeline_a_last_resort_and_rejected_fixes_are_shown():
+    fields = {
+        "timeline": ["a pod is created", "no node accepts it"],
+        "fixes": [Fix(summary="Lower it", patches=[], last_resort=True)],
+        "rejected_fixes": [RejectedFix(summary="Drop the label", reason="db needs it")],
+    }
+    markdown = audit_markdown(result(finding(**fields)))
+    assert "1. a pod is created\n2. no node accepts it" in markdown
+    assert "**Fix 1 (last resort):** Lower it\n\n- Rejected fix: Drop the label, because db needs it" in markdown
+
+
+@pytest.mark.parametrize("victims", [1, 2])
+def test_users_text_adds_no_markup(victims):
+    tokens = structure(audit_markdown(hostile_result(victims)))
     assert not {token.type for token in tokens} & {"link_open", "em_open", "html_inline", "image"}
     assert [token.content.strip() for token in tokens if token.type == "html_block"] == [
         "<details open><summary>The change</summary>",

@@ -11,9 +11,9 @@ from pathlib import Path
 import jsonschema
 import pytest
 
-from schedaudit.api.findings import Location, Waived
+from schedaudit.api.findings import Fix, Location, Waived
 from schedaudit.render import sarif
-from tests.render.helpers import culprit, finding, hostile_result, result
+from tests.render.helpers import UNCORDON, culprit, finding, hostile_result, result, victim_of_cordon
 
 SCHEMA = json.loads(gzip.decompress(Path(__file__).with_name("sarif-schema-2.1.0.json.gz").read_bytes()))
 
@@ -46,6 +46,20 @@ def test_verdicts_become_levels_at_the_victims_line():
 def test_a_check_points_into_the_change(changed, wanted):
     culprits = [culprit("gateway", location=Location(file="gateway.yaml", line=7))]
     assert place(valid_run(result(finding(culprits=culprits)), [changed])["results"][0]) == wanted
+
+
+def test_a_result_leads_with_its_cause_and_holds_its_commands():
+    fixes = [UNCORDON, Fix(summary="Lower it", patches=[], last_resort=True)]
+    [entry] = valid_run(result(victim_of_cordon("web", fixes=fixes)))["results"]
+    assert entry["message"]["text"].splitlines() == [
+        "c1 and c2 are cordoned, and web needs them",
+        "Blocking: Deployment default/web. Is 2 pods short now.",
+        "Fix 1: Uncordon c1 and c2",
+        "  Run:",
+        "  kubectl uncordon c1 c2",
+        "Fix 2 (last resort): Lower it",
+    ]
+    assert entry["properties"]["causeId"] == "cordon"
 
 
 @pytest.mark.parametrize("outcome", [result(), result(finding(location=None)), hostile_result()])

@@ -3,7 +3,7 @@
 from pydantic import Field
 
 from schedaudit.api.base import Model, ObjectRef
-from schedaudit.api.findings import RefusingNodes, Skipped
+from schedaudit.api.findings import Finding, RefusingNodes, Skipped
 
 
 class NodeReason(Model):
@@ -26,11 +26,28 @@ class Preemption(Model):
     """tiedNodes lists the equally good nodes, if there are several."""
 
 
+class Disagreement(Model):
+    """The model finds a node for a pod that kube-scheduler refused, or refuses it for other reasons."""
+
+    only_recorded: list[str] = Field(default_factory=list)
+    """onlyRecorded lists the reasons that only kube-scheduler gave."""
+    only_modelled: list[str] = Field(default_factory=list)
+    """onlyModelled lists the reasons that only the model gives. It is empty if the model finds a node."""
+
+
 class Explanation(Model):
     subject: ObjectRef
+    finding: Finding | None = None
+    """finding holds the root cause and the fixes, from an audit of the subject's workload."""
+    recorded_message: str | None = None
+    """recordedMessage is what the real scheduler wrote in the Pending pod's PodScheduled condition."""
+    disagreement: Disagreement | None = None
+    """disagreement is set if the model contradicts recordedMessage."""
+    scheduling_gates: list[str] = Field(default_factory=list)
+    """schedulingGates names the pod's gates. A gated pod is not tried on any node."""
     feasible_nodes: list[str] = Field(default_factory=list)
     scheduler_message: str | None = None
-    """schedulerMessage is null if the pod fits on a node."""
+    """schedulerMessage is what the model expects kube-scheduler to say. It is null if the pod fits on a node."""
     scores: dict[str, dict[str, int]] = Field(default_factory=dict)
     """scores holds the weighted scores by node and plugin. A single feasible node is not scored."""
     chosen_node: str | None = None
@@ -47,7 +64,14 @@ class Explanation(Model):
     assumptions: list[str] = Field(default_factory=list)
 
 
+class SkippedSubject(Skipped):
+    """The model cannot judge this pod or workload."""
+
+    recorded_message: str | None = None
+    """recordedMessage is what the real scheduler wrote in the Pending pod's PodScheduled condition."""
+
+
 class ExplainResult(Model):
     explanations: list[Explanation] = Field(default_factory=list)
-    skipped: list[Skipped] = Field(default_factory=list)
+    skipped: list[SkippedSubject] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)

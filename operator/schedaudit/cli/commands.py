@@ -20,6 +20,10 @@ GraphFormat = StrEnum("GraphFormat", "MERMAID DOT")
 
 
 def audit(
+    subject: Annotated[
+        list[str] | None,
+        typer.Argument(metavar="[KIND/NAME]", help="Judge only this workload, or the workload of this pod."),
+    ] = None,
     files: options.Files = None,
     namespace: options.Namespace = None,
     all_namespaces: options.AllNamespaces = False,
@@ -35,14 +39,17 @@ def audit(
 ) -> None:
     """Find the workloads that are short of pods, or would be, and name what blocks them."""
     from schedaudit import library
-    from schedaudit.cli.inputs import read_snapshot, read_spec
+    from schedaudit.cli.inputs import read_snapshot, read_spec, subject_namespace
     from schedaudit.cli.report import print_and_exit
 
     spec = read_spec(policy, scheduler_config, triggers, no_fixes)
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
+    name = "/".join(subject or ())  # kubectl also takes KIND NAME.
+    if name and not (namespace or files or all_namespaces):
+        namespace = subject_namespace(snapshot, name, kubeconfig, context)
     with progress_bar("Auditing", "Confirming findings and trying fixes") as progress:
         result = library.audit(
-            snapshot, policy=spec, namespace=None if all_namespaces else namespace, progress=progress
+            snapshot, policy=spec, namespace=None if all_namespaces else namespace, progress=progress, subject=name
         )
     print_and_exit(result, snapshot, output_format, fail_on, verbose)
 
@@ -57,23 +64,25 @@ def explain(
     all_namespaces: options.AllNamespaces = False,
     policy: options.Policy = None,
     scheduler_config: options.SchedulerConfig = None,
+    no_fixes: options.NoFixes = False,
     output_format: Annotated[ExplainFormat, options.OUTPUT] = ExplainFormat.TEXT,
     verbose: options.Verbose = False,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Explain, node by node, why a pod can or cannot be scheduled."""
+    """Explain why a pod can or cannot be scheduled: the root cause, the first fix, and the nodes' reasons."""
     from schedaudit import library
     from schedaudit.cli.inputs import read_snapshot, read_spec, subject_namespace
     from schedaudit.cli.report import to_json
     from schedaudit.render.explanation import explanation_text
 
     name = "/".join(subject or ())  # kubectl also takes KIND NAME.
-    spec = read_spec(policy, scheduler_config)
+    spec = read_spec(policy, scheduler_config, no_fixes=no_fixes)
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
     if name and not (namespace or files or all_namespaces):
         namespace = subject_namespace(snapshot, name, kubeconfig, context)
-    result = library.explain(snapshot, name, policy=spec, namespace=None if all_namespaces else namespace)
+    with progress_bar("Explaining"):
+        result = library.explain(snapshot, name, policy=spec, namespace=None if all_namespaces else namespace)
     is_json = output_format is ExplainFormat.JSON
     output.print_result(to_json(result) if is_json else explanation_text(result, output.screen(), verbose=verbose))
     if result.skipped and not result.explanations:

@@ -1,18 +1,24 @@
-"""This module explains, node by node, why a pod fits or does not."""
+"""This module explains why a pod fits or does not: its root cause, and then each node's reasons."""
+
+from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 
 from schedaudit.api import explanation as api
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import Skipped
-from schedaudit.api.policy import PolicySpec
+from schedaudit.api.findings import Verdict
+from schedaudit.api.policy import Namespaces, PolicySpec, Rules, Workloads
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.node_breakdown import describe_obstacle, refusing_groups
+from schedaudit.engine.audit import audit
 from schedaudit.engine.evaluation import coverage_warnings, selection
-from schedaudit.errors import SourceError
+from schedaudit.engine.recorded_message import disagreement
+from schedaudit.engine.subject import workload_named
+from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause, Stage
 from schedaudit.scheduler.fit_error import GATED, whole_message
@@ -29,17 +35,48 @@ from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
 
 
-def explain(snapshot: Snapshot, policy: PolicySpec, subject: Ref | None = None) -> api.ExplainResult:
-    """Explain a pod, or a workload's Pending or next pod. Without a subject, explain each unscheduled pod alone."""
+class _Stuck(NamedTuple):
+    """An audit of this workload may give the explanation its root cause."""
+
+    explanation: api.Explanation
+    workload: Ref
+    is_missing_now: bool
+    """This is false if the pod that fits no node is only one that a rollout or a restart would create."""
+
+
+def explain(
+    snapshot: Snapshot, policy: PolicySpec, subject: Ref | None = None, *, audit_time: datetime | None = None
+) -> api.ExplainResult:
+    """Explain a pod, or a workload's Pending or next pod. Without a subject, explain each unscheduled pod alone.
+
+    With an `audit_time`, the workloads that are stuck are also audited, for their root causes and fixes.
+    """
     profiles = Profiles(policy.scheduler_configuration)
     state = SimulationState(Placement(snapshot), profiles, new_model)
     absent = coverage_warnings.missing_nodes(state.placement)
     warnings = coverage_warnings.warnings_about(snapshot, bool(state.placement.nodes.size), absent)
     result = api.ExplainResult(warnings=[*warnings, *profiles.warnings])
+    stuck: list[_Stuck] = []
     for target in [_find(subject, state)] if subject else _unscheduled(state, policy):
         with state.undo.fork():
-            _explain(target, state, result)
+            stuck += filter(None, [_explain(target, state, result)])
+    if audit_time and stuck and state.placement.nodes.size:
+        _add_findings(stuck, snapshot, policy, audit_time, result)
     return result
+
+
+def _add_findings(
+    stuck: list[_Stuck], snapshot: Snapshot, policy: PolicySpec, now: datetime, result: api.ExplainResult
+) -> None:
+    # Whoever asks about a pod wants its cause, even if the policy leaves it out of reports.
+    unfiltered = {"namespaces": Namespaces(), "workloads": Workloads(), "rules": Rules(potential=[])}
+    audited = audit(snapshot, policy.model_copy(update=unfiltered), now, {each.workload for each in stuck})
+    worst = {f.victim.ref: f for f in reversed(audited.findings) if f.rule != UnexplainedPending.name}
+    for explanation, workload, is_missing_now in stuck:
+        if (finding := worst.get(workload)) and (finding.verdict is Verdict.BLOCKING or not is_missing_now):
+            explanation.finding = finding
+    failures = (failure.message for failure in audited.failures)
+    result.warnings = list(dict.fromkeys((*result.warnings, *audited.warnings, *failures)))
 
 
 def _unscheduled(state: SimulationState, policy: PolicySpec) -> list[Pod]:
@@ -49,15 +86,10 @@ def _unscheduled(state: SimulationState, policy: PolicySpec) -> list[Pod]:
 
 def _find(ref: Ref, state: SimulationState) -> Pod | Workload:
     obj = state.snapshot.get(*ref[:3])
-    if isinstance(obj, Pod):
-        return obj
-    for workload in state.workloads.in_namespace(ref.namespace):
-        if workload.ref[:3] == ref[:3] or any(child is obj for child in (*workload.replica_sets, *workload.jobs)):
-            return workload
-    raise SourceError(f"there is no {ref} that is meant to run")
+    return obj if isinstance(obj, Pod) else workload_named(ref, state.workloads)
 
 
-def _explain(target: Pod | Workload, state: SimulationState, result: api.ExplainResult) -> None:
+def _explain(target: Pod | Workload, state: SimulationState, result: api.ExplainResult) -> _Stuck | None:
     answer = api.Explanation(subject=ObjectRef.of(target.ref))
     workload = target if isinstance(target, Workload) else None if target.is_live else state.workloads.of(target)
     unknown = ""
@@ -70,10 +102,9 @@ def _explain(target: Pod | Workload, state: SimulationState, result: api.Explain
             denial = admitted.denial or state.quotas.denial(pod.shape)
             answer.refusal, answer.assumptions = denial and denial.message, list(admitted.assumptions)
             unknown = admitted.unknown
-        if model.missing() > 1:
-            answer.assumptions.append(
-                f"only the next of its {model.missing()} missing pods is judged; `audit` places all"
-            )
+        missing = max(model.missing(), len(waiting))
+        if missing > 1:
+            answer.assumptions.append(f"the nodes are judged for only the next of its {missing} missing pods")
         if not waiting and (isinstance(model, DaemonSetModel | BarePodModel) or workload.is_like(StatefulSet)):
             replaced = (
                 model.pods if isinstance(model, DaemonSetModel) else [p for p in model.pods if p.name == pod.name]
@@ -82,18 +113,27 @@ def _explain(target: Pod | Workload, state: SimulationState, result: api.Explain
             answer.assumptions += ["the pod replaces the one that runs now"] if replaced else []
     else:
         assert isinstance(target, Pod)
-        pod = target
+        pod, missing = target, int(not target.node)
         if pod in state.placement.node_of:
             state.remove_pods([pod])
             answer.assumptions.append(f"the pod runs on {pod.node}, and is judged as if it were to be placed again")
+    recorded = (pod.waiting.message or None) if pod.waiting else None
     if reason := unknown or pod_skip_reason(pod, state):
-        result.skipped.append(Skipped(subject=answer.subject, reason=reason))
-        return
+        result.skipped.append(api.SkippedSubject(subject=answer.subject, reason=reason, recorded_message=recorded))
+        return None
+    answer.recorded_message = recorded
     result.explanations.append(answer)
-    if pod.shape.spec.scheduling_gates:
-        answer.scheduler_message = GATED
-    else:
-        _fill(answer, state.feasibility(pod), state)
+    if gates := pod.shape.spec.scheduling_gates:
+        answer.scheduler_message, answer.scheduling_gates = GATED, [gate.name for gate in gates]
+        return None
+    feasibility = state.feasibility(pod)
+    _fill(answer, feasibility, state)
+    if recorded and state.placement.nodes.size:
+        answer.disagreement = disagreement(recorded, feasibility)
+    # A pod that fits alone may not fit once the other missing pods have been placed.
+    is_stuck = answer.refusal or recorded or missing > 1 or not answer.feasible_nodes
+    owner = workload or state.workloads.of(pod)
+    return _Stuck(answer, owner.ref, missing > 0) if is_stuck and owner else None
 
 
 def _fill(answer: api.Explanation, feasibility: Feasibility, state: SimulationState) -> None:

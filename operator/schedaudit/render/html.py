@@ -14,7 +14,7 @@ import msgspec
 
 from schedaudit.api.findings import AuditResult, Finding, Patch
 from schedaudit.render import phrases
-from schedaudit.render.grouping import group_by_cause
+from schedaudit.render.grouping import CauseGroup, group_by_cause
 from schedaudit.render.rules import rule_to_wire
 from schedaudit.rules import RULES
 from schedaudit.snapshot.encode import encode
@@ -24,11 +24,14 @@ _SCRIPTS = ("elements.js", "picture.js", "detail.js", "page.js")
 
 
 def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
-    causes = {finding.id: index for index, group in enumerate(group_by_cause(result.findings)) for finding in group}
+    groups = group_by_cause(result.findings)
     rules = {finding.rule for finding in result.findings}
     data = {
         "closing": phrases.closing_lines(result),
-        "findings": [_finding(finding, snapshot) | {"cause": causes[finding.id]} for finding in result.findings],
+        "findings": [
+            _finding(f, snapshot) | {"group": index} for index, group in enumerate(groups) for f in group.findings
+        ],
+        "causes": {index: _shared_cause(group) for index, group in enumerate(groups) if group.is_shared},
         "resolved": [f"{phrases.name_of(f.victim)} ({f.rule}, was {f.verdict})" for f in phrases.resolved(result)],
         "skipped": phrases.skipped_by_reason(result.skipped),
         "warnings": result.warnings,
@@ -43,10 +46,21 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
     )
 
 
+def _shared_cause(group: CauseGroup) -> dict[str, Any]:
+    culprits = [f"{name} {phrases.culprit_action(culprit)}" for name, culprit in phrases.culprit_lines(group.culprits)]
+    return {
+        "id": f"cause-{group.worst.id}",
+        "victimCounts": group.victim_counts,
+        "culprits": [*culprits, f"and {group.more_culprits} more"] if group.more_culprits else culprits,
+        "firstFixes": [{"finding": same[0].id, "victims": group.for_victims(same)} for _, same in group.first_fixes],
+        "notes": [f"{label}: {message}" for label, message in group.notes],
+    }
+
+
 def _finding(finding: Finding, snapshot: Snapshot) -> dict[str, Any]:
     wire = finding.to_wire()
     for fix, fix_wire in zip(finding.fixes, wire["fixes"], strict=True):
-        fix_wire["caveats"] = phrases.caveats(fix) + phrases.manual_steps(fix)
+        fix_wire |= {"caveats": phrases.caveats(fix), "instructions": phrases.instructions(fix)}
         for patch, patch_wire in zip(fix.patches, fix_wire["patches"], strict=True):
             patch_wire["diff"] = patch_diff(patch, snapshot)
             del patch_wire["patch"]
@@ -54,6 +68,7 @@ def _finding(finding: Finding, snapshot: Snapshot) -> dict[str, Any]:
         "shortage": phrases.shortage(finding),
         "waiver": phrases.waiver(finding),
         "noFix": phrases.no_fix_note(finding),
+        "quotes": phrases.quotes(finding),
     }
 
 

@@ -3,14 +3,14 @@
 import re
 from collections.abc import Iterator, Sequence
 
-from schedaudit.api.findings import AuditResult, Finding, Fix
+from schedaudit.api.findings import AuditResult, Culprit, Finding, Fix, Verdict
 from schedaudit.render import phrases
-from schedaudit.render.grouping import group_by_cause
-from schedaudit.render.phrases import name_of
+from schedaudit.render.grouping import CauseGroup, group_by_cause
+from schedaudit.render.phrases import Note, name_of
 from schedaudit.text import count, listing, printable, printable_lines
 
 MAX_CHARACTERS = 60_000  # GitHub refuses a comment of more than 65,536.
-_NAMES_SHOWN = 30
+_FIXES_IN_FULL = 3
 _LINES_SHOWN = 20
 _MARKUP = re.compile(r"[\\`*_{}\[\]<>#|~&$!@]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[.)](?= )")
 
@@ -22,10 +22,10 @@ def audit_markdown(result: AuditResult) -> str:
     characters_left = MAX_CHARACTERS - sum(len(block) + 2 for block in (*blocks, *footer))
     groups = group_by_cause(result.findings)
     for index, group in enumerate(groups):
-        section = "\n\n".join(_cause(group))
+        section = "\n\n".join(_shared_cause(group) if group.is_shared else _finding(group.worst))
         characters_left -= len(section) + 2
         if characters_left < 0:
-            left_out = count(sum(map(len, groups[index:])), "more finding")
+            left_out = count(sum(len(each.findings) for each in groups[index:]), "more finding")
             blocks.append(f"**{left_out} would not fit in a comment.** `-o html` shows all.")
             break
         blocks.append(section)
@@ -56,46 +56,84 @@ def _list(items: Sequence[str]) -> str:
     return "\n".join(f"- {item}" for item in (*items[:_LINES_SHOWN], *rest))
 
 
-def _cause(group: Sequence[Finding]) -> Iterator[str]:
-    finding, *others = group
-    change = f", {finding.change}" if finding.change else ""
-    yield f"### {finding.verdict}: {_code(name_of(finding.victim))} ({_escaped(finding.rule)}{change})"
-    where = f" ({_code(phrases.file_and_line(finding.location))})" if finding.location else ""
-    yield f"**{_escaped(phrases.shortage(finding))}.** {_escaped(finding.summary)}{where}"
+def _rule_and_change(finding: Finding) -> str:
+    return f"({_escaped(finding.rule)}{f', {finding.change}' if finding.change else ''})"
+
+
+def _where(finding: Finding) -> str:
+    return f" ({_code(phrases.file_and_line(finding.location))})" if finding.location else ""
+
+
+def _shared_cause(group: CauseGroup) -> Iterator[str]:
+    yield f"### Root cause: {_escaped(group.worst.cause)}"
+    yield f"**{group.victim_counts}**"
+    yield _list(
+        [
+            f"**{finding.verdict}** {_code(name_of(finding.victim))} {_rule_and_change(finding)}: "
+            f"{_escaped(phrases.shortage(finding))}{_where(finding)}"
+            for finding in group.findings
+        ]
+    )
+    if group.culprits:
+        yield "Culprits:"
+        yield _culprits(group.culprits, group.more_culprits)
+    for index, (fix, findings) in enumerate(group.first_fixes):
+        victims = _escaped(group.for_victims(findings))
+        if fix:
+            yield f"**{phrases.fix_title(fix, 'Fix')}:** {_escaped(fix.summary)}" + (
+                victims and f" (verified {victims})"
+            )
+            yield from _fix_details(fix, is_open=index == 0) if index < _FIXES_IN_FULL else ()
+        elif group.worst.verdict is not Verdict.POTENTIAL:
+            yield f"No fix was verified {victims}".strip() + "."
+    yield from _notes(group.notes)
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    yield f"### {finding.verdict}: {_code(name_of(finding.victim))} {_rule_and_change(finding)}"
+    yield f"{_escaped(finding.summary)}{_where(finding)}"
+    yield f"**{_escaped(phrases.shortage(finding))}.**"
     if finding.waived:
         yield _escaped(phrases.waiver(finding))
+    if finding.timeline:
+        yield "\n".join(f"{number}. {_escaped(step)}" for number, step in enumerate(finding.timeline, 1))
     if finding.culprits:
-        yield _list([*_culprits(finding), *([f"and {finding.more_culprits} more"] if finding.more_culprits else [])])
-    yield from (f"> {_escaped(quote)}" for quote in (finding.scheduler_message, finding.refusal) if quote)
-    if others:
-        listed = listing((_code(name_of(other.victim)) for other in others), _NAMES_SHOWN)
-        yield f"The same cause has {count(len(others), 'more victim')}: {listed}"
+        yield _culprits(finding.culprits, finding.more_culprits)
+    yield from (f"> {label}: {_escaped(message)}" for label, message in phrases.quotes(finding))
     for number, fix in enumerate(finding.fixes, 1):
-        yield from _fix(number, fix)
+        yield f"**{phrases.fix_title(fix, f'Fix {number}')}:** {_escaped(fix.summary)}"
+        yield from _fix_details(fix, is_open=number == 1)
     if note := phrases.no_fix_note(finding):
         yield note
-    notes = [f"Assumed: {text}" for text in finding.assumptions] + [f"Advice: {text}" for text in finding.advice]
+    yield from _notes(
+        [*(Note("Assumed", text) for text in finding.assumptions), *phrases.rejections_and_advice(finding)]
+    )
+
+
+def _notes(notes: Sequence[Note]) -> Iterator[str]:
     if notes:
-        yield _list([_escaped(note) for note in notes])
+        yield _list([_escaped(f"{label}: {message}") for label, message in notes])
 
 
-def _culprits(finding: Finding) -> Iterator[str]:
-    for culprit in finding.culprits:
-        field = f", at {_code(culprit.field)}" if culprit.field else ""
-        yield f"{_code(name_of(culprit))} {_escaped(phrases.culprit_action(culprit))}{field}"
+def _culprits(culprits: Sequence[Culprit], more: int) -> str:
+    lines = [
+        f"{_escaped(name) if culprit.kind == 'Node' else _code(name)} {_escaped(phrases.culprit_action(culprit))}"
+        + (f", at {_code(culprit.field)}" if culprit.field else "")
+        for name, culprit in phrases.culprit_lines(culprits)
+    ]
+    return _list([*lines, f"and {more} more"] if more else lines)
 
 
-def _fix(number: int, fix: Fix) -> Iterator[str]:
-    yield f"**Fix {number}:** {_escaped(fix.summary)}"
-    yield f"<details{' open' if number == 1 else ''}><summary>The change</summary>"
-    if caveats := phrases.caveats(fix):
-        yield _list([_escaped(caveat) for caveat in caveats])
+def _fix_details(fix: Fix, is_open: bool) -> list[str]:
+    blocks = [_list([_escaped(caveat) for caveat in phrases.caveats(fix)])]
     for patch in fix.patches:
-        yield f"{_code(name_of(patch))}:"
-        yield from (_block(name, text) for name, text in (("yaml", patch.snippet), ("sh", patch.command)) if text)
-    if steps := phrases.manual_steps(fix):
-        yield _list([_escaped(step) for step in steps])
-    yield "</details>"
+        blocks.append(f"{_code(name_of(patch))}:")
+        blocks += [_block(name, text) for name, text in (("yaml", patch.snippet), ("sh", patch.command)) if text]
+    for text, commands in phrases.instructions(fix):
+        blocks += [_escaped(text), _block("sh", "\n".join(commands)) if commands else ""]
+    if not any(blocks):
+        return []
+    return [f"<details{' open' if is_open else ''}><summary>The change</summary>", *filter(None, blocks), "</details>"]
 
 
 def _footer(result: AuditResult) -> Iterator[str]:

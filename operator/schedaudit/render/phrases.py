@@ -1,7 +1,8 @@
 """This module holds the phrases that all output formats share."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable, Sequence
+from collections.abc import Hashable, Iterable, Sequence
+from typing import NamedTuple
 
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import (
@@ -13,12 +14,30 @@ from schedaudit.api.findings import (
     Fix,
     Location,
     Skipped,
+    StalledRollout,
     Verdict,
 )
 from schedaudit.api.trigger import Trigger
+from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 from schedaudit.text import count, listing
 
 _NAMES_SHOWN = 5
+RECORDED_MESSAGE = "kube-scheduler reported"
+MODELLED_MESSAGE = "The model predicts"
+ADMISSION_ERROR = "Admission error"
+"""This label names no speaker, since the error may be either recorded or modelled."""
+
+
+class Note(NamedTuple):
+    label: str
+    message: str
+
+
+class Instruction(NamedTuple):
+    """A person follows this after applying a fix's patches. The commands complete the text."""
+
+    text: str
+    commands: list[str]
 
 
 def name_of(subject: ObjectRef) -> str:
@@ -33,20 +52,59 @@ def shortage(finding: Finding) -> str:
     """Say when the victim is short and by how much, as in "Would be 1 pod short on a rollout"."""
     if finding.verdict is Verdict.POTENTIAL:
         return "No simulation left it short of pods"
-    short = f"{count(finding.missing_pods, 'pod')} short" if finding.missing_pods else "short"
-    if finding.verdict is Verdict.BLOCKING:
-        return f"Is {short} now" + ("" if finding.certain else " (not certain)")
-    # `occasion` and `missing_pods` describe the first trigger.
+    # `occasion`, `missing_pods` and `stalled_rollout` describe the first trigger.
     times = [trigger.phrase for trigger in finding.triggers]
     when = f"when {finding.occasion}" if finding.occasion else "".join(times[:1])
-    also = f", and short too {' or '.join(times[1:])}" if times[1:] else ""
-    return f"{'Would' if finding.certain else 'May'} be {short} {when}{also}"
+    later, would = " or ".join(times[1:]), "would" if finding.certain else "may"
+    short = f"{count(finding.missing_pods, 'pod')} short" if finding.missing_pods else "short"
+    stalled = finding.stalled_rollout
+    if finding.verdict is Verdict.BLOCKING:
+        now = f"Its rollout is {_stuck(stalled)}" if stalled else f"Is {short} now"
+        return now + ("" if finding.certain else " (not certain)")
+    if stalled:
+        rollout = (
+            "Its next rollout" if Trigger.ROLLOUT in finding.triggers[:1] else f"{_capitalized(when)}, its rollout"
+        )
+        return f"{rollout} {would} be {_stuck(stalled)}" + (later and f". It {would} be short {later}")
+    return f"{_capitalized(would)} be {short} {when}" + (later and f", and short too {later}")
+
+
+def _capitalized(text: str) -> str:
+    return text[:1].upper() + text[1:]
+
+
+def _stuck(rollout: StalledRollout) -> str:
+    serve = "serves" if rollout.old_serving == 1 else "serve"
+    return (
+        f"stuck at {rollout.updated} of {rollout.wanted} updated; {count(rollout.old_serving, 'old pod')} still {serve}"
+    )
+
+
+def quotes(finding: Finding) -> list[Note]:
+    """Return the finding's messages, labelled so that a modelled one is never taken for the scheduler's."""
+    source = RECORDED_MESSAGE if finding.rule == UnexplainedPending.name else MODELLED_MESSAGE
+    messages = (source, finding.scheduler_message), (ADMISSION_ERROR, finding.refusal)
+    return [Note(label, message) for label, message in messages if message]
 
 
 def culprit_action(culprit: Culprit) -> str:
     """Return the phrase that follows a culprit's name."""
-    blocks = f"(blocks {count(culprit.nodes, 'node')})" if culprit.nodes else ""
+    blocks = f"(blocks {count(culprit.nodes, 'node')})" if culprit.nodes and culprit.kind != "Node" else ""
     return f"{culprit.detail or culprit.label} {blocks}".strip()
+
+
+def culprit_lines(culprits: Iterable[Culprit]) -> list[tuple[str, Culprit]]:
+    """Return each line's name and its first culprit. Nodes with the same detail share a line."""
+    lines: dict[Hashable, list[Culprit]] = defaultdict(list)
+    for index, culprit in enumerate(culprits):
+        lines[(culprit.field, culprit_action(culprit)) if culprit.kind == "Node" else index].append(culprit)
+    return [
+        (
+            f"Each of the nodes {listing((c.name for c in line), _NAMES_SHOWN)}" if line[1:] else name_of(line[0]),
+            line[0],
+        )
+        for line in lines.values()
+    ]
 
 
 def waiver(finding: Finding) -> str:
@@ -64,9 +122,28 @@ def caveats(fix: Fix) -> list[str]:
     ]
 
 
-def manual_steps(fix: Fix) -> list[str]:
-    """Return the steps to show after the patches, where someone who has pasted one reads on."""
-    return [f"Manual step: {step}" for step in fix.manual_steps]
+def fix_title(fix: Fix, title: str) -> str:
+    return f"{title} (last resort)" if fix.last_resort else title
+
+
+def instructions(fix: Fix) -> list[Instruction]:
+    """Return the commands and manual steps. A command that a step quotes is given once, below that step."""
+    steps, commands = [], list(fix.commands)
+    for step in fix.manual_steps:
+        text, quoted = step, [command for command in commands if command in step]
+        for command in sorted(quoted, key=len, reverse=True):
+            text = text.removesuffix(command).replace(command, "the command below").rstrip()
+        commands = [command for command in commands if command not in quoted]
+        steps.append(Instruction(f"Manual step: {text}", quoted))
+    return [Instruction("Then run:" if fix.patches else "Run:", commands), *steps] if commands else steps
+
+
+def rejections(finding: Finding) -> list[Note]:
+    return [Note("Rejected fix", f"{each.summary}, because {each.reason}") for each in finding.rejected_fixes]
+
+
+def rejections_and_advice(finding: Finding) -> list[Note]:
+    return [*rejections(finding), *(Note("Advice", advice) for advice in finding.advice)]
 
 
 def no_fix_note(finding: Finding) -> str:

@@ -54,8 +54,12 @@ def _rule(name: str) -> Json:
 
 
 def _result(finding: Finding, changed_files: Sequence[str]) -> Json:
-    lines = [f"{finding.verdict}: {name_of(finding.victim)}. {phrases.shortage(finding)}.", finding.summary]
-    lines += [f"Fix {number}: {fix.summary}" for number, fix in enumerate(finding.fixes, 1)]
+    lines = [finding.summary, f"{finding.verdict}: {name_of(finding.victim)}. {phrases.shortage(finding)}."]
+    lines += [f"Step {number}: {step}" for number, step in enumerate(finding.timeline, 1)]
+    for number, fix in enumerate(finding.fixes, 1):
+        lines.append(f"{phrases.fix_title(fix, f'Fix {number}')}: {fix.summary}")
+        lines += [f"  {line}" for text, commands in phrases.instructions(fix) for line in (text, *commands)]
+    lines += [f"{label}: {message}" for label, message in phrases.rejections(finding)]
     result = {
         "ruleId": finding.rule,
         "level": _LEVELS[finding.verdict],
@@ -68,7 +72,13 @@ def _result(finding: Finding, changed_files: Sequence[str]) -> Json:
             if culprit.location
         ],
         "partialFingerprints": {"schedauditId/v1": finding.id},
-        "properties": {"verdict": finding.verdict, "certain": finding.certain, "triggers": finding.triggers},
+        "properties": {
+            "verdict": finding.verdict,
+            "certain": finding.certain,
+            "triggers": finding.triggers,
+            "causeId": finding.cause_id,
+            "cause": finding.cause,
+        },
     }
     if finding.waived:
         result["suppressions"] = [{"kind": "external", "justification": finding.waived.reason}]

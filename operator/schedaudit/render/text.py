@@ -1,42 +1,46 @@
-"""This module renders an audit as text: which workload is short of pods, what blocks it, and what to change."""
+"""This module renders an audit as text: each root cause, the workloads that it leaves short, and what to change."""
 
 from collections.abc import Sequence
 from itertools import groupby
 
-from schedaudit.api.findings import AuditResult, Culprit, Finding, Fix, RefusingNodes, Skipped, Verdict
+from schedaudit.api.findings import AuditResult, Culprit, Finding, RefusingNodes, Skipped, Verdict
 from schedaudit.render import phrases
-from schedaudit.render.grouping import group_by_cause
+from schedaudit.render.fix_text import FixWriter
+from schedaudit.render.grouping import CauseGroup, group_by_cause
 from schedaudit.render.phrases import name_of
 from schedaudit.render.terminal import Screen
 from schedaudit.text import count, listing
 
 CAUSES_IN_FULL = 20
+_VICTIMS_SHOWN = 30
+_FIXES_IN_FULL = 2
 _NAMES_SHOWN = 4
 _SKIPPED_SHOWN = 10
 _STYLES = {Verdict.BLOCKING: "bold red", Verdict.LATENT: "bold yellow", Verdict.POTENTIAL: "bold blue"}
-
-PrintedPatches = dict[frozenset[str], str]
-"""It maps each set of patches that has been printed to the fix under which it appeared."""
 
 
 def audit_text(result: AuditResult, screen: Screen, *, verbose: bool = False) -> str:
     groups = group_by_cause(result.findings)
     in_full = len(groups) if verbose else CAUSES_IN_FULL
-    shown: PrintedPatches = {}
+    fixes = FixWriter(screen)
     for group in groups[:in_full]:
-        _finding(screen, group[0], verbose, shown)
-        _other_victims(screen, group)
-        if group[1:]:
-            screen.paragraph(
-                "The figures and advice above are for the first victim alone. -o json has them all.", 4, "dim"
-            )
+        if group.is_shared:
+            _cause_and_victims(screen, group, verbose)
+        if verbose or not group.is_shared:
+            for finding in group.findings:
+                screen.blank_line()
+                _finding(screen, finding, verbose, fixes)
+        elif group.worst.verdict is not Verdict.POTENTIAL:
+            _shared_details(screen, group, fixes)
         screen.blank_line()
     if rest := groups[in_full:]:
         screen.line((f"{count(len(rest), 'more cause')}, in brief (--verbose shows them in full)", "bold"))
         for group in rest:
-            _headline(screen, group[0])
-            screen.paragraph(group[0].summary, 2)
-            _other_victims(screen, group)
+            if group.is_shared:
+                _cause_and_victims(screen, group, verbose)
+            else:
+                _headline(screen, group.worst)
+                screen.paragraph(group.worst.summary, 2)
         screen.blank_line()
     for finding in phrases.resolved(result):
         screen.line(
@@ -85,77 +89,96 @@ def _headline(screen: Screen, finding: Finding) -> None:
     )
 
 
-def _finding(screen: Screen, finding: Finding, verbose: bool, shown: PrintedPatches) -> None:
+def _cause_and_victims(screen: Screen, group: CauseGroup, verbose: bool) -> None:
+    screen.paragraph(group.worst.cause, style=_STYLES[group.worst.verdict], prefix="Root cause: ")
+    screen.paragraph(group.victim_counts, 2, "bold")
+    listed = group.findings if verbose else group.findings[:_VICTIMS_SHOWN]
+    verdict_width = max(len(finding.verdict) for finding in listed)
+    name_width = max(len(name_of(finding.victim)) for finding in listed)
+    for finding in listed:
+        is_short = finding.verdict is not Verdict.POTENTIAL
+        screen.line(
+            (finding.verdict.ljust(verdict_width), _STYLES[finding.verdict]),
+            (name_of(finding.victim).ljust(name_width), "bold"),
+            (phrases.shortage(finding) if is_short else "", ""),
+            (finding.rule, "dim"),
+            (finding.change or "", "magenta"),
+            indent=4,
+        )
+    rest = [f"{finding.verdict} {name_of(finding.victim)}" for finding in group.findings[len(listed) :]]
+    screen.paragraph(", ".join(rest), 4, prefix=f"and {len(rest)} more: ")
+
+
+def _shared_details(screen: Screen, group: CauseGroup, fixes: FixWriter) -> None:
+    screen.blank_line()
+    _culprits(screen, group.culprits, group.more_culprits)
+    screen.blank_line()
+    for index, (fix, findings) in enumerate(group.first_fixes):
+        if fix is None:
+            screen.paragraph(f"No fix was verified{group.for_victims(findings)}.", 2)
+            continue
+        fixes.summary(fix, "Fix")
+        if victims := group.for_victims(findings):
+            screen.paragraph(f"Verified{victims}.", 4)
+        if index < _FIXES_IN_FULL:
+            fixes.details(fix, f"the fix of {name_of(findings[0].victim)}")
+            screen.blank_line()
+    for note in group.notes:
+        screen.paragraph(note.message, 2, prefix=f"{note.label}: ", wrap=False)
+    screen.paragraph("--verbose, or `audit KIND/NAME`, shows a victim's own evidence and other fixes.", 2, "dim")
+
+
+def _finding(screen: Screen, finding: Finding, verbose: bool, fixes: FixWriter) -> None:
     _headline(screen, finding)
+    screen.paragraph(finding.summary, 2)
     if finding.verdict is not Verdict.POTENTIAL:
         screen.paragraph(f"{phrases.shortage(finding)}.", 2)
-    screen.paragraph(finding.summary, 2)
     screen.paragraph(phrases.waiver(finding), 2, "dim")
     if verbose or not (finding.waived or finding.verdict is Verdict.POTENTIAL):
         _evidence(screen, finding)
-        _fixes_and_advice(screen, finding, verbose, shown)
+        _fixes_and_advice(screen, finding, verbose, fixes)
+
+
+def _culprits(screen: Screen, culprits: Sequence[Culprit], more: int) -> None:
+    if culprits:
+        screen.line(("Culprits", "bold"), indent=2)
+    for field, run in groupby(phrases.culprit_lines(culprits), lambda line: line[1].field):
+        lines = list(run)
+        for name, culprit in lines:
+            screen.paragraph(f"{name} {phrases.culprit_action(culprit)}", 4)
+        if field:
+            screen.line((f"{'each ' if lines[1:] else ''}at {field}", "dim"), indent=6)
+    if more:
+        screen.paragraph(f"and {more} more", 4)
 
 
 def _evidence(screen: Screen, finding: Finding) -> None:
     screen.blank_line()
-    if finding.culprits:
-        screen.line(("Culprits", "bold"), indent=2)
-    for field, run in groupby(finding.culprits, lambda culprit: culprit.field):
-        culprits = list(run)
-        for culprit in culprits:
-            screen.paragraph(f"{name_of(culprit)} {phrases.culprit_action(culprit)}", 4)
-        if field:
-            screen.line((f"{'each ' if culprits[1:] else ''}at {field}", "dim"), indent=6)
-    if finding.more_culprits:
-        screen.paragraph(f"and {finding.more_culprits} more", 4)
+    if finding.timeline:
+        screen.line(("Timeline", "bold"), indent=2)
+    for number, step in enumerate(finding.timeline, 1):
+        screen.paragraph(step, 4, prefix=f"{number}. ")
+    _culprits(screen, finding.culprits, finding.more_culprits)
     if finding.nodes:
         screen.line(("Nodes", "bold"), indent=2)
         write_nodes(screen, finding.nodes, 4, finding.culprits)
-    screen.paragraph(finding.scheduler_message, 2, prefix="Scheduler: ")
-    screen.paragraph(finding.refusal, 2, prefix="API server: ")
+    for label, message in phrases.quotes(finding):
+        screen.paragraph(message, 2, prefix=f"{label}: ")
     for assumption in finding.assumptions:
         screen.paragraph(assumption, 2, prefix="Assumed: ")
     screen.paragraph(", ".join(map(name_of, finding.managed_by)), 2, prefix="Managed by: ")
 
 
-def _fixes_and_advice(screen: Screen, finding: Finding, verbose: bool, shown: PrintedPatches) -> None:
+def _fixes_and_advice(screen: Screen, finding: Finding, verbose: bool, fixes: FixWriter) -> None:
     screen.blank_line()
     in_full = finding.fixes if verbose else finding.fixes[:1]
     for number, fix in enumerate(finding.fixes, 1):
-        screen.paragraph(fix.summary, 2, "green", prefix=f"Fix {number}: ")
+        fixes.summary(fix, f"Fix {number}")
         if number <= len(in_full):
-            _fix(screen, fix, f"fix {number} of {name_of(finding.victim)}", shown)
+            fixes.details(fix, f"fix {number} of {name_of(finding.victim)}")
+            screen.blank_line()
     if len(in_full) < len(finding.fixes):
-        screen.paragraph("--verbose shows the patches of every fix.", 2, "dim")
+        screen.paragraph("--verbose shows every fix in full.", 2, "dim")
     screen.paragraph(phrases.no_fix_note(finding), 2)
-    for advice in finding.advice:
-        screen.paragraph(advice, 2, prefix="Advice: ", wrap=False)
-
-
-def _fix(screen: Screen, fix: Fix, title: str, shown: PrintedPatches) -> None:
-    for caveat in phrases.caveats(fix):
-        screen.paragraph(caveat, 4)
-    first = shown.setdefault(frozenset(patch.model_dump_json() for patch in fix.patches), title)
-    if first == title:
-        _patches(screen, fix)
-    else:
-        screen.paragraph(f"The patches are the same as in {first}, above.", 4)
-    for step in phrases.manual_steps(fix):
-        screen.paragraph(step, 4, wrap=False)
-    screen.blank_line()
-
-
-def _patches(screen: Screen, fix: Fix) -> None:
-    snippets = [patch for patch in fix.patches if patch.snippet]
-    for patch in snippets:
-        screen.paragraph(f"In the source of {name_of(patch)}:", 4)
-        screen.code(patch.snippet, 6)
-    if commands := [patch.command for patch in fix.patches if patch.command]:
-        screen.paragraph("Or on the cluster:" if snippets else "On the cluster:", 4)
-        screen.code("\n".join(commands), 6)
-
-
-def _other_victims(screen: Screen, group: Sequence[Finding]) -> None:
-    if others := group[1:]:
-        screen.line((f"The same cause has {count(len(others), 'more victim')}", "bold"), indent=2)
-        screen.paragraph(", ".join(name_of(finding.victim) for finding in others), 4)
+    for label, message in phrases.rejections_and_advice(finding):
+        screen.paragraph(message, 2, prefix=f"{label}: ", wrap=False)

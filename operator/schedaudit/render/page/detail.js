@@ -1,15 +1,47 @@
-// This script draws one finding in full.
+// This script draws one finding, or one root cause with its victims, in full.
 
 const VICTIMS_SHOWN = 30;
 const MARKS = { "+": "ins", "-": "del", " ": "span" };
-const causes = groupBy(report.findings, (finding) => finding.cause);
+const FIXES_SHOWN = 30;
+const groups = groupBy(report.findings, (finding) => finding.group);
+const causes = new Map(
+  Object.entries(report.causes).map(([group, cause]) => [Number(group), { ...cause, findings: groups.get(Number(group)) }]),
+);
+const entriesById = new Map([...report.findings, ...causes.values()].map((entry) => [entry.id, entry]));
 
 const section = (title, ...content) => element("section", element("h3", title), content);
+const linkTo = (entry, selector, ...content) => Object.assign(element(selector, content), { href: `#${entry.id}` });
+const omitted = (rest, noun) => rest > 0 && element("p.muted", `and ${count(rest, `more ${noun}`)}`);
 
-function detailOf(finding) {
+function causeDetail(cause) {
+  const [worst] = cause.findings;
+  const fixes = cause.firstFixes.slice(0, FIXES_SHOWN).map(({ finding, victims }, index) => {
+    const [fix] = entriesById.get(finding).fixes;
+    return fix ? fixOf(fix, index, victims && `Verified${victims}.`) : element("p", `No fix was verified${victims}.`);
+  });
+  const victims = cause.findings.slice(0, VICTIMS_SHOWN).map((finding) =>
+    element(
+      `li.${statusOf(finding)}`,
+      element("span.verdict", finding.verdict),
+      linkTo(finding, "a", nameOf(finding.victim)),
+      element("span", finding.shortage),
+    ),
+  );
+  return [
+    element("p.tags", element(`span.badge.${statusOf(worst)}`, "Root cause")),
+    element("h2", worst.cause),
+    section(cause.victimCounts, element("ul.victims", victims), omitted(cause.findings.length - victims.length, "finding")),
+    cause.culprits.length > 0 && section("Culprits", bullets(cause.culprits)),
+    worst.verdict !== "Potential" && section("Verified fixes", fixes, omitted(cause.firstFixes.length - fixes.length, "change")),
+    bullets(cause.notes),
+  ];
+}
+
+function findingDetail(finding) {
   const rule = report.rules[finding.rule];
-  const others = causes.get(finding.cause).filter((other) => other !== finding);
-  const quotes = [["The scheduler", finding.schedulerMessage], ["The API server", finding.refusal]];
+  const cause = causes.get(finding.group);
+  const fixes = finding.fixes.map((fix, index) => fixOf(fix, index));
+  const rejected = finding.rejectedFixes.map(({ summary, reason }) => `${summary}, because ${reason}`);
   const tags = [finding.rule, finding.change, !finding.certain && finding.verdict !== "Potential" && "not certain"];
   const facts = [placeOf(finding.location), ...finding.managedBy.map((owner) => `managed by ${nameOf(owner)}`)];
   return [
@@ -20,16 +52,19 @@ function detailOf(finding) {
       element("span.muted", facts.filter(Boolean).join(" · ")),
     ),
     element("h2", element("span.muted", `${finding.victim.kind} `), pathOf(finding.victim)),
-    element("p.summary", element("strong", `${finding.shortage}. `), finding.summary),
+    element("p.summary", finding.summary),
+    element("p.summary", element("strong", `${finding.shortage}.`)),
+    cause && element("p.aside", "The root cause has ", linkTo(cause, "a", cause.victimCounts)),
     finding.waiver && element("p.aside", finding.waiver),
+    finding.timeline.length > 0 && section("Timeline", element("ol.timeline", finding.timeline.map((step) => element("li", step)))),
     finding.culprits.length > 0 && section("What blocks it", conflictDiagram(finding)),
     finding.nodes.length > 0 && section("Why the nodes reject the pod", nodeDiagram(finding.nodes)),
-    quotes.map(([who, words]) => words && element("blockquote", element("small", who), element("code", words))),
+    finding.quotes.map(([who, words]) => element("blockquote", element("small", who), element("code", words))),
     (finding.fixes.length > 0 || finding.noFix) &&
-      section("Verified fixes", finding.fixes.map(fixOf), finding.noFix && element("p", finding.noFix)),
+      section("Verified fixes", fixes, finding.noFix && element("p", finding.noFix)),
+    rejected.length > 0 && section("Rejected fixes", bullets(rejected)),
     finding.advice.length > 0 && section("Advice, not verified", bullets(finding.advice)),
     finding.assumptions.length > 0 && section("Assumed", bullets(finding.assumptions)),
-    others.length > 0 && section(`The same cause has ${count(others.length, "more victim")}`, victimLinks(others)),
     rule &&
       element(
         "details.rule",
@@ -39,25 +74,32 @@ function detailOf(finding) {
   ];
 }
 
-function victimLinks(others) {
-  const links = others
-    .slice(0, VICTIMS_SHOWN)
-    .map((other) => Object.assign(element("a.tag", pathOf(other.victim)), { href: `#${other.id}` }));
-  const rest = others.length - links.length;
-  return element("p.tags", links, rest > 0 && element("span.muted", `and ${number(rest)} more`));
+function commandBar(command) {
+  return element("div.bar.command", element("code", command), copyButton("Copy command", command));
 }
 
-function fixOf(fix, index) {
+function fixOf(fix, index, scope) {
   const patches = fix.patches.map((patch) =>
     element(
       "div.patch",
       element("div.bar", element("span", nameOf(patch)), patch.snippet && copyButton("Copy YAML", patch.snippet)),
       element("pre.diff", patch.diff.map(([mark, line]) => element(MARKS[mark], `${mark} ${line}\n`))),
-      patch.command && element("div.bar.command", element("code", patch.command), copyButton("Copy command", patch.command)),
+      patch.command && commandBar(patch.command),
     ),
   );
-  const summary = element("summary", element("b", `${index + 1}. `), fix.summary);
-  return Object.assign(element("details.fix", summary, bullets(fix.caveats), patches), { open: index === 0 });
+  const instructions = fix.instructions.map(([text, commands]) => [
+    element("p", text),
+    commands.map((command) => element("div.patch", commandBar(command))),
+  ]);
+  const summary = element(
+    "summary",
+    element("b", `${index + 1}. `),
+    fix.lastResort && element("span.tag.last-resort", "last resort"),
+    fix.summary,
+    scope && element("small", scope),
+  );
+  const isOpen = index === 0 && !fix.lastResort;
+  return Object.assign(element("details.fix", summary, bullets(fix.caveats), patches, instructions), { open: isOpen });
 }
 
 function copyButton(title, text) {

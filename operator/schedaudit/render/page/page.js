@@ -1,4 +1,5 @@
-// This script draws the list of findings, with its search and filters. The URL's hash names the open finding.
+// This script draws the list of findings, with its search and filters. The URL's hash names the open entry.
+// An entry is a finding, or a root cause that several findings share.
 
 const PAGE = 100;
 const STATUSES = ["Blocking", "Latent", "Potential", "Waived"];
@@ -7,27 +8,29 @@ const FACETS = {
   rule: (finding) => [finding.rule],
   trigger: (finding) => finding.triggers,
 };
-const findingsById = new Map(report.findings.map((finding) => [finding.id, finding]));
 const hidden = new Set();
 let matches = [];
 let current = null;
 
 function searchText(finding) {
   const culprits = finding.culprits.map((culprit) => `${nameOf(culprit)} ${culprit.label} ${culprit.detail}`);
-  const words = [finding.id, nameOf(finding.victim), finding.rule, finding.summary, finding.schedulerMessage ?? ""];
+  const words = [finding.id, nameOf(finding.victim), finding.rule, finding.cause, finding.summary, finding.schedulerMessage ?? ""];
   return (finding.searchText ??= [...words, ...culprits].join("\n").toLowerCase());
 }
 
 function applyFilters() {
   const words = byId("search").value.toLowerCase().split(/\s+/).filter(Boolean);
   const chosen = Object.keys(FACETS).map((id) => [FACETS[id], byId(id).value]).filter(([, value]) => value);
-  matches = report.findings.filter(
+  const found = report.findings.filter(
     (finding) =>
       !hidden.has(statusOf(finding)) &&
       chosen.every(([valuesOf, value]) => valuesOf(finding).includes(value)) &&
       words.every((word) => searchText(finding).includes(word)),
   );
-  fill(byId("matches"), `${number(matches.length)} of ${count(report.findings.length, "finding")}`);
+  matches = [...groupBy(found, (finding) => finding.group)].flatMap(([group, findings]) =>
+    findings.length > 1 ? [causes.get(group), ...findings] : findings,
+  );
+  fill(byId("matches"), `${number(found.length)} of ${count(report.findings.length, "finding")}`);
   fill(byId("findings"));
   listMore();
   show(matches.includes(current) ? current : matches[0]);
@@ -39,28 +42,40 @@ function listMore() {
   byId("more").hidden = list.children.length === matches.length;
 }
 
-function row(finding) {
-  const link = element(
-    `a.row.${statusOf(finding)}`,
-    element("span.top", element("b", pathOf(finding.victim)), element("span.verdict", statusOf(finding))),
-    element("small", `${finding.victim.kind} · ${finding.rule}`),
-    element("span.excerpt", finding.summary),
-  );
-  return element("li", Object.assign(link, { href: `#${finding.id}`, id: `row-${finding.id}` }));
+function row(entry) {
+  const link = entry.findings ? causeRow(entry) : findingRow(entry);
+  return element("li", Object.assign(link, { id: `row-${entry.id}` }));
 }
 
-function show(finding) {
-  current = finding;
+function causeRow(cause) {
+  const [worst] = cause.findings;
+  return linkTo(cause, `a.row.cause.${statusOf(worst)}`, element("strong", worst.cause), element("small", cause.victimCounts));
+}
+
+function findingRow(finding) {
+  const isUnderCause = matches.includes(causes.get(finding.group));
+  return linkTo(
+    finding,
+    `a.row.${statusOf(finding)}${isUnderCause ? ".under-cause" : ""}`,
+    element("span.top", element("b", pathOf(finding.victim)), element("span.verdict", statusOf(finding))),
+    element("small", `${finding.victim.kind} · ${finding.rule}`),
+    !isUnderCause && element("span.excerpt", finding.summary),
+  );
+}
+
+function show(entry) {
+  current = entry;
   document.querySelector("[aria-current]")?.removeAttribute("aria-current");
-  if (finding) byId(`row-${finding.id}`)?.setAttribute("aria-current", "true");
+  if (entry) byId(`row-${entry.id}`)?.setAttribute("aria-current", "true");
   const nothing = report.findings.length ? "No finding matches the filters." : report.closing[0];
-  fill(byId("detail"), finding ? detailOf(finding) : element("p.nothing", nothing)).scrollTop = 0;
+  const detail = entry && (entry.findings ? causeDetail(entry) : findingDetail(entry));
+  fill(byId("detail"), detail || element("p.nothing", nothing)).scrollTop = 0;
 }
 
 function followHash() {
-  const finding = findingsById.get(location.hash.slice(1));
-  if (!finding) return;
-  show(finding);
+  const entry = entriesById.get(location.hash.slice(1));
+  if (!entry) return;
+  show(entry);
   byId("detail").scrollIntoView({ block: "nearest" });
 }
 

@@ -2,6 +2,7 @@
 
 const MAX_SQUARES = 240;
 const COLORS = 8;
+const NODE_NAMES = 4;
 
 function conflictDiagram(finding) {
   const { victim, culprits } = finding;
@@ -22,10 +23,16 @@ function conflictDiagram(finding) {
         culprit.location && placeIn(culprit.location),
       ),
     );
+  const nodesBox = (nodes) => {
+    const names = firstNames(nodes.map((node) => node.name), nodes.length, NODE_NAMES);
+    return element("div.branch.leaf", box("culprit", element("small", "Nodes"), element("b", names)));
+  };
   const termBranch = (owners) => {
     const { detail, field } = owners[0];
     const steps = field.split(/(?=\.)|(?<=Scheduling)/).map((step) => [step, element("wbr")]);
-    return branch("term", [element("span", detail || "blocks the victim"), field && element("code", steps)], owners.map(culpritBox));
+    const isNodes = owners.length > 1 && owners.every((owner) => owner.kind === "Node");
+    const boxes = isNodes ? nodesBox(owners) : owners.map(culpritBox);
+    return branch("term", [element("span", detail || "blocks the victim"), field && element("code", steps)], boxes);
   };
   const labelBranch = ([label, owners]) =>
     branch(
@@ -34,7 +41,8 @@ function conflictDiagram(finding) {
       [...groupBy(owners, (c) => `${c.detail}\n${c.field}`).values()].map(termBranch),
     );
 
-  const missing = finding.missingPods > 0 && element("small.missing", `${count(finding.missingPods, "pod")} short`);
+  const shortage = finding.stalledRollout ? "rollout stuck" : finding.missingPods > 0 && `${count(finding.missingPods, "pod")} short`;
+  const missing = shortage && element("small.missing", shortage);
   const headings = ["Victim", "Label, taint or resource", "Term", "Culprit"];
   return element(
     `figure.conflict.${statusOf(finding)}`,
