@@ -7,7 +7,7 @@ INSTALLED := .venv/.installed
 JOBS ?= auto
 PARALLEL := --numprocesses=$(JOBS) --maxprocesses=8 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: help install test test-unit test-newest test-lowest lint demo bench generate image constraints
+.PHONY: help install test test-unit test-newest test-lowest lint demo bench faults generate image constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-24s%s\n", $$1, $$2}'
@@ -53,6 +53,9 @@ demo: $(INSTALLED) ## Reproduce an incident on a local cluster with the operator
 
 bench: $(INSTALLED) ## Run the benchmarks
 	$(BIN)/python -m benchmarks $(ARGS)
+
+faults: $(INSTALLED) ## Inject faults into real clusters, and check root causes and first fixes (ARGS="--seeds 0-9")
+	$(BIN)/python -m testbed.faults $(ARGS)
 
 generate: $(INSTALLED) ## Regenerate the CRDs, the chart's values schema, the read permissions, docs/policy.md and docs/rules.md
 	$(BIN)/python -m scripts.generate_crds
