@@ -104,7 +104,7 @@ def _explain(target: Pod | Workload, state: SimulationState, result: api.Explain
             unknown = admitted.unknown
         missing = max(model.missing(), len(waiting))
         if missing > 1:
-            answer.assumptions.append(f"the nodes are judged for only the next of its {missing} missing pods")
+            answer.assumptions.append(f"only the next of its {missing} missing pods is judged; `audit` places all")
         if not waiting and (isinstance(model, DaemonSetModel | BarePodModel) or workload.is_like(StatefulSet)):
             replaced = (
                 model.pods if isinstance(model, DaemonSetModel) else [p for p in model.pods if p.name == pod.name]
