@@ -20,7 +20,7 @@ class Limits:
     queueing_hints: bool = True
     """An unschedulable pod is retried only after an event that could help it."""
     use_arithmetic: bool = True
-    """Preemption uses arithmetic in place of the filters where only resources matter."""
+    """Preemption uses arithmetic in place of the filters where only resources matter, and reuses its results."""
 
     # These shortcuts decide whether a finding is certain sooner than a full search does.
     use_upper_bound: bool = True
@@ -32,9 +32,7 @@ class Limits:
 
     # These samples keep large clusters fast, and can change details of a result.
     large_cluster_nodes: int = 100
-    """Above this size, nodes that refuse a pod alike are examined once, and preemption looks at a sample."""
-    preemption_candidates: int = 8
-    """In a large cluster, kube-scheduler also considers only a sample of the nodes, from a random start."""
+    """Above this size, nodes that refuse a pod alike are examined once."""
     count_new_nodes: bool = True
     """Where only slots matter, new nodes are counted and not simulated. A rollout may get one more than it needs."""
     simulated_new_nodes: int = 24
@@ -79,7 +77,6 @@ class Limits:
             give_up_early=False,
             proof_workloads=UNLIMITED,
             large_cluster_nodes=UNLIMITED,
-            preemption_candidates=UNLIMITED,
             count_new_nodes=False,
             simulated_new_nodes=UNLIMITED,
             pending_pods=UNLIMITED,

@@ -3,9 +3,11 @@
 from collections import Counter
 from dataclasses import dataclass, field
 from functools import partial
+from typing import NamedTuple
 
 import numpy as np
 
+from schedaudit.cluster.clock import parse_time
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
@@ -16,6 +18,26 @@ from schedaudit.scheduler.state.topology import Mask
 from schedaudit.snapshot.snapshot import Scope
 
 _NOT_STARTED = "~"  # This sorts after every timestamp, as kube-scheduler's "now" does.
+_LATEST = 2**62
+PRIORITY_OFFSET = 2**31
+"""kube-scheduler adds this to each priority, so that every evicted pod adds to the cost."""
+
+
+class Cost(NamedTuple):
+    """kube-scheduler picks the candidate with the lowest cost, and compares the fields in this order."""
+
+    violations: int
+    top_priority: int
+    priority_sum: int
+    pods: int
+    top_age: int
+    """This is the `age_rank` of the most important evicted pod."""
+
+
+def age_rank(pod: Pod) -> int:
+    """Return a number that is higher for a pod that started earlier."""
+    started = parse_time(pod.started) if pod.started else None
+    return -int(started.timestamp()) if started else -_LATEST
 
 
 @dataclass
@@ -26,13 +48,10 @@ class PreemptionCandidate:
     violations: int
 
     @property
-    def cost(self) -> tuple[int, int, int, int]:
+    def cost(self) -> Cost:
         priorities = [pod.shape.priority for pod in self.evicted]
-        return self.violations, priorities[0], sum(priority + 2**31 for priority in priorities), len(priorities)
-
-    @property
-    def oldest_start(self) -> str:
-        return _most_important_first(self.evicted[0])[1]
+        total = sum(priority + PRIORITY_OFFSET for priority in priorities)
+        return Cost(self.violations, priorities[0], total, len(priorities), age_rank(self.evicted[0]))
 
 
 @dataclass
@@ -45,12 +64,8 @@ class Preemption:
     @property
     def best(self) -> list[PreemptionCandidate]:
         """These candidates tie, and kube-scheduler picks any of them. They are sorted by node name."""
-        if not self.candidates:
-            return []
-        least = min(candidate.cost for candidate in self.candidates)
-        tied = [candidate for candidate in self.candidates if candidate.cost == least]
-        latest = max(candidate.oldest_start for candidate in tied)
-        return [candidate for candidate in tied if candidate.oldest_start == latest]
+        least = min((candidate.cost for candidate in self.candidates), default=None)
+        return [candidate for candidate in self.candidates if candidate.cost == least]
 
 
 def can_preempt(feasibility: Feasibility) -> bool:
@@ -59,44 +74,54 @@ def can_preempt(feasibility: Feasibility) -> bool:
     return allowed and feasibility.placement.has_pods_below(shape.priority)
 
 
-def preempt(feasibility: Feasibility, enough: int | None = None, use_arithmetic: bool = True) -> Preemption:
-    """Find the candidates for a pod that fits nowhere. A search that stops at `enough` leaves `failures` incomplete."""
+def why_ineligible(feasibility: Feasibility, resolvable: Mask) -> str:
+    """Return kube-scheduler's reason not to try preemption for the pod, or "" if it has none."""
     pod, placement = feasibility.pod, feasibility.placement
     if pod.shape.spec.preemption_policy == "Never":
-        return Preemption(ineligible="not eligible due to preemptionPolicy=Never.")
-    resolvable, nominated = feasibility.resolvable(), placement.nominees.get(pod)
+        return "not eligible due to preemptionPolicy=Never."
+    nominated = placement.nominees.get(pod)
     if nominated is not None and resolvable[nominated]:
         leaving = [other for other in placement.residents[nominated] if other.terminating and other.preempted]
         if any(other.shape.priority < pod.shape.priority for other in leaving):
-            return Preemption(ineligible="not eligible due to a terminating pod on the nominated node.")
+            return "not eligible due to a terminating pod on the nominated node."
+    return ""
+
+
+def preempt(feasibility: Feasibility) -> Preemption:
+    """Try every node for a pod that fits nowhere, and keep the reasons that kube-scheduler's message gives."""
+    placement, resolvable = feasibility.placement, feasibility.resolvable()
+    if reason := why_ineligible(feasibility, resolvable):
+        return Preemption(ineligible=reason)
     outcome = Preemption()
     outcome.failures["Preemption is not helpful for scheduling"] = int((~resolvable).sum())
-    outcome.failures["No preemption victims found for incoming pod"] = int(resolvable.sum())
-    priority = pod.shape.priority
-    worth_trying = _worth_trying(feasibility, resolvable) if enough and use_arithmetic else resolvable
-    for node in np.flatnonzero(worth_trying).tolist() if placement.has_pods_below(priority) else ():
-        lower = [other for other in placement.residents[node] if other.shape.priority < priority]
-        if lower:
-            outcome.failures["No preemption victims found for incoming pod"] -= 1
-            with placement.undo.fork():
-                check = PreemptionCheck(feasibility, node, use_arithmetic)
-                _try_node(check, sorted(lower, key=_most_important_first), outcome)
-            if enough and len(outcome.candidates) >= enough and any(not c.violations for c in outcome.candidates):
-                break
+    for node in np.flatnonzero(resolvable).tolist():
+        if not (lower := pods_below(feasibility.pod.shape.priority, node, placement)):
+            outcome.failures["No preemption victims found for incoming pod"] += 1
+            continue
+        with placement.undo.fork():
+            check = PreemptionCheck(feasibility, node, use_arithmetic=True)
+            if not check.fits_without(lower):
+                outcome.failures.update(check.reasons())
+            elif candidate := _reprieve(check, lower):
+                outcome.candidates.append(candidate)
     outcome.failures = +outcome.failures
     return outcome
 
 
-def _worth_trying(feasibility: Feasibility, nodes: Mask) -> Mask:
-    """Keep the nodes on which each refusal may be caused by a pod of lower priority."""
-    placement, priority = feasibility.placement, feasibility.pod.shape.priority
-    for refusal in feasibility.refusals:
-        if refusal.cause is not Cause.RESOURCES and (refusal.nodes & nodes).any():
-            shapes = refusal.depends_on.bound_shapes(placement) if refusal.depends_on else ()
-            lower = (shape for shape in shapes if shape.priority < priority)
-            theirs = placement.nodes.mask(node for shape in lower for node in placement.index.pods[shape].values())
-            nodes = nodes & (theirs | ~refusal.nodes)
-    return nodes
+def candidate_on(node: int, feasibility: Feasibility, use_arithmetic: bool) -> PreemptionCandidate | None:
+    """Choose the pods to evict from one node, or return None if no eviction makes the pod fit there."""
+    placement = feasibility.placement
+    lower = pods_below(feasibility.pod.shape.priority, node, placement)
+    with placement.undo.fork():
+        check = PreemptionCheck(feasibility, node, use_arithmetic)
+        return _reprieve(check, lower) if lower and check.fits_without(lower) else None
+
+
+def pods_below(priority: int, node: int, placement: Placement) -> list[Pod]:
+    """Return the node's pods of lower priority, with the most important first."""
+    return sorted(
+        (pod for pod in placement.residents[node] if pod.shape.priority < priority), key=_most_important_first
+    )
 
 
 def _most_important_first(pod: Pod) -> tuple[int, str, str, str]:
@@ -144,6 +169,12 @@ class PreemptionCheck:
             self.placement.assume(other, self.node, sign)
             self._others_pass = None
 
+    def fits_without(self, pods: list[Pod]) -> bool:
+        """Take the pods off the node, and return whether the incoming pod then fits."""
+        for other in pods:
+            self.move(other, -1)
+        return self.fits()
+
     def fits(self) -> bool:
         if self._runs_all_filters:
             return bool(self._run_filters().feasible[self.node])
@@ -166,23 +197,17 @@ class PreemptionCheck:
         return Feasibility.on(self.node, self._feasibility.pod, self.placement, self._feasibility.profile)
 
 
-def _try_node(check: PreemptionCheck, lower: list[Pod], outcome: Preemption) -> None:
-    for other in lower:
-        check.move(other, -1)
-    if not check.fits():
-        outcome.failures.update(check.reasons())
-        return
-    violators = _violators(lower, check.placement)
+def _reprieve(check: PreemptionCheck, lower: list[Pod]) -> PreemptionCandidate | None:
+    """Put back each pod that still leaves room, starting with those that a PodDisruptionBudget protects."""
+    violators = pdb_violators(lower, check.placement)
     evicted = []
     for other in sorted(lower, key=lambda other: other not in violators) if violators else lower:
         check.move(other, 1)
         if not check.fits():
             check.move(other, -1)
             evicted.append(other)
-    if evicted:
-        outcome.candidates.append(
-            PreemptionCandidate(check.node, sorted(evicted, key=_most_important_first), len(violators & set(evicted)))
-        )
+    evicted.sort(key=_most_important_first)
+    return PreemptionCandidate(check.node, evicted, len(violators.intersection(evicted))) if evicted else None
 
 
 class _PdbsByShape(dict[PodShape, list[PodDisruptionBudget]]):
@@ -198,7 +223,8 @@ class _PdbsByShape(dict[PodShape, list[PodDisruptionBudget]]):
         return found
 
 
-def _violators(pods: list[Pod], placement: Placement) -> set[Pod]:
+def pdb_violators(pods: list[Pod], placement: Placement) -> set[Pod]:
+    """Return the pods that would exceed a PodDisruptionBudget if all were evicted in this order."""
     spent: Counter[tuple[str, str]] = Counter()
     violators = set()
     scopes = map(placement.snapshot.scope, {pod.shape.namespace for pod in pods})

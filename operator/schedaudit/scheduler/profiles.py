@@ -60,11 +60,21 @@ class _Configuration(ApiStruct):
     extenders: tuple[dict[str, Any], ...] | None = None
 
 
+class PreemptionArgs(ApiStruct):
+    min_candidate_nodes_percentage: int = 10
+    min_candidate_nodes_absolute: int = 100
+
+    def sample_size(self, nodes: int) -> int:
+        """Return how many candidates DefaultPreemption compares, given the number of nodes on which it may help."""
+        return max(1, nodes * self.min_candidate_nodes_percentage // 100, self.min_candidate_nodes_absolute)
+
+
 @dataclass(eq=False)
 class Profile:
     filters: list[Filter]
     scores: list[tuple[Score, int]] = field(default_factory=list)
     preempts: bool = False
+    preemption: PreemptionArgs = field(default_factory=PreemptionArgs)
     unmodelled: str = ""
     """If this is set, it says why the profile's pods are skipped."""
     frees_resource_claims: bool = False
@@ -115,6 +125,8 @@ class Profiles:
         for each in profile.filters:
             each.is_pre_filter_only = each.name not in filters
         profile.preempts, profile.frees_resource_claims = _PREEMPTION in after, _RESOURCE_CLAIMS in after
+        stated = {name: value for name, value in args.get(_PREEMPTION, {}).items() if value is not None}
+        profile.preemption = msgspec.convert(stated, PreemptionArgs)
         foreign = (filters.keys() | scores) - defaults.keys() - _WITHOUT_EFFECT
         installed = _installed_scores(foreign) if foreign else {}
         for name, weight in scores.items():

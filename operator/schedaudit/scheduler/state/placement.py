@@ -13,6 +13,7 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.requests import amounts, scoring_requests_without_sidecars
 from schedaudit.cluster.selectors import Labels
 from schedaudit.cluster.taints import tolerates_cordon
+from schedaudit.memo import Memo
 from schedaudit.scheduler.features import Feature, cluster_version
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.pod_counts import PodCounts, PodCountsCache
@@ -58,6 +59,8 @@ class Placement:
         """These pods are added to (1) or removed from (-1) a node only for one run of the filters."""
         self.work = 0
         """This counts effort, in units of about one pod moved. No fork undoes it, so `Limits` can cap it."""
+        self.memo = Memo()
+        """Neither the undo log nor `move_to` covers it, so its values must notice changes themselves."""
         self.storage = Storage(self)
         self._fill([pod for pod in snapshot.every(Pod) if self._register(pod)])
 

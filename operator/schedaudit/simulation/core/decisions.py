@@ -1,36 +1,36 @@
 """This module lists what the scheduler may do with one pod."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
 
 import numpy as np
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.limits import UNLIMITED
-from schedaudit.scheduler.preemption import PreemptionCandidate, can_preempt, preempt
+from schedaudit.scheduler.preemption import can_preempt
+from schedaudit.scheduler.preemption_candidates import PreemptionCandidates
 from schedaudit.scheduler.scoring import Ranking
-from schedaudit.scheduler.state.topology import Indices
 from schedaudit.simulation.core.queue import QueueingHint
 from schedaudit.simulation.core.state import SimulationState
-
-_NO_NODES: Indices = np.zeros(0, dtype=np.intp)
 
 
 class Branching(Enum):
     """This says which choices a search follows."""
 
     TIES = auto()
-    """It follows real ties among nodes and among pods to delete, and every order in which controllers can act."""
+    """It follows ties among nodes and pods to delete, preemption's samples, and every order of controllers."""
     ANY = auto()
-    """It also follows any node that fits and any pod to delete, whatever the scores and ranks."""
+    """It also follows any node that fits, any preemption candidate and any pod to delete, whatever their ranks."""
 
 
 class Choices(NamedTuple):
-    """The likeliest choice comes first."""
+    """With `Branching.TIES`, the likeliest node comes first."""
 
-    nodes: Indices
-    preemptions: Sequence[PreemptionCandidate] = ()
+    nodes: Iterable[int]
+    least: int
+    """There are at least this many nodes."""
+    preemption: PreemptionCandidates | None = None
+    """If this is set, the pod must preempt others on whichever node it gets."""
 
 
 class Decisions:
@@ -41,16 +41,17 @@ class Decisions:
     def on(self, pod: Pod) -> Choices | QueueingHint:
         feasibility = self.state.feasibility(pod)
         if np.count_nonzero(feasibility.feasible):
-            best = Ranking(feasibility).best
-            if self.branching is Branching.TIES:
-                return Choices(best)
-            fitting = feasibility.feasible.nonzero()[0]
-            return Choices(np.concatenate((best[:1], fitting[fitting != best[0]])))
-        limits = self.state.limits
-        is_large = self.state.placement.nodes.size > limits.large_cluster_nodes
-        enough = limits.preemption_candidates if is_large else UNLIMITED
-        if can_preempt(feasibility) and (outcome := preempt(feasibility, enough, limits.use_arithmetic)).candidates:
-            return Choices(_NO_NODES, outcome.best if self.branching is Branching.TIES else outcome.candidates)
+            nodes = Ranking(feasibility).best
+            if self.branching is Branching.ANY:
+                fitting = feasibility.feasible.nonzero()[0]
+                nodes = np.concatenate((nodes[:1], fitting[fitting != nodes[0]]))
+            return Choices(nodes, len(nodes))
+        if can_preempt(feasibility):
+            candidates = PreemptionCandidates(feasibility, self.state.memo, self.state.limits.use_arithmetic)
+            if len(candidates.nodes) and self.branching is Branching.ANY:
+                return Choices(candidates.nodes, len(candidates.nodes), candidates)
+            if len(candidates.nodes):
+                return Choices(candidates, 1, candidates)
         return QueueingHint(feasibility)
 
 

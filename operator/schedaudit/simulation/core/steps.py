@@ -60,13 +60,14 @@ def _placements(decisions: Decisions, most_nodes: float) -> Iterator[Step]:
         if isinstance(decision, QueueingHint):
             state.queue.mark_unschedulable(pod.shape, decision)
             continue
-        if len(decision.nodes) > most_nodes:
+        if decision.least > most_nodes:
             raise WorkLimitError
         ahead = pod
-        for node in decision.nodes:
-            yield partial(state.bind, pod, int(node))
-        for candidate in decision.preemptions:
-            yield partial(state.preempt, pod, candidate.node, candidate.evicted)
+        for node in map(int, decision.nodes):
+            if decision.preemption:
+                yield partial(state.preempt, pod, node, decision.preemption.evicted_from(node))
+            else:
+                yield partial(state.bind, pod, node)
 
 
 def _surely_precedes(ahead: Pod, pod: Pod, branching: Branching) -> bool:
