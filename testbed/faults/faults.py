@@ -65,7 +65,7 @@ def _fail(live: LiveCluster, nodes: list[str], condition: Json, hours: int) -> C
 
 
 def _zone_unreachable(live: LiveCluster, rng: RandomSource, target: Workload) -> Cause:
-    zone = target.zones[rng.choice(live.pods(target))["spec"]["nodeName"]]
+    zone = target.zones[rng.choice(target.needed_nodes())[0]]
     nodes = [each["metadata"]["name"] for each in live.client.list("Node", labels=f"{ZONE}={zone}")]
     return _fail(live, nodes, node_failures.UNREACHABLE, hours=1)
 
