@@ -191,6 +191,7 @@ spec:
                       - circular-affinity
                       - contradictory-affinity
                       - creation-refused
+                      - devices-unavailable
                       - evicted-first
                       - exclusive-volume
                       - fragmentation
@@ -207,11 +208,13 @@ spec:
                       - preempted
                       - quota-exceeded
                       - repelled-label
+                      - request-raised
                       - request-too-large
                       - room-reserved
                       - selector-matches-nothing
                       - self-repulsion
                       - spread-counts-others
+                      - stale-pod
                       - undeclared-host-port
                       - unexplained-pending
                       - unguarded-gpu-nodes
@@ -232,6 +235,7 @@ spec:
                       - circular-affinity
                       - contradictory-affinity
                       - creation-refused
+                      - devices-unavailable
                       - evicted-first
                       - exclusive-volume
                       - fragmentation
@@ -248,11 +252,13 @@ spec:
                       - preempted
                       - quota-exceeded
                       - repelled-label
+                      - request-raised
                       - request-too-large
                       - room-reserved
                       - selector-matches-nothing
                       - self-repulsion
                       - spread-counts-others
+                      - stale-pod
                       - undeclared-host-port
                       - unexplained-pending
                       - unguarded-gpu-nodes
@@ -273,6 +279,7 @@ spec:
                       - circular-affinity
                       - contradictory-affinity
                       - creation-refused
+                      - devices-unavailable
                       - evicted-first
                       - exclusive-volume
                       - fragmentation
@@ -289,11 +296,13 @@ spec:
                       - preempted
                       - quota-exceeded
                       - repelled-label
+                      - request-raised
                       - request-too-large
                       - room-reserved
                       - selector-matches-nothing
                       - self-repulsion
                       - spread-counts-others
+                      - stale-pod
                       - undeclared-host-port
                       - unexplained-pending
                       - unguarded-gpu-nodes

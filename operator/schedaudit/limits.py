@@ -53,6 +53,14 @@ class Limits:
     least_proof_steps: int = 100
     """A proof gets at least this many steps, however large the cluster is."""
 
+    # These bound the search for root causes. They can change a finding's rule and culprits, but not its verdict.
+    suspects_per_kind: int = 10
+    """Only this many taints, workloads with conflicting rules, or consumers of capacity are tried for one victim."""
+    counterfactual_pods: int = 32
+    """If more pods than this are missing, a capacity bound says whether they would fit without an obstacle."""
+    cause_work: int = 300_000
+    """After this much work in one audit, only the states of nodes are tried, and only with the capacity bound."""
+
     # These budgets for fixes are counted in the units of `Placement.work`.
     fix_work: int = 400_000
     """All the fixes of one audit share this much work, which takes a few seconds."""
@@ -82,6 +90,8 @@ class Limits:
             pending_pods=UNLIMITED,
             cases_per_trigger=UNLIMITED,
             consumers_per_node=UNLIMITED,
+            suspects_per_kind=UNLIMITED,
+            counterfactual_pods=UNLIMITED,
         )
 
     @staticmethod

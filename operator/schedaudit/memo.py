@@ -31,6 +31,9 @@ class Memo:
                 del self._entries[next(iter(self._entries))]
         return entry[1]
 
+    def put(self, key: Hashable, value: object) -> None:
+        self._entries[key] = (), value
+
     def revise(self, key: Hashable, update: Callable[[_T | None], _T], *inputs: object) -> _T:
         """Work like `get`, but give `update` the value of an earlier version of the owner, if it had these inputs."""
 

@@ -12,10 +12,10 @@ def test_a_label_that_differs_only_in_case_is_the_nearest():
     assert "the most similar node label is pool=a" in finding.summary
 
 
-def test_the_victim_is_named_among_the_holders_of_a_port_that_it_holds_too():
+def test_a_node_whose_port_the_victim_holds_is_not_counted_against_the_other_holder():
     other = running(deployment("other", host_port=80, unavailable=1), "n1")
     (finding,) = audit_of(nodes(2), other, deployment("web", 2, host_port=80), triggers=["now"]).findings
-    assert finding.summary == "other and web hold host port 80/TCP, which web needs, on 2 of 2 nodes"
+    assert finding.summary == "other holds host port 80/TCP, which web needs, on 1 of 2 nodes"
 
 
 def test_those_that_it_avoids_are_named_beside_those_that_repel_it():

@@ -1,6 +1,7 @@
 """These models describe findings, as `audit` and `check` print them and as an AuditReport holds them."""
 
 import hashlib
+from collections.abc import Iterable
 from datetime import datetime
 from enum import StrEnum
 from typing import Any, Literal, Self
@@ -228,9 +229,10 @@ class Finding(Model):
         """This is the fix to show where there is room for only one. A last resort is never shown that way."""
         return next((fix for fix in self.fixes if not fix.last_resort), None)
 
-    def with_fixes(self, fixes: list[Fix], is_search_cut: bool) -> Self:
+    def with_fixes(self, fixes: list[Fix], is_search_cut: bool, rejected: Iterable[RejectedFix] = ()) -> Self:
         advice = self.advice + [FIX_SEARCH_CUT] * is_search_cut
-        return self.model_copy(update={"fixes": fixes, "advice": advice, "is_fix_search_cut": is_search_cut})
+        found = {"fixes": fixes, "rejected_fixes": list(rejected), "is_fix_search_cut": is_search_cut}
+        return self.model_copy(update=found | {"advice": advice})
 
 
 class Skipped(Model):

@@ -1,5 +1,7 @@
 """This module turns a template into the pod that the scheduler sees: the controller adds to it, then admission."""
 
+from enum import Enum, auto
+
 from msgspec.structs import replace
 
 from schedaudit.apiserver import limit_ranger, mutating_webhooks
@@ -33,6 +35,15 @@ from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
 
 
+class Mutator(Enum):
+    """These steps of admission can make a pod request more than its template says."""
+
+    LIMIT_RANGE = auto()
+    RUNTIME_CLASS = auto()
+    WEBHOOK = auto()
+    VERTICAL_AUTOSCALER = auto()
+
+
 class AdmittedPod:
     """This describes a workload's next pods. After a denial, `spec` holds what admission had done until then."""
 
@@ -47,6 +58,8 @@ class AdmittedPod:
         """If this is set, it says why the result of admission is unknown."""
         self.assumptions: list[str] = []
         self.is_guess = False
+        self.mutations: dict[Mutator, tuple[PodSpec, PodSpec]] = {}
+        """This holds the spec before and after each step of admission that may have raised the requests."""
         try:
             self._admit(workload, template, snapshot, may_guess)
         except DeniedError as error:
@@ -78,19 +91,25 @@ class AdmittedPod:
         if isinstance(workload.obj, DaemonSet):
             tolerations = with_daemon_tolerations(tolerations, written.host_network)
         defaulted = replace(with_pod_level_defaults(written), tolerations=with_default_tolerations(tolerations))
-        self.spec = limit_ranger.with_defaults(defaulted, ranges)
+        self.spec = defaulted
+        self._mutate(Mutator.LIMIT_RANGE, limit_ranger.with_defaults(defaulted, ranges))
         live = workload.pods[0].shape.spec if workload.pods and workload.pods[0].is_live else None
         resolved = priority(written, snapshot, live)
         self.spec.priority_class_name, self.spec.priority, self.spec.preemption_policy = resolved
         self.spec = with_runtime_class(self.spec, snapshot)
         self._inject(workload, template, snapshot, may_guess)
         if autoscaler := workload.vertical_autoscaler:
-            before, self.spec = self.spec, with_recommendation(self.spec, autoscaler)
-            if self.spec is not before:
+            self._mutate(Mutator.VERTICAL_AUTOSCALER, with_recommendation(self.spec, autoscaler))
+            if Mutator.VERTICAL_AUTOSCALER in self.mutations:
                 self.assumptions.append(f"requests are the target of the VerticalPodAutoscaler {autoscaler.name}")
         limit_ranger.check_requests_within_limits(self.spec, written, ranges)
         check_containers_covered(self.spec, written, ranges)
         limit_ranger.check_bounds(self.spec, ranges)
+
+    def _mutate(self, mutator: Mutator, spec: PodSpec) -> None:
+        if spec is not self.spec:
+            self.mutations[mutator] = self.spec, spec
+            self.spec = spec
 
     def _inject(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
         found, source = mutating_webhooks.observed(workload, snapshot), "its live pods"
@@ -98,7 +117,8 @@ class AdmittedPod:
             found = mutating_webhooks.inferred_from_namespace(template, self._namespace, snapshot)
             source, self.is_guess = "most workloads in its namespace", found is not mutating_webhooks.NOTHING
         if found and found is not mutating_webhooks.NOTHING:
-            self.spec, self.labels = found.applied_to(self.spec), dict(found.labels) | self.labels
+            self._mutate(Mutator.WEBHOOK, found.applied_to(self.spec))
+            self.labels = dict(found.labels) | self.labels
             self.assumptions.append(f"a webhook adds {found}, as it did for {source}")
 
     def shape(self, revision: str | None = None, ordinal: int | None = None, node: str = "") -> PodShape:

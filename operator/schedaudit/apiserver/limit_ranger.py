@@ -26,6 +26,22 @@ def defaults_of(resource: str, ranges: Sequence[LimitRange]) -> Iterator[tuple[L
             yield limit_range, f"{where}.defaultRequest"
 
 
+def request_default_of(resource: str, ranges: Sequence[LimitRange]) -> tuple[LimitRange, str]:
+    """Return the field from which `with_defaults` takes the request for a resource that some LimitRange covers."""
+    return next(
+        (limit_range, f"spec.limits[{index}].{field}")
+        for limit_range in ranges
+        for index, item in reversed(list(enumerate(limit_range.spec.limits)))
+        for field, values in (
+            ("defaultRequest", item.default_request),
+            ("default", item.default),
+            ("max", item.max),
+            ("min", item.min),
+        )
+        if item.type == "Container" and resource in values
+    )
+
+
 def with_defaults(spec: PodSpec, ranges: Sequence[LimitRange]) -> PodSpec:
     requests, limits = {}, {}  # type: ignore[var-annotated]
     for limit_range in reversed(ranges):  # The first LimitRange wins, and within it the last item.

@@ -53,7 +53,7 @@ class Quota:
 
     def remaining_pods(self, spec: PodSpec, used: Mapping[str, int]) -> int | None:
         """Return how many more such pods the quota admits, or None if it does not limit them."""
-        if self._unstated(spec):
+        if self.unstated(spec):
             return 0
         needs = usage(spec)
         fitting = [
@@ -61,7 +61,7 @@ class Quota:
         ]
         return min(fitting, default=None)
 
-    def _unstated(self, spec: PodSpec) -> dict[str, list[str]]:
+    def unstated(self, spec: PodSpec) -> dict[str, list[str]]:
         found: dict[str, list[str]] = {}
         if spec.resources and (spec.resources.requests or spec.resources.limits):
             return found
@@ -74,7 +74,7 @@ class Quota:
         return found
 
     def denial(self, spec: PodSpec, used: Mapping[str, int]) -> Denial | None:
-        if unstated := self._unstated(spec):
+        if unstated := self.unstated(spec):
             listing = "; ".join(f"{name} for: {','.join(sorted(names))}" for name, names in sorted(unstated.items()))
             return self._deny(f"failed quota: {self.ref.name}: must specify {listing}", min(unstated))
         needs = usage(spec)

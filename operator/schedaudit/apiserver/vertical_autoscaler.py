@@ -4,8 +4,13 @@ from msgspec.structs import replace
 
 from schedaudit.cluster.autoscaling import ContainerPolicy, VerticalPodAutoscaler
 from schedaudit.cluster.podspec import Container, PodSpec, Resources
-from schedaudit.cluster.quantity import format_milli_units, milli_units
+from schedaudit.cluster.quantity import Quantities, format_milli_units, milli_units
 from schedaudit.cluster.requests import container_limits, container_requests
+
+
+def _within(target: Quantities, policy: ContainerPolicy) -> Quantities:
+    raised = {r: max(amount, policy.min_allowed.get(r, amount), key=milli_units) for r, amount in target.items()}
+    return {r: min(amount, policy.max_allowed.get(r, amount), key=milli_units) for r, amount in raised.items()}
 
 
 def with_recommendation(spec: PodSpec, autoscaler: VerticalPodAutoscaler) -> PodSpec:
@@ -18,7 +23,7 @@ def with_recommendation(spec: PodSpec, autoscaler: VerticalPodAutoscaler) -> Pod
         if policy.mode == "Off" or not targets.get(container.name):
             return container
         own, before = container.resources or Resources(), container_requests(container)
-        requests, limits = own.requests | targets[container.name], dict(own.limits)
+        requests, limits = own.requests | _within(targets[container.name], policy), dict(own.limits)
         for resource, limit in container_limits(container).items():
             if resource not in targets[container.name]:
                 continue

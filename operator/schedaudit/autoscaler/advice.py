@@ -1,16 +1,16 @@
 """This module says whether new nodes would end a shortage, and whether an autoscaler can be left to add them."""
 
 from datetime import timedelta
-from functools import cached_property
+from functools import cached_property, partial
 
 from schedaudit.api.findings import NewNodes
 from schedaudit.api.policy import Autoscaler
 from schedaudit.api.trigger import Trigger
-from schedaudit.autoscaler.node_groups import NodeGroup, node_groups
+from schedaudit.autoscaler.node_groups import NodeGroup, dead_zones, node_groups
 from schedaudit.autoscaler.scale_up import ScaleUpPlan, plan_scale_up
 from schedaudit.cluster.autoscaling import ConfigMap
 from schedaudit.cluster.clock import Clock
-from schedaudit.cluster.node import ZONE
+from schedaudit.cluster.node import ZONE, Node
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.snapshot import Snapshot
@@ -42,22 +42,24 @@ class NodeAdvisor:
             snapshot.table(ConfigMap, "kube-system"),
         )
 
-    def _available(self, is_overdue: bool) -> list[NodeGroup]:
-        """A node that has not joined by the time that pods are overdue is not counted on."""
-        return [group for group in self._groups if not (is_overdue and group.is_joining)]
+    @cached_property
+    def _dead_zones(self) -> frozenset[str]:
+        return dead_zones(self._snapshot.table(Node).values())
 
-    def by_autoscaler(self, shortage: Shortage, is_overdue: bool) -> NewNodes | None:
-        found = plan_scale_up(shortage, [group for group in self._available(is_overdue) if group.autoscaled])
-        return NewNodes(cures=True, count=found.nodes, shape=_describe(found), autoscaled=True) if found else None
+    def is_left_to_autoscaler(self, shortage: Shortage) -> bool:
+        """Return whether an autoscaler, or a node that is joining, would end a shortage that is not yet overdue."""
+        return plan_scale_up(shortage, [group for group in self._groups if group.autoscaled]) is not None
 
-    def by_hand(self, shortage: Shortage, is_overdue: bool) -> NewNodes:
-        """Work out which nodes a person could add, for a shortage that no autoscaler ends."""
-        groups = self._available(is_overdue)
-        automatic = [group for group in groups if group.autoscaled]
-        if len(automatic) < len(groups) and (found := plan_scale_up(shortage, groups)):
+    def new_nodes(self, shortage: Shortage, is_overdue: bool) -> NewNodes:
+        """Work out which nodes to add. A zone that is down and a pool that is cordoned get none."""
+        # A node that has not joined by the time that pods are overdue is not counted on.
+        groups = [group for group in self._groups if not (group.is_cordoned or (is_overdue and group.is_joining))]
+        automatic, plan = [g for g in groups if g.autoscaled], partial(plan_scale_up, dead_zones=self._dead_zones)
+        if is_overdue and (found := plan(shortage, automatic)):
+            return NewNodes(cures=True, count=found.nodes, shape=_describe(found), autoscaled=True)
+        if len(automatic) < len(groups) and (found := plan(shortage, groups)):
             return NewNodes(cures=True, count=found.nodes, shape=_describe(found))
-        capped = [group for group in automatic if group.has_max_size]
-        if found := plan_scale_up(shortage, [group.without_max_size() for group in capped]):
+        if found := plan(shortage, [group.without_max_size() for group in automatic if group.has_max_size]):
             return NewNodes(cures=False, count=found.nodes, shape=_describe(found))
         return NewNodes(cures=False)
 

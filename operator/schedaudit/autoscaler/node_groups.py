@@ -2,7 +2,7 @@
 
 import math
 from collections import Counter
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
@@ -71,6 +71,10 @@ class NodeGroup:
     def has_max_size(self) -> bool:
         return not self.is_joining and (self.headroom is not None or bool(self.pool and self.pool.spec.limits))
 
+    @property
+    def is_cordoned(self) -> bool:
+        return bool(self.members) and all(node.spec.unschedulable for node in self.members)
+
     def without_max_size(self) -> "NodeGroup":
         pool = self.pool and structs.replace(self.pool, spec=NodePoolSpec(self.pool.spec.template))
         return replace(self, headroom=None, pool=pool)
@@ -129,6 +133,25 @@ def _identifying_labels(nodes: list[Node]) -> set[str]:
 def _pool_name(node: Node) -> str:
     labelled = next((node.labels[key] for key in _POOL_LABELS if key in node.labels), "")
     return labelled or node.annotation("cluster.x-k8s.io/owner-name")
+
+
+def pools_of(nodes: Sequence[Node]) -> list[Hashable]:
+    """Return a key for each node, which the nodes of one pool share in all zones."""
+    personal = _identifying_labels(list(nodes))
+
+    def is_shared(key: str) -> bool:
+        return key not in personal and not key.startswith(("topology.", "failure-domain."))
+
+    return [_pool_name(node) or frozenset(item for item in node.labels.items() if is_shared(item[0])) for node in nodes]
+
+
+def dead_zones(nodes: Iterable[Node]) -> frozenset[str]:
+    """Return the zones in which every node is unreachable or not ready."""
+    has_live_node: dict[str, bool] = {}
+    for node in nodes:
+        if zone := node.labels.get(ZONE):
+            has_live_node[zone] = has_live_node.get(zone) or not any(t.is_outage for t in node.spec.taints)
+    return frozenset(zone for zone, is_live in has_live_node.items() if not is_live)
 
 
 def _is_marked(node: Node) -> bool:

@@ -1,7 +1,7 @@
 """This module works out whether new nodes would end a shortage, and how many it takes."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from typing import NamedTuple
 
 import msgspec
@@ -28,7 +28,6 @@ from schedaudit.scheduler.state.topology import Counts
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
 from schedaudit.simulation.controllers.deployment import DeploymentModel
 from schedaudit.simulation.controllers.job import JobModel
-from schedaudit.simulation.core.queue import Queue
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import settle
 from schedaudit.simulation.fastpath.headroom import schedule_alike
@@ -51,17 +50,18 @@ class _Option(NamedTuple):
     """One such node takes this many of the Pending pods."""
 
 
-def plan_scale_up(shortage: Shortage, groups: Sequence[NodeGroup]) -> ScaleUpPlan | None:
+def plan_scale_up(
+    shortage: Shortage, groups: Sequence[NodeGroup], dead_zones: Collection[str] = ()
+) -> ScaleUpPlan | None:
     """Like an autoscaler, add a node only if a waiting pod would fit on it."""
     model, state = shortage.model, shortage.model.state
     if shortage.denial or isinstance(model, DaemonSetModel) or not groups:
         return None
+    lost = {*dead_zones, *filter(None, [shortage.case.lost_zone])}
     if state.limits.count_new_nodes and (shortfall := _lacking_slots(shortage)):
-        return _plan_by_arithmetic(shortage, shortfall, groups)
+        return _plan_by_arithmetic(shortage, shortfall, groups, lost)
     added: list[_Option] = []
     with state.undo.fork():
-        state.undo.assign(state, "participants", frozenset([model.workload.ref]))
-        lost = shortage.case.lost_zone
         left: Shortage | None = shortage
         while left and not left.denial and len(added) < state.limits.simulated_new_nodes:
             option = _best_option(left.pod, groups, added, lost, state)
@@ -69,9 +69,7 @@ def plan_scale_up(shortage: Shortage, groups: Sequence[NodeGroup]) -> ScaleUpPla
                 return None
             added.append(option)
             _join(state, [option.template], state.placement)
-            state.undo.assign(state, "queue", Queue(state.placement, state.limits.queueing_hints))
-            for pod in sorted(model.pending, key=lambda pod: (pod.created, pod.name)):
-                state.queue.push(pod)
+            state.continue_with([model])
             settle(state)
             left = Shortage.of(model, shortage.case)
         count = len(added) + (_further_nodes(shortage, left, added, groups, state) if left else 0)
@@ -102,10 +100,12 @@ def _lacking_slots(shortage: Shortage) -> int:
         return max(1, shortage.missing + beside_an_old_one - int(capacity.slots.sum()))
 
 
-def _plan_by_arithmetic(shortage: Shortage, slots: int, groups: Sequence[NodeGroup]) -> ScaleUpPlan | None:
+def _plan_by_arithmetic(
+    shortage: Shortage, slots: int, groups: Sequence[NodeGroup], lost: Collection[str]
+) -> ScaleUpPlan | None:
     added: list[_Option] = []
     while slots > 0:
-        option = _best_option(shortage.pod, groups, added, shortage.case.lost_zone, shortage.model.state)
+        option = _best_option(shortage.pod, groups, added, lost, shortage.model.state)
         if option is None:
             return None
         count = -(-slots // option.slots)
@@ -130,7 +130,7 @@ def _further_nodes(
     further = -(-left.missing * len(added) // gained)
     usable = {option.group: option.template for option in added}
     for group in groups:
-        if group not in usable and (option := _best_option(left.pod, [group], added, None, state)):
+        if group not in usable and (option := _best_option(left.pod, [group], added, (), state)):
             usable[group] = option.template
     headrooms = [
         pool_headroom(group, template, [o.template for o in added if o.group is group])
@@ -140,7 +140,7 @@ def _further_nodes(
 
 
 def _best_option(
-    pod: Pod, groups: Sequence[NodeGroup], added: list[_Option], lost: str | None, state: SimulationState
+    pod: Pod, groups: Sequence[NodeGroup], added: list[_Option], lost: Collection[str], state: SimulationState
 ) -> _Option | None:
     nodes, ties = state.placement.nodes, _volume_ties(pod, state)
     options = []
@@ -151,7 +151,7 @@ def _best_option(
         to_measure = karpenter.nodes_for(pool, group.members, pod.shape, zones, ties) if pool else ()
         for template in (*group.templates, *to_measure):
             headroom = pool_headroom(group, template, own)
-            if headroom != 0 and (lost is None or template.labels.get(ZONE) != lost):
+            if headroom != 0 and template.labels.get(ZONE) not in lost:
                 options.append(_Option(group, template, headroom))
     if not options:
         return None

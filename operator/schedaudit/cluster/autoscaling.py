@@ -53,6 +53,9 @@ class ContainerPolicy(ApiStruct):
     container_name: str = ""
     mode: str = "Auto"
     controlled_values: str = "RequestsAndLimits"
+    controlled_resources: tuple[str, ...] | None = None
+    min_allowed: Quantities = {}
+    max_allowed: Quantities = {}
 
 
 class ResourcePolicy(ApiStruct):

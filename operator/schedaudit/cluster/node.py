@@ -55,5 +55,8 @@ class Node(Resource):
 
     def trim(self) -> None:
         self.status.images = tuple(sorted(map(shared, self.status.images), key=lambda image: image.names))
-        if self.status.allocatable:
-            self.status.capacity = {}
+        if offered := self.status.allocatable:  # Capacity matters only where it shows that devices are missing.
+            capacity = self.status.capacity.items()
+            self.status.capacity = {
+                name: amount for name, amount in capacity if "/" in name and offered.get(name) != amount
+            }

@@ -70,6 +70,16 @@ class Selector(Value, frozen=True, cache_hash=True):
                 return False
         return True
 
+    @property
+    def is_contradictory(self) -> bool:
+        """This is true if no labels can meet all the requirements."""
+        for key in {requirement.key for requirement in self.requirements}:
+            on_key = [requirement for requirement in self.requirements if requirement.key == key]
+            values = (None, "\0", *(value for requirement in on_key for value in requirement.values))
+            if not any(all(requirement.accepts(value) for requirement in on_key) for value in values):
+                return True
+        return False
+
     def __str__(self) -> str:
         return ",".join(map(str, self.requirements)) or "any labels"
 

@@ -18,10 +18,13 @@ _JOINING = (
     "karpenter.sh/unregistered",
     "readiness.k8s.io/",
 )
-_LEAVING = (
+_UNREACHABLE = (
     "node.kubernetes.io/unreachable",
     "node.kubernetes.io/out-of-service",
     "node.cloudprovider.kubernetes.io/shutdown",
+)
+_LEAVING = (
+    *_UNREACHABLE,
     "ToBeDeletedByClusterAutoscaler",
     "DeletionCandidateOfClusterAutoscaler",
     "status-taint.cluster-autoscaler.kubernetes.io/",
@@ -48,6 +51,15 @@ class Taint(Value, frozen=True):
     @property
     def is_leaving(self) -> bool:
         return self.key.startswith(_LEAVING)
+
+    @property
+    def is_unreachable(self) -> bool:
+        return self.key in _UNREACHABLE
+
+    @property
+    def is_outage(self) -> bool:
+        """This is true if the node's kubelet does not answer or is not ready."""
+        return self.is_unreachable or self.key == "node.kubernetes.io/not-ready"
 
     def tolerated_by(self, tolerations: Iterable["Toleration"]) -> bool:
         return any(toleration.tolerates(self) for toleration in tolerations)

@@ -1,5 +1,6 @@
 """This module groups the obstacles on nodes by their owners, who are the culprits."""
 
+from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 from schedaudit.cluster.meta import Ref
@@ -9,9 +10,11 @@ from schedaudit.cluster.quantity import format_amount, milli_units
 from schedaudit.cluster.workloads import behaves_like
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
-from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis, family_of
+from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition
 from schedaudit.diagnosis.top_consumers import Consumer, request_of
 from schedaudit.scheduler.filters.base import LABELS, Cause, Obstacle
+from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.core.state import SimulationState
 
 
@@ -21,6 +24,20 @@ def _written_field(obstacle: Obstacle, owner: Ref, state: SimulationState) -> st
     in_pod = "metadata.labels" if obstacle.field == LABELS else f"spec.{obstacle.field}"
     workload = state.workloads.get(owner)
     return workload.field(in_pod) if workload else in_pod
+
+
+def _listed_nodes(diagnosis: Diagnosis, owner: Ref, cause: Cause) -> int:
+    """Count the owner's nodes among those that the finding lists under this cause."""
+    causes = family_of(cause)
+
+    def count_all() -> Counter[Ref]:
+        listed, counts = diagnosis.reported(*causes), Counter[Ref]()
+        for blockers in diagnosis.all_blockers:
+            owners = {diagnosis.owner_of(o) for o in blockers.obstacles if o.cause in causes and listed[blockers.node]}
+            counts.update(dict.fromkeys(owners, diagnosis.sample_weights[blockers.node]))
+        return counts
+
+    return diagnosis.memo.get((_listed_nodes, causes), count_all)[owner]
 
 
 def culprits_of(
@@ -36,7 +53,12 @@ def culprits_of(
     for owner, (obstacles, nodes) in by_owner.items():
         # Prefer an owner's rule to its label, because the rule is what one would change.
         main = min(obstacles, key=lambda o: (o.cause not in first, o.field == LABELS, o.field, o.detail))
-        taken = 1 if owner.kind == "Node" else sum(diagnosis.sample_weights.get(node, 1) for node in nodes)
+        taken = (
+            1
+            if owner.kind == "Node"
+            else _listed_nodes(diagnosis, owner, main.cause)
+            or sum(diagnosis.sample_weights.get(node, 1) for node in nodes)
+        )
         field = _written_field(main, owner, diagnosis.state)
         culprit = Culprit(owner, field, taken, main.label, main.detail, main.cause, main.selector)
         ranked.append((main.cause not in first, owner.kind == "Node", -taken, owner, culprit))
@@ -53,13 +75,38 @@ def minimal_culprits(diagnosis: Diagnosis, first: Collection[Cause] = (), own: S
 
 def top_consumers(diagnosis: Diagnosis) -> list[Culprit]:
     """Return the largest workloads on the full nodes: on each, the fewest whose removal would make the pod fit."""
-    found = [
-        _as_culprit(consumer, resource, diagnosis.state)
-        for resource, consumers, _ in diagnosis.top_consumers
-        for consumer in consumers
-    ]
-    first = {culprit.owner: culprit for culprit in sorted(found, key=lambda culprit: culprit.nodes)}
-    return sorted(first.values(), key=lambda culprit: (-culprit.nodes, culprit.owner))
+    listed = [(consumer, resource) for resource, consumers, _ in diagnosis.top_consumers for consumer in consumers]
+    found = [_as_culprit(consumer, resource, diagnosis.state) for consumer, resource in listed]
+    used = {(consumer.owner, resource): consumer.amount for consumer, resource in listed}
+    deciding = diagnosis.deciding_request[0] if found else ""
+    found.sort(
+        key=lambda culprit: (
+            culprit.label != deciding,
+            -culprit.nodes,
+            -used[culprit.owner, culprit.label],
+            culprit.owner,
+        )
+    )
+    first: dict[Ref, Culprit] = {}
+    return [culprit for culprit in found if first.setdefault(culprit.owner, culprit) is culprit]
+
+
+def node_culprits(diagnosis: Diagnosis) -> list[Culprit]:
+    """Return the nodes whose conditions are the root cause, followed by the other obstacles."""
+    root, found = diagnosis.root, dict[Ref, Culprit]()
+    assert root is not None
+    for condition in (each.subject for each in root.suspects if isinstance(each.subject, NodeCondition)):
+        for node in (diagnosis.nodes.nodes[number] for number in root.nodes_with(condition)):
+            field, label = condition.evidence(node)
+            found.setdefault(node.ref, Culprit(node.ref, field, 1, label, condition.phrase(node)))
+    # A node that is closed for another reason is no culprit, because the victim does not need it.
+    return [*found.values(), *(each for each in minimal_culprits(diagnosis) if each.owner.kind != "Node")]
+
+
+def own_request(diagnosis: Diagnosis, resource: str, amount: int, nodes: Mask) -> Culprit:
+    field, from_limit = largest_request(diagnosis.pod, resource, diagnosis.state)
+    detail = f"requests {format_amount(resource, amount)} {resource}" + (" through its limit" if from_limit else "")
+    return Culprit(diagnosis.victim.ref, field, int(nodes.sum()), resource, detail)
 
 
 def largest_request(pod: Pod, resource: str, state: SimulationState) -> tuple[str, bool]:
@@ -82,7 +129,7 @@ def largest_request(pod: Pod, resource: str, state: SimulationState) -> tuple[st
 
 
 def _as_culprit(consumer: Consumer, resource: str, state: SimulationState) -> Culprit:
-    owner, pod, nodes = consumer
+    owner, pod, nodes, _ = consumer
     if resource == "pods":
         field = "spec.replicas" if behaves_like(owner.kind, Deployment, StatefulSet) else "spec"
         return Culprit(owner, field, nodes, "pods", "takes pod slots")

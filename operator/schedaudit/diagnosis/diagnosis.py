@@ -1,13 +1,11 @@
 """A diagnosis holds the evidence on why one workload's pod fits on no node. Rules decide on it."""
 
 from collections import Counter
-from collections.abc import Callable, Hashable
+from collections.abc import Callable
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self
-
-import numpy as np
 
 from schedaudit.autoscaler.node_groups import is_lasting, startup_keys
 from schedaudit.cluster.affinity_terms import PodSelector
@@ -15,16 +13,17 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.taints import Taint
 from schedaudit.diagnosis.audience import Audience
+from schedaudit.diagnosis.node_sample import sample_nodes
+from schedaudit.diagnosis.root_cause.suspect import RootCause, Suspect
 from schedaudit.diagnosis.top_consumers import Consumer, TopConsumers, request_of
 from schedaudit.memo import Memo
-from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
-from schedaudit.scheduler.filters.dependency import Dependency
-from schedaudit.scheduler.state.placement import Placement
-from schedaudit.scheduler.state.topology import Counts, Mask
+from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.shortage import Shortage
 
 MOST_CULPRITS = 10
+ANTI_AFFINITIES = (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY)
+_ALL = "all blockers"
 _NODE_CAUSES = (Cause.TAINT, Cause.CORDON)
 _SHAREABLE_CAUSES = (
     *_NODE_CAUSES,
@@ -35,6 +34,11 @@ _SHAREABLE_CAUSES = (
     Cause.EXISTING_ANTI_AFFINITY,
 )
 """The blockers of these causes do not refer to the victim, so victims can share them."""
+
+
+def family_of(cause: Cause) -> tuple[Cause, ...]:
+    """Return the causes that count as one, since anti-affinity works both ways."""
+    return ANTI_AFFINITIES if cause in ANTI_AFFINITIES else (cause,)
 
 
 class Culprit(NamedTuple):
@@ -76,7 +80,9 @@ class Diagnosis:
         self.shape = shortage.pod.shape
         self.feasibility = self.state.feasibility(shortage.pod)
         self.audience = Audience(self.victim.ref.namespace, self.shape.labels)
-        self._startup_keys = startup_keys(self.state.snapshot)
+        self.startup_keys = frozenset(startup_keys(self.state.snapshot))
+        self.root: RootCause | None = None
+        """This is set on the copy that `about` returns."""
         self._owners: dict[Pod, Ref] = {}
         self.memo = self._shared_memo()
         """Victims with the same blockers share this memo, so it must hold nothing that depends on the audience."""
@@ -86,6 +92,38 @@ class Diagnosis:
         same = copy(self)
         same.audience = replace(self.audience, is_tenant=True)
         return same
+
+    def about(self, root: RootCause) -> Self:
+        """Return the same evidence, in which the root cause's obstacles are the leading ones."""
+        same, suspect = copy(self), root.suspects[0]
+        same.root = root
+        if suspect.subject or suspect.cause is Cause.RESOURCES:
+            return same
+        causes, own = family_of(suspect.cause), suspect.owner and suspect.owner == self.victim.ref
+        if self.leading and len(self.led_by(*causes, own=own)) == len(self.leading):
+            return same
+
+        def is_part(obstacle: Obstacle) -> bool:
+            return obstacle.cause in causes and own in (None, self.owner_of(obstacle) == self.victim.ref)
+
+        parts = [each for each in self.all_blockers if self.usable[each.node] and any(map(is_part, each.obstacles))]
+        fewest = min((len(each.owners) for each in parts), default=0)
+        blockers = {each.node: each for each in (*self.node_blockers, *(p for p in parts if len(p.owners) == fewest))}
+        leading = [o for each in blockers.values() if self.usable[each.node] for o in each.obstacles if is_part(o)]
+        same.memo = Memo()
+        for key, value in (
+            (sample_nodes, self.sample_weights),
+            (_ALL, self.all_blockers),
+            (NodeBlockers, list(blockers.values())),
+            (Obstacle, leading),
+        ):
+            same.memo.put(key, value)
+        return same
+
+    @property
+    def suspect(self) -> Suspect | None:
+        """This is the root cause, or the first part of it."""
+        return self.root.suspects[0] if self.root else None
 
     def _shared_memo(self) -> Memo:
         refusals, model, state = self.refusals(*Cause), self.model, self.state
@@ -105,6 +143,37 @@ class Diagnosis:
 
     def refused(self, *causes: Cause) -> Mask:
         return self.nodes.union([refusal.nodes for refusal in self.feasibility.refusals if refusal.cause in causes])
+
+    def refused_only_by(self, *causes: Cause) -> Mask:
+        return self.refused(*causes) & ~self.refused(*(cause for cause in Cause if cause not in causes))
+
+    def reported(self, *causes: Cause) -> Mask:
+        """Return the usable nodes that a finding lists under these causes, so that all its counts agree.
+
+        The list has only the scheduler's first reason for each node. If that hides these causes, all their nodes count.
+        """
+        listed = self.nodes.union(nodes for refusal, nodes in self._reported if refusal.cause in causes) & self.usable
+        return listed if listed.any() else self.refused(*causes) & self.usable
+
+    def held_by_others(self, *causes: Cause) -> Mask:
+        """Return the `reported` nodes without those that only the victim's own pods rule out."""
+
+        def find_own() -> Mask:
+            owners = ((b.node, {self.owner_of(o) for o in b.obstacles if o.cause in causes}) for b in self.all_blockers)
+            return self.nodes.mask(node for node, refs in owners if refs == {self.victim.ref})
+
+        others = ~self.memo.get((Diagnosis.held_by_others, causes), find_own)
+        listed = self.reported(*causes) & others
+        return listed if listed.any() else self.refused(*causes) & self.usable & others
+
+    def lacking(self, resource: str) -> Mask:
+        """Return the nodes that a finding lists for their lack of this resource."""
+        refused = self.nodes.union(r.nodes for r in self.refusals(Cause.RESOURCES) if r.subject[0] == resource)
+        return refused & self.reported(Cause.RESOURCES)
+
+    @cached_property
+    def _reported(self) -> list[tuple[Refusal, Mask]]:
+        return self.feasibility.reported()
 
     @cached_property
     def targeted(self) -> Mask:
@@ -131,13 +200,13 @@ class Diagnosis:
     @cached_property
     def in_transit(self) -> Mask:
         """These nodes are joining or leaving the cluster, or still have a NodePool's startup taints."""
-        return self.nodes.in_transit | self._tainted(lambda taint: taint.key in self._startup_keys)
+        return self.nodes.in_transit | self._tainted(lambda taint: taint.key in self.startup_keys)
 
     def is_excluded_by(self, taint: Taint) -> bool:
         """Return whether the taint keeps the pod off a node that is in service."""
         return (
             taint.filters
-            and is_lasting(taint, self._startup_keys)
+            and is_lasting(taint, self.startup_keys)
             and not taint.tolerated_by(self.shape.spec.tolerations)
         )
 
@@ -149,8 +218,21 @@ class Diagnosis:
     @cached_property
     def full_nodes(self) -> Mask:
         """These nodes refuse the pod only because other pods have reserved their capacity."""
-        others = [cause for cause in Cause if cause is not Cause.RESOURCES]
-        return self.refused(Cause.RESOURCES) & ~self.refused(*others) & ~self.too_small
+        return self.refused_only_by(Cause.RESOURCES) & ~self.too_small
+
+    @cached_property
+    def deciding_request(self) -> tuple[str, int]:
+        """Most of the full nodes lack this resource. A device goes before CPU or memory that is just as scarce."""
+
+        def scarcity(refusal: Refusal) -> tuple[int, bool, int]:
+            return (
+                int((refusal.nodes & self.full_nodes).sum()),
+                "/" in refusal.subject[0],
+                int((refusal.nodes & self.usable).sum()),
+            )
+
+        resource, amount = max(self.refusals(Cause.RESOURCES), key=scarcity).subject
+        return resource, amount
 
     @cached_property
     def top_consumers(self) -> list[tuple[str, list[Consumer], int]]:
@@ -184,16 +266,20 @@ class Diagnosis:
         candidates = self.targeted & ~self.too_small & ~self.full_nodes & ~(self.in_transit & ~self.usable)
         if self.shortage.case.closes is not None:
             candidates = candidates & ~self.shortage.case.closes
-        return sample_nodes(self.feasibility, candidates, self.state.limits.large_cluster_nodes)
+        return sample_nodes(self.feasibility, candidates, self.state.limits.large_cluster_nodes, MOST_CULPRITS)
 
     @property
     def node_blockers(self) -> list[NodeBlockers]:
         """Only minimal sets are listed: removing just some of a set's owners would free no other node."""
         return self.memo.get(NodeBlockers, self._find_blockers)
 
-    def _find_blockers(self) -> list[NodeBlockers]:
+    @property
+    def all_blockers(self) -> list[NodeBlockers]:
         refusals = [r for r in self.feasibility.refusals if r.cause is not Cause.RESOURCES]
-        found = [self._blockers_on(node, refusals) for node in self.sample_weights]
+        return self.memo.get(_ALL, lambda: [self._blockers_on(node, refusals) for node in self.sample_weights])
+
+    def _find_blockers(self) -> list[NodeBlockers]:
+        found = self.all_blockers
         sufficient: dict[Ref, set[frozenset[Ref]]] = {}  # The key is the rarest owner, to compare few sets.
         appearances = Counter(owner for blockers in found for owner in blockers.owners)
         for blockers in found:
@@ -252,46 +338,3 @@ class Diagnosis:
         if own is None or not found:
             return found
         return self.memo.get((causes, own), lambda: [o for o in found if (self.owner_of(o) == self.victim.ref) == own])
-
-
-def _by_residents(dependency: Dependency, placement: Placement) -> Counts:
-    """Number the nodes so that those with equal blocking pods of the same owners share a number above every index."""
-    kinds: dict[Hashable, int] = {}
-    residents: dict[int, list[int]] = {}
-    for shape in dependency.bound_shapes(placement):
-        for pod, node in placement.index.pods[shape].items():
-            kind = shape, pod.name if pod.owner is None or pod.is_static else pod.owner.name
-            residents.setdefault(node, []).append(kinds.setdefault(kind, len(kinds)))
-    size, mixes = placement.nodes.size, dict[Hashable, int]()
-    groups = np.arange(size, dtype=np.int64)
-    groups[list(residents)] = [size + mixes.setdefault(tuple(mix), len(mixes)) for mix in residents.values()]
-    return groups
-
-
-def sample_nodes(feasibility: Feasibility, among: Mask, few: int) -> dict[int, int]:
-    """Pick nodes from each group that refuses a pod in the same way, each with the number that it represents."""
-    numbers, placement = np.flatnonzero(among), feasibility.placement
-    if len(numbers) <= few:
-        return dict.fromkeys(numbers.tolist(), 1)
-    classes = np.zeros(len(numbers), dtype=np.int64)
-    own_obstacle = np.zeros(len(numbers), dtype=bool)
-    is_full = np.any([refusal.nodes for refusal in feasibility.refusals if refusal.cause is Cause.RESOURCES], axis=0)
-    for refusal in feasibility.refusals:
-        refused = refusal.nodes[numbers]
-        if refused.any():
-            groups, pods = np.zeros(len(among), dtype=np.int64), refusal.depends_on
-            if pods and refusal.cause is not Cause.RESOURCES:
-                groups = (pods.domains or placement.nodes.each_alone).ids
-                if pods.domains and pods.is_local and not placement.nominees:
-                    groups = np.where(is_full, groups, _by_residents(pods, placement))
-            classes = classes * 1_000_003 + refused * (groups[numbers] + 1)  # This hashes the groups.
-            own_obstacle |= refused & (refusal.cause in (Cause.TAINT, Cause.CORDON, Cause.OTHER))
-    _, firsts, sizes = np.unique(classes, return_index=True, return_counts=True)
-    found = dict(zip(numbers[firsts].tolist(), sizes.tolist(), strict=True))
-    for first in firsts[own_obstacle[firsts] & (sizes > 1)].tolist():
-        # Each such node is a culprit of its own, so examine enough to name ten of them, and every taint.
-        members = numbers[classes == classes[first]]
-        tainted = (nodes[0] for nodes in placement.nodes.tainted.values())
-        named = sorted({*members[: MOST_CULPRITS + 1].tolist(), *(node for node in tainted if node in members)})
-        found |= dict.fromkeys(named, 1) | {named[-1]: len(members) - len(named) + 1}
-    return dict(sorted(found.items()))

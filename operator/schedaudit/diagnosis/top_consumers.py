@@ -19,6 +19,8 @@ class Consumer(NamedTuple):
     owner: Ref
     pod: Pod
     nodes: int
+    amount: int
+    """It requests this much on those nodes."""
 
 
 class TopConsumers:
@@ -30,6 +32,7 @@ class TopConsumers:
         self._numbers: dict[Ref, int] = {}
         self._refs: list[Ref] = []
         self._owners = np.zeros((nodes, per_node), dtype=np.intp)
+        self._sizes = np.zeros((nodes, per_node), dtype=np.int64)
         self._before = np.zeros((nodes, per_node), dtype=np.int64)
         """This is the sum of the larger consumers' requests. It is 0 for all that tie for first place."""
         self._pods: dict[int, dict[Ref, Pod]] = {}
@@ -62,6 +65,7 @@ class TopConsumers:
             before.append(0 if size == ranked[0][0] else total)
             total -= size
         self._owners[node, : len(owners)] = owners
+        self._sizes[node, : len(owners)] = [-size for size, _ in ranked]
         self._before[node] = before + [2**62] * (self._per_node - len(before))
 
     def consumers(self, full: Mask, amount: int, most: int, state: SimulationState) -> tuple[list[Consumer], int]:
@@ -80,7 +84,8 @@ class TopConsumers:
         consumers = []
         for number in ranked:
             ref, node = self._refs[number], int(spots[(owners == number).argmax()]) // self._per_node
-            consumers.append(Consumer(ref, self._pods[node][ref], int(counts[number])))
+            amount_used = int(self._sizes.ravel()[spots[owners == number]].sum())
+            consumers.append(Consumer(ref, self._pods[node][ref], int(counts[number]), amount_used))
         return consumers, total
 
     def _size_and_name(self, pod: Pod) -> tuple[int, str]:

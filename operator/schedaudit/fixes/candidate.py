@@ -1,6 +1,7 @@
 """A candidate is a change that might end a shortage, before anything has verified it."""
 
 import re
+import shlex
 from collections.abc import Callable, Iterable
 from enum import IntEnum, auto
 from typing import Any, NamedTuple
@@ -8,6 +9,8 @@ from typing import Any, NamedTuple
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.root_cause.suspect import Tier
+from schedaudit.snapshot.snapshot import ClusterObject, Deletion
 from schedaudit.snapshot.workload import Workload
 
 Path = tuple[str | int, ...]
@@ -18,22 +21,37 @@ APPEND = "-"
 class FixKind(IntEnum):
     """The least invasive kind of fix comes first. A finding offers at most one fix of each kind."""
 
+    RESTORE_NODES = auto()
+    DELETE_POD = auto()
     CORRECT = auto()
+    ROLL_BACK = auto()
+    GUESS_LABEL = auto()
+    STATE_REQUEST = auto()
+    RAISE_QUOTA = auto()
+    RAISE_PRIORITY = auto()
     RELABEL = auto()
     HONOR_TAINTS = auto()
     ONE_REVISION = auto()
     ONE_UNAVAILABLE = auto()
     NARROW = auto()
+    NARROW_TOPOLOGY = auto()
     TOLERATE = auto()
     MOVE_PORT = auto()
-    LOWER_MAXIMUM = auto()
-    RAISE_QUOTA = auto()
+    CHANGE_ADMISSION = auto()
     LOOSEN = auto()
-    PREFER = auto()
-    DROP = auto()
+    LOWER_CONSUMER_REQUEST = auto()
     LOWER_REQUEST = auto()
     RECREATE = auto()
+    LOWER_MAXIMUM = auto()
+    SCALE_CONSUMER_DOWN = auto()
+    PREFER = auto()
+    DROP = auto()
     FEWER_REPLICAS = auto()
+
+    @property
+    def is_last_resort(self) -> bool:
+        """These kinds give up replicas, autoscaling range or a placement rule."""
+        return self >= FixKind.LOWER_MAXIMUM
 
 
 class Edit(NamedTuple):
@@ -50,8 +68,27 @@ class Candidate(NamedTuple):
     gives_up: str = ""
     """This sentence says what no longer holds afterwards."""
     manual_steps: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+    effects: tuple[ClusterObject | Deletion, ...] = ()
+    """The commands and manual steps, or a controller that reacts to the edits, make these changes."""
+    is_workaround: bool = False
+    """This is set if the candidate leaves the root cause as it is."""
     is_local: bool = False
     """The evaluator sets this if the text reads the same for a tenant, and so mentions no other namespace."""
+
+    @property
+    def rank(self) -> tuple[bool, bool, FixKind]:
+        return self.kind.is_last_resort, self.is_workaround, self.kind
+
+    def joined(self, other: "Candidate") -> "Candidate":
+        return self._replace(
+            summary=f"{self.summary}, and {other.summary[0].lower()}{other.summary[1:]}",
+            edits=[*self.edits, *other.edits],
+            gives_up=f"{self.gives_up} {other.gives_up}".strip(),
+            manual_steps=self.manual_steps + other.manual_steps,
+            commands=self.commands + other.commands,
+            effects=self.effects + other.effects,
+        )
 
 
 FixGenerator = Callable[[Diagnosis], Iterable[Candidate]]
@@ -63,6 +100,10 @@ def in_pod(workload: Workload, path: Path, value: Any) -> Edit:
     return Edit(workload.ref, (*prefix, *path), value)
 
 
+def kubectl(*words: str) -> str:
+    return shlex.join(["kubectl", *words])
+
+
 def path_of(field: str) -> Path:
     """Split a field such as `spec.containers[0]`, whose keys must not contain dots."""
     return tuple(int(step) if step.isdecimal() else step for step in re.findall(r"\w+", field))
@@ -71,6 +112,25 @@ def path_of(field: str) -> Path:
 def written(workload: Workload) -> PodTemplate:
     """Return the workload's pod template, which is empty if it has none to edit."""
     return workload.controller.template if workload.controller else PodTemplate()
+
+
+def consumer_at_fault(diagnosis: Diagnosis) -> Workload | None:
+    """Return the other workload whose requests are the root cause."""
+    suspect = diagnosis.suspect
+    is_consumer = suspect and suspect.tier is Tier.CAPACITY and not suspect.subject
+    return diagnosis.state.workloads.get(suspect.owner) if is_consumer and suspect and suspect.owner else None
+
+
+def newcomer_at_fault(diagnosis: Diagnosis) -> Workload | None:
+    """Return the workload that is the root cause if it came after the victim, since it is then the one to change."""
+    owner = diagnosis.suspect and diagnosis.suspect.owner
+    other = diagnosis.state.workloads.get(owner) if owner else None
+    return other if other and other.controller and _created(other) > _created(diagnosis.victim) else None
+
+
+def _created(workload: Workload) -> str:
+    """A manifest that has not been applied sorts after every time."""
+    return (workload.controller and workload.controller.metadata.creation_timestamp) or "~"
 
 
 def names(workloads: Iterable[Workload], diagnosis: Diagnosis) -> str:

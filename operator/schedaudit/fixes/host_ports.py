@@ -5,27 +5,32 @@ from itertools import count
 
 from schedaudit.cluster.pod_shape import HostPort, NodeRequirements
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.fixes.candidate import Candidate, FixKind, Path, in_pod, path_of, written
+from schedaudit.fixes.candidate import Candidate, FixKind, Path, in_pod, newcomer_at_fault, path_of, written
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.state.pod_index import PORT
+from schedaudit.snapshot.workload import Workload
 from schedaudit.text import listing
 
 _HIGHEST_PORT = 65535
 
 
-def _clashing(diagnosis: Diagnosis) -> dict[Path, HostPort]:
+def _clashing(workload: Workload, diagnosis: Diagnosis) -> dict[Path, HostPort]:
     taken = {obstacle.label for obstacle in diagnosis.led_by(Cause.PORT)}
-    ports = NodeRequirements.of(written(diagnosis.victim).spec).ports
+    ports = NodeRequirements.of(written(workload).spec).ports
     return {path_of(f"spec.{port.field}"): port for port in ports if str(port) in taken}
 
 
 def move_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    victim, spec = diagnosis.victim, written(diagnosis.victim).spec
-    if not diagnosis.led_by(Cause.PORT, own=False):
-        return
+    for workload in filter(None, (newcomer_at_fault(diagnosis), diagnosis.victim)):
+        if diagnosis.led_by(Cause.PORT, own=False):
+            yield from _move(workload, diagnosis)
+
+
+def _move(workload: Workload, diagnosis: Diagnosis) -> Iterator[Candidate]:
+    spec = written(workload).spec
     held, used = diagnosis.placement.index.holders, {port.port for port in NodeRequirements.of(spec).ports}
     edits, moves = [], []
-    for path, port in _clashing(diagnosis).items():
+    for path, port in _clashing(workload, diagnosis).items():
         start = port.port + 8000 if port.port < 1024 else port.port + 1  # For example, 80 becomes 8080.
         free = next(n for n in count(start) if n not in used and (PORT, (port.protocol, n)) not in held)
         if free > _HIGHEST_PORT:
@@ -34,8 +39,8 @@ def move_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
         moves.append(f"{port.port} to {free}")
         # With hostNetwork, the API server wants the two to be equal.
         fields = ("hostPort", "containerPort") if spec.host_network else ("hostPort",)
-        edits += [in_pod(victim, (*path, field), free) for field in fields]
-    name, moved = victim.ref.name, listing(moves)
+        edits += [in_pod(workload, (*path, field), free) for field in fields]
+    name, moved = diagnosis.audience.name(workload.ref), listing(moves)
     step = f"{name} uses hostNetwork, so change the port that it listens on, and its probes, from {moved}."
     yield Candidate(
         FixKind.MOVE_PORT,
@@ -47,7 +52,7 @@ def move_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 
 def drop_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    victim, ports = diagnosis.victim, _clashing(diagnosis)
+    victim, ports = diagnosis.victim, _clashing(diagnosis.victim, diagnosis)
     if not written(victim).spec.host_network:
         named = listing(map(str, ports.values()))
         yield Candidate(

@@ -1,9 +1,9 @@
 """A person must take these steps after a patch, because no controller does."""
 
-import shlex
 from typing import NamedTuple
 
 from schedaudit.cluster.workloads.cron_job import CronJob
+from schedaudit.fixes.candidate import kubectl
 from schedaudit.snapshot.snapshot import Deletion
 from schedaudit.snapshot.workload import Workload
 
@@ -13,6 +13,7 @@ SLOW_RETRY = "kube-scheduler can take five minutes to retry a pod once the pod t
 class PodDeletionStep(NamedTuple):
     deletions: list[Deletion]
     step: str
+    command: str
 
 
 def deletion_step(workload: Workload, name: str) -> PodDeletionStep | None:
@@ -26,10 +27,11 @@ def deletion_step(workload: Workload, name: str) -> PodDeletionStep | None:
         jobs = {pod.owner.ref(pod.namespace) for pod in stuck if pod.owner}
         named = sorted(jobs)
         deleted = [*named, *(pod.ref for pod in workload.pods if pod.owner and pod.owner.ref(pod.namespace) in jobs)]
-    words = ["kubectl", "delete", *(f"{ref.kind.lower()}/{ref.name}" for ref in named)]
-    command = shlex.join([*words, f"--namespace={workload.ref.namespace}"])
+    command = kubectl(
+        "delete", *(f"{ref.kind.lower()}/{ref.name}" for ref in named), f"--namespace={workload.ref.namespace}"
+    )
     step = f"The Pending pods of {name} keep the old template. After the patch, run: {command}"
-    return PodDeletionStep([Deletion(ref) for ref in deleted], step)
+    return PodDeletionStep([Deletion(ref) for ref in deleted], step, command)
 
 
 def retry_step(workload: Workload, name: str) -> str | None:
@@ -38,5 +40,5 @@ def retry_step(workload: Workload, name: str) -> str | None:
     if not selector or not selector.compile().requirements:
         return None
     words = [f"--namespace={workload.ref.namespace}", f"--selector={selector.compile()}"]
-    command = shlex.join(["kubectl", "delete", "pods", *words, "--field-selector=spec.nodeName="])
+    command = kubectl("delete", "pods", *words, "--field-selector=spec.nodeName=")
     return f"{SLOW_RETRY}. If a pod of {name} stays Pending, skip the wait with: {command}"

@@ -7,6 +7,7 @@ from schedaudit.cluster.podspec import REQUIRED
 from schedaudit.cluster.selectors import Requirement
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes.candidate import Candidate, FixKind, Path, in_pod, written
+from schedaudit.fixes.tolerations import tolerate
 from schedaudit.scheduler.state.node_table import NodeTable
 
 _NODE_AFFINITY = "spec", "affinity", "nodeAffinity", REQUIRED
@@ -54,12 +55,17 @@ def correct_selector(diagnosis: Diagnosis) -> Iterator[Candidate]:
         else:
             values = {"values": [value]} if requirement.values else {}
             edits = [in_pod(victim, path, {"key": key, "operator": requirement.operator, **values})]
-        yield Candidate(
-            FixKind.CORRECT,
+        corrected = Candidate(
+            FixKind.GUESS_LABEL,
             f"Let {victim.ref.name} select {key}={value} instead of {requirement}",
             edits,
             f"{victim.ref.name} then runs on nodes with {key}={value}, which is only a guess at the intended label.",
         )
+        meant = nodes.meeting(Requirement(key, "In", (value,)))
+        if (meant & ~nodes.untolerated(diagnosis.shape.spec.tolerations)).any():
+            yield corrected
+        taints = [t for t, numbers in nodes.tainted.items() if diagnosis.is_excluded_by(t) and meant[numbers].any()]
+        yield from map(corrected.joined, tolerate(diagnosis, taints, meant))
 
 
 def drop_requirement(diagnosis: Diagnosis) -> Iterator[Candidate]:
@@ -77,7 +83,7 @@ def drop_node_name(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim = diagnosis.victim
     if name := written(victim).spec.node_name:
         yield Candidate(
-            FixKind.DROP,
+            FixKind.DROP if name in diagnosis.nodes.index else FixKind.CORRECT,
             f"Drop {victim.ref.name}'s nodeName, so that the scheduler places it",
             [in_pod(victim, ("spec", "nodeName"), None)],
             f"{victim.ref.name} may then run on nodes other than {name}.",

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from functools import partial
 from typing import NamedTuple
 
 import msgspec
@@ -9,17 +10,18 @@ import msgspec
 from schedaudit.api.trigger import Trigger
 from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.affinity_terms import Term
+from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PREFERRED, REQUIRED, PodAffinityTerm
-from schedaudit.cluster.selectors import LabelSelector
+from schedaudit.cluster.selectors import LabelSelector, Requirement, Selector
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Diagnosis
-from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, Path, in_pod, names, written
+from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, Path, in_pod, names, newcomer_at_fault, written
 from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.simulation.fastpath.headroom import tells_revisions_apart
 from schedaudit.snapshot.workload import Workload
-from schedaudit.text import listing
+from schedaudit.text import domain, listing
 
 _ANTI_AFFINITY, _AFFINITY = "podAntiAffinity", "podAffinity"
 _LONGEST_LABEL = 63
@@ -98,17 +100,24 @@ def _conflicts(diagnosis: Diagnosis) -> list[tuple[_TemplateTerm, list[Workload]
 def relabel(diagnosis: Diagnosis) -> Iterator[Candidate]:
     victim, labels = diagnosis.victim, written(diagnosis.victim).metadata.labels
     terms: list[Term] = [refusal.subject for refusal in diagnosis.refusals(Cause.EXISTING_ANTI_AFFINITY)]
-    selectors = [term.pods.labels.requirements for term in terms if term.pods.labels]
+    theirs = {
+        term
+        for other in _others(diagnosis)
+        for shape in shapes_of(other, diagnosis.state.snapshot)
+        for term in shape.anti_affinity
+    }
+    selectors = [term.pods.labels.requirements for term in terms if term.pods.labels and term in theirs]
+    make = partial(Candidate, FixKind.RELABEL, is_workaround=newcomer_at_fault(diagnosis) is not None)
     own_value = victim.ref.name[:_LONGEST_LABEL].rstrip("-.")
     for key in labels if _others(diagnosis) else ():
         asked = [requirement for selector in selectors for requirement in selector if requirement.key == key]
         label = f"{key}={labels[key]}"
         if asked and not any(requirement.accepts(own_value) for requirement in asked):
             summary = f"Change {victim.ref.name}'s label {label} to {key}={own_value}"
-            yield Candidate(FixKind.RELABEL, summary, [in_pod(victim, ("metadata", "labels", key), own_value)])
+            yield make(summary, [in_pod(victim, ("metadata", "labels", key), own_value)])
         if asked and not any(requirement.accepts(None) for requirement in asked):
             summary = f"Drop {victim.ref.name}'s label {label}"
-            yield Candidate(FixKind.RELABEL, summary, [in_pod(victim, ("metadata", "labels", key), None)])
+            yield make(summary, [in_pod(victim, ("metadata", "labels", key), None)])
 
 
 def to_own_pods(holder: Workload, path: Path, selector: LabelSelector | None) -> list[Edit]:
@@ -121,16 +130,17 @@ def to_own_pods(holder: Workload, path: Path, selector: LabelSelector | None) ->
     ]
 
 
-def _leaving_out(entry: _TemplateTerm, targets: list[Workload], diagnosis: Diagnosis) -> list[Edit]:
+def _exclusions(entry: _TemplateTerm, targets: list[Workload], diagnosis: Diagnosis) -> list[Requirement]:
     own, left_out = _next_shape(entry.holder, diagnosis).labels, dict[str, list[str]]()
     for target in targets:
         for key, value in [(key, value) for key, value in _own_labels(target).items() if own.get(key) != value][:1]:
             left_out.setdefault(key, []).append(value)
-    path = *entry.path, "labelSelector", "matchExpressions", APPEND
-    return [
-        in_pod(entry.holder, path, {"key": key, "operator": "NotIn", "values": sorted(set(values))})
-        for key, values in left_out.items()
-    ]
+    return [Requirement(key, "NotIn", tuple(sorted(set(values)))) for key, values in left_out.items()]
+
+
+def _is_emptied(entry: _TemplateTerm, exclusions: list[Requirement]) -> bool:
+    selector = entry.term.pods.labels
+    return selector is not None and Selector((*selector.requirements, *exclusions)).is_contradictory
 
 
 def narrow_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
@@ -138,7 +148,7 @@ def narrow_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
     if not conflicts:
         return
     holders = names((entry.holder for entry, _ in conflicts), diagnosis)
-    domain = listing(entry.term.topology_key for entry, _ in conflicts)
+    place = listing(domain(entry.term.topology_key) for entry, _ in conflicts)
     whose = "its" if len({entry.holder for entry, _ in conflicts}) == 1 else "each one's"
     if all(selects(entry.term.pods, _next_shape(entry.holder, diagnosis)) for entry, _ in conflicts):
         yield Candidate(
@@ -149,15 +159,44 @@ def narrow_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
                 for entry, _ in conflicts
                 for edit in to_own_pods(entry.holder, entry.path, entry.source.label_selector)
             ],
-            f"{holders} may then share a {domain} with other workloads that carry "
+            f"{holders} may then share a {place} with other workloads that carry "
             f"{_selectors((entry for entry, _ in conflicts), diagnosis)}.",
         )
     targets = names((target for _, targets in conflicts for target in targets), diagnosis)
+    gives_up = f"{diagnosis.victim.ref.name} may then share a {place} with {names(_others(diagnosis), diagnosis)}."
+    exclusions = {index: _exclusions(entry, kept_away, diagnosis) for index, (entry, kept_away) in enumerate(conflicts)}
+    emptied = [entry for index, (entry, _) in enumerate(conflicts) if _is_emptied(entry, exclusions[index])]
+    edits = [
+        in_pod(
+            entry.holder,
+            (*entry.path, "labelSelector", "matchExpressions", APPEND),
+            {"key": each.key, "operator": each.operator, "values": list(each.values)},
+        )
+        for index, (entry, _) in enumerate(conflicts)
+        for each in (() if entry in emptied else exclusions[index])
+    ]
+    if not emptied:
+        yield Candidate(FixKind.NARROW, f"Exclude {targets} from the anti-affinity of {holders}", edits, gives_up)
+        return
+    removal = (
+        f"Remove the anti-affinity of {names((e.holder for e in emptied), diagnosis)} to "
+        f"{_selectors(emptied, diagnosis)}"
+    )
+    rest = f", and exclude {targets} from the other terms" if edits else ""
+    yield Candidate(FixKind.DROP, removal + rest, edits + _removals(emptied, diagnosis), gives_up)
+
+
+def narrow_topology(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    terms = [entry for entry in _refusing_terms(diagnosis) if entry.term.topology_key != HOSTNAME]
+    holders, wide = (
+        names((entry.holder for entry in terms), diagnosis),
+        listing(domain(e.term.topology_key) for e in terms),
+    )
     yield Candidate(
-        FixKind.NARROW,
-        f"Exclude {targets} from the anti-affinity of {holders}",
-        [edit for entry, targets in conflicts for edit in _leaving_out(entry, targets, diagnosis)],
-        f"{diagnosis.victim.ref.name} may then share a {domain} with {names(_others(diagnosis), diagnosis)}.",
+        FixKind.NARROW_TOPOLOGY,
+        f"Apply the anti-affinity of {holders} per node instead of per {wide}",
+        [in_pod(entry.holder, (*entry.path, "topologyKey"), HOSTNAME) for entry in terms],
+        f"{holders} may then share a {wide}, though not a node, with pods that carry {_selectors(terms, diagnosis)}.",
     )
 
 
@@ -182,33 +221,44 @@ def repel_one_revision(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 def _as_preferences(terms: Sequence[_TemplateTerm], diagnosis: Diagnosis) -> list[Edit]:
     edits = []
+    for entry in terms:
+        weighted = {"weight": 100, "podAffinityTerm": msgspec.json.decode(msgspec.json.encode(entry.source))}
+        edits.append(in_pod(entry.holder, ("spec", "affinity", entry.part, PREFERRED, APPEND), weighted))
+    return edits + _removals(terms, diagnosis)
+
+
+def _removals(terms: Sequence[_TemplateTerm], diagnosis: Diagnosis) -> list[Edit]:
+    edits = []
     for holder, part in dict.fromkeys((entry.holder, entry.part) for entry in terms):
-        own, path = [entry for entry in terms if entry.holder is holder], ("spec", "affinity", part)
-        for entry in own:
-            weighted = {"weight": 100, "podAffinityTerm": msgspec.json.decode(msgspec.json.encode(entry.source))}
-            edits.append(in_pod(holder, (*path, PREFERRED, APPEND), weighted))
+        own = [entry for entry in terms if entry.holder is holder]
         if len(own) == len(_terms_of(holder, part, diagnosis)):
-            edits.append(in_pod(holder, (*path, REQUIRED), None))
+            edits.append(in_pod(holder, ("spec", "affinity", part, REQUIRED), None))
         else:
             edits += [in_pod(holder, entry.path, None) for entry in reversed(own)]
     return edits
 
 
-def prefer_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
+def _refusing_terms(diagnosis: Diagnosis) -> list[_TemplateTerm]:
+    """Return the anti-affinity terms between the victim and others, or else those between its own pods."""
     victim = diagnosis.victim
     avoided = {refusal.subject.topology_key for refusal in diagnosis.refusals(Cause.ANTI_AFFINITY)}
-    terms = [entry for entry, _ in _conflicts(diagnosis)] or [
+    return [entry for entry, _ in _conflicts(diagnosis)] or [
         entry
         for entry in _terms_of(victim, _ANTI_AFFINITY, diagnosis)
         if entry.term.topology_key in avoided
         and diagnosis.placement.selects(entry.term.pods, _next_shape(victim, diagnosis))
     ]
-    holders, domain = names((entry.holder for entry in terms), diagnosis), listing(h.term.topology_key for h in terms)
+
+
+def prefer_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    terms = _refusing_terms(diagnosis)
+    holders = names((entry.holder for entry in terms), diagnosis)
+    place = listing(domain(entry.term.topology_key) for entry in terms)
     yield Candidate(
         FixKind.PREFER,
         f"Make the anti-affinity of {holders} preferred instead of required",
         _as_preferences(terms, diagnosis),
-        f"{holders} may then share a {domain} with pods that carry {_selectors(terms, diagnosis)}.",
+        f"{holders} may then share a {place} with pods that carry {_selectors(terms, diagnosis)}.",
     )
 
 

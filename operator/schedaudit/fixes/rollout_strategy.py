@@ -2,13 +2,16 @@
 
 from collections.abc import Iterable, Iterator
 
+from msgspec.structs import replace
+
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.fixes.candidate import Candidate, Edit, FixKind, names
+from schedaudit.fixes.candidate import Candidate, Edit, FixKind, consumer_at_fault, names
 from schedaudit.snapshot.snapshot import ClusterObject
+from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count
 
 
@@ -59,16 +62,35 @@ def _stop_old_pods_first(diagnosis: Diagnosis) -> Iterator[Candidate]:
 def want_fewer_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
     case, missing = diagnosis.shortage.case, diagnosis.shortage.missing
     workload = case.subject or diagnosis.victim
+    if case.trigger in (Trigger.NOW, Trigger.SCALE) and (workload.horizontal_autoscaler or not is_rolling(diagnosis)):
+        yield from _scale_down(workload, diagnosis.state.peek(workload).wanted - missing, diagnosis)
+
+
+def scale_consumer_down(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    """Its controller picks the pods that go, so it may have to give up many more than would make room."""
+    if diagnosis.shortage.case.trigger is Trigger.NOW and (workload := consumer_at_fault(diagnosis)):
+        wanted = diagnosis.state.peek(workload).wanted
+        for replicas in dict.fromkeys(wanted * quarters // 4 for quarters in (3, 2, 1)):
+            yield from (
+                each._replace(kind=FixKind.SCALE_CONSUMER_DOWN) for each in _scale_down(workload, replicas, diagnosis)
+            )
+
+
+def _scale_down(workload: Workload, replicas: int, diagnosis: Diagnosis) -> Iterator[Candidate]:
     obj, autoscaler, name = workload.obj, workload.horizontal_autoscaler, names([workload], diagnosis)
-    if case.trigger not in (Trigger.NOW, Trigger.SCALE) or not isinstance(obj, Replicated):
+    if not isinstance(obj, Replicated) or replicas < 1:
         return
-    fit = diagnosis.state.peek(workload).wanted - missing
-    if autoscaler and max(autoscaler.spec.min_replicas, 1) <= fit < autoscaler.spec.max_replicas:
-        edits = [Edit(autoscaler.ref, ("spec", "maxReplicas"), fit)]
-        edits += [Edit(obj.ref, ("spec", "replicas"), fit)] if obj.spec.wanted > fit else []
-        summary = f"Lower maxReplicas of {name}'s HorizontalPodAutoscaler from {autoscaler.spec.max_replicas} to {fit}"
-        yield Candidate(FixKind.LOWER_MAXIMUM, summary, edits, f"{name} cannot grow beyond {count(fit, 'pod')}.")
-    elif not autoscaler and fit > 0 and not is_rolling(diagnosis):
-        summary = f"Lower {name}'s replicas from {obj.spec.wanted} to {fit}"
-        edits = [Edit(obj.ref, ("spec", "replicas"), fit)]
-        yield Candidate(FixKind.FEWER_REPLICAS, summary, edits, f"{name} then runs only {count(fit, 'pod')}.")
+    if autoscaler is None:
+        summary = f"Lower {name}'s replicas from {obj.spec.wanted} to {replicas}"
+        edits = [Edit(obj.ref, ("spec", "replicas"), replicas)]
+        yield Candidate(FixKind.FEWER_REPLICAS, summary, edits, f"{name} then runs only {count(replicas, 'pod')}.")
+    elif autoscaler.spec.min_replicas <= replicas < autoscaler.spec.max_replicas:
+        # The autoscaler owns `replicas`, and brings it within the new range by itself.
+        scaled = replace(obj, spec=replace(obj.spec, replicas=min(replicas, obj.spec.wanted)))
+        yield Candidate(
+            FixKind.LOWER_MAXIMUM,
+            f"Lower maxReplicas of {name}'s HorizontalPodAutoscaler from {autoscaler.spec.max_replicas} to {replicas}",
+            [Edit(autoscaler.ref, ("spec", "maxReplicas"), replicas)],
+            f"{name} cannot grow beyond {count(replicas, 'pod')}.",
+            effects=(scaled,) if obj.spec.wanted > replicas else (),
+        )

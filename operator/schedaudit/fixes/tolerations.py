@@ -1,38 +1,22 @@
 """These candidates correct or add a toleration."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 
-from schedaudit.apiserver.default_tolerations import is_automatic
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.near_miss import near_miss
 from schedaudit.fixes.candidate import APPEND, Candidate, FixKind, in_pod, written
+from schedaudit.scheduler.state.topology import Mask
 from schedaudit.text import listing
 
 _TOLERATIONS = "spec", "tolerations"
 _MOST_TAINT_SETS = 3
 
 
-def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Toleration, str] | None:
-    """Return a toleration that seems meant for the taint, and what is wrong with it."""
-    for toleration in tolerations:
-        if is_automatic(toleration):
-            continue
-        if toleration.key == taint.key and toleration.effect not in ("", taint.effect):
-            return toleration, f"its toleration is for {toleration.effect}, and the taint is {taint.effect}"
-        if toleration.key == taint.key:
-            values = f'the value "{toleration.value}", and the taint has "{taint.value}"'
-            return toleration, f"its toleration is for {values}"
-        if toleration.key in CONTROL_PLANE_KEYS and taint.key in CONTROL_PLANE_KEYS:
-            return toleration, f"it tolerates only the other control-plane taint, {toleration.key}"
-        if toleration.key and toleration.key.lower().rpartition("/")[2] == taint.key.lower().rpartition("/")[2]:
-            return toleration, f"its toleration has the key {toleration.key}"
-    return None
-
-
-def tolerate(diagnosis: Diagnosis, ranked: Sequence[Taint]) -> Iterator[Candidate]:
+def tolerate(diagnosis: Diagnosis, ranked: Sequence[Taint], among: Mask) -> Iterator[Candidate]:
     """Each candidate tolerates all the blocking taints of one node, starting with the most likely nodes."""
     victim, nodes = diagnosis.victim, diagnosis.nodes
-    on_nodes = (nodes.nodes[n].spec.taints for taint in ranked for n in nodes.tainted[taint] if diagnosis.targeted[n])
+    on_nodes = (nodes.nodes[n].spec.taints for taint in ranked for n in nodes.tainted[taint] if among[n])
     sets = dict.fromkeys(tuple(taint for taint in ranked if taint in taints) for taints in dict.fromkeys(on_nodes))
     for taints in sorted(sets, key=len)[:_MOST_TAINT_SETS]:
         unused, edits, how = _unused(diagnosis), [], ""

@@ -4,10 +4,11 @@ from importlib import import_module
 from pkgutil import walk_packages
 
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.root_cause.suspect import RootCause
 from schedaudit.rules.base import Rule
 
-# A shortage belongs to the first of these rules that explains it, so conflicts of configuration come before capacity.
-# The last one takes whatever is left. A rule that reports only static findings is not listed.
+# The first of these rules that explains a shortage is its symptom, and the last one takes whatever is left. Waivers
+# match symptoms, so the order must not change. A rule that only names root causes or static findings is not listed.
 PRECEDENCE = (
     "quota-exceeded",
     "limit-range",
@@ -50,5 +51,14 @@ def _find_rules() -> dict[str, Rule]:
 RULES = _find_rules()
 
 
-def rule_for(diagnosis: Diagnosis) -> Rule:
+def symptom_of(diagnosis: Diagnosis) -> Rule:
     return next(RULES[name] for name in PRECEDENCE if RULES[name].explains(diagnosis))
+
+
+def rule_for(diagnosis: Diagnosis, symptom: Rule, root: RootCause | None) -> tuple[Rule, Diagnosis]:
+    """Return the rule that names the root cause, with the evidence from which it is to write the finding."""
+    if root is not None:
+        focused = diagnosis.about(root)
+        if rule := next((rule for rule in (symptom, *RULES.values()) if rule.names_root_cause(focused)), None):
+            return rule, focused
+    return symptom, diagnosis

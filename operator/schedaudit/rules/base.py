@@ -1,7 +1,7 @@
 """A rule keeps its detection, its wording and its reference page in one file."""
 
 from collections.abc import Iterable
-from typing import ClassVar
+from typing import ClassVar, NamedTuple
 
 from schedaudit.api.findings import Verdict
 from schedaudit.api.trigger import Trigger
@@ -17,6 +17,20 @@ BETWEEN_PODS = (Cause.PORT, Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, C
 def is_now(diagnosis: Diagnosis) -> bool:
     """Return whether the shortage exists now. A summary must not state simulated events as facts."""
     return diagnosis.shortage.case.trigger is Trigger.NOW
+
+
+class SharedCause(NamedTuple):
+    key: tuple[object, ...]
+    """The findings of one root cause have keys that print alike."""
+    clause: str
+
+
+def ranked_culprits(rule: "Rule", diagnosis: Diagnosis) -> list[Culprit]:
+    """Return the rule's culprits, with the owner of the root cause first."""
+    culprits, owner = rule.culprits(diagnosis), diagnosis.suspect and diagnosis.suspect.owner
+    if owner is None or not culprits or culprits[0].owner == owner:
+        return culprits
+    return sorted(culprits, key=lambda culprit: culprit.owner != owner)
 
 
 class Rule:
@@ -35,11 +49,18 @@ class Rule:
     """These functions propose the candidate fixes."""
     is_queueing: ClassVar[bool] = False
     """Set this if a Job that is short for this reason is only queuing."""
+    is_conclusive: ClassVar[bool] = False
+    """Set this if the symptom is the root cause, unless a node's state, a stale pod or admission is behind it."""
     static_verdict: ClassVar[Verdict] = Verdict.POTENTIAL
 
     def explains(self, diagnosis: Diagnosis) -> bool:
-        """Return whether the rule explains the shortage. It is asked only if no rule of higher precedence does."""
+        """Return whether the rule describes the symptom. It is asked only if no rule of higher precedence does."""
         return bool(diagnosis.led_by(*self.causes))
+
+    def names_root_cause(self, diagnosis: Diagnosis) -> bool:
+        """Return whether a finding with the root cause `diagnosis.suspect` belongs under this rule."""
+        suspect = diagnosis.suspect
+        return bool(suspect and not suspect.subject and suspect.cause in self.causes and self.explains(diagnosis))
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         return minimal_culprits(diagnosis, self.causes)
@@ -51,6 +72,10 @@ class Rule:
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         """Write one sentence. Name every other object and every pod selector through `diagnosis.audience`."""
         return self.title
+
+    def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
+        """Describe the root cause for all its victims. Return None to have it described by the first culprit."""
+        return None
 
     def advice(self, diagnosis: Diagnosis) -> Iterable[str]:
         return ()

@@ -19,8 +19,11 @@ _REASONS = {
 
 
 def nodes_refused(diagnosis: Diagnosis, *causes: Cause) -> str:
+    return some_nodes(diagnosis, diagnosis.reported(*causes))
+
+
+def some_nodes(diagnosis: Diagnosis, refused: Mask) -> str:
     """Return a phrase such as "10 of 12 nodes". For a DaemonSet, name the node of the pod that was diagnosed."""
-    refused = diagnosis.refused(*causes) & diagnosis.usable
     if not diagnosis.victim.is_daemon or refused.sum() != 1:
         part, whole = int(refused.sum()), diagnosis.nodes.size
         return "the only node" if part == whole == 1 else f"{part} of {whole} nodes"

@@ -1,6 +1,7 @@
 """This module runs the filter plugins, to find which nodes accept a pod and why the others do not."""
 
 from collections import Counter
+from itertools import filterfalse
 
 import numpy as np
 from msgspec.structs import replace
@@ -98,12 +99,13 @@ class Feasibility:
 
 def _run(pod: Pod, placement: Placement, profile: Profile) -> list[Refusal]:
     placement.work += _WORK_OF_A_RUN + placement.nodes.size // _NODES_PER_WORK
-    return [
+    refusals = [
         refusal
         for plugin in profile.filters
         for refusal in plugin.refusals(pod, placement)
         if not plugin.is_pre_filter_only or refusal.stage is not Stage.FILTER
     ]
+    return list(filterfalse(placement.ignores, refusals)) if placement.ignores else refusals
 
 
 def _assume_nominees(pod: Pod, placement: Placement, node: int) -> bool:

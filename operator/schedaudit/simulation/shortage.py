@@ -25,6 +25,11 @@ class Shortage:
     def victim(self) -> Workload:
         return self.model.workload
 
+    @property
+    def old_pods(self) -> list[Pod]:
+        """These pods of earlier revisions are still on their nodes. If there are any, a rollout is stuck."""
+        return [pod for pod in self.model.bound() if self.model.is_outdated(pod)]
+
     @staticmethod
     def of(model: ControllerModel, case: TriggerCase, involved: tuple[Workload, ...] = ()) -> "Shortage | None":
         missing = model.missing() if model.pending or model.denial else 0

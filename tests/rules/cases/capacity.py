@@ -58,7 +58,7 @@ CASES = [
         "room-reserved",
         [nodes(2), running(daemon_set("agent", cpu="500m"), "n1", "n2"), job("web", cpu=4)],
         "Blocking on now",
-        "web requests 4 cpu, more than is left on 2 of 2 nodes: agent reserves it",
+        "agent reserves the cpu, and web requests 4 cpu, more than is left on 2 of 2 nodes",
         {"agent": CPU},
     ),
     Fires(
@@ -75,6 +75,35 @@ CASES = [
         "web requests 9 cpu, and the largest node that it may use has 4",
         {"web": CPU},
     ),
+    Fires(
+        "request-raised",
+        [nodes(2), limit_range(defaultRequest={"cpu": "6"}), deployment("web")],
+        "Blocking on now",
+        "the LimitRange limits adds a default request of 6 cpu, so a pod of web needs 6, "
+        "and the largest node that it may use has 4",
+        {"limits": "spec.limits[0].defaultRequest"},
+    ),
+    DoesNotFire(
+        "request-raised",
+        "the default is small and the node is full",
+        [
+            nodes(1),
+            limit_range(defaultRequest={"cpu": "100m"}),
+            running(deployment("hog", cpu=4, recreate=True, namespace="other"), "n1"),
+            deployment("web"),
+        ],
+        but="room-reserved",
+    ),
+    DoesNotFire(
+        "fragmentation",
+        "the free room adds up to fewer pods than are missing",
+        [
+            nodes(4),
+            running(deployment("hog", 4, cpu=3, recreate=True), "n1", "n2", "n3", "n4"),
+            deployment("web", 3, cpu=2),
+        ],
+        but="room-reserved",
+    ),
     DoesNotFire("request-too-large", "exactly a node", [nodes(2), deployment("web", cpu=4)]),
     Fires(
         "fragmentation",
@@ -84,7 +113,7 @@ CASES = [
             deployment("web", cpu=2),
         ],
         "Blocking on now",
-        "web requests 2 cpu: 4 nodes have 4 free in total, but none has more than 1",
+        "hog leaves only gaps, and web requests 2 cpu: 4 nodes have 4 free in total, but none has more than 1",
         {"hog": CPU},
     ),
     DoesNotFire(
@@ -102,8 +131,8 @@ CASES = [
             deployment("web", memory="4Gi"),
         ],
         "Blocking on now",
-        "web requests 4Gi memory, more than is left on 2 of 2 nodes: "
-        "hog reserves it through limits that became requests",
+        "hog reserves the memory through limits that became requests, and "
+        "web requests 4Gi memory, more than is left on 2 of 2 nodes",
         {"hog": f"{POD}.containers[0].resources.limits.memory"},
     ),
     Fires(
@@ -118,7 +147,7 @@ CASES = [
         "room-reserved",
         [nodes(2), running(deployment("hog", cpu=4), "n1"), daemon_set("web", cpu="100m")],
         "Blocking on now",
-        "web requests 100m cpu, more than is left on n1: hog reserves it",
+        "hog reserves the cpu, and web requests 100m cpu, more than is left on n1",
         {"hog": CPU},
     ),
     DoesNotFire(

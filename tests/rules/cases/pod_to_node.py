@@ -4,6 +4,7 @@ from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.cluster.podspec import REQUIRED
 from tests.builders import (
     bound_claim,
+    changed,
     claim,
     daemon_set,
     deployment,
@@ -27,11 +28,18 @@ TAINTS = {"i1": "spec.taints[0]", "i2": "spec.taints[0]"}
 SELECTOR = f"{POD}.nodeSelector"
 NODE_AFFINITY = f"{POD}.affinity.nodeAffinity.{REQUIRED}"
 ON_A_DISK = deployment("web", claims=["data"], recreate=True)
+GPU = "nvidia.com/gpu"
 DRAINS = {"triggers": ["drain"]}
 
 
 def targeted(*tolerations):
     return deployment("web", nodeSelector=INFRA, tolerations=list(tolerations))
+
+
+def with_pending_pod_of(selector, now):
+    current, _ = running(stateful_set("web", nodeSelector=now), None)
+    _, pod = running(stateful_set("web", nodeSelector=selector), None)
+    return [changed(current, status={"updateRevision": "v2"}), pod]
 
 
 def attaching(most):
@@ -177,15 +185,15 @@ CASES = [
         "no-node-in-service",
         [nodes(2, cordoned=True), deployment("web")],
         "Blocking on now",
-        "web can run only on n1 and n2, which are out of service (cordoned)",
+        "n1 and n2 are cordoned, and web needs them: it may use no other node",
         {"n1": "spec.unschedulable", "n2": "spec.unschedulable"},
     ),
     Fires(
         "no-node-in-service",
         [nodes(1), node("i1", labels=INFRA, taints=["node.kubernetes.io/unreachable:NoSchedule"]), targeted()],
         "Blocking on now",
-        "web can run only on i1, which is out of service (tainted node.kubernetes.io/unreachable:NoSchedule)",
-        {"web": SELECTOR},
+        "i1 is unreachable, and web needs it: it may use no other node",
+        {"i1": "spec.taints[0]"},
     ),
     Fires(
         "no-node-in-service",
@@ -195,18 +203,45 @@ CASES = [
             deployment("web"),
         ],
         "Blocking on now",
-        "web can run only on n1, which is out of service (cordoned)",
+        "n1 is cordoned, and web needs it: it may use no other node",
         {"n1": "spec.unschedulable"},
     ),
     Fires(
         "no-node-in-service",
         [node("n1", taints=["node.kubernetes.io/disk-pressure:NoSchedule"]), deployment("web")],
         "Blocking on now",
-        "web can run only on n1, which is out of service (tainted node.kubernetes.io/disk-pressure:NoSchedule)",
+        "n1 is under disk pressure, and web needs it: it may use no other node",
         {"n1": "spec.taints[0]"},
     ),
     DoesNotFire(
         "no-node-in-service", "a pool of two", [nodes(2, "i", labels=INFRA), running(targeted(), "i1")], policy=DRAINS
+    ),
+    Fires(
+        "devices-unavailable",
+        [node("n1"), node("g1", resources={GPU: "0"}), deployment("web", limits={GPU: 1})],
+        "Blocking on now",
+        f"g1 has no allocatable {GPU} (the device plugin is down, or devices have failed), and web needs it: "
+        f"it requests 1 {GPU}",
+        {"g1": f"status.allocatable.{GPU}"},
+    ),
+    DoesNotFire(
+        "devices-unavailable",
+        "the GPU is partitioned",
+        [node("g1", resources={GPU: "0", "nvidia.com/mig-1g.5gb": "7"}), deployment("web", limits={GPU: 1})],
+        but="request-too-large",
+    ),
+    Fires(
+        "stale-pod",
+        [nodes(1, labels=INFRA), with_pending_pod_of({"pool": "infar"}, now=INFRA)],
+        "Blocking on now",
+        "web-0 is Pending with an outdated spec, which web does not replace by itself: a new pod would fit",
+        {"web-0": "spec"},
+    ),
+    DoesNotFire(
+        "stale-pod",
+        "the new template is wrong too",
+        [nodes(1, labels=INFRA), with_pending_pod_of({"pool": "infar"}, now={"pool": "nifra"})],
+        but="no-matching-node",
     ),
     Fires(
         "missing-topology-key",

@@ -59,7 +59,7 @@ CASES = [
         "repelled-label",
         [nodes(3), GATEWAY, running(deployment("web", labels=CORE, repels=[term("web")]), "n3")],
         "Latent on rollout",
-        "gateway repels tier=core, which web carries: this rules out 3 of 3 nodes",
+        "gateway repels tier=core, which web carries: this rules out 2 of 3 nodes",
         {"gateway": ANTI_AFFINITY, "web": ANTI_AFFINITY},
     ),
     Fires(
@@ -109,7 +109,7 @@ CASES = [
             hpa("web", 5),
         ],
         "Latent on scale",
-        "web allows one pod per zone, and its own pods occupy 6 of 6 nodes: it wants 5 pods, and can place 3",
+        "web allows one pod per zone, and its own pods rule out 6 of 6 nodes: it wants 5 pods, and can place 3",
         {"web": ANTI_AFFINITY},
     ),
     Fires(

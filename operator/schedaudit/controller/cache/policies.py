@@ -11,7 +11,7 @@ from typing import NamedTuple
 from schedaudit.api.policy import AUDIT_NOW_ANNOTATION
 from schedaudit.controller.common.client import POLICIES, Body, Client, path_of
 from schedaudit.controller.common.messages import Policy
-from schedaudit.engine.evaluation.selection import reported_rules
+from schedaudit.engine.evaluation.selection import ReportedRules
 from schedaudit.errors import SourceError
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.sources.policy import parse_policy_spec
@@ -75,7 +75,7 @@ class Policies:
         try:
             spec = parse_policy_spec(body.get("spec") or {})
             Profiles(spec.scheduler_configuration)
-            reported_rules(spec)
+            ReportedRules(spec)
         except SourceError as error:
             if str(error) != getattr(self.stored.get(metadata["uid"]), "error", None):
                 log.warning("the policy is not valid: %s", error, extra={"policy": name})

@@ -5,7 +5,7 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, Failure, Finding, Skipped, Verdict, finding_id
+from schedaudit.api.findings import AuditResult, Failure, Finding, NewNodes, Skipped, Verdict, finding_id
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.advice import NodeAdvisor, is_overdue
@@ -14,12 +14,16 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.graph import RelationGraph
 from schedaudit.diagnosis.lint_context import LintContext
+from schedaudit.diagnosis.root_cause.ranking import RANKING_CUT, CauseFinder
+from schedaudit.diagnosis.root_cause.suspect import RootCause, Tier
 from schedaudit.engine.evaluation import coverage_warnings, finding_builder, selection, suppressions
+from schedaudit.engine.evaluation.candidates import Explained, candidates_for
 from schedaudit.engine.evaluation.suppressions import waiver_for
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.limits import Limits
 from schedaudit.memo import Memo
-from schedaudit.rules import RULES, rule_for
+from schedaudit.rules import RULES, rule_for, symptom_of
+from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.runner import Progress, Simulation
@@ -34,6 +38,8 @@ class FindingGroup:
     victim: Workload
     finding: Finding
     occurrences: list[tuple[Shortage, Finding]] = field(default_factory=list)
+    symptoms: set[str] = field(default_factory=set)
+    """These rules describe the symptoms of its occurrences."""
     candidates: list[Candidate] | None = None
     """These are the candidate fixes, or None if none were collected."""
 
@@ -49,7 +55,8 @@ class Evaluator:
         self._state = self.simulation.state
         self._clock = Clock(now, placement.snapshot.coverage.taken_at)
         self._node_advisor = NodeAdvisor(placement.snapshot, policy.autoscaler)
-        self._rules, self._potential = selection.reported_rules(policy)
+        self._rules = selection.ReportedRules(policy)
+        self._causes = CauseFinder(limits)
         self._short_now: set[Ref] = set()
         self._unexplained: list[tuple[Workload, Trigger | None, str]] = []
         self._failures: list[Failure] = []
@@ -95,7 +102,9 @@ class Evaluator:
         state.memo = Memo()  # The shortages keep the state alive during the search for fixes, but need none of this.
         blocked = {group.victim for group in self.groups.values() if group.finding.verdict is Verdict.BLOCKING}
         for group in self.groups.values():
-            group.finding.waived = waiver_for(group.finding.rule, group.victim, self._policy, self._clock, self._warn)
+            group.finding.waived = waiver_for(
+                [group.finding.rule, *group.finding.symptom_rules], group.victim, self._policy, self._clock, self._warn
+            )
         return AuditResult(
             findings=sorted((group.finding for group in self.groups.values()), key=worst_first),
             skipped=[
@@ -120,52 +129,69 @@ class Evaluator:
         if shortage.case.trigger is Trigger.NOW:
             self._short_now.add(shortage.victim.ref)
         try:
-            diagnosis = Diagnosis(shortage)
-            finding = self._diagnose(diagnosis)
+            self._diagnose(Diagnosis(shortage))
         except Exception as error:  # A failing rule must neither abort the audit nor make the victim look healthy.
             reason, victim = f"it is short of pods, but a rule failed: {error!r}", shortage.victim
             self._unexplained.append((victim, None, reason))
             self._failures.append(Failure(message=reason, subject=ObjectRef.of(victim.ref)))
-            return
-        if finding:
-            group = self.groups.setdefault(finding.id, FindingGroup(shortage.victim, finding))
-            self._gather_candidates(group, diagnosis)
-            group.occurrences.append((shortage, finding))
 
-    def _gather_candidates(self, group: FindingGroup, diagnosis: Diagnosis) -> None:
-        """Collect candidates once per trigger, while the simulation state still shows the shortage."""
-        trigger = diagnosis.shortage.case.trigger
-        if (
-            self._policy.suggest_fixes
-            and not group.occurrences
-            and len(self.groups) <= self._state.limits.findings_with_fixes
-        ):
-            group.candidates = []
-        if group.candidates is not None and all(seen.case.trigger is not trigger for seen, _ in group.occurrences):
-            try:
-                rule = RULES[group.finding.rule]
-                found = list(rule.candidates(diagnosis))
-                local = list(rule.candidates(diagnosis.for_tenant())) if self._policy.hide_other_namespaces else []
-                group.candidates += [candidate._replace(is_local=candidate in local) for candidate in found]
-            except Exception as error:
-                self._warn(group.victim.ref, f"the search for fixes failed: {error!r}")
-
-    def _diagnose(self, diagnosis: Diagnosis) -> Finding | None:
+    def _diagnose(self, diagnosis: Diagnosis) -> None:
         shortage = diagnosis.shortage
         overdue = is_overdue(shortage, self._clock)
-        autoscaled = self._node_advisor.by_autoscaler(shortage, overdue)
-        if autoscaled and not overdue:
-            return None
-        rule = rule_for(diagnosis)
-        if rule.name not in self._rules or suppressions.is_transient(diagnosis, rule, self._clock):
-            return None
+        if not overdue and self._node_advisor.is_left_to_autoscaler(shortage):
+            return
+        symptom = Explained(symptom_of(diagnosis), diagnosis)
+        if symptom.rule.name in self._rules.excluded or suppressions.is_transient(diagnosis, symptom.rule, self._clock):
+            return
         if self._is_verdict_only:
-            return finding_builder.verdict_only(rule, shortage)
-        new_nodes = autoscaled or self._node_advisor.by_hand(shortage, overdue)
+            self._group_of(shortage, finding_builder.verdict_only(symptom.rule, shortage))
+            return
+        is_cut = self._causes.is_exhausted
+        root = self._explained(symptom, self._causes.find(diagnosis, symptom.rule.causes, symptom.rule.is_conclusive))
+        if self._rules.reports(root.rule.name, symptom.rule.name):
+            finding = self._written(root, overdue)
+            finding.assumptions += [RANKING_CUT] * (is_cut and not root.diagnosis.root)
+            group = self._group_of(shortage, finding)
+            group.symptoms.add(symptom.rule.name)
+            self._gather_candidates(group, root, symptom)
+
+    def _explained(self, symptom: Explained, root: RootCause | None) -> Explained:
+        return Explained(*rule_for(symptom.diagnosis, symptom.rule, root))
+
+    def _written(self, root: Explained, is_overdue: bool) -> Finding:
+        rule, diagnosis = root
+        # If every node of its pool is out of service, then whoever or whatever did that would do so to a new one.
+        is_pool_closed = diagnosis.suspect and diagnosis.suspect.cause is Cause.CORDON and not diagnosis.usable.any()
+        new_nodes = (
+            NewNodes(cures=False) if is_pool_closed else self._node_advisor.new_nodes(diagnosis.shortage, is_overdue)
+        )
         finding = finding_builder.from_diagnosis(rule, diagnosis, new_nodes)
         if self._policy.hide_other_namespaces:
             finding.for_tenant = finding_builder.from_diagnosis(rule, diagnosis.for_tenant(), new_nodes)
         return finding
+
+    def _group_of(self, shortage: Shortage, finding: Finding) -> FindingGroup:
+        group = self.groups.setdefault(finding.id, FindingGroup(shortage.victim, finding))
+        group.occurrences.append((shortage, finding))
+        return group
+
+    def _gather_candidates(self, group: FindingGroup, root: Explained, symptom: Explained) -> None:
+        """Collect candidates once per trigger, while the simulation state still shows the shortage."""
+        *earlier, trigger = (shortage.case.trigger for shortage, _ in group.occurrences)
+        if self._policy.suggest_fixes and not earlier and len(self.groups) <= self._state.limits.findings_with_fixes:
+            group.candidates = []
+        if group.candidates is None or trigger in earlier:
+            return
+        try:
+            workarounds, suspect = [symptom], root.diagnosis.suspect
+            if suspect and suspect.tier is not Tier.OWN:
+                workarounds.insert(
+                    0, self._explained(symptom, self._causes.own_rule(symptom.diagnosis, symptom.rule.causes))
+                )
+            others = {each.rule: each for each in workarounds if each.rule is not root.rule}
+            group.candidates += candidates_for(root, list(others.values()), self._policy.hide_other_namespaces)
+        except Exception as error:
+            self._warn(group.victim.ref, f"the search for fixes failed: {error!r}")
 
     def _conclude(self, group: FindingGroup, may_be_certain: bool) -> None:
         """Choose the occurrence to report: the first certain one, or else the first."""
@@ -182,22 +208,26 @@ class Evaluator:
         group.finding = (
             self.worst_cases[-1] if self._is_verdict_only else _representative(certain or possible, bool(certain))
         )
+        group.finding.symptom_rules = sorted(group.symptoms - {group.finding.rule})
 
     def _add_static_findings(self, context: LintContext, warnings: list[str]) -> None:
         tenants = replace(context, is_for_tenants=True)
+        symptoms = {each for group in self.groups.values() for each in group.finding.symptom_ids}
         for rule in RULES.values():
-            if rule.name not in (self._rules if rule.static_verdict is Verdict.BLOCKING else self._potential):
+            if rule.name not in (
+                self._rules.wanted if rule.static_verdict is Verdict.BLOCKING else self._rules.potential
+            ):
                 continue
             try:
                 for found in rule.static_findings(context):
-                    if finding_id(found.victim.ref, rule.name) not in self.groups:
+                    if (id_ := finding_id(found.victim.ref, rule.name)) not in self.groups and id_ not in symptoms:
                         finding = finding_builder.from_static_finding(rule, found, context)
                         self.groups[finding.id] = FindingGroup(found.victim, finding)
                         self.worst_cases += [] if finding.verdict is Verdict.POTENTIAL else [finding]
                 for found in rule.static_findings(tenants) if self._policy.hide_other_namespaces else ():
                     finding = finding_builder.from_static_finding(rule, found, tenants)
-                    shown = self.groups[finding.id].finding
-                    shown.for_tenant = shown.for_tenant or finding
+                    if group := self.groups.get(finding.id):
+                        group.finding.for_tenant = group.finding.for_tenant or finding
             except Exception as error:
                 warnings.append(f"the rule {rule.name} failed, and its findings are missing: {error!r}")
                 self._failures.append(Failure(message=warnings[-1], rule=rule.name))

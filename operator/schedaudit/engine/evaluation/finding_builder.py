@@ -1,5 +1,6 @@
 """This module writes a diagnosis or a static finding as a Finding."""
 
+import hashlib
 from collections.abc import Sequence
 from typing import Any
 
@@ -8,12 +9,14 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import HIDDEN, Finding, Location, NewNodes, Verdict, finding_id
 from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.advice import new_nodes_advice
-from schedaudit.cluster.meta import Origin
+from schedaudit.cluster.meta import Origin, Ref
+from schedaudit.cluster.workloads import WORKLOAD_KINDS
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit, Diagnosis
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.diagnosis.node_breakdown import refusing_groups
-from schedaudit.rules.base import Rule
+from schedaudit.diagnosis.timeline import stalled_rollout, timeline
+from schedaudit.rules.base import Rule, SharedCause, ranked_culprits
 from schedaudit.scheduler.fit_error import filter_message
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.snapshot import Snapshot
@@ -46,16 +49,43 @@ def _culprit_fields(culprits: Sequence[Culprit], more: int, audience: Audience, 
     return {"culprits": listed, "more_culprits": more + len(culprits) - len(listed)}
 
 
+def _by_first_culprit(
+    rule: Rule, victim: Ref, culprits: Sequence[Culprit], summary: str, audience: Audience
+) -> SharedCause:
+    if not culprits:
+        return SharedCause((rule.name, victim), summary)
+    first = culprits[0]
+    if first.owner == victim:
+        return SharedCause((rule.name, victim), f"{victim.name} {audience.detail(first)}")
+    kind = "" if first.owner.kind in (*WORKLOAD_KINDS, "Node") else f"the {first.owner.kind} "
+    clause = f"{kind}{audience.name(first.owner)} {audience.detail(first)}"
+    if first.selector:  # Many workloads may repel one label, and each victim then meets a different one first.
+        pods = first.selector
+        return SharedCause((rule.name, pods, sorted(pods.namespaces), pods.namespace_labels), clause)
+    return SharedCause((rule.name, first.owner, first.label), clause)
+
+
+def _cause_fields(shared: SharedCause, victim: Ref, culprits: Sequence[Culprit], audience: Audience) -> dict[str, str]:
+    # A tenant could guess what is hidden, and confirm the guess with the hash.
+    key = (victim, shared.clause) if culprits and audience.hides(culprits[0].owner) else shared.key
+    return {"cause_id": hashlib.sha256("\0".join(map(str, key)).encode()).hexdigest()[:16], "cause": shared.clause}
+
+
 def from_static_finding(rule: Rule, found: StaticFinding, context: LintContext) -> Finding:
+    audience = context.audience(found.victim)
+    shared = _by_first_culprit(rule, found.victim.ref, found.culprits, found.summary, audience)
     return _finding(
         rule,
         found.victim,
+        **_cause_fields(
+            shared._replace(key=(rule.static_verdict, *shared.key)), found.victim.ref, found.culprits, audience
+        ),
         verdict=rule.static_verdict,
         triggers=[Trigger.NOW] if rule.static_verdict is Verdict.BLOCKING else [],
         summary=found.summary,
         missing_pods=found.missing,
         scheduler_message=found.scheduler_message,
-        **_culprit_fields(found.culprits, found.more_culprits, context.audience(found.victim), context.state.snapshot),
+        **_culprit_fields(found.culprits, found.more_culprits, audience, context.state.snapshot),
     )
 
 
@@ -71,15 +101,20 @@ def _extent(shortage: Shortage) -> dict[str, Any]:
 
 def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Finding:
     shortage, victim, audience, state = diagnosis.shortage, diagnosis.victim, diagnosis.audience, diagnosis.state
-    culprits, denial, case = rule.culprits(diagnosis), shortage.denial, shortage.case
-    sampled = (diagnosis.nodes.index[each.owner.name] for each in culprits if each.owner.kind == "Node")
+    culprits, denial, case = ranked_culprits(rule, diagnosis), shortage.denial, shortage.case
+    summary = rule.summary(diagnosis, culprits)
+    shared = rule.cause(diagnosis, culprits) or _by_first_culprit(rule, victim.ref, culprits, summary, audience)
+    sampled = (diagnosis.nodes.index[each.owner.name] for each in culprits if each.owner.kind == "Node" and each.cause)
     unlisted = rule.unlisted_culprits(diagnosis) + sum(diagnosis.sample_weights.get(node, 1) - 1 for node in sampled)
     return _finding(
         rule,
         victim,
         **_extent(shortage),
         **_culprit_fields(culprits, unlisted, audience, state.snapshot),
-        summary=rule.summary(diagnosis, culprits),
+        **_cause_fields(shared, victim.ref, culprits, audience),
+        summary=summary,
+        stalled_rollout=stalled_rollout(shortage),
+        timeline=timeline(diagnosis, shared.clause),
         scheduler_message=None if denial or diagnosis.shape.spec.node_name else filter_message(diagnosis.feasibility),
         refusal=denial.message if denial else None,
         occasion=case.describe(audience.name(case.subject.ref) if case.subject and case.subject is not victim else ""),

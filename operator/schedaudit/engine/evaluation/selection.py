@@ -32,11 +32,19 @@ def subjects(state: SimulationState, policy: PolicySpec, victims: Collection[Ref
     ]
 
 
-def reported_rules(policy: PolicySpec) -> tuple[set[str], set[str]]:
-    """Return the rules to report, and those among them whose Potential findings are reported too."""
-    rules = policy.rules
-    for pattern in (*rules.include, *rules.exclude, *(rules.potential or ()), *(w.rule for w in policy.waivers)):
-        if not any(fnmatchcase(name, pattern) for name in RULES):
-            raise SourceError(f"the policy names the rule {pattern!r}, which does not exist; see `schedaudit rules`")
-    wanted = {name for name in RULES if _listed(name, rules.include or ["*"]) and not _listed(name, rules.exclude)}
-    return wanted, {name for name in wanted if rules.potential is None or _listed(name, rules.potential)}
+class ReportedRules:
+    def __init__(self, policy: PolicySpec) -> None:
+        rules = policy.rules
+        for pattern in (*rules.include, *rules.exclude, *(rules.potential or ()), *(w.rule for w in policy.waivers)):
+            if not any(fnmatchcase(name, pattern) for name in RULES):
+                raise SourceError(
+                    f"the policy names the rule {pattern!r}, which does not exist; see `schedaudit rules`"
+                )
+        self.excluded = {name for name in RULES if _listed(name, rules.exclude)}
+        self.wanted = {name for name in RULES if _listed(name, rules.include or ["*"])} - self.excluded
+        self.potential = {name for name in self.wanted if rules.potential is None or _listed(name, rules.potential)}
+        """The Potential findings of these rules are reported too."""
+
+    def reports(self, *names: str) -> bool:
+        """A filter matches a finding by its rule or by the rule of its symptom."""
+        return not self.wanted.isdisjoint(names) and self.excluded.isdisjoint(names)

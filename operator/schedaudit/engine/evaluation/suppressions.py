@@ -83,23 +83,22 @@ def _awaits_provisioning(diagnosis: Diagnosis, clock: Clock) -> bool:
     return True
 
 
-def waiver_for(rule: str, victim: Workload, policy: PolicySpec, clock: Clock, warn: Warn) -> Waived | None:
-    waivers = _offered(rule, victim, policy, warn)
+def waiver_for(rules: list[str], victim: Workload, policy: PolicySpec, clock: Clock, warn: Warn) -> Waived | None:
+    waivers = _offered(rules, victim, policy, warn)
     return next((waived for waived in waivers if not (waived.expires and clock.has_passed(waived.expires))), None)
 
 
-def _offered(rule: str, victim: Workload, policy: PolicySpec, warn: Warn) -> Iterator[Waived]:
+def _offered(rules: list[str], victim: Workload, policy: PolicySpec, warn: Warn) -> Iterator[Waived]:
     ref = victim.ref
     for waiver in policy.waivers:
         pairs = (
-            (rule, waiver.rule),
             (ref.kind, waiver.kind),
             (ref.namespace, waiver.namespace),
             (ref.name, waiver.name),
         )
-        if all(fnmatchcase(value, pattern) for value, pattern in pairs):
+        if any(fnmatchcase(rule, waiver.rule) for rule in rules) and all(fnmatchcase(*pair) for pair in pairs):
             yield Waived(reason=waiver.reason, expires=waiver.expires)
-    if not any(fnmatchcase(rule, pattern.strip()) for pattern in victim.annotation(WAIVE).split(",")):
+    if not any(fnmatchcase(rule, pattern.strip()) for rule in rules for pattern in victim.annotation(WAIVE).split(",")):
         return
     reason, until = victim.annotation(REASON).strip(), victim.annotation(UNTIL)
     if not policy.allow_waiver_annotations:

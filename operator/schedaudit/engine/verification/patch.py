@@ -36,6 +36,7 @@ class EditedObject:
 
     def __init__(self, current: Resource, edits: Sequence[Edit]) -> None:
         self.current = current
+        self.edits = edits
         self._before, self._after = encode(current), encode(current)
         self._operations: list[Operation] = []
         for edit in edits:
@@ -60,7 +61,12 @@ class EditedObject:
 
     def patch(self) -> Patch:
         ref, text = self.current.ref, json.dumps(self._operations, separators=(",", ":"))
-        words = ["kubectl", "patch", f"{ref.kind.lower()}/{ref.name}", f"--namespace={ref.namespace}"]
+        words = [
+            "kubectl",
+            "patch",
+            f"{ref.kind.lower()}/{ref.name}",
+            *([f"--namespace={ref.namespace}"] if ref.namespace else []),
+        ]
         return Patch.of(
             ref,
             patch=self._operations,
@@ -123,10 +129,9 @@ def _as_yaml(text: str) -> str:
 
 def manager_of(obj: Resource) -> str:
     """Name the tool that would revert a live patch, if any. If there are several, the one nearest the source wins."""
-    labels, owner = obj.labels, obj.metadata.controller
+    labels = obj.labels
     tool = labels.get("app.kubernetes.io/managed-by", "")
     marks = (
-        (f"the operator of the {owner and owner.kind}", owner and owner.name),
         ("the Flux HelmRelease", labels.get("helm.toolkit.fluxcd.io/name")),
         ("the Flux Kustomization", labels.get("kustomize.toolkit.fluxcd.io/name")),
         ("the Argo CD application", obj.annotation("argocd.argoproj.io/tracking-id").partition(":")[0]),

@@ -4,9 +4,10 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 from schedaudit.apiserver.workload_shapes import shapes_of
-from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.meta import Ref, Resource
 from schedaudit.cluster.namespace_objects import NetworkPolicy, PodDisruptionBudget, ReplicationController, Service
 from schedaudit.cluster.pod_shape import PodShape
+from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.selectors import Labels, Selector
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
 from schedaudit.cluster.workloads import WORKLOAD_KINDS
@@ -20,11 +21,18 @@ from schedaudit.text import listing
 _EDITABLE = {
     **{name: kind.editable_fields for name, kind in WORKLOAD_KINDS.items()},
     "HorizontalPodAutoscaler": ("maxReplicas",),
+    "VerticalPodAutoscaler": ("resourcePolicy",),
     "ResourceQuota": ("hard",),
+    "LimitRange": ("limits",),
+    "RuntimeClass": ("podFixed",),
 }
-"""A fix may edit these fields of `spec`. A Job's template, a Pod, a selector and volumeClaimTemplates are immutable."""
+"""A fix may edit these second-level fields. The rest, such as a Job's template or a selector, are immutable."""
 _SYSTEM_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/", "CriticalAddonsOnly")
 _SELECTING_KINDS = ("Service", "PodDisruptionBudget", "NetworkPolicy")
+
+
+class UnsafeError(Exception):
+    """The message says why the change must not be offered."""
 
 
 class Relabeling(NamedTuple):
@@ -46,24 +54,37 @@ class Relabeling(NamedTuple):
         return f"Check that no monitor or dashboard {selects}.{also if self.unchecked_kinds else ''}"
 
 
-def is_editable(edit: Edit, snapshot: Snapshot) -> bool:
-    fields = _EDITABLE.get(edit.ref.kind, ())
+def editable_object(edit: Edit, snapshot: Snapshot) -> Resource:
     obj = snapshot.get(*edit.ref[:3])
-    return obj is not None and obj.ref == edit.ref and edit.path[0] == "spec" and edit.path[1] in fields
+    if not isinstance(obj, Resource) or obj.ref != edit.ref or edit.path[1] not in _EDITABLE.get(obj.kind, ()):
+        raise UnsafeError(f"the {edit.ref.kind} cannot be patched there, so it must be created again with this change")
+    return obj
 
 
-def check(edited: EditedObject, snapshot: Snapshot) -> list[Relabeling] | None:
-    """Return None if the change is not safe, and otherwise the changes of labels that it makes."""
+def check(edited: EditedObject, snapshot: Snapshot) -> list[Relabeling]:
+    """Return the changes of labels that a safe change makes."""
     if not edited.templates:
         return []
     old, new = edited.templates
-    added = [toleration for toleration in new.spec.tolerations if toleration not in old.spec.tolerations]
+    for toleration in new.spec.tolerations:
+        if toleration not in old.spec.tolerations and _is_forbidden(toleration, old.spec.tolerations):
+            raise UnsafeError(f"the taint {toleration.key} protects nodes that ordinary pods must stay off")
     spreads = [(spread.topology_key, spread.when_unsatisfiable) for spread in new.spec.topology_spread_constraints]
-    if any(_is_forbidden(t, old.spec.tolerations) for t in added) or len(set(spreads)) < len(spreads):
-        return None
+    if len(set(spreads)) < len(spreads):
+        raise UnsafeError("the API server refuses two topology spread constraints with the same key and effect")
+    if _contradictions(new) > _contradictions(old):
+        raise UnsafeError("the selector could then match no pod")
     if old.metadata.labels == new.metadata.labels:
         return []
     return _check_relabeling(edited.current.ref, old.metadata.labels, new.metadata.labels, snapshot)
+
+
+def _contradictions(template: PodTemplate) -> int:
+    rules = (
+        *(template.spec.affinity.pod_terms() if template.spec.affinity else ()),
+        *template.spec.topology_spread_constraints,
+    )
+    return sum(rule.label_selector.compile().is_contradictory for rule in rules if rule.label_selector)
 
 
 def _is_forbidden(toleration: Toleration, earlier: tuple[Toleration, ...]) -> bool:
@@ -78,7 +99,7 @@ def _is_forbidden(toleration: Toleration, earlier: tuple[Toleration, ...]) -> bo
     )
 
 
-def _check_relabeling(ref: Ref, old: Labels, labels: Labels, snapshot: Snapshot) -> list[Relabeling] | None:
+def _check_relabeling(ref: Ref, old: Labels, labels: Labels, snapshot: Snapshot) -> list[Relabeling]:
     """Only an anti-affinity may cease to select the pods, and nothing may begin to."""
     keys = {key for key in {*old, *labels} if old.get(key) != labels.get(key)}
 
@@ -87,31 +108,35 @@ def _check_relabeling(ref: Ref, old: Labels, labels: Labels, snapshot: Snapshot)
         known = Selector(tuple(r for r in selector.requirements if r.key in old)) if selector else Selector()
         return known.matches(old) != known.matches(labels)
 
-    if any(map(is_affected, _selectors_of_objects(ref.namespace, snapshot))):
-        return None
+    for user, selector in _selectors_of_objects(ref.namespace, snapshot):
+        if is_affected(selector):
+            raise UnsafeError(f"it would change which pods the {user.kind} {user.seen_from(ref.namespace)} selects")
     repellers = []
     for workload in WorkloadIndex(snapshot):
         for shape in shapes_of(workload, snapshot):
             for selector, repels in _selectors_of_rules(shape, ref.namespace):
                 if is_affected(selector):
                     if not repels or not any(r.key in keys and r.matches(old) for r in selector.requirements):
-                        return None
+                        raise UnsafeError(
+                            f"it would change which pods a rule of {workload.ref.seen_from(ref.namespace)} selects"
+                        )
                     repellers.append(workload.ref)
     unchecked = [kind for kind in _SELECTING_KINDS if not snapshot.covers(kind)]
     return [Relabeling(ref, [f"{key}={old[key]}" for key in sorted(keys)], repellers, unchecked)]
 
 
-def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[Selector]:
-    yield from (Selector.of(obj.spec.selector) for obj in snapshot.table(Service, namespace).values())
-    yield from (Selector.of(obj.spec.selector) for obj in snapshot.table(ReplicationController, namespace).values())
-    written = [pdb.spec.selector for pdb in snapshot.table(PodDisruptionBudget, namespace).values()]
-    written += (workload.selector for workload in WorkloadIndex(snapshot).in_namespace(namespace))
+def _selectors_of_objects(namespace: str, snapshot: Snapshot) -> Iterator[tuple[Ref, Selector]]:
+    yield from ((obj.ref, Selector.of(obj.spec.selector)) for obj in snapshot.table(Service, namespace).values())
+    controllers = snapshot.table(ReplicationController, namespace).values()
+    yield from ((obj.ref, Selector.of(obj.spec.selector)) for obj in controllers)
+    written = [(pdb.ref, pdb.spec.selector) for pdb in snapshot.table(PodDisruptionBudget, namespace).values()]
+    written += ((workload.ref, workload.selector) for workload in WorkloadIndex(snapshot).in_namespace(namespace))
     for policy in snapshot.every(NetworkPolicy):
         is_near = policy.namespace == namespace
         peers = [peer for rule in (*policy.spec.ingress, *policy.spec.egress) for peer in (*rule.sources, *rule.to)]
-        written += [peer.pod_selector for peer in peers if is_near or peer.namespace_selector is not None]
-        written += [policy.spec.pod_selector] if is_near else []
-    yield from (selector.compile() for selector in written if selector)
+        written += [(policy.ref, peer.pod_selector) for peer in peers if is_near or peer.namespace_selector is not None]
+        written += [(policy.ref, policy.spec.pod_selector)] if is_near else []
+    yield from ((ref, selector.compile()) for ref, selector in written if selector)
 
 
 def _selectors_of_rules(shape: PodShape, namespace: str) -> Iterator[tuple[Selector, bool]]:

@@ -3,16 +3,17 @@
 import math
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
-from functools import cached_property
+from functools import cached_property, reduce
 
-from schedaudit.api.findings import Finding, Fix, Verdict
+from schedaudit.api.findings import Finding, Fix, RejectedFix, Verdict
 from schedaudit.api.policy import Namespaces, Rules, Workloads
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.workloads import behaves_like
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.engine.incremental.audit_run import AuditRun
-from schedaudit.engine.verification.trial import Trial, TrialResult, shortages_by_victim
+from schedaudit.engine.verification.trial import Trial
+from schedaudit.engine.verification.trial_result import STILL_SHORT, Outcome, TrialResult, shortages_by_victim
 from schedaudit.fixes.candidate import Candidate, FixKind
 from schedaudit.rules import RULES
 from schedaudit.scheduler.filters.base import Cause
@@ -20,6 +21,7 @@ from schedaudit.simulation.core.steps import WorkLimitError
 from schedaudit.snapshot.apply import apply_manifests
 
 MOST_FIXES = 3
+MOST_REJECTED = 3
 _STRATEGY_KINDS = (FixKind.ONE_UNAVAILABLE, FixKind.RECREATE)
 
 
@@ -48,15 +50,21 @@ def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[
     except Exception as error:  # The findings remain valid without their fixes.
         audit_run.settings.cache.clear()
         warnings.append(f"the search for fixes failed, so some are missing: {error!r}")
-    return [f.with_fixes(fixes.get(f.id, []), f.id in unfinished) if f.id in ranked else f for f in findings]
+    return [
+        f.with_fixes(fixes.get(f.id, []), f.id in unfinished, verifier.rejected(f)) if f.id in ranked else f
+        for f in findings
+    ]
 
 
 def _ranked(candidates: list[Candidate]) -> list[Candidate]:
-    return sorted({_key(c): c for c in candidates if c.edits}.values(), key=lambda candidate: candidate.kind)
+    first: dict[str, Candidate] = {}
+    ranked = sorted((each for each in candidates if each.edits or each.effects), key=lambda each: each.rank)
+    return [each for each in ranked if first.setdefault(_key(each), each) is each]
 
 
 def _key(candidate: Candidate) -> str:
-    return repr(sorted(candidate.edits, key=lambda edit: edit.ref))
+    effects = candidate.effects and (candidate.summary, [each.ref for each in candidate.effects])
+    return repr((sorted(candidate.edits, key=lambda edit: edit.ref), effects))
 
 
 class _Verifier:
@@ -70,6 +78,7 @@ class _Verifier:
         self._results: dict[str, TrialResult] = {}
         """Results are shared, because one culprit's patch is a candidate for each of its victims."""
         self._passed: dict[tuple[str, str], Trial] = {}
+        self._rejected: dict[str, dict[FixKind, RejectedFix]] = {}
 
     @cached_property
     def _before(self) -> AuditRun:
@@ -124,55 +133,60 @@ class _Verifier:
 
     def fixes(self, finding: Finding, candidates: list[Candidate]) -> Iterator[Fix]:
         taken: set[FixKind] = set()
+        rejected = self._rejected[finding.id] = {}
+        is_repelled = any(
+            Cause.EXISTING_ANTI_AFFINITY in RULES[rule].causes for rule in (finding.rule, *finding.symptom_rules)
+        )
         for candidate in candidates:
-            if candidate.kind not in taken and (trial := self._verified(finding, candidate, candidates)):
+            if candidate.kind in taken:
+                continue
+            trial, outcome = self._verified(finding, candidate, candidates)
+            if not outcome.failing:
                 taken.add(candidate.kind)
-                yield trial.fix(is_repelled=Cause.EXISTING_ANTI_AFFINITY in RULES[finding.rule].causes)
+                rejected.pop(candidate.kind, None)
+                yield trial.fix(is_repelled, outcome.side_effects)
+            elif reason := next(iter(outcome.failing.values())):
+                # A change that has no effect is worth a mention only if it is the first thing that one would try.
+                is_obvious = not (taken or candidate.is_workaround or candidate.kind >= FixKind.LOOSEN)
+                if is_obvious or STILL_SHORT not in reason:
+                    rejected.setdefault(candidate.kind, RejectedFix(summary=candidate.summary, reason=reason))
 
-    def _verified(self, finding: Finding, candidate: Candidate, others: list[Candidate]) -> Trial | None:
+    def rejected(self, finding: Finding) -> list[RejectedFix]:
+        tried = self._rejected.get(finding.id, {})
+        return [each for kind, each in tried.items() if not kind.is_last_resort][:MOST_REJECTED]
+
+    def _verified(self, finding: Finding, candidate: Candidate, others: list[Candidate]) -> tuple[Trial, Outcome]:
         """Try the candidate alone and then, since old pods keep their rules, with a rollout that stops one first."""
         if passed := self._passed.get((finding.id, _key(candidate))):
-            return passed
+            return passed, Outcome({}, [])
         victim = finding.victim.ref
-        trial, failing = self._try(finding, candidate)
-        if not failing:
-            return trial
+        alone = trial, outcome = self._try(finding, candidate)
         involved = {victim, *(each.current.ref for each in trial.edited)}
-        if not trial.is_safe or candidate.kind in _STRATEGY_KINDS or not failing <= involved:
-            return None
+        if (
+            not (outcome.failing and trial.is_safe and trial.edited and outcome.failing.keys() <= involved)
+            or candidate.kind in _STRATEGY_KINDS
+        ):
+            return alone
         strategies = (other for other in others if other.kind is FixKind.ONE_UNAVAILABLE)
-        if victim in failing and any(self._verified(finding, strategy, []) for strategy in strategies):
-            return None  # The victim's own strategy is a fix by itself, so anything added to it is needless.
-        changes = list(filter(None, map(trial.strategy_change, sorted(failing))))
-        if not changes:
-            return None
-        trial, failing = self._try(finding, _joined(candidate, changes))
-        return None if failing else trial
+        if victim in outcome.failing and any(not self._verified(finding, each, [])[1].failing for each in strategies):
+            return alone  # The victim's own strategy is a fix by itself, so anything added to it is needless.
+        changes = list(filter(None, map(trial.strategy_change, sorted(outcome.failing))))
+        return self._try(finding, reduce(Candidate.joined, changes, candidate)) if changes else alone
 
-    def _try(self, finding: Finding, candidate: Candidate) -> tuple[Trial, set[Ref]]:
-        """Return the trial and the workloads for which it fails."""
+    def _try(self, finding: Finding, candidate: Candidate) -> tuple[Trial, Outcome]:
         victim, key = finding.victim.ref, _key(candidate)
         trial_result = self._results.get(key)
         if self._left <= 0 and not (trial_result and trial_result.is_known):
             raise WorkLimitError
         trial = Trial(candidate, self._snapshot, victim)
         if not trial.is_safe:
-            return trial, {victim}
-        trial_result = self._results[key] = trial_result or TrialResult(trial, self._before)
+            return trial, Outcome({victim: trial.objection}, [])
+        trial_result = self._results[key] = trial_result or TrialResult(trial, self._before, self._shortages)
         already_paid = trial_result.work
         try:
-            failing = trial_result.failing(finding, self._shortages.get(victim, []))
+            return trial, trial_result.outcome(finding)
         except WorkLimitError:
             self._left -= self._limits.trial_work
             raise
         finally:
             self._left -= trial_result.work - already_paid
-        return trial, failing
-
-
-def _joined(candidate: Candidate, changes: list[Candidate]) -> Candidate:
-    return candidate._replace(
-        summary=", and ".join([candidate.summary, *(each.summary[0].lower() + each.summary[1:] for each in changes)]),
-        edits=[*candidate.edits, *(edit for each in changes for edit in each.edits)],
-        gives_up=" ".join(filter(None, (each.gives_up for each in (candidate, *changes)))),
-    )

@@ -4,10 +4,11 @@ from typing import ClassVar
 
 from schedaudit.apiserver.denial import Denier
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.rules.base import Rule, is_now
+from schedaudit.rules.base import Rule, SharedCause, is_now
 
 
 class RefusalRule(Rule):
+    is_conclusive = True
     denier: ClassVar[Denier]
 
     def explains(self, diagnosis: Diagnosis) -> bool:
@@ -22,6 +23,12 @@ class RefusalRule(Rule):
             return [Culprit(denial.owner, denial.field, nodes, denial.resource, "refuses the pod")]
         field = victim.field(f"spec.{denial.field}" if denial.field else "spec")
         return [Culprit(victim.ref, field, nodes, denial.resource, "has a pod spec that the API server refuses")]
+
+    def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
+        denial = diagnosis.shortage.denial
+        if denial is None or denial.owner is None:
+            return None
+        return SharedCause((denial.owner,), f"the {denial.owner.kind} {denial.owner.name} refuses new pods")
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         denial, by = diagnosis.shortage.denial, culprits[0].owner

@@ -1,5 +1,5 @@
 from schedaudit.apiserver.denial import Denier
-from schedaudit.fixes import requests_and_quotas
+from schedaudit.fixes import limit_ranges, units
 from schedaudit.rules.admission.common import RefusalRule
 
 
@@ -14,4 +14,9 @@ class LimitRange(RefusalRule):
     remediation = "Give the container requests and limits within the range, or widen the range."
 
     denier = Denier.LIMIT_RANGE
-    fix_generators = (requests_and_quotas.fit_limit_range,)
+    fix_generators = (
+        units.correct_refusing_object,
+        units.correct_request,
+        limit_ranges.fit_limit_range,
+        limit_ranges.widen_limit_range,
+    )

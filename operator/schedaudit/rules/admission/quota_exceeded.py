@@ -1,5 +1,5 @@
 from schedaudit.apiserver.denial import Denier
-from schedaudit.fixes import requests_and_quotas, rollout_strategy
+from schedaudit.fixes import quotas, rollout_strategy, units
 from schedaudit.rules.admission.common import RefusalRule
 
 
@@ -15,5 +15,10 @@ class QuotaExceeded(RefusalRule):
     remediation = "Raise the quota, lower the request, or let a rollout stop a pod before it starts one."
 
     denier = Denier.QUOTA
-    fix_generators = (requests_and_quotas.raise_quota, rollout_strategy.run_fewer_pods)
+    fix_generators = (
+        units.correct_refusing_object,
+        quotas.state_what_quota_demands,
+        quotas.raise_quota,
+        rollout_strategy.run_fewer_pods,
+    )
     is_queueing = True

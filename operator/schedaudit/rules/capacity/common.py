@@ -2,16 +2,16 @@
 
 from typing import ClassVar
 
-from schedaudit.diagnosis.culprits import minimal_culprits, top_consumers
+from schedaudit.diagnosis.culprits import minimal_culprits, own_request, top_consumers
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import requests_and_quotas, rollout_strategy
+from schedaudit.fixes import priority, requests, rollout_strategy
 from schedaudit.fixes.candidate import FixGenerator
-from schedaudit.rules.base import Rule
+from schedaudit.rules.base import Rule, SharedCause
 from schedaudit.scheduler.filters.base import Cause
 
 
 def scarcest(diagnosis: Diagnosis) -> tuple[str, int]:
-    """Return the resource that most of the full nodes lack, and the pod's request for it."""
+    """Return the request that most of the full nodes lack, as symptoms are defined. Wording uses `deciding_request`."""
     refusal = max(
         diagnosis.refusals(Cause.RESOURCES), key=lambda refusal: int((refusal.nodes & diagnosis.full_nodes).sum())
     )
@@ -21,14 +21,40 @@ def scarcest(diagnosis: Diagnosis) -> tuple[str, int]:
 
 class CapacityRule(Rule):
     fix_generators: ClassVar[tuple[FixGenerator, ...]] = (
-        requests_and_quotas.state_requests,
-        requests_and_quotas.lower_request,
+        priority.raise_daemon_priority,
+        requests.state_requests,
+        requests.lower_request,
+        requests.lower_consumer_request,
+        rollout_strategy.scale_consumer_down,
         rollout_strategy.run_fewer_pods,
     )
+    causes = (Cause.RESOURCES,)
     is_queueing = True
+
+    def names_root_cause(self, diagnosis: Diagnosis) -> bool:
+        suspect = diagnosis.suspect
+        is_capacity = suspect and suspect.cause is Cause.RESOURCES and not suspect.subject
+        return bool(is_capacity and diagnosis.full_nodes.any()) and self.suits(diagnosis, *diagnosis.deciding_request)
+
+    def suits(self, diagnosis: Diagnosis, resource: str, amount: int) -> bool:
+        """Return whether the rule describes the lack of the request that decides."""
+        return resource != "pods"
+
+    def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
+        if not culprits or culprits[0].owner == diagnosis.victim.ref:
+            return None
+        first = culprits[0]
+        return SharedCause(
+            (Cause.RESOURCES, first.owner),
+            f"{diagnosis.audience.name(first.owner)} {first.detail}, and the nodes are full",
+        )
 
     def unlisted_culprits(self, diagnosis: Diagnosis) -> int:
         return max((total - len(listed) for _, listed, total in diagnosis.top_consumers), default=0)
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        return minimal_culprits(diagnosis, own=top_consumers(diagnosis))
+        found, victim = top_consumers(diagnosis), diagnosis.victim.ref
+        if diagnosis.suspect and diagnosis.suspect.owner == victim and all(each.owner != victim for each in found):
+            resource, amount = diagnosis.deciding_request
+            found = [own_request(diagnosis, resource, amount, diagnosis.lacking(resource)), *found]
+        return minimal_culprits(diagnosis, own=found)

@@ -1,8 +1,7 @@
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import rollout_strategy
+from schedaudit.fixes import priority, rollout_strategy
 from schedaudit.rules import phrases
 from schedaudit.rules.capacity.common import CapacityRule, scarcest
-from schedaudit.scheduler.filters.base import Cause
 
 
 class PodSlots(CapacityRule):
@@ -13,11 +12,18 @@ class PodSlots(CapacityRule):
     example = "Small nodes take 17 pods each, and DaemonSets use 9 of them."
     remediation = "Raise the kubelet's maxPods, or add nodes."
 
-    fix_generators = (rollout_strategy.run_fewer_pods,)
+    fix_generators = (
+        priority.raise_daemon_priority,
+        rollout_strategy.scale_consumer_down,
+        rollout_strategy.run_fewer_pods,
+    )
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.full_nodes.any()) and scarcest(diagnosis)[0] == "pods"
 
+    def suits(self, diagnosis: Diagnosis, resource: str, amount: int) -> bool:
+        return resource == "pods"
+
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
-        nodes = phrases.nodes_refused(diagnosis, Cause.RESOURCES)
+        nodes = phrases.some_nodes(diagnosis, diagnosis.lacking("pods"))
         return f"{diagnosis.victim.ref.name} does not fit, because the kubelet's pod limit is reached on {nodes}"

@@ -12,6 +12,7 @@ class Preempted(Rule):
     example = "A checkout service scales up on a full cluster, and preempts the report builder."
     remediation = "Add capacity, lower the other workload's maxReplicas, or review the two priorities."
 
+    is_conclusive = True
     fix_generators = (rollout_strategy.want_fewer_pods,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:

@@ -1,8 +1,9 @@
 from schedaudit.cluster.quantity import format_amount
-from schedaudit.diagnosis.culprits import largest_request, minimal_culprits
+from schedaudit.diagnosis.culprits import minimal_culprits, own_request
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import requests_and_quotas
+from schedaudit.fixes import requests, units
 from schedaudit.rules.base import Rule
+from schedaudit.scheduler.filters.base import Cause
 
 
 def _oversized(diagnosis: Diagnosis) -> list[tuple[str, int, int]]:
@@ -25,17 +26,21 @@ class RequestTooLarge(Rule):
     example = "A container requests cpu: 500, where 500m was meant."
     remediation = "Correct the amount, or add larger nodes."
 
-    fix_generators = (requests_and_quotas.correct_unit, requests_and_quotas.lower_request)
+    is_conclusive = True
+    fix_generators = (units.correct_request, requests.lower_request)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.fits_no_empty_node
 
+    def names_root_cause(self, diagnosis: Diagnosis) -> bool:
+        suspect = diagnosis.suspect
+        is_own_request = suspect and suspect.cause is Cause.RESOURCES and not suspect.subject
+        return bool(is_own_request and diagnosis.fits_no_empty_node and _oversized(diagnosis))
+
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         resource, amount, _ = _oversized(diagnosis)[0]
-        field, from_limit = largest_request(diagnosis.pod, resource, diagnosis.state)
-        detail = f"requests {format_amount(resource, amount)} {resource}" + (" through its limit" if from_limit else "")
-        nodes = int((diagnosis.targeted & diagnosis.too_small).sum())
-        return [Culprit(diagnosis.victim.ref, field, nodes, resource, detail), *minimal_culprits(diagnosis)]
+        own = own_request(diagnosis, resource, amount, diagnosis.lacking(resource) & diagnosis.too_small)
+        return minimal_culprits(diagnosis, own=[own._replace(nodes=own.nodes or int(diagnosis.targeted.sum()))])
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         resource, amount, most = _oversized(diagnosis)[0]

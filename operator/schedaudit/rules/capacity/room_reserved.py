@@ -1,8 +1,7 @@
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.rules import phrases
-from schedaudit.rules.capacity.common import CapacityRule, scarcest
-from schedaudit.scheduler.filters.base import Cause
+from schedaudit.rules.capacity.common import CapacityRule
 
 
 class RoomReserved(CapacityRule):
@@ -17,12 +16,16 @@ class RoomReserved(CapacityRule):
         return True
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
-        victim, (resource, amount) = diagnosis.victim.ref, scarcest(diagnosis)
+        victim, (resource, amount) = diagnosis.victim.ref, diagnosis.deciding_request
         need = f"{victim.name} requests {format_amount(resource, amount)} {resource}"
-        nodes = phrases.nodes_refused(diagnosis, Cause.RESOURCES)
+        lacking = diagnosis.lacking(resource)
+        small = lacking & (diagnosis.nodes.allocatable(resource) < amount)
+        nodes = phrases.some_nodes(diagnosis, lacking & ~small)
+        nodes += f" ({small.sum()} more would be too small even if empty)" if small.any() else ""
         others = [culprit for culprit in culprits if culprit.label == resource and culprit.owner != victim]
-        if not others:
-            return f"{need}, more than its own pods leave on {nodes}: {phrases.why_one_more(diagnosis)}"
+        if not others or culprits[0].owner == victim:
+            left = "is left" if others else "its own pods leave"
+            return f"{need}, more than {left} on {nodes}: {phrases.why_one_more(diagnosis)}"
         who = diagnosis.audience.clause([culprit.owner for culprit in others], "reserves", "reserve")
         how = " through limits that became requests" if all(b.is_from_limit for b in others) else ""
-        return f"{need}, more than is left on {nodes}: {who} it{how}"
+        return f"{who} the {resource}{how}, and {need}, more than is left on {nodes}"

@@ -24,8 +24,9 @@ class HostPortClash(Rule):
         victim, held = diagnosis.victim.ref, diagnosis.led_by(Cause.PORT)
         ports = listing(obstacle.label for obstacle in held)
         holders = {diagnosis.owner_of(obstacle) for obstacle in held}
-        where = phrases.nodes_refused(diagnosis, Cause.PORT)
         if others := [culprit.owner for culprit in culprits if culprit.owner in holders - {victim}]:
-            who = diagnosis.audience.clause([*others, *(holders & {victim})], "holds", "hold")
+            who = diagnosis.audience.clause(others, "holds", "hold")
+            where = phrases.some_nodes(diagnosis, diagnosis.held_by_others(Cause.PORT))
             return f"{who} host port {ports}, which {victim.name} needs, on {where}"
+        where = phrases.nodes_refused(diagnosis, Cause.PORT)
         return f"{victim.name}'s own pods hold host port {ports} on {where}: {phrases.why_one_more(diagnosis)}"

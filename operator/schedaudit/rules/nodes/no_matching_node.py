@@ -23,6 +23,7 @@ class NoMatchingNode(Rule):
     remediation = "Correct the selector, or label the nodes."
 
     causes = (Cause.SELECTOR,)
+    is_conclusive = True
     fix_generators = (node_selector.correct_selector, node_selector.drop_requirement)
 
     def explains(self, diagnosis: Diagnosis) -> bool:

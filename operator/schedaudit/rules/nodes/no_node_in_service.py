@@ -1,26 +1,37 @@
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import node_selector
+from schedaudit.diagnosis.root_cause.node_conditions import State
+from schedaudit.fixes import node_repair, node_selector
 from schedaudit.rules import phrases
-from schedaudit.rules.base import Rule, is_now
+from schedaudit.rules.base import is_now
+from schedaudit.rules.nodes.common import NodeConditionRule, condition_of
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.text import listing
 
 
-class NoNodeInService(Rule):
+class NoNodeInService(NodeConditionRule):
     name = "no-node-in-service"
-    title = "Every node that the pod may use is cordoned or down"
-    description = "All the workload's nodes are cordoned, drained, lost with their zone, or joining or leaving."
-    impact = "A pool of one node, or of one zone, turns routine maintenance into an outage."
-    example = "An ingress controller selects role=edge, which one node has, and that node is drained."
-    remediation = "Uncordon a node, add one to the pool, or widen the selector."
+    title = "Nodes that the pod needs are cordoned or down"
+    description = (
+        "The workload would have all its pods if some nodes were not cordoned, unreachable, not ready or under "
+        "pressure. The rule also covers a workload that loses all its nodes in a drain or with a zone."
+    )
+    impact = (
+        "A highly available workload needs every one of its nodes or zones. The scheduler's message blames the "
+        "workload's own rules, which rule out the other nodes."
+    )
+    example = "The only node in the zone of a Kafka broker's volume is cordoned."
+    remediation = "Uncordon or repair the nodes. If they were drained on purpose, add others to the pool."
 
     causes = (Cause.CORDON,)
-    fix_generators = (node_selector.drop_requirement,)
+    states = (State.ZONE_DOWN, State.UNREACHABLE, State.NOT_READY, State.PRESSURE, State.CORDONED)
+    fix_generators = (node_repair.restore_nodes, node_selector.drop_requirement)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.fits_no_empty_node and bool(diagnosis.out_of_service.any())
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
+        if condition_of(diagnosis):
+            return super().culprits(diagnosis)
         victim, shape = diagnosis.victim, diagnosis.shape
         rule = str(shape.demands.node_rule)
         out = set(diagnosis.nodes.names_of(diagnosis.out_of_service))
@@ -32,6 +43,8 @@ class NoNodeInService(Rule):
         return [Culprit(victim.ref, field, int((~diagnosis.targeted).sum()), rule, f"needs a node with {rule}")]
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
+        if condition_of(diagnosis):
+            return super().summary(diagnosis, culprits)
         out = diagnosis.out_of_service
         names, verb = listing(diagnosis.nodes.names_of(out)), "is" if out.sum() == 1 else "are"
         state = f"{verb if is_now(diagnosis) else 'would be'} out of service ({phrases.reasons(diagnosis, out)})"

@@ -14,6 +14,7 @@ class NodeName(Rule):
     example = "A Deployment was pinned to worker-3 for debugging, and worker-3 has since been replaced."
     remediation = "Remove nodeName, or use a node selector so that the scheduler places the pod."
 
+    is_conclusive = True
     fix_generators = (node_selector.drop_node_name,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:

@@ -3,30 +3,29 @@ from collections.abc import Hashable, Iterator, Sequence
 import numpy as np
 
 from schedaudit.autoscaler.node_groups import is_lasting, startup_keys
-from schedaudit.cluster.node import PLATFORM_KEYS
 from schedaudit.cluster.pod_shape import ANY_NODE, PodShape
 from schedaudit.cluster.taints import Taint
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
-from schedaudit.fixes import node_selector
+from schedaudit.diagnosis.near_miss import near_miss
+from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition, State
+from schedaudit.diagnosis.root_cause.suspects import selects_a_pool
+from schedaudit.fixes import node_repair, node_selector
 from schedaudit.fixes.candidate import Candidate
-from schedaudit.fixes.tolerations import near_miss, tolerate
-from schedaudit.rules.base import Rule
+from schedaudit.fixes.tolerations import tolerate
+from schedaudit.rules.nodes.common import NodeConditionRule, needed_nodes
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count, listing
 
 
-def _selects_a_pool(shape: PodShape) -> bool:
-    """Return whether the selector picks particular nodes, and does not merely exclude unsuitable ones."""
-    requirements = (r for alternative in shape.demands.node_rule.alternatives() for r in alternative)
-    return any(r.operator in ("In", "Exists") and not r.key.startswith(PLATFORM_KEYS) for r in requirements)
-
-
 def _blocking_taints(diagnosis: Diagnosis) -> list[Taint]:
     """List the blocking taints, starting with those of the nodes that need the smallest change."""
+    if diagnosis.root:
+        subjects = (suspect.subject for suspect in diagnosis.root.suspects)
+        return [each.taint for each in subjects if isinstance(each, NodeCondition) and each.taint]
     tolerations, nodes = diagnosis.shape.spec.tolerations, diagnosis.nodes.nodes
     in_service = ~(diagnosis.placement.cordoned | diagnosis.in_transit)
     direct = [
@@ -49,7 +48,7 @@ def _summary(victim: Workload, shape: PodShape, taints: Sequence[Taint], nodes: 
     return f"{summary}: {miss[1]}" if miss else summary
 
 
-class UntoleratedTaint(Rule):
+class UntoleratedTaint(NodeConditionRule):
     name = "untolerated-taint"
     title = "The pod does not tolerate the taint of the nodes that it needs"
     description = (
@@ -58,25 +57,29 @@ class UntoleratedTaint(Rule):
     )
     impact = "A NoSchedule taint does not affect running pods, so the problem appears only at the next restart."
     example = "An add-on tolerates infra:NoSchedule, and the infrastructure nodes are tainted infra:NoExecute."
-    remediation = "Add or correct the toleration, or select other nodes."
+    remediation = "Remove a taint that was left behind. Otherwise add or correct the toleration, or select other nodes."
 
     causes = (Cause.TAINT,)
-    fix_generators = (node_selector.drop_requirement,)
+    states = (State.TAINTED,)
+    fix_generators = (node_repair.restore_nodes, node_selector.drop_requirement)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         taints, shape = _blocking_taints(diagnosis), diagnosis.shape
         if diagnosis.fits_no_empty_node and not diagnosis.out_of_service.any():
             return bool(taints)
-        return any(_selects_a_pool(shape) or near_miss(taint, shape.spec.tolerations) for taint in taints)
+        return any(selects_a_pool(shape) or near_miss(taint, shape.spec.tolerations) for taint in taints)
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
+        if diagnosis.suspect and diagnosis.suspect.is_stray:
+            return needed_nodes(diagnosis, ", which no workload tolerates" * (len(_blocking_taints(diagnosis)) == 1))
         taints, nodes = _blocking_taints(diagnosis), diagnosis.nodes
         tainted = nodes.mask(node for taint in taints for node in nodes.tainted[taint])
-        ruled_out = count(int((tainted & diagnosis.targeted & ~diagnosis.too_small).sum()), "node")
+        named = sum(culprit.owner.kind == "Node" for culprit in culprits) if diagnosis.root else 0
+        ruled_out = count(named or int((tainted & diagnosis.targeted & ~diagnosis.too_small).sum()), "node")
         return _summary(diagnosis.victim, diagnosis.shape, taints, f"{ruled_out} that it could use")
 
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
-        yield from tolerate(diagnosis, _blocking_taints(diagnosis))
+        yield from tolerate(diagnosis, _blocking_taints(diagnosis), diagnosis.targeted)
         yield from super().candidates(diagnosis)
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
@@ -89,7 +92,7 @@ class UntoleratedTaint(Rule):
                 continue
             key = shape.demands.node_rule, shape.spec.tolerations
             if key not in known:
-                known[key] = _tainted_part(shape, lasting if _selects_a_pool(shape) else [], nodes)
+                known[key] = _tainted_part(shape, lasting if selects_a_pool(shape) else [], nodes)
             taints, culprits, part = known[key]
             if taints:
                 yield StaticFinding(victim, _summary(victim, shape, taints, part), culprits)

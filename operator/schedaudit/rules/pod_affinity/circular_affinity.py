@@ -39,6 +39,7 @@ class CircularAffinity(Rule):
     example = "The web tier must run beside the cache, and the cache beside the web tier."
     remediation = "Make one of the terms preferred instead of required."
 
+    is_conclusive = True
     fix_generators = (pod_affinity.prefer_affinity,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:

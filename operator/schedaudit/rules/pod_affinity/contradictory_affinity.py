@@ -34,6 +34,7 @@ class ContradictoryAffinity(Rule):
     remediation = "Narrow the anti-affinity's selector, or make one of the two terms preferred."
 
     causes = (Cause.AFFINITY, Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY)
+    is_conclusive = True
     fix_generators = (
         pod_affinity.narrow_anti_affinity,
         pod_affinity.prefer_anti_affinity,

@@ -30,6 +30,7 @@ class NoPartner(Rule):
     remediation = "Correct the label, list the other pod's namespace, or make the term preferred."
 
     causes = (Cause.AFFINITY,)
+    is_conclusive = True
     fix_generators = (pod_affinity.prefer_affinity,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:

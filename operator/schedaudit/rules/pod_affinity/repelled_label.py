@@ -49,6 +49,7 @@ class RepelledLabel(Rule):
     causes = (Cause.EXISTING_ANTI_AFFINITY, Cause.ANTI_AFFINITY)
     fix_generators = (
         pod_affinity.relabel,
+        pod_affinity.narrow_topology,
         pod_affinity.narrow_anti_affinity,
         pod_affinity.prefer_anti_affinity,
         rollout_strategy.run_fewer_pods,
@@ -70,7 +71,10 @@ class RepelledLabel(Rule):
             clauses.append(f"{audience.clause(owners, 'repels', 'repel')} {carried}, which {name} carries")
         if owners := [culprit.owner for culprit in culprits if culprit.owner in carriers]:
             clauses.append(f"{name} avoids {avoided}, which {audience.clause(owners, 'carries', 'carry')}")
-        return f"{', and '.join(clauses)}: this rules out {phrases.nodes_refused(diagnosis, *self.causes)}"
+        return (
+            f"{', and '.join(clauses)}: this rules out "
+            f"{phrases.some_nodes(diagnosis, diagnosis.held_by_others(*self.causes))}"
+        )
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
         if is_now(diagnosis) and diagnosis.led_by(Cause.EXISTING_ANTI_AFFINITY):

@@ -32,6 +32,7 @@ class SelfRepulsion(Rule):
     causes = (Cause.EXISTING_ANTI_AFFINITY, Cause.ANTI_AFFINITY)
     fix_generators = (
         pod_affinity.repel_one_revision,
+        pod_affinity.narrow_topology,
         pod_affinity.prefer_anti_affinity,
         rollout_strategy.run_fewer_pods,
     )
@@ -44,7 +45,8 @@ class SelfRepulsion(Rule):
             label = diagnosis.audience.label(diagnosis.led_by(*self.causes)[0])
             return f"{name}'s old pods still repel {label} per {place}, which rules out {ruled_out} for the new pod"
         return (
-            f"{name} allows one pod per {place}, and its own pods occupy {ruled_out}: {phrases.why_one_more(diagnosis)}"
+            f"{name} allows one pod per {place}, and its own pods "
+            f"{'occupy' if place == 'node' else 'rule out'} {ruled_out}: {phrases.why_one_more(diagnosis)}"
         )
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:

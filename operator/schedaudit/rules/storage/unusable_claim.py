@@ -30,6 +30,7 @@ class UnusableClaim(Rule):
     example = "A StatefulSet asks for the StorageClass fast-ssd, which this cluster calls gp3."
     remediation = "Create the PersistentVolumeClaim or a PersistentVolume for it, or correct its StorageClass."
 
+    is_conclusive = True
     causes = (Cause.CLAIM,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:

@@ -30,6 +30,7 @@ class MissingTopologyKey(Rule):
     remediation = "Label the nodes, use a key that they have, or make the rule preferred."
 
     causes = (Cause.TOPOLOGY_KEY,)
+    is_conclusive = True
     fix_generators = (topology_spread.prefer_spread, pod_affinity.prefer_affinity)
 
     def explains(self, diagnosis: Diagnosis) -> bool:

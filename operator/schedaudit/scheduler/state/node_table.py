@@ -1,6 +1,6 @@
 """A `NodeTable` holds the nodes as arrays, and caches every result that does not depend on their pods."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, reduce
 from operator import and_, or_
 
@@ -28,7 +28,6 @@ class NodeTable:
         self.names: list[str] = (prefix.names if prefix else []) + [node.name for node in self._added]
         self.everywhere: Mask = np.ones(self.size, dtype=bool)
         self.nowhere: Mask = np.zeros(self.size, dtype=bool)
-        self._offers = [node.allocatable for node in self._added]
         self._allocatable: dict[str, Counts] = {}
         self._topologies: dict[str, Topology] = {}
         self.memo = Memo(size=4096)
@@ -42,12 +41,22 @@ class NodeTable:
                 self.tainted.setdefault(taint, []).append(number)
 
     @cached_property
+    def _offers(self) -> list[dict[str, int]]:
+        return [node.allocatable for node in self._added]
+
+    @cached_property
     def index(self) -> dict[str, int]:
         return {name: number for number, name in enumerate(self.names)}
 
     def extended(self, more: Sequence[Node]) -> "NodeTable":
         """Return a table with more nodes. Many workloads are tried on the same new nodes, so a few are cached."""
         return self._extensions.get(msgspec.json.encode(more), lambda: NodeTable([*self.nodes, *more], self))
+
+    def with_states(self, changed: Mapping[int, Node]) -> "NodeTable":
+        """Return a table in which these nodes have other taints, cordons or resources, but the same labels."""
+        table = NodeTable([changed.get(number, node) for number, node in enumerate(self.nodes)])
+        table._topologies = self._topologies
+        return table
 
     def mask(self, numbers: Iterable[int]) -> Mask:
         mask = self.nowhere.copy()

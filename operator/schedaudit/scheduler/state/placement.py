@@ -1,7 +1,8 @@
 """A `Placement` records which pod is on which node. The scheduler reads it, and simulations fork it."""
 
 from collections import Counter
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING
 
 import numpy as np
 
@@ -22,6 +23,9 @@ from schedaudit.scheduler.state.topology import Counts, Mask
 from schedaudit.scheduler.state.undo import UndoLog
 from schedaudit.scheduler.state.volumes import Storage
 from schedaudit.snapshot.snapshot import Snapshot
+
+if TYPE_CHECKING:
+    from schedaudit.scheduler.filters.base import Refusal
 
 
 class _FreeResources(dict[str, Counts]):
@@ -57,6 +61,8 @@ class Placement:
         """A simulation has cordoned these nodes."""
         self.assumed: tuple[tuple[Pod, int, int], ...] = ()
         """These pods are added to (1) or removed from (-1) a node only for one run of the filters."""
+        self.ignores: Callable[[Refusal], bool] | None = None
+        """The search for a root cause sets this, to see what would happen without some of a pod's own rules."""
         self.work = 0
         """This counts effort, in units of about one pod moved. No fork undoes it, so `Limits` can cap it."""
         self.memo = Memo()
@@ -68,9 +74,11 @@ class Placement:
         return self._version >= feature.since
 
     def move_to(self, snapshot: Snapshot) -> bool:
-        """Switch to another snapshot by applying only the differences. Return False if the nodes differ."""
+        """Switch to another snapshot by applying only the differences. Return False if that is not possible."""
         before = self.snapshot
-        if before.table(Node) is not snapshot.table(Node) or before.coverage.version != snapshot.coverage.version:
+        if before.coverage.version != snapshot.coverage.version:
+            return False
+        if before.table(Node) is not snapshot.table(Node) and not self._move_nodes_to(snapshot):
             return False
         self.snapshot = snapshot
         if before.table(Namespace) is not snapshot.table(Namespace):
@@ -91,6 +99,26 @@ class Placement:
                 if old.get(name) is not pod and self._register(pod):
                     self.add(pod, self.nodes.index[pod.node])
         return True
+
+    def _move_nodes_to(self, snapshot: Snapshot) -> bool:
+        new, old = snapshot.table(Node), self.nodes.nodes
+        if new.keys() != self.nodes.index.keys() or cluster_version(snapshot) != self._version:
+            return False
+        changed = {number: new[node.name] for number, node in enumerate(old) if new[node.name] is not node}
+        if any(node.labels != old[number].labels for number, node in changed.items()):
+            return False
+        self.pod_counts.forget()
+        self.replace_nodes(self.nodes.with_states(changed))
+        return True
+
+    def replace_nodes(self, nodes: NodeTable) -> None:
+        """Switch to a table from `NodeTable.with_states`. The pods stay where they are."""
+        for name in ("free", "free_for_scoring"):
+            free = _FreeResources(nodes)
+            for resource, left in getattr(self, name).items():
+                free[resource] = left + nodes.allocatable(resource) - self.nodes.allocatable(resource)
+            self.undo.assign(self, name, free)
+        self.undo.assign(self, "nodes", nodes)
 
     def _register(self, pod: Pod) -> bool:
         """Record the pod's nominated node, and return whether the pod occupies a node."""

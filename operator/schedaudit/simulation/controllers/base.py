@@ -51,6 +51,10 @@ class ControllerModel(ABC):
         """Return whether the controller means to keep the pod."""
         return True
 
+    def is_outdated(self, pod: Pod) -> bool:
+        """Return whether a rollout is to replace the pod."""
+        return not self.is_current(pod)
+
     def missing(self) -> int:
         gated = sum(1 for pod in self.pending if pod.shape.spec.scheduling_gates)
         return max(

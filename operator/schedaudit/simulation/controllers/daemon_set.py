@@ -56,6 +56,9 @@ class DaemonSetModel(ControllerModel):
     def is_current(self, pod: Pod) -> bool:
         return self._current.get(self._node_of.get(pod, -1)) is pod
 
+    def is_outdated(self, pod: Pod) -> bool:
+        return self._outdated.get(self._node_of.get(pod, -1)) is pod
+
     def is_settled(self) -> bool:
         return not self._vacant and not self._outdated and not any(pod in self._node_of for pod in self.pending)
 
@@ -108,7 +111,7 @@ class DaemonSetModel(ControllerModel):
             refusing = self.refusing_nodes(keep_own=surge > 0)
             self.undo.assign(self, "_to_update", sorted(self._outdated, key=lambda node: (not refusing[node], node)))
         order = self._to_update or []
-        for pod in [pod for pod in self.pending if self._outdated.get(self._node_of.get(pod, -1)) is pod]:
+        for pod in [pod for pod in self.pending if self.is_outdated(pod)]:
             self.state.delete(pod)
         for node in sorted(self._surging):
             if node in self._current and self._current[node] not in self.pending:

@@ -40,13 +40,13 @@ class StatefulSetModel(ControllerModel):
     def _is_held_back(self, ordinal: int) -> bool:
         return ordinal - self._spec.first_ordinal < self._strategy.partition
 
-    def _is_outdated(self, pod: Pod) -> bool:
+    def is_outdated(self, pod: Pod) -> bool:
         if pod.labels.get(REVISION_HASH, self._revision) == self._revision:
             return False
         return self._strategy.type != "OnDelete" and not self._is_held_back(ordinal_of(pod))
 
     def is_current(self, pod: Pod) -> bool:
-        return ordinal_of(pod) in self._ordinals and not self._is_outdated(pod)
+        return ordinal_of(pod) in self._ordinals and not self.is_outdated(pod)
 
     def is_settled(self) -> bool:
         return not self.pending and len(self.pods) == self.wanted and all(map(self.is_current, self.pods))
@@ -108,12 +108,12 @@ class StatefulSetModel(ControllerModel):
 
     def _update(self) -> None:
         """Replace pods from the highest ordinal down, until too many replacements are not running."""
-        if not any(map(self._is_outdated, self.pods)):
+        if not any(map(self.is_outdated, self.pods)):
             return
         allowed = self.surge_and_unavailable()[1]
         for ordinal in reversed(self._ordinals):
             pod = self._by_ordinal.get(ordinal)
-            if pod and self._is_outdated(pod):
+            if pod and self.is_outdated(pod):
                 self.state.delete(pod)
             elif pod and pod not in self.pending:
                 continue

@@ -1,6 +1,6 @@
 """The simulation state holds the placement, the scheduling queue, the quotas and the active controllers."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -95,6 +95,13 @@ class SimulationState:
     def peek(self, workload: Workload) -> "ControllerModel":
         """Return the workload's controller model for reading only."""
         return self.models.get(workload.ref) or self.new_model(self, workload)
+
+    def continue_with(self, models: Collection["ControllerModel"]) -> None:
+        """Let only these workloads act from now on, and retry their Pending pods. Use it in a fork."""
+        self.undo.assign(self, "participants", frozenset(model.workload.ref for model in models))
+        self.undo.assign(self, "queue", Queue(self.placement, self.limits.queueing_hints))
+        for pod in sorted((pod for model in models for pod in model.pending), key=lambda pod: (pod.created, pod.name)):
+            self._enqueue(pod)
 
     def takes_part(self, ref: Ref) -> bool:
         return self.participants is None or ref in self.participants

@@ -1,0 +1,44 @@
+"""This module tells a taint that someone left behind from one that reserves nodes for a purpose."""
+
+import re
+from itertools import chain
+
+import numpy as np
+
+from schedaudit.autoscaler.node_groups import pools_of
+from schedaudit.cluster.taints import Taint
+from schedaudit.simulation.core.state import SimulationState
+from schedaudit.snapshot.workload import Workload
+
+_PURPOSE = re.compile(
+    "dedicat|reserv|exclusive|gpu|nvidia|role|pool|group|workload|tenant|team|infra|critical|spot|preempt|sku|"
+    r"kubernetes\.|k8s\.io|karpenter|autoscaler|amazonaws|google",
+    re.IGNORECASE,
+)
+_NODES_EXAMINED = 20
+
+
+def is_stray(taint: Taint, victim: Workload, state: SimulationState) -> bool:
+    """Return True only on evidence, since the fix for a stray taint is to remove it."""
+    table = state.placement.nodes
+    numbers = table.tainted[taint]
+    if _PURPOSE.search(taint.key) or taint.key in table.nodes[numbers[0]].labels:
+        return False
+    if taint.key.lower().rpartition("/")[2] in state.memo.get(_tolerated_keys, lambda: _tolerated_keys(state)):
+        return False
+    pools = table.memo.get(pools_of, lambda: pools_of(table.nodes))
+    if {pools[number] for number in numbers} <= {pools[number] for number in np.flatnonzero(~table.mask(numbers))}:
+        return True  # The rest of the pool lacks it.
+    names = {table.names[number] for number in numbers}
+    pods = chain(victim.pods, *(state.placement.residents[number] for number in numbers[:_NODES_EXAMINED]))
+    return any(p.node in names and not p.is_static and not taint.tolerated_by(p.shape.spec.tolerations) for p in pods)
+
+
+def _tolerated_keys(state: SimulationState) -> set[str]:
+    """Collect the keys that any workload tolerates by name, without their prefixes."""
+    specs = (
+        w.controller.template.spec if w.controller else w.pods[0].shape.spec
+        for w in state.workloads
+        if w.controller or w.pods
+    )
+    return {each.key.lower().rpartition("/")[2] for own in {spec.tolerations for spec in specs} for each in own}

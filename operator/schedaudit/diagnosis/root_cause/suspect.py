@@ -1,0 +1,60 @@
+"""A suspect is an obstacle that may be the root cause, together with the way to remove it in a simulation."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from enum import IntEnum, auto
+from typing import NamedTuple
+
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.pod import Pod
+from schedaudit.diagnosis.root_cause.additions import Addition
+from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.simulation.core.state import SimulationState
+
+
+class Tier(IntEnum):
+    """Among the obstacles whose removal ends a shortage, one of the first tier is the root cause."""
+
+    BROKEN = auto()
+    CONFIGURATION = auto()
+    """Someone else's configuration is in the way."""
+    CAPACITY = auto()
+    """Other workloads use the capacity."""
+    OWN = auto()
+    NORMAL = auto()
+    """A normal part of the cluster is in the way, such as the taint of a pool that the victim does not select."""
+
+
+class StalePods(NamedTuple):
+    """These Pending pods were made before their template, or something that admits them, was changed."""
+
+    pods: list[Pod]
+
+
+@dataclass(frozen=True, eq=False)
+class Suspect:
+    tier: Tier
+    cause: Cause
+    remove: Callable[[SimulationState], None]
+    """It may change the state only through the undo log."""
+    owner: Ref | None = None
+    """This object is to be the first culprit. If it is None, the rule decides."""
+    subject: NodeCondition | Addition | StalePods | None = None
+    nodes: int = 0
+    """It excludes this many nodes."""
+    is_stray: bool = False
+    """The subject is a taint that seems to have been left behind."""
+
+
+class RootCause(NamedTuple):
+    suspects: list[Suspect]
+    """Removing these together ends the shortage. There is one, unless no single obstacle is enough."""
+    taken_nodes: Sequence[int] = ()
+    """The missing pods then go to these nodes."""
+    usable_nodes: Sequence[int] = ()
+    """Nothing but other pods then keeps the victim off these nodes."""
+
+    def nodes_with(self, condition: NodeCondition) -> list[int]:
+        """List the nodes on which the condition matters to the victim, starting with those that it would take."""
+        return [node for node in dict.fromkeys((*self.taken_nodes, *self.usable_nodes)) if condition.nodes[node]]

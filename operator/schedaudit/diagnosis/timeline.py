@@ -1,0 +1,37 @@
+"""This module says what a shortage means for the workload's service, and how a trigger leads to it."""
+
+from schedaudit.api.findings import StalledRollout
+from schedaudit.api.trigger import Trigger
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.simulation.shortage import Shortage
+from schedaudit.text import count
+
+
+def stalled_rollout(shortage: Shortage) -> StalledRollout | None:
+    serving, wanted = sum(pod.ready for pod in shortage.old_pods), shortage.model.wanted
+    return StalledRollout(updated=wanted - shortage.missing, wanted=wanted, old_serving=serving) if serving else None
+
+
+def timeline(diagnosis: Diagnosis, cause: str) -> list[str]:
+    shortage, audience, name = diagnosis.shortage, diagnosis.audience, diagnosis.victim.ref.name
+    case = shortage.case
+    if case.trigger is Trigger.NOW:
+        return []
+    steps = [case.describe(audience.name(case.subject.ref) if case.subject else "")]
+    if shortage.preempted_by:
+        steps.append(f"{audience.name(diagnosis.workload_of(shortage.preempted_by))} preempts a pod of {name}")
+    pod = f"{'a new' if case.subject is diagnosis.victim else 'the replacement'} pod of {name}"
+    if shortage.denial:
+        steps.append(f"the API server refuses {pod}")
+    else:
+        steps.append(f"no node accepts {pod}" + (f", because {cause}" if not shortage.preempted_by else ""))
+    return [*steps, _ending(shortage)]
+
+
+def _ending(shortage: Shortage) -> str:
+    model, name = shortage.model, shortage.victim.ref.name
+    if not shortage.old_pods:
+        return f"{name} is left with {model.wanted - shortage.missing} of {count(model.wanted, 'pod')}"
+    if unavailable := model.surge_and_unavailable()[1]:
+        return f"the rollout stops, since only {count(unavailable, 'pod')} may be unavailable"
+    return "no old pod may stop, since maxUnavailable is or rounds to 0"

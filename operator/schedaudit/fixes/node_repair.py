@@ -1,0 +1,73 @@
+"""These candidates put nodes back into service, by a command or by a repair that a person makes."""
+
+from collections.abc import Iterator
+from functools import partial, reduce
+
+import numpy as np
+
+from schedaudit.cluster.node import Node
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition, State
+from schedaudit.fixes.candidate import Candidate, FixKind, kubectl
+from schedaudit.text import listing
+
+
+def restore_nodes(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    """A node may be cordoned for a good reason, so first try to uncordon only those that the missing pods take."""
+    root = diagnosis.root
+    if root is None:
+        return
+    parts = [
+        (each.subject, root.nodes_with(each.subject))
+        for each in root.suspects
+        if isinstance(each.subject, NodeCondition) and (each.is_stray or not each.subject.taint)
+    ]
+    for is_sparing in (True, False) if parts else ():
+        repaired: dict[int, Node] = {}
+        steps = []
+        for condition, numbers in parts:
+            is_all = not is_sparing or condition.state is not State.CORDONED
+            chosen = [number for number in numbers if is_all or number in root.taken_nodes] or numbers
+            if condition.state is State.ZONE_DOWN:
+                chosen = np.flatnonzero(condition.nodes).tolist()
+            steps.append(_step(condition, [diagnosis.nodes.nodes[number] for number in sorted(chosen)], diagnosis))
+            repaired |= {n: condition.repaired(repaired.get(n) or diagnosis.nodes.nodes[n]) for n in chosen}
+        yield reduce(Candidate.joined, steps)._replace(effects=tuple(repaired.values()))
+
+
+def _step(condition: NodeCondition, nodes: list[Node], diagnosis: Diagnosis) -> Candidate:
+    names = [node.name for node in nodes]
+    named, make = listing(names), partial(Candidate, FixKind.RESTORE_NODES, edits=[])
+    if taint := condition.taint:
+        check = f"Someone set the taint for a reason. Check that it no longer applies to {named}."
+        command = kubectl("taint", "nodes", *names, f"{taint}-")
+        return make(f"Remove the taint {taint} from {named}", gives_up=check, commands=(command,))
+    if condition.state is State.CORDONED:
+        check = f"If {named} {'is' if len(names) == 1 else 'are'} cordoned for maintenance, finish that first."
+        return make(f"Uncordon {named}", gives_up=check, commands=(kubectl("uncordon", *names),))
+    if condition.state is State.NO_DEVICES:
+        step = _restart_step(condition.name, nodes, diagnosis)
+        return make(f"Restart the device plugin for {condition.name} on {named}", manual_steps=(step,))
+    steps = [f"Find out what is wrong with: {kubectl('describe', 'node', names[0])}"]
+    if cordoned := [node.name for node in nodes if node.spec.unschedulable]:
+        steps.append(f"After the repair, run: {kubectl('uncordon', *cordoned)}")
+    summary = {
+        State.ZONE_DOWN: f"Bring back the zone {condition.name}",
+        State.UNREACHABLE: f"Bring back or replace {named}",
+        State.NOT_READY: f"Repair {named}, so that {'it becomes' if len(names) == 1 else 'they become'} ready",
+        State.PRESSURE: f"Relieve the {condition.name.rpartition('/')[2].replace('-', ' ')} on {named}",
+    }[condition.state]
+    return make(summary, manual_steps=tuple(steps))
+
+
+def _restart_step(resource: str, nodes: list[Node], diagnosis: Diagnosis) -> str:
+    pods = (pod for node in nodes for pod in diagnosis.placement.pods_on(diagnosis.nodes.index[node.name]))
+    plugins = [p for p in pods if p.owner and p.owner.kind == "DaemonSet" and "device-plugin" in p.owner.name and p.uid]
+    check = f"check that the nodes' allocatable {resource} is back"
+    if not plugins or diagnosis.audience.hides(plugins[0]):
+        return f"Read the log of the device plugin's pod on each node, restart it, and {check}."
+    names = (pod.name for pod in plugins if pod.namespace == plugins[0].namespace)
+    return (
+        f"Read the log of the plugin's pods, and {check} after you restart them with: "
+        f"{kubectl('delete', 'pod', *names, f'--namespace={plugins[0].namespace}')}"
+    )

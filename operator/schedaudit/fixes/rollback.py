@@ -1,0 +1,78 @@
+"""This candidate rolls a Deployment back, if its newest revision brought in what keeps its pods from running."""
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from functools import reduce
+from operator import getitem
+from typing import Any
+
+from msgspec.structs import replace
+
+from schedaudit.api.trigger import Trigger
+from schedaudit.apiserver.resource_quota import usage
+from schedaudit.cluster.podspec import PodTemplate
+from schedaudit.cluster.selectors import as_integer
+from schedaudit.cluster.template_equality import canonical
+from schedaudit.cluster.workloads.base import TEMPLATE_HASH
+from schedaudit.cluster.workloads.deployment import DEPLOYMENT_REVISION, Deployment
+from schedaudit.cluster.workloads.replica_set import ReplicaSet
+from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
+from schedaudit.fixes.candidate import Candidate, FixKind, Path, kubectl, path_of
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.snapshot.apply import updated
+
+
+def roll_back(diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> Iterator[Candidate]:
+    victim, obj = diagnosis.victim, diagnosis.victim.obj
+    current = victim.current_replica_set
+    if type(obj) is not Deployment or current is None or diagnosis.shortage.case.trigger is not Trigger.NOW:
+        return
+    older = [each for each in victim.replica_sets if each is not current and _revision(each)]
+    # One that still has pods is known to work. It is also the one that `kubectl rollout undo` may skip.
+    previous = max(older, key=lambda each: (each.spec.wanted > 0, _revision(each)), default=None)
+    has_finished = previous and not previous.spec.wanted and any(pod.node for pod in victim.pods)
+    if previous is None or has_finished or not _has_changed(diagnosis, culprits, current, previous):
+        return
+    labels = {key: value for key, value in previous.template.metadata.labels.items() if key != TEMPLATE_HASH}
+    template = replace(previous.template, metadata=replace(previous.template.metadata, labels=labels))
+    name, revision = victim.ref.name, _revision(previous)
+    yield Candidate(
+        FixKind.ROLL_BACK,
+        f"Roll {name} back to revision {revision}",
+        [],
+        f"Everything else in revision {_revision(current)} is undone too. Revert it in the source as well.",
+        commands=(
+            kubectl(
+                "rollout", "undo", f"deployment/{name}", f"--namespace={obj.namespace}", f"--to-revision={revision}"
+            ),
+        ),
+        effects=(updated(obj, replace(obj, spec=replace(obj.spec, template=template))),),
+    )
+
+
+def _revision(replica_set: ReplicaSet) -> int:
+    return as_integer(replica_set.annotation(DEPLOYMENT_REVISION)) or 0
+
+
+def _has_changed(diagnosis: Diagnosis, culprits: Sequence[Culprit], current: ReplicaSet, previous: ReplicaSet) -> bool:
+    new, old = current.template, previous.template
+    fields = [
+        path_of(each.field)[2:]
+        for each in culprits
+        if each.owner == diagnosis.victim.ref and "resources" not in each.field
+    ]
+    if any((value := _at(new, path)) is not None and value != _at(old, path) for path in fields if path):
+        return True
+    if diagnosis.led_by(Cause.EXISTING_ANTI_AFFINITY, own=False):
+        return any(
+            old.metadata.labels.get(key) != value for key, value in new.metadata.labels.items() if key != TEMPLATE_HASH
+        )
+    is_about_size = diagnosis.shortage.denial or diagnosis.unmet_requests
+    return bool(is_about_size) and usage(new.spec) != usage(old.spec)
+
+
+def _at(template: PodTemplate, path: Path) -> Any:
+    value = canonical(template)
+    with suppress(KeyError, IndexError, TypeError):
+        return reduce(getitem, path, value)
+    return None
