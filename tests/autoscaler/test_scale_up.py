@@ -373,11 +373,12 @@ def test_a_node_that_is_joining_is_waited_for(taint):
 
 
 @pytest.mark.parametrize("taint", JOINING + LEAVING)
-def test_a_node_that_is_joining_or_leaving_is_never_a_culprit(taint):
+def test_a_node_that_never_joined_is_the_culprit_but_one_that_is_being_removed_is_not(taint):
     pool = {"pool": "a"}
     cluster = node("n1", labels=pool), node("n2", labels=pool, taints=[taint]), STARTS_TAINTED
     (finding,) = audited(cluster, running(large(2, nodeSelector=pool), "n1", None)).findings
-    assert (finding.rule, [culprit.name for culprit in finding.culprits]) == ("room-reserved", ["web"])
+    expected = ("room-reserved", ["web"]) if taint in LEAVING[:2] else ("no-node-in-service", ["n2"])
+    assert (finding.rule, [culprit.name for culprit in finding.culprits]) == expected
     assert "n2" not in finding.new_nodes.shape
 
 

@@ -24,7 +24,8 @@ from tests.builders import (
 )
 from tests.engine.helpers import ALL_TRIGGERS, audited
 
-PASSING = ["node.kubernetes.io/not-ready:NoSchedule", "karpenter.sh/disrupted:NoSchedule"]
+BEING_REMOVED = "karpenter.sh/disrupted:NoSchedule"
+PASSING = ["node.kubernetes.io/not-ready:NoSchedule", BEING_REMOVED]
 NAMES = ["w0", "w1", "w2", "w3"]
 
 
@@ -84,4 +85,4 @@ def test_every_shortage_is_explained(seed):
     for finding in result.findings:
         assert finding.victim.name in finding.summary
         assert not re.search(r"  |\(\)| ,|[ :]$|\bNone\b|\b0 (of|nodes)", finding.summary)
-        assert not [culprit for culprit in finding.culprits if culprit.label in PASSING]
+        assert not [culprit for culprit in finding.culprits if culprit.label == BEING_REMOVED]

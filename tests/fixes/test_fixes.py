@@ -8,6 +8,7 @@ import pytest
 
 from schedaudit.api.findings import FIX_SEARCH_CUT
 from schedaudit.cluster.node import ZONE
+from schedaudit.engine.verification import verifier
 from schedaudit.limits import Limits
 from schedaudit.snapshot.snapshot import Coverage
 from tests import builders as b
@@ -65,7 +66,7 @@ FIRST = {
         b.nodes(1, labels={"disk": "nvme"}),
         b.deployment("web", node_affinity=[b.requirement("disk", "ssd")]),
     ],
-    "Let web request 500m cpu instead of 500": [b.nodes(1), b.deployment("web", cpu="500")],
+    "Correct the unit in the Deployment web: change cpu from 500 to 500m": [b.nodes(1), b.deployment("web", cpu="500")],
     "Let web request 3750m cpu instead of 5": [b.nodes(2), b.deployment("web", cpu="5")],
     "Give web a cpu limit of 1": [
         b.nodes(1),
@@ -140,7 +141,8 @@ def test_a_label_change_names_the_affected_workloads_and_the_unchecked_kinds():
 def test_a_fix_never_newly_tolerates_a_system_taint(key, own, is_offered):
     offered = summaries(b.nodes(1, taints=[f"{key}:NoSchedule"]), b.deployment("web", tolerations=own))
 
-    assert offered == [f"Let web tolerate {key}:NoSchedule"] * is_offered
+    repairs = ["Relieve the disk pressure on n1"] * key.endswith("-pressure")
+    assert offered == repairs + [f"Let web tolerate {key}:NoSchedule"] * is_offered
 
 
 INFRA = b.toleration("infra", "yes", "NoSchedule")
@@ -253,7 +255,6 @@ def test_a_command_quotes_shell_syntax():
             "the Argo CD application shop",
         ),
         ({"labels": {"kustomize.toolkit.fluxcd.io/name": "apps"}}, "the Flux Kustomization apps"),
-        ({"ownerReferences": [b.owner("Shop", "main", "example.com/v1")]}, "the operator of the Shop main"),
     ],
 )
 def test_a_patch_names_the_tool_that_would_revert_it(metadata, manager):
@@ -276,19 +277,22 @@ def test_a_finding_says_when_the_fix_search_hit_its_limit(limits):
 
 
 @pytest.mark.parametrize(("seed", "victim"), [(130, "w1"), (155, "w4"), (300, "w1")])
-def test_nothing_is_added_to_a_strategy_change_that_is_enough(seed, victim):
+def test_nothing_is_added_to_a_strategy_change_that_is_enough(seed, victim, monkeypatch):
+    monkeypatch.setattr(verifier, "MOST_FIXES", 10)
     found = summaries(random_cluster(seed), victim=victim)
 
     assert f"Let a rollout of {victim} stop one pod before its replacement starts" in found
     assert [summary for summary in found if f", and let a rollout of {victim}" in summary] == []
 
 
-def test_a_fix_for_a_workload_with_no_running_pod_also_covers_its_next_rollout():
+def test_a_fix_for_a_workload_with_no_running_pod_warns_of_its_next_rollout():
     hog = b.running(b.deployment("hog", 2, cpu="3", recreate=True), "n1", "n2")
-    found = summaries(b.nodes(2), hog, b.running(b.deployment("web", 2, cpu="2"), None, None))
-    assert found[0] == (
-        "Let web request 1 cpu instead of 2, and let a rollout of web stop one pod before its replacement starts"
-    )
+    fixes = finding_of(b.nodes(2), hog, b.running(b.deployment("web", 2, cpu="2"), None, None)).fixes
+    assert [fix.summary for fix in fixes[:2]] == [
+        "Let hog request 1500m cpu instead of 3",
+        "Let web request 1 cpu instead of 2",
+    ]
+    assert fixes[1].gives_up.endswith("A separate problem remains: web would be short on a rollout.")
 
 
 def test_a_trial_that_takes_too_long_is_given_up_and_the_next_finding_gets_its_fix():

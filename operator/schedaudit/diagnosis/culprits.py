@@ -3,6 +3,8 @@
 from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
+import numpy as np
+
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import Resources
@@ -10,8 +12,7 @@ from schedaudit.cluster.quantity import format_amount, milli_units
 from schedaudit.cluster.workloads import behaves_like
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
-from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis, family_of
-from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition
+from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit, Diagnosis, family_of
 from schedaudit.diagnosis.top_consumers import Consumer, request_of
 from schedaudit.scheduler.filters.base import LABELS, Cause, Obstacle
 from schedaudit.scheduler.state.topology import Mask
@@ -92,15 +93,15 @@ def top_consumers(diagnosis: Diagnosis) -> list[Culprit]:
 
 
 def node_culprits(diagnosis: Diagnosis) -> list[Culprit]:
-    """Return the nodes whose conditions are the root cause, followed by the other obstacles."""
+    """Return the first few nodes whose conditions are the root cause, starting with those that the pods would take."""
     root, found = diagnosis.root, dict[Ref, Culprit]()
-    assert root is not None
-    for condition in (each.subject for each in root.suspects if isinstance(each.subject, NodeCondition)):
-        for node in (diagnosis.nodes.nodes[number] for number in root.nodes_with(condition)):
+    assert root is not None and root.taken_nodes is not None
+    for condition, nodes in root.conditions.items():
+        numbers = np.concatenate([np.flatnonzero(nodes & part) for part in (root.taken_nodes, ~root.taken_nodes)])
+        for node in (diagnosis.nodes.nodes[number] for number in numbers[:MOST_CULPRITS]):
             field, label = condition.evidence(node)
             found.setdefault(node.ref, Culprit(node.ref, field, 1, label, condition.phrase(node)))
-    # A node that is closed for another reason is no culprit, because the victim does not need it.
-    return [*found.values(), *(each for each in minimal_culprits(diagnosis) if each.owner.kind != "Node")]
+    return list(found.values())
 
 
 def own_request(diagnosis: Diagnosis, resource: str, amount: int, nodes: Mask) -> Culprit:

@@ -1,6 +1,6 @@
 """These candidates put nodes back into service, by a command or by a repair that a person makes."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial, reduce
 
 import numpy as np
@@ -9,30 +9,38 @@ from schedaudit.cluster.node import Node
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition, State
 from schedaudit.fixes.candidate import Candidate, FixKind, kubectl
+from schedaudit.scheduler.state.topology import Mask
 from schedaudit.text import listing
 
 
 def restore_nodes(diagnosis: Diagnosis) -> Iterator[Candidate]:
     """A node may be cordoned for a good reason, so first try to uncordon only those that the missing pods take."""
     root = diagnosis.root
-    if root is None:
+    if root is None or root.taken_nodes is None:
         return
-    parts = [
-        (each.subject, root.nodes_with(each.subject))
-        for each in root.suspects
-        if isinstance(each.subject, NodeCondition) and (each.is_stray or not each.subject.taint)
-    ]
-    for is_sparing in (True, False) if parts else ():
-        repaired: dict[int, Node] = {}
-        steps = []
-        for condition, numbers in parts:
-            is_all = not is_sparing or condition.state is not State.CORDONED
-            chosen = [number for number in numbers if is_all or number in root.taken_nodes] or numbers
-            if condition.state is State.ZONE_DOWN:
-                chosen = np.flatnonzero(condition.nodes).tolist()
-            steps.append(_step(condition, [diagnosis.nodes.nodes[number] for number in sorted(chosen)], diagnosis))
-            repaired |= {n: condition.repaired(repaired.get(n) or diagnosis.nodes.nodes[n]) for n in chosen}
-        yield reduce(Candidate.joined, steps)._replace(effects=tuple(repaired.values()))
+    strays = {each.subject for each in root.suspects if each.is_stray}
+    parts = {
+        condition: nodes for condition, nodes in root.conditions.items() if condition in strays or not condition.taint
+    }
+    parts |= {condition: condition.nodes for condition in parts if condition.state is State.ZONE_DOWN}
+    taken = {c: nodes & root.taken_nodes for c, nodes in parts.items() if c.state is State.CORDONED}
+    for chosen in [parts | taken] * bool(taken) + [parts]:
+        if chosen and all(nodes.any() for nodes in chosen.values()):
+            key = (
+                restore_nodes,
+                diagnosis.audience.is_tenant and diagnosis.audience.namespace,
+                *((condition.key, nodes.tobytes()) for condition, nodes in chosen.items()),
+            )
+            yield diagnosis.state.memo.get(key, partial(_restoring, chosen, diagnosis))
+
+
+def _restoring(parts: Mapping[NodeCondition, Mask], diagnosis: Diagnosis) -> Candidate:
+    steps, repaired = [], dict[str, Node]()
+    for condition, mask in parts.items():
+        nodes = [diagnosis.nodes.nodes[number] for number in np.flatnonzero(mask).tolist()]
+        steps.append(_step(condition, nodes, diagnosis))
+        repaired |= {node.name: condition.repaired(repaired.get(node.name, node)) for node in nodes}
+    return reduce(Candidate.joined, steps)._replace(effects=tuple(repaired.values()))
 
 
 def _step(condition: NodeCondition, nodes: list[Node], diagnosis: Diagnosis) -> Candidate:

@@ -86,4 +86,6 @@ def state_requests(diagnosis: Diagnosis) -> Iterator[Candidate]:
 def lower_consumer_request(diagnosis: Diagnosis) -> Iterator[Candidate]:
     """Lower the request of the workload whose use of the capacity is the root cause."""
     if (workload := consumer_at_fault(diagnosis)) and (request := largest(workload, diagnosis.deciding_request[0])):
+        if request.container.resources and request.resource not in request.container.resources.requests:
+            return  # `state_requests` covers it.
         yield from _fractions(request, diagnosis, FixKind.LOWER_CONSUMER_REQUEST, 3, 2)

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Any
 
+from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.podspec import SpreadConstraint
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.diagnosis.diagnosis import Diagnosis
@@ -84,6 +85,19 @@ def loosen_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
         f"One {keys} may hold {skew} pods more than another.",
     )
     yield from prefer_spread(diagnosis)
+
+
+def spread_over_nodes(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    name, spreads = (
+        diagnosis.victim.ref.name,
+        {p: s for p, s in _refusing(diagnosis).items() if s.topology_key != HOSTNAME},
+    )
+    yield Candidate(
+        FixKind.NARROW_TOPOLOGY,
+        f"Spread {name} over nodes instead of over {_keys(spreads)}",
+        _setting(diagnosis, spreads, "topologyKey", value=HOSTNAME),
+        f"{name}'s pods may then gather in one {_keys(spreads)}, though not on one node.",
+    )
 
 
 def prefer_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:

@@ -1,6 +1,6 @@
 """A condition is a state that some nodes share, such as a cordon or a taint. It counts as one obstacle."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from enum import Enum, auto
 
@@ -82,19 +82,26 @@ class NodeCondition:
             f"{be} under {_pressure(taint)}" if self.state is State.PRESSURE else f"{be} not ready (taint {taint.key})"
         )
 
-    def clause(self, table: NodeTable, numbers: Sequence[int] = ()) -> str:
+    def clause(self, table: NodeTable, among: Mask | None = None) -> str:
         """Describe the condition on these nodes, or on all that have it: "n1 and n2 are cordoned"."""
-        everywhere = np.flatnonzero(self.nodes).tolist()
         if self.state is State.ZONE_DOWN:
-            states = sorted({self.phrase(table.nodes[number]).removeprefix("is ") for number in everywhere})
-            return f"the zone {self.name} is down ({len(everywhere)} nodes are {' or '.join(states)})"
-        numbers = sorted(numbers) or everywhere
-        clause = f"{listing(table.names[n] for n in numbers)} {self.phrase(table.nodes[numbers[0]], len(numbers) > 1)}"
+            taints = (
+                taint for taint, numbers in table.tainted.items() if taint.is_outage and self.nodes[numbers].any()
+            )
+            states = {"unreachable" if taint.is_unreachable else "not ready" for taint in taints}
+            return f"the zone {self.name} is down ({self.nodes.sum()} nodes are {' or '.join(sorted(states))})"
+        nodes = among if among is not None and among.any() else self.nodes
+        clause = f"{some_names(table, nodes)} {self.phrase(table.nodes[int(nodes.argmax())], bool(nodes.sum() > 1))}"
         return (
             f"{clause} (the device plugin is down, or devices have failed)"
             if self.state is State.NO_DEVICES
             else clause
         )
+
+
+def some_names(table: NodeTable, nodes: Mask) -> str:
+    names = table.names_of(nodes, 3)
+    return listing(names, more=int(nodes.sum()) - len(names))
 
 
 def _pressure(taint: Taint) -> str:

@@ -2,8 +2,6 @@
 
 from collections.abc import Collection
 
-import numpy as np
-
 from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.root_cause import suspects
@@ -13,6 +11,7 @@ from schedaudit.diagnosis.root_cause.suspect import RootCause, Suspect, Tier
 from schedaudit.diagnosis.units import is_unit_missing
 from schedaudit.limits import Limits
 from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.steps import settle
 
@@ -85,21 +84,21 @@ class CauseFinder:
         """Return the suspects as the root cause if the victim gets all its pods without them."""
         state, model, pod = diagnosis.state, diagnosis.model, diagnosis.pod
         with state.undo.fork():
-            state.continue_with([model, *_awaited(diagnosis)])
+            state.continue_with([model, *(awaited := _awaited(diagnosis))])
             state.undo.assign(state, "to_evict", ())
             for suspect in removed:
                 suspect.remove(state)
                 if isinstance(suspect.subject, Addition):
                     pod = without_addition(pod, suspect.subject)
             is_large = self.is_exhausted or diagnosis.shortage.missing > self._limits.counterfactual_pods
-            if pod is not diagnosis.pod or (is_large and pod in model.pending):
+            if pod is not diagnosis.pod or (is_large and pod in model.pending and not awaited):
                 taken = _nodes_by_capacity(diagnosis, pod)
             else:
                 taken = _nodes_by_simulation(diagnosis)
             if taken is None:
                 return None
             is_about_nodes = any(isinstance(suspect.subject, NodeCondition) for suspect in removed)
-            return RootCause(removed, taken, _usable_nodes(diagnosis) if is_about_nodes else ())
+            return RootCause(removed, taken, _usable_nodes(diagnosis) if is_about_nodes else None)
 
 
 def _awaited(diagnosis: Diagnosis) -> list[ControllerModel]:
@@ -111,23 +110,27 @@ def _awaited(diagnosis: Diagnosis) -> list[ControllerModel]:
     return [model for model in others if any(selects(t.pods, pod.shape) for pod in model.pending for t in terms)]
 
 
-def _nodes_by_simulation(diagnosis: Diagnosis) -> list[int] | None:
+def _nodes_by_simulation(diagnosis: Diagnosis) -> Mask | None:
     model, node_of = diagnosis.model, diagnosis.placement.node_of
     placed = {pod for pod in model.pods if pod in node_of}
     settle(diagnosis.state)
-    return None if model.missing() else sorted({node_of[p] for p in model.pods if p in node_of and p not in placed})
+    return (
+        None
+        if model.missing()
+        else diagnosis.nodes.mask(node_of[p] for p in model.pods if p in node_of and p not in placed)
+    )
 
 
-def _nodes_by_capacity(diagnosis: Diagnosis, pod: Pod) -> list[int] | None:
+def _nodes_by_capacity(diagnosis: Diagnosis, pod: Pod) -> Mask | None:
     """A rollout reuses the room of its old pods, and a DaemonSet's pod is tied to one node, so one place will do."""
     shortage, capacity = diagnosis.shortage, diagnosis.state.capacity(pod)
     needed = 1 if shortage.old_pods or shortage.victim.is_daemon or pod.shape.demands.has_volumes else shortage.missing
     is_enough = capacity.feasibility.feasible.any() and capacity.at_most() >= needed
-    return np.flatnonzero(capacity.slots).tolist() if is_enough else None
+    return capacity.slots > 0 if is_enough else None
 
 
-def _usable_nodes(diagnosis: Diagnosis) -> list[int]:
+def _usable_nodes(diagnosis: Diagnosis) -> Mask:
     table = diagnosis.placement.nodes
     refused = [r.nodes for r in diagnosis.state.feasibility(diagnosis.pod).refusals if r.depends_on is None]
     too_small = [table.allocatable(resource) < amount for resource, amount in diagnosis.unmet_requests]
-    return np.flatnonzero(~table.union(refused + too_small)).tolist()
+    return ~table.union(refused + too_small)

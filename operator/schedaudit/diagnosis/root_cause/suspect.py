@@ -1,6 +1,6 @@
 """A suspect is an obstacle that may be the root cause, together with the way to remove it in a simulation."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import NamedTuple
@@ -10,6 +10,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.root_cause.additions import Addition
 from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition
 from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.core.state import SimulationState
 
 
@@ -50,11 +51,15 @@ class Suspect:
 class RootCause(NamedTuple):
     suspects: list[Suspect]
     """Removing these together ends the shortage. There is one, unless no single obstacle is enough."""
-    taken_nodes: Sequence[int] = ()
+    taken_nodes: Mask | None = None
     """The missing pods then go to these nodes."""
-    usable_nodes: Sequence[int] = ()
-    """Nothing but other pods then keeps the victim off these nodes."""
+    usable_nodes: Mask | None = None
+    """Nothing but other pods then keeps the victim off these nodes. It is set if a suspect is a condition of nodes."""
 
-    def nodes_with(self, condition: NodeCondition) -> list[int]:
-        """List the nodes on which the condition matters to the victim, starting with those that it would take."""
-        return [node for node in dict.fromkeys((*self.taken_nodes, *self.usable_nodes)) if condition.nodes[node]]
+    @property
+    def conditions(self) -> dict[NodeCondition, Mask]:
+        """This maps each condition of nodes among the suspects to the nodes on which it matters to the victim."""
+        if self.taken_nodes is None or self.usable_nodes is None:
+            return {}
+        subjects, relevant = (each.subject for each in self.suspects), self.taken_nodes | self.usable_nodes
+        return {each: each.nodes & relevant for each in subjects if isinstance(each, NodeCondition)}

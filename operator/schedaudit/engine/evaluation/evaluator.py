@@ -15,7 +15,7 @@ from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.graph import RelationGraph
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.diagnosis.root_cause.ranking import RANKING_CUT, CauseFinder
-from schedaudit.diagnosis.root_cause.suspect import RootCause, Tier
+from schedaudit.diagnosis.root_cause.suspect import RootCause, StalePods, Tier
 from schedaudit.engine.evaluation import coverage_warnings, finding_builder, selection, suppressions
 from schedaudit.engine.evaluation.candidates import Explained, candidates_for
 from schedaudit.engine.evaluation.suppressions import waiver_for
@@ -184,7 +184,9 @@ class Evaluator:
             return
         try:
             workarounds, suspect = [symptom], root.diagnosis.suspect
-            if suspect and suspect.tier is not Tier.OWN:
+            if suspect and isinstance(suspect.subject, StalePods):
+                workarounds = []  # The symptom is of a spec that has already been corrected.
+            elif suspect and suspect.tier is not Tier.OWN:
                 workarounds.insert(
                     0, self._explained(symptom, self._causes.own_rule(symptom.diagnosis, symptom.rule.causes))
                 )

@@ -1,14 +1,16 @@
 """A trial turns a candidate into changes of a snapshot and, if they pass, into a fix."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from functools import cached_property
 
 from msgspec.structs import replace
 
 from schedaudit.api.findings import Finding, Fix
-from schedaudit.cluster.meta import Ref, Resource
-from schedaudit.cluster.workloads.base import HasStatus
+from schedaudit.api.trigger import Trigger
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.workloads.base import Controller, HasStatus
 from schedaudit.diagnosis.audience import Audience
+from schedaudit.engine.incremental.finding_diff import by_victim
 from schedaudit.engine.verification import ownership, safety
 from schedaudit.engine.verification.patch import EditedObject
 from schedaudit.fixes import manual_steps
@@ -59,11 +61,13 @@ class Trial:
 
     @property
     def changes(self) -> list[ClusterObject | Deletion]:
-        patched = [updated(each.current, each.wanted) for each in self.edited]
-        if self._deletion_steps:  # Otherwise its status would count pods that the snapshot lacks.
-            patched = [_without_pod_counts(obj) for obj in patched]
-        deleted = (deletion for step in self._deletion_steps for deletion in step.deletions)
-        return [*self.candidate.effects, *patched, *deleted]
+        deleted = [deletion for step in self._deletion_steps for deletion in step.deletions]
+        changes = [*self.candidate.effects, *(updated(each.current, each.wanted) for each in self.edited), *deleted]
+        if not any(isinstance(change, Deletion) for change in changes):
+            return changes
+        # Otherwise a controller's status would count pods that the snapshot lacks.
+        victim = self._snapshot.get(*self._victim[:3])
+        return [_without_pod_counts(each) for each in (*([victim] if isinstance(victim, Controller) else []), *changes)]
 
     def strategy_change(self, ref: Ref) -> Candidate | None:
         """Return the change of strategy that lets the edited workload roll out past its old pods."""
@@ -115,18 +119,19 @@ class Trial:
 
 def _remark(side_effects: Sequence[Finding], audience: Audience) -> str:
     shown = [
-        f"{audience.name(f.victim.ref)} would be short {when_short(f)}"
-        for f in side_effects
-        if not audience.hides(f.victim.ref)
+        f"{audience.name(ref)} would be short {when_short({trigger for each in findings for trigger in each.triggers})}"
+        for ref, findings in by_victim(list(side_effects)).items()
+        if not audience.hides(ref)
     ]
-    return f"This does not solve a separate problem: {listing(shown)}." if shown else ""
+    return f"A separate problem remains: {listing(shown)}." if shown else ""
 
 
-def when_short(finding: Finding) -> str:
-    return " or ".join(trigger.phrase for trigger in finding.triggers)
+def when_short(triggers: Collection[Trigger]) -> str:
+    *first, last = (trigger.phrase for trigger in Trigger if trigger in triggers)
+    return f"{', '.join(first)} or {last}" if first else last
 
 
-def _without_pod_counts(obj: Resource) -> Resource:
+def _without_pod_counts(obj: ClusterObject | Deletion) -> ClusterObject | Deletion:
     if not isinstance(obj, HasStatus):
         return obj
     return replace(obj, status=replace(obj.status, replicas=0, current_number_scheduled=0))

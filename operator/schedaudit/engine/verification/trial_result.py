@@ -78,14 +78,21 @@ class TrialResult:
         victim = finding.victim.ref
         name, failing, side_effects = Audience(victim.namespace).name, dict[Ref, str](), list[Finding]()
         possible = next((each for each in self._shortages.get(victim, ()) if each.id == finding.id), finding).triggers
+        # A workload that also cannot lose a node or a zone has a second problem, even if one finding lists both.
+        everyday = set(possible) - {Trigger.DRAIN, Trigger.ZONE_LOSS}
+        to_end = everyday if finding.triggers[0] in everyday else set(possible)
         for each in left.get(victim, ()):
-            if each.verdict is Verdict.BLOCKING or set(each.triggers) & set(possible):
-                failing.setdefault(victim, f"{victim.name} {STILL_SHORT} {when_short(each)}".removesuffix(" now"))
-            elif finding.verdict is Verdict.BLOCKING:  # Its other triggers were not simulated while it was short.
+            if each.verdict is Verdict.BLOCKING or to_end.intersection(each.triggers):
+                failing.setdefault(
+                    victim, f"{victim.name} {STILL_SHORT} {when_short(each.triggers)}".removesuffix(" now")
+                )
+            elif finding.verdict is Verdict.BLOCKING or set(possible).intersection(each.triggers):
                 side_effects.append(each)
         for each in after.since(self._before).harmed:
             if each.verdict is not Verdict.POTENTIAL and not self._is_older_than_the_fix(each):
-                failing.setdefault(each.victim.ref, f"it would leave {name(each.victim.ref)} short {when_short(each)}")
+                failing.setdefault(
+                    each.victim.ref, f"it would leave {name(each.victim.ref)} short {when_short(each.triggers)}"
+                )
             elif each.verdict is not Verdict.POTENTIAL and each.change == "added":
                 side_effects.append(each)
         for ref in sorted(after.unjudged - self._before.unjudged | after.unjudged & {victim, *self._patched}):

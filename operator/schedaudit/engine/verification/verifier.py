@@ -63,7 +63,7 @@ def _ranked(candidates: list[Candidate]) -> list[Candidate]:
 
 
 def _key(candidate: Candidate) -> str:
-    effects = candidate.effects and (candidate.summary, [each.ref for each in candidate.effects])
+    effects = candidate.effects and (candidate.summary, hash(tuple(each.ref for each in candidate.effects)))
     return repr((sorted(candidate.edits, key=lambda edit: edit.ref), effects))
 
 

@@ -3,12 +3,13 @@
 from typing import ClassVar
 
 from schedaudit.cluster.quantity import format_amount
-from schedaudit.diagnosis.culprits import node_culprits
+from schedaudit.diagnosis.culprits import minimal_culprits, node_culprits
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis, family_of
 from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition, State
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule, SharedCause
 from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.state.topology import Mask
 from schedaudit.text import domain
 
 
@@ -17,17 +18,15 @@ def condition_of(diagnosis: Diagnosis) -> NodeCondition | None:
     return subject if isinstance(subject, NodeCondition) else None
 
 
+def affected_nodes(diagnosis: Diagnosis) -> Mask:
+    return diagnosis.nodes.union(diagnosis.root.conditions.values() if diagnosis.root else ())
+
+
 def needed_nodes(diagnosis: Diagnosis, remark: str = "") -> str:
     """Write a summary such as "c1 is cordoned, and kafka needs it: its volume is tied to that zone"."""
-    root = diagnosis.root
-    assert root is not None
-    parts = {
-        each.subject: root.nodes_with(each.subject) for each in root.suspects if isinstance(each.subject, NodeCondition)
-    }
-    clauses = ", and ".join(condition.clause(diagnosis.nodes, numbers) for condition, numbers in parts.items())
-    is_one = len({node for numbers in parts.values() for node in numbers}) == 1 or [c.state for c in parts] == [
-        State.ZONE_DOWN
-    ]
+    parts = diagnosis.root.conditions if diagnosis.root else {}
+    clauses = ", and ".join(condition.clause(diagnosis.nodes, nodes) for condition, nodes in parts.items())
+    is_one = affected_nodes(diagnosis).sum() == 1 or [condition.state for condition in parts] == [State.ZONE_DOWN]
     return f"{clauses}{remark}, and {diagnosis.victim.ref.name} needs {'it' if is_one else 'them'}: {_why(diagnosis)}"
 
 
@@ -63,7 +62,20 @@ class NodeConditionRule(Rule):
         return condition is not None and condition.state in self.states
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        return node_culprits(diagnosis) if condition_of(diagnosis) else super().culprits(diagnosis)
+        condition, suspect = condition_of(diagnosis), diagnosis.suspect
+        if condition is None or suspect is None:
+            return super().culprits(diagnosis)
+        # If the victim must tolerate a taint, other tainted nodes are alternatives. Otherwise they are bystanders.
+        affected = affected_nodes(diagnosis) if condition.taint and not suspect.is_stray else diagnosis.nodes.everywhere
+        others = (
+            c
+            for c in minimal_culprits(diagnosis)
+            if c.owner.kind != "Node" or not affected[diagnosis.nodes.index[c.owner.name]]
+        )
+        return [*node_culprits(diagnosis), *others]
+
+    def unlisted_culprits(self, diagnosis: Diagnosis) -> int:
+        return int(affected_nodes(diagnosis).sum()) - len(node_culprits(diagnosis)) if condition_of(diagnosis) else 0
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         return needed_nodes(diagnosis)

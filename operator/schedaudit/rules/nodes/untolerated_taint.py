@@ -9,12 +9,12 @@ from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.diagnosis.near_miss import near_miss
-from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition, State
+from schedaudit.diagnosis.root_cause.node_conditions import State
 from schedaudit.diagnosis.root_cause.suspects import selects_a_pool
 from schedaudit.fixes import node_repair, node_selector
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.fixes.tolerations import tolerate
-from schedaudit.rules.nodes.common import NodeConditionRule, needed_nodes
+from schedaudit.rules.nodes.common import NodeConditionRule, affected_nodes, needed_nodes
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.snapshot.workload import Workload
@@ -24,8 +24,7 @@ from schedaudit.text import count, listing
 def _blocking_taints(diagnosis: Diagnosis) -> list[Taint]:
     """List the blocking taints, starting with those of the nodes that need the smallest change."""
     if diagnosis.root:
-        subjects = (suspect.subject for suspect in diagnosis.root.suspects)
-        return [each.taint for each in subjects if isinstance(each, NodeCondition) and each.taint]
+        return [condition.taint for condition in diagnosis.root.conditions if condition.taint]
     tolerations, nodes = diagnosis.shape.spec.tolerations, diagnosis.nodes.nodes
     in_service = ~(diagnosis.placement.cordoned | diagnosis.in_transit)
     direct = [
@@ -74,8 +73,8 @@ class UntoleratedTaint(NodeConditionRule):
             return needed_nodes(diagnosis, ", which no workload tolerates" * (len(_blocking_taints(diagnosis)) == 1))
         taints, nodes = _blocking_taints(diagnosis), diagnosis.nodes
         tainted = nodes.mask(node for taint in taints for node in nodes.tainted[taint])
-        named = sum(culprit.owner.kind == "Node" for culprit in culprits) if diagnosis.root else 0
-        ruled_out = count(named or int((tainted & diagnosis.targeted & ~diagnosis.too_small).sum()), "node")
+        closed = affected_nodes(diagnosis) if diagnosis.root else tainted & diagnosis.targeted & ~diagnosis.too_small
+        ruled_out = count(int(closed.sum()), "node")
         return _summary(diagnosis.victim, diagnosis.shape, taints, f"{ruled_out} that it could use")
 
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:

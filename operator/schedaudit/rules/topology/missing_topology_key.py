@@ -31,7 +31,7 @@ class MissingTopologyKey(Rule):
 
     causes = (Cause.TOPOLOGY_KEY,)
     is_conclusive = True
-    fix_generators = (topology_spread.prefer_spread, pod_affinity.prefer_affinity)
+    fix_generators = (topology_spread.spread_over_nodes, topology_spread.prefer_spread, pod_affinity.prefer_affinity)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         if _absent_keys(diagnosis):

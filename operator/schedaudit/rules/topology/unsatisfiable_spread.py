@@ -21,7 +21,7 @@ class UnsatisfiableSpread(Rule):
     remediation = "Set nodeTaintsPolicy to Honor, raise maxSkew, or use ScheduleAnyway."
 
     causes = (Cause.SPREAD,)
-    fix_generators = (topology_spread.loosen_spread, rollout_strategy.run_fewer_pods)
+    fix_generators = (topology_spread.loosen_spread, topology_spread.spread_over_nodes, rollout_strategy.run_fewer_pods)
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         skew: Skew = next(r.subject for r in diagnosis.refusals(Cause.SPREAD) if (r.nodes & diagnosis.usable).any())
