@@ -34,6 +34,13 @@ def test_a_shared_cause_has_one_heading_its_victims_and_one_fix():
     assert [token.content for token in structure(markdown) if token.type == "fence"] == ["kubectl uncordon c1 c2\n"]
 
 
+def test_a_cause_with_very_many_distinct_fixes_still_fits_a_comment():
+    findings = [victim_of_cordon(f"v{n}", fixes=[Fix(summary=f"Change v{n}", patches=[])]) for n in range(2000)]
+    markdown = audit_markdown(result(*findings))
+    assert "### Root cause" in markdown
+    assert "has the fixes of 1980 more findings" in markdown
+
+
 def test_the_timeline_a_last_resort_and_rejected_fixes_are_shown():
     fields = {
         "timeline": ["a pod is created", "no node accepts it"],

@@ -18,6 +18,7 @@ from tests.render.helpers import (
     finding,
     fix,
     hostile_result,
+    node_culprits,
     ref,
     result,
     victim_of_cordon,
@@ -102,7 +103,7 @@ def test_a_shared_cause_leads_and_shows_each_distinct_first_fix():
     assert audit_text(result(*findings), Screen()).startswith(
         """\
 Root cause: c1 and c2 are cordoned
-  4 victims: 2 Blocking, 2 Latent
+  4 victims: 2 Blocking, 2 Latent  repelled-label, other
     Blocking  Deployment default/cache  Is 2 pods short now  repelled-label
     Blocking  Deployment default/web    Is 2 pods short now  other
     Latent    Deployment default/db     Would be 2 pods short on a rollout  repelled-label
@@ -126,6 +127,20 @@ Root cause: c1 and c2 are cordoned
     )
 
 
+def test_a_fix_that_differs_only_in_its_notes_is_shown_once_with_all_of_them():
+    noted = UNCORDON.model_copy(update={"gives_up": "b stays short on a rollout.", "manual_steps": ["Delete b-0."]})
+    text = audit_text(result(victim_of_cordon("a"), victim_of_cordon("b", fixes=[noted])), Screen())
+    assert text.count("Uncordon") == 1
+    assert "    Trade-off for Deployment default/b: b stays short on a rollout.\n" in text
+    assert "    Manual step for Deployment default/b: Delete b-0.\n" in text
+
+
+def test_a_shared_cause_names_the_nodes_of_all_its_victims():
+    findings = victim_of_cordon("a"), victim_of_cordon("b", culprits=node_culprits("c2", "c3"), more_culprits=5)
+    text = audit_text(result(*findings), Screen())
+    assert "Each of the nodes c1, c2 and c3 is cordoned\n      at spec.unschedulable\n    and 4 more culprits\n" in text
+
+
 def test_the_cause_with_most_victims_of_the_worst_verdict_comes_first():
     latent = [finding(f"v{n}", verdict="Latent", triggers=["rollout"], cause_id="latent") for n in range(3)]
     groups = group_by_cause([finding(missing_pods=9), victim_of_cordon("a"), victim_of_cordon("b"), *latent])
@@ -135,7 +150,7 @@ def test_the_cause_with_most_victims_of_the_worst_verdict_comes_first():
 def test_waived_and_potential_findings_are_not_counted_among_the_victims_of_an_outage():
     potential, waived = victim_of_cordon("p", verdict="Potential"), victim_of_cordon("w", waived=Waived(reason="known"))
     text = audit_text(result(victim_of_cordon("a"), victim_of_cordon("b"), potential, waived), Screen())
-    assert "2 victims: 2 Blocking\n" in text
+    assert "2 victims: 2 Blocking  repelled-label\n" in text
     assert "\nPotential  Deployment default/p" in text
     assert "\nBlocking  Deployment default/w" in text
 

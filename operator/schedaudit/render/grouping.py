@@ -3,13 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from typing import NamedTuple
 
 from schedaudit.api.findings import Culprit, Finding, Fix, Verdict
+from schedaudit.cluster.meta import Ref
 from schedaudit.render.phrases import Note, name_of, rejections_and_advice
 from schedaudit.text import count, listing
 
 _NAMES_SHOWN = 4
+_NOTES_SHOWN = 4
 
 
 class FirstFix(NamedTuple):
@@ -17,6 +20,22 @@ class FirstFix(NamedTuple):
 
     fix: Fix | None
     findings: list[Finding]
+
+    @property
+    def further_notes(self) -> list[Note]:
+        """These are the trade-offs and manual steps that `fix`, which is the first finding's, does not mention."""
+        victims = defaultdict(list)
+        for finding in self.findings if self.fix else ():
+            for note in _victims_notes(finding.fixes[0]):
+                victims[note].append(finding)
+        notes = [
+            Note(note.label + _for_victims(findings), note.message)
+            for note, findings in victims.items()
+            if findings[0] is not self.findings[0]
+        ]
+        if rest := notes[_NOTES_SHOWN:]:
+            notes[_NOTES_SHOWN:] = [Note("Also", f"single victims have {count(len(rest), 'more note')} on this fix")]
+        return notes
 
 
 @dataclass(frozen=True)
@@ -39,21 +58,23 @@ class CauseGroup:
         parts = (f"{verdicts[verdict]} {verdict}" for verdict in Verdict if verdicts[verdict])
         return f"{count(verdicts.total(), 'victim')}: {', '.join(parts)}"
 
-    @property
+    @cached_property
     def culprits(self) -> list[Culprit]:
-        """These are the root cause and the worst finding's culprits that every other finding names too."""
+        """These make up the root cause for any victim, or else stand in the way of all. Node counts are per victim."""
         named = [{(culprit.ref, culprit.field) for culprit in finding.culprits} for finding in self.findings]
         common = set.intersection(*named)
-        return [
-            culprit
-            for culprit in self.worst.culprits
-            if _obstacle(culprit) == _obstacle(self.worst.culprits[0]) or (culprit.ref, culprit.field) in common
-        ]
+        causes = (culprit for finding in self.findings for culprit in _root_cause(finding))
+        shared = (culprit for culprit in self.worst.culprits if (culprit.ref, culprit.field) in common)
+        distinct: dict[Ref, Culprit] = {}
+        for culprit in (*causes, *shared):
+            distinct.setdefault(culprit.ref, culprit)
+        return [culprit.model_copy(update={"nodes": 0}) for culprit in distinct.values()]
 
     @property
     def more_culprits(self) -> int:
-        """The unlisted culprits are counted only if no listed one was left out, since they may be the victim's own."""
-        return self.worst.more_culprits if self.culprits == self.worst.culprits else 0
+        """At least this many culprits are not listed."""
+        most = max(len(_root_cause(finding)) + finding.more_culprits for finding in self.findings)
+        return max(0, most - len(self.culprits))
 
     @property
     def first_fixes(self) -> list[FirstFix]:
@@ -61,7 +82,8 @@ class CauseGroup:
         distinct: dict[str, FirstFix] = {}
         for finding in self.findings:
             fix = next(iter(finding.fixes), None)
-            distinct.setdefault(fix.model_dump_json() if fix else "", FirstFix(fix, [])).findings.append(finding)
+            change = fix.model_dump_json(exclude={"gives_up", "manual_steps"}) if fix else ""
+            distinct.setdefault(change, FirstFix(fix, [])).findings.append(finding)
         return sorted(distinct.values(), key=lambda each: (not each.fix, bool(each.fix and each.fix.last_resort)))
 
     @property
@@ -75,9 +97,7 @@ class CauseGroup:
 
     def for_victims(self, findings: Sequence[Finding]) -> str:
         """Return a phrase such as " for Deployment shop/web", or "" if these are all the group's findings."""
-        if len(findings) == len(self.findings):
-            return ""
-        return f" for {listing((name_of(finding.victim) for finding in findings), _NAMES_SHOWN)}"
+        return _for_victims(findings) if len(findings) < len(self.findings) else ""
 
 
 def group_by_cause(findings: Sequence[Finding]) -> list[CauseGroup]:
@@ -96,5 +116,20 @@ def _urgency(group: CauseGroup) -> tuple[bool, int, int]:
     return worst.waived is not None, -worst.verdict.severity, -as_bad
 
 
-def _obstacle(culprit: Culprit) -> tuple[str, str, str]:
-    return culprit.kind, culprit.field, culprit.label
+def _root_cause(finding: Finding) -> list[Culprit]:
+    """Return the first culprit and those that obstruct in the same way, such as the other nodes of its zone."""
+    root = finding.culprits[:1]
+    return root + [
+        culprit
+        for culprit in finding.culprits[1:]
+        if (culprit.kind, culprit.detail) == (root[0].kind, root[0].detail) and culprit.ref != finding.victim.ref
+    ]
+
+
+def _victims_notes(fix: Fix) -> list[Note]:
+    steps = [Note("Manual step", step) for step in fix.manual_steps]
+    return [Note("Trade-off", fix.gives_up), *steps] if fix.gives_up else steps
+
+
+def _for_victims(findings: Sequence[Finding]) -> str:
+    return f" for {listing((name_of(finding.victim) for finding in findings), _NAMES_SHOWN)}"

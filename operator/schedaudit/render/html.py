@@ -51,9 +51,12 @@ def _shared_cause(group: CauseGroup) -> dict[str, Any]:
     return {
         "id": f"cause-{group.worst.id}",
         "victimCounts": group.victim_counts,
-        "culprits": [*culprits, f"and {group.more_culprits} more"] if group.more_culprits else culprits,
-        "firstFixes": [{"finding": same[0].id, "victims": group.for_victims(same)} for _, same in group.first_fixes],
-        "notes": [f"{label}: {message}" for label, message in group.notes],
+        "culprits": [*culprits, phrases.more_culprits(group.more_culprits)] if group.more_culprits else culprits,
+        "firstFixes": [
+            {"finding": each.findings[0].id, "victims": group.for_victims(each.findings), "notes": each.further_notes}
+            for each in group.first_fixes
+        ],
+        "notes": group.notes,
     }
 
 

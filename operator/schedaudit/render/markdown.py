@@ -77,15 +77,21 @@ def _shared_cause(group: CauseGroup) -> Iterator[str]:
     if group.culprits:
         yield "Culprits:"
         yield _culprits(group.culprits, group.more_culprits)
-    for index, (fix, findings) in enumerate(group.first_fixes):
+    first_fixes = group.first_fixes
+    for index, first_fix in enumerate(first_fixes[:_LINES_SHOWN]):
+        fix, findings = first_fix
         victims = _escaped(group.for_victims(findings))
         if fix:
             yield f"**{phrases.fix_title(fix, 'Fix')}:** {_escaped(fix.summary)}" + (
                 victims and f" (verified {victims})"
             )
-            yield from _fix_details(fix, is_open=index == 0) if index < _FIXES_IN_FULL else ()
+            if index < _FIXES_IN_FULL:
+                yield from _fix_details(fix, is_open=index == 0)
+                yield from _notes(first_fix.further_notes)
         elif group.worst.verdict is not Verdict.POTENTIAL:
             yield f"No fix was verified {victims}".strip() + "."
+    if left_out := sum(len(each.findings) for each in first_fixes[_LINES_SHOWN:]):
+        yield f"`-o json` has the fixes of {count(left_out, 'more finding')}."
     yield from _notes(group.notes)
 
 
@@ -121,7 +127,7 @@ def _culprits(culprits: Sequence[Culprit], more: int) -> str:
         + (f", at {_code(culprit.field)}" if culprit.field else "")
         for name, culprit in phrases.culprit_lines(culprits)
     ]
-    return _list([*lines, f"and {more} more"] if more else lines)
+    return _list([*lines, phrases.more_culprits(more)] if more else lines)
 
 
 def _fix_details(fix: Fix, is_open: bool) -> list[str]:

@@ -22,6 +22,7 @@ from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 from schedaudit.text import count, listing
 
 _NAMES_SHOWN = 5
+_NODES_SHOWN = 4
 RECORDED_MESSAGE = "kube-scheduler reported"
 MODELLED_MESSAGE = "The model predicts"
 ADMISSION_ERROR = "Admission error"
@@ -97,14 +98,19 @@ def culprit_lines(culprits: Iterable[Culprit]) -> list[tuple[str, Culprit]]:
     """Return each line's name and its first culprit. Nodes with the same detail share a line."""
     lines: dict[Hashable, list[Culprit]] = defaultdict(list)
     for index, culprit in enumerate(culprits):
-        lines[(culprit.field, culprit_action(culprit)) if culprit.kind == "Node" else index].append(culprit)
-    return [
-        (
-            f"Each of the nodes {listing((c.name for c in line), _NAMES_SHOWN)}" if line[1:] else name_of(line[0]),
-            line[0],
-        )
-        for line in lines.values()
-    ]
+        lines[culprit_action(culprit) if culprit.kind == "Node" else index].append(culprit)
+    return [_node_line(line) if line[1:] else (name_of(line[0]), line[0]) for line in lines.values()]
+
+
+def _node_line(nodes: list[Culprit]) -> tuple[str, Culprit]:
+    # The same taint can have another position on each node.
+    field = nodes[0].field if len({node.field for node in nodes}) == 1 else nodes[0].field.partition("[")[0]
+    names = listing((node.name for node in nodes), _NODES_SHOWN)
+    return f"Each of the nodes {names}", nodes[0].model_copy(update={"field": field})
+
+
+def more_culprits(number: int) -> str:
+    return f"and {count(number, 'more culprit')}" if number else ""
 
 
 def waiver(finding: Finding) -> str:

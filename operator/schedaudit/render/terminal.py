@@ -21,7 +21,7 @@ class Screen:
 
     def line(self, *spans: Span, indent: int = 0) -> None:
         text = "  ".join(self._styled(printable(text), style) for text, style in spans if text)
-        self._lines.append(" " * indent + text)
+        self._lines.append(" " * indent + text.rstrip(" "))
 
     def paragraph(
         self, text: str | None, indent: int = 0, style: str = "", prefix: str = "", *, wrap: bool = True

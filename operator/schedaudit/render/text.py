@@ -91,7 +91,8 @@ def _headline(screen: Screen, finding: Finding) -> None:
 
 def _cause_and_victims(screen: Screen, group: CauseGroup, verbose: bool) -> None:
     screen.paragraph(group.worst.cause, style=_STYLES[group.worst.verdict], prefix="Root cause: ")
-    screen.paragraph(group.victim_counts, 2, "bold")
+    rules = dict.fromkeys(finding.rule for finding in group.findings)
+    screen.line((group.victim_counts, "bold"), (", ".join(rules), ""), indent=2)
     listed = group.findings if verbose else group.findings[:_VICTIMS_SHOWN]
     verdict_width = max(len(finding.verdict) for finding in listed)
     name_width = max(len(name_of(finding.victim)) for finding in listed)
@@ -101,8 +102,9 @@ def _cause_and_victims(screen: Screen, group: CauseGroup, verbose: bool) -> None
             (finding.verdict.ljust(verdict_width), _STYLES[finding.verdict]),
             (name_of(finding.victim).ljust(name_width), "bold"),
             (phrases.shortage(finding) if is_short else "", ""),
-            (finding.rule, "dim"),
+            (finding.rule if len(rules) > 1 else "", "dim"),
             (finding.change or "", "magenta"),
+            (phrases.file_and_line(finding.location) if finding.change and finding.location else "", "dim"),
             indent=4,
         )
     rest = [f"{finding.verdict} {name_of(finding.victim)}" for finding in group.findings[len(listed) :]]
@@ -113,7 +115,8 @@ def _shared_details(screen: Screen, group: CauseGroup, fixes: FixWriter) -> None
     screen.blank_line()
     _culprits(screen, group.culprits, group.more_culprits)
     screen.blank_line()
-    for index, (fix, findings) in enumerate(group.first_fixes):
+    for index, first_fix in enumerate(group.first_fixes):
+        fix, findings = first_fix
         if fix is None:
             screen.paragraph(f"No fix was verified{group.for_victims(findings)}.", 2)
             continue
@@ -122,10 +125,12 @@ def _shared_details(screen: Screen, group: CauseGroup, fixes: FixWriter) -> None
             screen.paragraph(f"Verified{victims}.", 4)
         if index < _FIXES_IN_FULL:
             fixes.details(fix, f"the fix of {name_of(findings[0].victim)}")
+            for label, message in first_fix.further_notes:
+                screen.paragraph(message, 4, prefix=f"{label}: ", wrap=False)
             screen.blank_line()
     for note in group.notes:
         screen.paragraph(note.message, 2, prefix=f"{note.label}: ", wrap=False)
-    screen.paragraph("--verbose, or `audit KIND/NAME`, shows a victim's own evidence and other fixes.", 2, "dim")
+    screen.paragraph("--verbose, or `audit KIND/NAME`, shows a victim in full, with all its fixes.", 2, "dim")
 
 
 def _finding(screen: Screen, finding: Finding, verbose: bool, fixes: FixWriter) -> None:
@@ -148,8 +153,7 @@ def _culprits(screen: Screen, culprits: Sequence[Culprit], more: int) -> None:
             screen.paragraph(f"{name} {phrases.culprit_action(culprit)}", 4)
         if field:
             screen.line((f"{'each ' if lines[1:] else ''}at {field}", "dim"), indent=6)
-    if more:
-        screen.paragraph(f"and {more} more", 4)
+    screen.paragraph(phrases.more_culprits(more), 4)
 
 
 def _evidence(screen: Screen, finding: Finding) -> None:

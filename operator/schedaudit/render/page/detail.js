@@ -11,13 +11,14 @@ const entriesById = new Map([...report.findings, ...causes.values()].map((entry)
 
 const section = (title, ...content) => element("section", element("h3", title), content);
 const linkTo = (entry, selector, ...content) => Object.assign(element(selector, content), { href: `#${entry.id}` });
+const noteList = (notes) => bullets(notes.map(([label, message]) => `${label}: ${message}`));
 const omitted = (rest, noun) => rest > 0 && element("p.muted", `and ${count(rest, `more ${noun}`)}`);
 
 function causeDetail(cause) {
   const [worst] = cause.findings;
-  const fixes = cause.firstFixes.slice(0, FIXES_SHOWN).map(({ finding, victims }, index) => {
+  const fixes = cause.firstFixes.slice(0, FIXES_SHOWN).map(({ finding, victims, notes }, index) => {
     const [fix] = entriesById.get(finding).fixes;
-    return fix ? fixOf(fix, index, victims && `Verified${victims}.`) : element("p", `No fix was verified${victims}.`);
+    return fix ? fixOf(fix, index, victims && `Verified${victims}.`, notes) : element("p", `No fix was verified${victims}.`);
   });
   const victims = cause.findings.slice(0, VICTIMS_SHOWN).map((finding) =>
     element(
@@ -33,7 +34,7 @@ function causeDetail(cause) {
     section(cause.victimCounts, element("ul.victims", victims), omitted(cause.findings.length - victims.length, "finding")),
     cause.culprits.length > 0 && section("Culprits", bullets(cause.culprits)),
     worst.verdict !== "Potential" && section("Verified fixes", fixes, omitted(cause.firstFixes.length - fixes.length, "change")),
-    bullets(cause.notes),
+    noteList(cause.notes),
   ];
 }
 
@@ -78,7 +79,7 @@ function commandBar(command) {
   return element("div.bar.command", element("code", command), copyButton("Copy command", command));
 }
 
-function fixOf(fix, index, scope) {
+function fixOf(fix, index, scope = "", notes = []) {
   const patches = fix.patches.map((patch) =>
     element(
       "div.patch",
@@ -99,7 +100,7 @@ function fixOf(fix, index, scope) {
     scope && element("small", scope),
   );
   const isOpen = index === 0 && !fix.lastResort;
-  return Object.assign(element("details.fix", summary, bullets(fix.caveats), patches, instructions), { open: isOpen });
+  return Object.assign(element("details.fix", summary, bullets(fix.caveats), patches, instructions, noteList(notes)), { open: isOpen });
 }
 
 function copyButton(title, text) {
