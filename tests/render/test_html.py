@@ -44,6 +44,8 @@ def show(browser, tmp_path):
 def test_the_incident_is_drawn_with_its_nodes_and_its_fix(show):
     page = show(schedaudit.audit(SNAPSHOT))
     expect(page.locator("#scope-summary")).to_contain_text("judged 4 of 4 workloads")
+    expect(page.locator("h2")).to_contain_text("app=platform-core")
+    page.get_by_role("link", name="Deployment default/user-service").click()
     expect(page.locator(".box.victim b")).to_have_text("default/user-service")
     expect(page.locator(".box.label").first).to_have_text("app=platform-core")
     expect(page.locator(".box.term").first).to_contain_text("podAntiAffinity")

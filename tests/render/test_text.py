@@ -112,6 +112,7 @@ Root cause: c1 and c2 are cordoned
   Culprits
     Each of the nodes c1 and c2 is cordoned
       at spec.unschedulable
+  The model predicts: 0/8 nodes are available: 2 Insufficient cpu.
 
   Fix: Uncordon c1 and c2
     Verified for Deployment default/web and Deployment default/db.
@@ -127,8 +128,14 @@ Root cause: c1 and c2 are cordoned
     )
 
 
-def test_a_fix_that_differs_only_in_its_notes_is_shown_once_with_all_of_them():
-    noted = UNCORDON.model_copy(update={"gives_up": "b stays short on a rollout.", "manual_steps": ["Delete b-0."]})
+def test_a_fix_that_differs_only_in_its_words_is_shown_once_with_all_of_them():
+    noted = UNCORDON.model_copy(
+        update={
+            "summary": "Uncordon c2 and c1",
+            "gives_up": "b stays short on a rollout.",
+            "manual_steps": ["Delete b-0."],
+        }
+    )
     text = audit_text(result(victim_of_cordon("a"), victim_of_cordon("b", fixes=[noted])), Screen())
     assert text.count("Uncordon") == 1
     assert "    Trade-off for Deployment default/b: b stays short on a rollout.\n" in text

@@ -1,14 +1,14 @@
 """This module groups the findings that share a root cause, so that every format shows the cause once."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
 from schedaudit.api.findings import Culprit, Finding, Fix, Verdict
 from schedaudit.cluster.meta import Ref
-from schedaudit.render.phrases import Note, name_of, rejections_and_advice
+from schedaudit.render.phrases import Note, name_of
 from schedaudit.text import count, listing
 
 _NAMES_SHOWN = 4
@@ -79,20 +79,18 @@ class CauseGroup:
     @property
     def first_fixes(self) -> list[FirstFix]:
         """Each distinct first fix occurs once. Last resorts come after the others, and a missing fix comes last."""
-        distinct: dict[str, FirstFix] = {}
+        distinct: dict[Hashable, FirstFix] = {}
         for finding in self.findings:
             fix = next(iter(finding.fixes), None)
-            change = fix.model_dump_json(exclude={"gives_up", "manual_steps"}) if fix else ""
-            distinct.setdefault(change, FirstFix(fix, [])).findings.append(finding)
+            distinct.setdefault(_change(fix) if fix else None, FirstFix(fix, [])).findings.append(finding)
         return sorted(distinct.values(), key=lambda each: (not each.fix, bool(each.fix and each.fix.last_resort)))
 
-    @property
-    def notes(self) -> list[Note]:
-        """These are the worst finding's rejected fixes and advice, labelled with the victims to which they apply."""
-        found = [(finding, rejections_and_advice(finding)) for finding in self.findings]
+    def notes(self, notes_of: Callable[[Finding], list[Note]]) -> list[Note]:
+        """Return the worst finding's notes, each labelled with the victims to which it applies."""
+        found = [(finding, notes_of(finding)) for finding in self.findings]
         return [
             Note(note.label + self.for_victims([finding for finding, notes in found if note in notes]), note.message)
-            for note in rejections_and_advice(self.worst)
+            for note in notes_of(self.worst)
         ]
 
     def for_victims(self, findings: Sequence[Finding]) -> str:
@@ -124,6 +122,12 @@ def _root_cause(finding: Finding) -> list[Culprit]:
         for culprit in finding.culprits[1:]
         if (culprit.kind, culprit.detail) == (root[0].kind, root[0].detail) and culprit.ref != finding.victim.ref
     ]
+
+
+def _change(fix: Fix) -> Hashable:
+    """Identify a fix by what it changes, since each victim's finding may word it differently."""
+    patches = frozenset(patch.model_dump_json() for patch in fix.patches)
+    return (patches, tuple(fix.commands)) if patches or fix.commands else fix.summary
 
 
 def _victims_notes(fix: Fix) -> list[Note]:

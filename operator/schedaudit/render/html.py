@@ -56,7 +56,8 @@ def _shared_cause(group: CauseGroup) -> dict[str, Any]:
             {"finding": each.findings[0].id, "victims": group.for_victims(each.findings), "notes": each.further_notes}
             for each in group.first_fixes
         ],
-        "notes": group.notes,
+        "quotes": group.notes(phrases.quotes),
+        "notes": group.notes(phrases.rejections_and_advice),
     }
 
 

@@ -77,6 +77,7 @@ def _shared_cause(group: CauseGroup) -> Iterator[str]:
     if group.culprits:
         yield "Culprits:"
         yield _culprits(group.culprits, group.more_culprits)
+    yield from (f"> {_escaped(f'{label}: {message}')}" for label, message in group.notes(phrases.quotes))
     first_fixes = group.first_fixes
     for index, first_fix in enumerate(first_fixes[:_LINES_SHOWN]):
         fix, findings = first_fix
@@ -92,7 +93,7 @@ def _shared_cause(group: CauseGroup) -> Iterator[str]:
             yield f"No fix was verified {victims}".strip() + "."
     if left_out := sum(len(each.findings) for each in first_fixes[_LINES_SHOWN:]):
         yield f"`-o json` has the fixes of {count(left_out, 'more finding')}."
-    yield from _notes(group.notes)
+    yield from _notes(group.notes(phrases.rejections_and_advice))
 
 
 def _finding(finding: Finding) -> Iterator[str]:

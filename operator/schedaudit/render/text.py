@@ -13,7 +13,7 @@ from schedaudit.text import count, listing
 
 CAUSES_IN_FULL = 20
 _VICTIMS_SHOWN = 30
-_FIXES_IN_FULL = 2
+_FIXES_WITH_COMMANDS = 3
 _NAMES_SHOWN = 4
 _SKIPPED_SHOWN = 10
 _STYLES = {Verdict.BLOCKING: "bold red", Verdict.LATENT: "bold yellow", Verdict.POTENTIAL: "bold blue"}
@@ -114,6 +114,8 @@ def _cause_and_victims(screen: Screen, group: CauseGroup, verbose: bool) -> None
 def _shared_details(screen: Screen, group: CauseGroup, fixes: FixWriter) -> None:
     screen.blank_line()
     _culprits(screen, group.culprits, group.more_culprits)
+    for label, message in group.notes(phrases.quotes):
+        screen.paragraph(message, 2, prefix=f"{label}: ")
     screen.blank_line()
     for index, first_fix in enumerate(group.first_fixes):
         fix, findings = first_fix
@@ -123,12 +125,12 @@ def _shared_details(screen: Screen, group: CauseGroup, fixes: FixWriter) -> None
         fixes.summary(fix, "Fix")
         if victims := group.for_victims(findings):
             screen.paragraph(f"Verified{victims}.", 4)
-        if index < _FIXES_IN_FULL:
-            fixes.details(fix, f"the fix of {name_of(findings[0].victim)}")
+        if index < _FIXES_WITH_COMMANDS:
+            fixes.details(fix, f"the fix of {name_of(findings[0].victim)}", snippets=index == 0)
             for label, message in first_fix.further_notes:
                 screen.paragraph(message, 4, prefix=f"{label}: ", wrap=False)
             screen.blank_line()
-    for note in group.notes:
+    for note in group.notes(phrases.rejections_and_advice):
         screen.paragraph(note.message, 2, prefix=f"{note.label}: ", wrap=False)
     screen.paragraph("--verbose, or `audit KIND/NAME`, shows a victim in full, with all its fixes.", 2, "dim")
 

@@ -12,6 +12,7 @@ const entriesById = new Map([...report.findings, ...causes.values()].map((entry)
 const section = (title, ...content) => element("section", element("h3", title), content);
 const linkTo = (entry, selector, ...content) => Object.assign(element(selector, content), { href: `#${entry.id}` });
 const noteList = (notes) => bullets(notes.map(([label, message]) => `${label}: ${message}`));
+const quoteOf = ([label, message]) => element("blockquote", element("small", label), element("code", message));
 const omitted = (rest, noun) => rest > 0 && element("p.muted", `and ${count(rest, `more ${noun}`)}`);
 
 function causeDetail(cause) {
@@ -33,6 +34,7 @@ function causeDetail(cause) {
     element("h2", worst.cause),
     section(cause.victimCounts, element("ul.victims", victims), omitted(cause.findings.length - victims.length, "finding")),
     cause.culprits.length > 0 && section("Culprits", bullets(cause.culprits)),
+    cause.quotes.map(quoteOf),
     worst.verdict !== "Potential" && section("Verified fixes", fixes, omitted(cause.firstFixes.length - fixes.length, "change")),
     noteList(cause.notes),
   ];
@@ -60,7 +62,7 @@ function findingDetail(finding) {
     finding.timeline.length > 0 && section("Timeline", element("ol.timeline", finding.timeline.map((step) => element("li", step)))),
     finding.culprits.length > 0 && section("What blocks it", conflictDiagram(finding)),
     finding.nodes.length > 0 && section("Why the nodes reject the pod", nodeDiagram(finding.nodes)),
-    finding.quotes.map(([who, words]) => element("blockquote", element("small", who), element("code", words))),
+    finding.quotes.map(quoteOf),
     (finding.fixes.length > 0 || finding.noFix) &&
       section("Verified fixes", fixes, finding.noFix && element("p", finding.noFix)),
     rejected.length > 0 && section("Rejected fixes", bullets(rejected)),
