@@ -18,6 +18,11 @@ def count(number: int, noun: str) -> str:
     return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
 
 
+def stuck_rollout(updated: int, wanted: int, old_serving: int) -> str:
+    serve = "serves" if old_serving == 1 else "serve"
+    return f"stuck at {updated} of {wanted} updated; {count(old_serving, 'old pod')} still {serve}"
+
+
 def domain(topology_key: str) -> str:
     return {HOSTNAME: "node", ZONE: "zone"}.get(topology_key, topology_key)
 

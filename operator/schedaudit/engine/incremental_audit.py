@@ -81,4 +81,4 @@ def _is_outdated(finding: Finding, old: Snapshot, new: Snapshot) -> bool:
 
 
 def _with_fixes_of(earlier: Finding, finding: Finding) -> Finding:
-    return finding.with_fixes(earlier.fixes, earlier.is_fix_search_cut)
+    return finding.with_fixes(earlier.fixes, earlier.is_fix_search_cut, earlier.rejected_fixes)

@@ -19,7 +19,7 @@ from schedaudit.api.findings import (
 )
 from schedaudit.api.trigger import Trigger
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
-from schedaudit.text import count, listing
+from schedaudit.text import count, listing, stuck_rollout
 
 _NAMES_SHOWN = 5
 _NODES_SHOWN = 4
@@ -75,10 +75,7 @@ def _capitalized(text: str) -> str:
 
 
 def _stuck(rollout: StalledRollout) -> str:
-    serve = "serves" if rollout.old_serving == 1 else "serve"
-    return (
-        f"stuck at {rollout.updated} of {rollout.wanted} updated; {count(rollout.old_serving, 'old pod')} still {serve}"
-    )
+    return stuck_rollout(rollout.updated, rollout.wanted, rollout.old_serving)
 
 
 def quotes(finding: Finding) -> list[Note]:

@@ -86,7 +86,8 @@ def test_a_fix_that_helps_only_some_victims_names_them(start, endpoint):
     assert sections(endpoint.taken()[0])[-1] == "  Fix for Deployment shop/db and 1 more: Bring the zone c back"
 
 
-def test_a_stalled_rollout_is_not_called_short(start, endpoint):
-    start().ask([finding("web", **STALLED)])
+@pytest.mark.parametrize(("verdict", "when"), [("Blocking", ""), ("Latent", "on rollout it would be ")])
+def test_a_stalled_rollout_is_not_called_short(start, endpoint, verdict, when):
+    start().ask([finding("web", verdict, **STALLED)])
     line = sections(endpoint.taken()[0])[2]
-    assert line == "  Blocking: Deployment shop/web, stuck at 0 of 3 updated; 3 old pods still serve"
+    assert line == f"  {verdict}: Deployment shop/web, {when}stuck at 0 of 3 updated; 3 old pods still serve"

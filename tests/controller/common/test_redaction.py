@@ -11,7 +11,7 @@ from functools import cache
 
 import pytest
 
-from schedaudit.api.findings import Finding
+from schedaudit.api.findings import Finding, RejectedFix
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.podspec import REQUIRED
@@ -104,7 +104,7 @@ CLUSTERS = {
     ),
     "repels itself in both namespaces": (
         "self-repulsion",
-        [nodes(2), running(web(2, repels=[term("qqweb", namespaces=[SHOP, BANK])]), "n1", "n2")],
+        [nodes(2), web(3, repels=[term("qqweb", namespaces=[SHOP, BANK])])],
     ),
     "selects nothing": ("selector-matches-nothing", [nodes(2), web(repels=[term("zzgone", namespaces=[BANK])])]),
     "affinity to a full node": (
@@ -156,14 +156,18 @@ CLUSTERS = {
             vault("n1", cpu=2, priorityClassName="high", priority=100, recreate=False),
         ],
     ),
-    "spread": (
-        "unsatisfiable-spread",
+    "spread over a full zone": (
+        "room-reserved",
         [
             node("n1", zone="a"),
             node("n2", zone="b"),
             vault("n2", repels=[core_but_not_own_pods()], cpu=4),
             web(3, cpu="100m", spreads=[spread("qqweb")]),
         ],
+    ),
+    "cordon": (
+        "no-node-in-service",
+        [node("n1"), node("n2", cordoned=True), vault("n1", repels=[core_but_not_own_pods()]), web(labels=CORE)],
     ),
     "volume": (
         "repelled-label",
@@ -282,6 +286,13 @@ def test_a_finding_within_one_namespace_is_shown_whole():
     snapshot = snapshot_of(nodes(2), running(web(2, repels=[term("qqweb")]), "n1", "n2"))
     [finding] = audit(snapshot, policy_spec(hide=True), NOW).findings
     assert finding.fixes and redacted(finding).to_wire() == finding.to_wire()
+
+
+def test_a_tenant_sees_which_fixes_are_last_resorts_but_no_rejected_fix():
+    [finding] = audit(snapshot_of(nodes(2), web(3, repels=[term("qqweb")])), policy_spec(hide=True), NOW).findings
+    finding.rejected_fixes = [RejectedFix(summary="Add a toleration", reason="it would leave zzbank/zzvault short")]
+    shown = redacted(finding)
+    assert (shown.fixes[-1].last_resort, shown.rejected_fixes) == (True, [])
 
 
 def test_a_tenant_is_not_told_that_another_namespace_has_the_label():

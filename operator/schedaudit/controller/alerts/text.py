@@ -113,7 +113,7 @@ def _victim_line(finding: Finding) -> str:
         notes.append(impact(finding))
         if finding.verdict is Verdict.LATENT and finding.triggers:
             when = f"on {', '.join(finding.triggers)}"
-            notes = [when, *notes] if finding.stalled_rollout else [*notes, when]
+            notes = [when, "it would be", *notes] if finding.stalled_rollout else [*notes, when]
         if not finding.certain:
             notes.append("(uncertain)")
     return ", ".join(filter(None, [f"{finding.verdict}: {_named(finding.victim)}", " ".join(filter(None, notes))]))

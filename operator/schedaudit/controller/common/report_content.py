@@ -11,7 +11,7 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import HIDDEN, Finding, StalledRollout, Verdict
 from schedaudit.api.report import Headline, ReportStatus
 from schedaudit.cluster.meta import Ref
-from schedaudit.text import count
+from schedaudit.text import count, stuck_rollout
 
 
 class ReportDraft(NamedTuple):
@@ -59,8 +59,7 @@ def worst_first(findings: Iterable[Finding]) -> list[Finding]:
 
 
 def stalled(rollout: StalledRollout) -> str:
-    serving = "1 old pod still serves" if rollout.old_serving == 1 else f"{rollout.old_serving} old pods still serve"
-    return f"stuck at {rollout.updated} of {rollout.wanted} updated; {serving}"
+    return stuck_rollout(rollout.updated, rollout.wanted, rollout.old_serving)
 
 
 def impact(finding: Finding) -> str:
