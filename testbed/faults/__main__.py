@@ -1,14 +1,13 @@
 """Inject faults into generated clusters on a real control plane, and check the root causes and the first fixes."""
 
 import argparse
-import json
 import sys
 from collections.abc import Sequence
 from pathlib import Path
 
 from testbed import ControlPlane, ControlPlaneError
 from testbed.faults.faults import FAULTS
-from testbed.faults.trial import CHECKS, Trial, run_trial
+from testbed.faults.trial import CHECKS, Trial, report, run_trial
 
 _REQUIRED_SHARE = 0.95
 
@@ -39,22 +38,13 @@ def main() -> int:
     with ControlPlane(options.kubernetes) as control_plane:
         for seed in options.seeds:
             for name in options.faults:
-                trials.append(run_trial(control_plane, FAULTS[name], seed))
-                _report(trials[-1], options.keep)
+                trial = run_trial(control_plane, FAULTS[name], seed)
+                if trial.misses:
+                    print(report(trial, options.keep), flush=True)
+                trial.dumps.clear()  # A long run would otherwise hold them all in memory.
+                trials.append(trial)
     print(summary(trials))
     return 0 if passes(trials) else 1
-
-
-def _report(trial: Trial, folder: Path) -> None:
-    lines = list(dict.fromkeys(map(str, trial.misses)))
-    for number, dump in enumerate(trial.dumps if trial.misses else ()):
-        path = folder / f"{trial.fault.name}-{trial.seed}{f'-after-fix-{number}' if number else ''}.json"
-        folder.mkdir(parents=True, exist_ok=True)
-        path.write_text(json.dumps(dump))
-        lines.append(f"the dump is in {path}")
-    trial.dumps.clear()  # A long run would otherwise hold them all in memory.
-    if lines:
-        print(f"{trial.fault.name}, seed {trial.seed}:", *lines, sep="\n  ", flush=True)
 
 
 def _right(trials: Sequence[Trial], checks: Sequence[str] = CHECKS) -> int:

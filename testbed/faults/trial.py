@@ -6,6 +6,7 @@ import shlex
 from collections import Counter
 from dataclasses import dataclass, field
 from datetime import UTC, datetime, timedelta
+from pathlib import Path
 
 from schedaudit.api.findings import Finding, Fix, Verdict
 from schedaudit.api.policy import PolicySpec
@@ -61,6 +62,17 @@ def run_trial(control_plane: ControlPlane, fault: Fault, seed: int) -> Trial:
         trial.misses += judge(trial.victims, findings, cause, fault.allows_last_resort)
         trial.misses += _apply_first_fixes(live, trial, cause, findings)
     return trial
+
+
+def report(trial: Trial, folder: Path) -> str:
+    """Save the trial's dumps in the folder, and describe its misses."""
+    lines = [f"{trial.fault.name}, seed {trial.seed}:", *dict.fromkeys(map(str, trial.misses))]
+    folder.mkdir(parents=True, exist_ok=True)
+    for number, dump in enumerate(trial.dumps):
+        path = folder / f"{trial.fault.name}-{trial.seed}{f'-after-fix-{number}' if number else ''}.json"
+        path.write_text(json.dumps(dump))
+        lines.append(f"the dump is in {path}")
+    return "\n  ".join(lines)
 
 
 def _suits(fault: Fault, workload: Workload) -> bool:
