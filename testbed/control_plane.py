@@ -73,7 +73,7 @@ class ControlPlane:
         """Return kubectl's standard output. With `check=False` it may fail, and its standard error is appended."""
         command = [binaries.fetch("kubectl"), f"--cache-dir={self.folder / 'kubectl'}", *words]
         # kubectl's own wait can miss a deletion, and hang, when a StatefulSet replaces the pod within milliseconds.
-        deletes_pods = words[:2] in (("delete", "pod"), ("delete", "pods"))
+        deletes_pods = words[:1] == ("delete",) and str(words[1]).partition("/")[0] in ("pod", "pods")
         command += ["--wait=false"] if deletes_pods else []
         env = {**os.environ, "KUBECONFIG": str(self.kubeconfig), "KUBERC": "off"}
         done = subprocess.run(command, input=stdin, capture_output=True, text=True, env=env, timeout=300)
