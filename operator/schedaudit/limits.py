@@ -22,15 +22,15 @@ class Limits:
     use_arithmetic: bool = True
     """Preemption uses arithmetic in place of the filters where only resources matter, and reuses its results."""
 
-    # These shortcuts decide whether a finding is certain sooner than a full search does.
+    # These decide how far the searches go. They can leave a finding uncertain, but never make one wrongly certain.
     use_upper_bound: bool = True
     """A shortage is certain if the victim needs more capacity than it can ever have."""
     give_up_early: bool = True
-    """A search stops once it is sure, or very likely, to exceed its budget."""
+    """A proof stops once it is sure to exceed its budget, and a search of ties once that is very likely."""
     proof_workloads: int = 50
-    """No proof is attempted if more workloads than this take part."""
+    """Only the upper bound is tried if more workloads than this take part, since each step would cost too much."""
 
-    # These samples keep large clusters fast, and can change details of a result.
+    # These samples keep large clusters fast, and can change details of a result, but not what is certain.
     large_cluster_nodes: int = 100
     """Above this size, nodes that refuse a pod alike are examined once."""
     count_new_nodes: bool = True
@@ -39,8 +39,10 @@ class Limits:
     """Beyond this many new nodes, the number that is still needed is extrapolated."""
     pending_pods: int = 16
     """A controller creates no more pods of one shape while this many are Pending, so it can want a million."""
+    pending_pods_under_quota: int = 1000
+    """This replaces `pending_pods` where a ResourceQuota counts the pods. A search that reaches it proves nothing."""
     cases_per_trigger: int = 3
-    """A victim is diagnosed in this many cases of one trigger, since a later case may be certain."""
+    """A victim is reported in this many cases of one trigger, and in one more if only that one is certain."""
     consumers_per_node: int = 12
     """Only this many of the largest consumers of a resource on each node can be named as culprits."""
 
@@ -52,6 +54,8 @@ class Limits:
     proof_steps: int = 3000
     least_proof_steps: int = 100
     """A proof gets at least this many steps, however large the cluster is."""
+    further_proof_work: int = 30_000
+    """This much `Placement.work` is spent on one victim's cases of one trigger beyond `cases_per_trigger`."""
 
     # These bound the search for root causes. They can change a finding's rule and culprits, but not its verdict.
     suspects_per_kind: int = 10
@@ -88,6 +92,7 @@ class Limits:
             count_new_nodes=False,
             simulated_new_nodes=UNLIMITED,
             pending_pods=UNLIMITED,
+            pending_pods_under_quota=UNLIMITED,
             cases_per_trigger=UNLIMITED,
             consumers_per_node=UNLIMITED,
             suspects_per_kind=UNLIMITED,

@@ -1,7 +1,7 @@
 """This module simulates the triggers on a snapshot, and yields each shortage while the state still shows it."""
 
 import math
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from functools import partial
 
@@ -30,6 +30,8 @@ from schedaudit.simulation.triggers.now import is_settled, now_case, unsettled
 from schedaudit.snapshot.workload import Workload
 
 Progress = Callable[[int, int], None]
+_Cases = dict[TriggerCase, tuple[Workload, ...]]
+"""Each case comes with the workloads that acted in it."""
 
 
 class Simulation:
@@ -44,7 +46,10 @@ class Simulation:
         """When `Placement.work` reaches this, a trigger is given up with WorkLimitError."""
         self._remaining: dict[Ref, Workload] = {}
         """These are the workloads to judge that `now` has not left short."""
-        self._reported: Counter[tuple[Ref, Trigger]] = Counter()
+        self._now: TriggerCase
+        self._reported: dict[tuple[Ref, Trigger], _Cases] = defaultdict(dict)
+        self._further: dict[tuple[Ref, Trigger], _Cases] = defaultdict(dict)
+        """These cases also leave the victim short, but enough others were reported before them."""
 
     def shortages(
         self, subjects: Sequence[Workload], triggers: Collection[Trigger], progress: Progress | None = None
@@ -57,7 +62,7 @@ class Simulation:
                 self.skipped.append((workload, None, reason))
             else:
                 self._remaining[workload.ref] = workload
-        now = now_case(workload for workload in unsettled(state) if not skip_reason(state.peek(workload)))
+        now = self._now = now_case(workload for workload in unsettled(state) if not skip_reason(state.peek(workload)))
         with state.undo.fork():
             now.start(state)
             before = list(state.terminating)
@@ -70,9 +75,7 @@ class Simulation:
             for shortage in self._shortages(now, ()):
                 del self._remaining[shortage.victim.ref]
                 yield shortage
-            state.undo.assign(state, "touched", {})
-            for model in state.models.values():
-                state.undo.assign(model, "preempted_by", None)
+            self._forget_who_acted()
             competitors = Competitors(state)
             self.dependencies.competitors = competitors.refs
             self.dependencies.competitors_shield_others = competitors.are_the_only_pods_preempted_by(None)
@@ -80,6 +83,36 @@ class Simulation:
                 models = [model_of(t)(t, state, competitors) for t in triggers if t is not Trigger.NOW]
                 yield from self._after_now(models, competitors, progress or (lambda done, total: None))
         self.dependencies.note_end()
+
+    def dismiss(self, shortage: Shortage) -> None:
+        """Record that a shortage gave no finding, so that it does not take the place of one that would."""
+        self._reported[shortage.victim.ref, shortage.case.trigger].pop(shortage.case, None)
+
+    def further_certain_shortages(self) -> Iterator[Shortage]:
+        """Yield a certain shortage that `shortages` left out, for each victim and trigger that has no certain one."""
+        state, holds = self.state, self.certainty.holds
+        for (ref, trigger), further in self._further.items():
+            victim, reported = self._remaining[ref], self._reported[ref, trigger]
+            if any(holds(victim, *each) for each in reported.items()):
+                continue
+            work_limit = state.placement.work + state.limits.further_proof_work
+            for case, involved in further.items():
+                if holds(victim, case, involved):
+                    with state.undo.fork():
+                        for event in (self._now, case):
+                            self._forget_who_acted()
+                            event.start(state)
+                            settle(state)
+                        if shortage := Shortage.of(state.model(victim), case, involved):
+                            yield from self._report(shortage)
+                if case in reported or state.placement.work > work_limit:
+                    break
+
+    def _forget_who_acted(self) -> None:
+        state = self.state
+        state.undo.assign(state, "touched", {})
+        for model in state.models.values():
+            state.undo.assign(model, "preempted_by", None)
 
     def _after_now(
         self, triggers: list[TriggerModel], competitors: Competitors, progress: Progress
@@ -121,11 +154,7 @@ class Simulation:
             with self.state.undo.fork():
                 self.state.model(workload)  # One model then serves all the cases.
                 for case in cases:
-                    if (
-                        case is cases[0]
-                        or self._reported[workload.ref, case.trigger] < self.state.limits.cases_per_trigger
-                    ):
-                        yield from self._run(case)
+                    yield from self._run(case)
 
     def _run(self, case: TriggerCase) -> Iterator[Shortage]:
         """Simulate the likeliest course of events and then, within the case's budget, other tie-breaks."""
@@ -147,17 +176,25 @@ class Simulation:
         self.dependencies.note_case(case, self.state)
         self.certainty.note_ending(case)
         involved = tuple(model.workload for model in self.state.touched.values())
-        most = 1 if self.certainty.is_beyond_proof(case, involved) else self.state.limits.cases_per_trigger
+        is_beyond_proof = self.certainty.is_beyond_proof(case, involved)
+        most = 1 if is_beyond_proof else self.state.limits.cases_per_trigger
         for shortage in self._shortages(case, involved):
             ref = shortage.victim.ref
-            if ref in seen or self._reported[ref, case.trigger] >= most:
+            if ref in seen:
                 continue
             seen.add(ref)
-            self._reported[ref, case.trigger] += 1
-            if reason := pod_skip_reason(shortage.pod, self.state):
-                self.skipped.append((shortage.victim, case.trigger, reason))
-            else:
-                yield shortage
+            if len(self._reported[ref, case.trigger]) < most:
+                yield from self._report(shortage)
+            elif not is_beyond_proof:
+                self._further[ref, case.trigger][case] = involved
+
+    def _report(self, shortage: Shortage) -> Iterator[Shortage]:
+        victim, case = shortage.victim, shortage.case
+        if reason := pod_skip_reason(shortage.pod, self.state):
+            self.skipped.append((victim, case.trigger, reason))
+        else:
+            self._reported[victim.ref, case.trigger][case] = shortage.involved
+            yield shortage
 
     def _shortages(self, case: TriggerCase, involved: tuple[Workload, ...]) -> list[Shortage]:
         models = [model for ref, model in sorted(self.state.touched.items()) if ref in self._remaining]

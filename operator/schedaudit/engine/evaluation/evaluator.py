@@ -89,8 +89,11 @@ class Evaluator:
             ordered = sorted(active, key=lambda workload: workload.ref not in suspects)
             for shortage in self.simulation.shortages(ordered, triggers, progress):
                 self._note(shortage)
+            may_be_certain = not absent and not self._is_verdict_only
+            for shortage in self.simulation.further_certain_shortages() if may_be_certain else ():
+                self._note(shortage)
             for group in self.groups.values():
-                self._conclude(group, may_be_certain=not absent and not self._is_verdict_only)
+                self._conclude(group, may_be_certain)
             skipped = self.simulation.skipped + self._unexplained
         else:
             skipped = [(workload, Trigger.NOW, coverage_warnings.NO_NODES) for workload in active]
@@ -129,31 +132,34 @@ class Evaluator:
         if shortage.case.trigger is Trigger.NOW:
             self._short_now.add(shortage.victim.ref)
         try:
-            self._diagnose(Diagnosis(shortage))
+            if not self._diagnose(Diagnosis(shortage)):
+                self.simulation.dismiss(shortage)
         except Exception as error:  # A failing rule must neither abort the audit nor make the victim look healthy.
             reason, victim = f"it is short of pods, but a rule failed: {error!r}", shortage.victim
             self._unexplained.append((victim, None, reason))
             self._failures.append(Failure(message=reason, subject=ObjectRef.of(victim.ref)))
 
-    def _diagnose(self, diagnosis: Diagnosis) -> None:
+    def _diagnose(self, diagnosis: Diagnosis) -> bool:
+        """Add the shortage to a finding, and return False if it gives none."""
         shortage = diagnosis.shortage
         overdue = is_overdue(shortage, self._clock)
         if not overdue and self._node_advisor.is_left_to_autoscaler(shortage):
-            return
+            return False
         symptom = Explained(symptom_of(diagnosis), diagnosis)
         if symptom.rule.name in self._rules.excluded or suppressions.is_transient(diagnosis, symptom.rule, self._clock):
-            return
+            return False
         if self._is_verdict_only:
             self._group_of(shortage, finding_builder.verdict_only(symptom.rule, shortage))
-            return
+            return True
         is_cut = self._causes.is_exhausted
         root = self._explained(symptom, self._causes.find(diagnosis, symptom.rule.causes, symptom.rule.is_conclusive))
-        if self._rules.reports(root.rule.name, symptom.rule.name):
+        if is_reported := self._rules.reports(root.rule.name, symptom.rule.name):
             finding = self._written(root, overdue)
             finding.assumptions += [RANKING_CUT] * (is_cut and not root.diagnosis.root)
             group = self._group_of(shortage, finding)
             group.symptoms.add(symptom.rule.name)
             self._gather_candidates(group, root, symptom)
+        return is_reported
 
     def _explained(self, symptom: Explained, root: RootCause | None) -> Explained:
         return Explained(*rule_for(symptom.diagnosis, symptom.rule, root))

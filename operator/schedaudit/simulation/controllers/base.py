@@ -84,6 +84,17 @@ class ControllerModel(ABC):
         name = name or f"{self.workload.ref.name}-new-{self.state.pods_made}"
         return Pod(name, shape, self.workload.owner, created="~", ready=True)
 
+    def creatable(self, lacking: int, pending: int, shape: PodShape) -> int:
+        """Return how many of the lacking pods to create now, given how many equal ones are Pending."""
+        state, limits = self.state, self.state.limits
+        if pending + lacking <= limits.pending_pods or not any(state.quotas.counting(shape)):
+            return min(lacking, limits.pending_pods - pending)
+        # Pending pods use up a quota, which can make the API server refuse other workloads' pods.
+        count = min(lacking, limits.pending_pods_under_quota - pending)
+        if count < state.quotas.allowed(shape, lacking):
+            self.undo.assign(state, "understates_quota_use", True)
+        return count
+
     def create(self, pod: Pod, admitted: AdmittedPod | None) -> bool:
         """Create the pod, and return whether the API server admits it."""
         state = self.state

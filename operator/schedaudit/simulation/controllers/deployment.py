@@ -146,10 +146,9 @@ class DeploymentModel(ControllerModel):
             )
         elif excess < 0:
             admitted = self.admitted(revision.template)
-            for _ in range(
-                min(-excess, self.state.limits.pending_pods - sum(1 for pod in self.pending if pod in revision.pods))
-            ):
-                pod = self.new_pod(admitted.shape(revision.hash))
+            shape, pending = admitted.shape(revision.hash), sum(1 for pod in self.pending if pod in revision.pods)
+            for _ in range(self.creatable(-excess, pending, shape)):
+                pod = self.new_pod(shape)
                 if not self.create(pod, admitted):
                     break
                 self.undo.put(revision.pods, pod, None)

@@ -37,7 +37,8 @@ class JobModel(ControllerModel):
         return [self.new_pod(self.admitted().shape())]
 
     def sync(self) -> None:
-        for _ in range(min(self.wanted - len(self.pods), self.state.limits.pending_pods - len(self.pending))):
+        lacking = self.wanted - len(self.pods)
+        for _ in range(self.creatable(lacking, len(self.pending), self.admitted().shape()) if lacking > 0 else 0):
             if not self.create(self.next_pods()[0], self.admitted()):
                 break
 

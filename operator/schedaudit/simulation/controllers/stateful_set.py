@@ -1,6 +1,8 @@
 """This module models the StatefulSet controller."""
 
 from collections.abc import Hashable
+from functools import cached_property
+from itertools import islice
 
 from schedaudit.apiserver.admitted_pod import current_revision
 from schedaudit.cluster.pod import Pod
@@ -72,14 +74,17 @@ class StatefulSetModel(ControllerModel):
 
     def typical_added_pod(self, replicas: int) -> Pod | None:
         """Return a pod that stands for all that a scale-up adds, or None if some have volumes already."""
-        claims = self.state.snapshot.table(PersistentVolumeClaim, self.workload.ref.namespace)
         added = range(self._ordinals.stop, self._spec.first_ordinal + replicas)
-        for template in self._spec.volume_claim_templates:
-            prefix = f"{template.metadata.name}-{self.workload.ref.name}-"
-            suffixes = (name.removeprefix(prefix) for name in claims if name.startswith(prefix))
-            if any(suffix.isdecimal() and int(suffix) in added for suffix in suffixes):
-                return None
+        if any(ordinal in added for ordinal in self._ordinals_with_claims):
+            return None
         return self._pod(added.start, self._revision)
+
+    @cached_property
+    def _ordinals_with_claims(self) -> frozenset[int]:
+        claims = self.state.snapshot.table(PersistentVolumeClaim, self.workload.ref.namespace)
+        prefixes = (f"{each.metadata.name}-{self.workload.ref.name}-" for each in self._spec.volume_claim_templates)
+        suffixes = (name.removeprefix(prefix) for prefix in prefixes for name in claims if name.startswith(prefix))
+        return frozenset(int(suffix) for suffix in suffixes if suffix.isdecimal())
 
     def start_rollout(self) -> None:
         self.undo.assign(self, "_revision", NEXT_REVISION)
@@ -97,14 +102,25 @@ class StatefulSetModel(ControllerModel):
 
     def _create_missing(self) -> None:
         still_leaving = {ordinal_of(pod) for pod in self.leaving}
-        for ordinal in self._ordinals:
+        for ordinal in self._ordinals if self._is_ordered else self._due_in_parallel(still_leaving):
             if ordinal not in self._by_ordinal and ordinal not in still_leaving:
                 pod = self._pod(ordinal, self._revision)
-                if len(self.pending) >= self.state.limits.pending_pods or not self.create(pod, self.admitted()):
+                if not self.create(pod, self.admitted()):
                     return
                 self.undo.put(self._by_ordinal, ordinal, pod)
             if self._is_ordered and (ordinal in still_leaving or self._by_ordinal[ordinal] in self.pending):
                 return
+
+    def _due_in_parallel(self, still_leaving: set[int]) -> list[int]:
+        """The limit on Pending pods leaves out those that may fit elsewhere, for their volumes or older revision."""
+        ordinals, taken = self._ordinals, self._by_ordinal.keys() | still_leaving
+        unique = self._ordinals_with_claims.union(filter(self._is_held_back, self._retired))
+        due = [ordinal for ordinal in unique - taken if ordinal in ordinals]
+        if lacking := len(ordinals) - len(due) - sum(ordinal in ordinals for ordinal in taken):
+            pending = sum(ordinal_of(pod) not in unique for pod in self.pending)
+            count = self.creatable(lacking, pending, self.admitted().shape(self._revision, ordinals.start))
+            due += islice((each for each in ordinals if each not in taken and each not in unique), max(0, count))
+        return sorted(due)
 
     def _update(self) -> None:
         """Replace pods from the highest ordinal down, until too many replacements are not running."""

@@ -61,6 +61,10 @@ class SimulationState:
         self.participants: frozenset[Ref] | None = None
         """If this is set, only these workloads act. Other workloads' pods may leave, but none are created."""
         self.may_guess = True
+        self.understates_quota_use = False
+        """A limit has kept a controller from creating pods that a quota would count, so no proof holds."""
+        self.ever_preempted: set[Ref] = set()
+        """These workloads lost a pod to preemption, even if that has been undone since."""
         self.memo = Memo()
         """The undo log does not cover it, so its values must hold in every state."""
         self.pods_made = 0
@@ -206,6 +210,7 @@ class SimulationState:
                 self.delete(other)
                 if model := self._owner(other):
                     self.undo.assign(model, "preempted_by", pod)
+                    self.ever_preempted.add(model.workload.ref)
         self.finish(other if other.terminating else replace(other, terminating=True) for other in evicted)
         self.bind(pod, node)
 

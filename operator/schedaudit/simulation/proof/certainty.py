@@ -6,6 +6,7 @@ from functools import partial
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.memo import Memo
 from schedaudit.scheduler.state.pod_index import ShapeIndex
 from schedaudit.simulation.core.decisions import Branching
@@ -65,6 +66,9 @@ class Certainty:
         return len(involved) > self._limits.proof_workloads and len(self._preemptors.get(case, ())) > 1
 
     def holds(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
+        return self._memo.get((victim.ref, case), lambda: self._prove(victim, case, involved))
+
+    def _prove(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
         state = self._state
         with state.undo.fork():
             if victim.controller and state.peek(victim).admitted().is_guess:
@@ -78,12 +82,12 @@ class Certainty:
                 or self._fewest_steps(case) > self._budget
             ):
                 return False
-            # Try the best case first: other workloads' departing pods are gone, and they create none.
-            with state.undo.fork():
-                state.undo.assign(state, "participants", participants)
-                self._remove_departing_pods(participants)
-                if self._by_search(victim, case, _Proof([victim])):
+            state.ever_preempted.clear()
+            if self._in_best_case(victim, case, participants):
+                if victim.ref not in state.ever_preempted:
                     return True
+                wider = participants | self._rivals_of_preemptors(victim, case, involved)
+                return wider == participants or self._in_best_case(victim, case, wider)
             if len(self._active) > self._limits.proof_workloads or all(
                 w.ref in participants for w in (*self._active, *involved)
             ):
@@ -91,6 +95,14 @@ class Certainty:
             key = case, involved, state.may_guess, None if self._limits.share_results else victim
             proof = self._memo.get(key, lambda: _Proof([*self._active, *involved]))
             return self._by_search(victim, case, proof)
+
+    def _in_best_case(self, victim: Workload, case: TriggerCase, participants: frozenset[Ref]) -> bool:
+        """Search as if the other workloads' departing pods were gone, and as if they created none."""
+        state = self._state
+        with state.undo.fork():
+            state.undo.assign(state, "participants", participants)
+            self._remove_departing_pods(participants)
+            return len(participants) <= self._limits.proof_workloads and self._by_search(victim, case, _Proof([victim]))
 
     def _fewest_steps(self, case: TriggerCase) -> int:
         """Return a lower bound on the steps of a full search. After each eviction, any of the evicted may be gone."""
@@ -115,6 +127,23 @@ class Certainty:
                             unvisited.append(other)
         participants.update(self._preemptors.get(self._now, ()), self._preemptors.get(case, ()))
         return frozenset(participants | {case.subject.ref} if case.subject else participants)
+
+    def _rivals_of_preemptors(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> set[Ref]:
+        """Find the workloads that could spare the victim by changing where, or whether, another workload preempts."""
+        preemptors = {*self._preemptors.get(self._now, ()), *self._preemptors.get(case, ())} - {victim.ref}
+        owners = self._arrivals_of(self._active).owners | self._arrivals_of(involved).owners
+        preempting = [shape for shape, workload in owners.items() if workload.ref in preemptors]
+        return {w.ref for shape, w in owners.items() if any(self._can_divert(shape, each) for each in preempting)}
+
+    def _can_divert(self, rival: PodShape, preemptor: PodShape) -> bool:
+        """A pod of lower priority can be preempted in turn, so it matters only through a quota or a pod selector."""
+        quotas, selects = self._state.quotas, self._state.placement.selects
+        return (
+            rival.priority >= preemptor.priority
+            or (rival.namespace == preemptor.namespace and any(quotas.counting(preemptor)))
+            or any(selects(rule.pods, rival) for rule in preemptor.anti_affinity + preemptor.needs_others)
+            or any(selects(term.pods, preemptor) for term in rival.anti_affinity)
+        )
 
     def _arrivals_of(self, workloads: tuple[Workload, ...]) -> _Arrivals:
         return self._memo.get(workloads, lambda: _Arrivals(workloads, self._state))

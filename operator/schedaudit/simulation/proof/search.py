@@ -9,7 +9,7 @@ from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import Step, WorkLimitError, next_steps
 
 _USEFUL_DEPTH = 20
-"""A search whose endings lie deeper than this many steps is unlikely to see them all, so it is given up sooner."""
+"""A search of ties whose endings lie deeper than this many steps is unlikely to find another, so it ends sooner."""
 
 
 class Search:
@@ -26,6 +26,7 @@ class Search:
         """Yield once for each ending, with the state in it. Each event happens when nothing else is left to do."""
         limits, undo = self._state.limits, self._state.undo
         decisions = (RememberedDecisions if limits.share_results else Decisions)(self._state, self._branching)
+        is_proof = self._branching is Branching.ANY
         seen: set[Hashable] = set()
         with undo.fork(), suppress(WorkLimitError):
             # A frame holds the steps not yet tried, the state from which to try them, and how many events are past.
@@ -40,6 +41,8 @@ class Search:
                     if self._budget < 0:
                         return
                     step()
+                    if is_proof and self._state.understates_quota_use:
+                        return
                     fingerprint = self._fingerprint(past)
                     if fingerprint in seen:
                         break
@@ -49,7 +52,7 @@ class Search:
                     if step is None and past < len(events):
                         step, past = events[past], past + 1
                     elif step is None:
-                        if limits.give_up_early:
+                        if limits.give_up_early and not is_proof:
                             self._budget = min(self._budget, self._whole_budget * _USEFUL_DEPTH // len(frames))
                         yield
             self.is_complete = True

@@ -1,0 +1,90 @@
+"""Each of these clusters goes past one limit, where the limit could change what is certain."""
+
+import dataclasses
+
+import pytest
+
+from schedaudit.cluster.node import HOSTNAME, ZONE
+from schedaudit.limits import Limits
+from tests import builders as b
+
+EXACT = dataclasses.replace(Limits.exact(), use_upper_bound=True)
+both_modes = pytest.mark.parametrize("limits", [Limits(), EXACT], ids=["default", "exact"])
+
+
+def certain(*objects, trigger, limits, **policy):
+    """Map each workload that is certainly short to the number of pods that it lacks."""
+    findings = b.audit_of(objects, triggers=[trigger], limits=limits, **policy).findings
+    return {f.victim.name: f.missing_pods for f in findings if f.certain and trigger in f.triggers}
+
+
+@pytest.mark.parametrize(
+    ("rival", "quota", "expected"),
+    [
+        pytest.param({"cpu": "1", "priorityClassName": "high"}, 9, {}, id="it may take the room first"),
+        pytest.param({"nodeSelector": {"no": "node"}}, 1, {}, id="it may take the quota first"),
+        pytest.param({"nodeSelector": {"no": "node"}}, 9, {"batch": 1}, id="it cannot get in the way"),
+    ],
+)
+def test_a_proof_of_preemption_includes_the_rivals_of_the_preemptor(rival, quota, expected):
+    batch = b.running(b.deployment("batch", cpu="2", namespace="jobs"), "n1")
+    urgent = b.deployment("urgent", cpu="4", priorityClassName="high")
+    cluster = b.nodes(1), b.priority_class("high", 1000), b.quota({"pods": str(quota)}), batch, urgent
+    found = certain(cluster, b.deployment("web", **rival), trigger="now", limits=Limits())
+    assert {name: missing for name, missing in found.items() if name == "batch"} == expected
+
+
+@pytest.mark.parametrize("limits", [Limits(), Limits(pending_pods_under_quota=16), EXACT])
+def test_a_scale_up_that_a_quota_refuses_is_not_certain_to_preempt(limits):
+    batch = b.running(b.deployment("batch", cpu="2", namespace="jobs"), "n1")
+    urgent = b.running(b.deployment("urgent", cpu="2", priorityClassName="high", priority=1000), "n1")
+    others = b.deployment("stuck", 29, nodeSelector={"no": "node"}), b.quota({"pods": "30"})
+    cluster = b.nodes(1), b.priority_class("high", 1000), batch, b.hpa("urgent", 2)
+    assert "batch" not in certain(cluster, urgent, others, trigger="scale", limits=limits)
+
+
+@both_modes
+@pytest.mark.parametrize("build", [b.deployment, b.job, lambda *a, **k: b.stateful_set(*a, parallel=True, **k)])
+def test_all_pending_pods_of_a_workload_use_up_the_quota(build, limits):
+    stuck, web = build("stuck", 29, nodeSelector={"no": "node"}), b.running(b.deployment("web"), "n1")
+    assert certain(b.nodes(1), stuck, web, b.quota({"pods": "30"}), trigger="rollout", limits=limits) == {"web": 1}
+
+
+@both_modes
+def test_stateful_set_pods_with_unreachable_volumes_do_not_hold_back_the_others(limits):
+    store = b.stateful_set("store", 20, parallel=True, storage_class="disks")
+    claims = [b.bound_claim(f"data-store-{n}", within={ZONE: "a" if n == 18 else "gone"}) for n in range(19)]
+    findings = b.audit_of(b.nodes(1, zones="a"), b.storage_class("disks"), claims, store, limits=limits).findings
+    assert [f.missing_pods for f in findings if f.verdict == "Blocking"] == [18]
+
+
+def store_on_five_nodes(tied_by):
+    """Each pod's volume ties it to its node or zone. The last node is cordoned."""
+    nodes = [*b.nodes(4, zones="abcd"), b.node("n5", zone="e", cordoned=True)]
+    names = [node["metadata"]["name"] for node in nodes]
+    store = b.running(b.stateful_set("store", 5, parallel=True, storage_class="disks", cpu="2"), *names)
+    ties = [{key: node["metadata"]["labels"][key]} for node, key in zip(nodes, [tied_by] * 4 + [HOSTNAME], strict=True)]
+    claims = [b.bound_claim(f"data-store-{n}", within=tie) for n, tie in enumerate(ties)]
+    return [nodes, b.storage_class("disks"), claims, store]
+
+
+@both_modes
+def test_a_certain_case_is_found_after_several_that_are_only_possible(limits):
+    rival = b.running(b.deployment("rival", cpu="3"), None)  # It may take the place that a pod of the store leaves.
+    assert certain(store_on_five_nodes(HOSTNAME), rival, trigger="restart", limits=limits) == {"store": 1}
+
+
+@both_modes
+def test_cases_that_an_autoscaler_cures_do_not_hide_one_that_it_cannot(limits):
+    hogs = [b.pod(f"hog-{n}", f"n{n}", cpu="3") for n in range(1, 5)]
+    autoscaler = {"nodeGroups": [{"name": zone, "labels": {ZONE: zone}} for zone in "abcd"]}
+    found = certain(store_on_five_nodes(ZONE), hogs, trigger="restart", limits=limits, autoscaler=autoscaler)
+    assert found == {"store": 1}
+
+
+@both_modes
+def test_a_long_proof_may_use_its_whole_budget(limits):
+    batch = b.running(b.deployment("batch", cpu="3"), "n1")
+    urgent = b.deployment("urgent", 60, cpu="50m", priorityClassName="high")
+    cluster = b.nodes(1), b.priority_class("high", 1000), batch, urgent
+    assert certain(cluster, trigger="now", limits=limits) == {"batch": 1}
