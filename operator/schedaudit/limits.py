@@ -34,9 +34,9 @@ class Limits:
     large_cluster_nodes: int = 100
     """Above this size, nodes that refuse a pod alike are examined once."""
     count_new_nodes: bool = True
-    """Where only slots matter, new nodes are counted and not simulated. A rollout may get one more than it needs."""
+    """Where only slots matter, new nodes are counted and not simulated."""
     simulated_new_nodes: int = 24
-    """Beyond this many new nodes, the number that is still needed is extrapolated."""
+    """Beyond this many new nodes, the rest is extrapolated, unless a maximum or a volume may decide the outcome."""
     pending_pods: int = 16
     """A controller creates no more pods of one shape while this many are Pending, so it can want a million."""
     pending_pods_under_quota: int = 1000

@@ -88,3 +88,31 @@ def test_a_long_proof_may_use_its_whole_budget(limits):
     urgent = b.deployment("urgent", 60, cpu="50m", priorityClassName="high")
     cluster = b.nodes(1), b.priority_class("high", 1000), batch, urgent
     assert certain(cluster, trigger="now", limits=limits) == {"batch": 1}
+
+
+def group_of_at_most(nodes):
+    return {"nodeGroups": [{"name": "general", "labels": {"pool": "general"}, "maxNodes": nodes}]}
+
+
+@both_modes
+@pytest.mark.parametrize(("most", "expected"), [(1, ["web"]), (2, [])])
+def test_a_rollout_is_cured_by_a_node_group_whose_maximum_is_just_enough(most, expected, limits):
+    nodes = b.nodes(1, labels={"pool": "general"}), b.node("old", cordoned=True)
+    web = b.running(b.deployment("web", 2, cpu="3", surge=1, unavailable=0), "n1", "old")
+    findings = b.audit_of(nodes, web, triggers=["rollout"], limits=limits, autoscaler=group_of_at_most(most)).findings
+    assert [f.victim.name for f in findings if f.verdict == "Latent"] == expected
+
+
+@both_modes
+def test_a_node_group_is_not_judged_by_its_first_nodes_if_those_also_open_existing_ones(limits):
+    nodes = b.nodes(3, labels={"pool": "general"}, zones="abc"), b.nodes(2, "big", zones="ab", cpu="40")
+    web = b.deployment("web", 110, cpu="3", spreads=[b.spread("web")])
+    assert "web" in certain(nodes, web, trigger="now", limits=limits, autoscaler=group_of_at_most(60))
+
+
+@both_modes
+def test_new_nodes_do_not_cure_a_large_stateful_set_whose_last_volume_is_out_of_reach(limits):
+    store = b.stateful_set("store", 30, storage_class="disks", cpu="3")
+    claims = [b.bound_claim(f"data-store-{n}", within={ZONE: "a" if n < 29 else "gone"}) for n in range(30)]
+    cluster = b.nodes(1, labels={"pool": "general"}, zones="a"), b.storage_class("disks"), claims, store
+    assert "store" in certain(cluster, trigger="now", limits=limits, autoscaler=group_of_at_most(None))

@@ -28,11 +28,15 @@ from schedaudit.scheduler.state.topology import Counts
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
 from schedaudit.simulation.controllers.deployment import DeploymentModel
 from schedaudit.simulation.controllers.job import JobModel
+from schedaudit.simulation.controllers.stateful_set import StatefulSetModel
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import settle
 from schedaudit.simulation.fastpath.headroom import schedule_alike
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.snapshot import Scope, Snapshot
+
+_SAFETY_FACTOR = 4
+"""An extrapolation is not trusted if it is within this factor of the groups' maximum."""
 
 
 class ScaleUpPlan(NamedTuple):
@@ -63,7 +67,13 @@ def plan_scale_up(
     added: list[_Option] = []
     with state.undo.fork():
         left: Shortage | None = shortage
-        while left and not left.denial and len(added) < state.limits.simulated_new_nodes:
+        while left:
+            if left.denial:
+                return None
+            if len(added) >= state.limits.simulated_new_nodes:
+                further = _further_nodes(shortage, left, added, groups, state)
+                if further is not None:
+                    return _plan_of(added, len(added) + further) if further > 0 else None
             option = _best_option(left.pod, groups, added, lost, state)
             if option is None:
                 return None
@@ -72,8 +82,7 @@ def plan_scale_up(
             state.continue_with([model])
             settle(state)
             left = Shortage.of(model, shortage.case)
-        count = len(added) + (_further_nodes(shortage, left, added, groups, state) if left else 0)
-    return _plan_of(added, count) if count >= len(added) else None
+    return _plan_of(added, len(added))
 
 
 def _plan_of(added: list[_Option], count: int) -> ScaleUpPlan:
@@ -92,11 +101,17 @@ def _lacking_slots(shortage: Shortage) -> int:
     alike = all(schedule_alike(other, shape, state) for other in {pod.shape for pod in (*old, *model.pending)})
     if not alike or state.quotas.allowed(shape, shortage.missing) < shortage.missing:
         return 0
+    placement = state.placement
+    old_counts = np.bincount(
+        [placement.node_of[p] for p in old if p in placement.node_of], minlength=placement.nodes.size
+    )
     with state.without(old):
         capacity = state.capacity(shortage.pod)
         if not capacity.has_independent_slots or capacity.has_other_limits or can_preempt(capacity.feasibility):
             return 0
         beside_an_old_one = bool(old) and not model.surge_and_unavailable()[1]
+        if beside_an_old_one and (capacity.slots < old_counts).any():
+            return 0  # If the last old pod is one that takes no slot, then no spare slot is needed.
         return max(1, shortage.missing + beside_an_old_one - int(capacity.slots.sum()))
 
 
@@ -118,14 +133,12 @@ def _plan_by_arithmetic(
 
 def _further_nodes(
     start: Shortage, left: Shortage, added: list[_Option], groups: Sequence[NodeGroup], state: SimulationState
-) -> int:
-    """Extrapolate how many more nodes are needed. The result is negative if there can never be enough."""
+) -> int | None:
+    """Extrapolate how many more nodes are needed: -1 if no number is enough, or None if it is too early to say."""
+    if isinstance(left.model, StatefulSetModel) and left.model.lacks_a_pod_with_claims():
+        return None  # Its volumes may be out of every new node's reach.
     gained = start.missing - left.missing
-    if (
-        left.denial
-        or gained <= 0
-        or state.quotas.allowed(left.pod.shape, left.missing) + len(left.model.pending) < left.missing
-    ):
+    if gained <= 0 or state.quotas.allowed(left.pod.shape, left.missing) + len(left.model.pending) < left.missing:
         return -1
     further = -(-left.missing * len(added) // gained)
     usable = {option.group: option.template for option in added}
@@ -136,7 +149,10 @@ def _further_nodes(
         pool_headroom(group, template, [o.template for o in added if o.group is group])
         for group, template in usable.items()
     ]
-    return further if None in headrooms or sum(each or 0 for each in headrooms) >= further else -1
+    headroom = sum(each or 0 for each in headrooms)
+    if None in headrooms or headroom >= min(left.missing, further * _SAFETY_FACTOR):
+        return further
+    return -1 if further > headroom * _SAFETY_FACTOR else None
 
 
 def _best_option(

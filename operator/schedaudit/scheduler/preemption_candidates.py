@@ -83,7 +83,7 @@ class PreemptionCandidates:
         self._fill(tried & ~needs_filters, tuple(needs.items()), partial(self._by_arithmetic, needs))
         if (filtered := tried & needs_filters).any():
             local = filtered & self._decided_by_own_pods()
-            self._fill(local, feasibility.pod.shape, self._by_filters)
+            self._fill(local, (feasibility.pod.shape, self._placement.ignores), self._by_filters)
             self._costs[:, filtered & ~local] = self._by_filters(np.flatnonzero(filtered & ~local))
 
     def _hosting_lower(self, dependency: Dependency) -> Mask:

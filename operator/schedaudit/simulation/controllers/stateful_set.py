@@ -86,6 +86,11 @@ class StatefulSetModel(ControllerModel):
         suffixes = (name.removeprefix(prefix) for prefix in prefixes for name in claims if name.startswith(prefix))
         return frozenset(int(suffix) for suffix in suffixes if suffix.isdecimal())
 
+    def lacks_a_pod_with_claims(self) -> bool:
+        """Return whether a pod whose PersistentVolumeClaims already exist has yet to be placed."""
+        pods = (self._by_ordinal.get(each) for each in self._ordinals_with_claims if each in self._ordinals)
+        return any(pod is None or pod in self.pending or self.is_outdated(pod) for pod in pods)
+
     def start_rollout(self) -> None:
         self.undo.assign(self, "_revision", NEXT_REVISION)
 
