@@ -7,7 +7,7 @@ INSTALLED := .venv/.installed
 JOBS ?= auto
 PARALLEL := --numprocesses=$(JOBS) --maxprocesses=8 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: help install test test-unit test-newest test-lowest lint demo bench faults generate image constraints
+.PHONY: help install test test-unit test-newest test-lowest equivalence lint demo bench faults generate image constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-24s%s\n", $$1, $$2}'
@@ -41,6 +41,12 @@ define test-with
 	build/$@/bin/uv pip install --quiet --python build/$@ --constraints build/$@/versions.txt --editable '.[test]'
 	build/$@/bin/pytest $(PARALLEL) -m 'not controlplane' $(ARGS)
 endef
+
+FIRST ?= 1000
+SEEDS ?= 40
+
+equivalence: $(INSTALLED) ## Compare the shortcuts with the exact mode on 150 to 300 nodes (FIRST=1000 SEEDS=40)
+	EQUIVALENCE_FIRST=$(FIRST) EQUIVALENCE_SEEDS=$(SEEDS) $(BIN)/pytest --timeout=0 tests/simulation/test_large_equivalence.py $(ARGS)
 
 lint: $(INSTALLED) ## Run Ruff, mypy --strict and import-linter
 	$(BIN)/ruff check .

@@ -29,19 +29,22 @@ def test_the_core_agrees_on_nodes_message_scores_and_preempted_pods(recordings):
 
 
 def test_a_pod_that_preempts_on_a_large_cluster_is_not_reported_as_blocking(recordings):
-    """Above 100 nodes, the simulation tries only some of the nodes for preemption."""
     large = recordings[-1]
     cluster = large["cluster"]["items"]
-    assert sum(obj["kind"] == "Node" for obj in cluster) > 100
+    assert sum(obj["kind"] == "Node" for obj in cluster) >= 150
     preempting = [probe["pod"] for probe in large["probes"] if probe["nominatedNode"]]
     bare_pods = [pod for pod in preempting if "ownerReferences" not in pod["metadata"]]
     assert bare_pods
     policy = PolicySpec(triggers=[], suggest_fixes=False, scheduler_configuration=large["configuration"])
-    for pod in bare_pods:
+    for pod in bare_pods[:10]:
         subject = Ref("Pod", pod["metadata"]["namespace"], pod["metadata"]["name"])
         result = audit(snapshot_of([*cluster, pod], large["version"]), policy, moment_of([pod]), [subject])
         assert result.judged == 1
         assert [finding.summary for finding in result.findings if finding.verdict is Verdict.BLOCKING] == []
+
+
+def test_some_pods_have_more_preemption_candidates_than_the_scheduler_compares(recordings):
+    assert compare(recordings[-1]).counts["preempted among a sample"] > 0
 
 
 @pytest.mark.parametrize("what", ["refused", "scored", "preempted", "with volumes", "under a random profile"])

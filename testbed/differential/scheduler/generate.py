@@ -1,5 +1,6 @@
 """Generate a random cluster, and the probes: the pods that are offered to the scheduler one at a time."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -20,7 +21,7 @@ from testbed.differential.scheduler.volumes import CLASSES, DRIVER_ZONES, Storag
 from testbed.nodes import HOSTNAME, ZONE, node
 
 FIRST_LARGE_SEED = 100_000
-"""Seeds from this one on make clusters of over 100 nodes, where both kube-scheduler and the core take shortcuts."""
+"""Seeds from this one on make clusters of 150 to 300 nodes. The even ones have no free CPU, so most pods preempt."""
 
 _PRIORITIES = {"spare": -10, "low": 10, "middle": 100, "high": 1000}
 _IMAGE_SIZES = {
@@ -53,8 +54,17 @@ class RandomCluster:
 
 
 def random_cluster(seed: int, version: str, probes: int) -> RandomCluster:
-    sizes = (3, 4, 6, 8, 12, 16) if seed < FIRST_LARGE_SEED else (120, 150, 200)
-    return _Generator(RandomSource(seed), version, sizes).cluster(probes)
+    if seed < FIRST_LARGE_SEED:
+        return _Generator(RandomSource(seed), version, (3, 4, 6, 8, 12, 16)).cluster(probes)
+    generator = _Generator(RandomSource(seed), version, (150, 200, 250, 300))
+    cluster = generator.cluster(probes)
+    # The default profile preempts among a random sample, as in a real cluster. The other must find the best node.
+    every_node = {"name": "DefaultPreemption", "args": {"minCandidateNodesPercentage": 100}}
+    cluster.configuration["profiles"][-1]["pluginConfig"].append(every_node)
+    if seed % 2 == 0:
+        cluster.objects.extend(generator.fillers([obj for obj in cluster.objects if obj["kind"] == "Node"]))
+        cluster.probes[::5] = map(generator.without_constraints, cluster.probes[::5])
+    return cluster
 
 
 class _Generator:
@@ -79,6 +89,31 @@ class _Generator:
             self._pod("gated", 0.2, schedulingGates=[{"name": "example.com/wait"}]),
         ]
         return RandomCluster(random_configuration(rng), objects, [self._probe(number) for number in range(probes)])
+
+    def fillers(self, nodes: list[Json]) -> Iterator[Json]:
+        """Yield a pod for each node that requests all its CPU."""
+        rng = self.rng
+        for each, minute in zip(nodes, rng.sample(range(24 * 60), len(nodes)), strict=True):
+            name, requests = each["metadata"]["name"], {"cpu": each["status"]["allocatable"]["cpu"]}
+            spec = {
+                "nodeName": name,
+                "priorityClassName": rng.pick("spare", "spare", "low", "middle"),
+                "containers": [{"name": "main", "image": "filler", "resources": {"requests": requests}}],
+            }
+            status = {"phase": "Running", "startTime": f"2024-01-01T{minute // 60:02}:{minute % 60:02}:30Z"}
+            metadata = {"labels": self.maker.labels()}
+            yield manifest("Pod", f"filler-{name}", "shop", metadata=metadata, spec=spec, status=status)
+
+    def without_constraints(self, probe: Json) -> Json:
+        """Return a probe that can preempt on most nodes, so that there are more candidates than a sample holds."""
+        requests = {"cpu": self.rng.pick("100m", "500m", "1500m")}
+        spec = present(
+            schedulerName=probe["spec"].get("schedulerName"),
+            priorityClassName=self.rng.pick("middle", "high", "high"),
+            tolerations=[{"operator": "Exists"}],
+            containers=[{"name": "main", "image": "probe", "resources": {"requests": requests}}],
+        )
+        return probe | {"spec": spec}
 
     def _node(self, name: str) -> Json:
         rng = self.rng

@@ -188,12 +188,10 @@ def _ports(pod: Json) -> set[int]:
 
 
 def _for_probing(configuration: Json) -> Json:
-    """Change the configuration so that no pod is tried twice, no volume is bound and preemption weighs every node."""
+    """Change the configuration so that no pod is tried twice and no volume is bound."""
     configuration = copy.deepcopy(configuration) | {"podInitialBackoffSeconds": 3600, "podMaxBackoffSeconds": 3600}
     for profile in configuration["profiles"]:
         profile.setdefault("plugins", {}).update(
             {point: {"disabled": [{"name": "*"}]} for point in ("reserve", "preBind")}
         )
-        every_node = {"name": "DefaultPreemption", "args": {"minCandidateNodesPercentage": 100}}
-        profile.setdefault("pluginConfig", []).append(every_node)
     return configuration

@@ -1,0 +1,78 @@
+"""The shortcuts must also hold on 150 to 300 nodes, where samples begin. `make equivalence` is the long run."""
+
+import dataclasses
+import random
+
+import pytest
+
+from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.pod import Pod
+from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
+from schedaudit.limits import Limits
+from schedaudit.memo import Memo
+from schedaudit.scheduler.filtering import Feasibility
+from schedaudit.scheduler.preemption_candidates import PreemptionCandidates
+from schedaudit.scheduler.profiles import Profiles
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.snapshot.apply import apply_manifests
+from schedaudit.snapshot.snapshot import Deletion, Snapshot
+from tests import builders as b
+from tests.simulation.large_cluster import large_cluster, large_seeds, service
+
+POLICY = PolicySpec(suggest_fixes=False)
+# No search of this many nodes ends within its budget, so the upper bound stays on. It has a test of its own.
+EXACT = dataclasses.replace(Limits.exact(), use_upper_bound=True)
+
+
+def outcomes(result):
+    """Map each victim, verdict and trigger to whether it is certain. The rule and the culprits are left out."""
+    found = {}
+    for finding in sorted(result.findings, key=lambda finding: finding.certain):
+        found |= {(finding.victim.name, finding.verdict, trigger): finding.certain for trigger in finding.triggers}
+    return found
+
+
+@pytest.mark.parametrize("seed", large_seeds(0, 1, 2, 3, 4, 5))
+def test_shortcuts_change_no_verdict_and_no_certainty(seed):
+    quick, exact = (b.audit_of(large_cluster(seed), limits=limits) for limits in (Limits(), EXACT))
+    assert outcomes(quick) == outcomes(exact)
+    assert outcomes(quick)
+    assert (quick.skipped, quick.warnings) == ([], [])
+
+
+@pytest.mark.parametrize("seed", large_seeds(0))
+def test_shortcuts_change_no_verdict_and_no_certainty_when_a_zone_is_lost(seed):
+    # The exact mode would run the filters on every node for each of the hundreds of pods that preempt here.
+    limits = Limits(), dataclasses.replace(EXACT, use_arithmetic=True)
+    quick, exact = (b.audit_of(large_cluster(seed), triggers=["zone-loss"], limits=each) for each in limits)
+    assert outcomes(quick) == outcomes(exact)
+
+
+@pytest.mark.parametrize("seed", large_seeds(0, 1, 2, 3))
+def test_arithmetic_ranks_preemption_candidates_as_the_filters_do_while_pods_leave(seed):
+    rng, snapshot = random.Random(seed), b.snapshot_of(large_cluster(seed))
+    specs = [service(rng, f"probe-{number}", "high")["spec"]["template"]["spec"] for number in range(2)]
+    probes = b.decoded([b.pod("probe", **spec) for spec in specs], b.pod("probe", cpu="3", priority=1000))
+    placement, memo, compared = Placement(snapshot), Memo(), 0
+    for probe in probes * 2:
+        feasibility = Feasibility.of(probe, placement, Profiles().of(probe.shape))
+        quick, exact = (PreemptionCandidates(feasibility, memo, use_arithmetic) for use_arithmetic in (True, False))
+        assert quick.nodes.tolist() == exact.nodes.tolist()
+        assert not len(quick.nodes) or list(quick) == list(exact)
+        compared += len(quick.nodes)
+        for pod in rng.sample(list(placement.node_of), 10):
+            placement.remove(pod)
+    assert compared > 100
+
+
+@pytest.mark.parametrize("seed", large_seeds(1, 2))
+def test_an_incremental_audit_equals_a_whole_one(seed):
+    rng, snapshot = random.Random(seed), b.snapshot_of(large_cluster(seed))
+    audit_run = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW))
+    pod = rng.choice(sorted(snapshot.every(Pod), key=lambda pod: pod.ref))
+    edited = apply_manifests(snapshot, b.decoded(service(rng, f"service-{rng.randrange(4)}")))
+    for changed in (edited, edited.apply([Deletion(pod.ref)])):
+        audit_run = audit_run.after(changed)
+        whole = AuditRun.of(Snapshot.of(changed.objects()), AuditSettings(POLICY, b.NOW))
+        assert audit_run.rejudged is not None
+        assert outcomes(audit_run.result) == outcomes(whole.result)
