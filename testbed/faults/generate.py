@@ -125,7 +125,11 @@ def _workload(
         replicas = max(2, min(most, 7) - rng.pick(0, 0, 0, 1, 2))
         workload = replace(workload, replicas=replicas)
         if is_stateful:
-            policy = {"serviceName": name, "podManagementPolicy": rng.pick("OrderedReady", "Parallel")}
+            order = rng.pick("OrderedReady", "Parallel")
+            # After a drain, a pod could wait for the spread to even out while the pods of other zones wait for that
+            # pod. This deadlock outlasts the drain, so it would be a second fault.
+            can_deadlock = workload.spread and replicas > len(set(zones.values()))
+            policy = {"serviceName": name, "podManagementPolicy": "Parallel" if can_deadlock else order}
             workload = replace(workload, strategy=policy, volume_zones=_volume_zones(workload))
         else:
             maximum = rng.maybe(0.4, min(most, replicas + 3))
