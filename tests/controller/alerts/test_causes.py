@@ -64,6 +64,13 @@ def test_the_end_of_an_outage_is_one_entry_across_a_restart(start, endpoint, imm
     ]
 
 
+def test_a_cause_that_still_has_victims_is_not_listed_as_resolved(start, endpoint):
+    operator = start()
+    operator.ask(OUTAGE)
+    operator.ask(OUTAGE[:1])
+    assert sections(endpoint.taken()[1])[-2:] == ["Resolved:", "• Deployment shop/web: zone-down (was Blocking)"]
+
+
 PATCH = {"kind": "Deployment", "name": "web", "patch": []}
 
 

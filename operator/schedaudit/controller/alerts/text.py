@@ -56,7 +56,7 @@ def body(message: Message, fits: Callable[[str], bool] = lambda text: True) -> s
     sections = {
         "new": [_cause_entry(findings, _fix_lines(findings), still_open.get(key, [])) for key, findings in new.items()],
         "open": [_cause_entry(findings) for key, findings in still_open.items() if key not in new],
-        "resolved": _resolved_entries(message.resolved),
+        "resolved": _resolved_entries(message.resolved, remaining=new.keys() | still_open.keys()),
     }
     most = {name: min(_ENTRIES_PER_SECTION, len(entries)) for name, entries in sections.items()}
     for lengths in ever_shorter(most | {"further victims": _VICTIMS_PER_CAUSE - 1}):
@@ -119,15 +119,16 @@ def _victim_line(finding: Finding) -> str:
     return ", ".join(filter(None, [f"{finding.verdict}: {_named(finding.victim)}", " ".join(filter(None, notes))]))
 
 
-def _resolved_entries(resolved: list[Resolved]) -> list[_Entry]:
+def _resolved_entries(resolved: list[Resolved], remaining: set[str]) -> list[_Entry]:
+    """Group the findings whose shared cause has ended. A cause that still has victims is named only above."""
     groups: dict[str, list[Resolved]] = {}
     for each in resolved:
-        groups.setdefault(each.cause_id if each.cause else each.id, []).append(each)
+        groups.setdefault(each.cause_id if each.cause and each.cause_id not in remaining else each.id, []).append(each)
     return [
         _Entry(f"The cause was: {_escaped(group[0].cause, 300)}", [_ended(each) for each in group])
-        if group[0].cause
+        if key == group[0].cause_id
         else _Entry(_ended(group[0]))
-        for group in groups.values()
+        for key, group in groups.items()
     ]
 
 
