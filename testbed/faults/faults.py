@@ -35,6 +35,7 @@ class Fault:
     suits: Callable[[Workload], object]
     """This tells whether the fault can leave a workload short."""
     allows_last_resort: bool = False
+    """Undoing such a fault means giving up the other workload's replicas or placement rule."""
 
 
 def _nodes(names: Collection[str]) -> list[Key]:
@@ -244,7 +245,7 @@ FAULTS = {
         Fault("zone-unreachable", _zone_unreachable, Workload.needed_nodes),
         Fault("node-not-ready", _node_not_ready, lambda each: each.kind == "StatefulSet" or _single_nodes(each)),
         Fault("device-plugin-lost", _device_plugin_lost, lambda each: each.gpus_per_node and each.needed_nodes()),
-        Fault("anti-affinity", _anti_affinity, Workload.needed_nodes),
+        Fault("anti-affinity", _anti_affinity, Workload.needed_nodes, allows_last_resort=True),
         Fault("host-port-taken", _host_port_taken, lambda each: each.host_port and each.needed_nodes()),
         Fault("capacity-hog", _capacity_hog, lambda each: each.millicores >= 500 and each.needed_nodes(), True),
         Fault("unit-typo", _unit_typo, lambda each: True),

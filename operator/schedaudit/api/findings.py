@@ -16,7 +16,7 @@ from schedaudit.cluster.meta import Ref
 HIDDEN = "(hidden)"
 FIX_SEARCH_CUT = (
     "The search for fixes hit its work limit. "
-    "An audit of this namespace alone (`-n NAMESPACE`), with the default triggers, may get further."
+    "An audit of this workload alone (`schedaudit audit KIND/NAME`), with the default triggers, may get further."
 )
 
 

@@ -134,4 +134,4 @@ def _created(workload: Workload) -> str:
 
 
 def names(workloads: Iterable[Workload], diagnosis: Diagnosis) -> str:
-    return diagnosis.audience.names(workload.ref for workload in workloads)
+    return diagnosis.audience.names(sorted(workload.ref for workload in workloads))

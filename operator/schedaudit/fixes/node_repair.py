@@ -56,7 +56,7 @@ def _step(condition: NodeCondition, nodes: list[Node], diagnosis: Diagnosis) -> 
     if condition.state is State.NO_DEVICES:
         step = _restart_step(condition.name, nodes, diagnosis)
         return make(f"Restart the device plugin for {condition.name} on {named}", manual_steps=(step,))
-    steps = [f"Find out what is wrong with: {kubectl('describe', 'node', names[0])}"]
+    steps = [f"To see a node's conditions and events, run: {kubectl('describe', 'node', names[0])}"]
     if cordoned := [node.name for node in nodes if node.spec.unschedulable]:
         steps.append(f"After the repair, run: {kubectl('uncordon', *cordoned)}")
     summary = {

@@ -9,6 +9,7 @@ from schedaudit.cluster.quantity import Quantities, Quantity
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.units import meant_bytes, meant_for_a_pod
 from schedaudit.fixes.candidate import Candidate, Edit, FixKind, Path, in_pod, path_of, written
+from schedaudit.fixes.requests import MEASURE
 from schedaudit.text import listing
 
 Correction = Callable[[str, Quantity], str | None]
@@ -35,7 +36,9 @@ def correct_request(diagnosis: Diagnosis) -> Iterator[Candidate]:
         for field, container in written(victim).spec.all_containers()
         for part in (("requests", "limits") if container.resources else ())
     }
-    return corrections(victim.ref, maps, partial(meant_for_a_pod, nodes=diagnosis.nodes))
+    for candidate in corrections(victim.ref, maps, partial(meant_for_a_pod, nodes=diagnosis.nodes)):
+        resources = listing(str(edit.path[-1]) for edit in candidate.edits)
+        yield candidate._replace(manual_steps=(MEASURE.format(victim.ref.name, resources),))
 
 
 def correct_object(ref: Ref, diagnosis: Diagnosis) -> Iterator[Candidate]:

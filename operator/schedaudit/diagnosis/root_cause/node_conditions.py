@@ -84,6 +84,8 @@ class NodeCondition:
 
     def clause(self, table: NodeTable, among: Mask | None = None) -> str:
         """Describe the condition on these nodes, or on all that have it: "n1 and n2 are cordoned"."""
+        if self.state is State.ZONE_DOWN and among is not None:
+            return f"the zone {self.name} is down"
         if self.state is State.ZONE_DOWN:
             taints = (
                 taint for taint, numbers in table.tainted.items() if taint.is_outage and self.nodes[numbers].any()

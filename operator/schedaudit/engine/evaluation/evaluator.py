@@ -155,7 +155,8 @@ class Evaluator:
         root = self._explained(symptom, self._causes.find(diagnosis, symptom.rule.causes, symptom.rule.is_conclusive))
         if is_reported := self._rules.reports(root.rule.name, symptom.rule.name):
             finding = self._written(root, overdue)
-            finding.assumptions += [RANKING_CUT] * (is_cut and not root.diagnosis.root)
+            is_shown = root.diagnosis.root and root.diagnosis.root.taken_nodes is not None
+            finding.assumptions += [RANKING_CUT] * (is_cut and not is_shown and not symptom.rule.is_conclusive)
             group = self._group_of(shortage, finding)
             group.symptoms.add(symptom.rule.name)
             self._gather_candidates(group, root, symptom)

@@ -17,6 +17,7 @@ from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
 from schedaudit.diagnosis.node_breakdown import refusing_groups
 from schedaudit.diagnosis.timeline import stalled_rollout, timeline
 from schedaudit.rules.base import Rule, SharedCause, ranked_culprits
+from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.fit_error import filter_message
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.snapshot import Snapshot
@@ -61,6 +62,9 @@ def _by_first_culprit(
     clause = f"{kind}{audience.name(first.owner)} {audience.detail(first)}"
     if first.selector:  # Many workloads may repel one label, and each victim then meets a different one first.
         pods = first.selector
+        alike = sorted(each.owner for each in culprits if (each.selector, each.cause) == (pods, first.cause))
+        if alike[1:] and first.cause is Cause.EXISTING_ANTI_AFFINITY:
+            clause = f"{audience.clause(alike, 'repels', 'repel')} {audience.label(first)}"
         return SharedCause((rule.name, pods, sorted(pods.namespaces), pods.namespace_labels), clause)
     return SharedCause((rule.name, first.owner, first.label), clause)
 

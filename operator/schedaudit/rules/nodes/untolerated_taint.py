@@ -70,7 +70,7 @@ class UntoleratedTaint(NodeConditionRule):
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         if diagnosis.suspect and diagnosis.suspect.is_stray:
-            return needed_nodes(diagnosis, ", which no workload tolerates" * (len(_blocking_taints(diagnosis)) == 1))
+            return needed_nodes(diagnosis, " (no workload tolerates it)" * (len(_blocking_taints(diagnosis)) == 1))
         taints, nodes = _blocking_taints(diagnosis), diagnosis.nodes
         tainted = nodes.mask(node for taint in taints for node in nodes.tainted[taint])
         closed = affected_nodes(diagnosis) if diagnosis.root else tainted & diagnosis.targeted & ~diagnosis.too_small
