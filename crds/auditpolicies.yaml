@@ -202,6 +202,7 @@ spec:
                       - no-matching-node
                       - no-node-in-service
                       - no-partner
+                      - node-label-lost
                       - node-name
                       - partner-out-of-reach
                       - pod-slots
@@ -246,6 +247,7 @@ spec:
                       - no-matching-node
                       - no-node-in-service
                       - no-partner
+                      - node-label-lost
                       - node-name
                       - partner-out-of-reach
                       - pod-slots
@@ -290,6 +292,7 @@ spec:
                       - no-matching-node
                       - no-node-in-service
                       - no-partner
+                      - node-label-lost
                       - node-name
                       - partner-out-of-reach
                       - pod-slots

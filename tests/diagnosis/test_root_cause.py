@@ -4,6 +4,7 @@ import re
 
 import pytest
 
+from schedaudit import library
 from schedaudit.cluster.node import ZONE
 from schedaudit.diagnosis.root_cause.ranking import RANKING_CUT
 from schedaudit.limits import Limits
@@ -187,6 +188,19 @@ def test_the_victims_of_one_outage_share_a_cause_and_others_do_not():
     assert found["web"].cause_id == found["broker"].cause_id != found["typo"].cause_id
 
 
+def test_two_workloads_that_want_one_port_share_a_cause():
+    both = [b.running(b.deployment(name, 2, host_port=80), node, None) for name, node in (("a", "n1"), ("b", "n2"))]
+
+    assert len({(finding.cause_id, finding.cause) for finding in incidents(TWO, both, triggers=[])}) == 1
+
+
+def test_advice_names_every_zone_that_needs_a_node():
+    hog = other("hog", "n1", "n2", cpu=4)
+    finding = finding_of(b.nodes(2, zones="ab"), hog, b.deployment("web", 2, cpu=1, repels=[b.term("web", ZONE)]))
+
+    assert finding.advice == ["Add 2 nodes of this shape: 4 cpu, 16Gi memory, 1 in a and 1 in b."]
+
+
 def test_a_tenant_cannot_confirm_a_hidden_culprit_by_the_id_of_the_cause():
     def shown(name):
         hog = b.running(b.deployment(name, cpu=4, recreate=True, namespace="secret"), "n1")
@@ -265,3 +279,13 @@ def test_the_counts_in_the_summary_the_culprit_and_the_node_list_agree():
                 compared += 1
                 assert int(said[1]) == finding.culprits[0].nodes == listed, (seed, finding.summary)
     assert compared > 10
+
+
+def test_explain_judges_the_member_that_a_stateful_set_lacks():
+    volumes = [b.bound_claim(f"data-web-{number}", within={ZONE: zone}) for number, zone in enumerate("ab")]
+    nodes = b.node("n1", zone="a"), b.node("n2", zone="b", cordoned=True)
+    snapshot = b.snapshot_of(nodes, volumes, b.running(b.stateful_set("web", 2, storage_class="x"), "n1"))
+
+    (explanation,) = library.explain(snapshot, "sts/web").explanations
+
+    assert (explanation.feasible_nodes, explanation.finding.cause) == ([], "n2 is cordoned")

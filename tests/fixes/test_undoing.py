@@ -65,11 +65,40 @@ FIRST = {
         [TWO, stuck_rollout(b.deployment("web", memory="1Gi"), b.deployment("web", memory="20Gi"))],
         ["kubectl rollout undo deployment/web --namespace=default --to-revision=1"],
     ),
+    "Make web like its running pods again: set its memory request to 2Gi": (
+        [
+            TWO,
+            b.changed(b.running(b.stateful_set("web", 2, memory="20Gi"))[0], status={"updateRevision": "v2"}),
+            b.running(b.stateful_set("web", 2, memory="2Gi"), "n1", "n2")[1:],
+        ],
+        [],
+    ),
+    "Put the label pool=infra back on n1": (
+        [TWO, b.running(b.deployment("web", nodeSelector=INFRA), "n1")],
+        ["kubectl label nodes n1 pool=infra"],
+    ),
+    "Let web select pool=infra instead of pool=Infra, and remove the taint patching:NoSchedule from n2": (
+        [
+            b.node("n1", labels=INFRA),
+            b.node("n2", labels=INFRA, taints=["patching:NoSchedule"]),
+            b.stateful_set("web", 2, nodeSelector={"pool": "Infra"}, repels=[b.term("web")]),
+        ],
+        ["kubectl taint nodes n2 patching:NoSchedule-"],
+    ),
+    "Set the default of the LimitRange limits to 750m cpu and 1Gi memory": (
+        [
+            TWO,
+            b.limit_range(default={"cpu": "200m", "memory": "128Mi"}),
+            other("api", "n1", cpu="750m"),
+            b.running(b.deployment("web", cpu="500m", memory="1Gi"), "n1"),
+        ],
+        [],
+    ),
     "Delete the Pending pod web-0": (
         [b.nodes(1, labels=INFRA), with_pending_pod_of({"pool": "infar"}, now=INFRA)],
         ["kubectl delete pod web-0 --namespace=default"],
     ),
-    "Raise the ResourceQuota quota to pods=5": (
+    "Raise the ResourceQuota quota to pods=6": (
         [TWO, b.quota({"pods": 0}), b.deployment("web", 2), b.deployment("db", 3)],
         [],
     ),
@@ -232,3 +261,11 @@ def test_a_field_that_a_controller_would_put_back_is_changed_where_it_comes_from
     (fix,) = (fix for fix in finding_of(cluster).fixes if step in fix.manual_steps)
 
     assert fix.patches == []
+
+
+def test_scaling_a_stateful_set_down_also_removes_its_pending_member():
+    members = b.running(b.stateful_set("web", 3, repels=[b.term("web")]), "n1", "n2", None)
+
+    fix = finding_of(TWO, members).fixes[-1]
+
+    assert (fix.summary, fix.gives_up) == ("Lower web's replicas from 3 to 2", "web then runs only 2 pods.")

@@ -10,21 +10,24 @@ from schedaudit.autoscaler.node_groups import NodeGroup, dead_zones, node_groups
 from schedaudit.autoscaler.scale_up import ScaleUpPlan, plan_scale_up
 from schedaudit.cluster.autoscaling import ConfigMap
 from schedaudit.cluster.clock import Clock
-from schedaudit.cluster.node import ZONE, Node
+from schedaudit.cluster.node import Node
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.snapshot import Snapshot
-from schedaudit.text import count
+from schedaudit.text import count, listing
 
 AUTOSCALER_TIME = timedelta(minutes=15)
 
 
 def _describe(found: ScaleUpPlan) -> str:
-    allocatable, zone = found.template.allocatable, found.template.labels.get(ZONE)
+    allocatable, zones = found.template.allocatable, dict(sorted(found.zones.items()))
     size = ", ".join(
         f"{format_amount(r, allocatable[r])} {r}" for r in allocatable if r in ("cpu", "memory") or "/" in r
     )
-    size += f", in {zone}" if zone else ""
+    if len(zones) > 1 and found.zones.total() == found.nodes:
+        size += f", {listing((f'{nodes} in {zone}' for zone, nodes in zones.items()), len(zones))}"
+    elif zones:
+        size += f", in {listing(zones, len(zones))}"
     return f"{found.group.name} ({size})" if found.group.name else size
 
 

@@ -44,6 +44,8 @@ class ScaleUpPlan(NamedTuple):
     group: NodeGroup
     template: Node
     """Most of the new nodes come from this group and look like this node."""
+    zones: Counter[str]
+    """The simulation added this many nodes to each zone. `nodes` may be extrapolated beyond them."""
 
 
 class _Option(NamedTuple):
@@ -87,7 +89,8 @@ def plan_scale_up(
 
 def _plan_of(added: list[_Option], count: int) -> ScaleUpPlan:
     most = Counter(option.group for option in added).most_common(1)[0][0]
-    return ScaleUpPlan(count, most, next(option.template for option in added if option.group is most))
+    zones = Counter(option.template.labels[ZONE] for option in added if ZONE in option.template.labels)
+    return ScaleUpPlan(count, most, next(option.template for option in added if option.group is most), zones)
 
 
 def _lacking_slots(shortage: Shortage) -> int:

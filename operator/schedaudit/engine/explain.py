@@ -96,7 +96,8 @@ def _explain(target: Pod | Workload, state: SimulationState, result: api.Explain
     if workload:
         model = state.peek(workload)
         waiting = sorted(filter(model.is_current, model.pending), key=lambda pod: pod.name)
-        pod = (waiting or model.next_pods())[0]
+        present = {each.name for each in model.pods}  # A StatefulSet's missing member matters most.
+        pod = min(waiting or model.next_pods(), key=lambda each: not waiting and each.name in present)
         if not waiting and workload.obj:
             admitted = model.admitted()
             denial = admitted.denial or state.quotas.denial(pod.shape)

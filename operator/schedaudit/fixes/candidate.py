@@ -125,10 +125,10 @@ def newcomer_at_fault(diagnosis: Diagnosis) -> Workload | None:
     """Return the workload that is the root cause if it came after the victim, since it is then the one to change."""
     owner = diagnosis.suspect and diagnosis.suspect.owner
     other = diagnosis.state.workloads.get(owner) if owner else None
-    return other if other and other.controller and _created(other) > _created(diagnosis.victim) else None
+    return other if other and other.controller and created(other) > created(diagnosis.victim) else None
 
 
-def _created(workload: Workload) -> str:
+def created(workload: Workload) -> str:
     """A manifest that has not been applied sorts after every time."""
     return (workload.controller and workload.controller.metadata.creation_timestamp) or "~"
 

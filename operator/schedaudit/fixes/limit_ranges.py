@@ -7,7 +7,7 @@ from schedaudit.cluster.podspec import Container
 from schedaudit.cluster.quantity import format_milli_units, parse_all
 from schedaudit.cluster.requests import container_limits, container_requests
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.fixes.candidate import Candidate, Edit, FixKind, in_pod, path_of, written
+from schedaudit.fixes.candidate import Candidate, Edit, FixKind, created, in_pod, path_of, written
 from schedaudit.text import listing
 
 
@@ -49,17 +49,25 @@ def _within(container: Container, limit_range: LimitRange) -> dict[tuple[str, st
 
 
 def widen_limit_range(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    denial = diagnosis.shortage.denial
-    assert denial is not None
-    path, resource = path_of(denial.field), denial.resource
-    stated = [container for _, container in diagnosis.shape.spec.all_containers()]
-    requests = [amount for container in stated if (amount := container_requests(container).get(resource))]
-    limits = [amount for container in stated if (amount := container_limits(container).get(resource))]
-    if denial.owner and requests and path[-1] in ("min", "max", "default"):
-        value = format_milli_units(resource, min(requests) if path[-1] == "min" else max(requests + limits))
-        yield Candidate(
-            FixKind.CHANGE_ADMISSION,
-            f"Set the {path[-1]} {resource} of the LimitRange {denial.owner.name} to {value}",
-            [Edit(denial.owner, (*path, resource), value)],
-            f"The change applies to every workload in {denial.owner.namespace}.",
-        )
+    """Make the field admit every workload of the namespace. A LimitRange that is newer than the victim is at fault."""
+    denial, state = diagnosis.shortage.denial, diagnosis.state
+    obj = state.snapshot.get(*denial.owner[:3]) if denial and denial.owner else None
+    assert denial is not None and isinstance(obj, LimitRange)
+    *_, index, field = path = path_of(denial.field)
+    if field not in ("min", "max", "default") or (item := obj.spec.limits[int(index)]).type != "Container":
+        return
+    containers = [c for w in state.workloads.in_namespace(obj.namespace) for _, c in written(w).spec.all_containers()]
+    values: dict[str, str] = {}
+    for resource, bound in parse_all(getattr(item, str(field))).items():
+        stated = [(container_requests(c).get(resource), container_limits(c).get(resource)) for c in containers]
+        amounts = [limit or request for request, limit in stated if request and not (limit and field == "default")]
+        widest = min([bound, *(r for r, _ in stated if r)]) if field == "min" else max([bound, *amounts])
+        values |= {resource: format_milli_units(resource, widest)} if widest != bound else {}
+    is_newer = (obj.metadata.creation_timestamp or "~") > created(diagnosis.victim)
+    yield Candidate(
+        FixKind.CORRECT if is_newer else FixKind.CHANGE_ADMISSION,
+        f"Set the {field} of the LimitRange {obj.name} to "
+        f"{listing(f'{value} {name}' for name, value in values.items())}",
+        [Edit(obj.ref, (*path, resource), value) for resource, value in values.items()],
+        f"The change applies to every workload in {obj.namespace}.",
+    )

@@ -31,10 +31,10 @@ def restore_nodes(diagnosis: Diagnosis) -> Iterator[Candidate]:
                 diagnosis.audience.is_tenant and diagnosis.audience.namespace,
                 *((condition.key, nodes.tobytes()) for condition, nodes in chosen.items()),
             )
-            yield diagnosis.state.memo.get(key, partial(_restoring, chosen, diagnosis))
+            yield diagnosis.state.memo.get(key, partial(restoring, chosen, diagnosis))
 
 
-def _restoring(parts: Mapping[NodeCondition, Mask], diagnosis: Diagnosis) -> Candidate:
+def restoring(parts: Mapping[NodeCondition, Mask], diagnosis: Diagnosis) -> Candidate:
     steps, repaired = [], dict[str, Node]()
     for condition, mask in parts.items():
         nodes = [diagnosis.nodes.nodes[number] for number in np.flatnonzero(mask).tolist()]
@@ -53,6 +53,10 @@ def _step(condition: NodeCondition, nodes: list[Node], diagnosis: Diagnosis) -> 
     if condition.state is State.CORDONED:
         check = f"If {named} {'is' if len(names) == 1 else 'are'} cordoned for maintenance, finish that first."
         return make(f"Uncordon {named}", gives_up=check, commands=(kubectl("uncordon", *names),))
+    if condition.state is State.LABEL_LOST:
+        check = "If the label was removed on purpose, this brings back the pods that it was meant to keep away."
+        command = kubectl("label", "nodes", *names, condition.name)
+        return make(f"Put the label {condition.name} back on {named}", gives_up=check, commands=(command,))
     if condition.state is State.NO_DEVICES:
         step = _restart_step(condition.name, nodes, diagnosis)
         return make(f"Restart the device plugin for {condition.name} on {named}", manual_steps=(step,))

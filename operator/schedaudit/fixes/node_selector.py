@@ -6,7 +6,10 @@ from difflib import get_close_matches
 from schedaudit.cluster.podspec import REQUIRED
 from schedaudit.cluster.selectors import Requirement
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.root_cause.node_conditions import conditions_of
+from schedaudit.diagnosis.root_cause.stray_taints import is_stray
 from schedaudit.fixes.candidate import Candidate, FixKind, Path, in_pod, written
+from schedaudit.fixes.node_repair import restoring
 from schedaudit.fixes.tolerations import tolerate
 from schedaudit.scheduler.state.node_table import NodeTable
 
@@ -65,7 +68,11 @@ def correct_selector(diagnosis: Diagnosis) -> Iterator[Candidate]:
         if (meant & ~nodes.untolerated(diagnosis.shape.spec.tolerations)).any():
             yield corrected
         taints = [t for t, numbers in nodes.tainted.items() if diagnosis.is_excluded_by(t) and meant[numbers].any()]
-        yield from map(corrected.joined, tolerate(diagnosis, taints, meant))
+        if strays := [taint for taint in taints if is_stray(taint, victim, diagnosis.state)]:
+            conditions = (each for each in conditions_of(nodes, diagnosis.startup_keys) if each.taint in strays)
+            corrected = corrected.joined(restoring({each: each.nodes & meant for each in conditions}, diagnosis))
+            yield corrected
+        yield from map(corrected.joined, tolerate(diagnosis, [t for t in taints if t not in strays], meant))
 
 
 def drop_requirement(diagnosis: Diagnosis) -> Iterator[Candidate]:

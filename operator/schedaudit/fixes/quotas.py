@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator
 
 from schedaudit.apiserver.resource_quota import Quota, usage
+from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.quantity import format_milli_units, milli_units
 from schedaudit.cluster.requests import container_requests
@@ -27,12 +28,14 @@ def _refusing_quota(diagnosis: Diagnosis) -> tuple[Quota, dict[str, int]]:
 def raise_quota(diagnosis: Diagnosis) -> Iterator[Candidate]:
     """Make room for every workload that waits for the quota, since any of them may take what is added."""
     (quota, used), namespace = _refusing_quota(diagnosis), diagnosis.victim.ref.namespace
-    totals = Counter(used)
+    totals, is_rolling = Counter(used), False
     for model in diagnosis.state.denied.values():
         denial, pod = model.denial or (None, None)
         if denial and pod and denial.owner == quota.ref:
-            pods = _pods_to_admit(model, pod)
+            pods, is_rolling = _pods_to_admit(model, pod), is_rolling or any(map(model.is_outdated, model.bound()))
             totals.update({name: amount * pods for name, amount in usage(pod.shape.spec).items()})
+    if not is_rolling:
+        totals += _largest_surge_pod(quota, diagnosis)
     raised = {
         name: format_milli_units(name, totals[name])
         for name, hard in quota.hard.items()
@@ -44,6 +47,16 @@ def raise_quota(diagnosis: Diagnosis) -> Iterator[Candidate]:
         [Edit(quota.ref, ("spec", "hard", name), total) for name, total in raised.items()],
         f"Any workload in {namespace} may use the additional quota.",
     )
+
+
+def _largest_surge_pod(quota: Quota, diagnosis: Diagnosis) -> Counter[str]:
+    """A quota that is exactly used up would stop every rollout that must start a pod before it stops one."""
+    state, largest = diagnosis.state, Counter[str]()
+    for workload in state.workloads.in_namespace(quota.ref.namespace):
+        spec, model = shapes_of(workload, state.snapshot)[0].spec, state.peek(workload)
+        if model.rolls_out and model.wanted and not model.surge_and_unavailable()[1] and quota.counts(spec):
+            largest |= Counter(usage(spec))
+    return largest
 
 
 def _pods_to_admit(model: ControllerModel, pod: Pod) -> int:

@@ -1,4 +1,4 @@
-"""This candidate rolls a Deployment back, if its newest revision brought in what keeps its pods from running."""
+"""These candidates roll a workload back, if its newest revision brought in what keeps its pods from running."""
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
@@ -11,15 +11,20 @@ from msgspec.structs import replace
 from schedaudit.api.trigger import Trigger
 from schedaudit.apiserver.resource_quota import usage
 from schedaudit.cluster.podspec import PodTemplate
+from schedaudit.cluster.quantity import format_milli_units
+from schedaudit.cluster.requests import container_requests
 from schedaudit.cluster.selectors import as_integer
 from schedaudit.cluster.template_equality import canonical
 from schedaudit.cluster.workloads.base import TEMPLATE_HASH
+from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.deployment import DEPLOYMENT_REVISION, Deployment
 from schedaudit.cluster.workloads.replica_set import ReplicaSet
+from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes.candidate import Candidate, FixKind, Path, kubectl, path_of
+from schedaudit.fixes.candidate import Candidate, FixKind, Path, in_pod, kubectl, path_of, written
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.snapshot.apply import updated
+from schedaudit.text import listing
 
 
 def roll_back(diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> Iterator[Candidate]:
@@ -48,6 +53,32 @@ def roll_back(diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> Iterator[Can
         ),
         effects=(updated(obj, replace(obj, spec=replace(obj.spec, template=template))),),
     )
+
+
+def restore_from_old_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    """A snapshot lacks the history of a StatefulSet or DaemonSet, but its old pods show what the fields were."""
+    victim, old_pods = diagnosis.victim, diagnosis.shortage.old_pods
+    if not (old_pods and victim.is_like(StatefulSet, DaemonSet) and diagnosis.shortage.case.trigger is Trigger.NOW):
+        return
+    old, new = old_pods[0].shape.spec, written(victim).spec
+    earlier = {container.name: container_requests(container) for _, container in old.all_containers()}
+    changes: dict[Path, tuple[str, str]] = {}
+    for field, container in new.all_containers():
+        for resource, _ in diagnosis.unmet_requests:
+            if (
+                0
+                < (before := earlier.get(container.name, {}).get(resource, 0))
+                < container_requests(container).get(resource, 0)
+                and "/" not in resource
+            ):
+                path = *path_of(f"spec.{field}.resources.requests"), resource
+                changes[path] = f"{resource} request", format_milli_units(resource, before)
+    for key, value in (old.node_selector or {}).items():
+        if (new.node_selector or {}).get(key, value) != value:
+            changes["spec", "nodeSelector", key] = f"selector for {key}", value
+    restored = listing(f"its {what} to {value}" for what, value in changes.values())
+    edits = [in_pod(victim, path, value) for path, (_, value) in changes.items()]
+    yield Candidate(FixKind.ROLL_BACK, f"Make {victim.ref.name} like its running pods again: set {restored}", edits)
 
 
 def _revision(replica_set: ReplicaSet) -> int:

@@ -38,7 +38,7 @@ def find_subject(snapshot: Snapshot, text: str, namespace: str | None) -> Ref:
     if named:
         raise SourceError(f"{missing}; it is in: {namespaces}")
     exact = [ref for ref in _subjects(snapshot) if ref.name == name]
-    close = get_close_matches(name, {ref.name for ref in of_kind}, 1, 0.8)
+    close = get_close_matches(name, {ref.name for ref in of_kind}, 1, 0.65)
     meant = exact or [ref for ref in of_kind if ref.name in close]
     raise SourceError(missing + (f"; did you mean {meant[0].kind.lower()}/{meant[0].name}?" if meant else ""))
 

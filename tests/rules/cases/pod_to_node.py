@@ -231,6 +231,14 @@ CASES = [
         but="request-too-large",
     ),
     Fires(
+        "node-label-lost",
+        [nodes(2), running(targeted(), "n1")],
+        "Latent on restart, rollout",
+        "n1 has lost the label pool=infra, and web needs it: it may use no other node",
+        {"n1": "metadata.labels"},
+    ),
+    DoesNotFire("node-label-lost", "no node ever had it", [nodes(2), targeted()], but="no-matching-node"),
+    Fires(
         "stale-pod",
         [nodes(1, labels=INFRA), with_pending_pod_of({"pool": "infar"}, now=INFRA)],
         "Blocking on now",

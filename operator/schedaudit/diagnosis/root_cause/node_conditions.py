@@ -9,11 +9,15 @@ from msgspec.structs import replace
 
 from schedaudit.autoscaler.node_groups import dead_zones, is_lasting
 from schedaudit.cluster.node import ZONE, Node, NodeSpec
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import ANY_NODE, NodeRule
 from schedaudit.cluster.quantity import milli_units
+from schedaudit.cluster.selectors import Requirement
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, CORDON, Taint
 from schedaudit.memo import Memo
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.topology import Mask
+from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.text import listing
 
 
@@ -24,6 +28,7 @@ class State(Enum):
     PRESSURE = auto()
     CORDONED = auto()
     NO_DEVICES = auto()
+    LABEL_LOST = auto()
     TAINTED = auto()
 
 
@@ -34,7 +39,7 @@ _CONTROL_PLANE = "control plane"
 class NodeCondition:
     state: State
     name: str
-    """This tells the conditions of one state apart. It is a zone, a taint or a resource."""
+    """This tells the conditions of one state apart. It is a zone, a taint, a resource or a label."""
     nodes: Mask
     startup: Collection[str] = ()
     """Taints with these keys mean that a node is still starting."""
@@ -54,6 +59,9 @@ class NodeCondition:
         if self.state is State.NO_DEVICES:
             devices = {self.name: node.status.capacity.get(self.name) or 1}
             return replace(node, status=replace(node.status, allocatable=node.status.allocatable | devices))
+        if self.state is State.LABEL_LOST:
+            key, _, value = self.name.partition("=")
+            return replace(node, metadata=replace(node.metadata, labels=node.labels | {key: value}))
         if self.taint:
             return replace(node, spec=replace(node.spec, taints=tuple(t for t in node.spec.taints if t != self.taint)))
         return replace(node, spec=NodeSpec(taints=tuple(t for t in node.spec.taints if is_lasting(t, self.startup))))
@@ -62,6 +70,8 @@ class NodeCondition:
         """Return the node's field that shows the condition, and the taint or resource in it."""
         if self.state is State.NO_DEVICES:
             return f"status.allocatable.{self.name}", self.name
+        if self.state is State.LABEL_LOST:
+            return "metadata.labels", self.name
         if taint := self.taint or _state_taint(node, self.startup):
             return f"spec.taints[{node.spec.taints.index(taint)}]", str(taint)
         return "spec.unschedulable", ""
@@ -71,6 +81,8 @@ class NodeCondition:
         be, have = ("are", "have") if is_plural else ("is", "has")
         if self.state is State.NO_DEVICES:
             return f"{have} {'lost some' if node.allocatable.get(self.name) else 'no'} allocatable {self.name}"
+        if self.state is State.LABEL_LOST:
+            return f"{have} lost the label {self.name}"
         if self.taint:
             return f"{have} the taint {self.taint}"
         taint = _state_taint(node, self.startup)
@@ -180,10 +192,24 @@ def lost_devices(table: NodeTable, resource: str) -> NodeCondition:
     return table.memo.get((lost_devices, resource), find)
 
 
+def lost_labels(snapshot: Snapshot, table: NodeTable) -> dict[Requirement, NodeCondition]:
+    """Find the labels that pods on a node require, and whose key the node no longer has."""
+    places: dict[NodeRule, set[str]] = {}
+    for pod in snapshot.every(Pod):
+        if pod.node and pod.shape.demands.node_rule is not ANY_NODE and not pod.finished:
+            places.setdefault(pod.shape.demands.node_rule, set()).add(pod.node)
+    found: dict[Requirement, Mask] = {}
+    for rule, names in places.items():
+        required, *others = rule.alternatives()
+        for each in (r for r in required if r.operator == "In" and len(r.values) == 1 and not others):
+            found[each] = found.get(each, table.nowhere) | (table.named(names) & ~table.topology(each.key).has)
+    return {each: NodeCondition(State.LABEL_LOST, str(each), nodes) for each, nodes in found.items() if nodes.any()}
+
+
 def without(condition: NodeCondition, table: NodeTable) -> NodeTable:
     def repair() -> NodeTable:
         return table.with_states(
             {n: condition.repaired(table.nodes[n]) for n in np.flatnonzero(condition.nodes).tolist()}
         )
 
-    return table.memo.get(NodeCondition, lambda: Memo(size=16)).get(condition.key, repair)
+    return table.memo.get(NodeCondition, lambda: Memo(size=16)).get((condition.key, condition.nodes.tobytes()), repair)

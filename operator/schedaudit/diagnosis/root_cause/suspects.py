@@ -18,7 +18,14 @@ from schedaudit.diagnosis.culprits import top_consumers
 from schedaudit.diagnosis.diagnosis import ANTI_AFFINITIES, Diagnosis
 from schedaudit.diagnosis.near_miss import near_miss
 from schedaudit.diagnosis.root_cause.additions import additions_to
-from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition, State, conditions_of, lost_devices, without
+from schedaudit.diagnosis.root_cause.node_conditions import (
+    NodeCondition,
+    State,
+    conditions_of,
+    lost_devices,
+    lost_labels,
+    without,
+)
 from schedaudit.diagnosis.root_cause.stray_taints import is_stray
 from schedaudit.diagnosis.root_cause.suspect import StalePods, Suspect, Tier
 from schedaudit.diagnosis.top_consumers import request_of
@@ -63,6 +70,11 @@ def node_states(diagnosis: Diagnosis) -> list[Suspect]:
         refusing = diagnosis.refused(Cause.RESOURCES) if condition in devices else ~diagnosis.usable
         if nodes := int(np.count_nonzero(condition.nodes & wanted & refusing)):
             found.append((condition, nodes))
+    if required := dict.fromkeys(
+        each for alternative in diagnosis.shape.demands.node_rule.alternatives() for each in alternative
+    ):
+        lost = diagnosis.state.memo.get(lost_labels, lambda: lost_labels(diagnosis.state.snapshot, table))
+        found += [(lost[each], int(lost[each].nodes.sum())) for each in required if each in lost]
     found.sort(key=lambda entry: (entry[0].is_of_control_plane, -entry[1], entry[0].key))
     taints = [entry for entry in found if entry[0].taint][: diagnosis.state.limits.suspects_per_kind]
     return [_node_suspect(*entry, diagnosis) for entry in found if not entry[0].taint or entry in taints]
@@ -75,7 +87,7 @@ def _node_suspect(condition: NodeCondition, nodes: int, diagnosis: Diagnosis) ->
     taint, shape = condition.taint, diagnosis.shape
     if taint is None:
         is_normal = condition.is_of_control_plane and not selects_a_pool(shape)
-        cause = Cause.RESOURCES if condition.state is State.NO_DEVICES else Cause.CORDON
+        cause = {State.NO_DEVICES: Cause.RESOURCES, State.LABEL_LOST: Cause.SELECTOR}.get(condition.state, Cause.CORDON)
         return Suspect(Tier.NORMAL if is_normal else Tier.BROKEN, cause, remove, None, condition, nodes)
     stray = is_stray(taint, diagnosis.victim, diagnosis.state)
     needs_devices = any(

@@ -1,11 +1,12 @@
 """This module collects the candidate fixes of a shortage: those that undo its root cause, and the workarounds."""
 
 from collections.abc import Sequence
+from itertools import chain
 from typing import NamedTuple
 
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes.candidate import Candidate, FixKind
-from schedaudit.fixes.rollback import roll_back
+from schedaudit.fixes.rollback import restore_from_old_pods, roll_back
 from schedaudit.rules.base import Rule, ranked_culprits
 
 
@@ -31,7 +32,10 @@ def _collect(root: Explained, workarounds: Sequence[Explained]) -> list[Candidat
     is_own = bool(culprits) and culprits[0].owner == diagnosis.victim.ref
     undoing = [
         *rule.candidates(diagnosis),
-        *(c._replace(is_workaround=not is_own) for c in roll_back(diagnosis, culprits)),
+        *(
+            c._replace(is_workaround=not is_own)
+            for c in chain(roll_back(diagnosis, culprits), restore_from_old_pods(diagnosis))
+        ),
     ]
     others = [c._replace(is_workaround=True) for each in workarounds for c in each.rule.candidates(each.diagnosis)]
     if diagnosis.root and len(diagnosis.root.suspects) > 1:  # Restoring the nodes may be only a part of the fix.

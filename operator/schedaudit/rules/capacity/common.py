@@ -1,11 +1,13 @@
 """The rules about full nodes share this base class."""
 
+from collections.abc import Iterator
 from typing import ClassVar
 
+from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.diagnosis.culprits import minimal_culprits, own_request, top_consumers
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import priority, requests, rollout_strategy
-from schedaudit.fixes.candidate import FixGenerator
+from schedaudit.fixes.candidate import FixGenerator, consumer_at_fault
 from schedaudit.rules.base import Rule, SharedCause
 from schedaudit.scheduler.filters.base import Cause
 
@@ -48,6 +50,15 @@ class CapacityRule(Rule):
             (Cause.RESOURCES, first.owner),
             f"{diagnosis.audience.name(first.owner)} {first.detail}, and the nodes are full",
         )
+
+    def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
+        other = consumer_at_fault(diagnosis)
+        theirs = shapes_of(other, diagnosis.state.snapshot)[0] if other and not other.is_daemon else None
+        if other and theirs and theirs.priority > diagnosis.shape.priority and theirs.spec.preemption_policy != "Never":
+            name, victim = diagnosis.audience.name(other.ref), diagnosis.victim.ref.name
+            yield (
+                f"{name} has a higher priority than {victim}, and so can preempt its pods. Check that this is intended."
+            )
 
     def unlisted_culprits(self, diagnosis: Diagnosis) -> int:
         return max((total - len(listed) for _, listed, total in diagnosis.top_consumers), default=0)

@@ -1,7 +1,7 @@
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import host_ports, rollout_strategy
 from schedaudit.rules import phrases
-from schedaudit.rules.base import Rule
+from schedaudit.rules.base import Rule, SharedCause
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.text import listing
 
@@ -19,6 +19,14 @@ class HostPortClash(Rule):
 
     causes = (Cause.PORT,)
     fix_generators = (host_ports.move_host_port, host_ports.drop_host_port, rollout_strategy.run_fewer_pods)
+
+    def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
+        """Two workloads that want one port are often each other's victims, and that is one cause."""
+        first, victim = culprits[0], diagnosis.victim.ref
+        if first.owner == victim or first.cause is not Cause.PORT:
+            return None
+        clause = f"{diagnosis.audience.names(sorted((first.owner, victim)))} both need host port {first.label}"
+        return SharedCause((self.name, first.label), clause)
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, held = diagnosis.victim.ref, diagnosis.led_by(Cause.PORT)

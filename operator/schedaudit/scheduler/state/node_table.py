@@ -53,9 +53,10 @@ class NodeTable:
         return self._extensions.get(msgspec.json.encode(more), lambda: NodeTable([*self.nodes, *more], self))
 
     def with_states(self, changed: Mapping[int, Node]) -> "NodeTable":
-        """Return a table in which these nodes have other taints, cordons or resources, but the same labels."""
+        """Return a table with other versions of these nodes."""
         table = NodeTable([changed.get(number, node) for number, node in enumerate(self.nodes)])
-        table._topologies = self._topologies
+        if all(node.labels == self.nodes[number].labels for number, node in changed.items()):
+            table._topologies = self._topologies
         return table
 
     def mask(self, numbers: Iterable[int]) -> Mask:

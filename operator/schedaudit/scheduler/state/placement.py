@@ -105,8 +105,6 @@ class Placement:
         if new.keys() != self.nodes.index.keys() or cluster_version(snapshot) != self._version:
             return False
         changed = {number: new[node.name] for number, node in enumerate(old) if new[node.name] is not node}
-        if any(node.labels != old[number].labels for number, node in changed.items()):
-            return False
         self.pod_counts.forget()
         self.replace_nodes(self.nodes.with_states(changed))
         return True

@@ -97,7 +97,9 @@ class StatefulSetModel(ControllerModel):
     def sync(self) -> None:
         self._create_missing()
         absent = self.wanted - sum(1 for ordinal in self._by_ordinal if ordinal in self._ordinals)
-        if self._is_ordered and (self.pending or self.leaving or absent):
+        # A Pending pod beyond the replicas does not hold up its own deletion.
+        is_waiting = any(ordinal_of(pod) in self._ordinals for pod in self.pending)
+        if self._is_ordered and (is_waiting or self.leaving or absent):
             return
         condemned = sorted((o for o in self._by_ordinal if o not in self._ordinals), reverse=True)
         for ordinal in condemned[: 1 if self._is_ordered else None]:
