@@ -23,7 +23,7 @@ from tests import builders as b
 
 POLICY = PolicySpec(suggest_fixes=False)
 POOLS = "x", "y"
-BOTH = Limits(), dataclasses.replace(Limits.exact(), count_new_nodes=True)  # Counting may ask for one node more.
+BOTH = Limits(), Limits.exact()
 
 
 def random_workload(rng, name, namespace):
