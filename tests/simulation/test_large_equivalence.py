@@ -21,7 +21,8 @@ from tests.simulation.large_cluster import large_cluster, large_seeds, service
 
 POLICY = PolicySpec(suggest_fixes=False)
 # No search of this many nodes ends within its budget, so the upper bound stays on. It has a test of its own.
-EXACT = dataclasses.replace(Limits.exact(), use_upper_bound=True)
+# So has the arithmetic of preemption, without which one audit can take many minutes.
+EXACT = dataclasses.replace(Limits.exact(), use_upper_bound=True, use_arithmetic=True)
 
 
 def outcomes(result):
@@ -42,9 +43,7 @@ def test_shortcuts_change_no_verdict_and_no_certainty(seed):
 
 @pytest.mark.parametrize("seed", large_seeds(0))
 def test_shortcuts_change_no_verdict_and_no_certainty_when_a_zone_is_lost(seed):
-    # The exact mode would run the filters on every node for each of the hundreds of pods that preempt here.
-    limits = Limits(), dataclasses.replace(EXACT, use_arithmetic=True)
-    quick, exact = (b.audit_of(large_cluster(seed), triggers=["zone-loss"], limits=each) for each in limits)
+    quick, exact = (b.audit_of(large_cluster(seed), triggers=["zone-loss"], limits=each) for each in (Limits(), EXACT))
     assert outcomes(quick) == outcomes(exact)
 
 
