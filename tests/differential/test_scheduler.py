@@ -9,7 +9,7 @@ from schedaudit.engine.audit import audit
 from schedaudit.scheduler.filters import FILTERS
 from schedaudit.scheduler.filters.node_name import NodeName
 from schedaudit.scheduler.scores import SCORES
-from testbed.differential.outcome import moment_of, snapshot_of
+from testbed.differential.outcome import Outcome, moment_of, snapshot_of
 from testbed.differential.scheduler.compare import compare
 from testbed.differential.scheduler.generate import FIRST_LARGE_SEED
 from testbed.differential.scheduler.record import record
@@ -24,8 +24,13 @@ def recordings():
     return list(record(SEEDS))
 
 
-def test_the_core_agrees_on_nodes_message_scores_and_preempted_pods(recordings):
-    assert [difference for recording in recordings for difference in compare(recording).differences] == []
+@pytest.fixture(scope="module")
+def outcome(recordings):
+    return sum(map(compare, recordings), Outcome())
+
+
+def test_the_core_agrees_on_nodes_message_scores_and_preempted_pods(outcome):
+    assert outcome.differences == []
 
 
 def test_a_pod_that_preempts_on_a_large_cluster_is_not_reported_as_blocking(recordings):
@@ -43,8 +48,8 @@ def test_a_pod_that_preempts_on_a_large_cluster_is_not_reported_as_blocking(reco
         assert [finding.summary for finding in result.findings if finding.verdict is Verdict.BLOCKING] == []
 
 
-def test_some_pods_have_more_preemption_candidates_than_the_scheduler_compares(recordings):
-    assert compare(recordings[-1]).counts["preempted among a sample"] > 0
+def test_some_pods_have_more_preemption_candidates_than_the_scheduler_compares(outcome):
+    assert outcome.counts["preempted among a sample"] > 0
 
 
 @pytest.mark.parametrize("what", ["refused", "scored", "preempted", "with volumes", "under a random profile"])

@@ -1,6 +1,5 @@
 """Judging only the affected workloads gives what judging them all does."""
 
-import dataclasses
 import random
 from datetime import timedelta
 

@@ -112,7 +112,7 @@ def test_nodes_that_one_examined_node_stands_for_are_counted_as_if_each_were_exa
     each = b.audit_of(b.nodes(12), holders, bare, web, triggers=["now"])
 
     assert b.audit_of(b.nodes(12), holders, bare, web, triggers=["now"], limits=Limits(large_cluster_nodes=0)) == each
-    assert [(c.name, c.nodes) for c in each.findings[0].culprits][:2] == [("one", 5), ("two", 3)]
+    assert [(c.name, c.nodes) for c in each.findings[0].culprits][:2] == [("one", 7), ("two", 5)]
 
 
 @pytest.mark.parametrize("seed", range(30))

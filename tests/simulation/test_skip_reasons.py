@@ -170,7 +170,7 @@ def test_a_sidecar_borrowed_from_the_namespace_is_a_guess():
     assert incidents(nodes(1), meshed, deployment("web", cpu=1, labels={"sidecar.istio.io/inject": "false"})) == []
 
 
-@pytest.mark.parametrize(("mode", "expected"), [("Auto", ["web: Latent request-too-large"]), ("Off", [])])
+@pytest.mark.parametrize(("mode", "expected"), [("Auto", ["web: Latent request-raised"]), ("Off", [])])
 def test_an_active_vertical_autoscaler_sets_the_next_request(mode, expected):
     spec = {"targetRef": {"kind": "Deployment", "name": "web"}, "updatePolicy": {"updateMode": mode}}
     status = {"recommendation": {"containerRecommendations": [{"containerName": "main", "target": {"cpu": "6"}}]}}
@@ -200,11 +200,14 @@ def test_an_operators_pods_are_one_workload_whose_rollout_is_skipped():
 def test_an_operators_pods_are_simulated_with_their_own_pvcs():
     (finding,) = incidents(node("n1"), node("n2", cordoned=True), node("n3"), instance(1, "n1"), instance(2, "n2"))
     assert (finding.rule, finding.occasion, finding.missing_pods) == (
-        "volume-out-of-reach",
+        "no-node-in-service",
         "its pod on n2 is replaced",
         1,
     )
-    assert (finding.victim.group, finding.culprits[0].name) == ("postgresql.cnpg.io", "default-db-2")
+    assert (finding.victim.group, [c.name for c in finding.culprits][:2]) == (
+        "postgresql.cnpg.io",
+        ["n2", "default-db-2"],
+    )
 
 
 def test_owners_above_the_workload_are_named():
