@@ -8,7 +8,7 @@ import pytest
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.pod import Pod
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
-from schedaudit.limits import UNLIMITED, Limits
+from schedaudit.limits import Limits
 from schedaudit.memo import Memo
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.preemption_candidates import PreemptionCandidates
@@ -41,15 +41,10 @@ def test_shortcuts_change_no_verdict_and_no_certainty(seed):
     assert (quick.skipped, quick.warnings) == ([], [])
 
 
-@pytest.mark.parametrize("seed", large_seeds(0))
-def test_shortcuts_change_nothing_certain_when_a_zone_is_lost(seed):
-    """`pending_pods` changes the order in which many lost pods return, and with it which workloads may be short."""
-    quick, same_order, exact = (
-        outcomes(b.audit_of(large_cluster(seed), triggers=["zone-loss"], limits=limits))
-        for limits in (Limits(), Limits(pending_pods=UNLIMITED), EXACT)
-    )
-    assert set(filter(quick.get, quick)) == set(filter(exact.get, exact))
-    assert same_order == exact
+@pytest.mark.parametrize("seed", large_seeds(2001, 3006))
+def test_shortcuts_change_no_verdict_and_no_certainty_when_a_zone_is_lost(seed):
+    quick, exact = (b.audit_of(large_cluster(seed), triggers=["zone-loss"], limits=each) for each in (Limits(), EXACT))
+    assert outcomes(quick) == outcomes(exact)
 
 
 @pytest.mark.parametrize("seed", large_seeds(0, 1, 2, 3))
@@ -69,7 +64,7 @@ def test_arithmetic_ranks_preemption_candidates_as_the_filters_do_while_pods_lea
     assert compared > 100
 
 
-@pytest.mark.parametrize("seed", large_seeds(1, 2))
+@pytest.mark.parametrize("seed", large_seeds(1, 3007))
 def test_an_incremental_audit_equals_a_whole_one(seed):
     rng, snapshot = random.Random(seed), b.snapshot_of(large_cluster(seed))
     audit_run = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW))

@@ -33,6 +33,7 @@ class ControllerModel(ABC):
         self.denial: tuple[Denial, Pod] | None = None
         """This is the last pod that the API server refused to create, with the reason."""
         self.preempted_by: Pod | None = None
+        self.has_deferred_pods = False
         self.wanted = 0
 
     @abstractmethod
@@ -87,13 +88,18 @@ class ControllerModel(ABC):
     def creatable(self, lacking: int, pending: int, shape: PodShape) -> int:
         """Return how many of the lacking pods to create now, given how many equal ones are Pending."""
         state, limits = self.state, self.state.limits
-        if pending + lacking <= limits.pending_pods or not any(state.quotas.counting(shape)):
-            return min(lacking, limits.pending_pods - pending)
-        # Pending pods use up a quota, which can make the API server refuse other workloads' pods.
-        count = min(lacking, limits.pending_pods_under_quota - pending)
-        if count < state.quotas.allowed(shape, lacking):
-            self.undo.assign(state, "understates_quota_use", True)
+        count = min(lacking, limits.pending_pods - pending)
+        if count < lacking and any(state.quotas.counting(shape)):
+            # Pending pods use up a quota, which can make the API server refuse other workloads' pods.
+            count = min(lacking, limits.pending_pods_under_quota - pending)
+            if count < state.quotas.allowed(shape, lacking):
+                self.undo.assign(state, "understates_quota_use", True)
+        if self.has_deferred_pods != (count < lacking):
+            self.undo.assign(self, "has_deferred_pods", count < lacking)
         return count
+
+    def create_deferred(self) -> None:  # noqa: B027 (most models defer none)
+        """Create more of the pods that `creatable` left out, and do nothing else."""
 
     def create(self, pod: Pod, admitted: AdmittedPod | None) -> bool:
         """Create the pod, and return whether the API server admits it."""

@@ -108,6 +108,11 @@ class DeploymentModel(ControllerModel):
         for revision in (*self._old, self._new):
             self._sync_pods(revision)
 
+    def create_deferred(self) -> None:
+        for revision in (*self._old, self._new):
+            if len(revision.pods) < revision.target:
+                self._sync_pods(revision)
+
     def _resize(self, revision: _Revision, target: int) -> bool:
         changed = revision.target != target
         if changed:

@@ -42,6 +42,9 @@ class JobModel(ControllerModel):
             if not self.create(self.next_pods()[0], self.admitted()):
                 break
 
+    def create_deferred(self) -> None:
+        self.sync()
+
 
 class CronJobModel(JobModel):
     @property

@@ -107,6 +107,9 @@ class StatefulSetModel(ControllerModel):
         if not (condemned and self._is_ordered):
             self._update()
 
+    def create_deferred(self) -> None:
+        self._create_missing()
+
     def _create_missing(self) -> None:
         still_leaving = {ordinal_of(pod) for pod in self.leaving}
         for ordinal in self._ordinals if self._is_ordered else self._due_in_parallel(still_leaving):

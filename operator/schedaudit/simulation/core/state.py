@@ -153,6 +153,8 @@ class SimulationState:
         if model := self._owner(pod):
             self.undo.drop(model.pending, pod)
             self.wake(model)
+            if model.has_deferred_pods and len(model.pending) == 1:
+                model.create_deferred()  # They would have been queued already, so no other pods may overtake them.
 
     def delete(self, pod: Pod) -> None:
         """A bound pod stays on its node, terminating, until `finish`."""
