@@ -93,8 +93,8 @@ class Dependencies:
     """These workloads have Pending pods that wait for what a leaving pod would free."""
     competitors_shield_others: bool = True
     """This is the answer of `Competitors.are_the_only_pods_preempted_by` for any pod."""
-    preemptors: set[Ref] = field(default_factory=set)
-    """These workloads preempt in `now`, and so take part in every proof of certainty."""
+    has_preemption: bool = False
+    """This is true if a pod preempts in `now`. Its workload and its rivals then take part in proofs of certainty."""
     outcomes: dict[Ref, Outcome] = field(default_factory=dict)
     """These workloads act in `now`, and end like this."""
     margins: Margins = field(default_factory=Margins)
@@ -111,8 +111,7 @@ class Dependencies:
         dependencies = Dependencies(state.quotas.copy(), free, {ref.namespace for ref in state.denied})
         node_of = state.placement.node_of
         for ref, model in state.touched.items():
-            if model.preempted_by and (preemptor := state.workloads.of(model.preempted_by)):
-                dependencies.preemptors.add(preemptor.ref)
+            dependencies.has_preemption |= model.preempted_by is not None
             missing = model.missing()
             nodes = sorted(node_of[pod] for pod in model.pods if pod in node_of)
             dependencies.outcomes[ref] = Outcome(tuple(nodes), missing)

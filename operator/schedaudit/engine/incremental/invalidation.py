@@ -42,10 +42,8 @@ def affected(edits: Edits, before: Snapshot, old: Dependencies, placement: Place
     if edits.has_pdbs:  # They only steer preemption, and preemption couples workloads.
         found.update(*old.coupled)
 
-    if old.preemptors != new.preemptors or not changed.isdisjoint(new.preemptors):
-        found.update(old.margins.narrower_than(1, without_own=False))  # Their findings' certainty may change.
-    elif new.preemptors and not changed.isdisjoint(acted):  # It may be a preemptor's rival, and so spare a victim.
-        found.update(ref for ref, outcome in new.outcomes.items() if outcome.missing)
+    if (old.has_preemption or new.has_preemption) and not changed.isdisjoint(acted):
+        found.update(old.margins.narrower_than(1, without_own=False))  # The certainty of any finding may change.
     stood = {pod.node for workload, _ in versions if workload.ref in acted for pod in workload.pods}
     ends = [side[ref] for ref in changed for side in (old.outcomes, new.outcomes) if ref in side]
     disturbed = nodes.mask(node for end in ends for node in end.nodes) | nodes.named(stood | edits.nodes)
