@@ -54,8 +54,8 @@ def test_a_victim_without_a_finding_fails_every_check():
     assert tuple(miss.check for miss in judge([WEB], {}, CORDON, allows_last_resort=False)) == CHECKS
 
 
-def test_only_a_capacity_hog_may_have_a_last_resort_first():
-    assert [name for name, fault in FAULTS.items() if fault.allows_last_resort] == ["capacity-hog"]
+def test_a_last_resort_may_come_first_only_if_the_fault_is_another_workloads_rule_or_replicas():
+    assert [name for name, fault in FAULTS.items() if fault.allows_last_resort] == ["anti-affinity", "capacity-hog"]
     assert not judge([WEB], {WEB: finding(fixes=[FEWER_REPLICAS])}, CORDON, allows_last_resort=True)
 
 

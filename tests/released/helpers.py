@@ -94,6 +94,8 @@ class Client(client.Client):
 
     async def _request(self, method, path, body):
         body = json.loads(msgspec.json.encode(body))
+        if method == "PATCH":  # Only Events are patched, when they are refreshed.
+            body = {"kind": "Event", "metadata": {}} | body
         body["metadata"]["resourceVersion"] = "1"
         self.written.append(body)
         return body
