@@ -44,6 +44,7 @@ from tests.builders import (
     snapshot_of,
     spread,
     term,
+    toleration,
 )
 from tests.engine.helpers import ALL_TRIGGERS
 from tests.simulation.random_cluster import random_cluster
@@ -69,6 +70,7 @@ def core_but_not_own_pods():
 
 
 DISK = {"volumes": [{"name": "disk", "gcePersistentDisk": {"pdName": "disk"}}]}
+RESERVED = [toleration("reserved")]
 HIGH = priority_class("high", 100)
 CLUSTERS = {
     "repelled": ("repelled-label", [nodes(1), vault("n1", repels=[core_but_not_own_pods()]), web(labels=CORE)]),
@@ -150,10 +152,11 @@ CLUSTERS = {
     "preempted by a rollout": (
         "preempted",
         [
-            nodes(1),
+            node("n1"),
+            node("n2", taints=["reserved:NoSchedule"]),
             HIGH,
-            running(web(cpu=1, recreate=True, nodeSelector={"gone": "yes"}), "n1"),
-            vault("n1", cpu=2, priorityClassName="high", priority=100, recreate=False),
+            running(web(cpu=3, recreate=True), "n1"),
+            vault("n2", cpu=3, priorityClassName="high", priority=100, recreate=False, tolerations=RESERVED),
         ],
     ),
     "spread over a full zone": (
