@@ -6,6 +6,11 @@ from schedaudit.apiserver.default_tolerations import is_automatic
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
 
 
+def short_key(key: str) -> str:
+    """Return a taint's key without its prefix and case, which people often get wrong."""
+    return key.lower().rpartition("/")[2]
+
+
 def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Toleration, str] | None:
     """Return a toleration that seems meant for the taint, and what is wrong with it."""
     for toleration in tolerations:
@@ -18,6 +23,6 @@ def near_miss(taint: Taint, tolerations: Iterable[Toleration]) -> tuple[Tolerati
             return toleration, f"its toleration is for {values}"
         if toleration.key in CONTROL_PLANE_KEYS and taint.key in CONTROL_PLANE_KEYS:
             return toleration, f"it tolerates only the other control-plane taint, {toleration.key}"
-        if toleration.key and toleration.key.lower().rpartition("/")[2] == taint.key.lower().rpartition("/")[2]:
+        if toleration.key and short_key(toleration.key) == short_key(taint.key):
             return toleration, f"its toleration has the key {toleration.key}"
     return None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from schedaudit.apiserver.denial import Denial
 from schedaudit.cluster.namespace_objects import LimitRange
 from schedaudit.cluster.podspec import Container
 from schedaudit.cluster.quantity import format_milli_units, parse_all
@@ -11,10 +12,15 @@ from schedaudit.fixes.candidate import Candidate, Edit, FixKind, created, in_pod
 from schedaudit.text import listing
 
 
+def _refusing_range(diagnosis: Diagnosis) -> tuple[LimitRange, Denial]:
+    denial = diagnosis.shortage.denial
+    obj = diagnosis.state.snapshot.get(*denial.owner[:3]) if denial and denial.owner else None
+    assert denial is not None and isinstance(obj, LimitRange)
+    return obj, denial
+
+
 def fit_limit_range(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    victim, denial = diagnosis.victim, diagnosis.shortage.denial
-    limit_range = diagnosis.state.snapshot.get(*denial.owner[:3]) if denial and denial.owner else None
-    assert isinstance(limit_range, LimitRange)
+    victim, (limit_range, _) = diagnosis.victim, _refusing_range(diagnosis)
     edits, changes = [], []
     for field, container in written(victim).spec.all_containers():
         for (part, resource), amount in _within(container, limit_range).items():
@@ -50,9 +56,7 @@ def _within(container: Container, limit_range: LimitRange) -> dict[tuple[str, st
 
 def widen_limit_range(diagnosis: Diagnosis) -> Iterator[Candidate]:
     """Make the field admit every workload of the namespace. A LimitRange that is newer than the victim is at fault."""
-    denial, state = diagnosis.shortage.denial, diagnosis.state
-    obj = state.snapshot.get(*denial.owner[:3]) if denial and denial.owner else None
-    assert denial is not None and isinstance(obj, LimitRange)
+    (obj, denial), state = _refusing_range(diagnosis), diagnosis.state
     *_, index, field = path = path_of(denial.field)
     if field not in ("min", "max", "default") or (item := obj.spec.limits[int(index)]).type != "Container":
         return

@@ -7,7 +7,7 @@ import numpy as np
 
 from schedaudit.cluster.node import Node
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition, State
+from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition, State, pressure_name
 from schedaudit.fixes.candidate import Candidate, FixKind, kubectl
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.text import listing
@@ -67,7 +67,7 @@ def _step(condition: NodeCondition, nodes: list[Node], diagnosis: Diagnosis) -> 
         State.ZONE_DOWN: f"Bring back the zone {condition.name}",
         State.UNREACHABLE: f"Bring back or replace {named}",
         State.NOT_READY: f"Repair {named}, so that {'it becomes' if len(names) == 1 else 'they become'} ready",
-        State.PRESSURE: f"Relieve the {condition.name.rpartition('/')[2].replace('-', ' ')} on {named}",
+        State.PRESSURE: f"Relieve the {pressure_name(condition.name)} on {named}",
     }[condition.state]
     return make(summary, manual_steps=tuple(steps))
 

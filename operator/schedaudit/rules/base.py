@@ -60,7 +60,7 @@ class Rule:
     def names_root_cause(self, diagnosis: Diagnosis) -> bool:
         """Return whether a finding with the root cause `diagnosis.suspect` belongs under this rule."""
         suspect = diagnosis.suspect
-        return bool(suspect and not suspect.subject and suspect.cause in self.causes and self.explains(diagnosis))
+        return bool(suspect and suspect.is_refusal_by(*self.causes) and self.explains(diagnosis))
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         return minimal_culprits(diagnosis, self.causes)

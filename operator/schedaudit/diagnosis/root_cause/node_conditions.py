@@ -91,7 +91,9 @@ class NodeCondition:
         if taint.is_outage:
             return f"{be} {'unreachable' if taint.is_unreachable else 'not ready'}"
         return (
-            f"{be} under {_pressure(taint)}" if self.state is State.PRESSURE else f"{be} not ready (taint {taint.key})"
+            f"{be} under {pressure_name(taint.key)}"
+            if self.state is State.PRESSURE
+            else f"{be} not ready (taint {taint.key})"
         )
 
     def clause(self, table: NodeTable, among: Mask | None = None) -> str:
@@ -118,8 +120,8 @@ def some_names(table: NodeTable, nodes: Mask) -> str:
     return listing(names, more=int(nodes.sum()) - len(names))
 
 
-def _pressure(taint: Taint) -> str:
-    return taint.key.rpartition("/")[2].replace("-", " ")
+def pressure_name(taint_key: str) -> str:
+    return taint_key.rpartition("/")[2].replace("-", " ")
 
 
 def _state_taint(node: Node, startup: Collection[str]) -> Taint | None:

@@ -7,6 +7,7 @@ import numpy as np
 
 from schedaudit.autoscaler.node_groups import pools_of
 from schedaudit.cluster.taints import Taint
+from schedaudit.diagnosis.near_miss import short_key
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
@@ -24,7 +25,7 @@ def is_stray(taint: Taint, victim: Workload, state: SimulationState) -> bool:
     numbers = table.tainted[taint]
     if _PURPOSE.search(taint.key) or taint.key in table.nodes[numbers[0]].labels:
         return False
-    if taint.key.lower().rpartition("/")[2] in state.memo.get(_tolerated_keys, lambda: _tolerated_keys(state)):
+    if short_key(taint.key) in state.memo.get(_tolerated_keys, lambda: _tolerated_keys(state)):
         return False
     pools = table.memo.get(pools_of, lambda: pools_of(table.nodes))
     if {pools[number] for number in numbers} <= {pools[number] for number in np.flatnonzero(~table.mask(numbers))}:
@@ -41,4 +42,4 @@ def _tolerated_keys(state: SimulationState) -> set[str]:
         for w in state.workloads
         if w.controller or w.pods
     )
-    return {each.key.lower().rpartition("/")[2] for own in {spec.tolerations for spec in specs} for each in own}
+    return {short_key(each.key) for own in {spec.tolerations for spec in specs} for each in own}

@@ -47,6 +47,10 @@ class Suspect:
     is_stray: bool = False
     """The subject is a taint that seems to have been left behind."""
 
+    def is_refusal_by(self, *causes: Cause) -> bool:
+        """Return whether this is one of these causes itself, and not a condition, addition or stale pod behind it."""
+        return self.subject is None and self.cause in causes
+
 
 class RootCause(NamedTuple):
     suspects: list[Suspect]

@@ -35,7 +35,7 @@ class CapacityRule(Rule):
 
     def names_root_cause(self, diagnosis: Diagnosis) -> bool:
         suspect = diagnosis.suspect
-        is_capacity = suspect and suspect.cause is Cause.RESOURCES and not suspect.subject
+        is_capacity = suspect and suspect.is_refusal_by(Cause.RESOURCES)
         return bool(is_capacity and diagnosis.full_nodes.any()) and self.suits(diagnosis, *diagnosis.deciding_request)
 
     def suits(self, diagnosis: Diagnosis, resource: str, amount: int) -> bool:

@@ -34,7 +34,7 @@ class RequestTooLarge(Rule):
 
     def names_root_cause(self, diagnosis: Diagnosis) -> bool:
         suspect = diagnosis.suspect
-        is_own_request = suspect and suspect.cause is Cause.RESOURCES and not suspect.subject
+        is_own_request = suspect and suspect.is_refusal_by(Cause.RESOURCES)
         return bool(is_own_request and diagnosis.fits_no_empty_node and _oversized(diagnosis))
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
