@@ -87,6 +87,8 @@ class Dependencies:
     """These are the quotas when `now` ends."""
     free: dict[str, Counts]
     """This much of each resource is left on each node when `now` ends."""
+    free_at_best: dict[str, Counts]
+    """This much would be left if `now` had placed no pod. A proof of certainty starts from there."""
     refused: set[str]
     """In these namespaces, the API server still refuses some pod."""
     competitors: set[Ref] = field(default_factory=set)
@@ -108,7 +110,8 @@ class Dependencies:
     @staticmethod
     def after_now(state: SimulationState) -> "Dependencies":
         free = {resource: left.copy() for resource, left in state.placement.free.items()}
-        dependencies = Dependencies(state.quotas.copy(), free, {ref.namespace for ref in state.denied})
+        refused = {ref.namespace for ref in state.denied}
+        dependencies = Dependencies(state.quotas.copy(), free, _free_at_best(state), refused)
         node_of = state.placement.node_of
         for ref, model in state.touched.items():
             dependencies.has_preemption |= model.preempted_by is not None
@@ -148,3 +151,12 @@ class Dependencies:
             coupled={group for group in self.coupled if group.isdisjoint(rejudged)} | partial.coupled,
             tie_dependent=self.tie_dependent.difference(rejudged) | partial.tie_dependent,
         )
+
+
+def _free_at_best(state: SimulationState) -> dict[str, Counts]:
+    node_of = state.placement.node_of
+    free = {resource: left.copy() for resource, left in state.placement.free.items()}
+    for pod in (pod for model in state.touched.values() for pod in model.pods if not pod.node and pod in node_of):
+        for resource, amount in {**pod.shape.demands.requests, "pods": 1}.items():
+            free[resource][node_of[pod]] += amount
+    return free

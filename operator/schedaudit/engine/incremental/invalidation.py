@@ -87,7 +87,7 @@ def _fuller(old: Dependencies, new: Dependencies, placement: Placement) -> Mask:
 
 
 class _CapacityChange:
-    """This compares the free resources of the changed nodes before and after."""
+    """This compares the free resources of the changed nodes before and after, at the end of `now` and at best."""
 
     def __init__(
         self, old: Dependencies, new: Dependencies, disturbed: Mask, waiting: Collection[PodShape], placement: Placement
@@ -98,9 +98,10 @@ class _CapacityChange:
         self._competitors_shield_others = new.competitors_shield_others
         self._highest_waiting = max((shape.priority for shape in waiting), default=None)
         self._nodes = np.flatnonzero(disturbed)
+        sides = (old.free, new.free, old.free_at_best, new.free_at_best)
         self._left = {
             resource: np.array(
-                [f.free.get(resource, placement.nodes.allocatable(resource))[self._nodes] for f in (old, new)]
+                [free.get(resource, placement.nodes.allocatable(resource))[self._nodes] for free in sides]
             )
             for resource in {"pods", *old.free, *new.free}
         }
@@ -125,7 +126,7 @@ class _CapacityChange:
         slots = pods_that_fit(
             needs, self._left, np.minimum(self._left["pods"], 1 if is_one_per_node else most_pods(workload))
         )
-        return bool((slots[0] != slots[1])[near].any())
+        return bool((slots[0::2] != slots[1::2])[:, near].any())
 
     def _keeps_its_places(self, workload: Workload, shape: PodShape) -> bool:
         """A DaemonSet's new pod takes the old one's place, unless the node is overfull or a Pending pod may keep it."""
