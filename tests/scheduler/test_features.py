@@ -5,8 +5,9 @@ import pytest
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.engine.check import check
-from schedaudit.scheduler.features import NEWEST_TESTED, OLDEST_TESTED, Feature, cluster_version, format_version
+from schedaudit.scheduler.features import Feature, format_version
 from schedaudit.snapshot.snapshot import Coverage
+from schedaudit.snapshot.version import NEWEST_TESTED, OLDEST_TESTED, cluster_version
 from tests.builders import NOW, audit_of, changed, decoded, deployment, node, nodes, pod, snapshot_of
 from tests.scheduler.helpers import explained
 

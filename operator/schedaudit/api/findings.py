@@ -170,6 +170,8 @@ class Finding(Model):
     """The workload that is, or would be, short."""
     missing_pods: int = 0
     """How many of its wanted pods are, or would be, left without a node."""
+    refused_evictions: int = 0
+    """How many of its pods a drain waits for in vain. Such a finding does not say that the victim is short."""
     culprits: list[Culprit] = Field(default_factory=list)
     """The root cause, followed by the culprits that rule out most nodes. There are at most ten."""
     more_culprits: int = 0
@@ -220,6 +222,11 @@ class Finding(Model):
         return self.waived is not None, -self.verdict.severity, not self.certain, -self.missing_pods
 
     @property
+    def is_about_drain(self) -> bool:
+        """This is true if the victim holds up a drain, which is another problem than being short."""
+        return self.refused_evictions > 0
+
+    @property
     def symptom_ids(self) -> list[str]:
         """The finding has these ids under its symptom rules, and an earlier version may have stored them."""
         return [finding_id(self.victim.ref, rule) for rule in self.symptom_rules]
@@ -246,6 +253,17 @@ class Skipped(Model):
     """This is set if only this trigger was skipped, and the workload was otherwise judged."""
 
 
+class WaitingPods(Model):
+    """Some pods of a workload are not running, for a reason that is deliberate, expected to pass, or not judged."""
+
+    subject: ObjectRef
+    """The workload."""
+    pods: int
+    """How many of its pods wait for this reason."""
+    reason: str
+    """What they wait for."""
+
+
 class Failure(Model):
     """A rule raised an error while it explained the shortage of `subject` or looked for static findings."""
 
@@ -259,6 +277,8 @@ class AuditResult(Model):
 
     findings: list[Finding] = Field(default_factory=list)
     skipped: list[Skipped] = Field(default_factory=list)
+    waiting: list[WaitingPods] = Field(default_factory=list)
+    """These are all the Pending, refused or stuck pods in scope that no finding and nothing in `skipped` covers."""
     judged: int = 0
     """How many workloads were judged."""
     workloads: int = 0

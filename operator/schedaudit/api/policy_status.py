@@ -6,7 +6,7 @@ from typing import Literal
 from pydantic import Field
 
 from schedaudit.api.base import Model
-from schedaudit.api.findings import Skipped
+from schedaudit.api.findings import Skipped, WaitingPods
 from schedaudit.api.validation import keyed_by
 
 
@@ -44,6 +44,8 @@ class Counts(Model):
     """judged counts the workloads that were audited."""
     skipped: int = 0
     """skipped counts the workloads that could not be audited."""
+    waiting: int = 0
+    """waiting counts the pods that are Pending, refused or stuck, and that cause no finding."""
     reports: int = 0
     """reports counts the victims that have an AuditReport."""
     omitted_reports: int = 0
@@ -67,5 +69,7 @@ class PolicyStatus(Model):
     """counts summarises the last audit."""
     skipped: list[Skipped] = Field(default_factory=list)
     """skipped lists the first 20 workloads that could not be audited, entirely or for one trigger."""
+    waiting: list[WaitingPods] = Field(default_factory=list)
+    """waiting lists the first 20 reasons for which a workload's pods wait without causing a finding."""
     warnings: list[str] = Field(default_factory=list)
     """warnings lists the first 20 problems that limit the audit as a whole."""

@@ -7,24 +7,26 @@ from msgspec.structs import replace
 from schedaudit.apiserver import limit_ranger, mutating_webhooks
 from schedaudit.apiserver.default_tolerations import with_daemon_tolerations, with_default_tolerations
 from schedaudit.apiserver.denial import Denial, DeniedError, UnknownError
+from schedaudit.apiserver.pod_node_selector import NamespaceSelector
 from schedaudit.apiserver.pod_resources import check_containers_covered, with_pod_level_defaults
+from schedaudit.apiserver.pod_security import check_pod_security
 from schedaudit.apiserver.priority import priority
 from schedaudit.apiserver.runtime_class import with_runtime_class
+from schedaudit.apiserver.service_account import check_service_account
 from schedaudit.apiserver.vertical_autoscaler import with_recommendation
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.namespace_objects import LimitRange
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
+from schedaudit.cluster.pod_volumes import ClaimSource, Volume
 from schedaudit.cluster.podspec import (
     Affinity,
-    ClaimSource,
     NodeAffinity,
     PodAffinity,
     PodAffinityTerm,
     PodSpec,
     PodTemplate,
     TemplateMetadata,
-    Volume,
 )
 from schedaudit.cluster.selectors import Labels, NodeSelector, Requirement
 from schedaudit.cluster.storage import PersistentVolumeClaim
@@ -58,6 +60,8 @@ class AdmittedPod:
         """If this is set, it says why the result of admission is unknown."""
         self.assumptions: list[str] = []
         self.is_guess = False
+        self.namespace_selector: NamespaceSelector | None = None
+        """This is set if the namespace adds a node selector that the template lacks."""
         self.mutations: dict[Mutator, tuple[PodSpec, PodSpec]] = {}
         """This holds the spec before and after each step of admission that may have raised the requests."""
         try:
@@ -77,7 +81,8 @@ class AdmittedPod:
             obj = workload.obj
             assert obj is not None
             if isinstance(obj, Pod):
-                written = PodTemplate(TemplateMetadata(obj.labels), replace(obj.shape.spec, node_name=obj.node))
+                metadata = TemplateMetadata(obj.labels, dict(obj.annotations))
+                written = PodTemplate(metadata, replace(obj.shape.spec, node_name=obj.node))
                 return AdmittedPod(workload, written, snapshot, may_guess)
             return AdmittedPod(workload, template or obj.template, snapshot, may_guess)
 
@@ -93,6 +98,8 @@ class AdmittedPod:
         defaulted = replace(with_pod_level_defaults(written), tolerations=with_default_tolerations(tolerations))
         self.spec = defaulted
         self._mutate(Mutator.LIMIT_RANGE, limit_ranger.with_defaults(defaulted, ranges))
+        check_service_account(written, workload, snapshot)
+        self._select_nodes(snapshot, may_guess)
         live = workload.pods[0].shape.spec if workload.pods and workload.pods[0].is_live else None
         resolved = priority(written, snapshot, live)
         self.spec.priority_class_name, self.spec.priority, self.spec.preemption_policy = resolved
@@ -105,6 +112,19 @@ class AdmittedPod:
         limit_ranger.check_requests_within_limits(self.spec, written, ranges)
         check_containers_covered(self.spec, written, ranges)
         limit_ranger.check_bounds(self.spec, ranges)
+        check_pod_security(self.spec, template.metadata.annotations, workload, snapshot)
+
+    def _select_nodes(self, snapshot: Snapshot, may_guess: bool) -> None:
+        selector = NamespaceSelector.of(self._namespace, snapshot)
+        if selector is None or selector.is_in(self.spec):
+            return
+        is_enforced = selector.is_enforced(snapshot)
+        if is_enforced is None and may_guess:
+            self.is_guess = True
+            self.assumptions.append("the API server runs the PodNodeSelector plugin, which is off by default")
+        if is_enforced or self.is_guess:
+            self.namespace_selector = selector
+            self.spec = selector.applied_to(self.spec)
 
     def _mutate(self, mutator: Mutator, spec: PodSpec) -> None:
         if spec is not self.spec:
@@ -115,7 +135,8 @@ class AdmittedPod:
         found, source = mutating_webhooks.observed(workload, snapshot), "its live pods"
         if found is None and may_guess:
             found = mutating_webhooks.inferred_from_namespace(template, self._namespace, snapshot)
-            source, self.is_guess = "most workloads in its namespace", found is not mutating_webhooks.NOTHING
+            source = "most workloads in its namespace"
+            self.is_guess |= found is not mutating_webhooks.NOTHING
         if found and found is not mutating_webhooks.NOTHING:
             self._mutate(Mutator.WEBHOOK, found.applied_to(self.spec))
             self.labels = dict(found.labels) | self.labels

@@ -1,7 +1,7 @@
 """A `Denial` is the API server's refusal to create a pod."""
 
 from enum import Enum, auto
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from schedaudit.cluster.meta import Ref
 
@@ -9,6 +9,14 @@ from schedaudit.cluster.meta import Ref
 class Denier(Enum):
     LIMIT_RANGE = auto()
     QUOTA = auto()
+    POD_SECURITY = auto()
+    SERVICE_ACCOUNT = auto()
+    NAMESPACE_SELECTOR = auto()
+    WEBHOOK = auto()
+    CLAIM = auto()
+    """A ResourceQuota or a LimitRange refuses a PersistentVolumeClaim that the pod needs."""
+    MISSING_QUOTA = auto()
+    """The API server admits the pod's PriorityClass only where a ResourceQuota has that scope."""
     OTHER = auto()
 
 
@@ -20,6 +28,10 @@ class Denial(NamedTuple):
     """This object causes the denial. None means that the pod's own spec is invalid."""
     field: str = ""
     resource: str = ""
+    subject: Any = None
+    """The rule for this denier reads its further evidence from here."""
+    is_guess: bool = False
+    """The denial depends on something that the snapshot does not show, so its finding cannot be certain."""
 
 
 class DeniedError(Exception):

@@ -95,6 +95,18 @@ def check_bounds(spec: PodSpec, ranges: Sequence[LimitRange]) -> None:
                 raise DeniedError(Denial(Denier.LIMIT_RANGE, message, limit_range.ref, f"{where}.{field}", resource))
 
 
+def claim_denial(size: int, ranges: Sequence[LimitRange]) -> Denial | None:
+    """Check the size of a PersistentVolumeClaim."""
+    for limit_range, where, item in _items(ranges):
+        bounds = (("min", "minimum", -1, item.min), ("max", "maximum", 1, item.max))
+        for field, word, sign, stated in bounds if item.type == "PersistentVolumeClaim" else ():
+            if "storage" in stated and sign * (size - milli_units(stated["storage"])) > 0:
+                rule = f"{word} storage usage per PersistentVolumeClaim is {stated['storage']}"
+                message = f"{rule}, but request is {format_milli_units('storage', size)}"
+                return Denial(Denier.LIMIT_RANGE, message, limit_range.ref, f"{where}.{field}", "storage")
+    return None
+
+
 def _breaches(item: LimitRangeItem, requests: ResourceList, limits: ResourceList) -> Iterator[tuple[str, str, str]]:
     for field, word, sign, stated in (
         ("min", "minimum", -1, (("request", requests), ("limit", limits))),

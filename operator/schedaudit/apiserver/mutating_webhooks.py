@@ -9,6 +9,7 @@ from msgspec.structs import replace
 
 from schedaudit.apiserver.default_tolerations import is_automatic
 from schedaudit.cluster.namespace_objects import RuntimeClass
+from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import Container, PodSpec, PodTemplate
 from schedaudit.cluster.taints import Toleration
 from schedaudit.cluster.workloads import REVISION_LABELS
@@ -66,12 +67,16 @@ def observed(workload: Workload, snapshot: Snapshot) -> Injection | None:
     return workload.memo.get(observed, lambda: _compare(workload, snapshot))
 
 
+def newest_sample(workload: Workload) -> tuple[Pod, PodTemplate] | None:
+    """Return the workload's newest pod whose template is known, with that template."""
+    pods = sorted(workload.pods or workload.finished_pods, key=lambda pod: pod.created, reverse=True)
+    return next(((pod, template) for pod in pods if (template := workload.template_of(pod))), None)
+
+
 def _compare(workload: Workload, snapshot: Snapshot) -> Injection | None:
-    for pod in sorted(workload.pods or workload.finished_pods, key=lambda pod: pod.created, reverse=True):
-        if template := workload.template_of(pod):
-            break
-    else:
+    if (sample := newest_sample(workload)) is None:
         return None
+    pod, template = sample
     live, written = pod.shape.spec, template.spec
     own = {container.name for container in written.containers + written.init_containers}
     first_own = next((index for index, c in enumerate(live.init_containers) if c.name in own), 0)

@@ -27,6 +27,13 @@ def _usage(spec: PodSpec) -> ResourceList:
     return used | {f"limits.{r}": limits[r] for r in ("cpu", "memory", "ephemeral-storage") if r in limits}
 
 
+def claim_usage(size: int, class_name: str) -> ResourceList:
+    """Return the usage of a PersistentVolumeClaim of this size."""
+    used = {"requests.storage": size, "persistentvolumeclaims": 1000}
+    of_class = {f"{class_name}.storageclass.storage.k8s.io/{name}": amount for name, amount in used.items()}
+    return used | of_class | {"count/persistentvolumeclaims": 1000}
+
+
 def _in_scope(scope: ScopeRequirement, spec: PodSpec) -> bool:
     if scope.scope_name in ("Terminating", "NotTerminating"):
         return (spec.active_deadline_seconds is not None) == (scope.scope_name == "Terminating")
@@ -47,6 +54,15 @@ class Quota:
         self._must_be_stated = [name for name in _MUST_BE_STATED if name in self.hard]
         selector = written.spec.scope_selector
         self._scopes = (*map(ScopeRequirement, written.spec.scopes), *(selector.match_expressions if selector else ()))
+
+    @property
+    def limits_claims(self) -> bool:
+        return not self._scopes and any(
+            name.endswith(("requests.storage", "persistentvolumeclaims")) for name in self.hard
+        )
+
+    def has_scope(self, name: str) -> bool:
+        return any(scope.scope_name == name for scope in self._scopes)
 
     def counts(self, spec: PodSpec) -> bool:
         return not self._scopes or all(_in_scope(scope, spec) for scope in self._scopes)
@@ -77,7 +93,9 @@ class Quota:
         if unstated := self.unstated(spec):
             listing = "; ".join(f"{name} for: {','.join(sorted(names))}" for name, names in sorted(unstated.items()))
             return self._deny(f"failed quota: {self.ref.name}: must specify {listing}", min(unstated))
-        needs = usage(spec)
+        return self.exceeded_by(usage(spec), used)
+
+    def exceeded_by(self, needs: ResourceList, used: Mapping[str, int]) -> Denial | None:
         over = sorted(
             name for name, hard in self.hard.items() if needs.get(name) and used.get(name, 0) + needs[name] > hard
         )

@@ -12,7 +12,9 @@ def shapes_of(workload: Workload, snapshot: Snapshot) -> list[PodShape]:
 
     def find() -> list[PodShape]:
         live = [pod.shape for pod in workload.pods if not pod.terminating]
-        if workload.controller or not (live and workload.pods[0].is_live):
+        if workload.obj is None:
+            live = live or [pod.shape for pod in workload.pods]
+        elif workload.controller or not (live and workload.pods[0].is_live):
             template = workload.controller.template if workload.controller else None
             bound = {(pod.shape, pod.owner): pod for pod in workload.pods if pod.node}
             live = [pod.shape for pod in bound.values() if workload.template_of(pod) is not template]

@@ -1,6 +1,5 @@
 """This module says whether new nodes would end a shortage, and whether an autoscaler can be left to add them."""
 
-from datetime import timedelta
 from functools import cached_property, partial
 
 from schedaudit.api.findings import NewNodes
@@ -9,14 +8,12 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.node_groups import NodeGroup, dead_zones, node_groups
 from schedaudit.autoscaler.scale_up import ScaleUpPlan, plan_scale_up
 from schedaudit.cluster.autoscaling import ConfigMap
-from schedaudit.cluster.clock import Clock
+from schedaudit.cluster.clock import LASTING_TIME, Clock
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.text import count, listing
-
-AUTOSCALER_TIME = timedelta(minutes=15)
 
 
 def _describe(found: ScaleUpPlan) -> str:
@@ -32,18 +29,23 @@ def _describe(found: ScaleUpPlan) -> str:
 
 
 class NodeAdvisor:
-    def __init__(self, snapshot: Snapshot, settings: Autoscaler) -> None:
+    def __init__(self, snapshot: Snapshot, settings: Autoscaler, clock: Clock) -> None:
+        self._clock = clock
         self._snapshot = snapshot
         self._settings = settings
 
     @cached_property
     def _groups(self) -> list[NodeGroup]:
         snapshot, settings = self._snapshot, self._settings
-        return snapshot.scope("").memo.get(
+        groups = snapshot.scope("").memo.get(
             (NodeAdvisor, settings.model_dump_json()),
             lambda: node_groups(snapshot, settings.node_groups, settings.detect),
             snapshot.table(ConfigMap, "kube-system"),
         )
+        return [group for group in groups if not (group.is_joining and self._has_failed_to_join(group.name))]
+
+    def _has_failed_to_join(self, name: str) -> bool:
+        return self._clock.is_older(self._snapshot.table(Node)[name].unready_since, LASTING_TIME)
 
     @cached_property
     def _dead_zones(self) -> frozenset[str]:
@@ -77,4 +79,4 @@ def new_nodes_advice(new_nodes: NewNodes) -> str:
 def is_overdue(shortage: Shortage, clock: Clock) -> bool:
     """Return whether pods have really been Pending for longer than an autoscaler needs."""
     pending = shortage.model.pending if shortage.case.trigger is Trigger.NOW else ()
-    return any(pod.uid and clock.is_older(pod.created, AUTOSCALER_TIME) for pod in pending)
+    return any(pod.uid and clock.is_older(pod.created, LASTING_TIME) for pod in pending)

@@ -42,13 +42,13 @@ def print_and_exit(
 
 
 def _exit_status(result: AuditResult, fail_on: Threshold) -> int:
+    threshold = math.inf if fail_on is Threshold.NEVER else Verdict(fail_on.title()).severity
+    if any(finding.verdict.severity >= threshold and not finding.waived for finding in result.findings):
+        return output.FINDINGS
     if judged_nothing(result):
         reasons = [entry.reason for entry in result.skipped] or ["the input, or the selected part of it, has none"]
         output.print_error(f"could judge no workload: {reasons[0]}")
         return output.COULD_NOT_RUN
-    threshold = math.inf if fail_on is Threshold.NEVER else Verdict(fail_on.title()).severity
-    if any(finding.verdict.severity >= threshold and not finding.waived for finding in result.findings):
-        return output.FINDINGS
     if failure := next(iter(result.failures), None):
         whose = f"{name_of(failure.subject)}: " if failure.subject else ""
         output.print_error(f"findings may be missing: {whose}{failure.message}")

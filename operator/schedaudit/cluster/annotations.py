@@ -3,23 +3,27 @@
 from functools import lru_cache
 from typing import Any
 
-from schedaudit.cluster.storage import BIND_COMPLETED, DEFAULT_CLASS, LEGACY_CLASS, MIGRATED_PLUGINS, SELECTED_NODE
+from schedaudit.cluster.security import APP_ARMOR_ANNOTATION
+from schedaudit.cluster.storage import BIND_COMPLETED, LEGACY_CLASS, MIGRATED_PLUGINS, SELECTED_NODE
 from schedaudit.cluster.workloads.base import RESTARTED_AT
 from schedaudit.cluster.workloads.daemon_set import DAEMON_GENERATION
 from schedaudit.cluster.workloads.deployment import DEPLOYMENT_REVISION
 
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 HELM_HOOK = "helm.sh/hook"
+HELM_HOOK_WEIGHT = "helm.sh/hook-weight"
+NAMESPACE_NODE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 _KEYS = frozenset(
     {
         BIND_COMPLETED,
         DAEMON_GENERATION,
-        DEFAULT_CLASS,
         DELETION_COST,
         DEPLOYMENT_REVISION,
         HELM_HOOK,
+        HELM_HOOK_WEIGHT,
         LEGACY_CLASS,
         MIGRATED_PLUGINS,
+        NAMESPACE_NODE_SELECTOR,
         RESTARTED_AT,
         SELECTED_NODE,
         "argocd.argoproj.io/tracking-id",
@@ -31,6 +35,8 @@ _KEYS = frozenset(
 )
 _PREFIXES = (
     "schedaudit.io/",
+    APP_ARMOR_ANNOTATION,
+    "storageclass.",  # This also keeps a misspelt mark of the default class.
     "cluster-autoscaler.kubernetes.io/scale-down",
     "karpenter.sh/nodepool-hash",
     "cluster.x-k8s.io/cluster-api-autoscaler-",

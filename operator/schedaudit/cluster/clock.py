@@ -2,6 +2,11 @@
 
 from datetime import UTC, datetime, timedelta
 
+STARTING_TIME = timedelta(minutes=10)
+"""A pod gets this long to be scheduled, to get its volumes and to become ready."""
+LASTING_TIME = timedelta(minutes=15)
+"""A broken state that has lasted this long is taken to persist."""
+
 
 def in_utc_unless_stated(moment: datetime) -> datetime:
     return moment if moment.tzinfo else moment.replace(tzinfo=UTC)

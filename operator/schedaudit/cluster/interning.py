@@ -34,7 +34,9 @@ def share_spec(spec: PodSpec) -> None:
     spec.restart_policy = sys.intern(spec.restart_policy)
     spec.scheduler_name = DEFAULT_SCHEDULER if spec.scheduler_name == DEFAULT_SCHEDULER else spec.scheduler_name
     spec.node_selector = spec.node_selector and shared_map(spec.node_selector)
+    spec.security_context = shared(spec.security_context)
     for container in spec.containers + spec.init_containers:
+        container.security_context = shared(container.security_context)
         container.name, container.ports = sys.intern(container.name), shared(container.ports)
         if stated := container.resources:
             container.resources = Resources(shared_map(stated.requests), shared_map(stated.limits))

@@ -5,6 +5,7 @@ from typing import Any
 
 from schedaudit.cluster import autoscaling, namespace_objects, node, storage
 from schedaudit.cluster.meta import Resource
+from schedaudit.cluster.webhooks import WEBHOOK_KINDS
 from schedaudit.cluster.workloads import WORKLOAD_KINDS
 
 
@@ -22,6 +23,8 @@ class Kind:
     namespace: str = ""
     """If this is set, the kind is listed in this namespace only."""
     field_selector: str = ""
+    only_predicts: bool = False
+    """Without such a kind, a refusal is still found once the cluster reports it, so the operator works as usual."""
 
     @property
     def api_version(self) -> str:
@@ -53,6 +56,11 @@ KINDS: dict[str, Kind] = {
         _kind(namespace_objects.PodDisruptionBudget, "poddisruptionbudgets"),
         _kind(namespace_objects.NetworkPolicy, "networkpolicies"),
         _kind(namespace_objects.Event, "events", optional=True, field_selector="reason=FailedCreate"),
+        _kind(namespace_objects.ServiceAccount, "serviceaccounts", optional=True, only_predicts=True),
+        *(
+            _kind(model, f"{model.__name__.lower()}s", namespaced=False, optional=True, only_predicts=True)
+            for model in WEBHOOK_KINDS
+        ),
         _kind(storage.PersistentVolumeClaim, "persistentvolumeclaims"),
         _kind(storage.PersistentVolume, "persistentvolumes", namespaced=False),
         _kind(storage.StorageClass, "storageclasses", namespaced=False),

@@ -4,14 +4,21 @@ from typing import ClassVar
 
 from msgspec import field
 
-from schedaudit.cluster.meta import ApiStruct, Resource, Value
+from schedaudit.cluster.meta import ApiStruct, Condition, Resource, Value
 from schedaudit.cluster.quantity import Quantities
+from schedaudit.cluster.security import Scalar
 from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.cluster.taints import Toleration
 from schedaudit.cluster.workloads.base import CountOrPercent
 
+NAMESPACE_NAME = "kubernetes.io/metadata.name"
+
 
 class Namespace(Resource):
+    pass
+
+
+class ServiceAccount(Resource):
     pass
 
 
@@ -80,11 +87,14 @@ class PdbSpec(ApiStruct):
     selector: LabelSelector | None = None
     min_available: CountOrPercent | None = None
     max_unavailable: CountOrPercent | None = None
+    unhealthy_pod_eviction_policy: str = "IfHealthyBudget"
 
 
 class PdbStatus(ApiStruct):
     disruptions_allowed: int = 0
     disrupted_pods: dict[str, str] = {}
+    conditions: tuple[Condition, ...] = ()
+    """A condition is kept only if it says that the disruption controller cannot count the pods."""
 
 
 class PodDisruptionBudget(Resource):
@@ -93,13 +103,20 @@ class PodDisruptionBudget(Resource):
     spec: PdbSpec = field(default_factory=PdbSpec)
     status: PdbStatus = field(default_factory=PdbStatus)
 
+    def trim(self) -> None:
+        self.status.conditions = tuple(each for each in self.status.conditions if each.reason == "SyncFailed")
+
 
 class SelectorSpec(ApiStruct):
     selector: dict[str, str] = {}
 
 
+class ServiceSpec(SelectorSpec):
+    publish_not_ready_addresses: Scalar = False
+
+
 class Service(Resource):
-    spec: SelectorSpec = field(default_factory=SelectorSpec)
+    spec: ServiceSpec = field(default_factory=ServiceSpec)
 
 
 class ReplicationController(Resource):

@@ -37,11 +37,19 @@ class NodeInfo(ApiStruct):
     kubelet_version: str = ""
 
 
+class StatusCondition(ApiStruct):
+    type: str = ""
+    status: str = ""
+    last_transition_time: str | None = None
+
+
 class NodeStatus(ApiStruct):
     allocatable: Quantities = {}
     capacity: Quantities = {}
     images: tuple[Image, ...] = ()
     node_info: NodeInfo = field(default_factory=NodeInfo)
+    conditions: tuple[StatusCondition, ...] = ()
+    """Only the Ready condition is kept, and only while it does not hold."""
 
 
 class Node(Resource):
@@ -53,7 +61,21 @@ class Node(Resource):
         offered = self.status.allocatable or self.status.capacity
         return {name: to_amount(name, milli_units(quantity)) for name, quantity in offered.items()}
 
+    @property
+    def unready_since(self) -> str | None:
+        """For a node that is down or still starting, this is when that began, if the snapshot shows it."""
+        created = self.metadata.creation_timestamp
+        if self.status.conditions:
+            return self.status.conditions[0].last_transition_time or created
+        return None if any(taint.is_outage for taint in self.spec.taints) else created
+
+    @property
+    def is_being_drained(self) -> bool:
+        is_marked = any(taint.announces_drain for taint in self.spec.taints)
+        return self.spec.unschedulable or is_marked or bool(self.metadata.deletion_timestamp)
+
     def trim(self) -> None:
+        self.status.conditions = tuple(c for c in self.status.conditions if c.type == "Ready" and c.status != "True")
         self.status.images = tuple(sorted(map(shared, self.status.images), key=lambda image: image.names))
         if offered := self.status.allocatable:  # Capacity matters only where it shows that devices are missing.
             capacity = self.status.capacity.items()

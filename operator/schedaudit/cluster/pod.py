@@ -16,6 +16,12 @@ class Waiting(Struct, frozen=True, gc=False):
     nominated_node: str = ""
 
 
+class Termination(Struct, frozen=True, gc=False):
+    deadline: str
+    """This is the deletionTimestamp, which includes the grace period."""
+    finalizers: tuple[str, ...] = ()
+
+
 class Pod(Struct, frozen=True, cache_hash=True, gc=False):
     kind: ClassVar[str] = "Pod"
 
@@ -37,6 +43,8 @@ class Pod(Struct, frozen=True, cache_hash=True, gc=False):
     """This is the kubelet's reason, if the pod has failed."""
     annotations: tuple[tuple[str, str], ...] = ()
     origin: Origin | None = None
+    termination: Termination | None = None
+    """This is set for a terminating pod, if the snapshot shows when it should have gone."""
 
     @property
     def namespace(self) -> str:
@@ -58,6 +66,11 @@ class Pod(Struct, frozen=True, cache_hash=True, gc=False):
     def is_live(self) -> bool:
         """This is true if the API server has admitted the pod, and false for a manifest."""
         return bool(self.phase or self.owner or self.uid)  # After a fork, reading the uid copies its memory page.
+
+    @property
+    def is_refused(self) -> bool:
+        """This is true if a scheduler has reported that it cannot place the pod."""
+        return bool(self.waiting and self.waiting.reason) and not (self.shape.spec.scheduling_gates or self.terminating)
 
     @property
     def is_static(self) -> bool:

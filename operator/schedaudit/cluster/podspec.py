@@ -5,10 +5,11 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from schedaudit.cluster.meta import ApiStruct, Metadata, Value
+from schedaudit.cluster.meta import ApiStruct, Value
+from schedaudit.cluster.pod_volumes import Volume
 from schedaudit.cluster.quantity import Quantities
+from schedaudit.cluster.security import Handler, Lifecycle, Scalar, SecurityContext
 from schedaudit.cluster.selectors import LabelSelector, NodeSelector, NodeSelectorTerm
-from schedaudit.cluster.storage import ClaimSpec
 from schedaudit.cluster.taints import Toleration
 from schedaudit.memo import Memo
 
@@ -36,6 +37,23 @@ class Container(ApiStruct):
     resources: Resources | None = None
     ports: tuple[ContainerPort, ...] = ()
     restart_policy: str = ""
+    security_context: SecurityContext | None = None
+    liveness_probe: Handler | None = None
+    readiness_probe: Handler | None = None
+    startup_probe: Handler | None = None
+    lifecycle: Lifecycle | None = None
+
+    def __post_init__(self) -> None:
+        # Nearly every container has probes, which matter only in the rare case that one names a host.
+        has_handlers = self.liveness_probe or self.readiness_probe or self.startup_probe or self.lifecycle
+        if has_handlers and not self.handler_hosts:
+            self.liveness_probe = self.readiness_probe = self.startup_probe = self.lifecycle = None
+
+    @property
+    def handler_hosts(self) -> list[str]:
+        hooks = (self.lifecycle.post_start, self.lifecycle.pre_stop) if self.lifecycle else ()
+        handlers = self.liveness_probe, self.readiness_probe, self.startup_probe, *hooks
+        return [host for handler in handlers if handler and (host := handler.host)]
 
     @property
     def is_sidecar(self) -> bool:
@@ -94,49 +112,6 @@ class SpreadConstraint(ApiStruct):
     match_label_keys: tuple[str, ...] = ()
 
 
-class ClaimSource(ApiStruct):
-    claim_name: str
-
-
-class ClaimTemplate(ApiStruct):
-    metadata: Metadata = field(default_factory=Metadata)
-    spec: ClaimSpec = field(default_factory=ClaimSpec)
-
-
-class EphemeralSource(ApiStruct):
-    volume_claim_template: ClaimTemplate
-
-
-class InlineDisk(Value, frozen=True):
-    """These fields identify the four kinds of disk over which two pods on one node can conflict."""
-
-    pd_name: str = ""
-    volume_id: str = field(default="", name="volumeID")
-    iqn: str = ""
-    monitors: tuple[str, ...] = ()
-    pool: str = "rbd"
-    image: str = ""
-    read_only: bool = False
-
-
-class Volume(ApiStruct):
-    name: str = ""
-    persistent_volume_claim: ClaimSource | None = None
-    ephemeral: EphemeralSource | None = None
-    gce_persistent_disk: InlineDisk | None = None
-    aws_elastic_block_store: InlineDisk | None = None
-    iscsi: InlineDisk | None = None
-    rbd: InlineDisk | None = None
-
-    @property
-    def disk(self) -> InlineDisk | None:
-        return self.gce_persistent_disk or self.aws_elastic_block_store or self.iscsi or self.rbd
-
-    @property
-    def affects_scheduling(self) -> bool:
-        return bool(self.persistent_volume_claim or self.ephemeral or self.disk)
-
-
 class Named(Value, frozen=True):
     name: str = ""
 
@@ -164,6 +139,18 @@ class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=Tru
     resource_claims: tuple[Named, ...] = ()
     active_deadline_seconds: int | None = None
     restart_policy: str = "Always"
+    service_account_name: str = ""
+    service_account: str = ""
+    """This is the deprecated name of `service_account_name`, into which it is moved."""
+    security_context: SecurityContext | None = None
+    host_pid: Scalar = field(default=False, name="hostPID")
+    host_ipc: Scalar = field(default=False, name="hostIPC")
+    host_users: Scalar = None
+    os: Named | None = None
+
+    def __post_init__(self) -> None:
+        if self.service_account:
+            self.service_account_name, self.service_account = self.service_account_name or self.service_account, ""
 
     @property
     def memo(self) -> Memo:

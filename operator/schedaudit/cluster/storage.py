@@ -11,6 +11,7 @@ from schedaudit.cluster.selectors import LabelSelector, NodeSelector, NodeSelect
 BIND_COMPLETED = "pv.kubernetes.io/bind-completed"
 SELECTED_NODE = "volume.kubernetes.io/selected-node"
 DEFAULT_CLASS = "storageclass.kubernetes.io/is-default-class"
+_LEGACY_DEFAULT_CLASS = "storageclass.beta.kubernetes.io/is-default-class"
 LEGACY_CLASS = "volume.beta.kubernetes.io/storage-class"
 MIGRATED_PLUGINS = "storage.alpha.kubernetes.io/migrated-plugins"
 
@@ -98,6 +99,15 @@ class PersistentVolume(Resource):
     def class_name(self) -> str:
         return self.annotation(LEGACY_CLASS) or self.spec.storage_class_name
 
+    def is_held_from(self, claim: PersistentVolumeClaim) -> bool:
+        """Return whether its claimRef names another claim, which may be an earlier one of the same name."""
+        ref = self.spec.claim_ref
+        if ref is None:
+            return False
+        # A manifest has no uid, and may stand for the claim that is bound already.
+        is_earlier = ref.uid not in ("", claim.metadata.uid) and (claim.is_live or self.status.phase != "Bound")
+        return is_earlier or (ref.namespace, ref.name) != (claim.namespace, claim.name)
+
     @property
     def node_selector(self) -> NodeSelector | None:
         return self.spec.node_affinity.required if self.spec.node_affinity else None
@@ -120,6 +130,10 @@ class StorageClass(StorageResource):
     provisioner: str = ""
     volume_binding_mode: str = "Immediate"
     allowed_topologies: tuple[TopologyTerm, ...] = ()
+
+    @property
+    def is_default(self) -> bool:
+        return "true" in (self.annotation(DEFAULT_CLASS), self.annotation(_LEGACY_DEFAULT_CLASS))
 
     @property
     def waits_for_consumer(self) -> bool:
@@ -157,6 +171,7 @@ class CSINode(StorageResource):
 
 class CSIDriverSpec(ApiStruct):
     storage_capacity: bool = False
+    attach_required: bool = True
 
 
 class CSIDriver(StorageResource):

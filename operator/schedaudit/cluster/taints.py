@@ -18,17 +18,18 @@ _JOINING = (
     "karpenter.sh/unregistered",
     "readiness.k8s.io/",
 )
+OUT_OF_SERVICE = "node.kubernetes.io/out-of-service"
+_DRAINING = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupt")
 _UNREACHABLE = (
     "node.kubernetes.io/unreachable",
-    "node.kubernetes.io/out-of-service",
+    OUT_OF_SERVICE,
     "node.cloudprovider.kubernetes.io/shutdown",
 )
 _LEAVING = (
     *_UNREACHABLE,
-    "ToBeDeletedByClusterAutoscaler",
+    *_DRAINING,
     "DeletionCandidateOfClusterAutoscaler",
     "status-taint.cluster-autoscaler.kubernetes.io/",
-    "karpenter.sh/disrupt",
     "aws-node-termination-handler/",
     "cloud.google.com/impending-node-termination",
 )
@@ -51,6 +52,10 @@ class Taint(Value, frozen=True):
     @property
     def is_leaving(self) -> bool:
         return self.key.startswith(_LEAVING)
+
+    @property
+    def announces_drain(self) -> bool:
+        return self.key.startswith(_DRAINING) or self.key == CORDON.key
 
     @property
     def is_unreachable(self) -> bool:

@@ -132,7 +132,7 @@ class RelationGraph:
             near |= {
                 name
                 for name in names
-                if any(pods.includes_namespace(name, placement.namespace_labels(name)) for pods in far)
+                if any(pods.includes_namespace(name, placement.snapshot.namespace_labels(name)) for pods in far)
             }
         groups = cross_namespace(workloads) | {name: workloads.in_namespace(name) for name in near - {""}}
         others = (workload for name in sorted(groups) for workload in groups[name] if workload.ref not in refs)

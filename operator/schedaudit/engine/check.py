@@ -39,7 +39,8 @@ def check(
     shortages = (f for f in after.result.findings if f.victim.ref in changed and f.verdict is not Verdict.POTENTIAL)
     remaining = [f for f in shortages if f.id not in reported and not f.waived and f.rule != UnexplainedPending.name]
     own = {"findings": findings, "mended": resolved, "remaining": remaining, "warnings": warnings, "awaiting_retry": []}
-    return CheckResult(**dict(after.result) | own)
+    waiting = [each for each in after.result.waiting if each.subject.ref in changed]
+    return CheckResult(**dict(after.result) | own | {"waiting": waiting})
 
 
 def _refuse_stray_selector(obj: ClusterObject) -> None:

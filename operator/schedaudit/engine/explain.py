@@ -9,6 +9,7 @@ from schedaudit.api import explanation as api
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import Verdict
 from schedaudit.api.policy import Namespaces, PolicySpec, Rules, Workloads
+from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
@@ -52,7 +53,8 @@ def explain(
     With an `audit_time`, the workloads that are stuck are also audited, for their root causes and fixes.
     """
     profiles = Profiles(policy.scheduler_configuration)
-    state = SimulationState(Placement(snapshot), profiles, new_model)
+    clock = Clock(audit_time, snapshot.coverage.taken_at) if audit_time else None
+    state = SimulationState(Placement(snapshot), profiles, new_model, clock=clock)
     absent = coverage_warnings.missing_nodes(state.placement)
     warnings = coverage_warnings.warnings_about(snapshot, bool(state.placement.nodes.size), absent)
     result = api.ExplainResult(warnings=[*warnings, *profiles.warnings])
@@ -71,7 +73,11 @@ def _add_findings(
     # Whoever asks about a pod wants its cause, even if the policy leaves it out of reports.
     unfiltered = {"namespaces": Namespaces(), "workloads": Workloads(), "rules": Rules(potential=[])}
     audited = audit(snapshot, policy.model_copy(update=unfiltered), now, {each.workload for each in stuck})
-    worst = {f.victim.ref: f for f in reversed(audited.findings) if f.rule != UnexplainedPending.name}
+    worst = {
+        f.victim.ref: f
+        for f in reversed(audited.findings)
+        if f.rule != UnexplainedPending.name and not f.is_about_drain
+    }
     for explanation, workload, is_missing_now in stuck:
         if (finding := worst.get(workload)) and (finding.verdict is Verdict.BLOCKING or not is_missing_now):
             explanation.finding = finding
@@ -100,7 +106,7 @@ def _explain(target: Pod | Workload, state: SimulationState, result: api.Explain
         pod = min(waiting or model.next_pods(), key=lambda each: not waiting and each.name in present)
         if not waiting and workload.obj:
             admitted = model.admitted()
-            denial = admitted.denial or state.quotas.denial(pod.shape)
+            denial = model.refusal(pod, admitted)
             answer.refusal, answer.assumptions = denial and denial.message, list(admitted.assumptions)
             unknown = admitted.unknown
         missing = max(model.missing(), len(waiting))

@@ -136,7 +136,7 @@ def _stand_ins(manifests: Snapshot) -> Iterator[Resource]:
             claim = ClaimSpec(access_modes=("ReadWriteMany",))
             wanted.append(PersistentVolumeClaim(claim, metadata=Metadata(source.claim_name, namespace)))
     wanted += [_storage_class(Metadata(name)) for name in sorted(filter(None, classes))]
-    if not any(known.annotation(DEFAULT_CLASS) == "true" for known in manifests.every(StorageClass)):
+    if not any(known.is_default for known in manifests.every(StorageClass)):
         wanted.append(_storage_class(Metadata("made-up-default", annotations={DEFAULT_CLASS: "true"})))
     return (obj for obj in wanted if obj.name and manifests.get(*obj.ref[:3]) is None)
 

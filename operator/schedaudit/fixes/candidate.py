@@ -4,9 +4,11 @@ import re
 import shlex
 from collections.abc import Callable, Iterable
 from enum import IntEnum, auto
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeVar
 
-from schedaudit.cluster.meta import Ref
+from msgspec.structs import replace
+
+from schedaudit.cluster.meta import Ref, Resource
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.root_cause.suspect import Tier
@@ -14,6 +16,7 @@ from schedaudit.snapshot.snapshot import ClusterObject, Deletion
 from schedaudit.snapshot.workload import Workload
 
 Path = tuple[str | int, ...]
+_R = TypeVar("_R", bound=Resource)
 APPEND = "-"
 """As the last step of a path, this refers to the end of a list."""
 
@@ -22,12 +25,17 @@ class FixKind(IntEnum):
     """The least invasive kind of fix comes first. A finding offers at most one fix of each kind."""
 
     RESTORE_NODES = auto()
+    MARK_OUT_OF_SERVICE = auto()
+    DELETE_NODES = auto()
     DELETE_POD = auto()
     CORRECT = auto()
     ROLL_BACK = auto()
     GUESS_LABEL = auto()
     STATE_REQUEST = auto()
     RAISE_QUOTA = auto()
+    CREATE = auto()
+    ALLOW_EVICTION = auto()
+    MORE_REPLICAS = auto()
     RAISE_PRIORITY = auto()
     RELABEL = auto()
     HONOR_TAINTS = auto()
@@ -102,6 +110,12 @@ def in_pod(workload: Workload, path: Path, value: Any) -> Edit:
 
 def kubectl(*words: str) -> str:
     return shlex.join(["kubectl", *words])
+
+
+def annotated(obj: _R, key: str, value: str | None) -> _R:
+    """Return the object as it is after `kubectl annotate`. None removes the annotation."""
+    others = {name: text for name, text in obj.metadata.annotations.items() if name != key}
+    return replace(obj, metadata=replace(obj.metadata, annotations=others | ({} if value is None else {key: value})))
 
 
 def path_of(field: str) -> Path:

@@ -1,15 +1,21 @@
 """These candidates put nodes back into service, by a command or by a repair that a person makes."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from functools import partial, reduce
 
 import numpy as np
+from msgspec.structs import replace
 
 from schedaudit.cluster.node import Node
+from schedaudit.diagnosis.audience import Audience
+from schedaudit.diagnosis.dead_nodes import DeadNodes
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition, State, pressure_name
 from schedaudit.fixes.candidate import Candidate, FixKind, kubectl
+from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
+from schedaudit.simulation.core.state import SimulationState
+from schedaudit.snapshot.snapshot import ClusterObject
 from schedaudit.text import listing
 
 
@@ -31,19 +37,26 @@ def restore_nodes(diagnosis: Diagnosis) -> Iterator[Candidate]:
                 diagnosis.audience.is_tenant and diagnosis.audience.namespace,
                 *((condition.key, nodes.tobytes()) for condition, nodes in chosen.items()),
             )
-            yield diagnosis.state.memo.get(key, partial(restoring, chosen, diagnosis))
+            yield diagnosis.state.memo.get(key, partial(restoring, chosen, diagnosis.state, diagnosis.audience))
 
 
-def restoring(parts: Mapping[NodeCondition, Mask], diagnosis: Diagnosis) -> Candidate:
+def restoring(parts: Mapping[NodeCondition, Mask], state: SimulationState, audience: Audience) -> Candidate:
     steps, repaired = [], dict[str, Node]()
     for condition, mask in parts.items():
-        nodes = [diagnosis.nodes.nodes[number] for number in np.flatnonzero(mask).tolist()]
-        steps.append(_step(condition, nodes, diagnosis))
+        nodes = [state.placement.nodes.nodes[number] for number in np.flatnonzero(mask).tolist()]
+        steps.append(_step(condition, nodes, state.placement, audience))
         repaired |= {node.name: condition.repaired(repaired.get(node.name, node)) for node in nodes}
-    return reduce(Candidate.joined, steps)._replace(effects=tuple(repaired.values()))
+    return reduce(Candidate.joined, steps)._replace(effects=back_in_service(repaired.values(), state))
 
 
-def _step(condition: NodeCondition, nodes: list[Node], diagnosis: Diagnosis) -> Candidate:
+def back_in_service(nodes: Iterable[Node], state: SimulationState) -> tuple[ClusterObject, ...]:
+    """Return the repaired nodes, and the pods that a kubelet which was down then starts or stops."""
+    dead, repaired = DeadNodes.of(state), tuple(nodes)
+    pods = (pod for node in repaired for pod in dead.pods.get(node.name, ()) if pod.terminating or not pod.ready)
+    return *repaired, *(replace(pod, ready=pod.phase == "Running", termination=None) for pod in pods)
+
+
+def _step(condition: NodeCondition, nodes: list[Node], placement: Placement, audience: Audience) -> Candidate:
     names = [node.name for node in nodes]
     named, make = listing(names), partial(Candidate, FixKind.RESTORE_NODES, edits=[])
     if taint := condition.taint:
@@ -58,7 +71,7 @@ def _step(condition: NodeCondition, nodes: list[Node], diagnosis: Diagnosis) -> 
         command = kubectl("label", "nodes", *names, condition.name)
         return make(f"Put the label {condition.name} back on {named}", gives_up=check, commands=(command,))
     if condition.state is State.NO_DEVICES:
-        step = _restart_step(condition.name, nodes, diagnosis)
+        step = _restart_step(condition.name, nodes, placement, audience)
         return make(f"Restart the device plugin for {condition.name} on {named}", manual_steps=(step,))
     steps = [f"To see a node's conditions and events, run: {kubectl('describe', 'node', names[0])}"]
     if cordoned := [node.name for node in nodes if node.spec.unschedulable]:
@@ -72,11 +85,11 @@ def _step(condition: NodeCondition, nodes: list[Node], diagnosis: Diagnosis) -> 
     return make(summary, manual_steps=tuple(steps))
 
 
-def _restart_step(resource: str, nodes: list[Node], diagnosis: Diagnosis) -> str:
-    pods = (pod for node in nodes for pod in diagnosis.placement.pods_on(diagnosis.nodes.index[node.name]))
+def _restart_step(resource: str, nodes: list[Node], placement: Placement, audience: Audience) -> str:
+    pods = (pod for node in nodes for pod in placement.pods_on(placement.nodes.index[node.name]))
     plugins = [p for p in pods if p.owner and p.owner.kind == "DaemonSet" and "device-plugin" in p.owner.name and p.uid]
     check = f"check that the nodes' allocatable {resource} is back"
-    if not plugins or diagnosis.audience.hides(plugins[0]):
+    if not plugins or audience.hides(plugins[0]):
         return f"Read the log of the device plugin's pod on each node, restart it, and {check}."
     names = (pod.name for pod in plugins if pod.namespace == plugins[0].namespace)
     return (

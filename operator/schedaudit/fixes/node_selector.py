@@ -70,7 +70,9 @@ def correct_selector(diagnosis: Diagnosis) -> Iterator[Candidate]:
         taints = [t for t, numbers in nodes.tainted.items() if diagnosis.is_excluded_by(t) and meant[numbers].any()]
         if strays := [taint for taint in taints if is_stray(taint, victim, diagnosis.state)]:
             conditions = (each for each in conditions_of(nodes, diagnosis.startup_keys) if each.taint in strays)
-            corrected = corrected.joined(restoring({each: each.nodes & meant for each in conditions}, diagnosis))
+            corrected = corrected.joined(
+                restoring({each: each.nodes & meant for each in conditions}, diagnosis.state, diagnosis.audience)
+            )
             yield corrected
         yield from map(corrected.joined, tolerate(diagnosis, [t for t in taints if t not in strays], meant))
 

@@ -1,7 +1,7 @@
 """These candidates make a ResourceQuota admit the missing pods."""
 
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from schedaudit.apiserver.resource_quota import Quota, usage
 from schedaudit.apiserver.workload_shapes import shapes_of
@@ -27,7 +27,7 @@ def _refusing_quota(diagnosis: Diagnosis) -> tuple[Quota, dict[str, int]]:
 
 def raise_quota(diagnosis: Diagnosis) -> Iterator[Candidate]:
     """Make room for every workload that waits for the quota, since any of them may take what is added."""
-    (quota, used), namespace = _refusing_quota(diagnosis), diagnosis.victim.ref.namespace
+    quota, used = _refusing_quota(diagnosis)
     totals, is_rolling = Counter(used), False
     for model in diagnosis.state.denied.values():
         denial, pod = model.denial or (None, None)
@@ -36,16 +36,20 @@ def raise_quota(diagnosis: Diagnosis) -> Iterator[Candidate]:
             totals.update({name: amount * pods for name, amount in usage(pod.shape.spec).items()})
     if not is_rolling:
         totals += _largest_surge_pod(quota, diagnosis)
+    yield raised_to(quota, totals, used)
+
+
+def raised_to(quota: Quota, totals: Counter[str], used: Mapping[str, int]) -> Candidate:
     raised = {
         name: format_milli_units(name, totals[name])
         for name, hard in quota.hard.items()
         if totals[name] > max(hard, used.get(name, 0))
     }
-    yield Candidate(
+    return Candidate(
         FixKind.RAISE_QUOTA,
         f"Raise the ResourceQuota {quota.ref.name} to {listing(f'{name}={total}' for name, total in raised.items())}",
         [Edit(quota.ref, ("spec", "hard", name), total) for name, total in raised.items()],
-        f"Any workload in {namespace} may use the additional quota.",
+        f"Any workload in {quota.ref.namespace} may use the additional quota.",
     )
 
 

@@ -8,8 +8,9 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.deployment import Deployment
+from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.fixes.candidate import Candidate, Edit, FixKind, consumer_at_fault, names
+from schedaudit.fixes.candidate import Candidate, Edit, FixKind, consumer_at_fault
 from schedaudit.snapshot.snapshot import ClusterObject
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count
@@ -41,13 +42,11 @@ def one_unavailable(obj: ClusterObject | None, name: str, waiting: int = 0) -> C
 
 
 def run_fewer_pods(diagnosis: Diagnosis) -> Iterable[Candidate]:
-    return *_stop_old_pods_first(diagnosis), *want_fewer_pods(diagnosis)
+    return *(stop_old_pods_first(diagnosis.victim) if is_rolling(diagnosis) else ()), *want_fewer_pods(diagnosis)
 
 
-def _stop_old_pods_first(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    obj, name = diagnosis.victim.obj, diagnosis.victim.ref.name
-    if not is_rolling(diagnosis):
-        return
+def stop_old_pods_first(victim: Workload) -> Iterator[Candidate]:
+    obj, name = victim.obj, victim.ref.name
     if gentle := one_unavailable(obj, name):
         yield gentle
     elif type(obj) is Deployment and obj.strategy.type != "Recreate":  # Kinds that extend it may lack this strategy.
@@ -63,7 +62,7 @@ def want_fewer_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
     case, missing = diagnosis.shortage.case, diagnosis.shortage.missing
     workload = case.subject or diagnosis.victim
     if case.trigger in (Trigger.NOW, Trigger.SCALE) and (workload.horizontal_autoscaler or not is_rolling(diagnosis)):
-        yield from _scale_down(workload, diagnosis.state.peek(workload).wanted - missing, diagnosis)
+        yield from scale_down(workload, diagnosis.state.peek(workload).wanted - missing, diagnosis.audience)
 
 
 def scale_consumer_down(diagnosis: Diagnosis) -> Iterator[Candidate]:
@@ -72,12 +71,13 @@ def scale_consumer_down(diagnosis: Diagnosis) -> Iterator[Candidate]:
         wanted = diagnosis.state.peek(workload).wanted
         for replicas in dict.fromkeys(wanted * quarters // 4 for quarters in (3, 2, 1)):
             yield from (
-                each._replace(kind=FixKind.SCALE_CONSUMER_DOWN) for each in _scale_down(workload, replicas, diagnosis)
+                each._replace(kind=FixKind.SCALE_CONSUMER_DOWN)
+                for each in scale_down(workload, replicas, diagnosis.audience)
             )
 
 
-def _scale_down(workload: Workload, replicas: int, diagnosis: Diagnosis) -> Iterator[Candidate]:
-    obj, autoscaler, name = workload.obj, workload.horizontal_autoscaler, names([workload], diagnosis)
+def scale_down(workload: Workload, replicas: int, audience: Audience) -> Iterator[Candidate]:
+    obj, autoscaler, name = workload.obj, workload.horizontal_autoscaler, audience.name(workload.ref)
     if not isinstance(obj, Replicated) or replicas < 1:
         return
     if autoscaler is None:

@@ -1,12 +1,13 @@
 """These candidates correct or add a toleration."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.near_miss import near_miss
-from schedaudit.fixes.candidate import APPEND, Candidate, FixKind, in_pod, written
+from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, in_pod, written
 from schedaudit.scheduler.state.topology import Mask
+from schedaudit.snapshot.workload import Workload
 from schedaudit.text import listing
 
 _TOLERATIONS = "spec", "tolerations"
@@ -63,3 +64,7 @@ def _corrections(toleration: Toleration, taint: Taint) -> dict[str, str | None]:
 def _toleration(taint: Taint) -> dict[str, str]:
     match = {"operator": "Equal", "value": taint.value} if taint.value else {"operator": "Exists"}
     return {"key": taint.key, **match, "effect": taint.effect}
+
+
+def add_tolerations(workload: Workload, taints: Iterable[Taint]) -> list[Edit]:
+    return [in_pod(workload, (*_TOLERATIONS, APPEND), _toleration(taint)) for taint in taints]

@@ -33,6 +33,7 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
         ],
         "causes": {index: _shared_cause(group) for index, group in enumerate(groups) if group.is_shared},
         "resolved": [f"{phrases.name_of(f.victim)} ({f.rule}, was {f.verdict})" for f in phrases.resolved(result)],
+        "waiting": phrases.waiting_by_reason(result.waiting),
         "skipped": phrases.skipped_by_reason(result.skipped),
         "warnings": result.warnings,
         "rules": {name: rule_to_wire(name) for name in RULES if name in rules},

@@ -1,7 +1,7 @@
 """This module renders an audit as Markdown for a pull-request comment."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 
 from schedaudit.api.findings import AuditResult, Culprit, Finding, Fix, Verdict
 from schedaudit.render import phrases
@@ -143,15 +143,17 @@ def _fix_details(fix: Fix, is_open: bool) -> list[str]:
     return [f"<details{' open' if is_open else ''}><summary>The change</summary>", *filter(None, blocks), "</details>"]
 
 
+def _by_reason(subjects: Mapping[str, list[str]]) -> list[str]:
+    return [f"{_escaped(reason)}: {listing(map(_code, names), 5)}" for reason, names in subjects.items()]
+
+
 def _footer(result: AuditResult) -> Iterator[str]:
     sections = {
         "Resolved": [
             f"{_code(name_of(f.victim))} ({_escaped(f.rule)}, was {f.verdict})" for f in phrases.resolved(result)
         ],
-        "Skipped": [
-            f"{_escaped(reason)}: {listing(map(_code, names), 5)}"
-            for reason, names in phrases.skipped_by_reason(result.skipped).items()
-        ],
+        "Waiting": _by_reason(phrases.waiting_by_reason(result.waiting)),
+        "Skipped": _by_reason(phrases.skipped_by_reason(result.skipped)),
         "Warnings": [_escaped(warning) for warning in result.warnings],
     }
     for title, items in sections.items():

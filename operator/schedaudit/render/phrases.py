@@ -16,6 +16,7 @@ from schedaudit.api.findings import (
     Skipped,
     StalledRollout,
     Verdict,
+    WaitingPods,
 )
 from schedaudit.api.trigger import Trigger
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
@@ -53,6 +54,13 @@ def shortage(finding: Finding) -> str:
     """Say when the victim is short and by how much, as in "Would be 1 pod short on a rollout"."""
     if finding.verdict is Verdict.POTENTIAL:
         return "No simulation left it short of pods"
+    if finding.is_about_drain:
+        pods = count(finding.refused_evictions, "pod")
+        if finding.verdict is Verdict.BLOCKING:
+            return f"Holds up a drain now, with {pods} that cannot be evicted" + (
+                "" if finding.certain else " (not certain)"
+            )
+        return f"{'Would' if finding.certain else 'May'} hold up a drain, with {pods} that cannot be evicted"
     # `occasion`, `missing_pods` and `stalled_rollout` describe the first trigger.
     times = [trigger.phrase for trigger in finding.triggers]
     when = f"when {finding.occasion}" if finding.occasion else "".join(times[:1])
@@ -80,7 +88,8 @@ def _stuck(rollout: StalledRollout) -> str:
 
 def quotes(finding: Finding) -> list[Note]:
     """Return the finding's messages, labelled so that a modelled one is never taken for the scheduler's."""
-    source = RECORDED_MESSAGE if finding.rule == UnexplainedPending.name else MODELLED_MESSAGE
+    is_recorded = UnexplainedPending.name in (finding.rule, *finding.symptom_rules)
+    source = RECORDED_MESSAGE if is_recorded else MODELLED_MESSAGE
     messages = (source, finding.scheduler_message), (ADMISSION_ERROR, finding.refusal)
     return [Note(label, message) for label, message in messages if message]
 
@@ -188,7 +197,9 @@ def closing_lines(result: AuditResult) -> list[str]:
     if isinstance(result, CheckResult):
         notes = [_remaining(result.remaining), _fewest_nodes(result.fewest_nodes) if result.fewest_nodes else ""]
     else:
-        notes = [_awaiting_retry(result.awaiting_retry)]
+        notes = []
+    pods = sum(entry.pods for entry in result.waiting)
+    notes += [f"{count(pods, 'pod')} {'is' if pods == 1 else 'are'} waiting, which causes no finding."] * bool(pods)
     return [verdict_summary(result), *filter(None, notes), scope_summary(result)]
 
 
@@ -205,15 +216,16 @@ def skipped_by_reason(skipped: Iterable[Skipped]) -> dict[str, list[str]]:
     return subjects
 
 
+def waiting_by_reason(waiting: Iterable[WaitingPods]) -> dict[str, list[str]]:
+    subjects = defaultdict(list)
+    for entry in waiting:
+        subjects[entry.reason].append(f"{name_of(entry.subject)} ({count(entry.pods, 'pod')})")
+    return subjects
+
+
 def _remaining(findings: Sequence[Finding]) -> str:
     names = [f"{name_of(finding.victim)} ({finding.verdict}, {finding.rule})" for finding in findings]
     return f"These findings predate the change and remain: {listing(names, _NAMES_SHOWN)}." if names else ""
-
-
-def _awaiting_retry(workloads: Sequence[ObjectRef]) -> str:
-    names = listing(map(name_of, workloads), _NAMES_SHOWN)
-    advice = "The scheduler can take five minutes to retry one; if it has a controller, delete it to skip the wait."
-    return names and f"Pending pods of {names} now fit. {advice}"
 
 
 def _fewest_nodes(fewest: FewestNodes) -> str:

@@ -22,6 +22,7 @@ Json = dict[str, Any]
 def audit_sarif(result: AuditResult, version: str, changed_files: Sequence[str] = ()) -> str:
     """Render the log. With `changed_files`, every result points into one of them, as a pull request shows no others."""
     notes = [("note", line) for line in phrases.closing_lines(result)]
+    notes += [("note", f"Waiting: {name_of(entry.subject)}: {entry.reason}") for entry in result.waiting]
     notes += [("warning", warning) for warning in result.warnings]
     notes += [("warning", f"Skipped {name_of(entry.subject)}: {entry.reason}") for entry in result.skipped]
     run = {

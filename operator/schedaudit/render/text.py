@@ -1,6 +1,6 @@
 """This module renders an audit as text: each root cause, the workloads that it leaves short, and what to change."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from schedaudit.api.findings import AuditResult, Culprit, Finding, RefusingNodes, Skipped, Verdict
@@ -15,7 +15,7 @@ CAUSES_IN_FULL = 20
 _VICTIMS_SHOWN = 30
 _FIXES_WITH_COMMANDS = 3
 _NAMES_SHOWN = 4
-_SKIPPED_SHOWN = 10
+_SUBJECTS_SHOWN = 10
 _STYLES = {Verdict.BLOCKING: "bold red", Verdict.LATENT: "bold yellow", Verdict.POTENTIAL: "bold blue"}
 
 
@@ -49,6 +49,7 @@ def audit_text(result: AuditResult, screen: Screen, *, verbose: bool = False) ->
             (f"{finding.rule}, was {finding.verdict}", ""),
         )
     screen.blank_line()
+    _write_by_reason(screen, "Waiting: ", phrases.waiting_by_reason(result.waiting), verbose)
     write_skipped_and_warnings(screen, result.skipped, result.warnings, verbose)
     verdict_summary, *others = phrases.closing_lines(result)
     screen.paragraph(verdict_summary, style="bold")
@@ -57,12 +58,16 @@ def audit_text(result: AuditResult, screen: Screen, *, verbose: bool = False) ->
     return screen.text()
 
 
+def _write_by_reason(screen: Screen, prefix: str, by_reason: Mapping[str, list[str]], verbose: bool) -> None:
+    for reason, subjects in by_reason.items():
+        screen.paragraph(reason, prefix=prefix)
+        screen.paragraph(listing(subjects, len(subjects) if verbose else _SUBJECTS_SHOWN), 2)
+
+
 def write_skipped_and_warnings(
     screen: Screen, skipped: Sequence[Skipped], warnings: Sequence[str], verbose: bool
 ) -> None:
-    for reason, subjects in phrases.skipped_by_reason(skipped).items():
-        screen.paragraph(reason, prefix="Skipped: ")
-        screen.paragraph(listing(subjects, len(subjects) if verbose else _SKIPPED_SHOWN), 2)
+    _write_by_reason(screen, "Skipped: ", phrases.skipped_by_reason(skipped), verbose)
     for warning in warnings:
         screen.paragraph(warning, prefix="Warning: ", style="yellow")
     screen.blank_line()

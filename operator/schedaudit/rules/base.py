@@ -1,15 +1,16 @@
 """A rule keeps its detection, its wording and its reference page in one file."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import ClassVar, NamedTuple
 
-from schedaudit.api.findings import Verdict
+from schedaudit.api.findings import StalledRollout, Verdict
 from schedaudit.api.trigger import Trigger
 from schedaudit.diagnosis.culprits import minimal_culprits
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
+from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes.candidate import Candidate, FixGenerator
 from schedaudit.scheduler.filters.base import Cause
+from schedaudit.snapshot.workload import Workload
 
 BETWEEN_PODS = (Cause.PORT, Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.SPREAD, Cause.AFFINITY)
 
@@ -23,6 +24,29 @@ class SharedCause(NamedTuple):
     key: tuple[object, ...]
     """The findings of one root cause have keys that print alike."""
     clause: str
+
+
+class StaticFinding(NamedTuple):
+    """A rule reports this finding by itself, without a pod that the scheduler or the API server refuses."""
+
+    victim: Workload
+    summary: str
+    culprits: Sequence[Culprit] = ()
+    """The worst culprit comes first, and only the first ten are shown."""
+    more_culprits: int = 0
+    """This counts the culprits that `culprits` leaves out."""
+    missing: int = 0
+    scheduler_message: str | None = None
+    trigger: Trigger | None = None
+    """With `now` the finding is Blocking, with another trigger Latent, and with none Potential."""
+    is_certain: bool = False
+    occasion: str = ""
+    refused_evictions: int = 0
+    stalled_rollout: StalledRollout | None = None
+    cause: SharedCause | None = None
+    """Without this, the first culprit describes the cause."""
+    advice: Sequence[str] = ()
+    candidates: Sequence[Candidate] = ()
 
 
 def ranked_culprits(rule: "Rule", diagnosis: Diagnosis) -> list[Culprit]:
@@ -52,6 +76,7 @@ class Rule:
     is_conclusive: ClassVar[bool] = False
     """Set this if the symptom is the root cause, unless a node's state, a stale pod or admission is behind it."""
     static_verdict: ClassVar[Verdict] = Verdict.POTENTIAL
+    """This is the verdict of its `static_findings`."""
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         """Return whether the rule describes the symptom. It is asked only if no rule of higher precedence does."""
@@ -84,5 +109,10 @@ class Rule:
         """Propose fixes in any order. Only those that are safe and pass a simulation are offered."""
         return (candidate for generator in self.fix_generators for candidate in generator(diagnosis))
 
+    def stuck_findings(self, context: LintContext) -> Iterable[StaticFinding]:
+        """Report pods that are stuck although nothing refuses them. The state is the one in which `now` ends."""
+        return ()
+
     def static_findings(self, context: LintContext) -> Iterable[StaticFinding]:
+        """Report what the snapshot shows as it is. This runs last, and also if there are no nodes."""
         return ()

@@ -1,15 +1,10 @@
 """This module holds every Kubernetes version gate. Ask `Placement.supports(feature)` instead of comparing versions."""
 
-import re
 from collections.abc import Iterator
 from enum import Enum
 
-from schedaudit.cluster.node import Node
 from schedaudit.snapshot.snapshot import Snapshot
-
-Version = tuple[int, ...]
-OLDEST_TESTED, NEWEST_TESTED = (1, 31), (1, 34)
-_DEFAULT_VERSION = (*NEWEST_TESTED, 3)
+from schedaudit.snapshot.version import NEWEST_TESTED, OLDEST_TESTED, Version, cluster_version
 
 
 class Feature(Enum):
@@ -35,13 +30,6 @@ class Feature(Enum):
 
 def format_version(version: Version) -> str:
     return ".".join(map(str, version))
-
-
-def cluster_version(snapshot: Snapshot) -> Version:
-    """Return the version to model: the API server's, else the newest kubelet's, else the newest tested one."""
-    stated = {snapshot.coverage.version} - {""} or {n.status.node_info.kubelet_version for n in snapshot.every(Node)}
-    matches = [re.match(r"v?(\d+)\.(\d+)\.?(\d*)", text) for text in stated]
-    return max((tuple(int(part or 0) for part in m.groups()) for m in matches if m), default=_DEFAULT_VERSION)
 
 
 def version_warnings(snapshot: Snapshot) -> Iterator[str]:

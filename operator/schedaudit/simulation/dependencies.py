@@ -91,6 +91,8 @@ class Dependencies:
     """This much would be left if `now` had placed no pod. A proof of certainty starts from there."""
     refused: set[str]
     """In these namespaces, the API server still refuses some pod."""
+    unavailable_webhooks: frozenset[tuple[Ref, int]]
+    """These webhooks have no ready pod when `now` ends, which can affect a workload of any namespace."""
     competitors: set[Ref] = field(default_factory=set)
     """These workloads have Pending pods that wait for what a leaving pod would free."""
     competitors_shield_others: bool = True
@@ -111,7 +113,9 @@ class Dependencies:
     def after_now(state: SimulationState) -> "Dependencies":
         free = {resource: left.copy() for resource, left in state.placement.free.items()}
         refused = {ref.namespace for ref in state.denied}
-        dependencies = Dependencies(state.quotas.copy(), free, _free_at_best(state), refused)
+        dependencies = Dependencies(
+            state.quotas.copy(), free, _free_at_best(state), refused, state.webhooks.unavailable()
+        )
         node_of = state.placement.node_of
         for ref, model in state.touched.items():
             dependencies.has_preemption |= model.preempted_by is not None

@@ -2,10 +2,11 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from functools import partial
 
 from schedaudit.api.trigger import Trigger
+from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
 from schedaudit.limits import Limits
 from schedaudit.scheduler.profiles import Profiles
@@ -17,7 +18,7 @@ from schedaudit.simulation.controllers.job import CronJobModel
 from schedaudit.simulation.core.decisions import Branching
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import settle
-from schedaudit.simulation.dependencies import Dependencies
+from schedaudit.simulation.dependencies import NO_MARGIN, Dependencies
 from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_namespaces
 from schedaudit.simulation.fastpath.pending_pods import Competitors
 from schedaudit.simulation.proof.certainty import Certainty
@@ -35,8 +36,8 @@ _Cases = dict[TriggerCase, tuple[Workload, ...]]
 
 
 class Simulation:
-    def __init__(self, placement: Placement, profiles: Profiles, limits: Limits) -> None:
-        self.state = SimulationState(placement, profiles, new_model, limits)
+    def __init__(self, placement: Placement, profiles: Profiles, limits: Limits, clock: Clock) -> None:
+        self.state = SimulationState(placement, profiles, new_model, limits, clock)
         self.skipped: list[tuple[Workload, Trigger | None, str]] = []
         """An entry has a trigger if only that one was left out."""
         self.dependencies = Dependencies.after_now(self.state)
@@ -52,8 +53,13 @@ class Simulation:
         """These cases also leave the victim short, but enough others were reported before them."""
 
     def shortages(
-        self, subjects: Sequence[Workload], triggers: Collection[Trigger], progress: Progress | None = None
+        self,
+        subjects: Sequence[Workload],
+        triggers: Collection[Trigger],
+        progress: Progress | None = None,
+        find_stuck: Callable[[], Iterable[Workload]] = tuple,
     ) -> Iterator[Shortage]:
+        """`find_stuck` is called in the state in which `now` ends, and returns further workloads that are short."""
         state = self.state
         for workload in subjects:
             model = state.peek(workload)
@@ -75,6 +81,9 @@ class Simulation:
             for shortage in self._shortages(now, ()):
                 del self._remaining[shortage.victim.ref]
                 yield shortage
+            for workload in find_stuck():
+                self._remaining.pop(workload.ref, None)
+                self.dependencies.note_margin(workload, NO_MARGIN)
             self._forget_who_acted()
             competitors = Competitors(state)
             self.dependencies.competitors = competitors.refs

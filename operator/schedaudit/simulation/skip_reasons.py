@@ -1,8 +1,8 @@
 """This module says why a workload cannot be judged."""
 
 from schedaudit.cluster.kinds import KINDS
+from schedaudit.cluster.namespace_objects import NAMESPACE_NAME
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.workloads.base import HasStatus
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.reported_failures import reported_denial, reports_missing_claim
 from schedaudit.simulation.core.state import SimulationState
@@ -20,16 +20,14 @@ def skip_reason(model: ControllerModel) -> str:
     """Say why the workload cannot be judged, or return "" if it can."""
     workload, state = model.workload, model.state
     snapshot, obj = state.snapshot, workload.obj
-    if isinstance(obj, HasStatus) and not workload.pods and not workload.finished_pods:
-        runs_pods = obj.status.replicas or obj.status.current_number_scheduled or obj.status.active
-        if runs_pods and (may_be_partial(snapshot) or not snapshot.covers("Pod")):
-            return "it has pods, which the snapshot lacks"
+    if workload.has_pods_left_out and (may_be_partial(snapshot) or not snapshot.covers("Pod")):
+        return "it has pods, which the snapshot lacks"
     if may_be_partial(snapshot) and state.placement.nodes.size:
         for pod in model.pods:
             if pod.phase == "Running" and pod.node and pod not in state.placement.node_of:
                 return f"it runs on the node {pod.node}, which the snapshot lacks"
     if (workload.controller or (obj and not obj.is_live)) and model.admitted().unknown:
-        return "" if reported_denial(workload, snapshot) else model.admitted().unknown
+        return "" if reported_denial(workload, model.admitted().shape(), state) else model.admitted().unknown
     has_run = any(pod.uid and pod.node for pod in model.pods)
     return next(
         filter(None, (pod_skip_reason(pod, state, has_run) for pod in (*model.next_pods(), *model.pending))), ""
@@ -44,7 +42,7 @@ def pod_skip_reason(pod: Pod, state: SimulationState, has_run: bool = False) -> 
         return "it uses ResourceClaims, which are not modelled"
     for term in () if snapshot.covers("Namespace") else (*shape.affinity, *shape.anti_affinity):
         selector = term.pods.namespace_labels
-        if selector and any(r.key != "kubernetes.io/metadata.name" for r in selector.requirements):
+        if selector and any(r.key != NAMESPACE_NAME for r in selector.requirements):
             return "it selects namespaces by label, and the snapshot holds no Namespaces"
     known, sought = snapshot.coverage.namespaces, (term.pods for term in shape.affinity)
     if known is not None and any(

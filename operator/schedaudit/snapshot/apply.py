@@ -13,6 +13,7 @@ from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
 from schedaudit.cluster.template_equality import canonical, same_template
 from schedaudit.cluster.workloads.base import Controller, HasStatus, Replicated
 from schedaudit.cluster.workloads.job import Job
+from schedaudit.snapshot.admission_fields import without_admission_fields
 from schedaudit.snapshot.snapshot import Snapshot
 
 _O = TypeVar("_O", bound=Resource | Pod)
@@ -73,4 +74,6 @@ def _with_annotations(obj: Controller, annotations: dict[str, Any]) -> Controlle
 
 
 def apply_manifests(snapshot: Snapshot, changes: Iterable[Resource | Pod]) -> Snapshot:
+    if not snapshot.coverage.has_admission_fields:
+        changes = map(without_admission_fields, changes)  # Otherwise every template would seem to have changed.
     return snapshot.apply([updated(snapshot.get(*change.ref[:3]), change) for change in changes])

@@ -17,13 +17,14 @@ from schedaudit.cluster import annotations, quantity
 from schedaudit.cluster.interning import share_labels, share_spec, shared, shared_map
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Metadata, Origin, Owner, Ref
-from schedaudit.cluster.pod import Pod, Waiting
+from schedaudit.cluster.pod import Pod, Termination, Waiting
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.cluster.podspec import PodSpec, Volume
+from schedaudit.cluster.pod_volumes import Volume
+from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.selectors import as_integer
 from schedaudit.cluster.workloads.base import Controller
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
-from schedaudit.snapshot.pod_json import PodJson
+from schedaudit.snapshot.pod_json import UNKNOWN_TIME, PodJson
 from schedaudit.snapshot.snapshot import ClusterObject
 
 Json = bytes | bytearray | memoryview | str | msgspec.Raw
@@ -143,7 +144,7 @@ class Decoder:
         share_labels(obj)
         spec = template.spec
         if spec.volumes:
-            spec.volumes = tuple(v if v.affects_scheduling else _IRRELEVANT_VOLUME for v in spec.volumes)
+            spec.volumes = tuple(v if v.is_relevant else _IRRELEVANT_VOLUME for v in spec.volumes)
         claims = [volume.ephemeral.volume_claim_template for volume in spec.volumes if volume.ephemeral]
         for claim in (*claims, *(obj.spec.volume_claim_templates if isinstance(obj, StatefulSet) else ())):
             claim.metadata = Metadata(claim.metadata.name, annotations=annotations.kept(claim.metadata.annotations))
@@ -159,7 +160,7 @@ class Decoder:
     def _shape(self, parsed: PodJson, owner: Owner | None) -> PodShape:
         spec, metadata = parsed.spec, parsed.metadata
         if spec.volumes:
-            spec.volumes = tuple([volume for volume in spec.volumes if volume.affects_scheduling])
+            spec.volumes = tuple([volume for volume in spec.volumes if volume.is_relevant])
         if spec.node_name:
             try:
                 parsed.fold_in_resize()
@@ -190,6 +191,7 @@ class Decoder:
         noted = annotations.kept(metadata.annotations) if metadata.annotations else {}
         cost = as_integer(noted.pop(annotations.DELETION_COST, "")) if noted else 0
         created, started = metadata.creation_timestamp or "", status.start_time or ""
+        deadline = metadata.deletion_timestamp
         return Pod(
             metadata.name,
             self._shape(parsed, owner),
@@ -200,13 +202,16 @@ class Decoder:
             created,
             created if started == created else started,
             ready,
-            metadata.deletion_timestamp is not None,
+            deadline is not None,
             preempted,
             cost or 0,
             None if node else waiting,
             status.reason if status.phase == "Failed" else "",
             tuple(noted.items()) if owner is None else (),
             origin,
+            Termination(deadline, metadata.finalizers)
+            if deadline and deadline not in (created, UNKNOWN_TIME)
+            else None,
         )
 
 

@@ -7,9 +7,9 @@ from msgspec.structs import replace
 
 from schedaudit.cluster.annotations import DELETION_COST
 from schedaudit.cluster.kinds import KINDS
-from schedaudit.cluster.meta import Condition, Metadata, Resource
-from schedaudit.cluster.pod import Pod
-from schedaudit.snapshot.pod_json import PodJson, PodStatus
+from schedaudit.cluster.meta import Condition, Resource
+from schedaudit.cluster.pod import Pod, Termination
+from schedaudit.snapshot.pod_json import UNKNOWN_TIME, PodJson, PodMetadata, PodStatus
 
 
 def encode(obj: Resource | Pod) -> dict[str, Any]:
@@ -26,13 +26,14 @@ def _pod_json(pod: Pod) -> PodJson:
         conditions.append(Condition("DisruptionTarget", "True", "PreemptionByScheduler"))
     if pod.waiting and (pod.waiting.reason or pod.waiting.message):
         conditions.append(Condition("PodScheduled", "False", pod.waiting.reason, pod.waiting.message))
-    metadata = Metadata(
+    ending = pod.termination or Termination(pod.created or UNKNOWN_TIME)
+    metadata = PodMetadata(
         pod.name,
         pod.namespace,
         pod.uid,
         creation_timestamp=pod.created or None,
-        # Only the fact of the deletion is kept.
-        deletion_timestamp=(pod.created or "1970-01-01T00:00:00Z") if pod.terminating else None,
+        deletion_timestamp=ending.deadline if pod.terminating else None,
+        finalizers=ending.finalizers,
         labels=pod.labels,
         annotations=dict(pod.annotations) | ({DELETION_COST: str(pod.deletion_cost)} if pod.deletion_cost else {}),
         owner_references=(pod.owner,) if pod.owner else (),

@@ -6,6 +6,9 @@ from schedaudit.cluster.meta import ApiStruct, Condition, Metadata
 from schedaudit.cluster.podspec import Container, PodSpec, Resources
 from schedaudit.cluster.quantity import Quantities, milli_units
 
+UNKNOWN_TIME = "1970-01-01T00:00:00Z"
+"""A snapshot file has this, or the time of creation, as a deletionTimestamp that is not known."""
+
 _Unchecked = dict[str, str | int | float]
 """These quantities nearly always repeat the spec's, so they are parsed only where they differ."""
 
@@ -30,8 +33,12 @@ class PodStatus(ApiStruct):
     init_container_statuses: tuple[ContainerStatus, ...] = ()
 
 
+class PodMetadata(Metadata):
+    finalizers: tuple[str, ...] = ()
+
+
 class PodJson(ApiStruct):
-    metadata: Metadata = field(default_factory=Metadata)
+    metadata: PodMetadata = field(default_factory=PodMetadata)
     spec: PodSpec = field(default_factory=PodSpec)
     status: PodStatus = field(default_factory=PodStatus)
 

@@ -6,7 +6,9 @@ from typing import Any, NamedTuple, TypeVar
 
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Ref, Resource
+from schedaudit.cluster.namespace_objects import NAMESPACE_NAME, Namespace
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.selectors import Labels
 from schedaudit.memo import Memo
 
 ClusterObject = Resource | Pod
@@ -32,6 +34,8 @@ class Coverage:
     """A saved snapshot was taken at this RFC 3339 time. The ages of its pods are measured at that time."""
     warnings: tuple[str, ...] = ()
     """The reader had these warnings about its input."""
+    has_admission_fields: bool = True
+    """This is false for a file of version 0.1.0, whose specs lack ServiceAccounts and all that Pod Security reads."""
 
 
 class Deletion(NamedTuple):
@@ -133,6 +137,11 @@ class Snapshot:
     def objects(self) -> Iterator[ClusterObject]:
         for kind in KINDS:
             yield from self.all(kind)
+
+    def namespace_labels(self, namespace: str) -> Labels:
+        known = self.table(Namespace).get(namespace)
+        automatic = {NAMESPACE_NAME: namespace}
+        return known.metadata.labels | automatic if known else automatic
 
     def covers(self, kind: str) -> bool:
         return kind in self.coverage.kinds and kind not in self.coverage.unreadable

@@ -3,16 +3,23 @@
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, partial
 
-from schedaudit.cluster.annotations import HELM_HOOK
+from schedaudit.cluster.annotations import HELM_HOOK, NAMESPACE_NODE_SELECTOR
 from schedaudit.cluster.autoscaling import HorizontalPodAutoscaler, VerticalPodAutoscaler
 from schedaudit.cluster.meta import Origin, Owner, Ref
-from schedaudit.cluster.namespace_objects import Event, LimitRange, Namespace, PriorityClass, RuntimeClass
+from schedaudit.cluster.namespace_objects import (
+    Event,
+    LimitRange,
+    Namespace,
+    PriorityClass,
+    RuntimeClass,
+    ServiceAccount,
+)
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.cluster.template_equality import same_template
 from schedaudit.cluster.workloads import WORKLOAD_KINDS, behaves_like
-from schedaudit.cluster.workloads.base import REVISION_HASH, TEMPLATE_HASH, Controller
+from schedaudit.cluster.workloads.base import REVISION_HASH, TEMPLATE_HASH, Controller, HasStatus
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.deployment import DEPLOYMENT_REVISION, Deployment
 from schedaudit.cluster.workloads.job import Job
@@ -119,6 +126,21 @@ class Workload:
         autoscalers = self.horizontal_autoscaler, self.vertical_autoscaler
         return self.obj, self.pods, self.finished_pods, self.replica_sets, self.jobs, autoscalers
 
+    @property
+    def has_pods_left_out(self) -> bool:
+        """This is true if its status counts pods, and the snapshot holds none of them."""
+        status = (
+            self.obj.status if isinstance(self.obj, HasStatus) and not self.pods and not self.finished_pods else None
+        )
+        return bool(status and (status.replicas or status.current_number_scheduled or status.active))
+
+    @cached_property
+    def has_unready_pods(self) -> bool:
+        """This is true if any of its pods is Pending, not ready or terminating, as few are in a healthy cluster."""
+        return any(not pod.ready or pod.terminating for pod in self.pods) or any(
+            pod.terminating for pod in self.finished_pods
+        )
+
     @cached_property
     def has_sample_pod(self) -> bool:
         """This is true if one of its pods shows what webhooks add. Otherwise that is inferred from its namespace."""
@@ -128,7 +150,9 @@ class Workload:
 
 
 class _Namespace:
-    def __init__(self, scope: Scope, earlier: "_Namespace | None") -> None:
+    def __init__(self, scope: Scope, has_node_selector: bool, earlier: "_Namespace | None") -> None:
+        self._has_node_selector = has_node_selector
+        """Any workload's pod may then show whether the selector is enforced."""
         self.workloads: dict[Ref, Workload] = {}
         self.by_owner: dict[tuple[str, str, str], Workload] = {}
         """The key is the group, kind and name of a workload, or of one of its ReplicaSets or Jobs."""
@@ -160,7 +184,7 @@ class _Namespace:
         kept = {ref: old for ref, new in self.workloads.items() if (old := earlier.get(ref)) and old.parts == new.parts}
         changed = (each for side in (earlier, self.workloads) for ref, each in side.items() if ref not in kept)
         if any(workload.controller and workload.has_sample_pod for workload in changed):
-            kept = {ref: workload for ref, workload in kept.items() if workload.has_sample_pod}
+            kept = {ref: w for ref, w in kept.items() if w.has_sample_pod and not self._has_node_selector}
         self.workloads |= kept
         self.by_owner = {key: self.workloads[workload.ref] for key, workload in self.by_owner.items()}
 
@@ -216,10 +240,13 @@ class WorkloadIndex:
     def _namespace(self, name: str) -> _Namespace:
         if name not in self._namespaces:
             snapshot, scope = self.snapshot, self.snapshot.scope(name)
+            known = snapshot.table(Namespace).get(name)
             # A workload's cached next pod also depends on these.
-            inputs = snapshot.table(PriorityClass), snapshot.table(RuntimeClass), snapshot.coverage
-            own = scope.table(LimitRange), scope.table(Event)
-            self._namespaces[name] = scope.memo.revise(_Namespace, partial(_Namespace, scope), *inputs, *own)
+            shared_inputs = snapshot.table(PriorityClass), snapshot.table(RuntimeClass), snapshot.coverage
+            own = scope.table(LimitRange), scope.table(Event), scope.table(ServiceAccount)
+            inputs = *shared_inputs, *own, known
+            build = partial(_Namespace, scope, bool(known and known.annotation(NAMESPACE_NODE_SELECTOR)))
+            self._namespaces[name] = scope.memo.revise(_Namespace, build, *inputs)
         return self._namespaces[name]
 
     def get(self, ref: Ref) -> Workload | None:
@@ -249,8 +276,8 @@ def _is_meant_to_run(workload: Workload) -> bool:
     obj = workload.obj
     if isinstance(obj, Pod):
         return not (obj.is_static or obj.terminating or "test" in obj.annotation(HELM_HOOK))
-    if obj is None:
-        return any(not pod.terminating for pod in workload.pods)
+    if obj is None:  # The last pod of a custom resource may be stuck in termination.
+        return "." in workload.ref.group or any(not pod.terminating for pod in workload.pods)
     if isinstance(obj, ReplicaSet) and obj.metadata.controller and not obj.spec.wanted:
         return False
     return not obj.metadata.deletion_timestamp and not (isinstance(obj, Job) and obj.has_ended)

@@ -30,6 +30,7 @@ class _Header(msgspec.Struct, rename="camel", kw_only=True):
     namespaces: list[str] | None = None
     unreadable: dict[str, str] = {}
     warnings: list[str] = []
+    has_admission_fields: bool = False
 
 
 def is_saved_snapshot(fields: dict[str, Any]) -> bool:
@@ -57,6 +58,7 @@ def coverage_of(file: str, fields: dict[str, Any], *, is_complete: bool) -> Cove
         header.server_version,
         header.taken_at,
         tuple(header.warnings),
+        header.has_admission_fields,
     )
 
 
@@ -69,6 +71,7 @@ def serialize(snapshot: Snapshot) -> Iterator[bytes]:
         namespaces=None if coverage.namespaces is None else sorted(coverage.namespaces),
         unreadable=dict(coverage.unreadable),
         warnings=list(coverage.warnings),
+        has_admission_fields=coverage.has_admission_fields,
     )
     yield msgspec.json.encode(header).removesuffix(b"}") + b',"items":['
     separator = b"\n"

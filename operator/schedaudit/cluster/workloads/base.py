@@ -15,6 +15,7 @@ TEMPLATE_HASH = "pod-template-hash"
 REVISION_HASH = "controller-revision-hash"
 RESTARTED_AT = "kubectl.kubernetes.io/restartedAt"
 JOB_ENDINGS = ("Complete", "Failed", "SuccessCriteriaMet", "FailureTarget")
+_NO_REPLICA_SET = "ReplicaSetCreateError"
 NEXT_REVISION = "next"
 """This stands for the hash of a revision that a rollout would create."""
 UNSEEN_REVISION = "new"
@@ -127,12 +128,14 @@ class HasStatus(Controller, kw_only=True):
     def trim(self) -> None:
         if conditions := self.status.conditions:
             wanted = ("ReplicaFailure", *JOB_ENDINGS)
-            self.status.conditions = tuple(c for c in conditions if c.status == "True" and c.type in wanted)
+            self.status.conditions = tuple(
+                c for c in conditions if (c.status == "True" and c.type in wanted) or c.reason == _NO_REPLICA_SET
+            )
 
     @property
     def creation_failure(self) -> str | None:
-        """This is why the API server refuses its pods, if the status says so."""
-        return next((c.message for c in self.status.conditions if c.reason == "FailedCreate"), None)
+        """This is why the API server refuses its pods or its ReplicaSet, if the status says so."""
+        return next((c.message for c in self.status.conditions if c.reason in ("FailedCreate", _NO_REPLICA_SET)), None)
 
 
 class ReplicatedSpec(ApiStruct):

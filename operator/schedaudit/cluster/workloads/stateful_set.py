@@ -5,7 +5,7 @@ from typing import Literal
 from msgspec import field
 
 from schedaudit.cluster.meta import ApiStruct
-from schedaudit.cluster.podspec import ClaimTemplate
+from schedaudit.cluster.pod_volumes import ClaimTemplate
 from schedaudit.cluster.selectors import Labels
 from schedaudit.cluster.workloads.base import REVISION_HASH, Count, Replicated, ReplicatedSpec, Strategy
 

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from itertools import islice
 
-from schedaudit.api.findings import AuditResult, Finding, Skipped, Verdict
+from schedaudit.api.findings import AuditResult, Finding, Skipped, Verdict, WaitingPods
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import Counts
 from schedaudit.api.trigger import Trigger
@@ -59,6 +59,7 @@ class AuditSummary:
     counts: Counts
     by_verdict_and_rule: dict[tuple[str, str], int]
     skipped: list[Skipped]
+    waiting: list[WaitingPods]
     warnings: list[str]
 
 
@@ -80,13 +81,14 @@ def summarise(
     unwaived = Counter((finding.verdict.value, finding.rule) for finding in findings if not finding.waived)
     verdicts = Counter(finding.verdict for finding in findings if not finding.waived)
     listed, failed_rules = findings[:MAX_FINDINGS], frozenset(filter(None, (each.rule for each in result.failures)))
+    is_partial = not all(KINDS[kind].only_predicts for kind in snapshot.coverage.unreadable)
     return AuditSummary(
         audited_at=now.replace(microsecond=0),
         drafts=drafts,
         findings=[_as_json(_for_alerts(finding)) for finding in listed],
         tenant_findings={f.id: _as_json(trimmed(redacted(f))) for f in listed if spec.hide_other_namespaces},
         overflow=frozenset(finding.id for finding in findings[MAX_FINDINGS:]),
-        unconfirmed=Unconfirmed(bool(snapshot.coverage.unreadable), dict(skipped), withheld, failed_rules),
+        unconfirmed=Unconfirmed(is_partial, dict(skipped), withheld, failed_rules),
         identities=_identities(snapshot, {each.ref for f in listed for each in (f.victim, *f.culprits)}),
         namespace_labels={name: namespace.labels for name, namespace in namespaces.items()},
         counts=Counts(
@@ -97,11 +99,13 @@ def summarise(
             workloads=result.workloads,
             judged=result.judged,
             skipped=result.workloads - result.judged,
+            waiting=sum(entry.pods for entry in result.waiting),
             reports=len(drafts),
             omitted_reports=len(by_victim) - len(drafts),
         ),
         by_verdict_and_rule=dict(unwaived),
         skipped=[skip.model_copy(update={"reason": clip(skip.reason, 500)}) for skip in result.skipped[:MAX_LISTED]],
+        waiting=[each.model_copy(update={"reason": clip(each.reason, 500)}) for each in result.waiting[:MAX_LISTED]],
         warnings=[clip(warning, 500) for warning in result.warnings[:MAX_LISTED]],
     )
 

@@ -31,6 +31,7 @@ _POLICY_GAUGES = {
     "findings": ("Findings that are not waived.", ["verdict", "rule"]),
     "waived_findings": ("Waived findings.", []),
     "workloads": ("Workloads in scope.", ["state"]),
+    "waiting_pods": ("Pods that are Pending, refused or stuck, and that cause no finding.", []),
     "reports": ("Victims that have an AuditReport.", []),
     "omitted_reports": ("Victims without an AuditReport, because of the policy's cap.", []),
     "policy_ready": ("Whether the policy's Ready condition is true.", []),
@@ -83,6 +84,7 @@ def _samples(policy: PolicyMetrics) -> Iterator[tuple[str, tuple[str, ...], floa
         yield "waived_findings", (), counts.waived
         yield "workloads", ("judged",), counts.judged
         yield "workloads", ("skipped",), counts.skipped
+        yield "waiting_pods", (), counts.waiting
         yield "reports", (), counts.reports
         yield "omitted_reports", (), counts.omitted_reports
     if status.last_audit_time:

@@ -66,6 +66,8 @@ def impact(finding: Finding) -> str:
     """Say what happens, or would happen, to the victim's pods. This is empty if the finding does not tell."""
     if finding.stalled_rollout:
         return stalled(finding.stalled_rollout)
+    if finding.is_about_drain:
+        return f"{count(finding.refused_evictions, 'pod')} cannot be evicted"
     is_short = finding.missing_pods and finding.verdict is not Verdict.POTENTIAL
     return f"{count(finding.missing_pods, 'pod')} short" if is_short else ""
 
@@ -94,7 +96,7 @@ def draft(
 
 def _essentials(f: Finding) -> object:
     culprits = sorted(culprit.ref for culprit in f.culprits)
-    extent = f.verdict, f.certain, f.triggers, f.missing_pods, f.stalled_rollout
+    extent = f.verdict, f.certain, f.triggers, f.missing_pods, f.refused_evictions, f.stalled_rollout
     return f.id, f.cause_id, extent, f.waived, [fix.last_resort for fix in f.fixes], culprits
 
 
@@ -105,7 +107,7 @@ def trimmed(finding: Finding, max_culprits: int = 10) -> Finding:
         for culprit in finding.culprits[:max_culprits]
     ]
     kept = {"id", "rule", "verdict", "certain", "triggers", "victim", "missing_pods"}
-    kept |= {"symptom_rules", "cause_id", "stalled_rollout"}
+    kept |= {"symptom_rules", "cause_id", "stalled_rollout", "refused_evictions"}
     return Finding(
         **{field: getattr(finding, field) for field in kept},
         summary=clip(finding.summary, 600),

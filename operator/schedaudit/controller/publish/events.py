@@ -101,6 +101,8 @@ def _shortage(finding: Finding, subject: str) -> str:
     pods = count(finding.missing_pods, "pod") if finding.missing_pods else "pods"
     subject = subject[0].upper() + subject[1:]
     is_blocking = finding.verdict is Verdict.BLOCKING
+    if finding.is_about_drain:
+        return f"{subject} {'holds' if is_blocking else 'would hold'} up a drain"
     if finding.stalled_rollout:
         return f"{subject} {'has' if is_blocking else 'would have'} a rollout {stalled(finding.stalled_rollout)}"
     if is_blocking:

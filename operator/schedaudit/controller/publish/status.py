@@ -37,7 +37,7 @@ def next_status(previous: PolicyStatus, inputs: StatusInput, now: datetime) -> P
     status = previous.model_copy(update={"observed_generation": inputs.generation})
     if summary := inputs.summary:
         status.last_audit_time, status.counts = summary.audited_at, summary.counts
-        status.skipped = summary.skipped
+        status.skipped, status.waiting = summary.skipped, summary.waiting
         status.warnings = [*(clip(warning, 500) for warning in inputs.scope_warnings), *summary.warnings][:MAX_LISTED]
         status.last_handled_request = clip(inputs.request, 1000) or previous.last_handled_request
     if inputs.last_digest:

@@ -77,6 +77,7 @@ def _sentence(finding: Finding) -> str:
     would = "would" if finding.certain else "may"
     rollout = finding.stalled_rollout
     outcome = f"have a rollout {stalled(rollout)}" if rollout else f"be short of {pods}{when}"
+    outcome = "hold up a drain" if finding.is_about_drain else outcome
     return f"{finding.verdict}: {victim} {would} {outcome}: {finding.summary} [{finding.rule}]"
 
 

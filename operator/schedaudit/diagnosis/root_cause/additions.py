@@ -1,6 +1,6 @@
 """An addition is the part of a pod's request that admission adds to what its template says."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from copy import copy
 from typing import NamedTuple
 
@@ -59,4 +59,13 @@ def without_addition(pod: Pod, addition: Addition) -> Pod:
         (resource, amount - addition.amounts.get(resource, 0)) for resource, amount in shape.demands.requests.items()
     )
     shape.demands.requests = {resource: amount for resource, amount in left if amount > 0}
+    return msgspec.structs.replace(pod, shape=shape)
+
+
+def without_selector(pod: Pod, keys: Collection[str]) -> Pod:
+    """Return a pod for the filters to judge. Only its node selector differs."""
+    shape = copy(pod.shape)
+    shape.demands = copy(shape.demands)
+    rule = shape.demands.node_rule
+    shape.demands.node_rule = rule._replace(labels=tuple(label for label in rule.labels if label[0] not in keys))
     return msgspec.structs.replace(pod, shape=shape)

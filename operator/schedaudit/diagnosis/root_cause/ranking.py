@@ -2,10 +2,10 @@
 
 from collections.abc import Collection
 
+from schedaudit.apiserver.denial import Denier
 from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.root_cause import suspects
-from schedaudit.diagnosis.root_cause.additions import Addition, without_addition
 from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition
 from schedaudit.diagnosis.root_cause.suspect import RootCause, Suspect, Tier
 from schedaudit.diagnosis.units import is_unit_missing
@@ -39,10 +39,13 @@ class CauseFinder:
         return root
 
     def _find(self, diagnosis: Diagnosis, shown: Collection[Cause], is_conclusive: bool) -> RootCause | None:
-        if diagnosis.shortage.denial:
+        if denial := diagnosis.shortage.denial:
+            if denial.denier not in (Denier.QUOTA, Denier.LIMIT_RANGE, Denier.OTHER):
+                return RootCause([suspects.unproven(Cause.OTHER, denial=denial)])
             is_typo = any(is_unit_missing(*need, diagnosis.nodes) for need in diagnosis.unmet_requests)
             return RootCause([suspects.unproven(Cause.RESOURCES, diagnosis.victim.ref)]) if is_typo else None
         found = [*suspects.stale_pods(diagnosis), *suspects.node_states(diagnosis), *suspects.additions(diagnosis)]
+        found += suspects.namespace_selector(diagnosis)
         if is_conclusive or self.is_exhausted:
             return self._among(diagnosis, [suspect for suspect in found if suspect.tier <= Tier.CONFIGURATION])
         found += [*suspects.conflicting_workloads(diagnosis), *suspects.consumers(diagnosis)]
@@ -88,8 +91,7 @@ class CauseFinder:
             state.undo.assign(state, "to_evict", ())
             for suspect in removed:
                 suspect.remove(state)
-                if isinstance(suspect.subject, Addition):
-                    pod = without_addition(pod, suspect.subject)
+                pod = suspect.pod_without(pod) if suspect.pod_without else pod
             is_large = self.is_exhausted or diagnosis.shortage.missing > self._limits.counterfactual_pods
             if pod is not diagnosis.pod or (is_large and pod in model.pending and not awaited):
                 taken = _nodes_by_capacity(diagnosis, pod)

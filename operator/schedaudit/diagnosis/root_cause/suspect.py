@@ -5,6 +5,8 @@ from dataclasses import dataclass
 from enum import IntEnum, auto
 from typing import NamedTuple
 
+from schedaudit.apiserver.denial import Denial
+from schedaudit.apiserver.pod_node_selector import NamespaceSelector
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.root_cause.additions import Addition
@@ -41,11 +43,13 @@ class Suspect:
     """It may change the state only through the undo log."""
     owner: Ref | None = None
     """This object is to be the first culprit. If it is None, the rule decides."""
-    subject: NodeCondition | Addition | StalePods | None = None
+    subject: NodeCondition | Addition | StalePods | NamespaceSelector | Denial | None = None
     nodes: int = 0
     """It excludes this many nodes."""
     is_stray: bool = False
     """The subject is a taint that seems to have been left behind."""
+    pod_without: Callable[[Pod], Pod] | None = None
+    """If the obstacle is something that admission added to the pod, this returns a pod that lacks it."""
 
     def is_refusal_by(self, *causes: Cause) -> bool:
         """Return whether this is one of these causes itself, and not a condition, addition or stale pod behind it."""

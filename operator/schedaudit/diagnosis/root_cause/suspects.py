@@ -8,16 +8,17 @@ from functools import partial
 import numpy as np
 
 from schedaudit.apiserver.admitted_pod import Mutator, current_revision
+from schedaudit.apiserver.denial import Denial
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import PLATFORM_KEYS
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import NodeRequirements, PodShape
+from schedaudit.cluster.pod_shape import NodeRequirements, NodeRule, PodShape
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.culprits import top_consumers
 from schedaudit.diagnosis.diagnosis import ANTI_AFFINITIES, Diagnosis
 from schedaudit.diagnosis.near_miss import near_miss
-from schedaudit.diagnosis.root_cause.additions import additions_to
+from schedaudit.diagnosis.root_cause.additions import additions_to, without_addition, without_selector
 from schedaudit.diagnosis.root_cause.node_conditions import (
     NodeCondition,
     State,
@@ -164,8 +165,23 @@ def additions(diagnosis: Diagnosis) -> list[Suspect]:
                 Tier.CONFIGURATION if is_large else Tier.CAPACITY,
                 int(diagnosis.refused(Cause.RESOURCES).sum()),
             )
-            found.append(Suspect(tier, Cause.RESOURCES, _leave_as_is, addition.owner, addition, nodes * is_large))
+            suspect = Suspect(tier, Cause.RESOURCES, _leave_as_is, addition.owner, addition, nodes * is_large)
+            found.append(replace(suspect, pod_without=partial(without_addition, addition=addition)))
     return found
+
+
+def namespace_selector(diagnosis: Diagnosis) -> list[Suspect]:
+    selector = diagnosis.model.admitted().namespace_selector if diagnosis.victim.controller else None
+    if selector is None or not selector.is_in(diagnosis.shape.spec):
+        return []
+    assert diagnosis.victim.controller is not None
+    written = diagnosis.victim.controller.template.spec.node_selector or {}
+    added = {key: value for key, value in selector.labels.items() if key not in written}
+    nodes = int(diagnosis.nodes.excluded_by(NodeRule(tuple(added.items()))).sum())
+    # While it leaves the workload some nodes, it is as much a part of the workload as a selector of its own.
+    tier = Tier.NORMAL if diagnosis.targeted.any() else Tier.CONFIGURATION
+    suspect = Suspect(tier, Cause.SELECTOR, _leave_as_is, selector.namespace, selector, nodes)
+    return [replace(suspect, pod_without=partial(without_selector, keys=added))] if nodes else []
 
 
 def _use(pods: list[Pod], resource: str, placement: Placement) -> Counts:
@@ -230,6 +246,6 @@ def own_rules(diagnosis: Diagnosis, first: Collection[Cause] = ()) -> list[Suspe
     return [_own_suspect(causes, diagnosis) for causes in sole]
 
 
-def unproven(cause: Cause, owner: Ref | None = None) -> Suspect:
+def unproven(cause: Cause, owner: Ref | None = None, denial: Denial | None = None) -> Suspect:
     """Return a suspect that is taken to be the root cause without a simulation."""
-    return Suspect(Tier.OWN, cause, _leave_as_is, owner)
+    return Suspect(Tier.OWN, cause, _leave_as_is, owner, denial)

@@ -2,6 +2,8 @@
 
 from collections.abc import Iterator
 
+from schedaudit.apiserver.pod_security import ENFORCE
+from schedaudit.cluster.namespace_objects import Namespace
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.features import version_warnings
 from schedaudit.scheduler.state.placement import Placement
@@ -36,5 +38,9 @@ def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str])
     if coverage.namespaces is not None:
         known = listing(sorted(coverage.namespaces))
         yield f"only the pods of {known} are known, so nodes may be fuller than they seem"
+    if not coverage.has_admission_fields and any(ENFORCE in each.labels for each in snapshot.every(Namespace)):
+        yield (
+            "version 0.1.0 saved this snapshot without security contexts, so Pod Security was not judged; take it again"
+        )
     for kind, reason in sorted(coverage.unreadable.items()):
         yield f"{kind} objects could not be read ({reason}), so what depends on them was not judged"

@@ -1,11 +1,12 @@
 """The evaluator simulates the triggers, diagnoses each shortage, and then adds the static findings."""
 
 from collections.abc import Collection
-from dataclasses import dataclass, field, replace
+from dataclasses import replace
 from datetime import datetime
+from functools import partial
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, Failure, Finding, NewNodes, Skipped, Verdict, finding_id
+from schedaudit.api.findings import AuditResult, Failure, Finding, NewNodes, Skipped, Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.advice import NodeAdvisor, is_overdue
@@ -18,30 +19,20 @@ from schedaudit.diagnosis.root_cause.ranking import RANKING_CUT, CauseFinder
 from schedaudit.diagnosis.root_cause.suspect import RootCause, StalePods, Tier
 from schedaudit.engine.evaluation import coverage_warnings, finding_builder, selection, suppressions
 from schedaudit.engine.evaluation.candidates import Explained, candidates_for
+from schedaudit.engine.evaluation.finding_group import FindingGroup
+from schedaudit.engine.evaluation.static_findings import groups_from
 from schedaudit.engine.evaluation.suppressions import waiver_for
-from schedaudit.fixes.candidate import Candidate
+from schedaudit.engine.evaluation.waiting import ExcusedShortage, waiting_pods
 from schedaudit.limits import Limits
 from schedaudit.memo import Memo
 from schedaudit.rules import RULES, rule_for, symptom_of
+from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.runner import Progress, Simulation
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.workload import Workload
-
-
-@dataclass
-class FindingGroup:
-    """A group holds a finding and the shortages behind it. A static finding has none."""
-
-    victim: Workload
-    finding: Finding
-    occurrences: list[tuple[Shortage, Finding]] = field(default_factory=list)
-    symptoms: set[str] = field(default_factory=set)
-    """These rules describe the symptoms of its occurrences."""
-    candidates: list[Candidate] | None = None
-    """These are the candidate fixes, or None if none were collected."""
 
 
 class Evaluator:
@@ -51,13 +42,14 @@ class Evaluator:
         self._policy = policy
         self._is_verdict_only = is_verdict_only
         self._profiles = Profiles(policy.scheduler_configuration)
-        self.simulation = Simulation(placement, self._profiles, limits)
-        self._state = self.simulation.state
         self._clock = Clock(now, placement.snapshot.coverage.taken_at)
-        self._node_advisor = NodeAdvisor(placement.snapshot, policy.autoscaler)
+        self.simulation = Simulation(placement, self._profiles, limits, self._clock)
+        self._state = self.simulation.state
+        self._node_advisor = NodeAdvisor(placement.snapshot, policy.autoscaler, self._clock)
         self._rules = selection.ReportedRules(policy)
         self._causes = CauseFinder(limits)
         self._short_now: set[Ref] = set()
+        self._excused: dict[Ref, ExcusedShortage] = {}
         self._unexplained: list[tuple[Workload, Trigger | None, str]] = []
         self._failures: list[Failure] = []
         self._warning_subjects: dict[str, ObjectRef] = {}
@@ -84,26 +76,32 @@ class Evaluator:
         related = [] if self._is_verdict_only else active  # The trial of a fix reports no Potential findings.
         graph = RelationGraph.of(placement, related)
         suspects = {w.ref: conflicts for w in related if (conflicts := graph.suspected_conflicts(w.ref))}
+        context = LintContext(state, active, self._short_now, graph, suspects, triggers)
+        may_be_certain = not absent and not self._is_verdict_only
         if placement.nodes.size:
             # The suspects go first, so that they come first for the limited search for fixes. The rest are judged too.
             ordered = sorted(active, key=lambda workload: workload.ref not in suspects)
-            for shortage in self.simulation.shortages(ordered, triggers, progress):
+            find_stuck = partial(self._add_stuck_findings, context, may_be_certain, warnings)
+            for shortage in self.simulation.shortages(ordered, triggers, progress, find_stuck):
                 self._note(shortage)
-            may_be_certain = not absent and not self._is_verdict_only
             for shortage in self.simulation.further_certain_shortages() if may_be_certain else ():
                 self._note(shortage)
-            for group in self.groups.values():
+            for group in (group for group in self.groups.values() if group.occurrences):
                 self._conclude(group, may_be_certain)
             skipped = self.simulation.skipped + self._unexplained
         else:
             skipped = [(workload, Trigger.NOW, coverage_warnings.NO_NODES) for workload in active]
         unjudged = {workload for workload, trigger, _ in skipped if trigger is None}
-        context = LintContext(
-            state, [w for w in active if w not in unjudged], self._short_now, self._clock, graph, suspects
-        )
+        judged = dict.fromkeys(workload for workload in active if workload not in unjudged)
+        context = replace(context, subjects=list(judged), unjudged=[w for w in subjects if w not in judged])
         self._add_static_findings(context, warnings)
+        blocked = {
+            g.victim for g in self.groups.values() if g.finding.verdict is Verdict.BLOCKING and g.finding.missing_pods
+        }
+        covered = blocked | {workload for workload, trigger, _ in skipped if trigger in (None, Trigger.NOW)}
+        uncovered = () if self._is_verdict_only else (workload for workload in subjects if workload not in covered)
+        waiting = list(waiting_pods(uncovered, self._excused, self.simulation.dependencies.outcomes, context))
         state.memo = Memo()  # The shortages keep the state alive during the search for fixes, but need none of this.
-        blocked = {group.victim for group in self.groups.values() if group.finding.verdict is Verdict.BLOCKING}
         for group in self.groups.values():
             group.finding.waived = waiver_for(
                 [group.finding.rule, *group.finding.symptom_rules], group.victim, self._policy, self._clock, self._warn
@@ -114,6 +112,7 @@ class Evaluator:
                 Skipped(subject=ObjectRef.of(w.ref), trigger=t, reason=reason)
                 for w, t, reason in dict.fromkeys(skipped)
             ],
+            waiting=waiting,
             judged=len(subjects) - len(unjudged),
             workloads=len(subjects),
             nodes=placement.nodes.size,
@@ -132,35 +131,40 @@ class Evaluator:
         if shortage.case.trigger is Trigger.NOW:
             self._short_now.add(shortage.victim.ref)
         try:
-            if not self._diagnose(Diagnosis(shortage)):
+            if reason := self._diagnose(Diagnosis(shortage)):
                 self.simulation.dismiss(shortage)
+                if shortage.case.trigger is Trigger.NOW:
+                    self._excused[shortage.victim.ref] = ExcusedShortage(shortage.missing, reason)
         except Exception as error:  # A failing rule must neither abort the audit nor make the victim look healthy.
             reason, victim = f"it is short of pods, but a rule failed: {error!r}", shortage.victim
             self._unexplained.append((victim, None, reason))
             self._failures.append(Failure(message=reason, subject=ObjectRef.of(victim.ref)))
 
-    def _diagnose(self, diagnosis: Diagnosis) -> bool:
-        """Add the shortage to a finding, and return False if it gives none."""
+    def _diagnose(self, diagnosis: Diagnosis) -> str:
+        """Add the shortage to a finding and return "", or return why it gives none."""
         shortage = diagnosis.shortage
         overdue = is_overdue(shortage, self._clock)
         if not overdue and self._node_advisor.is_left_to_autoscaler(shortage):
-            return False
+            return "a node that is joining, or that an autoscaler can add, would make room"
         symptom = Explained(symptom_of(diagnosis), diagnosis)
-        if symptom.rule.name in self._rules.excluded or suppressions.is_transient(diagnosis, symptom.rule, self._clock):
-            return False
+        if reason := suppressions.why_transient(diagnosis, symptom.rule):
+            return reason
+        if symptom.rule.name in self._rules.excluded:
+            return _left_out(symptom.rule)
         if self._is_verdict_only:
             self._group_of(shortage, finding_builder.verdict_only(symptom.rule, shortage))
-            return True
+            return ""
         is_cut = self._causes.is_exhausted
         root = self._explained(symptom, self._causes.find(diagnosis, symptom.rule.causes, symptom.rule.is_conclusive))
-        if is_reported := self._rules.reports(root.rule.name, symptom.rule.name):
+        is_reported = self._rules.reports(root.rule.name, symptom.rule.name)
+        if is_reported:
             finding = self._written(root, overdue)
             is_shown = root.diagnosis.root and root.diagnosis.root.taken_nodes is not None
             finding.assumptions += [RANKING_CUT] * (is_cut and not is_shown and not symptom.rule.is_conclusive)
             group = self._group_of(shortage, finding)
             group.symptoms.add(symptom.rule.name)
             self._gather_candidates(group, root, symptom)
-        return is_reported
+        return "" if is_reported else _left_out(root.rule)
 
     def _explained(self, symptom: Explained, root: RootCause | None) -> Explained:
         return Explained(*rule_for(symptom.diagnosis, symptom.rule, root))
@@ -206,9 +210,11 @@ class Evaluator:
         """Choose the occurrence to report: the first certain one, or else the first."""
         certain: dict[Trigger, Finding] = {}
         for shortage, finding in group.occurrences if may_be_certain else ():
-            trigger = shortage.case.trigger
-            if trigger not in certain and self.simulation.certainty.holds(
-                group.victim, shortage.case, shortage.involved
+            trigger, is_guess = shortage.case.trigger, shortage.denial and shortage.denial.is_guess
+            if (
+                trigger not in certain
+                and not is_guess
+                and self.simulation.certainty.holds(group.victim, shortage.case, shortage.involved)
             ):
                 certain[trigger] = finding
         possible = {shortage.case.trigger: finding for shortage, finding in reversed(group.occurrences)}
@@ -219,27 +225,47 @@ class Evaluator:
         )
         group.finding.symptom_rules = sorted(group.symptoms - {group.finding.rule})
 
+    def _add_stuck_findings(self, context: LintContext, may_be_certain: bool, warnings: list[str]) -> list[Workload]:
+        """Run the rules about stuck pods, and return the workloads that they find short."""
+        skipped, short = {workload for workload, _, _ in self.simulation.skipped}, []
+        context = replace(context, subjects=[workload for workload in context.subjects if workload not in skipped])
+        for rule in RULES.values():
+            for group in self._detected(rule, "stuck_findings", context, may_be_certain, warnings):
+                finding = group.finding
+                if is_reported := self._rules.reports(rule.name, *finding.symptom_rules):
+                    self._add(group)
+                if finding.verdict is Verdict.BLOCKING and finding.missing_pods:
+                    short.append(group.victim)
+                    self._short_now.add(group.victim.ref)
+                    if not is_reported:
+                        self._excused[group.victim.ref] = ExcusedShortage(finding.missing_pods, _left_out(rule))
+        return short
+
     def _add_static_findings(self, context: LintContext, warnings: list[str]) -> None:
-        tenants = replace(context, is_for_tenants=True)
         symptoms = {each for group in self.groups.values() for each in group.finding.symptom_ids}
         for rule in RULES.values():
-            if rule.name not in (
-                self._rules.wanted if rule.static_verdict is Verdict.BLOCKING else self._rules.potential
-            ):
-                continue
-            try:
-                for found in rule.static_findings(context):
-                    if (id_ := finding_id(found.victim.ref, rule.name)) not in self.groups and id_ not in symptoms:
-                        finding = finding_builder.from_static_finding(rule, found, context)
-                        self.groups[finding.id] = FindingGroup(found.victim, finding)
-                        self.worst_cases += [] if finding.verdict is Verdict.POTENTIAL else [finding]
-                for found in rule.static_findings(tenants) if self._policy.hide_other_namespaces else ():
-                    finding = finding_builder.from_static_finding(rule, found, tenants)
-                    if group := self.groups.get(finding.id):
-                        group.finding.for_tenant = group.finding.for_tenant or finding
-            except Exception as error:
-                warnings.append(f"the rule {rule.name} failed, and its findings are missing: {error!r}")
-                self._failures.append(Failure(message=warnings[-1], rule=rule.name))
+            if rule.name in (self._rules.wanted if rule.static_verdict is Verdict.BLOCKING else self._rules.potential):
+                for group in self._detected(rule, "static_findings", context, False, warnings):
+                    if group.finding.id not in self.groups and group.finding.id not in symptoms:
+                        self._add(group)
+
+    def _detected(
+        self, rule: Rule, method: str, context: LintContext, may_be_certain: bool, warnings: list[str]
+    ) -> list[FindingGroup]:
+        try:
+            return groups_from(rule, getattr(rule, method), context, self._policy, may_be_certain)
+        except Exception as error:
+            warnings.append(f"the rule {rule.name} failed, and its findings are missing: {error!r}")
+            self._failures.append(Failure(message=warnings[-1], rule=rule.name))
+            return []
+
+    def _add(self, group: FindingGroup) -> None:
+        self.groups[group.finding.id] = group
+        self.worst_cases += [] if group.finding.verdict is Verdict.POTENTIAL else [group.finding]
+
+
+def _left_out(rule: Rule) -> str:
+    return f"the workload is short under the rule {rule.name}, which the policy leaves out"
 
 
 def _representative(seen: dict[Trigger, Finding], is_certain: bool) -> Finding:

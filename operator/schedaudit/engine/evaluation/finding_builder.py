@@ -13,10 +13,10 @@ from schedaudit.cluster.meta import Origin, Ref
 from schedaudit.cluster.workloads import WORKLOAD_KINDS
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit, Diagnosis
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
+from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.diagnosis.node_breakdown import refusing_groups
 from schedaudit.diagnosis.timeline import stalled_rollout, timeline
-from schedaudit.rules.base import Rule, SharedCause, ranked_culprits
+from schedaudit.rules.base import Rule, SharedCause, StaticFinding, ranked_culprits
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.fit_error import filter_message
 from schedaudit.simulation.shortage import Shortage
@@ -76,21 +76,30 @@ def _cause_fields(shared: SharedCause, victim: Ref, culprits: Sequence[Culprit],
 
 
 def from_static_finding(rule: Rule, found: StaticFinding, context: LintContext) -> Finding:
-    audience = context.audience(found.victim)
-    shared = _by_first_culprit(rule, found.victim.ref, found.culprits, found.summary, audience)
+    audience, victim = context.audience(found.victim), found.victim.ref
+    verdict = _verdict(found.trigger) if found.trigger else Verdict.POTENTIAL
+    shared = found.cause or _by_first_culprit(rule, victim, found.culprits, found.summary, audience)
+    if not (found.cause and found.trigger):  # A risk is not shown together with a shortage of the same cause.
+        shared = shared._replace(key=(verdict, *shared.key))
     return _finding(
         rule,
         found.victim,
-        **_cause_fields(
-            shared._replace(key=(rule.static_verdict, *shared.key)), found.victim.ref, found.culprits, audience
-        ),
-        verdict=rule.static_verdict,
-        triggers=[Trigger.NOW] if rule.static_verdict is Verdict.BLOCKING else [],
+        **_cause_fields(shared, victim, found.culprits, audience),
+        verdict=verdict,
+        triggers=[found.trigger] if found.trigger else [],
         summary=found.summary,
         missing_pods=found.missing,
+        refused_evictions=found.refused_evictions,
+        stalled_rollout=found.stalled_rollout,
+        occasion=found.occasion,
         scheduler_message=found.scheduler_message,
+        advice=list(found.advice),
         **_culprit_fields(found.culprits, found.more_culprits, audience, context.state.snapshot),
     )
+
+
+def _verdict(trigger: Trigger) -> Verdict:
+    return Verdict.BLOCKING if trigger is Trigger.NOW else Verdict.LATENT
 
 
 def verdict_only(rule: Rule, shortage: Shortage) -> Finding:
@@ -99,8 +108,7 @@ def verdict_only(rule: Rule, shortage: Shortage) -> Finding:
 
 def _extent(shortage: Shortage) -> dict[str, Any]:
     trigger = shortage.case.trigger
-    verdict = Verdict.BLOCKING if trigger is Trigger.NOW else Verdict.LATENT
-    return {"verdict": verdict, "triggers": [trigger], "missing_pods": shortage.missing}
+    return {"verdict": _verdict(trigger), "triggers": [trigger], "missing_pods": shortage.missing}
 
 
 def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Finding:

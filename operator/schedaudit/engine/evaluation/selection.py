@@ -24,7 +24,7 @@ def subjects(state: SimulationState, policy: PolicySpec, victims: Collection[Ref
         if name
         and _listed(name, spaces.include or ["*"])
         and not _listed(name, spaces.exclude)
-        and (spaces.selector is None or spaces.selector.matches(state.placement.namespace_labels(name)))
+        and (spaces.selector is None or spaces.selector.matches(state.placement.snapshot.namespace_labels(name)))
         for workload in state.workloads.in_namespace(name)
         if (named is None or workload.ref[:3] in named)
         and (not kinds or workload.ref.kind in kinds)

@@ -1,30 +1,32 @@
 """A shortage needs no attention if it is deliberate, ends by itself, or is waived by the policy or an annotation."""
 
 from collections.abc import Callable, Iterator
-from datetime import timedelta
 from fnmatch import fnmatchcase
 
 import numpy as np
 
 from schedaudit.api.findings import Waived
 from schedaudit.api.policy import PolicySpec
+from schedaudit.apiserver.denial import Denier
 from schedaudit.apiserver.resource_quota import Quota
 from schedaudit.apiserver.workload_shapes import shapes_of
-from schedaudit.cluster.clock import Clock, parse_time
+from schedaudit.cluster.clock import STARTING_TIME, Clock, parse_time
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.namespace_objects import ResourceQuota
+from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.cluster.workloads.job import Job
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.top_consumers import request_of
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.state.volumes import Storage
 from schedaudit.simulation.core.eviction import drained_pods
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
 
-_PROVISIONING_TIME = timedelta(minutes=10)
 _ONE_AT_A_TIME = (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.PORT, Cause.EXCLUSIVE_VOLUME)
+PROVISIONING = "a PersistentVolumeClaim is being provisioned"
 WAIVE, REASON, UNTIL = "schedaudit.io/waive", "schedaudit.io/waive-reason", "schedaudit.io/waive-until"
 Warn = Callable[[Ref, str], None]
 
@@ -37,8 +39,12 @@ def is_idle(workload: Workload, snapshot: Snapshot) -> bool:
     return shape.priority < 0 or bool(workload.controller and shape.spec.scheduling_gates)
 
 
-def is_transient(diagnosis: Diagnosis, rule: Rule, clock: Clock) -> bool:
-    return _is_queued_batch_work(diagnosis, rule) or _awaits_provisioning(diagnosis, clock)
+def why_transient(diagnosis: Diagnosis, rule: Rule) -> str:
+    """Say what the pods wait for if the shortage ends by itself, and otherwise return ""."""
+    if _is_queued_batch_work(diagnosis, rule):
+        awaited = "quota" if diagnosis.shortage.denial else "capacity, or for its own pods to finish"
+        return f"this batch work is queuing for {awaited}"
+    return PROVISIONING if _awaits_provisioning(diagnosis, diagnosis.state.clock) else ""
 
 
 def _is_queued_batch_work(diagnosis: Diagnosis, rule: Rule) -> bool:
@@ -48,7 +54,9 @@ def _is_queued_batch_work(diagnosis: Diagnosis, rule: Rule) -> bool:
     if not victim.is_like(Job, CronJob) and not is_foreign_batch:
         return False
     if denial:
-        quota = diagnosis.state.snapshot.get(*denial.owner[:3]) if denial.owner else None
+        quota = (
+            diagnosis.state.snapshot.get(*denial.owner[:3]) if denial.owner and denial.denier is Denier.QUOTA else None
+        )
         return isinstance(quota, ResourceQuota) and Quota(quota).remaining_pods(diagnosis.shape.spec, {}) != 0
     if diagnosis.leading and diagnosis.leading == diagnosis.led_by(*_ONE_AT_A_TIME, own=True):
         return True
@@ -71,16 +79,22 @@ def _awaits_provisioning(diagnosis: Diagnosis, clock: Clock) -> bool:
         return False
     for use in storage.claims(diagnosis.pod):
         if use.claim is None:
-            if not use.is_ephemeral or clock.is_older(diagnosis.pod.created, _PROVISIONING_TIME):
+            if not use.is_ephemeral or clock.is_older(diagnosis.pod.created, STARTING_TIME):
                 return False
         elif not storage.is_bound(use.claim):
             storage_class = storage.class_of(use.claim)
             can_bind = (storage_class and storage_class.provisions) or storage.suitable_volumes(use.claim)[0]
-            if not can_bind or clock.is_older(use.claim.metadata.creation_timestamp, _PROVISIONING_TIME):
+            if not can_bind or storage.withheld_volume(use.claim) or _names_no_volume(use.claim, storage):
+                return False
+            if clock.is_older(use.claim.metadata.creation_timestamp, STARTING_TIME):
                 return False
         elif storage.volume_of(use.claim) is None or use.claim.metadata.deletion_timestamp:
             return False
     return True
+
+
+def _names_no_volume(claim: PersistentVolumeClaim, storage: Storage) -> bool:
+    return bool(claim.spec.volume_name) and storage.volume_of(claim) is None
 
 
 def waiver_for(rules: list[str], victim: Workload, policy: PolicySpec, clock: Clock, warn: Warn) -> Waived | None:

@@ -7,11 +7,14 @@ from dataclasses import dataclass, field, replace
 from datetime import datetime
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, Finding, Skipped
+from schedaudit.api.findings import AuditResult, Finding, Skipped, WaitingPods
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
+from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
-from schedaudit.engine.evaluation.evaluator import Evaluator, FindingGroup, worst_first
+from schedaudit.cluster.namespace_objects import PodDisruptionBudget
+from schedaudit.engine.evaluation.evaluator import Evaluator, worst_first
+from schedaudit.engine.evaluation.finding_group import FindingGroup
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.incremental.finding_diff import Comparison, compare
 from schedaudit.engine.incremental.invalidation import Affected, affected
@@ -24,6 +27,7 @@ from schedaudit.simulation.dependencies import Dependencies
 from schedaudit.simulation.runner import Progress, Simulation
 from schedaudit.simulation.triggers import are_incremental
 from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.workload import Workload, WorkloadIndex
 
 
 @dataclass(frozen=True)
@@ -81,6 +85,7 @@ class AuditRun:
         if result is None:
             raise WorkLimitError
         result.skipped.sort(key=_by_subject)
+        result.waiting.sort(key=_by_subject)
         result.awaiting_retry.sort(key=_by_ref)
         return AuditRun(
             snapshot,
@@ -115,10 +120,10 @@ class AuditRun:
         if snapshot is self.snapshot and not also and not has_expired:
             return replace(self, rejudged=set())
         edits = edits_between(self.snapshot, snapshot) if self.settings.is_incremental and self.result.nodes else None
-        if edits is None:
+        if edits is None or (changed := self._affected(edits, snapshot)) is None:
             return AuditRun.of(snapshot, self.settings)
-        victims, lost = self._affected(edits, snapshot)
-        victims.update(also, self._depending_on_the_clock() if has_expired else ())
+        victims, lost = changed
+        victims.update(also, self._depending_on_the_clock(snapshot) if has_expired else ())
         while True:
             victims = self.dependencies.with_coupled(victims)
             part = AuditRun.of(snapshot, self.settings, victims)
@@ -126,17 +131,27 @@ class AuditRun:
                 return self._updated(part, victims, lost, None if has_expired else until)
             victims = wider
 
-    def _depending_on_the_clock(self) -> set[Ref]:
-        """Only Pending pods, shortages and waivers have an age that matters."""
+    def _depending_on_the_clock(self, snapshot: Snapshot) -> set[Ref]:
+        """Only pods that do not run, shortages and waivers have an age that matters."""
         short = self.dependencies.margins.narrower_than(1, without_own=False)
-        return {*self.dependencies.outcomes, *short, *(finding.victim.ref for finding in self.result.findings)}
+        unready = WorkloadIndex(snapshot).those("unready", lambda workload: workload.has_unready_pods)
+        # An unready pod also uses up the PodDisruptionBudgets that it shares with other workloads.
+        near = (w.ref for name in unready for w in _sharing_budgets(name, unready[name], snapshot))
+        reported = [finding.victim for finding in self.result.findings] + [each.subject for each in self.result.waiting]
+        return {*self.dependencies.outcomes, *short, *near, *(subject.ref for subject in reported)}
 
-    def _affected(self, edits: Edits, snapshot: Snapshot) -> Affected:
-        with self.settings.cache.placement(snapshot) as placement:
-            simulation = Simulation(
-                placement, Profiles(self.settings.policy.scheduler_configuration), self.settings.limits
+    def _affected(self, edits: Edits, snapshot: Snapshot) -> Affected | None:
+        """Return None if every workload may be affected."""
+        settings = self.settings
+        with settings.cache.placement(snapshot) as placement:
+            profiles, clock = (
+                Profiles(settings.policy.scheduler_configuration),
+                Clock(settings.now, snapshot.coverage.taken_at),
             )
+            simulation = Simulation(placement, profiles, settings.limits, clock)
             list(simulation.shortages((), [Trigger.NOW]))
+            if simulation.dependencies.unavailable_webhooks != self.dependencies.unavailable_webhooks:
+                return None
             return affected(edits, self.snapshot, self.dependencies, placement, simulation.dependencies)
 
     def _updated(self, part: "AuditRun", victims: set[Ref], lost: int, until: datetime | None) -> "AuditRun":
@@ -153,11 +168,13 @@ class AuditRun:
         warnings = [warning for warning in old.warnings if warning not in outdated] + new.warnings
         subjects = {warning: each for warning, each in old.warning_subjects.items() if warning not in outdated}
         failures = [f for f in old.failures if not (f.subject and f.subject.ref in victims) and f not in new.failures]
+        waiting = [each for each in old.waiting if each.subject.ref not in victims] + new.waiting
         awaiting = [each for each in old.awaiting_retry if each.ref not in victims] + new.awaiting_retry
         result = new.model_copy(
             update={
                 "findings": merged(old.findings, new.findings),
                 "skipped": sorted(skipped, key=_by_subject),
+                "waiting": sorted(waiting, key=_by_subject),
                 "judged": workloads - len({each.subject.ref for each in skipped if each.trigger is None}),
                 "workloads": workloads,
                 "warnings": list(dict.fromkeys(warnings)),
@@ -189,8 +206,14 @@ class AuditRun:
         return {skipped.subject.ref for skipped in self.result.skipped if skipped.trigger is None}
 
 
-def _by_subject(skipped: Skipped) -> tuple[str, Ref]:
-    return _by_ref(skipped.subject)
+def _sharing_budgets(namespace: str, unready: list[Workload], snapshot: Snapshot) -> list[Workload]:
+    return (
+        WorkloadIndex(snapshot).in_namespace(namespace) if snapshot.table(PodDisruptionBudget, namespace) else unready
+    )
+
+
+def _by_subject(entry: Skipped | WaitingPods) -> tuple[str, Ref]:
+    return _by_ref(entry.subject)
 
 
 def _by_ref(subject: ObjectRef) -> tuple[str, Ref]:

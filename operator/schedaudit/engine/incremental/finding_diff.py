@@ -46,6 +46,7 @@ def _counterparts(finding: Finding, others: list[Finding]) -> list[Finding]:
         other
         for other in others
         if other.verdict is not Verdict.POTENTIAL
+        and other.is_about_drain == finding.is_about_drain
         # Its other triggers are not simulated either, so a Blocking finding stands for any Latent one.
         and (other.id == finding.id or other.verdict != finding.verdict or set(other.triggers) & set(finding.triggers))
     ]

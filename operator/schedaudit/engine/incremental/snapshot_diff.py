@@ -13,7 +13,15 @@ from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 
 _PARTS_OF_A_WORKLOAD = ("HorizontalPodAutoscaler", "Pod", "VerticalPodAutoscaler")
-_OF_ONE_NAMESPACE = ("Event", "LimitRange", "NetworkPolicy", "PersistentVolumeClaim", "ResourceQuota", "Service")
+_OF_ONE_NAMESPACE = (
+    "Event",
+    "LimitRange",
+    "NetworkPolicy",
+    "PersistentVolumeClaim",
+    "ResourceQuota",
+    "Service",
+    "ServiceAccount",
+)
 
 
 @dataclass

@@ -25,6 +25,7 @@ _MERGE_KEYS = {
     "containers": "name",
     "initContainers": "name",
     "ports": "containerPort",
+    "webhooks": "name",
     "topologySpreadConstraints": "topologyKey",
 }
 """A strategic merge patch merges these lists item by item, and replaces any other list."""

@@ -10,21 +10,26 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.selectors import Labels, Selector
 from schedaudit.cluster.taints import CONTROL_PLANE_KEYS, Taint, Toleration
+from schedaudit.cluster.webhooks import WEBHOOK_KINDS
 from schedaudit.cluster.workloads import WORKLOAD_KINDS
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.engine.verification.patch import EditedObject
-from schedaudit.fixes.candidate import Edit
+from schedaudit.fixes.candidate import Edit, FixKind
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 from schedaudit.text import listing
 
 _EDITABLE = {
     **{name: kind.editable_fields for name, kind in WORKLOAD_KINDS.items()},
-    "HorizontalPodAutoscaler": ("maxReplicas",),
+    "HorizontalPodAutoscaler": ("minReplicas", "maxReplicas"),
     "VerticalPodAutoscaler": ("resourcePolicy",),
     "ResourceQuota": ("hard",),
     "LimitRange": ("limits",),
     "RuntimeClass": ("podFixed",),
+    "PodDisruptionBudget": ("selector", "minAvailable", "maxUnavailable", "unhealthyPodEvictionPolicy"),
+    "PersistentVolume": ("claimRef",),
+    "PersistentVolumeClaim": ("storageClassName",),
+    **{kind.__name__: ("namespaceSelector", "failurePolicy") for kind in WEBHOOK_KINDS},
 }
 """A fix may edit these second-level fields. The rest, such as a Job's template or a selector, are immutable."""
 _SYSTEM_TAINTS = ("node.kubernetes.io/", "node.cloudprovider.kubernetes.io/", "karpenter.sh/", "CriticalAddonsOnly")
@@ -56,17 +61,21 @@ class Relabeling(NamedTuple):
 
 def editable_object(edit: Edit, snapshot: Snapshot) -> Resource:
     obj = snapshot.get(*edit.ref[:3])
-    if not isinstance(obj, Resource) or obj.ref != edit.ref or edit.path[1] not in _EDITABLE.get(obj.kind, ()):
+    field = next(step for step in edit.path[1:] if isinstance(step, str))
+    # A manifest's claim templates can change until it is applied.
+    allowed = (*_EDITABLE.get(edit.ref.kind, ()), *(() if obj is None or obj.is_live else ("volumeClaimTemplates",)))
+    if not isinstance(obj, Resource) or obj.ref != edit.ref or field not in allowed:
         raise UnsafeError(f"the {edit.ref.kind} cannot be patched there, so it must be created again with this change")
     return obj
 
 
-def check(edited: EditedObject, snapshot: Snapshot) -> list[Relabeling]:
+def check(edited: EditedObject, snapshot: Snapshot, kind: FixKind) -> list[Relabeling]:
     """Return the changes of labels that a safe change makes."""
     if not edited.templates:
         return []
     old, new = edited.templates
-    for toleration in new.spec.tolerations:
+    # A component that nodes need in order to start is the one kind of pod that belongs on them before they have.
+    for toleration in () if kind is FixKind.RESTORE_NODES else new.spec.tolerations:
         if toleration not in old.spec.tolerations and _is_forbidden(toleration, old.spec.tolerations):
             raise UnsafeError(f"the taint {toleration.key} protects nodes that ordinary pods must stay off")
     spreads = [(spread.topology_key, spread.when_unsatisfiable) for spread in new.spec.topology_spread_constraints]

@@ -8,7 +8,8 @@ from msgspec.structs import replace
 from schedaudit.api.findings import Finding, Fix
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
-from schedaudit.cluster.workloads.base import Controller, HasStatus
+from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.workloads.base import HasStatus
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.engine.incremental.finding_diff import by_victim
 from schedaudit.engine.verification import ownership, safety
@@ -36,7 +37,9 @@ class Trial:
             objects = {edit.ref: safety.editable_object(edit, snapshot) for edit in candidate.edits}
             edited = (EditedObject(obj, [e for e in candidate.edits if e.ref == ref]) for ref, obj in objects.items())
             self.edited = [each for each in edited if not each.changes_nothing]
-            self._relabelings = [found for each in self.edited for found in safety.check(each, snapshot)]
+            self._relabelings = [
+                found for each in self.edited for found in safety.check(each, snapshot, candidate.kind)
+            ]
         except safety.UnsafeError as error:
             self.objection = str(error)
 
@@ -62,12 +65,15 @@ class Trial:
     @property
     def changes(self) -> list[ClusterObject | Deletion]:
         deleted = [deletion for step in self._deletion_steps for deletion in step.deletions]
-        changes = [*self.candidate.effects, *(updated(each.current, each.wanted) for each in self.edited), *deleted]
+        changes = [*(updated(each.current, each.wanted) for each in self.edited), *self.candidate.effects, *deleted]
         if not any(isinstance(change, Deletion) for change in changes):
             return changes
         # Otherwise a controller's status would count pods that the snapshot lacks.
-        victim = self._snapshot.get(*self._victim[:3])
-        return [_without_pod_counts(each) for each in (*([victim] if isinstance(victim, Controller) else []), *changes)]
+        workloads, gone = WorkloadIndex(self._snapshot), (self._snapshot.get(*each.ref[:3]) for each in changes)
+        owners = dict.fromkeys(
+            (workloads.get(self._victim), *(workloads.of(pod) for pod in gone if isinstance(pod, Pod)))
+        )
+        return [_without_pod_counts(each) for each in (*(w.controller for w in owners if w and w.controller), *changes)]
 
     def strategy_change(self, ref: Ref) -> Candidate | None:
         """Return the change of strategy that lets the edited workload roll out past its old pods."""
@@ -119,11 +125,16 @@ class Trial:
 
 def _remark(side_effects: Sequence[Finding], audience: Audience) -> str:
     shown = [
-        f"{audience.name(ref)} would be short {when_short({trigger for each in findings for trigger in each.triggers})}"
+        f"{audience.name(ref)} {_remaining(findings)}"
         for ref, findings in by_victim(list(side_effects)).items()
         if not audience.hides(ref)
     ]
     return f"A separate problem remains: {listing(shown)}." if shown else ""
+
+
+def _remaining(findings: Sequence[Finding]) -> str:
+    triggers = {trigger for each in findings if not each.is_about_drain for trigger in each.triggers}
+    return f"would be short {when_short(triggers)}" if triggers else "would hold up a drain"
 
 
 def when_short(triggers: Collection[Trigger]) -> str:

@@ -82,31 +82,38 @@ class TrialResult:
         everyday = set(possible) - {Trigger.DRAIN, Trigger.ZONE_LOSS}
         to_end = everyday if finding.triggers[0] in everyday else set(possible)
         for each in left.get(victim, ()):
+            if each.is_about_drain != finding.is_about_drain:
+                continue
             if each.verdict is Verdict.BLOCKING or to_end.intersection(each.triggers):
-                failing.setdefault(
-                    victim, f"{victim.name} {STILL_SHORT} {when_short(each.triggers)}".removesuffix(" now")
+                still = (
+                    "would still hold up a drain"
+                    if each.is_about_drain
+                    else f"{STILL_SHORT} {when_short(each.triggers)}"
                 )
+                failing.setdefault(victim, f"{victim.name} {still}".removesuffix(" now"))
             elif finding.verdict is Verdict.BLOCKING or set(possible).intersection(each.triggers):
                 side_effects.append(each)
         for each in after.since(self._before).harmed:
             if each.verdict is not Verdict.POTENTIAL and not self._is_older_than_the_fix(each):
-                failing.setdefault(
-                    each.victim.ref, f"it would leave {name(each.victim.ref)} short {when_short(each.triggers)}"
-                )
+                harm = "holding up a drain" if each.is_about_drain else f"short {when_short(each.triggers)}"
+                failing.setdefault(each.victim.ref, f"it would leave {name(each.victim.ref)} {harm}")
             elif each.verdict is not Verdict.POTENTIAL and each.change == "added":
                 side_effects.append(each)
         for ref in sorted(after.unjudged - self._before.unjudged | after.unjudged & {victim, *self._patched}):
             failing.setdefault(ref, f"{name(ref)} could not be judged afterwards")
         for ref in sorted(self._patched):  # Its own rollout must run to its end, even if it was short before.
-            if any(each.verdict is Verdict.BLOCKING for each in left.get(ref, ())):
+            if any(each.verdict is Verdict.BLOCKING and each.missing_pods for each in left.get(ref, ())):
                 failing.setdefault(ref, f"the rollout of {name(ref)} would not finish")
         return Outcome(failing, side_effects)
 
     def _is_older_than_the_fix(self, harm: Finding) -> bool:
         """Restored nodes bring back the cluster as it was, and with it the risks that it had."""
+        earlier = self._shortages.get(harm.victim.ref, ())
+        if harm.is_about_drain and any(each.verdict is Verdict.BLOCKING for each in earlier):
+            return True  # Its budget could not hold up a drain for as long as it had no pod to evict.
         if harm.verdict is Verdict.BLOCKING:
             return self._restores_nodes and behaves_like(harm.victim.kind, DaemonSet)
-        known = {trigger for each in self._shortages.get(harm.victim.ref, ()) for trigger in each.triggers}
+        known = {trigger for each in earlier if each.is_about_drain == harm.is_about_drain for trigger in each.triggers}
         return self._restores_nodes or known.issuperset(harm.triggers)
 
 

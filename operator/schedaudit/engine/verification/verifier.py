@@ -30,9 +30,7 @@ def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[
     if not audit_run.settings.policy.suggest_fixes:
         return list(findings)
     verifier, groups = _Verifier(audit_run), audit_run.groups
-    shortages = [
-        f for f in findings if f.verdict is not Verdict.POTENTIAL and f.id in groups and groups[f.id].occurrences
-    ]
+    shortages = [f for f in findings if f.verdict is not Verdict.POTENTIAL and f.id in groups]
     ranked = {f.id: _ranked(groups[f.id].candidates or []) for f in shortages}
     sought = [f for f in shortages if ranked[f.id]]
     unfinished = {f.id for f in shortages if groups[f.id].candidates is None}

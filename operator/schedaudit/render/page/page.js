@@ -112,8 +112,9 @@ function buildFilters() {
 }
 
 function buildNotes() {
-  const skipped = Object.entries(report.skipped);
-  const total = skipped.reduce((sum, [, names]) => sum + names.length, 0);
+  const total = (byReason) => number(Object.values(byReason).flat().length);
+  const reasons = (byReason) =>
+    Object.entries(byReason).map(([reason, names]) => `${reason}: ${firstNames(names, names.length, 50)}`);
   const note = (style, title, lines) =>
     lines.length > 0 &&
     Object.assign(element(`details.note.${style}`, element("summary", title), bullets(lines)), {
@@ -122,7 +123,8 @@ function buildNotes() {
   fill(
     byId("notes"),
     note("Resolved", `The change resolves ${count(report.resolved.length, "finding")}`, report.resolved),
-    note("Latent", `${number(total)} skipped`, skipped.map(([reason, names]) => `${reason}: ${firstNames(names, names.length, 50)}`)),
+    note("Latent", `${total(report.waiting)} waiting`, reasons(report.waiting)),
+    note("Latent", `${total(report.skipped)} skipped`, reasons(report.skipped)),
     note("Latent", count(report.warnings.length, "warning"), report.warnings),
   );
 }

@@ -2,22 +2,36 @@
 
 from typing import ClassVar
 
-from schedaudit.apiserver.denial import Denier
+from schedaudit.apiserver.denial import Denial, Denier
+from schedaudit.cluster.quantity import is_bytes
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
+from schedaudit.fixes import units
 from schedaudit.rules.base import Rule, SharedCause, is_now
+
+
+def denial_of(diagnosis: Diagnosis) -> Denial:
+    assert diagnosis.shortage.denial is not None
+    return diagnosis.shortage.denial
+
+
+def is_refused_by(diagnosis: Diagnosis, *deniers: Denier) -> bool:
+    return diagnosis.shortage.denial is not None and diagnosis.shortage.denial.denier in deniers
+
+
+def refuses(diagnosis: Diagnosis) -> str:
+    return "refuses" if is_now(diagnosis) else "would refuse"
 
 
 class RefusalRule(Rule):
     is_conclusive = True
     denier: ClassVar[Denier]
 
-    def explains(self, diagnosis: Diagnosis) -> bool:
-        denial = diagnosis.shortage.denial
-        return denial is not None and denial.denier is self.denier
+    def names_root_cause(self, diagnosis: Diagnosis) -> bool:
+        subject = diagnosis.suspect and diagnosis.suspect.subject
+        return isinstance(subject, Denial) and subject.denier is self.denier
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        denial, victim = diagnosis.shortage.denial, diagnosis.victim
-        assert denial is not None
+        denial, victim = denial_of(diagnosis), diagnosis.victim
         nodes = diagnosis.nodes.size
         if denial.owner:
             return [Culprit(denial.owner, denial.field, nodes, denial.resource, "refuses the pod")]
@@ -31,9 +45,21 @@ class RefusalRule(Rule):
         return SharedCause((denial.owner,), f"the {denial.owner.kind} {denial.owner.name} refuses new pods")
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
-        denial, by = diagnosis.shortage.denial, culprits[0].owner
-        assert denial is not None
+        denial, by = denial_of(diagnosis), culprits[0].owner
         refuser = "the API server" if by == diagnosis.victim.ref else f"the {by.kind} {by.name}"
-        refuses, shows = ("refuses", "shows") if is_now(diagnosis) else ("would refuse", "would show")
-        name = diagnosis.victim.ref.name
-        return f"{refuser} {refuses} {name}'s next pod, so no pod {shows} as Pending: {denial.message}"
+        name, shows = diagnosis.victim.ref.name, "shows" if is_now(diagnosis) else "would show"
+        typo = _unit_typo(diagnosis)
+        return f"{typo}{refuser} {refuses(diagnosis)} {name}'s next pod, so no pod {shows} as Pending: {denial.message}"
+
+
+def _unit_typo(diagnosis: Diagnosis) -> str:
+    """Begin the summary with a quantity in millibytes, if the object that refuses or the pod has one."""
+    owner, victim = denial_of(diagnosis).owner, diagnosis.victim
+    for ref, candidates in ((owner, units.correct_refusing_object), (victim.ref, units.correct_request)):
+        if ref and any(
+            str(edit.value).endswith("i") and is_bytes(str(edit.path[-1]))
+            for each in candidates(diagnosis)
+            for edit in each.edits
+        ):
+            return f"the {ref.kind} {ref.name} has an amount of memory or storage with the wrong unit, and "
+    return ""

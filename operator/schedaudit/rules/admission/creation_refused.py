@@ -1,18 +1,29 @@
+from collections.abc import Iterable
+
 from schedaudit.apiserver.denial import Denier
-from schedaudit.rules.admission.common import RefusalRule
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.fixes import units
+from schedaudit.fixes.candidate import Candidate
+from schedaudit.rules.admission.common import RefusalRule, is_refused_by
 
 
 class CreationRefused(RefusalRule):
     name = "creation-refused"
     title = "The API server refuses the next pod"
     description = (
-        "The pod names a missing PriorityClass or RuntimeClass, or contradicts one. The rule also covers any other "
-        "refusal that the cluster reports, such as one by Pod Security or a webhook, or for a missing ServiceAccount."
+        "The pod is not valid, names a missing PriorityClass or RuntimeClass, or contradicts one. The rule also covers "
+        "any refusal that the cluster reports and no other rule explains, such as one by a policy engine."
     )
     impact = (
         "The workload is accepted but its pods are not. The reason appears only in an event or a ReplicaSet's status."
     )
-    example = "A namespace enforces the restricted Pod Security level, and a Deployment runs as root."
+    example = "A chart names the PriorityClass high, which this cluster does not have."
     remediation = "Correct what the quoted refusal names."
-
     denier = Denier.OTHER
+    fix_generators = (units.correct_request,)
+
+    def explains(self, diagnosis: Diagnosis) -> bool:
+        return diagnosis.shortage.denial is not None
+
+    def candidates(self, diagnosis: Diagnosis) -> Iterable[Candidate]:
+        return super().candidates(diagnosis) if is_refused_by(diagnosis, self.denier) else ()

@@ -1,6 +1,7 @@
 from schedaudit.apiserver.denial import Denier
+from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes import limit_ranges, units
-from schedaudit.rules.admission.common import RefusalRule
+from schedaudit.rules.admission.common import RefusalRule, is_refused_by
 
 
 class LimitRange(RefusalRule):
@@ -20,3 +21,6 @@ class LimitRange(RefusalRule):
         limit_ranges.fit_limit_range,
         limit_ranges.widen_limit_range,
     )
+
+    def explains(self, diagnosis: Diagnosis) -> bool:
+        return is_refused_by(diagnosis, self.denier)

@@ -1,6 +1,7 @@
 from schedaudit.apiserver.denial import Denier
+from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes import quotas, rollout_strategy, units
-from schedaudit.rules.admission.common import RefusalRule
+from schedaudit.rules.admission.common import RefusalRule, is_refused_by
 
 
 class QuotaExceeded(RefusalRule):
@@ -22,3 +23,6 @@ class QuotaExceeded(RefusalRule):
         rollout_strategy.run_fewer_pods,
     )
     is_queueing = True
+
+    def explains(self, diagnosis: Diagnosis) -> bool:
+        return is_refused_by(diagnosis, self.denier)

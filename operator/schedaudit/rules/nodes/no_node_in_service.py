@@ -3,6 +3,7 @@ from schedaudit.diagnosis.root_cause.node_conditions import State
 from schedaudit.fixes import node_repair, node_selector
 from schedaudit.rules import phrases
 from schedaudit.rules.base import is_now
+from schedaudit.rules.nodes.bootstrap_deadlock import BootstrapDeadlock
 from schedaudit.rules.nodes.common import NodeConditionRule, condition_of
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.text import listing
@@ -28,6 +29,9 @@ class NoNodeInService(NodeConditionRule):
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.fits_no_empty_node and bool(diagnosis.out_of_service.any())
+
+    def names_root_cause(self, diagnosis: Diagnosis) -> bool:
+        return super().names_root_cause(diagnosis) and not BootstrapDeadlock().names_root_cause(diagnosis)
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         if condition_of(diagnosis):

@@ -2,8 +2,8 @@ from collections.abc import Iterator
 
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.diagnosis.diagnosis import Culprit
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
-from schedaudit.rules.base import Rule
+from schedaudit.diagnosis.lint_context import LintContext, replicas_of
+from schedaudit.rules.base import Rule, StaticFinding
 
 
 class UndeclaredHostPort(Rule):

@@ -4,8 +4,8 @@ import numpy as np
 
 from schedaudit.cluster.requests import is_accelerator
 from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
-from schedaudit.rules.base import Rule
+from schedaudit.diagnosis.lint_context import LintContext
+from schedaudit.rules.base import Rule, StaticFinding
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.topology import Mask
 

@@ -7,13 +7,14 @@ from schedaudit.cluster.pod_shape import ANY_NODE, PodShape
 from schedaudit.cluster.taints import Taint
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.graph import Conflict
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
+from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.diagnosis.near_miss import near_miss
 from schedaudit.diagnosis.root_cause.node_conditions import State
 from schedaudit.diagnosis.root_cause.suspects import selects_a_pool
 from schedaudit.fixes import node_repair, node_selector
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.fixes.tolerations import tolerate
+from schedaudit.rules.base import StaticFinding
 from schedaudit.rules.nodes.common import NodeConditionRule, affected_nodes, needed_nodes
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.state.node_table import NodeTable

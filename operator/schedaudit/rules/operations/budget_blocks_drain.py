@@ -1,82 +1,184 @@
 from collections.abc import Iterator
 
-from schedaudit.cluster.affinity_terms import PodSelector
-from schedaudit.cluster.namespace_objects import PodDisruptionBudget
+from schedaudit.api.trigger import Trigger
+from schedaudit.apiserver.eviction import needs_scale
+from schedaudit.cluster.meta import Owner
+from schedaudit.cluster.workloads.cron_job import CronJob
+from schedaudit.cluster.workloads.job import Job
 from schedaudit.diagnosis.diagnosis import Culprit
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
-from schedaudit.rules.base import Rule
-from schedaudit.simulation.core.eviction import must_stay, pdbs_in
+from schedaudit.diagnosis.evictions import (
+    Budget,
+    RefusedEviction,
+    budget_of_manifests,
+    refused_evictions,
+    selected_replicas,
+)
+from schedaudit.diagnosis.lint_context import LintContext
+from schedaudit.diagnosis.root_cause.node_conditions import some_names
+from schedaudit.fixes import budgets as budget_fixes
+from schedaudit.fixes.candidate import Candidate
+from schedaudit.rules.base import Rule, SharedCause, StaticFinding
+from schedaudit.simulation.core.eviction import drained_pods, may_evict, pdbs_in
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count, listing
-
-_HANGS = "so a drain of any of its nodes hangs"
 
 
 class BudgetBlocksDrain(Rule):
     name = "budget-blocks-drain"
     title = "A PodDisruptionBudget allows no eviction"
     description = (
-        "A PodDisruptionBudget allows no disruption even while every pod is healthy, or two of them select one pod, "
-        "which the Eviction API refuses. One that an operator owns is assumed to be deliberate."
+        "The Eviction API refuses a pod, because its PodDisruptionBudget allows no disruption, cannot be counted or "
+        "is used up by unhealthy pods, or because two budgets select it. The finding is Blocking if the pod's node is "
+        "cordoned or marked for removal, Latent under the drain trigger, and otherwise Potential."
     )
     impact = "Node upgrades hang or time out, and an autoscaler can never remove the node."
     example = "A chart sets minAvailable: 1, and is installed with one replica."
-    remediation = "Add a replica, set maxUnavailable to 1, or let only one PodDisruptionBudget select each pod."
+    remediation = "Set maxUnavailable to 1, add a replica, or let only one PodDisruptionBudget select each pod."
+
+    def stuck_findings(self, context: LintContext) -> Iterator[StaticFinding]:
+        state, table = context.state, context.state.placement.nodes
+        if table.size == 1:
+            return  # Nobody drains the only node.
+        draining = table.memo.get(
+            BudgetBlocksDrain, lambda: {n for n, node in enumerate(table.nodes) if node.is_being_drained}
+        )
+        by_victim: dict[Workload | None, list[RefusedEviction]] = {}
+        for each in refused_evictions(
+            range(table.size) if Trigger.DRAIN in context.triggers else sorted(draining), state
+        ):
+            by_victim.setdefault(state.workloads.of(each.pod), []).append(each)
+        for victim in context.subjects if by_victim else ():
+            refused = by_victim.get(victim, [])
+            now = [each for each in refused if each.node in draining and each.pod.node]
+            is_lasting = refused and _is_lasting(refused[0].budgets)
+            # If it is short, then its missing pods are the reason, and they have a finding of their own.
+            if (now or (refused and Trigger.DRAIN in context.triggers)) and (
+                is_lasting or victim.ref not in context.short
+            ):
+                yield _holding_up(victim, now or refused, bool(now), context)
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
-        if context.state.placement.nodes.size == 1:
-            return  # Nobody drains the only node.
-        subjects = set(context.subjects)
-        for namespace in sorted({workload.ref.namespace for workload in subjects}):
-            yield from (found for found in _findings_in(namespace, context) if found.victim in subjects)
+        state, subjects = context.state, set(context.subjects)
+        over: dict[Workload, list[Budget]] = {}
+        for namespace in (
+            sorted({workload.ref.namespace for workload in subjects}) if state.placement.nodes.size != 1 else ()
+        ):
+            for pdb, pods in pdbs_in(state.snapshot.scope(namespace)):
+                budget = budget_of_manifests(pdb, pods, context)
+                for workload in (
+                    each for each in budget.workloads if each in subjects and selected_replicas(each, pods, context)
+                ):
+                    over.setdefault(workload, []).append(budget)
+        for victim, budgets in over.items():
+            overlapping = [each for each in budgets if state.placement.selects(each.pods, context.shape(victim))]
+            holding = overlapping if overlapping[1:] else [each for each in budgets if each.never_allows][:1]
+            if holding:
+                clause, culprits = _explained(victim, holding)
+                yield StaticFinding(
+                    victim, f"{clause}, so a drain of any of its nodes hangs", culprits, advice=_advice(victim, holding)
+                )
 
 
-def _findings_in(namespace: str, context: LintContext) -> Iterator[StaticFinding]:
-    over: dict[Workload, list[tuple[PodDisruptionBudget, PodSelector]]] = {}
-    for pdb, pods in pdbs_in(context.state.snapshot.scope(namespace)):
-        covered = {
-            workload: _covered(workload, pods, context)
-            for workload in filter(None, map(context.state.workloads.get, context.graph.carriers(pods)))
-        }
-        expected = sum(covered.values())
-        allows_none = must_stay(pdb, expected) >= expected and not pdb.metadata.owner_references
-        for workload in filter(covered.get, covered):
-            over.setdefault(workload, []).append((pdb, pods))
-            if allows_none:
-                yield _allowing_none(workload, pdb, expected)
-    for workload, pdbs in over.items():
-        if len(pdbs) > 1:
-            shape, selects = context.shape(workload), context.state.placement.selects
-            overlapping = [pdb for pdb, pods in pdbs if selects(pods, shape)]
-            if len(overlapping) > 1:
-                yield _overlapping(workload, overlapping)
+def _is_lasting(budgets: list[Budget]) -> bool:
+    return len(budgets) > 1 or budgets[0].never_allows
 
 
-def _covered(workload: Workload, pods: PodSelector, context: LintContext) -> int:
-    """Count the selected pods. A selector may match only some of a workload's pods, such as its leader."""
-    replicas, shapes = replicas_of(workload), [pod.shape for pod in workload.pods]
-    verdicts = {shape: context.state.placement.selects(pods, shape) for shape in set(shapes)}
-    return min(replicas, sum(map(verdicts.__getitem__, shapes))) if len(set(verdicts.values())) > 1 else replicas
+def _holding_up(victim: Workload, refused: list[RefusedEviction], is_now: bool, context: LintContext) -> StaticFinding:
+    state, first = context.state, refused[0]
+    table, budgets = state.placement.nodes, first.budgets
+    clause, culprits = _explained(victim, budgets)
+    nodes = some_names(table, table.mask(each.node for each in refused))
+    # An operator may move its pod when it sees the cordon, and a Job ends by itself.
+    is_certain = _is_lasting(budgets) and not any(map(_operator_of, budgets)) and not victim.is_like(Job, CronJob)
+    if is_now:  # A cordon alone is no drain. A drain would have taken the pods that it may evict.
+        is_certain = is_certain and not any(may_evict(pod, state) for pod in drained_pods(state, first.node))
+    names = listing(each.pdb.name for each in budgets)
+    shared = (
+        f"the PodDisruptionBudgets {names} overlap"
+        if budgets[1:]
+        else f"the PodDisruptionBudget {names} {culprits[0].detail}"
+    )
+    return StaticFinding(
+        victim,
+        f"{clause}, so {f'the drain of {nodes} cannot finish' if is_now else f'a drain of {nodes} would hang'}",
+        culprits,
+        trigger=Trigger.NOW if is_now else Trigger.DRAIN,
+        is_certain=is_certain,
+        occasion="" if is_now else f"{table.names[first.node]} is drained",
+        refused_evictions=len(refused) if is_now else sum(each.node == first.node for each in refused),
+        cause=SharedCause((BudgetBlocksDrain.name, *(each.pdb.ref for each in budgets)), shared),
+        advice=_advice(victim, budgets),
+        candidates=list(_candidates(victim, budgets, context)),
+    )
 
 
-def _allowing_none(victim: Workload, pdb: PodDisruptionBudget, expected: int) -> StaticFinding:
+def _operator_of(budget: Budget) -> Owner | None:
+    return next(iter(budget.pdb.metadata.owner_references), None)
+
+
+def _explained(victim: Workload, budgets: list[Budget]) -> tuple[str, list[Culprit]]:
+    """Return a clause that says why the victim's pods cannot be evicted, and the culprits."""
+    name, (status, *_), pdb = victim.ref.name, budgets[0], budgets[0].pdb
+    if budgets[1:]:
+        under = f"{name} is selected by the PodDisruptionBudgets {listing(each.pdb.name for each in budgets)}"
+        culprits = [
+            Culprit(each.pdb.ref, "spec.selector", 0, "", "overlaps another PodDisruptionBudget") for each in budgets
+        ]
+        return f"{under}, which makes every eviction fail", culprits
     spec = pdb.spec
     field, value = (
         ("minAvailable", spec.min_available)
         if spec.max_unavailable is None
         else ("maxUnavailable", spec.max_unavailable)
     )
-    setting = f"{field} {value} of {count(expected, 'pod')}"
-    summary = f"the PodDisruptionBudget {pdb.name} lets no pod of {victim.ref.name} be evicted ({setting}), {_HANGS}"
-    return StaticFinding(
-        victim, summary, [Culprit(pdb.ref, f"spec.{field}", 0, f"{field}={value}", "allows no disruption")]
-    )
+    culprit = Culprit(pdb.ref, f"spec.{field}", 0, f"{field}={value}", "allows no disruption")
+    if status.without_scale:
+        others = listing(f"the {ref.kind} {ref.name}" for ref in status.without_scale)
+        why = f"its {field} is counted in replicas, and it selects pods of {others}, which has none"
+        culprit = culprit._replace(field="spec.selector", detail=f"selects pods of {others}, and so cannot be counted")
+    elif value is None:
+        why, culprit = "it sets neither minAvailable nor maxUnavailable", culprit._replace(field="spec", label="")
+    elif not status.expected:
+        why = f"its {field} is counted in replicas, and its pods have no controller"
+    elif not budgets[0].never_allows:
+        why = f"it needs {count(status.desired, 'healthy pod')}, and has {status.healthy}"
+        culprit = culprit._replace(detail="is used up by pods that are missing or not ready")
+    else:
+        why = f"{field} {value} of {count(status.expected, 'pod')}"
+        why += f", of which it selects {status.healthy}" * (
+            needs_scale(pdb) and budgets[0].at_best.healthy < status.expected
+        )
+    return f"the PodDisruptionBudget {pdb.name} lets no pod of {name} be evicted ({why})", [culprit]
 
 
-def _overlapping(victim: Workload, pdbs: list[PodDisruptionBudget]) -> StaticFinding:
-    names = listing(pdb.name for pdb in pdbs)
-    under = f"{victim.ref.name} is selected by the PodDisruptionBudgets {names}"
-    summary = f"{under}, which makes every eviction fail, {_HANGS}"
-    return StaticFinding(
-        victim, summary, [Culprit(b.ref, "spec.selector", 0, "", "overlaps another PodDisruptionBudget") for b in pdbs]
-    )
+def _advice(victim: Workload, budgets: list[Budget]) -> list[str]:
+    advice = [
+        f"The {owner.kind} {owner.name} owns the budget {budget.pdb.name} and would undo a patch, so none is offered. "
+        "Its operator may move the pod by itself if there is a standby. Otherwise add an instance, or turn the budget "
+        f"off in the {owner.kind}."
+        for budget in budgets
+        if (owner := _operator_of(budget))
+    ]
+    if not _is_lasting(budgets):
+        advice.append(
+            "The budget is sound. It allows evictions again once its pods are ready, so find out why they are not."
+        )
+    return advice
+
+
+def _candidates(victim: Workload, budgets: list[Budget], context: LintContext) -> Iterator[Candidate]:
+    state, budget = context.state, budgets[0]
+    if budgets[1:]:
+        for each in sorted(budgets, key=lambda each: each.status.disruptions_allowed):
+            others = [other for other in budgets if other is not each and set(other.workloads) >= set(each.workloads)]
+            if others and not _operator_of(each):
+                yield budget_fixes.delete_budget(each.pdb, [other.pdb for other in others])
+    elif _operator_of(budget):
+        return
+    elif not budget.never_allows:
+        yield budget_fixes.evict_unhealthy_pods(budget.pdb)
+    else:
+        yield from budget_fixes.narrow_selector(budget.status, budget.workloads) if budget.status.without_scale else ()
+        yield from budget_fixes.allow_eviction(budget.status, victim, budget.at_best.healthy)
+        if isinstance(budget.pdb.spec.min_available, int):
+            yield from budget_fixes.add_replica(victim, state.peek(victim).wanted)

@@ -3,8 +3,8 @@ from collections.abc import Iterator
 from schedaudit.cluster.namespace_objects import PriorityClass
 from schedaudit.cluster.requests import qos_class
 from schedaudit.diagnosis.diagnosis import Culprit
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
-from schedaudit.rules.base import Rule
+from schedaudit.diagnosis.lint_context import LintContext
+from schedaudit.rules.base import Rule, StaticFinding
 
 _NEVER_EVICTED = 2_000_000_000
 """A kubelet treats pods of at least this priority as critical."""

@@ -4,8 +4,8 @@ from schedaudit.cluster.autoscaling import HorizontalSpec
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.requests import container_requests, pod_level_requests
 from schedaudit.diagnosis.diagnosis import Culprit
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
-from schedaudit.rules.base import Rule
+from schedaudit.diagnosis.lint_context import LintContext
+from schedaudit.rules.base import Rule, StaticFinding
 from schedaudit.snapshot.workload import Workload
 
 

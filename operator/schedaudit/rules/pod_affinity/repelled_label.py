@@ -8,11 +8,11 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit, Diagnosis
 from schedaudit.diagnosis.graph import Conflict
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
+from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes import pod_affinity, rollout_strategy
 from schedaudit.fixes.manual_steps import SLOW_RETRY
 from schedaudit.rules import phrases
-from schedaudit.rules.base import Rule, is_now
+from schedaudit.rules.base import Rule, StaticFinding, is_now
 from schedaudit.scheduler.filters.base import Cause, Obstacle
 from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
 from schedaudit.text import listing

@@ -6,8 +6,8 @@ from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PREFERRED
 from schedaudit.diagnosis.diagnosis import Culprit
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
-from schedaudit.rules.base import Rule
+from schedaudit.diagnosis.lint_context import LintContext
+from schedaudit.rules.base import Rule, StaticFinding
 from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
 
 _MIN_SIMILARITY = 0.65

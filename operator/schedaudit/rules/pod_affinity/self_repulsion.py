@@ -4,10 +4,10 @@ import numpy as np
 
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.graph import Conflict
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding
+from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes import pod_affinity, rollout_strategy
 from schedaudit.rules import phrases
-from schedaudit.rules.base import Rule, is_now
+from schedaudit.rules.base import Rule, StaticFinding, is_now
 from schedaudit.rules.pod_affinity.repelled_label import RETRY_NOTE
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD

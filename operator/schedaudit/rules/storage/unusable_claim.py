@@ -1,30 +1,67 @@
+from collections.abc import Iterator
+
+from schedaudit.apiserver.resource_quota import claim_usage
+from schedaudit.cluster.quantity import format_milli_units, milli_units
+from schedaudit.cluster.storage import DEFAULT_CLASS, PersistentVolumeClaim, StorageClass
+from schedaudit.diagnosis.csi_drivers import driver_of, has_left_a_trace
 from schedaudit.diagnosis.culprits import culprits_of
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.rules.base import BETWEEN_PODS, Rule
+from schedaudit.fixes import claims
+from schedaudit.rules.base import BETWEEN_PODS, Rule, SharedCause
 from schedaudit.scheduler.filters.base import Cause
 
 
 def _as_written(culprit: Culprit, diagnosis: Diagnosis) -> Culprit:
     """A PersistentVolumeClaim that a StatefulSet has not created yet can be changed only in its template."""
-    claims = list(diagnosis.shape.new_claims)
+    names = list(diagnosis.shape.new_claims)
     if (
         culprit.owner.kind != "PersistentVolumeClaim"
-        or culprit.owner.name not in claims
+        or culprit.owner.name not in names
         or diagnosis.state.snapshot.get(*culprit.owner[:3])
     ):
         return culprit
-    field = f"spec.volumeClaimTemplates[{claims.index(culprit.owner.name)}].{culprit.field}"
+    field = f"spec.volumeClaimTemplates[{names.index(culprit.owner.name)}].{culprit.field}"
     return culprit._replace(
         owner=diagnosis.victim.ref, field=field, detail=f"has a volumeClaimTemplate that {culprit.detail}"
     )
+
+
+def _full_quotas(diagnosis: Diagnosis) -> list[Culprit]:
+    """If a claim does not exist, find the quotas that would have refused even a small one."""
+    if all(use.claim or use.is_ephemeral for use in diagnosis.placement.storage.claims(diagnosis.pod)):
+        return []
+    default = diagnosis.placement.storage.class_name(PersistentVolumeClaim())
+    found = []
+    for quota, used in diagnosis.state.quotas.of_claims(diagnosis.pod.namespace).items():
+        if denial := quota.exceeded_by(claim_usage(milli_units("1Gi"), default), used):
+            name = denial.resource
+            taken, hard = (format_milli_units(name, amounts[name]) for amounts in (used, quota.hard))
+            found.append(
+                Culprit(
+                    quota.ref, denial.field, 0, name, f"has no room for another claim ({name}: {taken} of {hard} used)"
+                )
+            )
+    return found[:1]
+
+
+def _misspelt_defaults(diagnosis: Diagnosis) -> list[Culprit]:
+    storage = diagnosis.placement.storage
+    if not any(
+        use.claim and use.claim.class_name is None and not storage.class_of(use.claim)
+        for use in storage.claims(diagnosis.pod)
+    ):
+        return []
+    marks = ((each.ref, claims.misspelt_default(each)) for each in diagnosis.state.snapshot.every(StorageClass))
+    detail = f"is annotated {{}}, and only {DEFAULT_CLASS}=true makes a class the default"
+    return [Culprit(ref, "metadata.annotations", 0, mark, detail.format(mark)) for ref, mark in marks if mark]
 
 
 class UnusableClaim(Rule):
     name = "unusable-claim"
     title = "A PersistentVolumeClaim is missing or cannot be bound"
     description = (
-        "The pod's PersistentVolumeClaim does not exist, is being deleted, names a missing StorageClass, or cannot get "
-        "a volume on any node that the pod may use."
+        "The pod's PersistentVolumeClaim does not exist, is being deleted, has a missing StorageClass or none, is "
+        "promised to a node that is gone, waits for a Released volume, or cannot get a volume where the pod may run."
     )
     impact = "The pod stays Pending, and the scheduler's message does not say which PersistentVolumeClaim or why."
     example = "A StatefulSet asks for the StorageClass fast-ssd, which this cluster calls gp3."
@@ -32,6 +69,12 @@ class UnusableClaim(Rule):
 
     is_conclusive = True
     causes = (Cause.CLAIM,)
+    fix_generators = (
+        claims.give_a_class,
+        claims.supply_missing_class,
+        claims.forget_selected_node,
+        claims.hand_over_released_volumes,
+    )
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         rejection = diagnosis.feasibility.rejection
@@ -44,10 +87,58 @@ class UnusableClaim(Rule):
         if not feasibility.rejection:
             return [_as_written(culprit, diagnosis) for culprit in super().culprits(diagnosis)]
         found = ((o, 0) for refusal in diagnosis.refusals(Cause.CLAIM) for o in feasibility.obstacles(refusal, 0))
-        return [_as_written(c, diagnosis)._replace(nodes=diagnosis.nodes.size) for c in culprits_of(diagnosis, found)]
+        culprits = [*_full_quotas(diagnosis), *(_as_written(each, diagnosis) for each in culprits_of(diagnosis, found))]
+        return [each._replace(nodes=diagnosis.nodes.size) for each in (*culprits, *_misspelt_defaults(diagnosis))]
+
+    def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
+        storage = diagnosis.placement.storage
+        for claim in (
+            use.claim for use in storage.claims(diagnosis.pod) if use.claim and not use.claim.spec.volume_name
+        ):
+            if (
+                claim.class_name != ""
+                and storage.class_of(claim) is None
+                and culprits[0].owner.kind != "PersistentVolume"
+            ):
+                name = claim.class_name
+                return SharedCause(
+                    (self.name, name),
+                    f"the StorageClass {name} does not exist" if name else "no StorageClass is the default",
+                )
+        return None
+
+    def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
+        storage = diagnosis.placement.storage
+        for use in storage.claims(diagnosis.pod):
+            storage_class = storage.class_of(use.claim) if use.claim and not storage.is_bound(use.claim) else None
+            if use.claim is None and not use.is_ephemeral:
+                first = (
+                    "Raise the quota or delete unused claims, and then apply" if _full_quotas(diagnosis) else "Apply"
+                )
+                yield (
+                    f"No fix is offered, because only its source says what {use.name} should request. "
+                    f"{first} the claim again."
+                )
+            elif (
+                use.claim
+                and storage_class
+                and storage_class.provisions
+                and not storage_class.waits_for_consumer
+                and not use.claim.spec.volume_name
+            ):
+                driver = driver_of(storage_class)
+                if has_left_a_trace(storage_class, diagnosis.state):
+                    yield f"No patch can help. The events of {use.name} give the error of {driver}."
+                else:
+                    yield (
+                        f"No patch can help. Nothing in the cluster shows that {driver} is installed: "
+                        f"install it, or use another class."
+                    )
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, main = diagnosis.victim.ref, culprits[0]
+        if main.owner.kind == "ResourceQuota":
+            return f"the ResourceQuota {main.owner.name} {main.detail}, and {victim.name} {culprits[1].detail}"
         if main.owner == victim:
             return f"{victim.name} {main.detail}"
         return f"{victim.name} waits for storage: the {main.owner.kind} {main.owner.name} {main.detail}"

@@ -5,8 +5,8 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.diagnosis.diagnosis import Culprit
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
-from schedaudit.rules.base import Rule
+from schedaudit.diagnosis.lint_context import LintContext, replicas_of
+from schedaudit.rules.base import Rule, StaticFinding
 
 
 class VolumeBlocksSurge(Rule):

@@ -1,7 +1,11 @@
+from collections.abc import Iterator
+
+from schedaudit.cluster.storage import PersistentVolume, StorageClass
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import node_selector
 from schedaudit.rules import phrases
-from schedaudit.rules.base import Rule
+from schedaudit.rules.base import Rule, is_now
+from schedaudit.rules.storage.immediate_binding import binding_culprit
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.text import listing
 
@@ -17,8 +21,40 @@ class VolumeOutOfReach(Rule):
     causes = (Cause.VOLUME_LOCATION,)
     fix_generators = (node_selector.drop_requirement,)
 
+    def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
+        return [*super().culprits(diagnosis), *map(binding_culprit, _immediate_classes(diagnosis))]
+
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
-        tied = diagnosis.led_by(*self.causes)
-        volumes = listing(diagnosis.owner_of(obstacle).name for obstacle in tied)
-        there = phrases.why_refused(diagnosis, ~diagnosis.refused(*self.causes))
-        return f"{diagnosis.victim.ref.name}'s volume {volumes} is tied to nodes with {tied[0].label}, and {there}"
+        name, tied = diagnosis.victim.ref.name, diagnosis.led_by(*self.causes)
+        ties = {diagnosis.owner_of(obstacle).name: obstacle.label for obstacle in tied}
+        reachable = ~diagnosis.refused(*self.causes)
+        if len(set(ties.values())) > 1 and not reachable.any():
+            places = listing(f"{volume} is tied to {where}" for volume, where in ties.items())
+            return f"no node can use all of {name}'s volumes: {places}"
+        return (
+            f"{name}'s volume {listing(ties)} is tied to nodes with {tied[0].label}, and "
+            f"{phrases.why_refused(diagnosis, reachable)}"
+        )
+
+    def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
+        if is_now(diagnosis):
+            yield (
+                "No patch can move a volume. Restore a snapshot of it where the pod can run or, if its data can be "
+                "rebuilt, delete its claim and the pod."
+            )
+        for storage_class in _immediate_classes(diagnosis):
+            yield (
+                f"First replace the StorageClass {storage_class.name} with one that has "
+                f"WaitForFirstConsumer, or this can recur."
+            )
+
+
+def _immediate_classes(diagnosis: Diagnosis) -> list[StorageClass]:
+    """List the classes that chose the zones of the volumes in the way without regard to the pod."""
+    snapshot = diagnosis.state.snapshot
+    volumes = (
+        snapshot.table(PersistentVolume).get(diagnosis.owner_of(each).name)
+        for each in diagnosis.led_by(Cause.VOLUME_LOCATION)
+    )
+    classes = map(snapshot.table(StorageClass).get, sorted({volume.class_name for volume in volumes if volume}))
+    return [each for each in classes if each and each.provisions and not each.waits_for_consumer]

@@ -4,8 +4,8 @@ import numpy as np
 
 from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.diagnosis.diagnosis import Culprit
-from schedaudit.diagnosis.lint_context import LintContext, StaticFinding, replicas_of
-from schedaudit.rules.base import Rule
+from schedaudit.diagnosis.lint_context import LintContext, replicas_of
+from schedaudit.rules.base import Rule, StaticFinding
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count
 

@@ -74,7 +74,8 @@ class VolumeBinding(Filter):
             return None
         # For a PVC that is yet to be created, predict whether the volume controller will bind it.
         provisions = storage_class and storage_class.provisions
-        return None if not claim.is_live and (provisions or storage.suitable_volumes(claim)[0]) else UNBOUND
+        is_open = not claim.is_live and not claim.spec.volume_name
+        return None if is_open and (provisions or storage.suitable_volumes(claim)[0]) else UNBOUND
 
     def _waiting(self, claims: list[tuple[ClaimUse, PersistentVolumeClaim]], placement: Placement) -> Iterator[Refusal]:
         nodes, storage = placement.nodes, placement.storage
@@ -130,29 +131,58 @@ class VolumeBinding(Filter):
             detail = f"mounts the PersistentVolumeClaim {subject.name}, which does not exist"
             yield Obstacle(Cause.CLAIM, None, subject.field, subject.name, detail)
             return
-        storage_class, class_name = storage.class_of(claim), storage.class_name(claim)
+        storage_class = storage.class_of(claim)
         allowed = storage_class.node_selector if storage_class else None
         if refusal.reason == _NO_VOLUME and storage_class and not placement.nodes.matching(allowed)[node]:
             detail = f"provisions volumes only for nodes with {allowed}"
             yield Obstacle(Cause.CLAIM, storage_class.ref, "allowedTopologies", str(allowed), detail)
-            return
-        if class_name and storage_class is None:
-            detail = f"asks for the StorageClass {class_name}, which does not exist"
-        elif claim.metadata.deletion_timestamp:
-            detail = "is being deleted"
-        elif storage.is_bound(claim):
-            detail = f"is bound to the PersistentVolume {claim.spec.volume_name}, which does not exist"
-        elif refusal.reason == _NO_SPACE:
-            detail = f"asks for more than the StorageClass {class_name} has left there"
-        elif selected := claim.annotation(SELECTED_NODE):
-            detail = f"is being provisioned for the node {selected}"
+        elif not storage.is_bound(claim) and (held := storage.withheld_volume(claim)) and held.spec.claim_ref:
+            yield Obstacle(Cause.CLAIM, held.ref, "spec.claimRef", claim.name, _still_claimed(held, claim))
         else:
-            of_class = f"of the StorageClass {class_name}" if class_name else "and no StorageClass"
-            detail = f"has no PersistentVolume {of_class}"
-        yield Obstacle(Cause.CLAIM, claim.ref, "spec.storageClassName", claim.name, detail)
+            field, detail = _why_unbound(claim, refusal, placement)
+            yield Obstacle(Cause.CLAIM, claim.ref, field, claim.name, detail)
 
     def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
         storage = capacity.placement.storage
         for use in storage.claims(capacity.pod) if capacity.pod.shape.demands.has_volumes else ():
             if use.claim and not storage.is_bound(use.claim) and storage.suitable_volumes(use.claim)[0]:
                 capacity.limit_unpredictably()  # The node of each pod decides which existing volume is used up.
+
+
+def _still_claimed(volume: PersistentVolume, claim: PersistentVolumeClaim) -> str:
+    ref = volume.spec.claim_ref
+    is_namesake = ref and (ref.namespace, ref.name) == (claim.namespace, claim.name)
+    if volume.status.phase == "Released":
+        return (
+            f"is Released, and its claimRef still names "
+            f"{f'an earlier {claim.name}' if is_namesake else 'a deleted claim'}"
+        )
+    return f"belongs to another claim, so {claim.name} cannot be bound to it"
+
+
+def _why_unbound(claim: PersistentVolumeClaim, refusal: Refusal, placement: Placement) -> tuple[str, str]:
+    """Return the claim's field at fault, and a phrase that follows the claim's name."""
+    storage, class_field = placement.storage, "spec.storageClassName"
+    storage_class, class_name = storage.class_of(claim), storage.class_name(claim)
+    if class_name and storage_class is None:
+        return class_field, f"asks for the StorageClass {class_name}, which does not exist"
+    if claim.metadata.deletion_timestamp:
+        return class_field, "is being deleted"
+    if storage.is_bound(claim):
+        return class_field, f"is bound to the PersistentVolume {claim.spec.volume_name}, which does not exist"
+    if refusal.reason == _NO_SPACE:
+        return class_field, f"asks for more than the StorageClass {class_name} has left there"
+    if selected := claim.annotation(SELECTED_NODE):
+        gone = "" if selected in placement.nodes.index else ", which no longer exists"
+        return f"metadata.annotations.{SELECTED_NODE}", f"is promised to the node {selected}{gone}"
+    if claim.spec.volume_name:
+        state = "does not suit it" if storage.volume_of(claim) else "does not exist"
+        return "spec.volumeName", f"asks for the PersistentVolume {claim.spec.volume_name}, which {state}"
+    if claim.class_name is None and not any(each.is_default for each in placement.snapshot.every(StorageClass)):
+        return class_field, "names no StorageClass, and the cluster has no default one"
+    if storage_class and storage_class.provisions:
+        return class_field, f"has got no volume from {storage_class.provisioner}, the provisioner of {class_name}"
+    return (
+        class_field,
+        f"has no PersistentVolume {f'of the StorageClass {class_name}' if class_name else 'and no StorageClass'}",
+    )

@@ -3,7 +3,7 @@
 from collections.abc import Container, Iterator
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.podspec import Volume
+from schedaudit.cluster.pod_volumes import Volume
 from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage

@@ -5,7 +5,7 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from schedaudit.cluster.node import ZONE
-from schedaudit.cluster.podspec import Volume
+from schedaudit.cluster.pod_volumes import Volume
 from schedaudit.cluster.selectors import NodeSelector, NodeSelectorTerm, Requirement
 from schedaudit.cluster.storage import PersistentVolume, VolumeSpec
 

@@ -12,10 +12,9 @@ from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.requests import amounts, scoring_requests_without_sidecars
-from schedaudit.cluster.selectors import Labels
 from schedaudit.cluster.taints import tolerates_cordon
 from schedaudit.memo import Memo
-from schedaudit.scheduler.features import Feature, cluster_version
+from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.pod_counts import PodCounts, PodCountsCache
 from schedaudit.scheduler.state.pod_index import IndexKey, PodIndex, index_keys
@@ -23,6 +22,7 @@ from schedaudit.scheduler.state.topology import Counts, Mask
 from schedaudit.scheduler.state.undo import UndoLog
 from schedaudit.scheduler.state.volumes import Storage
 from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.version import cluster_version
 
 if TYPE_CHECKING:
     from schedaudit.scheduler.filters.base import Refusal
@@ -221,13 +221,8 @@ class Placement:
     def has_pods_below(self, priority: int) -> bool:
         return any(count and other < priority for other, count in self.priorities.items())
 
-    def namespace_labels(self, namespace: str) -> Labels:
-        known = self.snapshot.table(Namespace).get(namespace)
-        automatic = {"kubernetes.io/metadata.name": namespace}
-        return known.metadata.labels | automatic if known else automatic
-
     def selects(self, pods: PodSelector, shape: PodShape) -> bool:
-        namespace_labels = {} if pods.namespace_labels is None else self.namespace_labels(shape.namespace)
+        namespace_labels = {} if pods.namespace_labels is None else self.snapshot.namespace_labels(shape.namespace)
         is_in_scope = pods.includes_namespace(shape.namespace, namespace_labels)
         return is_in_scope and pods.labels is not None and pods.labels.matches(shape.labels)
 

@@ -11,7 +11,6 @@ from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.selectors import NodeSelector
 from schedaudit.cluster.storage import (
-    DEFAULT_CLASS,
     MIGRATED_PLUGINS,
     CSIDriver,
     CSINode,
@@ -122,7 +121,7 @@ class Storage:
     def class_name(self, claim: PersistentVolumeClaim) -> str:
         if claim.class_name is None and not claim.is_live:
             classes = sorted(self._placement.snapshot.table(StorageClass).items())
-            defaults = [c for _, c in classes if c.annotation(DEFAULT_CLASS) == "true"]
+            defaults = [c for _, c in classes if c.is_default]
             return max(defaults, key=lambda c: c.metadata.creation_timestamp or "").name if defaults else ""
         return claim.class_name or ""
 
@@ -132,7 +131,25 @@ class Storage:
     def is_bound(self, claim: PersistentVolumeClaim) -> bool:
         if claim.is_bound or (claim.namespace, claim.name) in self.assumed:
             return True
-        return bool(claim.spec.volume_name) and not claim.is_live
+        if claim.is_live or not claim.spec.volume_name:
+            return False
+        volume = self.volume_of(claim)
+        return not (volume and volume.is_held_from(claim))
+
+    def withheld_volume(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
+        """Return the volume that an unbound PVC is meant to get, if its claimRef still names another claim."""
+        if claim.spec.volume_name:
+            named = self.volume_of(claim)
+            return named if named and named.is_held_from(claim) else None
+        storage_class, class_name = self.class_of(claim), self.class_name(claim)
+        released = [
+            volume
+            for volume in (() if storage_class and storage_class.provisions else self._unbound)
+            if volume.status.phase == "Released"
+            and volume.class_name == class_name
+            and volume.spec.size >= claim.spec.size
+        ]
+        return min(released, key=lambda v: not (v.spec.claim_ref and v.spec.claim_ref.name == claim.name), default=None)
 
     def volume_of(self, claim: PersistentVolumeClaim) -> PersistentVolume | None:
         volumes = self._placement.snapshot.table(PersistentVolume)

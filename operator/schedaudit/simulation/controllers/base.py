@@ -9,7 +9,7 @@ from schedaudit.apiserver.denial import Denial
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodTemplate
-from schedaudit.simulation.core.reported_failures import reported_denial
+from schedaudit.simulation.core.reported_failures import reported_denial, reported_message
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
@@ -101,15 +101,21 @@ class ControllerModel(ABC):
     def create_deferred(self) -> None:  # noqa: B027 (most models defer none)
         """Create more of the pods that `creatable` left out, and do nothing else."""
 
+    def refusal(self, pod: Pod, admitted: AdmittedPod | None, with_quota: bool = True) -> Denial | None:
+        """Return why the API server would refuse the pod now."""
+        state, workload = self.state, self.workload
+        return (
+            state.quotas.claim_denial(pod, state.placement.storage)
+            or (admitted.denial if admitted else None)
+            or state.webhooks.denial(pod.shape, reported_message(workload, state.snapshot))
+            or (state.quotas.denial(pod.shape) if with_quota else None)
+            or reported_denial(workload, pod.shape, state)
+        )
+
     def create(self, pod: Pod, admitted: AdmittedPod | None) -> bool:
         """Create the pod, and return whether the API server admits it."""
         state = self.state
-        denial = (
-            (admitted and admitted.denial)
-            or state.quotas.denial(pod.shape)
-            or reported_denial(self.workload, state.snapshot)
-        )
-        if denial:
+        if denial := self.refusal(pod, admitted):
             self.undo.assign(self, "denial", (denial, pod))
             self.undo.put(state.denied, self.workload.ref, self)
             return False

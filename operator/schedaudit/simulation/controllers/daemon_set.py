@@ -3,14 +3,38 @@
 from collections.abc import Hashable
 
 import numpy as np
+from msgspec.structs import replace
 
+from schedaudit.apiserver.default_tolerations import with_daemon_tolerations
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.workloads.base import NEXT_REVISION
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
+from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
+
+
+def written_daemon_shape(workload: Workload) -> PodShape:
+    """Return the pod as the DaemonSet controller sees it. It knows nothing of what admission adds."""
+
+    def build() -> PodShape:
+        assert workload.controller is not None
+        spec = workload.controller.template.spec
+        tolerations = with_daemon_tolerations(spec.tolerations, spec.host_network)
+        return PodShape(workload.ref.namespace, {}, replace(spec, tolerations=tolerations))
+
+    return workload.memo.get(written_daemon_shape, build)
+
+
+def daemon_nodes(workload: Workload, nodes: NodeTable) -> Mask:
+    """Return the nodes for which the DaemonSet controller creates a pod."""
+    shape = written_daemon_shape(workload)
+    return nodes.allowed_for(shape) & (
+        nodes.named([shape.spec.node_name]) if shape.spec.node_name else nodes.everywhere
+    )
 
 
 class DaemonSetModel(ControllerModel):
@@ -24,10 +48,8 @@ class DaemonSetModel(ControllerModel):
         self._obj = obj = workload.obj
         self._updates = obj.strategy.type != "OnDelete"
         self._revision: str | None = None
-        shape, nodes = self.admitted().shape(), state.placement.nodes
-        self.eligible = nodes.allowed_for(shape) & ~nodes.in_transit
-        if shape.spec.node_name:
-            self.eligible &= nodes.named([shape.spec.node_name])
+        nodes = state.placement.nodes
+        self.eligible = daemon_nodes(workload, nodes) & ~nodes.in_transit
         self.wanted = int(self.eligible.sum())
         self._node_of: dict[Pod, int] = {}
         self._current: dict[int, Pod] = {}

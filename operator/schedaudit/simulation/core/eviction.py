@@ -1,10 +1,14 @@
 """This module applies PodDisruptionBudgets as the Eviction API does in a drain."""
 
+from collections.abc import Sequence
+
+from schedaudit.apiserver.eviction import BudgetStatus, needs_scale
 from schedaudit.cluster.affinity_terms import PodSelector
+from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.cluster.workloads.base import resolve
+from schedaudit.simulation.core.health import is_healthy, placed_pods
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.snapshot import Scope
 
@@ -22,22 +26,14 @@ def pdbs_of(shape: PodShape, state: SimulationState) -> list[tuple[PodDisruption
     return [(pdb, pods) for pdb, pods in pdbs if state.placement.selects(pods, shape)]
 
 
-def must_stay(pdb: PodDisruptionBudget, expected: int) -> int:
-    """Return how many of the expected pods must stay healthy."""
-    if pdb.spec.max_unavailable is not None:
-        return max(0, expected - resolve(pdb.spec.max_unavailable, expected, round_up=True))
-    return resolve(pdb.spec.min_available or 0, expected, round_up=True)
-
-
-def disruptions_allowed(pdb: PodDisruptionBudget, pods: PodSelector, state: SimulationState) -> int:
-    placement, spec = state.placement, pdb.spec
-    healthy = sum(placement.selected(pods, with_terminating=False).by_node.values())
-    if isinstance(spec.min_available, int):
-        return healthy - spec.min_available
-    shapes = [shape for shape in placement.index.shapes.candidates(pods) if placement.selects(pods, shape)]
-    owners = {state.workloads.of(pod) for shape in shapes for pod in placement.index.pods[shape]}
-    expected = sum(state.peek(workload).wanted for workload in owners if workload)
-    return healthy - must_stay(pdb, expected)
+def budget_status(pdb: PodDisruptionBudget, pods: PodSelector, state: SimulationState) -> BudgetStatus:
+    scope = state.snapshot.scope(pdb.namespace)
+    unplaced = scope.memo.get(budget_status, lambda: [p for p in scope.table(Pod).values() if p.finished or not p.node])
+    placed = list(placed_pods(pods, state))
+    selected = {*placed, *(pod for pod in unplaced if state.placement.selects(pods, pod.shape))}
+    owners = set(filter(None, map(state.workloads.of, selected))) if needs_scale(pdb) else set()
+    healthy = sum(is_healthy(pod, state.clock) for pod in placed)
+    return BudgetStatus.of(pdb, healthy, len(selected), {owner: state.peek(owner).wanted for owner in owners})
 
 
 def is_drained(pod: Pod) -> bool:
@@ -49,7 +45,13 @@ def drained_pods(state: SimulationState, node: int) -> list[Pod]:
     return list(filter(is_drained, state.placement.pods_on(node)))
 
 
+def is_allowed(pod: Pod, statuses: Sequence[BudgetStatus], clock: Clock) -> bool:
+    """Decide the eviction of a pod on a node. The Eviction API always refuses one that has several budgets."""
+    is_ready = is_healthy(pod, clock)
+    if not statuses or pod.terminating or (pod.phase == "Pending" and not is_ready):
+        return True
+    return len(statuses) == 1 and statuses[0].allows(is_ready)
+
+
 def may_evict(pod: Pod, state: SimulationState) -> bool:
-    """The Eviction API always refuses to evict a pod that has several PodDisruptionBudgets."""
-    pdbs = pdbs_of(pod.shape, state)
-    return not pdbs or (len(pdbs) == 1 and disruptions_allowed(*pdbs[0], state) > 0)
+    return is_allowed(pod, [budget_status(pdb, pods, state) for pdb, pods in pdbs_of(pod.shape, state)], state.clock)

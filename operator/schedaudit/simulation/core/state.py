@@ -2,10 +2,14 @@
 
 from collections.abc import Callable, Collection, Iterable, Iterator
 from contextlib import contextmanager
+from datetime import UTC, datetime
+from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
 
+from schedaudit.apiserver.denial import Denier
+from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.limits import DEFAULT_LIMITS, Limits
@@ -16,6 +20,7 @@ from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.core.queue import Queue
 from schedaudit.simulation.core.quota_usage import Quotas
+from schedaudit.simulation.core.webhooks import Webhooks
 from schedaudit.snapshot.workload import Workload, WorkloadIndex
 
 if TYPE_CHECKING:
@@ -39,7 +44,10 @@ class SimulationState:
         profiles: Profiles,
         new_model: Callable[["SimulationState", Workload], "ControllerModel"],
         limits: Limits = DEFAULT_LIMITS,
+        clock: Clock | None = None,
     ) -> None:
+        """Without a `clock`, every object counts as new."""
+        self.clock = clock or Clock(datetime.fromtimestamp(0, UTC))
         self.placement = placement
         self.snapshot = placement.snapshot
         self.undo = placement.undo
@@ -70,6 +78,10 @@ class SimulationState:
         self.pods_made = 0
         self.digest = 0
         """It is equal in two states whose pods are on the same nodes, however they got there."""
+
+    @cached_property
+    def webhooks(self) -> Webhooks:
+        return Webhooks(self)
 
     def feasibility(self, pod: Pod) -> Feasibility:
         return Feasibility.of(pod, self.placement, self.profiles.of(pod.shape))
@@ -132,6 +144,7 @@ class SimulationState:
     def create(self, pod: Pod) -> None:
         self.undo.assign(self, "pods_made", self.pods_made + 1)
         self.quotas.charge(pod.shape, 1)
+        self.quotas.charge_claims(pod, self.placement.storage)
         self._note(pod, -1, 1)
         self._enqueue(pod)
 
@@ -150,6 +163,9 @@ class SimulationState:
         self.placement.add(pod, node)
         self._note(pod, node, 1)
         self.queue.after_arrival(pod.shape)
+        for refused in list(self.denied.values()) if self.denied and self.webhooks.is_served_by(pod.shape) else ():
+            if refused.denial and refused.denial[0].denier is Denier.WEBHOOK:
+                self.wake(refused)
         if model := self._owner(pod):
             self.undo.drop(model.pending, pod)
             self.wake(model)

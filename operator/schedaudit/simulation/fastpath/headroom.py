@@ -22,7 +22,6 @@ from schedaudit.scheduler.state.topology import Counts, Mask
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
 from schedaudit.simulation.controllers.stateful_set import StatefulSetModel
-from schedaudit.simulation.core.reported_failures import reported_denial
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.fastpath.pending_pods import Competitors
 
@@ -76,8 +75,10 @@ class Headroom:
         self.blocks_others_quota = workload.ref.namespace in competitors.namespaces_over_quota
         self.shapes = [*self.old_shapes, self.pods[0].shape]
         self.is_contested = self.blocks_others_quota or competitors.wait_for(model.pods, self.shapes)
-        is_denied = (workload.controller and model.admitted().denial) or reported_denial(workload, state.snapshot)
-        self.is_admitted = not is_denied
+        admitted = model.admitted() if workload.controller else None
+        self.is_denied = model.refusal(self.pods[0], admitted, with_quota=False) is not None
+        self.is_admitted = not self.is_denied and not state.webhooks.guard_their_server(workload, self.pods[0].shape)
+        """This is true if nothing but a quota can refuse its next pods."""
         self._is_exposed = self.is_contested and any(
             competitors.can_close_many_nodes_to(pod.shape) for pod in self.pods
         )
@@ -192,6 +193,8 @@ class Headroom:
     @property
     def margin(self) -> int:
         """This many nodes could close before a restart, a rollout or a scale-up might fail."""
+        if self.may_exceed_storage_quota:
+            return -1
         replicas, spare = max(self.model.wanted, self.model.workload.max_replicas, 1), self.spare_nodes_in_any_order
         if replicas > self.model.wanted and self.adds_pods_with_own_volumes:
             spare = min(spare, capacity.sure_nodes if (capacity := self.capacity_for_added_pods(replicas)) else 0)
@@ -205,6 +208,11 @@ class Headroom:
     @property
     def adds_pods_with_own_volumes(self) -> bool:
         return isinstance(self.model, StatefulSetModel) and self.pods[0].shape.demands.has_volumes
+
+    @property
+    def may_exceed_storage_quota(self) -> bool:
+        can_grow = self.adds_pods_with_own_volumes and self.model.workload.max_replicas > self.model.wanted
+        return can_grow and bool(self.state.quotas.of_claims(self.model.workload.ref.namespace))
 
     def capacity_for_added_pods(self, replicas: int) -> Capacity | None:
         assert isinstance(self.model, StatefulSetModel)

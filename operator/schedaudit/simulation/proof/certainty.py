@@ -125,6 +125,10 @@ class Certainty:
                         if other.ref not in participants and state.placement.selects(rule.pods, shape):
                             participants.add(other.ref)
                             unvisited.append(other)
+        servers = (
+            server for pod in state.peek(victim).next_pods()[:1] for server in state.webhooks.servers_for(pod.shape)
+        )
+        participants.update(server.ref for server in servers if server in self._active or server in involved)
         participants.update(self._preemptors.get(self._now, ()), self._preemptors.get(case, ()))
         return frozenset(participants | {case.subject.ref} if case.subject else participants)
 

@@ -5,6 +5,7 @@ from collections.abc import Iterable
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.taints import OUT_OF_SERVICE
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.triggers.base import TriggerCase
@@ -15,8 +16,8 @@ def now_case(unsettled: Iterable[Workload]) -> TriggerCase:
     by_ref = {workload.ref: workload for workload in unsettled}
 
     def start(state: SimulationState) -> None:
-        for pod in state.memo.get(start, lambda: _terminating(state) + _evicted_by_taints(state)):
-            if pod.terminating:
+        for pod in state.memo.get(start, lambda: terminating_pods(state) + _evicted_by_taints(state)):
+            if pod.terminating and pod in state.placement.node_of:
                 state.undo.put(state.terminating, pod, None)
             elif pod in state.placement.node_of:
                 state.delete(pod)
@@ -38,12 +39,14 @@ def unsettled(state: SimulationState) -> list[Workload]:
     return [workload for workloads in found.values() for workload in workloads]
 
 
-def _terminating(state: SimulationState) -> list[Pod]:
+def terminating_pods(state: SimulationState) -> list[Pod]:
+    """List the pods that are terminating in the snapshot."""
+
     def in_namespace(name: str) -> list[Pod]:
         return [pod for pod in state.snapshot.table(Pod, name).values() if pod.terminating]
 
-    found = state.snapshot.by_namespace(_terminating, in_namespace)
-    return [pod for pods in found.values() for pod in pods if pod in state.placement.node_of]
+    found = state.snapshot.by_namespace(terminating_pods, in_namespace)
+    return [pod for pods in found.values() for pod in pods]
 
 
 def _evicted_by_taints(state: SimulationState) -> list[Pod]:
@@ -51,7 +54,8 @@ def _evicted_by_taints(state: SimulationState) -> list[Pod]:
     placement = state.placement
     found: dict[Pod, None] = {}
     for taint, nodes in placement.nodes.tainted.items():
-        for node in nodes if taint.effect == "NoExecute" and not taint.is_transient else ():
+        is_lasting = not taint.is_transient or taint.key == OUT_OF_SERVICE
+        for node in nodes if taint.effect == "NoExecute" and is_lasting else ():
             for pod in placement.pods_on(node):
                 lasting = [t for t in pod.shape.spec.tolerations if t.toleration_seconds is None]
                 if not (pod.terminating or pod.is_static or taint.tolerated_by(lasting)):

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.simulation.controllers.base import ControllerModel
@@ -37,7 +38,8 @@ class Restart(WorkloadTrigger):
             )
             return
         distinct = {(pod.shape, placement.node_of[pod]): pod for pod in model.bound() if pod in placement.node_of}
-        for (_, node), pod in distinct.items():
+        is_refused_anyway = headroom and headroom.is_denied and not headroom.is_contested
+        for (_, node), pod in islice(distinct.items(), 1 if is_refused_anyway else None):
             describe = partial(_describe, placement.nodes.names[node])
             yield TriggerCase(self.trigger, describe, partial(_replace, workload, pod, node), workload, ties)
 

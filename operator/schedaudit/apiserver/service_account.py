@@ -1,0 +1,49 @@
+"""This module refuses a pod whose ServiceAccount does not exist, or that Helm would create only after the pod."""
+
+from schedaudit.apiserver.denial import Denial, DeniedError, Denier
+from schedaudit.cluster.annotations import HELM_HOOK, HELM_HOOK_WEIGHT
+from schedaudit.cluster.namespace_objects import Namespace, ServiceAccount
+from schedaudit.cluster.podspec import PodSpec
+from schedaudit.cluster.selectors import as_integer
+from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.workload import Workload
+
+_EARLY_HOOKS = {"pre-install", "pre-upgrade"}
+
+
+def check_service_account(spec: PodSpec, workload: Workload, snapshot: Snapshot) -> None:
+    name, namespace = spec.service_account_name, workload.ref.namespace
+    account = snapshot.table(ServiceAccount, namespace).get(name)
+    if name in ("", "default") or (account and account.is_live):
+        return
+    if account is None:
+        is_missing, is_guess = _knows_all_accounts(namespace, snapshot), False
+    else:
+        early = hooks_before(account, workload)
+        # A first install runs no pre-upgrade hook, and the manifests do not show which this release is.
+        is_guess = "pre-install" not in early
+        is_missing = bool(early) and (not is_guess or _knows_all_accounts(namespace, snapshot))
+    if is_missing:
+        raise DeniedError(account_denial(namespace, name)._replace(subject=account, is_guess=is_guess))
+
+
+def account_denial(namespace: str, name: str) -> Denial:
+    message = f'error looking up service account {namespace}/{name}: serviceaccount "{name}" not found'
+    return Denial(Denier.SERVICE_ACCOUNT, message, None, "serviceAccountName", name)
+
+
+def hook_weight(obj: ServiceAccount | Workload) -> int:
+    return as_integer(obj.annotation(HELM_HOOK_WEIGHT).strip()) or 0
+
+
+def hooks_before(account: ServiceAccount, workload: Workload) -> set[str]:
+    """Return the hooks in which Helm runs the workload before it creates the account."""
+    own, of_account = ({hook.strip() for hook in each.annotation(HELM_HOOK).split(",")} for each in (workload, account))
+    return (own & _EARLY_HOOKS) - (of_account if hook_weight(account) <= hook_weight(workload) else set())
+
+
+def _knows_all_accounts(namespace: str, snapshot: Snapshot) -> bool:
+    """Manifests may rely on accounts of the cluster. Only a cluster's own list has the `default` account."""
+    known = snapshot.table(Namespace).get(namespace)
+    witness = snapshot.table(ServiceAccount, namespace if known is None or known.is_live else "default").get("default")
+    return snapshot.covers("ServiceAccount") and witness is not None and witness.is_live

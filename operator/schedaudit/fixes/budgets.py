@@ -1,0 +1,88 @@
+"""These candidates let a drain evict the pods that a PodDisruptionBudget holds."""
+
+from collections.abc import Iterator, Sequence
+
+import msgspec
+
+from schedaudit.apiserver.eviction import BudgetStatus
+from schedaudit.cluster.namespace_objects import PodDisruptionBudget
+from schedaudit.cluster.workloads.base import Replicated
+from schedaudit.fixes.candidate import Candidate, Edit, FixKind, kubectl
+from schedaudit.snapshot.snapshot import Deletion
+from schedaudit.snapshot.workload import Workload
+from schedaudit.text import listing
+
+
+def allow_eviction(status: BudgetStatus, victim: Workload, pods: int) -> Iterator[Candidate]:
+    """`pods` is the number of pods that the budget selects when all are healthy."""
+    pdb, name = status.pdb, victim.ref.name
+    loss = (
+        f"During a drain, {name} is down until its pod has been replaced."
+        if pods == 1
+        else f"During a drain, {name} may run one pod short."
+    )
+    # maxUnavailable follows the replicas. Where they cannot be counted, only a fixed minAvailable works.
+    for field, other, value in (("maxUnavailable", "minAvailable", 1), ("minAvailable", "maxUnavailable", pods - 1)):
+        edits = [Edit(pdb.ref, ("spec", other), None), Edit(pdb.ref, ("spec", field), value)]
+        if field == "minAvailable" or (not status.without_scale and isinstance(victim.obj, Replicated)):
+            yield Candidate(
+                FixKind.ALLOW_EVICTION, f"Set the PodDisruptionBudget {pdb.name} to {field} {value}", edits, loss
+            )
+
+
+def narrow_selector(status: BudgetStatus, workloads: Sequence[Workload]) -> Iterator[Candidate]:
+    """Keep the budget to the one workload among its `workloads` whose replicas can be counted."""
+    pdb, counted = status.pdb, [each for each in workloads if each.ref not in status.without_scale]
+    if len(counted) == 1 and (selector := counted[0].selector):
+        others = listing(ref.name for ref in status.without_scale)
+        yield Candidate(
+            FixKind.CORRECT,
+            f"Let the PodDisruptionBudget {pdb.name} select only {counted[0].ref.name}: {selector.compile()}",
+            [Edit(pdb.ref, ("spec", "selector"), msgspec.to_builtins(selector))],
+            f"The budget no longer protects the pods of {others}.",
+        )
+
+
+def evict_unhealthy_pods(pdb: PodDisruptionBudget) -> Candidate:
+    return Candidate(
+        FixKind.CORRECT,
+        f"Let the PodDisruptionBudget {pdb.name} always allow the eviction of pods that are not ready",
+        [Edit(pdb.ref, ("spec", "unhealthyPodEvictionPolicy"), "AlwaysAllow")],
+        "A pod that is still starting may be evicted before it has become ready.",
+    )
+
+
+def add_replica(victim: Workload, replicas: int) -> Iterator[Candidate]:
+    obj, autoscaler, name, more = victim.obj, victim.horizontal_autoscaler, victim.ref.name, replicas + 1
+    if not isinstance(obj, Replicated):
+        return
+    caveat = (
+        f"Check that {name} can run {more} replicas."
+        if replicas == 1
+        else f"{name} reserves capacity for one more pod."
+    )
+    if autoscaler is None:
+        edits = [Edit(obj.ref, ("spec", "replicas"), more)]
+        yield Candidate(FixKind.MORE_REPLICAS, f"Raise {name}'s replicas to {more}", edits, caveat)
+    elif more <= autoscaler.spec.max_replicas:
+        summary = f"Raise minReplicas of {name}'s HorizontalPodAutoscaler to {more}"
+        scaled = msgspec.structs.replace(obj, spec=msgspec.structs.replace(obj.spec, replicas=more))
+        yield Candidate(
+            FixKind.MORE_REPLICAS,
+            summary,
+            [Edit(autoscaler.ref, ("spec", "minReplicas"), more)],
+            caveat,
+            effects=(scaled,),
+        )
+
+
+def delete_budget(pdb: PodDisruptionBudget, others: Sequence[PodDisruptionBudget]) -> Candidate:
+    return Candidate(
+        FixKind.CORRECT,
+        f"Delete the PodDisruptionBudget {pdb.name}, all of whose pods "
+        f"{listing(each.name for each in others)} also selects",
+        [],
+        "Remove it from its source too, or it will come back.",
+        commands=(kubectl("delete", "poddisruptionbudget", pdb.name, f"--namespace={pdb.namespace}"),),
+        effects=(Deletion(pdb.ref),),
+    )

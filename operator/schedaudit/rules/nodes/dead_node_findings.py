@@ -1,0 +1,40 @@
+"""The rules about pods on dead nodes share their culprits, cause and fixes."""
+
+from collections.abc import Iterable
+
+from schedaudit.diagnosis.audience import Audience
+from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit
+from schedaudit.diagnosis.lint_context import LintContext
+from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition, State
+from schedaudit.fixes.candidate import Candidate
+from schedaudit.fixes.dead_nodes import give_up_nodes
+from schedaudit.fixes.node_repair import restoring
+from schedaudit.rules.base import SharedCause, StaticFinding
+from schedaudit.scheduler.state.topology import Mask
+
+
+def blaming_nodes(found: StaticFinding, names: Iterable[str], context: LintContext) -> StaticFinding:
+    """Complete a finding whose root cause is that these nodes are dead. Its summary is to follow that clause."""
+    dead, table, ordered = context.dead_nodes, context.state.placement.nodes, sorted(set(names))
+    parts = {dead.conditions[name]: dead.conditions[name].nodes & table.named(ordered) for name in ordered}
+    culprits = []
+    for name in ordered[:MOST_CULPRITS]:
+        condition, node = dead.conditions[name], dead.node(name)
+        field, label = condition.evidence(node)
+        culprits.append(Culprit(node.ref, field, 1, label, condition.phrase(node)))
+    first, clauses = next(iter(parts)), (condition.clause(table, nodes) for condition, nodes in parts.items())
+    candidates = context.state.memo.get((blaming_nodes, *ordered), lambda: _candidates(parts, ordered, context))
+    return found._replace(
+        summary=f"{', and '.join(clauses)}, {found.summary}",
+        culprits=[*culprits, *found.culprits],
+        more_culprits=len(ordered) - len(culprits),
+        cause=SharedCause(first.key, first.clause(table)),
+        candidates=[*candidates, *found.candidates],
+    )
+
+
+def _candidates(parts: dict[NodeCondition, Mask], names: list[str], context: LintContext) -> list[Candidate]:
+    whole = {each: each.nodes if each.state is State.ZONE_DOWN else nodes for each, nodes in parts.items()}
+    repair = restoring(whole, context.state, Audience(""))
+    step = "If a node will not come back, power it off, and then taint it as out-of-service or delete it."
+    return [repair._replace(manual_steps=(*repair.manual_steps, step)), *give_up_nodes(names, context.dead_nodes)]
