@@ -10,7 +10,7 @@ PARALLEL := --numprocesses=$(JOBS) --maxprocesses=8 --dist=loadfile --no-loadsco
 .PHONY: help install test test-unit test-newest test-lowest equivalence lint demo bench faults generate image constraints
 
 help: ## List the targets
-	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-24s%s\n", $$1, $$2}'
+	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-28s%s\n", $$1, $$2}'
 
 install: $(INSTALLED) ## Set up .venv, with the schedaudit command in .venv/bin
 
@@ -76,7 +76,7 @@ constraints: ## Pin the newest versions of all dependencies in constraints.txt
 	build/constraints/bin/pip freeze --exclude-editable > constraints.txt
 
 # The long differential tests store the control plane's answers under build/ for the next run.
-.PHONY: differential-scheduler differential-templates differential-triggers
+.PHONY: differential-scheduler differential-templates differential-triggers differential-evictions differential-pod-security
 
 differential-scheduler: $(INSTALLED) ## Compare with kube-scheduler on 10,000 random pods (ARGS="--kubernetes 1.31")
 	$(BIN)/python -m testbed.differential scheduler $(ARGS)
@@ -86,3 +86,9 @@ differential-templates: $(INSTALLED) ## Compare with the API server's admission 
 
 differential-triggers: $(INSTALLED) ## Apply 780 triggers to real clusters, and measure precision and recall
 	$(BIN)/python -m testbed.differential triggers $(ARGS)
+
+differential-evictions: $(INSTALLED) ## Compare with the Eviction API on 500 random sets of workloads and budgets
+	$(BIN)/python -m testbed.differential evictions $(ARGS)
+
+differential-pod-security: $(INSTALLED) ## Compare with Pod Security admission on 500 random pods
+	$(BIN)/python -m testbed.differential pod_security $(ARGS)

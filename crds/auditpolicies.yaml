@@ -187,26 +187,39 @@ spec:
                       enum:
                       - all-in-one-place
                       - attach-limit
+                      - bootstrap-deadlock
                       - budget-blocks-drain
                       - circular-affinity
+                      - claim-refused
                       - contradictory-affinity
                       - creation-refused
+                      - csi-driver-missing
+                      - dead-nodes-stall-rollout
                       - devices-unavailable
                       - evicted-first
                       - exclusive-volume
                       - fragmentation
+                      - gate-not-lifted
                       - host-port-clash
                       - hpa-without-request
+                      - immediate-binding
                       - limit-range
+                      - millibyte-quantity
                       - missing-topology-key
+                      - multi-attach
+                      - namespace-node-selector
                       - no-matching-node
                       - no-node-in-service
                       - no-partner
                       - node-label-lost
                       - node-name
+                      - node-name-skips-binding
                       - partner-out-of-reach
+                      - pod-on-dead-node
+                      - pod-security
                       - pod-slots
                       - preempted
+                      - priority-needs-quota
                       - quota-exceeded
                       - repelled-label
                       - request-raised
@@ -214,8 +227,10 @@ spec:
                       - room-reserved
                       - selector-matches-nothing
                       - self-repulsion
+                      - service-account-missing
                       - spread-counts-others
                       - stale-pod
+                      - stuck-terminating
                       - undeclared-host-port
                       - unexplained-pending
                       - unguarded-gpu-nodes
@@ -223,7 +238,9 @@ spec:
                       - untolerated-taint
                       - unusable-claim
                       - volume-blocks-surge
+                      - volume-not-provisioned
                       - volume-out-of-reach
+                      - webhook-unavailable
                     type: array
                   exclude:
                     description: exclude lists rule names to leave out.
@@ -232,26 +249,39 @@ spec:
                       enum:
                       - all-in-one-place
                       - attach-limit
+                      - bootstrap-deadlock
                       - budget-blocks-drain
                       - circular-affinity
+                      - claim-refused
                       - contradictory-affinity
                       - creation-refused
+                      - csi-driver-missing
+                      - dead-nodes-stall-rollout
                       - devices-unavailable
                       - evicted-first
                       - exclusive-volume
                       - fragmentation
+                      - gate-not-lifted
                       - host-port-clash
                       - hpa-without-request
+                      - immediate-binding
                       - limit-range
+                      - millibyte-quantity
                       - missing-topology-key
+                      - multi-attach
+                      - namespace-node-selector
                       - no-matching-node
                       - no-node-in-service
                       - no-partner
                       - node-label-lost
                       - node-name
+                      - node-name-skips-binding
                       - partner-out-of-reach
+                      - pod-on-dead-node
+                      - pod-security
                       - pod-slots
                       - preempted
+                      - priority-needs-quota
                       - quota-exceeded
                       - repelled-label
                       - request-raised
@@ -259,8 +289,10 @@ spec:
                       - room-reserved
                       - selector-matches-nothing
                       - self-repulsion
+                      - service-account-missing
                       - spread-counts-others
                       - stale-pod
+                      - stuck-terminating
                       - undeclared-host-port
                       - unexplained-pending
                       - unguarded-gpu-nodes
@@ -268,7 +300,9 @@ spec:
                       - untolerated-taint
                       - unusable-claim
                       - volume-blocks-surge
+                      - volume-not-provisioned
                       - volume-out-of-reach
+                      - webhook-unavailable
                     type: array
                   potential:
                     items:
@@ -277,26 +311,39 @@ spec:
                       - '*'
                       - all-in-one-place
                       - attach-limit
+                      - bootstrap-deadlock
                       - budget-blocks-drain
                       - circular-affinity
+                      - claim-refused
                       - contradictory-affinity
                       - creation-refused
+                      - csi-driver-missing
+                      - dead-nodes-stall-rollout
                       - devices-unavailable
                       - evicted-first
                       - exclusive-volume
                       - fragmentation
+                      - gate-not-lifted
                       - host-port-clash
                       - hpa-without-request
+                      - immediate-binding
                       - limit-range
+                      - millibyte-quantity
                       - missing-topology-key
+                      - multi-attach
+                      - namespace-node-selector
                       - no-matching-node
                       - no-node-in-service
                       - no-partner
                       - node-label-lost
                       - node-name
+                      - node-name-skips-binding
                       - partner-out-of-reach
+                      - pod-on-dead-node
+                      - pod-security
                       - pod-slots
                       - preempted
+                      - priority-needs-quota
                       - quota-exceeded
                       - repelled-label
                       - request-raised
@@ -304,8 +351,10 @@ spec:
                       - room-reserved
                       - selector-matches-nothing
                       - self-repulsion
+                      - service-account-missing
                       - spread-counts-others
                       - stale-pod
+                      - stuck-terminating
                       - undeclared-host-port
                       - unexplained-pending
                       - unguarded-gpu-nodes
@@ -313,7 +362,9 @@ spec:
                       - untolerated-taint
                       - unusable-claim
                       - volume-blocks-surge
+                      - volume-not-provisioned
                       - volume-out-of-reach
+                      - webhook-unavailable
                     type: array
                     nullable: true
                     description: potential lists the rules whose Potential findings are reported, or "*" for all. If it is
@@ -713,6 +764,9 @@ spec:
                   skipped:
                     description: skipped counts the workloads that could not be audited.
                     type: integer
+                  waiting:
+                    description: waiting counts the pods that are Pending, refused or stuck, and that cause no finding.
+                    type: integer
                   reports:
                     description: reports counts the victims that have an AuditReport.
                     type: integer
@@ -754,6 +808,43 @@ spec:
                       description: This is set if only this trigger was skipped, and the workload was otherwise judged.
                   required:
                   - subject
+                  - reason
+                  type: object
+                type: array
+              waiting:
+                description: waiting lists the first 20 reasons for which a workload's pods wait without causing a finding.
+                items:
+                  description: Some pods of a workload are not running, for a reason that is deliberate, expected to pass,
+                    or not judged.
+                  properties:
+                    subject:
+                      description: The workload.
+                      properties:
+                        kind:
+                          description: kind is the object's kind.
+                          type: string
+                        namespace:
+                          description: namespace is the object's namespace. It is empty for a cluster-scoped object.
+                          type: string
+                        name:
+                          description: name is the object's name.
+                          type: string
+                        group:
+                          description: group is the object's API group. It is empty for the core group.
+                          type: string
+                      required:
+                      - kind
+                      - name
+                      type: object
+                    pods:
+                      description: How many of its pods wait for this reason.
+                      type: integer
+                    reason:
+                      description: What they wait for.
+                      type: string
+                  required:
+                  - subject
+                  - pods
                   - reason
                   type: object
                 type: array

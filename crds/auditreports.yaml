@@ -205,6 +205,10 @@ spec:
                     missingPods:
                       description: How many of its wanted pods are, or would be, left without a node.
                       type: integer
+                    refusedEvictions:
+                      description: How many of its pods a drain waits for in vain. Such a finding does not say that the victim
+                        is short.
+                      type: integer
                     culprits:
                       description: The root cause, followed by the culprits that rule out most nodes. There are at most ten.
                       items:

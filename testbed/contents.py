@@ -7,7 +7,7 @@ from collections.abc import Iterable, Iterator
 
 from testbed.client import Client, Json, Resource
 from testbed.errors import ApiError
-from testbed.kubelet import is_held
+from testbed.kubelet import NOT_MOUNTED, is_held
 from testbed.waiting import wait_until
 
 Identity = tuple[str, str, str]
@@ -60,7 +60,8 @@ def _awaits_work(obj: Json) -> bool:
     if is_held(obj):
         return False
     if "nodeName" in spec:
-        return status["phase"] == "Pending" or bool(meta.get("deletionGracePeriodSeconds"))
+        is_starting = status["phase"] == "Pending" and status.get("reason") != NOT_MOUNTED
+        return is_starting or bool(meta.get("deletionGracePeriodSeconds"))
     return spec["schedulerName"] == "default-scheduler" and not status.get("conditions")
 
 

@@ -51,7 +51,7 @@ class ControlPlane:
         self._scheduler_flags = scheduler_flags
         self._audit_log, self._api_server_flags = audit_log, api_server_flags
         self._token = secrets.token_hex(16)
-        self._kubelet: Kubelet | None = None
+        self.kubelet: Kubelet | None = None
 
     def __enter__(self) -> Self:
         self._supervisor = Supervisor()
@@ -65,8 +65,8 @@ class ControlPlane:
         return self
 
     def __exit__(self, *_: object) -> None:
-        if self._kubelet:
-            self._kubelet.stop()
+        if self.kubelet:
+            self.kubelet.stop()
         self._supervisor.close()
 
     def kubectl(self, *words: str | Path, stdin: str = "", check: bool = True) -> str:
@@ -157,8 +157,8 @@ class ControlPlane:
         wait_until(lambda: self.client.get("Service", "kubernetes"), "the API server's own objects")
         self.keep()
         if self._with_kubelet:
-            self._kubelet = Kubelet(self.client)
-            self._kubelet.start()
+            self.kubelet = Kubelet(self.client)
+            self.kubelet.start()
 
     def _etcd(self) -> tuple[Process, str]:
         url, peer = f"http://{_LOOPBACK}:{free_port()}", f"http://{_LOOPBACK}:{free_port()}"

@@ -19,8 +19,10 @@ def node(
     taints: Iterable[str] = (),
     resources: Mapping[str, str] | None = None,
     version: str = NEWEST,
+    unschedulable: bool = False,
+    conditions: Iterable[Json] = ({"type": "Ready", "status": "True"},),
 ) -> Json:
-    """Return a Ready node. Taints are written as for kubectl: "key=value:NoSchedule"."""
+    """Return a node, which is Ready by default. Taints are written as for kubectl: "key=value:NoSchedule"."""
     allocatable = {
         "cpu": str(cpu),
         "memory": memory,
@@ -32,11 +34,11 @@ def node(
         "apiVersion": "v1",
         "kind": "Node",
         "metadata": {"name": name, "labels": {HOSTNAME: name, "kubernetes.io/os": "linux", **(labels or {})}},
-        "spec": {"taints": [_taint(text) for text in taints]},
+        "spec": {"taints": [_taint(text) for text in taints]} | ({"unschedulable": True} if unschedulable else {}),
         "status": {
             "allocatable": allocatable,
             "capacity": allocatable,
-            "conditions": [{"type": "Ready", "status": "True"}],
+            "conditions": [dict(each) for each in conditions],
             "nodeInfo": {"kubeletVersion": f"v{version}"},
         },
     }

@@ -21,12 +21,18 @@ rules:
       - pods
       - replicationcontrollers
       - resourcequotas
+      - serviceaccounts
       - services
     verbs: [get, list, watch]
   - apiGroups: [""]
     resources:
       - configmaps
     resourceNames: [cluster-autoscaler-status]
+    verbs: [get, list, watch]
+  - apiGroups: ["admissionregistration.k8s.io"]
+    resources:
+      - mutatingwebhookconfigurations
+      - validatingwebhookconfigurations
     verbs: [get, list, watch]
   - apiGroups: ["apps"]
     resources:

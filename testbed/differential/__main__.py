@@ -11,7 +11,7 @@ from testbed.binaries import release
 from testbed.differential.outcome import Outcome
 from testbed.errors import ControlPlaneError
 
-_SEEDS = {"scheduler": 100, "templates": 3, "triggers": 780}
+_SEEDS = {"scheduler": 100, "templates": 3, "triggers": 780, "evictions": 5, "pod_security": 5}
 
 
 def main() -> int:
@@ -19,7 +19,9 @@ def main() -> int:
     parser.add_argument("subject", choices=_SEEDS)
     parser.add_argument("--kubernetes", metavar="VERSION", help="1.31, 1.32, 1.33 or 1.34 (the default)")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
-    parser.add_argument("--seeds", type=int, help="the number of seeds; each is 100 pods, 200 templates or one trigger")
+    parser.add_argument(
+        "--seeds", type=int, help="the number of seeds; each is 200 templates, one trigger or else 100 cases"
+    )
     parser.add_argument(
         "--folder",
         type=Path,

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from itertools import chain, zip_longest
 
-from testbed import Json, node
+from testbed.client import Json
 from testbed.differential.random_source import RandomSource, manifest, present
 from testbed.faults.workload import CSI_DRIVER, GPU, POOL, STORAGE_CLASS, Pool, Workload
-from testbed.nodes import HOSTNAME, ZONE
+from testbed.nodes import HOSTNAME, ZONE, node
 
 RUNTIME_CLASS = "sandbox"
 HIGH_PRIORITY = "high"

@@ -7,9 +7,11 @@ from collections.abc import Collection, Iterator
 
 from kubernetes.utils import parse_quantity
 
-from testbed import ControlPlane, Json, wait_until
+from testbed.client import Json
+from testbed.control_plane import ControlPlane
 from testbed.faults.generate import HealthyCluster
 from testbed.faults.workload import Workload
+from testbed.waiting import wait_until
 
 Key = tuple[str, str, str]
 """A key is an object's kind, namespace and name."""

@@ -3,7 +3,7 @@
 from collections.abc import Collection
 from datetime import UTC, datetime
 
-from testbed import Json
+from testbed.client import Json
 from testbed.faults.live import LiveCluster, is_daemon_pod
 from testbed.faults.workload import GPU
 from testbed.kubelet import HOLD, running_status

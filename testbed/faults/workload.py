@@ -3,7 +3,7 @@
 from collections import Counter
 from dataclasses import dataclass, field
 
-from testbed import Json
+from testbed.client import Json
 from testbed.differential.random_source import manifest, present, requirement
 from testbed.nodes import ZONE
 

@@ -3,6 +3,7 @@
 import json
 import os
 import pty
+import re
 import subprocess
 import sys
 from importlib.metadata import version
@@ -245,5 +246,5 @@ def test_pending_pods_that_only_await_a_retry_are_named(run):
         web = b.running(b.deployment("web"), place, age=-(10**8))
         return run("audit", "-f", "-", stdin=json.dumps([*b.nodes(2), *web])).stdout
 
-    assert "Pending pods of Deployment default/web now fit" in closing(None)
-    assert "Pending" not in closing("n1")
+    assert re.search(r"Waiting: the pod now fits.*\n  Deployment default/web \(1 pod\)", closing(None))
+    assert "aiting" not in closing("n1")

@@ -3,6 +3,8 @@
 import gzip
 import importlib
 import json
+import re
+from datetime import timedelta
 
 import pytest
 import ryaml
@@ -11,8 +13,10 @@ from schedaudit.api.findings import Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
 from schedaudit.engine.audit import audit
+from schedaudit.engine.check import check
 from schedaudit.engine.explain import explain
-from testbed import RECORDINGS
+from schedaudit.sources.files import read_files
+from testbed import RECORDINGS, Scenario
 from testbed.differential.outcome import moment_of, snapshot_of
 from testbed.differential.scheduler.compare import nonzero_scores
 
@@ -31,8 +35,9 @@ def name_of(ref):
     return f"{ref.kind}/{ref.namespace or ''}/{ref.name}"
 
 
-def audited(cluster, *triggers):
-    return audit(snapshot_of(cluster["items"]), PolicySpec(triggers=list(triggers)), moment_of(cluster["items"]))
+def audited(cluster, *triggers, age=0):
+    now = moment_of(cluster["items"]) + timedelta(minutes=age)
+    return audit(snapshot_of(cluster["items"]), PolicySpec(triggers=list(triggers)), now)
 
 
 def shortages(result, victim):
@@ -50,7 +55,7 @@ def test_a_recorded_seed_shows_no_difference(path):
 @recorded("cases")
 def test_an_incident_gets_its_recorded_verdicts_and_culprits(path):
     case = json.loads((path / "expected.json").read_text())
-    result = audited(ryaml.loads((path / "cluster.yaml").read_text()), *Trigger)
+    result = audited(ryaml.loads((path / "cluster.yaml").read_text()), *Trigger, age=Scenario.load(path.name).age)
     healthy = {expected["victim"] for expected in case["expect"] if expected["verdict"] == "Clean"}
 
     blocking = {name_of(finding.victim) for finding in result.findings if finding.verdict is Verdict.BLOCKING}
@@ -64,10 +69,29 @@ def test_an_incident_gets_its_recorded_verdicts_and_culprits(path):
         if expected["victim"] in healthy:
             continue
         findings = [f for f in shortages(result, expected["victim"]) if expected["trigger"] in f.triggers]
-        assert [(f.verdict, f.certain) for f in findings] == [(expected["verdict"], True)]
+        assert [f.verdict for f in findings] == [expected["verdict"]]
+        assert findings[0].certain or not expected.get("certain", True)
+        first_fix = "".join(fix.model_dump_json() for fix in findings[0].fixes[:1])
+        for part, text in {
+            "summary": findings[0].summary,
+            "finding": findings[0].model_dump_json(),
+            "fix": first_fix,
+        }.items():
+            assert re.search(expected.get(part, ""), text, re.IGNORECASE)
+            assert not re.search(expected.get(f"{part}Not", "(?!)"), text, re.IGNORECASE)
         culprits = {name_of(culprit) for culprit in findings[0].culprits}
         assert culprits >= set(expected.get("culprits", ()))
         assert culprits.isdisjoint(healthy)
+
+
+@pytest.mark.parametrize("path", sorted(RECORDINGS.glob("cases/*/change.yaml")), ids=lambda path: path.parent.name)
+def test_check_foresees_an_incident(path):
+    before, changes = read_files([str(path.with_name("before.yaml"))]), read_files([str(path)])
+    now = moment_of(ryaml.loads(path.with_name("before.yaml").read_text())["items"]) + timedelta(hours=3)
+    result = check(before, changes.objects(), PolicySpec(triggers=list(Trigger)), now)
+
+    (expected,) = json.loads(path.with_name("expected.json").read_text())["expect"]
+    assert [finding.verdict for finding in shortages(result, expected["victim"])] == [expected["verdict"]]
 
 
 @recorded("probes")

@@ -1,6 +1,7 @@
 """Judging only the affected workloads gives what judging them all does."""
 
 import random
+from collections import Counter
 from datetime import timedelta
 
 import pytest
@@ -83,7 +84,8 @@ def judged_again(result, run):
 def verdicts(result):
     """The wording of a finding that a change leaves as it was describes the earlier snapshot, so it is left out."""
     findings = [(f.id, f.verdict, f.certain, f.triggers, f.missing_pods) for f in result.findings]
-    return findings, result.skipped, result.judged, result.workloads, result.warnings
+    waiting = Counter(each.subject.ref for each in result.waiting for _ in range(each.pods))
+    return findings, result.skipped, waiting, result.judged, result.workloads, result.warnings
 
 
 @pytest.mark.parametrize("seed", range(60))

@@ -1,4 +1,7 @@
-"""These tests apply each recorded incident's first fix with kubectl on a real control plane."""
+"""These tests apply each recorded incident's first fix with kubectl on a real control plane.
+
+test_stuck_cases.py has the incidents that have lasted for hours.
+"""
 
 import json
 import shlex
@@ -18,7 +21,7 @@ INCIDENTS = {
     case.name: harm
     for case in sorted((RECORDINGS / "cases").iterdir())
     for harm in json.loads((case / "expected.json").read_text())["expect"]
-    if harm["verdict"] in ("Blocking", "Latent")
+    if harm["verdict"] in ("Blocking", "Latent") and not Scenario.load(case.name).age
 }
 WITHOUT_A_PATCH = {"local-volume-on-drained-node"}  # Its data is on the one node.
 

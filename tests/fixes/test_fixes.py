@@ -174,12 +174,13 @@ def test_a_toleration_that_narrowly_misses_is_corrected(own, elsewhere, expected
         (b.job("web", nodeSelector={"disk": "ssd"}), False),
         (b.pod("web", nodeSelector={"disk": "ssd"}), False),
         (b.pod("web-1", owned_by=b.owner("Database", "web", "example.com/v1"), nodeSelector={"disk": "ssd"}), False),
-        ([b.stateful_set("web", storage_class="fats"), b.storage_class("fast")], False),
+        ([b.stateful_set("web", storage_class="fats"), b.storage_class("fast")], True),
+        ([b.running(b.stateful_set("web", storage_class="fats")), b.storage_class("fast")], False),
     ],
-    ids=["CronJob", "Job", "Pod", "another controller's pods", "claim template"],
+    ids=["CronJob", "Job", "Pod", "another controller's pods", "a manifest's claim template", "a live claim template"],
 )
 def test_what_is_immutable_is_not_edited(workload, is_offered):
-    assert bool(summaries(b.nodes(1, labels={"disk": "nvme"}), workload)) == is_offered
+    assert any(fix.patches for fix in finding_of(b.nodes(1, labels={"disk": "nvme"}), workload).fixes) == is_offered
 
 
 @pytest.mark.parametrize("policy", [{}, {"namespaces": {"include": ["default"]}}, {"rules": {"exclude": ["room-*"]}}])

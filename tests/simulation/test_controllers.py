@@ -102,9 +102,11 @@ def test_a_scale_up_displaces_what_it_preempts():
     assert shortages(objects, ["scale"]) == [("batch", "preempted", ["scale"], True, 1)]
 
 
-@pytest.mark.parametrize(("allowed", "found"), [(1, [("web", "self-repulsion", ["drain"], True, 1)]), (0, [])])
-def test_a_budget_that_allows_no_eviction_keeps_the_pods_where_they_are(allowed, found):
-    assert shortages((one_per_node(3), budget("web", maxUnavailable=allowed)), ["drain"]) == found
+@pytest.mark.parametrize(("allowed", "rule", "missing"), [(1, "self-repulsion", 1), (0, "budget-blocks-drain", 0)])
+def test_a_budget_that_allows_no_eviction_keeps_the_pods_where_they_are(allowed, rule, missing):
+    assert shortages((one_per_node(3), budget("web", maxUnavailable=allowed)), ["drain"]) == [
+        ("web", rule, ["drain"], True, missing)
+    ]
 
 
 def test_a_waiting_pod_may_take_the_room_that_a_restart_frees():

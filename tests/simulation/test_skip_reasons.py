@@ -135,7 +135,8 @@ def refused_by_event(workload, *places, minutes=5, message=POD_SECURITY):
 )
 def test_a_refusal_that_the_cluster_reports_is_quoted(objects):
     (finding,) = incidents(nodes(1), objects)
-    assert (finding.rule, finding.verdict, finding.refusal) == ("creation-refused", "Blocking", POD_SECURITY)
+    assert (finding.rule, finding.symptom_rules) == ("pod-security", ["creation-refused"])
+    assert (finding.verdict, finding.refusal) == ("Blocking", POD_SECURITY)
 
 
 @pytest.mark.parametrize(

@@ -139,7 +139,7 @@ def test_json_with_a_trailing_comma_is_read_as_yaml(tmp_path):
         "{apiVersion: events.k8s.io/v1, kind: Event, metadata: {name: a}, reason: FailedCreate}",
         "{apiVersion: v1, kind: Event, metadata: {name: a}, reason: Pulled}",
         "{apiVersion: v1, kind: ConfigMap, metadata: {name: a}, data: {status: 3, tpl: '{{ .Values.x }}'}}",
-        "{apiVersion: v1, kind: ServiceAccount, metadata: {name: a}}",
+        "{apiVersion: v1, kind: Endpoints, metadata: {name: a}}",
         "{apiVersion: v1, kind: PodList, items: null}",
         "Pulled: example.com/chart:1\nDigest: sha256:0",
     ],

@@ -32,10 +32,14 @@ class InlineDisk(Value, frozen=True):
     read_only: bool = False
 
 
-class OtherSource(Value, frozen=True):
-    """Pod Security restricts such a source. The path of a hostPath also tells which CSI driver a DaemonSet runs."""
+class OtherSource(ApiStruct):
+    """Pod Security restricts such a source."""
 
     path: str = ""
+    """A path is kept only if it is in the kubelet's folder for plugins, where it shows who runs a CSI driver."""
+
+    def __post_init__(self) -> None:
+        self.path = self.path if "/kubelet/plugins/" in self.path else ""
 
 
 class Volume(ApiStruct):

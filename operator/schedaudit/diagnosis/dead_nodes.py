@@ -16,17 +16,16 @@ from schedaudit.text import listing
 class DeadNodes:
     def __init__(self, state: SimulationState) -> None:
         self._state, table = state, state.placement.nodes
-        # The control plane itself removes the pods of a node that is marked as out of service.
-        self._written_off = {
+        self.written_off = {
             table.names[n] for t, nodes in table.tainted.items() if t.key == OUT_OF_SERVICE for n in nodes
         }
+        """These nodes are marked as out of service, so the control plane itself removes their terminating pods."""
         down = table.mask(node for taint, nodes in table.tainted.items() if taint.is_outage for node in nodes)
         found = conditions_of(table, frozenset(startup_keys(state.snapshot))) if down.any() else ()
         self.conditions = {
             name: condition
             for condition in found
             for name in (() if condition.taint else table.names_of(condition.nodes & down))
-            if name not in self._written_off
         }
         """This maps each dead node's name to the condition that it shares with others."""
 
@@ -51,9 +50,9 @@ class DeadNodes:
 
     def never_ends(self, pod: Pod) -> bool:
         """Return whether a pod of the snapshot stays Terminating until someone acts."""
-        if not pod.terminating or pod.node in self:
+        if not pod.terminating or (pod.node in self and pod.node not in self.written_off):
             return pod.terminating
-        has_kubelet = pod.node in self._state.placement.nodes.index and pod.node not in self._written_off
+        has_kubelet = pod.node in self._state.placement.nodes.index and pod.node not in self.written_off
         return self.is_long_overdue(pod) and bool(has_kubelet or (pod.termination and pod.termination.finalizers))
 
     @cached_property

@@ -11,7 +11,7 @@ from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.diagnosis.lint_context import LintContext, replicas_of
-from schedaudit.simulation.core.eviction import budget_status, drained_pods, is_allowed, pdbs_of
+from schedaudit.simulation.core.eviction import budget_status, drained_pods, is_allowed, pdbs_of, unplaced_pods
 from schedaudit.simulation.core.health import is_healthy, placed_pods
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
@@ -77,7 +77,8 @@ def budget_of_manifests(pdb: PodDisruptionBudget, pods: PodSelector, context: Li
     state = context.state
     carriers = list(filter(None, map(state.workloads.get, context.graph.carriers(pods))))
     covered = sum(selected_replicas(workload, pods, context) for workload in carriers)
-    status = BudgetStatus.of(pdb, covered, covered, {workload: replicas_of(workload) for workload in carriers})
+    owners = (*carriers, *filter(None, map(state.workloads.of, unplaced_pods(pdb, pods, state))))
+    status = BudgetStatus.of(pdb, covered, covered, {workload: replicas_of(workload) for workload in owners})
     return Budget(status, pods, carriers, status)
 
 

@@ -331,7 +331,8 @@ CASES = [
         "unusable-claim",
         [nodes(2), storage_class("gp3", waits=False), claim("data", "gp3", age=11), running(ON_A_DISK, None)],
         "Blocking on now",
-        "web waits for storage: the PersistentVolumeClaim data has no PersistentVolume of the StorageClass gp3",
+        "web waits for storage: the PersistentVolumeClaim data has got no volume from "
+        "disks.example.com, the provisioner of gp3",
         {"data": "spec.storageClassName"},
     ),
     DoesNotFire(

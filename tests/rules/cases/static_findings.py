@@ -268,7 +268,8 @@ CASES = [
         "budget-blocks-drain",
         [nodes(2), LEADER, FOLLOWER, budget({"role": "leader"}, maxUnavailable=0)],
         "Potential",
-        "the PodDisruptionBudget budget lets no pod of web be evicted (maxUnavailable 0 of 1 pod), so a "
+        "the PodDisruptionBudget budget lets no pod of web be evicted (maxUnavailable 0 of 2 pods, of which it "
+        "selects 1), so a "
         "drain of any of its nodes hangs",
         {"budget": "spec.maxUnavailable"},
     ),
@@ -295,9 +296,8 @@ CASES = [
         "DaemonSets are not drained",
         [nodes(2), daemon_set("web"), budget("web", maxUnavailable=0)],
     ),
-    DoesNotFire(
+    Fires(
         "budget-blocks-drain",
-        "an operator guards its leader",
         [
             nodes(2),
             LEADER,
@@ -308,5 +308,9 @@ CASES = [
                 metadata={"ownerReferences": LEADER["metadata"]["ownerReferences"]},
             ),
         ],
+        "Potential",
+        "the PodDisruptionBudget budget lets no pod of web be evicted (minAvailable 1 of 1 pod), so a drain of any of "
+        "its nodes hangs",
+        {"budget": "spec.minAvailable"},
     ),
 ]

@@ -3,7 +3,6 @@
 from typing import ClassVar
 
 from schedaudit.apiserver.denial import Denial, Denier
-from schedaudit.cluster.quantity import is_bytes
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import units
 from schedaudit.rules.base import Rule, SharedCause, is_now
@@ -48,18 +47,8 @@ class RefusalRule(Rule):
         denial, by = denial_of(diagnosis), culprits[0].owner
         refuser = "the API server" if by == diagnosis.victim.ref else f"the {by.kind} {by.name}"
         name, shows = diagnosis.victim.ref.name, "shows" if is_now(diagnosis) else "would show"
-        typo = _unit_typo(diagnosis)
-        return f"{typo}{refuser} {refuses(diagnosis)} {name}'s next pod, so no pod {shows} as Pending: {denial.message}"
-
-
-def _unit_typo(diagnosis: Diagnosis) -> str:
-    """Begin the summary with a quantity in millibytes, if the object that refuses or the pod has one."""
-    owner, victim = denial_of(diagnosis).owner, diagnosis.victim
-    for ref, candidates in ((owner, units.correct_refusing_object), (victim.ref, units.correct_request)):
-        if ref and any(
-            str(edit.value).endswith("i") and is_bytes(str(edit.path[-1]))
-            for each in candidates(diagnosis)
-            for edit in each.edits
-        ):
-            return f"the {ref.kind} {ref.name} has an amount of memory or storage with the wrong unit, and "
-    return ""
+        refusal = f"{refuses(diagnosis)} {name}'s next pod, so no pod {shows} as Pending: {denial.message}"
+        if any(units.correct_refusing_object(diagnosis)):
+            return f"{refuser} has an amount in the wrong unit, and {refusal}"
+        typo = f"{name} has an amount in the wrong unit, and " if any(units.correct_request(diagnosis)) else ""
+        return f"{typo}{refuser} {refusal}"

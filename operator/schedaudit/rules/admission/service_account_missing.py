@@ -43,23 +43,22 @@ class ServiceAccountMissing(RefusalRule):
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         return f"{diagnosis.victim.ref.name} {culprits[-1].detail}, so the API server {refuses(diagnosis)} its pods"
 
-    def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
-        if diagnosis.victim.annotation(HELM_HOOK).count("pre-") and not denial_of(diagnosis).subject:
-            yield f"This is a Helm hook, which runs before the chart's other objects exist. {_as_hook(diagnosis)}"
-
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
         denial, victim = denial_of(diagnosis), diagnosis.victim
         name, namespace = denial.resource, victim.ref.namespace
-        if account := denial.subject:
-            early = annotated(account, HELM_HOOK, victim.annotation(HELM_HOOK))
+        if denial.subject or "pre-" in victim.annotation(HELM_HOOK):
+            account = denial.subject or ServiceAccount(metadata=Metadata(name, namespace))
+            hooks, weight = victim.annotation(HELM_HOOK), str(hook_weight(victim) - 1)
+            marks = f'{HELM_HOOK}: "{hooks}" and {HELM_HOOK_WEIGHT}: "{weight}"'
             yield Candidate(
                 FixKind.CORRECT,
-                f"Make the ServiceAccount {name} a hook that runs before {victim.ref.name}",
+                f"Make the ServiceAccount {name} a Helm hook that runs before {victim.ref.name}",
                 [],
                 "Helm does not remove a hook when the release is uninstalled.",
-                manual_steps=(_as_hook(diagnosis),),
-                effects=(annotated(early, HELM_HOOK_WEIGHT, str(hook_weight(victim) - 1)),),
+                manual_steps=(f"In the chart, annotate the ServiceAccount and its role bindings with {marks}.",),
+                effects=(annotated(annotated(account, HELM_HOOK, hooks), HELM_HOOK_WEIGHT, weight),),
             )
+        if denial.subject:
             return
         for meant in get_close_matches(name, diagnosis.state.snapshot.table(ServiceAccount, namespace), 1, 0.85):
             yield Candidate(
@@ -77,11 +76,3 @@ class ServiceAccountMissing(RefusalRule):
             commands=(kubectl("create", "serviceaccount", name, f"--namespace={namespace}"),),
             effects=(ServiceAccount(metadata=Metadata(name, namespace, uid="created")),),
         )
-
-
-def _as_hook(diagnosis: Diagnosis) -> str:
-    victim = diagnosis.victim
-    marks = f'{HELM_HOOK}: "{victim.annotation(HELM_HOOK)}" and {HELM_HOOK_WEIGHT}: "{hook_weight(victim) - 1}"'
-    return (
-        f"In the chart, annotate the ServiceAccount {denial_of(diagnosis).resource} and its role bindings with {marks}."
-    )

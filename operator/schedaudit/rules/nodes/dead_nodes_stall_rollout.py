@@ -71,7 +71,7 @@ def _counted_nodes(victim: Workload, wanted: set[str], dead: DeadNodes) -> list[
 
     It counts a node for which it wants a pod, and also any other that still holds one of its pods.
     """
-    pods = {pod.node: pod for pod in victim.pods if pod.node in dead}
+    pods = {pod.node: pod for pod in victim.pods if pod.node in dead and pod.node not in dead.written_off}
 
     def is_counted(name: str) -> bool:
         pod = pods.get(name)

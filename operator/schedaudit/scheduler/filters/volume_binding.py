@@ -155,7 +155,7 @@ def _still_claimed(volume: PersistentVolume, claim: PersistentVolumeClaim) -> st
     if volume.status.phase == "Released":
         return (
             f"is Released, and its claimRef still names "
-            f"{f'an earlier {claim.name}' if is_namesake else 'a deleted claim'}"
+            f"{f'an earlier claim called {claim.name}' if is_namesake else 'a deleted claim'}"
         )
     return f"belongs to another claim, so {claim.name} cannot be bound to it"
 

@@ -26,11 +26,16 @@ def pdbs_of(shape: PodShape, state: SimulationState) -> list[tuple[PodDisruption
     return [(pdb, pods) for pdb, pods in pdbs if state.placement.selects(pods, shape)]
 
 
-def budget_status(pdb: PodDisruptionBudget, pods: PodSelector, state: SimulationState) -> BudgetStatus:
+def unplaced_pods(pdb: PodDisruptionBudget, pods: PodSelector, state: SimulationState) -> list[Pod]:
+    """List the selected pods that are on no node in the snapshot. A budget counts finished ones too."""
     scope = state.snapshot.scope(pdb.namespace)
-    unplaced = scope.memo.get(budget_status, lambda: [p for p in scope.table(Pod).values() if p.finished or not p.node])
+    found = scope.memo.get(unplaced_pods, lambda: [p for p in scope.table(Pod).values() if p.finished or not p.node])
+    return [pod for pod in found if state.placement.selects(pods, pod.shape)]
+
+
+def budget_status(pdb: PodDisruptionBudget, pods: PodSelector, state: SimulationState) -> BudgetStatus:
     placed = list(placed_pods(pods, state))
-    selected = {*placed, *(pod for pod in unplaced if state.placement.selects(pods, pod.shape))}
+    selected = {*placed, *unplaced_pods(pdb, pods, state)}
     owners = set(filter(None, map(state.workloads.of, selected))) if needs_scale(pdb) else set()
     healthy = sum(is_healthy(pod, state.clock) for pod in placed)
     return BudgetStatus.of(pdb, healthy, len(selected), {owner: state.peek(owner).wanted for owner in owners})

@@ -1,0 +1,1 @@
+"""This test compares schedaudit's Pod Security decisions and messages with those of the API server."""
