@@ -7,6 +7,7 @@ from datetime import datetime
 
 import msgspec
 
+from schedaudit.cluster.kinds import KINDS
 from schedaudit.snapshot.decode import Decoder
 from schedaudit.snapshot.snapshot import Coverage, Snapshot
 from testbed.client import Json
@@ -25,7 +26,7 @@ class Outcome:
 
 def snapshot_of(objects: Iterable[Json], version: str = "") -> Snapshot:
     decoder = Decoder()
-    decoded = (decoder.decode(obj["kind"], msgspec.json.encode(obj)) for obj in objects)
+    decoded = (decoder.decode(obj["kind"], msgspec.json.encode(obj)) for obj in objects if obj["kind"] in KINDS)
     return Snapshot.of(decoded, Coverage(version=version))
 
 

@@ -199,8 +199,9 @@ def wait_until_healthy(plane, victim):
 def test_the_first_fix_ends_the_incident(plane, name):
     scenario = INCIDENTS[name]
     scenario.run(plane)
-    if "storage quota" in name:
+    if name == "a storage quota":  # Its first pod gets its volume, so that only the quota is in the way.
         provision(plane)
+        run_steps(plane, [{}])
     (finding,) = findings_of(audited(plane), scenario.expect[0]["victim"])
     assert finding.verdict == scenario.expect[0]["verdict"]
 
