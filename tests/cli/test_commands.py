@@ -14,6 +14,7 @@ from schedaudit.rules import RULES
 from testbed import RECORDINGS, Scenario
 from tests import builders as b
 from tests.sources.helpers import DEPLOYMENT, INCIDENT, ITEMS, as_list, write
+from tests.stuck_builders import gated, with_pod
 
 COMMAND = os.path.join(os.path.dirname(sys.executable), "schedaudit")
 LATENT = RECORDINGS / "cases" / "surge-rounds-to-zero" / "cluster.yaml"
@@ -248,3 +249,18 @@ def test_pending_pods_that_only_await_a_retry_are_named(run):
 
     assert re.search(r"Waiting: the pod now fits.*\n  Deployment default/web \(1 pod\)", closing(None))
     assert "aiting" not in closing("n1")
+
+
+@pytest.mark.parametrize("output", ["text", "markdown", "html", "sarif", "json"])
+def test_every_output_names_the_waiting_pods_and_they_do_not_fail_the_audit(run, output):
+    queued = with_pod(b.running(b.job("train"), None), "train-0", gated("kueue.x-k8s.io/admission"))
+    done = run(
+        "audit", "-f", "-", "-o", output, stdin=json.dumps({"kind": "List", "items": b.flat(b.nodes(1), queued)})
+    )
+    assert (done.returncode, "train" in done.stdout, "has the scheduling gate" in done.stdout) == (0, True, True)
+
+
+def test_a_refused_pod_fails_an_audit_that_has_no_nodes(run):
+    pod = b.changed(b.pod("web"), metadata={"creationTimestamp": "2020-01-01T00:00:00Z"})
+    done = run("audit", "-f", "-", stdin=json.dumps(pod))
+    assert (done.returncode, "no node fits" in done.stdout) == (1, True)

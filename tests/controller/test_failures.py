@@ -107,6 +107,18 @@ def test_one_kind_turns_403(harness, resource):
     assert harness.replica.get("/readyz")[0] == 200
 
 
+def test_an_install_that_does_not_grant_the_kinds_of_admission_stays_ready_and_warns(harness):
+    def warnings():
+        return " ".join(harness.status().get("warnings", []))
+
+    with forbidden(harness, "serviceaccounts"), forbidden(harness, "validatingwebhookconfigurations"):
+        kinds = "ServiceAccount", "ValidatingWebhookConfiguration"
+        wait_until(lambda: all(f"{kind} objects could not be read" in warnings() for kind in kinds), "the warnings")
+        assert_swapped(harness, swap(harness))
+        assert harness.wait_for_condition("Ready", "True") and harness.replica.get("/readyz")[0] == 200
+    wait_until(lambda: "could not be read" not in warnings(), "the end of the warnings")
+
+
 @pytest.mark.parametrize(
     ("resource", "verb", "reason"), [("auditpolicies", "list", "MirrorStale"), ("events", "create", "WriteRefused")]
 )

@@ -6,9 +6,11 @@ from schedaudit.rules import PRECEDENCE, RULES
 from schedaudit.rules.base import Rule
 from tests.builders import deployment, nodes, running, term
 from tests.engine.helpers import DoesNotFire, Fires, audited
-from tests.rules.cases import capacity, pod_to_node, pod_to_pod, static_findings
+from tests.rules.cases import admission, capacity, pod_to_node, pod_to_pod, static_findings, stuck
 
-CASES = [*pod_to_pod.CASES, *pod_to_node.CASES, *capacity.CASES, *static_findings.CASES]
+CASES = [
+    case for module in (pod_to_pod, pod_to_node, capacity, static_findings, admission, stuck) for case in module.CASES
+]
 FIRING = [case for case in CASES if isinstance(case, Fires)]
 NOT_FIRING = [case for case in CASES if isinstance(case, DoesNotFire)]
 
@@ -33,14 +35,16 @@ def test_a_rule_fires(case):
         list(case.culprits.items()) if isinstance(case.culprits, dict) else case.culprits,
     )
     assert [other.rule for other in own if other.verdict != "Potential" and other is not finding] == []
-    assert finding.missing_pods > 0 or finding.verdict == "Potential"
+    lacking = finding.refused_evictions if case.rule == "budget-blocks-drain" else finding.missing_pods
+    assert lacking > 0 or finding.verdict == "Potential"
 
 
 @pytest.mark.parametrize("case", [case for case in FIRING if case.expected != "Potential"], ids=lambda case: case.rule)
 def test_a_refused_pod_is_accounted_for_on_every_node(case):
     result = audited(case.objects, **case.policy)
     (finding,) = (f for f in result.findings if (f.victim.name, f.rule) == ("web", case.rule))
-    if finding.refusal or case.rule == "unexplained-pending":
+    is_diagnosed = case.rule in PRECEDENCE or type(RULES[case.rule]).names_root_cause is not Rule.names_root_cause
+    if finding.refusal or not is_diagnosed:  # Then no node has refused the pod.
         assert finding.nodes == []
     else:
         assert sum(group.count for group in finding.nodes) == result.nodes

@@ -262,6 +262,12 @@ class WorkloadIndex:
             return []
         return self._namespace(name).meant_to_run
 
+    def ending_in_namespace(self, name: str) -> list[Workload]:
+        """Return the workloads that should no longer run, and that still have a terminating pod."""
+        running = set(self.in_namespace(name))
+        ended = (workload for workload in self._namespace(name).workloads.values() if workload not in running)
+        return [workload for workload in ended if any(pod.terminating and not pod.is_static for pod in workload.pods)]
+
     def those(self, question: Hashable, holds: Callable[[Workload], object]) -> dict[str, list[Workload]]:
         """Return, by namespace, the workloads for which `holds` is true. The result is cached under `question`."""
         return self.snapshot.by_namespace(question, lambda name: list(filter(holds, self.in_namespace(name))))

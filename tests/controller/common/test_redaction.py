@@ -29,6 +29,7 @@ from schedaudit.rules import RULES
 from tests.builders import (
     NOW,
     bound_claim,
+    changed,
     daemon_set,
     decoded,
     deployment,
@@ -48,6 +49,7 @@ from tests.builders import (
 )
 from tests.engine.helpers import ALL_TRIGGERS
 from tests.simulation.random_cluster import random_cluster
+from tests.stuck_builders import DRIVER, csi_node, node_plugin, terminating, unready_node, unstarted, webhook, with_pod
 
 SHOP, BANK = "qqshop", "zzbank"
 FORBIDDEN = {SHOP: "zz", BANK: "qq"}
@@ -180,6 +182,35 @@ CLUSTERS = {
             vault("n1", repels=[core_but_not_own_pods()]),
             bound_claim("qqdata", namespace=SHOP, within={ZONE: "a"}),
             web(labels=CORE, claims=["qqdata"]),
+        ],
+    ),
+    "webhook": (
+        "webhook-unavailable",
+        [nodes(1), webhook("zzvault", BANK), running(deployment("zzvault", 0, namespace=BANK)), web()],
+    ),
+    "network plugin": (
+        "bootstrap-deadlock",
+        [
+            unready_node("n1", 60, taints=["node.kubernetes.io/not-ready:NoSchedule"], status="False"),
+            running(daemon_set("zzflannel", namespace=BANK)),
+            web(),
+        ],
+    ),
+    "CSI driver": (
+        "csi-driver-missing",
+        [
+            [node("n1"), csi_node("n1", DRIVER), node("n2", taints=["reserved:NoSchedule"]), csi_node("n2")],
+            running(changed(node_plugin(), metadata={"name": "zzdisks", "namespace": BANK}), "n1"),
+            bound_claim("qqdata", namespace=SHOP),
+            with_pod(running(web(claims=["qqdata"], tolerations=RESERVED), "n2"), "qqweb-v1-0", unstarted),
+        ],
+    ),
+    "terminating pod": (
+        "stuck-terminating",
+        [
+            nodes(1),
+            terminating(30, "zzbank.example.com/hold")(pod("zzpod", "n1", namespace=BANK, host_port=80)),
+            running(web(host_port=80, recreate=True), None),
         ],
     ),
     "inline disk": ("exclusive-volume", [nodes(1), vault("n1", **DISK), web(**DISK)]),

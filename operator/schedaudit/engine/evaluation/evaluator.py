@@ -22,7 +22,7 @@ from schedaudit.engine.evaluation.candidates import Explained, candidates_for
 from schedaudit.engine.evaluation.finding_group import FindingGroup
 from schedaudit.engine.evaluation.static_findings import groups_from
 from schedaudit.engine.evaluation.suppressions import waiver_for
-from schedaudit.engine.evaluation.waiting import ExcusedShortage, waiting_pods
+from schedaudit.engine.evaluation.waiting import ExcusedShortage, left_behind, waiting_pods
 from schedaudit.limits import Limits
 from schedaudit.memo import Memo
 from schedaudit.rules import RULES, rule_for, symptom_of
@@ -101,6 +101,8 @@ class Evaluator:
         covered = blocked | {workload for workload, trigger, _ in skipped if trigger in (None, Trigger.NOW)}
         uncovered = () if self._is_verdict_only else (workload for workload in subjects if workload not in covered)
         waiting = list(waiting_pods(uncovered, self._excused, self.simulation.dependencies.outcomes, context))
+        if not self._is_verdict_only:
+            waiting += left_behind(selection.deleted_but_present(state, self._policy, victims), context.dead_nodes)
         state.memo = Memo()  # The shortages keep the state alive during the search for fixes, but need none of this.
         for group in self.groups.values():
             group.finding.waived = waiver_for(

@@ -1,6 +1,6 @@
 """This module selects the workloads and rules that a policy covers."""
 
-from collections.abc import Collection, Iterable
+from collections.abc import Callable, Collection, Iterable
 from fnmatch import fnmatchcase
 
 from schedaudit.api.policy import PolicySpec
@@ -16,6 +16,20 @@ def _listed(name: str, patterns: Iterable[str]) -> bool:
 
 
 def subjects(state: SimulationState, policy: PolicySpec, victims: Collection[Ref] | None) -> list[Workload]:
+    return _selected(state.workloads.in_namespace, state, policy, victims)
+
+
+def deleted_but_present(state: SimulationState, policy: PolicySpec, victims: Collection[Ref] | None) -> list[Workload]:
+    """List the workloads that are not judged because they have been deleted or have ended, but still have pods."""
+    return _selected(state.workloads.ending_in_namespace, state, policy, victims)
+
+
+def _selected(
+    workloads_in: Callable[[str], list[Workload]],
+    state: SimulationState,
+    policy: PolicySpec,
+    victims: Collection[Ref] | None,
+) -> list[Workload]:
     spaces, kinds, selector = policy.namespaces, policy.workloads.kinds, policy.workloads.selector
     named = None if victims is None else {ref[:3] for ref in victims}
     return [
@@ -25,7 +39,7 @@ def subjects(state: SimulationState, policy: PolicySpec, victims: Collection[Ref
         and _listed(name, spaces.include or ["*"])
         and not _listed(name, spaces.exclude)
         and (spaces.selector is None or spaces.selector.matches(state.placement.snapshot.namespace_labels(name)))
-        for workload in state.workloads.in_namespace(name)
+        for workload in workloads_in(name)
         if (named is None or workload.ref[:3] in named)
         and (not kinds or workload.ref.kind in kinds)
         and (selector is None or selector.matches(workload.labels))

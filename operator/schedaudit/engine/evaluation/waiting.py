@@ -8,7 +8,7 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import WaitingPods
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
-from schedaudit.diagnosis.dead_nodes import why_terminating
+from schedaudit.diagnosis.dead_nodes import DeadNodes, why_terminating
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.rules.operations.unexplained_pending import is_wanted
 from schedaudit.simulation.core.reported_failures import reported_message
@@ -40,6 +40,18 @@ def waiting_pods(
                 yield WaitingPods(subject=ObjectRef.of(workload.ref), pods=pods, reason=reason)
 
 
+def left_behind(workloads: Iterable[Workload], dead: DeadNodes) -> Iterator[WaitingPods]:
+    """List the pods that stay Terminating although their workloads are gone."""
+    for workload in workloads:
+        reasons = Counter(_why_terminating(pod, dead) for pod in workload.pods if dead.never_ends(pod))
+        for reason, pods in sorted(reasons.items()):
+            yield WaitingPods(subject=ObjectRef.of(workload.ref), pods=pods, reason=reason)
+
+
+def _why_terminating(pod: Pod, dead: DeadNodes) -> str:
+    return f"the pod stays Terminating, since {why_terminating(pod, dead)}"
+
+
 def _by_reason(workload: Workload, excused: ExcusedShortage | None, context: LintContext) -> Counter[str]:
     pods = [pod for pod in (*workload.pods, *workload.finished_pods) if pod.is_live]
     reasons = Counter(_why_waiting(pod, workload, excused, context) for pod in pods)
@@ -58,7 +70,7 @@ def _why_waiting(pod: Pod, workload: Workload, excused: ExcusedShortage | None, 
     """Return "" for a pod that runs, has finished, or is terminating as usual."""
     dead = context.dead_nodes
     if pod.terminating:
-        return f"the pod stays Terminating, since {why_terminating(pod, dead)}" if dead.never_ends(pod) else ""
+        return _why_terminating(pod, dead) if dead.never_ends(pod) else ""
     if pod.finished:
         return ""
     if pod.node in dead and (not pod.ready or dead.is_unreachable(pod.node)):

@@ -134,11 +134,13 @@ class AuditRun:
     def _depending_on_the_clock(self, snapshot: Snapshot) -> set[Ref]:
         """Only pods that do not run, shortages and waivers have an age that matters."""
         short = self.dependencies.margins.narrower_than(1, without_own=False)
-        unready = WorkloadIndex(snapshot).those("unready", lambda workload: workload.has_unready_pods)
+        index = WorkloadIndex(snapshot)
+        unready = index.those("unready", lambda workload: workload.has_unready_pods)
+        ending = (w.ref for found in snapshot.by_namespace("ending", index.ending_in_namespace).values() for w in found)
         # An unready pod also uses up the PodDisruptionBudgets that it shares with other workloads.
         near = (w.ref for name in unready for w in _sharing_budgets(name, unready[name], snapshot))
         reported = [finding.victim for finding in self.result.findings] + [each.subject for each in self.result.waiting]
-        return {*self.dependencies.outcomes, *short, *near, *(subject.ref for subject in reported)}
+        return {*self.dependencies.outcomes, *short, *near, *ending, *(subject.ref for subject in reported)}
 
     def _affected(self, edits: Edits, snapshot: Snapshot) -> Affected | None:
         """Return None if every workload may be affected."""

@@ -53,7 +53,7 @@ def edits_between(before: Snapshot, after: Snapshot) -> Edits | None:
             return None
     old, new = WorkloadIndex(before), WorkloadIndex(after)
     for name in touched | whole:
-        one, other = set(old.in_namespace(name)), set(new.in_namespace(name))
+        one, other = ({*index.in_namespace(name), *index.ending_in_namespace(name)} for index in (old, new))
         edits.workloads.update(workload.ref for workload in (one | other if name in whole else one ^ other))
     return edits if before.coverage == after.coverage else None
 

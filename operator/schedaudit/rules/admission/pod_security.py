@@ -55,7 +55,9 @@ class PodSecurity(RefusalRule):
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         reasons = listing((each.reason for each in _violations(diagnosis)), 6)
         refusal = f"{refuses(diagnosis)} {diagnosis.victim.ref.name}'s next pod"
-        return f"{self.cause(diagnosis, culprits).clause}, which {refusal}" + (reasons and f": {reasons}")
+        return f"{self.cause(diagnosis, culprits).clause}, which {refusal}" + (
+            reasons and f" for these violations: {reasons}"
+        )
 
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
         victim, violations = diagnosis.victim, _violations(diagnosis)

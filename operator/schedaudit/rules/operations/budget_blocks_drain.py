@@ -134,7 +134,7 @@ def _explained(victim: Workload, budgets: list[Budget]) -> tuple[str, list[Culpr
     culprit = Culprit(pdb.ref, f"spec.{field}", 0, f"{field}={value}", "allows no disruption")
     if status.without_scale:
         others = listing(f"the {ref.kind} {ref.name}" for ref in status.without_scale)
-        why = f"its {field} is counted in replicas, and it selects pods of {others}, which has none"
+        why = f"its {field} is counted in replicas, and it selects pods of {others}, which has no replica count"
         culprit = culprit._replace(field="spec.selector", detail=f"selects pods of {others}, and so cannot be counted")
     elif value is None:
         why, culprit = "it sets neither minAvailable nor maxUnavailable", culprit._replace(field="spec", label="")

@@ -48,7 +48,7 @@ class GateNotLifted(Rule):
             yield StaticFinding(
                 victim,
                 f"{have} had the scheduling gate {gates} for over an hour"
-                + ("" if is_written else ", since admission added it"),
+                + ("" if is_written else "; admission added that gate"),
                 [Culprit(owner, field, context.state.placement.nodes.size, gates, f"has the scheduling gate {gates}")],
                 missing=len(pods),
                 trigger=Trigger.NOW,

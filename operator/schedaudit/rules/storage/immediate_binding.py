@@ -46,7 +46,8 @@ class ImmediateBinding(Rule):
             if why := next((reason for reason, holds in reasons.items() if holds), None):
                 culprit = binding_culprit(snapshot.table(StorageClass)[placement.storage.class_name(new[0])])
                 summary = (
-                    f"the StorageClass {culprit.owner.name} {culprit.detail}, which can strand {victim.ref.name}: {why}"
+                    f"the StorageClass {culprit.owner.name} {culprit.detail}, which can leave "
+                    f"{victim.ref.name} with no node: {why}"
                 )
                 yield StaticFinding(victim, summary, [culprit])
 

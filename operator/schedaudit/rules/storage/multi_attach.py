@@ -108,17 +108,13 @@ def _finding(victim: Workload, waits: list[_Wait], context: LintContext) -> Stat
     if holder.node in context.dead_nodes:
         return blaming_nodes(found, [holder.node], context)
     other, is_old = state.workloads.of(holder), holder not in state.placement.node_of
-    who = "another" if other is victim else f"a pod of {audience.name((other or holder).ref)}"
+    who = "another of its pods" if other is victim else f"a pod of {audience.name((other or holder).ref)}"
     if pod.node:
-        summary = (
-            f"{name}'s pod on {node} waits for {volume}, which {'its old pod' if is_old else who} has "
-            f"attached to {holder_node}"
-        )
+        attached = f"{'its old pod' if is_old else who} has attached to {holder_node}"
+        summary = f"{name}'s pod on {node} waits for {volume}, which {attached}"
     else:
-        summary = (
-            f"a pod of {name} {'must' if is_apart else 'may'} run on a different node than {who}, and both "
-            f"mount {volume}"
-        )
+        both = f"two pods of {name}" if other is victim else f"a pod of {name} and {who}"
+        summary = f"{both} {'must' if is_apart else 'may'} run on different nodes, and both mount {volume}"
     candidates = (
         rollout_strategy.stop_old_pods_first(victim) if is_old else rollout_strategy.scale_down(victim, 1, audience)
     )

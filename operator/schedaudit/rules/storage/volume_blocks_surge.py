@@ -27,7 +27,11 @@ class VolumeBlocksSurge(Rule):
         snapshot, storage = context.state.snapshot, context.state.placement.storage
         for victim in context.subjects:
             deployment = victim.obj
-            if not isinstance(deployment, Deployment) or not deployment.template.spec.volumes:
+            if (
+                not isinstance(deployment, Deployment)
+                or not deployment.template.spec.volumes
+                or victim.ref in context.short
+            ):
                 continue
             replicas, shape = replicas_of(victim), context.shape(victim)
             if deployment.surge_and_unavailable(replicas)[1] >= replicas:
