@@ -71,6 +71,13 @@ def refused(objects, message):
     return [workload, changed(replica_set, spec={"replicas": len(pods) + 1}, status=status), *pods]
 
 
+def failed_create(kind, message):
+    """The event with which the controller of `web` reported a refusal five minutes ago."""
+    subject = {"kind": kind, "name": "web", "uid": f"{kind}-web"}
+    fields = {"involvedObject": subject, "reason": "FailedCreate", "message": message, "lastTimestamp": ago(5)}
+    return resource("Event", "web.1", **fields)
+
+
 def webhook(server, namespace="policy", **fields):
     """A webhook that must approve every pod, and the Service that selects the pods of `server`."""
     rule = {"apiGroups": [""], "apiVersions": ["v1"], "operations": ["CREATE"], "resources": ["pods"]}

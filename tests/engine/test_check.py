@@ -8,6 +8,7 @@ from schedaudit.render.phrases import closing_lines
 from schedaudit.snapshot.apply import apply_manifests
 from testbed import RECORDINGS, Scenario
 from tests import builders as b
+from tests.engine.helpers import as_files
 
 POLICY = PolicySpec.model_validate({"suggest_fixes": False, "rules": {"potential": []}})
 ONE_EACH = b.deployment("web", 3, repels=[b.term("web")])
@@ -199,3 +200,10 @@ def test_a_changed_workloads_old_finding_is_said_to_remain(change, remaining):
     assert [finding.victim.name for finding in result.remaining] == remaining
     said = " ".join(closing_lines(result))
     assert ("remain: Deployment default/web (Latent, self-repulsion)" in said) == bool(remaining)
+
+
+def test_a_storage_class_in_the_change_is_used_although_the_snapshot_has_none():
+    cluster = b.snapshot_of(b.nodes(1), coverage=as_files(b.nodes(1)))
+    change = b.decoded(b.storage_class("disk"), b.stateful_set("web", storage_class="disk"))
+    result = check(cluster, change, POLICY, b.NOW)
+    assert (result.judged, result.skipped, result.findings) == (1, [], [])

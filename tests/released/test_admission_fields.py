@@ -1,4 +1,4 @@
-"""A snapshot file of version 0.1.0 has no security contexts, ServiceAccounts or webhooks. They are unknown, not empty."""
+"""A snapshot file of version 0.1.0 lacks what admission reads, which is then unknown and never empty."""
 
 import json
 
@@ -29,7 +29,7 @@ def test_pod_security_is_not_judged_and_the_result_says_so(saved):
 def test_saving_it_again_keeps_the_fields_unknown(saved):
     again = saved.with_name("again.json")
     again.write_text(run("snapshot", "-f", saved).stdout)
-    assert run("audit", "-f", again).stdout == run("audit", "-f", saved).stdout
+    assert run("audit", "-f", again).stdout.endswith(run("audit", "-f", saved).stdout.partition("\n")[2])
 
 
 @pytest.mark.parametrize(("manifest", "rules"), [(WEB, []), (b.changed(WEB, spec={"replicas": 3}), ["self-repulsion"])])

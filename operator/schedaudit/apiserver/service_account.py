@@ -2,6 +2,7 @@
 
 from schedaudit.apiserver.denial import Denial, DeniedError, Denier
 from schedaudit.cluster.annotations import HELM_HOOK, HELM_HOOK_WEIGHT
+from schedaudit.cluster.meta import Resource
 from schedaudit.cluster.namespace_objects import Namespace, ServiceAccount
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.selectors import as_integer
@@ -32,18 +33,20 @@ def account_denial(namespace: str, name: str) -> Denial:
     return Denial(Denier.SERVICE_ACCOUNT, message, None, "serviceAccountName", name)
 
 
-def hook_weight(obj: ServiceAccount | Workload) -> int:
+def hook_weight(obj: Resource | Workload) -> int:
     return as_integer(obj.annotation(HELM_HOOK_WEIGHT).strip()) or 0
 
 
-def hooks_before(account: ServiceAccount, workload: Workload) -> set[str]:
-    """Return the hooks in which Helm runs the workload before it creates the account."""
-    own, of_account = ({hook.strip() for hook in each.annotation(HELM_HOOK).split(",")} for each in (workload, account))
-    return (own & _EARLY_HOOKS) - (of_account if hook_weight(account) <= hook_weight(workload) else set())
+def hooks_before(needed: Resource, workload: Workload) -> set[str]:
+    """Return the hooks in which Helm runs the workload before it creates an object that the workload needs."""
+    own, of_needed = ({hook.strip() for hook in each.annotation(HELM_HOOK).split(",")} for each in (workload, needed))
+    return (own & _EARLY_HOOKS) - (of_needed if hook_weight(needed) <= hook_weight(workload) else set())
 
 
 def _knows_all_accounts(namespace: str, snapshot: Snapshot) -> bool:
     """Manifests may rely on accounts of the cluster. Only a cluster's own list has the `default` account."""
-    known = snapshot.table(Namespace).get(namespace)
-    witness = snapshot.table(ServiceAccount, namespace if known is None or known.is_live else "default").get("default")
+    namespaces = snapshot.table(Namespace)
+    is_listed = "kube-system" in namespaces and snapshot.coverage.namespaces is None
+    is_new = not namespaces[namespace].is_live if namespace in namespaces else is_listed
+    witness = snapshot.table(ServiceAccount, "default" if is_new else namespace).get("default")
     return snapshot.covers("ServiceAccount") and witness is not None and witness.is_live

@@ -54,7 +54,7 @@ def blocked_components(state: SimulationState) -> list[BlockedComponent]:
 def _find(state: SimulationState) -> Iterator[BlockedComponent]:
     table, startup, seen = state.placement.nodes, startup_keys(state.snapshot), set[Workload]()
     for taint, numbers in table.tainted.items():
-        if not _marks_start(taint, startup):
+        if not marks_start(taint, startup):
             continue
         stuck = table.mask(n for n in numbers if state.clock.is_older(table.nodes[n].unready_since, LASTING_TIME))
         components = _components_for(taint, state) if stuck.any() else []
@@ -67,7 +67,7 @@ def _find(state: SimulationState) -> Iterator[BlockedComponent]:
                 yield BlockedComponent(workload, taints, stuck)
 
 
-def _marks_start(taint: Taint, startup: Collection[str]) -> bool:
+def marks_start(taint: Taint, startup: Collection[str]) -> bool:
     return taint.effect == "NoSchedule" and not taint.is_leaving and (taint.is_transient or taint.key in startup)
 
 
@@ -102,5 +102,5 @@ def _in_the_way(workload: Workload, stuck: Mask, startup: Collection[str], state
     }
     if workload.is_daemon:  # It must run on every one of the nodes, whatever they are reserved for.
         return tuple(sorted({taint for taints in sets for taint in taints}, key=str))
-    possible = (taints for taints in sets if all(_marks_start(taint, startup) for taint in taints))
+    possible = (taints for taints in sets if all(marks_start(taint, startup) for taint in taints))
     return min(possible, key=lambda taints: (len(taints), str(taints)), default=())

@@ -7,10 +7,10 @@ import msgspec
 from schedaudit.apiserver.eviction import BudgetStatus
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.workloads.base import Replicated
-from schedaudit.fixes.candidate import Candidate, Edit, FixKind, kubectl
+from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, kubectl
 from schedaudit.snapshot.snapshot import Deletion
 from schedaudit.snapshot.workload import Workload
-from schedaudit.text import listing
+from schedaudit.text import count, listing
 
 
 def allow_eviction(status: BudgetStatus, victim: Workload, pods: int) -> Iterator[Candidate]:
@@ -40,6 +40,14 @@ def narrow_selector(status: BudgetStatus, workloads: Sequence[Workload]) -> Iter
             f"Let the PodDisruptionBudget {pdb.name} select only {counted[0].ref.name}: {selector.compile()}",
             [Edit(pdb.ref, ("spec", "selector"), msgspec.to_builtins(selector))],
             f"The budget no longer protects the pods of {others}.",
+        )
+    if all(ref.kind in ("Job", "CronJob") for ref in status.without_scale) and counted:
+        without_jobs = {"key": "job-name", "operator": "DoesNotExist"}
+        yield Candidate(
+            FixKind.CORRECT,
+            f"Let the PodDisruptionBudget {pdb.name} leave out the pods of Jobs",
+            [Edit(pdb.ref, ("spec", "selector", "matchExpressions", APPEND), without_jobs)],
+            "The budget no longer protects those pods.",
         )
 
 
@@ -76,13 +84,14 @@ def add_replica(victim: Workload, replicas: int) -> Iterator[Candidate]:
         )
 
 
-def delete_budget(pdb: PodDisruptionBudget, others: Sequence[PodDisruptionBudget]) -> Candidate:
+def delete_budget(pdb: PodDisruptionBudget, others: Sequence[PodDisruptionBudget], kept: BudgetStatus) -> Candidate:
     return Candidate(
         FixKind.CORRECT,
         f"Delete the PodDisruptionBudget {pdb.name}, all of whose pods "
         f"{listing(each.name for each in others)} also selects",
         [],
-        "Remove it from its source too, or it will come back.",
+        f"{kept.pdb.name} then lets {count(kept.disruptions_allowed, 'pod')} be down at once. "
+        f"Remove {pdb.name} from its source too, or it will come back.",
         commands=(kubectl("delete", "poddisruptionbudget", pdb.name, f"--namespace={pdb.namespace}"),),
         effects=(Deletion(pdb.ref),),
     )

@@ -67,6 +67,11 @@ def _pvc_skip_reason(pod: Pod, state: SimulationState, has_run: bool) -> str:
         if storage.is_bound(claim):
             if storage.volume_of(claim) is None and (partial or not snapshot.covers("PersistentVolume")):
                 return f"it uses the PersistentVolume {claim.spec.volume_name}, which the snapshot lacks"
-        elif not (snapshot.covers("StorageClass") or claim.class_name == "" or storage.suitable_volumes(claim)[0]):
+        elif not (
+            snapshot.covers("StorageClass")
+            or storage.class_of(claim)
+            or claim.class_name == ""
+            or storage.suitable_volumes(claim)[0]
+        ):
             return f"its PersistentVolumeClaim {use.name} needs a StorageClass, and the snapshot holds none"
     return ""

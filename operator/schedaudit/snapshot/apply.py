@@ -12,6 +12,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
 from schedaudit.cluster.template_equality import canonical, same_template
 from schedaudit.cluster.workloads.base import Controller, HasStatus, Replicated
+from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.cluster.workloads.job import Job
 from schedaudit.snapshot.admission_fields import without_admission_fields
 from schedaudit.snapshot.snapshot import Snapshot
@@ -46,7 +47,7 @@ def _same_pod(current: Pod, wanted: Pod) -> bool:
 
 def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
     kept: dict[str, Any] = {}
-    if isinstance(current, HasStatus | PodDisruptionBudget | PersistentVolume | PersistentVolumeClaim):
+    if isinstance(current, HasStatus | CronJob | PodDisruptionBudget | PersistentVolume | PersistentVolumeClaim):
         kept["status"] = current.status
     if isinstance(current, Node) and isinstance(wanted, Node) and not wanted.allocatable:
         kept["status"] = current.status

@@ -29,6 +29,7 @@ from schedaudit.snapshot.snapshot import ClusterObject
 
 Json = bytes | bytearray | memoryview | str | msgspec.Raw
 _T = TypeVar("_T")
+_JOB_TRACKING = "batch.kubernetes.io/job-tracking"  # The Job controller removes this as soon as the pod has stopped.
 _IRRELEVANT_VOLUME = Volume()
 _DECODERS: dict[str, Any] = {name: msgspec.json.Decoder(kind.model or PodJson) for name, kind in KINDS.items()}
 _encode = msgspec.json.Encoder().encode
@@ -209,7 +210,7 @@ class Decoder:
             status.reason if status.phase == "Failed" else "",
             tuple(noted.items()) if owner is None else (),
             origin,
-            Termination(deadline, metadata.finalizers)
+            Termination(deadline, tuple(name for name in metadata.finalizers if name != _JOB_TRACKING))
             if deadline and deadline not in (created, UNKNOWN_TIME)
             else None,
         )

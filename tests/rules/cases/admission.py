@@ -2,8 +2,10 @@
 
 from schedaudit.cluster.annotations import HELM_HOOK, HELM_HOOK_WEIGHT, NAMESPACE_NODE_SELECTOR
 from tests.builders import (
+    ago,
     bound_claim,
     changed,
+    cron_job,
     daemon_set,
     deployment,
     job,
@@ -23,6 +25,7 @@ from tests.stuck_builders import (
     accounts,
     enforcing,
     exempting,
+    failed_create,
     live,
     refused,
     unready,
@@ -50,7 +53,44 @@ AS_CRITICAL = running(deployment("web", priorityClassName="critical"))
 NO_SCOPE = 'pods "web-v1-" is forbidden: insufficient quota to match these scopes: [{PriorityClass In [critical]}]'
 DATABASE = [NODES, storage_class("disk"), stateful_set("web", 2, storage_class="disk")]
 
+NO_JOB = 'Error creating job: jobs.batch "web-1" is forbidden: exceeded quota: quota, requested: count/jobs.batch=1'
+NO_REPLICA_SET = (
+    'Failed to create new replica set "web-2": failed calling webhook "pods.example.com": service "hook" not found'
+)
+NIGHTLY = [NODES, quota({"count/jobs.batch": "0"}), failed_create("CronJob", NO_JOB)]
+WITHOUT_REPLICA_SET = changed(
+    live(deployment("web")),
+    status={"conditions": [{"type": "Progressing", "reason": "ReplicaSetCreateError", "message": NO_REPLICA_SET}]},
+)
+NAMESPACES = [live(resource("Namespace", name)) for name in ("default", "kube-system")]
+
 CASES = [
+    Fires(
+        "creation-refused",
+        [NIGHTLY, live(cron_job("web"))],
+        "Blocking on now",
+        'the ResourceQuota quota refuses web\'s next pod, so no pod shows as Pending: Error creating job: jobs.batch "web-1" is forbidden: exceeded quota: quota, requested: count/jobs.batch=1',
+        {"quota": "spec.hard.count/jobs.batch"},
+    ),
+    DoesNotFire(
+        "creation-refused",
+        "a run has succeeded since",
+        [NIGHTLY, changed(live(cron_job("web")), status={"lastSuccessfulTime": ago(1)})],
+    ),
+    Fires(
+        "creation-refused",
+        [NODES, webhook("gone", rules=[]), WITHOUT_REPLICA_SET],
+        "Blocking on now",
+        'the ValidatingWebhookConfiguration policy refuses web\'s next pod, so no pod shows as Pending: Failed to create new replica set "web-2": failed calling webhook "pods.example.com": service "hook" not found',
+        {"policy": "webhooks[0]"},
+    ),
+    Fires(
+        "service-account-missing",
+        [NODES, NAMESPACES, accounts(), changed(AS_WEB, metadata={"namespace": "new"})],
+        "",
+        "",
+        {},
+    ),
     Fires(
         "pod-security",
         [NODES, enforcing("baseline"), deployment("web", hostNetwork=True)],
@@ -233,17 +273,25 @@ CASES = [
     ),
     Fires(
         "millibyte-quantity",
+        [NODES, deployment("web", memory="512m")],
+        "Blocking on now",
+        "web runs as the ServiceAccount web, which does not exist, so the API server refuses its pods",
+        {"web": f"{POD}.serviceAccountName"},
+    ),
+    Fires(
+        "millibyte-quantity",
         [NODES, deployment("web", limits={"memory": "512m"})],
         "Potential",
         "web sets memory to 512m, which is less than a kilobyte; 512Mi was probably meant",
-        {"web": f"{POD}.containers[0].resources.limits.memory"},
+        {"web": f"{POD}.containers[0].resources.requests.memory"},
     ),
     Fires(
         "millibyte-quantity",
         [NODES, limit_range(default={"memory": "512m"}), deployment("web")],
-        "Potential",
-        "the LimitRange limits, for web, sets memory to 512m, which is less than a kilobyte; 512Mi was probably meant",
-        {"limits": "spec.limits[0].default"},
+        "Blocking on now",
+        "web sets memory to 512m, which is less than a kilobyte, so its container cannot start; 512Mi "
+        "was probably meant",
+        {"web": f"{POD}.containers[0].resources.limits.memory"},
     ),
     DoesNotFire("millibyte-quantity", "millicores", [NODES, deployment("web", cpu="512m", memory="512Mi")]),
     DoesNotFire(

@@ -48,6 +48,8 @@ SHARING = deployment("web", 2, claims=["data"], unavailable=1, repels=[term("web
 UNBOUND = [NODES, storage_class("disk"), claim("data", "disk")]
 ON_DISK = deployment("web", claims=["data"], recreate=True)
 CHOSEN = changed(claim("data", "disk"), metadata={"annotations": {SELECTED_NODE: "n1"}})
+NEW_CLAIM = resource("PersistentVolumeClaim", "data", spec=claim("data", "disk")["spec"])
+LOCAL = [NODES, storage_class("local", provisioner="kubernetes.io/no-provisioner"), claim("data", "local")]
 IN_ZONE_A = stateful_set("web", storage_class="disk", nodeSelector={ZONE: "a"})
 
 
@@ -59,12 +61,26 @@ def agent(*, is_rolling, **fields):
     return [changed(workload, metadata=marks, status={"observedGeneration": generation}), *pods]
 
 
+def lost_job(policy):
+    patient = changed(job("web"), spec={"podReplacementPolicy": policy})
+    return with_pod(running(patient, "n3"), "web-0", terminating(110, "batch.kubernetes.io/job-tracking"))
+
+
 def starting_nodes(minutes):
     return [unready_node(name, minutes, taints=NOT_READY, status="False") for name in ("n1", "n2")]
 
 
 def network(**fields):
     return running(daemon_set("flannel", namespace="kube-system", hostNetwork=True, **fields))
+
+
+def hook(when):
+    return job("web", claims=["data"], annotations={"helm.sh/hook": when})
+
+
+def volume(size, mode):
+    spec = {"capacity": {"storage": size}, "accessModes": [mode], "storageClassName": "local"}
+    return resource("PersistentVolume", "disk", spec=spec)
 
 
 def gated_for(minutes, gate):
@@ -94,6 +110,15 @@ CASES = [
         "creates no replacement meanwhile",
         {"web-1": "metadata.finalizers"},
     ),
+    Fires(
+        "stuck-terminating",
+        [DEAD, lost_job("Failed")],
+        "Blocking on now",
+        "n3 is unreachable, so web-0 stays Terminating there, and with podReplacementPolicy Failed web "
+        "creates no replacement meanwhile",
+        {"n3": "spec.taints[0]"},
+    ),
+    DoesNotFire("stuck-terminating", "the Job replaces terminating pods", [DEAD, lost_job("TerminatingOrFailed")]),
     DoesNotFire("stuck-terminating", "the pod is stopping", [nodes(3), with_pod(DATABASE, "web-1", terminating(-1))]),
     DoesNotFire(
         "stuck-terminating",
@@ -316,6 +341,34 @@ CASES = [
         "volume-not-provisioned",
         "the volume is being created",
         [NODES, storage_class("disk"), CHOSEN, csi_node("n1", DRIVER), running(ON_DISK, None, age=1)],
+    ),
+    Fires(
+        "unusable-claim",
+        [NODES, storage_class("disk"), NEW_CLAIM, hook("pre-install")],
+        "Blocking on now",
+        "web mounts the PersistentVolumeClaim data, which Helm creates only after this hook",
+        {"data": "metadata.annotations"},
+    ),
+    DoesNotFire(
+        "unusable-claim",
+        "the hook runs after the install",
+        [NODES, storage_class("disk"), NEW_CLAIM, hook("post-install")],
+    ),
+    Fires(
+        "unusable-claim",
+        [LOCAL, volume("500Mi", "ReadWriteOnce"), ON_DISK],
+        "Blocking on now",
+        "web waits for storage: the PersistentVolumeClaim data has no suitable PersistentVolume (disk "
+        "holds only 500Mi)",
+        {"data": "spec.storageClassName"},
+    ),
+    Fires(
+        "unusable-claim",
+        [LOCAL, volume("5Gi", "ReadOnlyMany"), ON_DISK],
+        "Blocking on now",
+        "web waits for storage: the PersistentVolumeClaim data has no suitable PersistentVolume (disk "
+        "lacks the access mode ReadWriteOnce)",
+        {"data": "spec.storageClassName"},
     ),
     Fires(
         "immediate-binding",

@@ -17,6 +17,10 @@ class CronJobSpec(ApiStruct):
     suspend: bool = False
 
 
+class CronJobStatus(ApiStruct):
+    last_successful_time: str | None = None
+
+
 class CronJob(Controller):
     group = "batch"
     short_name = "cj"
@@ -25,6 +29,7 @@ class CronJob(Controller):
     child_kind = "Job"
 
     spec: CronJobSpec = field(default_factory=CronJobSpec)
+    status: CronJobStatus = field(default_factory=CronJobStatus)
 
     @property
     def template(self) -> PodTemplate:

@@ -14,6 +14,7 @@ class JobSpec(ApiStruct):
     completion_mode: str = "NonIndexed"
     manual_selector: bool = False
     suspend: bool = False
+    pod_replacement_policy: str = ""
 
 
 class Job(HasStatus):

@@ -3,10 +3,14 @@
 from collections.abc import Iterator
 
 from schedaudit.apiserver.pod_security import ENFORCE
+from schedaudit.autoscaler.node_groups import startup_keys
+from schedaudit.cluster.clock import LASTING_TIME
 from schedaudit.cluster.namespace_objects import Namespace
 from schedaudit.cluster.pod import Pod
+from schedaudit.diagnosis.bootstrap import marks_start
 from schedaudit.scheduler.features import version_warnings
 from schedaudit.scheduler.state.placement import Placement
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.skip_reasons import may_be_partial
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.text import listing
@@ -25,6 +29,17 @@ def missing_nodes(placement: Placement) -> list[str]:
         return [pod.node for pod in pods if pod.node not in known and pod.phase == "Running"]
 
     return sorted({name for names in snapshot.by_namespace(missing_nodes, absent_in).values() for name in names} - {""})
+
+
+def broken_nodes(state: SimulationState) -> Iterator[str]:
+    """Name the nodes that have long been down or starting. They may leave no workload short, and so give no finding."""
+    table, startup = state.placement.nodes, startup_keys(state.snapshot)
+    marked = (nodes for taint, nodes in table.tainted.items() if taint.is_outage or marks_start(taint, startup))
+    numbers = sorted({number for nodes in marked for number in nodes})
+    if names := [table.names[n] for n in numbers if state.clock.is_older(table.nodes[n].unready_since, LASTING_TIME)]:
+        yield (
+            f"for over 15 minutes, {listing(names)} {'have' if names[1:] else 'has'} been down or under a startup taint"
+        )
 
 
 def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str]) -> Iterator[str]:

@@ -71,6 +71,7 @@ class Evaluator:
         absent = coverage_warnings.missing_nodes(placement)
         warnings = [
             *coverage_warnings.warnings_about(state.snapshot, bool(placement.nodes.size), absent),
+            *coverage_warnings.broken_nodes(state),
             *self._profiles.warnings,
         ]
         related = [] if self._is_verdict_only else active  # The trial of a fix reports no Potential findings.

@@ -8,6 +8,7 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import WaitingPods
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.dead_nodes import DeadNodes, why_terminating
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.rules.operations.unexplained_pending import is_wanted
@@ -61,6 +62,8 @@ def _by_reason(workload: Workload, excused: ExcusedShortage | None, context: Lin
     elif controller and controller.is_live and not controller.previous_template:
         model, refusal = context.state.peek(workload), reported_message(workload, context.state.snapshot)
         reason = f"the API server last said: {refusal}" if refusal else "its controller has yet to create the pod"
+        if not refusal and isinstance(controller, StatefulSet) and (unready := [p.name for p in pods if not p.ready]):
+            reason = f"the StatefulSet creates the pod only once {unready[0]} is ready"
         reasons[reason] = model.wanted - len(model.pods) - len(model.leaving)
     del reasons[""]
     return +reasons

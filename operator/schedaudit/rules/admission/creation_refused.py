@@ -1,10 +1,11 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from schedaudit.apiserver.denial import Denier
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes import units
 from schedaudit.fixes.candidate import Candidate
-from schedaudit.rules.admission.common import RefusalRule, is_refused_by
+from schedaudit.rules.admission.common import RefusalRule, denial_of, is_refused_by
+from schedaudit.simulation.core.reported_failures import REFUSED_CHILD
 
 
 class CreationRefused(RefusalRule):
@@ -24,6 +25,13 @@ class CreationRefused(RefusalRule):
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.shortage.denial is not None
+
+    def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
+        if REFUSED_CHILD.search(denial_of(diagnosis).message) and (controller := diagnosis.victim.controller):
+            yield (
+                f"What is refused is the {controller.child_kind} that would create the pods. No fix is offered, "
+                f"because only the quoted refusal shows this. Correct what it names."
+            )
 
     def candidates(self, diagnosis: Diagnosis) -> Iterable[Candidate]:
         return super().candidates(diagnosis) if is_refused_by(diagnosis, self.denier) else ()

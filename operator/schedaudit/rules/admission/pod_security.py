@@ -59,6 +59,10 @@ class PodSecurity(RefusalRule):
             reasons and f" for these violations: {reasons}"
         )
 
+    def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
+        if stated := [each for each in _violations(diagnosis) if not each.remedy]:
+            yield f"If {diagnosis.victim.ref.name} can do without it, change its pod first: {stated[0].detail}."
+
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
         victim, violations = diagnosis.victim, _violations(diagnosis)
         own = {field for field, _ in written(victim).spec.all_containers()} | {"securityContext"}
@@ -79,7 +83,8 @@ class PodSecurity(RefusalRule):
         level = next((each for each in lower if violations and not _violations(diagnosis, each)), None)
         if namespace and level:
             yield Candidate(
-                FixKind.CHANGE_ADMISSION,
+                # A pod that passes the baseline level needs no access to its node, so it can usually be restricted.
+                FixKind.DROP if level == "baseline" else FixKind.CHANGE_ADMISSION,
                 f"Lower the Pod Security level of the namespace {namespace.name} to {level}",
                 [],
                 f"Every pod in {namespace.name} may then do what that level allows. If the namespace is shared, "

@@ -23,18 +23,21 @@ def blaming_nodes(found: StaticFinding, names: Iterable[str], context: LintConte
         field, label = condition.evidence(node)
         culprits.append(Culprit(node.ref, field, 1, label, condition.phrase(node)))
     first, clauses = next(iter(parts)), (condition.clause(table, nodes) for condition, nodes in parts.items())
-    candidates = context.state.memo.get((blaming_nodes, *ordered), lambda: _candidates(parts, ordered, context))
+    repair, *others = context.state.memo.get((blaming_nodes, *ordered), lambda: _candidates(parts, ordered, context))
+    # A DaemonSet may still want a pod on a node that is out of service.
+    may_taint = not found.victim.is_daemon and not dead.written_off.issuperset(ordered)
+    step = (
+        f"If a node will not come back, power it off, and then {'taint it as out-of-service or ' * may_taint}delete it."
+    )
     return found._replace(
         summary=f"{', and '.join(clauses)}, {found.summary}",
         culprits=[*culprits, *found.culprits],
         more_culprits=len(ordered) - len(culprits),
         cause=SharedCause(first.key, first.clause(table)),
-        candidates=[*candidates, *found.candidates],
+        candidates=[repair._replace(manual_steps=(*repair.manual_steps, step)), *others, *found.candidates],
     )
 
 
 def _candidates(parts: dict[NodeCondition, Mask], names: list[str], context: LintContext) -> list[Candidate]:
     whole = {each: each.nodes if each.state is State.ZONE_DOWN else nodes for each, nodes in parts.items()}
-    repair = restoring(whole, context.state, Audience(""))
-    step = "If a node will not come back, power it off, and then taint it as out-of-service or delete it."
-    return [repair._replace(manual_steps=(*repair.manual_steps, step)), *give_up_nodes(names, context.dead_nodes)]
+    return [restoring(whole, context.state, Audience("")), *give_up_nodes(names, context.dead_nodes)]

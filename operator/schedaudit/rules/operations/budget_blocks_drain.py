@@ -169,16 +169,19 @@ def _advice(victim: Workload, budgets: list[Budget]) -> list[str]:
 def _candidates(victim: Workload, budgets: list[Budget], context: LintContext) -> Iterator[Candidate]:
     state, budget = context.state, budgets[0]
     if budgets[1:]:
-        for each in sorted(budgets, key=lambda each: each.status.disruptions_allowed):
+        # The strictest budget that allows an eviction stays, because it may be what protects a quorum.
+        for each in sorted(budgets, key=lambda each: (not each.never_allows, -each.at_best.disruptions_allowed)):
             others = [other for other in budgets if other is not each and set(other.workloads) >= set(each.workloads)]
             if others and not _operator_of(each):
-                yield budget_fixes.delete_budget(each.pdb, [other.pdb for other in others])
+                yield budget_fixes.delete_budget(each.pdb, [other.pdb for other in others], others[0].at_best)
     elif _operator_of(budget):
         return
     elif not budget.never_allows:
         yield budget_fixes.evict_unhealthy_pods(budget.pdb)
     else:
         yield from budget_fixes.narrow_selector(budget.status, budget.workloads) if budget.status.without_scale else ()
-        yield from budget_fixes.allow_eviction(budget.status, victim, budget.at_best.healthy)
+        ending = (each for each in budget.workloads if each is not victim and each.is_like(Job, CronJob))
+        lasting = budget.at_best.healthy - sum(len(state.peek(each).pods) for each in ending)
+        yield from budget_fixes.allow_eviction(budget.status, victim, max(lasting, 1))
         if isinstance(budget.pdb.spec.min_available, int):
             yield from budget_fixes.add_replica(victim, state.peek(victim).wanted)

@@ -20,8 +20,9 @@ class StuckTerminating(Rule):
     name = "stuck-terminating"
     title = "A pod that stays Terminating keeps its replacement from starting"
     description = (
-        "A deleted pod is on a dead node, or is 15 minutes past its grace period. A StatefulSet, or a Deployment with "
-        "the Recreate strategy, waits for it to go, or it keeps a Pending pod off the nodes."
+        "A deleted pod is on a dead node, or is 15 minutes past its grace period. A StatefulSet, a Deployment with "
+        "the Recreate strategy or a Job with podReplacementPolicy Failed waits for it to go, or it "
+        "keeps a Pending pod off the nodes."
     )
     impact = (
         "Only a kubelet can confirm that a pod has stopped. Until it does, the workload is short and "
@@ -55,6 +56,11 @@ def _awaited(victim: Workload, own: list[Pod], context: LintContext) -> _Found:
         pods, trigger = old or running, Trigger.NOW if old else Trigger.ROLLOUT
         effect = f"with the Recreate strategy {name} {'starts' if old else 'would start'} no new revision meanwhile"
         found = StaticFinding(victim, effect, missing=wanted, trigger=trigger, is_certain=bool(old))
+    elif victim.jobs:
+        patient = {job.name for job in victim.jobs if job.spec.pod_replacement_policy == "Failed" and not job.has_ended}
+        pods = [pod for pod in own if pod.owner and pod.owner.name in patient and not pod.finished][:wanted]
+        effect = f"with podReplacementPolicy Failed {name} creates no replacement meanwhile"
+        found = StaticFinding(victim, effect, missing=len(pods), trigger=Trigger.NOW, is_certain=True)
     else:  # An operator that numbers its pods usually treats them as a StatefulSet does.
         pods = [pod for pod in own if obj is None and re.search(r"-\d{1,3}$", pod.name) and not pod.finished]
         found = StaticFinding(

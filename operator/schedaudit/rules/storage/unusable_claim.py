@@ -1,13 +1,17 @@
 from collections.abc import Iterator
 
+from schedaudit.api.trigger import Trigger
 from schedaudit.apiserver.resource_quota import claim_usage
+from schedaudit.apiserver.service_account import hooks_before
+from schedaudit.cluster.annotations import HELM_HOOK
 from schedaudit.cluster.quantity import format_milli_units, milli_units
 from schedaudit.cluster.storage import DEFAULT_CLASS, PersistentVolumeClaim, StorageClass
 from schedaudit.diagnosis.csi_drivers import driver_of, has_left_a_trace
 from schedaudit.diagnosis.culprits import culprits_of
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
+from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes import claims
-from schedaudit.rules.base import BETWEEN_PODS, Rule, SharedCause
+from schedaudit.rules.base import BETWEEN_PODS, Rule, SharedCause, StaticFinding
 from schedaudit.scheduler.filters.base import Cause
 
 
@@ -75,6 +79,31 @@ class UnusableClaim(Rule):
         claims.forget_selected_node,
         claims.hand_over_released_volumes,
     )
+
+    def stuck_findings(self, context: LintContext) -> Iterator[StaticFinding]:
+        """Find the Helm hooks that mount a claim which Helm creates only after them."""
+        for victim in (each for each in context.unsettled() if each.annotation(HELM_HOOK)):
+            stored, pods = (
+                context.state.snapshot.table(PersistentVolumeClaim, victim.ref.namespace),
+                context.unstarted_pods(victim),
+            )
+            names = (use.name for pod, _ in pods[:1] for use in context.state.placement.storage.claims(pod))
+            for claim in (stored[name] for name in names if name in stored and not stored[name].is_live):
+                if "pre-install" in hooks_before(claim, victim):
+                    yield StaticFinding(
+                        victim,
+                        f"{victim.ref.name} mounts the PersistentVolumeClaim {claim.name}, which Helm "
+                        f"creates only after this hook",
+                        [Culprit(claim.ref, "metadata.annotations", 0, HELM_HOOK, "is not created before the hook")],
+                        missing=len(pods),
+                        trigger=Trigger.NOW,
+                        is_certain=True,
+                        advice=[
+                            "No fix is offered, because Helm deletes a claim that is a hook, and its "
+                            "data, on the next run. Run the workload as a post-install hook, or create "
+                            "the claim outside the chart."
+                        ],
+                    )
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         rejection = diagnosis.feasibility.rejection

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 import numpy as np
 
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.quantity import milli_units
+from schedaudit.cluster.quantity import format_milli_units, milli_units
 from schedaudit.cluster.storage import (
     SELECTED_NODE,
     CSIDriver,
@@ -20,6 +20,7 @@ from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, 
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.scheduler.state.volumes import ClaimUse
+from schedaudit.text import listing
 
 UNBOUND = "pod has unbound immediate PersistentVolumeClaims"
 _NO_VOLUME = "node(s) didn't find available persistent volumes to bind"
@@ -160,6 +161,17 @@ def _still_claimed(volume: PersistentVolume, claim: PersistentVolumeClaim) -> st
     return f"belongs to another claim, so {claim.name} cannot be bound to it"
 
 
+def _mismatch(volume: PersistentVolume, claim: PersistentVolumeClaim, class_name: str) -> str:
+    lacking = [mode for mode in claim.spec.access_modes if mode not in volume.spec.access_modes]
+    reasons = {
+        f"holds only {format_milli_units('storage', volume.spec.size)}": volume.spec.size < claim.spec.size,
+        f"lacks the access mode {listing(lacking)}": bool(lacking),
+        f"has the volumeMode {volume.spec.volume_mode}": volume.spec.volume_mode != claim.spec.volume_mode,
+        "has another StorageClass": volume.class_name != class_name,
+    }
+    return next((reason for reason, holds in reasons.items() if holds), "cannot be bound to it")
+
+
 def _why_unbound(claim: PersistentVolumeClaim, refusal: Refusal, placement: Placement) -> tuple[str, str]:
     """Return the claim's field at fault, and a phrase that follows the claim's name."""
     storage, class_field = placement.storage, "spec.storageClassName"
@@ -176,12 +188,18 @@ def _why_unbound(claim: PersistentVolumeClaim, refusal: Refusal, placement: Plac
         gone = "" if selected in placement.nodes.index else ", which no longer exists"
         return f"metadata.annotations.{SELECTED_NODE}", f"is promised to the node {selected}{gone}"
     if claim.spec.volume_name:
-        state = "does not suit it" if storage.volume_of(claim) else "does not exist"
+        named = storage.volume_of(claim)
+        state = _mismatch(named, claim, class_name) if named else "does not exist"
         return "spec.volumeName", f"asks for the PersistentVolume {claim.spec.volume_name}, which {state}"
     if claim.class_name is None and not any(each.is_default for each in placement.snapshot.every(StorageClass)):
         return class_field, "names no StorageClass, and the cluster has no default one"
     if storage_class and storage_class.provisions:
         return class_field, f"has got no volume from {storage_class.provisioner}, the provisioner of {class_name}"
+    free = (
+        v for v in placement.snapshot.every(PersistentVolume) if v.class_name == class_name and not v.spec.claim_ref
+    )
+    if nearest := max(free, key=lambda volume: (volume.spec.size, volume.name), default=None):
+        return class_field, f"has no suitable PersistentVolume ({nearest.name} {_mismatch(nearest, claim, class_name)})"
     return (
         class_field,
         f"has no PersistentVolume {f'of the StorageClass {class_name}' if class_name else 'and no StorageClass'}",

@@ -4,6 +4,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.cluster.workloads.job import Job, JobSpec
 from schedaudit.simulation.controllers.base import ControllerModel
+from schedaudit.simulation.core.reported_failures import misses_a_run
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
@@ -47,6 +48,11 @@ class JobModel(ControllerModel):
 
 
 class CronJobModel(JobModel):
+    def __init__(self, state: SimulationState, workload: Workload) -> None:
+        super().__init__(state, workload)
+        if misses_a_run(workload, state.snapshot):
+            self.wanted += self.pods_per_run
+
     @property
     def pods_per_run(self) -> int:
         assert isinstance(self.workload.obj, CronJob)

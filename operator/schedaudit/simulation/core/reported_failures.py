@@ -7,9 +7,10 @@ from schedaudit.apiserver.denial import Denial, Denier
 from schedaudit.apiserver.pod_node_selector import CONFLICT, NamespaceSelector
 from schedaudit.apiserver.pod_security import SecurityPolicy
 from schedaudit.apiserver.service_account import account_denial
-from schedaudit.cluster.namespace_objects import Event, ServiceAccount
+from schedaudit.cluster.namespace_objects import Event, ResourceQuota, ServiceAccount
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.webhooks import WEBHOOK_KINDS
+from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.cluster.workloads.replica_set import ReplicaSet
 from schedaudit.snapshot.snapshot import Snapshot
@@ -27,6 +28,7 @@ _MODELLED = {
     "RuntimeClass": ("RuntimeClass",),
 }
 _PASSING = ("already exists", "is being terminated", "the object has been modified", "is being deleted")
+REFUSED_CHILD = re.compile(r"create new replica set|Error creating job")
 _NO_ENDPOINT = re.compile(r'no endpoints available|service "[^"]*" not found')
 
 
@@ -35,6 +37,8 @@ def reported_denial(workload: Workload, shape: PodShape, state: "SimulationState
     message, snapshot, namespace = reported_message(workload, state.snapshot), state.snapshot, shape.namespace
     if not message or any(word in message for word in _PASSING):
         return None
+    if REFUSED_CHILD.search(message):
+        return _child_denial(message, namespace, snapshot)
     if found := re.search(r'violates PodSecurity "(\w+):([\w.]+)"', message):
         # The API server's own default may enforce a level too, and a webhook may add the container at fault.
         policy = SecurityPolicy(found[1], found[2])
@@ -55,6 +59,24 @@ def reported_denial(workload: Workload, shape: PodShape, state: "SimulationState
     return None if _is_modelled(message, snapshot) else Denial(Denier.OTHER, message)
 
 
+def _child_denial(message: str, namespace: str, snapshot: Snapshot) -> Denial:
+    """Name what refuses a Deployment's ReplicaSet or a CronJob's Job, which only the cluster's report shows."""
+    named = re.search(r"exceeded quota: ([^,]+), requested: ([^=]+)", message)
+    if named and (quota := snapshot.table(ResourceQuota, namespace).get(named[1])):
+        return Denial(Denier.OTHER, message, quota.ref, f"spec.hard.{named[2]}", named[2])
+    for configuration in (each for kind in WEBHOOK_KINDS for each in snapshot.every(kind)):
+        for position, hook in enumerate(configuration.webhooks):
+            if f'webhook "{hook.name}"' in message:
+                return Denial(Denier.OTHER, message, configuration.ref, f"webhooks[{position}]", hook.name)
+    return Denial(Denier.OTHER, message)
+
+
+def misses_a_run(workload: Workload, snapshot: Snapshot) -> bool:
+    """Return whether the API server refuses the Job of a CronJob's run that is due."""
+    message = reported_message(workload, snapshot)
+    return bool(REFUSED_CHILD.search(message)) and not any(word in message for word in _PASSING)
+
+
 def _failed_call(name: str, message: str, shape: PodShape, state: "SimulationState") -> Denial | None:
     snapshot = state.snapshot
     for required in state.webhooks.required:
@@ -69,8 +91,6 @@ def _failed_call(name: str, message: str, shape: PodShape, state: "SimulationSta
 
 
 def _is_modelled(message: str, snapshot: Snapshot) -> bool:
-    if "create new replica set" in message:
-        return False
     is_of_claim = "create Claim" in message or "failed to create PVC" in message
     if is_of_claim and not (snapshot.covers("PersistentVolumeClaim") or snapshot.covers("StorageClass")):
         return False
@@ -96,11 +116,17 @@ def _message(workload: Workload, snapshot: Snapshot) -> str | None:
     if isinstance(controller, ReplicaSet | Deployment):
         return controller.creation_failure
     uids = {controller.metadata.uid, *(job.metadata.uid for job in workload.jobs if not job.has_ended)} - {""}
-    last_success = max((pod.created for pod in workload.pods + workload.finished_pods), default="")
+    last_pod = max((pod.created for pod in workload.pods + workload.finished_pods), default="")
+    last_success = dict.fromkeys(uids, last_pod)
+    if isinstance(controller, CronJob):  # Its own events are about its Jobs, which may have been deleted since.
+        runs = (controller.status.last_successful_time, *(job.metadata.creation_timestamp for job in workload.jobs))
+        last_success[controller.metadata.uid] = max(filter(None, runs), default="")
     events = [
         (event.last_timestamp or "", event.message)
         for event in snapshot.table(Event, workload.ref.namespace).values()
-        if event.message and event.involved_object.uid in uids and (event.last_timestamp or "") > last_success
+        if event.message
+        and event.involved_object.uid in uids
+        and (event.last_timestamp or "") > last_success[event.involved_object.uid]
     ]
     if not events:
         return None
