@@ -2,6 +2,7 @@
 
 import pytest
 
+from schedaudit.cluster.annotations import HELM_HOOK
 from schedaudit.rules import PRECEDENCE, RULES
 from schedaudit.rules.base import Rule
 from tests.builders import deployment, nodes, running, term
@@ -44,7 +45,9 @@ def test_a_refused_pod_is_accounted_for_on_every_node(case):
     result = audited(case.objects, **case.policy)
     (finding,) = (f for f in result.findings if (f.victim.name, f.rule) == ("web", case.rule))
     is_diagnosed = case.rule in PRECEDENCE or type(RULES[case.rule]).names_root_cause is not Rule.names_root_cause
-    if finding.refusal or not is_diagnosed:  # Then no node has refused the pod.
+    if (
+        finding.refusal or not is_diagnosed or finding.culprits[0].label == HELM_HOOK
+    ):  # Then no node has refused the pod.
         assert finding.nodes == []
     else:
         assert sum(group.count for group in finding.nodes) == result.nodes

@@ -1,6 +1,6 @@
 """This module applies a manifest to a live object, as `kubectl apply` and the API server would."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -13,7 +13,7 @@ from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
 from schedaudit.cluster.template_equality import canonical, same_template
 from schedaudit.cluster.workloads.base import Controller, HasStatus, Replicated
 from schedaudit.cluster.workloads.cron_job import CronJob
-from schedaudit.cluster.workloads.job import Job
+from schedaudit.cluster.workloads.job import Job, job_labels
 from schedaudit.snapshot.admission_fields import without_admission_fields
 from schedaudit.snapshot.snapshot import Snapshot
 
@@ -60,10 +60,20 @@ def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
         if not wanted.is_live and not wanted.template.metadata.annotations:
             wanted = _with_annotations(wanted, running.metadata.annotations)
             kept["spec"] = wanted.spec  # type: ignore[attr-defined]
+        if isinstance(current, Job) and isinstance(wanted, Job):
+            wanted = _with_generated_labels(wanted, running.metadata.labels)
+            kept["spec"] = wanted.spec
         kept["previous_template"] = None if same_template(running, wanted.template) else running
     if isinstance(current, Replicated) and isinstance(wanted, Replicated) and wanted.spec.replicas is None:
         kept["spec"] = replace(wanted.spec, replicas=current.spec.replicas)  # An autoscaler owns the number.
     return kept
+
+
+def _with_generated_labels(job: Job, live: Mapping[str, str]) -> Job:
+    """Keep the labels that the API server has added to a Job's template."""
+    generated = {key: live[key] for key in job_labels("", "") if key in live}
+    metadata = replace(job.template.metadata, labels=job.template.metadata.labels | generated)
+    return replace(job, spec=replace(job.spec, template=replace(job.template, metadata=metadata)))
 
 
 def _with_annotations(obj: Controller, annotations: dict[str, Any]) -> Controller:

@@ -69,7 +69,7 @@ CASES = [
         "creation-refused",
         [NIGHTLY, live(cron_job("web"))],
         "Blocking on now",
-        'the ResourceQuota quota refuses web\'s next pod, so no pod shows as Pending: Error creating job: jobs.batch "web-1" is forbidden: exceeded quota: quota, requested: count/jobs.batch=1',
+        f"the ResourceQuota quota refuses web's next pod, so no pod shows as Pending: {NO_JOB}",
         {"quota": "spec.hard.count/jobs.batch"},
     ),
     DoesNotFire(
@@ -81,15 +81,16 @@ CASES = [
         "creation-refused",
         [NODES, webhook("gone", rules=[]), WITHOUT_REPLICA_SET],
         "Blocking on now",
-        'the ValidatingWebhookConfiguration policy refuses web\'s next pod, so no pod shows as Pending: Failed to create new replica set "web-2": failed calling webhook "pods.example.com": service "hook" not found',
+        "the ValidatingWebhookConfiguration policy refuses web's next pod, so no pod shows as Pending: "
+        + NO_REPLICA_SET,
         {"policy": "webhooks[0]"},
     ),
     Fires(
         "service-account-missing",
         [NODES, NAMESPACES, accounts(), changed(AS_WEB, metadata={"namespace": "new"})],
-        "",
-        "",
-        {},
+        "Blocking on now",
+        "web runs as the ServiceAccount web, which does not exist, so the API server refuses its pods",
+        {"web": f"{POD}.serviceAccountName"},
     ),
     Fires(
         "pod-security",
@@ -274,24 +275,25 @@ CASES = [
     Fires(
         "millibyte-quantity",
         [NODES, deployment("web", memory="512m")],
-        "Blocking on now",
-        "web runs as the ServiceAccount web, which does not exist, so the API server refuses its pods",
-        {"web": f"{POD}.serviceAccountName"},
-    ),
-    Fires(
-        "millibyte-quantity",
-        [NODES, deployment("web", limits={"memory": "512m"})],
         "Potential",
         "web sets memory to 512m, which is less than a kilobyte; 512Mi was probably meant",
         {"web": f"{POD}.containers[0].resources.requests.memory"},
     ),
     Fires(
         "millibyte-quantity",
-        [NODES, limit_range(default={"memory": "512m"}), deployment("web")],
+        [NODES, deployment("web", limits={"memory": "512m"})],
         "Blocking on now",
         "web sets memory to 512m, which is less than a kilobyte, so its container cannot start; 512Mi "
         "was probably meant",
         {"web": f"{POD}.containers[0].resources.limits.memory"},
+    ),
+    Fires(
+        "millibyte-quantity",
+        [NODES, limit_range(default={"memory": "512m"}), deployment("web")],
+        "Blocking on now",
+        "the LimitRange limits, for web, sets memory to 512m, which is less than a kilobyte, so its container "
+        "cannot start; 512Mi was probably meant",
+        {"limits": "spec.limits[0].default"},
     ),
     DoesNotFire("millibyte-quantity", "millicores", [NODES, deployment("web", cpu="512m", memory="512Mi")]),
     DoesNotFire(
