@@ -6,12 +6,15 @@ import pytest
 
 
 @pytest.mark.controlplane
-@pytest.mark.parametrize(("subject", "decisions"), [("evictions", "evictions"), ("pod_security", "pods")])
-def test_every_decision_is_the_real_one(subject, decisions):
+@pytest.mark.parametrize(
+    ("subject", "decisions", "seed"),
+    [("evictions", "evictions", 0), ("pod_security", "pods", 0), ("pod_security", "pods", 9003)],
+)
+def test_every_decision_is_the_real_one(subject, decisions, seed):
     recorder, comparer = (
         importlib.import_module(f"testbed.differential.{subject}.{part}") for part in ("record", "compare")
     )
-    (recording,) = recorder.record([0])
+    (recording,) = recorder.record([seed])
     outcome = comparer.compare(recording)
 
     assert outcome.differences == []

@@ -139,9 +139,10 @@ class _Checks:
             and value not in ("", "runtime/default")
             and not value.startswith("localhost/")
         }
-        # The API server copies a container's annotation into its field, unless the pod's field says the same.
+        # The API server copies a container's annotation into its field, unless the pod's field says the same
+        # or the pod is for Windows.
         inherited = _unconfined(self._pod.context.app_armor_profile)
-        copied = {"Unconfined"} - inherited
+        copied = set() if self._spec.os and self._spec.os.name == "windows" else {"Unconfined"} - inherited
         found = {
             each: bad
             for each in self._all
