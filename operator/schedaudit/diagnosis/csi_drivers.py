@@ -3,7 +3,7 @@
 from schedaudit.cluster.pod_volumes import Volume
 from schedaudit.cluster.storage import CSIDriver, CSINode, PersistentVolume, StorageClass
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
-from schedaudit.scheduler.state import csi_migration
+from schedaudit.scheduler.state.csi_migration import driver_of
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
@@ -39,10 +39,6 @@ def node_plugin_of(driver: str, state: SimulationState) -> Workload | None:
 
 def _volumes(workload: Workload) -> tuple[Volume, ...]:
     return workload.controller.template.spec.volumes if workload.controller else ()
-
-
-def driver_of(storage_class: StorageClass) -> str:
-    return csi_migration.DRIVERS.get(storage_class.provisioner, storage_class.provisioner)
 
 
 def is_csi(driver: str) -> bool:

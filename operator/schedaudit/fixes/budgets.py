@@ -84,11 +84,12 @@ def add_replica(victim: Workload, replicas: int) -> Iterator[Candidate]:
         )
 
 
-def delete_budget(pdb: PodDisruptionBudget, others: Sequence[PodDisruptionBudget], kept: BudgetStatus) -> Candidate:
+def delete_budget(pdb: PodDisruptionBudget, others: Sequence[BudgetStatus]) -> Candidate:
+    kept = others[0]
     return Candidate(
         FixKind.CORRECT,
         f"Delete the PodDisruptionBudget {pdb.name}, all of whose pods "
-        f"{listing(each.name for each in others)} also selects",
+        f"{listing(each.pdb.name for each in others)} also selects",
         [],
         f"{kept.pdb.name} then lets {count(kept.disruptions_allowed, 'pod')} be down at once. "
         f"Remove {pdb.name} from its source too, or it will come back.",

@@ -1,6 +1,6 @@
 """This module applies a manifest to a live object, as `kubectl apply` and the API server would."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable
 from typing import Any, TypeVar
 
 from msgspec.structs import replace
@@ -9,6 +9,7 @@ from schedaudit.cluster.meta import Metadata, Resource
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.podspec import TemplateMetadata
 from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
 from schedaudit.cluster.template_equality import canonical, same_template
 from schedaudit.cluster.workloads.base import Controller, HasStatus, Replicated
@@ -57,31 +58,22 @@ def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
         kept["spec"] = replace(wanted.spec, claim_ref=current.spec.claim_ref)
     if isinstance(current, Controller) and isinstance(wanted, Controller):
         running = current.previous_template or current.template
-        if not wanted.is_live and not wanted.template.metadata.annotations:
-            wanted = _with_annotations(wanted, running.metadata.annotations)
-            kept["spec"] = wanted.spec  # type: ignore[attr-defined]
-        if isinstance(current, Job) and isinstance(wanted, Job):
-            wanted = _with_generated_labels(wanted, running.metadata.labels)
-            kept["spec"] = wanted.spec
+        if (metadata := _template_metadata(wanted, running.metadata)) != wanted.template.metadata:
+            kept["spec"] = spec = replace(wanted.spec, template=replace(wanted.template, metadata=metadata))  # type: ignore[attr-defined]
+            wanted = replace(wanted, spec=spec)
         kept["previous_template"] = None if same_template(running, wanted.template) else running
     if isinstance(current, Replicated) and isinstance(wanted, Replicated) and wanted.spec.replicas is None:
         kept["spec"] = replace(wanted.spec, replicas=current.spec.replicas)  # An autoscaler owns the number.
     return kept
 
 
-def _with_generated_labels(job: Job, live: Mapping[str, str]) -> Job:
-    """Keep the labels that the API server has added to a Job's template."""
-    generated = {key: live[key] for key in job_labels("", "") if key in live}
-    metadata = replace(job.template.metadata, labels=job.template.metadata.labels | generated)
-    return replace(job, spec=replace(job.spec, template=replace(job.template, metadata=metadata)))
-
-
-def _with_annotations(obj: Controller, annotations: dict[str, Any]) -> Controller:
-    """Keep the live template's annotations, as `kubectl apply` keeps the one from `kubectl rollout restart`."""
-    if not annotations or obj.template_field != "spec.template":
-        return obj
-    template = replace(obj.template, metadata=replace(obj.template.metadata, annotations=annotations))
-    return replace(obj, spec=replace(obj.spec, template=template))  # type: ignore[attr-defined]
+def _template_metadata(obj: Controller, live: TemplateMetadata) -> TemplateMetadata:
+    """Keep what `kubectl rollout restart` has added to the live template, and the labels generated for a Job's."""
+    metadata = obj.template.metadata
+    if not obj.is_live and not metadata.annotations and obj.template_field == "spec.template":
+        metadata = replace(metadata, annotations=live.annotations)
+    generated = {key: live.labels[key] for key in job_labels("", "") if key in live.labels and isinstance(obj, Job)}
+    return replace(metadata, labels=metadata.labels | generated)
 
 
 def apply_manifests(snapshot: Snapshot, changes: Iterable[Resource | Pod]) -> Snapshot:

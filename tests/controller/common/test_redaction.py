@@ -247,7 +247,9 @@ def published(objects, hide):
     """Yield the channel, namespace and text of everything that the operator would show to a tenant."""
     snapshot, spec = snapshot_of(NAMESPACES, objects), policy_spec(hide)
     result = audit(snapshot, spec, NOW)
-    assert not result.failures and not [each for each in result.warnings if "under a startup taint" not in each]
+    is_deadlocked = objects is CLUSTERS["network plugin"][1]
+    assert not result.failures
+    assert result.warnings == ["for over 15 minutes, n1 has been down or under a startup taint"] * is_deadlocked
     summary = summarise("default", spec, snapshot, result, NOW, frozenset())
     for victim, report in summary.drafts.items():
         yield "report", victim.namespace, report.status.decode()

@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, Failure, Finding, NewNodes, Skipped, Verdict
+from schedaudit.api.findings import AuditResult, Failure, Finding, NewNodes, Skipped, Verdict, WaitingPods
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.advice import NodeAdvisor, is_overdue
@@ -100,9 +100,10 @@ class Evaluator:
             g.victim for g in self.groups.values() if g.finding.verdict is Verdict.BLOCKING and g.finding.missing_pods
         }
         covered = blocked | {workload for workload, trigger, _ in skipped if trigger in (None, Trigger.NOW)}
-        uncovered = () if self._is_verdict_only else (workload for workload in subjects if workload not in covered)
-        waiting = list(waiting_pods(uncovered, self._excused, self.simulation.dependencies.outcomes, context))
+        waiting: list[WaitingPods] = []
         if not self._is_verdict_only:
+            uncovered = (workload for workload in subjects if workload not in covered)
+            waiting += waiting_pods(uncovered, self._excused, self.simulation.dependencies.outcomes, context)
             waiting += left_behind(selection.deleted_but_present(state, self._policy, victims), context.dead_nodes)
         state.memo = Memo()  # The shortages keep the state alive during the search for fixes, but need none of this.
         for group in self.groups.values():
@@ -159,8 +160,7 @@ class Evaluator:
             return ""
         is_cut = self._causes.is_exhausted
         root = self._explained(symptom, self._causes.find(diagnosis, symptom.rule.causes, symptom.rule.is_conclusive))
-        is_reported = self._rules.reports(root.rule.name, symptom.rule.name)
-        if is_reported:
+        if is_reported := self._rules.reports(root.rule.name, symptom.rule.name):
             finding = self._written(root, overdue)
             is_shown = root.diagnosis.root and root.diagnosis.root.taken_nodes is not None
             finding.assumptions += [RANKING_CUT] * (is_cut and not is_shown and not symptom.rule.is_conclusive)

@@ -26,7 +26,6 @@ from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
 
 _ONE_AT_A_TIME = (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.PORT, Cause.EXCLUSIVE_VOLUME)
-PROVISIONING = "a PersistentVolumeClaim is being provisioned"
 WAIVE, REASON, UNTIL = "schedaudit.io/waive", "schedaudit.io/waive-reason", "schedaudit.io/waive-until"
 Warn = Callable[[Ref, str], None]
 
@@ -44,7 +43,8 @@ def why_transient(diagnosis: Diagnosis, rule: Rule) -> str:
     if _is_queued_batch_work(diagnosis, rule):
         awaited = "quota" if diagnosis.shortage.denial else "capacity, or for its own pods to finish"
         return f"this batch work is queuing for {awaited}"
-    return PROVISIONING if _awaits_provisioning(diagnosis, diagnosis.state.clock) else ""
+    is_provisioning = _awaits_provisioning(diagnosis, diagnosis.state.clock)
+    return "a PersistentVolumeClaim is being provisioned" if is_provisioning else ""
 
 
 def _is_queued_batch_work(diagnosis: Diagnosis, rule: Rule) -> bool:

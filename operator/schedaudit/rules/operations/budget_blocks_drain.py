@@ -173,7 +173,7 @@ def _candidates(victim: Workload, budgets: list[Budget], context: LintContext) -
         for each in sorted(budgets, key=lambda each: (not each.never_allows, -each.at_best.disruptions_allowed)):
             others = [other for other in budgets if other is not each and set(other.workloads) >= set(each.workloads)]
             if others and not _operator_of(each):
-                yield budget_fixes.delete_budget(each.pdb, [other.pdb for other in others], others[0].at_best)
+                yield budget_fixes.delete_budget(each.pdb, [other.at_best for other in others])
     elif _operator_of(budget):
         return
     elif not budget.never_allows:

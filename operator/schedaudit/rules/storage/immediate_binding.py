@@ -2,10 +2,10 @@ from collections.abc import Iterator
 
 from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.storage import PersistentVolume, StorageClass
-from schedaudit.diagnosis.csi_drivers import driver_of
 from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.rules.base import Rule, StaticFinding
+from schedaudit.scheduler.state.csi_migration import driver_of
 from schedaudit.snapshot.snapshot import Snapshot
 
 # These drivers always create a disk in one zone.

@@ -7,13 +7,14 @@ from schedaudit.cluster.clock import LASTING_TIME
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import CSIDriver, PersistentVolumeClaim
 from schedaudit.cluster.workloads.deployment import Deployment
-from schedaudit.diagnosis.csi_drivers import driver_of, is_csi
+from schedaudit.diagnosis.csi_drivers import is_csi
 from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes import rollout_strategy
 from schedaudit.rules.base import Rule, StaticFinding
 from schedaudit.rules.nodes.dead_node_findings import blaming_nodes
 from schedaudit.scheduler.state import csi_migration
+from schedaudit.scheduler.state.csi_migration import driver_of
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import CLAIM, index_keys
 from schedaudit.snapshot.workload import Workload

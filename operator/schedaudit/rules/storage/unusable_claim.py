@@ -6,13 +6,14 @@ from schedaudit.apiserver.service_account import hooks_before
 from schedaudit.cluster.annotations import HELM_HOOK
 from schedaudit.cluster.quantity import format_milli_units, milli_units
 from schedaudit.cluster.storage import DEFAULT_CLASS, PersistentVolumeClaim, StorageClass
-from schedaudit.diagnosis.csi_drivers import driver_of, has_left_a_trace
+from schedaudit.diagnosis.csi_drivers import has_left_a_trace
 from schedaudit.diagnosis.culprits import culprits_of
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes import claims
 from schedaudit.rules.base import BETWEEN_PODS, Rule, SharedCause, StaticFinding
 from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.state.csi_migration import driver_of
 
 
 def _as_written(culprit: Culprit, diagnosis: Diagnosis) -> Culprit:

@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.pod_volumes import Volume
 from schedaudit.cluster.selectors import NodeSelector, NodeSelectorTerm, Requirement
-from schedaudit.cluster.storage import PersistentVolume, VolumeSpec
+from schedaudit.cluster.storage import PersistentVolume, StorageClass, VolumeSpec
 
 REGION = "topology.kubernetes.io/region"
 OLD_ZONE, OLD_REGION = "failure-domain.beta.kubernetes.io/zone", "failure-domain.beta.kubernetes.io/region"
@@ -64,3 +64,7 @@ def migrated_affinity(volume: PersistentVolume, zone_key: str) -> NodeSelector |
         return replace(term, match_expressions=requirements + added)
 
     return NodeSelector(tuple(map(migrated, terms)))
+
+
+def driver_of(storage_class: StorageClass) -> str:
+    return DRIVERS.get(storage_class.provisioner, storage_class.provisioner)

@@ -244,8 +244,7 @@ class Storage:
                 csi = volume.spec.csi
                 found.add((csi.driver, csi.volume_handle) if csi else csi_migration.attachment_of(volume.spec))
             elif storage_class := self.class_of(claim):
-                driver = csi_migration.DRIVERS.get(storage_class.provisioner, storage_class.provisioner)
-                found.add((driver, f"{claim.namespace}/{claim.name}"))
+                found.add((csi_migration.driver_of(storage_class), f"{claim.namespace}/{claim.name}"))
         return {attachment for attachment in found if attachment}
 
     @property

@@ -79,13 +79,15 @@ class Quotas:
         return {q: self._used.get(q, at_start) for q, at_start in self._at_start(namespace).items() if q.limits_claims}
 
     def _new_claims(self, pod: Pod, storage: Storage) -> list[ClaimUse]:
-        uses = storage.claims(pod) if pod.shape.demands.has_volumes else ()
+        uses = storage.claims(pod)
         return [
             use for use in uses if use.claim and not use.claim.is_live and use.claim.ref not in self._created_claims
         ]
 
     def claim_denial(self, pod: Pod, storage: Storage) -> Denial | None:
         """Admit the pod's PersistentVolumeClaims that a manifest or a controller has yet to create."""
+        if not pod.shape.demands.has_volumes:
+            return None
         quotas, ranges = self.of_claims(pod.namespace), self._snapshot.table(LimitRange, pod.namespace)
         for claim in (use.claim for use in self._new_claims(pod, storage) if use.claim) if quotas or ranges else ():
             needs = claim_usage(claim.spec.size, storage.class_name(claim))
@@ -98,7 +100,9 @@ class Quotas:
 
     def charge_claims(self, pod: Pod, storage: Storage) -> None:
         """An ephemeral volume's claim goes with its pod, and is not counted."""
-        for use in self._new_claims(pod, storage) if self.of_claims(pod.namespace) else ():
+        if not (pod.shape.demands.has_volumes and self.of_claims(pod.namespace)):
+            return
+        for use in self._new_claims(pod, storage):
             if use.claim and not use.is_ephemeral:
                 self._undo.put(self._created_claims, use.claim.ref, None)
                 for quota, used in self.of_claims(pod.namespace).items():

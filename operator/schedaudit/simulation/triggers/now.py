@@ -17,9 +17,11 @@ def now_case(unsettled: Iterable[Workload]) -> TriggerCase:
 
     def start(state: SimulationState) -> None:
         for pod in state.memo.get(start, lambda: terminating_pods(state) + _evicted_by_taints(state)):
-            if pod.terminating and pod in state.placement.node_of:
+            if pod not in state.placement.node_of:
+                continue
+            if pod.terminating:
                 state.undo.put(state.terminating, pod, None)
-            elif pod in state.placement.node_of:
+            else:
                 state.delete(pod)
         for ref in by_ref if state.participants is None else sorted(r for r in state.participants if r in by_ref):
             state.wake(state.model(by_ref[ref]))
