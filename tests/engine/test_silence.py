@@ -196,8 +196,9 @@ def test_a_pod_that_only_waits_is_listed_with_the_reason(objects, reason):
 
 
 @pytest.mark.parametrize(("minutes", "named"), [(5, []), (20, ["n8 and n9 have been down or under a startup taint"])])
-def test_nodes_that_have_long_been_broken_are_named_although_no_workload_needs_them(minutes, named):
-    starting = s.unready_node("n8", minutes, taints=["node.cilium.io/agent-not-ready:NoSchedule"], status="True")
+@pytest.mark.parametrize("effect", ["NoSchedule", "NoExecute"])
+def test_nodes_that_have_long_been_broken_are_named_although_no_workload_needs_them(minutes, named, effect):
+    starting = s.unready_node("n8", minutes, taints=[f"node.cilium.io/agent-not-ready:{effect}"], status="True")
     result = audited(b.nodes(2), starting, s.unready_node("n9", minutes), b.running(b.deployment("web"), "n1"))
     assert ([each.removeprefix("for over 15 minutes, ") for each in result.warnings], result.findings) == (named, [])
 

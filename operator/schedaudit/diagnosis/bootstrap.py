@@ -68,7 +68,9 @@ def _find(state: SimulationState) -> Iterator[BlockedComponent]:
 
 
 def marks_start(taint: Taint, startup: Collection[str]) -> bool:
-    return taint.effect == "NoSchedule" and not taint.is_leaving and (taint.is_transient or taint.key in startup)
+    """The NoExecute taint of a node that is not ready only repeats its NoSchedule one, so it does not count."""
+    is_counted = taint.effect == "NoSchedule" if taint.is_outage else taint.filters
+    return is_counted and not taint.is_leaving and (taint.is_transient or taint.key in startup)
 
 
 def _components_for(taint: Taint, state: SimulationState) -> list[Workload]:

@@ -166,6 +166,18 @@ CASES = [
         "node.kubernetes.io/not-ready:NoSchedule, and web needs them",
         {"flannel": f"{POD}.tolerations", "n1": "spec.taints[0]", "n2": "spec.taints[0]"},
     ),
+    Fires(
+        "bootstrap-deadlock",
+        [
+            unready_node("n1", 120, taints=["node.cilium.io/agent-not-ready:NoExecute"], status="True"),
+            running(daemon_set("cilium", namespace="kube-system")),
+            running(deployment("web"), None),
+        ],
+        "Blocking on now",
+        "n1 is not ready, waiting for kube-system/cilium, which does not tolerate "
+        "node.cilium.io/agent-not-ready:NoExecute, and web needs it",
+        {"cilium": f"{POD}.tolerations", "n1": "spec.taints[0]"},
+    ),
     DoesNotFire(
         "bootstrap-deadlock",
         "the nodes are joining",

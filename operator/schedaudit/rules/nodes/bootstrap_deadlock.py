@@ -69,9 +69,10 @@ class BootstrapDeadlock(Rule):
         return SharedCause((self.name, blocked.workload.ref), _clause(blocked, diagnosis.nodes, diagnosis.audience))
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
-        is_own = self._evidence(diagnosis).workload is diagnosis.victim
+        blocked = self._evidence(diagnosis)
+        is_own, them = blocked.workload is diagnosis.victim, "it" if blocked.nodes.sum() == 1 else "them"
         return self.cause(diagnosis, culprits).clause + (
-            "" if is_own else f", and {diagnosis.victim.ref.name} needs them"
+            "" if is_own else f", and {diagnosis.victim.ref.name} needs {them}"
         )
 
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
