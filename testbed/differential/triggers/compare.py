@@ -31,7 +31,8 @@ def compare(recording: Json) -> Outcome:
         snapshot_of(items, recording["version"]), PolicySpec(triggers=[trigger], suggest_fixes=False), moment_of(items)
     )
     confirmed = [finding for finding in result.findings if finding.verdict is not Verdict.POTENTIAL]
-    findings = [finding for finding in confirmed if trigger in finding.triggers]
+    triggered = [finding for finding in confirmed if trigger in finding.triggers]
+    findings = [finding for finding in triggered if not finding.is_about_drain]
     predicted = {finding.victim.name for finding in findings}
     applied = [finding for finding in findings if trigger is Trigger.NOW or _is_about(finding, case)]
     certain = {finding.victim.name for finding in applied if finding.certain}
@@ -41,6 +42,7 @@ def compare(recording: Json) -> Outcome:
     differences = [
         *(f"{name} ended up short, which was not predicted" for name in sorted(short - predicted)),
         *(f"{name} was called certain to be short, but was not" for name in sorted(certain - short)),
+        *(_drain_differences(recording, triggered) if trigger is Trigger.DRAIN else ()),
         *(f"{each.subject.name} is skipped: {each.reason}" for each in result.skipped),
         *(
             f"{finding.victim.name} is called Blocking, but has all its pods"
@@ -52,6 +54,27 @@ def compare(recording: Json) -> Outcome:
         Counter({f"{row} {column}": n for row in (trigger, "all") for column, n in zip(_COLUMNS, values, strict=True)}),
         [f"seed {recording['seed']}, {trigger} of {' '.join(case.values())}: {fault}" for fault in differences],
     )
+
+
+def unevicted(recording: Json) -> set[str]:
+    """Return the workloads, other than DaemonSets, that still had a pod on the drained node at the end."""
+    names = (obj["metadata"]["name"] for obj in objects(recording) if obj["kind"] in ("Deployment", "StatefulSet"))
+    left = [pod for pod, node in recording["podsAfter"].items() if node == recording["occasion"]["name"]]
+    return {name for name in names if any(pod.startswith(f"{name}-") for pod in left)}
+
+
+def _drain_differences(recording: Json, findings: list[Finding]) -> list[str]:
+    """A shortage also explains pods that stay, because it uses up their PodDisruptionBudget."""
+    stayed, explained = unevicted(recording), {finding.victim.name for finding in findings}
+    certain = {
+        finding.victim.name
+        for finding in findings
+        if finding.is_about_drain and finding.certain and _is_about(finding, recording["occasion"])
+    }
+    return [
+        *(f"{name} held up the drain, which was not predicted" for name in sorted(stayed - explained)),
+        *(f"{name} was called certain to hold up the drain, but did not" for name in sorted(certain - stayed)),
+    ]
 
 
 def _is_about(finding: Finding, case: Json) -> bool:
