@@ -31,8 +31,8 @@ def compare(recording: Json) -> Outcome:
         snapshot_of(items, recording["version"]), PolicySpec(triggers=[trigger], suggest_fixes=False), moment_of(items)
     )
     confirmed = [finding for finding in result.findings if finding.verdict is not Verdict.POTENTIAL]
-    triggered = [finding for finding in confirmed if trigger in finding.triggers]
-    findings = [finding for finding in triggered if not finding.is_about_drain]
+    shortages = [finding for finding in confirmed if not finding.is_about_drain]
+    findings = [finding for finding in shortages if trigger in finding.triggers]
     predicted = {finding.victim.name for finding in findings}
     applied = [finding for finding in findings if trigger is Trigger.NOW or _is_about(finding, case)]
     certain = {finding.victim.name for finding in applied if finding.certain}
@@ -42,11 +42,11 @@ def compare(recording: Json) -> Outcome:
     differences = [
         *(f"{name} ended up short, which was not predicted" for name in sorted(short - predicted)),
         *(f"{name} was called certain to be short, but was not" for name in sorted(certain - short)),
-        *(_drain_differences(recording, triggered) if trigger is Trigger.DRAIN else ()),
+        *(_drain_differences(recording, confirmed) if trigger is Trigger.DRAIN else ()),
         *(f"{each.subject.name} is skipped: {each.reason}" for each in result.skipped),
         *(
             f"{finding.victim.name} is called Blocking, but has all its pods"
-            for finding in confirmed
+            for finding in shortages
             if finding.verdict is Verdict.BLOCKING and trigger is not Trigger.NOW
         ),
     ]
@@ -64,7 +64,10 @@ def unevicted(recording: Json) -> set[str]:
 
 
 def _drain_differences(recording: Json, findings: list[Finding]) -> list[str]:
-    """A shortage also explains pods that stay, because it uses up their PodDisruptionBudget."""
+    """A shortage also explains pods that stay, because it uses up their PodDisruptionBudget.
+
+    A workload that already holds up the drain of a cordoned node has one finding.
+    """
     stayed, explained = unevicted(recording), {finding.victim.name for finding in findings}
     certain = {
         finding.victim.name
