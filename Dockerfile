@@ -7,7 +7,7 @@ RUN python3 -m venv /opt/schedaudit
 COPY pyproject.toml constraints.txt README.md ./
 COPY operator operator
 # Unlike the flag, the variable also pins the build backend.
-RUN PIP_CONSTRAINT=/src/constraints.txt /opt/schedaudit/bin/pip install --no-cache-dir . \
+RUN PIP_CONSTRAINT=/src/constraints.txt /opt/schedaudit/bin/pip install --no-cache-dir '.[cel]' \
     && /opt/schedaudit/bin/pip uninstall --yes pip setuptools
 
 FROM ${BASE}

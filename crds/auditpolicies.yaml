@@ -195,6 +195,7 @@ spec:
                       - creation-refused
                       - csi-driver-missing
                       - dead-nodes-stall-rollout
+                      - devices-in-use
                       - devices-unavailable
                       - evicted-first
                       - exclusive-volume
@@ -208,10 +209,12 @@ spec:
                       - missing-topology-key
                       - multi-attach
                       - namespace-node-selector
+                      - no-matching-device
                       - no-matching-node
                       - no-node-in-service
                       - no-partner
                       - node-label-lost
+                      - node-lacks-feature
                       - node-name
                       - node-name-skips-binding
                       - partner-out-of-reach
@@ -224,6 +227,7 @@ spec:
                       - repelled-label
                       - request-raised
                       - request-too-large
+                      - rollout-anti-affinity
                       - room-reserved
                       - selector-matches-nothing
                       - self-repulsion
@@ -237,6 +241,7 @@ spec:
                       - unsatisfiable-spread
                       - untolerated-taint
                       - unusable-claim
+                      - unusable-device-claim
                       - volume-blocks-surge
                       - volume-not-provisioned
                       - volume-out-of-reach
@@ -257,6 +262,7 @@ spec:
                       - creation-refused
                       - csi-driver-missing
                       - dead-nodes-stall-rollout
+                      - devices-in-use
                       - devices-unavailable
                       - evicted-first
                       - exclusive-volume
@@ -270,10 +276,12 @@ spec:
                       - missing-topology-key
                       - multi-attach
                       - namespace-node-selector
+                      - no-matching-device
                       - no-matching-node
                       - no-node-in-service
                       - no-partner
                       - node-label-lost
+                      - node-lacks-feature
                       - node-name
                       - node-name-skips-binding
                       - partner-out-of-reach
@@ -286,6 +294,7 @@ spec:
                       - repelled-label
                       - request-raised
                       - request-too-large
+                      - rollout-anti-affinity
                       - room-reserved
                       - selector-matches-nothing
                       - self-repulsion
@@ -299,6 +308,7 @@ spec:
                       - unsatisfiable-spread
                       - untolerated-taint
                       - unusable-claim
+                      - unusable-device-claim
                       - volume-blocks-surge
                       - volume-not-provisioned
                       - volume-out-of-reach
@@ -319,6 +329,7 @@ spec:
                       - creation-refused
                       - csi-driver-missing
                       - dead-nodes-stall-rollout
+                      - devices-in-use
                       - devices-unavailable
                       - evicted-first
                       - exclusive-volume
@@ -332,10 +343,12 @@ spec:
                       - missing-topology-key
                       - multi-attach
                       - namespace-node-selector
+                      - no-matching-device
                       - no-matching-node
                       - no-node-in-service
                       - no-partner
                       - node-label-lost
+                      - node-lacks-feature
                       - node-name
                       - node-name-skips-binding
                       - partner-out-of-reach
@@ -348,6 +361,7 @@ spec:
                       - repelled-label
                       - request-raised
                       - request-too-large
+                      - rollout-anti-affinity
                       - room-reserved
                       - selector-matches-nothing
                       - self-repulsion
@@ -361,6 +375,7 @@ spec:
                       - unsatisfiable-spread
                       - untolerated-taint
                       - unusable-claim
+                      - unusable-device-claim
                       - volume-blocks-surge
                       - volume-not-provisioned
                       - volume-out-of-reach
@@ -433,8 +448,13 @@ spec:
                 description: autoscaler describes what can add nodes to the cluster.
                 properties:
                   detect:
-                    description: detect recognises Cluster Autoscaler and Karpenter from the cluster's own objects.
+                    description: detect recognises Cluster Autoscaler, Karpenter and GKE's provisioning from the cluster's
+                      own objects.
                     type: boolean
+                  statusNamespace:
+                    description: statusNamespace is the only namespace in which Cluster Autoscaler's status ConfigMap is trusted.
+                      By default, it is kube-system or, if that has none, any namespace.
+                    type: string
                   nodeGroups:
                     description: nodeGroups declares groups that cannot be detected, such as those scaled to zero.
                     items:

@@ -351,6 +351,9 @@ spec:
                         autoscaled:
                           description: Whether an autoscaler should have added them.
                           type: boolean
+                        failure:
+                          description: What the autoscaler reports as the reason why it cannot add them.
+                          type: string
                       required:
                       - cures
                       type: object

@@ -29,6 +29,10 @@ webhooks:
         apiVersions: [v1]
         resources: [cronjobs, jobs]
         operations: [CREATE, UPDATE]
+      - apiGroups: [argoproj.io]
+        apiVersions: [v1alpha1]
+        resources: [rollouts]
+        operations: [CREATE, UPDATE]
     # The operator admits these anyway. Excluding them here avoids the timeout when it is down.
     namespaceSelector:
       matchExpressions:

@@ -41,6 +41,10 @@ rules:
       - replicasets
       - statefulsets
     verbs: [get, list, watch]
+  - apiGroups: ["argoproj.io"]
+    resources:
+      - rollouts
+    verbs: [get, list, watch]
   - apiGroups: ["autoscaling"]
     resources:
       - horizontalpodautoscalers
@@ -54,9 +58,21 @@ rules:
       - cronjobs
       - jobs
     verbs: [get, list, watch]
+  - apiGroups: ["cloud.google.com"]
+    resources:
+      - computeclasses
+    verbs: [get, list, watch]
+  - apiGroups: ["karpenter.k8s.aws"]
+    resources:
+      - ec2nodeclasses
+    verbs: [get, list, watch]
   - apiGroups: ["karpenter.sh"]
     resources:
       - nodepools
+    verbs: [get, list, watch]
+  - apiGroups: ["keda.sh"]
+    resources:
+      - scaledobjects
     verbs: [get, list, watch]
   - apiGroups: ["networking.k8s.io"]
     resources:
@@ -69,6 +85,13 @@ rules:
   - apiGroups: ["policy"]
     resources:
       - poddisruptionbudgets
+    verbs: [get, list, watch]
+  - apiGroups: ["resource.k8s.io"]
+    resources:
+      - deviceclasses
+      - resourceclaims
+      - resourceclaimtemplates
+      - resourceslices
     verbs: [get, list, watch]
   - apiGroups: ["scheduling.k8s.io"]
     resources:

@@ -137,6 +137,8 @@ class NewNodes(Model):
     """The node group or type of node to add."""
     autoscaled: bool = False
     """Whether an autoscaler should have added them."""
+    failure: str = ""
+    """What the autoscaler reports as the reason why it cannot add them."""
 
 
 class Waived(Model):

@@ -95,7 +95,10 @@ class Autoscaler(Settings):
     """A shortage that an autoscaler can resolve is reported only after pods have been Pending for 15 minutes."""
 
     detect: bool = True
-    """detect recognises Cluster Autoscaler and Karpenter from the cluster's own objects."""
+    """detect recognises Cluster Autoscaler, Karpenter and GKE's provisioning from the cluster's own objects."""
+    status_namespace: str = ""
+    """statusNamespace is the only namespace in which Cluster Autoscaler's status ConfigMap is trusted. By default,
+    it is kube-system or, if that has none, any namespace."""
     node_groups: list[DeclaredNodeGroup] = Field(default_factory=list)
     """nodeGroups declares groups that cannot be detected, such as those scaled to zero."""
 

@@ -11,6 +11,7 @@ from schedaudit.apiserver.pod_node_selector import NamespaceSelector
 from schedaudit.apiserver.pod_resources import check_containers_covered, with_pod_level_defaults
 from schedaudit.apiserver.pod_security import check_pod_security
 from schedaudit.apiserver.priority import priority
+from schedaudit.apiserver.provider_tolerations import provider_tolerations
 from schedaudit.apiserver.runtime_class import with_runtime_class
 from schedaudit.apiserver.service_account import check_service_account
 from schedaudit.apiserver.vertical_autoscaler import with_recommendation
@@ -90,7 +91,11 @@ class AdmittedPod:
         return workload.memo.get((AdmittedPod, template and id(template), may_guess), admit)
 
     def _admit(self, workload: Workload, template: PodTemplate, snapshot: Snapshot, may_guess: bool) -> None:
-        written = template.spec
+        written, holder = template.spec, workload.template_holder
+        if holder != workload.ref:
+            self.assumptions.append(f"its template is that of the {holder.kind} {holder.name}")
+        elif workload.controller and (source := workload.controller.template_source):
+            raise UnknownError(f"it takes its template from the {' '.join(source)}, which the snapshot lacks")
         ranges = [found for _, found in sorted(snapshot.table(LimitRange, workload.ref.namespace).items())]
         tolerations = written.tolerations
         if isinstance(workload.obj, DaemonSet):
@@ -105,8 +110,11 @@ class AdmittedPod:
         self.spec.priority_class_name, self.spec.priority, self.spec.preemption_policy = resolved
         self.spec = with_runtime_class(self.spec, snapshot)
         self._inject(workload, template, snapshot, may_guess)
+        if added := provider_tolerations(self.spec, live, snapshot):
+            self.spec = replace(self.spec, tolerations=(*self.spec.tolerations, *added))
+            self.assumptions += [f"the cloud provider adds a toleration of {each.key}" for each in added]
         if autoscaler := workload.vertical_autoscaler:
-            self._mutate(Mutator.VERTICAL_AUTOSCALER, with_recommendation(self.spec, autoscaler))
+            self._mutate(Mutator.VERTICAL_AUTOSCALER, with_recommendation(self.spec, autoscaler, ranges))
             if Mutator.VERTICAL_AUTOSCALER in self.mutations:
                 self.assumptions.append(f"requests are the target of the VerticalPodAutoscaler {autoscaler.name}")
         limit_ranger.check_requests_within_limits(self.spec, written, ranges)

@@ -1,38 +1,80 @@
-"""This module reads Cluster Autoscaler's status ConfigMap, which is YAML since version 1.30 and plain text before."""
+"""This module matches the groups in Cluster Autoscaler's status with the pools of the cluster's nodes."""
 
-import re
-from typing import NamedTuple
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
 
-from schedaudit.cluster.autoscaling import AUTOSCALER_STATUS, ConfigMap
-from schedaudit.snapshot.snapshot import Snapshot
-
-_SECTION = re.compile(r"^(?= *- | *Name:)", re.MULTILINE)
-_NAME = re.compile(r"^[ -]*name: *[\"']?([^\s\"']+)", re.IGNORECASE | re.MULTILINE)
-_MAXIMUM = re.compile(r"maxSize[=:] *(\d+)")
-# Nodes that are asked for and not yet registered are still to come, so the target is only a fallback.
-_SIZES = (
-    re.compile(r"\bregistered(?:=|:\n(?: +\w+: \d+\n)*? +total: )(\d+)"),
-    re.compile(r"cloudProviderTarget[=:] *(\d+)"),
-)
+from schedaudit.autoscaler.group import NodeGroup
+from schedaudit.autoscaler.node_templates import in_zone, staying, without_suffix
+from schedaudit.autoscaler.status import ReportedGroup
+from schedaudit.autoscaler.unknown_group import UnknownNodes, contains_words, possible_group
+from schedaudit.cluster.node import ZONE
 
 
-class ReportedGroup(NamedTuple):
-    name: str
-    """This is the cloud's name for the group, which contains the name of the node pool."""
-    size: int
-    headroom: int
+def apply_status(entries: Sequence[ReportedGroup], pools: Sequence[NodeGroup]) -> list[NodeGroup]:
+    """Return the pools with what the status says of them, and the reported groups that have no nodes."""
+    by_stem = {without_suffix(node.name): pool for pool in pools for node in pool.members}
+    owned: dict[NodeGroup | None, list[ReportedGroup]] = {}
+    for entry in entries:
+        owned.setdefault(_owner(entry, pools, by_stem), []).append(entry)
+    strays = owned.pop(None, [])
+    in_use = [entry for entry in strays if entry.size]
+    groups: list[NodeGroup] = []
+    for pool in pools:
+        # The nodes of an unmatched group are not known, so it may be any of the remaining pools.
+        own = owned.get(pool, in_use)
+        groups += _parts(pool, own, is_matched=pool in owned) if own else [pool]
+    if len(owned) == len(pools):
+        doubt = "the group {} of Cluster Autoscaler, whose nodes were not recognised, does not suit the pod"
+        groups += [possible_group(doubt.format(entry.name), entry.name, entry.headroom) for entry in in_use]
+    return groups + [_empty_group(entry) for entry in strays if not entry.size]
 
-    def is_called(self, words: str) -> bool:
-        return bool(words) and re.search(rf"(^|[-_.]){re.escape(words)}($|[-_.])", self.name) is not None
+
+def _owner(entry: ReportedGroup, pools: Sequence[NodeGroup], by_stem: dict[str, NodeGroup]) -> NodeGroup | None:
+    if entry.name in by_stem:
+        return by_stem[entry.name]
+    if entry.zone:  # The instance groups of one GKE pool differ only in their last part.
+        start = without_suffix(entry.name)
+        alike = {pool for stem, pool in by_stem.items() if without_suffix(stem) == start}
+        if len(alike) == 1:
+            return alike.pop()
+    if not entry.size:  # The empty group general-large has nothing in common with the pool general.
+        return None
+    # Cluster API's nodes name their MachineSet, which is named after the MachineDeployment in the status.
+    exact = (pool for name in (str, without_suffix) for pool in pools if name(pool.name) == entry.name)
+    named = (pool for pool in pools if contains_words(entry.name, pool.name))
+    return next(exact, None) or max(named, key=lambda pool: len(pool.name), default=None)
 
 
-def reported_groups(snapshot: Snapshot) -> list[ReportedGroup]:
-    status = snapshot.table(ConfigMap, "kube-system").get(AUTOSCALER_STATUS)
-    groups = []
-    for section in _SECTION.split(status.data.status) if status else ():
-        name, maximum = _NAME.search(section), _MAXIMUM.search(section)
-        if name and maximum:
-            size = next((int(found[1]) for pattern in _SIZES if (found := pattern.search(section))), 0)
-            short_name = name[1].rpartition("/")[2].removesuffix("-grp")  # Google's names are URLs.
-            groups.append(ReportedGroup(short_name, size, max(0, int(maximum[1]) - size)))
-    return groups
+def _parts(pool: NodeGroup, entries: Sequence[ReportedGroup], is_matched: bool) -> Iterator[NodeGroup]:
+    """Split the pool by zone where the status tells zones apart, and set its failing groups apart."""
+    # Under GKE's total limit, each zone's maximum is what the other zones leave, so all have the same headroom.
+    has_total_limit = (
+        is_matched
+        and all(entry.zone for entry in entries)
+        and len({entry.headroom for entry in entries}) == 1 < len({entry.max_size for entry in entries})
+        and entries[0].headroom > 0
+    )
+    parts: dict[tuple[str, str], list[ReportedGroup]] = {}
+    for entry in entries:
+        parts.setdefault((entry.zone if is_matched else "", entry.failure), []).append(entry)
+    for (zone, failure), part in parts.items():
+        is_confined = bool(zone) and any(ZONE in node.labels for node in pool.members)
+        members = [n for n in pool.members if not is_confined or has_total_limit or n.labels.get(ZONE) == zone]
+        templates = pool.templates
+        if is_confined:
+            local = [each for each in templates if each.labels.get(ZONE) == zone]
+            templates = local or [in_zone(each, zone) for each in templates]
+        leaving = len(members) - len(staying(members))
+        yield replace(
+            pool,
+            templates=templates,
+            autoscaled=True,
+            headroom=sum(entry.headroom for entry in part) + leaving,
+            shares_headroom=has_total_limit,
+            failure=failure,
+        )
+
+
+def _empty_group(entry: ReportedGroup) -> NodeGroup:
+    nodes = UnknownNodes(name=entry.name, zone=entry.zone)
+    return NodeGroup(entry.name, autoscaled=True, headroom=entry.headroom, provisioner=nodes, failure=entry.failure)

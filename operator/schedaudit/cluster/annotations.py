@@ -3,15 +3,19 @@
 from functools import lru_cache
 from typing import Any
 
+from schedaudit.cluster.autoscaling import KEDA_PAUSE
+from schedaudit.cluster.devices import POD_CLAIM_NAME
 from schedaudit.cluster.security import APP_ARMOR_ANNOTATION
 from schedaudit.cluster.storage import BIND_COMPLETED, LEGACY_CLASS, MIGRATED_PLUGINS, SELECTED_NODE
 from schedaudit.cluster.workloads.base import RESTARTED_AT
 from schedaudit.cluster.workloads.daemon_set import DAEMON_GENERATION
 from schedaudit.cluster.workloads.deployment import DEPLOYMENT_REVISION
+from schedaudit.cluster.workloads.rollout import ROLLOUT_REVISION
 
 DELETION_COST = "controller.kubernetes.io/pod-deletion-cost"
 HELM_HOOK = "helm.sh/hook"
 HELM_HOOK_WEIGHT = "helm.sh/hook-weight"
+OPENSHIFT_MACHINE = "machine.openshift.io/machine"
 NAMESPACE_NODE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
 _KEYS = frozenset(
     {
@@ -22,6 +26,9 @@ _KEYS = frozenset(
         HELM_HOOK,
         HELM_HOOK_WEIGHT,
         LEGACY_CLASS,
+        OPENSHIFT_MACHINE,
+        POD_CLAIM_NAME,
+        ROLLOUT_REVISION,
         MIGRATED_PLUGINS,
         NAMESPACE_NODE_SELECTOR,
         RESTARTED_AT,
@@ -36,6 +43,7 @@ _KEYS = frozenset(
 _PREFIXES = (
     "schedaudit.io/",
     APP_ARMOR_ANNOTATION,
+    KEDA_PAUSE,
     "storageclass.",  # This also keeps a misspelt mark of the default class.
     "cluster-autoscaler.kubernetes.io/scale-down",
     "karpenter.sh/nodepool-hash",

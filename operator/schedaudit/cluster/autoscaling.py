@@ -1,15 +1,14 @@
-"""These objects scale pods and nodes."""
+"""These objects scale and resize pods."""
 
 from typing import ClassVar
 
 from msgspec import field
 
-from schedaudit.cluster.meta import ApiStruct, Resource
+from schedaudit.cluster.meta import ApiStruct, Condition, Resource
 from schedaudit.cluster.quantity import Quantities
-from schedaudit.cluster.selectors import Requirement
-from schedaudit.cluster.taints import Taint
 
-AUTOSCALER_STATUS = "cluster-autoscaler-status"
+KEDA_PAUSE = "autoscaling.keda.sh/paused"
+"""KEDA's other annotations for pausing begin with this one."""
 
 
 class ScaleTarget(ApiStruct):
@@ -32,21 +31,48 @@ class Metric(ApiStruct):
     container_resource: ResourceMetric | None = None
 
 
+class ScalingRules(ApiStruct):
+    select_policy: str = ""
+
+
+class Behavior(ApiStruct):
+    scale_up: ScalingRules = field(default_factory=ScalingRules)
+
+    @property
+    def scales_up(self) -> bool:
+        return self.scale_up.select_policy != "Disabled"
+
+
 class HorizontalSpec(ApiStruct):
     scale_target_ref: ScaleTarget = field(default_factory=ScaleTarget)
     min_replicas: int = 1
     max_replicas: int = 1
     metrics: tuple[Metric, ...] = ()
+    behavior: Behavior = field(default_factory=Behavior)
+
+
+class HorizontalStatus(ApiStruct):
+    conditions: tuple[Condition, ...] = ()
+    """Only ScaledToZero is kept, and only while it holds."""
 
 
 class HorizontalPodAutoscaler(Resource):
     group: ClassVar[str] = "autoscaling"
 
     spec: HorizontalSpec = field(default_factory=HorizontalSpec)
+    status: HorizontalStatus = field(default_factory=HorizontalStatus)
+
+    def trim(self) -> None:
+        held = (each for each in self.status.conditions if (each.type, each.status) == ("ScaledToZero", "True"))
+        self.status.conditions = tuple(Condition(each.type, each.status) for each in held)
 
 
 class UpdatePolicy(ApiStruct):
     update_mode: str = "Auto"
+
+    @property
+    def is_off(self) -> bool:
+        return self.update_mode == "Off"
 
 
 class ContainerPolicy(ApiStruct):
@@ -88,44 +114,25 @@ class VerticalPodAutoscaler(Resource):
     status: VerticalStatus = field(default_factory=VerticalStatus)
 
 
-class NodeTemplateMetadata(ApiStruct):
-    labels: dict[str, str] = {}
+class HorizontalOptions(ApiStruct):
+    behavior: Behavior = field(default_factory=Behavior)
 
 
-class NodeTemplateSpec(ApiStruct):
-    taints: tuple[Taint, ...] = ()
-    startup_taints: tuple[Taint, ...] = ()
-    requirements: tuple[Requirement, ...] = ()
+class ScaledObjectOptions(ApiStruct):
+    horizontal_pod_autoscaler_config: HorizontalOptions = field(default_factory=HorizontalOptions)
 
 
-class NodeTemplate(ApiStruct):
-    metadata: NodeTemplateMetadata = field(default_factory=NodeTemplateMetadata)
-    spec: NodeTemplateSpec = field(default_factory=NodeTemplateSpec)
+class ScaledObjectSpec(ApiStruct):
+    scale_target_ref: ScaleTarget = field(default_factory=ScaleTarget)
+    min_replica_count: int = 0
+    max_replica_count: int = 100
+    idle_replica_count: int | None = None
+    advanced: ScaledObjectOptions = field(default_factory=ScaledObjectOptions)
 
 
-class NodePoolSpec(ApiStruct):
-    template: NodeTemplate = field(default_factory=NodeTemplate)
-    limits: Quantities = {}
+class ScaledObject(Resource):
+    """KEDA makes a HorizontalPodAutoscaler from this, and itself scales the target to and from zero."""
 
+    group: ClassVar[str] = "keda.sh"
 
-class NodePool(Resource):
-    """This is Karpenter's NodePool."""
-
-    group: ClassVar[str] = "karpenter.sh"
-
-    spec: NodePoolSpec = field(default_factory=NodePoolSpec)
-
-
-class StatusData(ApiStruct):
-    status: str = ""
-
-
-class ConfigMap(Resource):
-    """Only the ConfigMap with Cluster Autoscaler's status is read."""
-
-    data: StatusData = field(default_factory=StatusData)
-
-    def trim(self) -> None:
-        # Its times change every ten seconds, and must not count as a change.
-        lines = self.data.status.splitlines() if self.name == AUTOSCALER_STATUS else []
-        self.data.status = "\n".join(line for line in lines if "time:" not in line.lower() and " at 2" not in line)
+    spec: ScaledObjectSpec = field(default_factory=ScaledObjectSpec)

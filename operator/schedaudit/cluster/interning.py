@@ -5,7 +5,6 @@ from functools import lru_cache
 from typing import Any, TypeVar
 
 from schedaudit.cluster.podspec import DEFAULT_SCHEDULER, PodSpec, Resources
-from schedaudit.cluster.workloads.base import Controller
 
 _T = TypeVar("_T")
 
@@ -40,12 +39,3 @@ def share_spec(spec: PodSpec) -> None:
         container.name, container.ports = sys.intern(container.name), shared(container.ports)
         if stated := container.resources:
             container.resources = Resources(shared_map(stated.requests), shared_map(stated.limits))
-
-
-def share_labels(controller: Controller) -> None:
-    """Share the template's labels with the controller's own labels and its selector, which often repeat them."""
-    labels, selector = controller.template.metadata.labels, controller.selector
-    if controller.labels == labels:
-        controller.metadata.labels = labels
-    if selector and selector.match_labels == labels:
-        selector.match_labels = labels

@@ -3,7 +3,7 @@
 from dataclasses import dataclass
 from typing import Any
 
-from schedaudit.cluster import autoscaling, namespace_objects, node, storage
+from schedaudit.cluster import autoscaling, devices, namespace_objects, node, node_autoscaling, storage
 from schedaudit.cluster.meta import Resource
 from schedaudit.cluster.webhooks import WEBHOOK_KINDS
 from schedaudit.cluster.workloads import WORKLOAD_KINDS
@@ -20,11 +20,9 @@ class Kind:
     """This is None for Pod, which has a layout of its own, and for kinds that no snapshot holds."""
     optional: bool = False
     """A cluster may not serve an optional kind, and an audit can run without it."""
-    namespace: str = ""
-    """If this is set, the kind is listed in this namespace only."""
     field_selector: str = ""
-    only_predicts: bool = False
-    """Without such a kind, a refusal is still found once the cluster reports it, so the operator works as usual."""
+    is_dispensable: bool = False
+    """Without such a kind, a shortage is still found once the cluster shows it, so the operator works as usual."""
 
     @property
     def api_version(self) -> str:
@@ -35,14 +33,18 @@ def _kind(model: type[Resource], plural: str, version: str = "v1", namespaced: b
     return Kind(model.__name__, model.group, version, plural, namespaced, model, **options)
 
 
+def _add_on(model: type[Resource], plural: str, version: str = "v1", **options: Any) -> Kind:
+    return _kind(model, plural, version, optional=True, is_dispensable=True, **options)
+
+
 KINDS: dict[str, Kind] = {
     kind.name: kind
     for kind in (
         _kind(node.Node, "nodes", namespaced=False),
         _kind(namespace_objects.Namespace, "namespaces", namespaced=False),
         *(
-            _kind(
-                model, model.plural or f"{name.lower()}s", model.version, optional=model.group not in ("apps", "batch")
+            (_kind if model.group in ("apps", "batch") else _add_on)(
+                model, model.plural or f"{name.lower()}s", model.version
             )
             for name, model in WORKLOAD_KINDS.items()
         ),
@@ -56,11 +58,8 @@ KINDS: dict[str, Kind] = {
         _kind(namespace_objects.PodDisruptionBudget, "poddisruptionbudgets"),
         _kind(namespace_objects.NetworkPolicy, "networkpolicies"),
         _kind(namespace_objects.Event, "events", optional=True, field_selector="reason=FailedCreate"),
-        _kind(namespace_objects.ServiceAccount, "serviceaccounts", optional=True, only_predicts=True),
-        *(
-            _kind(model, f"{model.__name__.lower()}s", namespaced=False, optional=True, only_predicts=True)
-            for model in WEBHOOK_KINDS
-        ),
+        _add_on(namespace_objects.ServiceAccount, "serviceaccounts"),
+        *(_add_on(model, f"{model.__name__.lower()}s", namespaced=False) for model in WEBHOOK_KINDS),
         _kind(storage.PersistentVolumeClaim, "persistentvolumeclaims"),
         _kind(storage.PersistentVolume, "persistentvolumes", namespaced=False),
         _kind(storage.StorageClass, "storageclasses", namespaced=False),
@@ -69,14 +68,19 @@ KINDS: dict[str, Kind] = {
         _kind(storage.CSIStorageCapacity, "csistoragecapacities"),
         _kind(storage.VolumeAttachment, "volumeattachments", namespaced=False),
         _kind(autoscaling.HorizontalPodAutoscaler, "horizontalpodautoscalers", "v2"),
-        _kind(autoscaling.VerticalPodAutoscaler, "verticalpodautoscalers", optional=True),
-        _kind(autoscaling.NodePool, "nodepools", namespaced=False, optional=True),
-        _kind(
-            autoscaling.ConfigMap,
+        _add_on(autoscaling.VerticalPodAutoscaler, "verticalpodautoscalers"),
+        _add_on(autoscaling.ScaledObject, "scaledobjects", "v1alpha1"),
+        _add_on(node_autoscaling.NodePool, "nodepools", namespaced=False),
+        _add_on(node_autoscaling.EC2NodeClass, "ec2nodeclasses", namespaced=False),
+        _add_on(node_autoscaling.ComputeClass, "computeclasses", namespaced=False),
+        _add_on(
+            node_autoscaling.ConfigMap,
             "configmaps",
-            optional=True,
-            namespace="kube-system",
-            field_selector=f"metadata.name={autoscaling.AUTOSCALER_STATUS}",
+            field_selector=f"metadata.name={node_autoscaling.AUTOSCALER_STATUS}",
         ),
+        _add_on(devices.DeviceClass, "deviceclasses", namespaced=False),
+        _add_on(devices.ResourceSlice, "resourceslices", namespaced=False),
+        _add_on(devices.ResourceClaim, "resourceclaims"),
+        _add_on(devices.ResourceClaimTemplate, "resourceclaimtemplates"),
     )
 }

@@ -9,6 +9,10 @@ from schedaudit.cluster.taints import Taint
 
 HOSTNAME = "kubernetes.io/hostname"
 ZONE = "topology.kubernetes.io/zone"
+NODE_POOL = "karpenter.sh/nodepool"
+COPY_OF = "schedaudit.io/copy-of"
+"""On a node that a simulation adds, this annotation names the real node that it is like, or is ANY_MACHINE."""
+ANY_MACHINE = "*"
 # Labels with these prefixes are shared by the nodes of many pools.
 PLATFORM_KEYS = (
     "kubernetes.io/os",
@@ -50,6 +54,7 @@ class NodeStatus(ApiStruct):
     node_info: NodeInfo = field(default_factory=NodeInfo)
     conditions: tuple[StatusCondition, ...] = ()
     """Only the Ready condition is kept, and only while it does not hold."""
+    declared_features: tuple[str, ...] = ()
 
 
 class Node(Resource):
@@ -77,7 +82,9 @@ class Node(Resource):
     def trim(self) -> None:
         self.status.conditions = tuple(c for c in self.status.conditions if c.type == "Ready" and c.status != "True")
         self.status.images = tuple(sorted(map(shared, self.status.images), key=lambda image: image.names))
-        if offered := self.status.allocatable:  # Capacity matters only where it shows that devices are missing.
+        self.status.declared_features = shared(self.status.declared_features)
+        # Capacity matters only where it shows that devices are missing, or counts towards a NodePool's limits.
+        if (offered := self.status.allocatable) and NODE_POOL not in self.labels:
             capacity = self.status.capacity.items()
             self.status.capacity = {
                 name: amount for name, amount in capacity if "/" in name and offered.get(name) != amount

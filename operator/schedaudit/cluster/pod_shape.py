@@ -50,7 +50,7 @@ ANY_NODE = NodeRule()
 class NodeRequirements:
     """A spec requires this of a node, whatever the pod's labels and namespace are."""
 
-    __slots__ = ("has_volumes", "node_rule", "ports", "requests", "scoring_requests")
+    __slots__ = ("has_volumes", "may_use_devices", "node_rule", "ports", "requests", "scoring_requests")
 
     def __init__(self, spec: PodSpec) -> None:
         self.requests = self.scoring_requests = amounts(pod_requests(spec))
@@ -58,6 +58,8 @@ class NodeRequirements:
             self.scoring_requests = amounts(scoring_requests(spec, pod_level=True))
         self.ports = _host_ports(spec)
         self.has_volumes = any(volume.affects_scheduling for volume in spec.volumes)
+        self.may_use_devices = bool(spec.resource_claims) or "/" in "".join(self.requests)
+        """A DeviceClass may serve an extended resource."""
         required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None
         self.node_rule = ANY_NODE
         if spec.node_selector or required:

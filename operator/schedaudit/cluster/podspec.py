@@ -31,6 +31,10 @@ class ContainerPort(Value, frozen=True):
     protocol: Literal["TCP", "UDP", "SCTP", ""] = "TCP"
 
 
+class RestartRule(Value, frozen=True):
+    action: str = ""
+
+
 class Container(ApiStruct):
     name: str = ""
     image: str = ""
@@ -42,6 +46,7 @@ class Container(ApiStruct):
     readiness_probe: Handler | None = None
     startup_probe: Handler | None = None
     lifecycle: Lifecycle | None = None
+    restart_policy_rules: tuple[RestartRule, ...] = ()
 
     def __post_init__(self) -> None:
         # Nearly every container has probes, which matter only in the rare case that one names a host.
@@ -116,6 +121,18 @@ class Named(Value, frozen=True):
     name: str = ""
 
 
+class PodResourceClaim(Value, frozen=True):
+    """It names a claim that pods may share, or a template from which each pod gets its own."""
+
+    name: str = ""
+    resource_claim_name: str = ""
+    resource_claim_template_name: str = ""
+
+
+class PodGroupReference(Value, frozen=True):
+    """Only its presence is read."""
+
+
 class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=True):
     """Equal specs are one object, shared by all their pods and templates."""
 
@@ -136,7 +153,7 @@ class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=Tru
     runtime_class_name: str = ""
     scheduler_name: str = DEFAULT_SCHEDULER
     scheduling_gates: tuple[Named, ...] = ()
-    resource_claims: tuple[Named, ...] = ()
+    resource_claims: tuple[PodResourceClaim, ...] = ()
     active_deadline_seconds: int | None = None
     restart_policy: str = "Always"
     service_account_name: str = ""
@@ -147,6 +164,8 @@ class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=Tru
     host_ipc: Scalar = field(default=False, name="hostIPC")
     host_users: Scalar = None
     os: Named | None = None
+    scheduling_group: PodGroupReference | None = None
+    workload_ref: PodGroupReference | None = None
 
     def __post_init__(self) -> None:
         if self.service_account:

@@ -172,6 +172,7 @@ class CSINode(StorageResource):
 class CSIDriverSpec(ApiStruct):
     storage_capacity: bool = False
     attach_required: bool = True
+    prevent_pod_scheduling_if_missing: bool = False
 
 
 class CSIDriver(StorageResource):

@@ -32,6 +32,7 @@ _LEAVING = (
     "status-taint.cluster-autoscaler.kubernetes.io/",
     "aws-node-termination-handler/",
     "cloud.google.com/impending-node-termination",
+    "autoscaling.gke.io/defrag-candidate",
 )
 
 

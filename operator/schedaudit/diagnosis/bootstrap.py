@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from schedaudit.apiserver.workload_shapes import shapes_of
-from schedaudit.autoscaler.node_groups import startup_keys
+from schedaudit.autoscaler.node_templates import startup_keys
 from schedaudit.cluster.clock import LASTING_TIME
 from schedaudit.cluster.taints import Taint
 from schedaudit.cluster.workloads.daemon_set import DaemonSet

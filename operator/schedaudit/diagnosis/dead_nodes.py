@@ -2,7 +2,7 @@
 
 from functools import cached_property
 
-from schedaudit.autoscaler.node_groups import startup_keys
+from schedaudit.autoscaler.node_templates import startup_keys
 from schedaudit.cluster.clock import LASTING_TIME
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod

@@ -7,7 +7,7 @@ from dataclasses import replace
 from functools import cached_property
 from typing import NamedTuple, Self
 
-from schedaudit.autoscaler.node_groups import is_lasting, startup_keys
+from schedaudit.autoscaler.node_templates import is_lasting, startup_keys
 from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
@@ -187,7 +187,9 @@ class Diagnosis:
 
     @cached_property
     def too_small(self) -> Mask:
-        return self.nodes.union([self.nodes.allocatable(resource) < amount for resource, amount in self.unmet_requests])
+        """These nodes could not hold the pod even if they were empty, for want of resources or devices."""
+        lacking = [self.nodes.allocatable(resource) < amount for resource, amount in self.unmet_requests]
+        return self.nodes.union([*lacking, self.refused(Cause.NO_DEVICE)])
 
     @cached_property
     def fits_no_empty_node(self) -> bool:

@@ -32,6 +32,4 @@ def _ending(shortage: Shortage) -> str:
     model, name = shortage.model, shortage.victim.ref.name
     if not shortage.old_pods:
         return f"{name} is left with {model.wanted - shortage.missing} of {count(model.wanted, 'pod')}"
-    if unavailable := model.surge_and_unavailable()[1]:
-        return f"the rollout stops, since only {count(unavailable, 'pod')} may be unavailable"
-    return "no old pod may stop, since maxUnavailable is or rounds to 0"
+    return model.why_old_pods_stay()

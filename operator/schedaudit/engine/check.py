@@ -44,7 +44,7 @@ def check(
 
 
 def _refuse_stray_selector(obj: ClusterObject) -> None:
-    selector = obj.selector if isinstance(obj, Controller) else None
+    selector = obj.selector if isinstance(obj, Controller) and not obj.template_source else None
     if isinstance(obj, Controller) and selector and not selector.compile().matches(obj.template.metadata.labels):
         place = f"{obj.origin.file}:{obj.origin.line or 1}: " if obj.origin else ""
         problem = "spec.selector does not match the template's labels, so the API server will refuse it"

@@ -12,6 +12,7 @@ _WORDINGS = {
     "taint": re.compile(r"node\(s\) had (untolerated )?taint"),
     "volume affinity": re.compile(r"volume node affinity conflict|PersistentVolume's node affinity"),
     "ReadWriteOncePod": re.compile("ReadWriteOncePod"),
+    "allocation error": re.compile('running "DynamicResources" filter plugin|allocation of its claims ends in an'),
 }
 _ONLY_IN_SOME_VERSIONS = "node(s) didn't satisfy plugin(s)"
 

@@ -10,9 +10,10 @@ from schedaudit.api.findings import FewestNodes, Verdict
 from schedaudit.api.policy import PolicySpec, Rules
 from schedaudit.api.trigger import Trigger
 from schedaudit.apiserver.workload_shapes import shapes_of
+from schedaudit.cluster.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate
 from schedaudit.cluster.meta import Metadata, Resource
 from schedaudit.cluster.namespace_objects import PriorityClass, RuntimeClass
-from schedaudit.cluster.node import HOSTNAME, ZONE, Node, NodeStatus
+from schedaudit.cluster.node import ANY_MACHINE, COPY_OF, HOSTNAME, ZONE, Node, NodeStatus
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.cluster.selectors import Requirement, as_integer
 from schedaudit.cluster.storage import DEFAULT_CLASS, ClaimSpec, PersistentVolumeClaim, StorageClass
@@ -59,7 +60,8 @@ class SyntheticCluster:
             for number, name in zip(range(nodes), names, strict=False):
                 zone = zone_names[number % len(zone_names)]
                 labels = dict.fromkeys(self._topology_keys, name) | _USUAL | {HOSTNAME: name, ZONE: zone} | pool
-                created.append(Node(status=status, metadata=Metadata(name, labels=labels | {_ZONE_KEYS[1]: zone})))
+                metadata = Metadata(name, labels=labels | {_ZONE_KEYS[1]: zone}, annotations={COPY_OF: ANY_MACHINE})
+                created.append(Node(status=status, metadata=metadata))
         coverage = Coverage()
         return Snapshot.of([*created, *self._stand_ins], replace(coverage, kinds=coverage.kinds - {"Namespace"}))
 
@@ -67,7 +69,7 @@ class SyntheticCluster:
         size = ", ".join(f"{format_amount(resource, amount)} {resource}" for resource, amount in self._size.items())
         yield (
             f"the nodes are made up: empty, labelled as the selectors ask, and each large enough for all the pods "
-            f"({size}), so capacity and taints were not judged"
+            f"({size}), so capacity, devices and taints were not judged"
         )
         if len(self._pools) > 1:
             yield f"the selectors ask for {len(self._pools)} kinds of node, so there are {count(nodes, 'node')} of each"
@@ -135,6 +137,12 @@ def _stand_ins(manifests: Snapshot) -> Iterator[Resource]:
         for source in filter(None, (volume.persistent_volume_claim for volume in spec.volumes)):
             claim = ClaimSpec(access_modes=("ReadWriteMany",))
             wanted.append(PersistentVolumeClaim(claim, metadata=Metadata(source.claim_name, namespace)))
+        for entry in spec.resource_claims:
+            wanted.append(ResourceClaim(metadata=Metadata(entry.resource_claim_name, namespace)))
+            wanted.append(ResourceClaimTemplate(metadata=Metadata(entry.resource_claim_template_name, namespace)))
+    specs = [each.spec for each in manifests.every(ResourceClaim)]
+    specs += [each.spec.spec for each in manifests.every(ResourceClaimTemplate)]
+    wanted += [DeviceClass(metadata=Metadata(r.device_class_name)) for each in specs for r in each.devices.alternatives]
     wanted += [_storage_class(Metadata(name)) for name in sorted(filter(None, classes))]
     if not any(known.is_default for known in manifests.every(StorageClass)):
         wanted.append(_storage_class(Metadata("made-up-default", annotations={DEFAULT_CLASS: "true"})))

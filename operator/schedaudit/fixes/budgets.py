@@ -61,7 +61,7 @@ def evict_unhealthy_pods(pdb: PodDisruptionBudget) -> Candidate:
 
 
 def add_replica(victim: Workload, replicas: int) -> Iterator[Candidate]:
-    obj, autoscaler, name, more = victim.obj, victim.horizontal_autoscaler, victim.ref.name, replicas + 1
+    obj, bounds, name, more = victim.obj, victim.replica_range, victim.ref.name, replicas + 1
     if not isinstance(obj, Replicated):
         return
     caveat = (
@@ -69,19 +69,12 @@ def add_replica(victim: Workload, replicas: int) -> Iterator[Candidate]:
         if replicas == 1
         else f"{name} reserves capacity for one more pod."
     )
-    if autoscaler is None:
+    if bounds is None:
         edits = [Edit(obj.ref, ("spec", "replicas"), more)]
         yield Candidate(FixKind.MORE_REPLICAS, f"Raise {name}'s replicas to {more}", edits, caveat)
-    elif more <= autoscaler.spec.max_replicas:
-        summary = f"Raise minReplicas of {name}'s HorizontalPodAutoscaler to {more}"
-        scaled = msgspec.structs.replace(obj, spec=msgspec.structs.replace(obj.spec, replicas=more))
-        yield Candidate(
-            FixKind.MORE_REPLICAS,
-            summary,
-            [Edit(autoscaler.ref, ("spec", "minReplicas"), more)],
-            caveat,
-            effects=(scaled,),
-        )
+    elif more <= bounds.most:
+        summary = f"Raise {bounds.fields[0]} of {name}'s {bounds.owner.kind} to {more}"
+        yield Candidate(FixKind.MORE_REPLICAS, summary, [Edit(bounds.owner, ("spec", bounds.fields[0]), more)], caveat)
 
 
 def delete_budget(pdb: PodDisruptionBudget, others: Sequence[BudgetStatus]) -> Candidate:

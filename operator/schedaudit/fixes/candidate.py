@@ -105,7 +105,7 @@ FixGenerator = Callable[[Diagnosis], Iterable[Candidate]]
 def in_pod(workload: Workload, path: Path, value: Any) -> Edit:
     """Return an edit of the workload's pod template. The path starts with `metadata` or `spec`."""
     prefix = workload.controller.template_field.split(".") if workload.controller else []
-    return Edit(workload.ref, (*prefix, *path), value)
+    return Edit(workload.template_holder, (*prefix, *path), value)
 
 
 def kubectl(*words: str) -> str:

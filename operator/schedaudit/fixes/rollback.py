@@ -15,10 +15,11 @@ from schedaudit.cluster.quantity import format_milli_units
 from schedaudit.cluster.requests import container_requests
 from schedaudit.cluster.selectors import as_integer
 from schedaudit.cluster.template_equality import canonical
-from schedaudit.cluster.workloads.base import TEMPLATE_HASH
+from schedaudit.cluster.workloads import REVISION_LABELS
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.deployment import DEPLOYMENT_REVISION, Deployment
 from schedaudit.cluster.workloads.replica_set import ReplicaSet
+from schedaudit.cluster.workloads.rollout import ROLLOUT_REVISION, Rollout
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes.candidate import Candidate, FixKind, Path, in_pod, kubectl, path_of, written
@@ -26,11 +27,15 @@ from schedaudit.scheduler.filters.base import Cause
 from schedaudit.snapshot.apply import updated
 from schedaudit.text import listing
 
+_UNDO = {Deployment: "rollout undo deployment/{}", Rollout: "argo rollouts undo {}"}
+
 
 def roll_back(diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> Iterator[Candidate]:
     victim, obj = diagnosis.victim, diagnosis.victim.obj
     current = victim.current_replica_set
-    if type(obj) is not Deployment or current is None or diagnosis.shortage.case.trigger is not Trigger.NOW:
+    if current is None or diagnosis.shortage.case.trigger is not Trigger.NOW:
+        return
+    if not isinstance(obj, Deployment) or type(obj) not in _UNDO or obj.template_source:
         return
     older = [each for each in victim.replica_sets if each is not current and _revision(each)]
     # One that still has pods is known to work. It is also the one that `kubectl rollout undo` may skip.
@@ -38,9 +43,7 @@ def roll_back(diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> Iterator[Can
     has_finished = previous and not previous.spec.wanted and any(pod.node for pod in victim.pods)
     if previous is None or has_finished or not _has_changed(diagnosis, culprits, current, previous):
         return
-    labels = {key: value for key, value in previous.template.metadata.labels.items() if key != TEMPLATE_HASH}
-    template = replace(previous.template, metadata=replace(previous.template.metadata, labels=labels))
-    name, revision = victim.ref.name, _revision(previous)
+    template, name, revision = obj.as_written(previous.template), victim.ref.name, _revision(previous)
     yield Candidate(
         FixKind.ROLL_BACK,
         f"Roll {name} back to revision {revision}",
@@ -48,7 +51,9 @@ def roll_back(diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> Iterator[Can
         f"Everything else in revision {_revision(current)} is undone too. Revert it in the source as well.",
         commands=(
             kubectl(
-                "rollout", "undo", f"deployment/{name}", f"--namespace={obj.namespace}", f"--to-revision={revision}"
+                *(word.format(name) for word in _UNDO[type(obj)].split()),
+                f"--namespace={obj.namespace}",
+                f"--to-revision={revision}",
             ),
         ),
         effects=(updated(obj, replace(obj, spec=replace(obj.spec, template=template))),),
@@ -82,7 +87,7 @@ def restore_from_old_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 
 def _revision(replica_set: ReplicaSet) -> int:
-    return as_integer(replica_set.annotation(DEPLOYMENT_REVISION)) or 0
+    return as_integer(replica_set.annotation(DEPLOYMENT_REVISION) or replica_set.annotation(ROLLOUT_REVISION)) or 0
 
 
 def _has_changed(diagnosis: Diagnosis, culprits: Sequence[Culprit], current: ReplicaSet, previous: ReplicaSet) -> bool:
@@ -96,7 +101,9 @@ def _has_changed(diagnosis: Diagnosis, culprits: Sequence[Culprit], current: Rep
         return True
     if diagnosis.led_by(Cause.EXISTING_ANTI_AFFINITY, own=False):
         return any(
-            old.metadata.labels.get(key) != value for key, value in new.metadata.labels.items() if key != TEMPLATE_HASH
+            old.metadata.labels.get(key) != value
+            for key, value in new.metadata.labels.items()
+            if key not in REVISION_LABELS
         )
     is_about_size = diagnosis.shortage.denial or diagnosis.unmet_requests
     return bool(is_about_size) and usage(new.spec) != usage(old.spec)

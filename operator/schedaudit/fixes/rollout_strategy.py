@@ -2,12 +2,11 @@
 
 from collections.abc import Iterable, Iterator
 
-from msgspec.structs import replace
-
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.deployment import Deployment
+from schedaudit.cluster.workloads.rollout import Rollout
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes.candidate import Candidate, Edit, FixKind, consumer_at_fault
@@ -22,6 +21,8 @@ def is_rolling(diagnosis: Diagnosis) -> bool:
 
 def one_unavailable(obj: ClusterObject | None, name: str, waiting: int = 0) -> Candidate | None:
     """Let a rollout stop a running pod first, if it does not already. `waiting` counts old pods without a node."""
+    if isinstance(obj, Deployment) and not obj.obeys_max_unavailable:
+        return None
     if isinstance(obj, Deployment) and waiting >= obj.spec.wanted:  # No pod runs, so only later rollouts matter.
         waiting = 0
     stops = (
@@ -56,12 +57,36 @@ def stop_old_pods_first(victim: Workload) -> Iterator[Candidate]:
             [Edit(obj.ref, ("spec", "strategy"), {"type": "Recreate"})],
             f"During a rollout, {name} is down.",
         )
+    if isinstance(obj, Rollout):
+        yield from _lower_peak(obj)
+
+
+def _lower_peak(rollout: Rollout) -> Iterator[Candidate]:
+    """Let an Argo Rollout's canary run fewer pods at once. A blue-green update has no such setting."""
+    name, canary, path = rollout.name, rollout.canary, ("spec", "strategy", "canary")
+    if rollout.obeys_max_unavailable and canary.steps:  # A step may want one pod more than the replicas.
+        unavailable = max(1, rollout.surge_and_unavailable(rollout.spec.wanted)[1])
+        yield Candidate(
+            FixKind.ONE_UNAVAILABLE,
+            f"Let the canary of {name} run no more pods than its replicas",
+            [Edit(rollout.ref, (*path, "maxSurge"), 0), Edit(rollout.ref, (*path, "maxUnavailable"), unavailable)],
+            f"During a rollout, {name} may run {count(unavailable, 'pod')} short, and a step's weight "
+            f"is matched less closely.",
+        )
+    elif canary.traffic_routing and not canary.dynamic_stable_scale:
+        yield Candidate(
+            FixKind.ONE_UNAVAILABLE,
+            f"Let the stable pods of {name} go as the traffic moves to the canary",
+            [Edit(rollout.ref, (*path, "dynamicStableScale"), True)],
+            "An abort then has to start the stable pods again before it can move the traffic back.",
+            ("Remove scaleDownDelaySeconds if it is set, because Argo Rollouts refuses it with dynamicStableScale.",),
+        )
 
 
 def want_fewer_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
     case, missing = diagnosis.shortage.case, diagnosis.shortage.missing
     workload = case.subject or diagnosis.victim
-    if case.trigger in (Trigger.NOW, Trigger.SCALE) and (workload.horizontal_autoscaler or not is_rolling(diagnosis)):
+    if case.trigger in (Trigger.NOW, Trigger.SCALE) and (workload.replica_range or not is_rolling(diagnosis)):
         yield from scale_down(workload, diagnosis.state.peek(workload).wanted - missing, diagnosis.audience)
 
 
@@ -77,20 +102,25 @@ def scale_consumer_down(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 
 def scale_down(workload: Workload, replicas: int, audience: Audience) -> Iterator[Candidate]:
-    obj, autoscaler, name = workload.obj, workload.horizontal_autoscaler, audience.name(workload.ref)
+    obj, bounds, name = workload.obj, workload.replica_range, audience.name(workload.ref)
     if not isinstance(obj, Replicated) or replicas < 1:
         return
-    if autoscaler is None:
+    if bounds is None:
         summary = f"Lower {name}'s replicas from {obj.spec.wanted} to {replicas}"
         edits = [Edit(obj.ref, ("spec", "replicas"), replicas)]
         yield Candidate(FixKind.FEWER_REPLICAS, summary, edits, f"{name} then runs only {count(replicas, 'pod')}.")
-    elif autoscaler.spec.min_replicas <= replicas < autoscaler.spec.max_replicas:
+    elif bounds.least <= replicas < bounds.most:
         # The autoscaler owns `replicas`, and brings it within the new range by itself.
-        scaled = replace(obj, spec=replace(obj.spec, replicas=min(replicas, obj.spec.wanted)))
         yield Candidate(
             FixKind.LOWER_MAXIMUM,
-            f"Lower maxReplicas of {name}'s HorizontalPodAutoscaler from {autoscaler.spec.max_replicas} to {replicas}",
-            [Edit(autoscaler.ref, ("spec", "maxReplicas"), replicas)],
+            f"Lower {bounds.fields[1]} of {name}'s {bounds.owner.kind} from {bounds.most} to {replicas}",
+            [Edit(bounds.owner, ("spec", bounds.fields[1]), replicas)],
             f"{name} cannot grow beyond {count(replicas, 'pod')}.",
-            effects=(scaled,) if obj.spec.wanted > replicas else (),
+        )
+    elif replicas < bounds.least:
+        yield Candidate(
+            FixKind.FEWER_REPLICAS,
+            f"Lower {' and '.join(bounds.fields)} of {name}'s {bounds.owner.kind} to {replicas}",
+            [Edit(bounds.owner, ("spec", field), replicas) for field in bounds.fields],
+            f"{name} then runs only {count(replicas, 'pod')}, and cannot grow.",
         )

@@ -68,9 +68,9 @@ class _Version(msgspec.Struct, rename="camel"):
     git_version: str
 
 
-def collection_path(kind: Kind) -> str:
+def collection_path(kind: Kind, namespace: str = "") -> str:
     root = f"/apis/{kind.group}/{kind.version}" if kind.group else f"/api/{kind.version}"
-    return f"{root}/namespaces/{kind.namespace}/{kind.plural}" if kind.namespace else f"{root}/{kind.plural}"
+    return f"{root}/namespaces/{namespace}/{kind.plural}" if namespace else f"{root}/{kind.plural}"
 
 
 def collection_query(kind: Kind) -> dict[str, str | int]:

@@ -11,6 +11,8 @@ _REASONS = {
     Cause.SELECTOR: "outside its node selector",
     Cause.PORT: "its host port is taken",
     Cause.VOLUME_LOCATION: "its volume is not available there",
+    Cause.NO_DEVICE: "no suitable device",
+    Cause.DEVICE: "its devices are in use",
     Cause.SPREAD: "ruled out by its topology spread constraint",
     Cause.AFFINITY: "ruled out by its pod affinity",
     Cause.ANTI_AFFINITY: "ruled out by its anti-affinity",

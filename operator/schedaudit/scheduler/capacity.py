@@ -36,6 +36,7 @@ class Capacity:
         self.has_non_local_terms = False
         """This is true if one pod of another workload can close several nodes to the pod."""
         self._needs: list[tuple[str, int]] = []
+        self._most: Counts | np.int64 = np.int64(2**31)
         self._one_per_node: Mask | None = None
         self._other_limits: list[Counts] = []
         self._may_end: list[Refusal] = []
@@ -57,6 +58,11 @@ class Capacity:
     def limit_per_node(self, pods: Counts) -> None:
         """Declare that only this many more pods are sure to fit on each node. The upper bound ignores this."""
         self._other_limits.append(np.maximum(pods, 0))
+
+    def limit_slots(self, pods: Counts) -> None:
+        """Declare that each node takes this many more pods and no more, for want of something other than requests."""
+        self._most = np.minimum(self._most, pods)
+        self.limit_per_node(pods)
 
     def limit_to_one_per(self, topology: Topology) -> None:
         if not topology.is_per_node:
@@ -91,7 +97,7 @@ class Capacity:
     def slots(self) -> Counts:
         """Each node takes at most this many more pods."""
         if self._slots is None:
-            slots = pods_that_fit(self._needs, self.placement.free, self.open * np.int64(2**31))
+            slots = pods_that_fit(self._needs, self.placement.free, self.open * self._most)
             if self._one_per_node is not None:
                 slots = np.where(self._one_per_node, np.minimum(slots, 1), slots)
             self._slots = np.maximum(slots, 0)

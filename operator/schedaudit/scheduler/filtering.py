@@ -105,7 +105,11 @@ def _run(pod: Pod, placement: Placement, profile: Profile) -> list[Refusal]:
         for refusal in plugin.refusals(pod, placement)
         if not plugin.is_pre_filter_only or refusal.stage is not Stage.FILTER
     ]
-    return list(filterfalse(placement.ignores, refusals)) if placement.ignores else refusals
+    refusals = list(filterfalse(placement.ignores, refusals)) if placement.ignores else refusals
+    for error in (each for each in refusals if each.is_error) if pod.shape.demands.may_use_devices else ():
+        if (error.nodes & ~placement.nodes.union(each.nodes for each in refusals if each is not error)).any():
+            error.nodes, error.stage = placement.nodes.everywhere, Stage.REJECT
+    return refusals
 
 
 def _assume_nominees(pod: Pod, placement: Placement, node: int) -> bool:

@@ -103,7 +103,8 @@ class PreemptionCandidates:
     def _decided_by_own_pods(self) -> Mask:
         """Find the nodes on which the cost stays the same whatever happens on other nodes."""
         feasibility, table = self._feasibility, self._placement.nodes
-        if feasibility.pod.shape.demands.has_volumes:
+        demands = feasibility.pod.shape.demands
+        if demands.has_volumes or (demands.may_use_devices and self._placement.devices.classes):
             return table.nowhere
         non_local = [self._hosting_lower(pods) for pods, _ in feasibility.dependencies if not pods.is_local]
         return ~table.union([*non_local, table.mask(self._placement.nominees.values())])

@@ -114,7 +114,7 @@ class Profiles:
     def _build(self, written: _WrittenProfile) -> Profile:
         points = written.plugins or {}
         args = {config.name: config.args or {} for config in written.plugin_config or ()}
-        defaults = dict.fromkeys((*(plugin.__name__ for plugin in FILTERS), _PREEMPTION, _RESOURCE_CLAIMS), 1)
+        defaults = dict.fromkeys((*(plugin.__name__ for plugin in FILTERS), _PREEMPTION), 1)
         defaults |= {name: plugin.default_weight for name, plugin in _SCORES.items()}
         everywhere = points.get("multiPoint", _PluginSet()).applied_to(defaults)
         before, filters, after, scores = (

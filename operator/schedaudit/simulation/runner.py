@@ -133,10 +133,11 @@ class Simulation:
         total = size * (1 + sum(trigger.weight() for trigger in on_nodes))
         for done, workload in enumerate(self._remaining.values(), 1):
             model = state.peek(workload)
-            if not isinstance(model, BarePodModel) and (model.pods or isinstance(model, CronJobModel)):
+            runs = bool(model.pods) or isinstance(model, CronJobModel)
+            if not isinstance(model, BarePodModel) and (runs or workload.max_replicas):
                 headroom = Headroom(model, competitors, revision_aware)
                 self.dependencies.note_margin(workload, headroom.margin)
-                for trigger in triggers:
+                for trigger in (each for each in triggers if runs or each.starts_from_zero):
                     yield from self._on_workload(trigger, model, headroom if state.limits.use_bounds else None)
             progress(done, total)
         done = size

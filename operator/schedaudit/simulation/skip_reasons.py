@@ -6,6 +6,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.reported_failures import reported_denial, reports_missing_claim
 from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.device_skip_reasons import device_skip_reason
 from schedaudit.snapshot.snapshot import Snapshot
 
 _REQUIRED_KINDS = frozenset(name for name, kind in KINDS.items() if not kind.optional)
@@ -38,8 +39,10 @@ def pod_skip_reason(pod: Pod, state: SimulationState, has_run: bool = False) -> 
     shape, snapshot = pod.shape, state.snapshot
     if unmodelled := state.profiles.of(shape).unmodelled:
         return unmodelled
-    if shape.spec.resource_claims:
-        return "it uses ResourceClaims, which are not modelled"
+    if shape.spec.scheduling_group or shape.spec.workload_ref:
+        return "it is scheduled as part of a group of pods, which is not modelled"
+    if shape.demands.may_use_devices and (reason := device_skip_reason(pod, state)):
+        return reason
     for term in () if snapshot.covers("Namespace") else (*shape.affinity, *shape.anti_affinity):
         selector = term.pods.namespace_labels
         if selector and any(r.key != NAMESPACE_NAME for r in selector.requirements):

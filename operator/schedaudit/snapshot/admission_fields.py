@@ -14,7 +14,8 @@ from schedaudit.snapshot.snapshot import ClusterObject
 _FIELDS = frozenset(
     {
         *("serviceAccountName", "securityContext", "hostPID", "hostIPC", "hostUsers", "os"),
-        *("livenessProbe", "readinessProbe", "startupProbe", "lifecycle"),
+        *("livenessProbe", "readinessProbe", "startupProbe", "lifecycle", "restartPolicyRules"),
+        *("resourceClaimName", "resourceClaimTemplateName", "schedulingGroup"),
     }
 )
 _SCHEDULED_VOLUMES = {"persistentVolumeClaim", "ephemeral", "gcePersistentDisk", "awsElasticBlockStore", "iscsi", "rbd"}

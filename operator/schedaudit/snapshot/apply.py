@@ -6,14 +6,12 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from schedaudit.cluster.meta import Metadata, Resource
-from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import TemplateMetadata
 from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
 from schedaudit.cluster.template_equality import canonical, same_template
-from schedaudit.cluster.workloads.base import Controller, HasStatus, Replicated
-from schedaudit.cluster.workloads.cron_job import CronJob
+from schedaudit.cluster.workloads.base import Controller, Replicated
 from schedaudit.cluster.workloads.job import Job, job_labels
 from schedaudit.snapshot.admission_fields import without_admission_fields
 from schedaudit.snapshot.snapshot import Snapshot
@@ -48,9 +46,8 @@ def _same_pod(current: Pod, wanted: Pod) -> bool:
 
 def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
     kept: dict[str, Any] = {}
-    if isinstance(current, HasStatus | CronJob | PodDisruptionBudget | PersistentVolume | PersistentVolumeClaim):
-        kept["status"] = current.status
-    if isinstance(current, Node) and isinstance(wanted, Node) and not wanted.allocatable:
+    # An apply never changes a status. Only a Node's manifest may state one, to describe a node of another size.
+    if hasattr(current, "status") and not (isinstance(wanted, Node) and wanted.allocatable):
         kept["status"] = current.status
     if isinstance(current, PersistentVolumeClaim) and current.spec.volume_name:
         kept["spec"] = current.spec

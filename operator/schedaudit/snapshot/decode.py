@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from schedaudit.cluster import annotations, quantity
-from schedaudit.cluster.interning import share_labels, share_spec, shared, shared_map
+from schedaudit.cluster.interning import share_spec, shared, shared_map
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Metadata, Origin, Owner, Ref
 from schedaudit.cluster.pod import Pod, Termination, Waiting
@@ -22,7 +22,7 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.pod_volumes import Volume
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.selectors import as_integer
-from schedaudit.cluster.workloads.base import Controller
+from schedaudit.cluster.workloads.base import Controller, share_labels
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.snapshot.pod_json import UNKNOWN_TIME, PodJson
 from schedaudit.snapshot.snapshot import ClusterObject

@@ -7,6 +7,8 @@ from schedaudit.snapshot.snapshot import Snapshot
 
 Version = tuple[int, ...]
 OLDEST_TESTED, NEWEST_TESTED = (1, 31), (1, 34)
+NEWEST_MODELLED = (1, 37)
+"""The versions after NEWEST_TESTED follow upstream's source, and have not run against a control plane."""
 _DEFAULT_VERSION = (*NEWEST_TESTED, 3)
 
 

@@ -3,8 +3,10 @@
 from collections.abc import Callable, Hashable, Iterator
 from functools import cached_property, partial
 
+from msgspec.structs import replace
+
 from schedaudit.cluster.annotations import HELM_HOOK, NAMESPACE_NODE_SELECTOR
-from schedaudit.cluster.autoscaling import HorizontalPodAutoscaler, VerticalPodAutoscaler
+from schedaudit.cluster.autoscaling import HorizontalPodAutoscaler, ScaledObject, ScaleTarget, VerticalPodAutoscaler
 from schedaudit.cluster.meta import Origin, Owner, Ref
 from schedaudit.cluster.namespace_objects import (
     Event,
@@ -19,15 +21,19 @@ from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.selectors import LabelSelector
 from schedaudit.cluster.template_equality import same_template
 from schedaudit.cluster.workloads import WORKLOAD_KINDS, behaves_like
-from schedaudit.cluster.workloads.base import REVISION_HASH, TEMPLATE_HASH, Controller, HasStatus
+from schedaudit.cluster.workloads.base import REVISION_HASH, Controller, HasStatus, Replicated
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.deployment import DEPLOYMENT_REVISION, Deployment
 from schedaudit.cluster.workloads.job import Job
 from schedaudit.cluster.workloads.replica_set import ReplicaSet
+from schedaudit.cluster.workloads.rollout import ROLLOUT_REVISION
 from schedaudit.memo import Memo
+from schedaudit.snapshot.provider import is_managed
+from schedaudit.snapshot.replica_range import ReplicaRange
 from schedaudit.snapshot.snapshot import Scope, Snapshot
 
 _CHILD_KINDS = {kind.child_kind for kind in WORKLOAD_KINDS.values()}
+_OWNERS_OF_REPLICA_SETS = [kind for kind in WORKLOAD_KINDS.values() if issubclass(kind, Deployment)]
 _OWNERS_FIRST = sorted(WORKLOAD_KINDS.values(), key=lambda kind: kind.__name__ in _CHILD_KINDS)
 
 
@@ -45,7 +51,10 @@ class Workload:
         self.replica_sets: list[ReplicaSet] = []
         self.jobs: list[Job] = []
         self.horizontal_autoscaler: HorizontalPodAutoscaler | None = None
+        self.scaled_object: ScaledObject | None = None
         self.vertical_autoscaler: VerticalPodAutoscaler | None = None
+        self.template_holder = ref
+        """The pod template is written in this object."""
         self.memo = Memo()
         """It may hold whatever follows from the workload's parts and from the objects that admit its pods."""
 
@@ -66,9 +75,22 @@ class Workload:
         return next(iter(self.controller.revision_labels if self.controller else ()), REVISION_HASH)
 
     @property
+    def replica_range(self) -> ReplicaRange | None:
+        return ReplicaRange.of(self.horizontal_autoscaler, self.scaled_object)
+
+    @property
     def max_replicas(self) -> int:
-        """This is the maximum of its HorizontalPodAutoscaler, or 0 if it has none."""
-        return self.horizontal_autoscaler.spec.max_replicas if self.horizontal_autoscaler else 0
+        """An autoscaler may raise the replicas to this many. It is 0 if none does."""
+        return bounds.most if (bounds := self.replica_range) and bounds.grows else 0
+
+    @property
+    def is_suspended(self) -> bool:
+        """This is true if it is meant to have no pods. One that an autoscaler will start again is not suspended."""
+        obj, bounds = self.controller, self.replica_range
+        if obj is None or not obj.is_suspended:
+            return False
+        is_paused = isinstance(obj, Deployment) and obj.spec.paused
+        return is_paused or not (bounds and (bounds.at_zero or (bounds.at_zero == 0 and bounds.grows)))
 
     @property
     def owner(self) -> Owner:
@@ -103,8 +125,12 @@ class Workload:
     def current_replica_set(self) -> ReplicaSet | None:
         if not isinstance(self.obj, Deployment):
             return None
-        template = self.obj.template
-        return next((rs for rs in reversed(self.replica_sets) if same_template(rs.template, template)), None)
+        obj, newest_first = self.obj, reversed(self.replica_sets)
+        if hash_ := obj.observed_revision:
+            return next(
+                (rs for rs in newest_first if rs.template.metadata.labels.get(self.revision_label) == hash_), None
+            )
+        return next((rs for rs in newest_first if same_template(obj.as_written(rs.template), obj.template)), None)
 
     def template_of(self, pod: Pod) -> PodTemplate | None:
         """Return the template from which a live pod was made, if it is known."""
@@ -123,7 +149,7 @@ class Workload:
 
     @property
     def parts(self) -> tuple[object, ...]:
-        autoscalers = self.horizontal_autoscaler, self.vertical_autoscaler
+        autoscalers = self.horizontal_autoscaler, self.scaled_object, self.vertical_autoscaler
         return self.obj, self.pods, self.finished_pods, self.replica_sets, self.jobs, autoscalers
 
     @property
@@ -158,7 +184,7 @@ class _Namespace:
         """The key is the group, kind and name of a workload, or of one of its ReplicaSets or Jobs."""
         for model in _OWNERS_FIRST:
             for _, controller in sorted(scope.table(model).items()):
-                self._add_controller(controller)
+                self._add_controller(controller, scope)
         pods = scope.table(Pod)
         for pod in map(pods.__getitem__, sorted(pods)):
             workload = self.find(pod) or self._add_owner(pod)
@@ -166,18 +192,37 @@ class _Namespace:
                 (workload.finished_pods if pod.finished else workload.pods).append(pod)
         for workload in self.workloads.values():
             workload.replica_sets.sort(key=_age)
-        for horizontal in scope.table(HorizontalPodAutoscaler).values():
-            if scaled := self._target(horizontal.spec.scale_target_ref.kind, horizontal.spec.scale_target_ref.name):
-                scaled.horizontal_autoscaler = horizontal
-        for vertical in scope.table(VerticalPodAutoscaler).values():
-            if sized := self._target(vertical.spec.target_ref.kind, vertical.spec.target_ref.name):
-                sized.vertical_autoscaler = vertical
+        self._attach_autoscalers(scope)
         if earlier:
             self._keep_unchanged(earlier.workloads)
         self.meant_to_run = list(filter(_is_meant_to_run, self.workloads.values()))
 
-    def _target(self, kind: str, name: str) -> Workload | None:
-        return self.by_owner.get((WORKLOAD_KINDS.get(kind, Controller).group, kind, name))
+    def _attach_autoscalers(self, scope: Scope) -> None:
+        for horizontal in scope.table(HorizontalPodAutoscaler).values():
+            if workload := self._target(horizontal.spec.scale_target_ref):
+                workload.horizontal_autoscaler = horizontal
+        for scaled in scope.table(ScaledObject).values():
+            if workload := self._target(scaled.spec.scale_target_ref):
+                workload.scaled_object = scaled
+        # The webhook applies the oldest one that is not off. One that is not yet created is the youngest.
+        active = (each for each in scope.table(VerticalPodAutoscaler).values() if not each.spec.update_policy.is_off)
+        for vertical in sorted(active, key=lambda each: (each.metadata.creation_timestamp or "~", each.name)):
+            if (workload := self._target(vertical.spec.target_ref)) and not workload.vertical_autoscaler:
+                workload.vertical_autoscaler = vertical
+
+    def _target(self, target: ScaleTarget) -> Workload | None:
+        """Find an autoscaler's target. If the snapshot lacks it, its only active ReplicaSet stands for it."""
+        kind = target.kind or "Deployment"
+        if found := self.by_owner.get((WORKLOAD_KINDS.get(kind, Controller).group, kind, target.name)):
+            return found
+        active = [
+            workload
+            for workload in self.workloads.values()
+            if isinstance(workload.obj, ReplicaSet)
+            and workload.obj.spec.wanted
+            and any((owner.kind, owner.name) == (kind, target.name) for owner in workload.managed_by)
+        ]
+        return active[0] if len(active) == 1 else None
 
     def _keep_unchanged(self, earlier: dict[Ref, Workload]) -> None:
         """Reuse the objects of unchanged workloads, so that their cached results survive."""
@@ -193,11 +238,11 @@ class _Namespace:
         self.workloads[ref] = self.by_owner[ref.group, ref.kind, ref.name] = workload
         return workload
 
-    def _add_controller(self, obj: Controller) -> None:
+    def _add_controller(self, obj: Controller, scope: Scope) -> None:
         owner = obj.metadata.controller
         parent = self.by_owner.get((owner.ref("").group, owner.kind, owner.name)) if owner else None
         if not (parent and parent.controller and parent.controller.child_kind == obj.kind):
-            parent = self._register(Workload(obj.ref, obj, obj.metadata.uid))
+            parent = self._register(_workload_of(obj, scope))
         elif isinstance(obj, ReplicaSet):
             parent.replica_sets.append(obj)
         if isinstance(obj, Job):
@@ -217,16 +262,29 @@ class _Namespace:
         if owner is None or pod.is_static:
             return self._register(Workload(pod.ref, pod, pod.uid))
         ref = owner.ref(pod.namespace)
-        if owner.kind == "ReplicaSet" and TEMPLATE_HASH in pod.labels:
-            name = owner.name.removesuffix(f"-{pod.labels[TEMPLATE_HASH]}")
-            if deployment := self.by_owner.get(("apps", "Deployment", name)):
-                self.by_owner[ref.group, ref.kind, ref.name] = deployment
-                return deployment
+        for kind in _OWNERS_OF_REPLICA_SETS if owner.kind == "ReplicaSet" else ():
+            hash_ = pod.labels.get(kind.revision_labels[0])
+            if hash_ and (
+                parent := self.by_owner.get((kind.group, kind.__name__, owner.name.removesuffix(f"-{hash_}")))
+            ):
+                self.by_owner[ref.group, ref.kind, ref.name] = parent
+                return parent
         return self._register(Workload(ref, None, owner.uid))
 
 
+def _workload_of(obj: Controller, scope: Scope) -> Workload:
+    """A controller that borrows its template is given the template of the object that it names."""
+    source = scope.tables.get(obj.template_source[0], {}).get(obj.template_source[1]) if obj.template_source else None
+    if not (isinstance(obj, Replicated) and isinstance(source, Replicated)):
+        return Workload(obj.ref, obj, obj.metadata.uid)
+    spec = replace(obj.spec, template=source.template, selector=obj.selector or source.selector)
+    workload = Workload(obj.ref, replace(obj, spec=spec, previous_template=source.previous_template), obj.metadata.uid)
+    workload.template_holder = source.ref
+    return workload
+
+
 def _age(replica_set: ReplicaSet) -> tuple[str, int]:
-    revision = replica_set.annotation(DEPLOYMENT_REVISION)
+    revision = replica_set.annotation(DEPLOYMENT_REVISION) or replica_set.annotation(ROLLOUT_REVISION)
     return replica_set.metadata.creation_timestamp or "", int(revision) if revision.isdecimal() else 0
 
 
@@ -244,7 +302,7 @@ class WorkloadIndex:
             # A workload's cached next pod also depends on these.
             shared_inputs = snapshot.table(PriorityClass), snapshot.table(RuntimeClass), snapshot.coverage
             own = scope.table(LimitRange), scope.table(Event), scope.table(ServiceAccount)
-            inputs = *shared_inputs, *own, known
+            inputs = *shared_inputs, *own, known, is_managed(snapshot)
             build = partial(_Namespace, scope, bool(known and known.annotation(NAMESPACE_NODE_SELECTOR)))
             self._namespaces[name] = scope.memo.revise(_Namespace, build, *inputs)
         return self._namespaces[name]

@@ -159,9 +159,9 @@ class _Reader:
 
 
 def _matches_list_query(kind: Kind, obj: ClusterObject) -> bool:
-    """Return whether the namespace and field selector that a live read uses for this kind select the object."""
+    """Return whether the field selector that a live read uses for this kind selects the object."""
     field, _, value = kind.field_selector.partition("=")
-    return getattr(obj, field.removeprefix("metadata.")) == value and (kind.namespace or obj.namespace) == obj.namespace
+    return bool(getattr(obj, field.removeprefix("metadata.")) == value)
 
 
 def _refuse_if_unrendered(file: str, document: Document) -> None:

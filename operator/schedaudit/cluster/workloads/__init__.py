@@ -1,6 +1,6 @@
 """Each kind whose controller creates pods from a template has one module here, and is registered below."""
 
-from schedaudit.cluster.workloads import cron_job, daemon_set, deployment, job, replica_set, stateful_set
+from schedaudit.cluster.workloads import cron_job, daemon_set, deployment, job, replica_set, rollout, stateful_set
 from schedaudit.cluster.workloads.base import Controller
 
 WORKLOAD_KINDS: dict[str, type[Controller]] = {
@@ -11,6 +11,7 @@ WORKLOAD_KINDS: dict[str, type[Controller]] = {
         stateful_set.StatefulSet,
         daemon_set.DaemonSet,
         job.Job,
+        rollout.Rollout,
         cron_job.CronJob,
     )
 }

@@ -88,6 +88,11 @@ class Controller(Resource, kw_only=True):
         return self.spec.template  # type: ignore[attr-defined,no-any-return]
 
     @property
+    def template_source(self) -> tuple[str, str] | None:
+        """If it borrows its template, this is the kind and name of the object in its namespace that holds it."""
+        return None
+
+    @property
     def selector(self) -> LabelSelector | None:
         return getattr(self.spec, "selector", None)  # type: ignore[attr-defined]
 
@@ -160,3 +165,12 @@ class Replicated(HasStatus):
     @property
     def is_suspended(self) -> bool:
         return self.spec.replicas == 0
+
+
+def share_labels(controller: Controller) -> None:
+    """Share the template's labels with the controller's own labels and its selector, which often repeat them."""
+    labels, selector = controller.template.metadata.labels, controller.selector
+    if controller.labels == labels:
+        controller.metadata.labels = labels
+    if selector and selector.match_labels == labels:
+        selector.match_labels = labels

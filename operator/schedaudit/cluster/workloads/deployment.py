@@ -3,7 +3,9 @@
 from typing import ClassVar
 
 from msgspec import field
+from msgspec.structs import replace
 
+from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.workloads.base import TEMPLATE_HASH, Replicated, ReplicatedSpec, Strategy, resolve
 
 DEPLOYMENT_REVISION = "deployment.kubernetes.io/revision"
@@ -36,6 +38,20 @@ class Deployment(Replicated):
     @property
     def replaces_pending_pods(self) -> bool:
         return True
+
+    @property
+    def obeys_max_unavailable(self) -> bool:
+        return True
+
+    @property
+    def observed_revision(self) -> str:
+        """This is the hash of the current template, if the status states it."""
+        return ""
+
+    def as_written(self, template: PodTemplate) -> PodTemplate:
+        """Return the template of one of its ReplicaSets without what the controller has added."""
+        labels = {key: value for key, value in template.metadata.labels.items() if key not in self.revision_labels}
+        return replace(template, metadata=replace(template.metadata, labels=labels))
 
     def surge_and_unavailable(self, replicas: int) -> tuple[int, int]:
         strategy = self.strategy

@@ -197,7 +197,7 @@ def sync_problem(reflectors: Iterable[Reflector]) -> str:
         reflector.kind.plural: state.error
         for reflector in reflectors
         if (state := reflector.out_of_sync)
-        and not (reflector.tolerated_error and reflector.kind.only_predicts)
+        and not (reflector.tolerated_error and reflector.kind.is_dispensable)
         and time.monotonic() - state.since > (TOLERATED_ERROR_SECONDS if state.error else TOLERATED_LIST_SECONDS)
     }
     error = next(filter(None, errors.values()), "the list has not ended yet")

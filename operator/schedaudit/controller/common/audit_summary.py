@@ -81,7 +81,7 @@ def summarise(
     unwaived = Counter((finding.verdict.value, finding.rule) for finding in findings if not finding.waived)
     verdicts = Counter(finding.verdict for finding in findings if not finding.waived)
     listed, failed_rules = findings[:MAX_FINDINGS], frozenset(filter(None, (each.rule for each in result.failures)))
-    is_partial = not all(KINDS[kind].only_predicts for kind in snapshot.coverage.unreadable)
+    is_partial = not all(KINDS[kind].is_dispensable for kind in snapshot.coverage.unreadable)
     return AuditSummary(
         audited_at=now.replace(microsecond=0),
         drafts=drafts,

@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -28,7 +27,7 @@ CONFIG_MAPS = KINDS["ConfigMap"]
 
 
 def path_of(kind: Kind, namespace: str = "", name: str = "") -> str:
-    return f"{collection_path(replace(kind, namespace=namespace))}/{name}".removesuffix("/")
+    return f"{collection_path(kind, namespace)}/{name}".removesuffix("/")
 
 
 def owned_by_policy(name: str, uid: str) -> Body:

@@ -8,9 +8,10 @@ from urllib.parse import urlencode
 import msgspec
 
 from schedaudit.cluster.kinds import Kind
-from schedaudit.cluster.template_equality import canonical
+from schedaudit.cluster.template_equality import canonical, same_template
 from schedaudit.cluster.workloads import REVISION_LABELS
 from schedaudit.cluster.workloads.base import RESTARTED_AT, Controller
+from schedaudit.cluster.workloads.rollout import Rollout
 from schedaudit.controller.common.client import Body, Client, path_of
 from schedaudit.snapshot.decode import Decoder
 
@@ -71,17 +72,28 @@ class Change:
 
     async def _is_rollback(self, old: Body, client: Client) -> bool:
         """Compare whole templates, because a new release may repeat all the scheduling fields of an old one."""
-        plural = self.decoded[1].history_resource
-        if not plural or (wanted := _revision(self.new)) == _revision(old):
+        before, new = self.decoded
+        plural = new.history_resource
+        if not plural or new.template_source or (before and before.template_source):
             return False
-        labels = ",".join(f"{key}={value}" for key, value in old["spec"]["selector"].get("matchLabels", {}).items())
+        if (wanted := _revision(self.new)) == _revision(old):
+            return False
+        selector = old["spec"].get("selector", {}).get("matchLabels", {})
+        labels = ",".join(f"{key}={value}" for key, value in selector.items())
         path = path_of(Kind("", "apps", "v1", plural, namespaced=True), old["metadata"]["namespace"])
         history = await client.get(f"{path}?{urlencode({'labelSelector': labels})}")
-        return any(
-            _revision(revision.get("data", revision)) == wanted
+        own = [
+            revision
             for revision in history["items"]
             if any(owner["uid"] == old["metadata"]["uid"] for owner in revision["metadata"].get("ownerReferences", []))
-        )
+        ]
+        if isinstance(
+            new, Rollout
+        ):  # The API server gives a ReplicaSet's template defaults that a custom resource lacks.
+            replica_sets = (Decoder().decode("ReplicaSet", msgspec.json.encode(each)) for each in own)
+            templates = (new.as_written(each.template) for each in replica_sets if isinstance(each, Controller))
+            return any(same_template(template, new.template) for template in templates)
+        return any(_revision(revision.get("data", revision)) == wanted for revision in own)
 
 
 def _replica_count(workload: Body) -> int:
@@ -93,9 +105,9 @@ def _replica_count(workload: Body) -> int:
 def _scheduling_fields(workload: Controller) -> Any:
     """Return the spec without the fields that start a rollout but do not affect the choice of nodes."""
     spec = canonical(workload.spec)  # type: ignore[attr-defined]
-    template = spec.get("jobTemplate", {}).get("spec", spec)["template"]
-    metadata = template.pop("metadata", {})
-    for container in (*template["spec"]["containers"], *template["spec"].get("initContainers", ())):
+    template = spec.get("jobTemplate", {}).get("spec", spec).get("template", {})  # A Rollout may borrow its template.
+    metadata, pod = template.pop("metadata", {}), template.get("spec", {})
+    for container in (*pod.get("containers", ()), *pod.get("initContainers", ())):
         container.pop("image", None)
     return spec, metadata.get("labels")
 

@@ -7,7 +7,7 @@ from enum import Enum, auto
 import numpy as np
 from msgspec.structs import replace
 
-from schedaudit.autoscaler.node_groups import dead_zones, is_lasting
+from schedaudit.autoscaler.node_templates import dead_zones, is_lasting
 from schedaudit.cluster.node import ZONE, Node, NodeSpec
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import ANY_NODE, NodeRule

@@ -5,7 +5,7 @@ from itertools import chain
 
 import numpy as np
 
-from schedaudit.autoscaler.node_groups import pools_of
+from schedaudit.autoscaler.node_templates import pools_of
 from schedaudit.cluster.taints import Taint
 from schedaudit.diagnosis.near_miss import short_key
 from schedaudit.simulation.core.state import SimulationState

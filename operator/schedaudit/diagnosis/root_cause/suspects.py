@@ -44,6 +44,9 @@ _OWN_RULES = (
     (Cause.AFFINITY,),
     (Cause.TOPOLOGY_KEY,),
     (Cause.ATTACH_LIMIT,),
+    (Cause.FEATURE,),
+    (Cause.DEVICE,),
+    (Cause.NO_DEVICE,),
     (Cause.RESOURCES,),
 )
 _LARGE_SHARE = 10
@@ -91,7 +94,7 @@ def _node_suspect(condition: NodeCondition, nodes: int, diagnosis: Diagnosis) ->
         cause = {State.NO_DEVICES: Cause.RESOURCES, State.LABEL_LOST: Cause.SELECTOR}.get(condition.state, Cause.CORDON)
         return Suspect(Tier.NORMAL if is_normal else Tier.BROKEN, cause, remove, None, condition, nodes)
     stray = is_stray(taint, diagnosis.victim, diagnosis.state)
-    needs_devices = any(
+    needs_devices = diagnosis.refuses_all(Cause.NO_DEVICE) or any(
         "/" in r and not diagnosis.nodes.allocatable(r)[diagnosis.usable].any() for r, _ in diagnosis.unmet_requests
     )
     has_no_choice = not condition.is_of_control_plane and (needs_devices or not diagnosis.usable.any())
@@ -129,7 +132,7 @@ def _bound_pods(ref: Ref, state: SimulationState) -> list[Pod]:
 
 
 def conflicting_workloads(diagnosis: Diagnosis) -> list[Suspect]:
-    """Suspect the workloads whose anti-affinities, labels, host ports or volumes keep the victim off nodes."""
+    """Suspect the workloads whose anti-affinities, labels, host ports, volumes or devices keep the victim off nodes."""
 
     def remove(owner: Ref, state: SimulationState) -> None:
         state.remove_pods(_bound_pods(owner, state))
@@ -233,7 +236,7 @@ def _own_suspect(causes: tuple[Cause, ...], diagnosis: Diagnosis) -> Suspect:
         earlier = state.placement.ignores
         state.undo.assign(state.placement, "ignores", lambda r: is_ignored(r) or bool(earlier and earlier(r)))
 
-    owner = None if causes[0] in (Cause.VOLUME_LOCATION, Cause.ATTACH_LIMIT) else diagnosis.victim.ref
+    owner = None if causes[0] in (Cause.VOLUME_LOCATION, Cause.ATTACH_LIMIT, Cause.DEVICE) else diagnosis.victim.ref
     return Suspect(Tier.OWN, causes[0], remove, owner)
 
 
@@ -242,6 +245,8 @@ def own_rules(diagnosis: Diagnosis, first: Collection[Cause] = ()) -> list[Suspe
     if diagnosis.refuses_all(Cause.VOLUME_LOCATION):
         return [_own_suspect((Cause.VOLUME_LOCATION,), diagnosis)]
     sole = [causes for causes in _OWN_RULES if diagnosis.refused_only_by(*causes).any()]
+    if not diagnosis.refuses_all(Cause.NO_DEVICE):  # It is normal for some nodes to have no devices.
+        sole = [causes for causes in sole if Cause.NO_DEVICE not in causes]
     sole.sort(key=lambda causes: (causes[0] is not Cause.VOLUME_LOCATION, causes[0] not in first))
     return [_own_suspect(causes, diagnosis) for causes in sole]
 

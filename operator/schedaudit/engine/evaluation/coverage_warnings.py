@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from schedaudit.apiserver.pod_security import ENFORCE
-from schedaudit.autoscaler.node_groups import startup_keys
+from schedaudit.autoscaler.node_templates import startup_keys
 from schedaudit.cluster.clock import LASTING_TIME
 from schedaudit.cluster.namespace_objects import Namespace
 from schedaudit.cluster.pod import Pod

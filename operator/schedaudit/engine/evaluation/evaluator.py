@@ -19,6 +19,7 @@ from schedaudit.diagnosis.root_cause.ranking import RANKING_CUT, CauseFinder
 from schedaudit.diagnosis.root_cause.suspect import RootCause, StalePods, Tier
 from schedaudit.engine.evaluation import coverage_warnings, finding_builder, selection, suppressions
 from schedaudit.engine.evaluation.candidates import Explained, candidates_for
+from schedaudit.engine.evaluation.doubts import doubts_about
 from schedaudit.engine.evaluation.finding_group import FindingGroup
 from schedaudit.engine.evaluation.static_findings import groups_from
 from schedaudit.engine.evaluation.suppressions import waiver_for
@@ -148,8 +149,8 @@ class Evaluator:
         """Add the shortage to a finding and return "", or return why it gives none."""
         shortage = diagnosis.shortage
         overdue = is_overdue(shortage, self._clock)
-        if not overdue and self._node_advisor.is_left_to_autoscaler(shortage):
-            return "a node that is joining, or that an autoscaler can add, would make room"
+        if not overdue and (reason := self._node_advisor.awaited_nodes(shortage)):
+            return reason
         symptom = Explained(symptom_of(diagnosis), diagnosis)
         if reason := suppressions.why_transient(diagnosis, symptom.rule):
             return reason
@@ -165,6 +166,13 @@ class Evaluator:
             is_shown = root.diagnosis.root and root.diagnosis.root.taken_nodes is not None
             finding.assumptions += [RANKING_CUT] * (is_cut and not is_shown and not symptom.rule.is_conclusive)
             group = self._group_of(shortage, finding)
+            # Pods that have long been Pending show that nothing unseen is about to help them.
+            if not overdue and (
+                doubts := [*self._node_advisor.doubts(shortage), *dict.fromkeys(doubts_about(diagnosis))]
+            ):
+                group.doubted.add(shortage)
+                for version in filter(None, (finding, finding.for_tenant)):
+                    version.assumptions += doubts
             group.symptoms.add(symptom.rule.name)
             self._gather_candidates(group, root, symptom)
         return "" if is_reported else _left_out(root.rule)
@@ -217,6 +225,7 @@ class Evaluator:
             if (
                 trigger not in certain
                 and not is_guess
+                and shortage not in group.doubted
                 and self.simulation.certainty.holds(group.victim, shortage.case, shortage.involved)
             ):
                 certain[trigger] = finding

@@ -17,5 +17,7 @@ class FindingGroup:
     occurrences: list[tuple[Shortage, Finding]] = field(default_factory=list)
     symptoms: set[str] = field(default_factory=set)
     """These rules describe the symptoms of its occurrences."""
+    doubted: set[Shortage] = field(default_factory=set)
+    """Something that the snapshot cannot show might end these shortages, so they are not certain."""
     candidates: list[Candidate] | None = None
     """These are the candidate fixes, or None if none were collected."""

@@ -32,7 +32,7 @@ Warn = Callable[[Ref, str], None]
 
 def is_idle(workload: Workload, snapshot: Snapshot) -> bool:
     """Return whether the workload is paused, suspended, scaled to zero, gated, or a placeholder for preemption."""
-    if workload.controller and workload.controller.is_suspended:
+    if workload.is_suspended:
         return True
     shape = shapes_of(workload, snapshot)[0]
     return shape.priority < 0 or bool(workload.controller and shape.spec.scheduling_gates)
@@ -59,6 +59,8 @@ def _is_queued_batch_work(diagnosis: Diagnosis, rule: Rule) -> bool:
         )
         return isinstance(quota, ResourceQuota) and Quota(quota).remaining_pods(diagnosis.shape.spec, {}) != 0
     if diagnosis.leading and diagnosis.leading == diagnosis.led_by(*_ONE_AT_A_TIME, own=True):
+        return True
+    if rule.is_queueing and Cause.DEVICE in rule.causes:
         return True
     return (rule.is_queueing or diagnosis.shortage.preempted_by is not None) and _fits_an_idle_node(diagnosis)
 

@@ -35,8 +35,7 @@ def waiting_pods(
     """`workloads` have no finding that they are short, and were not skipped. `acted` are those that act in `now`."""
     has_dead_nodes = bool(context.dead_nodes.conditions)
     for workload in workloads:
-        is_idle = workload.controller is not None and workload.controller.is_suspended
-        if workload.has_unready_pods or workload.ref in acted or has_dead_nodes or is_idle:
+        if workload.has_unready_pods or workload.ref in acted or has_dead_nodes or workload.is_suspended:
             for reason, pods in sorted(_by_reason(workload, excused.get(workload.ref), context).items()):
                 yield WaitingPods(subject=ObjectRef.of(workload.ref), pods=pods, reason=reason)
 

@@ -48,14 +48,14 @@ def affected(edits: Edits, before: Snapshot, old: Dependencies, placement: Place
     ends = [side[ref] for ref in changed for side in (old.outcomes, new.outcomes) if ref in side]
     disturbed = nodes.mask(node for end in ends for node in end.nodes) | nodes.named(stood | edits.nodes)
     waiting = sum(end.missing for end in ends)
-    moves_volumes = edits.has_attachments or _have_volumes(shapes)
+    moves_volumes = edits.has_attachments or _have_volumes_or_devices(shapes)
     lost = waiting + int(np.count_nonzero(disturbed if moves_volumes else _fuller(old, new, placement)))
     if waiting:  # A pod that waits takes whatever a trigger frees within its reach.
         disturbed = disturbed | _reach(shapes, placement)
     capacity = _CapacityChange(old, new, disturbed, shapes if waiting else (), placement)
     for ref in old.margins.narrower_than(lost, without_own=bool(waiting)) if lost or disturbed.any() else ():
         if ref not in found and (workload := workloads.get(ref)):
-            shares_volumes = moves_volumes and _have_volumes(shapes_of(workload, after))
+            shares_volumes = moves_volumes and _have_volumes_or_devices(shapes_of(workload, after))
             if shares_volumes or capacity.affects(workload):
                 found.add(ref)
     return Affected(found, lost)
@@ -139,13 +139,13 @@ class _CapacityChange:
 
 def most_pods(workload: Workload) -> int:
     """Return the most pods that the workload can want."""
-    return max(
-        workload.controller.stated_pods if workload.controller else 1, len(workload.pods), workload.max_replicas, 1
-    )
+    stated = workload.controller.stated_pods if workload.controller else 1
+    return max(stated, len(workload.pods), bounds.most if (bounds := workload.replica_range) else 0, 1)
 
 
-def _have_volumes(shapes: Iterable[PodShape]) -> bool:
-    return any(shape.demands.has_volumes for shape in shapes)
+def _have_volumes_or_devices(shapes: Iterable[PodShape]) -> bool:
+    """Such pods compete for something that `Placement.free` does not count."""
+    return any(shape.demands.has_volumes or shape.demands.may_use_devices for shape in shapes)
 
 
 def _reach(shapes: Iterable[PodShape], placement: Placement) -> Mask:

@@ -12,12 +12,13 @@ from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 
-_PARTS_OF_A_WORKLOAD = ("HorizontalPodAutoscaler", "Pod", "VerticalPodAutoscaler")
+_PARTS_OF_A_WORKLOAD = ("HorizontalPodAutoscaler", "Pod", "ScaledObject", "VerticalPodAutoscaler")
 _OF_ONE_NAMESPACE = (
     "Event",
     "LimitRange",
     "NetworkPolicy",
     "PersistentVolumeClaim",
+    "ResourceClaimTemplate",
     "ResourceQuota",
     "Service",
     "ServiceAccount",

@@ -22,6 +22,7 @@ from schedaudit.text import listing
 _EDITABLE = {
     **{name: kind.editable_fields for name, kind in WORKLOAD_KINDS.items()},
     "HorizontalPodAutoscaler": ("minReplicas", "maxReplicas"),
+    "ScaledObject": ("minReplicaCount", "maxReplicaCount"),
     "VerticalPodAutoscaler": ("resourcePolicy",),
     "ResourceQuota": ("hard",),
     "LimitRange": ("limits",),

@@ -51,8 +51,10 @@ class Trial:
     def _patched_templates(self) -> dict[Workload, bool]:
         """This maps each workload whose template is patched to whether its anti-affinity changes."""
         found, workloads = {}, WorkloadIndex(self._snapshot)
+        victim = workloads.get(self._victim)
         for each in self.edited:
-            if (workload := workloads.get(each.current.ref)) and each.templates:
+            borrows = victim and victim.template_holder == each.current.ref
+            if (workload := victim if borrows else workloads.get(each.current.ref)) and each.templates:
                 old, new = (t.spec.affinity and t.spec.affinity.pod_anti_affinity for t in each.templates)
                 found[workload] = old != new
         return found

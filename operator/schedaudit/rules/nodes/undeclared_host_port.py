@@ -18,10 +18,10 @@ class UndeclaredHostPort(Rule):
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         for victim in context.subjects:
-            shape, autoscaler = context.shape(victim), victim.horizontal_autoscaler
+            shape = context.shape(victim)
             if not shape.spec.host_network or shape.demands.ports:
                 continue
-            most = max(replicas_of(victim), autoscaler.spec.max_replicas if autoscaler else 0)
+            most = max(replicas_of(victim), victim.max_replicas)
             if most > 1 and victim.controller and _can_share_a_node(shape, context):
                 field = victim.field("spec.containers[0].ports")
                 culprit = Culprit(victim.ref, field, 0, "hostNetwork", "uses hostNetwork and declares no port")

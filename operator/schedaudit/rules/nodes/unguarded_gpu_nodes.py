@@ -47,5 +47,5 @@ class UnguardedGpuNodes(Rule):
 
 def _unguarded(resource: str, nodes: NodeTable) -> Mask:
     """Return the untainted nodes with the resource, or no nodes if ordinary pods have nowhere else to run."""
-    untainted, offers = ~nodes.untolerated(()), nodes.allocatable(resource) > 0
+    untainted, offers = ~nodes.untolerated(()), nodes.listed(resource) > 0
     return untainted & offers if (untainted & ~offers).any() else nodes.nowhere

@@ -2,7 +2,7 @@ from collections.abc import Hashable, Iterator, Sequence
 
 import numpy as np
 
-from schedaudit.autoscaler.node_groups import is_lasting, startup_keys
+from schedaudit.autoscaler.node_templates import is_lasting, startup_keys
 from schedaudit.cluster.pod_shape import ANY_NODE, PodShape
 from schedaudit.cluster.taints import Taint
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis

@@ -1,8 +1,10 @@
 """The filter plugins are registered here, in kube-scheduler's order."""
 
 from schedaudit.scheduler.filters.base import Filter
+from schedaudit.scheduler.filters.dynamic_resources import DynamicResources
 from schedaudit.scheduler.filters.inter_pod_affinity import InterPodAffinity
 from schedaudit.scheduler.filters.node_affinity import NodeAffinity
+from schedaudit.scheduler.filters.node_declared_features import NodeDeclaredFeatures
 from schedaudit.scheduler.filters.node_name import NodeName
 from schedaudit.scheduler.filters.node_ports import NodePorts
 from schedaudit.scheduler.filters.node_resources_fit import NodeResourcesFit
@@ -27,4 +29,6 @@ FILTERS: tuple[type[Filter], ...] = (
     VolumeZone,
     PodTopologySpread,
     InterPodAffinity,
+    DynamicResources,
+    NodeDeclaredFeatures,
 )

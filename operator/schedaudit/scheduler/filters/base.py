@@ -24,6 +24,7 @@ class Cause(Enum):
 
     ANTI_AFFINITY is the incoming pod's own, and EXISTING_ANTI_AFFINITY is a bound pod's. The subject of a RESOURCES
     refusal must be a resource of `Placement.free` and an amount, because shortcuts do arithmetic with it.
+    NO_DEVICE is for a node that has no suitable devices, and DEVICE for one whose devices other claims hold.
     """
 
     CORDON = auto()
@@ -42,6 +43,10 @@ class Cause(Enum):
     ANTI_AFFINITY = auto()
     EXISTING_ANTI_AFFINITY = auto()
     OTHER = auto()
+    DEVICE_CLAIM = auto()
+    NO_DEVICE = auto()
+    DEVICE = auto()
+    FEATURE = auto()
 
 
 class Stage(IntEnum):
@@ -82,6 +87,8 @@ class Refusal(Struct, eq=False):
     stage: Stage = Stage.FILTER
     reason_at: Callable[[int], str] | None = None
     """This is set if the wording differs from node to node."""
+    is_error: bool = False
+    """If the plugin runs on one of these nodes, it fails, and kube-scheduler then gives the pod no node at all."""
 
     @property
     def is_local(self) -> bool:

@@ -1,6 +1,7 @@
 """The default score plugins are registered here, in kube-scheduler's order."""
 
 from schedaudit.scheduler.scores.base import NodeScore, Score
+from schedaudit.scheduler.scores.dynamic_resources import DynamicResources
 from schedaudit.scheduler.scores.image_locality import ImageLocality
 from schedaudit.scheduler.scores.inter_pod_affinity import InterPodAffinity
 from schedaudit.scheduler.scores.node_affinity import NodeAffinity
@@ -17,6 +18,7 @@ SCORES: tuple[type[Score], ...] = (
     NodeResourcesFit,
     PodTopologySpread,
     InterPodAffinity,
+    DynamicResources,
     NodeResourcesBalancedAllocation,
     ImageLocality,
 )

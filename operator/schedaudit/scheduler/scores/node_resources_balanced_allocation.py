@@ -21,11 +21,19 @@ class NodeResourcesBalancedAllocation(Score):
         requests = pod.shape.demands.requests
         if placement.supports(Feature.BALANCE_SKIPS_BEST_EFFORT) and requests.keys().isdisjoint(self._resources):
             return None
+        balance = self._balance(requests, 1, placement, nodes)
+        if not placement.supports(Feature.BALANCE_SCORES_THE_CHANGE):
+            return balance
+        half = MAX_SCORE // 2
+        return half + (half + balance - self._balance(requests, 0, placement, nodes)) // 2
+
+    def _balance(self, requests: Mapping[str, int], pods: int, placement: Placement, nodes: Indices) -> Counts:
+        """Score each node as it would be with this many more pods."""
         shares, offered = [], []
         for resource in self._resources:
             if counts_for(resource, requests):
                 allocatable = placement.nodes.allocatable(resource)[nodes]
-                used = allocatable - placement.free[resource][nodes] + requests.get(resource, 0)
+                used = allocatable - placement.free[resource][nodes] + pods * requests.get(resource, 0)
                 shares.append(np.minimum(used / np.maximum(allocatable, 1), 1.0))
                 offered.append(allocatable > 0)
         if len(shares) == 2:

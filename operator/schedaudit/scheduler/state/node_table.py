@@ -14,12 +14,19 @@ from schedaudit.cluster.taints import Taint, Toleration
 from schedaudit.memo import Memo
 from schedaudit.scheduler.state.topology import Counts, Mask, Topology
 
+_NONE_SERVED: Mapping[str, str] = {}
+_ANY_AMOUNT = 2**40
+
 
 class NodeTable:
-    def __init__(self, nodes: Sequence[Node], prefix: "NodeTable | None" = None) -> None:
+    def __init__(
+        self, nodes: Sequence[Node], prefix: "NodeTable | None" = None, served: Mapping[str, str] = _NONE_SERVED
+    ) -> None:
         """If `prefix` is a table of the first of these nodes, its results are reused."""
         self.nodes = nodes
         self.size = len(nodes)
+        self.served = served
+        """This maps each extended resource that a DeviceClass serves to that class."""
         self._prefix = prefix
         self.original: NodeTable | None = prefix and (prefix.original or prefix)
         """If a simulation has added nodes, this is the table of the real ones."""
@@ -50,11 +57,13 @@ class NodeTable:
 
     def extended(self, more: Sequence[Node]) -> "NodeTable":
         """Return a table with more nodes. Many workloads are tried on the same new nodes, so a few are cached."""
-        return self._extensions.get(msgspec.json.encode(more), lambda: NodeTable([*self.nodes, *more], self))
+        return self._extensions.get(
+            msgspec.json.encode(more), lambda: NodeTable([*self.nodes, *more], self, self.served)
+        )
 
     def with_states(self, changed: Mapping[int, Node]) -> "NodeTable":
         """Return a table with other versions of these nodes."""
-        table = NodeTable([changed.get(number, node) for number, node in enumerate(self.nodes)])
+        table = NodeTable([changed.get(number, node) for number, node in enumerate(self.nodes)], served=self.served)
         if all(node.labels == self.nodes[number].labels for number, node in changed.items()):
             table._topologies = self._topologies
         return table
@@ -74,14 +83,19 @@ class NodeTable:
         return [self.names[number] for number in np.flatnonzero(nodes)[:most].tolist()]
 
     def allocatable(self, resource: str) -> Counts:
+        """A served resource is unlimited on the nodes that do not list it, since DynamicResources decides there."""
+        listed = self.listed(resource)
+        return np.where(listed > 0, listed, _ANY_AMOUNT) if resource in self.served else listed
+
+    def listed(self, resource: str) -> Counts:
         if resource not in self._allocatable:
             added = np.array([offer.get(resource, 0) for offer in self._offers], dtype=np.int64)
-            known = self._prefix.allocatable(resource) if self._prefix else added[:0]
+            known = self._prefix.listed(resource) if self._prefix else added[:0]
             self._allocatable[resource] = np.append(known, added)
         return self._allocatable[resource]
 
     def all_offer(self, resource: str) -> bool:
-        return self.memo.get(("all offer", resource), lambda: bool((self.allocatable(resource) > 0).all()))
+        return self.memo.get(("all offer", resource), lambda: bool((self.listed(resource) > 0).all()))
 
     def topology(self, key: str) -> Topology:
         if key not in self._topologies:

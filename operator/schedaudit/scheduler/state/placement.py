@@ -14,6 +14,8 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.requests import amounts, scoring_requests_without_sidecars
 from schedaudit.cluster.taints import tolerates_cordon
 from schedaudit.memo import Memo
+from schedaudit.scheduler.devices.claims import DeviceClaims
+from schedaudit.scheduler.devices.extended_resources import served_resources
 from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.pod_counts import PodCounts, PodCountsCache
@@ -46,7 +48,9 @@ class Placement:
         self.snapshot = snapshot
         self._version = cluster_version(snapshot)
         self.undo = UndoLog()
-        self.nodes = NodeTable(sorted(snapshot.table(Node).values(), key=lambda node: node.name))
+        self.nodes = NodeTable(
+            sorted(snapshot.table(Node).values(), key=lambda n: n.name), served=self._served(snapshot)
+        )
         self.node_of: dict[Pod, int] = {}
         self.residents: list[dict[Pod, None]] = [{} for _ in self.nodes.nodes]
         self.free = _FreeResources(self.nodes)
@@ -69,18 +73,23 @@ class Placement:
         """Neither the undo log nor `move_to` covers it, so its values must notice changes themselves."""
         self.storage = Storage(self)
         self._fill([pod for pod in snapshot.every(Pod) if self._register(pod)])
+        self.devices = DeviceClaims(self)
 
     def supports(self, feature: Feature) -> bool:
-        return self._version >= feature.since
+        return feature.is_in(self._version)
+
+    def _served(self, snapshot: Snapshot) -> dict[str, str]:
+        return served_resources(snapshot, self.supports(Feature.EXTENDED_RESOURCES_BY_DRA))
 
     def move_to(self, snapshot: Snapshot) -> bool:
         """Switch to another snapshot by applying only the differences. Return False if that is not possible."""
         before = self.snapshot
-        if before.coverage.version != snapshot.coverage.version:
+        if before.coverage.version != snapshot.coverage.version or self._served(snapshot) != self.nodes.served:
             return False
         if before.table(Node) is not snapshot.table(Node) and not self._move_nodes_to(snapshot):
             return False
         self.snapshot = snapshot
+        self.devices.retire()
         if before.table(Namespace) is not snapshot.table(Namespace):
             self.pod_counts.forget()
         touched = [n for n in before.scopes | snapshot.scopes if before.scopes.get(n) is not snapshot.scopes.get(n)]
@@ -98,6 +107,7 @@ class Placement:
             for name, pod in new.items():
                 if old.get(name) is not pod and self._register(pod):
                     self.add(pod, self.nodes.index[pod.node])
+        self.devices = DeviceClaims(self)
         return True
 
     def _move_nodes_to(self, snapshot: Snapshot) -> bool:
@@ -177,6 +187,8 @@ class Placement:
         self.pod_counts.note(pod, node, sign)
         if shape.demands.has_volumes:
             self.storage.note(pod, node, sign)
+        if shape.demands.may_use_devices:
+            self.devices.note(pod, sign)
 
     def _scoring_requests(self, shape: PodShape) -> dict[str, int]:
         if not shape.spec.init_containers or self.supports(Feature.SIDECARS_IN_SCORES):
@@ -189,6 +201,9 @@ class Placement:
             self.add(pod, node)
         else:
             self.remove(pod)
+        if pod.shape.demands.may_use_devices:  # DynamicResources does not learn of such changes.
+            self.devices.note(pod, -sign)
+            self.undo.record(self.devices.note, pod, sign)
         self.undo.assign(self, "assumed", (*self.assumed, (pod, node, sign)))
 
     def cordon(self, nodes: Mask) -> None:

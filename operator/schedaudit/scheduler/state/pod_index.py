@@ -9,16 +9,19 @@ from schedaudit.cluster.pod_shape import PodShape
 REPELS, ATTRACTS, PREFERS, PORT, CLAIM, VOLUMES = "repels", "attracts", "prefers", "port", "claim", "volumes"
 IndexKey = tuple[str, Hashable]
 """A key names what a pod has that affects other pods, such as (REPELS, an anti-affinity term) or (PORT, a port)."""
+DEVICE_USERS: IndexKey = ("devices", None)
 _ANYWHERE = None
 
 
 def index_keys(shape: PodShape) -> list[IndexKey]:
-    if not (shape.spec.affinity or shape.demands.ports or shape.demands.has_volumes):
+    demands = shape.demands
+    if not (shape.spec.affinity or demands.ports or demands.has_volumes or demands.may_use_devices):
         return []
     found: list[IndexKey] = [(REPELS, term) for term in shape.anti_affinity]
     found += [(ATTRACTS, term) for term in shape.affinity]
     found += [(PREFERS, term) for term, _ in shape.preferences]
     found += [(PORT, port[:2]) for port in shape.demands.ports]
+    found += [DEVICE_USERS] if demands.may_use_devices else []
     for volume in shape.spec.volumes:
         if volume.persistent_volume_claim:
             found.append((CLAIM, (shape.namespace, volume.persistent_volume_claim.claim_name)))

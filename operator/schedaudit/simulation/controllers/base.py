@@ -12,6 +12,7 @@ from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.simulation.core.reported_failures import reported_denial, reported_message
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
+from schedaudit.text import count
 
 
 class ControllerModel(ABC):
@@ -72,6 +73,32 @@ class ControllerModel(ABC):
     def surge_and_unavailable(self) -> tuple[int, int]:
         return 0, 1
 
+    @property
+    def rolls_out_gradually(self) -> bool:
+        """This is true if `surge_and_unavailable` says all about a rollout, so that the bounds for one apply."""
+        return True
+
+    @property
+    def most_new_pods(self) -> int:
+        """A new revision has at most this many pods during a rollout."""
+        return self.wanted
+
+    @property
+    def keeps_old_pods(self) -> bool:
+        """This is true if every new pod must be placed while the pod that it replaces still runs."""
+        return False
+
+    @property
+    def may_pause(self) -> bool:
+        """This is true if it may stop, for now, with pods of two revisions."""
+        return False
+
+    def why_old_pods_stay(self) -> str:
+        """Say why a rollout whose new pods have no node makes no room for them."""
+        if unavailable := self.surge_and_unavailable()[1]:
+            return f"the rollout stops, since only {count(unavailable, 'pod')} may be unavailable"
+        return "no old pod may stop, since maxUnavailable is or rounds to 0"
+
     def scale_to(self, replicas: int) -> None:
         self.undo.assign(self, "wanted", replicas)
 
@@ -88,15 +115,15 @@ class ControllerModel(ABC):
     def creatable(self, lacking: int, pending: int, shape: PodShape) -> int:
         """Return how many of the lacking pods to create now, given how many equal ones are Pending."""
         state, limits = self.state, self.state.limits
-        count = min(lacking, limits.pending_pods - pending)
-        if count < lacking and any(state.quotas.counting(shape)):
+        due = min(lacking, limits.pending_pods - pending)
+        if due < lacking and any(state.quotas.counting(shape)):
             # Pending pods use up a quota, which can make the API server refuse other workloads' pods.
-            count = min(lacking, limits.pending_pods_under_quota - pending)
-            if count < state.quotas.allowed(shape, lacking):
+            due = min(lacking, limits.pending_pods_under_quota - pending)
+            if due < state.quotas.allowed(shape, lacking):
                 self.undo.assign(state, "understates_quota_use", True)
-        if self.has_deferred_pods != (count < lacking):
-            self.undo.assign(self, "has_deferred_pods", count < lacking)
-        return count
+        if self.has_deferred_pods != (due < lacking):
+            self.undo.assign(self, "has_deferred_pods", due < lacking)
+        return due
 
     def create_deferred(self) -> None:  # noqa: B027 (most models defer none)
         """Create more of the pods that `creatable` left out, and do nothing else."""
@@ -135,6 +162,6 @@ class ControllerModel(ABC):
 
 
 def wanted_replicas(workload: Workload, stated: int | None) -> int:
-    if stated is not None:
-        return stated
-    return max(1, workload.horizontal_autoscaler.spec.min_replicas) if workload.horizontal_autoscaler else 1
+    if bounds := workload.replica_range:
+        return bounds.applied_to(stated)
+    return 1 if stated is None else stated

@@ -87,6 +87,10 @@ class DaemonSetModel(ControllerModel):
     def fingerprint(self) -> Hashable:
         return self._revision, self._updated
 
+    @property
+    def keeps_old_pods(self) -> bool:
+        return self.surge_and_unavailable()[0] > 0
+
     def surge_and_unavailable(self) -> tuple[int, int]:
         return self._obj.surge_and_unavailable(self.wanted)
 

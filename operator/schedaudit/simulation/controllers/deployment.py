@@ -8,6 +8,7 @@ from msgspec.structs import replace
 
 from schedaudit.apiserver.admitted_pod import current_revision
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.workloads.base import NEXT_REVISION, Replicated
 from schedaudit.cluster.workloads.deployment import Deployment
@@ -17,7 +18,7 @@ from schedaudit.simulation.core.state import ScaleDown, SimulationState
 from schedaudit.snapshot.workload import Workload
 
 
-class _Revision:
+class Revision:
     """A revision stands for one ReplicaSet."""
 
     def __init__(self, hash_: str, target: int = 0, template: PodTemplate | None = None) -> None:
@@ -38,7 +39,7 @@ class DeploymentModel(ControllerModel):
         self._label = workload.revision_label
         self._deployment = workload.obj if isinstance(workload.obj, Deployment) else None
         self.wanted = wanted_replicas(workload, workload.obj.spec.replicas)
-        self._of_pod: dict[Pod, _Revision] = {}
+        self._of_pod: dict[Pod, Revision] = {}
         self._old, self._new = self._read_revisions()
         active = [revision for revision in (*self._old, self._new) if revision.target]
         if (
@@ -48,12 +49,12 @@ class DeploymentModel(ControllerModel):
         ):
             active[0].target = self.wanted  # A change of `replicas` is applied before a change of template.
 
-    def _read_revisions(self) -> tuple[tuple[_Revision, ...], _Revision]:
-        new = _Revision(current_revision(self.workload))
-        by_name: dict[str, _Revision] = {}
+    def _read_revisions(self) -> tuple[tuple[Revision, ...], Revision]:
+        new = Revision(current_revision(self.workload))
+        by_name: dict[str, Revision] = {}
         for replica_set in self.workload.replica_sets:
             hash_ = replica_set.template.metadata.labels.get(self._label) or replica_set.name
-            by_name[replica_set.name] = new if hash_ == new.hash else _Revision(hash_, 0, replica_set.template)
+            by_name[replica_set.name] = new if hash_ == new.hash else Revision(hash_, 0, replica_set.template)
             by_name[replica_set.name].target = replica_set.spec.wanted
         known = set(by_name)
         for pod in self.pods:
@@ -62,7 +63,7 @@ class DeploymentModel(ControllerModel):
                 hash_ = pod.labels.get(self._label, new.hash) if self._deployment else new.hash
                 name = f"{name}/{hash_}"
                 if name not in by_name:
-                    by_name[name] = new if hash_ == new.hash else _Revision(hash_, 0, self.workload.template_of(pod))
+                    by_name[name] = new if hash_ == new.hash else Revision(hash_, 0, self.workload.template_of(pod))
                 by_name[name].target += 1
             revision = self._of_pod[pod] = by_name[name]
             revision.pods[pod] = None
@@ -89,7 +90,7 @@ class DeploymentModel(ControllerModel):
 
     def start_rollout(self) -> None:
         self.undo.assign(self, "_old", (*self._old, self._new))
-        self.undo.assign(self, "_new", _Revision(NEXT_REVISION))
+        self.undo.assign(self, "_new", Revision(NEXT_REVISION))
 
     def sync(self) -> None:
         if self._deployment and self._deployment.spec.paused and self._old:
@@ -113,13 +114,13 @@ class DeploymentModel(ControllerModel):
             if len(revision.pods) < revision.target:
                 self._sync_pods(revision)
 
-    def _resize(self, revision: _Revision, target: int) -> bool:
+    def _resize(self, revision: Revision, target: int) -> bool:
         changed = revision.target != target
         if changed:
             self.undo.assign(revision, "target", target)
         return changed
 
-    def _available(self, revision: _Revision) -> int:
+    def _available(self, revision: Revision) -> int:
         return min(revision.target, len(revision.pods) - sum(1 for pod in self.pending if pod in revision.pods))
 
     def _grow_new(self, surge: int) -> bool:
@@ -143,7 +144,10 @@ class DeploymentModel(ControllerModel):
             spare -= cut
         return changed
 
-    def _sync_pods(self, revision: _Revision) -> None:
+    def _shape_of(self, revision: Revision) -> PodShape:
+        return self.admitted(revision.template).shape(revision.hash)
+
+    def _sync_pods(self, revision: Revision) -> None:
         excess = len(revision.pods) - revision.target
         if excess > 0:
             self.undo.assign(
@@ -151,7 +155,7 @@ class DeploymentModel(ControllerModel):
             )
         elif excess < 0:
             admitted = self.admitted(revision.template)
-            shape, pending = admitted.shape(revision.hash), sum(1 for pod in self.pending if pod in revision.pods)
+            shape, pending = self._shape_of(revision), sum(1 for pod in self.pending if pod in revision.pods)
             for _ in range(self.creatable(-excess, pending, shape)):
                 pod = self.new_pod(shape)
                 if not self.create(pod, admitted):
@@ -172,7 +176,7 @@ class DeploymentModel(ControllerModel):
         self.undo.assign(self._new, "pods", self._new.pods | dict.fromkeys(added))
         self.undo.assign(self, "_of_pod", self._of_pod | dict.fromkeys(added, self._new))
 
-    def _ranked(self, revision: _Revision) -> list[tuple[tuple[int, ...], Pod]]:
+    def _ranked(self, revision: Revision) -> list[tuple[tuple[int, ...], Pod]]:
         """Sort the pods in the ReplicaSet controller's order of deletion, as far as it can be foreseen."""
         node_of = self.state.placement.node_of
         pods_on_node = Counter(node_of.get(pod) for pod in self.pods)

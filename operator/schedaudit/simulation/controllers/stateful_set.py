@@ -9,6 +9,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.base import NEXT_REVISION, REVISION_HASH, resolve
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
+from schedaudit.scheduler.features import Feature
 from schedaudit.simulation.controllers.base import ControllerModel, wanted_replicas
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
@@ -58,6 +59,9 @@ class StatefulSetModel(ControllerModel):
 
     def surge_and_unavailable(self) -> tuple[int, int]:
         # The API server keeps maxUnavailable only where its feature gate is on.
+        is_stored = self.workload.obj is not None and self.workload.obj.is_live
+        if not is_stored and not self.state.placement.supports(Feature.STATEFUL_SET_MAX_UNAVAILABLE):
+            return 0, 1
         return 0, max(1, resolve(self._strategy.max_unavailable(1), self.wanted, round_up=False))
 
     def _pod(self, ordinal: int, revision: str) -> Pod:

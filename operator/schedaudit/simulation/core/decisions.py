@@ -63,9 +63,9 @@ class RememberedDecisions(Decisions):
         self._known: dict[Hashable, Choices | QueueingHint] = {}
 
     def on(self, pod: Pod) -> Choices | QueueingHint:
-        if pod.shape.demands.has_volumes:  # Where its volumes are bound depends on the earlier steps.
-            return super().on(pod)
-        placement = self.state.placement
+        placement, demands = self.state.placement, pod.shape.demands
+        if demands.has_volumes or (demands.may_use_devices and placement.devices.classes):
+            return super().on(pod)  # Which volumes and devices are taken depends on the earlier steps.
         key = pod, placement.signatures.tobytes(), placement.cordoned.tobytes(), frozenset(placement.nominees)
         if key not in self._known:
             self._known[key] = super().on(pod)

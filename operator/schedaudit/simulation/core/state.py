@@ -160,6 +160,8 @@ class SimulationState:
         self._dequeue(pod)
         if pod.shape.demands.has_volumes:
             self.placement.storage.bind_claims(pod, node)
+        if pod.shape.demands.may_use_devices:
+            self.placement.devices.allocate(pod, node)
         self.placement.add(pod, node)
         self._note(pod, node, 1)
         self.queue.after_arrival(pod.shape)

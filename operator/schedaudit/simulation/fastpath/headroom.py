@@ -40,6 +40,8 @@ def revision_aware_namespaces(placement: Placement) -> set[str | None]:
 def schedule_alike(old: PodShape, new: PodShape, state: SimulationState) -> bool:
     if (old.demands.requests, old.anti_affinity) != (new.demands.requests, new.anti_affinity):
         return False
+    if old.spec.resource_claims != new.spec.resource_claims:
+        return False
     if sorted(port[:3] for port in old.demands.ports) != sorted(port[:3] for port in new.demands.ports):
         return False
     selects = state.placement.selects
@@ -121,6 +123,12 @@ class Headroom:
             return True
         if any(tells_revisions_apart(rule.pods) for rule in now.anti_affinity + now.needs_others):
             return False
+        if not self.model.rolls_out_gradually:  # The controller may give the next revision other terms and labels.
+            then = self.model.next_pods(rollout=True)[0].shape
+            if then.anti_affinity != now.anti_affinity or any(
+                value != now.labels.get(key) for key, value in then.labels.items() if key not in REVISION_LABELS
+            ):
+                return False
         if None not in self._revision_aware and now.namespace not in self._revision_aware:
             return True
         then = self.model.next_pods(rollout=True)[0].shape
@@ -193,9 +201,12 @@ class Headroom:
     @property
     def margin(self) -> int:
         """This many nodes could close before a restart, a rollout or a scale-up might fail."""
-        if self.may_exceed_storage_quota:
+        if self.may_exceed_storage_quota or self.model.may_pause:
             return -1
-        replicas, spare = max(self.model.wanted, self.model.workload.max_replicas, 1), self.spare_nodes_in_any_order
+        replicas, spare = (
+            max(self.model.most_new_pods, self.model.workload.max_replicas, 1),
+            self.spare_nodes_in_any_order,
+        )
         if replicas > self.model.wanted and self.adds_pods_with_own_volumes:
             spare = min(spare, capacity.sure_nodes if (capacity := self.capacity_for_added_pods(replicas)) else 0)
         return spare - replicas

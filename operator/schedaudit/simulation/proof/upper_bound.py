@@ -8,7 +8,7 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.preemption import can_preempt
-from schedaudit.scheduler.state.pod_index import CLAIM, REPELS, index_keys
+from schedaudit.scheduler.state.pod_index import CLAIM, DEVICE_USERS, REPELS, index_keys
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
@@ -32,7 +32,7 @@ def exceeds_upper_bound(state: SimulationState, victim: Workload, case: TriggerC
         elif case.subject:
             case.start(state)
         pods = model.next_pods()
-        if not pods or (len(pods) > 1 and victim.obj is None):
+        if not pods or model.may_pause or (len(pods) > 1 and victim.obj is None):
             return False
         if case.closes is not None:
             _remove(_lost_with(case.closes, model, pods[0]), state)
@@ -47,7 +47,7 @@ def _lost_with(closes: Mask, model: ControllerModel, pod: Pod) -> list[Pod]:
     for rule in shape.anti_affinity + shape.needs_others:
         shapes.update(other for other in index.shapes.candidates(rule.pods) if placement.selects(rule.pods, other))
     for key in (*((REPELS, term) for term in placement.terms_matching(REPELS, shape)), *index_keys(shape)):
-        shapes.update(index.holders.get(key, ()) if key[0] in (REPELS, CLAIM) else ())
+        shapes.update(index.holders.get(key, ()) if key[0] in (REPELS, CLAIM) or key == DEVICE_USERS else ())
     return [
         other for s in shapes for other, node in index.pods.get(s, {}).items() if closes[node] and is_drained(other)
     ]
@@ -66,8 +66,8 @@ def _exceeds(model: ControllerModel, pods: list[Pod], case: TriggerCase, departe
     staying = [pod for pod in model.pods if pod in placement.node_of and model.is_current(pod)]
     old = [pod for pod in model.pods if pod in placement.node_of and not model.is_current(pod)]
     old_counts = np.bincount([placement.node_of[pod] for pod in old], minlength=placement.nodes.size)
-    surge, unavailable = model.surge_and_unavailable()
-    going = [*departed, *([] if isinstance(model, DaemonSetModel) and surge else old)]
+    unavailable = model.surge_and_unavailable()[1]
+    going = [*departed, *([] if model.keeps_old_pods else old)]
     if placement.has_pods_below(shape.priority) and can_preempt(state.feasibility(pods[0])):
         if len(placement.node_of) > _MOST_PREEMPTED:
             return False
@@ -87,7 +87,8 @@ def _exceeds(model: ControllerModel, pods: list[Pod], case: TriggerCase, departe
     if isinstance(model, DaemonSetModel):
         served = placement.nodes.mask(placement.node_of[pod] for pod in staying if pod in placement.node_of)
         return state.quotas.allowed(shape, int(np.count_nonzero(model.eligible & capacity.open & ~served))) < needed
-    if case.trigger is Trigger.ROLLOUT and not unavailable and (capacity.slots >= old_counts).all():
+    is_last_beside_old = case.trigger is Trigger.ROLLOUT and not unavailable and not model.keeps_old_pods
+    if is_last_beside_old and (capacity.slots >= old_counts).all():
         # The last new pod must fit beside an old one, which takes just as much capacity.
         olds = {pod.shape for pod in old} | {model.admitted().shape()}
         needed += not capacity.skews and all(schedule_alike(other, shape, state) for other in olds)

@@ -42,6 +42,8 @@ class _Base:
 
     is_incremental: ClassVar[bool] = False
     """Set this only if `Headroom.margin` covers the trigger. Otherwise every change leads to a whole audit."""
+    starts_from_zero: ClassVar[bool] = False
+    """Set this if the trigger also applies to a workload that an autoscaler has scaled to zero."""
 
     def __init__(self, trigger: Trigger, state: SimulationState, competitors: Competitors) -> None:
         self.trigger = trigger

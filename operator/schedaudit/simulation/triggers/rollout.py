@@ -23,6 +23,11 @@ class Rollout(WorkloadTrigger):
 
     def is_safe(self, headroom: Headroom) -> bool:
         model = headroom.model
+        if not model.rolls_out_gradually:  # It is safe if all the new pods fit beside the old ones.
+            of_new = list(headroom.capacities_for(model.next_pods(rollout=True)).values())
+            return headroom.quota_admits(model.most_new_pods) and headroom.holds(
+                model.most_new_pods, of_new, replacing=True
+            )
         if not headroom.quota_admits_replacing(model.wanted):
             return False
         if isinstance(model, DaemonSetModel):

@@ -1,4 +1,4 @@
-"""`scale` raises a workload's replicas to the maximum of its HorizontalPodAutoscaler."""
+"""`scale` raises a workload's replicas to the maximum of its HorizontalPodAutoscaler or ScaledObject."""
 
 from collections.abc import Iterator
 from functools import partial
@@ -13,6 +13,7 @@ from schedaudit.snapshot.workload import Workload
 
 class Scale(WorkloadTrigger):
     is_incremental = True
+    starts_from_zero = True
 
     def applies_to(self, model: ControllerModel) -> bool:
         return model.scales and model.workload.max_replicas > model.wanted
@@ -20,7 +21,7 @@ class Scale(WorkloadTrigger):
     def is_safe(self, headroom: Headroom) -> bool:
         replicas = headroom.model.workload.max_replicas
         more = replicas - headroom.model.wanted
-        if not headroom.quota_admits(more) or headroom.may_exceed_storage_quota:
+        if headroom.model.may_pause or not headroom.quota_admits(more) or headroom.may_exceed_storage_quota:
             return False
         if headroom.adds_pods_with_own_volumes:
             capacity = headroom.capacity_for_added_pods(replicas)
@@ -32,6 +33,7 @@ class Scale(WorkloadTrigger):
         is_deterministic = bool(headroom and headroom.is_deterministic)
         ties = 0 if is_deterministic or (headroom and headroom.any_domain_will_do) else self.limits.rollout_tie_steps
         start, event = partial(_scale, workload, replicas, is_deterministic), f"is scaled to {replicas} replicas"
+        event = event if model.wanted else f"is scaled from zero to {replicas} replicas"
         yield TriggerCase(
             self.trigger, lambda name: f"{name or 'it'} {event}", start, workload, ties, has_upper_bound=True
         )

@@ -1,0 +1,41 @@
+"""This module lists what a shortage rests on that the snapshot cannot show, apart from node autoscalers."""
+
+from collections.abc import Iterator
+
+from schedaudit.apiserver.denial import Denier
+from schedaudit.cluster.devices import DeviceClass
+from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.scheduler.devices.availability import Availability, is_plain, kinds_of_device
+from schedaudit.scheduler.features import Feature
+from schedaudit.scheduler.filters.base import Cause
+from schedaudit.text import listing
+
+_BY_SIZE = (Denier.QUOTA, Denier.LIMIT_RANGE)
+
+
+def doubts_about(diagnosis: Diagnosis) -> Iterator[str]:
+    """Each entry is an assumption without which the shortage might not occur."""
+    snapshot, unmet = diagnosis.state.snapshot, [resource for resource, _ in diagnosis.unmet_requests]
+    is_about_size = diagnosis.shortage.denial is not None and diagnosis.shortage.denial.denier in _BY_SIZE
+    is_about_size |= "cpu" in unmet or "memory" in unmet
+    if is_about_size and "VerticalPodAutoscaler" in snapshot.coverage.unreadable:
+        yield "no VerticalPodAutoscaler, of which none could be read, lowers the pod's requests"
+    extended = [resource for resource in unmet if "/" in resource]
+    may_be_served = diagnosis.placement.supports(Feature.EXTENDED_RESOURCES_BY_DRA)
+    if extended and may_be_served and not snapshot.covers(DeviceClass.__name__):
+        yield f"no DeviceClass, of which the snapshot holds none, serves {listing(extended)}"
+    for refusal in diagnosis.refusals(Cause.DEVICE, Cause.DEVICE_CLAIM):
+        if isinstance(refusal.subject, Availability):
+            yield from _about_devices(refusal.subject, diagnosis)
+
+
+def _about_devices(available: Availability, diagnosis: Diagnosis) -> Iterator[str]:
+    outcomes = [outcome for node, outcome in available.outcomes.items() if diagnosis.usable[node]]
+    if any(outcome.is_cut for outcome in outcomes):
+        yield "the search for devices, which was given up, would have found none"
+    if available.may_fail and any(outcome.taken for outcome in outcomes):
+        yield "kube-scheduler tries a node on which the allocation fails, as it does unless the cluster is large"
+    others = diagnosis.placement.devices.simulated_claims()
+    claims = {*others, *available.open_claims}
+    if others and not (len(kinds_of_device(claims)) == 1 and all(map(is_plain, claims)) and available.is_countable):
+        yield "the pods that are placed first get the same devices as in the simulation"

@@ -1,0 +1,1 @@
+"""This package models Dynamic Resource Allocation: the published devices, the claims on them, and the allocator."""
