@@ -76,7 +76,7 @@ constraints: ## Pin the newest versions of all dependencies in constraints.txt
 	build/constraints/bin/pip freeze --exclude-editable > constraints.txt
 
 # The long differential tests store the control plane's answers under build/ for the next run.
-.PHONY: differential-scheduler differential-templates differential-triggers differential-evictions differential-pod-security
+.PHONY: differential-scheduler differential-templates differential-triggers differential-evictions differential-pod-security differential-devices
 
 differential-scheduler: $(INSTALLED) ## Compare with kube-scheduler on 10,000 random pods (ARGS="--kubernetes 1.31")
 	$(BIN)/python -m testbed.differential scheduler $(ARGS)
@@ -92,3 +92,6 @@ differential-evictions: $(INSTALLED) ## Compare with the Eviction API on 500 ran
 
 differential-pod-security: $(INSTALLED) ## Compare with Pod Security admission on 500 random pods
 	$(BIN)/python -m testbed.differential pod_security $(ARGS)
+
+differential-devices: $(INSTALLED) ## Compare with the scheduler's device allocation on 1,000 random pods with claims
+	$(BIN)/python -m testbed.differential devices $(ARGS)

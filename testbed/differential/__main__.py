@@ -11,7 +11,7 @@ from testbed.binaries import release
 from testbed.differential.outcome import Outcome
 from testbed.errors import ControlPlaneError
 
-_SEEDS = {"scheduler": 100, "templates": 3, "triggers": 780, "evictions": 5, "pod_security": 5}
+_SEEDS = {"scheduler": 100, "templates": 3, "triggers": 780, "evictions": 5, "pod_security": 5, "devices": 10}
 
 
 def main() -> int:

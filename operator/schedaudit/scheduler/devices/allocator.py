@@ -4,6 +4,8 @@ from collections import Counter
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from schedaudit.cluster.devices import DeviceClaim, DeviceClass, DeviceRequest, ExactRequest
 from schedaudit.scheduler.devices.pools import DeviceId, DevicePool, PublishedDevice
 
@@ -43,6 +45,25 @@ def suits(device: PublishedDevice, request: ExactRequest, classes: Mapping[str, 
 def tolerates(request: ExactRequest, device: PublishedDevice) -> bool:
     taints = (taint for taint in device.device.taints if taint.effect != "None")
     return all(any(toleration.tolerates(taint) for toleration in request.tolerations) for taint in taints)
+
+
+def with_mixed_selectors(claim: DeviceClaim) -> DeviceClaim:
+    """Before 1.36, kube-scheduler stores the matches of an entry for all devices under the entry before it."""
+
+    def mixed(entries: tuple[ExactRequest, ...], index: int) -> ExactRequest:
+        entry, source = entries[index], index
+        if not entry.takes_all and any(each.takes_all for each in entries[index + 1 : index + 2]):
+            source = index + 1
+        if source == 1 and entries[0].takes_all and entries[1].takes_all:
+            source = 0
+        other = entries[source]
+        return replace(entry, device_class_name=other.device_class_name, selectors=other.selectors)
+
+    requests = (
+        replace(each, first_available=tuple(mixed(each.first_available, n) for n in range(len(each.first_available))))
+        for each in claim.requests
+    )
+    return replace(claim, requests=tuple(requests))
 
 
 class Allocator:

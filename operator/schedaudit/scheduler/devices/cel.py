@@ -95,7 +95,7 @@ def _compiled(expression: str) -> Any:
     if not (find_spec("cel_expr_python") and find_spec("semver")):
         return "its device selectors need schedaudit's extra `cel`, which is not installed"
     try:
-        return _environment().compile(_DOMAIN_LOOKUP.sub(r".\1[?\2].orValue({})", expression))
+        return _environment().compile(_DOMAIN_LOOKUP.sub(r".\1[?\2].orValue(dyn({}))", expression))
     except RuntimeError as error:
         problem = re.sub(r"^.*?<input>:[\d:]+ ", "", str(error).splitlines()[0])
         return f"schedaudit cannot compile one of its device selectors ({problem})"

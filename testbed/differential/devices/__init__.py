@@ -1,0 +1,1 @@
+"""This package compares the allocation of ResourceClaims with the real scheduler's."""
