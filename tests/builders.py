@@ -124,6 +124,12 @@ def deployment(name, replicas=1, *, surge=None, unavailable=None, recreate=False
     return _workload("Deployment", name, {"replicas": replicas, "strategy": strategy}, **fields)
 
 
+def rollout(name, replicas=1, *, canary=None, blue_green=None, **fields):
+    """This is an Argo Rollout, by default a canary with no steps."""
+    strategy = {"canary": canary or {}} if blue_green is None else {"blueGreen": {"activeService": name, **blue_green}}
+    return _workload("Rollout", name, {"replicas": replicas, "strategy": strategy}, **fields)
+
+
 def stateful_set(name, replicas=1, *, parallel=False, partition=None, storage_class=None, **fields):
     """With a `storage_class`, each pod has the claim data-<name>-<ordinal>."""
     own = {
@@ -168,15 +174,17 @@ def _live(obj, age, owned_by=None):
 
 
 def running(workload, *places, age=60, revision="v1", injected=()):
-    """The live workload, a Deployment's ReplicaSet, and a pod for each place: a node's name, or None for Pending.
+    """The live workload, its ReplicaSet if it has one, and a pod for each place: a node's name, or None for Pending.
 
     `injected` are containers that a webhook has added to the pods.
     """
     kind, name, namespace = workload["kind"], workload["metadata"]["name"], workload["metadata"]["namespace"]
     template, parent = workload["spec"]["template"], owner(kind, name, workload["apiVersion"])
     made = [changed(_live(workload, age), metadata={"generation": 1}, status={"observedGeneration": 1})]
-    if kind == "Deployment":
-        name, own = f"{name}-{revision}", {"pod-template-hash": revision}
+    if kind == "Rollout":
+        made[0]["status"] = {"observedGeneration": "1", "stableRS": revision, "currentPodHash": revision}
+    if key := {"Deployment": "pod-template-hash", "Rollout": "rollouts-pod-template-hash"}.get(kind):
+        name, own = f"{name}-{revision}", {key: revision}
         template = changed(template, metadata={"labels": own})
         selector = changed(workload["spec"]["selector"], matchLabels=own)
         spec = {"replicas": len(places), "selector": selector, "template": template}
@@ -223,6 +231,17 @@ def hpa(name, most, *, kind="Deployment", namespace="default", metric="cpu", tar
     metrics = [{"type": "Resource", "resource": {"name": metric, "target": {"type": target, **goal}}}]
     spec = {"scaleTargetRef": {"apiVersion": "apps/v1", "kind": kind, "name": name}, "maxReplicas": most}
     return resource("HorizontalPodAutoscaler", name, namespace, spec=spec | {"metrics": metrics})
+
+
+def scaled_object(name, namespace="default", **spec):
+    return resource("ScaledObject", name, namespace, spec={"scaleTargetRef": {"name": name}, **spec})
+
+
+def vpa(name, *, cpu=None, **spec):
+    """With `cpu`, its status recommends that much for the container."""
+    recommended = {"recommendation": {"containerRecommendations": [{"containerName": "main", "target": {"cpu": cpu}}]}}
+    spec["targetRef"] = {"apiVersion": "apps/v1", "kind": "Deployment", "name": name}
+    return resource("VerticalPodAutoscaler", name, spec=spec, **_given(status=cpu and recommended))
 
 
 def storage_class(name, *, waits=True, provisioner="disks.example.com", **fields):

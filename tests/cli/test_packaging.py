@@ -85,7 +85,8 @@ def test_every_import_is_a_declared_dependency():
     def normal(name):
         return re.match(r"[\w.-]+", name).group().lower().replace("_", "-")
 
-    declared = set(map(normal, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]))
+    project = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]
+    declared = set(map(normal, [*project["dependencies"], *project["optional-dependencies"]["cel"]]))
     imported = set()
     for path in (ROOT / "operator").rglob("*.py"):
         for node in ast.walk(ast.parse(path.read_text())):

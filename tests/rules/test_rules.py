@@ -7,10 +7,12 @@ from schedaudit.rules import PRECEDENCE, RULES
 from schedaudit.rules.base import Rule
 from tests.builders import deployment, nodes, running, term
 from tests.engine.helpers import DoesNotFire, Fires, audited
-from tests.rules.cases import admission, capacity, pod_to_node, pod_to_pod, static_findings, stuck
+from tests.rules.cases import admission, capacity, devices, pod_to_node, pod_to_pod, static_findings, stuck
 
 CASES = [
-    case for module in (pod_to_pod, pod_to_node, capacity, static_findings, admission, stuck) for case in module.CASES
+    case
+    for module in (pod_to_pod, pod_to_node, capacity, static_findings, admission, stuck, devices)
+    for case in module.CASES
 ]
 FIRING = [case for case in CASES if isinstance(case, Fires)]
 NOT_FIRING = [case for case in CASES if isinstance(case, DoesNotFire)]

@@ -4,6 +4,17 @@ from dataclasses import dataclass
 
 from schedaudit.cluster.node import ZONE
 from tests.builders import bound_claim, changed, claim, node, nodes, pod, resource, spread, storage_class, term
+from tests.device_builders import (
+    GPU_CLASS,
+    MODEL,
+    OWN_GPU,
+    SHARED_GPU,
+    gpu_claim,
+    gpu_request,
+    gpu_template,
+    gpus,
+    holding_gpus,
+)
 
 DISKS = "disks.example.com"
 WEB = {"app": "web"}
@@ -45,6 +56,10 @@ EXCLUSIVE = bound_claim("data", mode="ReadWriteOncePod")
 LOCAL = [storage_class("local", provisioner="kubernetes.io/no-provisioner"), [local_volume(z, z) for z in "ab"]]
 LIMITED = [nodes(2), attach_limit("n1", 1), attach_limit("n2", 2), storage_class("disks")]
 
+GPUS = [nodes(3), GPU_CLASS, gpus("n1", 3), gpus("n2", 2, "t4")]
+ANY_TWO = gpu_template(gpu_request(count=2), gpu_request())
+DECLARING = changed(node("n2"), status={"declaredFeatures": ["UserNamespacesHostNetworkSupport"]})
+
 EXAMPLES = [
     Example("NodeUnschedulable", "a cordoned node", [node("n1", cordoned=True), node("n2")], {}, 4),
     Example("NodeName", "a named node", nodes(2), {"nodeName": "n2"}, 4),
@@ -74,4 +89,27 @@ EXAMPLES = [
     Example("InterPodAffinity", "a bound pod's term", [ZONES, pod("db", "n1", repels=[term("web", ZONE)])], {}, 4),
     Example("InterPodAffinity", "near another pod", [ZONES, DB], {"seeks": [term("db", ZONE)]}, 8),
     Example("InterPodAffinity", "near its own pods", ZONES, {"seeks": [term("web", ZONE)]}, 8),
+    Example("DynamicResources", "a device for each pod", [GPUS, gpu_template()], OWN_GPU, 5),
+    Example("DynamicResources", "two devices for each pod", [GPUS, gpu_template(count=2)], OWN_GPU, 2),
+    Example("DynamicResources", "all devices", [GPUS, gpu_template(allocationMode="All")], OWN_GPU, 2),
+    Example("DynamicResources", "a selector", [GPUS, gpu_template(where=f'{MODEL} == "t4"')], OWN_GPU, 2),
+    Example("DynamicResources", "alternatives", [GPUS, ANY_TWO], OWN_GPU, 3),
+    Example("DynamicResources", "admin access", [GPUS, gpu_template(adminAccess=True)], OWN_GPU, 8),
+    Example(
+        "DynamicResources",
+        "a device in use",
+        [GPUS, gpu_template(), holding_gpus([pod("db", "n1", **OWN_GPU)])],
+        OWN_GPU,
+        4,
+    ),
+    Example("DynamicResources", "a shared claim", [GPUS, gpu_claim()], SHARED_GPU, 4),
+    Example("DynamicResources", "a shared claim that is allocated", [GPUS, gpu_claim(on="n2")], SHARED_GPU, 4),
+    Example(
+        "NodeDeclaredFeatures",
+        "a feature",
+        [node("n1"), DECLARING],
+        {"hostNetwork": True, "hostUsers": False},
+        4,
+        "1.36.0",
+    ),
 ]

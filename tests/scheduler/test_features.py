@@ -25,17 +25,16 @@ def kubelet(name, version):
     return changed(node(name), status={"nodeInfo": {"kubeletVersion": version}})
 
 
-@pytest.mark.parametrize(("version", "minor"), [("v1.30.14", "1.30"), ("v1.35.0-gke.100", "1.35"), ("v2.0.0", "2.0")])
-def test_audit_check_and_explain_warn_about_an_untested_version(version, minor):
+@pytest.mark.parametrize(("version", "minor"), [("v1.30.14", "1.30"), ("v1.38.0-gke.100", "1.38"), ("v2.0.0", "2.0")])
+def test_audit_check_and_explain_warn_about_a_version_that_is_not_modelled(version, minor):
     warning = (
-        f"the cluster runs Kubernetes {minor}, but schedaudit is tested only with 1.31 to 1.34, "
-        "so results may be inaccurate"
+        f"the cluster runs Kubernetes {minor}, but schedaudit models only 1.31 to 1.37, so results may be inaccurate"
     )
     assert warnings_of_each_command(version) == [[warning]] * 3
 
 
-@pytest.mark.parametrize("version", ["v1.31.0", "v1.34.12-eks-113cf36", "", "unknown"])
-def test_a_tested_or_unknown_version_gives_no_warning(version):
+@pytest.mark.parametrize("version", ["v1.31.0", "v1.37.12-eks-113cf36", "", "unknown"])
+def test_a_modelled_or_unknown_version_gives_no_warning(version):
     assert warnings_of_each_command(version) == [[]] * 3
 
 

@@ -48,6 +48,7 @@ class Trial:
         while (feasibility := self.feasibility(f"web-{placed.total()}")).feasible.any():
             node = choose(np.flatnonzero(feasibility.feasible).tolist(), placed)
             self.placement.storage.bind_claims(feasibility.pod, node)
+            self.placement.devices.allocate(feasibility.pod, node)
             self.placement.add(feasibility.pod, node)
             placed[node] += 1
         return np.array([placed[node] for node in range(self.placement.nodes.size)])

@@ -155,7 +155,7 @@ def test_objects_that_do_not_affect_scheduling_are_ignored_silently(other, tmp_p
     [
         ("apps/v1", "extensions/v1beta1", "did you mean a Deployment of apps/v1?"),
         ("Deployment", "Deploymnet", "did you mean a Deployment of apps/v1?"),
-        ("apps/v1\nkind: Deployment", "argoproj.io/v1alpha1\nkind: Rollout", "its controller is not modelled"),
+        ("apps/v1\nkind: Deployment", "serving.example.com/v1\nkind: Server", "its controller is not modelled"),
     ],
 )
 def test_an_ignored_workload_gets_a_warning(old, new, message, tmp_path):

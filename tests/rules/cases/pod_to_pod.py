@@ -1,7 +1,20 @@
 """These cases cover conflicts between pods."""
 
 from schedaudit.cluster.node import ZONE
-from tests.builders import bound_claim, daemon_set, deployment, hpa, node, nodes, running, spread, stateful_set, term
+from schedaudit.cluster.podspec import REQUIRED
+from tests.builders import (
+    bound_claim,
+    daemon_set,
+    deployment,
+    hpa,
+    node,
+    nodes,
+    rollout,
+    running,
+    spread,
+    stateful_set,
+    term,
+)
 from tests.engine.helpers import AFFINITY, ANTI_AFFINITY, POD, DoesNotFire, Fires
 
 CORE = {"tier": "core"}
@@ -320,5 +333,17 @@ CASES = [
         "exclusive-volume",
         "Recreate",
         [nodes(2), SOLE, running(deployment("web", claims=["data"], recreate=True), "n1")],
+    ),
+    Fires(
+        "rollout-anti-affinity",
+        [nodes(2), running(rollout("web", 2, blue_green={"antiAffinity": {REQUIRED: {}}}), "n1", "n2")],
+        "Latent on rollout",
+        "the antiAffinity of web's strategy keeps new and stable pods apart, which rules out all 2 nodes",
+        {"web": "spec.strategy.blueGreen.antiAffinity"},
+    ),
+    DoesNotFire(
+        "rollout-anti-affinity",
+        "a node has no stable pod",
+        [nodes(3), running(rollout("web", 2, blue_green={"antiAffinity": {REQUIRED: {}}}), "n1", "n2")],
     ),
 ]
