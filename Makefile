@@ -7,7 +7,7 @@ INSTALLED := .venv/.installed
 JOBS ?= auto
 PARALLEL := --numprocesses=$(JOBS) --maxprocesses=8 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: help install test test-unit test-newest test-lowest equivalence lint demo bench faults generate image constraints
+.PHONY: help install test test-unit test-newest test-lowest equivalence certainty lint demo bench faults generate image constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-28s%s\n", $$1, $$2}'
@@ -47,6 +47,9 @@ SEEDS ?= 40
 
 equivalence: $(INSTALLED) ## Compare the shortcuts with the exact mode on 150 to 300 nodes (FIRST=1000 SEEDS=40)
 	EQUIVALENCE_FIRST=$(FIRST) EQUIVALENCE_SEEDS=$(SEEDS) $(BIN)/pytest --timeout=0 tests/simulation/test_large_equivalence.py $(ARGS)
+
+certainty: $(INSTALLED) ## Fill in what a snapshot cannot show, and check that certain findings stay (FIRST=1000 SEEDS=40)
+	CERTAINTY_FIRST=$(FIRST) CERTAINTY_SEEDS=$(SEEDS) $(BIN)/pytest --timeout=0 -s tests/autoscaler/test_certainty.py $(ARGS)
 
 lint: $(INSTALLED) ## Run Ruff, mypy --strict and import-linter
 	$(BIN)/ruff check .

@@ -40,7 +40,7 @@ from tests.engine.helpers import incidents
         (
             nodes(2, "gke-shop-applicati-9a8b7c6d-x", labels={"cloud.google.com/gke-nodepool": "applications"}),
             [(f"{GKE_GROUPS}/gke-shop-applicati-9a8b7c6d-grp", 2, 2), ("other", 1, 9)],
-            "capped 2",
+            "capped 2?",
         ),
         (nodes(2, labels={"kubernetes.azure.com/agentpool": "user"}), [("aks-user-38371103-vmss", 2, 4)], None),
         (nodes(2), [("workers-asg", 2, 4)], None),
@@ -57,7 +57,7 @@ def test_cluster_autoscaler_grows_a_group_up_to_its_maximum_size(status, members
         (cron_job("web", nodeSelector={"cloud.google.com/gke-nodepool": "gpu-pool"}), None),
         (cron_job("web", limits=GPU), None),
         (large(3, nodeSelector={"cloud.google.com/gke-nodepool": "gpu-pool"}), None),
-        (cron_job("web", nodeSelector={"cloud.google.com/gke-nodepool": "gpu-poll"}), "no cure?"),
+        (cron_job("web", nodeSelector={"cloud.google.com/gke-nodepool": "gpu-poll"}), "no cure"),
     ],
 )
 def test_a_group_with_no_nodes_is_known_by_its_name(workload, expected):
@@ -139,7 +139,7 @@ def test_a_group_of_cluster_api_is_matched_through_its_machines(annotations, nam
     assert growth(nodes(2, annotations=annotations), small, status, large(3)) == expected
 
 
-@pytest.mark.parametrize(("replicas", "expected"), [(5, None), (6, "capped 3")])
+@pytest.mark.parametrize(("replicas", "expected"), [(5, None), (6, "capped 3?")])
 def test_the_zones_of_a_gke_pool_share_its_total_limit(replicas, expected):
     pool = {"labels": {GKE_POOL: "apps"}}
     members = (

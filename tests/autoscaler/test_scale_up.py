@@ -63,7 +63,7 @@ def test_the_advice_names_the_group_and_shape():
         ({"annotations": {"cluster-autoscaler.kubernetes.io/scale-down-disabled": "true"}}, None),
         ({"taints": ["DeletionCandidateOfClusterAutoscaler=1:PreferNoSchedule"]}, None),
         ({"annotations": {"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "3"}}, None),
-        ({"annotations": {"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "2"}}, "capped 1"),
+        ({"annotations": {"cluster.x-k8s.io/cluster-api-autoscaler-node-group-max-size": "2"}}, "capped 1?"),
         ({"labels": EKS}, "add 1"),
         ({"labels": EKS | {"karpenter.sh/controller": "true"}}, "add 1"),
     ],

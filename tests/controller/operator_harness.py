@@ -7,6 +7,7 @@ from collections import Counter
 from datetime import UTC, datetime, timedelta
 
 from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.kinds import KINDS
 from schedaudit.controller.worker.policy_auditor import with_operator_defaults
 from schedaudit.engine.audit import audit
 from schedaudit.sources.live import read_cluster
@@ -56,6 +57,31 @@ def policy(name, spec):
 
 def namespace(name):
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
+
+
+def custom_resource_definition(name):
+    """This stands in for the CRD of an add-on, and accepts any fields."""
+    kind = KINDS[name]
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    spec = {
+        "group": kind.group,
+        "scope": "Namespaced" if kind.namespaced else "Cluster",
+        "names": {"kind": name, "plural": kind.plural},
+        "versions": [{"name": kind.version, "served": True, "storage": True, "schema": schema}],
+    }
+    metadata = {"name": f"{kind.plural}.{kind.group}"}
+    return {
+        "apiVersion": "apiextensions.k8s.io/v1",
+        "kind": "CustomResourceDefinition",
+        "metadata": metadata,
+        "spec": spec,
+    }
+
+
+def install_add_on(control_plane, name):
+    definition = control_plane.client.create(custom_resource_definition(name))["metadata"]["name"]
+    control_plane.kubectl("wait", "--for=condition=Established", "crd", definition)
+    return definition
 
 
 def victims(findings):

@@ -9,8 +9,17 @@ from pathlib import Path
 import pytest
 
 from testbed import wait_until
+from tests.builders import rollout
 from tests.controller.alerts.helpers import TOKEN
-from tests.controller.operator_harness import BLOCKED, QUICK, RESOLVED, OperatorHarness, namespace, victims
+from tests.controller.operator_harness import (
+    BLOCKED,
+    QUICK,
+    RESOLVED,
+    OperatorHarness,
+    install_add_on,
+    namespace,
+    victims,
+)
 
 
 @pytest.fixture(scope="module")
@@ -117,6 +126,30 @@ def test_an_install_that_does_not_grant_the_kinds_of_admission_stays_ready_and_w
         assert_swapped(harness, swap(harness))
         assert harness.wait_for_condition("Ready", "True") and harness.replica.get("/readyz")[0] == 200
     wait_until(lambda: "could not be read" not in warnings(), "the end of the warnings")
+
+
+def test_the_crd_of_an_add_on_is_installed_forbidden_and_removed(harness):
+    def is_reported():
+        return "canary" in harness.reports()
+
+    definition = install_add_on(harness.control_plane, "Rollout")
+    harness.client.create(rollout("canary", labels={"role": "intruder"}))
+    wait_until(is_reported, "the Rollout's report")
+    assert harness.reports()["canary"]["status"]["findings"][0]["victim"]["kind"] == "Rollout"
+    harness.assert_notified_once(new=["canary"], still_open=[harness.kept, harness.disposable])
+
+    with forbidden(harness, "rollouts"), forbidden(harness, "resourceslices"):
+        wait_until(lambda: "Rollout objects could not be read" in str(harness.status().get("warnings")), "the warning")
+        added = swap(harness)
+        harness.wait_for(BLOCKED, added)
+        harness.wait_out_grace_period()
+        assert harness.wait_for_condition("Ready", "True") and harness.replica.get("/readyz")[0] == 200
+        assert is_reported() and harness.reasons("canary") == [BLOCKED]
+
+    harness.client.delete("CustomResourceDefinition", definition)
+    wait_until(lambda: not is_reported(), "the end of the Rollout's report")
+    harness.assert_notified_once(new=[added], still_open=[harness.kept], resolved=["canary", harness.disposable])
+    harness.wait_for_condition("Ready", "True")
 
 
 @pytest.mark.parametrize(

@@ -7,7 +7,6 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
 from schedaudit.engine.audit import audit
 from schedaudit.scheduler.filters import FILTERS
-from schedaudit.scheduler.filters.node_name import NodeName
 from schedaudit.scheduler.scores import SCORES
 from testbed.differential.outcome import Outcome, moment_of, snapshot_of
 from testbed.differential.scheduler.compare import compare
@@ -57,14 +56,18 @@ def test_the_pods_are_varied(recordings, what):
     assert sum(compare(recording).counts[what] for recording in recordings[:2]) > 0
 
 
-# The scheduler never sees a pod that names its node, so NodeName cannot fail there.
-@pytest.mark.parametrize("plugin", [plugin for plugin in FILTERS if plugin is not NodeName])
+# The scheduler never sees a pod that names its node, so NodeName cannot fail there. test_devices.py covers the filter
+# DynamicResources. Its score and NodeDeclaredFeatures are newer than the test bed's Kubernetes.
+NOT_EXERCISED = ("NodeName", "DynamicResources", "NodeDeclaredFeatures")
+
+
+@pytest.mark.parametrize("plugin", [plugin for plugin in FILTERS if plugin.__name__ not in NOT_EXERCISED])
 def test_a_broken_filter_is_noticed(recordings, monkeypatch, plugin):
     monkeypatch.setattr(plugin, "refusals", lambda *_: ())
     assert any(compare(recording).differences for recording in recordings)
 
 
-@pytest.mark.parametrize("plugin", SCORES)
+@pytest.mark.parametrize("plugin", [plugin for plugin in SCORES if plugin.__name__ not in NOT_EXERCISED])
 def test_a_broken_score_plugin_is_noticed(recordings, monkeypatch, plugin):
     monkeypatch.setattr(plugin, "scores", lambda *_: None)
     assert any(compare(recording).differences for recording in recordings)

@@ -42,7 +42,7 @@ def on(version):
 )
 def test_a_workload_whose_devices_cannot_be_judged_is_skipped_with_the_reason(objects, coverage, reason):
     result = audited(objects, WEB, coverage=as_files(objects, WEB) if coverage is as_files else coverage)
-    assert [reason in each.reason for each in result.skipped if each.workload.name == "web"] == [True]
+    assert [reason in each.reason for each in result.skipped if each.subject.name == "web"] == [True]
     assert result.findings == []
 
 

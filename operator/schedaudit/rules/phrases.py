@@ -12,7 +12,7 @@ _REASONS = {
     Cause.PORT: "its host port is taken",
     Cause.VOLUME_LOCATION: "its volume is not available there",
     Cause.NO_DEVICE: "no suitable device",
-    Cause.DEVICE: "its devices are in use",
+    Cause.DEVICE: "its devices are in use or on another node",
     Cause.SPREAD: "ruled out by its topology spread constraint",
     Cause.AFFINITY: "ruled out by its pod affinity",
     Cause.ANTI_AFFINITY: "ruled out by its anti-affinity",

@@ -31,10 +31,7 @@ class Feature(Enum):
         ((1, 35, 4), (1, 37)),
     )
     EXTENDED_RESOURCES_BY_DRA = (1, 36), "A DeviceClass can serve an extended resource."
-    ALTERNATIVES_KEEP_THEIR_SELECTORS = (
-        (1, 36),
-        "A `firstAvailable` entry for all devices leaves the one before it alone.",
-    )
+    ALL_DEVICES_AS_FALLBACK = (1, 36), "A later `firstAvailable` entry can ask for all devices, and gets them all."
     NODE_DECLARED_FEATURES = (1, 36), "A node must declare the kubelet features that a pod needs."
     BALANCE_SCORES_THE_CHANGE = (1, 36), "NodeResourcesBalancedAllocation scores the change in balance."
     CSI_DRIVER_MAY_BE_REQUIRED = (1, 37), "A CSIDriver's `preventPodSchedulingIfMissing` counts."

@@ -47,6 +47,7 @@ from tests.builders import (
     term,
     toleration,
 )
+from tests.device_builders import GPU_CLASS, OWN_GPU, gpu_claim, gpu_template, gpus, holding_gpus
 from tests.engine.helpers import ALL_TRIGGERS
 from tests.simulation.random_cluster import random_cluster
 from tests.stuck_builders import DRIVER, csi_node, node_plugin, terminating, unready_node, unstarted, webhook, with_pod
@@ -211,6 +212,25 @@ CLUSTERS = {
             nodes(1),
             terminating(30, "zzbank.example.com/hold")(pod("zzpod", "n1", namespace=BANK, host_port=80)),
             running(web(host_port=80, recreate=True), None),
+        ],
+    ),
+    "device": (
+        "devices-in-use",
+        [
+            [nodes(1), GPU_CLASS, gpus("n1"), gpu_template(namespace=SHOP), gpu_template(namespace=BANK)],
+            holding_gpus(vault("n1", **OWN_GPU)),
+            web(**OWN_GPU),
+        ],
+    ),
+    "device of a claim without a pod": (
+        "devices-in-use",
+        [
+            nodes(1),
+            GPU_CLASS,
+            gpus("n1"),
+            gpu_template(namespace=SHOP),
+            gpu_claim("zzgpu", BANK, on="n1"),
+            web(**OWN_GPU),
         ],
     ),
     "inline disk": ("exclusive-volume", [nodes(1), vault("n1", **DISK), web(**DISK)]),

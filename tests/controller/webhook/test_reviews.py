@@ -6,6 +6,7 @@ import re
 import pytest
 
 from testbed import wait_until
+from tests.controller.operator_harness import install_add_on
 from tests.controller.webhook.helpers import user_service
 
 DENIED = 'admission webhook "workloads.schedaudit.io" denied the request'
@@ -77,6 +78,19 @@ def test_every_kind_of_workload_is_reviewed(denying, kind):
         spec = job if kind == "Job" else {"schedule": "0 0 1 1 *", "jobTemplate": {"spec": job}}
         workload |= {"apiVersion": "batch/v1", "spec": spec}
     assert DENIED in denying.try_out(workload)
+
+
+def test_an_argo_rollout_is_reviewed(denying):
+    def as_rollout(workload):
+        workload["spec"]["strategy"] = {"canary": {"maxSurge": 0, "maxUnavailable": 1}}
+        return workload | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
+
+    install_add_on(denying.control_plane, "Rollout")
+    assert (
+        "Rollout default/user-service would be short"
+        in denying.try_out(as_rollout(user_service())).partition(DENIED)[2]
+    )
+    assert "Warning" not in denying.try_out(as_rollout(user_service(repelled=False)))
 
 
 def test_a_review_of_over_a_mebibyte_is_served(denying):

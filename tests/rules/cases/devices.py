@@ -84,14 +84,15 @@ CASES = [
         "devices-in-use",
         [GPUS, gpu_template(), holder("web", "n1", "n2")],
         "Latent on rollout",
-        "x",
+        "web's own pods hold the devices of the class gpu: the rollout waits for a new pod before it stops an old one",
         {"web": f"{POD}.resourceClaims"},
     ),
     Fires(
         "devices-in-use",
-        [node("n1", cordoned=True), node("n2"), GPUS[1:], gpu_claim(on="n1"), deployment("web", **SHARED_GPU)],
+        [node("n1", cpu=1), node("n2"), GPUS[1:], gpu_claim(on="n1"), deployment("web", cpu=2, **SHARED_GPU)],
         "Blocking on now",
-        "x",
+        "web uses the ResourceClaim gpu, which is tied to the nodes of its devices, and n1 cannot take "
+        "the pod (too little cpu left)",
         {"gpu": "status.allocation"},
     ),
     DoesNotFire(
@@ -103,7 +104,7 @@ CASES = [
         "node-lacks-feature",
         [nodes(2), USER_NAMESPACE],
         "Blocking on now",
-        "web needs the kubelet feature UserNamespacesHostNetworkSupport, which is missing on all 2 nodes",
+        "web needs the kubelet feature UserNamespacesHostNetworkSupport, which is missing on 2 of 2 nodes",
         {"web": f"{POD}.hostUsers"},
         ON_1_36,
     ),

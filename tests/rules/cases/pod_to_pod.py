@@ -338,7 +338,7 @@ CASES = [
         "rollout-anti-affinity",
         [nodes(2), running(rollout("web", 2, blue_green={"antiAffinity": {REQUIRED: {}}}), "n1", "n2")],
         "Latent on rollout",
-        "the antiAffinity of web's strategy keeps new and stable pods apart, which rules out all 2 nodes",
+        "the antiAffinity of web's strategy keeps new and stable pods apart, which rules out 2 of 2 nodes",
         {"web": "spec.strategy.blueGreen.antiAffinity"},
     ),
     DoesNotFire(

@@ -1,13 +1,12 @@
 """This module searches one node's pools for devices that satisfy all of a pod's unallocated claims together."""
 
 from collections import Counter
-from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from typing import NamedTuple
-
-from msgspec.structs import replace
 
 from schedaudit.cluster.devices import DeviceClaim, DeviceClass, DeviceRequest, ExactRequest
 from schedaudit.scheduler.devices.pools import DeviceId, DevicePool, PublishedDevice
+from schedaudit.scheduler.features import Feature
 
 MOST_DEVICES_PER_CLAIM = 32
 _MOST_STEPS = 20_000
@@ -47,25 +46,6 @@ def tolerates(request: ExactRequest, device: PublishedDevice) -> bool:
     return all(any(toleration.tolerates(taint) for toleration in request.tolerations) for taint in taints)
 
 
-def with_mixed_selectors(claim: DeviceClaim) -> DeviceClaim:
-    """Before 1.36, kube-scheduler stores the matches of an entry for all devices under the entry before it."""
-
-    def mixed(entries: tuple[ExactRequest, ...], index: int) -> ExactRequest:
-        entry, source = entries[index], index
-        if not entry.takes_all and any(each.takes_all for each in entries[index + 1 : index + 2]):
-            source = index + 1
-        if source == 1 and entries[0].takes_all and entries[1].takes_all:
-            source = 0
-        other = entries[source]
-        return replace(entry, device_class_name=other.device_class_name, selectors=other.selectors)
-
-    requests = (
-        replace(each, first_available=tuple(mixed(each.first_available, n) for n in range(len(each.first_available))))
-        for each in claim.requests
-    )
-    return replace(claim, requests=tuple(requests))
-
-
 class Allocator:
     """The search is depth-first, in the order of kube-scheduler's, and the first complete answer wins."""
 
@@ -75,8 +55,11 @@ class Allocator:
         pools: Sequence[DevicePool],
         held: Collection[DeviceId],
         classes: Mapping[str, DeviceClass],
-        skips_broken_pools: bool,
+        supports: Callable[[Feature], bool],
     ) -> None:
+        skips_broken_pools = supports(Feature.BROKEN_DEVICE_POOLS_SKIPPED)
+        later = (each for claim in claims for request in claim.requests for each in request.alternatives[1:])
+        self._confuses_entries = any(each.takes_all for each in later) and not supports(Feature.ALL_DEVICES_AS_FALLBACK)
         self._claims, self._pools, self._held, self._classes = claims, pools, held, classes
         usable = (pool for pool in pools if not (skips_broken_pools and (pool.is_incomplete or pool.is_invalid)))
         self._devices = [device for pool in usable for device in pool.devices]
@@ -128,19 +111,38 @@ class Allocator:
         return False
 
     def _take_all(self, position: int, alternative: ExactRequest) -> bool:
-        before = len(self._taken)
-        for device in self._all_for(alternative):
-            choice = Taken(*self._requests[position], alternative, device)
+        before, (wanted, remaining) = len(self._taken), self._meant_by(position, alternative)
+        for choice in wanted:
             if not self._is_free(choice) or not self._is_allowed(choice):
                 break
             if not self._meets_constraints(choice):
-                raise _AbortError(f"it asks for all devices, but {device.id.name} breaks a matchAttribute constraint")
+                name = choice.device.id.name
+                raise _AbortError(f"it asks for all devices, but {name} breaks a matchAttribute constraint")
             self._taken.append(choice)
         else:
-            if self._from_request(position + 1):
+            if wanted and self._pick(position, self._requests[position][1].alternatives[0], remaining, 0):
                 return True
         del self._taken[before:]
         return False
+
+    def _meant_by(self, position: int, alternative: ExactRequest) -> tuple[list[Taken], int]:
+        """Return the devices that an entry for all devices takes, and how many more to pick for the first entry.
+
+        Before 1.36, kube-scheduler takes one device for a later entry, and then carries on with the first entry.
+        """
+        claim, request = self._requests[position]
+        first, *later = request.alternatives
+
+        def every(entry: ExactRequest) -> list[Taken]:
+            return [Taken(claim, request, entry, device) for device in self._all_for(entry)]
+
+        if alternative is first or not self._confuses_entries:
+            return every(alternative), 0
+        if not first.takes_all:
+            return every(alternative)[:1], first.count - 1
+        of_first = every(first)  # The second entry also reuses the first one's matches.
+        start = of_first if alternative is later[0] else every(alternative)
+        return [*(each._replace(alternative=alternative) for each in start[:1]), *of_first[1:]] if of_first else [], 0
 
     def _pick(self, position: int, alternative: ExactRequest, count: int, start: int) -> bool:
         """Take `count` more devices, from `start` on. The order of a request's devices does not matter."""
@@ -170,7 +172,7 @@ class Allocator:
 
     def _kind_of(self, device: PublishedDevice) -> Hashable:
         """Devices of one kind can stand in for each other, so only one of them needs to be tried."""
-        if device.counters:
+        if device.counters or self._confuses_entries:
             return device
         return (
             device.id in self._held,

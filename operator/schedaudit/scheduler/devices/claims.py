@@ -16,9 +16,8 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.selectors import NodeSelector
 from schedaudit.memo import Memo
-from schedaudit.scheduler.devices.allocator import Allocator, Outcome, Taken, with_mixed_selectors
+from schedaudit.scheduler.devices.allocator import Allocator, Outcome, Taken
 from schedaudit.scheduler.devices.pools import DeviceId, DevicePool, PoolId, pools_by_node
-from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.state.pod_index import DEVICE_USERS
 
 if TYPE_CHECKING:
@@ -182,11 +181,7 @@ class DeviceClaims:
 
         def allocate() -> Outcome:
             taken = {DeviceId(pool.id, name) for pool, names in zip(pools, held, strict=False) for name in names}
-            skips = placement.supports(Feature.BROKEN_DEVICE_POOLS_SKIPPED)
-            is_exact = placement.supports(Feature.ALTERNATIVES_KEEP_THEIR_SELECTORS)
-            return Allocator(
-                claims if is_exact else list(map(with_mixed_selectors, claims)), pools, taken, self.classes, skips
-            ).allocate()
+            return Allocator(claims, pools, taken, self.classes, placement.supports).allocate()
 
         known = placement.snapshot.scope("").memo.get(Allocator, lambda: Memo(_REMEMBERED_OUTCOMES))
         return known.get((claims, pools, held), allocate)
