@@ -187,6 +187,7 @@ spec:
                       enum:
                       - all-in-one-place
                       - attach-limit
+                      - autoscaler-blocked
                       - bootstrap-deadlock
                       - budget-blocks-drain
                       - circular-affinity
@@ -254,6 +255,7 @@ spec:
                       enum:
                       - all-in-one-place
                       - attach-limit
+                      - autoscaler-blocked
                       - bootstrap-deadlock
                       - budget-blocks-drain
                       - circular-affinity
@@ -321,6 +323,7 @@ spec:
                       - '*'
                       - all-in-one-place
                       - attach-limit
+                      - autoscaler-blocked
                       - bootstrap-deadlock
                       - budget-blocks-drain
                       - circular-affinity

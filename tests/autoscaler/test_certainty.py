@@ -11,7 +11,7 @@ from itertools import product
 
 import pytest
 
-from schedaudit.autoscaler.advice import NodeAdvisor
+from schedaudit.autoscaler.provisioner import Provisioner
 from schedaudit.cluster.node import ZONE
 from schedaudit.snapshot.snapshot import Coverage
 from tests.autoscaler.helpers import CAPACITY_TYPE, EKS, GPU, INSTANCE_TYPE, KARPENTER, node_pool, yaml_status
@@ -153,6 +153,5 @@ def test_no_certain_finding_goes_away_when_the_unknowns_are_filled_in(unknown):
 
 @pytest.mark.parametrize("unknown", [machine_types, empty_group, unread_kind])
 def test_a_model_that_ignores_the_unknowns_is_noticed(unknown, monkeypatch):
-    monkeypatch.setattr(NodeAdvisor, "doubts", lambda *_: [])
-    monkeypatch.setattr(NodeAdvisor, "awaited_nodes", lambda *_: "")
+    monkeypatch.setattr(Provisioner, "nodes_for", lambda *_: ())
     assert any(not certain <= left for _, certain, left in outcomes(unknown))

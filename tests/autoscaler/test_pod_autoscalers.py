@@ -73,6 +73,11 @@ def test_the_fix_for_a_scaled_object_does_not_edit_the_autoscaler_that_keda_over
     assert finding.fixes[0].summary == "Lower maxReplicaCount of web's ScaledObject from 100 to 3"
 
 
+def test_a_cap_creates_the_resource_policy_that_an_autoscaler_lacks():
+    (finding,) = incidents(nodes(2), running(deployment("web", cpu=1), "n1"), vpa("web", cpu=6), suggest_fixes=True)
+    assert [operation["path"] for operation in finding.fixes[0].patches[0].patch] == ["/spec/resourcePolicy"]
+
+
 def policy(**fields):
     return {"resourcePolicy": {"containerPolicies": [{"containerName": "*", **fields}]}}
 

@@ -75,6 +75,11 @@ def test_a_device_plugin_and_a_device_class_serve_one_resource_on_different_node
     assert len(incidents(cluster, web, coverage=on("v1.36.0"))) == findings
 
 
+def test_a_class_that_an_alpha_feature_would_serve_makes_a_shortage_uncertain():
+    (finding,) = incidents(nodes(1), SERVING, gpus("n1"), deployment("web", limits={"example.com/gpu": 1}))
+    assert (finding.certain, "DRAExtendedResource is off" in finding.assumptions[0]) == (False, True)
+
+
 def test_preemption_frees_no_device():
     holder = holding_gpus(running(deployment("batch", recreate=True, **OWN_GPU), "n1"))
     urgent = deployment("web", priorityClassName="urgent", **OWN_GPU)

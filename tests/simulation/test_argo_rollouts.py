@@ -77,6 +77,21 @@ def test_only_a_required_anti_affinity_needs_a_node_without_stable_pods(rule, ex
     assert len(incidents(nodes(1, cpu=9), live(canary={"antiAffinity": rule}))) == expected
 
 
+def test_a_blue_green_update_with_one_pod_per_node_needs_a_new_node_for_each():
+    web = running(rollout("web", 3, blue_green={}, repels=[term("web")]), "n1", "n2", "n3")
+    assert [finding.new_nodes.count for finding in incidents(nodes(3), web)] == [3]
+
+
+def test_the_progress_of_a_canary_that_exceeds_the_replicas_is_counted_against_its_step():
+    (finding,) = incidents(nodes(1, cpu=6), live(canary={"steps": [{"setCanaryScale": {"replicas": 30}}]} | ROUTED))
+    assert (finding.stalled_rollout.updated, finding.stalled_rollout.wanted) == (2, 30)
+
+
+def test_an_experiment_is_not_passed_over_in_silence():
+    result = audited(nodes(1, cpu=9), live(canary={"steps": [{"experiment": {"templates": []}}]}))
+    assert ["experiment steps" in warning for warning in result.warnings] == [True]
+
+
 def updating(strategy, stable, new, **status):
     """An update is under way, with the stable and the new pods at these places."""
     replicas = 2

@@ -60,7 +60,7 @@ def _capped(
 
 def with_recommendation(spec: PodSpec, autoscaler: VerticalPodAutoscaler, ranges: Sequence[LimitRange]) -> PodSpec:
     """Apply the recommendation. Return the same object if it changes nothing."""
-    policies = {policy.container_name: policy for policy in autoscaler.spec.resource_policy.container_policies}
+    policies = {policy.container_name: policy for policy in autoscaler.spec.container_policies}
 
     def policy_of(name: str) -> ContainerPolicy:
         return policies.get(name) or policies.get("*") or ContainerPolicy()

@@ -1,13 +1,16 @@
 """This module says whether new nodes would end a shortage, and whether an autoscaler can be left to add them."""
 
 from functools import cached_property, partial
+from typing import Any, NamedTuple
 
 from schedaudit.api.findings import NewNodes
 from schedaudit.api.policy import Autoscaler
 from schedaudit.api.trigger import Trigger
+from schedaudit.autoscaler import obstacles
 from schedaudit.autoscaler.group import NodeGroup
 from schedaudit.autoscaler.node_groups import node_groups
 from schedaudit.autoscaler.node_templates import dead_zones
+from schedaudit.autoscaler.obstacles import AutoscalerObstacle
 from schedaudit.autoscaler.provisioner import UNKNOWN_VALUE
 from schedaudit.autoscaler.scale_up import ScaleUpPlan, plan_scale_up
 from schedaudit.autoscaler.status import statuses
@@ -31,6 +34,16 @@ def _describe(found: ScaleUpPlan) -> str:
     elif zones:
         size += f", in {listing(zones, len(zones))}"
     return f"{group.name} ({size})" if group.name else size
+
+
+def _new_nodes(found: ScaleUpPlan, **fields: Any) -> NewNodes:
+    return NewNodes(count=found.nodes, shape=_describe(found), **fields)
+
+
+class Prospect(NamedTuple):
+    new_nodes: NewNodes
+    obstacle: AutoscalerObstacle | None = None
+    """This keeps an autoscaler from adding them."""
 
 
 class NodeAdvisor:
@@ -88,7 +101,7 @@ class NodeAdvisor:
         failures = ["the autoscaler's failure lasts"] if any(group.failure for group in plan.groups) else []
         return failures or [group.doubt for group in plan.groups if group.doubt] or ["no autoscaler adds a node"]
 
-    def new_nodes(self, shortage: Shortage, is_overdue: bool) -> NewNodes:
+    def prospect(self, shortage: Shortage, is_overdue: bool) -> Prospect:
         """Work out which nodes to add. A zone that is down and a pool that is cordoned get none."""
         # A node that has not joined by the time that pods are overdue is not counted on.
         usable = [group for group in self._groups if not (group.is_cordoned or (is_overdue and group.is_joining))]
@@ -96,14 +109,21 @@ class NodeAdvisor:
         automatic, plan = [g for g in groups if g.autoscaled], partial(plan_scale_up, dead_zones=self._dead_zones)
         if found := self._failed_plan(shortage, usable):
             failure = next(group.failure for group in found.groups if group.failure)
-            return NewNodes(cures=True, count=found.nodes, shape=_describe(found), autoscaled=True, failure=failure)
+            return Prospect(
+                _new_nodes(found, cures=True, autoscaled=True, failure=failure), obstacles.failure_of(found)
+            )
         if is_overdue and (found := plan(shortage, automatic)):
-            return NewNodes(cures=True, count=found.nodes, shape=_describe(found), autoscaled=True)
+            return Prospect(_new_nodes(found, cures=True, autoscaled=True))
         if len(automatic) < len(groups) and (found := plan(shortage, groups)):
-            return NewNodes(cures=True, count=found.nodes, shape=_describe(found))
+            return Prospect(_new_nodes(found, cures=True))
         if found := plan(shortage, [group.without_max_size() for group in automatic if group.has_max_size]):
-            return NewNodes(cures=False, count=found.nodes, shape=_describe(found))
-        return NewNodes(cures=False)
+            return Prospect(_new_nodes(found, cures=False), obstacles.maximum_of(found, automatic))
+        return Prospect(NewNodes(cures=False))
+
+    def refusal_by_pool(self, shortage: Shortage, with_taints: bool) -> AutoscalerObstacle | None:
+        return obstacles.refusal_by_pool(
+            shortage, [g for g in self._groups if not g.doubt and not g.failure], with_taints
+        )
 
     def _failed_plan(self, shortage: Shortage, groups: list[NodeGroup]) -> ScaleUpPlan | None:
         """Return the plan that a reported failure keeps the autoscaler from carrying out, if there is one."""

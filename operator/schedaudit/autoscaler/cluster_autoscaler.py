@@ -72,9 +72,17 @@ def _parts(pool: NodeGroup, entries: Sequence[ReportedGroup], is_matched: bool) 
             headroom=sum(entry.headroom for entry in part) + leaving,
             shares_headroom=has_total_limit,
             failure=failure,
+            source=part[0].source,
         )
 
 
 def _empty_group(entry: ReportedGroup) -> NodeGroup:
     nodes = UnknownNodes(name=entry.name, zone=entry.zone)
-    return NodeGroup(entry.name, autoscaled=True, headroom=entry.headroom, provisioner=nodes, failure=entry.failure)
+    return NodeGroup(
+        entry.name,
+        autoscaled=True,
+        headroom=entry.headroom,
+        provisioner=nodes,
+        failure=entry.failure,
+        source=entry.source,
+    )

@@ -9,6 +9,7 @@ from textwrap import shorten
 from schedaudit.autoscaler.node_templates import staying
 from schedaudit.autoscaler.provisioner import Provisioner
 from schedaudit.cluster.node import Node
+from schedaudit.cluster.node_autoscaling import ConfigMap, NodePool
 from schedaudit.cluster.quantity import parse_all
 from schedaudit.cluster.requests import amounts
 
@@ -36,6 +37,8 @@ class NodeGroup:
     """If this is set, it quotes the autoscaler's report that the group cannot grow at present."""
     doubt: str = ""
     """If this is set, the group is not expected to grow, but might. The text is the assumption that it does not."""
+    source: NodePool | ConfigMap | None = None
+    """This object configures the group, or reports on it."""
 
     @cached_property
     def _in_use(self) -> Counter[str]:
@@ -78,6 +81,11 @@ class NodeGroup:
                 used = self._in_use[resource] + sum(_capacity(node)[resource] for node in added)
                 bounds.append((limit - used) // size)
         return max(0, min(bounds)) if bounds else None
+
+    def limits_for(self, template: Node, nodes: int) -> dict[str, int]:
+        """Return the limits that are too low for this many more such nodes, each with the amount that would do."""
+        needed = {resource: self._in_use[resource] + nodes * _capacity(template)[resource] for resource in self.limits}
+        return {resource: amount for resource, amount in needed.items() if amount > self.limits[resource]}
 
 
 def reported(state: str, message: str) -> str:

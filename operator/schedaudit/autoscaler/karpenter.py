@@ -190,6 +190,7 @@ def pool_group(pool: NodePool, group: NodeGroup, snapshot: Snapshot) -> NodeGrou
     provisioner = Karpenter(pool=pool, members=group.members, zones=zones)
     if pool.metadata.deletion_timestamp:
         return replace(group, autoscaled=False, templates=[])
+    group = replace(group, source=pool if pool.name in snapshot.table(NodePool) else None)
     if pool.spec.replicas is None:
         limits = {name: to_amount(name, limit) for name, limit in parse_all(pool.spec.limits).items()}
         return replace(group, autoscaled=True, provisioner=provisioner, limits=limits, failure=_failure(pool))

@@ -19,7 +19,7 @@ from schedaudit.autoscaler.node_templates import (
     templates_of,
 )
 from schedaudit.autoscaler.provisioner import PLATFORM
-from schedaudit.autoscaler.status import reported_groups
+from schedaudit.autoscaler.status import is_outdated, reported_groups
 from schedaudit.autoscaler.unknown_group import contains_words, possible_group
 from schedaudit.cluster.node import NODE_POOL, Node, NodeStatus
 from schedaudit.cluster.node_autoscaling import ConfigMap, NodePool
@@ -72,9 +72,14 @@ def node_groups(snapshot: Snapshot, settings: Autoscaler, status: Sequence[Confi
 def _under_cluster_autoscaler(
     pools: list[NodeGroup], status: Sequence[ConfigMap], snapshot: Snapshot, settings: Autoscaler
 ) -> Iterator[NodeGroup]:
-    reported = [entry for each in status for entry in reported_groups(each.data.status)]
+    reported = [entry._replace(source=each) for each in status for entry in reported_groups(each.data.status)]
     undeclared = [e for e in reported if not any(contains_words(e.name, d.name) for d in settings.node_groups)]
-    yield from apply_status(undeclared, pools)
+    groups = apply_status(undeclared, pools)
+    for each in status:
+        if is_outdated(each, snapshot.table(Node).values()):
+            doubt = f"Cluster Autoscaler, whose status was last written on {each.data.date}, is not running"
+            groups = [replace(group, doubt=doubt, failure="") if group.source is each else group for group in groups]
+    yield from groups
     yield from gke_groups(snapshot, reported)
     if status and not reported:
         yield possible_group("Cluster Autoscaler, whose status lists no node groups, adds no node for the pod")

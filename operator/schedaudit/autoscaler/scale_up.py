@@ -14,6 +14,7 @@ from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
 from schedaudit.simulation.controllers.deployment import DeploymentModel
 from schedaudit.simulation.controllers.job import JobModel
+from schedaudit.simulation.controllers.rollout import RolloutModel
 from schedaudit.simulation.controllers.stateful_set import StatefulSetModel
 from schedaudit.simulation.core.steps import settle
 from schedaudit.simulation.fastpath.headroom import schedule_alike
@@ -91,7 +92,11 @@ def _plan_of(added: list[Option], count: int) -> ScaleUpPlan:
 def _lacking_slots(shortage: Shortage) -> int:
     """Return how many more slots would end the shortage, or 0 unless slots are all that matters."""
     model, state, shape = shortage.model, shortage.model.state, shortage.pod.shape
-    if not isinstance(model, DeploymentModel | JobModel) or not model.is_current(shortage.pod):
+    if (
+        not isinstance(model, DeploymentModel | JobModel)
+        or not model.is_current(shortage.pod)
+        or isinstance(model, RolloutModel)
+    ):
         return 0
     if any(term.topology_key != HOSTNAME for term in shape.anti_affinity):
         return 0  # New nodes may share a domain, even where no two present ones do.

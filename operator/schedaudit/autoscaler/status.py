@@ -1,16 +1,20 @@
 """This module reads Cluster Autoscaler's status ConfigMap, which is YAML since version 1.30 and plain text before."""
 
 import re
+from collections.abc import Iterable
+from datetime import timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
 import msgspec
 import yaml
-from msgspec import field
+from msgspec import field, structs
 
 from schedaudit.autoscaler.group import reported
+from schedaudit.cluster.clock import parse_time
 from schedaudit.cluster.meta import ApiStruct
-from schedaudit.cluster.node_autoscaling import AUTOSCALER_STATUS, ConfigMap
+from schedaudit.cluster.node import Node
+from schedaudit.cluster.node_autoscaling import AUTOSCALER_STATUS, ConfigMap, StatusData
 from schedaudit.snapshot.snapshot import Snapshot
 
 _TEXT_START = "Cluster-autoscaler status"
@@ -61,6 +65,7 @@ class ReportedGroup(NamedTuple):
     zone: str
     """Only Google's names say which zone a group is in."""
     failure: str
+    source: ConfigMap | None = None
 
     @property
     def headroom(self) -> int:
@@ -73,6 +78,22 @@ def statuses(snapshot: Snapshot, namespace: str) -> list[ConfigMap]:
         return [trusted]
     found = () if namespace else (each for each in snapshot.every(ConfigMap) if each.name == AUTOSCALER_STATUS)
     return sorted(found, key=lambda each: each.namespace)
+
+
+def without_failures(status: ConfigMap) -> ConfigMap:
+    return structs.replace(status, data=StatusData(re.sub(r"\b(Unhealthy|Backoff)\b", "Healthy", status.data.status)))
+
+
+def with_larger_maximums(status: ConfigMap, more: int) -> ConfigMap:
+    text = re.sub(r"\b(maxSize\W+)(\d{1,9})", lambda found: f"{found[1]}{int(found[2]) + more}", status.data.status)
+    return structs.replace(status, data=StatusData(text))
+
+
+def is_outdated(status: ConfigMap, nodes: Iterable[Node]) -> bool:
+    """A running autoscaler rewrites its status every few seconds, so no node is much younger than that."""
+    written = parse_time(f"{status.data.date}T00:00:00Z")
+    created = (parse_time(node.metadata.creation_timestamp or "") for node in nodes)
+    return written is not None and any(each - written > timedelta(days=2) for each in created if each)
 
 
 def _text_section(text: str) -> _Section:

@@ -91,7 +91,11 @@ class ResourcePolicy(ApiStruct):
 class VerticalSpec(ApiStruct):
     target_ref: ScaleTarget = field(default_factory=ScaleTarget)
     update_policy: UpdatePolicy = field(default_factory=UpdatePolicy)
-    resource_policy: ResourcePolicy = field(default_factory=ResourcePolicy)
+    resource_policy: ResourcePolicy | None = None
+
+    @property
+    def container_policies(self) -> tuple[ContainerPolicy, ...]:
+        return self.resource_policy.container_policies if self.resource_policy else ()
 
 
 class ContainerRecommendation(ApiStruct):

@@ -135,6 +135,8 @@ class ComputeClass(Resource):
 
 class StatusData(ApiStruct):
     status: str = ""
+    date: str = ""
+    """The status was written on this day. This is no key of the real ConfigMap."""
 
 
 class ConfigMap(Resource):
@@ -143,5 +145,6 @@ class ConfigMap(Resource):
     data: StatusData = field(default_factory=StatusData)
 
     def trim(self) -> None:
+        self.data.date = max((found[0][:10] for found in _TIME.finditer(self.data.status)), default=self.data.date)
         # Its times change every ten seconds, and must not count as a change.
         self.data.status = _TIME.sub("", self.data.status) if self.name == AUTOSCALER_STATUS else ""

@@ -8,6 +8,7 @@ from functools import cached_property
 from typing import NamedTuple, Self
 
 from schedaudit.autoscaler.node_templates import is_lasting, startup_keys
+from schedaudit.autoscaler.obstacles import AutoscalerObstacle
 from schedaudit.cluster.affinity_terms import PodSelector
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
@@ -83,6 +84,8 @@ class Diagnosis:
         self.startup_keys = frozenset(startup_keys(self.state.snapshot))
         self.root: RootCause | None = None
         """This is set on the copy that `about` returns."""
+        self.autoscaler_obstacle: AutoscalerObstacle | None = None
+        """This is set on the copy that `behind` returns."""
         self._owners: dict[Pod, Ref] = {}
         self.memo = self._shared_memo()
         """Victims with the same blockers share this memo, so it must hold nothing that depends on the audience."""
@@ -118,6 +121,12 @@ class Diagnosis:
             (Obstacle, leading),
         ):
             same.memo.put(key, value)
+        return same
+
+    def behind(self, obstacle: AutoscalerObstacle) -> Self:
+        """Return the same evidence, with what holds back an autoscaler as the root cause."""
+        same = copy(self)
+        same.root, same.autoscaler_obstacle = None, obstacle
         return same
 
     @property

@@ -8,7 +8,7 @@ from schedaudit.text import count
 
 
 def stalled_rollout(shortage: Shortage) -> StalledRollout | None:
-    serving, wanted = sum(pod.ready for pod in shortage.old_pods), shortage.model.wanted
+    serving, wanted = sum(pod.ready for pod in shortage.old_pods), shortage.model.goal
     return StalledRollout(updated=wanted - shortage.missing, wanted=wanted, old_serving=serving) if serving else None
 
 

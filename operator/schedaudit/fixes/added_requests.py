@@ -84,7 +84,7 @@ def _cap_autoscaler(diagnosis: Diagnosis, addition: Addition, resource: str, amo
     value = format_milli_units(resource, max(ROUNDING[resource], milli_units(largest.target[resource]) - excess))
     path, names = (
         ("spec", "resourcePolicy", "containerPolicies"),
-        [p.container_name for p in autoscaler.spec.resource_policy.container_policies],
+        [p.container_name for p in autoscaler.spec.container_policies],
     )
     edit = Edit(
         autoscaler.ref, (*path, APPEND), {"containerName": largest.container_name, "maxAllowed": {resource: value}}

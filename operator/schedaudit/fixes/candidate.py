@@ -33,6 +33,7 @@ class FixKind(IntEnum):
     GUESS_LABEL = auto()
     STATE_REQUEST = auto()
     RAISE_QUOTA = auto()
+    LET_NODES_BE_ADDED = auto()
     CREATE = auto()
     ALLOW_EVICTION = auto()
     MORE_REPLICAS = auto()

@@ -1,6 +1,7 @@
 """These cases cover insufficient capacity and pods that the API server refuses."""
 
 from schedaudit.cluster.node import HOSTNAME
+from tests.autoscaler.helpers import KARPENTER, large, node_pool
 from tests.builders import (
     daemon_set,
     deployment,
@@ -220,5 +221,18 @@ CASES = [
         "creation-refused",
         "a built-in class",
         [nodes(2), deployment("web", priorityClassName="system-cluster-critical")],
+    ),
+    Fires(
+        "autoscaler-blocked",
+        [nodes(2, labels=KARPENTER), node_pool(limits={"cpu": 8}), large(3)],
+        "Blocking on now",
+        "web needs a new node, but the NodePool general is limited to 8 cpu",
+        {"general": "spec.limits"},
+    ),
+    DoesNotFire(
+        "autoscaler-blocked",
+        "only the rollout's strategy needs a spare node",
+        [nodes(2, labels=KARPENTER), node_pool(limits={"cpu": 8}), running(deployment("web", 2, cpu=3), "n1", "n2")],
+        but="room-reserved",
     ),
 ]

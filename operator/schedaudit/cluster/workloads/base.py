@@ -88,6 +88,11 @@ class Controller(Resource, kw_only=True):
         return self.spec.template  # type: ignore[attr-defined,no-any-return]
 
     @property
+    def rollout_gap(self) -> str:
+        """This says which part of its rollout the simulation leaves out, if any."""
+        return ""
+
+    @property
     def template_source(self) -> tuple[str, str] | None:
         """If it borrows its template, this is the kind and name of the object in its namespace that holds it."""
         return None

@@ -49,6 +49,7 @@ class CanaryStep(ApiStruct):
     set_weight: Count | None = None
     set_canary_scale: CanaryScale | None = None
     pause: Marker | None = None
+    experiment: Marker | None = None
 
 
 class TrafficRouting(ApiStruct):
@@ -144,6 +145,11 @@ class Rollout(Deployment):
     @property
     def observed_revision(self) -> str:
         return "" if self.previous_template else self.status.current_pod_hash
+
+    @property
+    def rollout_gap(self) -> str:
+        has_experiments = any(step.experiment is not None for step in self.canary.steps)
+        return "the pods that its experiment steps add to a rollout were not judged" if has_experiments else ""
 
     def role_labels(self, is_stable: bool) -> dict[str, str]:
         """Return the labels that the controller puts on the pods of the stable or of the new revision."""

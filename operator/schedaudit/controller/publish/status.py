@@ -69,7 +69,9 @@ def next_status(previous: PolicyStatus, inputs: StatusInput, now: datetime) -> P
             AuditFailed=inputs.failed_audit and f"{inputs.failed_audit}; existing reports are kept",
             WriteRefused=inputs.refused_write,
         ),
-        condition("MirrorSynced", ("Synced", "every kind is being watched"), MirrorStale=inputs.stale_cache),
+        condition(
+            "MirrorSynced", ("Synced", "every kind that audits need is being watched"), MirrorStale=inputs.stale_cache
+        ),
     ]
     if summary:
         complete = ("Complete", "every finding is in a report")

@@ -24,6 +24,9 @@ def doubts_about(diagnosis: Diagnosis) -> Iterator[str]:
     may_be_served = diagnosis.placement.supports(Feature.EXTENDED_RESOURCES_BY_DRA)
     if extended and may_be_served and not snapshot.covers(DeviceClass.__name__):
         yield f"no DeviceClass, of which the snapshot holds none, serves {listing(extended)}"
+    for each in snapshot.table(DeviceClass).values():
+        if (name := each.spec.extended_resource_name) in extended and name not in diagnosis.nodes.served:
+            yield f"the feature gate DRAExtendedResource is off, so the DeviceClass {each.name} does not serve {name}"
     for refusal in diagnosis.refusals(Cause.DEVICE, Cause.DEVICE_CLAIM):
         if isinstance(refusal.subject, Availability):
             yield from _about_devices(refusal.subject, diagnosis)

@@ -9,7 +9,7 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import AuditResult, Failure, Finding, NewNodes, Skipped, Verdict, WaitingPods
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
-from schedaudit.autoscaler.advice import NodeAdvisor, is_overdue
+from schedaudit.autoscaler.advice import NodeAdvisor, Prospect, is_overdue
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
 from schedaudit.diagnosis.diagnosis import Diagnosis
@@ -18,6 +18,7 @@ from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.diagnosis.root_cause.ranking import RANKING_CUT, CauseFinder
 from schedaudit.diagnosis.root_cause.suspect import RootCause, StalePods, Tier
 from schedaudit.engine.evaluation import coverage_warnings, finding_builder, selection, suppressions
+from schedaudit.engine.evaluation.autoscaler_cause import with_autoscaler
 from schedaudit.engine.evaluation.candidates import Explained, candidates_for
 from schedaudit.engine.evaluation.doubts import doubts_about
 from schedaudit.engine.evaluation.finding_group import FindingGroup
@@ -97,6 +98,9 @@ class Evaluator:
         judged = dict.fromkeys(workload for workload in active if workload not in unjudged)
         context = replace(context, subjects=list(judged), unjudged=[w for w in subjects if w not in judged])
         self._add_static_findings(context, warnings)
+        for workload in judged if Trigger.ROLLOUT in triggers else ():
+            if workload.controller and (gap := workload.controller.rollout_gap):
+                self._warn(workload.ref, gap)
         blocked = {
             g.victim for g in self.groups.values() if g.finding.verdict is Verdict.BLOCKING and g.finding.missing_pods
         }
@@ -161,9 +165,11 @@ class Evaluator:
             return ""
         is_cut = self._causes.is_exhausted
         root = self._explained(symptom, self._causes.find(diagnosis, symptom.rule.causes, symptom.rule.is_conclusive))
+        is_shown = root.diagnosis.root and root.diagnosis.root.taken_nodes is not None
+        prospect = self._prospect(root.diagnosis, overdue)
+        root = with_autoscaler(root, prospect, self._node_advisor)
         if is_reported := self._rules.reports(root.rule.name, symptom.rule.name):
-            finding = self._written(root, overdue)
-            is_shown = root.diagnosis.root and root.diagnosis.root.taken_nodes is not None
+            finding = self._written(root, prospect.new_nodes)
             finding.assumptions += [RANKING_CUT] * (is_cut and not is_shown and not symptom.rule.is_conclusive)
             group = self._group_of(shortage, finding)
             # Pods that have long been Pending show that nothing unseen is about to help them.
@@ -180,13 +186,14 @@ class Evaluator:
     def _explained(self, symptom: Explained, root: RootCause | None) -> Explained:
         return Explained(*rule_for(symptom.diagnosis, symptom.rule, root))
 
-    def _written(self, root: Explained, is_overdue: bool) -> Finding:
-        rule, diagnosis = root
+    def _prospect(self, diagnosis: Diagnosis, is_overdue: bool) -> Prospect:
         # If every node of its pool is out of service, then whoever or whatever did that would do so to a new one.
-        is_pool_closed = diagnosis.suspect and diagnosis.suspect.cause is Cause.CORDON and not diagnosis.usable.any()
-        new_nodes = (
-            NewNodes(cures=False) if is_pool_closed else self._node_advisor.new_nodes(diagnosis.shortage, is_overdue)
-        )
+        if diagnosis.suspect and diagnosis.suspect.cause is Cause.CORDON and not diagnosis.usable.any():
+            return Prospect(NewNodes(cures=False))
+        return self._node_advisor.prospect(diagnosis.shortage, is_overdue)
+
+    def _written(self, root: Explained, new_nodes: NewNodes) -> Finding:
+        rule, diagnosis = root
         finding = finding_builder.from_diagnosis(rule, diagnosis, new_nodes)
         if self._policy.hide_other_namespaces:
             finding.for_tenant = finding_builder.from_diagnosis(rule, diagnosis.for_tenant(), new_nodes)

@@ -124,7 +124,9 @@ def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Fin
         **_extent(shortage),
         **_culprit_fields(culprits, unlisted, audience, state.snapshot),
         **_cause_fields(shared, victim.ref, culprits, audience),
-        summary=f"{summary} No node is added, because {new_nodes.failure}." if new_nodes.failure else summary,
+        summary=summary
+        if new_nodes.failure in summary
+        else f"{summary}; no node is added, because {new_nodes.failure}",
         stalled_rollout=stalled_rollout(shortage),
         timeline=timeline(diagnosis, shared.clause),
         scheduler_message=None if denial or diagnosis.shape.spec.node_name else filter_message(diagnosis.feasibility),

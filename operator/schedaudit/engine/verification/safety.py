@@ -24,6 +24,7 @@ _EDITABLE = {
     "HorizontalPodAutoscaler": ("minReplicas", "maxReplicas"),
     "ScaledObject": ("minReplicaCount", "maxReplicaCount"),
     "VerticalPodAutoscaler": ("resourcePolicy",),
+    "NodePool": ("limits",),
     "ResourceQuota": ("hard",),
     "LimitRange": ("limits",),
     "RuntimeClass": ("podFixed",),

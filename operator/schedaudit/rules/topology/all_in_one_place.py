@@ -15,7 +15,8 @@ class AllInOnePlace(Rule):
     title = "All replicas are on one node or in one zone"
     description = (
         "All of a workload's two or more replicas run on one node or in one zone, although it could use others. A "
-        "workload that a pod affinity or a shared PersistentVolumeClaim holds together is not reported."
+        "workload that a pod affinity, a ResourceClaim or a shared PersistentVolumeClaim may hold "
+        "together is not reported."
     )
     impact = "One failure stops every replica. By default the scheduler only prefers to spread, and never moves a pod."
     example = "Both CoreDNS pods started when the cluster had one node, and are still there."
@@ -59,7 +60,7 @@ def _finding_for(victim: Workload, context: LintContext) -> StaticFinding | None
 
 def _is_held_together(victim: Workload, context: LintContext) -> bool:
     shape, storage = context.shape(victim), context.state.placement.storage
-    if shape.affinity or shape.spec.node_name:
+    if shape.affinity or shape.spec.node_name or shape.spec.resource_claims:
         return True
     in_common = {use.name for use in storage.claims(victim.pods[0])}
     shared = (use.claim for use in storage.claims(victim.pods[1]) if use.name in in_common)

@@ -143,10 +143,11 @@ def _holders(available: Availability, placement: Placement, node: int) -> Iterat
                     held.setdefault(holder, {}).setdefault(device.id, request.device_class_name)
     for holder, classes in held.items():
         label, number = Counter(classes.values()).most_common(1)[0]
-        field = "status.allocation"
+        field, detail = "status.allocation", f"holds {count(number, 'device')} of the class {label}"
         if isinstance(holder, Pod):
             field = "resourceClaims" if holder.shape.spec.resource_claims else "containers[0].resources"
-        yield Obstacle(Cause.DEVICE, holder, field, label, f"holds {count(number, 'device')} of the class {label}")
+            detail += " per pod" if holder.owner else ""
+        yield Obstacle(Cause.DEVICE, holder, field, label, detail)
     if not held:
         detail = "has claims for which the search for devices was given up"
         yield Obstacle(Cause.DEVICE, None, available.uses[0].field, "", detail)

@@ -57,10 +57,15 @@ class ControllerModel(ABC):
         """Return whether a rollout is to replace the pod."""
         return not self.is_current(pod)
 
+    @property
+    def goal(self) -> int:
+        """It wants this many pods of its current revision. A canary step can ask for more than the replicas."""
+        return self.wanted
+
     def missing(self) -> int:
         gated = sum(1 for pod in self.pending if pod.shape.spec.scheduling_gates)
         return max(
-            0, self.wanted - gated - sum(1 for pod in self.pods if pod not in self.pending and self.is_current(pod))
+            0, self.goal - gated - sum(1 for pod in self.pods if pod not in self.pending and self.is_current(pod))
         )
 
     def fingerprint(self) -> Hashable:

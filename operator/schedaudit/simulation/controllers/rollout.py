@@ -59,6 +59,10 @@ class RolloutModel(DeploymentModel):
         return False
 
     @property
+    def goal(self) -> int:
+        return max(self.wanted, self._target.new) if self._stable else self.wanted
+
+    @property
     def most_new_pods(self) -> int:
         return max(stage.new for stage in self._stages)
 
@@ -99,12 +103,9 @@ class RolloutModel(DeploymentModel):
         return super().is_current(pod) or (self._is_paused and self._of_pod.get(pod) is self._stable)
 
     def missing(self) -> int:
-        if self._is_paused and self._stable:
-            wanted = [(self._new, self._target.new), (self._stable, self._target.stable)]
-        elif self._stable and self._target.new > self.wanted:  # setCanaryScale is not bound by the replicas.
-            wanted = [(self._new, self._target.new)]
-        else:
+        if not (self._is_paused and self._stable):
             return super().missing()
+        wanted = ((self._new, self._target.new), (self._stable, self._target.stable))
         return sum(max(0, pods - len(revision.pods.keys() - self.pending.keys())) for revision, pods in wanted)
 
     def is_settled(self) -> bool:
