@@ -8,7 +8,20 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.podspec import PREFERRED, REQUIRED
 from schedaudit.engine.check import check
 from schedaudit.simulation.controllers.rollout_stages import split
-from tests.builders import NOW, changed, decoded, deployment, hpa, node, nodes, quota, rollout, running, snapshot_of
+from tests.builders import (
+    NOW,
+    changed,
+    decoded,
+    deployment,
+    hpa,
+    node,
+    nodes,
+    quota,
+    rollout,
+    running,
+    snapshot_of,
+    term,
+)
 from tests.engine.helpers import audited, incidents
 
 ROUTED = {"trafficRouting": {"nginx": {"stableIngress": "web"}}}

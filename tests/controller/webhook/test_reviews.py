@@ -80,16 +80,14 @@ def test_every_kind_of_workload_is_reviewed(denying, kind):
     assert DENIED in denying.try_out(workload)
 
 
-def test_an_argo_rollout_is_reviewed(denying):
+def test_an_argo_rollout_is_reviewed_although_its_crd_is_newer_than_the_operator(denying):
     def as_rollout(workload):
         workload["spec"]["strategy"] = {"canary": {"maxSurge": 0, "maxUnavailable": 1}}
         return workload | {"apiVersion": "argoproj.io/v1alpha1", "kind": "Rollout"}
 
     install_add_on(denying.control_plane, "Rollout")
-    assert (
-        "Rollout default/user-service would be short"
-        in denying.try_out(as_rollout(user_service())).partition(DENIED)[2]
-    )
+    printed = denying.try_out(as_rollout(user_service()))
+    assert "Rollout default/user-service would be short" in printed.partition(DENIED)[2], printed
     assert "Warning" not in denying.try_out(as_rollout(user_service(repelled=False)))
 
 

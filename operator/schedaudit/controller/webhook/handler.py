@@ -11,8 +11,6 @@ import kopf
 from aiohttp import web
 from prometheus_client import Counter, Histogram
 
-from schedaudit.cluster.kinds import KINDS
-from schedaudit.cluster.workloads.base import Controller
 from schedaudit.controller.common.logs import mute_records_of
 from schedaudit.controller.common.options import Address
 from schedaudit.controller.http_server import listen
@@ -33,6 +31,8 @@ _REVIEW_SECONDS = 4
 _CERTIFICATE_SECONDS = 10
 _REASON_CHARACTERS = 500
 _MAX_REVIEW_BYTES = 8 * 2**20  # A review holds the old and the new object, each of up to 3 MiB.
+_ANY_WORKLOAD = {"group": "apps", "version": "v1", "resource": "deployments"}
+"""kopf knows only the CRDs that existed when it started, so every review is passed to it under this resource."""
 
 REVIEWS = Counter("schedaudit_admission_reviews_total", "Changes that the webhook has reviewed.", ["outcome"])
 REVIEW_SECONDS = Histogram(
@@ -65,9 +65,7 @@ def install(
         if response.denial:
             raise kopf.AdmissionError(response.denial, code=403)
 
-    for kind in KINDS.values():
-        if kind.model and issubclass(kind.model, Controller):
-            kopf.on.validate(kind.group, kind.version, kind.plural, id=kind.plural, registry=registry)(workloads)
+    kopf.on.validate(*_ANY_WORKLOAD.values(), id="workloads", registry=registry)(workloads)
 
 
 async def _review(change: Change, manager: Manager) -> tuple[str, Response]:
@@ -120,6 +118,7 @@ class Server:
                 review = await request.json()
                 # kopf would keep a record of each uid for ever. The old object still carries the uid.
                 review["request"]["object"]["metadata"].pop("uid", None)
+                review["request"]["resource"] = _ANY_WORKLOAD
             except (ValueError, LookupError, TypeError, AttributeError):
                 raise web.HTTPBadRequest(text="The body is not an AdmissionReview of a create or an update.") from None
             return web.json_response(await fn(review))
