@@ -62,6 +62,8 @@ def _awaits_work(obj: Json) -> bool:
     if "nodeName" in spec:
         is_starting = status["phase"] == "Pending" and status.get("reason") != NOT_MOUNTED
         return is_starting or bool(meta.get("deletionGracePeriodSeconds"))
+    if spec.get("resourceClaims") and not status.get("resourceClaimStatuses"):
+        return False  # The scheduler says nothing about a pod until its claims exist.
     return spec["schedulerName"] == "default-scheduler" and not status.get("conditions")
 
 

@@ -24,6 +24,7 @@ from tests import builders as b
 POLICY = PolicySpec(triggers=list(Trigger))
 RECORDED = {each.name: Scenario.load(each.name) for each in sorted((RECORDINGS / "cases").iterdir())}
 WITHOUT_A_FIX = {
+    "device-claim-template-deleted": "Create the ResourceClaimTemplate one-card",
     "gate-never-lifted": "only the controller that owns example.com/prechecks knows",
     "provisioner-never-installed": "the provisioner is software outside the workload",
     "storage-quota-refuses-the-claim": "only its source says what workspace should request",
@@ -186,7 +187,9 @@ def wait_until_healthy(plane, victim):
     def has_recovered():
         provision(plane)
         touch = {"metadata": {"annotations": {"testbed.schedaudit.io/retry": str(datetime.now(UTC))}}}
-        for each in (obj for kind in ("ReplicaSet", "StatefulSet", "DaemonSet") for obj in plane.client.list(kind)):
+        # The scheduler can retry a pod before its own cache has a patched claim, and then waits five minutes.
+        retried = "ReplicaSet", "StatefulSet", "DaemonSet", "PersistentVolumeClaim"
+        for each in (obj for kind in retried for obj in plane.client.list(kind)):
             plane.client.patch(each["kind"], each["metadata"]["name"], touch, each["metadata"]["namespace"])
         plane.settle(quiet=0.2)
         return is_healthy(plane, victim)
