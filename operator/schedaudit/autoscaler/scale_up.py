@@ -14,7 +14,6 @@ from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
 from schedaudit.simulation.controllers.deployment import DeploymentModel
 from schedaudit.simulation.controllers.job import JobModel
-from schedaudit.simulation.controllers.rollout import RolloutModel
 from schedaudit.simulation.controllers.stateful_set import StatefulSetModel
 from schedaudit.simulation.core.steps import settle
 from schedaudit.simulation.fastpath.headroom import schedule_alike
@@ -95,7 +94,7 @@ def _lacking_slots(shortage: Shortage) -> int:
     if (
         not isinstance(model, DeploymentModel | JobModel)
         or not model.is_current(shortage.pod)
-        or isinstance(model, RolloutModel)
+        or not model.rolls_out_gradually
     ):
         return 0
     if any(term.topology_key != HOSTNAME for term in shape.anti_affinity):

@@ -13,13 +13,12 @@ from schedaudit.apiserver.resource_quota import usage
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.quantity import format_milli_units
 from schedaudit.cluster.requests import container_requests
-from schedaudit.cluster.selectors import as_integer
 from schedaudit.cluster.template_equality import canonical
 from schedaudit.cluster.workloads import REVISION_LABELS
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
-from schedaudit.cluster.workloads.deployment import DEPLOYMENT_REVISION, Deployment
+from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.cluster.workloads.replica_set import ReplicaSet
-from schedaudit.cluster.workloads.rollout import ROLLOUT_REVISION, Rollout
+from schedaudit.cluster.workloads.rollout import Rollout
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes.candidate import Candidate, FixKind, Path, in_pod, kubectl, path_of, written
@@ -37,18 +36,18 @@ def roll_back(diagnosis: Diagnosis, culprits: Sequence[Culprit]) -> Iterator[Can
         return
     if not isinstance(obj, Deployment) or type(obj) not in _UNDO or obj.template_source:
         return
-    older = [each for each in victim.replica_sets if each is not current and _revision(each)]
+    older = [each for each in victim.replica_sets if each is not current and each.revision]
     # One that still has pods is known to work. It is also the one that `kubectl rollout undo` may skip.
-    previous = max(older, key=lambda each: (each.spec.wanted > 0, _revision(each)), default=None)
+    previous = max(older, key=lambda each: (each.spec.wanted > 0, each.revision), default=None)
     has_finished = previous and not previous.spec.wanted and any(pod.node for pod in victim.pods)
     if previous is None or has_finished or not _has_changed(diagnosis, culprits, current, previous):
         return
-    template, name, revision = obj.as_written(previous.template), victim.ref.name, _revision(previous)
+    template, name, revision = obj.as_written(previous.template), victim.ref.name, previous.revision
     yield Candidate(
         FixKind.ROLL_BACK,
         f"Roll {name} back to revision {revision}",
         [],
-        f"Everything else in revision {_revision(current)} is undone too. Revert it in the source as well.",
+        f"Everything else in revision {current.revision} is undone too. Revert it in the source as well.",
         commands=(
             kubectl(
                 *(word.format(name) for word in _UNDO[type(obj)].split()),
@@ -84,10 +83,6 @@ def restore_from_old_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
     restored = listing(f"its {what} to {value}" for what, value in changes.values())
     edits = [in_pod(victim, path, value) for path, (_, value) in changes.items()]
     yield Candidate(FixKind.ROLL_BACK, f"Make {victim.ref.name} like its running pods again: set {restored}", edits)
-
-
-def _revision(replica_set: ReplicaSet) -> int:
-    return as_integer(replica_set.annotation(DEPLOYMENT_REVISION) or replica_set.annotation(ROLLOUT_REVISION)) or 0
 
 
 def _has_changed(diagnosis: Diagnosis, culprits: Sequence[Culprit], current: ReplicaSet, previous: ReplicaSet) -> bool:

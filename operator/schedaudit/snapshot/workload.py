@@ -23,10 +23,9 @@ from schedaudit.cluster.template_equality import same_template
 from schedaudit.cluster.workloads import WORKLOAD_KINDS, behaves_like
 from schedaudit.cluster.workloads.base import REVISION_HASH, Controller, HasStatus, Replicated
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
-from schedaudit.cluster.workloads.deployment import DEPLOYMENT_REVISION, Deployment
+from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.cluster.workloads.job import Job
 from schedaudit.cluster.workloads.replica_set import ReplicaSet
-from schedaudit.cluster.workloads.rollout import ROLLOUT_REVISION
 from schedaudit.memo import Memo
 from schedaudit.snapshot.provider import is_managed
 from schedaudit.snapshot.replica_range import ReplicaRange
@@ -284,8 +283,7 @@ def _workload_of(obj: Controller, scope: Scope) -> Workload:
 
 
 def _age(replica_set: ReplicaSet) -> tuple[str, int]:
-    revision = replica_set.annotation(DEPLOYMENT_REVISION) or replica_set.annotation(ROLLOUT_REVISION)
-    return replica_set.metadata.creation_timestamp or "", int(revision) if revision.isdecimal() else 0
+    return replica_set.metadata.creation_timestamp or "", replica_set.revision
 
 
 class WorkloadIndex:

@@ -87,9 +87,8 @@ class Change:
             for revision in history["items"]
             if any(owner["uid"] == old["metadata"]["uid"] for owner in revision["metadata"].get("ownerReferences", []))
         ]
-        if isinstance(
-            new, Rollout
-        ):  # The API server gives a ReplicaSet's template defaults that a custom resource lacks.
+        # The API server gives a ReplicaSet's template defaults that a custom resource lacks.
+        if isinstance(new, Rollout):
             replica_sets = (Decoder().decode("ReplicaSet", msgspec.json.encode(each)) for each in own)
             templates = (new.as_written(each.template) for each in replica_sets if isinstance(each, Controller))
             return any(same_template(template, new.template) for template in templates)

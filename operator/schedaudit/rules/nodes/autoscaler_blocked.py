@@ -4,7 +4,8 @@ from msgspec.structs import replace
 
 from schedaudit.autoscaler.obstacles import AutoscalerObstacle
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, in_pod
+from schedaudit.fixes.candidate import Candidate, Edit, FixKind
+from schedaudit.fixes.tolerations import add_tolerations
 from schedaudit.rules.base import Rule, SharedCause
 
 
@@ -43,14 +44,9 @@ class AutoscalerBlocked(Rule):
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
         obstacle = _obstacle(diagnosis)
         if taint := obstacle.taint:
-            matching = {"value": taint.value} if taint.value else {"operator": "Exists"}
-            edit = in_pod(
-                diagnosis.victim,
-                ("spec", "tolerations", APPEND),
-                {"key": taint.key, **matching, "effect": taint.effect},
-            )
+            edits = add_tolerations(diagnosis.victim, [taint])
             cost = f"The NodePool {obstacle.source.name} may be meant for other pods."
-            yield Candidate(FixKind.TOLERATE, f"Let {diagnosis.victim.ref.name} tolerate {taint}", [edit], cost)
+            yield Candidate(FixKind.TOLERATE, f"Let {diagnosis.victim.ref.name} tolerate {taint}", edits, cost)
         if not obstacle.action:
             return
         edits = [Edit(obstacle.source.ref, ("spec", "limits", name), value) for name, value in obstacle.limits.items()]
