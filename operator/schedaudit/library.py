@@ -1,14 +1,17 @@
 """This module is the Python API, which the commands use too."""
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from datetime import UTC, datetime
 from fnmatch import fnmatchcase
+from typing import Any
 
 from schedaudit.api.explanation import ExplainResult
 from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
-from schedaudit.api.trigger import Trigger
+from schedaudit.api.scenario import ScenarioSpec
+from schedaudit.api.scenario_result import ScenarioResult
+from schedaudit.api.trigger import AUDIT_TRIGGERS, Trigger
 from schedaudit.engine.audit import audit as audit_snapshot
 from schedaudit.engine.explain import explain as explain_subject
 from schedaudit.engine.subject import workload_named
@@ -16,7 +19,7 @@ from schedaudit.errors import SourceError
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 from schedaudit.sources.files import read_files
-from schedaudit.sources.policy import read_policy
+from schedaudit.sources.policy import parse_spec, read_policy, read_scenario
 from schedaudit.sources.resource_name import find_subject
 
 FilePath = str | os.PathLike[str]
@@ -73,6 +76,38 @@ def explain(
     return explain_subject(snapshot, spec, ref, audit_time=datetime.now(UTC))
 
 
+def simulate(
+    snapshot: Snapshot,
+    scenario: ScenarioSpec | Mapping[str, Any] | FilePath,
+    *,
+    policy: PolicySpec | FilePath | None = None,
+    namespace: str | None = None,
+    progress: Callable[[int, int], None] | None = None,
+) -> ScenarioResult:
+    """Play a Scenario, given as a file or as its spec, such as `{"steps": [{"removeNodes": {"names": ["a"]}}]}`.
+
+    `namespace` limits the findings, and applies to the manifests that name none.
+    """
+    from schedaudit.engine.simulate import simulate as play
+
+    if isinstance(scenario, Mapping):
+        scenario = parse_spec(ScenarioSpec, scenario.get("spec", scenario), "")
+    elif not isinstance(scenario, ScenarioSpec):
+        scenario = read_scenario(os.fspath(scenario))
+    applied = {each.model_dump_json(): each for each in (step.apply for step in scenario.steps) if each}
+    read = {key: read_files(each.files, each.namespace or namespace or "default") for key, each in applied.items()}
+    result = play(
+        snapshot,
+        scenario,
+        resolve_policy(policy, namespace=namespace),
+        datetime.now(UTC),
+        manifests=lambda step: list(read[step.model_dump_json()].objects()),
+        progress=progress,
+    )
+    result.warnings[:0] = (warning for files in read.values() for warning in files.coverage.warnings)
+    return result
+
+
 def resolve_policy(
     policy: PolicySpec | FilePath | None, triggers: Iterable[str] | None = None, namespace: str | None = None
 ) -> PolicySpec:
@@ -91,5 +126,5 @@ def resolve_policy(
 def _parse_triggers(lists: Iterable[str]) -> list[Trigger]:
     words = {word.strip().lower() for text in lists for word in text.split(",")} - {""}
     if unknown := words - {"all", *Trigger}:
-        raise SourceError(f"there is no trigger {min(unknown)!r}; choose from all, {', '.join(Trigger)}")
-    return [trigger for trigger in Trigger if words & {"all", trigger} or trigger is Trigger.NOW]
+        raise SourceError(f"there is no trigger {min(unknown)!r}; choose from all, {', '.join(AUDIT_TRIGGERS)}")
+    return [trigger for trigger in AUDIT_TRIGGERS if words & {"all", trigger} or trigger is Trigger.NOW]

@@ -65,6 +65,20 @@ class Limits:
     cause_work: int = 300_000
     """After this much work in one audit, only the states of nodes are tried, and only with the capacity bound."""
 
+    # These bound a scenario. Its first run is always played, whatever that takes.
+    scenario_runs: int = 100
+    """A scenario is played this often, with other orders of nodes and other tie-breaks."""
+    scenario_work: int = 300_000
+    """No further run begins if the runs together would then take more `Placement.work`."""
+    scenario_proof_steps: int = 6000
+    """The search that makes one victim certain takes at most this many steps; see `search_budget`."""
+    scenario_proofs: int = 5
+    """Only this many victims get such a search."""
+    scenario_fix_work: int = 1_500_000
+    """The runs that verify a scenario's fixes share this much work, or that of three runs if that is more."""
+    scenario_new_nodes: int = 5000
+    """Autoscalers add at most this many nodes in one run."""
+
     # These budgets for fixes are counted in the units of `Placement.work`.
     fix_work: int = 400_000
     """All the fixes of one audit share this much work, which takes a few seconds."""

@@ -102,6 +102,8 @@ class Fix(Model):
     """What no longer holds afterwards."""
     manual_steps: list[str] = Field(default_factory=list)
     """The steps that a person must take in addition."""
+    scenario_patch: list[dict[str, Any]] = Field(default_factory=list)
+    """If the fix changes a scenario's plan, these are the RFC 6902 operations on the scenario's spec."""
     for_tenant: SkipJsonSchema["Fix | None"] = Field(default=None, exclude=True)
     """This is the same fix in words that a tenant may read. Without it, the fix is withheld from tenants."""
 

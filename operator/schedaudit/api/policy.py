@@ -7,6 +7,7 @@ from pydantic import Field
 
 from schedaudit.api.alerts import Alerts
 from schedaudit.api.base import Settings
+from schedaudit.api.scenario import Taint
 from schedaudit.api.selector import LabelSelector
 from schedaudit.api.trigger import DEFAULT_TRIGGERS, Trigger
 from schedaudit.api.validation import Duration, Moment, NamespacePattern, Quantity, parse_duration
@@ -61,17 +62,6 @@ class Waiver(Settings):
     """name is the victim's name, or a pattern."""
     expires: Moment | None = None
     """expires is when the waiver ends: a time such as 2030-01-31T12:00:00Z, or a date, meaning 00:00 UTC."""
-
-
-class Taint(Settings):
-    """New nodes of the group carry this taint."""
-
-    key: str
-    """key is the taint's key."""
-    value: str = ""
-    """value is the taint's value."""
-    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"] = "NoSchedule"
-    """effect is the taint's effect."""
 
 
 class DeclaredNodeGroup(Settings):

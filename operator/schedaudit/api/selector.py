@@ -43,6 +43,10 @@ class LabelSelector(Settings):
     match_expressions: list[LabelRequirement] = Field(default_factory=list, max_length=100)
     """matchExpressions lists further conditions that must all hold."""
 
+    def __str__(self) -> str:
+        expressions = (Requirement(each.key, each.operator, tuple(each.values)) for each in self.match_expressions)
+        return ",".join([*(f"{key}={value}" for key, value in self.match_labels.items()), *map(str, expressions)])
+
     def matches(self, labels: Mapping[str, str]) -> bool:
         return all(labels.get(key) == value for key, value in self.match_labels.items()) and all(
             Requirement(r.key, r.operator, tuple(r.values)).matches(labels) for r in self.match_expressions

@@ -55,7 +55,7 @@ class NodeAdvisor:
         self._settings = settings
 
     @cached_property
-    def _groups(self) -> list[NodeGroup]:
+    def groups(self) -> list[NodeGroup]:
         snapshot, settings = self._snapshot, self._settings
         status = statuses(snapshot, settings.status_namespace)
         groups = snapshot.scope("").memo.get(
@@ -68,7 +68,7 @@ class NodeAdvisor:
 
     @cached_property
     def _at_best(self) -> list[NodeGroup]:
-        return [group.at_best() for group in self._groups if group.autoscaled]
+        return [group.at_best() for group in self.groups if group.autoscaled]
 
     def _has_failed_to_join(self, name: str) -> bool:
         return self._clock.is_older(self._snapshot.table(Node)[name].unready_since, LASTING_TIME)
@@ -79,11 +79,11 @@ class NodeAdvisor:
 
     def awaited_nodes(self, shortage: Shortage) -> str:
         """Say which new nodes would end a shortage that is not yet overdue, or return "" if none are expected."""
-        plan = plan_scale_up(shortage, [group for group in self._groups if group.is_expected_to_grow])
+        plan = plan_scale_up(shortage, [group for group in self.groups if group.is_expected_to_grow])
         if plan is None:
             return ""
         # A failure that has been reported outweighs the guess that an empty group would step in.
-        if any(group.is_unknown for group in plan.groups) and self._failed_plan(shortage, self._groups):
+        if any(group.is_unknown for group in plan.groups) and self._failed_plan(shortage, self.groups):
             return ""
         group = plan.typical.group
         if group.is_joining:
@@ -104,7 +104,7 @@ class NodeAdvisor:
     def prospect(self, shortage: Shortage, is_overdue: bool) -> Prospect:
         """Work out which nodes to add. A zone that is down and a pool that is cordoned get none."""
         # A node that has not joined by the time that pods are overdue is not counted on.
-        usable = [group for group in self._groups if not (group.is_cordoned or (is_overdue and group.is_joining))]
+        usable = [group for group in self.groups if not (group.is_cordoned or (is_overdue and group.is_joining))]
         groups = [group for group in usable if not group.is_unknown and not group.doubt and not group.failure]
         automatic, plan = [g for g in groups if g.autoscaled], partial(plan_scale_up, dead_zones=self._dead_zones)
         if found := self._failed_plan(shortage, usable):
@@ -122,7 +122,7 @@ class NodeAdvisor:
 
     def refusal_by_pool(self, shortage: Shortage, with_taints: bool) -> AutoscalerObstacle | None:
         return obstacles.refusal_by_pool(
-            shortage, [g for g in self._groups if not g.doubt and not g.failure], with_taints
+            shortage, [g for g in self.groups if not g.doubt and not g.failure], with_taints
         )
 
     def _failed_plan(self, shortage: Shortage, groups: list[NodeGroup]) -> ScaleUpPlan | None:

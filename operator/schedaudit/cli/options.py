@@ -5,7 +5,7 @@ from typing import Annotated, Any
 
 import typer
 
-from schedaudit.api.trigger import DEFAULT_TRIGGERS, Trigger
+from schedaudit.api.trigger import AUDIT_TRIGGERS, DEFAULT_TRIGGERS
 
 
 def namespace_option(help_text: str, envvar: str | None = None) -> Any:
@@ -43,7 +43,10 @@ Triggers = Annotated[
     typer.Option(
         "--triggers",
         metavar="all|LIST",
-        help=f"The triggers to simulate, from {', '.join(Trigger)}. The default is the first {len(DEFAULT_TRIGGERS)}.",
+        help=(
+            f"The triggers to simulate, from {', '.join(AUDIT_TRIGGERS)}. The default is the first "
+            f"{len(DEFAULT_TRIGGERS)}."
+        ),
     ),
 ]
 FailOn = Annotated[

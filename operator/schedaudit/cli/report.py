@@ -8,6 +8,7 @@ import typer
 
 from schedaudit.api.base import Model
 from schedaudit.api.findings import AuditResult, Verdict
+from schedaudit.api.scenario_result import ScenarioResult
 from schedaudit.cli import output
 from schedaudit.cli.options import Format, Threshold
 from schedaudit.render.html import audit_html
@@ -45,6 +46,10 @@ def _exit_status(result: AuditResult, fail_on: Threshold) -> int:
     threshold = math.inf if fail_on is Threshold.NEVER else Verdict(fail_on.title()).severity
     if any(finding.verdict.severity >= threshold and not finding.waived for finding in result.findings):
         return output.FINDINGS
+    if isinstance(result, ScenarioResult) and result.stop and Verdict.LATENT.severity >= threshold:
+        is_reported = any(finding.victim == result.stop.victim for finding in result.findings)
+        if not is_reported:  # A workload that the policy leaves out stops a drain all the same.
+            return output.FINDINGS
     if judged_nothing(result):
         reasons = [entry.reason for entry in result.skipped] or ["the input, or the selected part of it, has none"]
         output.print_error(f"could judge no workload: {reasons[0]}")

@@ -17,8 +17,14 @@ HELM_HOOK = "helm.sh/hook"
 HELM_HOOK_WEIGHT = "helm.sh/hook-weight"
 OPENSHIFT_MACHINE = "machine.openshift.io/machine"
 NAMESPACE_NODE_SELECTOR = "scheduler.alpha.kubernetes.io/node-selector"
+SAFE_TO_EVICT = "cluster-autoscaler.kubernetes.io/safe-to-evict"
+SAFE_LOCAL_VOLUMES = f"{SAFE_TO_EVICT}-local-volumes"
+DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
+ABOUT_EVICTION = (SAFE_TO_EVICT, SAFE_LOCAL_VOLUMES, DO_NOT_DISRUPT)
+"""Autoscalers read these on each pod, so they are the only ones that a pod with a controller keeps."""
 _KEYS = frozenset(
     {
+        *ABOUT_EVICTION,
         BIND_COMPLETED,
         DAEMON_GENERATION,
         DELETION_COST,

@@ -42,6 +42,10 @@ class OtherSource(ApiStruct):
         self.path = self.path if "/kubelet/plugins/" in self.path else ""
 
 
+class EmptyDir(Value, frozen=True):
+    medium: str = ""
+
+
 class Volume(ApiStruct):
     name: str = ""
     persistent_volume_claim: ClaimSource | None = None
@@ -50,6 +54,7 @@ class Volume(ApiStruct):
     aws_elastic_block_store: InlineDisk | None = None
     iscsi: InlineDisk | None = None
     rbd: InlineDisk | None = None
+    empty_dir: EmptyDir | None = None
     host_path: OtherSource | None = None
     nfs: OtherSource | None = None
     azure_disk: OtherSource | None = None

@@ -3,7 +3,7 @@
 from schedaudit.cluster.pod_volumes import Volume
 from schedaudit.cluster.storage import CSIDriver, CSINode, PersistentVolume, StorageClass
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
-from schedaudit.scheduler.state.csi_migration import driver_of
+from schedaudit.scheduler.state.csi_migration import driver_of, is_csi
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
@@ -39,11 +39,6 @@ def node_plugin_of(driver: str, state: SimulationState) -> Workload | None:
 
 def _volumes(workload: Workload) -> tuple[Volume, ...]:
     return workload.controller.template.spec.volumes if workload.controller else ()
-
-
-def is_csi(driver: str) -> bool:
-    """The name of a CSI driver cannot contain a slash, and that of most other provisioners does."""
-    return "/" not in driver
 
 
 def has_left_a_trace(storage_class: StorageClass, state: SimulationState) -> bool:

@@ -187,7 +187,7 @@ class Diagnosis:
     @cached_property
     def targeted(self) -> Mask:
         """The victim's own node selector and node affinity allow these nodes."""
-        return ~self.refused(Cause.SELECTOR, Cause.NODE_NAME)
+        return ~self.refused(Cause.SELECTOR, Cause.NODE_NAME, Cause.ABSENT)
 
     @cached_property
     def usable(self) -> Mask:

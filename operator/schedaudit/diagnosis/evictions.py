@@ -34,6 +34,15 @@ class Budget(NamedTuple):
         return not self.at_best.disruptions_allowed
 
 
+def never_yield(budgets: list[Budget]) -> bool:
+    """Return whether a pod under these budgets could not be evicted even if all their pods were healthy."""
+    return len(budgets) > 1 or budgets[0].never_allows
+
+
+def budgets_of(pod: Pod, state: SimulationState) -> list[Budget]:
+    return [_budget(pdb, pods, state) for pdb, pods in pdbs_of(pod.shape, state)]
+
+
 class RefusedEviction(NamedTuple):
     pod: Pod
     node: int

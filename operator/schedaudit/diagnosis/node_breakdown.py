@@ -31,7 +31,7 @@ def refusing_groups(
     feasibility: Feasibility, workloads: WorkloadIndex, audience: Audience, most_names: int | None = _MOST_NAMES
 ) -> list[RefusingNodes]:
     table = feasibility.placement.nodes
-    groups: list[tuple[tuple[str, ...], Mask]] = [((), ~feasibility.feasible)]
+    groups: list[tuple[tuple[str, ...], Mask]] = [((), ~feasibility.feasible & feasibility.placement.present)]
     reported = feasibility.reported()
     for refusal, nodes in reported:
         split = [

@@ -4,7 +4,8 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 
 from schedaudit.api.findings import AuditResult, Culprit, Finding, Fix, Verdict
-from schedaudit.render import phrases
+from schedaudit.api.scenario_result import ScenarioResult
+from schedaudit.render import phrases, scenario
 from schedaudit.render.grouping import CauseGroup, group_by_cause
 from schedaudit.render.phrases import Note, name_of
 from schedaudit.text import count, listing, printable, printable_lines
@@ -18,6 +19,9 @@ _MARKUP = re.compile(r"[\\`*_{}\[\]<>#|~&$!@]|:(?=\S)|(?<=www)\.|^[-+=]|(?<=\d)[
 def audit_markdown(result: AuditResult) -> str:
     verdict_summary, *others = map(_escaped, phrases.closing_lines(result))
     blocks = ["## schedaudit", f"**{verdict_summary}** {' '.join(others)}"]
+    if isinstance(result, ScenarioResult):
+        lines = [*scenario.step_lines(result), *result.notes]
+        blocks[1:1] = [f"**{_escaped(result.summary)}**", _list(list(map(_escaped, lines)))]
     footer = list(_footer(result))
     characters_left = MAX_CHARACTERS - sum(len(block) + 2 for block in (*blocks, *footer))
     groups = group_by_cause(result.findings)
@@ -148,7 +152,9 @@ def _by_reason(subjects: Mapping[str, list[str]]) -> list[str]:
 
 
 def _footer(result: AuditResult) -> Iterator[str]:
+    losses = scenario.losses(result) if isinstance(result, ScenarioResult) else []
     sections = {
+        **{title: [f"{_code(name)}: {_escaped(what)}" for name, what in items] for title, items in losses},
         "Resolved": [
             f"{_code(name_of(f.victim))} ({_escaped(f.rule)}, was {f.verdict})" for f in phrases.resolved(result)
         ],

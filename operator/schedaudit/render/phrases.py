@@ -52,6 +52,8 @@ def file_and_line(location: Location) -> str:
 
 def shortage(finding: Finding) -> str:
     """Say when the victim is short and by how much, as in "Would be 1 pod short on a rollout"."""
+    if finding.verdict is Verdict.POTENTIAL and finding.triggers:
+        return f"May be {count(finding.missing_pods, 'pod')} short for a time when {finding.occasion}"
     if finding.verdict is Verdict.POTENTIAL:
         return "No simulation left it short of pods"
     if finding.is_about_drain:
@@ -186,7 +188,7 @@ def verdict_summary(result: AuditResult) -> str:
 def scope_summary(result: AuditResult) -> str:
     if result.judged and not result.nodes:
         return f"With no nodes, schedaudit judged only the relations of {count(result.judged, 'workload')}."
-    triggers = f" Triggers: {', '.join(result.triggers)}." if result.triggers else ""
+    triggers = f" Triggers: {', '.join(result.triggers)}." if Trigger.NOW in result.triggers else ""
     return (
         f"schedaudit judged {result.judged} of {count(result.workloads, 'workload')} "
         f"on {count(result.nodes, 'node')}.{triggers}"

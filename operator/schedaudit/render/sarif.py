@@ -8,6 +8,7 @@ from urllib.parse import quote
 
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import AuditResult, Finding, Location, Verdict
+from schedaudit.api.scenario_result import ScenarioResult
 from schedaudit.render import phrases
 from schedaudit.render.phrases import name_of
 from schedaudit.rules import RULES
@@ -22,6 +23,8 @@ Json = dict[str, Any]
 def audit_sarif(result: AuditResult, version: str, changed_files: Sequence[str] = ()) -> str:
     """Render the log. With `changed_files`, every result points into one of them, as a pull request shows no others."""
     notes = [("note", line) for line in phrases.closing_lines(result)]
+    if isinstance(result, ScenarioResult):
+        notes.insert(0, ("note", result.summary))
     notes += [("note", f"Waiting: {name_of(entry.subject)}: {entry.reason}") for entry in result.waiting]
     notes += [("warning", warning) for warning in result.warnings]
     notes += [("warning", f"Skipped {name_of(entry.subject)}: {entry.reason}") for entry in result.skipped]

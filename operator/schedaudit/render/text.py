@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from schedaudit.api.findings import AuditResult, Culprit, Finding, RefusingNodes, Skipped, Verdict
-from schedaudit.render import phrases
+from schedaudit.api.scenario_result import Outcome, ScenarioResult
+from schedaudit.render import phrases, scenario
 from schedaudit.render.fix_text import FixWriter
 from schedaudit.render.grouping import CauseGroup, group_by_cause
 from schedaudit.render.phrases import name_of
@@ -23,6 +24,8 @@ def audit_text(result: AuditResult, screen: Screen, *, verbose: bool = False) ->
     groups = group_by_cause(result.findings)
     in_full = len(groups) if verbose else CAUSES_IN_FULL
     fixes = FixWriter(screen)
+    if isinstance(result, ScenarioResult):
+        _outcome(screen, result)
     for group in groups[:in_full]:
         if group.is_shared:
             _cause_and_victims(screen, group, verbose)
@@ -49,6 +52,8 @@ def audit_text(result: AuditResult, screen: Screen, *, verbose: bool = False) ->
             (f"{finding.rule}, was {finding.verdict}", ""),
         )
     screen.blank_line()
+    if isinstance(result, ScenarioResult):
+        _losses(screen, result, verbose)
     _write_by_reason(screen, "Waiting: ", phrases.waiting_by_reason(result.waiting), verbose)
     write_skipped_and_warnings(screen, result.skipped, result.warnings, verbose)
     verdict_summary, *others = phrases.closing_lines(result)
@@ -56,6 +61,38 @@ def audit_text(result: AuditResult, screen: Screen, *, verbose: bool = False) ->
     for line in others:
         screen.paragraph(line)
     return screen.text()
+
+
+def _outcome(screen: Screen, result: ScenarioResult) -> None:
+    is_clean = result.outcome is Outcome.COMPLETES and all(
+        each.verdict is Verdict.POTENTIAL for each in result.findings
+    )
+    screen.paragraph(
+        result.summary,
+        style="bold green" if is_clean else "bold red" if result.outcome is Outcome.FAILS else "bold yellow",
+    )
+    for line in (*scenario.step_lines(result), *result.notes):
+        screen.paragraph(line, 2)
+    screen.blank_line()
+
+
+def _losses(screen: Screen, result: ScenarioResult, verbose: bool) -> None:
+    for title, items in scenario.losses(result):
+        screen.line((title, "bold"))
+        shown = items if verbose else items[:_SUBJECTS_SHOWN]
+        width = max(len(name) for name, _ in shown)
+        for name, what in shown:
+            screen.line((name.ljust(width), ""), (what, ""), indent=2)
+        screen.paragraph(f"and {len(items) - len(shown)} more (--verbose shows all)" * (items != shown), 2, "dim")
+        screen.blank_line()
+    if verbose:
+        screen.line(("Actions", "bold"))
+        for action in result.replay.actions:
+            moved = len(action.moves) + action.more_moves
+            short = listing(f"{name} lacks {pods}" for name, pods in action.short.items())
+            details = [f"{count(moved, 'pod')} placed" * bool(moved), short, "it goes wrong here" * action.is_stop]
+            screen.paragraph("; ".join(filter(None, [action.summary, *details])), 2)
+        screen.blank_line()
 
 
 def _write_by_reason(screen: Screen, prefix: str, by_reason: Mapping[str, list[str]], verbose: bool) -> None:
@@ -102,7 +139,7 @@ def _cause_and_victims(screen: Screen, group: CauseGroup, verbose: bool) -> None
     verdict_width = max(len(finding.verdict) for finding in listed)
     name_width = max(len(name_of(finding.victim)) for finding in listed)
     for finding in listed:
-        is_short = finding.verdict is not Verdict.POTENTIAL
+        is_short = finding.verdict is not Verdict.POTENTIAL or bool(finding.triggers)
         screen.line(
             (finding.verdict.ljust(verdict_width), _STYLES[finding.verdict]),
             (name_of(finding.victim).ljust(name_width), "bold"),

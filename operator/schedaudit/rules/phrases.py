@@ -27,7 +27,7 @@ def nodes_refused(diagnosis: Diagnosis, *causes: Cause) -> str:
 def some_nodes(diagnosis: Diagnosis, refused: Mask) -> str:
     """Return a phrase such as "10 of 12 nodes". For a DaemonSet, name the node of the pod that was diagnosed."""
     if not diagnosis.victim.is_daemon or refused.sum() != 1:
-        part, whole = int(refused.sum()), diagnosis.nodes.size
+        part, whole = int(refused.sum()), diagnosis.placement.node_count
         return "the only node" if part == whole == 1 else f"{part} of {whole} nodes"
     name = diagnosis.nodes.names_of(refused)[0]
     return name if diagnosis.shortage.missing == 1 else f"nodes such as {name}"

@@ -9,12 +9,14 @@ from msgspec.structs import replace
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal, Stage
 from schedaudit.scheduler.filters.dependency import Dependency
+from schedaudit.scheduler.filters.node_name import NodeName
 from schedaudit.scheduler.profiles import Profile
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
 
 # These estimates are in the units of `Placement.work`, and include what usually follows a run.
 _WORK_OF_A_RUN, _WORK_OF_A_NODE, _NODES_PER_WORK = 30, 4, 200
+_NODE_NAME = NodeName({})
 
 
 class Feasibility:
@@ -52,10 +54,11 @@ class Feasibility:
     def reported(self) -> list[tuple[Refusal, Mask]]:
         """Return the refusals that kube-scheduler reports: for each node, those of the first plugin that fails."""
         reported = []
-        open_nodes = before_plugin = self.placement.nodes.everywhere
+        open_nodes = before_plugin = self.placement.present
         plugin = None
         said: dict[str, Mask] = {}
-        for refusal in sorted(self.refusals, key=lambda r: (r.stage, self.profile.filters.index(r.plugin))):
+        of_plugins = (refusal for refusal in self.refusals if refusal.cause is not Cause.ABSENT)
+        for refusal in sorted(of_plugins, key=lambda r: (r.stage, self.profile.filters.index(r.plugin))):
             if refusal.plugin is not plugin:
                 plugin, before_plugin = refusal.plugin, open_nodes
             nodes = refusal.nodes & open_nodes
@@ -82,7 +85,7 @@ class Feasibility:
 
     def resolvable(self) -> Mask:
         """Return the refusing nodes on which kube-scheduler would try preemption."""
-        nodes = ~self.feasible
+        nodes = ~self.feasible & self.placement.present
         for refusal, reported in self.reported():
             if refusal.unresolvable:
                 nodes = nodes & ~(reported & refusal.unresolvable() if callable(refusal.unresolvable) else reported)
@@ -106,6 +109,11 @@ def _run(pod: Pod, placement: Placement, profile: Profile) -> list[Refusal]:
         if not plugin.is_pre_filter_only or refusal.stage is not Stage.FILTER
     ]
     refusals = list(filterfalse(placement.ignores, refusals)) if placement.ignores else refusals
+    if placement.absent is not None:
+        present = placement.present
+        for refusal in refusals:
+            refusal.nodes = refusal.nodes & present
+        refusals.append(_NODE_NAME.static_refusal(Cause.ABSENT, "", placement.absent))
     for error in (each for each in refusals if each.is_error) if pod.shape.demands.may_use_devices else ():
         if (error.nodes & ~placement.nodes.union(each.nodes for each in refusals if each is not error)).any():
             error.nodes, error.stage = placement.nodes.everywhere, Stage.REJECT

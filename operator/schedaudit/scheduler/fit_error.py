@@ -17,7 +17,7 @@ def _listing(nodes: int, reasons: Counter[str]) -> str:
 
 def filter_message(feasibility: Feasibility) -> str:
     """Return the part of the message that comes before the result of preemption."""
-    placement, nodes = feasibility.placement, feasibility.placement.nodes.size
+    placement, nodes = feasibility.placement, feasibility.placement.node_count
     if not nodes:
         return "no nodes available to schedule pods"
     if rejection := feasibility.rejection:

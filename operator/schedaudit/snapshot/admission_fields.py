@@ -4,6 +4,7 @@ from typing import Any
 
 import msgspec
 
+from schedaudit.cluster.annotations import ABOUT_EVICTION
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.security import APP_ARMOR_ANNOTATION
 from schedaudit.cluster.workloads.base import Controller
@@ -31,7 +32,9 @@ def _stripped(value: Any, key: str = "") -> Any:
     if key == "volumes":
         return [volume if volume.keys() & _SCHEDULED_VOLUMES else {} for volume in value]
     if key == "annotations":
-        return {name: text for name, text in value.items() if not name.startswith(APP_ARMOR_ANNOTATION)}
+        return {
+            name: text for name, text in value.items() if not name.startswith((APP_ARMOR_ANNOTATION, *ABOUT_EVICTION))
+        }
     if isinstance(value, dict) and key not in ("labels", "matchLabels", "nodeSelector"):
         return {name: _stripped(item, name) for name, item in value.items() if name not in _FIELDS}
     return list(map(_stripped, value)) if isinstance(value, list) else value

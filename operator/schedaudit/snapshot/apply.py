@@ -11,7 +11,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import TemplateMetadata
 from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
 from schedaudit.cluster.template_equality import canonical, same_template
-from schedaudit.cluster.workloads.base import Controller, Replicated
+from schedaudit.cluster.workloads.base import RESTARTED_AT, Controller, Replicated
 from schedaudit.cluster.workloads.job import Job, job_labels
 from schedaudit.snapshot.admission_fields import without_admission_fields
 from schedaudit.snapshot.snapshot import Snapshot
@@ -67,8 +67,11 @@ def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
 def _template_metadata(obj: Controller, live: TemplateMetadata) -> TemplateMetadata:
     """Keep what `kubectl rollout restart` has added to the live template, and the labels generated for a Job's."""
     metadata = obj.template.metadata
-    if not obj.is_live and not metadata.annotations and obj.template_field == "spec.template":
-        metadata = replace(metadata, annotations=live.annotations)
+    if not obj.is_live and obj.template_field == "spec.template":
+        restarted = {key: text for key, text in live.annotations.items() if key == RESTARTED_AT}
+        metadata = replace(
+            metadata, annotations=restarted | metadata.annotations if metadata.annotations else live.annotations
+        )
     generated = {key: live.labels[key] for key in job_labels("", "") if key in live.labels and isinstance(obj, Job)}
     return replace(metadata, labels=metadata.labels | generated)
 

@@ -191,6 +191,8 @@ class Decoder:
                 waiting = Waiting(condition.reason, condition.message, status.nominated_node_name)
         noted = annotations.kept(metadata.annotations) if metadata.annotations else {}
         cost = as_integer(noted.pop(annotations.DELETION_COST, "")) if noted else 0
+        if noted and owner:
+            noted = {key: noted[key] for key in annotations.ABOUT_EVICTION if key in noted}
         created, started = metadata.creation_timestamp or "", status.start_time or ""
         deadline = metadata.deletion_timestamp
         return Pod(
@@ -208,7 +210,7 @@ class Decoder:
             cost or 0,
             None if node else waiting,
             status.reason if status.phase == "Failed" else "",
-            tuple(noted.items()) if owner is None else (),
+            shared(tuple(noted.items())) if noted else (),
             origin,
             Termination(deadline, tuple(name for name in metadata.finalizers if name != _JOB_TRACKING))
             if deadline and deadline not in (created, UNKNOWN_TIME)

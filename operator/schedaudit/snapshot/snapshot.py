@@ -35,7 +35,7 @@ class Coverage:
     warnings: tuple[str, ...] = ()
     """The reader had these warnings about its input."""
     has_admission_fields: bool = True
-    """This is false for a file of version 0.1.0, whose specs lack ServiceAccounts and all that Pod Security reads."""
+    """This is false for a file of version 0.1.0, which lacks ServiceAccounts, and what Pod Security and drains read."""
 
 
 class Deletion(NamedTuple):

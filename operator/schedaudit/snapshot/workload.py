@@ -106,7 +106,7 @@ class Workload:
 
     @property
     def origin(self) -> Origin | None:
-        return self.obj.origin if self.obj else self.pods[0].origin
+        return self.obj.origin if self.obj else next((pod.origin for pod in self.pods), None)
 
     def annotation(self, key: str) -> str:
         return self.obj.annotation(key) if self.obj else ""

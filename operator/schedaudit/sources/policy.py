@@ -1,12 +1,15 @@
-"""This module reads an AuditPolicy or a KubeSchedulerConfiguration."""
+"""This module reads an AuditPolicy, a Scenario or a KubeSchedulerConfiguration."""
 
 import json
+import os
 from collections.abc import Mapping
-from typing import Any
+from typing import Any, TypeVar
 
 from pydantic import ValidationError
 
+from schedaudit.api.base import Settings
 from schedaudit.api.policy import PolicySpec
+from schedaudit.api.scenario import ScenarioSpec
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.workloads.base import Controller
 from schedaudit.errors import FileError, SourceError
@@ -17,6 +20,7 @@ from schedaudit.sources.parsing.tokens import Document
 from schedaudit.sources.unknown_fields import KIND_TYPO_SIMILARITY, nearest
 
 _MODELLED_KINDS = [name for name, kind in KINDS.items() if kind.model is None or issubclass(kind.model, Controller)]
+_S = TypeVar("_S", bound=Settings)
 
 
 class InvalidPolicyError(SourceError):
@@ -26,21 +30,42 @@ class InvalidPolicyError(SourceError):
 
 
 def parse_policy_spec(spec: Mapping[str, Any], path: str = "spec") -> PolicySpec:
-    # The API server drops null fields from a policy, so a file may have them too.
-    pruned = json.loads(json.dumps(spec), object_hook=lambda obj: {k: v for k, v in obj.items() if v is not None})
+    return parse_spec(PolicySpec, spec, path)
+
+
+def _without_nulls(value: Any, path: tuple[str, ...] = ()) -> Any:
+    """The API server drops null fields, so a file may have them too. Only a new node's label gives null a meaning."""
+    if isinstance(value, dict) and path[-2:] != ("with", "labels"):
+        return {key: _without_nulls(item, (*path, key)) for key, item in value.items() if item is not None}
+    return [_without_nulls(item, path) for item in value] if isinstance(value, list) else value
+
+
+def parse_spec(model: type[_S], spec: Mapping[str, Any], path: str = "spec") -> _S:
     try:
-        return PolicySpec.model_validate(pruned)
+        return model.model_validate(_without_nulls(spec))
     except ValidationError as error:
         first = error.errors()[0]
         field = path + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
-        raise InvalidPolicyError(field.removeprefix("."), _problem(first)) from error
+        raise InvalidPolicyError(field.removeprefix("."), _problem(first, model)) from error
 
 
 def read_policy(path: str) -> PolicySpec:
     """Read a file that holds exactly one AuditPolicy, perhaps among other objects, or a bare spec."""
-    document, body = _read_single_object(path, "AuditPolicy", may_be_bare=True)
+    return _read_spec(path, "AuditPolicy", PolicySpec)
+
+
+def read_scenario(path: str) -> ScenarioSpec:
+    """Read a file that holds exactly one Scenario, or a bare spec. The paths in it start at its own folder."""
+    spec = _read_spec(path, "Scenario", ScenarioSpec)
+    for apply in filter(None, (step.apply for step in spec.steps)):
+        apply.files = [os.path.normpath(os.path.join(os.path.dirname(path), each)) for each in apply.files]
+    return spec
+
+
+def _read_spec(path: str, kind: str, model: type[_S]) -> _S:
+    document, body = _read_single_object(path, kind, may_be_bare=True)
     try:
-        return parse_policy_spec(body.get("spec") or {}) if "kind" in body else parse_policy_spec(body, "")
+        return parse_spec(model, body.get("spec") or {}) if "kind" in body else parse_spec(model, body, "")
     except InvalidPolicyError as error:
         raise FileError(display_name(path), line_of(document, error.field), str(error)) from error
 
@@ -69,13 +94,19 @@ def _read_single_object(path: str, kind: str, *, may_be_bare: bool) -> tuple[Doc
     return found[0]
 
 
-def _problem(error: Mapping[str, Any]) -> str:
+def _problem(error: Mapping[str, Any], model: type[Settings]) -> str:
+    if error["type"] == "literal_error":
+        return (
+            f"{error['input']!r} is not one of {error['ctx']['expected']}"
+            if model is ScenarioSpec
+            else str(error["msg"])
+        )
     if error["type"] != "extra_forbidden":
         return str(error["msg"]).removeprefix("Value error, ")
-    schema = PolicySpec.model_json_schema()
-    names = [name for model in (schema, *schema["$defs"].values()) for name in model.get("properties", ())]
+    schema = model.model_json_schema()
+    names = [name for part in (schema, *schema["$defs"].values()) for name in part.get("properties", ())]
     written = str(error["loc"][-1])
     if written in names:
-        return "this field belongs elsewhere in the policy"
+        return f"this field belongs elsewhere in the {'policy' if model is PolicySpec else 'scenario'}"
     meant = nearest(written, names)
     return "there is no such field" + (f"; did you mean {meant}?" if meant else "")

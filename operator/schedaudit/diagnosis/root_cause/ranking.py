@@ -44,8 +44,8 @@ class CauseFinder:
                 return RootCause([suspects.unproven(Cause.OTHER, denial=denial)])
             is_typo = any(is_unit_missing(*need, diagnosis.nodes) for need in diagnosis.unmet_requests)
             return RootCause([suspects.unproven(Cause.RESOURCES, diagnosis.victim.ref)]) if is_typo else None
-        found = [*suspects.stale_pods(diagnosis), *suspects.node_states(diagnosis), *suspects.additions(diagnosis)]
-        found += suspects.namespace_selector(diagnosis)
+        found = [*suspects.node_changes(diagnosis), *suspects.stale_pods(diagnosis), *suspects.node_states(diagnosis)]
+        found += [*suspects.additions(diagnosis), *suspects.namespace_selector(diagnosis)]
         if is_conclusive or self.is_exhausted:
             return self._among(diagnosis, [suspect for suspect in found if suspect.tier <= Tier.CONFIGURATION])
         found += [*suspects.conflicting_workloads(diagnosis), *suspects.consumers(diagnosis)]

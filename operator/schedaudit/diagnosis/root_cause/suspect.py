@@ -10,6 +10,7 @@ from schedaudit.apiserver.pod_node_selector import NamespaceSelector
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.root_cause.additions import Addition
+from schedaudit.diagnosis.root_cause.node_changes import NodeChange
 from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.state.topology import Mask
@@ -43,7 +44,7 @@ class Suspect:
     """It may change the state only through the undo log."""
     owner: Ref | None = None
     """This object is to be the first culprit. If it is None, the rule decides."""
-    subject: NodeCondition | Addition | StalePods | NamespaceSelector | Denial | None = None
+    subject: NodeCondition | NodeChange | Addition | StalePods | NamespaceSelector | Denial | None = None
     nodes: int = 0
     """It excludes this many nodes."""
     is_stray: bool = False

@@ -19,6 +19,7 @@ from schedaudit.diagnosis.culprits import top_consumers
 from schedaudit.diagnosis.diagnosis import ANTI_AFFINITIES, Diagnosis
 from schedaudit.diagnosis.near_miss import near_miss
 from schedaudit.diagnosis.root_cause.additions import additions_to, without_addition, without_selector
+from schedaudit.diagnosis.root_cause.node_changes import NodeChange, changes_of
 from schedaudit.diagnosis.root_cause.node_conditions import (
     NodeCondition,
     State,
@@ -101,6 +102,17 @@ def _node_suspect(condition: NodeCondition, nodes: int, diagnosis: Diagnosis) ->
     is_meant = selects_a_pool(shape) or has_no_choice or near_miss(taint, shape.spec.tolerations)
     tier = Tier.CONFIGURATION if stray or is_meant else Tier.NORMAL
     return Suspect(tier, Cause.TAINT, remove, None, condition, nodes, stray)
+
+
+def node_changes(diagnosis: Diagnosis) -> list[Suspect]:
+    """The plan of a scenario is the first thing to change, so it goes before other configuration."""
+
+    def remove(change: NodeChange, state: SimulationState) -> None:
+        state.placement.replace_nodes(change.undone(state.placement.nodes))
+
+    table, unchanged = diagnosis.nodes, diagnosis.shortage.case.unchanged_nodes
+    changes = table.memo.get(changes_of, lambda: changes_of(table, unchanged)) if unchanged else []
+    return [Suspect(Tier.CONFIGURATION, Cause.OTHER, partial(remove, each), None, each, table.size) for each in changes]
 
 
 def stale_pods(diagnosis: Diagnosis) -> list[Suspect]:

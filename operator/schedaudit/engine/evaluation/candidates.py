@@ -5,8 +5,11 @@ from itertools import chain
 from typing import NamedTuple
 
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.root_cause.ranking import CauseFinder
+from schedaudit.diagnosis.root_cause.suspect import RootCause, StalePods, Tier
 from schedaudit.fixes.candidate import Candidate, FixKind
 from schedaudit.fixes.rollback import restore_from_old_pods, roll_back
+from schedaudit.rules import rule_for
 from schedaudit.rules.base import Rule, ranked_culprits
 
 
@@ -16,8 +19,25 @@ class Explained(NamedTuple):
     rule: Rule
     diagnosis: Diagnosis
 
+    def traced(self, causes: CauseFinder) -> "Explained":
+        """Follow a symptom to its root cause."""
+        return self.under(causes.find(self.diagnosis, self.rule.causes, self.rule.is_conclusive))
 
-def candidates_for(root: Explained, workarounds: Sequence[Explained], is_for_tenants: bool) -> list[Candidate]:
+    def under(self, root: RootCause | None) -> "Explained":
+        return Explained(*rule_for(self.diagnosis, self.rule, root))
+
+
+def _workarounds(root: Explained, symptom: Explained, causes: CauseFinder) -> list[Explained]:
+    found, suspect = [symptom], root.diagnosis.suspect
+    if suspect and isinstance(suspect.subject, StalePods):
+        return []  # The symptom is of a spec that has already been corrected.
+    if suspect and suspect.tier is not Tier.OWN:
+        found.insert(0, symptom.under(causes.own_rule(symptom.diagnosis, symptom.rule.causes)))
+    return list({each.rule: each for each in found if each.rule is not root.rule}.values())
+
+
+def candidates_for(root: Explained, symptom: Explained, causes: CauseFinder, is_for_tenants: bool) -> list[Candidate]:
+    workarounds = _workarounds(root, symptom, causes)
     found = _collect(root, workarounds)
     if not is_for_tenants:
         return found

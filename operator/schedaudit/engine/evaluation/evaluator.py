@@ -8,7 +8,7 @@ from functools import partial
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import AuditResult, Failure, Finding, NewNodes, Skipped, Verdict, WaitingPods
 from schedaudit.api.policy import PolicySpec
-from schedaudit.api.trigger import Trigger
+from schedaudit.api.trigger import AUDIT_TRIGGERS, Trigger
 from schedaudit.autoscaler.advice import NodeAdvisor, Prospect, is_overdue
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
@@ -16,7 +16,6 @@ from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.graph import RelationGraph
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.diagnosis.root_cause.ranking import RANKING_CUT, CauseFinder
-from schedaudit.diagnosis.root_cause.suspect import RootCause, StalePods, Tier
 from schedaudit.engine.evaluation import coverage_warnings, finding_builder, selection, suppressions
 from schedaudit.engine.evaluation.autoscaler_cause import with_autoscaler
 from schedaudit.engine.evaluation.candidates import Explained, candidates_for
@@ -27,7 +26,7 @@ from schedaudit.engine.evaluation.suppressions import waiver_for
 from schedaudit.engine.evaluation.waiting import ExcusedShortage, left_behind, waiting_pods
 from schedaudit.limits import Limits
 from schedaudit.memo import Memo
-from schedaudit.rules import RULES, rule_for, symptom_of
+from schedaudit.rules import RULES, symptom_of
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.profiles import Profiles
@@ -69,7 +68,7 @@ class Evaluator:
         subjects = selection.subjects(state, self._policy, victims)
         self.in_scope = {workload.ref for workload in subjects}
         active = [workload for workload in subjects if not suppressions.is_idle(workload, state.snapshot)]
-        triggers = [trigger for trigger in Trigger if trigger is Trigger.NOW or trigger in self._policy.triggers]
+        triggers = [each for each in AUDIT_TRIGGERS if each is Trigger.NOW or each in self._policy.triggers]
         absent = coverage_warnings.missing_nodes(placement)
         warnings = [
             *coverage_warnings.warnings_about(state.snapshot, bool(placement.nodes.size), absent),
@@ -164,12 +163,14 @@ class Evaluator:
             self._group_of(shortage, finding_builder.verdict_only(symptom.rule, shortage))
             return ""
         is_cut = self._causes.is_exhausted
-        root = self._explained(symptom, self._causes.find(diagnosis, symptom.rule.causes, symptom.rule.is_conclusive))
+        root = symptom.traced(self._causes)
         is_shown = root.diagnosis.root and root.diagnosis.root.taken_nodes is not None
         prospect = self._prospect(root.diagnosis, overdue)
         root = with_autoscaler(root, prospect, self._node_advisor)
         if is_reported := self._rules.reports(root.rule.name, symptom.rule.name):
-            finding = self._written(root, prospect.new_nodes)
+            finding = finding_builder.with_tenants_version(
+                *root, prospect.new_nodes, self._policy.hide_other_namespaces
+            )
             finding.assumptions += [RANKING_CUT] * (is_cut and not is_shown and not symptom.rule.is_conclusive)
             group = self._group_of(shortage, finding)
             # Pods that have long been Pending show that nothing unseen is about to help them.
@@ -183,21 +184,11 @@ class Evaluator:
             self._gather_candidates(group, root, symptom)
         return "" if is_reported else _left_out(root.rule)
 
-    def _explained(self, symptom: Explained, root: RootCause | None) -> Explained:
-        return Explained(*rule_for(symptom.diagnosis, symptom.rule, root))
-
     def _prospect(self, diagnosis: Diagnosis, is_overdue: bool) -> Prospect:
         # If every node of its pool is out of service, then whoever or whatever did that would do so to a new one.
         if diagnosis.suspect and diagnosis.suspect.cause is Cause.CORDON and not diagnosis.usable.any():
             return Prospect(NewNodes(cures=False))
         return self._node_advisor.prospect(diagnosis.shortage, is_overdue)
-
-    def _written(self, root: Explained, new_nodes: NewNodes) -> Finding:
-        rule, diagnosis = root
-        finding = finding_builder.from_diagnosis(rule, diagnosis, new_nodes)
-        if self._policy.hide_other_namespaces:
-            finding.for_tenant = finding_builder.from_diagnosis(rule, diagnosis.for_tenant(), new_nodes)
-        return finding
 
     def _group_of(self, shortage: Shortage, finding: Finding) -> FindingGroup:
         group = self.groups.setdefault(finding.id, FindingGroup(shortage.victim, finding))
@@ -212,15 +203,7 @@ class Evaluator:
         if group.candidates is None or trigger in earlier:
             return
         try:
-            workarounds, suspect = [symptom], root.diagnosis.suspect
-            if suspect and isinstance(suspect.subject, StalePods):
-                workarounds = []  # The symptom is of a spec that has already been corrected.
-            elif suspect and suspect.tier is not Tier.OWN:
-                workarounds.insert(
-                    0, self._explained(symptom, self._causes.own_rule(symptom.diagnosis, symptom.rule.causes))
-                )
-            others = {each.rule: each for each in workarounds if each.rule is not root.rule}
-            group.candidates += candidates_for(root, list(others.values()), self._policy.hide_other_namespaces)
+            group.candidates += candidates_for(root, symptom, self._causes, self._policy.hide_other_namespaces)
         except Exception as error:
             self._warn(group.victim.ref, f"the search for fixes failed: {error!r}")
 

@@ -13,7 +13,6 @@ from schedaudit.cluster.meta import Origin, Ref
 from schedaudit.cluster.workloads import WORKLOAD_KINDS
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit, Diagnosis
-from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.diagnosis.node_breakdown import refusing_groups
 from schedaudit.diagnosis.timeline import stalled_rollout, timeline
 from schedaudit.rules.base import Rule, SharedCause, StaticFinding, ranked_culprits
@@ -38,6 +37,13 @@ def _finding(rule: Rule, victim: Workload, **fields: Any) -> Finding:
         location=_location(victim.origin),
         **fields,
     )
+
+
+def reassign(finding: Finding, victim: Workload) -> None:
+    """Make this the finding of a workload that is not short itself, but is held up by the one that is."""
+    finding.id, finding.victim = finding_id(victim.ref, finding.rule), ObjectRef.of(victim.ref)
+    finding.managed_by, finding.location = [ObjectRef.of(ref) for ref in victim.managed_by], _location(victim.origin)
+    finding.missing_pods, finding.stalled_rollout = 0, None
 
 
 def _culprit_fields(culprits: Sequence[Culprit], more: int, audience: Audience, snapshot: Snapshot) -> dict[str, Any]:
@@ -75,8 +81,8 @@ def _cause_fields(shared: SharedCause, victim: Ref, culprits: Sequence[Culprit],
     return {"cause_id": hashlib.sha256("\0".join(map(str, key)).encode()).hexdigest()[:16], "cause": shared.clause}
 
 
-def from_static_finding(rule: Rule, found: StaticFinding, context: LintContext) -> Finding:
-    audience, victim = context.audience(found.victim), found.victim.ref
+def from_static_finding(rule: Rule, found: StaticFinding, audience: Audience, snapshot: Snapshot) -> Finding:
+    victim = found.victim.ref
     verdict = _verdict(found.trigger) if found.trigger else Verdict.POTENTIAL
     shared = found.cause or _by_first_culprit(rule, victim, found.culprits, found.summary, audience)
     if not (found.cause and found.trigger):  # A risk is not shown together with a shortage of the same cause.
@@ -94,7 +100,7 @@ def from_static_finding(rule: Rule, found: StaticFinding, context: LintContext) 
         occasion=found.occasion,
         scheduler_message=found.scheduler_message,
         advice=list(found.advice),
-        **_culprit_fields(found.culprits, found.more_culprits, audience, context.state.snapshot),
+        **_culprit_fields(found.culprits, found.more_culprits, audience, snapshot),
     )
 
 
@@ -109,6 +115,12 @@ def verdict_only(rule: Rule, shortage: Shortage) -> Finding:
 def _extent(shortage: Shortage) -> dict[str, Any]:
     trigger = shortage.case.trigger
     return {"verdict": _verdict(trigger), "triggers": [trigger], "missing_pods": shortage.missing}
+
+
+def with_tenants_version(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes, is_wanted: bool) -> Finding:
+    finding = from_diagnosis(rule, diagnosis, new_nodes)
+    finding.for_tenant = from_diagnosis(rule, diagnosis.for_tenant(), new_nodes) if is_wanted else None
+    return finding
 
 
 def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Finding:

@@ -19,17 +19,19 @@ def groups_from(
     rule: Rule, detect: Detector, context: LintContext, policy: PolicySpec, may_be_certain: bool
 ) -> list[FindingGroup]:
     """Return the first finding of each victim, with its version for tenants if the policy asks for one."""
-    tenants = replace(context, is_for_tenants=True)
+    tenants, snapshot = replace(context, is_for_tenants=True), context.state.snapshot
     shown = {found.victim: found for found in reversed(list(detect(tenants)))} if policy.hide_other_namespaces else {}
     groups: dict[Workload, FindingGroup] = {}
     for found in detect(context):
         if found.victim in groups:
             continue
-        finding = finding_builder.from_static_finding(rule, found, context)
+        finding = finding_builder.from_static_finding(rule, found, context.audience(found.victim), snapshot)
         finding.certain = found.is_certain and may_be_certain
         group = groups[found.victim] = FindingGroup(found.victim, finding)
         if local := shown.get(found.victim):
-            finding.for_tenant = finding_builder.from_static_finding(rule, local, tenants)
+            finding.for_tenant = finding_builder.from_static_finding(
+                rule, local, tenants.audience(found.victim), snapshot
+            )
         if found.trigger and policy.suggest_fixes:
             group.candidates = [
                 each._replace(is_local=bool(local and each in local.candidates)) for each in found.candidates

@@ -6,7 +6,7 @@ from dataclasses import replace
 from functools import cached_property, reduce
 
 from schedaudit.api.findings import Finding, Fix, RejectedFix, Verdict
-from schedaudit.api.policy import Namespaces, Rules, Workloads
+from schedaudit.api.policy import Namespaces, PolicySpec, Rules, Workloads
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.workloads import behaves_like
@@ -54,6 +54,12 @@ def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[
     ]
 
 
+def unrestricted(policy: PolicySpec) -> PolicySpec:
+    """Return the policy under which the harm of a fix is looked for."""
+    everything = {"namespaces": Namespaces(), "workloads": Workloads(), "rules": Rules(potential=[])}
+    return policy.model_copy(update=everything | {"suggest_fixes": False, "hide_other_namespaces": False})
+
+
 def _ranked(candidates: list[Candidate]) -> list[Candidate]:
     first: dict[str, Candidate] = {}
     ranked = sorted((each for each in candidates if each.edits or each.effects), key=lambda each: each.rank)
@@ -82,15 +88,7 @@ class _Verifier:
     def _before(self) -> AuditRun:
         """A fix must do no harm anywhere, whatever the policy leaves out of its reports."""
         asked, policy = self._asked, self._asked.settings.policy
-        whole = policy.model_copy(
-            update={
-                "namespaces": Namespaces(),
-                "workloads": Workloads(),
-                "rules": Rules(potential=[]),
-                "suggest_fixes": False,
-                "hide_other_namespaces": False,
-            }
-        )
+        whole = unrestricted(policy)
         is_whole = (policy.namespaces, policy.workloads) == (whole.namespaces, whole.workloads)
         most_work = self._limits.trial_work if asked.settings.is_incremental else math.inf
         if asked.is_complete and is_whole and not policy.rules.include and not policy.rules.exclude:

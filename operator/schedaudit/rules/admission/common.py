@@ -31,7 +31,7 @@ class RefusalRule(Rule):
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         denial, victim = denial_of(diagnosis), diagnosis.victim
-        nodes = diagnosis.nodes.size
+        nodes = diagnosis.placement.node_count
         if denial.owner:
             return [Culprit(denial.owner, denial.field, nodes, denial.resource, "refuses the pod")]
         field = victim.field(f"spec.{denial.field}" if denial.field else "spec")

@@ -35,7 +35,7 @@ class PodSecurity(RefusalRule):
     denier = Denier.POD_SECURITY
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        denial, victim, nodes = denial_of(diagnosis), diagnosis.victim, diagnosis.nodes.size
+        denial, victim, nodes = denial_of(diagnosis), diagnosis.victim, diagnosis.placement.node_count
         assert denial.owner is not None
         level = denial.subject.level
         found = [Culprit(denial.owner, denial.field, nodes, f"{ENFORCE}={level}", f"enforces the {level} level")]

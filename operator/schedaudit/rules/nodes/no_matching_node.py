@@ -39,16 +39,16 @@ class NoMatchingNode(Rule):
             for node in np.flatnonzero(refusal.nodes)[:_MOST_SAMPLED].tolist()
             for obstacle in diagnosis.feasibility.obstacles(refusal, node)
         )
-        culprits = [culprit._replace(nodes=nodes.size) for culprit in culprits_of(diagnosis, found)]
+        culprits = [culprit._replace(nodes=diagnosis.placement.node_count) for culprit in culprits_of(diagnosis, found)]
         runtime = diagnosis.state.snapshot.table(RuntimeClass).get(spec.runtime_class_name)
         added = NodeRule(tuple(sorted(runtime.scheduling.node_selector.items())) if runtime else ())
-        ruled_out = int(nodes.excluded_by(added).sum())
+        ruled_out = int((nodes.excluded_by(added) & diagnosis.placement.present).sum())
         if not (runtime and ruled_out):
             return culprits
         culprit = Culprit(
             runtime.ref, "scheduling.nodeSelector", ruled_out, str(added), f"confines the pod to nodes with {added}"
         )
-        return [culprit] if ruled_out == nodes.size else [*culprits, culprit]
+        return [culprit] if ruled_out == diagnosis.placement.node_count else [*culprits, culprit]
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         name, nodes, rule = diagnosis.victim.ref.name, diagnosis.nodes, diagnosis.shape.demands.node_rule

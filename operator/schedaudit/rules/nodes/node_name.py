@@ -22,7 +22,9 @@ class NodeName(Rule):
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         victim, name = diagnosis.victim, diagnosis.shape.spec.node_name
-        own = Culprit(victim.ref, victim.field("spec.nodeName"), diagnosis.nodes.size, name, f"sets nodeName to {name}")
+        own = Culprit(
+            victim.ref, victim.field("spec.nodeName"), diagnosis.placement.node_count, name, f"sets nodeName to {name}"
+        )
         return minimal_culprits(diagnosis, own=[own])
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:

@@ -10,6 +10,7 @@ from schedaudit.diagnosis.evictions import (
     Budget,
     RefusedEviction,
     budget_of_manifests,
+    never_yield,
     refused_evictions,
     selected_replicas,
 )
@@ -19,6 +20,7 @@ from schedaudit.fixes import budgets as budget_fixes
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.rules.base import Rule, SharedCause, StaticFinding
 from schedaudit.simulation.core.eviction import drained_pods, may_evict, pdbs_in
+from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count, listing
 
@@ -50,12 +52,10 @@ class BudgetBlocksDrain(Rule):
         for victim in context.subjects if by_victim else ():
             refused = by_victim.get(victim, [])
             now = [each for each in refused if each.node in draining and each.pod.node]
-            is_lasting = refused and _is_lasting(refused[0].budgets)
+            stays = refused and never_yield(refused[0].budgets)
             # If it is short, then its missing pods are the reason, and they have a finding of their own.
-            if (now or (refused and Trigger.DRAIN in context.triggers)) and (
-                is_lasting or victim.ref not in context.short
-            ):
-                yield _holding_up(victim, now or refused, bool(now), context)
+            if (now or (refused and Trigger.DRAIN in context.triggers)) and (stays or victim.ref not in context.short):
+                yield _in_a_drain(victim, now or refused, bool(now), state)
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         state, subjects = context.state, set(context.subjects)
@@ -79,19 +79,9 @@ class BudgetBlocksDrain(Rule):
                 )
 
 
-def _is_lasting(budgets: list[Budget]) -> bool:
-    return len(budgets) > 1 or budgets[0].never_allows
-
-
-def _holding_up(victim: Workload, refused: list[RefusedEviction], is_now: bool, context: LintContext) -> StaticFinding:
-    state, first = context.state, refused[0]
-    table, budgets = state.placement.nodes, first.budgets
+def holding_up(victim: Workload, budgets: list[Budget], state: SimulationState) -> StaticFinding:
+    """Describe the budgets that refuse the victim's eviction. The caller adds which drain they hold up."""
     clause, culprits = _explained(victim, budgets)
-    nodes = some_names(table, table.mask(each.node for each in refused))
-    # An operator may move its pod when it sees the cordon, and a Job ends by itself.
-    is_certain = _is_lasting(budgets) and not any(map(_operator_of, budgets)) and not victim.is_like(Job, CronJob)
-    if is_now:  # A cordon alone is no drain. A drain would have taken the pods that it may evict.
-        is_certain = is_certain and not any(may_evict(pod, state) for pod in drained_pods(state, first.node))
     names = listing(each.pdb.name for each in budgets)
     shared = (
         f"the PodDisruptionBudgets {names} overlap"
@@ -100,15 +90,35 @@ def _holding_up(victim: Workload, refused: list[RefusedEviction], is_now: bool, 
     )
     return StaticFinding(
         victim,
-        f"{clause}, so {f'the drain of {nodes} cannot finish' if is_now else f'a drain of {nodes} would hang'}",
+        clause,
         culprits,
-        trigger=Trigger.NOW if is_now else Trigger.DRAIN,
-        is_certain=is_certain,
-        occasion="" if is_now else f"{table.names[first.node]} is drained",
-        refused_evictions=len(refused) if is_now else sum(each.node == first.node for each in refused),
+        # An operator may move its pod when it sees the cordon, and a Job ends by itself.
+        is_certain=never_yield(budgets) and not any(map(_operator_of, budgets)) and not victim.is_like(Job, CronJob),
         cause=SharedCause((BudgetBlocksDrain.name, *(each.pdb.ref for each in budgets)), shared),
         advice=_advice(victim, budgets),
-        candidates=list(_candidates(victim, budgets, context)),
+        candidates=list(_candidates(victim, budgets, state)),
+    )
+
+
+def _in_a_drain(
+    victim: Workload, refused: list[RefusedEviction], is_now: bool, state: SimulationState
+) -> StaticFinding:
+    table, first = state.placement.nodes, refused[0]
+    found, nodes = (
+        holding_up(victim, first.budgets, state),
+        some_names(table, table.mask(each.node for each in refused)),
+    )
+    # A cordon alone is no drain. A drain would have taken the pods that it may evict.
+    is_only_cordoned = is_now and any(may_evict(pod, state) for pod in drained_pods(state, first.node))
+    return found._replace(
+        summary=(
+            f"{found.summary}, so "
+            f"{f'the drain of {nodes} cannot finish' if is_now else f'a drain of {nodes} would hang'}"
+        ),
+        trigger=Trigger.NOW if is_now else Trigger.DRAIN,
+        is_certain=found.is_certain and not is_only_cordoned,
+        occasion="" if is_now else f"{table.names[first.node]} is drained",
+        refused_evictions=len(refused) if is_now else sum(each.node == first.node for each in refused),
     )
 
 
@@ -159,15 +169,15 @@ def _advice(victim: Workload, budgets: list[Budget]) -> list[str]:
         for budget in budgets
         if (owner := _operator_of(budget))
     ]
-    if not _is_lasting(budgets):
+    if not never_yield(budgets):
         advice.append(
             "The budget is sound. It allows evictions again once its pods are ready, so find out why they are not."
         )
     return advice
 
 
-def _candidates(victim: Workload, budgets: list[Budget], context: LintContext) -> Iterator[Candidate]:
-    state, budget = context.state, budgets[0]
+def _candidates(victim: Workload, budgets: list[Budget], state: SimulationState) -> Iterator[Candidate]:
+    budget = budgets[0]
     if budgets[1:]:
         # The strictest budget that allows an eviction stays, because it may be what protects a quorum.
         for each in sorted(budgets, key=lambda each: (not each.never_allows, -each.at_best.disruptions_allowed)):

@@ -4,12 +4,13 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.clock import LASTING_TIME, STARTING_TIME
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import CSINode
-from schedaudit.diagnosis.csi_drivers import is_csi, node_plugin_of, nodes_with
+from schedaudit.diagnosis.csi_drivers import node_plugin_of, nodes_with
 from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes.candidate import Candidate, FixKind
 from schedaudit.fixes.tolerations import add_tolerations
 from schedaudit.rules.base import Rule, SharedCause, StaticFinding
+from schedaudit.scheduler.state.csi_migration import is_csi
 from schedaudit.simulation.controllers.daemon_set import written_daemon_shape
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import listing

@@ -5,17 +5,13 @@ from typing import NamedTuple
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.clock import LASTING_TIME
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.storage import CSIDriver, PersistentVolumeClaim
+from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.deployment import Deployment
-from schedaudit.diagnosis.csi_drivers import is_csi
 from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes import rollout_strategy
 from schedaudit.rules.base import Rule, StaticFinding
 from schedaudit.rules.nodes.dead_node_findings import blaming_nodes
-from schedaudit.scheduler.state import csi_migration
-from schedaudit.scheduler.state.csi_migration import driver_of
-from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import CLAIM, index_keys
 from schedaudit.snapshot.workload import Workload
 
@@ -54,23 +50,10 @@ def _waits(pod: Pod, number: int, victim: Workload, context: LintContext) -> Ite
         return
     node = placement.nodes.names[number]
     for use in placement.storage.claims(pod):
-        if use.claim and not use.is_ephemeral and _attaches_to_one_node(use.claim, placement):
+        if use.claim and not use.is_ephemeral and placement.storage.attaches_to_one_node(use.claim):
             holders = _holders(use.claim, pod, victim, context)
             if len(set(holders.values())) == 1 and node not in holders.values():  # Otherwise the mode is not enforced.
                 yield _Wait(pod, node, use.claim, *next(iter(holders.items())))
-
-
-def _attaches_to_one_node(claim: PersistentVolumeClaim, placement: Placement) -> bool:
-    storage = placement.storage
-    volume, storage_class = storage.volume_of(claim), storage.class_of(claim)
-    if volume:
-        plugin = csi_migration.plugin_of(volume.spec)
-        driver = volume.spec.csi.driver if volume.spec.csi else plugin.driver if plugin else ""
-    else:
-        driver = driver_of(storage_class) if storage_class else ""
-    described = placement.snapshot.table(CSIDriver).get(driver)
-    is_attached = bool(driver) and is_csi(driver) and (described is None or described.spec.attach_required)
-    return is_attached and storage.is_for_one_node(claim)
 
 
 def _holders(claim: PersistentVolumeClaim, pod: Pod, victim: Workload, context: LintContext) -> dict[Pod, str]:

@@ -118,7 +118,9 @@ class UnusableClaim(Rule):
             return [_as_written(culprit, diagnosis) for culprit in super().culprits(diagnosis)]
         found = ((o, 0) for refusal in diagnosis.refusals(Cause.CLAIM) for o in feasibility.obstacles(refusal, 0))
         culprits = [*_full_quotas(diagnosis), *(_as_written(each, diagnosis) for each in culprits_of(diagnosis, found))]
-        return [each._replace(nodes=diagnosis.nodes.size) for each in (*culprits, *_misspelt_defaults(diagnosis))]
+        return [
+            each._replace(nodes=diagnosis.placement.node_count) for each in (*culprits, *_misspelt_defaults(diagnosis))
+        ]
 
     def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
         storage = diagnosis.placement.storage

@@ -4,12 +4,12 @@ from itertools import islice
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import SELECTED_NODE, CSINode, PersistentVolumeClaim, StorageClass
-from schedaudit.diagnosis.csi_drivers import has_left_a_trace, is_csi
+from schedaudit.diagnosis.csi_drivers import has_left_a_trace
 from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes.candidate import kubectl
 from schedaudit.rules.base import Rule, SharedCause, StaticFinding
-from schedaudit.scheduler.state.csi_migration import driver_of
+from schedaudit.scheduler.state.csi_migration import driver_of, is_csi
 
 
 class VolumeNotProvisioned(Rule):

@@ -25,6 +25,7 @@ class Cause(Enum):
     ANTI_AFFINITY is the incoming pod's own, and EXISTING_ANTI_AFFINITY is a bound pod's. The subject of a RESOURCES
     refusal must be a resource of `Placement.free` and an amount, because shortcuts do arithmetic with it.
     NO_DEVICE is for a node that has no suitable devices, and DEVICE for one whose devices other claims hold.
+    ABSENT is for a node that is not in the cluster at this point of a scenario.
     """
 
     CORDON = auto()
@@ -47,6 +48,7 @@ class Cause(Enum):
     NO_DEVICE = auto()
     DEVICE = auto()
     FEATURE = auto()
+    ABSENT = auto()
 
 
 class Stage(IntEnum):

@@ -47,6 +47,7 @@ class PodTopologySpread(Filter):
         for other, node, sign in placement.assumed:  # kube-scheduler counts these even if they are terminating.
             if (other.terminating or not spread.counts_pods) and placement.selects(spread.pods, other.shape):
                 counts[topology.ids[node]] += sign
+        topology = placement.without_absent_nodes(topology)
         least = int(counts[:-1][topology.populated].min()) if topology.domains >= max(1, spread.min_domains) else 0
         return Skew(spread, topology, counts, least, placement.selects(spread.pods, pod.shape))
 

@@ -68,3 +68,8 @@ def migrated_affinity(volume: PersistentVolume, zone_key: str) -> NodeSelector |
 
 def driver_of(storage_class: StorageClass) -> str:
     return DRIVERS.get(storage_class.provisioner, storage_class.provisioner)
+
+
+def is_csi(driver: str) -> bool:
+    """The name of a CSI driver cannot contain a slash, and that of most other provisioners does."""
+    return "/" not in driver

@@ -20,7 +20,7 @@ from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.pod_counts import PodCounts, PodCountsCache
 from schedaudit.scheduler.state.pod_index import IndexKey, PodIndex, index_keys
-from schedaudit.scheduler.state.topology import Counts, Mask
+from schedaudit.scheduler.state.topology import Counts, Mask, Topology
 from schedaudit.scheduler.state.undo import UndoLog
 from schedaudit.scheduler.state.volumes import Storage
 from schedaudit.snapshot.snapshot import Snapshot
@@ -63,6 +63,8 @@ class Placement:
         self.nominees: dict[Pod, int] = {}
         self.drained: Mask | None = None
         """A simulation has cordoned these nodes."""
+        self.absent: Mask | None = None
+        """These nodes of a scenario have not joined the cluster yet, or have been deleted. They have no pods."""
         self.assumed: tuple[tuple[Pod, int, int], ...] = ()
         """These pods are added to (1) or removed from (-1) a node only for one run of the filters."""
         self.ignores: Callable[[Refusal], bool] | None = None
@@ -219,8 +221,25 @@ class Placement:
         undo.assign(self, "signatures", np.concatenate((self.signatures, np.zeros(len(more), dtype=np.int64))))
         undo.assign(self, "free", _FreeResources(nodes, self.free))
         undo.assign(self, "free_for_scoring", _FreeResources(nodes, self.free_for_scoring))
-        if self.drained is not None:
-            undo.assign(self, "drained", np.pad(self.drained, (0, len(more))))
+        for name in ("drained", "absent"):
+            if (mask := getattr(self, name)) is not None:
+                undo.assign(self, name, np.pad(mask, (0, len(more))))
+
+    @property
+    def present(self) -> Mask:
+        """These nodes are in the cluster."""
+        absent = self.absent
+        return self.nodes.everywhere if absent is None else self.memo.get("present", lambda: ~absent, absent)
+
+    @property
+    def node_count(self) -> int:
+        return self.nodes.size if self.absent is None else int(np.count_nonzero(self.present))
+
+    def without_absent_nodes(self, topology: Topology) -> Topology:
+        if self.absent is None:
+            return topology
+        known = self.memo.get(Topology, lambda: Memo(size=64), self.absent)
+        return known.get(topology, lambda: topology.restricted(self.present))
 
     @property
     def cordoned(self) -> Mask:

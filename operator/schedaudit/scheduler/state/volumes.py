@@ -160,6 +160,20 @@ class Storage:
         volume = self.volume_of(claim)
         return {*claim.spec.access_modes, *(volume.spec.access_modes if volume else ())} == {"ReadWriteOnce"}
 
+    def attaches_to_one_node(self, claim: PersistentVolumeClaim) -> bool:
+        """Return whether the access mode is enforced, which it is not for volumes that need no attachment."""
+        volume, storage_class = self.volume_of(claim), self.class_of(claim)
+        if volume:
+            plugin = csi_migration.plugin_of(volume.spec)
+            driver = volume.spec.csi.driver if volume.spec.csi else plugin.driver if plugin else ""
+        else:
+            driver = csi_migration.driver_of(storage_class) if storage_class else ""
+        described = self._placement.snapshot.table(CSIDriver).get(driver)
+        is_attached = (
+            bool(driver) and csi_migration.is_csi(driver) and (described is None or described.spec.attach_required)
+        )
+        return is_attached and self.is_for_one_node(claim)
+
     def usable_nodes(self, volume: PersistentVolume) -> Mask:
         """Return the nodes that the volume's node affinity allows."""
         plugin = csi_migration.plugin_of(volume.spec)

@@ -1,6 +1,6 @@
 """This module models the DaemonSet controller."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Iterable
 
 import numpy as np
 from msgspec.structs import replace
@@ -49,7 +49,8 @@ class DaemonSetModel(ControllerModel):
         self._updates = obj.strategy.type != "OnDelete"
         self._revision: str | None = None
         nodes = state.placement.nodes
-        self.eligible = daemon_nodes(workload, nodes) & ~nodes.in_transit
+        self._suitable = daemon_nodes(workload, nodes) & ~nodes.in_transit
+        self.eligible = self._suitable & state.placement.present
         self.wanted = int(self.eligible.sum())
         self._node_of: dict[Pod, int] = {}
         self._current: dict[int, Pod] = {}
@@ -109,7 +110,30 @@ class DaemonSetModel(ControllerModel):
     def refusing_nodes(self, keep_own: bool) -> Mask:
         """Find its nodes that would refuse a new pod, beside the pod that is there (`keep_own`) or in its place."""
         with self.state.without([] if keep_own else self.pods):
-            return self.eligible & ~self.state.feasibility(self.next_pods()[0]).feasible
+            return self.eligible & ~self.state.feasibility(self.next_pods()[0]).feasible[: len(self.eligible)]
+
+    def set_nodes(self, numbers: Iterable[int], are_live: bool) -> None:
+        """Note that these nodes have joined the cluster, or else that they have been deleted or have failed."""
+        changed = [node for node in numbers if self._suitable[node] and self.eligible[node] != are_live]
+        if not changed:
+            return
+        eligible = self.eligible.copy()
+        eligible[changed] = are_live
+        self.undo.assign(self, "eligible", eligible)
+        self.scale_to(self.wanted + (len(changed) if are_live else -len(changed)))
+        for pod in [pod for pod in self.pending if pod in self._node_of and not eligible[self._node_of[pod]]]:
+            self.state.delete(pod)
+        for node in changed:
+            for by_node in (self._current, self._outdated):
+                if pod_there := by_node.get(node):
+                    self.undo.drop(self._node_of, pod_there)
+                    self.undo.drop(by_node, node)
+            self.undo.drop(self._surging, node)
+            if are_live:
+                self.undo.put(self._vacant, node, None)
+            else:
+                self.undo.drop(self._vacant, node)
+        self.state.wake(self)
 
     def _start_on(self, node: int) -> bool:
         name, admitted = self.state.placement.nodes.names[node], self.admitted()

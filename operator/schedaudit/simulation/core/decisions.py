@@ -66,7 +66,8 @@ class RememberedDecisions(Decisions):
         placement, demands = self.state.placement, pod.shape.demands
         if demands.has_volumes or (demands.may_use_devices and placement.devices.classes):
             return super().on(pod)  # Which volumes and devices are taken depends on the earlier steps.
-        key = pod, placement.signatures.tobytes(), placement.cordoned.tobytes(), frozenset(placement.nominees)
+        closed = placement.cordoned.tobytes(), None if placement.absent is None else placement.absent.tobytes()
+        key = pod, placement.signatures.tobytes(), closed, frozenset(placement.nominees)
         if key not in self._known:
             self._known[key] = super().on(pod)
         return self._known[key]

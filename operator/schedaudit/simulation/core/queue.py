@@ -1,7 +1,7 @@
 """The scheduling queue holds the pods to try, and the unschedulable pods that wait for something to change."""
 
 from bisect import bisect_left
-from collections.abc import Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
@@ -132,6 +132,10 @@ class Queue:
                 shape for shape, hint in self.unschedulable.items() if hint.retries_after_departure(other, node, left)
             ]:
                 self._activate(shape)
+
+    def retry(self, may_fit: Callable[[PodShape], bool]) -> None:
+        for shape in [shape for shape in self.unschedulable if not self._uses_hints or may_fit(shape)]:
+            self._activate(shape)
 
     def retry_all(self) -> None:
         for shape in list(self.unschedulable):

@@ -27,10 +27,9 @@ def next_steps(decisions: Decisions, most_nodes: float = math.inf) -> Iterator[S
     """
     state = decisions.state
     if state.scale_downs:
-        for deleted in _deletions(state.scale_downs[0], decisions.branching):
-            yield partial(_delete, state, deleted)
+        yield from controller_steps(decisions)
         return
-    yield from _placements(decisions, most_nodes)
+    yield from placements(decisions, most_nodes)
     if state.unsynced:
         yield from _syncs(state)
     elif evictable := next((p for p in state.to_evict if p in state.placement.node_of and may_evict(p, state)), None):
@@ -50,7 +49,16 @@ def settle(state: SimulationState, work_limit: float = math.inf) -> int:
     return count
 
 
-def _placements(decisions: Decisions, most_nodes: float) -> Iterator[Step]:
+def controller_steps(decisions: Decisions) -> Iterator[Step]:
+    state = decisions.state
+    if state.scale_downs:
+        for deleted in _deletions(state.scale_downs[0], decisions.branching):
+            yield partial(_delete, state, deleted)
+    elif state.unsynced:
+        yield from _syncs(state)
+
+
+def placements(decisions: Decisions, most_nodes: float = math.inf) -> Iterator[Step]:
     state = decisions.state
     ahead: Pod | None = None
     for pod in state.queue.to_try():

@@ -47,7 +47,7 @@ class Search:
                     if fingerprint in seen:
                         break
                     seen.add(fingerprint)
-                    untried = next_steps(decisions, self._most_nodes)
+                    untried = self._next_steps(decisions)
                     step = next(untried, None)
                     if step is None and past < len(events):
                         step, past = events[past], past + 1
@@ -56,6 +56,9 @@ class Search:
                             self._budget = min(self._budget, self._whole_budget * _USEFUL_DEPTH // len(frames))
                         yield
             self.is_complete = True
+
+    def _next_steps(self, decisions: Decisions) -> Iterator[Step]:
+        return next_steps(decisions, self._most_nodes)
 
     @property
     def _most_nodes(self) -> float:

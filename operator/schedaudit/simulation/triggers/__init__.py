@@ -1,4 +1,4 @@
-"""Each member of `Trigger` has the module of the same name here, with a class of the same name."""
+"""Each trigger of an audit has the module of the same name here, with a class of the same name."""
 
 from collections.abc import Iterable
 from functools import cache
@@ -16,4 +16,4 @@ def model_of(trigger: Trigger) -> type[TriggerModel]:
 
 
 def are_incremental(triggers: Iterable[Trigger]) -> bool:
-    return all(trigger is Trigger.NOW or model_of(trigger).is_incremental for trigger in triggers)
+    return all(model_of(each).is_incremental for each in triggers if each not in (Trigger.NOW, Trigger.SCENARIO))

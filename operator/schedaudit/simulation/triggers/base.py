@@ -1,11 +1,12 @@
 """A trigger's model lists its cases, and can show by a capacity bound that none of them needs a simulation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, field
 from typing import ClassVar
 
 from schedaudit.api.trigger import Trigger
+from schedaudit.cluster.node import Node
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.state import SimulationState
@@ -35,6 +36,8 @@ class TriggerCase:
     """Their pods leave through the Eviction API."""
     lost_zone: str | None = None
     """An autoscaler cannot add nodes in this zone."""
+    unchanged_nodes: Mapping[int, Node] = field(default_factory=dict)
+    """A scenario's new nodes would look like this if it had not changed their size, labels or taints."""
 
 
 class _Base:

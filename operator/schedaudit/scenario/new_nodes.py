@@ -1,0 +1,38 @@
+"""This module works out what a scenario's new node looks like."""
+
+from collections.abc import Collection
+
+from msgspec.structs import replace
+
+from schedaudit.api.scenario import NodeChanges
+from schedaudit.autoscaler.node_templates import lasting_taints, node_like
+from schedaudit.cluster.node import COPY_OF, HOSTNAME, ZONE, Node
+from schedaudit.cluster.taints import Taint
+
+
+def copy_of(old: Node, name: str, startup: Collection[str], personal: Collection[str]) -> Node:
+    """Return a healthy node like the old one. Those of the `personal` labels that repeat its name change with it."""
+    own = {old.name, old.labels.get(HOSTNAME)}
+    labels = {key: name if value in own and key in personal else value for key, value in old.labels.items()}
+    copy = node_like(old, labels | {HOSTNAME: name}, lasting_taints(old, startup))
+    like = {COPY_OF: old.annotation(COPY_OF) or old.name}
+    return replace(copy, metadata=replace(copy.metadata, name=name, annotations=like))
+
+
+def changed(node: Node, changes: NodeChanges) -> Node:
+    labels = node.labels
+    if zone := changes.labels.get(ZONE):  # Storage drivers repeat the zone under keys of their own.
+        labels = labels | {
+            key: zone for key, value in labels.items() if key.endswith("/zone") and value == labels.get(ZONE)
+        }
+    stated = labels | changes.labels | dict.fromkeys(changes.remove_labels)
+    taints = node.spec.taints
+    if changes.taints is not None:
+        taints = tuple(Taint(each.key, each.effect, each.value) for each in changes.taints)
+    capacity = {name: changes.allocatable.get(name, amount) for name, amount in node.status.capacity.items()}
+    return replace(
+        node,
+        metadata=replace(node.metadata, labels={key: value for key, value in stated.items() if value is not None}),
+        spec=replace(node.spec, taints=taints),
+        status=replace(node.status, allocatable=node.status.allocatable | changes.allocatable, capacity=capacity),
+    )
