@@ -79,7 +79,7 @@ constraints: ## Pin the newest versions of all dependencies in constraints.txt
 	build/constraints/bin/pip freeze --exclude-editable > constraints.txt
 
 # The long differential tests store the control plane's answers under build/ for the next run.
-.PHONY: differential-scheduler differential-templates differential-triggers differential-evictions differential-pod-security differential-devices
+.PHONY: differential-scheduler differential-templates differential-triggers differential-evictions differential-pod-security differential-devices differential-scenarios
 
 differential-scheduler: $(INSTALLED) ## Compare with kube-scheduler on 10,000 random pods (ARGS="--kubernetes 1.31")
 	$(BIN)/python -m testbed.differential scheduler $(ARGS)
@@ -98,3 +98,6 @@ differential-pod-security: $(INSTALLED) ## Compare with Pod Security admission o
 
 differential-devices: $(INSTALLED) ## Compare with the scheduler's device allocation on 1,000 random pods with claims
 	$(BIN)/python -m testbed.differential devices $(ARGS)
+
+differential-scenarios: $(INSTALLED) ## Play 200 random upgrades, removals and failures on real clusters, and compare with simulate
+	$(BIN)/python -m testbed.differential scenarios $(ARGS)

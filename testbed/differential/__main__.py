@@ -11,7 +11,15 @@ from testbed.binaries import release
 from testbed.differential.outcome import Outcome
 from testbed.errors import ControlPlaneError
 
-_SEEDS = {"scheduler": 100, "templates": 3, "triggers": 780, "evictions": 5, "pod_security": 5, "devices": 10}
+_SEEDS = {
+    "scheduler": 100,
+    "templates": 3,
+    "triggers": 780,
+    "evictions": 5,
+    "pod_security": 5,
+    "devices": 10,
+    "scenarios": 200,
+}
 
 
 def main() -> int:
@@ -20,7 +28,9 @@ def main() -> int:
     parser.add_argument("--kubernetes", metavar="VERSION", help="1.31, 1.32, 1.33 or 1.34 (the default)")
     parser.add_argument("--first", type=int, default=0, help="the first seed")
     parser.add_argument(
-        "--seeds", type=int, help="the number of seeds; each is 200 templates, one trigger or else 100 cases"
+        "--seeds",
+        type=int,
+        help="the number of seeds; each is 200 templates, one trigger, one scenario or else 100 cases",
     )
     parser.add_argument(
         "--folder",

@@ -153,6 +153,10 @@ class Diagnosis:
     def refused(self, *causes: Cause) -> Mask:
         return self.nodes.union([refusal.nodes for refusal in self.feasibility.refusals if refusal.cause in causes])
 
+    def spared_by(self, *causes: Cause) -> Mask:
+        """Return the cluster's nodes that these causes do not rule out."""
+        return ~self.refused(*causes, Cause.ABSENT)
+
     def refused_only_by(self, *causes: Cause) -> Mask:
         return self.refused(*causes) & ~self.refused(*(cause for cause in Cause if cause not in causes))
 
@@ -187,7 +191,7 @@ class Diagnosis:
     @cached_property
     def targeted(self) -> Mask:
         """The victim's own node selector and node affinity allow these nodes."""
-        return ~self.refused(Cause.SELECTOR, Cause.NODE_NAME, Cause.ABSENT)
+        return self.spared_by(Cause.SELECTOR, Cause.NODE_NAME)
 
     @cached_property
     def usable(self) -> Mask:

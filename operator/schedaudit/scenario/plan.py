@@ -13,6 +13,7 @@ from schedaudit.autoscaler.node_templates import identifying_labels, startup_key
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import COPY_OF, ZONE, Node
 from schedaudit.cluster.storage import CSINode
+from schedaudit.cluster.taints import Taint
 from schedaudit.cluster.workloads.base import Replicated, resolve
 from schedaudit.errors import SourceError
 from schedaudit.scenario.new_nodes import changed, copy_of
@@ -80,8 +81,8 @@ class Plan:
             del self._present[self.nodes[number].name]
 
     def _named(self, numbers: Sequence[int]) -> str:
-        names = listing(self.nodes[number].name for number in numbers)
-        return f"{len(numbers)} nodes ({names})" if numbers[3:] else names
+        names = listing((self.nodes[number].name for number in numbers), 3 if numbers[4:] else 4)
+        return f"{len(numbers)} nodes ({names})" if numbers[4:] else names
 
     def _new_node(self, like: int, suffix: str, changes: NodeChanges) -> int:
         stem = f"{self.nodes[like].name}-{suffix}"
@@ -188,5 +189,5 @@ def _described(changes: NodeChanges) -> str:
     parts = [f"{amount} {resource}" for resource, amount in changes.allocatable.items()]
     parts += [f"no label {key}" if value is None else f"the label {key}={value}" for key, value in labels.items()]
     if changes.taints is not None:
-        parts += [f"the taint {each.key}" for each in changes.taints] or ["no taints"]
+        parts += [f"the taint {Taint(each.key, each.effect, each.value)}" for each in changes.taints] or ["no taints"]
     return f"; the new nodes have {listing(parts, len(parts))}" if parts else ""

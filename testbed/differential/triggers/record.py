@@ -29,7 +29,7 @@ APPLIED = (Trigger.NOW, Trigger.RESTART, Trigger.ROLLOUT, Trigger.SCALE, Trigger
 """`_start` can apply these triggers to a real cluster."""
 _KINDS = ("Deployment", "StatefulSet", "DaemonSet")
 # The other controllers would be idle, because there are no metrics, endpoints or NoExecute taints.
-_CONTROLLERS = "deployment,replicaset,statefulset,daemonset,disruption,resourcequota,serviceaccount,garbagecollector"
+CONTROLLERS = "deployment,replicaset,statefulset,daemonset,disruption,resourcequota,serviceaccount,garbagecollector"
 _DEFAULT_WEIGHTS = {
     "TaintToleration": 3,
     "NodeResourcesFit": 1,
@@ -61,11 +61,11 @@ def record(seeds: Iterable[int], version: str | None = None, *, reproducible: bo
     By default the scheduler's random choices vary each run. With `reproducible`, the seed decides them too.
     """
     seeds = list(seeds)
-    with ControlPlane(version, controllers=_CONTROLLERS) as control_plane:
+    with ControlPlane(version, controllers=CONTROLLERS) as control_plane:
         control_plane.client.apply(*FIXED_OBJECTS)
         control_plane.keep()
         if reproducible:
-            control_plane.configure_scheduler(_breaking_ties_by_label())
+            control_plane.configure_scheduler(breaking_ties_by_label())
         for start in range(0, len(seeds), _TRIALS_AT_ONCE):
             if start:
                 control_plane.reset()
@@ -74,7 +74,7 @@ def record(seeds: Iterable[int], version: str | None = None, *, reproducible: bo
             yield from _run_trials(control_plane, trials, reproducible)
 
 
-def _breaking_ties_by_label() -> Json:
+def breaking_ties_by_label() -> Json:
     """Return a scheduler configuration that ranks nodes as the default one does, and breaks ties by `TIE_BREAK`.
 
     No generated pod has a preferred node affinity, so that plugin is free to score the label. Its at most 100 points
@@ -95,19 +95,19 @@ def _breaking_ties_by_label() -> Json:
 
 def _run_trials(control_plane: ControlPlane, trials: Sequence[_Trial], reproducible: bool) -> Iterator[Json]:
     client = control_plane.client
-    _build(control_plane, [trial.cluster for trial in trials], reproducible)
+    build(control_plane, [trial.cluster for trial in trials], reproducible)
     everything = control_plane.dump()["items"]
     if reproducible:
         # The scheduler restarts below, and then finds the new pods all at once instead of racing their creation.
         control_plane.scheduler.kill()
     for trial in trials:
-        trial.objects = [obj for obj in everything if _trial_of(obj) in (trial.cluster.name, None)]
+        trial.objects = [obj for obj in everything if trial_of(obj) in (trial.cluster.name, None)]
         trial.case = _start(client, trial)
         for pod in trial.of_kind("Pod") if reproducible else ():
             _name_after_node(pod)
     drained = [trial.case["name"] for trial in trials if trial.case and trial.trigger is Trigger.DRAIN]
     _run_to_the_end(control_plane, drained)
-    short = _short_workloads(client)
+    short = short_workloads(client)
     pods = client.list("Pod")
     for trial in trials:
         yield {
@@ -116,11 +116,11 @@ def _run_trials(control_plane: ControlPlane, trials: Sequence[_Trial], reproduci
             "cluster": {"apiVersion": "v1", "kind": "List", "items": trial.objects},
             "trigger": trial.trigger.value,
             "occasion": trial.case,
-            "short": sorted(each["metadata"]["name"] for each in short if _trial_of(each) == trial.cluster.name),
+            "short": sorted(each["metadata"]["name"] for each in short if trial_of(each) == trial.cluster.name),
             "podsAfter": {
                 pod["metadata"]["name"]: pod["spec"].get("nodeName") or pod["status"]["conditions"][0]["message"]
                 for pod in pods
-                if _trial_of(pod) == trial.cluster.name
+                if trial_of(pod) == trial.cluster.name
             },
         }
 
@@ -132,15 +132,18 @@ def _name_after_node(pod: Json) -> None:
         metadata["name"] = f"{pod['spec'].get('nodeName')}-{metadata['name']}"
 
 
-def _trial_of(obj: Json) -> str | None:
+def trial_of(obj: Json) -> str | None:
     meta = obj["metadata"]
     name: str | None = meta["name"] if obj["kind"] == "Namespace" else meta.get("labels", {}).get(TRIAL)
     return name or meta.get("namespace")
 
 
-def _build(control_plane: ControlPlane, clusters: Sequence[TightCluster], reproducible: bool) -> None:
+def build(
+    control_plane: ControlPlane, clusters: Sequence[TightCluster], reproducible: bool, storage: Iterable[Json] = ()
+) -> None:
     client = control_plane.client
     client.create_all(obj for each in clusters for obj in (manifest("Namespace", each.name), *each.nodes))
+    client.create_all(storage)
     # Pods of different workloads race for nodes, and preemption picks among equals at random. Both are avoided by
     # starting one workload of a cluster at a time, the high priorities first.
     in_order = (sorted(each.workloads, key=_is_low_priority) if reproducible else each.workloads for each in clusters)
@@ -162,7 +165,7 @@ def _is_low_priority(workload: Json) -> bool:
 
 def _delete_short_workloads(control_plane: ControlPlane) -> None:
     control_plane.settle()
-    while short := _short_workloads(control_plane.client):
+    while short := short_workloads(control_plane.client):
         for workload in short:
             control_plane.client.delete(
                 workload["kind"], workload["metadata"]["name"], workload["metadata"]["namespace"]
@@ -202,22 +205,22 @@ def _start(client: Client, trial: _Trial) -> Json | None:
         return {"workload": target["name"]}
     target_node = rng.choice(nodes)
     if trial.trigger is Trigger.DRAIN:
-        _cordon(client, [target_node["name"]])
+        cordon(client, [target_node["name"]])
         return {"name": target_node["name"]}
     lost = [node["name"] for node in nodes if node["labels"][ZONE] == target_node["labels"][ZONE]]
-    _cordon(client, lost)
+    cordon(client, lost)
     for pod in pods:
-        if pod["spec"]["nodeName"] in lost and not _is_daemon_pod(pod):
+        if pod["spec"]["nodeName"] in lost and not is_daemon_pod(pod):
             client.delete("Pod", pod["metadata"]["name"], namespace)
     return {"name": target_node["labels"][ZONE]}
 
 
-def _is_daemon_pod(pod: Json) -> bool:
+def is_daemon_pod(pod: Json) -> bool:
     """Return whether a DaemonSet owns the pod, in which case neither a drain nor a lost zone evicts it."""
     return bool(pod["metadata"]["ownerReferences"][0]["kind"] == "DaemonSet")
 
 
-def _cordon(client: Client, nodes: Sequence[str]) -> None:
+def cordon(client: Client, nodes: Sequence[str]) -> None:
     for name in nodes:
         client.patch("Node", name, {"spec": {"unschedulable": True}})
     time.sleep(0.1)  # The scheduler watches nodes and pods separately, and must see the cordon first.
@@ -229,16 +232,21 @@ def _run_to_the_end(control_plane: ControlPlane, drained: Sequence[str]) -> None
     while before != (placement := _placement(client)):
         before = placement
         _evict(client, drained)
-        for quota in client.list("ResourceQuota"):
-            namespace, nudge = (
-                quota["metadata"]["namespace"],
-                {"metadata": {"annotations": {"nudge": str(time.time())}}},
-            )
-            for kind in ("ReplicaSet", "StatefulSet", "DaemonSet"):
-                for owner in client.list(kind, namespace):
-                    client.patch(kind, owner["metadata"]["name"], nudge, namespace)
-        control_plane.scheduler.restart()
-        control_plane.settle(quiet=2, timeout=300)
+        retry_everything(control_plane)
+
+
+def retry_everything(control_plane: ControlPlane, quiet: float = 2) -> None:
+    client = control_plane.client
+    for quota in client.list("ResourceQuota"):
+        namespace, nudge = (
+            quota["metadata"]["namespace"],
+            {"metadata": {"annotations": {"nudge": str(time.time())}}},
+        )
+        for kind in ("ReplicaSet", "StatefulSet", "DaemonSet"):
+            for owner in client.list(kind, namespace):
+                client.patch(kind, owner["metadata"]["name"], nudge, namespace)
+    control_plane.scheduler.restart()
+    control_plane.settle(quiet=quiet, timeout=300)
 
 
 def _placement(client: Client) -> set[tuple[str, str]]:
@@ -248,13 +256,13 @@ def _placement(client: Client) -> set[tuple[str, str]]:
 def _evict(client: Client, nodes: Sequence[str]) -> None:
     for pod in client.list("Pod"):
         meta = pod["metadata"]
-        if pod["spec"].get("nodeName") in nodes and not _is_daemon_pod(pod):
+        if pod["spec"].get("nodeName") in nodes and not is_daemon_pod(pod):
             path = client.resource("Pod").path(meta["namespace"], meta["name"], "eviction")
             with contextlib.suppress(ApiError):  # A PodDisruptionBudget forbids the eviction for now.
                 client.request("POST", path, manifest("Eviction", meta["name"], meta["namespace"]))
 
 
-def _short_workloads(client: Client) -> list[Json]:
+def short_workloads(client: Client) -> list[Json]:
     return [workload for kind in _KINDS for workload in client.list(kind) if _is_short(workload)]
 
 

@@ -52,7 +52,7 @@ class NewNodesUnsuitable(Rule):
                 if diagnosis.too_small[list(change.nodes)].all()
                 else "more than is left on any that it may use"
             )
-            return f"{_clause(diagnosis)}, and {name} requests {format_amount(change.key, amount)}, {left}"
+            return f"{_clause(diagnosis)}, and {name} requests {format_amount(change.key, amount)} {change.key}, {left}"
         if change.part == "labels" and not diagnosis.targeted[list(change.nodes)].any():
             return f"{_clause(diagnosis)}, and {name} needs a node with {diagnosis.shape.demands.node_rule}"
         return (

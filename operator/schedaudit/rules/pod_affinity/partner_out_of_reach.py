@@ -21,7 +21,7 @@ class PartnerOutOfReach(Rule):
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         targets = affinity_targets.matching_pods(diagnosis)
         names = affinity_targets.owner_names(targets, diagnosis) or affinity_targets.wanted(diagnosis)
-        beside = ~diagnosis.refused(Cause.AFFINITY)
+        beside = diagnosis.spared_by(Cause.AFFINITY)
         keys = listing(term.topology_key for term in diagnosis.shape.affinity)
         why = phrases.why_refused(diagnosis, beside) if beside.any() else f"no node shares a {keys} with them"
         return f"{diagnosis.victim.ref.name} must run beside {names}, and {why}"

@@ -27,7 +27,7 @@ class VolumeOutOfReach(Rule):
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         name, tied = diagnosis.victim.ref.name, diagnosis.led_by(*self.causes)
         ties = {diagnosis.owner_of(obstacle).name: obstacle.label for obstacle in tied}
-        reachable = ~diagnosis.refused(*self.causes)
+        reachable = diagnosis.spared_by(*self.causes)
         if len(set(ties.values())) > 1 and not reachable.any():
             places = listing(f"{volume} is tied to {where}" for volume, where in ties.items())
             return f"no node can use all of {name}'s volumes: {places}"

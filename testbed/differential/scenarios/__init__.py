@@ -1,0 +1,1 @@
+"""This test plays random scenarios on a real control plane, and compares what happens with `simulate`."""
