@@ -18,6 +18,7 @@ _ON_FILES = {
     "audit": audits.default_triggers,
     "growth": audits.growth,
     "triggers": audits.all_triggers,
+    "upgrade": audits.upgrade,
 }
 _NAMES = [*_ON_FILES, *map(str, audits.DIFFICULT_FORMS), "decision", "operator"]
 _FEWEST_NODES = 30

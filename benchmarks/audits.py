@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
 
-from benchmarks.commands import audit_cost, interpreter_cost, medians, parsing_cost, size_of
+from benchmarks.commands import audit_cost, interpreter_cost, medians, parsing_cost, size_of, upgrade_cost
 from benchmarks.figures import Figure
 from benchmarks.generator.cluster_spec import ClusterSpec, Form
 
@@ -28,6 +28,16 @@ def all_triggers(spec: ClusterSpec) -> Iterator[Figure]:
         what = f"audit --triggers all, {spec.nodes:,} nodes, {fullness:.0%} full"
         target = f"at most {most} times"
         yield Figure(what, f"{cost}: {ratio:.1f} times", f"default triggers: {usual}", target, ratio <= most)
+
+
+def upgrade(spec: ClusterSpec) -> Iterator[Figure]:
+    for nodes, most in ((spec.nodes // 5, 5), (spec.nodes, 10)):
+        sized = replace(spec, nodes=nodes)
+        cost, audit = medians(3 if nodes < spec.nodes else 1, partial(upgrade_cost, sized), partial(audit_cost, sized))
+        time, memory = cost.cpu / audit.cpu, cost.megabytes / audit.megabytes
+        measured = f"{cost}: {time:.1f} times the time, {memory:.1f} times the memory"
+        target, is_met = f"at most {most} times the time and twice the memory", time <= most and memory <= 2
+        yield Figure(f"simulate --replace all, {nodes:,} nodes", measured, f"audit: {audit}", target, is_met)
 
 
 def growth(spec: ClusterSpec) -> Iterator[Figure]:

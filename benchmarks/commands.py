@@ -44,6 +44,17 @@ def audit_cost(spec: ClusterSpec, *flags: str) -> Cost:
     return cost
 
 
+def upgrade_cost(spec: ClusterSpec) -> Cost:
+    """Measure the replacement of every node. Raise WrongResult unless each was drained, and every workload judged."""
+    with TemporaryFile() as output:
+        cost = cost_of([_SCHEDAUDIT, "simulate", "--replace", "all", "-f", _dump(spec).path, "-o", "json"], output)
+        output.seek(0)
+        result = json.load(output)
+    if (len(result["order"]), result["judged"]) != (result["nodes"], result["workloads"]):
+        raise WrongResult(f"{spec}: {len(result['order'])} nodes were drained, and {result['judged']} workloads judged")
+    return cost
+
+
 def parsing_cost(spec: ClusterSpec) -> Cost:
     return cost_of([sys.executable, "-c", _JSON_LOAD, _dump(spec).path])
 

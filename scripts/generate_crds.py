@@ -10,6 +10,7 @@ import yaml
 from schedaudit.api.crd import policy_crd, report_crd
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import PolicyStatus
+from schedaudit.api.trigger import Trigger
 from schedaudit.rules import RULES
 from scripts.generate_rbac import rbac_files
 
@@ -107,11 +108,13 @@ def _resolved(field: dict[str, Any], definitions: dict[str, Any]) -> dict[str, A
 
 def _type_name(field: dict[str, Any], definitions: dict[str, Any]) -> str:
     if "enum" in field:
-        return ", ".join(f"`{value}`" for value in field["enum"])
+        return ", ".join(f"`{value}`" for value in field["enum"] if value != Trigger.SCENARIO)
     if "items" in field:
         return f"list of {_type_name(_resolved(field['items'], definitions), definitions)}"
     if field.get("format") == "date-time":
         return "time"
+    if {"integer", "string"} <= {choice.get("type") for choice in field.get("anyOf", ())}:
+        return "integer or string"
     return "map" if isinstance(field.get("additionalProperties"), dict) else field["type"]
 
 

@@ -13,6 +13,13 @@ spec:
           annotations:
             summary: Workloads are short of pods that cannot be scheduled.
             description: "Policy {{ $labels.policy }} has {{ $value }} Blocking findings: kubectl get auditreports -A"
+        - alert: SchedauditScenarioFails
+          expr: max by (policy, scenario) (schedaudit_scenario_outcome{outcome=~"Fails|Unknown"}) == 1
+          for: 15m
+          labels: {severity: warning}
+          annotations:
+            summary: A scenario, such as a node upgrade, would fail or could not be played.
+            description: "See the scenario {{ $labels.scenario }} in: kubectl get auditpolicy {{ $labels.policy }} -o yaml"
         - alert: SchedauditNoLeader
           expr: absent(schedaudit_leader == 1)
           for: 10m

@@ -8,11 +8,11 @@ for finding in schedaudit.audit(snapshot).findings:
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-__all__ = ["SourceError", "audit", "explain", "load", "simulate"]
+__all__ = ["SourceError", "audit", "capacity", "explain", "load", "simulate"]
 
 if TYPE_CHECKING:
     from schedaudit.errors import SourceError
-    from schedaudit.library import audit, explain, load, simulate
+    from schedaudit.library import audit, capacity, explain, load, simulate
 else:
 
     def __getattr__(name: str) -> Any:

@@ -6,6 +6,7 @@ from datetime import UTC, datetime
 from fnmatch import fnmatchcase
 from typing import Any
 
+from schedaudit.api.capacity import CapacityResult
 from schedaudit.api.explanation import ExplainResult
 from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
@@ -20,7 +21,7 @@ from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 from schedaudit.sources.files import read_files
 from schedaudit.sources.policy import parse_spec, read_policy, read_scenario
-from schedaudit.sources.resource_name import find_subject
+from schedaudit.sources.resource_name import find_subject, node_named
 
 FilePath = str | os.PathLike[str]
 
@@ -70,8 +71,12 @@ def explain(
     policy: PolicySpec | FilePath | None = None,
     namespace: str | None = None,
 ) -> ExplainResult:
-    """Explain a pod or workload, written KIND/NAME, or every unscheduled pod if there is no subject."""
+    """Explain a pod, workload or node, written KIND/NAME, or every unscheduled pod if there is no subject."""
     spec = resolve_policy(policy, namespace=None if subject else namespace)
+    if node := node_named(subject or ""):
+        from schedaudit.engine.explain_node import explain_node
+
+        return explain_node(snapshot, spec, node, datetime.now(UTC))
     ref = find_subject(snapshot, subject, namespace) if subject else None
     return explain_subject(snapshot, spec, ref, audit_time=datetime.now(UTC))
 
@@ -106,6 +111,17 @@ def simulate(
     )
     result.warnings[:0] = (warning for files in read.values() for warning in files.coverage.warnings)
     return result
+
+
+def capacity(
+    snapshot: Snapshot, subject: str, *, policy: PolicySpec | FilePath | None = None, namespace: str | None = None
+) -> CapacityResult:
+    """Count how many more replicas of the workload KIND/NAME fit, and say what stops the next one."""
+    from schedaudit.engine.capacity import capacity as count_replicas
+
+    return count_replicas(
+        snapshot, resolve_policy(policy), find_subject(snapshot, subject, namespace), datetime.now(UTC)
+    )
 
 
 def resolve_policy(

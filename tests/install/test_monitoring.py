@@ -18,11 +18,14 @@ HEALTHY = {
     'schedaudit_failing_receivers{policy="p"}': "0x120",
     'schedaudit_last_audit_timestamp_seconds{policy="p"}': "0+60x120",
     'schedaudit_findings{policy="p", rule="r", verdict="Latent"}': "3x120",
+    'schedaudit_scenario_outcome{policy="p", scenario="s", outcome="Fails"}': "0x120",
+    'schedaudit_scenario_outcome{policy="p", scenario="s", outcome="Completes"}': "1x120",
     'schedaudit_admission_reviews_total{outcome="clean"}': "0+1x120",
     'schedaudit_admission_reviews_total{outcome="exempt"}': "0+9x120",
 }
 PROBLEMS = {
     "SchedauditBlockingFindings": {'schedaudit_findings{policy="p", rule="r", verdict="Blocking"}': "2x120"},
+    "SchedauditScenarioFails": {'schedaudit_scenario_outcome{policy="p", scenario="s", outcome="Fails"}': "1x120"},
     "SchedauditNoLeader": {'schedaudit_leader{instance="a"}': "0x120"},
     "SchedauditNoPolicy": {'schedaudit_policy_ready{policy="p"}': "1 stale"},
     "SchedauditPolicyNotReady": {'schedaudit_policy_ready{policy="p"}': "0x120"},

@@ -8,6 +8,7 @@ from pydantic import BaseModel
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import PolicyStatus
 from schedaudit.api.report import ReportStatus
+from schedaudit.api.trigger import Trigger
 from schedaudit.api.validation import cel
 
 GROUP = "schedaudit.io"
@@ -25,6 +26,7 @@ def policy_crd(rule_names: Iterable[str]) -> dict[str, Any]:
     names = sorted(rule_names)
     for field, allowed in {"include": names, "exclude": names, "potential": ["*", *names]}.items():
         rules[field]["items"]["enum"] = list(allowed)
+    spec["properties"]["triggers"]["items"]["enum"].remove(Trigger.SCENARIO)
     ready = '.status.conditions[?(@.type=="Ready")]'
     return _crd(
         {"kind": "AuditPolicy", "plural": "auditpolicies", "singular": "auditpolicy"},

@@ -1,9 +1,12 @@
 """These models hold the output of `explain`, which says why a pod fits or fails on each node."""
 
+from typing import Literal
+
 from pydantic import Field
 
 from schedaudit.api.base import Model, ObjectRef
 from schedaudit.api.findings import Finding, RefusingNodes, Skipped
+from schedaudit.api.scenario_result import Outcome
 
 
 class NodeReason(Model):
@@ -71,7 +74,54 @@ class SkippedSubject(Skipped):
     """recordedMessage is what the real scheduler wrote in the Pending pod's PodScheduled condition."""
 
 
+ObstacleKind = Literal[
+    "budget",
+    "no-other-node",
+    "do-not-disrupt",
+    "safe-to-evict",
+    "local-storage",
+    "bare-pod",
+    "custom-controller",
+    "system-pod",
+    "scale-down-disabled",
+    "utilization",
+]
+
+
+class NodeObstacle(Model):
+    """This is one thing that is in the way of removing a node."""
+
+    kind: ObstacleKind
+    subject: ObjectRef
+    """subject is a workload with pods on the node, a bare pod, or the node itself."""
+    detail: str
+    """detail is a phrase that follows the subject's name."""
+    stops_drain: bool = False
+    """stopsDrain is true if a drain would wait for ever."""
+    drain_flag: str = ""
+    """drainFlag is the flag without which `kubectl drain` refuses to begin."""
+    stops_scale_down: bool = False
+    """stopsScaleDown is true if the node's autoscaler leaves the node alone because of it."""
+
+
+class NodeExplanation(Model):
+    node: str
+    pods: int
+    """pods counts the pods that a drain would evict."""
+    autoscaler: Literal["Karpenter", "Cluster Autoscaler", ""] = ""
+    """autoscaler is the one that manages the node, if any was detected."""
+    obstacles: list[NodeObstacle] = Field(default_factory=list)
+    outcome: Outcome
+    """outcome and summary are those of `simulate --remove` for the node."""
+    summary: str
+    findings: list[Finding] = Field(default_factory=list)
+    """findings hold the root causes and fixes from that simulation."""
+    notes: list[str] = Field(default_factory=list)
+
+
 class ExplainResult(Model):
+    node: NodeExplanation | None = None
+    """node is set in place of `explanations` if the subject is a node."""
     explanations: list[Explanation] = Field(default_factory=list)
     skipped: list[SkippedSubject] = Field(default_factory=list)
     warnings: list[str] = Field(default_factory=list)

@@ -214,6 +214,8 @@ class Finding(Model):
     """This is set if a waiver covers the finding, which then causes no event, alert or exit status."""
     location: Location | None = None
     """Where the victim was read, if from a file."""
+    scenario: str = ""
+    """In the operator's reports: the name of the policy's scenario that has this finding. It is a part of the id."""
     change: Literal["added", "worsened"] | None = None
     """In the output of `check`: what the change does to this finding."""
     for_tenant: SkipJsonSchema["Finding | None"] = Field(default=None, exclude=True)
@@ -233,7 +235,7 @@ class Finding(Model):
     @property
     def symptom_ids(self) -> list[str]:
         """The finding has these ids under its symptom rules, and an earlier version may have stored them."""
-        return [finding_id(self.victim.ref, rule) for rule in self.symptom_rules]
+        return [finding_id(self.victim.ref, rule) for rule in self.symptom_rules if not self.scenario]
 
     @property
     def recommended_fix(self) -> Fix | None:

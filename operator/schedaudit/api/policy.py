@@ -1,16 +1,17 @@
 """These models describe an AuditPolicy, which says what to audit and whom to notify."""
 
+from collections import Counter
 from datetime import timedelta
 from typing import Any, Literal
 
-from pydantic import Field
+from pydantic import Field, field_validator
 
 from schedaudit.api.alerts import Alerts
 from schedaudit.api.base import Settings
-from schedaudit.api.scenario import Taint
+from schedaudit.api.scenario import NamedScenario, Taint
 from schedaudit.api.selector import LabelSelector
 from schedaudit.api.trigger import DEFAULT_TRIGGERS, Trigger
-from schedaudit.api.validation import Duration, Moment, NamespacePattern, Quantity, parse_duration
+from schedaudit.api.validation import Duration, Moment, NamespacePattern, Quantity, keyed_by, parse_duration
 
 AUDIT_NOW_ANNOTATION = "schedaudit.io/audit-now"
 
@@ -130,6 +131,8 @@ class PolicySpec(Settings):
     """schedulerConfiguration is the cluster's KubeSchedulerConfiguration, if it differs from the default."""
     autoscaler: Autoscaler = Field(default_factory=Autoscaler)
     """autoscaler describes what can add nodes to the cluster."""
+    scenarios: list[NamedScenario] = Field(default_factory=list, max_length=20, json_schema_extra=keyed_by("name"))
+    """scenarios are played by the operator before each scheduled digest, on request, and when the policy changes."""
     grace_period: Duration = "5m"
     """gracePeriod is how long a finding must last, or be gone, before events and alerts say so. Reports do not wait."""
     alerts: Alerts = Field(default_factory=Alerts)
@@ -140,6 +143,13 @@ class PolicySpec(Settings):
     """hideOtherNamespaces omits the names of objects in other namespaces from reports and events."""
     reports: Reports = Field(default_factory=Reports)
     """reports limits the number and size of AuditReports."""
+
+    @field_validator("scenarios")
+    @classmethod
+    def _have_distinct_names(cls, scenarios: list[NamedScenario]) -> list[NamedScenario]:
+        if repeated := [name for name, uses in Counter(each.name for each in scenarios).items() if uses > 1]:
+            raise ValueError(f"two scenarios are named {repeated[0]!r}")
+        return scenarios
 
     @property
     def grace(self) -> timedelta:

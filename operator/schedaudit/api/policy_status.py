@@ -52,6 +52,25 @@ class Counts(Model):
     """omittedReports counts the victims that have no AuditReport because of spec.reports.maxCount."""
 
 
+class ScenarioStatus(Model):
+    """This is the result of one of the policy's scenarios."""
+
+    name: str
+    """name is the scenario's name."""
+    outcome: Literal["Completes", "MayFail", "Fails", "Unknown"]
+    """outcome is Unknown if the scenario could not be played."""
+    summary: str
+    """summary says where the scenario stops and why, or why it could not be played."""
+    findings: int = 0
+    """findings counts its Latent findings that are not waived. A scenario that completes can delete pods by force."""
+    last_run_time: datetime
+    """lastRunTime is when the scenario last began to be played."""
+
+    @property
+    def is_healthy(self) -> bool:
+        return self.outcome == "Completes" and not self.findings
+
+
 class PolicyStatus(Model):
     """The status records what the operator last did for this policy."""
 
@@ -67,6 +86,8 @@ class PolicyStatus(Model):
     """lastHandledRequest is the last value of the annotation schedaudit.io/audit-now that led to an audit."""
     counts: Counts | None = None
     """counts summarises the last audit."""
+    scenarios: list[ScenarioStatus] = Field(default_factory=list, json_schema_extra=keyed_by("name"))
+    """scenarios holds the last result of each scenario in the spec."""
     skipped: list[Skipped] = Field(default_factory=list)
     """skipped lists the first 20 workloads that could not be audited, entirely or for one trigger."""
     waiting: list[WaitingPods] = Field(default_factory=list)

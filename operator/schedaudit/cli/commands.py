@@ -1,4 +1,4 @@
-"""This module defines every command but `operator`. Each imports its modules when it runs, so that --help is fast."""
+"""This module defines all commands but `operator` and `simulate`. Late imports keep --help fast."""
 
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -57,7 +57,9 @@ def audit(
 def explain(
     subject: Annotated[
         list[str] | None,
-        typer.Argument(metavar="[KIND/NAME]", help="Name a pod or a workload. The default is every unscheduled pod."),
+        typer.Argument(
+            metavar="[KIND/NAME]", help="Name a pod, workload or node. The default is every unscheduled pod."
+        ),
     ] = None,
     files: options.Files = None,
     namespace: options.Namespace = None,
@@ -70,24 +72,55 @@ def explain(
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
-    """Explain why a pod can or cannot be scheduled: the root cause, the first fix, and the nodes' reasons."""
+    """Explain why a pod can or cannot be scheduled: the root cause, the first fix, and the nodes' reasons.
+
+    For node/NAME, list everything that stops the node from being drained or scaled down.
+    """
     from schedaudit import library
     from schedaudit.cli.inputs import read_snapshot, read_spec, subject_namespace
     from schedaudit.cli.report import to_json
     from schedaudit.render.explanation import explanation_text
+    from schedaudit.sources.resource_name import node_named
 
     name = "/".join(subject or ())  # kubectl also takes KIND NAME.
     spec = read_spec(policy, scheduler_config, no_fixes=no_fixes)
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
-    if name and not (namespace or files or all_namespaces):
+    if name and not (namespace or files or all_namespaces or node_named(name)):
         namespace = subject_namespace(snapshot, name, kubeconfig, context)
     with progress_bar("Explaining"):
         result = library.explain(snapshot, name, policy=spec, namespace=None if all_namespaces else namespace)
     is_json = output_format is ExplainFormat.JSON
     output.print_result(to_json(result) if is_json else explanation_text(result, output.screen(), verbose=verbose))
-    if result.skipped and not result.explanations:
+    if result.skipped and not (result.explanations or result.node):
         output.print_error(f"could not explain any pod: {result.skipped[0].reason}")
         raise typer.Exit(output.COULD_NOT_RUN)
+
+
+def capacity(
+    subject: Annotated[list[str], typer.Argument(metavar="KIND/NAME", help="Name a workload that has replicas.")],
+    files: options.Files = None,
+    namespace: Annotated[str | None, namespace_option("Use this namespace for KIND/NAME and manifests.")] = None,
+    policy: options.Policy = None,
+    scheduler_config: options.SchedulerConfig = None,
+    output_format: Annotated[ExplainFormat, options.OUTPUT] = ExplainFormat.TEXT,
+    kubeconfig: options.Kubeconfig = None,
+    context: options.Context = None,
+) -> None:
+    """Count how many more replicas of a workload fit, and say what stops the next one."""
+    from schedaudit import library
+    from schedaudit.cli.inputs import read_snapshot, read_spec, subject_namespace
+    from schedaudit.cli.report import to_json
+    from schedaudit.render.capacity import capacity_text
+
+    name, spec = "/".join(subject), read_spec(policy, scheduler_config)
+    snapshot = read_snapshot(files, namespace, kubeconfig, context)
+    if not (namespace or files):
+        namespace = subject_namespace(snapshot, name, kubeconfig, context)
+    with progress_bar("Counting"):
+        result = library.capacity(snapshot, name, policy=spec, namespace=namespace)
+    output.print_result(
+        to_json(result) if output_format is ExplainFormat.JSON else capacity_text(result, output.screen())
+    )
 
 
 def check(

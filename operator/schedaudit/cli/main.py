@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from schedaudit.cli.commands import audit, check, explain, graph, rules, snapshot
+from schedaudit.cli.commands import audit, capacity, check, explain, graph, rules, snapshot
 from schedaudit.cli.operator import operator
 from schedaudit.cli.output import COULD_NOT_RUN, installed_version, print_error
 from schedaudit.cli.simulate import simulate
@@ -23,7 +23,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (audit, explain, check, simulate, snapshot, rules, graph, operator):
+for command in (audit, explain, check, simulate, capacity, snapshot, rules, graph, operator):
     app.command()(command)
 
 

@@ -2,8 +2,9 @@
 
 from collections import defaultdict
 
-from schedaudit.api.explanation import ExplainResult, Explanation, Preemption
+from schedaudit.api.explanation import ExplainResult, Explanation, NodeExplanation, Preemption
 from schedaudit.api.findings import Finding, RefusingNodes
+from schedaudit.api.scenario_result import Outcome
 from schedaudit.render import phrases
 from schedaudit.render.fix_text import FixWriter
 from schedaudit.render.phrases import name_of
@@ -22,6 +23,8 @@ def explanation_text(result: ExplainResult, screen: Screen, *, verbose: bool = F
     for explanation in result.explanations:
         identical[explanation.model_dump_json(exclude={"subject"})].append(explanation)
     fixes = FixWriter(screen)
+    if result.node:
+        _node(screen, result.node, fixes, verbose)
     for first, *others in identical.values():
         screen.line((name_of(first.subject), "bold"), _verdict(first))
         if first.finding:
@@ -35,9 +38,52 @@ def explanation_text(result: ExplainResult, screen: Screen, *, verbose: bool = F
     write_skipped_and_warnings(screen, result.skipped, result.warnings, verbose)
     if not verbose and any(each.reasons or each.scores for each in result.explanations):
         screen.paragraph("--verbose shows every node, reason and fix.", style="dim")
-    if not result.explanations and not result.skipped:
+    if not (result.explanations or result.skipped or result.node):
         screen.paragraph("No pod is waiting for a node. Name a pod or a workload: schedaudit explain deployment/NAME")
     return screen.text()
+
+
+def _node(screen: Screen, node: NodeExplanation, fixes: FixWriter, verbose: bool) -> None:
+    screen.line((f"Node {node.node}", "bold"), _drain_verdict(node))
+    if node.autoscaler:
+        blocks = sum(each.stops_scale_down for each in node.obstacles)
+        verdict = (
+            f"will not remove it, for {count(blocks, 'reason')}"
+            if blocks
+            else "finds nothing on it that keeps it from being removed"
+        )
+        screen.paragraph(f"{node.autoscaler} {verdict}.", 2, "bold")
+    screen.blank_line()
+    for obstacle in node.obstacles:
+        effects = [
+            "stops the drain" * obstacle.stops_drain,
+            f"kubectl drain needs {obstacle.drain_flag}" * bool(obstacle.drain_flag),
+            f"stops {node.autoscaler}" * obstacle.stops_scale_down,
+        ]
+        screen.paragraph(f"{name_of(obstacle.subject)} {obstacle.detail}", 2, prefix="- ")
+        screen.paragraph("; ".join(filter(None, effects)), 4, "dim")
+    for finding in node.findings:
+        screen.blank_line()
+        screen.line((name_of(finding.victim), "bold"), (finding.rule, ""))
+        _answer(screen, finding, fixes, verbose)
+    screen.blank_line()
+    for note in node.notes:
+        screen.paragraph(note, style="dim")
+
+
+def _drain_verdict(node: NodeExplanation) -> Span:
+    if any(each.stops_drain for each in node.obstacles) or any(each.is_about_drain for each in node.findings):
+        return f"{'cannot' if node.outcome is Outcome.FAILS else 'may fail to'} be drained", "bold red"
+    if node.findings:
+        names = listing(each.victim.ref.seen_from("") for each in node.findings)
+        return (
+            f"can be drained, but that {'leaves' if node.outcome is Outcome.FAILS else 'may leave'} {names} short",
+            "bold yellow",
+        )
+    flags = dict.fromkeys(each.drain_flag for each in node.obstacles if each.drain_flag)
+    return f"can be drained of its {count(node.pods, 'pod')}" + (
+        f", with {listing(flags)}" if flags else ""
+    ), "bold green"
 
 
 def _was_tried_on_nodes(explanation: Explanation) -> bool:

@@ -13,20 +13,21 @@ import jsonpatch
 import msgspec
 
 from schedaudit.api.findings import AuditResult, Finding, Patch
-from schedaudit.render import phrases
+from schedaudit.api.scenario_result import ScenarioResult
+from schedaudit.render import phrases, scenario
 from schedaudit.render.grouping import CauseGroup, group_by_cause
 from schedaudit.render.rules import rule_to_wire
 from schedaudit.rules import RULES
 from schedaudit.snapshot.encode import encode
 from schedaudit.snapshot.snapshot import Snapshot
 
-_SCRIPTS = ("elements.js", "picture.js", "detail.js", "page.js")
+_SCRIPTS = ("elements.js", "picture.js", "detail.js", "replay.js", "page.js")
 
 
 def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
     groups = group_by_cause(result.findings)
     rules = {finding.rule for finding in result.findings}
-    data = {
+    data: dict[str, Any] = {
         "closing": phrases.closing_lines(result),
         "findings": [
             _finding(f, snapshot) | {"group": index} for index, group in enumerate(groups) for f in group.findings
@@ -38,6 +39,14 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
         "warnings": result.warnings,
         "rules": {name: rule_to_wire(name) for name in RULES if name in rules},
     }
+    if isinstance(result, ScenarioResult):
+        data["scenario"] = {
+            "outcome": result.outcome,
+            "summary": result.summary,
+            "lines": [*scenario.step_lines(result), *result.notes],
+            "losses": scenario.losses(result),
+            "replay": result.replay.to_wire(),
+        }
     style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
     return Template(_asset("page.html")).substitute(
         style=style,

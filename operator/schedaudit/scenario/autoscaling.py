@@ -8,14 +8,12 @@ from schedaudit.api.scenario import NodeChanges
 from schedaudit.autoscaler.group import NodeGroup
 from schedaudit.autoscaler.new_nodes import NodeChooser, Option, join
 from schedaudit.autoscaler.node_templates import dead_zones
+from schedaudit.autoscaler.scale_down import EXPENDABLE
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scenario.new_nodes import changed
 from schedaudit.scenario.state import ObservedState
-
-_EXPENDABLE = -10
-"""Cluster Autoscaler adds no node for a pod of lower priority than this."""
 
 
 class Autoscalers:
@@ -70,7 +68,7 @@ class Autoscalers:
                 not workload
                 or workload.is_daemon
                 or self._in_vain.get(shape) == len(pods)
-                or shape.priority < _EXPENDABLE
+                or shape.priority < EXPENDABLE
             ):
                 continue
             missing = state.model(workload).missing()

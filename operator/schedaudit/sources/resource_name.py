@@ -19,6 +19,12 @@ class AmbiguousNameError(SourceError):
     """Several namespaces have an object of the given name."""
 
 
+def node_named(text: str) -> str:
+    """Return NAME if the text is node/NAME, in any of kubectl's spellings, and otherwise ""."""
+    kind, _, name = text.partition("/")
+    return name if kind.lower() in ("node", "nodes", "no") else ""
+
+
 def find_subject(snapshot: Snapshot, text: str, namespace: str | None) -> Ref:
     """Resolve KIND/NAME as kubectl does. A bare NAME is a pod. Without a namespace, the name must be unique."""
     kind, _, name = text.rpartition("/")

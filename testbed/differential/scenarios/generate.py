@@ -36,7 +36,7 @@ def cluster_of(seed: int, version: str) -> tuple[TightCluster, list[Json]]:
 def _budget(rng: RandomSource, workload: Json) -> Json:
     meta, spec = workload["metadata"], workload["spec"]
     by_group = {"matchLabels": {"group": spec["template"]["metadata"]["labels"]["group"]}}
-    limit = rng.pick(
+    limit: Json = rng.pick(
         *[{"maxUnavailable": 1}] * 8, {"minAvailable": 1}, {"minAvailable": "50%"}, {"maxUnavailable": "40%"}
     )
     selector = by_group if rng.chance(0.05) else spec["selector"]

@@ -51,16 +51,18 @@ class RealScenario:
 
     def _rest(self) -> Iterator[None]:
         """Retry the refused evictions and the Pending pods, until a whole round changes nothing."""
-        before = None
-        while before is None or (
-            before != self._placement() and (self._evicting or not all(on for _, on in self._placement()))
-        ):
-            before = self._placement() if before is not None else set()
-            there = {uid for uid, _ in self._placement()}
-            pods = [pod for uid, pod in self._evicting.items() if uid in there]
-            self._random.shuffle(pods)
-            self._evicting = {pod["metadata"]["uid"]: pod for pod in pods if not evict(self._client, pod)}
-            yield
+        yield from self._evict()
+        before = set[tuple[str, str]]()
+        while before != (now := self._placement()) and (self._evicting or not all(node for _, node in now)):
+            before = now
+            yield from self._evict()
+
+    def _evict(self) -> Iterator[None]:
+        there = {uid for uid, _ in self._placement()}
+        pods = [pod for uid, pod in self._evicting.items() if uid in there]
+        self._random.shuffle(pods)
+        self._evicting = {pod["metadata"]["uid"]: pod for pod in pods if not evict(self._client, pod)}
+        yield
 
     def _copy(self, node: Json, name: str, changes: Json) -> None:
         labels = node["metadata"]["labels"] | {HOSTNAME: name} | changes.get("labels", {})

@@ -10,6 +10,7 @@ from pydantic import Field
 from schedaudit.api.alerts import Receiver
 from schedaudit.api.base import Model, ObjectRef
 from schedaudit.api.findings import Finding, Fix, Verdict
+from schedaudit.api.policy_status import ScenarioStatus
 from schedaudit.controller.common.report_content import worst_first
 
 _VICTIMS_PER_CAUSE = 20
@@ -29,6 +30,12 @@ class AlertInput:
     """Each new value requests one digest."""
     waiting: Sequence[Finding] = ()
     """These findings have not yet lasted the grace period."""
+    scenarios: Sequence[ScenarioStatus] = ()
+
+    def scenarios_for(self, receiver: Receiver) -> list[ScenarioStatus]:
+        """An outcome is about the whole cluster, so a receiver for some namespaces gets only their findings."""
+        is_wanted = receiver.namespace_selector is None and Verdict.LATENT in (receiver.verdicts or Verdict)
+        return list(self.scenarios) if is_wanted else []
 
     def findings_for(self, receiver: Receiver) -> list[Finding]:
         """Return the announced findings that pass the receiver's filters, worst first."""
@@ -125,6 +132,8 @@ class Message(Model):
     waiting: int = 0
     """This counts the further findings that have not yet lasted the grace period."""
     counts: FindingCounts = Field(default_factory=FindingCounts)
+    scenarios: list[ScenarioStatus] = Field(default_factory=list)
+    """A digest has the last result of each of the policy's scenarios."""
     causes: list[Cause] = Field(default_factory=list)
     new: list[Finding] = Field(default_factory=list)
     open: list[Finding] = Field(default_factory=list)

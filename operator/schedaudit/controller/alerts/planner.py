@@ -93,7 +93,9 @@ class DeliveryPlanner:
 
         due, baseline = self.alerts.next_digest(self.now), state.last_digest is None
         after = state.model_copy(update={"since": self.now, "due": due, "request": request, "sent": sent})
-        if not (findings or resolved or problem or baseline or self.receiver.send_empty or request != state.request):
+        scenarios = self.alert_input.scenarios_for(self.receiver)
+        has_news = findings or resolved or problem or not all(each.is_healthy for each in scenarios)
+        if not (has_news or baseline or self.receiver.send_empty or request != state.request):
             return Delivery(after)
         after.last_digest, after.digests = self.now, state.digests + 1
         identity = f"{state.since.isoformat()} {state.digests} {request}"
@@ -151,6 +153,7 @@ class DeliveryPlanner:
             workloads=self.alert_input.workloads,
             problem=self.alert_input.problem,
             waiting=self.alert_input.waiting_for(self.receiver),
+            scenarios=self.alert_input.scenarios_for(self.receiver) if kind == "digest" else [],
             counts=FindingCounts(**{name: len(findings) for name, findings in lists.items()}),
             causes=causes_of(lists["new"], lists.get("open", [])),
             **lists,

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import Finding, Verdict
+from schedaudit.api.policy_status import ScenarioStatus
 from schedaudit.controller.alerts.message import Message, Resolved, by_cause, command_line, ever_shorter
 from schedaudit.controller.common.report_content import impact, one_line
 from schedaudit.text import count, listing
@@ -32,6 +33,8 @@ def title(message: Message) -> str:
         news = f"baseline of {count(counts.new + counts.open, 'finding')}"
     else:
         news = f"{counts.new} new, {counts.open} still open, {counts.resolved} resolved"
+    if failing := sum(each.outcome != "Completes" for each in message.scenarios):
+        news += f", {count(failing, 'scenario')} not known to complete"
     if message.waiting and message.type == "digest":
         news += f", {message.waiting} more within the grace period"
     return f"schedaudit on {_escaped(message.cluster, 100)}: {news}"
@@ -54,6 +57,7 @@ def body(message: Message, fits: Callable[[str], bool] = lambda text: True) -> s
     """Render each cause once, as far as the text stays readable and `fits`, and count what was left out."""
     new, still_open = by_cause(message.new), by_cause(message.open)
     sections = {
+        "scenarios": [_scenario_entry(each) for each in sorted(message.scenarios, key=lambda each: each.is_healthy)],
         "new": [_cause_entry(findings, _fix_lines(findings), still_open.get(key, [])) for key, findings in new.items()],
         "open": [_cause_entry(findings) for key, findings in still_open.items() if key not in new],
         "resolved": _resolved_entries(message.resolved, remaining=new.keys() | still_open.keys()),
@@ -75,6 +79,7 @@ def _render(message: Message, sections: dict[str, list[_Entry]], lengths: dict[s
     counts = message.counts
     paragraphs = [
         f"The audit is incomplete: {_escaped(message.problem, 300)}" if message.problem else "",
+        section("scenarios", "Scenarios"),
         section("new", "Worst first" if message.baseline else "New"),
         section("open", "Still open"),
         section("resolved", "Resolved"),
@@ -83,6 +88,12 @@ def _render(message: Message, sections: dict[str, list[_Entry]], lengths: dict[s
         + (" Details: kubectl get auditreports -A" if counts.new or counts.open or message.waiting else ""),
     ]
     return "\n\n".join(filter(None, paragraphs))
+
+
+def _scenario_entry(scenario: ScenarioStatus) -> _Entry:
+    return _Entry(
+        f"{_escaped(scenario.name, 63)}: {'Completes' if scenario.is_healthy else _escaped(scenario.summary, 400)}"
+    )
 
 
 def _cause_entry(findings: list[Finding], fix: Sequence[str] = (), earlier: Sequence[Finding] = ()) -> _Entry:
@@ -112,7 +123,7 @@ def _victim_line(finding: Finding) -> str:
     if finding.verdict is not Verdict.POTENTIAL:
         notes.append(impact(finding))
         if finding.verdict is Verdict.LATENT and finding.triggers:
-            when = f"on {', '.join(finding.triggers)}"
+            when = f"in the scenario {finding.scenario}" if finding.scenario else f"on {', '.join(finding.triggers)}"
             notes = [when, "it would be", *notes] if finding.stalled_rollout else [*notes, when]
         if not finding.certain:
             notes.append("(uncertain)")

@@ -8,7 +8,7 @@ from itertools import islice
 
 from schedaudit.api.findings import AuditResult, Finding, Skipped, Verdict, WaitingPods
 from schedaudit.api.policy import PolicySpec
-from schedaudit.api.policy_status import Counts
+from schedaudit.api.policy_status import Counts, ScenarioStatus
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Ref
@@ -31,14 +31,27 @@ class Unconfirmed:
     skipped: Mapping[Ref, list[Skipped]] = field(default_factory=dict)
     ids: frozenset[str] = frozenset()
     rules: frozenset[str] = frozenset()
+    scenarios: frozenset[str] = frozenset()
 
     def covers(self, finding: Finding) -> bool:
-        named = finding.id in self.ids or finding.rule in self.rules
+        named = finding.id in self.ids or finding.rule in self.rules or finding.scenario in self.scenarios
         return self.everywhere or named or self.skip_reason(finding) is not None
 
     def skip_reason(self, finding: Finding) -> str | None:
         skips = self.skipped.get(finding.victim.ref, ())
         return next((s.reason for s in skips if s.trigger in (None, Trigger.NOW, *finding.triggers)), None)
+
+
+@dataclass(frozen=True)
+class ScenarioProgress:
+    """This says how far the audit process has got with a policy's scenarios."""
+
+    played: Mapping[str, ScenarioStatus | None] = field(default_factory=dict)
+    """Every scenario of the spec has an entry, which is None until this process has played it."""
+    unconfirmed: frozenset[str] = frozenset()
+    """The earlier findings of these scenarios stay, since no run has replaced them."""
+    is_outdated: bool = False
+    """This is true while the runs for the policy's present spec and request have yet to end."""
 
 
 @dataclass(frozen=True)
@@ -61,11 +74,19 @@ class AuditSummary:
     skipped: list[Skipped]
     waiting: list[WaitingPods]
     warnings: list[str]
+    scenarios: ScenarioProgress = field(default_factory=ScenarioProgress)
 
 
 def summarise(
-    name: str, spec: PolicySpec, snapshot: Snapshot, result: AuditResult, now: datetime, withheld: frozenset[str]
+    name: str,
+    spec: PolicySpec,
+    snapshot: Snapshot,
+    result: AuditResult,
+    now: datetime,
+    withheld: frozenset[str],
+    scenarios: ScenarioProgress | None = None,
 ) -> AuditSummary:
+    scenarios = scenarios or ScenarioProgress()
     namespaces = snapshot.table(Namespace)
     findings = worst_first(finding for finding in result.findings if finding.id not in withheld)
     by_victim: defaultdict[Ref, list[Finding]] = defaultdict(list)
@@ -88,7 +109,8 @@ def summarise(
         findings=[_as_json(_for_alerts(finding)) for finding in listed],
         tenant_findings={f.id: _as_json(trimmed(redacted(f))) for f in listed if spec.hide_other_namespaces},
         overflow=frozenset(finding.id for finding in findings[MAX_FINDINGS:]),
-        unconfirmed=Unconfirmed(is_partial, dict(skipped), withheld, failed_rules),
+        unconfirmed=Unconfirmed(is_partial, dict(skipped), withheld, failed_rules, scenarios.unconfirmed),
+        scenarios=scenarios,
         identities=_identities(snapshot, {each.ref for f in listed for each in (f.victim, *f.culprits)}),
         namespace_labels={name: namespace.labels for name, namespace in namespaces.items()},
         counts=Counts(

@@ -10,6 +10,7 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 from schedaudit.api.policy_status import PolicyStatus
+from schedaudit.api.scenario_result import Outcome
 
 BUILD = Gauge("schedaudit_build_info", "The running version.", ["version"])
 BUILD.labels(version("schedaudit")).set(1)
@@ -36,6 +37,8 @@ _POLICY_GAUGES = {
     "omitted_reports": ("Victims without an AuditReport, because of the policy's cap.", []),
     "policy_ready": ("Whether the policy's Ready condition is true.", []),
     "failing_receivers": ("Receivers whose last delivery failed, or whose Secret is unusable.", []),
+    "scenario_outcome": ("Whether a scenario last had this outcome.", ["scenario", "outcome"]),
+    "scenario_last_run_timestamp_seconds": ("When a scenario was last played.", ["scenario"]),
     "last_audit_timestamp_seconds": ("When the policy was last audited.", []),
     "last_digest_timestamp_seconds": ("When a digest was last sent.", []),
 }
@@ -87,6 +90,10 @@ def _samples(policy: PolicyMetrics) -> Iterator[tuple[str, tuple[str, ...], floa
         yield "waiting_pods", (), counts.waiting
         yield "reports", (), counts.reports
         yield "omitted_reports", (), counts.omitted_reports
+    for scenario in status.scenarios:
+        for outcome in (*Outcome, "Unknown"):
+            yield "scenario_outcome", (scenario.name, str(outcome)), scenario.outcome == outcome
+        yield "scenario_last_run_timestamp_seconds", (scenario.name,), scenario.last_run_time.timestamp()
     if status.last_audit_time:
         yield "last_audit_timestamp_seconds", (), status.last_audit_time.timestamp()
     if status.last_digest_time:

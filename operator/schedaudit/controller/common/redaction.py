@@ -6,7 +6,7 @@ from schedaudit.api.findings import HIDDEN, Culprit, Finding
 _ABOUT_THE_VICTIM = (
     *("id", "rule", "verdict", "certain", "triggers", "victim", "missing_pods", "more_culprits", "scheduler_message"),
     *("refusal", "assumptions", "new_nodes", "managed_by", "waived", "location", "change", "symptom_rules"),
-    *("stalled_rollout", "refused_evictions"),
+    *("stalled_rollout", "refused_evictions", "scenario"),
 )
 _WORDED_FOR_THE_TENANT = ("summary", "culprits", "occasion", "nodes", "advice", "cause_id", "cause", "timeline")
 NO_DETAILS = "the details are left out until the workload is audited again"

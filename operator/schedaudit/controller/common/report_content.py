@@ -107,7 +107,7 @@ def trimmed(finding: Finding, max_culprits: int = 10) -> Finding:
         for culprit in finding.culprits[:max_culprits]
     ]
     kept = {"id", "rule", "verdict", "certain", "triggers", "victim", "missing_pods"}
-    kept |= {"symptom_rules", "cause_id", "stalled_rollout", "refused_evictions"}
+    kept |= {"symptom_rules", "cause_id", "stalled_rollout", "refused_evictions", "scenario"}
     return Finding(
         **{field: getattr(finding, field) for field in kept},
         summary=clip(finding.summary, 600),

@@ -97,7 +97,9 @@ class Notifier:
             judged=summary.counts.judged if summary else 0,
             workloads=summary.counts.workloads if summary else 0,
             problem=problem,
-            request=policy.request,
+            # A requested digest waits for the scenarios that the same request has started.
+            request="" if summary and summary.scenarios.is_outdated else policy.request,
+            scenarios=list(filter(None, summary.scenarios.played.values())) if summary else [],
             waiting=self._waiting,
         )
         await self.dispatcher.tick(policy.spec.alerts, alert_input, datetime.now(UTC))

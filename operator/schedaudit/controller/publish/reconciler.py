@@ -141,4 +141,11 @@ async def _send_alerts(notifier: Notifier, policy: Policy, inputs: StatusInput, 
 def _fingerprint(status: PolicyStatus) -> object:
     findings = status.counts and status.counts.model_dump(exclude={"workloads", "judged", "skipped", "waiting"})
     conditions = [(condition.type, condition.status, condition.reason) for condition in status.conditions]
-    return status.observed_generation, status.last_handled_request, status.last_digest_time, findings, conditions
+    return (
+        status.observed_generation,
+        status.last_handled_request,
+        status.last_digest_time,
+        findings,
+        conditions,
+        status.scenarios,
+    )

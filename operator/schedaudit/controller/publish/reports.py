@@ -188,7 +188,8 @@ def _wanted(policy: Policy, summary: AuditSummary, own: dict[Key, StoredReport])
     """Return the audit's drafts, plus the reported findings that the audit could not confirm as ended."""
     wanted = {(victim.namespace, report_name(policy.name, victim)): each for victim, each in summary.drafts.items()}
     unconfirmed, spec = summary.unconfirmed, policy.spec
-    words = [word.encode() for word in unconfirmed.ids | unconfirmed.rules]  # A search is cheaper than parsing.
+    # A search is cheaper than parsing.
+    words = [word.encode() for word in unconfirmed.ids | unconfirmed.rules | unconfirmed.scenarios]
     suspects = {(victim.namespace, report_name(policy.name, victim)) for victim in unconfirmed.skipped}
     for key, stored in own.items():
         if not (unconfirmed.everywhere or key in suspects or any(word in stored.status for word in words)):

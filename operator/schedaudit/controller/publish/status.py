@@ -38,6 +38,10 @@ def next_status(previous: PolicyStatus, inputs: StatusInput, now: datetime) -> P
     if summary := inputs.summary:
         status.last_audit_time, status.counts = summary.audited_at, summary.counts
         status.skipped, status.waiting = summary.skipped, summary.waiting
+        before = {each.name: each for each in previous.scenarios}
+        status.scenarios = [
+            known for name, each in summary.scenarios.played.items() if (known := each or before.get(name))
+        ]
         status.warnings = [*(clip(warning, 500) for warning in inputs.scope_warnings), *summary.warnings][:MAX_LISTED]
         status.last_handled_request = clip(inputs.request, 1000) or previous.last_handled_request
     if inputs.last_digest:

@@ -16,6 +16,7 @@ from schedaudit.controller.common.logs import configure_logs
 from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Setup, Update
 from schedaudit.controller.worker.admission_queries import QueryWorkers
 from schedaudit.controller.worker.policy_auditor import PolicyAuditor
+from schedaudit.controller.worker.scenarios import ScenarioRunner
 from schedaudit.controller.worker.store import Store
 from schedaudit.snapshot.snapshot import Coverage, Snapshot
 
@@ -34,6 +35,7 @@ class AuditLoop:
         self._warm_up = setup.warm_up
         self._query_workers = query_workers
         self._store = Store()
+        self._scenarios = ScenarioRunner()
         self._assignment = Assignment()
         self._auditors: dict[str, PolicyAuditor] = {}
         self._first_change = self._last_change = math.inf
@@ -46,8 +48,11 @@ class AuditLoop:
             if delay <= 0:
                 self._audit()
                 continue
-            parent_pipe = self._query_workers.parent_pipe
-            ready = wait([self._pipe, parent_pipe] if parent_pipe else [self._pipe], min(delay, 3600))
+            parent_pipe, scenario_pipe = self._query_workers.parent_pipe, self._scenarios.pipe
+            ready = wait([each for each in (self._pipe, parent_pipe, scenario_pipe) if each], min(delay, 3600))
+            if scenario_pipe in ready:
+                self._scenarios.receive()
+                self._note_change()
             if self._pipe in ready:
                 self._receive(self._pipe.recv())
             if parent_pipe in ready:
@@ -64,6 +69,9 @@ class AuditLoop:
             self._assignment, self._pause_until = message, 0
         elif not self._store.apply(message):
             return
+        self._note_change()
+
+    def _note_change(self) -> None:
         self._last_change = time.monotonic()
         self._first_change = min(self._first_change, self._last_change)
 
@@ -83,7 +91,10 @@ class AuditLoop:
             started, auditor = time.monotonic(), self._auditors[policy.uid]
             # A standby replica's findings are never published, so they need no fixes.
             spec = policy.spec if assignment.epoch.term else policy.spec.model_copy(update={"suggest_fixes": False})
-            summaries[policy] = auditor.run(replace(policy, spec=spec), snapshot, undecodable, datetime.now(UTC))
+            scenarios = self._scenarios.report(policy, snapshot)
+            summaries[policy] = auditor.run(
+                replace(policy, spec=spec), snapshot, undecodable, datetime.now(UTC), scenarios
+            )
             seconds.append(time.monotonic() - started)
         if self._warm_up:
             with contextlib.suppress(Exception):  # Queries will fail in the same way and report the error.
@@ -93,7 +104,9 @@ class AuditLoop:
             self._query_workers.replace(snapshot)
         self._pipe.send(AuditsEnded(assignment.epoch, summaries, seconds, self._store.counts))
 
-        dues = [auditor.due.timestamp() - time.time() for auditor in self._auditors.values() if auditor.due]
+        self._scenarios.start_due(assignment.policies if assignment.epoch.term else (), snapshot, datetime.now(UTC))
+        moments = (self._scenarios.due, *(auditor.due for auditor in self._auditors.values()))
+        dues = [moment.timestamp() - time.time() for moment in moments if moment]
         self._clock_due = time.monotonic() + max(min(dues, default=math.inf), LONGEST_DELAY_SECONDS)
         if assignment.epoch.term is None:
             pause = min(sum(seconds) * STANDBY_PAUSE_FACTOR, LONGEST_STANDBY_PAUSE_SECONDS)

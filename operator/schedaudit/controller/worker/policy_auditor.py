@@ -2,15 +2,15 @@
 
 import logging
 import time
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, Skipped
+from schedaudit.api.findings import AuditResult, Finding, Skipped
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
-from schedaudit.controller.common.audit_summary import AuditSummary, summarise
+from schedaudit.controller.common.audit_summary import AuditSummary, ScenarioProgress, summarise
 from schedaudit.controller.common.messages import Policy
 from schedaudit.engine.audit import audit
 from schedaudit.engine.incremental.cache import AuditCache
@@ -34,6 +34,9 @@ STEPS_PER_RESYNC = 20
 AUDIT_CACHE = AuditCache()
 """All policies share this cache, and the query workers inherit it."""
 
+Scenarios = tuple[ScenarioProgress, Sequence[Finding]]
+_NO_SCENARIOS: Scenarios = ScenarioProgress(), ()
+
 
 class _Incremental(NamedTuple):
     audit: IncrementalAudit
@@ -56,10 +59,15 @@ class PolicyAuditor:
         self.due: datetime | None = None
 
     def run(
-        self, policy: Policy, snapshot: Snapshot, undecodable: Mapping[Ref, str], now: datetime
+        self,
+        policy: Policy,
+        snapshot: Snapshot,
+        undecodable: Mapping[Ref, str],
+        now: datetime,
+        scenarios: Scenarios = _NO_SCENARIOS,
     ) -> AuditSummary | str:
         try:
-            return self._run(policy, snapshot, undecodable, now)
+            return self._run(policy, snapshot, undecodable, now, scenarios)
         except Exception as error:
             log.exception("the audit failed", extra={"policy": policy.name})
             self._incremental = None
@@ -84,7 +92,9 @@ class PolicyAuditor:
             self._incremental = _Incremental(IncrementalAudit(snapshot, spec, result, AUDIT_CACHE), policy, period)
         return result
 
-    def _run(self, policy: Policy, snapshot: Snapshot, undecodable: Mapping[Ref, str], now: datetime) -> AuditSummary:
+    def _run(
+        self, policy: Policy, snapshot: Snapshot, undecodable: Mapping[Ref, str], now: datetime, scenarios: Scenarios
+    ) -> AuditSummary:
         result = self._audit(policy, snapshot, now)
         result.skipped += [Skipped(subject=ObjectRef.of(ref), reason=why) for ref, why in undecodable.items()]
         for warning in result.warnings:
@@ -103,4 +113,6 @@ class PolicyAuditor:
         if self._incremental and self._incremental.audit.stale:
             interval = self._incremental.resync_period / STEPS_PER_RESYNC
         self.due = min(filter(None, [now + interval, result.valid_until, *withheld.values()]))
-        return summarise(policy.name, policy.spec, snapshot, result, now, frozenset(withheld))
+        progress, of_scenarios = scenarios
+        result = result.model_copy(update={"findings": [*result.findings, *of_scenarios]})
+        return summarise(policy.name, policy.spec, snapshot, result, now, frozenset(withheld), progress)

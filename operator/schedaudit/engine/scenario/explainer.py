@@ -218,6 +218,7 @@ class Explainer:
             RULES[ShortDuringScenario.name], found, Audience(victim.ref.namespace), state.snapshot
         )
         finding.triggers = [Trigger.SCENARIO]
+        finding.for_tenant = finding.model_copy() if self._policy.hide_other_namespaces else None
         return finding
 
 

@@ -133,6 +133,7 @@ fill(byId("verdict-summary"), report.closing[0]);
 fill(byId("scope-summary"), report.closing.slice(1).join(" "));
 document.body.classList.toggle("empty", report.findings.length === 0);
 buildNotes();
+if (report.scenario) buildScenario(report.scenario);
 buildFilters();
 applyFilters();
 followHash();
