@@ -198,6 +198,7 @@ spec:
                       - dead-nodes-stall-rollout
                       - devices-in-use
                       - devices-unavailable
+                      - disruption-forbidden
                       - evicted-first
                       - exclusive-volume
                       - fragmentation
@@ -210,6 +211,7 @@ spec:
                       - missing-topology-key
                       - multi-attach
                       - namespace-node-selector
+                      - new-nodes-unsuitable
                       - no-matching-device
                       - no-matching-node
                       - no-node-in-service
@@ -233,6 +235,7 @@ spec:
                       - selector-matches-nothing
                       - self-repulsion
                       - service-account-missing
+                      - short-during-scenario
                       - spread-counts-others
                       - stale-pod
                       - stuck-terminating
@@ -266,6 +269,7 @@ spec:
                       - dead-nodes-stall-rollout
                       - devices-in-use
                       - devices-unavailable
+                      - disruption-forbidden
                       - evicted-first
                       - exclusive-volume
                       - fragmentation
@@ -278,6 +282,7 @@ spec:
                       - missing-topology-key
                       - multi-attach
                       - namespace-node-selector
+                      - new-nodes-unsuitable
                       - no-matching-device
                       - no-matching-node
                       - no-node-in-service
@@ -301,6 +306,7 @@ spec:
                       - selector-matches-nothing
                       - self-repulsion
                       - service-account-missing
+                      - short-during-scenario
                       - spread-counts-others
                       - stale-pod
                       - stuck-terminating
@@ -334,6 +340,7 @@ spec:
                       - dead-nodes-stall-rollout
                       - devices-in-use
                       - devices-unavailable
+                      - disruption-forbidden
                       - evicted-first
                       - exclusive-volume
                       - fragmentation
@@ -346,6 +353,7 @@ spec:
                       - missing-topology-key
                       - multi-attach
                       - namespace-node-selector
+                      - new-nodes-unsuitable
                       - no-matching-device
                       - no-matching-node
                       - no-node-in-service
@@ -369,6 +377,7 @@ spec:
                       - selector-matches-nothing
                       - self-repulsion
                       - service-account-missing
+                      - short-during-scenario
                       - spread-counts-others
                       - stale-pod
                       - stuck-terminating
@@ -488,7 +497,7 @@ spec:
                         taints:
                           description: taints are the taints of a new node, if the group has no member to copy.
                           items:
-                            description: New nodes of the group carry this taint.
+                            description: New nodes carry this taint.
                             properties:
                               key:
                                 description: key is the taint's key.
@@ -517,6 +526,413 @@ spec:
                       type: object
                     type: array
                 type: object
+              scenarios:
+                description: scenarios are played by the operator before each scheduled digest, on request, and when the policy
+                  changes.
+                items:
+                  description: The operator plays this scenario on the policy's schedule, and on request.
+                  properties:
+                    name:
+                      description: name identifies the scenario in the status, in reports, in metrics and in alerts.
+                      maxLength: 63
+                      pattern: ^[a-z0-9]([-a-z0-9.]*[a-z0-9])?$
+                      type: string
+                    steps:
+                      description: steps are played in order.
+                      items:
+                        description: A step has exactly one of these fields.
+                        maxProperties: 1
+                        minProperties: 1
+                        properties:
+                          replaceNodes:
+                            description: replaceNodes replaces nodes, as an upgrade does.
+                            properties:
+                              names:
+                                description: names lists the nodes.
+                                items:
+                                  type: string
+                                maxItems: 5000
+                                type: array
+                              selector:
+                                description: selector must match the labels of the nodes. An empty selector matches every
+                                  node.
+                                properties:
+                                  matchLabels:
+                                    description: matchLabels lists labels that must be present with these values.
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                  matchExpressions:
+                                    description: matchExpressions lists further conditions that must all hold.
+                                    items:
+                                      description: A requirement is one condition on a label.
+                                      properties:
+                                        key:
+                                          description: key is the label's key.
+                                          type: string
+                                        operator:
+                                          description: operator says how the label relates to the values.
+                                          enum:
+                                          - In
+                                          - NotIn
+                                          - Exists
+                                          - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: values lists the values for In and NotIn.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values)
+                                          > 0)
+                                    maxItems: 100
+                                    type: array
+                                type: object
+                                nullable: true
+                              procedure:
+                                type: string
+                                nullable: true
+                                description: procedure gives a provider's defaults for maxSurge, maxUnavailable, cordon, order
+                                  and whenBlocked.
+                              maxSurge:
+                                x-kubernetes-int-or-string: true
+                                minimum: 0
+                                pattern: ^[0-9]{1,6}%?$
+                                nullable: true
+                                description: maxSurge is how many new nodes are added before their old ones are drained. A
+                                  percentage rounds up.
+                              maxUnavailable:
+                                x-kubernetes-int-or-string: true
+                                minimum: 0
+                                pattern: ^[0-9]{1,6}%?$
+                                nullable: true
+                                description: maxUnavailable is how many old nodes are deleted before their new ones come.
+                                  A percentage rounds down.
+                              cordon:
+                                type: string
+                                nullable: true
+                                description: cordon is batch if a node is cordoned just before its drain, and all if every
+                                  old node is at the start.
+                              order:
+                                type: string
+                                nullable: true
+                                description: order is any if it is not known, name for the string order of the names, and
+                                  listed for the order of `names`.
+                              whenBlocked:
+                                type: string
+                                nullable: true
+                                description: 'whenBlocked says what follows a drain that cannot finish: it waits for ever,
+                                  fails, or deletes pods by force.'
+                              with:
+                                description: with says how the new nodes differ from the old ones.
+                                properties:
+                                  labels:
+                                    description: labels are set on the new node. The value null removes a label.
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                      nullable: true
+                                  removeLabels:
+                                    description: removeLabels lists labels to remove. Use it in an AuditPolicy, since `kubectl
+                                      apply` drops null values.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    type: array
+                                  taints:
+                                    items:
+                                      description: New nodes carry this taint.
+                                      properties:
+                                        key:
+                                          description: key is the taint's key.
+                                          type: string
+                                        value:
+                                          description: value is the taint's value.
+                                          type: string
+                                        effect:
+                                          description: effect is the taint's effect.
+                                          enum:
+                                          - NoSchedule
+                                          - PreferNoSchedule
+                                          - NoExecute
+                                          type: string
+                                      required:
+                                      - key
+                                      type: object
+                                    maxItems: 100
+                                    type: array
+                                    nullable: true
+                                    description: taints replaces the list of taints.
+                                  allocatable:
+                                    description: allocatable sets these resources, and leaves the others as they are.
+                                    type: object
+                                    additionalProperties:
+                                      x-kubernetes-int-or-string: true
+                                      minimum: 0
+                                      pattern: ^\s*([+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40}))([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,3})?\s*$
+                                type: object
+                            type: object
+                            x-kubernetes-validations:
+                            - message: give either names or a selector
+                              rule: has(self.names) != has(self.selector)
+                            nullable: true
+                          removeNodes:
+                            description: removeNodes cordons all the nodes, and then drains and deletes each in turn.
+                            properties:
+                              names:
+                                description: names lists the nodes.
+                                items:
+                                  type: string
+                                maxItems: 5000
+                                type: array
+                              selector:
+                                description: selector must match the labels of the nodes. An empty selector matches every
+                                  node.
+                                properties:
+                                  matchLabels:
+                                    description: matchLabels lists labels that must be present with these values.
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                  matchExpressions:
+                                    description: matchExpressions lists further conditions that must all hold.
+                                    items:
+                                      description: A requirement is one condition on a label.
+                                      properties:
+                                        key:
+                                          description: key is the label's key.
+                                          type: string
+                                        operator:
+                                          description: operator says how the label relates to the values.
+                                          enum:
+                                          - In
+                                          - NotIn
+                                          - Exists
+                                          - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: values lists the values for In and NotIn.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values)
+                                          > 0)
+                                    maxItems: 100
+                                    type: array
+                                type: object
+                                nullable: true
+                            type: object
+                            x-kubernetes-validations:
+                            - message: give either names or a selector
+                              rule: has(self.names) != has(self.selector)
+                            nullable: true
+                          failNodes:
+                            description: failNodes makes the nodes unreachable, without a drain.
+                            properties:
+                              names:
+                                description: names lists the nodes.
+                                items:
+                                  type: string
+                                maxItems: 5000
+                                type: array
+                              selector:
+                                description: selector must match the labels of the nodes. An empty selector matches every
+                                  node.
+                                properties:
+                                  matchLabels:
+                                    description: matchLabels lists labels that must be present with these values.
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                  matchExpressions:
+                                    description: matchExpressions lists further conditions that must all hold.
+                                    items:
+                                      description: A requirement is one condition on a label.
+                                      properties:
+                                        key:
+                                          description: key is the label's key.
+                                          type: string
+                                        operator:
+                                          description: operator says how the label relates to the values.
+                                          enum:
+                                          - In
+                                          - NotIn
+                                          - Exists
+                                          - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: values lists the values for In and NotIn.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values)
+                                          > 0)
+                                    maxItems: 100
+                                    type: array
+                                type: object
+                                nullable: true
+                            type: object
+                            x-kubernetes-validations:
+                            - message: give either names or a selector
+                              rule: has(self.names) != has(self.selector)
+                            nullable: true
+                          addNodes:
+                            description: addNodes adds copies of a node.
+                            properties:
+                              like:
+                                description: like names the node of which they are copies.
+                                type: string
+                              count:
+                                description: count is the number of nodes.
+                                maximum: 5000
+                                minimum: 1
+                                type: integer
+                              with:
+                                description: with says how they differ from that node.
+                                properties:
+                                  labels:
+                                    description: labels are set on the new node. The value null removes a label.
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                      nullable: true
+                                  removeLabels:
+                                    description: removeLabels lists labels to remove. Use it in an AuditPolicy, since `kubectl
+                                      apply` drops null values.
+                                    items:
+                                      type: string
+                                    maxItems: 100
+                                    type: array
+                                  taints:
+                                    items:
+                                      description: New nodes carry this taint.
+                                      properties:
+                                        key:
+                                          description: key is the taint's key.
+                                          type: string
+                                        value:
+                                          description: value is the taint's value.
+                                          type: string
+                                        effect:
+                                          description: effect is the taint's effect.
+                                          enum:
+                                          - NoSchedule
+                                          - PreferNoSchedule
+                                          - NoExecute
+                                          type: string
+                                      required:
+                                      - key
+                                      type: object
+                                    maxItems: 100
+                                    type: array
+                                    nullable: true
+                                    description: taints replaces the list of taints.
+                                  allocatable:
+                                    description: allocatable sets these resources, and leaves the others as they are.
+                                    type: object
+                                    additionalProperties:
+                                      x-kubernetes-int-or-string: true
+                                      minimum: 0
+                                      pattern: ^\s*([+-]?(?:\d{1,40}\.?\d{0,40}|\.\d{1,40}))([KMGTPE]i|[numkMGTPE]|[eE][+-]?\d{1,3})?\s*$
+                                type: object
+                            required:
+                            - like
+                            type: object
+                            nullable: true
+                          scale:
+                            description: scale changes the replicas of workloads.
+                            properties:
+                              namespaces:
+                                description: namespaces lists names, or patterns with * and ?. If it is empty, all namespaces
+                                  are included.
+                                items:
+                                  maxLength: 63
+                                  type: string
+                                  x-kubernetes-validations:
+                                  - message: must be a namespace's name, or a pattern with * and ?
+                                    rule: self.matches('^[a-z0-9*?-]+$')
+                                maxItems: 1000
+                                type: array
+                              selector:
+                                description: selector must match the labels of the workload object.
+                                properties:
+                                  matchLabels:
+                                    description: matchLabels lists labels that must be present with these values.
+                                    type: object
+                                    additionalProperties:
+                                      type: string
+                                  matchExpressions:
+                                    description: matchExpressions lists further conditions that must all hold.
+                                    items:
+                                      description: A requirement is one condition on a label.
+                                      properties:
+                                        key:
+                                          description: key is the label's key.
+                                          type: string
+                                        operator:
+                                          description: operator says how the label relates to the values.
+                                          enum:
+                                          - In
+                                          - NotIn
+                                          - Exists
+                                          - DoesNotExist
+                                          type: string
+                                        values:
+                                          description: values lists the values for In and NotIn.
+                                          items:
+                                            type: string
+                                          type: array
+                                      required:
+                                      - key
+                                      - operator
+                                      type: object
+                                      x-kubernetes-validations:
+                                      - message: In and NotIn need values; Exists and DoesNotExist take none
+                                        rule: (self.operator in ['In', 'NotIn']) == (has(self.values) && size(self.values)
+                                          > 0)
+                                    maxItems: 100
+                                    type: array
+                                type: object
+                                nullable: true
+                              to:
+                                x-kubernetes-int-or-string: true
+                                description: to is max for the maximum of each workload's autoscaler, a number of replicas,
+                                  or a percentage of them.
+                                minimum: 0
+                                pattern: ^(max|[0-9]{1,6}%?)$
+                            type: object
+                            nullable: true
+                        type: object
+                      maxItems: 20
+                      minItems: 1
+                      type: array
+                  required:
+                  - name
+                  - steps
+                  type: object
+                maxItems: 20
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               gracePeriod:
                 description: gracePeriod is how long a finding must last, or be gone, before events and alerts say so. Reports
                   do not wait.
@@ -798,6 +1214,43 @@ spec:
                     type: integer
                 type: object
                 nullable: true
+              scenarios:
+                description: scenarios holds the last result of each scenario in the spec.
+                items:
+                  description: This is the result of one of the policy's scenarios.
+                  properties:
+                    name:
+                      description: name is the scenario's name.
+                      type: string
+                    outcome:
+                      description: outcome is Unknown if the scenario could not be played.
+                      enum:
+                      - Completes
+                      - MayFail
+                      - Fails
+                      - Unknown
+                      type: string
+                    summary:
+                      description: summary says where the scenario stops and why, or why it could not be played.
+                      type: string
+                    findings:
+                      description: findings counts its Latent findings that are not waived. A scenario that completes can
+                        delete pods by force.
+                      type: integer
+                    lastRunTime:
+                      description: lastRunTime is when the scenario last began to be played.
+                      format: date-time
+                      type: string
+                  required:
+                  - name
+                  - outcome
+                  - summary
+                  - lastRunTime
+                  type: object
+                type: array
+                x-kubernetes-list-map-keys:
+                - name
+                x-kubernetes-list-type: map
               skipped:
                 description: skipped lists the first 20 workloads that could not be audited, entirely or for one trigger.
                 items:

@@ -181,6 +181,7 @@ spec:
                         - scale
                         - drain
                         - zone-loss
+                        - scenario
                         type: string
                       type: array
                     victim:
@@ -421,6 +422,13 @@ spec:
                             items:
                               type: string
                             type: array
+                          scenarioPatch:
+                            description: If the fix changes a scenario's plan, these are the RFC 6902 operations on the scenario's
+                              spec.
+                            items:
+                              type: object
+                              x-kubernetes-preserve-unknown-fields: true
+                            type: array
                         required:
                         - summary
                         - patches
@@ -498,6 +506,10 @@ spec:
                       - file
                       type: object
                       nullable: true
+                    scenario:
+                      description: 'In the operator''s reports: the name of the policy''s scenario that has this finding.
+                        It is a part of the id.'
+                      type: string
                     change:
                       type: string
                       nullable: true

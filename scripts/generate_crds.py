@@ -113,9 +113,7 @@ def _type_name(field: dict[str, Any], definitions: dict[str, Any]) -> str:
         return f"list of {_type_name(_resolved(field['items'], definitions), definitions)}"
     if field.get("format") == "date-time":
         return "time"
-    if {"integer", "string"} <= {choice.get("type") for choice in field.get("anyOf", ())}:
-        return "integer or string"
-    return "map" if isinstance(field.get("additionalProperties"), dict) else field["type"]
+    return "map" if isinstance(field.get("additionalProperties"), dict) else field.get("type", "integer or string")
 
 
 if __name__ == "__main__":

@@ -22,20 +22,27 @@ class Autoscalers:
     def __init__(self, state: ObservedState, groups: Sequence[NodeGroup]) -> None:
         self._state = state
         self.groups = list(groups)
+        self.earlier_groups: list[NodeGroup] = []
+        """These could add nodes before an upgrade changed their kind of node."""
         self.added: list[Option] = []
         self.lost_zones = dead_zones(state.snapshot.table(Node).values()) if groups else frozenset()
         self._in_vain: dict[PodShape, int] = {}
         """No node was found for these pods, of which this many were Pending."""
 
-    def note_upgrade(self, nodes: Collection[str], changes: NodeChanges) -> None:
+    def note_upgrade(self, nodes: Collection[str], changes: NodeChanges, is_first_stage: bool) -> None:
         """From the start of an upgrade, the groups of these nodes make the new kind of node."""
 
         def upgraded(group: NodeGroup) -> NodeGroup:
-            if not any(member.name in nodes for member in group.members):
-                return group
-            return replace(group, templates=[changed(template, changes) for template in group.templates])
+            templates = [changed(template, changes) for template in group.templates]
+            is_affected = templates != group.templates and any(member.name in nodes for member in group.members)
+            return replace(group, templates=templates) if is_affected else group
 
-        self._set_groups(map(upgraded, self.groups))
+        before = self.groups
+        self._set_groups(map(upgraded, before))
+        if self.added or not is_first_stage:
+            self._state.undo.assign(
+                self, "earlier_groups", self.earlier_groups + [each for each in before if each not in self.groups]
+            )
 
     def note_loss(self, nodes: Collection[str], live: Iterable[Node]) -> None:
         """Nodes that are gone or have failed no longer count towards a maximum. A zone with none left gets none."""

@@ -110,7 +110,7 @@ class Plan:
         procedure, old = procedure_for(step), self._select(step)
         if procedure.order != "listed":
             old = tuple(sorted(old, key=lambda number: self.nodes[number].name))
-        by_zone = list({self.nodes[number].labels.get(ZONE): number for number in reversed(old)}.values())[::-1]
+        by_zone = sorted({self.nodes[number].labels.get(ZONE): number for number in reversed(old)}.values())
         surge, unavailable, at_once = _sizes(procedure, len(old), len(by_zone))
         new = {number: self._new_node(number, "new", step.changes) for number in old}
         drains = Drains(position, old, procedure, surge, at_once, new, step.changes)

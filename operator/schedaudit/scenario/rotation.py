@@ -41,7 +41,8 @@ class Rotation:
     def begin(self) -> None:
         cluster, stage, nodes = self._cluster, self.stage, list(self._unpicked)
         if stage.changes:
-            cluster.autoscalers.note_upgrade({cluster.placement.nodes.names[node] for node in nodes}, stage.changes)
+            names = {cluster.placement.nodes.names[node] for node in nodes}
+            cluster.autoscalers.note_upgrade(names, stage.changes, stage is cluster.setting.plan.stages[0])
         if self._procedure.soft_taint and not stage.is_surplus:
             cluster.taint(nodes, Taint(self._procedure.soft_taint, "PreferNoSchedule"))
         if self._procedure.cordon == "all":

@@ -33,7 +33,7 @@ class FinalBounds:
         self._run, self._cluster, self._state = run, run.cluster, run.cluster.state
         self._short_before = short_before
         self._volatile = volatile
-        self._groups = list(dict.fromkeys((*run.cluster.setting.node_groups, *run.cluster.autoscalers.groups)))
+        self._groups = run.cluster.autoscalers.earlier_groups + run.cluster.autoscalers.groups
 
     def examine(self, refs: Collection[Ref]) -> tuple[set[Ref], set[Ref]]:
         """Return the workloads that the final nodes cannot hold, and those that an autoscaler might help."""

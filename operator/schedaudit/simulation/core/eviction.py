@@ -1,6 +1,7 @@
 """This module applies PodDisruptionBudgets as the Eviction API does in a drain."""
 
 from collections.abc import Sequence
+from itertools import chain
 
 from schedaudit.apiserver.eviction import BudgetStatus, needs_scale
 from schedaudit.cluster.affinity_terms import PodSelector
@@ -35,7 +36,12 @@ def unplaced_pods(pdb: PodDisruptionBudget, pods: PodSelector, state: Simulation
 
 def budget_status(pdb: PodDisruptionBudget, pods: PodSelector, state: SimulationState) -> BudgetStatus:
     placed = list(placed_pods(pods, state))
-    selected = {*placed, *unplaced_pods(pdb, pods, state)}
+    queued = (
+        each
+        for shape, each in state.queue.pods.items()
+        if shape.namespace == pdb.namespace and state.placement.selects(pods, shape)
+    )
+    selected = {*placed, *unplaced_pods(pdb, pods, state), *chain.from_iterable(queued)}
     owners = set(filter(None, map(state.workloads.of, selected))) if needs_scale(pdb) else set()
     healthy = sum(is_healthy(pod, state.clock) for pod in placed)
     return BudgetStatus.of(pdb, healthy, len(selected), {owner: state.peek(owner).wanted for owner in owners})
