@@ -71,9 +71,9 @@ class Limits:
     scenario_work: int = 300_000
     """No further run begins if the runs together would then take more `Placement.work`."""
     scenario_proof_steps: int = 6000
-    """The search that makes one victim certain takes at most this many steps; see `search_budget`."""
-    scenario_proofs: int = 5
-    """Only this many victims get such a search."""
+    """One search for a proof takes at most this many steps; see `search_budget`."""
+    all_scenario_proof_steps: int = 30_000
+    """No further victim gets a search once this many have been allotted."""
     scenario_fix_work: int = 1_500_000
     """The runs that verify a scenario's fixes share this much work, or that of three runs if that is more."""
     scenario_new_nodes: int = 5000
@@ -111,6 +111,7 @@ class Limits:
             consumers_per_node=UNLIMITED,
             suspects_per_kind=UNLIMITED,
             counterfactual_pods=UNLIMITED,
+            scenario_new_nodes=UNLIMITED,
         )
 
     @staticmethod

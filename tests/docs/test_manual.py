@@ -16,7 +16,7 @@ from schedaudit.cli.main import app
 from schedaudit.render.rules import rules_markdown
 from schedaudit.rules import RULES
 from schedaudit.sources.files import read_files
-from schedaudit.sources.policy import read_policy
+from schedaudit.sources.policy import read_policy, read_scenario
 from testbed import Scenario, binaries
 from tests.docs.manual import FENCED, PAGES, ROOT, blocks, commands, name_of, shows
 from tests.sources.helpers import write
@@ -98,8 +98,10 @@ def test_the_python_example_runs():
 def test_the_api_server_and_the_readers_accept_every_manifest(cluster, tmp_path):
     texts = [path.read_text() for path in (ROOT / "examples").glob("*.yaml")]
     texts += [text for page in PAGES for text in blocks(page, "yaml") if re.search(r"^kind: ", text, re.MULTILINE)]
-    # Kustomize's and the scheduler's configurations are files, not objects of the API.
-    manifests = [text for text in texts if ".config.k8s.io/" not in text]
+    # Scenarios, and Kustomize's and the scheduler's configurations, are files, not objects of the API.
+    manifests = [text for text in texts if ".config.k8s.io/" not in text and "kind: Scenario" not in text]
+    scenarios = [read_scenario(str(write(tmp_path, text))) for text in texts if "kind: Scenario" in text]
+    assert len(scenarios) == 2
     cluster.kubectl("apply", "--server-side", "-f", ROOT / "crds")
     cluster.kubectl("wait", "--for=condition=Established", "crd", "--all")
     assert len(manifests) > 3

@@ -6,7 +6,9 @@ from playwright.sync_api import expect, sync_playwright
 import schedaudit
 from schedaudit.api.findings import Fix, RefusingNodes, RejectedFix, Skipped, Waived
 from schedaudit.render.html import audit_html
+from tests.builders import nodes
 from tests.render.helpers import COMMAND, culprit, finding, hostile_result, ref, result, victim_of_cordon
+from tests.scenario.helpers import one_per_node, played, protected, replace
 from tests.sources.helpers import INCIDENT
 
 SNAPSHOT = schedaudit.load(INCIDENT)
@@ -150,3 +152,23 @@ def test_with_no_findings_what_was_skipped_is_in_view(show):
     page = show(result(judged=3, skipped=[Skipped(subject=ref("batch"), reason="unknown scheduler")]))
     expect(page.locator("#detail")).to_have_text("No findings in what could be judged.")
     expect(page.get_by_text("unknown scheduler: Deployment default/batch")).to_be_visible()
+
+
+def test_a_scenario_opens_at_its_stop_and_can_be_stepped_through(show):
+    page = show(
+        played(
+            [nodes(3, zones="ab"), one_per_node("n1", name="<b>api"), protected("n2")],
+            replace(order="name", cordon="all"),
+        )
+    )
+    expect(page.locator(".outcome")).to_contain_text("Fails at node 2 of 3")
+    expect(page.locator(".stage .stop b")).to_have_text("n2")
+    expect(page.locator(".stage .gone b")).to_have_text(["n1"])
+    expect(page.locator(".stage .new b")).to_have_text(["n1-new", "n2-new"])
+    for _ in range(3):
+        page.get_by_role("button", name="Back").click()
+    expect(page.locator(".happenings li")).to_have_text(["default/<b>api: n1 → n1-new"])
+    expect(page.locator(".stage .new b")).to_have_text(["n1-new"])
+    page.get_by_role("button", name="Play").click()
+    expect(page.locator(".stop-note")).to_be_visible()
+    expect(page.locator("h2")).to_contain_text("default/web")

@@ -7,7 +7,8 @@ from schedaudit.rules import PRECEDENCE, RULES
 from schedaudit.rules.base import Rule
 from tests.builders import deployment, nodes, running, term
 from tests.engine.helpers import DoesNotFire, Fires, audited
-from tests.rules.cases import admission, capacity, devices, pod_to_node, pod_to_pod, static_findings, stuck
+from tests.rules.cases import admission, capacity, devices, pod_to_node, pod_to_pod, scenarios, static_findings, stuck
+from tests.scenario.helpers import played
 
 CASES = [
     case
@@ -78,7 +79,14 @@ def test_the_ten_culprits_that_take_most_nodes_are_named(spare_nodes, verdict, o
 
 
 def test_every_rule_has_a_firing_case_and_a_look_alike():
-    assert {case.rule for case in FIRING} == {case.rule for case in NOT_FIRING} == set(RULES)
+    assert {case.rule for case in FIRING} == {case.rule for case in NOT_FIRING} == RULES.keys() - scenarios.CASES.keys()
+
+
+@pytest.mark.parametrize("rule", scenarios.CASES)
+def test_a_scenarios_rule_fires_and_spares_a_look_alike(rule):
+    objects, step, summary, look_alike = scenarios.CASES[rule]
+    assert [(finding.rule, finding.summary) for finding in played(objects, step).findings] == [(rule, summary)]
+    assert played(objects, look_alike).findings == []
 
 
 @pytest.mark.parametrize("rule", RULES.values(), ids=list(RULES))

@@ -4,10 +4,22 @@ from dataclasses import replace as replace_fields
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.scenario import ScenarioSpec
+from schedaudit.cluster.annotations import DO_NOT_DISRUPT
 from schedaudit.engine.simulate import simulate
 from schedaudit.limits import DEFAULT_LIMITS
 from testbed.nodes import ZONE
-from tests.builders import NOW, bound_claim, budget, decoded, deployment, running, snapshot_of, stateful_set, term
+from tests.builders import (
+    NOW,
+    bound_claim,
+    budget,
+    changed,
+    decoded,
+    deployment,
+    running,
+    snapshot_of,
+    stateful_set,
+    term,
+)
 
 FEW_RUNS = replace_fields(DEFAULT_LIMITS, scenario_runs=16)
 
@@ -65,3 +77,9 @@ def database(**zone_of_node):
     claims = [bound_claim(f"data-db-{n}", within={ZONE: zone}) for n, zone in enumerate(zone_of_node.values())]
     workload = stateful_set("db", len(zone_of_node), storage_class="disks", cpu=1, parallel=True)
     return [running(workload, *zone_of_node), claims, budget("db", "db", maxUnavailable=1)]
+
+
+def annotated(workload, value="true"):
+    note = {"annotations": {DO_NOT_DISRUPT: value}}
+    live = running(changed(workload, spec={"template": {"metadata": note}}), "n2")
+    return [*live[:-1], changed(live[-1], metadata=note)]

@@ -5,9 +5,8 @@ import pytest
 
 from schedaudit.cluster.annotations import DO_NOT_DISRUPT
 from tests.builders import budget, deployment, nodes, running, stateful_set
-from tests.scenario.helpers import fail, in_place, one_per_node, played, protected, remove, replace, victims
+from tests.scenario.helpers import annotated, fail, in_place, one_per_node, played, protected, remove, replace, victims
 from tests.scenario.test_outcomes import BY_ORDER, LARGER, SSD, TAINT, guarded, web
-from tests.scenario.test_procedures import annotated
 
 CASES = {
     "surge": (

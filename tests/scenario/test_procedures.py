@@ -8,8 +8,8 @@ from schedaudit.api.scenario import ProcedureName
 from schedaudit.cluster.annotations import DO_NOT_DISRUPT
 from schedaudit.scenario.procedures import PROCEDURES
 from testbed.nodes import ZONE
-from tests.builders import changed, daemon_set, deployment, node, nodes, running
-from tests.scenario.helpers import actions, database, played, protected, replace, victims
+from tests.builders import daemon_set, deployment, node, nodes, running
+from tests.scenario.helpers import actions, annotated, database, played, protected, replace, victims
 
 WEB = running(deployment("web"), "n1")
 ONE_AT_A_TIME = "add n1-new, drain n1, delete n1, add n2-new, drain n2, delete n2, add n3-new, drain n3, delete n3"
@@ -94,12 +94,6 @@ def test_the_surge_node_of_aks_may_be_in_the_wrong_zone():
     objects = [nodes(2, zones="ab"), database(n1="a")]
     assert [f.verdict for f in played(objects, replace(procedure="aks")).findings] == ["Potential"]
     assert played(objects, replace(procedure="aks", maxSurge=2)).findings == []
-
-
-def annotated(workload, value="true"):
-    note = {"annotations": {DO_NOT_DISRUPT: value}}
-    live = running(changed(workload, spec={"template": {"metadata": note}}), "n2")
-    return [*live[:-1], changed(live[-1], metadata=note)]
 
 
 @pytest.mark.parametrize(

@@ -70,7 +70,7 @@ def test_no_run_spares_a_certain_victim(proved, monkeypatch):
     )
     failing = {seed: result for seed, result in proved.items() if result.outcome == "Fails"}
     for seed, result in failing.items():
-        played(*random_case(seed), limits=replace_fields(FEW_RUNS, scenario_runs=40, scenario_proofs=-1))
+        played(*random_case(seed), limits=replace_fields(FEW_RUNS, scenario_runs=40, scenario_proof_steps=1))
         for run in explorations[-1].played:
             assert run.first_failure, seed
             assert certain(result) <= run.victims, seed
@@ -80,7 +80,7 @@ def test_no_run_spares_a_certain_victim(proved, monkeypatch):
 
 def test_symmetry_changes_no_answer(proved, monkeypatch):
     monkeypatch.setattr(Symmetry, "_kinds", lambda self, pods: list(range(self._placement.nodes.size)))
-    limits = replace_fields(FEW_RUNS, scenario_runs=1, scenario_proof_steps=100_000)
+    limits = replace_fields(FEW_RUNS, scenario_runs=1, scenario_proof_steps=100_000, all_scenario_proof_steps=10**6)
     for seed, result in proved.items():
         if certain(result):
             assert certain(result) <= certain(played(*random_case(seed), limits=limits)), seed

@@ -151,7 +151,7 @@ def test_no_search_finds_an_escape_where_the_upper_bound_says_there_is_none(monk
 
 
 def test_exact_mode_sets_every_shortcut_and_sample():
-    budgets = ("_steps", "_work", "findings_with_fixes")
+    budgets = ("_steps", "_work", "findings_with_fixes", "scenario_runs")
     unchanged = [name for name, value in asdict(Limits()).items() if getattr(Limits.exact(), name) == value]
 
     assert [name for name in unchanged if not name.endswith(budgets)] == []

@@ -76,7 +76,12 @@ def _without(budget: Budget, pods: int) -> Budget:
 
 def _budget(pdb: PodDisruptionBudget, pods: PodSelector, state: SimulationState) -> Budget:
     status, placed = budget_status(pdb, pods, state), [pod for pod in placed_pods(pods, state) if not pod.terminating]
-    workloads = sorted(set(filter(None, map(state.workloads.of, placed))), key=lambda workload: workload.ref)
+    waiting = [
+        *(each[0] for each in state.queue.pods.values()),
+        *(m.denial[1] for m in state.denied.values() if m.denial),
+    ]
+    selected = [*placed, *(pod for pod in waiting if state.placement.selects(pods, pod.shape))]
+    workloads = sorted(set(filter(None, map(state.workloads.of, selected))), key=lambda workload: workload.ref)
     missing = sum(max(0, model.wanted - len(model.bound())) for model in map(state.peek, workloads))
     return Budget(status, pods, workloads, status._replace(healthy=len(placed) + missing))
 

@@ -142,7 +142,9 @@ class _Judgement:
             finding = self._accounts[failure.victim.ref, False].finding
             summary = headline.failure_summary(outcome, failure, finding, len(scenario.spec.steps))
         else:
-            summary = headline.success_summary(list(self._accounts.values()), len(self._skipped))
+            summary = headline.success_summary(
+                list(self._accounts.values()), len(self._skipped), len(scenario.short_before or ())
+            )
         short_before = sorted((scenario.short_before or {}).items())
         return ScenarioResult(
             outcome=outcome,

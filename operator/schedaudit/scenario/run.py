@@ -47,7 +47,8 @@ class Run:
         self.added_nodes = 0
         self.work = 0
         self.subjects: Collection[Ref] = ()
-        self._short_since: dict[Ref, str] = {}
+        self.short_since: dict[Ref, str] = {}
+        """Each workload last became short after this action."""
         self._short: dict[Ref, int] = {}
         """These workloads lack this many pods more than they do without the scenario."""
 
@@ -121,10 +122,10 @@ class Run:
             missing, earlier = _missing(model) - before.get(ref, 0), self._short.pop(ref, 0)
             if missing > 0 and ref in self.subjects:
                 self._short[ref] = missing
-                self._short_since[ref] = self._short_since[ref] if earlier else self.journal.cause
+                self.short_since[ref] = self.short_since[ref] if earlier else self.journal.cause
                 if missing > earlier and not self.journal.is_after_stop and not model.workload.is_like(Job, CronJob):
                     yield Harm(
-                        Kind.DIP, model.workload, Moment(self.journal.step), model.missing(), self._short_since[ref]
+                        Kind.DIP, model.workload, Moment(self.journal.step), model.missing(), self.short_since[ref]
                     )
         self.journal.rested(self._short)
 
@@ -188,7 +189,7 @@ class Run:
         state = self.cluster.state
         for model in (state.models[ref] for ref in sorted(self._short)):
             if not is_queuing(model):
-                yield Harm(Kind.SHORT, model.workload, moment, model.missing(), self._short_since[model.workload.ref])
+                yield Harm(Kind.SHORT, model.workload, moment, model.missing(), self.short_since[model.workload.ref])
 
 
 def _missing(model: ControllerModel) -> int:

@@ -66,6 +66,7 @@ def test_the_payload(start, endpoint):
         "problem": "",
         "waiting": 0,
         "counts": {"new": 1, "open": 1, "resolved": 1},
+        "scenarios": [],
         "causes": [
             {"id": each.cause_id, "cause": each.cause, "new": new, "open": 1 - new, "victims": [each.victim.to_wire()]}
             for each, new in ((fixed, 1), (WEB, 0))

@@ -23,7 +23,8 @@ class ScenarioCertainty:
         self._too_many: set[Ref] = set()
         self._helped: set[Ref] = set()
         self._lacks_resources = False
-        self._searches_left = self._scenario.limits.scenario_proofs
+        limits = self._scenario.limits
+        self._searches_left = limits.all_scenario_proof_steps // limits.scenario_proof_steps
 
     def _volatile(self, state: SimulationState, plan: Plan) -> set[Ref]:
         """These workloads lose pods other than through drains, and which ones can differ between runs."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from schedaudit.cluster.workloads.job import Job
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.diagnosis.evictions import Budget, budgets_of, never_yield
+from schedaudit.diagnosis.evictions import budgets_of, never_yield
 from schedaudit.diagnosis.root_cause.node_changes import NodeChange
 from schedaudit.diagnosis.root_cause.ranking import CauseFinder
 from schedaudit.diagnosis.root_cause.suspect import Tier
@@ -43,10 +43,8 @@ from schedaudit.scheduler.fit_error import filter_message
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.eviction import may_evict
-from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.simulation.triggers.base import TriggerCase
-from schedaudit.snapshot.workload import Workload
 
 
 @dataclass
@@ -75,7 +73,7 @@ class Explainer:
     def account(self, harm: Harm, run: Run) -> Account:
         cluster = run.cluster
         if harm.kind is Kind.REFUSED:
-            account = self._refusal(harm, cluster)
+            account = self._refusal(harm, run)
         elif harm.kind is Kind.FORBIDDEN:
             account = self._static(
                 harm,
@@ -119,13 +117,10 @@ class Explainer:
             harm, finding, [each._replace(is_local=True) for each in found.candidates], is_fault_elsewhere=True
         )
 
-    def _refusal(self, harm: Harm, cluster: Cluster) -> Account:
-        state = cluster.state
+    def _refusal(self, harm: Harm, run: Run) -> Account:
+        cluster, state = run.cluster, run.cluster.state
         budgets = budgets_of(harm.refused[0], state)
-        models = (
-            state.models.get(each.ref)
-            for each in (harm.victim, *budgets[0].workloads, *_pending_under(budgets[0], state))
-        )
+        models = (state.models.get(each.ref) for each in (harm.victim, *budgets[0].workloads))
         short = next((model for model in models if model and Shortage.of(model, _case("", cluster))), None)
         if short is None or never_yield(budgets):
             found = holding_up(harm.victim, budgets, state)._replace(refused_evictions=len(harm.refused))
@@ -133,6 +128,7 @@ class Explainer:
             account.is_doubted = never_yield(budgets) and not found.is_certain
             account.is_evident = found.is_certain and _has_never_yielded(harm.refused, cluster)
             return account
+        harm = replace(harm, since=run.short_since.get(short.workload.ref, "the scenario starts"))
         account, pdb, victim = self._shortage(harm, short, cluster), budgets[0].pdb, harm.victim
         pod, name = account.short_pod, short.workload.ref.name
         replacement = (
@@ -146,7 +142,8 @@ class Explainer:
             why = f"{replacement} {'is refused' if finding.refusal else 'has no node'}"
             finding.summary = f"the PodDisruptionBudget {pdb.name} allows no eviction, because {why}: {finding.summary}"
             finding.timeline[-1:] = [
-                f"the PodDisruptionBudget {pdb.name} refuses to let {victim.ref.name}'s pod on {harm.moment.node} go"
+                f"the drain of {harm.moment.node} may not evict {victim.ref.name}, since the missing "
+                f"pod uses up the budget {pdb.name}"
             ]
             finding.refused_evictions = len(harm.refused)
             if short.workload.ref != victim.ref:
@@ -236,12 +233,6 @@ def _case(occasion: str, cluster: Cluster) -> TriggerCase:
         closes=closes if placement.drained is None else closes | placement.drained,
         unchanged_nodes={n: node for n, node in cluster.setting.plan.unchanged.items() if placement.present[n]},
     )
-
-
-def _pending_under(budget: Budget, state: SimulationState) -> list[Workload]:
-    """A budget also counts the workloads of which no pod has a node."""
-    pods = [*(pods[0] for pods in state.queue.pods.values()), *(m.denial[1] for m in state.denied.values() if m.denial)]
-    return [w for pod in pods if state.placement.selects(budget.pods, pod.shape) and (w := state.workloads.of(pod))]
 
 
 def _has_never_yielded(pods: Sequence[Pod], cluster: Cluster) -> bool:

@@ -43,12 +43,15 @@ def _with_consequence(harm: Harm, finding: Finding) -> str:
     return f"{cause}. At {harm.moment.node}, {consequence}."
 
 
-def success_summary(forced: Sequence[Account], skipped: int) -> str:
+def success_summary(forced: Sequence[Account], skipped: int, short_before: int) -> str:
     completes = (
         f"Completes, apart from {count(skipped, 'workload')} that could not be judged" if skipped else "Completes"
     )
     if not forced:
-        return f"{completes}: every drain finishes, and no workload is short of pods at the end."
+        others = f", other than the {short_before} that {'is' if short_before == 1 else 'are'} short already" * bool(
+            short_before
+        )
+        return f"{completes}: every drain finishes, and no workload is short of pods at the end{others}."
     first = forced[0]
     whose = listing(each.harm.victim.ref.seen_from("") for each in forced)
     are = "are" if first.finding.certain else "may be"

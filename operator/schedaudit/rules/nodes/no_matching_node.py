@@ -54,6 +54,8 @@ class NoMatchingNode(Rule):
         name, nodes, rule = diagnosis.victim.ref.name, diagnosis.nodes, diagnosis.shape.demands.node_rule
         if diagnosis.targeted.any():
             return f"{name} is refused by {listing(r.plugin.name for r in diagnosis.refusals(Cause.OTHER))}"
+        if not diagnosis.placement.node_count:
+            return f"no node is left for {name}"
         requirements = rule.alternatives()[0]
         unmet = [requirement for requirement in requirements if not nodes.meeting(requirement).any()]
         if unmet:
