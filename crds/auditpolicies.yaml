@@ -869,7 +869,7 @@ spec:
                                   x-kubernetes-validations:
                                   - message: must be a namespace's name, or a pattern with * and ?
                                     rule: self.matches('^[a-z0-9*?-]+$')
-                                maxItems: 1000
+                                maxItems: 50
                                 type: array
                               selector:
                                 description: selector must match the labels of the workload object.

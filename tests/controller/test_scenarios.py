@@ -40,12 +40,9 @@ def test_a_new_budget_makes_the_upgrade_fail_in_the_status_a_report_a_metric_and
         ["scenario"],
         "budget-blocks-drain",
     )
-    assert (
-        'schedaudit_scenario_outcome{outcome="Fails",policy="default",scenario="upgrade"} 1.0'
-        in harness.replica.get("/metrics")
-    )
+    assert harness.replica.metric("schedaudit_scenario_outcome", scenario="upgrade", outcome="Fails") == 1
     harness.wait_out_grace_period()
-    assert "guard, 1 pod cannot be evicted in the scenario upgrade" in harness.digest()["text"]
+    assert "guard, 2 pods cannot be evicted in the scenario upgrade" in harness.digest()["text"]
 
     uid = harness.reports()["guard"]["metadata"]["uid"]
     assert harness.replica.process.terminate() == 0

@@ -137,7 +137,7 @@ class AddNodes(Settings):
 class Scale(Settings):
     """Workloads are scaled, all at the same time."""
 
-    namespaces: list[NamespacePattern] = Field(default_factory=list, max_length=1000)
+    namespaces: list[NamespacePattern] = Field(default_factory=list, max_length=50)
     """namespaces lists names, or patterns with * and ?. If it is empty, all namespaces are included."""
     selector: LabelSelector | None = None
     """selector must match the labels of the workload object."""

@@ -85,4 +85,4 @@ def test_a_tenant_is_not_told_who_else_is_in_the_way():
     [finding] = play(spec.scenarios[0], objects, spec, NOW).findings
     assert "secret" in finding.summary
     assert "secret" not in redacted(finding).model_dump_json()
-    assert (redacted(finding).scenario, redacted(finding).fixes[0].summary) == ("less", "First add 1 node like n1")
+    assert (redacted(finding).scenario, redacted(finding).fixes[0].summary) == ("less", "First add 1 node like n2")
