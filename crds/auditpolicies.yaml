@@ -600,6 +600,7 @@ spec:
                                 nullable: true
                                 description: procedure gives a provider's defaults for maxSurge, maxUnavailable, cordon, order
                                   and whenBlocked.
+                                pattern: ^(kubectl|eks|eks-minimal|gke|gke-blue-green|aks|aks-blue-green|kops|cluster-api|karpenter)$
                               maxSurge:
                                 x-kubernetes-int-or-string: true
                                 minimum: 0
@@ -619,16 +620,19 @@ spec:
                                 nullable: true
                                 description: cordon is batch if a node is cordoned just before its drain, and all if every
                                   old node is at the start.
+                                pattern: ^(batch|all)$
                               order:
                                 type: string
                                 nullable: true
                                 description: order is any if it is not known, name for the string order of the names, and
                                   listed for the order of `names`.
+                                pattern: ^(any|name|listed)$
                               whenBlocked:
                                 type: string
                                 nullable: true
                                 description: 'whenBlocked says what follows a drain that cannot finish: it waits for ever,
                                   fails, or deletes pods by force.'
+                                pattern: ^(wait|fail|force)$
                               with:
                                 description: with says how the new nodes differ from the old ones.
                                 properties:
@@ -1282,6 +1286,7 @@ spec:
                       type: string
                       nullable: true
                       description: This is set if only this trigger was skipped, and the workload was otherwise judged.
+                      pattern: ^(now|restart|rollout|scale|drain|zone-loss|scenario)$
                   required:
                   - subject
                   - reason

@@ -514,6 +514,7 @@ spec:
                       type: string
                       nullable: true
                       description: 'In the output of `check`: what the change does to this finding.'
+                      pattern: ^(added|worsened)$
                   required:
                   - id
                   - rule

@@ -61,7 +61,7 @@ def test_a_new_budget_makes_the_upgrade_fail_in_the_status_a_report_a_metric_and
     ("step", "message"),
     [
         ({"apply": {"files": ["release"]}}, "apply"),
-        ({"replaceNodes": {"selector": {}, "procedure": "eksctl"}}, "Unsupported value"),
+        ({"replaceNodes": {"selector": {}, "procedure": "eksctl"}}, "procedure in body should match"),
         ({"removeNodes": {}}, "give either names or a selector"),
         ({"scale": {"to": "most"}}, "should match"),
     ],

@@ -124,8 +124,9 @@ def _convert(schema: Schema, definitions: dict[str, Schema]) -> Schema:
         result["description"] = " ".join(schema["description"].split())
     if "const" in schema:
         result["enum"] = [result.pop("const")]
-    if result.get("nullable"):
-        result.pop("enum", None)  # The API server rejects null for an enum, even if the enum lists it.
+    if result.get("nullable") and "enum" in result:
+        # The API server rejects null for an enum, even if the enum lists it.
+        result["pattern"] = f"^({'|'.join(result.pop('enum'))})$"
     if "items" in schema:
         result["items"] = _convert(schema["items"], definitions)
     if "properties" in schema:
