@@ -68,13 +68,13 @@ class Limits:
     # These bound a scenario. Its first run is always played, whatever that takes.
     scenario_runs: int = 100
     """A scenario is played this often, with other orders of nodes and other tie-breaks."""
-    scenario_work: int = 300_000
+    scenario_work: int = 1_000_000
     """No further run begins if the runs together would then take more `Placement.work`."""
     scenario_proof_steps: int = 6000
     """One search for a proof takes at most this many steps; see `search_budget`."""
     all_scenario_proof_steps: int = 30_000
     """No further victim gets a search once this many have been allotted."""
-    scenario_fix_work: int = 1_500_000
+    scenario_fix_work: int = 3_000_000
     """The runs that verify a scenario's fixes share this much work, or that of three runs if that is more."""
     scenario_new_nodes: int = 5000
     """Autoscalers add at most this many nodes in one run."""

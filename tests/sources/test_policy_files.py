@@ -29,7 +29,7 @@ def test_a_policy_is_found(text, tmp_path):
         (POLICY + "  triggers:\n  - now\n  - reboot\n", ":7: spec.triggers[1]: Input should be 'now'"),
         ("waivers:\n- name: a\n", ":2: waivers[0].reason: Field required"),
         (POLICY + "  include: [a]\n", "spec.include: this field belongs elsewhere"),
-        (DEPLOYMENT, "must hold one AuditPolicy, and holds none"),
+        (DEPLOYMENT, "must hold one AuditPolicy, and holds none; it has the kind 'Deployment'"),
         (f"{POLICY}---\n{POLICY}", "must hold one AuditPolicy, and holds 2"),
     ],
 )

@@ -18,6 +18,7 @@ from schedaudit.sources.parsing.line_numbers import line_of
 from schedaudit.sources.parsing.streams import display_name
 from schedaudit.sources.parsing.tokens import Document
 from schedaudit.sources.unknown_fields import KIND_TYPO_SIMILARITY, nearest
+from schedaudit.text import listing
 
 _MODELLED_KINDS = [name for name, kind in KINDS.items() if kind.model is None or issubclass(kind.model, Controller)]
 _S = TypeVar("_S", bound=Settings)
@@ -90,7 +91,9 @@ def _read_single_object(path: str, kind: str, *, may_be_bare: bool) -> tuple[Doc
     kinds = (kind, None) if may_be_bare else (kind,)
     found = [(document, body) for document, body in values if isinstance(body, dict) and body.get("kind") in kinds]
     if len(found) != 1:
-        raise SourceError(f"{display_name(path)} must hold one {kind}, and holds {len(found) or 'none'}")
+        others = dict.fromkeys(repr(body["kind"]) for _, body in values if isinstance(body, dict) and "kind" in body)
+        instead = f"; it has the kind {listing(list(others))}" if others and not found else ""
+        raise SourceError(f"{display_name(path)} must hold one {kind}, and holds {len(found) or 'none'}{instead}")
     return found[0]
 
 
