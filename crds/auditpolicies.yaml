@@ -639,6 +639,10 @@ spec:
                                   labels:
                                     description: labels are set on the new node. The value null removes a label.
                                     type: object
+                                    x-kubernetes-validations:
+                                    - message: labels is empty; kubectl apply drops null values, so list the labels to remove
+                                        in removeLabels
+                                      rule: size(self) > 0
                                     additionalProperties:
                                       type: string
                                       nullable: true
@@ -815,6 +819,10 @@ spec:
                                   labels:
                                     description: labels are set on the new node. The value null removes a label.
                                     type: object
+                                    x-kubernetes-validations:
+                                    - message: labels is empty; kubectl apply drops null values, so list the labels to remove
+                                        in removeLabels
+                                      rule: size(self) > 0
                                     additionalProperties:
                                       type: string
                                       nullable: true
@@ -1241,6 +1249,12 @@ spec:
                       description: findings counts its Latent findings that are not waived. A scenario that completes can
                         delete pods by force.
                       type: integer
+                    warnings:
+                      description: warnings lists the first 5 things that limit the result, such as a label that none of the
+                        nodes has.
+                      items:
+                        type: string
+                      type: array
                     lastRunTime:
                       description: lastRunTime is when the scenario last began to be played.
                       format: date-time
@@ -1286,7 +1300,6 @@ spec:
                       type: string
                       nullable: true
                       description: This is set if only this trigger was skipped, and the workload was otherwise judged.
-                      pattern: ^(now|restart|rollout|scale|drain|zone-loss|scenario)$
                   required:
                   - subject
                   - reason

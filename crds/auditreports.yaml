@@ -514,7 +514,6 @@ spec:
                       type: string
                       nullable: true
                       description: 'In the output of `check`: what the change does to this finding.'
-                      pattern: ^(added|worsened)$
                   required:
                   - id
                   - rule

@@ -22,6 +22,7 @@ from schedaudit.snapshot.workload import WorkloadIndex
 from schedaudit.sources.files import read_files
 from schedaudit.sources.policy import parse_spec, read_policy, read_scenario
 from schedaudit.sources.resource_name import find_subject, node_named
+from schedaudit.sources.unknown_fields import nearest
 
 FilePath = str | os.PathLike[str]
 
@@ -99,6 +100,9 @@ def simulate(
         scenario = parse_spec(ScenarioSpec, scenario.get("spec", scenario), "")
     elif not isinstance(scenario, ScenarioSpec):
         scenario = read_scenario(os.fspath(scenario))
+    if namespace and namespace not in snapshot.scopes and not any(step.apply for step in scenario.steps):
+        close = nearest(namespace, list(snapshot.scopes), 0.6)
+        raise SourceError(f"there is no namespace {namespace}" + (f"; did you mean {close}?" if close else ""))
     applied = {each.model_dump_json(): each for each in (step.apply for step in scenario.steps) if each}
     read = {key: read_files(each.files, each.namespace or namespace or "default") for key, each in applied.items()}
     result = play(

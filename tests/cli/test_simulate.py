@@ -78,6 +78,14 @@ def test_flags_stand_for_a_step(run, words, step):
         (["-"], "steps: [{addNodes: {like: general-a1, with: {labels: {spot: true}}}}]", "put quotes around true"),
         (["-"], "steps: [{apply: {files: [absent.yaml]}}]", "absent.yaml"),
         (["-"], "steps: []", "steps: List should have at least 1 item"),
+        (["--replace", "all", "--with-allocatable", "cpus=2"], "", "--with-allocatable: there is no resource cpus"),
+        (["--replace", "all", "-n", "shpo"], "", "there is no namespace shpo; did you mean shop?"),
+        (["-"], "steps: [{removeNodes: {selector: {matchLabels: }}}]", "selector.matchLabels: Input should be"),
+        (
+            ["-"],
+            "steps: [{removeNodes: {names: [general-a2]}}, {failNodes: {names: [general-a2]}}]",
+            "step 2 of the scenario: an earlier step has removed the node general-a2",
+        ),
         (["examples/policy.yaml"], "", "must hold one Scenario"),
     ],
     ids=lambda value: " ".join(value) if isinstance(value, list) else "",
@@ -114,6 +122,13 @@ def test_manifests_are_found_beside_the_scenario_and_null_removes_a_label(run, t
     (tmp_path / "plan.json").write_text(json.dumps({"kind": "Scenario", "spec": {"steps": steps}}))
     result = result_of(run, tmp_path / "plan.json")
     assert (result["outcome"], result["workloads"], result["stop"]["step"]) == ("Fails", 6, 2)
+
+
+def test_a_policys_scenario_is_played_by_its_name(run, tmp_path):
+    policy = tmp_path / "policy.yaml"
+    policy.write_text("scenarios: [{name: less, steps: [{removeNodes: {names: [general-a2]}}]}]")
+    assert result_of(run, "less", "--policy", policy)["steps"] == ["Cordon, drain and delete general-a2"]
+    assert "one of the policy's scenarios: less" in run("simulate", "--policy", policy, *SHOP).stderr
 
 
 def test_the_python_api():

@@ -63,6 +63,7 @@ def test_a_new_budget_makes_the_upgrade_fail_in_the_status_a_report_a_metric_and
         ({"apply": {"files": ["release"]}}, "apply"),
         ({"replaceNodes": {"selector": {}, "procedure": "eksctl"}}, "procedure in body should match"),
         ({"removeNodes": {}}, "give either names or a selector"),
+        ({"addNodes": {"like": "a", "with": {"labels": {}}}}, "list the labels to remove in removeLabels"),
         ({"scale": {"to": "most"}}, "should match"),
     ],
     ids=str,

@@ -78,7 +78,7 @@ def test_a_stateful_set_is_counted_with_new_volumes():
 
 def test_the_notes_say_what_the_count_leaves_out():
     notes = counted(nodes(1, labels=EKS), yaml_status(Group("eks-general-1", 1, 5)), web(cpu=1), hpa("web", 9)).notes
-    assert notes[0] == "Its HorizontalPodAutoscaler allows at most 9 replicas."
+    assert notes[0] == "Its HorizontalPodAutoscaler allows at most 9 replicas, which is 5 more than fit."
     assert notes[1].startswith("For the next replica, an autoscaler can add 1 node")
     assert "preempt" in counted(CASES["no preemption"][0]).notes[0]
 

@@ -5,6 +5,7 @@ from typing import Any
 
 from pydantic import BaseModel
 
+from schedaudit.api.base import Settings
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import PolicyStatus
 from schedaudit.api.report import ReportStatus
@@ -111,14 +112,16 @@ def _crd(
 def structural_schema(model: type[BaseModel]) -> Schema:
     """Convert a model's JSON Schema into the structural schema that a CustomResourceDefinition needs."""
     schema = model.model_json_schema(by_alias=True)
-    return _convert(schema, schema.get("$defs", {}))
+    return _convert(schema, schema.get("$defs", {}), issubclass(model, Settings))
 
 
-def _convert(schema: Schema, definitions: dict[str, Schema]) -> Schema:
+def _convert(schema: Schema, definitions: dict[str, Schema], is_written_by_users: bool) -> Schema:
     if "$ref" in schema:
-        return _convert(definitions[schema["$ref"].rpartition("/")[2]] | _without(schema, "$ref"), definitions)
+        return _convert(
+            definitions[schema["$ref"].rpartition("/")[2]] | _without(schema, "$ref"), definitions, is_written_by_users
+        )
     if "anyOf" in schema:
-        return _convert(_merge_choices(schema["anyOf"]) | _without(schema, "anyOf"), definitions)
+        return _convert(_merge_choices(schema["anyOf"]) | _without(schema, "anyOf"), definitions, is_written_by_users)
     result = {key: value for key, value in schema.items() if key not in _DROPPED}
     if "description" in schema:
         result["description"] = " ".join(schema["description"].split())
@@ -126,16 +129,20 @@ def _convert(schema: Schema, definitions: dict[str, Schema]) -> Schema:
         result["enum"] = [result.pop("const")]
     if result.get("nullable") and "enum" in result:
         # The API server rejects null for an enum, even if the enum lists it.
-        result["pattern"] = f"^({'|'.join(result.pop('enum'))})$"
+        choices = result.pop("enum")
+        if is_written_by_users:
+            result["pattern"] = f"^({'|'.join(choices)})$"
     if "items" in schema:
-        result["items"] = _convert(schema["items"], definitions)
+        result["items"] = _convert(schema["items"], definitions, is_written_by_users)
     if "properties" in schema:
-        result["properties"] = {name: _convert(field, definitions) for name, field in schema["properties"].items()}
+        result["properties"] = {
+            name: _convert(field, definitions, is_written_by_users) for name, field in schema["properties"].items()
+        }
     values = result.pop("additionalProperties", None)
     if values is True:
         result["x-kubernetes-preserve-unknown-fields"] = True
     elif values:
-        result["additionalProperties"] = _convert(values, definitions)
+        result["additionalProperties"] = _convert(values, definitions, is_written_by_users)
     return result
 
 

@@ -63,6 +63,8 @@ class ScenarioStatus(Model):
     """summary says where the scenario stops and why, or why it could not be played."""
     findings: int = 0
     """findings counts its Latent findings that are not waived. A scenario that completes can delete pods by force."""
+    warnings: list[str] = Field(default_factory=list)
+    """warnings lists the first 5 things that limit the result, such as a label that none of the nodes has."""
     last_run_time: datetime
     """lastRunTime is when the scenario last began to be played."""
 

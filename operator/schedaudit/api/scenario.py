@@ -3,7 +3,7 @@
 import re
 from typing import Annotated, Literal, Self
 
-from pydantic import BeforeValidator, ConfigDict, Field, model_validator
+from pydantic import BeforeValidator, ConfigDict, Field, field_validator, model_validator
 
 from schedaudit.api.base import Settings
 from schedaudit.api.selector import LabelSelector
@@ -26,6 +26,9 @@ _ACTIONS = ("replaceNodes", "removeNodes", "failNodes", "addNodes", "scale", "ap
 _ONE_ACTION = f"a step must have exactly one of {', '.join(_ACTIONS)}"
 _NAMES_OR_SELECTOR = "give either names or a selector"
 _NO_PROGRESS = "maxSurge and maxUnavailable cannot both be 0, since no node could then be replaced"
+_NULL_DROPPED = "labels is empty; kubectl apply drops null values, so list the labels to remove in removeLabels"
+_RESOURCE = "cpu|memory|pods|ephemeral-storage|(hugepages|attachable-volumes)-.+|.+/.+"
+_RESOURCES = "use cpu, memory, pods, ephemeral-storage, hugepages-SIZE, or a name with a domain"
 _MOST_NODES = 5000
 
 
@@ -67,7 +70,9 @@ class Taint(Settings):
 class NodeChanges(Settings):
     """A new node is a copy of an old one, with a new name and hostname, and with these changes."""
 
-    labels: dict[str, Annotated[str | None, BeforeValidator(_as_text)]] = Field(default_factory=dict)
+    labels: dict[str, Annotated[str | None, BeforeValidator(_as_text)]] = Field(
+        default_factory=dict, json_schema_extra=cel("size(self) > 0", _NULL_DROPPED)
+    )
     """labels are set on the new node. The value null removes a label."""
     remove_labels: list[str] = Field(default_factory=list, max_length=100)
     """removeLabels lists labels to remove. Use it in an AuditPolicy, since `kubectl apply` drops null values."""
@@ -75,6 +80,13 @@ class NodeChanges(Settings):
     """taints replaces the list of taints."""
     allocatable: dict[str, Quantity] = Field(default_factory=dict)
     """allocatable sets these resources, and leaves the others as they are."""
+
+    @field_validator("allocatable")
+    @classmethod
+    def _names_resources(cls, amounts: dict[str, int | str]) -> dict[str, int | str]:
+        if unknown := [name for name in amounts if not re.fullmatch(_RESOURCE, name)]:
+            raise ValueError(f"there is no resource {unknown[0]}; {_RESOURCES}")
+        return amounts
 
 
 class NodeSelection(Settings):

@@ -4,9 +4,11 @@ import re
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
+from schedaudit.api.policy import PolicySpec
 from schedaudit.api.scenario import ScenarioSpec
 from schedaudit.errors import SourceError
 from schedaudit.sources.policy import InvalidPolicyError, parse_spec, read_scenario
+from schedaudit.text import listing
 
 _REQUIREMENT = re.compile(
     r"\s*(?:(?P<not>!)?\s*(?P<key>[\w./-]+)\s*"
@@ -23,7 +25,10 @@ _FLAGS |= {name: f"--{name}" for name in ("procedure", "cordon", "order")}
 
 
 def scenario_from(
-    arguments: Sequence[str], selections: Mapping[str, Sequence[str] | None], settings: Mapping[str, Any]
+    arguments: Sequence[str],
+    selections: Mapping[str, Sequence[str] | None],
+    settings: Mapping[str, Any],
+    policy: PolicySpec,
 ) -> ScenarioSpec:
     """`selections` holds the values of the flag for each kind of step. `settings` are those of `replaceNodes`."""
     chosen = {step: list(words) for step, words in selections.items() if words}
@@ -35,9 +40,11 @@ def scenario_from(
             f"file has its own settings"
         )
     if not chosen:
+        named = {each.name: each.spec for each in policy.scenarios}
         if len(arguments) != 1:
-            raise SourceError("give one Scenario file, or one of --replace, --remove and --fail")
-        return read_scenario(arguments[0])
+            of_policy = f", or the name of one of the policy's scenarios: {listing(named, len(named))}" if named else ""
+            raise SourceError(f"give one Scenario file, or one of --replace, --remove and --fail{of_policy}")
+        return named.get(arguments[0]) or read_scenario(arguments[0])
     if len(chosen) > 1 or any(word == "-" or word.endswith((".yaml", ".yml", ".json")) for word in arguments):
         raise SourceError(
             "give only one of a Scenario file, --replace, --remove and --fail; a file can hold several steps"

@@ -18,7 +18,10 @@ def _option(name: str, metavar: str, help_text: str) -> Any:
 
 def simulate(
     arguments: Annotated[
-        list[str] | None, typer.Argument(metavar="[SCENARIO]", help="Play the Scenario in this file, or in -.")
+        list[str] | None,
+        typer.Argument(
+            metavar="[SCENARIO]", help="Play the Scenario in this file or in -, or the one of this name in --policy."
+        ),
     ] = None,
     replace: Annotated[
         list[str] | None,
@@ -87,12 +90,13 @@ def simulate(
     }
     if "-" in (arguments or ()) and "-" in (files or ()):
         raise SourceError("standard input can be the scenario or the cluster, but not both")
+    spec = read_spec(policy, scheduler_config, no_fixes=no_fixes)
     scenario = scenario_from(
         arguments or [],
         {"failNodes": fail, "removeNodes": remove, "replaceNodes": replace},
         settings | {"with": node_changes(label or [], taint or [], allocatable or [])},
+        spec,
     )
-    spec = read_spec(policy, scheduler_config, no_fixes=no_fixes)
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
     with progress_bar("Playing the scenario", "Confirming findings and trying fixes") as progress:
         result = library.simulate(

@@ -20,7 +20,8 @@ def timeline(diagnosis: Diagnosis, cause: str) -> list[str]:
     steps = [case.describe(audience.name(case.subject.ref) if case.subject else "")]
     if shortage.preempted_by:
         steps.append(f"{audience.name(diagnosis.workload_of(shortage.preempted_by))} preempts a pod of {name}")
-    pod = f"{'a new' if case.subject is diagnosis.victim else 'the replacement'} pod of {name}"
+    is_new = case.subject is diagnosis.victim or case.trigger is Trigger.SCENARIO
+    pod = f"{'a new' if is_new else 'the replacement'} pod of {name}"
     if shortage.denial:
         steps.append(f"the API server refuses {pod}")
     else:

@@ -62,6 +62,10 @@ def capacity(snapshot: Snapshot, policy: PolicySpec, subject: Ref, now: datetime
     room = state.capacity(pod)
     at_least = 0 if pod.shape.new_claims else state.quotas.allowed(pod.shape, room.at_least(room.sure_slots))
     more = 0 if model.missing() else _fill(model, pod, room)
+    if bounds := workload.replica_range:
+        lacking = bounds.most - (model.wanted - model.missing())
+        beyond = f", which is {lacking} more than fit" if model.missing() and lacking > 0 else ""
+        notes.append(f"Its {bounds.owner.kind} allows at most {count(bounds.most, 'replica')}{beyond}.")
     result = CapacityResult(
         subject=ObjectRef.of(workload.ref), replicas=replicas, more=more, at_least=min(at_least, more), notes=notes
     )
@@ -105,10 +109,7 @@ def _scale(model: ControllerModel, replicas: int) -> None:
 
 
 def _notes(model: ControllerModel, pod: Pod) -> Iterator[str]:
-    workload = model.workload
     if missing := model.missing():
         yield f"It is already {count(missing, 'pod')} short."
-    if bounds := workload.replica_range:
-        yield f"Its {bounds.owner.kind} allows at most {count(bounds.most, 'replica')}."
     if can_preempt(model.state.feasibility(pod)):
         yield "Its priority lets it preempt other pods, so more would run at their expense."

@@ -1,6 +1,6 @@
 """This module lists everything that stops one node from being drained or scaled down."""
 
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterator, Mapping
 from datetime import datetime
 
 from schedaudit.api.base import ObjectRef
@@ -21,6 +21,7 @@ from schedaudit.scenario.cluster import Cluster
 from schedaudit.scenario.selection import unknown_node
 from schedaudit.scenario.setting import Setting
 from schedaudit.scheduler.fit_error import filter_message
+from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.eviction import drained_pods
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import settle
@@ -112,7 +113,7 @@ def _of_drain_and_autoscaler(
 
 def _without_other_node(
     node: int, cluster: Cluster, is_autoscaled: bool, held_up: Collection[Ref]
-) -> Iterator[NodeObstacle]:
+) -> list[NodeObstacle]:
     """Move all the node's pods at once, whatever their budgets say. A scale-down cannot count on a new node."""
     state = cluster.state
     cluster.start()
@@ -123,10 +124,20 @@ def _without_other_node(
     cluster.cordon([node])
     state.lose(pods)
     settle(state)
-    for model in models:
+    found = list(_newly_short(before, is_autoscaled, held_up))
+    cluster.delete([node], {})  # A pod that tolerates the cordon, or that sets nodeName, has come back until now.
+    settle(state)
+    known = [each.subject for each in found]
+    return found + [each for each in _newly_short(before, is_autoscaled, held_up) if each.subject not in known]
+
+
+def _newly_short(
+    before: Mapping[ControllerModel, int], is_autoscaled: bool, held_up: Collection[Ref]
+) -> Iterator[NodeObstacle]:
+    for model, earlier in before.items():
         pod = next(iter(model.pending), None)
-        if (missing := model.missing() - before[model]) > 0 and (pod or model.denial):
-            why = filter_message(state.feasibility(pod)) if pod else model.denial and model.denial[0].message
+        if (missing := model.missing() - earlier) > 0 and (pod or model.denial):
+            why = filter_message(model.state.feasibility(pod)) if pod else model.denial and model.denial[0].message
             yield NodeObstacle(
                 kind="no-other-node",
                 subject=ObjectRef.of(model.workload.ref),

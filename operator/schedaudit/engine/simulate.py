@@ -1,6 +1,7 @@
 """The CLI and the operator call this one function to play a scenario."""
 
 from collections.abc import Callable, Collection, Sequence
+from dataclasses import replace
 from datetime import datetime
 
 from schedaudit.api.base import ObjectRef
@@ -75,6 +76,7 @@ class _Judgement:
         self._dips: dict[Ref, tuple[Workload, Finding]] = {}
         self._skipped: dict[Ref, str] = {}
         self._in_scope: set[Ref] = set()
+        self._short_elsewhere: set[Ref] = set()
 
     def _note(self, harm: Harm, run: Run) -> None:
         ref, key = harm.victim.ref, (harm.victim.ref, harm.is_forced)
@@ -94,6 +96,7 @@ class _Judgement:
                 self._in_scope = {
                     each.ref for each in selection.subjects(run.cluster.state, self._scenario.policy, None)
                 }
+            self._short_elsewhere |= run.others_short - self._in_scope
 
     def _outcome(self) -> Outcome:
         may_be_certain = not missing_nodes(self._scenario.first_setting.at_start.placement)
@@ -119,6 +122,24 @@ class _Judgement:
             and self._rules.reports(account.finding.rule, *account.finding.symptom_rules)
         ]
 
+    def _headline(self, outcome: Outcome) -> tuple[Harm | None, str]:
+        """Return the harm at which the scenario stops, and the first line."""
+        scenario, shown = self._scenario, self._exploration.shown
+        if (failure := shown.first_failure) is None:
+            forced = list(self._accounts.values())
+            return None, headline.success_summary(forced, scenario, len(self._skipped), self._short_elsewhere)
+        account = self._accounts[failure.victim.ref, False]
+        if failure.moment.procedure:
+            return failure, headline.stop_summary(outcome, failure, account.finding, len(scenario.spec.steps))
+        at_the_end = [
+            each
+            for (ref, _), each in self._accounts.items()
+            if ref in shown.victims and each.harm.moment.procedure is None and each is not account
+        ]
+        worst = max([account, *at_the_end], key=headline.gravity)
+        stop = replace(failure, victim=worst.harm.victim)
+        return stop, headline.shortage_summary(outcome, worst.finding, len(shown.victims) - 1)
+
     def result(self) -> ScenarioResult:
         self._play()
         exploration, scenario, outcome = self._exploration, self._scenario, self._outcome()
@@ -138,13 +159,7 @@ class _Judgement:
                 lambda ref, text: warnings.append(f"{ref}: {text}"),
             )
         skipped = sorted(self._skipped.keys() & self._in_scope)
-        if failure := exploration.shown.first_failure:
-            finding = self._accounts[failure.victim.ref, False].finding
-            summary = headline.failure_summary(outcome, failure, finding, len(scenario.spec.steps))
-        else:
-            summary = headline.success_summary(
-                list(self._accounts.values()), len(self._skipped), len(scenario.short_before or ())
-            )
+        failure, summary = self._headline(outcome)
         short_before = sorted((scenario.short_before or {}).items())
         return ScenarioResult(
             outcome=outcome,
@@ -153,7 +168,7 @@ class _Judgement:
             steps=[_description(position, exploration) for position in range(len(scenario.spec.steps))],
             runs=len(exploration.played),
             failed_runs=len(exploration.failed),
-            notes=list(headline.notes_about(outcome, exploration, victims)),
+            notes=list(headline.notes_about(outcome, exploration, victims, self._short_elsewhere)),
             findings=sorted((finding for _, finding in found), key=worst_first),
             skipped=[Skipped(subject=ObjectRef.of(ref), reason=self._skipped[ref]) for ref in skipped],
             waiting=[

@@ -6,6 +6,7 @@ import msgspec
 
 from schedaudit.apiserver.eviction import BudgetStatus
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
+from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, kubectl
 from schedaudit.snapshot.snapshot import Deletion
@@ -15,19 +16,18 @@ from schedaudit.text import count, listing
 
 def allow_eviction(status: BudgetStatus, victim: Workload, pods: int) -> Iterator[Candidate]:
     """`pods` is the number of pods that the budget selects when all are healthy."""
-    pdb, name = status.pdb, victim.ref.name
-    loss = (
-        f"During a drain, {name} is down until its pod has been replaced."
-        if pods == 1
-        else f"During a drain, {name} may run one pod short."
-    )
+    pdb, name, kind = status.pdb, victim.ref.name, FixKind.ALLOW_EVICTION
+    if isinstance(victim.obj, Pod):
+        kind, loss = FixKind.LOSE_POD, f"A drain then deletes the pod {name} for good, since it has no controller."
+    elif pods == 1:
+        loss = f"During a drain, {name} is down until its pod has been replaced."
+    else:
+        loss = f"During a drain, {name} may run one pod short."
     # maxUnavailable follows the replicas. Where they cannot be counted, only a fixed minAvailable works.
     for field, other, value in (("maxUnavailable", "minAvailable", 1), ("minAvailable", "maxUnavailable", pods - 1)):
         edits = [Edit(pdb.ref, ("spec", other), None), Edit(pdb.ref, ("spec", field), value)]
         if field == "minAvailable" or (not status.without_scale and isinstance(victim.obj, Replicated)):
-            yield Candidate(
-                FixKind.ALLOW_EVICTION, f"Set the PodDisruptionBudget {pdb.name} to {field} {value}", edits, loss
-            )
+            yield Candidate(kind, f"Set the PodDisruptionBudget {pdb.name} to {field} {value}", edits, loss)
 
 
 def narrow_selector(status: BudgetStatus, workloads: Sequence[Workload]) -> Iterator[Candidate]:

@@ -56,10 +56,11 @@ class FixKind(IntEnum):
     PREFER = auto()
     DROP = auto()
     FEWER_REPLICAS = auto()
+    LOSE_POD = auto()
 
     @property
     def is_last_resort(self) -> bool:
-        """These kinds give up replicas, autoscaling range or a placement rule."""
+        """These kinds give up pods, autoscaling range or a placement rule."""
         return self >= FixKind.LOWER_MAXIMUM
 
 

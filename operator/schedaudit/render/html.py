@@ -44,6 +44,7 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
             "outcome": result.outcome,
             "summary": result.summary,
             "lines": [*scenario.step_lines(result), *result.notes],
+            "victim": phrases.name_of(result.stop.victim) if result.stop else "",
             "losses": scenario.losses(result),
             "replay": result.replay.to_wire(),
         }

@@ -1,6 +1,7 @@
 """This module works out what a scenario's new node looks like."""
 
-from collections.abc import Collection
+from collections.abc import Collection, Iterator, Sequence
+from difflib import get_close_matches
 
 from msgspec.structs import replace
 
@@ -36,3 +37,15 @@ def changed(node: Node, changes: NodeChanges) -> Node:
         spec=replace(node.spec, taints=taints),
         status=replace(node.status, allocatable=node.status.allocatable | changes.allocatable, capacity=capacity),
     )
+
+
+def likely_mistakes(changes: NodeChanges, originals: Sequence[Node]) -> Iterator[str]:
+    """Name each label or resource that the changes expect on the nodes, and that none of them has."""
+    labels = {key for node in originals for key in node.labels}
+    resources = {name for node in originals for name in node.status.allocatable}
+    removed = [*(key for key, value in changes.labels.items() if value is None), *changes.remove_labels]
+    for kind, stated, known in (("label", removed, labels), ("resource", list(changes.allocatable), resources)):
+        for name in (name for name in stated if name not in known):
+            close = get_close_matches(name, known, 1, 0.8)
+            if close or kind == "label":
+                yield f"none of its nodes has the {kind} {name}" + (f"; did you mean {close[0]}?" if close else "")

@@ -16,7 +16,7 @@ from schedaudit.cluster.storage import CSINode
 from schedaudit.cluster.taints import Taint
 from schedaudit.cluster.workloads.base import Replicated, resolve
 from schedaudit.errors import SourceError
-from schedaudit.scenario.new_nodes import changed, copy_of
+from schedaudit.scenario.new_nodes import changed, copy_of, likely_mistakes
 from schedaudit.scenario.procedures import REMOVAL, Procedure, procedure_for
 from schedaudit.scenario.selection import selected_nodes, unknown_node
 from schedaudit.scenario.stages import Drains, Failing, Joining, Scaling, Stage
@@ -30,6 +30,7 @@ class PlannedStep(NamedTuple):
     description: str
     surge: int = 0
     replaced: Sequence[str] = ()
+    warnings: Sequence[str] = ()
 
 
 class Plan:
@@ -46,34 +47,44 @@ class Plan:
         self._personal = identifying_labels(self.nodes)
         self._taken = {node.name for node in self.nodes}
         self._present = {node.name: number for number, node in enumerate(self.nodes)}
+        self._removed: dict[str, int] = {}
         self._replicas: dict[Ref, int] = {}
+        self._added: set[int] = set()
         for position, step in steps:
             try:
                 planned = self._add_step(position, step, snapshot)
-                self.steps[position] = PlannedStep(planned) if isinstance(planned, str) else planned
+                self.steps[position] = planned._replace(
+                    warnings=[f"step {position + 1} of the scenario: {each}" for each in planned.warnings]
+                )
             except SourceError as error:
                 raise SourceError(f"step {position + 1} of the scenario: {error}") from None
         self.snapshot = snapshot.apply(self._csi_nodes(snapshot))
 
-    def _add_step(self, position: int, step: Step, snapshot: Snapshot) -> PlannedStep | str:
+    def _add_step(self, position: int, step: Step, snapshot: Snapshot) -> PlannedStep:
         if step.replace_nodes:
             return self._replace(position, step.replace_nodes)
         if step.add_nodes:
             return self._add(position, step.add_nodes)
         if step.scale:
-            return self._scale(position, step.scale, snapshot)
+            return PlannedStep(self._scale(position, step.scale, snapshot))
         selection = step.remove_nodes or step.fail_nodes
         assert selection is not None
         numbers = self._select(selection)
+        added = [number for number in numbers if number in self._added and selection.selector]
+        warnings = [f"the selector also matches {self._named(added)}, which an earlier step has added"] if added else []
         if step.fail_nodes:
             self.stages.append(Failing(position, numbers))
-            return f"{self._named(numbers)} {'become' if numbers[1:] else 'becomes'} unreachable"
+            description = f"{self._named(numbers)} {'become' if numbers[1:] else 'becomes'} unreachable"
+            return PlannedStep(description, warnings=warnings)
         self.stages.append(Drains(position, numbers, REMOVAL))
         self._forget(numbers)
-        return f"Cordon, drain and delete {self._named(numbers)}"
+        self._removed |= {self.nodes[number].name: number for number in numbers}
+        return PlannedStep(f"Cordon, drain and delete {self._named(numbers)}", warnings=warnings)
 
     def _select(self, selection: NodeSelection) -> tuple[int, ...]:
         nodes = [self.nodes[number] for _, number in sorted(self._present.items())]
+        if removed := [name for name in selection.names if name in self._removed]:
+            raise SourceError(f"an earlier step has removed the node {removed[0]}")
         return tuple(self._present[node.name] for node in selected_nodes(selection, nodes))
 
     def _forget(self, numbers: Iterable[int]) -> None:
@@ -97,14 +108,19 @@ class Plan:
     def _keep(self, numbers: Iterable[int]) -> None:
         self._present |= {self.nodes[number].name: number for number in numbers}
 
-    def _add(self, position: int, step: AddNodes) -> str:
-        if step.like not in self._present:
+    def _add(self, position: int, step: AddNodes) -> PlannedStep:
+        like = (self._removed | self._present).get(step.like)
+        if like is None:
             raise unknown_node(step.like, self._present)
-        like = self._present[step.like]
         added = tuple(self._new_node(like, f"copy-{number}", step.changes) for number in range(1, step.count + 1))
         self.stages.append(Joining(position, (added,)))
         self._keep(added)
-        return f"Add {count(step.count, 'node')} like {step.like}{_described(step.changes)}"
+        self._added.update(added)
+        description = f"Add {count(step.count, 'node')} like {step.like}{_described(step.changes)}"
+        return PlannedStep(description, warnings=self._checked(step.changes, [like]))
+
+    def _checked(self, changes: NodeChanges, originals: Sequence[int]) -> list[str]:
+        return list(likely_mistakes(changes, [self.nodes[number] for number in originals]))
 
     def _replace(self, position: int, step: ReplaceNodes) -> PlannedStep:
         procedure, old = procedure_for(step), self._select(step)
@@ -132,7 +148,9 @@ class Plan:
         )
         how = f" as {procedure.title} does" if step.procedure else ""
         description = f"Replace {self._named(old)}{how}: {settings}{_described(step.changes)}"
-        return PlannedStep(description, surge, [self.nodes[number].name for number in old])
+        return PlannedStep(
+            description, surge, [self.nodes[number].name for number in old], self._checked(step.changes, old)
+        )
 
     def _scale(self, position: int, step: Scale, snapshot: Snapshot) -> str:
         chosen = [

@@ -49,6 +49,8 @@ class Run:
         self.subjects: Collection[Ref] = ()
         self.short_since: dict[Ref, str] = {}
         """Each workload last became short after this action."""
+        self.others_short: set[Ref] = set()
+        """These workloads are short too, but are not among the subjects."""
         self._short: dict[Ref, int] = {}
         """These workloads lack this many pods more than they do without the scenario."""
 
@@ -120,6 +122,9 @@ class Run:
                 self.preemptors.add(preemptor.ref)
                 self.preempted.add(ref)
             missing, earlier = _missing(model) - before.get(ref, 0), self._short.pop(ref, 0)
+            self.others_short.discard(ref)
+            if missing > 0 and ref not in self.subjects and not is_queuing(model):
+                self.others_short.add(ref)
             if missing > 0 and ref in self.subjects:
                 self._short[ref] = missing
                 self.short_since[ref] = self.short_since[ref] if earlier else self.journal.cause
@@ -184,6 +189,8 @@ class Run:
         for victim, pods in stranded_pods(self.cluster).items():
             if victim.ref in self.subjects:
                 yield Harm(Kind.STRANDED, victim, moment, len(pods), stranded=pods)
+            else:
+                self.others_short.add(victim.ref)
 
     def _shortages(self, moment: Moment) -> Iterator[Harm]:
         state = self.cluster.state

@@ -36,6 +36,8 @@ def parse_policy_spec(spec: Mapping[str, Any], path: str = "spec") -> PolicySpec
 
 def _without_nulls(value: Any, path: tuple[str, ...] = ()) -> Any:
     """The API server drops null fields, so a file may have them too. Only a new node's label gives null a meaning."""
+    if isinstance(value, dict) and "steps" in path and path[-1] == "selector" and not any(value.values()):
+        return value  # Without its nulls, a selector that was left unfinished would select every node.
     if isinstance(value, dict) and path[-2:] != ("with", "labels"):
         return {key: _without_nulls(item, (*path, key)) for key, item in value.items() if item is not None}
     return [_without_nulls(item, path) for item in value] if isinstance(value, list) else value

@@ -51,6 +51,7 @@ def play(scenario: NamedScenario, snapshot: Snapshot, spec: PolicySpec, now: dat
         outcome=result.outcome.value,
         summary=clip(result.summary, 1000),
         findings=sum(each.verdict is Verdict.LATENT and not each.waived for each in result.findings),
+        warnings=[clip(each, 500) for each in result.warnings[:5]],
         last_run_time=now.replace(microsecond=0),
     )
     findings = [

@@ -1,7 +1,7 @@
 """A change of a workload or of the plan becomes a fix only once the scenario has been played with it."""
 
 from collections import deque
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import replace
 from functools import cached_property
 
@@ -69,17 +69,13 @@ class ScenarioFixes:
 
     def _fixes(self, account: Account, rejected: list[RejectedFix]) -> Iterator[Fix]:
         victim, taken, seen = account.harm.victim.ref, set[str](), set[str]()
-        for proposal in self._proposals(account):
-            kind, key = (
-                proposal.kind.name,
-                repr(proposal.operations if isinstance(proposal, PlanChange) else (proposal.edits, proposal.summary)),
-            )
+        proposals = self._proposals(account)
+        for proposal in proposals:
+            kind, key = proposal.kind.name, _key(proposal)
             if kind in taken or key in seen:
                 continue
             seen.add(key)
-            if key not in self._trials:
-                self._trials[key] = _Replay(proposal, self._scenario, victim)
-            replay = self._trials[key]
+            replay = self._replay(proposal, victim)
             if reason := self._objection(replay, victim):
                 is_obvious = not taken and len(seen) == 1
                 if (is_obvious or reason != _STILL) and proposal.summary not in (each.summary for each in rejected):
@@ -87,7 +83,21 @@ class ScenarioFixes:
                     rejected += [RejectedFix(summary=proposal.summary, reason=reason)] * (not is_last_resort)
                 continue
             taken.add(kind)
-            yield replay.fix(victim)
+            alike = [each for each in proposals if replay.exploration.hurt and _costs_the_same(each, proposal)]
+            yield next(self._sparing_all(alike, victim), replay).fix(victim)
+
+    def _replay(self, proposal: Proposal, victim: Ref) -> "_Replay":
+        if (key := _key(proposal)) not in self._trials:
+            self._trials[key] = _Replay(proposal, self._scenario, victim)
+        return self._trials[key]
+
+    def _sparing_all(self, proposals: Iterable[Proposal], victim: Ref) -> Iterator["_Replay"]:
+        """Yield the changes with which the scenario hurts no workload at all."""
+        for replay in (self._replay(each, victim) for each in proposals):
+            while not (replay.exploration.hurt or replay.is_complete) and self._work_left > 0:
+                self._work_left -= replay.play_once()
+            if replay.is_complete and not (replay.exploration.hurt or replay.objection):
+                yield replay
 
     def _objection(self, replay: "_Replay", victim: Ref) -> str:
         """Say why the change is no fix for this victim. Its runs are played only as far as is needed to tell."""
@@ -119,6 +129,15 @@ class ScenarioFixes:
             if each.verdict is not Verdict.POTENTIAL and each.rule != UnexplainedPending.name:
                 return f"it would leave {name(each.victim.ref)} short {when_short(each.triggers)}"
         return ""
+
+
+def _key(proposal: Proposal) -> str:
+    return repr(proposal.operations if isinstance(proposal, PlanChange) else (proposal.edits, proposal.summary))
+
+
+def _costs_the_same(one: Proposal, other: Proposal) -> bool:
+    """This is true of two changes of the plan such as the same number of nodes in different zones."""
+    return isinstance(one, PlanChange) and one.kind is other.kind and one.gives_up == other.gives_up
 
 
 class _Replay:

@@ -10,6 +10,7 @@ from schedaudit.engine.scenario.explainer import Account
 from schedaudit.engine.scenario.exploration import Exploration
 from schedaudit.scenario.harm import Harm
 from schedaudit.scenario.procedures import procedure_for
+from schedaudit.scenario.scenario import Scenario
 from schedaudit.text import count, listing
 
 
@@ -26,14 +27,25 @@ def stop_of(harm: Harm) -> Stop:
     )
 
 
-def failure_summary(outcome: Outcome, harm: Harm, finding: Finding, steps: int) -> str:
-    moment, verb = harm.moment, "Fails" if outcome is Outcome.FAILS else "May fail"
-    if moment.procedure is None:
-        return (
-            f"{verb} at the end, with {harm.victim.ref} {count(finding.missing_pods, 'pod')} short: {finding.summary}."
-        )
+def gravity(account: Account) -> tuple[bool, bool, int]:
+    """Of several workloads that are short at the end, the first line names the one for which this is highest."""
+    return account.finding.certain, not account.harm.victim.is_daemon, account.finding.missing_pods
+
+
+def _verb(outcome: Outcome) -> str:
+    return "Fails" if outcome is Outcome.FAILS else "May fail"
+
+
+def shortage_summary(outcome: Outcome, finding: Finding, others: int) -> str:
+    short = f"{finding.victim.ref} {count(finding.missing_pods, 'pod')} short"
+    too = f" It also hurts {count(others, 'other workload')}." if others else ""
+    return f"{_verb(outcome)} at the end, with {short}: {finding.summary}.{too}"
+
+
+def stop_summary(outcome: Outcome, harm: Harm, finding: Finding, steps: int) -> str:
+    moment = harm.moment
     where = f"at node {moment.position} of {moment.nodes}" + f" in step {moment.step + 1}" * (steps > 1)
-    return f"{verb} {where}: {_with_consequence(harm, finding)}"
+    return f"{_verb(outcome)} {where}: {_with_consequence(harm, finding)}"
 
 
 def _with_consequence(harm: Harm, finding: Finding) -> str:
@@ -43,22 +55,24 @@ def _with_consequence(harm: Harm, finding: Finding) -> str:
     return f"{cause}. At {harm.moment.node}, {consequence}."
 
 
-def success_summary(forced: Sequence[Account], skipped: int, short_before: int) -> str:
-    completes = (
-        f"Completes, apart from {count(skipped, 'workload')} that could not be judged" if skipped else "Completes"
-    )
+def success_summary(forced: Sequence[Account], scenario: Scenario, skipped: int, elsewhere: Collection[Ref]) -> str:
+    completes = "Completes" + " for the selected workloads" * bool(elsewhere)
+    completes += f", apart from {count(skipped, 'workload')} that could not be judged" * bool(skipped)
     if not forced:
-        others = f", other than the {short_before} that {'is' if short_before == 1 else 'are'} short already" * bool(
-            short_before
-        )
-        return f"{completes}: every drain finishes, and no workload is short of pods at the end{others}."
+        has_drains = any(step.replace_nodes or step.remove_nodes for step in scenario.spec.steps)
+        already = len(scenario.short_before or ())
+        others = f", other than the {already} that {'is' if already == 1 else 'are'} short already" * bool(already)
+        nobody = "none of them" if elsewhere else "no workload"
+        return f"{completes}: {'every drain finishes, and ' * has_drains}{nobody} is short of pods at the end{others}."
     first = forced[0]
     whose = listing(each.harm.victim.ref.seen_from("") for each in forced)
     are = "are" if first.finding.certain else "may be"
     return f"{completes}, but pods of {whose} {are} deleted by force: {_with_consequence(first.harm, first.finding)}"
 
 
-def notes_about(outcome: Outcome, exploration: Exploration, reported: Collection[Ref]) -> Iterator[str]:
+def notes_about(
+    outcome: Outcome, exploration: Exploration, reported: Collection[Ref], elsewhere: Collection[Ref]
+) -> Iterator[str]:
     runs, failed, shown, scenario = (
         len(exploration.played),
         len(exploration.failed),
@@ -81,6 +95,8 @@ def notes_about(outcome: Outcome, exploration: Exploration, reported: Collection
         yield f"It completed in all {runs} runs, with {varied}."
     if outcome is Outcome.MAY_FAIL and is_unordered and (order := shown.journal.order_in()):
         yield f"An order that fails {'begins' if shown.journal.is_after_stop else 'is'}: {listing(order, 20)}."
+    if elsewhere:
+        yield f"Outside the selection, it leaves {listing(sorted(ref.seen_from('') for ref in elsewhere), 5)} short."
     if shown.added_nodes:
         yield f"Autoscalers add {count(shown.added_nodes, 'node')} on the way, which the cloud must have room for."
     if later := [ref.seen_from("") for ref in exploration.hurt if ref not in reported]:

@@ -7,6 +7,7 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.scenario_result import DeletedData, LostPod, Outage, Replay
 from schedaudit.cluster.meta import Ref
 from schedaudit.engine.scenario.exploration import Exploration
+from schedaudit.scenario.harm import Harm, Kind
 
 
 def losses_and_replay(exploration: Exploration, in_scope: Collection[Ref]) -> dict[str, Any]:
@@ -25,7 +26,7 @@ def losses_and_replay(exploration: Exploration, in_scope: Collection[Ref]) -> di
                 in_every_run=all(ref in each for each in outages),
             )
             for ref, (pods, occasion) in sorted(first.items())
-            if ref in in_scope
+            if ref in in_scope and not _ends_without_pods(exploration.hurt.get(ref), pods)
         ],
         "lost_pods": [
             LostPod(subject=ObjectRef.of(ref), node=node)
@@ -39,3 +40,8 @@ def losses_and_replay(exploration: Exploration, in_scope: Collection[Ref]) -> di
         ],
         "replay": Replay(nodes=list(journal.nodes.values()), actions=[entry.to_action() for entry in journal.entries]),
     }
+
+
+def _ends_without_pods(harm: Harm | None, pods: int) -> bool:
+    """Such a workload has a finding, and its loss does not pass."""
+    return harm is not None and harm.kind in (Kind.SHORT, Kind.STRANDED) and harm.missing >= pods

@@ -111,7 +111,7 @@ def _other_procedure(
     position: int, step: ReplaceNodes, account: Account, exploration: Exploration
 ) -> Iterator[PlanChange]:
     path, where = f"/steps/{position}/replaceNodes", _in_step(position, exploration.scenario.spec)
-    procedure, (_, surge, replaced) = procedure_for(step), exploration.steps[position]
+    procedure, (_, surge, replaced, _) = procedure_for(step), exploration.steps[position]
     nodes = len(replaced)
     for more in sorted({min(nodes, each) for each in (surge or 1, surge + 1, 2 * surge + 2, nodes)}):
         if more > surge or (more == surge and procedure.unavailable and procedure.surge_nodes != "by zone"):

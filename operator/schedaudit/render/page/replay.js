@@ -47,7 +47,7 @@ function frame(scenario, index) {
     element(
       "div.happenings",
       element("p", element("b", `Step ${action.step}: ${action.summary}`)),
-      action.isStop && element("p.stop-note", "The scenario goes wrong here."),
+      action.isStop && element("p.stop-note", `The scenario goes wrong here, for ${scenario.victim}.`),
       short.length > 0 && element("div.short", bullets(short)),
       moves.length > 0 ? bullets(moves) : element("p.muted", "No pod moves."),
     ),

@@ -32,6 +32,8 @@ class NodeName(Rule):
         node = diagnosis.nodes.index.get(name)
         if node is None:
             return f"{victim.name} sets nodeName to {name}, which does not exist"
+        if not diagnosis.placement.present[node]:
+            return f"{victim.name} sets nodeName to {name}, which is gone"
         answer = diagnosis.feasibility
         obstacles = (o for refusal in answer.refusals if refusal.nodes[node] for o in answer.obstacles(refusal, node))
         why = listing(describe_obstacle(o, diagnosis.audience, diagnosis.state.workloads) for o in obstacles)

@@ -1,5 +1,6 @@
 from collections.abc import Iterator
 
+from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.storage import PersistentVolume, StorageClass
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import node_selector
@@ -31,6 +32,8 @@ class VolumeOutOfReach(Rule):
         if len(set(ties.values())) > 1 and not reachable.any():
             places = listing(f"{volume} is tied to {where}" for volume, where in ties.items())
             return f"no node can use all of {name}'s volumes: {places}"
+        if node := _deleted_node(diagnosis):
+            return f"{name}'s volume {listing(ties)} is on the node {node}, and is lost with it"
         return (
             f"{name}'s volume {listing(ties)} is tied to nodes with {tied[0].label}, and "
             f"{phrases.why_refused(diagnosis, reachable)}"
@@ -41,6 +44,11 @@ class VolumeOutOfReach(Rule):
             yield (
                 "No patch can move a volume. Restore a snapshot of it where the pod can run or, if its data can be "
                 "rebuilt, delete its claim and the pod."
+            )
+        if node := _deleted_node(diagnosis):
+            yield (
+                f"Copy the data off {node} beforehand. If the application can rebuild it, delete the claim and the "
+                f"pod once the node is gone."
             )
         for storage_class in _immediate_classes(diagnosis):
             yield (
@@ -58,3 +66,10 @@ def _immediate_classes(diagnosis: Diagnosis) -> list[StorageClass]:
     )
     classes = map(snapshot.table(StorageClass).get, sorted({volume.class_name for volume in volumes if volume}))
     return [each for each in classes if each and each.provisions and not each.waits_for_consumer]
+
+
+def _deleted_node(diagnosis: Diagnosis) -> str:
+    """Return the one node to which a volume is tied, if a scenario has deleted that node."""
+    key, _, name = diagnosis.led_by(*VolumeOutOfReach.causes)[0].label.partition("=")
+    node = diagnosis.nodes.index.get(name) if key == HOSTNAME else None
+    return "" if node is None or diagnosis.placement.present[node] else name
