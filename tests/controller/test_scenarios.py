@@ -8,7 +8,7 @@ from tests.controller.operator_harness import QUICK, OperatorHarness, policy
 
 UPGRADE = {
     "name": "upgrade",
-    "steps": [{"replaceNodes": {"selector": {}, "procedure": "eks", "with": {"labels": {"gone": None}}}}],
+    "steps": [{"replaceNodes": {"selector": {}, "procedure": "eks", "with": {"removeLabels": ["gone"]}}}],
 }
 
 
@@ -25,6 +25,7 @@ def outcome(harness):
 def test_a_new_budget_makes_the_upgrade_fail_in_the_status_a_report_a_metric_and_the_digest(harness):
     harness.client.patch("AuditPolicy", "default", {"spec": {"scenarios": [UPGRADE]}})
     wait_until(lambda: outcome(harness) == [("upgrade", "Completes")], "the first run")
+    assert "none of its nodes has the label gone" in harness.status()["scenarios"][0]["warnings"][0]
 
     selector = harness.client.get("Deployment", "guard")["spec"]["selector"]["matchLabels"]
     harness.client.create(budget(selector, maxUnavailable=0))
