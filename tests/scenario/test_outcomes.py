@@ -454,3 +454,9 @@ def test_a_pod_stays_on_its_failed_node_across_manifests():
 def test_a_step_that_selects_nothing_is_an_error(steps, message):
     with pytest.raises(SourceError, match=message):
         played([ZONES, web("n1")], *steps)
+
+
+def test_any_controller_may_lose_the_race_for_an_exceeded_quota():
+    apps = [running(deployment(name, 2), "n1", "n2") for name in ("api", "web")]
+    result = played([nodes(2), apps, quota({"pods": 3})], remove("n1"))
+    assert victims(result) == {"api": "quota-exceeded?", "web": "quota-exceeded?"}

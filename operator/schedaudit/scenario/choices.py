@@ -10,7 +10,7 @@ from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.pod import Pod
 from schedaudit.scenario.cluster import Cluster
 from schedaudit.simulation.core.decisions import Branching, Decisions
-from schedaudit.simulation.core.steps import Step, next_steps, settle
+from schedaudit.simulation.core.steps import Step, next_steps, settle, sync_first
 
 _T = TypeVar("_T")
 _STEPS_COMPARED = 6
@@ -81,6 +81,9 @@ class RandomChoices(LikeliestChoices):
             steps: list[Step] = list(islice(next_steps(decisions), _STEPS_COMPARED))
             if state.terminating and not state.scale_downs:
                 steps.append(partial(state.finish, state.terminating))
+            rivals = sorted(ref for ref in state.unsynced if state.quotas.used_in(ref.namespace))
+            if rivals[1:] and not state.scale_downs:  # Any of them may get what is left of a quota.
+                steps += (partial(sync_first, state, ref) for ref in self._random.sample(rivals, 2))
             if self.evicts_at_once and not steps and self._evict(cluster):
                 continue
             if not self.evicts_at_once and not state.scale_downs:

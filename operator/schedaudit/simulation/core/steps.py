@@ -90,7 +90,12 @@ def _syncs(state: SimulationState) -> Iterator[Step]:
     yield partial(_sync, state, sorted(state.unsynced), losers)
     contested = {ref.namespace for ref in losers}
     for ref in sorted(ref for ref in state.unsynced if ref.namespace in contested):
-        yield partial(_sync, state, [ref], [])
+        yield partial(sync_first, state, ref)
+
+
+def sync_first(state: SimulationState, ref: Ref) -> None:
+    """Let one controller act before the others."""
+    _sync(state, [ref], [])
 
 
 def _sync(state: SimulationState, refs: list[Ref], losers: list[Ref]) -> None:
