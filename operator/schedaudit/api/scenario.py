@@ -188,10 +188,6 @@ class ClusterStep(Settings):
             raise ValueError(_ONE_ACTION)
         return self
 
-    @property
-    def action(self) -> Settings:
-        return next(value for _, value in self if isinstance(value, Settings))
-
 
 class Step(ClusterStep):
     """Outside a cluster, a step can also read files."""

@@ -6,7 +6,7 @@ from datetime import datetime
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.explanation import ExplainResult, NodeExplanation, NodeObstacle, ObstacleKind, SkippedSubject
 from schedaudit.api.findings import Verdict
-from schedaudit.api.policy import Namespaces, PolicySpec, Rules, Workloads
+from schedaudit.api.policy import PolicySpec
 from schedaudit.api.scenario import NodeSelection, ScenarioSpec, Step
 from schedaudit.autoscaler import scale_down
 from schedaudit.cluster.clock import Clock
@@ -15,6 +15,7 @@ from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.evictions import refused_evictions
 from schedaudit.engine.simulate import simulate
+from schedaudit.engine.verification.verifier import unrestricted
 from schedaudit.limits import DEFAULT_LIMITS
 from schedaudit.rules.operations.budget_blocks_drain import holding_up
 from schedaudit.scenario.cluster import Cluster
@@ -41,9 +42,7 @@ def explain_node(snapshot: Snapshot, policy: PolicySpec, name: str, now: datetim
     if name not in snapshot.table(Node):
         raise unknown_node(name, snapshot.table(Node))
     # Whoever asks about a node wants all its pods, even those that the policy leaves out of reports.
-    policy = policy.model_copy(
-        update={"namespaces": Namespaces(), "workloads": Workloads(), "rules": Rules(potential=[])}
-    )
+    policy = unrestricted(policy).model_copy(update={"suggest_fixes": policy.suggest_fixes})
     played = simulate(snapshot, ScenarioSpec(steps=[Step(remove_nodes=NodeSelection(names=[name]))]), policy, now)
     setting = Setting(snapshot, [], policy, Clock(now, snapshot.coverage.taken_at), DEFAULT_LIMITS)
     cluster = Cluster(setting)

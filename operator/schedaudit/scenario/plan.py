@@ -1,8 +1,9 @@
 """A plan resolves a scenario's steps against a snapshot. It holds every node that the steps will add."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Sequence, Set
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cached_property
 from itertools import count as counter
 from typing import NamedTuple
 
@@ -59,6 +60,16 @@ class Plan:
             except SourceError as error:
                 raise SourceError(f"step {position + 1} of the scenario: {error}") from None
         self.snapshot = snapshot.apply(self._csi_nodes(snapshot))
+
+    @cached_property
+    def drained(self) -> frozenset[int]:
+        """Some stage drains each of these nodes."""
+        return frozenset(node for stage in self.stages if isinstance(stage, Drains) for node in stage.old)
+
+    @property
+    def scaled(self) -> Set[Ref]:
+        """Some stage scales each of these workloads."""
+        return self._replicas.keys()
 
     def _add_step(self, position: int, step: Step, snapshot: Snapshot) -> PlannedStep:
         if step.replace_nodes:

@@ -42,7 +42,6 @@ class Run:
         self.stop: Moment | None = None
         """This is the first drain that has ended the scenario."""
         self.has_skipped_nodes = False
-        self.preemptors: set[Ref] = set()
         self.preempted: set[Ref] = set()
         self.added_nodes = 0
         self.work = 0
@@ -118,8 +117,7 @@ class Run:
         state, before = self.cluster.state, self._scenario.short_before or {}
         touched, state.touched = state.touched, {}
         for ref, model in touched.items():
-            if model.preempted_by and (preemptor := state.workloads.of(model.preempted_by)):
-                self.preemptors.add(preemptor.ref)
+            if model.preempted_by and state.workloads.of(model.preempted_by):
                 self.preempted.add(ref)
             missing, earlier = _missing(model) - before.get(ref, 0), self._short.pop(ref, 0)
             self.others_short.discard(ref)

@@ -9,7 +9,7 @@ from schedaudit.scenario.plan import Plan
 from schedaudit.scenario.proof.bounds import FinalBounds
 from schedaudit.scenario.proof.search import Question, always_hurts, dependencies
 from schedaudit.scenario.run import Run
-from schedaudit.scenario.stages import Drains, Scaling
+from schedaudit.scenario.stages import Drains
 from schedaudit.scenario.state import Observer
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.triggers.now import unsettled
@@ -28,8 +28,7 @@ class ScenarioCertainty:
 
     def _volatile(self, state: SimulationState, plan: Plan) -> set[Ref]:
         """These workloads lose pods other than through drains, and which ones can differ between runs."""
-        scaled = (ref for stage in plan.stages if isinstance(stage, Scaling) for ref in stage.replicas)
-        return {*self._exploration.preempted, *scaled, *(workload.ref for workload in unsettled(state))}
+        return {*self._exploration.preempted, *plan.scaled, *(workload.ref for workload in unsettled(state))}
 
     def note_ending(self, run: Run, victims: Collection[Ref]) -> None:
         """Apply the bounds to the victims that this run, which has ended, is the first to hurt."""

@@ -37,7 +37,6 @@ from schedaudit.rules.operations.short_during_scenario import ShortDuringScenari
 from schedaudit.scenario.cluster import Cluster
 from schedaudit.scenario.harm import Harm, Kind
 from schedaudit.scenario.run import Run
-from schedaudit.scenario.stages import Scaling
 from schedaudit.scenario.state import Observer
 from schedaudit.scheduler.fit_error import filter_message
 from schedaudit.scheduler.state.node_table import NodeTable
@@ -237,9 +236,7 @@ def _case(occasion: str, cluster: Cluster) -> TriggerCase:
 
 def _has_never_yielded(pods: Sequence[Pod], cluster: Cluster) -> bool:
     """Return whether budgets refuse a pod of the snapshot from the start, and no step changes that."""
-    setting = cluster.setting
-    state = setting.at_start
-    scaled = {ref for stage in setting.plan.stages if isinstance(stage, Scaling) for ref in stage.replicas}
+    state, scaled = cluster.setting.at_start, cluster.setting.plan.scaled
     for pod in (pod for pod in pods if pod.uid and pod in state.placement.node_of):
         budgets = budgets_of(pod, state)
         if (

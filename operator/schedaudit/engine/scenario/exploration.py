@@ -33,7 +33,6 @@ class Exploration:
         self.steps: dict[int, PlannedStep] = {}
         self.hurt: dict[Ref, Harm] = {}
         """This holds each victim's first harm other than a dip, even if an earlier drain has ended the scenario."""
-        self.preemptors: set[Ref] = set()
         self.preempted: set[Ref] = set()
         self.work = 0
 
@@ -63,7 +62,6 @@ class Exploration:
             yield harm
         self.played.append(Played(run.journal, run.choices.evicts_at_once, run.added_nodes, first_failure, victims))
         self.steps = self.steps or run.steps
-        self.preemptors |= run.preemptors
         self.preempted |= run.preempted
         self.work += run.work
 

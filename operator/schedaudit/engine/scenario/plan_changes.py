@@ -16,7 +16,7 @@ from schedaudit.engine.scenario.explainer import Account
 from schedaudit.engine.scenario.exploration import Exploration
 from schedaudit.scenario.harm import Kind
 from schedaudit.scenario.procedures import procedure_for
-from schedaudit.scenario.stages import Drains, Failing
+from schedaudit.scenario.stages import Failing
 from schedaudit.text import count, listing
 
 _MOST_ADDED = (1, 2, 4, 8, 16)
@@ -75,8 +75,10 @@ def _keep_nodes_alike(changes: Sequence[NodeChange], spec: ScenarioSpec) -> Plan
             stated = action.changes.model_dump(mode="json", by_alias=True, exclude_unset=True)
             left = deepcopy(stated)
             for change in changes:
-                left.pop("taints" if change.part == "taints" else "", None)
-                left.get(change.part, {}).pop(change.key, None)
+                if change.part == "taints":
+                    left.pop("taints", None)
+                else:
+                    left.get(change.part, {}).pop(change.key, None)
                 if change.part == "labels" and change.key in left.get("removeLabels", ()):
                     left["removeLabels"].remove(change.key)
             path = f"/steps/{position}/{'replaceNodes' if step.replace_nodes else 'addNodes'}/with"
@@ -111,8 +113,8 @@ def _other_procedure(
     position: int, step: ReplaceNodes, account: Account, exploration: Exploration
 ) -> Iterator[PlanChange]:
     path, where = f"/steps/{position}/replaceNodes", _in_step(position, exploration.scenario.spec)
-    procedure, (_, surge, replaced, _) = procedure_for(step), exploration.steps[position]
-    nodes = len(replaced)
+    procedure, planned = procedure_for(step), exploration.steps[position]
+    surge, nodes = planned.surge, len(planned.replaced)
     for more in sorted({min(nodes, each) for each in (surge or 1, surge + 1, 2 * surge + 2, nodes)}):
         if more > surge or (more == surge and procedure.unavailable and procedure.surge_nodes != "by zone"):
             yield PlanChange(
@@ -130,7 +132,7 @@ def _other_procedure(
         summary = f"Cordon each node only just before its drain{where}"
         yield PlanChange(PlanChangeKind.CORDON, summary, [_set(f"{path}/cordon", "batch")], "A pod may be moved twice.")
     orders = [each.journal.order_in(position) for each in exploration.played if not each.victims]
-    reverse = list(reversed(replaced))
+    reverse = list(reversed(planned.replaced))
     for order in dict.fromkeys(map(tuple, [*orders[:2], reverse])):
         operations = [
             _set(f"{path}/names", list(order)),
@@ -148,12 +150,13 @@ def _add_nodes(pod: Pod, exploration: Exploration) -> Iterator[PlanChange]:
     plan, placement = setting.plan, setting.at_start.placement
     refusals = setting.at_start.feasibility(pod).refusals
     closed = placement.nodes.union(each.nodes for each in refusals if each.depends_on is None)
-    leaving = {node for stage in plan.stages if isinstance(stage, Drains) for node in stage.old}
     failing = {node for stage in plan.stages if isinstance(stage, Failing) for node in stage.nodes}
     zones, usable = placement.nodes.topology(ZONE), set(np.flatnonzero(~closed).tolist())
     lost_zones = {zones.ids[n] for n in failing} - {zones.ids[n] for n in range(plan.first_new) if n not in failing}
     by_zone: dict[int, int] = {}
-    for node in sorted(usable, key=lambda n: (n in leaving or n in failing, -placement.nodes.allocatable("cpu")[n], n)):
+    for node in sorted(
+        usable, key=lambda n: (n in plan.drained or n in failing, -placement.nodes.allocatable("cpu")[n], n)
+    ):
         if zones.ids[node] not in lost_zones:
             by_zone.setdefault(int(zones.ids[node]), node)
     for nodes in _MOST_ADDED:

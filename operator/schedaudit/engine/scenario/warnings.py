@@ -7,7 +7,6 @@ from schedaudit.diagnosis.dead_nodes import DeadNodes
 from schedaudit.diagnosis.evictions import Budget, budgets_of
 from schedaudit.engine.evaluation.coverage_warnings import missing_nodes, warnings_about
 from schedaudit.engine.scenario.exploration import Exploration
-from schedaudit.scenario.stages import Drains
 from schedaudit.simulation.core.health import is_healthy
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.text import listing
@@ -18,7 +17,7 @@ def warnings_of(exploration: Exploration) -> Iterator[str]:
     state, plan = setting.at_start, setting.plan
     yield from warnings_about(state.snapshot, True, missing_nodes(state.placement))
     yield from setting.profiles.warnings
-    drained = {plan.nodes[node].name for stage in plan.stages if isinstance(stage, Drains) for node in stage.old}
+    drained = {plan.nodes[node].name for node in plan.drained}
     if drained and not state.snapshot.coverage.has_admission_fields:
         yield "version 0.1.0 saved this snapshot without emptyDir volumes and eviction annotations; take it again"
     dead = DeadNodes.of(state)

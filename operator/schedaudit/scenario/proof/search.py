@@ -20,7 +20,6 @@ from schedaudit.scenario.player import Player
 from schedaudit.scenario.proof.symmetry import Symmetry
 from schedaudit.scenario.run import is_queuing
 from schedaudit.scenario.setting import Setting
-from schedaudit.scenario.stages import Drains
 from schedaudit.scenario.stranded import stranded_pods
 from schedaudit.simulation.core.decisions import Branching, Decisions
 from schedaudit.simulation.core.eviction import pdbs_of
@@ -97,10 +96,7 @@ class _Search(Search):
         self.has_found_a_way = False
 
     def _remove_others(self, participants: frozenset[Ref], pods: list[Pod], keeps_others: bool) -> None:
-        state, stages = self._state, self._cluster.setting.plan.stages
-        drained = (
-            set() if keeps_others else {node for stage in stages if isinstance(stage, Drains) for node in stage.old}
-        )
+        state, drained = self._state, () if keeps_others else self._cluster.setting.plan.drained
         priority = max(
             (pod.shape.priority for pod in pods if pod.shape.spec.preemption_policy != "Never"), default=-math.inf
         )
