@@ -220,6 +220,25 @@ def test_the_first_fix_ends_the_incident(plane, name):
 
 
 @pytest.mark.controlplane
+def test_deleting_one_of_two_budgets_ends_the_drain_even_if_the_status_of_the_other_was_out_of_date(plane):
+    INCIDENTS["two budgets"].run(plane)
+    pod = next(each for each in plane.client.list("Pod") if each["spec"]["nodeName"] != "n-1")["metadata"]["name"]
+
+    def allowed_after_the_pod_is(ready):
+        status = {"status": {"conditions": [{"type": "Ready", "status": str(ready)}]}}
+        plane.client.patch("Pod", pod, status, subresource="status")
+        plane.settle(quiet=0.2)
+        return plane.client.get("PodDisruptionBudget", "new")["status"]["disruptionsAllowed"]
+
+    # The disruption controller picks one of the two budgets at random for each change of a pod.
+    wait_until(lambda: (allowed_after_the_pod_is(False), allowed_after_the_pod_is(True)) == (0, 0), "an old status")
+    (finding,) = findings_of(audited(plane), "Deployment/default/web")
+    assert finding.fixes[0].summary.startswith("Delete the PodDisruptionBudget old")
+    apply(plane, finding, finding.fixes[0])
+    wait_until(lambda: not drain(plane, "n-1"), "the drain to finish")
+
+
+@pytest.mark.controlplane
 def test_marking_a_dead_node_as_out_of_service_replaces_its_pod(plane):
     incident("", [ON_N1], {"kill": "n-1"}).run(plane)
     (finding,) = findings_of(audited(plane), "StatefulSet/default/web")

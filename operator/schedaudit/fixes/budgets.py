@@ -13,6 +13,8 @@ from schedaudit.snapshot.snapshot import Deletion
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count, listing
 
+_REPLACES = "schedaudit.io/replaces"
+
 
 def allow_eviction(status: BudgetStatus, victim: Workload, pods: int) -> Iterator[Candidate]:
     """`pods` is the number of pods that the budget selects when all are healthy."""
@@ -78,14 +80,17 @@ def add_replica(victim: Workload, replicas: int) -> Iterator[Candidate]:
 
 
 def delete_budget(pdb: PodDisruptionBudget, others: Sequence[BudgetStatus]) -> Candidate:
-    kept = others[0]
+    kept, names, namespace = others[0], [each.pdb.name for each in others], f"--namespace={pdb.namespace}"
+    # When a pod changes, the disruption controller updates only one of its budgets, at random, so the status of the
+    # others may be out of date. Any change to a budget makes the controller compute its status again.
+    refresh = kubectl("annotate", "poddisruptionbudget", *names, namespace, "--overwrite", f"{_REPLACES}={pdb.name}")
     return Candidate(
         FixKind.CORRECT,
-        f"Delete the PodDisruptionBudget {pdb.name}, all of whose pods "
-        f"{listing(each.pdb.name for each in others)} also selects",
+        f"Delete the PodDisruptionBudget {pdb.name}, all of whose pods {listing(names)} also selects",
         [],
         f"{kept.pdb.name} then lets {count(kept.disruptions_allowed, 'pod')} be down at once. "
-        f"Remove {pdb.name} from its source too, or it will come back.",
-        commands=(kubectl("delete", "poddisruptionbudget", pdb.name, f"--namespace={pdb.namespace}"),),
+        f"Remove {pdb.name} from its source too, or it will come back. "
+        f"The annotation only makes Kubernetes bring the status of {listing(names)} up to date.",
+        commands=(kubectl("delete", "poddisruptionbudget", pdb.name, namespace), refresh),
         effects=(Deletion(pdb.ref),),
     )
