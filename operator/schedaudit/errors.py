@@ -1,6 +1,6 @@
 """These errors are raised when files, a cluster, a policy or an argument cannot be used."""
 
-UNRENDERED = "this is an unrendered Helm template; render it first: helm template CHART | schedaudit check -"
+_UNRENDERED = "this is an unrendered Helm template; render it first: helm template CHART | schedaudit check -"
 
 
 class SourceError(Exception):
@@ -12,9 +12,30 @@ class FileError(SourceError):
 
     def __init__(self, file: str, line: int, problem: str) -> None:
         super().__init__(file, line, problem)
+        self.line = line
 
     def __str__(self) -> str:
         return "{}:{}: {}".format(*self.args)
+
+
+class TemplateError(FileError):
+    """The file has `{{ }}` expressions, which another tool must fill in."""
+
+    def __init__(self, file: str, line: int) -> None:
+        super().__init__(file, line, _UNRENDERED)
+
+
+class VariableError(FileError):
+    """The file has a `${VARIABLE}` where no text is allowed."""
+
+    def __init__(self, file: str, line: int, variable: str) -> None:
+        problem = f"{variable} is a variable; fill it in first: envsubst < FILE | schedaudit check -"
+        super().__init__(file, line, problem)
+        self.variable = variable
+
+
+class UnreadableError(SourceError):
+    """The file cannot be opened or decompressed."""
 
 
 class ParseError(FileError):

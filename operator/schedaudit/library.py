@@ -15,11 +15,12 @@ from schedaudit.api.scenario_result import ScenarioResult
 from schedaudit.api.trigger import AUDIT_TRIGGERS, Trigger
 from schedaudit.engine.audit import audit as audit_snapshot
 from schedaudit.engine.explain import explain as explain_subject
+from schedaudit.engine.result_warnings import final_warnings
 from schedaudit.engine.subject import workload_named
 from schedaudit.errors import SourceError
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
-from schedaudit.sources.files import read_files
+from schedaudit.sources.files import read_files, read_manifests
 from schedaudit.sources.policy import parse_spec, read_policy, read_scenario
 from schedaudit.sources.resource_name import find_subject, node_named
 from schedaudit.sources.unknown_fields import nearest
@@ -30,9 +31,9 @@ FilePath = str | os.PathLike[str]
 def load(
     *paths: FilePath, namespace: str | None = None, kubeconfig: FilePath | None = None, context: str | None = None
 ) -> Snapshot:
-    """Read files, folders or "-", or the kubeconfig's cluster if there is no path. Bad input raises SourceError.
+    """Read files, folders, archives or "-", or the kubeconfig's cluster if there is no path.
 
-    `namespace` applies to manifests that name none.
+    `namespace` applies to manifests that name none. Bad input raises SourceError.
     """
     if paths:
         return read_files([os.fspath(path) for path in paths], namespace or "default")
@@ -56,12 +57,14 @@ def audit(
     `triggers` replaces the policy's triggers.
     """
     now = datetime.now(UTC)
-    if not subject:
-        return audit_snapshot(snapshot, resolve_policy(policy, triggers, namespace), now, progress=progress)
-    victim = workload_named(find_subject(snapshot, subject, namespace), WorkloadIndex(snapshot)).ref
-    result = audit_snapshot(snapshot, resolve_policy(policy, triggers), now, [victim], progress=progress)
-    if not result.workloads:
-        raise SourceError(f"the policy does not include {victim}")
+    spec = resolve_policy(policy, triggers, None if subject else namespace)
+    victims = (
+        [workload_named(find_subject(snapshot, subject, namespace), WorkloadIndex(snapshot)).ref] if subject else None
+    )
+    result = audit_snapshot(snapshot, spec, now, victims, progress=progress)
+    if victims and not result.workloads:
+        raise SourceError(f"the policy does not include {victims[0]}")
+    result.warnings = final_warnings(result, spec, snapshot)
     return result
 
 
@@ -104,7 +107,10 @@ def simulate(
         close = nearest(namespace, list(snapshot.scopes), 0.6)
         raise SourceError(f"there is no namespace {namespace}" + (f"; did you mean {close}?" if close else ""))
     applied = {each.model_dump_json(): each for each in (step.apply for step in scenario.steps) if each}
-    read = {key: read_files(each.files, each.namespace or namespace or "default") for key, each in applied.items()}
+    read = {
+        key: read_manifests(each.files, each.namespace or namespace or "default").snapshot
+        for key, each in applied.items()
+    }
     result = play(
         snapshot,
         scenario,

@@ -6,9 +6,8 @@ import threading
 from collections import Counter
 from datetime import UTC, datetime, timedelta
 
-from schedaudit.api.policy import PolicySpec
+from schedaudit.api.policy import PolicySpec, with_operator_defaults
 from schedaudit.cluster.kinds import KINDS
-from schedaudit.controller.worker.policy_auditor import with_operator_defaults
 from schedaudit.engine.audit import audit
 from schedaudit.sources.live import read_cluster
 from testbed import node, wait_until

@@ -3,7 +3,8 @@ import pytest
 import schedaudit
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.node import ZONE
-from schedaudit.engine.check import check, check_on_uniform_nodes
+from schedaudit.engine.check import check
+from schedaudit.engine.check_change import check_on_uniform_nodes
 from schedaudit.render.phrases import closing_lines
 from schedaudit.snapshot.apply import apply_manifests
 from testbed import RECORDINGS, Scenario

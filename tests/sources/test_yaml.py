@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from schedaudit.errors import ParseError
-from schedaudit.sources.parsing.yaml_to_json import parse_like_kubectl, yaml_to_json
+from schedaudit.sources.parsing.yaml_to_json import convert_like_kubectl, yaml_to_json
 from testbed import binaries
 from tests.sources.helpers import INCIDENT, read
 
@@ -68,7 +68,7 @@ def outcome(parse, text):
 
 
 def assert_both_parsers_agree(text):
-    assert outcome(ours, text) == outcome(lambda text: parse_like_kubectl(text, "input", 1, {}), text), text
+    assert outcome(ours, text) == outcome(lambda text: convert_like_kubectl(text, "input", 1, {}), text), text
 
 
 @pytest.mark.parametrize("place", PLACES)

@@ -278,6 +278,25 @@ class Failure(Model):
     rule: str = ""
 
 
+class Unrendered(Model):
+    """Another tool or an operator turns this into workloads, so they were not judged."""
+
+    kind: str
+    """An object's kind and group, or "Helm chart", "kustomization", "template", or "manifest" if it has variables."""
+    name: str
+    location: Location
+    command: str = ""
+    """A command that renders and checks it. Words in capitals must be filled in. It is empty if there is none."""
+    digest: SkipJsonSchema[str] = Field(default="", exclude=True)
+    """It is unchanged if this is unchanged. It is empty if it depends on files that were not read."""
+    kinds: SkipJsonSchema[frozenset[str]] = Field(default=frozenset({"Deployment"}), exclude=True)
+    """It may give objects of these kinds. Deployment stands for any workload."""
+    alters_workloads: SkipJsonSchema[bool] = Field(default=False, exclude=True)
+    """It makes no workloads of its own, but may change those that were read."""
+    subject: SkipJsonSchema[Ref | None] = Field(default=None, exclude=True)
+    """This is the object that it gives, if that is known."""
+
+
 class AuditResult(Model):
     """This is the result of one audit. The worst finding comes first."""
 
@@ -295,6 +314,8 @@ class AuditResult(Model):
     """The triggers that were simulated."""
     warnings: list[str] = Field(default_factory=list)
     """These problems limit the whole result, such as a partial dump, a misspelled field or a failed rule."""
+    passed_over: str = ""
+    """This counts the files of folders and archives that have nothing about scheduling, unless a warning does."""
     warning_subjects: dict[str, ObjectRef] = Field(default_factory=dict, exclude=True)
     """This maps each warning that is about one workload to that workload."""
     awaiting_retry: list[ObjectRef] = Field(default_factory=list)
@@ -319,5 +340,15 @@ class CheckResult(AuditResult):
     """The findings that the change resolves."""
     remaining: list[Finding] = Field(default_factory=list)
     """The changed workloads' Blocking and Latent findings that the change neither resolves nor worsens."""
+    changed_workloads: int = 0
+    """How many workloads the change holds, with each chart or the like as one. With a base, only changed ones."""
+    changed_judged: int = 0
+    """How many of them were judged."""
+    unjudged_reasons: list[str] = Field(default_factory=list, exclude=True)
+    """These say why the change's own workloads were skipped."""
+    unrendered: list[Unrendered] = Field(default_factory=list)
+    """The parts of the change that were not judged because another tool must render them."""
+    deleted: list[ObjectRef] = Field(default_factory=list)
+    """The objects that the base has and the change lacks."""
     fewest_nodes: FewestNodes | None = None
     """This is set if `--nodes` generated the nodes."""

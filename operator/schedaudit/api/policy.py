@@ -154,3 +154,9 @@ class PolicySpec(Settings):
     @property
     def grace(self) -> timedelta:
         return parse_duration(self.grace_period)
+
+
+def with_operator_defaults(spec: PolicySpec) -> PolicySpec:
+    if spec.rules.potential is not None:
+        return spec
+    return spec.model_copy(update={"rules": spec.rules.model_copy(update={"potential": ["repelled-label"]})})

@@ -14,6 +14,7 @@ def priority(spec: PodSpec, snapshot: Snapshot, live: PodSpec | None) -> tuple[s
     name, classes = spec.priority_class_name, snapshot.table(PriorityClass)
     # Manifests may define one class and rely on the cluster for another. A cluster always has the built-in ones.
     knows_all = snapshot.covers("PriorityClass") and (not classes or any(c.is_live for c in classes.values()))
+    knows_all |= snapshot.has_deleted("PriorityClass", "", name or (live.priority_class_name if live else ""))
     defaults = () if name else (c for c in classes.values() if c.global_default)
     chosen = classes.get(name) or min(defaults, key=lambda c: c.value, default=None)
     if chosen:

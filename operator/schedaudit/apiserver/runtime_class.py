@@ -13,7 +13,7 @@ def with_runtime_class(spec: PodSpec, snapshot: Snapshot) -> PodSpec:
     name = spec.runtime_class_name
     runtime = snapshot.table(RuntimeClass).get(name)
     if name and runtime is None:
-        if not snapshot.covers("RuntimeClass"):
+        if not (snapshot.covers("RuntimeClass") or snapshot.has_deleted("RuntimeClass", "", name)):
             raise UnknownError(f"it names the RuntimeClass {name}, and the snapshot holds no RuntimeClasses")
         message = f'pod rejected: RuntimeClass "{name}" not found'
         raise DeniedError(Denial(Denier.OTHER, message, None, "runtimeClassName"))

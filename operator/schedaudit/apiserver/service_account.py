@@ -18,7 +18,8 @@ def check_service_account(spec: PodSpec, workload: Workload, snapshot: Snapshot)
     if name in ("", "default") or (account and account.is_live):
         return
     if account is None:
-        is_missing, is_guess = _knows_all_accounts(namespace, snapshot), False
+        is_deleted = snapshot.has_deleted("ServiceAccount", namespace, name)
+        is_missing, is_guess = is_deleted or _knows_all_accounts(namespace, snapshot), False
     else:
         early = hooks_before(account, workload)
         # A first install runs no pre-upgrade hook, and the manifests do not show which this release is.

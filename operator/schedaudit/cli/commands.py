@@ -29,6 +29,7 @@ def audit(
     all_namespaces: options.AllNamespaces = False,
     triggers: options.Triggers = None,
     policy: options.Policy = None,
+    cluster_policy: options.ClusterPolicy = None,
     scheduler_config: options.SchedulerConfig = None,
     fail_on: options.FailOn = Threshold.LATENT,
     no_fixes: options.NoFixes = False,
@@ -39,10 +40,12 @@ def audit(
 ) -> None:
     """Find the workloads that are short of pods, or would be, and name what blocks them."""
     from schedaudit import library
-    from schedaudit.cli.inputs import read_snapshot, read_spec, subject_namespace
+    from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec, subject_namespace
     from schedaudit.cli.report import print_and_exit
 
-    spec = read_spec(policy, scheduler_config, triggers, no_fixes)
+    spec = read_spec(
+        choose_policy(policy, cluster_policy, not files, kubeconfig, context), scheduler_config, triggers, no_fixes
+    )
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
     name = "/".join(subject or ())  # kubectl also takes KIND NAME.
     if name and not (namespace or files or all_namespaces):
@@ -65,6 +68,7 @@ def explain(
     namespace: options.Namespace = None,
     all_namespaces: options.AllNamespaces = False,
     policy: options.Policy = None,
+    cluster_policy: options.ClusterPolicy = None,
     scheduler_config: options.SchedulerConfig = None,
     no_fixes: options.NoFixes = False,
     output_format: Annotated[ExplainFormat, options.OUTPUT] = ExplainFormat.TEXT,
@@ -77,13 +81,15 @@ def explain(
     For node/NAME, list everything that stops the node from being drained or scaled down.
     """
     from schedaudit import library
-    from schedaudit.cli.inputs import read_snapshot, read_spec, subject_namespace
+    from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec, subject_namespace
     from schedaudit.cli.report import to_json
     from schedaudit.render.explanation import explanation_text
     from schedaudit.sources.resource_name import node_named
 
     name = "/".join(subject or ())  # kubectl also takes KIND NAME.
-    spec = read_spec(policy, scheduler_config, no_fixes=no_fixes)
+    spec = read_spec(
+        choose_policy(policy, cluster_policy, not files, kubeconfig, context), scheduler_config, no_fixes=no_fixes
+    )
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
     if name and not (namespace or files or all_namespaces or node_named(name)):
         namespace = subject_namespace(snapshot, name, kubeconfig, context)
@@ -101,6 +107,7 @@ def capacity(
     files: options.Files = None,
     namespace: Annotated[str | None, namespace_option("Use this namespace for KIND/NAME and manifests.")] = None,
     policy: options.Policy = None,
+    cluster_policy: options.ClusterPolicy = None,
     scheduler_config: options.SchedulerConfig = None,
     output_format: Annotated[ExplainFormat, options.OUTPUT] = ExplainFormat.TEXT,
     kubeconfig: options.Kubeconfig = None,
@@ -108,11 +115,14 @@ def capacity(
 ) -> None:
     """Count how many more replicas of a workload fit, and say what stops the next one."""
     from schedaudit import library
-    from schedaudit.cli.inputs import read_snapshot, read_spec, subject_namespace
+    from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec, subject_namespace
     from schedaudit.cli.report import to_json
     from schedaudit.render.capacity import capacity_text
 
-    name, spec = "/".join(subject), read_spec(policy, scheduler_config)
+    name, spec = (
+        "/".join(subject),
+        read_spec(choose_policy(policy, cluster_policy, not files, kubeconfig, context), scheduler_config),
+    )
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
     if not (namespace or files):
         namespace = subject_namespace(snapshot, name, kubeconfig, context)
@@ -125,8 +135,13 @@ def capacity(
 
 def check(
     changes: Annotated[
-        list[str], typer.Argument(metavar="CHANGE...", help="Read rendered manifests from these files, folders or -.")
+        list[str],
+        typer.Argument(metavar="CHANGE...", help="Read rendered manifests from these files, folders, archives or -."),
     ],
+    base: Annotated[
+        list[str] | None,
+        typer.Option(metavar="OLD", help="Also delete what these earlier manifests have and CHANGE lacks. Repeatable."),
+    ] = None,
     files: options.Files = None,
     nodes: Annotated[
         int | None,
@@ -136,6 +151,7 @@ def check(
     namespace: Annotated[str | None, namespace_option("Put manifests with no namespace in this one.")] = None,
     triggers: options.Triggers = None,
     policy: options.Policy = None,
+    cluster_policy: options.ClusterPolicy = None,
     scheduler_config: options.SchedulerConfig = None,
     fail_on: options.FailOn = Threshold.LATENT,
     no_fixes: options.NoFixes = False,
@@ -145,32 +161,31 @@ def check(
     context: options.Context = None,
 ) -> None:
     """Report the findings that applying some manifests would add, worsen or resolve."""
-    from schedaudit.cli.inputs import context_namespace, read_snapshot, read_spec
+    from schedaudit.cli.inputs import choose_policy, context_namespace, read_change, read_snapshot, read_spec
     from schedaudit.cli.report import print_and_exit
-    from schedaudit.engine import check as checks
+    from schedaudit.engine.check_change import check_on_cluster, check_on_uniform_nodes
     from schedaudit.snapshot.apply import apply_manifests
-    from schedaudit.sources.files import read_files
 
     if nodes and (files or context):
         raise SourceError("--nodes replaces the cluster, so it cannot be combined with -f or --context")
     if zones and zones > (nodes or 0):
         raise SourceError("--zones needs --nodes, with at least one node for each zone")
-    if "-" in changes and "-" in (files or ()):
-        raise SourceError("standard input can be the change or the cluster, but not both")
-    spec = read_spec(policy, scheduler_config, triggers, no_fixes)
+    if sum("-" in (paths or ()) for paths in (changes, base, files)) > 1:
+        raise SourceError("standard input can be only one of the change, the base and the cluster")
+    chosen = choose_policy(policy, cluster_policy, not (files or nodes), kubeconfig, context)
+    spec, now = read_spec(chosen, scheduler_config, triggers, no_fixes), datetime.now(UTC)
     if not (namespace or files or nodes):
         namespace = context_namespace(kubeconfig, context)
-    change = read_files(changes, namespace or "default")
-    objects = list(change.objects())
-    snapshot = change if nodes else read_snapshot(files, namespace, kubeconfig, context)
+    change = read_change(changes, base, namespace or "default")
+    snapshot = change.new.snapshot if nodes else read_snapshot(files, namespace, kubeconfig, context, is_strict=True)
     with progress_bar("Checking"):
         if nodes:
-            result = checks.check_on_uniform_nodes(objects, spec, datetime.now(UTC), nodes=nodes, zones=zones or 1)
+            result = check_on_uniform_nodes(change, spec, now, nodes=nodes, zones=zones or 1)
         else:
-            result = checks.check(snapshot, objects, spec, datetime.now(UTC))
-    result.warnings = [*change.coverage.warnings, *result.warnings]
-    changed_files = list(dict.fromkeys(obj.origin.file for obj in objects if obj.origin))
-    print_and_exit(result, apply_manifests(snapshot, objects), output_format, fail_on, verbose, changed_files)
+            result = check_on_cluster(snapshot, change, spec, now)
+    edited_first = sorted(change.objects, key=lambda obj: obj.ref not in change.edited)
+    changed_files = list(dict.fromkeys(obj.origin.file for obj in edited_first if obj.origin))
+    print_and_exit(result, apply_manifests(snapshot, change.objects), output_format, fail_on, verbose, changed_files)
 
 
 def snapshot(

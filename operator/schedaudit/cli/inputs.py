@@ -7,24 +7,58 @@ from schedaudit import library
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cli.output import print_error, progress_bar
 from schedaudit.errors import SourceError
-from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.change import Change, Manifests
+from schedaudit.snapshot.snapshot import Coverage, Snapshot
+from schedaudit.sources.files import NoObjectsError, read_files, read_manifests
 from schedaudit.sources.policy import kind_warnings, read_scheduler_configuration
 from schedaudit.sources.resource_name import AmbiguousNameError, find_subject
 
 
 def read_snapshot(
-    files: Sequence[str] | None, namespace: str | None, kubeconfig: str | None, context: str | None
+    files: Sequence[str] | None,
+    namespace: str | None,
+    kubeconfig: str | None,
+    context: str | None,
+    *,
+    is_strict: bool = False,
 ) -> Snapshot:
     if files and context:
         raise SourceError("-f reads files and --context a cluster: give one or the other")
     with progress_bar("Reading"):
-        snapshot = library.load(*files or (), namespace=namespace, kubeconfig=kubeconfig, context=context)
+        if files:
+            snapshot = read_files(files, namespace or "default", is_strict=is_strict)
+        else:
+            snapshot = library.load(kubeconfig=kubeconfig, context=context)
     gc.freeze()  # The snapshot lasts until the process ends, so no collection need look at it.
     return snapshot
 
 
+def read_change(paths: Sequence[str], base: Sequence[str] | None, namespace: str) -> Change:
+    new = read_manifests(paths, namespace)
+    try:
+        return Change(new, read_manifests(base, namespace) if base else None)
+    except NoObjectsError:  # The first manifests of an application have an empty base.
+        return Change(new, Manifests(Snapshot.of((), Coverage(frozenset()))))
+
+
+def choose_policy(
+    file: str | None, name: str | None, is_live: bool, kubeconfig: str | None, context: str | None
+) -> PolicySpec | str | None:
+    """Return the file of --policy, or the policy that --cluster-policy names."""
+    if name is None:
+        return file
+    if file or not name or not is_live:
+        raise SourceError("--cluster-policy needs a name and a live cluster, and cannot be combined with --policy")
+    from schedaudit.sources.live import read_cluster_policy
+
+    return read_cluster_policy(name, kubeconfig, context)
+
+
 def read_spec(
-    policy: str | None, scheduler_config: str | None, triggers: Sequence[str] | None = None, no_fixes: bool = False
+    policy: PolicySpec | str | None,
+    scheduler_config: str | None,
+    triggers: Sequence[str] | None = None,
+    no_fixes: bool = False,
 ) -> PolicySpec:
     spec = library.resolve_policy(policy, triggers or None)
     for warning in kind_warnings(spec):

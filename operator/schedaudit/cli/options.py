@@ -20,7 +20,7 @@ OUTPUT = typer.Option("--output", "-o", case_sensitive=False, help="Print the re
 Files = Annotated[
     list[str] | None,
     typer.Option(
-        "--filename", "-f", metavar="PATH", help="Read a file, a folder or - instead of the cluster. Repeatable."
+        "--filename", "-f", metavar="PATH", help="Read a file, folder, archive or - instead of the cluster. Repeatable."
     ),
 ]
 Kubeconfig = Annotated[str | None, typer.Option("--kubeconfig", metavar="FILE", help="Use this kubeconfig.")]
@@ -35,6 +35,12 @@ AllNamespaces = Annotated[
     bool, typer.Option("--all-namespaces", "-A", help="Audit all namespaces (the default), even with -n.")
 ]
 Policy = Annotated[str | None, typer.Option("--policy", metavar="FILE", help="Apply the AuditPolicy in this file.")]
+ClusterPolicy = Annotated[
+    str | None,
+    typer.Option(
+        "--cluster-policy", metavar="NAME", help="Apply this AuditPolicy of the cluster, as the operator does."
+    ),
+]
 SchedulerConfig = Annotated[
     str | None, typer.Option("--scheduler-config", metavar="FILE", help="Use this KubeSchedulerConfiguration.")
 ]

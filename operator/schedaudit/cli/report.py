@@ -13,7 +13,7 @@ from schedaudit.cli import output
 from schedaudit.cli.options import Format, Threshold
 from schedaudit.render.html import audit_html
 from schedaudit.render.markdown import audit_markdown
-from schedaudit.render.phrases import judged_nothing, name_of
+from schedaudit.render.phrases import judged_nothing, name_of, why_nothing_was_judged
 from schedaudit.render.sarif import audit_sarif
 from schedaudit.render.text import audit_text
 from schedaudit.snapshot.snapshot import Snapshot
@@ -51,8 +51,7 @@ def _exit_status(result: AuditResult, fail_on: Threshold) -> int:
         if not is_reported:  # A workload that the policy leaves out stops a drain all the same.
             return output.FINDINGS
     if judged_nothing(result):
-        reasons = [entry.reason for entry in result.skipped] or ["the input, or the selected part of it, has none"]
-        output.print_error(f"could judge no workload: {reasons[0]}")
+        output.print_error(why_nothing_was_judged(result))
         return output.COULD_NOT_RUN
     if failure := next(iter(result.failures), None):
         whose = f"{name_of(failure.subject)}: " if failure.subject else ""

@@ -64,6 +64,7 @@ def simulate(
     namespace: options.Namespace = None,
     all_namespaces: options.AllNamespaces = False,
     policy: options.Policy = None,
+    cluster_policy: options.ClusterPolicy = None,
     scheduler_config: options.SchedulerConfig = None,
     fail_on: options.FailOn = Threshold.LATENT,
     no_fixes: options.NoFixes = False,
@@ -77,7 +78,7 @@ def simulate(
     It writes nothing to the cluster.
     """
     from schedaudit import library
-    from schedaudit.cli.inputs import read_snapshot, read_spec
+    from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec
     from schedaudit.cli.report import print_and_exit
     from schedaudit.cli.scenario_flags import node_changes, scenario_from
 
@@ -90,7 +91,9 @@ def simulate(
     }
     if "-" in (arguments or ()) and "-" in (files or ()):
         raise SourceError("standard input can be the scenario or the cluster, but not both")
-    spec = read_spec(policy, scheduler_config, no_fixes=no_fixes)
+    spec = read_spec(
+        choose_policy(policy, cluster_policy, not files, kubeconfig, context), scheduler_config, no_fixes=no_fixes
+    )
     scenario = scenario_from(
         arguments or [],
         {"failNodes": fail, "removeNodes": remove, "replaceNodes": replace},

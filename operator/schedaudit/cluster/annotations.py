@@ -22,8 +22,15 @@ SAFE_LOCAL_VOLUMES = f"{SAFE_TO_EVICT}-local-volumes"
 DO_NOT_DISRUPT = "karpenter.sh/do-not-disrupt"
 ABOUT_EVICTION = (SAFE_TO_EVICT, SAFE_LOCAL_VOLUMES, DO_NOT_DISRUPT)
 """Autoscalers read these on each pod, so they are the only ones that a pod with a controller keeps."""
+NOT_PRUNED = {
+    "argocd.argoproj.io/sync-options": "Prune=false",
+    "helm.sh/resource-policy": "keep",
+    "kustomize.toolkit.fluxcd.io/prune": "disabled",
+}
+"""An object stays in the cluster after its manifest has gone if one of these annotations holds this text."""
 _KEYS = frozenset(
     {
+        *NOT_PRUNED,
         *ABOUT_EVICTION,
         BIND_COMPLETED,
         DAEMON_GENERATION,

@@ -37,6 +37,10 @@ def _add_on(model: type[Resource], plural: str, version: str = "v1", **options: 
     return _kind(model, plural, version, optional=True, is_dispensable=True, **options)
 
 
+def makes_pods(kind: str) -> bool:
+    return kind == "Pod" or kind in WORKLOAD_KINDS
+
+
 KINDS: dict[str, Kind] = {
     kind.name: kind
     for kind in (

@@ -5,6 +5,7 @@ import itertools
 import logging
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from typing import Any
 
 import kopf
@@ -118,11 +119,20 @@ def _settings(options: Options) -> kopf.OperatorSettings:
     return settings
 
 
+@dataclass(frozen=True, kw_only=True)
+class _Credentials(kopf.ConnectionInfo):
+    impersonation: tuple[tuple[str, str], ...]
+
+    def as_http_headers(self) -> Any:
+        return [*super().as_http_headers().items(), *self.impersonation]  # A group's header is repeated.
+
+
 def _credentials(connection: Connection) -> kopf.ConnectionInfo:
     """Pass the connection's credentials to kopf, so that both talk to the same cluster as the same user."""
     configuration = connection.configuration
     scheme, _, token = connection.authorization().rpartition(" ")
-    return kopf.ConnectionInfo(
+    return _Credentials(
+        impersonation=tuple(configuration.impersonation),
         server=connection.host,
         ca_path=configuration.ssl_ca_cert,
         insecure=not configuration.verify_ssl,

@@ -5,10 +5,11 @@ from datetime import datetime
 
 from schedaudit.api.findings import CheckResult, Verdict
 from schedaudit.api.policy import PolicySpec
+from schedaudit.api.trigger import Trigger
+from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.workloads.base import Controller
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
-from schedaudit.engine.synthetic_cluster import SyntheticCluster, fewest_nodes
 from schedaudit.engine.verification.verifier import with_fixes
 from schedaudit.errors import SourceError
 from schedaudit.limits import DEFAULT_LIMITS, Limits
@@ -28,10 +29,15 @@ def check(
 ) -> CheckResult:
     """Apply the changes to the snapshot, as `kubectl apply` would, and simulate their rollout."""
     changes = list(changes)
+    before = AuditRun.from_cache(snapshot, AuditSettings(policy, now, limits, cache or AuditCache()))
+    return compared(before, apply_manifests(snapshot, changes), changes, {obj.ref for obj in changes})
+
+
+def compared(before: AuditRun, snapshot: Snapshot, changes: list[ClusterObject], edited: set[Ref]) -> CheckResult:
+    """Compare a snapshot that has the changes with the audit of one that does not. `edited` are those that count."""
     for obj in changes:
         _refuse_stray_selector(obj)
-    before = AuditRun.from_cache(snapshot, AuditSettings(policy, now, limits, cache or AuditCache()))
-    after = before.after(apply_manifests(snapshot, changes))
+    after = before.after(snapshot)
     harmed, resolved = after.since(before)
     warnings = list(after.result.warnings)
     findings = with_fixes(harmed, after, warnings)
@@ -40,7 +46,15 @@ def check(
     remaining = [f for f in shortages if f.id not in reported and not f.waived and f.rule != UnexplainedPending.name]
     own = {"findings": findings, "mended": resolved, "remaining": remaining, "warnings": warnings, "awaiting_retry": []}
     waiting = [each for each in after.result.waiting if each.subject.ref in changed]
-    return CheckResult(**dict(after.result) | own | {"waiting": waiting})
+    workloads = {ref for ref in edited if ref in after.in_scope.get(ref.namespace, ())}
+    skipped = (each for each in after.result.skipped if each.trigger in (None, Trigger.NOW))
+    unjudged = {each.subject.ref: each.reason for each in skipped if each.subject.ref in workloads}
+    return CheckResult(
+        **dict(after.result) | own | {"waiting": waiting},
+        changed_workloads=len(workloads),
+        changed_judged=len(workloads) - len(unjudged),
+        unjudged_reasons=[f"{ref}: {reason}" for ref, reason in unjudged.items()],
+    )
 
 
 def _refuse_stray_selector(obj: ClusterObject) -> None:
@@ -49,14 +63,3 @@ def _refuse_stray_selector(obj: ClusterObject) -> None:
         place = f"{obj.origin.file}:{obj.origin.line or 1}: " if obj.origin else ""
         problem = "spec.selector does not match the template's labels, so the API server will refuse it"
         raise SourceError(f"{place}{obj.ref}: {problem}")
-
-
-def check_on_uniform_nodes(
-    changes: Iterable[ClusterObject], policy: PolicySpec, now: datetime, *, nodes: int, zones: int = 1
-) -> CheckResult:
-    """Check the manifests without a cluster, on empty synthetic nodes that are made to suit them."""
-    cluster = SyntheticCluster(changes)
-    result = check(cluster.empty(nodes, zones), cluster.manifests, policy, now)
-    result.warnings = [*cluster.warnings(nodes, zones), *result.warnings]
-    result.fewest_nodes = fewest_nodes(cluster, zones, policy, now)
-    return result

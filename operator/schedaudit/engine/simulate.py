@@ -15,7 +15,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import Node
 from schedaudit.diagnosis.evictions import budgets_of, never_yield
 from schedaudit.engine.evaluation import selection, suppressions
-from schedaudit.engine.evaluation.coverage_warnings import missing_nodes
+from schedaudit.engine.evaluation.coverage_warnings import lacks_nodes_or_pods, missing_nodes
 from schedaudit.engine.evaluation.evaluator import worst_first
 from schedaudit.engine.scenario import headline
 from schedaudit.engine.scenario.certainty import ScenarioCertainty
@@ -99,7 +99,8 @@ class _Judgement:
             self._short_elsewhere |= run.others_short - self._in_scope
 
     def _outcome(self) -> Outcome:
-        may_be_certain = not missing_nodes(self._scenario.first_setting.at_start.placement)
+        placement = self._scenario.first_setting.at_start.placement
+        may_be_certain = not (missing_nodes(placement) or lacks_nodes_or_pods(placement.snapshot))
         for account in self._accounts.values():
             finding = account.finding
             finding.certain = may_be_certain and self._certainty.holds(account)

@@ -11,12 +11,20 @@ from schedaudit.api.policy import PolicySpec, Rules
 from schedaudit.api.trigger import Trigger
 from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.devices import DeviceClass, ResourceClaim, ResourceClaimTemplate
-from schedaudit.cluster.meta import Metadata, Resource
+from schedaudit.cluster.meta import Metadata, Ref, Resource
 from schedaudit.cluster.namespace_objects import PriorityClass, RuntimeClass
 from schedaudit.cluster.node import ANY_MACHINE, COPY_OF, HOSTNAME, ZONE, Node, NodeStatus
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.cluster.selectors import Requirement, as_integer
-from schedaudit.cluster.storage import DEFAULT_CLASS, ClaimSpec, PersistentVolumeClaim, StorageClass
+from schedaudit.cluster.storage import (
+    DEFAULT_CLASS,
+    ClaimRef,
+    ClaimSpec,
+    PersistentVolume,
+    PersistentVolumeClaim,
+    StorageClass,
+    VolumeSpec,
+)
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.invalidation import most_pods
 from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Snapshot
@@ -31,9 +39,11 @@ _USUAL = {"kubernetes.io/os": "linux", "kubernetes.io/arch": "amd64", "topology.
 
 
 class SyntheticCluster:
-    def __init__(self, changes: Iterable[ClusterObject]) -> None:
+    def __init__(self, changes: Iterable[ClusterObject], deleted: Iterable[Ref] = ()) -> None:
         self.manifests = [obj for obj in changes if not isinstance(obj, Node)]
-        self._stand_ins = list({obj.ref: obj for obj in _stand_ins(Snapshot.of(self.manifests))}.values())
+        self._deleted = frozenset(deleted)
+        needed = {obj.ref: obj for obj in _stand_ins(Snapshot.of(self.manifests))}
+        self._stand_ins = [obj for ref, obj in needed.items() if ref not in self._deleted]
         whole = Snapshot.of([*self._stand_ins, *self.manifests])
         # It is doubled for a rollout's surge.
         sized = [(shapes_of(workload, whole)[0], 2 * most_pods(workload)) for workload in WorkloadIndex(whole)]
@@ -62,7 +72,7 @@ class SyntheticCluster:
                 labels = dict.fromkeys(self._topology_keys, name) | _USUAL | {HOSTNAME: name, ZONE: zone} | pool
                 metadata = Metadata(name, labels=labels | {_ZONE_KEYS[1]: zone}, annotations={COPY_OF: ANY_MACHINE})
                 created.append(Node(status=status, metadata=metadata))
-        coverage = Coverage()
+        coverage = Coverage(deleted=self._deleted)
         return Snapshot.of([*created, *self._stand_ins], replace(coverage, kinds=coverage.kinds - {"Namespace"}))
 
     def warnings(self, nodes: int, zones: int) -> Iterator[str]:
@@ -140,6 +150,7 @@ def _stand_ins(manifests: Snapshot) -> Iterator[Resource]:
         for entry in spec.resource_claims:
             wanted.append(ResourceClaim(metadata=Metadata(entry.resource_claim_name, namespace)))
             wanted.append(ResourceClaimTemplate(metadata=Metadata(entry.resource_claim_template_name, namespace)))
+    wanted += map(_volume_of, manifests.every(PersistentVolumeClaim))
     specs = [each.spec for each in manifests.every(ResourceClaim)]
     specs += [each.spec.spec for each in manifests.every(ResourceClaimTemplate)]
     wanted += [DeviceClass(metadata=Metadata(r.device_class_name)) for each in specs for r in each.devices.alternatives]
@@ -147,6 +158,13 @@ def _stand_ins(manifests: Snapshot) -> Iterator[Resource]:
     if not any(known.is_default for known in manifests.every(StorageClass)):
         wanted.append(_storage_class(Metadata("made-up-default", annotations={DEFAULT_CLASS: "true"})))
     return (obj for obj in wanted if obj.name and manifests.get(*obj.ref[:3]) is None)
+
+
+def _volume_of(claim: PersistentVolumeClaim) -> PersistentVolume:
+    """Make the volume that a claim names, so that it suits the claim and is within reach of every node."""
+    wanted, ref = claim.spec, ClaimRef(namespace=claim.namespace, name=claim.name)
+    spec = VolumeSpec(wanted.resources.requests, wanted.access_modes, claim.class_name or "", wanted.volume_mode, ref)
+    return PersistentVolume(spec, metadata=Metadata(claim.spec.volume_name))
 
 
 def _storage_class(metadata: Metadata) -> StorageClass:

@@ -125,7 +125,7 @@ class Connection:
         stream: bool = False,
     ) -> urllib3.BaseHTTPResponse:
         """Send `body` as JSON. With `stream`, the caller reads the response and must handle urllib3's errors."""
-        headers = {"Accept": "application/json", "User-Agent": "schedaudit"}
+        headers = urllib3.HTTPHeaderDict({"Accept": "application/json", "User-Agent": "schedaudit"})
         if not stream:
             headers["Accept-Encoding"] = "gzip"
         if body is not None:
@@ -134,6 +134,8 @@ class Connection:
             self.reload_credentials()
         if authorization := self.authorization():
             headers["Authorization"] = authorization
+        for name, value in self.configuration.impersonation:
+            headers.add(name, value.encode().decode("latin-1"))  # http.client sends Latin-1, and Go reads UTF-8.
         try:
             response = self._pool.request(
                 method,

@@ -6,9 +6,11 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import yaml
 from kubernetes.client import Configuration
+from kubernetes.client.rest import is_socks_proxy_url, should_bypass_proxies
 from kubernetes.config import ConfigException, load_incluster_config
 from kubernetes.config.kube_config import KubeConfigLoader, KubeConfigMerger
 
@@ -22,8 +24,11 @@ def find_cluster(kubeconfig: str | None, context: str | None) -> tuple[Any, str]
     wanted = [kubeconfig] if kubeconfig else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     paths = [path for path in map(os.path.expanduser, wanted) if os.path.isfile(path)]
     configuration = Configuration()
+    configuration.impersonation = []
     if paths:
-        return configuration, _load(paths, context, configuration)
+        namespace = _load(paths, context, configuration)
+        _refuse_socks(configuration)
+        return configuration, namespace
     if kubeconfig or context or "KUBERNETES_SERVICE_HOST" not in os.environ:
         raise SourceError(
             f"there is no kubeconfig at {', '.join(wanted)}: name one with --kubeconfig, or read files with -f"
@@ -52,11 +57,41 @@ def _load(paths: list[str], context: str | None, configuration: Any) -> str:
         loader = KubeConfigLoader(merged.config, active_context=context, config_base_path=None)
         with _logged_errors() as failures:
             loader.load_and_set(configuration)
+        user = loader.current_context["context"].get("user")
+        users = merged.config["users"].value if "users" in merged.config else []
+        entries = (each.value.get("user") or {} for each in users if each["name"] == user)
+        configuration.impersonation = _impersonation(next(entries, {}))
     except (ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise SourceError(f"the kubeconfig {names} is unusable: {' '.join(str(error).split())}") from error
     if failures:
         raise SourceError(f"the credential plugin of context {context!r} failed: {failures[0]}")
     return str(loader.current_context["context"].get("namespace") or "default")
+
+
+def _impersonation(user: dict[str, Any]) -> list[tuple[str, str]]:
+    """Return the headers for the user's `as` fields, which the client ignores."""
+    groups, extra = user.get("as-groups") or [], user.get("as-user-extra") or {}
+    if not all(isinstance(values, list) for values in (groups, *extra.values())):
+        raise ValueError("as-groups and each entry of as-user-extra must be lists")
+    headers = [
+        ("Impersonate-User", user.get("as")),
+        ("Impersonate-Uid", user.get("as-uid")),
+        *(("Impersonate-Group", group) for group in groups),
+        *((f"Impersonate-Extra-{quote(key, safe='')}", value) for key, values in extra.items() for value in values),
+    ]
+    stated = [(name, str(value)) for name, value in headers if value]
+    if stated and not user.get("as"):
+        raise ValueError("as-groups, as-uid and as-user-extra need a user to impersonate, in `as`")
+    return stated
+
+
+def _refuse_socks(configuration: Any) -> None:
+    proxy = configuration.proxy
+    if is_socks_proxy_url(proxy) and not should_bypass_proxies(configuration.host, configuration.no_proxy or ""):
+        raise SourceError(
+            "the kubeconfig's proxy-url, or HTTPS_PROXY, names a SOCKS proxy, and only HTTP proxies are supported; "
+            "run `kubectl proxy`, and use a kubeconfig whose server is http://127.0.0.1:8001"
+        )
 
 
 @contextmanager

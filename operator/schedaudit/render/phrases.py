@@ -58,7 +58,7 @@ def shortage(finding: Finding) -> str:
         return "No simulation left it short of pods"
     if finding.is_about_drain:
         pods = count(finding.refused_evictions, "pod")
-        if finding.verdict is Verdict.BLOCKING:
+        if finding.verdict is Verdict.BLOCKING and not finding.change:
             return f"Holds up a drain now, with {pods} that cannot be evicted" + (
                 "" if finding.certain else " (not certain)"
             )
@@ -69,6 +69,8 @@ def shortage(finding: Finding) -> str:
     later, would = " or ".join(times[1:]), "would" if finding.certain else "may"
     short = f"{count(finding.missing_pods, 'pod')} short" if finding.missing_pods else "short"
     stalled = finding.stalled_rollout
+    if finding.verdict is Verdict.BLOCKING and finding.change:  # A check has applied nothing.
+        return f"Its rollout {would} be {_stuck(stalled)}" if stalled else f"{_capitalized(would)} be {short}"
     if finding.verdict is Verdict.BLOCKING:
         now = f"Its rollout is {_stuck(stalled)}" if stalled else f"Is {short} now"
         return now + ("" if finding.certain else " (not certain)")
@@ -166,7 +168,18 @@ def no_fix_note(finding: Finding) -> str:
 
 def judged_nothing(result: AuditResult) -> bool:
     """Return whether no workload was audited. A change that touches no workload does not count, and passes."""
-    return not result.judged and bool(result.workloads or not isinstance(result, CheckResult))
+    if isinstance(result, CheckResult):
+        return not result.changed_judged if result.changed_workloads else bool(result.workloads and not result.judged)
+    return not result.judged
+
+
+def why_nothing_was_judged(result: AuditResult) -> str:
+    reasons = [entry.reason for entry in result.skipped]
+    if isinstance(result, CheckResult) and result.changed_workloads:
+        reasons = [*result.unjudged_reasons, *result.warnings]
+        return f"could judge no workload of the change: {reasons[0].removeprefix('not judged: ')}"
+    reasons += [warning.removeprefix("not judged: ") for warning in result.warnings if warning.startswith("not judged")]
+    return f"could judge no workload: {next(iter(reasons), 'the input, or the selected part of it, has none')}"
 
 
 def verdict_summary(result: AuditResult) -> str:
@@ -179,7 +192,9 @@ def verdict_summary(result: AuditResult) -> str:
     if parts:
         return f"{'The change adds or worsens' if is_check else 'Findings'}: {', '.join(parts)}."
     if judged_nothing(result):
-        return "Nothing could be judged."
+        return (
+            "No workload of the change could be judged." if is_check and result.judged else "Nothing could be judged."
+        )
     nothing = "The change adds no finding" if is_check else "No findings"
     is_partial = result.skipped or result.warnings or result.judged < result.workloads
     return f"{nothing} in what could be judged." if is_partial else f"{nothing}."
@@ -197,11 +212,17 @@ def scope_summary(result: AuditResult) -> str:
 
 def closing_lines(result: AuditResult) -> list[str]:
     if isinstance(result, CheckResult):
-        notes = [_remaining(result.remaining), _fewest_nodes(result.fewest_nodes) if result.fewest_nodes else ""]
+        notes = [
+            _unjudged(result),
+            _deleted(result.deleted),
+            _remaining(result.remaining),
+            _fewest_nodes(result.fewest_nodes) if result.fewest_nodes else "",
+        ]
     else:
         notes = []
     pods = sum(entry.pods for entry in result.waiting)
     notes += [f"{count(pods, 'pod')} {'is' if pods == 1 else 'are'} waiting, which causes no finding."] * bool(pods)
+    notes += [f"schedaudit {result.passed_over}."] * bool(result.passed_over)
     return [verdict_summary(result), *filter(None, notes), scope_summary(result)]
 
 
@@ -223,6 +244,18 @@ def waiting_by_reason(waiting: Iterable[WaitingPods]) -> dict[str, list[str]]:
     for entry in waiting:
         subjects[entry.reason].append(f"{name_of(entry.subject)} ({count(entry.pods, 'pod')})")
     return subjects
+
+
+def _unjudged(result: CheckResult) -> str:
+    is_partial = 0 < result.changed_judged < result.changed_workloads
+    return (
+        f"Only {result.changed_judged} of the change's {result.changed_workloads} workloads could be judged."
+        * is_partial
+    )
+
+
+def _deleted(objects: Sequence[ObjectRef]) -> str:
+    return f"The change deletes {listing(map(name_of, objects), _NAMES_SHOWN)}." if objects else ""
 
 
 def _remaining(findings: Sequence[Finding]) -> str:

@@ -1,6 +1,7 @@
 """This module renders an audit as SARIF 2.1.0 for code scanning."""
 
 import json
+import os
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
@@ -32,7 +33,7 @@ def audit_sarif(result: AuditResult, version: str, changed_files: Sequence[str] 
         "tool": {"driver": {"name": "schedaudit", "version": version, "rules": [_rule(name) for name in RULES]}},
         "invocations": [
             {
-                "executionSuccessful": True,
+                "executionSuccessful": not phrases.judged_nothing(result),
                 "toolExecutionNotifications": [{"level": level, "message": _message(text)} for level, text in notes],
             }
         ],
@@ -59,6 +60,7 @@ def _rule(name: str) -> Json:
 
 def _result(finding: Finding, changed_files: Sequence[str]) -> Json:
     lines = [finding.summary, f"{finding.verdict}: {name_of(finding.victim)}. {phrases.shortage(finding)}."]
+    lines[:0] = filter(None, [phrases.waiver(finding)])
     lines += [f"Step {number}: {step}" for number, step in enumerate(finding.timeline, 1)]
     for number, fix in enumerate(finding.fixes, 1):
         lines.append(f"{phrases.fix_title(fix, f'Fix {number}')}: {fix.summary}")
@@ -66,7 +68,7 @@ def _result(finding: Finding, changed_files: Sequence[str]) -> Json:
     lines += [f"{label}: {message}" for label, message in phrases.rejections(finding)]
     result = {
         "ruleId": finding.rule,
-        "level": _LEVELS[finding.verdict],
+        "level": "note" if finding.waived else _LEVELS[finding.verdict],  # GitHub ignores `suppressions`.
         "message": _message(*lines),
         "locations": [_location(finding.victim, _primary(finding, changed_files))],
         "relatedLocations": [
@@ -98,9 +100,15 @@ def _primary(finding: Finding, changed_files: Sequence[str]) -> Location | None:
 
 
 def _location(subject: ObjectRef, location: Location | None) -> Json:
-    place: Json = {"logicalLocations": [{"fullyQualifiedName": name_of(subject), "kind": "resource"}]}
-    if location:
-        path = Path(location.file)
-        uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
-        place["physicalLocation"] = {"artifactLocation": {"uri": uri}, "region": {"startLine": location.line or 1}}
-    return place
+    """GitHub refuses a result without a file, so an object from a cluster or a pipe gets a path made of its name."""
+    if location is None or location.file == "<stdin>":
+        path, line = Path("cluster", *filter(None, (subject.namespace, subject.kind, subject.name))), 1
+    else:
+        path, line = Path(os.path.normpath(location.file)), location.line or 1
+    if path.is_relative_to(Path.cwd()):  # GitHub matches paths from the root of the repository.
+        path = path.relative_to(Path.cwd())
+    uri = path.as_uri() if path.is_absolute() else quote(path.as_posix(), errors="surrogateescape")
+    return {
+        "logicalLocations": [{"fullyQualifiedName": name_of(subject), "kind": "resource"}],
+        "physicalLocation": {"artifactLocation": {"uri": uri}, "region": {"startLine": line}},
+    }

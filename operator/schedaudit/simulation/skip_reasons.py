@@ -60,7 +60,8 @@ def _pvc_skip_reason(pod: Pod, state: SimulationState, has_run: bool) -> str:
     partial = has_run and may_be_partial(snapshot)
     for use in storage.claims(pod):
         claim = use.claim
-        if claim is None and reports_missing_claim(state.workloads.of(pod), use.name):
+        is_deleted = snapshot.has_deleted("PersistentVolumeClaim", pod.namespace, use.name)
+        if claim is None and (is_deleted or reports_missing_claim(state.workloads.of(pod), use.name)):
             return ""
         should_exist = claim is None or (has_run and not claim.is_live and not use.is_ephemeral)
         if (should_exist and not snapshot.covers("PersistentVolumeClaim")) or (partial and claim is None):
@@ -72,6 +73,7 @@ def _pvc_skip_reason(pod: Pod, state: SimulationState, has_run: bool) -> str:
                 return f"it uses the PersistentVolume {claim.spec.volume_name}, which the snapshot lacks"
         elif not (
             snapshot.covers("StorageClass")
+            or snapshot.has_deleted("StorageClass", "", claim.class_name or "")
             or storage.class_of(claim)
             or claim.class_name == ""
             or storage.suitable_volumes(claim)[0]

@@ -36,11 +36,12 @@ _encode = msgspec.json.Encoder().encode
 
 
 class DecodeError(ValueError):
-    def __init__(self, subject: Ref, field: str, problem: str) -> None:
+    def __init__(self, subject: Ref, field: str, problem: str, value: object = None) -> None:
         super().__init__(subject, field, problem)
         self.subject = subject
         self.field = field
         self.problem = problem
+        self.value = value
 
     def __str__(self) -> str:
         return ": ".join(part for part in (str(self.subject), self.field, self.problem) if part)
@@ -58,6 +59,8 @@ def _convert(document: Any, model: type[_T], kind: str, namespace: str) -> _T:
     problem, _, path = message.partition(" - at `$")
     about_quantity = "[KMGTPE]" in problem or "int | float | str" in problem
     field, value = _follow(document, path.rstrip("`"), about_quantity)
+    if value == "null" and (cleaned := _as_go_reads(document, field.rpartition(".")[2])) != document:
+        return _convert(cleaned, model, kind, namespace)  # Rancher's support bundles put every null in quotes.
     shown = json.dumps(value, ensure_ascii=False, default=str)[:80]
     if about_quantity:
         problem = f"{shown} is not a quantity; write it like 500m, 2, 128Mi or 1G"
@@ -71,7 +74,7 @@ def _convert(document: Any, model: type[_T], kind: str, namespace: str) -> _T:
         problem = f"{problem.partition(', got')[0].replace('`', '').replace(' | null', '').lower()}, got {shown}"
     else:
         problem = problem.replace("Object missing required field", "lacks the required field").replace("`", "")
-    raise DecodeError(subject, field, problem)
+    raise DecodeError(subject, field, problem, value)
 
 
 def _follow(value: Any, path: str, about_quantity: bool) -> tuple[str, Any]:
@@ -91,18 +94,21 @@ def _follow(value: Any, path: str, about_quantity: bool) -> tuple[str, Any]:
     return field.lstrip("."), value
 
 
-def _without_nulls(value: Any) -> Any:
+def _as_go_reads(value: Any, quoted_null: str = "") -> Any:
+    """Drop nulls, and make whole numbers integers. Under the key `quoted_null`, the text "null" is dropped too."""
     if isinstance(value, dict):
         # A null label or quantity reads as the zero value in Go, and is not dropped.
         zeros = {"labels": "", "matchLabels": "", "nodeSelector": "", "requests": 0, "limits": 0}
         return {
             key: {k: zeros[key] if v is None else v for k, v in item.items()}
             if key in zeros and isinstance(item, dict)
-            else _without_nulls(item)
+            else _as_go_reads(item, quoted_null)
             for key, item in value.items()
-            if item is not None
+            if item is not None and (key, item) != (quoted_null, "null")
         }
-    return [_without_nulls(item) for item in value if item is not None] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_as_go_reads(item, quoted_null) for item in value if item is not None]
+    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 class Decoder:
@@ -129,8 +135,8 @@ class Decoder:
         try:
             try:
                 obj: _T = _DECODERS[kind].decode(data)
-            except msgspec.ValidationError:  # People write null for an empty list or map, which the decoder refuses.
-                obj = _convert(_without_nulls(msgspec.json.decode(data)), model, kind, namespace)
+            except msgspec.ValidationError:  # People write null for an empty list, and tools write 3.0 for 3.
+                obj = _convert(_as_go_reads(msgspec.json.decode(data)), model, kind, namespace)
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             raise DecodeError(Ref(kind, "", "(unnamed)"), "", str(error)) from None
         metadata: Metadata = obj.metadata  # type: ignore[attr-defined]

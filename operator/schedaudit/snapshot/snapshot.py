@@ -36,6 +36,12 @@ class Coverage:
     """The reader had these warnings about its input."""
     has_admission_fields: bool = True
     """This is false for a file of version 0.1.0, which lacks ServiceAccounts, and what Pod Security and drains read."""
+    unrendered: frozenset[str] = frozenset()
+    """The input has charts, templates or the like that may give further objects of these kinds."""
+    deleted: frozenset[Ref] = frozenset()
+    """A change has deleted these objects, so they are known not to exist even if their kind is not covered."""
+    passed_over: str = ""
+    """This clause counts the files of folders and archives that have nothing about scheduling."""
 
 
 class Deletion(NamedTuple):
@@ -144,4 +150,8 @@ class Snapshot:
         return known.metadata.labels | automatic if known else automatic
 
     def covers(self, kind: str) -> bool:
-        return kind in self.coverage.kinds and kind not in self.coverage.unreadable
+        coverage = self.coverage
+        return kind in coverage.kinds and kind not in coverage.unreadable and kind not in coverage.unrendered
+
+    def has_deleted(self, kind: str, namespace: str, name: str) -> bool:
+        return Ref(kind, namespace, name, KINDS[kind].group) in self.coverage.deleted

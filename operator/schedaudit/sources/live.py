@@ -3,12 +3,18 @@
 from contextlib import closing
 from datetime import UTC, datetime
 from http import HTTPStatus
+from urllib.parse import quote
 
+from schedaudit.api.crd import GROUP, VERSION
+from schedaudit.api.policy import PolicySpec, with_operator_defaults
 from schedaudit.cluster.kinds import KINDS, Kind
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError, Connection
 from schedaudit.snapshot.decode import DecodeError, Decoder, gc_paused
+from schedaudit.snapshot.repeated_warnings import KeyedWarning, grouped
 from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Snapshot
+from schedaudit.sources.policy import parse_policy_spec
+from schedaudit.text import listing
 
 _LIST_ATTEMPTS = 3
 
@@ -56,11 +62,35 @@ def _list(connection: Connection, kind: Kind, decoder: Decoder, warnings: list[s
                     try:
                         objects.append(decoder.decode(kind.name, item))
                     except DecodeError as error:
-                        undecodable.append(f"ignored {error}")
+                        undecodable.append(KeyedWarning((error.field, error.problem), f"ignored {error}"))
         except ApiError as error:
             attempts += 1
             if error.status != HTTPStatus.GONE or attempts == _LIST_ATTEMPTS:
                 raise
         else:
-            warnings += undecodable
+            warnings += grouped(undecodable)
             return objects
+
+
+def read_cluster_policy(name: str, kubeconfig: str | None, context: str | None) -> PolicySpec:
+    """Read one of the cluster's AuditPolicies, with the defaults that the operator gives it."""
+    path = f"/apis/{GROUP}/{VERSION}/auditpolicies"
+    with closing(Connection.open(kubeconfig, context)) as connection:
+        try:
+            body = connection.request("GET", f"{path}/{quote(name, safe='')}").json()
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            raise SourceError(f"the cluster has no AuditPolicy {name}{_other_policies(connection, path)}") from error
+    try:
+        return with_operator_defaults(parse_policy_spec(body.get("spec") or {}))
+    except SourceError as error:
+        raise SourceError(f"the AuditPolicy {name} is not valid: {error}") from error
+
+
+def _other_policies(connection: Connection, path: str) -> str:
+    try:
+        names = [each["metadata"]["name"] for each in connection.request("GET", path).json()["items"]]
+    except ApiError as error:
+        return ", and lacks the CRD" if error.status == HTTPStatus.NOT_FOUND else ""
+    return f"; it has {listing(names, 10) or 'none'}"

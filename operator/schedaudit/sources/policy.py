@@ -15,7 +15,7 @@ from schedaudit.cluster.workloads.base import Controller
 from schedaudit.errors import FileError, SourceError
 from schedaudit.sources.parsing.documents import read_values
 from schedaudit.sources.parsing.line_numbers import line_of
-from schedaudit.sources.parsing.streams import display_name
+from schedaudit.sources.parsing.streams import display_name, read_chunks
 from schedaudit.sources.parsing.tokens import Document
 from schedaudit.sources.unknown_fields import KIND_TYPO_SIMILARITY, nearest
 from schedaudit.text import listing
@@ -89,7 +89,7 @@ def read_scheduler_configuration(path: str) -> dict[str, Any]:
 
 
 def _read_single_object(path: str, kind: str, *, may_be_bare: bool) -> tuple[Document, dict[str, Any]]:
-    values = [(document, json.loads(document.data)) for document in read_values(path)]
+    values = [(document, json.loads(document.data)) for document in read_values(display_name(path), read_chunks(path))]
     kinds = (kind, None) if may_be_bare else (kind,)
     found = [(document, body) for document, body in values if isinstance(body, dict) and body.get("kind") in kinds]
     if len(found) != 1:

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from schedaudit.cluster.kinds import KINDS, Kind
+from schedaudit.sources.parsing.tokens import MAX_INSPECTED_BYTES
 
 FIELD_TABLE = Path(__file__).with_name("fields.json")
 """scripts/generate_fields.py writes this file. For each OpenAPI type, it lists the `scheduling` fields and `others`."""
@@ -37,7 +38,7 @@ def intended_kind(api_version: str, name: str) -> Kind | None:
 
 def unknown_fields(kind: str, data: bytes) -> Iterator[tuple[str, str]]:
     """Yield the path of each suspect field in an object's JSON, with advice. A kind outside the table has none."""
-    if kind in _table()["kinds"]:
+    if kind in _table()["kinds"] and len(data) <= MAX_INSPECTED_BYTES:
         yield from _walk(kind, kind, json.loads(data), "")
 
 

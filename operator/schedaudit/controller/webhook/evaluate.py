@@ -19,7 +19,8 @@ def check_change(
 ) -> list[CheckResult]:
     """Return the findings that the change adds or worsens under each policy."""
     # The imports are late because the kopf process refers to this function but does not need the engine.
-    from schedaudit.controller.worker.policy_auditor import AUDIT_CACHE, with_operator_defaults
+    from schedaudit.api.policy import with_operator_defaults
+    from schedaudit.controller.worker.policy_auditor import AUDIT_CACHE
     from schedaudit.engine.check import check
 
     # The snapshot may lag behind the object, and this change must not be blamed for an earlier one's findings.

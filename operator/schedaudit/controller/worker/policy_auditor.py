@@ -8,13 +8,14 @@ from typing import NamedTuple
 
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import AuditResult, Finding, Skipped
-from schedaudit.api.policy import PolicySpec
+from schedaudit.api.policy import with_operator_defaults
 from schedaudit.cluster.meta import Ref
 from schedaudit.controller.common.audit_summary import AuditSummary, ScenarioProgress, summarise
 from schedaudit.controller.common.messages import Policy
 from schedaudit.engine.audit import audit
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.incremental_audit import IncrementalAudit
+from schedaudit.engine.result_warnings import final_warnings
 from schedaudit.limits import DEFAULT_LIMITS
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 from schedaudit.snapshot.snapshot import Snapshot
@@ -42,12 +43,6 @@ class _Incremental(NamedTuple):
     audit: IncrementalAudit
     policy: Policy
     resync_period: timedelta
-
-
-def with_operator_defaults(spec: PolicySpec) -> PolicySpec:
-    if spec.rules.potential is not None:
-        return spec
-    return spec.model_copy(update={"rules": spec.rules.model_copy(update={"potential": ["repelled-label"]})})
 
 
 class PolicyAuditor:
@@ -97,10 +92,11 @@ class PolicyAuditor:
     ) -> AuditSummary:
         result = self._audit(policy, snapshot, now)
         result.skipped += [Skipped(subject=ObjectRef.of(ref), reason=why) for ref, why in undecodable.items()]
-        for warning in result.warnings:
+        warnings = final_warnings(result, policy.spec, snapshot)
+        for warning in warnings:
             if warning not in self._warnings:
                 log.warning("%s", warning, extra={"policy": policy.name})
-        self._warnings = result.warnings
+        self._warnings = warnings
 
         self._unexplained_since = {
             finding.id: self._unexplained_since.get(finding.id, now)
@@ -114,5 +110,5 @@ class PolicyAuditor:
             interval = self._incremental.resync_period / STEPS_PER_RESYNC
         self.due = min(filter(None, [now + interval, result.valid_until, *withheld.values()]))
         progress, of_scenarios = scenarios
-        result = result.model_copy(update={"findings": [*result.findings, *of_scenarios]})
+        result = result.model_copy(update={"findings": [*result.findings, *of_scenarios], "warnings": warnings})
         return summarise(policy.name, policy.spec, snapshot, result, now, frozenset(withheld), progress)

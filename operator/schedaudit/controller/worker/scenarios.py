@@ -11,13 +11,12 @@ from multiprocessing.connection import Connection
 from typing import NamedTuple, NoReturn
 
 from schedaudit.api.findings import Finding, Verdict, finding_id
-from schedaudit.api.policy import PolicySpec
+from schedaudit.api.policy import PolicySpec, with_operator_defaults
 from schedaudit.api.policy_status import ScenarioStatus
 from schedaudit.api.scenario import NamedScenario
 from schedaudit.controller.common.audit_summary import ScenarioProgress
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.common.report_content import clip
-from schedaudit.controller.worker.policy_auditor import with_operator_defaults
 from schedaudit.engine.simulate import simulate
 from schedaudit.errors import SourceError
 from schedaudit.snapshot.snapshot import Snapshot

@@ -31,6 +31,11 @@ def missing_nodes(placement: Placement) -> list[str]:
     return sorted({name for names in snapshot.by_namespace(missing_nodes, absent_in).values() for name in names} - {""})
 
 
+def lacks_nodes_or_pods(snapshot: Snapshot) -> bool:
+    """Any finding may depend on a node or a pod that could not be read."""
+    return not snapshot.coverage.unreadable.keys().isdisjoint(("Node", "Pod"))
+
+
 def broken_nodes(state: SimulationState) -> Iterator[str]:
     """Name the nodes that have long been down or starting. They may leave no workload short, and so give no finding."""
     table, startup = state.placement.nodes, startup_keys(state.snapshot)
@@ -57,5 +62,9 @@ def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str])
         yield (
             "version 0.1.0 saved this snapshot without security contexts, so Pod Security was not judged; take it again"
         )
+    by_reason: dict[str, list[str]] = {}
     for kind, reason in sorted(coverage.unreadable.items()):
-        yield f"{kind} objects could not be read ({reason}), so what depends on them was not judged"
+        by_reason.setdefault(reason, []).append(kind)
+    for reason, kinds in by_reason.items():
+        what = f"{listing(kinds, len(kinds))} objects"
+        yield f"{what} could not be read ({reason}), so what depends on them is not certain or was not judged"

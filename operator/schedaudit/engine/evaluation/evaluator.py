@@ -79,7 +79,7 @@ class Evaluator:
         graph = RelationGraph.of(placement, related)
         suspects = {w.ref: conflicts for w in related if (conflicts := graph.suspected_conflicts(w.ref))}
         context = LintContext(state, active, self._short_now, graph, suspects, triggers)
-        may_be_certain = not absent and not self._is_verdict_only
+        may_be_certain = not (absent or self._is_verdict_only or coverage_warnings.lacks_nodes_or_pods(state.snapshot))
         if placement.nodes.size:
             # The suspects go first, so that they come first for the limited search for fixes. The rest are judged too.
             ordered = sorted(active, key=lambda workload: workload.ref not in suspects)
@@ -126,6 +126,7 @@ class Evaluator:
             nodes=placement.nodes.size,
             triggers=triggers if placement.nodes.size else [],
             warnings=[*dict.fromkeys(warnings), *self._warning_subjects],
+            passed_over=state.snapshot.coverage.passed_over,
             warning_subjects=self._warning_subjects,
             awaiting_retry=[ObjectRef.of(w.ref) for w in context.pending_but_fitting if w not in blocked],
             failures=self._failures,

@@ -3,6 +3,7 @@
 import pickle
 import re
 from collections.abc import Callable, Iterator
+from contextlib import suppress
 from functools import lru_cache
 from itertools import chain
 from tempfile import SpooledTemporaryFile
@@ -13,23 +14,19 @@ import msgspec
 from schedaudit.cluster.kinds import KINDS, Kind
 from schedaudit.errors import FileError, ParseError
 from schedaudit.sources.parsing.json_stream import read_json
-from schedaudit.sources.parsing.streams import display_name, read_chunks
-from schedaudit.sources.parsing.tokens import MIB, Document, ListStart, Token
+from schedaudit.sources.parsing.tokens import MIB, REMARKS, Document, ListStart, Token
 from schedaudit.sources.parsing.yaml_stream import read_yaml
 
-_JSON_START = re.compile(rb'\s*(?:\{\s*["}]|\[\s*[{\]])')
+_LINE_TO_SKIP = b"|".join(map(re.escape, (b"#", *REMARKS)))
+_JSON_START = re.compile(rb'\s*(?:(?:%b).*\n\s*)*(?:\{\s*["}]|\[\s*[{\]])' % _LINE_TO_SKIP)
 _KUBECTL_HEAD = re.compile(rb'\{\s*"apiVersion":\s*"([\w./-]+)",\s*"kind":\s*"(\w+)"')
-_KUBERNETES_WORD = re.compile(rb"""\b(?:apiVersion|kind)["']?\s*:|^\s*"?(?:items|metadata)"?:""", re.MULTILINE)
 _MAX_NESTED_LISTS = 8
-
-
-class NotKubernetesError(ParseError):
-    """The file cannot be parsed, and nothing in it suggests Kubernetes objects."""
 
 
 class TypedDocument(msgspec.Struct, gc=False):
     api_version: str
     kind: str
+    """This is empty for a document that looks like an object, but has no kind."""
     document: Document
 
 
@@ -53,15 +50,13 @@ def known_kind(api_version: str, name: str) -> Kind | None:
     return kind if kind and (not api_version or api_version.rpartition("/")[0] == kind.group) else None
 
 
-def read_objects(path: str, on_list: OnList) -> Iterator[TypedDocument]:
-    file = display_name(path)
-    return _unwrap(file, _tokenize(file, read_chunks(path)), on_list, 0)
+def read_objects(file: str, chunks: Iterator[bytes], on_list: OnList) -> Iterator[TypedDocument]:
+    return _unwrap(file, _tokenize(file, chunks), on_list, 0)
 
 
-def read_values(path: str) -> list[Document]:
+def read_values(file: str, chunks: Iterator[bytes]) -> list[Document]:
     """Return every document of a small file, whether or not it is a Kubernetes object."""
-    tokens = _tokenize(display_name(path), read_chunks(path))
-    return [token for token in tokens if isinstance(token, Document) and token.data != b"null"]
+    return [token for token in _tokenize(file, chunks) if isinstance(token, Document) and token.data != b"null"]
 
 
 def _tokenize(file: str, chunks: Iterator[bytes]) -> Iterator[Token]:
@@ -69,24 +64,19 @@ def _tokenize(file: str, chunks: Iterator[bytes]) -> Iterator[Token]:
     if second is not None:
         reader = read_json if _JSON_START.match(first) else read_yaml
         return reader(file, chain([first, second], chunks))
-    try:
-        return iter(_small_file(file, first))
-    except ParseError as error:
-        if _KUBERNETES_WORD.search(first):
-            raise
-        raise NotKubernetesError(*error.args) from error
+    return _small_file(file, first)
 
 
-def _small_file(file: str, text: bytes) -> list[Token]:
+def _small_file(file: str, text: bytes) -> Iterator[Token]:
     if not _JSON_START.match(text):
-        return list(read_yaml(file, iter([text])))
+        return read_yaml(file, iter([text]))
     try:
-        return list(read_json(file, iter([text])))
-    except ParseError as error:
-        try:  # kubectl retries too, because YAML's flow style looks like JSON but allows comments and trailing commas.
-            return list(read_yaml(file, iter([text])))
-        except ParseError:
-            raise error from None
+        return iter(list(read_json(file, iter([text]))))
+    except ParseError:
+        # kubectl retries too, because YAML's flow style looks like JSON but allows comments and trailing commas.
+        with suppress(ParseError):
+            return iter(list(read_yaml(file, iter([text]))))
+        return read_json(file, iter([text]))  # It yields what precedes the error, and then raises it.
 
 
 def _unwrap(file: str, tokens: Iterator[Token], on_list: OnList, depth: int) -> Iterator[TypedDocument]:
@@ -149,5 +139,5 @@ def _objects_in(file: str, document: Document, head: _Head, on_list: OnList, dep
         yield from _unwrap(file, tokens, on_list, depth + 1)
     elif kind:  # Go writes an empty list's items as null.
         on_list({"apiVersion": head.api_version, "kind": kind}, 0)
-    elif head.metadata and head.spec:
-        raise FileError(file, document.line, "this object has no kind")
+    elif head.metadata and (head.spec or b'"uid"' in bytes(head.metadata)):
+        yield TypedDocument(str(head.api_version or ""), "", document)

@@ -32,7 +32,7 @@ def read_json(file: str, chunks: Iterator[bytes], first_line: int = 1) -> Iterat
         elif cursor.accept(tokens.LOG_START):
             cursor.skip_past(tokens.LOG_END)
             cursor.skip_past(b"\n")
-        elif cursor.accept(b"#"):
+        elif any(map(cursor.accept, (b"#", *tokens.REMARKS))):
             cursor.skip_past(b"\n")
         elif not (cursor.accept(b"---") or cursor.accept(codecs.BOM_UTF8)):
             raise cursor.malformed("expected an object")
@@ -72,7 +72,9 @@ def _items(cursor: "_Cursor") -> Iterator[Document]:
 
 
 def _parsed(fields: dict[str, bytes]) -> dict[str, Any]:
-    return {key: json.loads(value.decode()) for key, value in fields.items()}
+    return {
+        key: json.loads(value.decode()) for key, value in fields.items() if len(value) <= tokens.MAX_INSPECTED_BYTES
+    }
 
 
 class _Cursor:

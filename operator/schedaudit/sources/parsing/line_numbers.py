@@ -5,7 +5,7 @@ from typing import Any
 
 import yaml
 
-from schedaudit.sources.parsing.tokens import Document
+from schedaudit.sources.parsing.tokens import MAX_INSPECTED_BYTES, Document
 from schedaudit.sources.parsing.yaml_to_json import Loader
 
 _INDEX = re.compile(r"\[(\d+)\]")
@@ -13,6 +13,8 @@ _INDEX = re.compile(r"\[(\d+)\]")
 
 def line_of(document: Document, field: str) -> int:
     """Return the line of a path such as spec.containers[0].name, or of the longest prefix that the source has."""
+    if len(document.text) > MAX_INSPECTED_BYTES:
+        return document.line
     try:
         node = yaml.compose(document.text.decode().replace("\t", " "), Loader)
     except yaml.YAMLError:  # An alias refers to another item, or the JSON is not valid YAML.

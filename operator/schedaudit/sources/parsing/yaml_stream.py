@@ -3,11 +3,13 @@
 import codecs
 import re
 from collections.abc import Iterator
+from io import BytesIO
+from itertools import islice
 from typing import Any
 
 import msgspec
 
-from schedaudit.errors import UNRENDERED, FileError, ParseError
+from schedaudit.errors import FileError, ParseError, TemplateError, VariableError
 from schedaudit.sources.parsing import tokens
 from schedaudit.sources.parsing.tokens import Document, ListEnd, ListStart, Token
 from schedaudit.sources.parsing.yaml_to_json import Anchors, yaml_to_json
@@ -28,6 +30,8 @@ def read_yaml(file: str, chunks: Iterator[bytes]) -> Iterator[Token]:
         line = line.removeprefix(codecs.BOM_UTF8)  # `cat` of several files leaves their marks inside.
         if in_log:
             in_log = tokens.LOG_END not in line
+        elif line.startswith(tokens.REMARKS):
+            splitter.feed(number, b"\n")
         elif (boundary := _BOUNDARY.match(line)) or splitter.ends_before(line):
             yield from splitter.close()
             splitter = _Splitter(file)
@@ -129,7 +133,7 @@ class _Splitter:
 
     def _take_fields(self) -> dict[str, Any]:
         document = self._take()
-        fields = msgspec.json.decode(document.data)
+        fields = msgspec.json.decode(document.data) if len(document.data) <= tokens.MAX_INSPECTED_BYTES else {}
         if not isinstance(fields, dict | None):
             raise ParseError(self._file, document.line, "not valid YAML: expected a key of the List, or its next item")
         return fields or {}
@@ -141,8 +145,9 @@ class _Splitter:
         except ParseError as error:
             if template := _TEMPLATE.search(text):
                 line = self._start + text.count(b"\n", 0, template.start())
-                raise FileError(self._file, line, UNRENDERED) from error
+                raise TemplateError(self._file, line) from error
+            bad_line = b"".join(islice(BytesIO(text), error.line - self._start, error.line - self._start + 1))
+            if variable := tokens.VARIABLE.search(bad_line.decode()):
+                raise VariableError(self._file, error.line, variable[0]) from error
             raise
-        except RecursionError:  # Aliases can stack one deep value on another.
-            raise FileError(self._file, self._start, tokens.TOO_DEEP) from None
         return Document(data, self._start, text)

@@ -2,7 +2,7 @@
 
 import math
 import re
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from itertools import takewhile
 from typing import Any
@@ -12,11 +12,11 @@ import ryaml
 import yaml
 
 from schedaudit.errors import FileError, ParseError
-from schedaudit.sources.parsing.tokens import MAX_DEPTH, MIB, TOO_DEEP
+from schedaudit.sources.parsing.tokens import MAX_DEPTH, MAX_INSPECTED_BYTES, MIB, TOO_DEEP
 
 Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-Anchors = dict[str, tuple[Any, int]]
-"""It maps the name of an anchor to its value and its expanded size."""
+Anchors = dict[str, tuple[bytes, int]]
+"""It maps the name of an anchor to its value as JSON, and to the number of levels in that value."""
 
 # ryaml reads a dump several times faster than PyYAML. But it has no limits, and it types unquoted scalars by YAML 1.2
 # in version 0.5 and by YAML 1.1 in 0.6, and neither is kubectl's dialect. So it only gets text on which all dialects
@@ -48,8 +48,9 @@ _INTEGER_BASES = {
 _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?")
 _INTEGER_LIMIT = 1 << 63
 _STRING_TAGS = {"!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary"}
-_MAX_ALIAS_BYTES = 32 * MIB  # Aliases may add this much to one object.
-_VALUE_OVERHEAD = 4  # This counts quotes and separators, so that an empty value has a size too.
+_MAX_ALIAS_BYTES = 32 * MIB  # Aliases may add this much to one object, and its anchors may hold as much.
+_encode = msgspec.json.Encoder().encode
+_decode_merged = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[dict[str, msgspec.Raw]]).decode
 
 _COMMON_MISTAKES = {
     r" *\t": "the line is indented with a tab; use spaces",
@@ -61,13 +62,14 @@ _COMMON_MISTAKES = {
 
 def yaml_to_json(text: str, file: str, line: int, anchors: Anchors) -> bytes:
     """Convert the document `text`, which begins on `line` of `file`."""
-    if text.count("[") + text.count("{") <= _MAX_BRACKETS and not _DIALECT_SPECIFIC.search(f"\n{text}\n"):
+    is_small = len(text) <= MAX_INSPECTED_BYTES and text.count("[") + text.count("{") <= _MAX_BRACKETS
+    if is_small and not _DIALECT_SPECIFIC.search(f"\n{text}\n"):
         with suppress(ValueError, TypeError, RecursionError):  # The parser below words the error.
-            return msgspec.json.encode(ryaml.loads(text))
-    return msgspec.json.encode(parse_like_kubectl(text, file, line, anchors))
+            return _encode(ryaml.loads(text))
+    return convert_like_kubectl(text, file, line, anchors)
 
 
-def parse_like_kubectl(text: str, file: str, line: int, anchors: Anchors) -> Any:
+def convert_like_kubectl(text: str, file: str, line: int, anchors: Anchors) -> bytes:
     events = yaml.parse(text, Loader)
     builder = _Builder(events, file, line, anchors)
     try:
@@ -76,8 +78,13 @@ def parse_like_kubectl(text: str, file: str, line: int, anchors: Anchors) -> Any
         raise _syntax_error(error, text, file, line) from error
     except yaml.reader.ReaderError as error:
         line += text.encode().count(b"\n", 0, error.position)
-        raise ParseError(file, line, f"not valid YAML: {error.reason}; is this a text file?") from error
-    return values[-1] if values else None
+        raise ParseError(
+            file,
+            line,
+            f"not valid YAML: {error.reason}; is this a text file? An archive needs a name that ends in "
+            f".tar, .tar.gz or .zip",
+        ) from error
+    return values[-1] if values else b"null"
 
 
 def _syntax_error(error: yaml.MarkedYAMLError, text: str, file: str, line: int) -> FileError:
@@ -112,64 +119,88 @@ def _unquoted_scalar(text: str) -> Any:
 
 
 class _Builder:
-    """It builds values from parser events. Unlike PyYAML's loader, it limits depth and the expansion of aliases."""
+    """It writes JSON from parser events, which takes far less memory than building values.
+
+    Unlike PyYAML's loader, it limits depth and the expansion of aliases.
+    """
 
     def __init__(self, events: Iterator[Any], file: str, line: int, anchors: Anchors) -> None:
         self._events, self._file, self._line, self._anchors = events, file, line, anchors
-        self._size = self._aliased_size = 0
+        self._deepest = self._aliased_bytes = self._anchored_bytes = 0
 
-    def build(self, event: Any, depth: int) -> Any:
+    def build(self, event: Any, depth: int) -> bytes:
         """Return the value that begins with `event`, and consume the rest of its events."""
         if isinstance(event, yaml.AliasEvent):
-            return self._alias(event)
-        size_before = self._size
-        self._size += _VALUE_OVERHEAD
-        if isinstance(event, yaml.ScalarEvent):
-            self._size += len(event.value)
-            value = event.value if _is_string(event) else _unquoted_scalar(event.value)
-        elif depth >= MAX_DEPTH:
-            raise FileError(*self._place(event), TOO_DEEP)
-        elif isinstance(event, yaml.SequenceStartEvent):
-            value = [self.build(child, depth + 1) for child in self._children()]
-        else:
-            value = self._mapping(depth + 1)
-        if event.anchor:
-            self._anchors[event.anchor] = (value, self._size - size_before)
+            return self._alias(event, depth)
+        if not event.anchor:
+            return self._value(event, depth)
+        outer, self._deepest = self._deepest, depth
+        value = self._value(event, depth)
+        self._anchors[event.anchor] = value, self._deepest - depth
+        self._deepest = max(outer, self._deepest)
+        self._anchored_bytes += len(value)
+        self._limit_aliases(event)
         return value
+
+    def _value(self, event: Any, depth: int) -> bytes:
+        if isinstance(event, yaml.ScalarEvent):
+            return _encode(event.value if _is_string(event) else _unquoted_scalar(event.value))
+        self._reach(event, depth + 1)
+        if isinstance(event, yaml.SequenceStartEvent):
+            return _enclosed(b"[", (self.build(child, depth + 1) for child in self._children()), b"]")
+        return _enclosed(b"{", map(b":".join, self._mapping(depth + 1).items()), b"}")
 
     def _children(self) -> Iterator[Any]:
         return takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), self._events)
 
-    def _mapping(self, depth: int) -> dict[str, Any]:
-        mapping: dict[str, Any] = {}
+    def _mapping(self, depth: int) -> dict[bytes, bytes]:
+        mapping: dict[bytes, bytes] = {}
         for event in self._children():
             key = self.build(event, depth)
-            if isinstance(key, dict | list):
+            if key.startswith((b"{", b"[")):
                 raise ParseError(*self._place(event), "not valid YAML: a key must be a plain value")
             value = self.build(next(self._events), depth)
-            if key != "<<" or not isinstance(event, yaml.ScalarEvent) or _is_string(event):
-                mapping[key if isinstance(key, str) else str(key).lower()] = value
+            if key != b'"<<"' or not isinstance(event, yaml.ScalarEvent) or _is_string(event):
+                mapping[key if key.startswith(b'"') else b'"%b"' % key] = value
                 continue
+            try:
+                merged = _decode_merged(value)
+            except msgspec.ValidationError:
+                problem = "not valid YAML: << needs a mapping, or a list of mappings"
+                raise ParseError(*self._place(event), problem) from None
             # As in kubectl, a merge overrides the keys written above it, and the first of several mappings wins.
-            for merged in reversed(value) if isinstance(value, list) else [value]:
-                if not isinstance(merged, dict):
-                    raise ParseError(*self._place(event), "not valid YAML: << needs a mapping, or a list of mappings")
-                mapping.update(merged)
+            for each in reversed(merged) if isinstance(merged, list) else [merged]:
+                mapping.update((_encode(name), bytes(item)) for name, item in each.items())
         return mapping
 
-    def _alias(self, event: Any) -> Any:
+    def _alias(self, event: Any, depth: int) -> bytes:
         if event.anchor not in self._anchors:
             problem = f"not valid YAML: *{event.anchor} refers to no finished anchor of this document"
             raise ParseError(*self._place(event), problem)
-        value, size = self._anchors[event.anchor]
-        self._size += size
-        self._aliased_size += size
-        if self._aliased_size > _MAX_ALIAS_BYTES:
-            raise FileError(*self._place(event), f"aliases expand beyond the limit of {_MAX_ALIAS_BYTES // MIB} MiB")
+        value, levels = self._anchors[event.anchor]
+        self._reach(event, depth + levels)
+        self._aliased_bytes += len(value)
+        self._limit_aliases(event)
         return value
+
+    def _reach(self, event: Any, depth: int) -> None:
+        if depth > MAX_DEPTH:
+            raise FileError(*self._place(event), TOO_DEEP)
+        self._deepest = max(self._deepest, depth)
+
+    def _limit_aliases(self, event: Any) -> None:
+        if max(self._aliased_bytes, self._anchored_bytes) > _MAX_ALIAS_BYTES:
+            raise FileError(*self._place(event), f"aliases expand beyond the limit of {_MAX_ALIAS_BYTES // MIB} MiB")
 
     def _place(self, event: Any) -> tuple[str, int]:
         return self._file, self._line + event.start_mark.line
+
+
+def _enclosed(opener: bytes, members: Iterable[bytes], closer: bytes) -> bytes:
+    text = bytearray()  # `join` would first collect all the members.
+    for member in members:
+        text += member + b","
+    return b"".join((opener, memoryview(text)[:-1], closer))
 
 
 def _is_string(event: Any) -> bool:

@@ -1,0 +1,94 @@
+"""This module checks a pull request: it applies and prunes, and accounts for the parts that it cannot judge."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import datetime
+
+from schedaudit.api.base import ObjectRef
+from schedaudit.api.findings import CheckResult
+from schedaudit.api.policy import PolicySpec
+from schedaudit.engine.check import compared
+from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
+from schedaudit.engine.result_warnings import final_warnings
+from schedaudit.engine.synthetic_cluster import SyntheticCluster, fewest_nodes
+from schedaudit.snapshot.apply import apply_manifests
+from schedaudit.snapshot.change import Change, Manifests, is_kept
+from schedaudit.snapshot.prune import pruned
+from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.text import listing
+
+
+def check_on_cluster(snapshot: Snapshot, change: Change, policy: PolicySpec, now: datetime) -> CheckResult:
+    before = _beside(snapshot, change.new)
+    after = apply_manifests(before, change.objects)
+    result = _result(before, pruned(after, change.deleted, f"{now:%Y-%m-%dT%H:%M:%SZ}"), change, policy, now)
+    result.warnings[:0] = _namespace_hints(snapshot, change.new)
+    return result
+
+
+def check_on_uniform_nodes(
+    change: Change, policy: PolicySpec, now: datetime, *, nodes: int, zones: int = 1
+) -> CheckResult:
+    """Check the manifests without a cluster, on empty synthetic nodes that are made to suit them."""
+    cluster = SyntheticCluster([*change.objects, *filter(is_kept, change.dropped)], change.deleted)
+    before = empty = _beside(cluster.empty(nodes, zones), change.new)
+    if change.base:
+        old = SyntheticCluster(change.base.snapshot.objects())
+        before = _beside(old.empty(nodes, zones), change.base).apply(old.manifests)
+    result = _result(before, apply_manifests(empty, cluster.manifests), change, policy, now)
+    if result.workloads:
+        result.warnings += cluster.warnings(nodes, zones)
+        result.fewest_nodes = fewest_nodes(cluster, zones, policy, now)
+    return result
+
+
+def _beside(snapshot: Snapshot, manifests: Manifests) -> Snapshot:
+    """Record that the manifests may hold objects that could not be read."""
+    unrendered = snapshot.coverage.unrendered | manifests.snapshot.coverage.unrendered
+    return snapshot.with_coverage(replace(snapshot.coverage, unrendered=unrendered))
+
+
+def _result(before: Snapshot, after: Snapshot, change: Change, policy: PolicySpec, now: datetime) -> CheckResult:
+    result = compared(AuditRun.of(before, AuditSettings(policy, now)), after, change.objects, change.edited)
+    read = change.new.snapshot.coverage
+    result.changed_workloads += change.unjudged_workloads
+    result.unrendered, result.deleted = list(change.new.unrendered), list(map(ObjectRef.of, change.deleted))
+    result.warnings = [*read.warnings, *_about_the_base(change), *final_warnings(result, policy, before, after)]
+    result.passed_over = "; ".join(filter(None, (read.passed_over, result.passed_over)))
+    for finding in result.findings:
+        if causes := [str(ref) for ref in change.deleted if ref[:3] in {each.ref[:3] for each in finding.culprits}]:
+            finding.advice.insert(0, f"The change deletes {listing(causes)}; keep it until nothing needs it.")
+    return result
+
+
+def _about_the_base(change: Change) -> Iterator[str]:
+    if change.base is None:
+        return
+    if not (change.base.snapshot.coverage.kinds or change.base.unrendered):
+        yield "the base holds nothing about scheduling, so nothing is deleted"
+    # The names of files differ between the two, so only objects can be matched.
+    present = {(each.kind, each.name) for each in change.new.unrendered}
+    gone = [
+        each
+        for each in change.base.unrendered
+        if each.location.line and not each.subject and (each.kind, each.name) not in present
+    ]
+    if gone:
+        names = listing(f"{each.kind.partition('.')[0]} {each.name}" for each in gone)
+        yield f"the change removes {names}; the deletion of what was made from that was not judged"
+    if change.deleted and change.unjudged_workloads:
+        yield "the objects that the change deletes may have moved into a part of it that is not rendered"
+
+
+def _namespace_hints(cluster: Snapshot, manifests: Manifests) -> list[str]:
+    meant: dict[str, list[str]] = {}
+    for kind, namespace, name, _ in manifests.without_namespace:
+        homes = [other for other in cluster.scopes if cluster.get(kind, other, name)]
+        if len(homes) == 1 and homes != [namespace]:
+            meant.setdefault(homes[0], []).append(f"{kind} {name}")
+    put_in = manifests.without_namespace[0].namespace if meant else ""
+    return [
+        f"the manifests give no namespace for {listing(names)}, so the check used {put_in}, but the cluster has "
+        f"{'them' if names[1:] else 'it'} only in {namespace}: did you mean -n {namespace}?"
+        for namespace, names in meant.items()
+    ]
