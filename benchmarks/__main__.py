@@ -7,7 +7,7 @@ import sys
 from collections.abc import Iterator
 from dataclasses import replace
 
-from benchmarks import audits
+from benchmarks import audits, reading
 from benchmarks.decisions import decision
 from benchmarks.figures import Figure, WrongResult
 from benchmarks.generator.cluster_spec import ClusterSpec, Form
@@ -19,6 +19,7 @@ _ON_FILES = {
     "growth": audits.growth,
     "triggers": audits.all_triggers,
     "upgrade": audits.upgrade,
+    "reading": reading.memory,
 }
 _NAMES = [*_ON_FILES, *map(str, audits.DIFFICULT_FORMS), "decision", "operator"]
 _FEWEST_NODES = 30

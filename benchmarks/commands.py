@@ -55,6 +55,12 @@ def upgrade_cost(spec: ClusterSpec) -> Cost:
     return cost
 
 
+def snapshot_cost(path: Path) -> Cost:
+    """Measure reading a file, without an audit."""
+    with TemporaryFile() as output:
+        return cost_of([_SCHEDAUDIT, "snapshot", "-f", path], output)
+
+
 def parsing_cost(spec: ClusterSpec) -> Cost:
     return cost_of([sys.executable, "-c", _JSON_LOAD, _dump(spec).path])
 

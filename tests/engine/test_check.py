@@ -7,6 +7,7 @@ from schedaudit.engine.check import check
 from schedaudit.engine.check_change import check_on_uniform_nodes
 from schedaudit.render.phrases import closing_lines
 from schedaudit.snapshot.apply import apply_manifests
+from schedaudit.snapshot.change import Change, Manifests
 from testbed import RECORDINGS, Scenario
 from tests import builders as b
 from tests.engine.helpers import as_files
@@ -122,7 +123,7 @@ def test_a_fix_in_a_check_edits_the_change():
 
 
 def on_uniform_nodes(*changes, nodes=3, zones=1):
-    return check_on_uniform_nodes(b.decoded(changes), POLICY, b.NOW, nodes=nodes, zones=zones)
+    return check_on_uniform_nodes(Change(Manifests(b.snapshot_of(changes))), POLICY, b.NOW, nodes=nodes, zones=zones)
 
 
 SUITED = {
@@ -139,6 +140,10 @@ SUITED = {
     "a storage class": b.stateful_set("db", 2, storage_class="fast"),
     "a claim without a class": [b.deployment("web", claims=["data"]), b.resource("PersistentVolumeClaim", "data")],
     "objects from elsewhere": b.deployment("web", claims=["data"], priorityClassName="high", runtimeClassName="gvisor"),
+    "a claim that names its volume": [
+        b.deployment("web", claims=["data"], recreate=True),
+        b.changed(b.claim("data"), spec={"volumeName": "made-elsewhere"}),
+    ],
     "a huge autoscaler": [b.deployment("web", cpu="1", memory="1Gi"), b.hpa("web", 10**6)],
 }
 

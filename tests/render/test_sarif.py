@@ -48,6 +48,24 @@ def test_a_check_points_into_the_change(changed, wanted):
     assert place(valid_run(result(finding(culprits=culprits)), [changed])["results"][0]) == wanted
 
 
+def test_a_waived_finding_is_no_error_even_where_suppressions_are_ignored():
+    [entry] = valid_run(result(finding(waived=Waived(reason="known"))))["results"]
+    assert (entry["level"], entry["message"]["text"].splitlines()[0]) == ("note", "Waived: known")
+
+
+@pytest.mark.parametrize(
+    ("file", "uri"),
+    [
+        (None, "cluster/default/Deployment/user-service"),
+        ("<stdin>", "cluster/default/Deployment/user-service"),
+        ("./deploy/../a.yaml", "a.yaml"),
+        (str(Path.cwd() / "deploy" / "a.yaml"), "deploy/a.yaml"),
+    ],
+)
+def test_every_result_has_a_path_from_the_root_of_the_repository(file, uri):
+    assert place(valid_run(result(finding(location=file and Location(file=file))))["results"][0]) == (uri, 1)
+
+
 def test_a_result_leads_with_its_cause_and_holds_its_commands():
     fixes = [UNCORDON, Fix(summary="Lower it", patches=[], last_resort=True)]
     [entry] = valid_run(result(victim_of_cordon("web", fixes=fixes)))["results"]

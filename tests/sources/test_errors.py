@@ -61,6 +61,13 @@ CASES = {
     "a Helm condition": (f"{{{{- if .Values.on }}}}\n{DEPLOYMENT}{{{{- end }}}}\n", f"input.yaml:1: {HELM}"),
     "a quoted Helm name": (DEPLOYMENT.replace("name: web", 'name: "{{ .Release.Name }}"'), f"input.yaml:4: {HELM}"),
     "a Helm suffix": (DEPLOYMENT.replace("name: web", "name: web-{{ .Release.Name }}"), f"input.yaml:4: {HELM}"),
+    "a variable as a quantity": (
+        DEPLOYMENT.replace("500m", "${CPU}"),
+        "input.yaml:18: ${CPU} is a variable; fill it in",
+    ),
+    "a variable in flow style": (DEPLOYMENT.replace("{app: web}", "{app: ${A}}"), "input.yaml:8: ${A} is a variable"),
+    "half a replica": (DEPLOYMENT.replace("replicas: 2", "replicas: 2.5"), f"input.yaml:6: {WEB}.replicas: expected"),
+    "deep aliases": ("a0: &a0 []\n" + "".join(f"a{n + 1}: &a{n + 1} [*a{n}]\n" for n in range(300)), TOO_DEEP),
     "a billion laughs": (LAUGHS, "aliases expand beyond the limit of 32 MiB"),
     "deep YAML": ("a: " + "[" * 900_000, TOO_DEEP),
     "deep block YAML": ("a:\n" + "- " * 100_000, TOO_DEEP),

@@ -21,6 +21,14 @@ LOG = (
 )
 
 
+TRAILER = "Cluster info dumped to standard output\n"
+WARNING = "Warning: v1 Endpoints is deprecated in v1.33+; use: discovery.k8s.io/v1 EndpointSlice\n"
+
+
+def with_floats(value):
+    return json.loads(json.dumps(value), parse_int=float)
+
+
 def dump(value, **options):
     return yaml.dump(value, Dumper=yaml.CSafeDumper, **options)
 
@@ -47,6 +55,12 @@ FORMS = {
     "cluster-info dump": lambda: LOG.join(json.dumps(typed, indent=4) + "\n" for typed in typed_lists()) + LOG,
     "typed lists that give their kind last": lambda: "".join(json.dumps(t, sort_keys=True) for t in typed_lists()),
     "cluster-info dump as YAML": lambda: f"{LOG}---\n".join(map(dump, typed_lists())),
+    "a comment above a dump, and its trailer": lambda: f"# Monday\n\n{FORMS['cluster-info dump']()}{TRAILER}",
+    "a YAML dump's trailer": lambda: FORMS["cluster-info dump as YAML"]() + TRAILER,
+    "kubectl's warning above JSON": lambda: WARNING + json.dumps(as_list(ITEMS)),
+    "kubectl's warning above YAML": lambda: WARNING + TEXT,
+    "whole numbers as floats in JSON": lambda: json.dumps(with_floats(as_list(ITEMS))),
+    "whole numbers as floats in YAML": lambda: dump(with_floats(as_list(ITEMS))),
     "YAML documents": lambda: "# head\n---\n---\n# empty\n...\n" + "--- # next\n".join(map(dump, ITEMS)) + "---\n",
     "YAML Lists with separators": lambda: dump(as_list(ITEMS[:5])) + "---\n" + dump(as_list(ITEMS[5:])),
     "YAML Lists appended with >>": lambda: dump(as_list(ITEMS[:5])) + dump(as_list(ITEMS[5:])),
@@ -154,14 +168,22 @@ def test_objects_that_do_not_affect_scheduling_are_ignored_silently(other, tmp_p
     ("old", "new", "message"),
     [
         ("apps/v1", "extensions/v1beta1", "did you mean a Deployment of apps/v1?"),
+        ("Deployment", "deployment", "did you mean a Deployment of apps/v1?"),
         ("Deployment", "Deploymnet", "did you mean a Deployment of apps/v1?"),
-        ("apps/v1\nkind: Deployment", "serving.example.com/v1\nkind: Server", "its controller is not modelled"),
+        ("apps/v1\nkind: Deployment", "serving.example.com/v1\nkind: Server", "the controller is not modelled"),
     ],
 )
 def test_an_ignored_workload_gets_a_warning(old, new, message, tmp_path):
     [warning] = warnings(tmp_path, DEPLOYMENT.replace(old, new))
     assert message in warning
     assert "input.yaml:1" in warning
+
+
+def test_repeated_warnings_are_one_line_with_a_count(tmp_path):
+    names = [DEPLOYMENT.replace("name: web", f"name: web-{number}") for number in range(30)]
+    retired = [each.replace("apps/v1", "extensions/v1beta1") for each in names]
+    found = warnings(tmp_path, "---\n".join([*retired, *(each + "  replica: 3\n" for each in names)]))
+    assert [each.rpartition("? ")[2] for each in found] == ["(the first of 30 like this)"] * 2
 
 
 def test_the_later_of_two_different_manifests_wins(tmp_path):

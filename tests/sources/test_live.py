@@ -3,6 +3,7 @@
 import json
 import os
 import subprocess
+from contextlib import closing
 
 import pytest
 
@@ -84,7 +85,7 @@ def test_helm_and_kustomize_output_is_read_and_unrendered_input_is_reported(clus
     helm("create", "chart")
     rendered = read(tmp_path, helm("template", "r", "chart"))
     assert ([obj.name for obj in rendered.all("Deployment")], rendered.coverage.warnings) == (["r-chart"], ())
-    with pytest.raises(SourceError, match=r"templates/deployment\.yaml:4: this is an unrendered Helm template"):
+    with pytest.raises(SourceError, match=r"the Helm chart .*chart was not judged: .* run: helm template .*chart "):
         read_files([str(tmp_path / "chart")])
     write(tmp_path, DEPLOYMENT, "base/web.yaml")
     write(tmp_path, "namePrefix: prod-\nresources: [web.yaml]\n", "base/kustomization.yaml")
@@ -133,6 +134,8 @@ def test_a_credential_plugin_is_asked(cluster, tmp_path):
         ),
         ({}, "prod", "has no context 'prod'; --context can be: "),
         ({"current-context": ""}, None, "has no current context"),
+        ({"user": {"token": "a", "as-groups": ["admins"]}}, None, "need a user to impersonate"),
+        ({"user": {"token": "a", "as": "a", "as-groups": "admins"}}, None, "must be lists"),
         ({"contexts": 3}, None, "is unusable"),
     ],
 )
@@ -141,6 +144,30 @@ def test_a_cluster_that_cannot_be_read_gives_the_cause(changes, context, message
         changes = {"server": changes["server"].format(port=free_port())}
     with pytest.raises(SourceError, match=message):
         read_cluster(kubeconfig(cluster, tmp_path, **changes), context)
+
+
+def test_impersonation_is_sent_as_kubectl_sends_it(cluster, tmp_path):
+    admin = json.loads(cluster.kubeconfig.read_text())["users"][0]["user"]
+    posing = {"as": "zoë", "as-uid": "7", "as-groups": ["a", "b"], "as-user-extra": {"example.com/team": ["x", "y"]}}
+    config = kubeconfig(cluster, tmp_path, user=admin | posing)
+    review = {"apiVersion": "authentication.k8s.io/v1", "kind": "SelfSubjectReview"}
+    with closing(connection.Connection.open(config)) as opened:
+        ours = opened.request("POST", "/apis/authentication.k8s.io/v1/selfsubjectreviews", body=review).json()
+    theirs = json.loads(cluster.kubectl("auth", "whoami", "--kubeconfig", config, "-o", "json"))
+    assert ours["status"] == theirs["status"]
+    assert ours["status"]["userInfo"]["groups"][:2] == ["a", "b"]
+    with pytest.raises(SourceError, match='User "zoë" cannot list'):
+        read_cluster(config, None)
+
+
+def test_a_socks_proxy_is_refused(tmp_path):
+    config = {
+        "current-context": "c",
+        "contexts": [{"name": "c", "context": {"cluster": "c"}}],
+        "clusters": [{"name": "c", "cluster": {"server": "https://127.0.0.1:1", "proxy-url": "socks5://127.0.0.1:1"}}],
+    }
+    with pytest.raises(SourceError, match="names a SOCKS proxy, and only HTTP proxies are supported"):
+        read_cluster(write(tmp_path, config), None)
 
 
 def test_a_missing_kubeconfig_is_named(tmp_path):

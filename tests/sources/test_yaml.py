@@ -68,7 +68,9 @@ def outcome(parse, text):
 
 
 def assert_both_parsers_agree(text):
-    assert outcome(ours, text) == outcome(lambda text: convert_like_kubectl(text, "input", 1, {}), text), text
+    assert outcome(ours, text) == outcome(lambda text: json.loads(convert_like_kubectl(text, "input", 1, {})), text), (
+        text
+    )
 
 
 @pytest.mark.parametrize("place", PLACES)

@@ -7,6 +7,7 @@ Nothing changes an object after it is decoded.
 from typing import Any, ClassVar, NamedTuple
 
 from msgspec import Struct, field
+from msgspec.structs import force_setattr
 
 
 class ApiStruct(Struct, rename="camel", omit_defaults=True, gc=False):
@@ -44,6 +45,10 @@ class Owner(Value, frozen=True):
     api_version: str = ""
     uid: str = ""
     controller: bool = False
+
+    def __post_init__(self) -> None:
+        if self.api_version == "extensions/v1beta1":  # A reference outlives the upgrade that retired this group.
+            force_setattr(self, "api_version", "apps/v1")
 
     def ref(self, namespace: str) -> Ref:
         return Ref(self.kind, namespace, self.name, self.api_version.rpartition("/")[0])

@@ -7,6 +7,7 @@ from datetime import datetime
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import CheckResult
 from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.kinds import makes_pods
 from schedaudit.engine.check import compared
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.result_warnings import final_warnings
@@ -81,6 +82,8 @@ def _about_the_base(change: Change) -> Iterator[str]:
 
 
 def _namespace_hints(cluster: Snapshot, manifests: Manifests) -> list[str]:
+    if any(makes_pods(ref.kind) and cluster.get(*ref[:3]) for ref in manifests.without_namespace):
+        return []  # The namespace is evidently the right one.
     meant: dict[str, list[str]] = {}
     for kind, namespace, name, _ in manifests.without_namespace:
         homes = [other for other in cluster.scopes if cluster.get(kind, other, name)]

@@ -150,20 +150,21 @@ def _stand_ins(manifests: Snapshot) -> Iterator[Resource]:
         for entry in spec.resource_claims:
             wanted.append(ResourceClaim(metadata=Metadata(entry.resource_claim_name, namespace)))
             wanted.append(ResourceClaimTemplate(metadata=Metadata(entry.resource_claim_template_name, namespace)))
-    wanted += map(_volume_of, manifests.every(PersistentVolumeClaim))
     specs = [each.spec for each in manifests.every(ResourceClaim)]
     specs += [each.spec.spec for each in manifests.every(ResourceClaimTemplate)]
     wanted += [DeviceClass(metadata=Metadata(r.device_class_name)) for each in specs for r in each.devices.alternatives]
     wanted += [_storage_class(Metadata(name)) for name in sorted(filter(None, classes))]
-    if not any(known.is_default for known in manifests.every(StorageClass)):
-        wanted.append(_storage_class(Metadata("made-up-default", annotations={DEFAULT_CLASS: "true"})))
+    default = next((known.name for known in manifests.every(StorageClass) if known.is_default), "made-up-default")
+    wanted.append(_storage_class(Metadata(default, annotations={DEFAULT_CLASS: "true"})))
+    wanted += [_volume_of(claim, default) for claim in manifests.every(PersistentVolumeClaim)]
     return (obj for obj in wanted if obj.name and manifests.get(*obj.ref[:3]) is None)
 
 
-def _volume_of(claim: PersistentVolumeClaim) -> PersistentVolume:
+def _volume_of(claim: PersistentVolumeClaim, default_class: str) -> PersistentVolume:
     """Make the volume that a claim names, so that it suits the claim and is within reach of every node."""
     wanted, ref = claim.spec, ClaimRef(namespace=claim.namespace, name=claim.name)
-    spec = VolumeSpec(wanted.resources.requests, wanted.access_modes, claim.class_name or "", wanted.volume_mode, ref)
+    class_name = default_class if claim.class_name is None else claim.class_name
+    spec = VolumeSpec(wanted.resources.requests, wanted.access_modes, class_name, wanted.volume_mode, ref)
     return PersistentVolume(spec, metadata=Metadata(claim.spec.volume_name))
 
 

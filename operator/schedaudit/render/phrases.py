@@ -177,8 +177,7 @@ def why_nothing_was_judged(result: AuditResult) -> str:
     reasons = [entry.reason for entry in result.skipped]
     if isinstance(result, CheckResult) and result.changed_workloads:
         reasons = [*result.unjudged_reasons, *result.warnings]
-        return f"could judge no workload of the change: {reasons[0].removeprefix('not judged: ')}"
-    reasons += [warning.removeprefix("not judged: ") for warning in result.warnings if warning.startswith("not judged")]
+        return f"could judge no workload of the change: {reasons[0]}"
     return f"could judge no workload: {next(iter(reasons), 'the input, or the selected part of it, has none')}"
 
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable
 from pathlib import PurePath
 
 from schedaudit.cluster.kinds import KINDS, Kind
-from schedaudit.sources.parsing.documents import known_kind
 
 _TROUBLESHOOT_FOLDER = "cluster-resources"
 _ERRORS = "-errors"
@@ -29,15 +28,14 @@ def kind_not_collected(file: str) -> Kind | None:
     return kind_by_name(str(path.with_stem(path.stem.removesuffix(_ERRORS)))) if is_error else None
 
 
-def kinds_in_text(chunks: Iterable[bytes]) -> set[str]:
-    """Return the modelled kinds that a broken file seems to hold. A reference to another object is indented further."""
-    found: dict[int, set[Kind | None]] = {}
+def kinds_in_text(chunks: Iterable[bytes]) -> set[tuple[str, str]]:
+    """Return the apiVersions and kinds that a broken file seems to hold. A mere reference is indented further."""
+    found: dict[int, set[tuple[str, str]]] = {}
     for chunk in chunks:
-        for column, api_version, name in _heads(chunk):
-            if name.endswith("List"):
-                column, name = column if name != "List" else len(chunk), name.removesuffix("List")
-            found.setdefault(column, set()).add(known_kind(api_version, name))
-    return {kind.name for kind in found[min(found)] if kind} if found else set()
+        for column, api_version, kind in _heads(chunk):
+            if kind != "List":
+                found.setdefault(column, set()).add((api_version, kind.removesuffix("List")))
+    return found[min(found)] if found else set()
 
 
 def _heads(text: bytes) -> list[tuple[int, str, str]]:

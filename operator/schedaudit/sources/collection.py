@@ -62,7 +62,7 @@ class Collection:
             self._read[file.name] = reader.read(wanted)
         else:
             self.passed_over += 1
-            self.archives += [file.name] * name.lower().endswith(ARCHIVE_SUFFIXES)
+            self.archives += [file.name] * (name.lower().endswith(ARCHIVE_SUFFIXES) and os.path.isfile(file.name))
 
     def _sort(self, contents: FileContents) -> None:
         error, kinds = contents.error, frozenset(contents.lost_kinds)
@@ -75,7 +75,7 @@ class Collection:
             return
         self.documents += contents.documents
         self.unrendered += contents.unrendered
-        if contents.kinds or kinds or contents.warnings or contents.unrendered:
+        if kinds or (not error and (contents.kinds or contents.warnings or contents.unrendered)):
             self.manifests.append(contents)
         else:
             self.passed_over += 1

@@ -26,7 +26,14 @@ from schedaudit.sources.parsing.line_numbers import line_of
 from schedaudit.sources.parsing.tokens import VARIABLE, Document
 from schedaudit.sources.paths import File
 from schedaudit.sources.unknown_fields import intended_kind, unknown_fields
-from schedaudit.sources.unrendered import VARIABLES, digest, unrendered, unrendered_object, variables_in
+from schedaudit.sources.unrendered import (
+    VARIABLES,
+    digest,
+    is_known_to_make_pods,
+    unrendered,
+    unrendered_object,
+    variables_in,
+)
 
 # Only so many objects are checked for misspelled fields. The API server has checked a dump, but people edit small ones.
 MAX_CHECKED_MANIFESTS = 5000
@@ -87,7 +94,12 @@ class FileReader:
             if file.is_named:
                 raise
             contents.error = contents.error or error
-            contents.lost_kinds |= contents.kinds | kinds_in_text(chain(list(text), _readable(chunks)))
+            contents.lost_kinds |= contents.kinds
+            for api_version, name in kinds_in_text(chain(list(text), _readable(chunks))):
+                if kind := known_kind(api_version, name):
+                    contents.lost_kinds.add(kind.name)
+                elif self._is_change and is_known_to_make_pods(api_version, name):
+                    contents.lost_kinds.add("Deployment")
             if not text:  # Nothing could be read, so it may hold anything.
                 contents.lost_kinds.add((kind_by_name(file.name) or KINDS["Pod"]).name)
         # The few ConfigMaps and Events that matter are written by machines.

@@ -49,15 +49,18 @@ def _read(paths: Iterable[str], namespace: str, is_strict: bool, is_change: bool
                 raise contents.error
         if len(empty) == len(collections):
             raise NoObjectsError(_why_empty(collections))
+        if unrendered and not (is_change or any(each.documents for each in collections.values())):
+            raise SourceError(next(warnings_about(unrendered)))
         objects, duplicates = _merged(files)
         snapshot = Snapshot.of(objects)
     passed_over = _passed_over(collections)
     is_doubtful = any(each.invalid for each in collections.values())
     warnings = [
-        *(KeyedWarning("empty", f"there are no Kubernetes objects in {name}") for name in empty),
-        *(KeyedWarning(text, text) for text in (*warnings_about(unrendered), *[passed_over] * is_doubtful)),
+        *(KeyedWarning(text, text) for text in warnings_about(unrendered)),
         *(warning for contents in files for warning in contents.warnings),
         *duplicates,
+        *(KeyedWarning("empty", f"there are no Kubernetes objects in {name}") for name in empty),
+        *[KeyedWarning("passed over", passed_over)] * is_doubtful,
     ]
     unreadable = _unreadable(broken)
     coverage = Coverage(
@@ -112,22 +115,23 @@ def _unreadable(broken: list[FileContents]) -> dict[str, str]:
 
 def _passed_over(collections: dict[str, Collection]) -> str:
     files = {name: each.passed_over for name, each in collections.items() if each.passed_over and not each.is_one_file}
-    invalid = [error for each in collections.values() for error in each.invalid]
     if not files:
         return ""
-    total = sum(files.values())
-    line = f"passed over {count(total, 'file')} in {listing(files)} with nothing about scheduling"
-    if archives := [name for each in collections.values() for name in each.archives]:
-        line += f"; an archive such as {archives[0]} is read only if it is named"
-    if invalid:
-        line += f"; {len(invalid)} could not be parsed{', such as' if invalid[1:] else ':'} {invalid[0]}"
-    return line
+    total = count(sum(files.values()), "file")
+    return f"passed over {total} in {listing(files)} with nothing about scheduling{_details(collections)}"
 
 
 def _why_empty(collections: dict[str, Collection]) -> str:
     problem = f"there are no Kubernetes objects in {', '.join(collections)}"
-    if passed_over := _passed_over(collections):
-        return (
-            f"{problem}; only {listing(SUFFIXES, len(SUFFIXES))} files and dumps are read, and schedaudit {passed_over}"
-        )
-    return problem
+    if all(each.is_one_file for each in collections.values()):
+        return problem
+    return f"{problem}, where only dumps and {listing(SUFFIXES, len(SUFFIXES))} files are read{_details(collections)}"
+
+
+def _details(collections: dict[str, Collection]) -> str:
+    details = [""]
+    if archives := [name for each in collections.values() for name in each.archives]:
+        details.append(f"an archive such as {archives[0]} is read only if it is named")
+    if invalid := [error for each in collections.values() for error in each.invalid]:
+        details.append(f"{len(invalid)} could not be parsed{', such as' if invalid[1:] else ':'} {invalid[0]}")
+    return "; ".join(details)

@@ -16,7 +16,7 @@ _CHECK = " | schedaudit check -"
 _HELM = "helm template {name} CHART --values VALUES" + _CHECK
 _COMMANDS = {
     CHART: "helm template {name}" + _CHECK,
-    KUSTOMIZATION: "kubectl kustomize {name}" + _CHECK,
+    KUSTOMIZATION: "kustomize build {name}" + _CHECK,
     TEMPLATE: "",
     VARIABLES: "envsubst < {file}" + _CHECK,
     "HelmRelease.helm.toolkit.fluxcd.io": _HELM,
@@ -29,12 +29,12 @@ _COMMANDS = {
     "Template.template.openshift.io": "oc process --local -f {file}" + _CHECK,
 }
 _REASONS = {
-    KUSTOMIZATION: "it is not applied: the files that it lists were read as written, without its patches",
-    TEMPLATE: "it has {{ }} expressions; fill them in with the tool that it is written for",
-    VARIABLES: "it has a ${...} variable in a field that affects scheduling",
+    KUSTOMIZATION: "the listed files were read as they are written, without patches",
+    TEMPLATE: "another tool must first fill in the {{ }} expressions",
+    VARIABLES: "a ${...} variable stands in a field that affects scheduling",
 }
-_NOT_RENDERED = "it is not rendered"
-_NOT_MODELLED = "its controller is not modelled, so its pods are audited only once they exist"
+_NOT_RENDERED = "only rendered manifests can be"
+_NOT_MODELLED = "the controller is not modelled, so its pods are audited only once they exist"
 
 # An operator makes pods from these kinds even if their spec is empty. Other kinds are recognised by their fields.
 _RUN_PODS = frozenset(
@@ -64,6 +64,11 @@ def digest(*parts: bytes) -> str:
     return hashlib.sha256(b"\0".join(parts)).hexdigest()
 
 
+def is_known_to_make_pods(api_version: str, kind: str) -> bool:
+    group = api_version.rpartition("/")[0]
+    return f"{kind}.{group}" in _COMMANDS or (kind in _RUN_PODS if "." in group else kind == "ReplicationController")
+
+
 def unrendered_object(file: str, typed: TypedDocument) -> Unrendered | None:
     """Describe an object of a kind that is not modelled, if pods will be made from it."""
     group, data = typed.api_version.rpartition("/")[0], typed.document.data
@@ -71,11 +76,11 @@ def unrendered_object(file: str, typed: TypedDocument) -> Unrendered | None:
     may_have_pods = "." in group and not (
         group.endswith(_GROUPS_WITHOUT_PODS) or typed.kind.endswith(_KINDS_WITHOUT_PODS)
     )
-    is_known = kind in _COMMANDS or kind == "ReplicationController"
+    is_known = is_known_to_make_pods(typed.api_version, typed.kind)
     if not (is_known or may_have_pods):
         return None
     body = json.loads(data) if len(data) <= MAX_INSPECTED_BYTES else {}
-    if not (is_known or typed.kind in _RUN_PODS or _describes_pods(body.get("spec"))):
+    if not (is_known or _describes_pods(body.get("spec"))):
         return None
     name = str(metadata.get("name", "")) if isinstance(metadata := body.get("metadata"), dict) else ""
     written = json.dumps(body, sort_keys=True).encode() if body else data
@@ -110,11 +115,14 @@ def warnings_about(found: list[Unrendered]) -> Iterator[str]:
     by_kind: dict[str, list[Unrendered]] = {}
     for each in found:
         by_kind.setdefault(each.kind, []).append(each)
-    for kind, members in by_kind.items():
-        first, noun = members[0], kind.partition(".")[0]
-        at = f" at {first.location.file}:{first.location.line}" if first.location.line else ""
-        what = f"{first.name}{at}" if first.subject else f"the {noun} {first.name}{at}"
-        if others := [each.name for each in members[1:]]:
-            what += f", the first of {len(members):,} (the others are {listing(others, 4)})"
+    for kind, (first, *others) in by_kind.items():
+        noun, place = kind.partition(".")[0], first.location
+        named = first.name + (f" ({place.file}:{place.line})" if place.line else "")
+        if others:
+            plural = f"{noun}s" if kind == CHART or kind in _REASONS else f"{noun} objects"
+            what = f"{len(others) + 1:,} {plural}, {listing([named, *(each.name for each in others)], 5)}, were"
+        else:
+            what = f"{named} was" if first.subject else f"the {noun} {named} was"
         reason = _REASONS.get(kind) or (_NOT_RENDERED if first.command else _NOT_MODELLED)
-        yield f"not judged: {what}, since {reason}" + (f". Run: {first.command}" if first.command else "")
+        advice = f". To check {'the first' if others else 'it'}, run: {first.command}" if first.command else ""
+        yield f"{what} not {'applied' if kind == KUSTOMIZATION else 'judged'}: {reason}{advice}"
