@@ -10,7 +10,7 @@ import yaml
 
 from benchmarks.commands import snapshot_cost
 from benchmarks.figures import Figure
-from benchmarks.generator import ClusterSpec
+from benchmarks.generator.cluster_spec import ClusterSpec
 
 _MIB = 1 << 20
 _SIZES = (3, 30)

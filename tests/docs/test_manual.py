@@ -89,6 +89,17 @@ def test_the_actions_job_and_the_pre_commit_hook_run(shell):
     assert shell(f"cd deploy && {hook['entry']} {shlex.join(hook['args'])}").returncode == 1
 
 
+def test_the_recipe_for_deletions_runs(shell):
+    [recipe] = blocks(ROOT / "docs" / "ci.md", "bash")
+    steps = [
+        "git init -q repository && cd repository && cp -r ../deploy ../cluster.json.gz ../examples/user-service.yaml .",
+        "mv user-service.yaml deploy && git add . && git -c user.name=a -c user.email=a@example.com commit -qm Add",
+        "git update-ref refs/remotes/origin/main HEAD && rm deploy/user-service.yaml",
+    ]
+    printed = shell("{ " + "\n".join([*steps, recipe]) + "} 2>&1").stdout
+    assert "The change deletes Deployment default/user-service" in printed
+
+
 def test_the_python_example_runs():
     [code] = blocks(ROOT / "docs" / "cli.md", "python")
     printed = subprocess.check_output([sys.executable, "-c", code], cwd=ROOT, text=True)

@@ -142,7 +142,7 @@ SUITED = {
     "objects from elsewhere": b.deployment("web", claims=["data"], priorityClassName="high", runtimeClassName="gvisor"),
     "a claim that names its volume": [
         b.deployment("web", claims=["data"], recreate=True),
-        b.changed(b.claim("data"), spec={"volumeName": "made-elsewhere"}),
+        b.resource("PersistentVolumeClaim", "data", spec={"volumeName": "old", "accessModes": ["ReadWriteOnce"]}),
     ],
     "a huge autoscaler": [b.deployment("web", cpu="1", memory="1Gi"), b.hpa("web", 10**6)],
 }
