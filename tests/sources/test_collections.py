@@ -64,7 +64,7 @@ def test_other_files_are_passed_over_in_one_line(packing, tmp_path):
     assert (contents(snapshot), snapshot.coverage.unreadable) == (EXPECTED, {})
     assert {obj.origin.file for obj in snapshot.objects()} == {f"{path}/a/cluster.json.gz"}
     [line] = snapshot.coverage.warnings
-    assert line.startswith(f"passed over 10 files in {path} with nothing about scheduling; 5 could not be parsed")
+    assert line.startswith(f"passed over 10 files in {path} with nothing about scheduling; 4 could not be parsed")
 
 
 def test_valid_files_that_are_passed_over_cause_no_warning(tmp_path):

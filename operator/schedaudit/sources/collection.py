@@ -79,7 +79,7 @@ class Collection:
             self.manifests.append(contents)
         else:
             self.passed_over += 1
-            self.invalid += [error] if error else []
+            self.invalid += [error] if error and not isinstance(error, TemplateError) else []
 
     def _charts(self) -> Iterator[str]:
         """Note each chart that needs rendering, and yield the names of its files."""

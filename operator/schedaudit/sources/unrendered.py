@@ -23,7 +23,7 @@ _COMMANDS = {
     "HelmRelease.helm.fluxcd.io": _HELM,
     "HelmChart.helm.cattle.io": _HELM,
     "Release.helm.crossplane.io": _HELM,
-    "Kustomization.kustomize.toolkit.fluxcd.io": "flux build kustomization {name} --path PATH" + _CHECK,
+    "Kustomization.kustomize.toolkit.fluxcd.io": "flux build kustomization {name} --path {path}" + _CHECK,
     "Application.argoproj.io": "argocd app manifests {name}" + _CHECK,
     "ApplicationSet.argoproj.io": "argocd app manifests APPLICATION" + _CHECK,
     "Template.template.openshift.io": "oc process --local -f {file}" + _CHECK,
@@ -54,9 +54,11 @@ _GROUPS_WITHOUT_PODS = (".k8s.io", "cluster.x-k8s.io", "machine.openshift.io", "
 _KINDS_WITHOUT_PODS = ("Topic", "Stream", "Policy", "Template", "Class", "BlockPool", "Rule", "Task", "Pipeline")
 
 
-def unrendered(kind: str, name: str, location: Location, **fields: Any) -> Unrendered:
+def unrendered(kind: str, name: str, location: Location, path: str = "PATH", **fields: Any) -> Unrendered:
     """`kind` is one of this module's names for a file, or an object's kind and group."""
-    command = _COMMANDS.get(kind, "").format(name=shlex.quote(name), file=shlex.quote(location.file))
+    command = _COMMANDS.get(kind, "").format(
+        name=shlex.quote(name), file=shlex.quote(location.file), path=shlex.quote(path)
+    )
     return Unrendered(kind=kind, name=name, location=location, command=command, **fields)
 
 
@@ -83,8 +85,15 @@ def unrendered_object(file: str, typed: TypedDocument) -> Unrendered | None:
     if not (is_known or _describes_pods(body.get("spec"))):
         return None
     name = str(metadata.get("name", "")) if isinstance(metadata := body.get("metadata"), dict) else ""
+    path = spec.get("path") if isinstance(spec := body.get("spec"), dict) else None
     written = json.dumps(body, sort_keys=True).encode() if body else data
-    return unrendered(kind, name or "(unnamed)", Location(file=file, line=typed.document.line), digest=digest(written))
+    return unrendered(
+        kind,
+        name or "(unnamed)",
+        Location(file=file, line=typed.document.line),
+        str(path or "PATH"),
+        digest=digest(written),
+    )
 
 
 def _describes_pods(value: Any, depth: int = 0) -> bool:
@@ -115,12 +124,12 @@ def warnings_about(found: list[Unrendered]) -> Iterator[str]:
     by_kind: dict[str, list[Unrendered]] = {}
     for each in found:
         by_kind.setdefault(each.kind, []).append(each)
-    for kind, (first, *others) in by_kind.items():
+    for kind, (first, *others) in sorted(by_kind.items(), key=lambda entry: entry[0] == KUSTOMIZATION):
         noun, place = kind.partition(".")[0], first.location
         named = first.name + (f" ({place.file}:{place.line})" if place.line else "")
         if others:
             plural = f"{noun}s" if kind == CHART or kind in _REASONS else f"{noun} objects"
-            what = f"{len(others) + 1:,} {plural}, {listing([named, *(each.name for each in others)], 5)}, were"
+            what = f"{len(others) + 1:,} {plural}, {listing([named, *(each.name for each in others)])}, were"
         else:
             what = f"{named} was" if first.subject else f"the {noun} {named} was"
         reason = _REASONS.get(kind) or (_NOT_RENDERED if first.command else _NOT_MODELLED)
