@@ -49,6 +49,7 @@ _FLOAT = re.compile(r"[-+]?(?:\.[0-9]+|[0-9]+(?:\.[0-9]*)?)(?:[eE][-+]?[0-9]+)?"
 _INTEGER_LIMIT = 1 << 63
 _STRING_TAGS = {"!", "tag:yaml.org,2002:str", "tag:yaml.org,2002:binary"}
 _MAX_ALIAS_BYTES = 32 * MIB  # Aliases may add this much to one object, and its anchors may hold as much.
+_MAX_KEYS_HELD = 10_000  # Beyond this a key may be written twice, and the reader of the JSON takes the later value.
 _encode = msgspec.json.Encoder().encode
 _decode_merged = msgspec.json.Decoder(dict[str, msgspec.Raw] | list[dict[str, msgspec.Raw]]).decode
 
@@ -148,14 +149,17 @@ class _Builder:
         self._reach(event, depth + 1)
         if isinstance(event, yaml.SequenceStartEvent):
             return _enclosed(b"[", (self.build(child, depth + 1) for child in self._children()), b"]")
-        return _enclosed(b"{", map(b":".join, self._mapping(depth + 1).items()), b"}")
+        return _enclosed(b"{", map(b":".join, self._entries(depth + 1)), b"}")
 
     def _children(self) -> Iterator[Any]:
         return takewhile(lambda event: not isinstance(event, yaml.CollectionEndEvent), self._events)
 
-    def _mapping(self, depth: int) -> dict[bytes, bytes]:
+    def _entries(self, depth: int) -> Iterator[tuple[bytes, bytes]]:
         mapping: dict[bytes, bytes] = {}
         for event in self._children():
+            if len(mapping) > _MAX_KEYS_HELD:
+                yield from mapping.items()
+                mapping.clear()
             key = self.build(event, depth)
             if key.startswith((b"{", b"[")):
                 raise ParseError(*self._place(event), "not valid YAML: a key must be a plain value")
@@ -171,7 +175,7 @@ class _Builder:
             # As in kubectl, a merge overrides the keys written above it, and the first of several mappings wins.
             for each in reversed(merged) if isinstance(merged, list) else [merged]:
                 mapping.update((_encode(name), bytes(item)) for name, item in each.items())
-        return mapping
+        yield from mapping.items()
 
     def _alias(self, event: Any, depth: int) -> bytes:
         if event.anchor not in self._anchors:
