@@ -51,6 +51,9 @@ UNJUDGED = {
     "a known operator": ([custom("monitoring.coreos.com/v1", "Prometheus")], "the Prometheus shop ("),
     "another operator": ([custom("a.example.com/v1", "Db", main={"replicas": 3})], "controller is not modelled"),
     "a ReplicationController": ([custom("v1", "ReplicationController")], "controller is not modelled"),
+    "a short name as the kind": ([b.deployment("db") | {"kind": "Deploy"}], "did you mean a Deployment of apps/v1?"),
+    "a kind in full-width letters": ([b.deployment("db") | {"kind": "\uff24\uff45\uff50"}], "does not serve"),
+    "a group that does not exist": ([b.deployment("db") | {"apiVersion": "apps.k8s.io/v1"}], "does not serve"),
     "a retired group": ([b.deployment("db") | {"apiVersion": "extensions/v1beta1"}], "does not serve"),
 }
 

@@ -8,8 +8,9 @@ from itertools import takewhile
 from operator import eq
 from pathlib import Path
 from typing import Any
+from unicodedata import normalize
 
-from schedaudit.cluster.kinds import KINDS, Kind
+from schedaudit.cluster.kinds import KINDS, Kind, makes_pods
 from schedaudit.sources.parsing.tokens import MAX_INSPECTED_BYTES
 
 FIELD_TABLE = Path(__file__).with_name("fields.json")
@@ -17,6 +18,8 @@ FIELD_TABLE = Path(__file__).with_name("fields.json")
 KIND_TYPO_SIMILARITY = 0.85
 """A less similar name may be the kind of a third-party controller, such as DeploymentConfig."""
 
+_WORKLOAD_GROUPS = ("apps", "batch")
+_OTHER_KINDS_OF_WORKLOAD_GROUPS = ("ControllerRevision",)
 _SYNONYMS = {"strategy": "updateStrategy", "updateStrategy": "strategy"}
 _TOO_COMMON_TO_SUGGEST = frozenset({"name", "type", "key", "value", "metadata", "spec"})
 
@@ -32,8 +35,13 @@ def intended_kind(api_version: str, name: str) -> Kind | None:
     """Return the kind that was probably meant, if Kubernetes itself serves no such kind in that group."""
     group = api_version.rpartition("/")[0]
     kind = KINDS.get(nearest(name, list(KINDS), KIND_TYPO_SIMILARITY) or "")
+    if kind is None and group in _WORKLOAD_GROUPS and name not in _OTHER_KINDS_OF_WORKLOAD_GROUPS:
+        names = [each.name for each in KINDS.values() if each.group == group and makes_pods(each.name)]
+        return KINDS.get(nearest(normalize("NFKC", name), names, cutoff=0) or "")
+    if kind is None or "." not in group:
+        return kind
     # A group with a dot may have a kind of its own by that name, as events.k8s.io has Event.
-    return kind if kind and ("." not in group or (group == kind.group and group.endswith(".k8s.io"))) else None
+    return kind if group.endswith(".k8s.io") and (group == kind.group or kind.group in _WORKLOAD_GROUPS) else None
 
 
 def unknown_fields(kind: str, data: bytes) -> Iterator[tuple[str, str]]:
