@@ -46,6 +46,7 @@ CASES = {
         "input.yaml:1: not valid YAML: the line holds a no",
     ),
     "a fence": (f"```yaml\n{DEPLOYMENT}```\n", "input.yaml:1: not valid YAML: remove the Markdown fence"),
+    "a C comment": ('// dumped\n{"kind": "Pod"}\n', "input.yaml:1: not valid YAML: kubectl accepts no such comment"),
     "a conflict": (DEPLOYMENT + "<<<<<<< HEAD\na: 1\n", "input.yaml:19: not valid YAML: a merge conflict"),
     "a misindented item": ("items:\n  - {kind: A}\n - {kind: B}\n", "input.yaml:3: not valid YAML"),
     "an unknown alias": (DEPLOYMENT.replace("500m", "*cpu"), "input.yaml:18: not valid YAML: *cpu refers to no"),

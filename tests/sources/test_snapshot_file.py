@@ -76,6 +76,11 @@ def test_a_header_that_is_not_understood_is_refused(old, new, message, tmp_path)
     assert message in error_of(tmp_path, VERSION_1.read_text().replace(old, new))
 
 
+def test_a_format_version_written_as_a_float_is_read(tmp_path):
+    text = VERSION_1.read_text().replace('"formatVersion":1', '"formatVersion":1.0')
+    assert contents(read(tmp_path, text)) == contents(read_files([str(VERSION_1)]))
+
+
 def test_a_failed_save_leaves_the_earlier_file(tmp_path, monkeypatch):
     def run_out_of_space(_):
         yield b"{"

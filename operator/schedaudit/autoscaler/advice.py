@@ -25,7 +25,9 @@ from schedaudit.text import count, listing
 def _describe(found: ScaleUpPlan) -> str:
     group, allocatable = found.typical.group, found.typical.template.allocatable
     size = ", ".join(
-        f"{format_amount(r, allocatable[r])} {r}" for r in allocatable if r in ("cpu", "memory") or "/" in r
+        f"{format_amount(r, allocatable[r])} {r}"
+        for r in sorted(allocatable, key=lambda r: ("/" in r, r))
+        if r in ("cpu", "memory") or "/" in r
     )
     size = f"at least {size}" if found.typical.is_chosen_for_pod else size
     zones = {"another zone" if z.startswith(UNKNOWN_VALUE) else z: nodes for z, nodes in sorted(found.zones.items())}

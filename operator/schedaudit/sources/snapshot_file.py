@@ -48,7 +48,7 @@ def coverage_of(file: str, fields: dict[str, Any], *, is_complete: bool) -> Cove
     if not is_complete:
         return None
     try:
-        header = msgspec.convert(fields, _Header)
+        header = msgspec.convert(fields, _Header, strict=False)  # A tool may have written 1 as 1.0.
     except msgspec.ValidationError as error:
         raise SourceError(f"{file}: the snapshot's header is damaged: {error}") from error
     return Coverage(

@@ -57,6 +57,7 @@ _COMMON_MISTAKES = {
     r" *\t": "the line is indented with a tab; use spaces",
     r"[^#]*\xa0": "the line holds a no-break space, as text copied from a web page does; use spaces",
     r"```": "remove the Markdown fence",
+    r"\s*(?://|/\*)": "kubectl accepts no such comment; remove it, or begin it with #",
     r"<{7} |={7}\s*$|>{7} ": "a merge conflict is unresolved",
 }
 
