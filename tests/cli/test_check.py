@@ -124,8 +124,12 @@ def test_a_forgotten_namespace_is_suggested(check):
 
 def test_a_waiver_that_matches_no_workload_gets_a_warning(check, tmp_path):
     waivers = [{"reason": "r", "name": "w*"}, {"reason": "r", "namespace": "default", "name": "wbe"}]
+    waivers.append({"reason": "r", "kind": "Job"})
     done = check([WEB], "--policy", write(tmp_path, {"waivers": waivers}, "policy.json"))
-    assert "spec.waivers[1] matches no workload: it has the namespace default, name wbe\n" in done.stdout
+    assert (
+        "spec.waivers[1] matches no workload: it has the namespace default, name wbe; likewise spec.waivers[2]\n"
+        in done.stdout
+    )
 
 
 def findings(done):
@@ -206,6 +210,106 @@ def test_a_conflict_of_the_base_does_not_fail_a_check_on_uniform_nodes(check):
 )
 def test_with_a_base_only_the_parts_that_changed_must_be_judged(base, change, status, check):
     assert check(change, base=base).returncode == status
+
+
+def values_in(kind, replicas):
+    return SETTINGS | {"kind": kind, "data": {"values.yaml": f"replicas: {replicas}"}}
+
+
+FROM_SETTINGS = b.changed(RELEASE, spec={"valuesFrom": [{"kind": "ConfigMap", "name": "settings"}]})
+APPLICATION = custom("argoproj.io/v1alpha1", "Application", source={"helm": {"valueFiles": ["../prod/values.yaml"]}})
+GENERATOR = "resources: [a.yaml]\nconfigMapGenerator: [{name: settings, files: [values.yaml=mine.yaml]}]"
+INDIRECT = {
+    "values in a ConfigMap": (lambda n: [FROM_SETTINGS, values_in("ConfigMap", n)], 2),
+    "values in a Secret": (lambda n: [FROM_SETTINGS, values_in("Secret", n)], 2),
+    "a ConfigMap that no release reads": (lambda n: [RELEASE, values_in("ConfigMap", n)], 0),
+    "a file of values": (lambda n: {"a.yaml": [APPLICATION], "prod/values.yaml": f"replicas: {n}"}, 2),
+    "another file of values": (lambda n: {"a.yaml": [APPLICATION], "test/values.yaml": f"replicas: {n}"}, 0),
+    "generated values": (lambda n: {"a.yaml": [RELEASE], "kustomization.yaml": GENERATOR, "mine.yaml": f"a: {n}"}, 2),
+    "a workload that another environment's replaces": (
+        lambda n: {"prod/web.yaml": [b.deployment("web", n)], "staging/web.yaml": [WEB]},
+        2,
+    ),
+}
+
+
+@pytest.mark.parametrize("case", INDIRECT)
+def test_a_change_to_what_an_unjudged_workload_reads_does_not_pass(case, check):
+    files, status = INDIRECT[case]
+    assert check(files(2), base=files(2)).returncode == 0
+    assert check(files(500), base=files(2)).returncode == status
+
+
+def test_the_error_names_the_overlay_that_changed(check):
+    def overlays(replicas):
+        files = {"base/kustomization.yaml": "resources: [web.yaml]", "base/web.yaml": [WEB]}
+        for name, count in (("dev", 1), ("prod", replicas)):
+            files[f"{name}/kustomization.yaml"] = f"resources: [../base]\nreplicas: [{{name: web, count: {count}}}]"
+        return files
+
+    done = check(overlays(9), base=overlays(2))
+    assert (done.returncode, done.stderr.endswith("new/prod | schedaudit check -\n")) == (2, True)
+
+
+@pytest.mark.parametrize(("overlays", "namespace"), [([], "inner"), (["shop"], "shop"), (["shop", "mall"], "default")])
+def test_a_kustomizations_namespace_applies_unless_overlays_disagree(overlays, namespace, check):
+    files = {f"{name}/kustomization.yaml": f"namespace: {name}\nresources: [../base]" for name in overlays}
+    files["base/kustomization.yaml"] = "namespace: inner\nresources: [a.yaml]"
+    done = check(files | {"base/a.yaml": [b.deployment("web", 4, repels=[b.term("web")])]}, "-o", "json")
+    [finding] = json.loads(done.stdout)["findings"]
+    assert (finding["victim"]["namespace"], finding["missingPods"]) == (namespace, 1)
+
+
+def test_an_empty_render_does_not_pass_because_of_another_file(run, tmp_path):
+    done = run("check", write(tmp_path, "\n", "rendered.yaml"), write(tmp_path, SETTINGS), "--nodes", "1")
+    assert (done.returncode, "there are no Kubernetes objects in" in done.stderr) == (2, True)
+
+
+def test_deleting_a_namespace_names_what_goes_with_it(check):
+    shop, web, legacy = b.resource("Namespace", "shop"), *(b.deployment(n, namespace="shop") for n in ("web", "old"))
+    cluster = [b.nodes(1), shop, b.running(web, "n1"), b.running(legacy, "n1")]
+    done = check([web], base=[shop, web], cluster=cluster)
+    assert (done.returncode, "deletes the Namespace shop, but still has Deployment shop/web" in done.stderr) == (
+        2,
+        True,
+    )
+    done = check([SETTINGS], base=[shop, web], cluster=cluster)
+    assert (done.returncode, "also deletes Deployment shop/old and Deployment shop/web" in done.stdout) == (0, True)
+
+
+def test_a_change_that_repairs_a_broken_base_passes(check):
+    done = check({"web.yaml": [WEB]}, base={"web.yaml": yaml.safe_dump(WEB) + "\tbroken"})
+    assert (done.returncode, "the base could not all be read" in done.stdout) == (0, True)
+
+
+def test_a_deletion_is_not_blamed_on_a_file_that_did_not_change(check):
+    needed, web = NEEDS["a PriorityClass"]
+    cluster, kept = [b.nodes(1), needed, b.running(web, "n1")], b.deployment("other")
+    [entry] = json.loads(check([kept], "-o", "sarif", base=[kept, needed], cluster=cluster).stdout)["runs"][0][
+        "results"
+    ]
+    assert "all.yaml" not in entry["locations"][0]["physicalLocation"]["artifactLocation"]["uri"]
+
+
+def test_a_partner_may_be_in_a_namespace_that_the_dump_lacks(run, tmp_path):
+    lists = [
+        {"apiVersion": "v1", "kind": f"{kind}List", "items": []} for kind in ("ReplicationController", "Pod", "Pod")
+    ]
+    dump = write(tmp_path, "\n".join(map(json.dumps, [as_list(b.flat(b.nodes(1))), *lists])), "dump.txt")
+    done = run(
+        "check", write(tmp_path, b.deployment("web", namespace="shop", seeks=[b.term("cache")])), "-f", dump, "-ojson"
+    )
+    result = json.loads(done.stdout)
+    assert [each["certain"] for each in result["findings"]] == [False]
+    assert "dump with --all-namespaces" in result["warnings"][0]
+
+
+@pytest.mark.parametrize("text", ["", "Error from server (Forbidden): pods is forbidden\n"])
+def test_a_dump_that_kubectl_failed_to_write_is_named(text, run, tmp_path):
+    write(tmp_path, text, "shop/pods.json")
+    write(tmp_path, as_list(b.flat([b.nodes(1), WEB])), "rest.json")
+    [warning] = json.loads(run("audit", "-f", tmp_path, "-o", "json").stdout)["warnings"]
+    assert warning.startswith("Pod objects could not be read") and "shop/pods.json" in warning
 
 
 def test_the_clusters_policy_applies_as_it_does_in_the_operator(run, control_plane, tmp_path):

@@ -293,6 +293,8 @@ class Unrendered(Model):
     """It may give objects of these kinds. Deployment stands for any workload."""
     alters_workloads: SkipJsonSchema[bool] = Field(default=False, exclude=True)
     """It makes no workloads of its own, but may change those that were read."""
+    value_sources: SkipJsonSchema[frozenset[str]] = Field(default=frozenset(), exclude=True)
+    """It takes values from the files whose paths end in these, or the ConfigMaps and Secrets of these names."""
     subject: SkipJsonSchema[Ref | None] = Field(default=None, exclude=True)
     """This is the object that it gives, if that is known."""
 

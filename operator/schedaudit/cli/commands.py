@@ -183,8 +183,8 @@ def check(
             result = check_on_uniform_nodes(change, spec, now, nodes=nodes, zones=zones or 1)
         else:
             result = check_on_cluster(snapshot, change, spec, now)
-    edited_first = sorted(change.objects, key=lambda obj: obj.ref not in change.edited)
-    changed_files = list(dict.fromkeys(obj.origin.file for obj in edited_first if obj.origin))
+    edited = (obj for obj in change.objects if obj.ref in change.edited)
+    changed_files = list(dict.fromkeys(obj.origin.file for obj in edited if obj.origin))
     print_and_exit(result, apply_manifests(snapshot, change.objects), output_format, fail_on, verbose, changed_files)
 
 

@@ -36,7 +36,7 @@ def read_snapshot(
 def read_change(paths: Sequence[str], base: Sequence[str] | None, namespace: str) -> Change:
     new = read_manifests(paths, namespace)
     try:
-        return Change(new, read_manifests(base, namespace) if base else None)
+        return Change(new, read_manifests(base, namespace, is_strict=False) if base else None)
     except NoObjectsError:  # The first manifests of an application have an empty base.
         return Change(new, Manifests(Snapshot.of((), Coverage(frozenset()))))
 
@@ -47,8 +47,10 @@ def choose_policy(
     """Return the file of --policy, or the policy that --cluster-policy names."""
     if name is None:
         return file
-    if file or not name or not is_live:
-        raise SourceError("--cluster-policy needs a name and a live cluster, and cannot be combined with --policy")
+    if file:
+        raise SourceError("--cluster-policy cannot be combined with --policy")
+    if not (name and is_live):
+        raise SourceError("--cluster-policy needs a name and a live cluster; with -f or --nodes, use --policy FILE")
     from schedaudit.sources.live import read_cluster_policy
 
     return read_cluster_policy(name, kubeconfig, context)

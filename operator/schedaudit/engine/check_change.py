@@ -12,10 +12,12 @@ from schedaudit.engine.check import compared
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.result_warnings import final_warnings
 from schedaudit.engine.synthetic_cluster import SyntheticCluster, fewest_nodes
+from schedaudit.errors import SourceError
 from schedaudit.snapshot.apply import apply_manifests
 from schedaudit.snapshot.change import Change, Manifests, is_kept
 from schedaudit.snapshot.prune import pruned
 from schedaudit.snapshot.snapshot import Snapshot
+from schedaudit.snapshot.workload import WorkloadIndex
 from schedaudit.text import listing
 
 
@@ -50,11 +52,17 @@ def _beside(snapshot: Snapshot, manifests: Manifests) -> Snapshot:
 
 
 def _result(before: Snapshot, after: Snapshot, change: Change, policy: PolicySpec, now: datetime) -> CheckResult:
+    _refuse_deleted_namespace(change)
     result = compared(AuditRun.of(before, AuditSettings(policy, now)), after, change.objects, change.edited)
     read = change.new.snapshot.coverage
     result.changed_workloads += change.unjudged_workloads
+    result.unjudged_reasons += [
+        f"the {each.kind.partition('.')[0]} {each.name}, or what it reads, has changed; run: {each.command}"
+        for each in change.edited_unrendered
+        if change.base and each.command
+    ]
     result.unrendered, result.deleted = list(change.new.unrendered), list(map(ObjectRef.of, change.deleted))
-    result.warnings = [*read.warnings, *_about_the_base(change), *final_warnings(result, policy, before, after)]
+    result.warnings = [*read.warnings, *_about_the_base(change, before), *final_warnings(result, policy, before, after)]
     result.passed_over = "; ".join(filter(None, (read.passed_over, result.passed_over)))
     for finding in result.findings:
         if causes := [str(ref) for ref in change.deleted if ref[:3] in {each.ref[:3] for each in finding.culprits}]:
@@ -62,10 +70,24 @@ def _result(before: Snapshot, after: Snapshot, change: Change, policy: PolicySpe
     return result
 
 
-def _about_the_base(change: Change) -> Iterator[str]:
+def _refuse_deleted_namespace(change: Change) -> None:
+    for namespace in (ref.name for ref in change.deleted if ref.kind == "Namespace"):
+        if kept := [str(obj.ref) for obj in change.objects if obj.namespace == namespace]:
+            raise SourceError(
+                f"the change deletes the Namespace {namespace}, but still has {listing(kept)}: "
+                "a prune would delete everything in the namespace, and nothing could be created there again"
+            )
+
+
+def _about_the_base(change: Change, cluster: Snapshot) -> Iterator[str]:
     if change.base is None:
         return
-    if not (change.base.snapshot.coverage.kinds or change.base.unrendered):
+    for namespace in (ref.name for ref in change.deleted if ref.kind == "Namespace"):
+        if workloads := [str(each.ref) for each in WorkloadIndex(cluster).in_namespace(namespace)]:
+            yield f"deleting the Namespace {namespace} also deletes {listing(workloads, 10)}"
+    if unreadable := change.base.snapshot.coverage.unreadable:
+        yield f"the base could not all be read, so the change may delete more: {next(iter(unreadable.values()))}"
+    elif not (change.base.snapshot.coverage.kinds or change.base.unrendered):
         yield "the base holds nothing about scheduling, so nothing is deleted"
     # The names of files differ between the two, so only objects can be matched.
     present = {(each.kind, each.name) for each in change.new.unrendered}

@@ -8,6 +8,9 @@ from schedaudit.api.policy import PolicySpec, Waiver
 from schedaudit.snapshot.repeated_warnings import KeyedWarning, grouped
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
+from schedaudit.text import listing
+
+_WAIVERS_NAMED = 20
 
 
 def final_warnings(result: AuditResult, policy: PolicySpec, *snapshots: Snapshot) -> list[str]:
@@ -21,12 +24,16 @@ def final_warnings(result: AuditResult, policy: PolicySpec, *snapshots: Snapshot
 
 
 def _unused_waivers(policy: PolicySpec, snapshots: tuple[Snapshot, ...]) -> Iterator[KeyedWarning]:
-    indexes = list(map(WorkloadIndex, snapshots))
+    indexes, unused = list(map(WorkloadIndex, snapshots)), {}
     for position, waiver in enumerate(policy.waivers):
-        if not any(_matches_a_workload(waiver, index) for index in indexes):
-            fields = {"kind": waiver.kind, "namespace": waiver.namespace, "name": waiver.name}
-            if stated := ", ".join(f"{key} {value}" for key, value in fields.items() if value != "*"):
-                yield KeyedWarning("waiver", f"spec.waivers[{position}] matches no workload: it has the {stated}")
+        fields = {"kind": waiver.kind, "namespace": waiver.namespace, "name": waiver.name}
+        stated = ", ".join(f"{key} {value}" for key, value in fields.items() if value != "*")
+        if stated and not any(_matches_a_workload(waiver, index) for index in indexes):
+            unused[f"spec.waivers[{position}]"] = stated
+    if unused:
+        first, *others = unused
+        likewise = f"; likewise {listing(others, _WAIVERS_NAMED)}" if others else ""
+        yield KeyedWarning("waiver", f"{first} matches no workload: it has the {unused[first]}{likewise}")
 
 
 def _matches_a_workload(waiver: Waiver, index: WorkloadIndex) -> bool:

@@ -1,6 +1,6 @@
 """A change is a set of manifests, perhaps with the earlier set that they replace."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -16,8 +16,8 @@ from schedaudit.snapshot.snapshot import ClusterObject, Snapshot
 class Manifests:
     snapshot: Snapshot
     unrendered: Sequence[Unrendered] = ()
-    unserved_workloads: Sequence[str] = ()
-    """These are the digests of the workloads whose kind or apiVersion Kubernetes does not serve."""
+    ignored_workloads: Sequence[str] = ()
+    """These are the digests of the workloads that Kubernetes does not serve or another replaces, and of empty files."""
     without_namespace: Sequence[Ref] = ()
     """These objects name no namespace, and were put in the default one."""
 
@@ -48,18 +48,26 @@ class Change:
     def deleted(self) -> list[Ref]:
         return [obj.ref for obj in self.dropped if not is_kept(obj)]
 
+    @cached_property
+    def _old_digests(self) -> set[str]:
+        base = self.base or Manifests(Snapshot.of())
+        return {*(each.digest for each in base.unrendered), *base.ignored_workloads} - {""}
+
+    @property
+    def edited_unrendered(self) -> list[Unrendered]:
+        """These unrendered parts may hold workloads, and differ from the base."""
+        return [
+            each
+            for each in self.new.unrendered
+            # Without a base, the workloads that it alters are counted themselves.
+            if (any(map(makes_pods, each.kinds)) or (each.alters_workloads and self.base))
+            and each.digest not in self._old_digests
+        ]
+
     @property
     def unjudged_workloads(self) -> int:
         """So many of the changed parts may hold workloads, but cannot be judged."""
-        base = self.base or Manifests(Snapshot.of())
-        old = {*(each.digest for each in base.unrendered), *base.unserved_workloads} - {""}
-        return sum(digest not in old for digest in (*self._digests_of_unrendered(), *self.new.unserved_workloads))
-
-    def _digests_of_unrendered(self) -> Iterator[str]:
-        for each in self.new.unrendered:
-            # Without a base, the workloads that it alters are counted themselves.
-            if any(map(makes_pods, each.kinds)) or (each.alters_workloads and self.base):
-                yield each.digest
+        return len(self.edited_unrendered) + sum(each not in self._old_digests for each in self.new.ignored_workloads)
 
 
 def is_kept(obj: ClusterObject) -> bool:

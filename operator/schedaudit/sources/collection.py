@@ -13,6 +13,7 @@ from schedaudit.cluster.kinds import makes_pods
 from schedaudit.errors import FileError, SourceError, TemplateError, UnreadableError, VariableError
 from schedaudit.sources.bundles import kind_not_collected
 from schedaudit.sources.file_reader import FileContents, FileReader
+from schedaudit.sources.kustomize import Kustomizations
 from schedaudit.sources.parsing.documents import read_values
 from schedaudit.sources.parsing.tokens import MAX_INSPECTED_BYTES
 from schedaudit.sources.paths import ARCHIVE_SUFFIXES, File, files_in
@@ -43,10 +44,18 @@ class Collection:
         """These are the contents of each Chart.yaml and kustomization."""
         for file in files_in(path):
             self._read_file(file, reader)
-        covered = {*self._charts(), *self._kustomizations(), *self._settings}
+        covered = {*self._charts(), *self._kustomizations(reader), *self._settings}
         for name, contents in self._read.items():
             if name not in covered:
                 self._sort(contents)
+        for each in self.unrendered:
+            if each.value_sources:
+                self._include_values(each)
+
+    @property
+    def is_blank(self) -> bool:
+        """This is true for a named file that holds nothing at all, as a command that has failed leaves it."""
+        return self.is_one_file and any(each.is_blank for each in self._read.values())
 
     def _read_file(self, file: File, reader: FileReader) -> None:
         name, self.is_one_file = PurePath(file.name).name, file.is_named
@@ -105,28 +114,36 @@ class Collection:
                 )
                 yield from (each.name for each in files)
 
-    def _kustomizations(self) -> Iterator[str]:
+    def _kustomizations(self, reader: FileReader) -> Iterator[str]:
         """Note each kustomization, and yield the names of its patches, which look like manifests but are not."""
+        found = Kustomizations({name: each for name, each in self._settings.items() if PurePath(name).name != _CHART})
         by_path = {os.path.normpath(name): contents for name, contents in self._read.items()}
-        present = {*by_path, *(os.path.normpath(os.path.dirname(name)) for name in self._settings)}
-        has_workloads = any(makes_pods(kind) for contents in by_path.values() for kind in contents.kinds)
-        for name, settings in self._settings.items():
-            if PurePath(name).name == _CHART:
-                continue
-            folder = os.path.dirname(name) or "."
-            patches = [
-                by_path[path]
-                for path in _paths(folder, settings, "patches", "patchesStrategicMerge")
-                if path in by_path
-            ]
-            is_whole = present.issuperset(_paths(folder, settings, "resources", "bases", "components"))
-            found = unrendered(
-                KUSTOMIZATION, folder, Location(file=name), digest=_digest_of(settings, patches) if is_whole else ""
-            )
+        for path, namespace in found.namespaces().items():
+            if path in by_path:
+                reader.move(by_path[path], namespace)
+        present = {*by_path, *found.files.values()}
+        has_workloads = any(each.unrendered or any(map(makes_pods, each.kinds)) for each in by_path.values())
+        for name, folder in found.files.items():
+            settings, is_whole = self._settings[name], present.issuperset(found.members(folder))
+            patches = [by_path[path] for path in found.patches(folder) if path in by_path]
+            values = [by_path[path] for path in found.helm_values(folder) if path in by_path]
+            written = _digest_of(settings, [*patches, *values]) if is_whole else ""
+            noted = unrendered(KUSTOMIZATION, os.path.dirname(name) or ".", Location(file=name), digest=written)
             if is_whole and not settings.get("helmCharts"):
-                found.kinds, found.alters_workloads = frozenset(), has_workloads
-            self.unrendered.append(found)
+                noted.kinds, noted.alters_workloads = frozenset(), has_workloads
+            self.unrendered.append(noted)
             yield from (each.name for each in patches)
+
+    def _include_values(self, found: Unrendered) -> None:
+        """Make the digest depend on the files, ConfigMaps and Secrets from which the object takes values."""
+        checksums = [
+            checksum
+            for name in found.value_sources
+            for file, contents in self._read.items()
+            for checksum in (contents.checksum if file.endswith(f"/{name}") else 0, contents.settings.get(name))
+            if checksum
+        ]
+        found.digest = digest(found.digest.encode(), repr(sorted(checksums)).encode())
 
 
 def _as_dump(file: File) -> File | None:
@@ -149,13 +166,6 @@ def _mapping_in(file: File) -> dict[str, Any]:
         return {"resources": ["?"], "dependencies": ["?"]}  # It may list anything.
     value = json.loads(documents[0].data) if documents and len(documents[0].data) <= MAX_INSPECTED_BYTES else None
     return value if isinstance(value, dict) else {}
-
-
-def _paths(folder: str, kustomization: dict[str, Any], *keys: str) -> Iterator[str]:
-    for entries in map(kustomization.get, keys):
-        for entry in entries if isinstance(entries, list) else ():
-            if isinstance(path := entry.get("path") if isinstance(entry, dict) else entry, str):
-                yield os.path.normpath(os.path.join(folder, path))
 
 
 def _digest_of(settings: dict[str, Any], files: Iterable[FileContents]) -> str:

@@ -20,13 +20,14 @@ class CoverageTracker:
     def __init__(self) -> None:
         self._saved: Coverage | None = None
         self._lists: set[str] = set()
-        self._empty_pod_lists = 0
+        self._pod_lists = self._empty_pod_lists = 0
 
     def note_list(self, file: str, fields: dict[str, Any], length: int | None) -> None:
         if snapshot_file.is_saved_snapshot(fields):
             self._saved = snapshot_file.coverage_of(file, fields, is_complete=length is not None)
         elif length is not None:
             self._lists.add(kind := str(fields.get("kind")))
+            self._pod_lists += kind == "PodList"
             self._empty_pod_lists += kind == "PodList" and not length
 
     def coverage(self, snapshot: Snapshot, read: Coverage) -> Coverage:
@@ -55,5 +56,5 @@ class CoverageTracker:
     def _is_partial(self, lacks_system: bool, read: Coverage) -> bool:
         if {"PodList", "ReplicationControllerList"} <= self._lists:
             # This is `cluster-info dump`. With --all-namespaces, kube-public and kube-node-lease give empty PodLists.
-            return self._empty_pod_lists < 2
+            return self._empty_pod_lists < 2 or self._pod_lists <= 2
         return lacks_system and "Namespace" not in read.kinds

@@ -39,12 +39,14 @@ from schedaudit.sources.unrendered import (
 MAX_CHECKED_MANIFESTS = 5000
 MAX_CHECKED_DUMPED = 300
 _HELM_EXPRESSION = re.compile(rb"\{\{-? *(?:\.Values|\.Release|\.Chart|include |template |toYaml )")
+_KUBECTL_ERROR = re.compile(rb"Error from server|error: |Unable to connect|The connection to the server")
 _KINDS_OF_VERSION = {"apps/v1": "Deployment", "batch/v1": "Job", "v1": "Pod"}
 
 
 class _Identity(msgspec.Struct):
     uid: Any = None
     namespace: Any = None
+    name: Any = None
 
 
 class _Object(msgspec.Struct):
@@ -65,7 +67,7 @@ class FileContents:
     without_namespace: list[Ref] = field(default_factory=list)
     warnings: list[KeyedWarning] = field(default_factory=list)
     unrendered: list[Unrendered] = field(default_factory=list)
-    unserved_workloads: list[str] = field(default_factory=list)
+    ignored_workloads: list[str] = field(default_factory=list)
     """These are the digests of the workloads whose kind or apiVersion Kubernetes does not serve."""
     error: SourceError | None = None
     """This is its first error. A file that the user named raises it instead."""
@@ -74,6 +76,9 @@ class FileContents:
     is_collectors_error: bool = False
     """The file is not broken itself, but says what the tool that made the bundle could not list."""
     checksum: int = 0
+    is_blank: bool = True
+    settings: dict[str, int] = field(default_factory=dict)
+    """In a change, this holds a checksum for each name of a ConfigMap or Secret, which may hold a chart's values."""
 
 
 class FileReader:
@@ -86,7 +91,7 @@ class FileReader:
 
     def read(self, file: File) -> FileContents:
         contents, text = FileContents(file.name), deque[bytes](maxlen=3)
-        chunks = file.chunks if file.is_named else _noted(file.chunks, contents, text)
+        chunks = _noted(file.chunks, contents, text, file.is_named)
         try:
             for typed in read_objects(file.name, chunks, partial(self._note_list, contents)):
                 self._read_object(contents, typed, file.is_named)
@@ -102,9 +107,20 @@ class FileReader:
                     contents.lost_kinds.add("Deployment")
             if not text:  # Nothing could be read, so it may hold anything.
                 contents.lost_kinds.add((kind_by_name(file.name) or KINDS["Pod"]).name)
+        if not (self._is_change or file.is_named or contents.documents or contents.kinds or contents.lost_kinds):
+            _note_failed_dump(contents, b"".join(text))
         # The few ConfigMaps and Events that matter are written by machines.
         contents.lost_kinds = {name for name in contents.lost_kinds if not KINDS[name].field_selector}
         return contents
+
+    def move(self, contents: FileContents, namespace: str) -> None:
+        """Put a file's manifests in another namespace, as a kustomization does."""
+        contents.without_namespace = []
+        for index, obj in enumerate(contents.objects):
+            if obj.namespace not in ("", namespace) and not obj.is_live:
+                data = encode(obj)
+                data["metadata"]["namespace"] = namespace
+                contents.objects[index] = self._decoder.decode(obj.kind, msgspec.json.encode(data), obj.origin)
 
     def _note_list(self, contents: FileContents, fields: dict[str, Any], length: int | None) -> None:
         kind = known_kind(str(fields.get("apiVersion") or ""), str(fields.get("kind")).removesuffix("List"))
@@ -118,6 +134,9 @@ class FileReader:
         if kind and not (typed.api_version or is_named or _identity(document)):
             return  # A chart's values may say `kind: DaemonSet`.
         contents.documents += bool(kind or typed.kind)
+        if self._is_change and typed.kind in ("ConfigMap", "Secret"):
+            name = str((_identity(document) or _Identity()).name)
+            contents.settings[name] = zlib.crc32(document.data, contents.settings.get(name, 0))
         try:
             if kind:
                 self._add(contents, kind, document, is_named)
@@ -202,17 +221,27 @@ class FileReader:
             )
             contents.warnings.append(KeyedWarning(what, text))
             if makes_pods(meant.name):
-                contents.unserved_workloads.append(digest(typed.document.data))
+                contents.ignored_workloads.append(digest(typed.document.data))
         elif not is_dumped and (found := unrendered_object(file, typed)):  # A dump has the pods that were made.
             contents.unrendered.append(found)
 
 
-def _noted(chunks: Iterator[bytes], contents: FileContents, text: deque[bytes]) -> Iterator[bytes]:
-    """Pass the chunks on, and keep the last few, in which an error may occur."""
+def _noted(chunks: Iterator[bytes], contents: FileContents, text: deque[bytes], is_named: bool) -> Iterator[bytes]:
+    """Pass the chunks on. In a folder, keep the last few, in which an error may occur."""
     for chunk in chunks:
-        text.append(chunk)
-        contents.checksum = zlib.crc32(chunk, contents.checksum)
+        contents.is_blank &= not chunk or chunk.isspace()
+        if not is_named:
+            text.append(chunk)
+            contents.checksum = zlib.crc32(chunk, contents.checksum)
         yield chunk
+
+
+def _note_failed_dump(contents: FileContents, text: bytes) -> None:
+    """A file such as pods.json is empty, or holds an error message, if the kubectl that wrote it has failed."""
+    if (kind := kind_by_name(contents.name)) and (contents.is_blank or _KUBECTL_ERROR.match(text)):
+        problem = "is empty" if contents.is_blank else "holds an error message of kubectl's"
+        contents.error, contents.lost_kinds = UnreadableError(f"{contents.name} {problem}"), {kind.name}
+        contents.is_collectors_error = True
 
 
 def _readable(chunks: Iterator[bytes]) -> Iterator[bytes]:

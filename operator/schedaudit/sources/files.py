@@ -2,6 +2,9 @@
 
 from collections.abc import Iterable
 
+import msgspec
+
+from schedaudit.cluster.kinds import makes_pods
 from schedaudit.cluster.pod import Pod
 from schedaudit.errors import SourceError
 from schedaudit.snapshot.apply import updated
@@ -14,7 +17,7 @@ from schedaudit.sources.collection import SUFFIXES, Collection
 from schedaudit.sources.file_coverage import CoverageTracker
 from schedaudit.sources.file_reader import FileContents, FileReader
 from schedaudit.sources.parsing.streams import display_name
-from schedaudit.sources.unrendered import warnings_about
+from schedaudit.sources.unrendered import digest, warnings_about
 from schedaudit.text import count, listing
 
 
@@ -30,9 +33,9 @@ def read_files(paths: Iterable[str], namespace: str = "default", *, is_strict: b
     return _read(paths, namespace, is_strict, is_change=False).snapshot
 
 
-def read_manifests(paths: Iterable[str], namespace: str) -> Manifests:
+def read_manifests(paths: Iterable[str], namespace: str, *, is_strict: bool = True) -> Manifests:
     """Read what is to be applied to a cluster."""
-    return _read(paths, namespace, is_strict=True, is_change=True)
+    return _read(paths, namespace, is_strict, is_change=True)
 
 
 def _read(paths: Iterable[str], namespace: str, is_strict: bool, is_change: bool) -> Manifests:
@@ -45,13 +48,14 @@ def _read(paths: Iterable[str], namespace: str, is_strict: bool, is_change: bool
         broken = [contents for contents in files if contents.lost_kinds]
         empty = [name for name, each in collections.items() if not (each.documents or each.unrendered)]
         for contents in broken:
-            if contents.error and not contents.is_collectors_error and (is_strict or not any(f.objects for f in files)):
+            is_fatal = is_strict or not (is_change or any(each.objects for each in files))
+            if contents.error and not contents.is_collectors_error and is_fatal:
                 raise contents.error
-        if len(empty) == len(collections):
+        if len(empty) == len(collections) and not (is_change and broken):
             raise NoObjectsError(_why_empty(collections))
         if unrendered and not (is_change or any(each.documents for each in collections.values())):
             raise SourceError(next(warnings_about(unrendered)))
-        objects, duplicates = _merged(files)
+        objects, duplicates, replaced = _merged(files)
         snapshot = Snapshot.of(objects)
     passed_over = _passed_over(collections)
     is_doubtful = any(each.invalid for each in collections.values())
@@ -73,15 +77,22 @@ def _read(paths: Iterable[str], namespace: str, is_strict: bool, is_change: bool
     return Manifests(
         snapshot.with_coverage(tracker.coverage(snapshot, coverage)),
         unrendered,
-        [digest for contents in files for digest in contents.unserved_workloads],
+        [
+            *(each for contents in files for each in contents.ignored_workloads),
+            *(digest(msgspec.json.encode(encode(obj))) for obj in replaced if makes_pods(obj.kind)),
+            *(digest() for each in collections.values() if each.is_blank),
+        ],
         [ref for contents in files for ref in contents.without_namespace],
     )
 
 
-def _merged(files: list[FileContents]) -> tuple[Iterable[ClusterObject], list[KeyedWarning]]:
-    """Apply a manifest to the dumped copy of its object. Otherwise keep the later copy, as kubectl does."""
+def _merged(files: list[FileContents]) -> tuple[Iterable[ClusterObject], list[KeyedWarning], list[ClusterObject]]:
+    """Apply a manifest to the dumped copy of its object. Otherwise keep the later copy, as kubectl does.
+
+    The last list holds the different copies that were replaced.
+    """
     objects: dict[tuple[str, str, str], ClusterObject] = {}
-    warnings = []
+    warnings, replaced = [], []
     for later in (obj for contents in files for obj in contents.objects):
         key = later.kind, later.namespace, later.name
         earlier = objects.setdefault(key, later)
@@ -94,8 +105,11 @@ def _merged(files: list[FileContents]) -> tuple[Iterable[ClusterObject], list[Ke
         if _uid(earlier) != _uid(later) or not (later.is_live or encode(earlier) == encode(later)):
             first, second = (f"{obj.origin.file}:{obj.origin.line}" for obj in (earlier, later) if obj.origin)
             text = f"{second}: {later.ref} replaces the different one at {first}"
+            if not later.is_live and first.rpartition(":")[0] != second.rpartition(":")[0]:
+                text += ", which was not judged; give each environment's folder a run of its own"
+            replaced.append(earlier)
             warnings.append(KeyedWarning(("duplicate", later.is_live), text))
-    return objects.values(), warnings
+    return objects.values(), warnings, replaced
 
 
 def _uid(obj: ClusterObject) -> str:

@@ -49,6 +49,7 @@ _RUN_PODS = frozenset(
 _POD_FIELDS = frozenset(
     {"containers", "podTemplate", "replicas", "instances", "affinity", "tolerations", "topologySpreadConstraints"}
 )
+_VALUE_FIELDS = ("valueFiles", "valuesFiles", "valuesFrom", "substituteFrom")
 # These have such fields, but describe machines, data, or rules about other pods.
 _GROUPS_WITHOUT_PODS = (".k8s.io", "cluster.x-k8s.io", "machine.openshift.io", "kyverno.io", "gatekeeper.sh")
 _KINDS_WITHOUT_PODS = ("Topic", "Stream", "Policy", "Template", "Class", "BlockPool", "Rule", "Task", "Pipeline")
@@ -93,7 +94,19 @@ def unrendered_object(file: str, typed: TypedDocument) -> Unrendered | None:
         Location(file=file, line=typed.document.line),
         str(path or "PATH"),
         digest=digest(written),
+        value_sources=frozenset(_value_sources(spec)),
     )
+
+
+def _value_sources(value: Any, is_source: bool = False, depth: int = 0) -> Iterator[str]:
+    if isinstance(value, list) and depth < 8:
+        for item in value:
+            yield from _value_sources(item, is_source, depth + 1)
+    elif isinstance(value, dict) and depth < 8:
+        for key, item in value.items():
+            yield from _value_sources(item, key in _VALUE_FIELDS or (is_source and key == "name"), depth + 1)
+    elif isinstance(value, str) and is_source:  # A path is relative to a chart or a repository, which may be anywhere.
+        yield "/".join(part for part in value.split("/") if part.strip(".") and not part.startswith("$"))
 
 
 def _describes_pods(value: Any, depth: int = 0) -> bool:

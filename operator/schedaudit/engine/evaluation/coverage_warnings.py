@@ -56,8 +56,8 @@ def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str])
     if absent_nodes:
         yield f"pods run on nodes that the snapshot lacks ({listing(absent_nodes)}), so no finding is certain"
     if coverage.namespaces is not None:
-        known = listing(sorted(coverage.namespaces))
-        yield f"only the pods of {known} are known, so nodes may be fuller than they seem"
+        known = f"only the pods of {listing(sorted(coverage.namespaces))}" if coverage.namespaces else "no pods"
+        yield f"{known} are known, so nodes may be fuller than they seem; dump with --all-namespaces"
     if not coverage.has_admission_fields and any(ENFORCE in each.labels for each in snapshot.every(Namespace)):
         yield (
             "version 0.1.0 saved this snapshot without security contexts, so Pod Security was not judged; take it again"

@@ -26,6 +26,9 @@ def doubts_about(diagnosis: Diagnosis) -> Iterator[str]:
     if kinds := sorted(kind for kind in incomplete if _may_help(kind, diagnosis)):
         names = ("workload" if kind in WORKLOAD_KINDS else kind for kind in kinds)
         yield f"no {listing(names, len(kinds))} that could not be read or rendered ends the shortage"
+    known, shape = snapshot.coverage.namespaces, diagnosis.shape
+    if shape.affinity and known is not None and shape.namespace not in known:
+        yield f"no pod of the namespace {shape.namespace}, which the dump lacks, ends the shortage"
     extended = [resource for resource in unmet if "/" in resource]
     may_be_served = diagnosis.placement.supports(Feature.EXTENDED_RESOURCES_BY_DRA)
     if extended and may_be_served and not snapshot.covers(DeviceClass.__name__):
