@@ -19,7 +19,7 @@ KIND_TYPO_SIMILARITY = 0.85
 """A less similar name may be the kind of a third-party controller, such as DeploymentConfig."""
 
 _WORKLOAD_GROUPS = ("apps", "batch")
-_OTHER_KINDS_OF_WORKLOAD_GROUPS = ("ControllerRevision",)
+_OTHER_KINDS_OF_WORKLOAD_GROUPS = ("ControllerRevision", "DeleteOptions", "WatchEvent")
 _SYNONYMS = {"strategy": "updateStrategy", "updateStrategy": "strategy"}
 _TOO_COMMON_TO_SUGGEST = frozenset({"name", "type", "key", "value", "metadata", "spec"})
 
