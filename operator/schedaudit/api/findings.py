@@ -298,6 +298,10 @@ class Unrendered(Model):
     subject: SkipJsonSchema[Ref | None] = Field(default=None, exclude=True)
     """This is the object that it gives, if that is known."""
 
+    @property
+    def kind_without_group(self) -> str:
+        return self.kind.partition(".")[0]
+
 
 class AuditResult(Model):
     """This is the result of one audit. The worst finding comes first."""

@@ -119,10 +119,8 @@ def capacity(
     from schedaudit.cli.report import to_json
     from schedaudit.render.capacity import capacity_text
 
-    name, spec = (
-        "/".join(subject),
-        read_spec(choose_policy(policy, cluster_policy, not files, kubeconfig, context), scheduler_config),
-    )
+    name = "/".join(subject)
+    spec = read_spec(choose_policy(policy, cluster_policy, not files, kubeconfig, context), scheduler_config)
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
     if not (namespace or files):
         namespace = subject_namespace(snapshot, name, kubeconfig, context)

@@ -57,7 +57,7 @@ def _result(before: Snapshot, after: Snapshot, change: Change, policy: PolicySpe
     read = change.new.snapshot.coverage
     result.changed_workloads += change.unjudged_workloads
     result.unjudged_reasons += [
-        f"the {each.kind.partition('.')[0]} {each.name}, or what it reads, has changed; run: {each.command}"
+        f"the {each.kind_without_group} {each.name}, or what it reads, has changed; run: {each.command}"
         for each in change.edited_unrendered
         if change.base and each.command
     ]
@@ -65,13 +65,14 @@ def _result(before: Snapshot, after: Snapshot, change: Change, policy: PolicySpe
     result.warnings = [*read.warnings, *_about_the_base(change, before), *final_warnings(result, policy, before, after)]
     result.passed_over = "; ".join(filter(None, (read.passed_over, result.passed_over)))
     for finding in result.findings:
-        if causes := [str(ref) for ref in change.deleted if ref[:3] in {each.ref[:3] for each in finding.culprits}]:
+        culprits = {each.ref[:3] for each in finding.culprits}
+        if causes := [str(ref) for ref in change.deleted if ref[:3] in culprits]:
             finding.advice.insert(0, f"The change deletes {listing(causes)}; keep it until nothing needs it.")
     return result
 
 
 def _refuse_deleted_namespace(change: Change) -> None:
-    for namespace in (ref.name for ref in change.deleted if ref.kind == "Namespace"):
+    for namespace in change.deleted_namespaces:
         if kept := [str(obj.ref) for obj in change.objects if obj.namespace == namespace]:
             raise SourceError(
                 f"the change deletes the Namespace {namespace}, but still has {listing(kept)}: "
@@ -82,7 +83,7 @@ def _refuse_deleted_namespace(change: Change) -> None:
 def _about_the_base(change: Change, cluster: Snapshot) -> Iterator[str]:
     if change.base is None:
         return
-    for namespace in (ref.name for ref in change.deleted if ref.kind == "Namespace"):
+    for namespace in change.deleted_namespaces:
         if workloads := [str(each.ref) for each in WorkloadIndex(cluster).in_namespace(namespace)]:
             yield f"deleting the Namespace {namespace} also deletes {listing(workloads, 10)}"
     if unreadable := change.base.snapshot.coverage.unreadable:
@@ -97,7 +98,7 @@ def _about_the_base(change: Change, cluster: Snapshot) -> Iterator[str]:
         if each.location.line and not each.subject and (each.kind, each.name) not in present
     ]
     if gone:
-        names = listing(f"{each.kind.partition('.')[0]} {each.name}" for each in gone)
+        names = listing(f"{each.kind_without_group} {each.name}" for each in gone)
         yield f"the change removes {names}; the deletion of what was made from that was not judged"
     if change.deleted and change.unjudged_workloads:
         yield "the objects that the change deletes may have moved into a part of it that is not rendered"

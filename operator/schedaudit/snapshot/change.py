@@ -48,6 +48,10 @@ class Change:
     def deleted(self) -> list[Ref]:
         return [obj.ref for obj in self.dropped if not is_kept(obj)]
 
+    @property
+    def deleted_namespaces(self) -> list[str]:
+        return [ref.name for ref in self.deleted if ref.kind == "Namespace"]
+
     @cached_property
     def _old_digests(self) -> set[str]:
         base = self.base or Manifests(Snapshot.of())

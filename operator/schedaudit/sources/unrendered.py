@@ -138,7 +138,7 @@ def warnings_about(found: list[Unrendered]) -> Iterator[str]:
     for each in found:
         by_kind.setdefault(each.kind, []).append(each)
     for kind, (first, *others) in sorted(by_kind.items(), key=lambda entry: entry[0] == KUSTOMIZATION):
-        noun, place = kind.partition(".")[0], first.location
+        noun, place = first.kind_without_group, first.location
         named = first.name + (f" ({place.file}:{place.line})" if place.line else "")
         if others:
             plural = f"{noun}s" if kind == CHART or kind in _REASONS else f"{noun} objects"
