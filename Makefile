@@ -7,7 +7,7 @@ INSTALLED := .venv/.installed
 JOBS ?= auto
 PARALLEL := --numprocesses=$(JOBS) --maxprocesses=8 --dist=loadfile --no-loadscope-reorder
 
-.PHONY: help install test test-unit test-newest test-lowest equivalence certainty lint demo bench faults generate image constraints
+.PHONY: help install test test-unit test-newest test-lowest equivalence certainty lint demo bench faults generate screenshot image constraints
 
 help: ## List the targets
 	@sed -n 's/^\([a-z-]*\):.*## \(.*\)/\1|\2/p' Makefile | awk -F'|' '{printf "%-28s%s\n", $$1, $$2}'
@@ -69,6 +69,9 @@ faults: $(INSTALLED) ## Inject faults into real clusters, and check root causes 
 generate: $(INSTALLED) ## Regenerate the CRDs, the chart's values schema, the read permissions, docs/policy.md and docs/rules.md
 	$(BIN)/python -m scripts.generate_crds
 	$(BIN)/schedaudit rules -o markdown > docs/rules.md
+
+screenshot: $(INSTALLED) ## Take the README's picture of the HTML page again (needs Chromium)
+	$(BIN)/python -m scripts.screenshot
 
 image: $(INSTALLED) ## Build the operator's image and test it on a local control plane
 	$(BIN)/python -m testbed.image $(ARGS)

@@ -1140,8 +1140,8 @@ spec:
                   description: A condition describes one aspect of the policy's state.
                   properties:
                     type:
-                      description: type is Ready, MirrorSynced, ReportsComplete or AlertsDelivered. True is always the healthy
-                        status.
+                      description: type is Ready, MirrorSynced, ReportsComplete, AlertsDelivered or OpenReportsWritten. True
+                        is healthy.
                       type: string
                     status:
                       description: status says whether the condition holds.

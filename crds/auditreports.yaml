@@ -233,6 +233,11 @@ spec:
                           nodes:
                             description: The number of nodes that it rules out for the victim.
                             type: integer
+                          nodeNames:
+                            description: The names of up to 20 of those nodes.
+                            items:
+                              type: string
+                            type: array
                           detail:
                             description: 'What it does, as a phrase that follows its name: "repels app=web per kubernetes.io/hostname".'
                             type: string
@@ -422,6 +427,12 @@ spec:
                             items:
                               type: string
                             type: array
+                          quotedCommands:
+                            description: The commands with which some manual steps end. Unlike `commands`, the fix does not
+                              depend on them.
+                            items:
+                              type: string
+                            type: array
                           scenarioPatch:
                             description: If the fix changes a scenario's plan, these are the RFC 6902 operations on the scenario's
                               spec.
@@ -452,6 +463,11 @@ spec:
                       type: array
                     advice:
                       description: What else may help, unverified.
+                      items:
+                        type: string
+                      type: array
+                    quotedCommands:
+                      description: The commands with which some of the advice ends.
                       items:
                         type: string
                       type: array

@@ -31,6 +31,10 @@ admission:
   enabled: false
   certManager: false # If true, cert-manager issues the certificate instead of the operator.
 
+openReports:
+  enabled: false # This copies each report for Policy Reporter and Headlamp, and needs their CRD.
+  group: auto # Use auto, openreports.io or wgpolicyk8s.io.
+
 monitoring:
   enabled: false # This adds a PodMonitor and a PrometheusRule, and needs the Prometheus operator.
   dashboard: false # This adds a ConfigMap for Grafana's dashboard sidecar.

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterable
+from typing import Any
 
 from schedaudit.cluster.node import HOSTNAME, ZONE
 
@@ -38,3 +39,29 @@ def printable(text: str) -> str:
 
 def printable_lines(text: str) -> list[str]:
     return [printable(line) for line in text.rstrip("\n").split("\n")]
+
+
+def printable_json(value: Any) -> Any:
+    """Escape the control characters, other than line feeds, in every string. A patch must stay exactly as it is."""
+    if isinstance(value, dict):
+        return {key: inner if key == "patch" else printable_json(inner) for key, inner in value.items()}
+    if isinstance(value, list):
+        return list(map(printable_json, value))
+    if isinstance(value, str) and not value.isprintable():
+        return "\n".join(map(printable, value.split("\n")))
+    return value
+
+
+class _WithCommand(str):
+    command: str
+
+
+def with_command(lead: str, command: str) -> str:
+    """Return a sentence that ends in a command. It remembers the command, so that a renderer need not search for it."""
+    sentence = _WithCommand(f"{lead}: {command}")
+    sentence.command = command
+    return sentence
+
+
+def quoted_commands(sentences: Iterable[str]) -> list[str]:
+    return [each.command for each in sentences if isinstance(each, _WithCommand)]

@@ -58,14 +58,13 @@ def namespace(name):
     return {"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": name}}
 
 
-def custom_resource_definition(name):
+def custom_resource_definition(kind):
     """This stands in for the CRD of an add-on, and accepts any fields."""
-    kind = KINDS[name]
     schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
     spec = {
         "group": kind.group,
         "scope": "Namespaced" if kind.namespaced else "Cluster",
-        "names": {"kind": name, "plural": kind.plural},
+        "names": {"kind": kind.name, "plural": kind.plural},
         "versions": [{"name": kind.version, "served": True, "storage": True, "schema": schema}],
     }
     metadata = {"name": f"{kind.plural}.{kind.group}"}
@@ -78,7 +77,7 @@ def custom_resource_definition(name):
 
 
 def install_add_on(control_plane, name):
-    definition = control_plane.client.create(custom_resource_definition(name))["metadata"]["name"]
+    definition = control_plane.client.create(custom_resource_definition(KINDS[name]))["metadata"]["name"]
     control_plane.kubectl("wait", "--for=condition=Established", "crd", definition)
     return definition
 

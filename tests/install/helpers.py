@@ -2,6 +2,7 @@
 
 import os
 import subprocess
+import tempfile
 from pathlib import Path
 
 import yaml
@@ -28,6 +29,15 @@ def helm(control_plane, *words):
 
 def render_kustomization(folder=""):
     return _by_name(_run("kubectl", "kustomize", MANIFESTS / folder))
+
+
+def render_component(name):
+    """Render an overlay that adds this component to the default installation."""
+    with tempfile.TemporaryDirectory() as folder:
+        paths = {"resources": MANIFESTS, "components": MANIFESTS / name}
+        overlay = {field: [os.path.relpath(path, folder)] for field, path in paths.items()}
+        Path(folder, "kustomization.yaml").write_text(yaml.safe_dump(overlay))
+        return render_kustomization(folder)
 
 
 def render_chart(*values, namespace="schedaudit"):

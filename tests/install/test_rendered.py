@@ -5,7 +5,7 @@ import pytest
 import yaml
 
 from schedaudit.cluster.kinds import KINDS
-from tests.install.helpers import CHART, ROOT, render_chart, render_kustomization
+from tests.install.helpers import CHART, ROOT, render_chart, render_component, render_kustomization
 
 DEPLOYMENT = ("Deployment", "schedaudit")
 READING = {"get", "list", "watch"}
@@ -24,6 +24,12 @@ def test_the_chart_installs_what_kustomize_does(folders, values):
     expected = {name: obj for folder in folders for name, obj in render_kustomization(folder).items()}
     del expected["Namespace", "schedaudit"]  # Helm makes its own.
     assert render_chart(*values) == expected
+
+
+def test_the_chart_installs_what_the_openreports_component_does():
+    expected = render_component("openreports")
+    del expected["Namespace", "schedaudit"]
+    assert render_chart("openReports.enabled=true") == expected
 
 
 @pytest.mark.parametrize("cert_manager", ["true", "false"])

@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from tests.install.helpers import ROOT, render_kustomization
+from tests.install.helpers import ROOT, render_component, render_kustomization
 
 TEXT = (ROOT / "SECURITY.md").read_text()
 READ, ALWAYS, WEBHOOK = "What audits read", "Every installation", "With the admission webhook"
@@ -42,6 +42,10 @@ def granted(objects):
 )
 def test_the_tables_list_exactly_the_permissions_of_the_service_account(folder, headings):
     assert set().union(*map(documented, [READ, *headings])) == granted(render_kustomization(folder))
+
+
+def test_the_table_for_openreports_lists_exactly_what_the_component_adds():
+    assert documented("With OpenReports") == granted(render_component("openreports")) - granted(render_kustomization())
 
 
 def test_the_table_of_ports_lists_exactly_those_of_the_pod():

@@ -1,46 +1,15 @@
 """These tests open the HTML report in headless Chromium."""
 
-import pytest
-from playwright.sync_api import expect, sync_playwright
+from playwright.sync_api import expect
 
 import schedaudit
 from schedaudit.api.findings import Fix, RefusingNodes, RejectedFix, Skipped, Waived
-from schedaudit.render.html import audit_html
 from tests.builders import nodes
 from tests.render.helpers import COMMAND, culprit, finding, hostile_result, ref, result, victim_of_cordon
 from tests.scenario.helpers import one_per_node, played, protected, replace
 from tests.sources.helpers import INCIDENT
 
 SNAPSHOT = schedaudit.load(INCIDENT)
-expect.set_options(timeout=30_000)
-
-
-@pytest.fixture(scope="module")
-def browser(program):
-    with sync_playwright() as playwright:
-        chromium = playwright.chromium.launch(executable_path=program("chromium"))
-        yield chromium
-        chromium.close()
-
-
-@pytest.fixture
-def show(browser, tmp_path):
-    """Open a result offline. The test fails if the page logs an error, opens a dialog or makes a request."""
-    context = browser.new_context(offline=True, permissions=["clipboard-read", "clipboard-write"])
-    page, path, faults = context.new_page(), tmp_path / "report.html", []
-    page.on("pageerror", lambda error: faults.append(error))
-    page.on("dialog", lambda dialog: faults.append(dialog.message))
-    page.on("console", lambda message: faults.append(message.text))
-    page.on("request", lambda request: request.url.startswith(path.as_uri()) or faults.append(request.url))
-
-    def open_page(outcome, fragment=""):
-        path.write_text(audit_html(outcome, SNAPSHOT))
-        page.goto(path.as_uri() + fragment)
-        return page
-
-    yield open_page
-    context.close()
-    assert faults == []
 
 
 def test_the_incident_is_drawn_with_its_nodes_and_its_fix(show):
@@ -80,7 +49,7 @@ def test_search_and_filters_narrow_the_list(show):
         expect(rows).to_have_text([name])
         page.select_option(f"#{facet}", "")
     page.click(".chip.Blocking")
-    expect(rows).to_have_text(["shop/b", "default/c"])
+    expect(rows).to_have_text(["default/a"])
     page.fill("#search", "nothing-like-it")
     expect(page.locator("#detail")).to_have_text("No finding matches the filters.")
 

@@ -17,6 +17,9 @@
 {{- $_ := set $container "args" (append $container.args "--admission-address=:9443") }}
 {{- $_ := set $container "ports" (append $container.ports (dict "name" "admission" "containerPort" 9443)) }}
 {{- end }}
+{{- if .openReports.enabled }}
+{{- $_ := set $container "args" (append $container.args (print "--openreports=" .openReports.group)) }}
+{{- end }}
 {{- with .clusterName }}{{ $_ := set $container "args" (append $container.args (print "--cluster-name=" .)) }}{{ end }}
 {{- $_ := set $container "args" (concat $container.args .extraArgs) }}
 {{- $_ := set $container "env" (concat $container.env .extraEnv) }}

@@ -14,6 +14,7 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
 
 HIDDEN = "(hidden)"
+FIX_WITHHELD = "A fix that involves another namespace is hidden: ask the cluster's administrators."
 FIX_SEARCH_CUT = (
     "The search for fixes hit its work limit. "
     "An audit of this workload alone (`schedaudit audit KIND/NAME`), with the default triggers, may get further."
@@ -51,6 +52,8 @@ class Culprit(ObjectRef):
     """The field of the culprit that causes the conflict."""
     nodes: int = 0
     """The number of nodes that it rules out for the victim."""
+    node_names: list[str] = Field(default_factory=list)
+    """The names of up to 20 of those nodes."""
     detail: str = ""
     """What it does, as a phrase that follows its name: "repels app=web per kubernetes.io/hostname"."""
     label: str = ""
@@ -102,6 +105,8 @@ class Fix(Model):
     """What no longer holds afterwards."""
     manual_steps: list[str] = Field(default_factory=list)
     """The steps that a person must take in addition."""
+    quoted_commands: list[str] = Field(default_factory=list)
+    """The commands with which some manual steps end. Unlike `commands`, the fix does not depend on them."""
     scenario_patch: list[dict[str, Any]] = Field(default_factory=list)
     """If the fix changes a scenario's plan, these are the RFC 6902 operations on the scenario's spec."""
     for_tenant: SkipJsonSchema["Fix | None"] = Field(default=None, exclude=True)
@@ -208,6 +213,8 @@ class Finding(Model):
     """The obvious fixes that were tried and failed."""
     advice: list[str] = Field(default_factory=list)
     """What else may help, unverified."""
+    quoted_commands: list[str] = Field(default_factory=list)
+    """The commands with which some of the advice ends."""
     managed_by: list[ObjectRef] = Field(default_factory=list)
     """The victim's owners."""
     waived: Waived | None = None

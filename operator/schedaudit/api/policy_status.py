@@ -14,7 +14,7 @@ class Condition(Model):
     """A condition describes one aspect of the policy's state."""
 
     type: str
-    """type is Ready, MirrorSynced, ReportsComplete or AlertsDelivered. True is always the healthy status."""
+    """type is Ready, MirrorSynced, ReportsComplete, AlertsDelivered or OpenReportsWritten. True is healthy."""
     status: Literal["True", "False", "Unknown"]
     """status says whether the condition holds."""
     reason: str

@@ -1,9 +1,11 @@
 """These models describe an AuditReport, which holds the findings of one victim under one policy."""
 
+from datetime import datetime
+
 from pydantic import Field
 
 from schedaudit.api.base import Model, ObjectRef
-from schedaudit.api.findings import Finding, Verdict
+from schedaudit.api.findings import AuditResult, Finding, Verdict
 
 POLICY_LABEL = "schedaudit.io/policy"
 VERDICT_LABEL = "schedaudit.io/verdict"
@@ -49,3 +51,16 @@ class ReportStatus(Model):
     """omitted lists what was left out to keep the report within the policy's spec.reports.maxBytes."""
     skipped: str | None = None
     """skipped says why the last audit could not evaluate the victim. Its earlier findings are kept meanwhile."""
+
+
+class ReportsResult(AuditResult):
+    """These findings were read from AuditReports. Nothing was audited, so `judged`, `workloads` and `nodes` are 0."""
+
+    namespace: str = ""
+    """The namespace whose reports were read. It is empty for all namespaces."""
+    reports: int = 0
+    """How many AuditReports were read."""
+    policies: list[str] = Field(default_factory=list)
+    """The policies that wrote them."""
+    last_audit_time: datetime | None = None
+    """The earliest of the policies' last audits. It is null if the user may not read AuditPolicies."""

@@ -1,4 +1,4 @@
-"""This module defines all commands but `operator` and `simulate`. Late imports keep --help fast."""
+"""This module defines all commands but `operator`, `reports` and `simulate`. Late imports keep --help fast."""
 
 from datetime import UTC, datetime
 from enum import StrEnum
@@ -41,7 +41,8 @@ def audit(
     """Find the workloads that are short of pods, or would be, and name what blocks them."""
     from schedaudit import library
     from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec, subject_namespace
-    from schedaudit.cli.report import print_and_exit
+    from schedaudit.cli.print_findings import print_and_exit
+    from schedaudit.render.provenance import provenance
 
     spec = read_spec(
         choose_policy(policy, cluster_policy, not files, kubeconfig, context), scheduler_config, triggers, no_fixes
@@ -50,11 +51,11 @@ def audit(
     name = "/".join(subject or ())  # kubectl also takes KIND NAME.
     if name and not (namespace or files or all_namespaces):
         namespace = subject_namespace(snapshot, name, kubeconfig, context)
+    namespace = None if all_namespaces else namespace
     with progress_bar("Auditing", "Confirming findings and trying fixes") as progress:
-        result = library.audit(
-            snapshot, policy=spec, namespace=None if all_namespaces else namespace, progress=progress, subject=name
-        )
-    print_and_exit(result, snapshot, output_format, fail_on, verbose)
+        result = library.audit(snapshot, policy=spec, namespace=namespace, progress=progress, subject=name)
+    covered = provenance(snapshot, files, spec, namespace, Workload=name)
+    print_and_exit(result, snapshot, covered, output_format, fail_on, verbose)
 
 
 def explain(
@@ -82,7 +83,7 @@ def explain(
     """
     from schedaudit import library
     from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec, subject_namespace
-    from schedaudit.cli.report import to_json
+    from schedaudit.cli.print_findings import to_json
     from schedaudit.render.explanation import explanation_text
     from schedaudit.sources.resource_name import node_named
 
@@ -116,7 +117,7 @@ def capacity(
     """Count how many more replicas of a workload fit, and say what stops the next one."""
     from schedaudit import library
     from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec, subject_namespace
-    from schedaudit.cli.report import to_json
+    from schedaudit.cli.print_findings import to_json
     from schedaudit.render.capacity import capacity_text
 
     name = "/".join(subject)
@@ -160,8 +161,9 @@ def check(
 ) -> None:
     """Report the findings that applying some manifests would add, worsen or resolve."""
     from schedaudit.cli.inputs import choose_policy, context_namespace, read_change, read_snapshot, read_spec
-    from schedaudit.cli.report import print_and_exit
+    from schedaudit.cli.print_findings import print_and_exit
     from schedaudit.engine.check_change import check_on_cluster, check_on_uniform_nodes
+    from schedaudit.render.provenance import paths_text, provenance
     from schedaudit.snapshot.apply import apply_manifests
 
     if nodes and (files or context):
@@ -183,7 +185,11 @@ def check(
             result = check_on_cluster(snapshot, change, spec, now)
     edited = (obj for obj in change.objects if obj.ref in change.edited)
     changed_files = list(dict.fromkeys(obj.origin.file for obj in edited if obj.origin))
-    print_and_exit(result, apply_manifests(snapshot, change.objects), output_format, fail_on, verbose, changed_files)
+    inputs = {"Change": paths_text(changes), "Base": paths_text(base or ())}
+    covered = provenance(snapshot, files, spec, None, Nodes=f"{nodes}, uniform and empty" if nodes else "", **inputs)
+    print_and_exit(
+        result, apply_manifests(snapshot, change.objects), covered, output_format, fail_on, verbose, changed_files
+    )
 
 
 def snapshot(

@@ -11,6 +11,7 @@ import typer
 from schedaudit.cli.commands import audit, capacity, check, explain, graph, rules, snapshot
 from schedaudit.cli.operator import operator
 from schedaudit.cli.output import COULD_NOT_RUN, installed_version, print_error
+from schedaudit.cli.reports import reports
 from schedaudit.cli.simulate import simulate
 from schedaudit.errors import SourceError
 
@@ -23,7 +24,7 @@ app = typer.Typer(
     rich_markup_mode=None,
     context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
 )
-for command in (audit, explain, check, simulate, capacity, snapshot, rules, graph, operator):
+for command in (audit, reports, explain, check, simulate, capacity, snapshot, rules, graph, operator):
     app.command()(command)
 
 

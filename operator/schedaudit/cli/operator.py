@@ -11,6 +11,7 @@ from schedaudit.controller.common.options import Address, Options
 
 LogFormat = StrEnum("LogFormat", "JSON TEXT")
 LogLevel = StrEnum("LogLevel", "DEBUG INFO WARNING ERROR")
+OpenReportsGroup = StrEnum("OpenReportsGroup", {"AUTO": "auto", "OPEN": "openreports.io", "WG": "wgpolicyk8s.io"})
 
 
 def _address(text: str | None, flag: str) -> Address | None:
@@ -64,6 +65,12 @@ def operator(
     writes_per_second: Annotated[
         float, typer.Option(metavar="N", min=0.1, help="Limit the sustained rate of writing reports and events.")
     ] = 20,
+    openreports: Annotated[
+        OpenReportsGroup | None,
+        typer.Option(
+            help="Also write each report in this API group, for Policy Reporter. auto uses the installed one."
+        ),
+    ] = None,
     log_format: Annotated[LogFormat, typer.Option(help="Log to standard error in this format.")] = LogFormat.JSON,
     log_level: Annotated[LogLevel, typer.Option(help="Log this level and above.")] = LogLevel.INFO,
 ) -> None:
@@ -82,6 +89,7 @@ def operator(
         lease_seconds=_seconds(lease_duration, "--lease-duration"),
         watch_seconds=_seconds(watch_timeout, "--watch-timeout"),
         writes_per_second=writes_per_second,
+        open_reports=openreports.value if openreports else None,
         log_format=log_format.value,
         log_level=log_level.value,
     )

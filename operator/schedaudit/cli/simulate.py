@@ -79,8 +79,9 @@ def simulate(
     """
     from schedaudit import library
     from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec
-    from schedaudit.cli.report import print_and_exit
+    from schedaudit.cli.print_findings import print_and_exit
     from schedaudit.cli.scenario_flags import node_changes, scenario_from
+    from schedaudit.render.provenance import provenance
 
     settings = {
         "procedure": procedure,
@@ -101,8 +102,7 @@ def simulate(
         spec,
     )
     snapshot = read_snapshot(files, namespace, kubeconfig, context)
+    namespace = None if all_namespaces else namespace
     with progress_bar("Playing the scenario", "Confirming findings and trying fixes") as progress:
-        result = library.simulate(
-            snapshot, scenario, policy=spec, namespace=None if all_namespaces else namespace, progress=progress
-        )
-    print_and_exit(result, snapshot, output_format, fail_on, verbose)
+        result = library.simulate(snapshot, scenario, policy=spec, namespace=namespace, progress=progress)
+    print_and_exit(result, snapshot, provenance(snapshot, files, spec, namespace), output_format, fail_on, verbose)

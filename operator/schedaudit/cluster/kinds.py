@@ -21,6 +21,7 @@ class Kind:
     optional: bool = False
     """A cluster may not serve an optional kind, and an audit can run without it."""
     field_selector: str = ""
+    label_selector: str = ""
     is_dispensable: bool = False
     """Without such a kind, a shortage is still found once the cluster shows it, so the operator works as usual."""
 

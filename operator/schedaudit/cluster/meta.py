@@ -9,6 +9,8 @@ from typing import Any, ClassVar, NamedTuple
 from msgspec import Struct, field
 from msgspec.structs import force_setattr
 
+_LONGEST_NAME = 253
+
 
 class ApiStruct(Struct, rename="camel", omit_defaults=True, gc=False):
     """This is the base class for the parts of an API object."""
@@ -47,6 +49,10 @@ class Owner(Value, frozen=True):
     controller: bool = False
 
     def __post_init__(self) -> None:
+        # The API server limits none of these fields, and they reach objects that all namespaces share.
+        if len(self.kind) + len(self.name) + len(self.api_version) + len(self.uid) > _LONGEST_NAME:
+            for name in ("kind", "name", "api_version", "uid"):
+                force_setattr(self, name, getattr(self, name)[:_LONGEST_NAME])
         if self.api_version == "extensions/v1beta1":  # A reference outlives the upgrade that retired this group.
             force_setattr(self, "api_version", "apps/v1")
 

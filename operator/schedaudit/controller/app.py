@@ -13,7 +13,7 @@ from prometheus_client import REGISTRY
 
 from schedaudit.api.crd import GROUP, VERSION
 from schedaudit.controller.cache.reflector import SILENCE_MARGIN_SECONDS
-from schedaudit.controller.common.client import POLICIES, REPORTS, path_of
+from schedaudit.controller.common.client import path_of
 from schedaudit.controller.common.logs import configure_logs, mute_records_of
 from schedaudit.controller.common.metrics import PolicyCollector
 from schedaudit.controller.common.options import Options
@@ -22,6 +22,7 @@ from schedaudit.controller.manager import Manager
 from schedaudit.controller.webhook import handler
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError, Connection
+from schedaudit.kube.own_kinds import POLICIES, REPORTS
 
 log = logging.getLogger(__name__)
 

@@ -11,15 +11,18 @@ from schedaudit.controller.cache.informer_cache import InformerCache
 from schedaudit.controller.cache.policies import Policies
 from schedaudit.controller.cache.reflector import TOLERATED_ERROR_SECONDS, Reflector, sync_problem
 from schedaudit.controller.common import metrics
-from schedaudit.controller.common.client import REPORTS, Client, path_of
+from schedaudit.controller.common.client import Client, path_of
 from schedaudit.controller.common.options import Options
 from schedaudit.controller.common.rate_limit import Backoff, TokenBucket
 from schedaudit.controller.default_policy import apply_default_policy
 from schedaudit.controller.leader_election import Lease
+from schedaudit.controller.publish.open_reports import OPEN_REPORT_KINDS, OpenReports
 from schedaudit.controller.publish.reconciler import PolicyReconciler, ReconcilerContext
-from schedaudit.controller.publish.reports import ReportCache
+from schedaudit.controller.publish.report_cache import ReportCache
+from schedaudit.controller.publish.reports import delete_orphans
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError, Connection
+from schedaudit.kube.own_kinds import REPORTS
 
 log = logging.getLogger(__name__)
 
@@ -66,7 +69,7 @@ class Manager:
 
     def __init__(self, options: Options, connect: Callable[[int], Connection]) -> None:
         # The pools are separate because a pool is emptied when one of its connections fails.
-        self.connection, watching = connect(4), connect(len(KINDS) + 1)
+        self.connection, watching = connect(4), connect(len([*KINDS, REPORTS, *OPEN_REPORT_KINDS]))
         self.namespace = options.namespace or self.connection.namespace
         self._cluster = options.cluster_name or ""
         self.main_loop = PeriodicTask("reconcile", self._reconcile, RECONCILE_SECONDS)
@@ -79,8 +82,14 @@ class Manager:
         default_policy = PeriodicTask("apply the default policy", self._apply_default_policy, DEFAULT_POLICY_SECONDS)
         self.periodic_tasks = [self._election, self.main_loop, default_policy]
         write_limit = TokenBucket(options.writes_per_second, burst=max(1, options.writes_per_second * BURST_SECONDS))
-        self._context = ReconcilerContext(self.client, self.policies, ReportCache(), write_limit, self.namespace)
-        self._report_reflector = Reflector(watching, REPORTS, options.watch_seconds, self._context.reports.apply)
+        reports, copies = (
+            ReportCache(REPORTS, "status"),
+            OpenReports(watching, options) if options.open_reports else None,
+        )
+        self._context = ReconcilerContext(self.client, self.policies, reports, write_limit, self.namespace, copies)
+        self._report_reflector = Reflector(watching, REPORTS, options.watch_seconds, reports.apply)
+        self._reflectors = [self._report_reflector, *(copies.reflectors if copies else ())]
+        self._report_caches = [reports, *(copies.caches if copies else ())]
         self._reconcilers: dict[str, PolicyReconciler] = {}
         self._server_version = ""
         self._term: str | None = None
@@ -100,7 +109,8 @@ class Manager:
 
     async def run(self) -> None:
         self.cache.start()
-        self._report_reflector.start()
+        for reflector in self._reflectors:
+            reflector.start()
         try:
             async with asyncio.TaskGroup() as group:
                 for task in self.periodic_tasks:
@@ -110,7 +120,8 @@ class Manager:
         finally:
             await self._close_reconcilers()
             await self.lease.release()
-            self._report_reflector.stop()
+            for reflector in self._reflectors:
+                reflector.stop()
             self.cache.stop()
 
     async def _reconcile(self) -> None:
@@ -134,7 +145,9 @@ class Manager:
         await self._close_reconcilers(keep=self.policies.stored)
         if self.lease.held and self.lease.term == term:
             await self._reconcile_policies(self.cache.why_stale() or sync_problem([self._report_reflector]))
-            await self._delete_orphaned_reports()
+            names = {stored.name for stored in self.policies.stored.values()}
+            for cache in self._report_caches:
+                await delete_orphans(self.client, cache, names, self._context.write_limit)
 
     async def _reconcile_policies(self, why_stale: str, *, use_audits: bool = True) -> None:
         for uid, stored in list(self.policies.stored.items()):
@@ -143,14 +156,6 @@ class Manager:
             is_synced = use_audits and not self._report_reflector.out_of_sync
             audit = self.cache.summary(stored.policy) if stored.policy and is_synced else None
             await self._reconcilers[uid].reconcile(stored, audit, why_stale, self._cluster)
-
-    async def _delete_orphaned_reports(self) -> None:
-        """The garbage collector would delete them too, but it takes half a minute to discover a new CRD."""
-        names = {stored.name for stored in self.policies.stored.values()}
-        for key, report in self._context.reports.all().items():
-            if report.policy not in (None, *names) and not report.is_terminating and self._context.write_limit.take():
-                await self.client.delete(REPORTS, *key)
-                self._context.reports.forget(key)
 
     async def _apply_default_policy(self) -> None:
         if self.lease.held:

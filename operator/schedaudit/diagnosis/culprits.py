@@ -1,6 +1,5 @@
 """This module groups the obstacles on nodes by their owners, who are the culprits."""
 
-from collections import Counter
 from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
@@ -12,7 +11,7 @@ from schedaudit.cluster.quantity import format_amount, milli_units
 from schedaudit.cluster.workloads import behaves_like
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
-from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit, Diagnosis, family_of
+from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, MOST_NODE_NAMES, Culprit, Diagnosis, family_of
 from schedaudit.diagnosis.top_consumers import Consumer, request_of
 from schedaudit.scheduler.filters.base import LABELS, Cause, Obstacle
 from schedaudit.scheduler.state.topology import Mask
@@ -27,18 +26,20 @@ def _written_field(obstacle: Obstacle, owner: Ref, state: SimulationState) -> st
     return workload.field(in_pod) if workload else in_pod
 
 
-def _listed_nodes(diagnosis: Diagnosis, owner: Ref, cause: Cause) -> int:
-    """Count the owner's nodes among those that the finding lists under this cause."""
+def _listed_nodes(diagnosis: Diagnosis, owner: Ref, cause: Cause) -> list[int]:
+    """Return the owner's examined nodes among those that the finding lists under this cause."""
     causes = family_of(cause)
 
-    def count_all() -> Counter[Ref]:
-        listed, counts = diagnosis.reported(*causes), Counter[Ref]()
+    def find_all() -> dict[Ref, list[int]]:
+        listed, nodes = diagnosis.reported(*causes), dict[Ref, list[int]]()
         for blockers in diagnosis.all_blockers:
-            owners = {diagnosis.owner_of(o) for o in blockers.obstacles if o.cause in causes and listed[blockers.node]}
-            counts.update(dict.fromkeys(owners, diagnosis.sample_weights[blockers.node]))
-        return counts
+            for each in {
+                diagnosis.owner_of(o) for o in blockers.obstacles if o.cause in causes and listed[blockers.node]
+            }:
+                nodes.setdefault(each, []).append(blockers.node)
+        return nodes
 
-    return diagnosis.memo.get((_listed_nodes, causes), count_all)[owner]
+    return diagnosis.memo.get((_listed_nodes, causes), find_all).get(owner, [])
 
 
 def culprits_of(
@@ -54,14 +55,11 @@ def culprits_of(
     for owner, (obstacles, nodes) in by_owner.items():
         # Prefer an owner's rule to its label, because the rule is what one would change.
         main = min(obstacles, key=lambda o: (o.cause not in first, o.field == LABELS, o.field, o.detail))
-        taken = (
-            1
-            if owner.kind == "Node"
-            else _listed_nodes(diagnosis, owner, main.cause)
-            or sum(diagnosis.sample_weights.get(node, 1) for node in nodes)
-        )
+        excluded = [] if owner.kind == "Node" else _listed_nodes(diagnosis, owner, main.cause) or sorted(nodes)
+        taken = sum(diagnosis.sample_weights.get(node, 1) for node in excluded) or 1
+        names = [diagnosis.nodes.names[node] for node in excluded[:MOST_NODE_NAMES]]
         field = _written_field(main, owner, diagnosis.state)
-        culprit = Culprit(owner, field, taken, main.label, main.detail, main.cause, main.selector)
+        culprit = Culprit(owner, field, taken, main.label, main.detail, main.cause, main.selector, node_names=names)
         ranked.append((main.cause not in first, owner.kind == "Node", -taken, owner, culprit))
     return [entry[-1] for entry in sorted(ranked)]
 
@@ -107,7 +105,7 @@ def node_culprits(diagnosis: Diagnosis) -> list[Culprit]:
 def own_request(diagnosis: Diagnosis, resource: str, amount: int, nodes: Mask) -> Culprit:
     field, from_limit = largest_request(diagnosis.pod, resource, diagnosis.state)
     detail = f"requests {format_amount(resource, amount)} {resource}" + (" through its limit" if from_limit else "")
-    return Culprit(diagnosis.victim.ref, field, int(nodes.sum()), resource, detail)
+    return Culprit(diagnosis.victim.ref, field, 0, resource, detail).ruling_out(nodes, diagnosis.nodes)
 
 
 def largest_request(pod: Pod, resource: str, state: SimulationState) -> tuple[str, bool]:
@@ -130,11 +128,12 @@ def largest_request(pod: Pod, resource: str, state: SimulationState) -> tuple[st
 
 
 def _as_culprit(consumer: Consumer, resource: str, state: SimulationState) -> Culprit:
-    owner, pod, nodes, _ = consumer
+    owner, pod, nodes = consumer.owner, consumer.pod, len(consumer.nodes)
+    names = [state.placement.nodes.names[node] for node in consumer.nodes[:MOST_NODE_NAMES].tolist()]
     if resource == "pods":
         field = "spec.replicas" if behaves_like(owner.kind, Deployment, StatefulSet) else "spec"
-        return Culprit(owner, field, nodes, "pods", "takes pod slots")
+        return Culprit(owner, field, nodes, "pods", "takes pod slots", node_names=names)
     field, from_limit = largest_request(pod, resource, state)
     detail = f"reserves {format_amount(resource, request_of(pod, resource))} {resource} per pod"
     detail += ", through a limit that became its request" if from_limit else ""
-    return Culprit(owner, field, nodes, resource, detail, is_from_limit=from_limit)
+    return Culprit(owner, field, nodes, resource, detail, is_from_limit=from_limit, node_names=names)

@@ -1,7 +1,7 @@
 """A diagnosis holds the evidence on why one workload's pod fits on no node. Rules decide on it."""
 
 from collections import Counter
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from copy import copy
 from dataclasses import replace
 from functools import cached_property
@@ -19,10 +19,12 @@ from schedaudit.diagnosis.root_cause.suspect import RootCause, Suspect
 from schedaudit.diagnosis.top_consumers import Consumer, TopConsumers, request_of
 from schedaudit.memo import Memo
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
+from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.shortage import Shortage
 
 MOST_CULPRITS = 10
+MOST_NODE_NAMES = 20
 ANTI_AFFINITIES = (Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY)
 _ALL = "all blockers"
 _NODE_CAUSES = (Cause.TAINT, Cause.CORDON)
@@ -55,6 +57,11 @@ class Culprit(NamedTuple):
     """Set this and `cause` if `label` and `detail` quote a pod selector that has not passed through an Audience."""
     is_from_limit: bool = False
     """The culprit's request is a limit that the API server copied."""
+    node_names: Sequence[str] = ()
+    """These are the first of the nodes that it rules out. They may be left out if it is a node or rules out all."""
+
+    def ruling_out(self, nodes: Mask, table: NodeTable) -> "Culprit":
+        return self._replace(nodes=int(nodes.sum()), node_names=table.names_of(nodes, MOST_NODE_NAMES))
 
 
 class NodeBlockers(NamedTuple):

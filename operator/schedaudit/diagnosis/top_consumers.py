@@ -18,7 +18,7 @@ def request_of(pod: Pod, resource: str) -> int:
 class Consumer(NamedTuple):
     owner: Ref
     pod: Pod
-    nodes: int
+    nodes: Indices
     amount: int
     """It requests this much on those nodes."""
 
@@ -83,9 +83,9 @@ class TopConsumers:
         ranked = sorted(np.flatnonzero(counts >= least).tolist(), key=lambda n: (-counts[n], self._refs[n]))[:most]
         consumers = []
         for number in ranked:
-            ref, node = self._refs[number], int(spots[(owners == number).argmax()]) // self._per_node
-            amount_used = int(self._sizes.ravel()[spots[owners == number]].sum())
-            consumers.append(Consumer(ref, self._pods[node][ref], int(counts[number]), amount_used))
+            ref, own = self._refs[number], spots[owners == number]
+            nodes, amount_used = own // self._per_node, int(self._sizes.ravel()[own].sum())
+            consumers.append(Consumer(ref, self._pods[int(nodes[0])][ref], nodes, amount_used))
         return consumers, total
 
     def _size_and_name(self, pod: Pod) -> tuple[int, str]:

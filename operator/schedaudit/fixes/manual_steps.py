@@ -6,6 +6,7 @@ from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.fixes.candidate import kubectl
 from schedaudit.snapshot.snapshot import Deletion
 from schedaudit.snapshot.workload import Workload
+from schedaudit.text import with_command
 
 SLOW_RETRY = "kube-scheduler can take five minutes to retry a pod once the pod that repelled it has gone"
 
@@ -41,4 +42,4 @@ def retry_step(workload: Workload, name: str) -> str | None:
         return None
     words = [f"--namespace={workload.ref.namespace}", f"--selector={selector.compile()}"]
     command = kubectl("delete", "pods", *words, "--field-selector=spec.nodeName=")
-    return f"{SLOW_RETRY}. If a pod of {name} stays Pending, skip the wait with: {command}"
+    return with_command(f"{SLOW_RETRY}. If a pod of {name} stays Pending, skip the wait with", command)

@@ -16,7 +16,7 @@ from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.snapshot import ClusterObject
-from schedaudit.text import listing
+from schedaudit.text import listing, with_command
 
 
 def restore_nodes(diagnosis: Diagnosis) -> Iterator[Candidate]:
@@ -73,9 +73,9 @@ def _step(condition: NodeCondition, nodes: list[Node], placement: Placement, aud
     if condition.state is State.NO_DEVICES:
         step = _restart_step(condition.name, nodes, placement, audience)
         return make(f"Restart the device plugin for {condition.name} on {named}", manual_steps=(step,))
-    steps = [f"To see a node's conditions and events, run: {kubectl('describe', 'node', names[0])}"]
+    steps = [with_command("To see a node's conditions and events, run", kubectl("describe", "node", names[0]))]
     if cordoned := [node.name for node in nodes if node.spec.unschedulable]:
-        steps.append(f"After the repair, run: {kubectl('uncordon', *cordoned)}")
+        steps.append(with_command("After the repair, run", kubectl("uncordon", *cordoned)))
     summary = {
         State.ZONE_DOWN: f"Bring back the zone {condition.name}",
         State.UNREACHABLE: f"Bring back or replace {named}",
@@ -92,7 +92,5 @@ def _restart_step(resource: str, nodes: list[Node], placement: Placement, audien
     if not plugins or audience.hides(plugins[0]):
         return f"Read the log of the device plugin's pod on each node, restart it, and {check}."
     names = (pod.name for pod in plugins if pod.namespace == plugins[0].namespace)
-    return (
-        f"Read the log of the plugin's pods, and {check} after you restart them with: "
-        f"{kubectl('delete', 'pod', *names, f'--namespace={plugins[0].namespace}')}"
-    )
+    command = kubectl("delete", "pod", *names, f"--namespace={plugins[0].namespace}")
+    return with_command(f"Read the log of the plugin's pods, and {check} after you restart them with", command)

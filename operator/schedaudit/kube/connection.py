@@ -74,7 +74,8 @@ def collection_path(kind: Kind, namespace: str = "") -> str:
 
 
 def collection_query(kind: Kind) -> dict[str, str | int]:
-    return {"fieldSelector": kind.field_selector} if kind.field_selector else {}
+    selectors = {"fieldSelector": kind.field_selector, "labelSelector": kind.label_selector}
+    return {name: selector for name, selector in selectors.items() if selector}
 
 
 class Connection:
@@ -97,6 +98,12 @@ class Connection:
         configuration, namespace = find_cluster(kubeconfig, context)
         configuration.connection_pool_maxsize = pool_size
         return cls(configuration, namespace, lambda: find_cluster(kubeconfig, context)[0])
+
+    @property
+    def description(self) -> str:
+        """This names the cluster for a reader. A proxy's URL can hold a password, which is left out."""
+        server = urllib3.util.parse_url(self.host)._replace(auth=None).url
+        return f"{self.configuration.context} ({server})" if self.configuration.context else server
 
     def reload_credentials(self) -> None:
         """Read the credentials again. Keep the old ones if the kubeconfig is unusable or now names another cluster."""
@@ -154,11 +161,11 @@ class Connection:
             raise Unreachable(f"cannot reach the cluster at {self.host}: {_root_cause(error)}") from error
         return response
 
-    def pages(self, kind: Kind) -> Iterator[Page]:
+    def pages(self, kind: Kind, namespace: str = "") -> Iterator[Page]:
         """List a kind page by page. Raise ApiError with status 410 if the continue token expires."""
         query = collection_query(kind) | {"limit": PAGE_SIZE}
         while True:
-            page = self._get(collection_path(kind), query, Page)
+            page = self._get(collection_path(kind, namespace), query, Page)
             yield page
             if not page.metadata.token:
                 return

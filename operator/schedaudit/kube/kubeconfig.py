@@ -24,7 +24,7 @@ def find_cluster(kubeconfig: str | None, context: str | None) -> tuple[Any, str]
     wanted = [kubeconfig] if kubeconfig else (os.environ.get("KUBECONFIG") or "~/.kube/config").split(os.pathsep)
     paths = [path for path in map(os.path.expanduser, wanted) if os.path.isfile(path)]
     configuration = Configuration()
-    configuration.impersonation = []
+    configuration.impersonation, configuration.context = [], ""
     if paths:
         namespace = _load(paths, context, configuration)
         _refuse_socks(configuration)
@@ -60,7 +60,7 @@ def _load(paths: list[str], context: str | None, configuration: Any) -> str:
         user = loader.current_context["context"].get("user")
         users = merged.config["users"].value if "users" in merged.config else []
         entries = (each.value.get("user") or {} for each in users if each["name"] == user)
-        configuration.impersonation = _impersonation(next(entries, {}))
+        configuration.impersonation, configuration.context = _impersonation(next(entries, {})), context
     except (ConfigException, yaml.YAMLError, OSError, ValueError, TypeError, KeyError, AttributeError) as error:
         raise SourceError(f"the kubeconfig {names} is unusable: {' '.join(str(error).split())}") from error
     if failures:

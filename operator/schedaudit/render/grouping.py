@@ -68,7 +68,7 @@ class CauseGroup:
         distinct: dict[Ref, Culprit] = {}
         for culprit in (*causes, *shared):
             distinct.setdefault(culprit.ref, culprit)
-        return [culprit.model_copy(update={"nodes": 0}) for culprit in distinct.values()]
+        return [culprit.model_copy(update={"nodes": 0, "node_names": []}) for culprit in distinct.values()]
 
     @property
     def more_culprits(self) -> int:

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import json
+from collections.abc import Sequence
 from contextlib import suppress
 from difflib import unified_diff
 from importlib.resources import files
@@ -12,28 +13,34 @@ from typing import Any
 import jsonpatch
 import msgspec
 
-from schedaudit.api.findings import AuditResult, Finding, Patch
+from schedaudit.api.findings import AuditResult, CheckResult, Finding, Patch, Verdict
 from schedaudit.api.scenario_result import ScenarioResult
 from schedaudit.render import phrases, scenario
 from schedaudit.render.grouping import CauseGroup, group_by_cause
+from schedaudit.render.phrases import Note
 from schedaudit.render.rules import rule_to_wire
 from schedaudit.rules import RULES
 from schedaudit.snapshot.encode import encode
 from schedaudit.snapshot.snapshot import Snapshot
 
-_SCRIPTS = ("elements.js", "picture.js", "detail.js", "replay.js", "page.js")
+_SCRIPTS = ("elements", "entries", "address", "picture", "detail", "nodes", "replay", "header", "page")
 
 
-def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
-    groups = group_by_cause(result.findings)
-    rules = {finding.rule for finding in result.findings}
+def audit_html(result: AuditResult, snapshot: Snapshot, provenance: Sequence[Note] = ()) -> str:
+    # A check shows what it adds or worsens, what it fixes, and what was there before.
+    parts = {"": result.findings, "fixed": phrases.resolved(result)}
+    parts["before"] = result.remaining if isinstance(result, CheckResult) else []
+    groups = [(part, group) for part, findings in parts.items() for group in group_by_cause(findings)]
+    rules = {finding.rule for findings in parts.values() for finding in findings}
     data: dict[str, Any] = {
         "closing": phrases.closing_lines(result),
+        "provenance": provenance,
         "findings": [
-            _finding(f, snapshot) | {"group": index} for index, group in enumerate(groups) for f in group.findings
+            _finding(finding, part, snapshot) | {"group": index}
+            for index, (part, group) in enumerate(groups)
+            for finding in group.findings
         ],
-        "causes": {index: _shared_cause(group) for index, group in enumerate(groups) if group.is_shared},
-        "resolved": [f"{phrases.name_of(f.victim)} ({f.rule}, was {f.verdict})" for f in phrases.resolved(result)],
+        "causes": {index: _shared_cause(group, part) for index, (part, group) in enumerate(groups) if group.is_shared},
         "waiting": phrases.waiting_by_reason(result.waiting),
         "skipped": phrases.skipped_by_reason(result.skipped),
         "warnings": result.warnings,
@@ -48,7 +55,7 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
             "losses": scenario.losses(result),
             "replay": result.replay.to_wire(),
         }
-    style, script = _asset("page.css"), "\n".join(map(_asset, _SCRIPTS))
+    style, script = _asset("page.css"), "\n".join(_asset(f"{name}.js") for name in _SCRIPTS)
     return Template(_asset("page.html")).substitute(
         style=style,
         script=script,
@@ -57,22 +64,44 @@ def audit_html(result: AuditResult, snapshot: Snapshot) -> str:
     )
 
 
-def _shared_cause(group: CauseGroup) -> dict[str, Any]:
-    culprits = [f"{name} {phrases.culprit_action(culprit)}" for name, culprit in phrases.culprit_lines(group.culprits)]
+def _cause_address(finding: Finding, part: str) -> str:
+    """A link to a cause stays valid in a later report, whichever victims the cause has then."""
+    return "-".join(
+        filter(None, ("cause", finding.cause_id, "potential" * (finding.verdict is Verdict.POTENTIAL), part))
+    )
+
+
+def _shared_cause(group: CauseGroup, part: str) -> dict[str, Any]:
+    commands = [
+        command
+        for finding in group.findings
+        for fix in finding.fixes[:1]
+        for command in (*fix.commands, *fix.quoted_commands)
+    ] + group.worst.quoted_commands
+
+    def instructions(notes: list[Note]) -> list[phrases.Instruction]:
+        return [phrases.instruction(f"{label}: {message}", commands) for label, message in notes]
+
     return {
-        "id": f"cause-{group.worst.id}",
+        "id": _cause_address(group.worst, part),
         "victimCounts": group.victim_counts,
-        "culprits": [*culprits, phrases.more_culprits(group.more_culprits)] if group.more_culprits else culprits,
+        "culprits": [culprit.to_wire() | {"action": phrases.culprit_action(culprit)} for culprit in group.culprits],
+        "moreCulprits": group.more_culprits,
         "firstFixes": [
-            {"finding": each.findings[0].id, "victims": group.for_victims(each.findings), "notes": each.further_notes}
+            {
+                "finding": each.findings[0].id,
+                "victims": group.for_victims(each.findings),
+                "noFix": phrases.no_fix(each.findings),
+                "notes": instructions(each.further_notes),
+            }
             for each in group.first_fixes
         ],
         "quotes": group.notes(phrases.quotes),
-        "notes": group.notes(phrases.rejections_and_advice),
+        "notes": instructions(group.notes(phrases.rejections_and_advice)),
     }
 
 
-def _finding(finding: Finding, snapshot: Snapshot) -> dict[str, Any]:
+def _finding(finding: Finding, part: str, snapshot: Snapshot) -> dict[str, Any]:
     wire = finding.to_wire()
     for fix, fix_wire in zip(finding.fixes, wire["fixes"], strict=True):
         fix_wire |= {"caveats": phrases.caveats(fix), "instructions": phrases.instructions(fix)}
@@ -80,10 +109,14 @@ def _finding(finding: Finding, snapshot: Snapshot) -> dict[str, Any]:
             patch_wire["diff"] = patch_diff(patch, snapshot)
             del patch_wire["patch"]
     return wire | {
+        "change": part or finding.change,
+        "causeAddress": _cause_address(finding, part),
+        "formerIds": finding.symptom_ids,
         "shortage": phrases.shortage(finding),
         "waiver": phrases.waiver(finding),
-        "noFix": phrases.no_fix_note(finding),
+        "noFix": "" if part else phrases.no_fix_note(finding),  # A check looks for fixes only for what it adds.
         "quotes": phrases.quotes(finding),
+        "advice": [phrases.instruction(advice, finding.quoted_commands) for advice in finding.advice],
     }
 
 

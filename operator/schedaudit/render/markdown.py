@@ -94,7 +94,7 @@ def _shared_cause(group: CauseGroup) -> Iterator[str]:
                 yield from _fix_details(fix, is_open=index == 0)
                 yield from _notes(first_fix.further_notes)
         elif group.worst.verdict is not Verdict.POTENTIAL:
-            yield f"No fix was verified {victims}".strip() + "."
+            yield f"{phrases.no_fix(findings)} {victims}".strip() + "."
     if left_out := sum(len(each.findings) for each in first_fixes[_LINES_SHOWN:]):
         yield f"`-o json` has the fixes of {count(left_out, 'more finding')}."
     yield from _notes(group.notes(phrases.rejections_and_advice))

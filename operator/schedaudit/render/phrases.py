@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import (
+    FIX_WITHHELD,
     AuditResult,
     CheckResult,
     Culprit,
@@ -18,6 +19,7 @@ from schedaudit.api.findings import (
     Verdict,
     WaitingPods,
 )
+from schedaudit.api.report import ReportsResult
 from schedaudit.api.trigger import Trigger
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 from schedaudit.text import count, listing, stuck_rollout
@@ -144,14 +146,19 @@ def fix_title(fix: Fix, title: str) -> str:
 
 def instructions(fix: Fix) -> list[Instruction]:
     """Return the commands and manual steps. A command that a step quotes is given once, below that step."""
-    steps, commands = [], list(fix.commands)
-    for step in fix.manual_steps:
-        text, quoted = step, [command for command in commands if command in step]
-        for command in sorted(quoted, key=len, reverse=True):
-            text = text.removesuffix(command).replace(command, "the command below").rstrip()
-        commands = [command for command in commands if command not in quoted]
-        steps.append(Instruction(f"Manual step: {text}", quoted))
+    steps = [instruction(f"Manual step: {step}", fix.commands + fix.quoted_commands) for step in fix.manual_steps]
+    commands = [command for command in fix.commands if not any(command in step.commands for step in steps)]
     return [Instruction("Then run:" if fix.patches else "Run:", commands), *steps] if commands else steps
+
+
+def instruction(text: str, commands: Iterable[str]) -> Instruction:
+    """Move those of the commands that the text quotes out of it."""
+    quoted = []
+    for command in sorted(commands, key=len, reverse=True):  # One command can be the start of another.
+        if command in text:
+            text = text.removesuffix(command).replace(command, "the command below").rstrip()
+            quoted.append(command)
+    return Instruction(text, quoted)
 
 
 def rejections(finding: Finding) -> list[Note]:
@@ -163,14 +170,18 @@ def rejections_and_advice(finding: Finding) -> list[Note]:
 
 
 def no_fix_note(finding: Finding) -> str:
-    return "" if finding.fixes or finding.verdict is Verdict.POTENTIAL else "No fix was verified."
+    return "" if finding.fixes or finding.verdict is Verdict.POTENTIAL else f"{no_fix([finding])}."
+
+
+def no_fix(findings: Sequence[Finding]) -> str:
+    return "No fix is shown" if any(FIX_WITHHELD in each.advice for each in findings) else "No fix was verified"
 
 
 def judged_nothing(result: AuditResult) -> bool:
     """Return whether no workload was audited. A change that touches no workload does not count, and passes."""
     if isinstance(result, CheckResult):
         return not result.changed_judged if result.changed_workloads else bool(result.workloads and not result.judged)
-    return not result.judged
+    return not (result.judged or isinstance(result, ReportsResult))
 
 
 def why_nothing_was_judged(result: AuditResult) -> str:
@@ -194,12 +205,16 @@ def verdict_summary(result: AuditResult) -> str:
         return (
             "No workload of the change could be judged." if is_check and result.judged else "Nothing could be judged."
         )
+    if isinstance(result, ReportsResult):
+        return "No findings are reported."
     nothing = "The change adds no finding" if is_check else "No findings"
     is_partial = result.skipped or result.warnings or result.judged < result.workloads
     return f"{nothing} in what could be judged." if is_partial else f"{nothing}."
 
 
 def scope_summary(result: AuditResult) -> str:
+    if isinstance(result, ReportsResult):
+        return _reports_summary(result)
     if result.judged and not result.nodes:
         return f"With no nodes, schedaudit judged only the relations of {count(result.judged, 'workload')}."
     triggers = f" Triggers: {', '.join(result.triggers)}." if Trigger.NOW in result.triggers else ""
@@ -243,6 +258,15 @@ def waiting_by_reason(waiting: Iterable[WaitingPods]) -> dict[str, list[str]]:
     for entry in waiting:
         subjects[entry.reason].append(f"{name_of(entry.subject)} ({count(entry.pods, 'pod')})")
     return subjects
+
+
+def _reports_summary(result: ReportsResult) -> str:
+    where = f"the namespace {result.namespace}" if result.namespace else "all namespaces"
+    read = f"schedaudit read {count(result.reports, 'AuditReport')} in {where}."
+    if result.last_audit_time:
+        return f"{read} The last audit was at {result.last_audit_time:%Y-%m-%d %H:%M} UTC."
+    unknown = " Reports do not show whether the operator is running, or which workloads it leaves out."
+    return read + unknown * (not result.failures)
 
 
 def _unjudged(result: CheckResult) -> str:

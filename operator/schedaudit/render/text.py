@@ -4,6 +4,7 @@ from collections.abc import Mapping, Sequence
 from itertools import groupby
 
 from schedaudit.api.findings import AuditResult, Culprit, Finding, RefusingNodes, Skipped, Verdict
+from schedaudit.api.report import ReportsResult
 from schedaudit.api.scenario_result import Outcome, ScenarioResult
 from schedaudit.render import phrases, scenario
 from schedaudit.render.fix_text import FixWriter
@@ -34,7 +35,7 @@ def audit_text(result: AuditResult, screen: Screen, *, verbose: bool = False) ->
                 screen.blank_line()
                 _finding(screen, finding, verbose, fixes)
         elif group.worst.verdict is not Verdict.POTENTIAL:
-            _shared_details(screen, group, fixes)
+            _shared_details(screen, group, fixes, "reports" if isinstance(result, ReportsResult) else "audit")
         screen.blank_line()
     if rest := groups[in_full:]:
         screen.line((f"{count(len(rest), 'more cause')}, in brief (--verbose shows them in full)", "bold"))
@@ -153,7 +154,7 @@ def _cause_and_victims(screen: Screen, group: CauseGroup, verbose: bool) -> None
     screen.paragraph(", ".join(rest), 4, prefix=f"and {len(rest)} more: ")
 
 
-def _shared_details(screen: Screen, group: CauseGroup, fixes: FixWriter) -> None:
+def _shared_details(screen: Screen, group: CauseGroup, fixes: FixWriter, command: str) -> None:
     screen.blank_line()
     _culprits(screen, group.culprits, group.more_culprits)
     for label, message in group.notes(phrases.quotes):
@@ -162,7 +163,7 @@ def _shared_details(screen: Screen, group: CauseGroup, fixes: FixWriter) -> None
     for index, first_fix in enumerate(group.first_fixes):
         fix, findings = first_fix
         if fix is None:
-            screen.paragraph(f"No fix was verified{group.for_victims(findings)}.", 2)
+            screen.paragraph(f"{phrases.no_fix(findings)}{group.for_victims(findings)}.", 2)
             continue
         fixes.summary(fix, "Fix")
         if victims := group.for_victims(findings):
@@ -174,7 +175,7 @@ def _shared_details(screen: Screen, group: CauseGroup, fixes: FixWriter) -> None
             screen.blank_line()
     for note in group.notes(phrases.rejections_and_advice):
         screen.paragraph(note.message, 2, prefix=f"{note.label}: ", wrap=False)
-    screen.paragraph("--verbose, or `audit KIND/NAME`, shows a victim in full, with all its fixes.", 2, "dim")
+    screen.paragraph(f"--verbose, or `{command} KIND/NAME`, shows a victim in full, with all its fixes.", 2, "dim")
 
 
 def _finding(screen: Screen, finding: Finding, verbose: bool, fixes: FixWriter) -> None:

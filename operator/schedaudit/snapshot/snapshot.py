@@ -42,6 +42,8 @@ class Coverage:
     """A change has deleted these objects, so they are known not to exist even if their kind is not covered."""
     passed_over: str = ""
     """This clause counts the files of folders and archives that have nothing about scheduling."""
+    cluster: str = field(default="", compare=False)
+    """This names the live cluster from which the snapshot was read."""
 
 
 class Deletion(NamedTuple):

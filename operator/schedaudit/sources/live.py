@@ -5,11 +5,11 @@ from datetime import UTC, datetime
 from http import HTTPStatus
 from urllib.parse import quote
 
-from schedaudit.api.crd import GROUP, VERSION
 from schedaudit.api.policy import PolicySpec, with_operator_defaults
 from schedaudit.cluster.kinds import KINDS, Kind
 from schedaudit.errors import SourceError
-from schedaudit.kube.connection import ApiError, Connection
+from schedaudit.kube.connection import ApiError, Connection, collection_path
+from schedaudit.kube.own_kinds import POLICIES
 from schedaudit.snapshot.decode import DecodeError, Decoder, gc_paused
 from schedaudit.snapshot.repeated_warnings import KeyedWarning, grouped
 from schedaudit.snapshot.snapshot import ClusterObject, Coverage, Snapshot
@@ -47,7 +47,13 @@ def read_cluster(kubeconfig: str | None, context: str | None) -> Snapshot:
                 f"an audit needs permission to list, in all namespaces: {', '.join(forbidden)}; "
                 f"{next(iter(forbidden.values()))}"
             )
-        coverage = Coverage(unreadable=unreadable, version=version, taken_at=taken_at, warnings=tuple(warnings))
+        coverage = Coverage(
+            unreadable=unreadable,
+            version=version,
+            taken_at=taken_at,
+            warnings=tuple(warnings),
+            cluster=connection.description,
+        )
         return Snapshot.of(objects, coverage)
 
 
@@ -74,7 +80,7 @@ def _list(connection: Connection, kind: Kind, decoder: Decoder, warnings: list[s
 
 def read_cluster_policy(name: str, kubeconfig: str | None, context: str | None) -> PolicySpec:
     """Read one of the cluster's AuditPolicies, with the defaults that the operator gives it."""
-    path = f"/apis/{GROUP}/{VERSION}/auditpolicies"
+    path = collection_path(POLICIES)
     with closing(Connection.open(kubeconfig, context)) as connection:
         try:
             body = connection.request("GET", f"{path}/{quote(name, safe='')}").json()

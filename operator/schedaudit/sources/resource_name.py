@@ -11,7 +11,7 @@ from schedaudit.errors import SourceError
 from schedaudit.snapshot.snapshot import Snapshot
 
 _SHORT_NAMES = {"po": "pod", "rc": "replicationcontroller"} | {
-    kind.short_name: name.lower() for name, kind in reversed(WORKLOAD_KINDS.items())
+    kind.short_name: name.lower() for name, kind in reversed(WORKLOAD_KINDS.items()) if kind.short_name
 }
 
 
@@ -25,14 +25,23 @@ def node_named(text: str) -> str:
     return name if kind.lower() in ("node", "nodes", "no") else ""
 
 
+def split_name(text: str) -> tuple[str, str, str]:
+    """Split [KIND/[NAMESPACE/]]NAME. The kind comes in lower case, without its group, and no longer abbreviated."""
+    kind, _, name = text.rpartition("/")
+    kind, _, namespace = kind.partition("/")
+    word = kind.lower().partition(".")[0]
+    return _SHORT_NAMES.get(word, word), namespace, name
+
+
+def is_of_kind(kind: str, word: str) -> bool:
+    return word in (kind.lower(), f"{kind.lower()}s")
+
+
 def find_subject(snapshot: Snapshot, text: str, namespace: str | None) -> Ref:
     """Resolve KIND/NAME as kubectl does. A bare NAME is a pod. Without a namespace, the name must be unique."""
-    kind, _, name = text.rpartition("/")
-    kind, _, stated = kind.partition("/")
-    namespace = stated or namespace
-    word = kind.lower().partition(".")[0] or "pod"
-    word = _SHORT_NAMES.get(word, word)
-    of_kind = {ref for ref in _subjects(snapshot) if word in (ref.kind.lower(), f"{ref.kind.lower()}s")}
+    word, stated, name = split_name(text)
+    word, namespace = word or "pod", stated or namespace
+    of_kind = {ref for ref in _subjects(snapshot) if is_of_kind(ref.kind, word)}
     named = sorted(ref for ref in of_kind if ref.name == name)
     here = [ref for ref in named if ref.namespace == namespace or not namespace]
     if len(here) == 1:

@@ -1,6 +1,6 @@
 import json
 import urllib.request
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import pytest
 
@@ -74,6 +74,21 @@ def test_alerts_fire_change_and_resolve(start, address, alertmanager):
     operator.problem = ""
     tick(operator, [])
     assert severities(address) == []
+
+
+def test_an_alert_starts_when_it_first_fired_even_after_restarts(start, address, alertmanager):
+    def starts():
+        return {alert["labels"]["workload"]: datetime.fromisoformat(alert["startsAt"]) for alert in firing(address)}
+
+    first = (datetime.now(UTC) - timedelta(hours=1)).replace(microsecond=0)
+    operator = start(f"http://{address}", type="alertmanager", now=first)
+    operator.tick([finding("web"), finding("db", "Latent")])
+    assert starts() == {"web": first, "db": first}
+    alertmanager.restart()
+    operator.restart()
+    operator.tick([finding("web", rule="host-port", summary="a\x1b[2J"), finding("db")], minutes=30)
+    assert starts() == {"web": first, "db": first + timedelta(minutes=30)}
+    assert "a\\x1b[2J" in [alert["annotations"]["summary"] for alert in firing(address)]
 
 
 def test_a_restarted_alertmanager_receives_every_alert_again(start, address, alertmanager):

@@ -272,7 +272,7 @@ def published(objects, hide):
     assert result.warnings == ["for over 15 minutes, n1 has been down or under a startup taint"] * is_deadlocked
     summary = summarise("default", spec, snapshot, result, NOW, frozenset())
     for victim, report in summary.drafts.items():
-        yield "report", victim.namespace, report.status.decode()
+        yield "report", victim.namespace, report.content.decode()
 
     state, findings = NotificationState(), [Finding.model_validate_json(text) for text in summary.findings]
     state.track(findings, lambda _: False)

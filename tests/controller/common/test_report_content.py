@@ -18,7 +18,7 @@ def fix(name, namespace="shop", summary="drop the label", size=1):
 
 
 def status(*findings, max_bytes=65536):
-    return json.loads(draft("default", findings, max_bytes).status)
+    return json.loads(draft("default", findings, max_bytes).content)
 
 
 @pytest.mark.parametrize("name", ["web", "a" * 253, "a" * 42 + ".-b", "Ünï.code"])
@@ -56,9 +56,9 @@ def test_a_small_report_holds_the_findings_as_the_cli_prints_them():
 )
 def test_a_large_report_is_cut_and_says_what_was_cut(fields, count, omitted):
     made = draft("default", [finding("web", rule=f"rule-{n}", **fields) for n in range(count)], 4096)
-    assert len(made.status) <= 4096 and made.cut
-    assert json.loads(made.status)["omitted"] == omitted
-    assert json.loads(made.status)["findings"][0]["rule"] == "rule-0"
+    assert len(made.content) <= 4096 and made.cut
+    assert json.loads(made.content)["omitted"] == omitted
+    assert json.loads(made.content)["findings"][0]["rule"] == "rule-0"
 
 
 def test_the_fingerprint_ignores_changing_evidence():

@@ -2,7 +2,7 @@
 
 import json
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import UTC, datetime, timedelta
 from typing import Any
 
 from schedaudit.api.alerts import Receiver
@@ -12,7 +12,7 @@ from schedaudit.controller.alerts.message import AlertInput, by_cause, command_l
 from schedaudit.controller.alerts.state import SentFinding, first_that_fit
 from schedaudit.controller.alerts.transport import Destination, post
 from schedaudit.controller.common.report_content import impact
-from schedaudit.text import listing
+from schedaudit.text import listing, printable
 
 REFRESH = timedelta(minutes=2)
 """Alerts are posted again this often, because Alertmanager forgets them when it restarts."""
@@ -32,13 +32,20 @@ class Firing:
     sent: list[SentFinding]
 
     @classmethod
-    def of(cls, sent: list[SentFinding], alert_input: AlertInput, receiver: Receiver, max_bytes: int) -> "Firing":
+    def of(
+        cls, sent: list[SentFinding], alert_input: AlertInput, receiver: Receiver, max_bytes: int, now: datetime
+    ) -> "Firing":
         worst: dict[Ref, Finding] = {}
         for finding in alert_input.findings_for(receiver):
             worst.setdefault(finding.victim.ref, finding)
         findings = list(worst.values())
         unconfirmed = [each for each in sent if alert_input.problem and each.victim not in worst]
-        stored = first_that_fit([*map(SentFinding.of, findings), *unconfirmed][:_MAX_VICTIMS], max_bytes)
+        starts = {_identity(each): each.starts_at for each in sent}
+        firing = [
+            each._replace(starts_at=starts.get(_identity(each)) or int(now.timestamp()))
+            for each in map(SentFinding.of, findings)
+        ]
+        stored = first_that_fit([*firing, *unconfirmed][:_MAX_VICTIMS], max_bytes)
         return cls(findings[: len(stored)], len(findings[len(stored) :]), stored)
 
 
@@ -46,22 +53,24 @@ async def send(
     destination: Destination, firing: Firing, before: list[SentFinding], source: dict[str, str], now: datetime
 ) -> None:
     """`source` holds the labels that name the cluster and the policy."""
-    current = [_labels(each) for each in firing.sent]
+
+    def alert(sent: SentFinding, annotations: dict[str, str], ends_at: datetime) -> dict[str, Any]:
+        # Without startsAt, Alertmanager takes endsAt for it.
+        starts_at = min(now, datetime.fromtimestamp(sent.starts_at, UTC)) if sent.starts_at else now
+        return {"labels": source | _labels(sent), "annotations": annotations, "startsAt": starts_at, "endsAt": ends_at}
+
+    by_id, current = {each.id: each for each in firing.sent}, set(map(_identity, firing.sent))
     alerts: list[dict[str, Any]] = []
     for findings in by_cause(firing.findings).values():
         victims = listing((str(finding.victim.ref) for finding in findings), most=_VICTIMS_PER_CAUSE)
-        for finding in findings:
-            labels, annotations = source | _labels(SentFinding.of(finding)), _annotations(finding, victims)
-            alerts.append({"labels": labels, "annotations": annotations, "endsAt": now + _LIFETIME})
-    alerts += [
-        {"labels": source | _labels(each), "annotations": {"rule": each.rule}, "endsAt": now}
-        for each in before
-        if _labels(each) not in current
-    ]
+        alerts += [alert(by_id[finding.id], _annotations(finding, victims), now + _LIFETIME) for finding in findings]
+    alerts += [alert(each, {"rule": each.rule}, now) for each in before if _identity(each) not in current]
     if firing.left_out:
         summary = f"{firing.left_out} more workloads have findings: kubectl get auditreports -A"
         labels = source | {"alertname": "SchedulingConflictsLeftOut", "severity": "warning"}
-        alerts.append({"labels": labels, "annotations": {"summary": summary}, "endsAt": now + 5 * REFRESH})
+        alerts.append(
+            {"labels": labels, "annotations": {"summary": summary}, "startsAt": now, "endsAt": now + 5 * REFRESH}
+        )
 
     url = destination.http_url()
     if not url.path.endswith(_PATH):
@@ -69,13 +78,17 @@ async def send(
     await post(url, destination.authorization, json.dumps(alerts, default=datetime.isoformat).encode(), {})
 
 
+def _identity(sent: SentFinding) -> tuple[str, ...]:
+    return tuple(_labels(sent).values())
+
+
 def _labels(sent: SentFinding) -> dict[str, str]:
     severities = {Verdict.BLOCKING: "critical", Verdict.LATENT: "warning"} if sent.certain else {}
     return {
         "alertname": "SchedulingConflict",
         "namespace": sent.namespace,
-        "workload_kind": sent.kind,
-        "workload": sent.name,
+        "workload_kind": printable(sent.kind),
+        "workload": printable(sent.name),
         "verdict": sent.verdict,
         "severity": severities.get(sent.verdict, "info"),
     }
@@ -98,4 +111,4 @@ def _annotations(finding: Finding, victims: str) -> dict[str, str]:
         "fix": fix.summary if fix else "",
         "command": command if len(command) <= _ANNOTATION_CHARACTERS else "",
     }
-    return {name: value[:_ANNOTATION_CHARACTERS] for name, value in annotations.items() if value}
+    return {name: printable(value)[:_ANNOTATION_CHARACTERS] for name, value in annotations.items() if value}

@@ -130,7 +130,7 @@ class DeliveryPlanner:
         return earlier | replaced, ended
 
     def _firing(self, state: ReceiverState, request: str, *, refresh: bool) -> Delivery:
-        firing = alertmanager.Firing.of(state.sent, self.alert_input, self.receiver, self._max_bytes)
+        firing = alertmanager.Firing.of(state.sent, self.alert_input, self.receiver, self._max_bytes, self.now)
         if not refresh and firing.sent == state.sent:
             return Delivery(state)
         source = {"cluster": self._cluster, "policy": self.policy}

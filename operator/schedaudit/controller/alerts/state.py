@@ -19,7 +19,7 @@ log = logging.getLogger(__name__)
 
 SENT_BYTES = 280_000
 """A policy's receivers share this many bytes of stored findings evenly."""
-_BYTES_BESIDE_NAMES = 56
+_BYTES_BESIDE_NAMES = 67
 _MAX_SHARED_CAUSES = 10
 
 
@@ -40,6 +40,8 @@ class SentFinding(NamedTuple):
     """This is true while the receiver knows that the victim has a certain Blocking finding."""
     cause_id: str = ""
     """This is empty if version 0.1.0 sent the finding."""
+    starts_at: int = 0
+    """For Alertmanager, this is the Unix time since which the alert has had its present labels."""
 
     @classmethod
     def of(cls, finding: Finding, *, digested: bool = False) -> "SentFinding":

@@ -9,10 +9,11 @@ import time
 from typing import NamedTuple
 
 from schedaudit.api.policy import AUDIT_NOW_ANNOTATION
-from schedaudit.controller.common.client import POLICIES, Body, Client, path_of
+from schedaudit.controller.common.client import Body, Client, path_of
 from schedaudit.controller.common.messages import Policy
 from schedaudit.engine.evaluation.selection import ReportedRules
 from schedaudit.errors import SourceError
+from schedaudit.kube.own_kinds import POLICIES
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.sources.policy import parse_policy_spec
 

@@ -68,7 +68,7 @@ class Reflector:
         self._version = ""
         self._out_of_sync = OutOfSync(time.monotonic())
         self.interruptions = 0
-        self._is_served = True
+        self.is_served = True
         """This is false while the cluster does not have this optional kind."""
         metrics.KIND_SYNCED.labels(kind.name).set_function(lambda: self.out_of_sync is None)
 
@@ -104,7 +104,7 @@ class Reflector:
                 log.exception("the watch of %s failed", self.kind.plural)
                 self._version = ""
                 self._mark_out_of_sync(repr(error))
-            if not self._is_served:
+            if not self.is_served:
                 self._stopped.wait(self._seconds)
             elif time.monotonic() - started < CATCH_UP_SECONDS:
                 self._stopped.wait(backoff.fail() * random.uniform(0.5, 1))
@@ -116,10 +116,10 @@ class Reflector:
         if status in (404, 410, 504):  # 504 means that our version is ahead, as after an etcd restore.
             self._version = ""
         if status == 404 and self.kind.optional:
-            if self._is_served:
+            if self.is_served:
                 self._send(UpdateType.LIST_STARTED)
                 self._send(UpdateType.LIST_ENDED)
-            self._is_served = False
+            self.is_served = False
             self._mark_synced(0)
         elif status == 410:
             log.info("the watch of %s expired, so they are listed again", self.kind.plural)
@@ -141,7 +141,7 @@ class Reflector:
             version = page.metadata.resource_version
         self._send(UpdateType.LIST_ENDED)
         self._version = version
-        self._is_served = True
+        self.is_served = True
         metrics.LISTS.labels(self.kind.name).inc()
 
     def _watch(self, catch_up_seconds: float) -> None:

@@ -4,7 +4,6 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
-from itertools import islice
 
 from schedaudit.api.findings import AuditResult, Finding, Skipped, Verdict, WaitingPods
 from schedaudit.api.policy import PolicySpec
@@ -92,9 +91,11 @@ def summarise(
     by_victim: defaultdict[Ref, list[Finding]] = defaultdict(list)
     for finding in findings:
         by_victim[finding.victim.ref].append(finding)
+    reported = _fair_share(by_victim, spec.reports.max_count)
     drafts = {
         victim: draft(name, list(map(redacted, own)) if spec.hide_other_namespaces else own, spec.reports.max_bytes)
-        for victim, own in islice(by_victim.items(), spec.reports.max_count)
+        for victim, own in by_victim.items()
+        if victim in reported
     }
     skipped: defaultdict[Ref, list[Skipped]] = defaultdict(list)
     for skip in result.skipped:
@@ -130,6 +131,15 @@ def summarise(
         waiting=[each.model_copy(update={"reason": clip(each.reason, 500)}) for each in result.waiting[:MAX_LISTED]],
         warnings=[clip(warning, 500) for warning in result.warnings[:MAX_LISTED]],
     )
+
+
+def _fair_share(victims: Iterable[Ref], most: int) -> set[Ref]:
+    """Take each namespace's worst victim, then each one's second, and so on, so that none can use up the reports."""
+    taken, turns = Counter[str](), {}
+    for victim in victims:
+        turns[victim] = taken[victim.namespace]
+        taken[victim.namespace] += 1
+    return set(sorted(turns, key=turns.__getitem__)[:most])
 
 
 def _as_json(finding: Finding) -> bytes:

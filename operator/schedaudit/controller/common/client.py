@@ -1,6 +1,7 @@
 """This module makes the operator's small API requests without blocking the event loop."""
 
 import asyncio
+import re
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
@@ -9,19 +10,18 @@ from typing import Any
 
 import msgspec
 
-from schedaudit.api.crd import API_VERSION, GROUP, VERSION
+from schedaudit.api.crd import API_VERSION
 from schedaudit.api.report import POLICY_LABEL
 from schedaudit.cluster.kinds import KINDS, Kind
 from schedaudit.controller.common import metrics
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError, Connection, Unreachable, collection_path
+from schedaudit.kube.own_kinds import POLICIES
 
 Body = dict[str, Any]
 
 REQUEST_SECONDS = 5
 MANAGED_BY = {"app.kubernetes.io/managed-by": "schedaudit"}
-POLICIES = Kind("AuditPolicy", GROUP, VERSION, "auditpolicies", namespaced=False)
-REPORTS = Kind("AuditReport", GROUP, VERSION, "auditreports", namespaced=True)
 SECRETS = Kind("Secret", "", "v1", "secrets", namespaced=True)
 CONFIG_MAPS = KINDS["ConfigMap"]
 
@@ -40,6 +40,12 @@ def namespace_is_terminating(error: ApiError) -> bool:
     """Return whether the API server refused a create because the namespace is terminating or already deleted."""
     phrase = {403: "being terminated", 404: "namespaces "}.get(error.status)
     return phrase is not None and phrase in str(error)
+
+
+def is_about_the_object(error: ApiError) -> bool:
+    """Return whether validation, a quota or an admission policy refused one object. Other writes can still succeed."""
+    lacks_permission = error.status == 403 and re.search(r'is forbidden: User ".*" cannot ', str(error))
+    return error.status in (400, 403, 413, 422) and not lacks_permission
 
 
 @contextmanager

@@ -24,3 +24,5 @@ class Options:
     writes_per_second: float
     log_format: str
     log_level: str
+    open_reports: str | None = None
+    """This is the API group to which reports are copied, or "auto"."""

@@ -1,6 +1,6 @@
 """This module builds the version of a finding that a tenant may see under a policy with `hideOtherNamespaces`."""
 
-from schedaudit.api.findings import HIDDEN, Culprit, Finding
+from schedaudit.api.findings import FIX_WITHHELD, HIDDEN, Culprit, Finding
 
 # A field that is in neither list never reaches a tenant, so a new field is hidden until someone decides otherwise.
 _ABOUT_THE_VICTIM = (
@@ -8,9 +8,18 @@ _ABOUT_THE_VICTIM = (
     *("refusal", "assumptions", "new_nodes", "managed_by", "waived", "location", "change", "symptom_rules"),
     *("stalled_rollout", "refused_evictions", "scenario"),
 )
-_WORDED_FOR_THE_TENANT = ("summary", "culprits", "occasion", "nodes", "advice", "cause_id", "cause", "timeline")
+_WORDED_FOR_THE_TENANT = (
+    "summary",
+    "culprits",
+    "occasion",
+    "nodes",
+    "advice",
+    "cause_id",
+    "cause",
+    "timeline",
+    "quoted_commands",
+)
 NO_DETAILS = "the details are left out until the workload is audited again"
-FIX_WITHHELD = "A fix that involves another namespace is hidden: ask the cluster's administrators."
 
 
 def redacted(finding: Finding) -> Finding:

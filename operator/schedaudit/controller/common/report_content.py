@@ -11,19 +11,20 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import HIDDEN, Finding, StalledRollout, Verdict
 from schedaudit.api.report import Headline, ReportStatus
 from schedaudit.cluster.meta import Ref
-from schedaudit.text import count, stuck_rollout
+from schedaudit.text import count, printable_json, stuck_rollout
 
 
 class ReportDraft(NamedTuple):
-    """A draft holds a report's status in the encoding in which it is compared and written."""
+    """A draft holds a report's content in the encoding in which it is compared and written."""
 
-    status: bytes
+    content: bytes
     verdict: str
     finding_ids: frozenset[str]
     """These include the symptom ids, under which a stored report may list the same shortages."""
     fingerprint: str
     """This hash covers what a reader acts on, but not the evidence, which changes as pods come and go."""
     cut: bool
+    victim: Ref
 
 
 def short_hash(*parts: object, length: int = 8) -> str:
@@ -32,7 +33,8 @@ def short_hash(*parts: object, length: int = 8) -> str:
 
 def hashed_name(stem: str, digest: str) -> str:
     """Return a valid object name of at most 63 characters."""
-    return f"{re.sub('[^a-z0-9]+', '-', stem.lower())[: 62 - len(digest)].strip('-')}-{digest}"
+    readable = re.sub("[^a-z0-9]+", "-", stem.lower())[: 62 - len(digest)].strip("-")
+    return f"{readable}-{digest}" if readable else digest
 
 
 def report_name(policy: str, victim: Ref) -> str:
@@ -85,13 +87,13 @@ def draft(
         skipped=skipped and clip(skipped, 300),
     )
     cuts = _cuts(findings)
-    while len(encoded := sorted_json(status.to_wire())) > max_bytes and (cut := next(cuts, None)):
+    while len(encoded := sorted_json(printable_json(status.to_wire()))) > max_bytes and (cut := next(cuts, None)):
         what, kept = cut
         if kept != status.findings:
             status.findings, status.omitted = kept, list(dict.fromkeys([*status.omitted, what]))
     fingerprint = short_hash([_essentials(finding) for finding in findings], skipped, max_bytes)
     ids = frozenset(each for finding in findings for each in (finding.id, *finding.symptom_ids))
-    return ReportDraft(encoded, findings[0].verdict.value, ids, fingerprint, bool(status.omitted))
+    return ReportDraft(encoded, findings[0].verdict.value, ids, fingerprint, bool(status.omitted), status.victim.ref)
 
 
 def _essentials(f: Finding) -> object:
@@ -104,7 +106,7 @@ def trimmed(finding: Finding, max_culprits: int = 10) -> Finding:
     """Return a copy of the finding that has no evidence and whose text is of bounded length."""
     culprits = [
         culprit.model_copy(update={key: clip(getattr(culprit, key), 200) for key in ("field", "detail", "label")})
-        for culprit in finding.culprits[:max_culprits]
+        for culprit in _without_nodes(finding).culprits[:max_culprits]
     ]
     kept = {"id", "rule", "verdict", "certain", "triggers", "victim", "missing_pods"}
     kept |= {"symptom_rules", "cause_id", "stalled_rollout", "refused_evictions", "scenario"}
@@ -118,9 +120,14 @@ def trimmed(finding: Finding, max_culprits: int = 10) -> Finding:
     )
 
 
+def _without_nodes(finding: Finding) -> Finding:
+    culprits = [culprit.model_copy(update={"node_names": []}) for culprit in finding.culprits]
+    return finding.model_copy(update={"nodes": [], "culprits": culprits})
+
+
 def _cuts(findings: list[Finding]) -> Iterator[tuple[str, list[Finding]]]:
     """Yield ever smaller copies of the findings, first dropping what `schedaudit explain` can show again."""
-    findings = [finding.model_copy(update={"nodes": []}) for finding in findings]
+    findings = list(map(_without_nodes, findings))
     yield "the groups of nodes", findings
     findings = [finding.model_copy(update={"rejected_fixes": [], "timeline": []}) for finding in findings]
     yield "the rejected fixes and timelines", findings

@@ -17,7 +17,7 @@ from schedaudit.controller.common.redaction import redacted
 from schedaudit.controller.common.report_content import clip, hashed_name, report_name, short_hash, stalled
 from schedaudit.controller.publish.notification_state import Notification, Target
 from schedaudit.kube.connection import ApiError
-from schedaudit.text import count
+from schedaudit.text import count, printable
 
 MESSAGE_BYTES = 1024
 _TIME_FORMAT = "%Y-%m-%dT%H:%M:%SZ"
@@ -61,10 +61,10 @@ def _event(notification: Notification, target: Target, policy: Policy, shown: Fi
             "namespace": target.namespace,
             "labels": MANAGED_BY | {POLICY_LABEL: policy.name},
         },
-        "involvedObject": {key: value for key, value in target.to_wire().items() if key != "group"},
+        "involvedObject": {key: printable(value) for key, value in target.to_wire().items() if key != "group"},
         "type": "Normal" if notification.resolved else "Warning",
         "reason": RESOLVED_REASON if notification.resolved else reason,
-        "message": clip(_message(notification, target, policy, shown), MESSAGE_BYTES),
+        "message": clip(printable(_message(notification, target, policy, shown)), MESSAGE_BYTES),
         "source": {"component": "schedaudit"},
         "reportingComponent": "schedaudit",
         "firstTimestamp": series.first.strftime(_TIME_FORMAT),

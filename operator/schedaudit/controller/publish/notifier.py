@@ -12,7 +12,7 @@ from schedaudit.controller.alerts.dispatcher import Dispatcher
 from schedaudit.controller.alerts.message import AlertInput
 from schedaudit.controller.alerts.transport import DeliveryError
 from schedaudit.controller.common.audit_summary import AuditSummary
-from schedaudit.controller.common.client import SECRETS, Client
+from schedaudit.controller.common.client import SECRETS, Client, is_about_the_object
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.common.rate_limit import Backoff, TokenBucket
 from schedaudit.controller.publish import events
@@ -111,12 +111,15 @@ class Notifier:
     async def _record(self, notification: Notification, policy: Policy, summary: AuditSummary) -> bool:
         """Write all the Events, even if some are refused, and return whether the notification is finished."""
         finding, series, failure = notification.finding, notification.series, ""
+        fields = {"policy": policy.name, "victim": str(finding.victim.ref), "rule": finding.rule}
         for event in events.events_for(notification, policy, summary.tenant_findings):
             try:
                 await events.record(self._client, event)
             except ApiError as error:
-                failure = f"cannot write an event: {error}"
-        fields = {"policy": policy.name, "victim": str(finding.victim.ref), "rule": finding.rule}
+                if is_about_the_object(error):  # A retry would take a place in the queue that all namespaces share.
+                    log.warning("an event was refused, and is dropped: %s", error, extra=fields)
+                else:
+                    failure = f"cannot write an event: {error}"
         if not failure:
             log.info("resolved" if notification.resolved else "announced", extra=fields | {"verdict": series.verdict})
         else:

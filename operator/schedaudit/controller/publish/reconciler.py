@@ -15,12 +15,17 @@ from schedaudit.controller.common.client import Client
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.common.metrics import PolicyMetrics
 from schedaudit.controller.common.rate_limit import Backoff, TokenBucket
+from schedaudit.controller.common.report_content import ReportDraft
 from schedaudit.controller.publish.notification_store import NotificationStore
 from schedaudit.controller.publish.notifier import Notifier
-from schedaudit.controller.publish.reports import ReportCache, ReportWriter
-from schedaudit.controller.publish.status import StatusInput, next_status, scope_warnings
+from schedaudit.controller.publish.open_reports import OpenReports, OpenReportWriter
+from schedaudit.controller.publish.report_cache import Key, ReportCache
+from schedaudit.controller.publish.reports import ReportWriter
+from schedaudit.controller.publish.status import OpenReportsState, StatusInput, next_status, scope_warnings
+from schedaudit.controller.publish.wanted_reports import wanted_reports
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError
+from schedaudit.text import printable_json
 
 log = logging.getLogger(__name__)
 
@@ -37,12 +42,18 @@ class ReconcilerContext:
     reports: ReportCache
     write_limit: TokenBucket
     namespace: str
+    open_reports: OpenReports | None
 
 
 class PolicyReconciler:
     def __init__(self, context: ReconcilerContext) -> None:
         self._context = context
         self._reports = ReportWriter(context.client, context.reports, context.write_limit)
+        self._copies = context.open_reports and OpenReportWriter(
+            context.client, context.open_reports, context.write_limit
+        )
+        self._summary: AuditSummary | None = None
+        self._wanted: dict[Key, ReportDraft] = {}
         self._notifier: Notifier | None = None
         self._backoff = Backoff()
         self._status_limit = TokenBucket(per_second=0.5, burst=10)
@@ -69,15 +80,26 @@ class PolicyReconciler:
             if isinstance(audit, AuditSummary):
                 inputs.summary, self._findings = audit, audit.by_verdict_and_rule
                 inputs.scope_warnings = scope_warnings(policy.spec, audit)
-                await self._reports.write(policy, audit)
+                await self._write_reports(policy, audit)
             elif audit:
                 inputs.failed_audit = f"the audit failed with {audit}"
             await self._write_events(policy, inputs.summary)
             if self._notifier:
                 await _send_alerts(self._notifier, policy, inputs, cluster)
             inputs.refused_write = inputs.refused_write or self._reports.write_error or self._backoff.error
-            inputs.cut_reports = self._reports.cut
+            inputs.refused_reports = self._reports.refusals
+            inputs.cut_reports = sum(wanted.cut for wanted in self._wanted.values())
+            if self._copies and inputs.summary:  # The copies get only the writes that reports and events leave.
+                await self._copies.write(policy, self._wanted, inputs.summary)
+        if self._copies:
+            inputs.open_reports = OpenReportsState(self._copies.written_kind, self._copies.problem)
         await self._write_status(stored, inputs)
+
+    async def _write_reports(self, policy: Policy, summary: AuditSummary) -> None:
+        if summary is not self._summary:
+            own = self._context.reports.of_policy(policy.name)
+            self._summary, self._wanted = summary, wanted_reports(policy, summary, own)
+        await self._reports.write(policy, self._wanted)
 
     async def _write_events(self, policy: Policy, summary: AuditSummary | None) -> None:
         """Catch API errors here, so that they block neither the reports nor the status that describes them."""
@@ -103,7 +125,7 @@ class PolicyReconciler:
             return
         try:
             wire = status.model_dump(mode="json", by_alias=True, exclude_none=True)
-            version = await self._context.policies.write_status(stored, wire)
+            version = await self._context.policies.write_status(stored, printable_json(wire))
             self._last_status, self._status_written_at = (version, status), time.monotonic()
         except ApiError as error:
             if error.status not in (404, 409):  # These mean that the policy has changed, and it will be listed again.

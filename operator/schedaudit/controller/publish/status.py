@@ -4,12 +4,21 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from fnmatch import filter as matching
+from typing import NamedTuple
 
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import Condition, PolicyStatus
 from schedaudit.controller.common.audit_summary import MAX_LISTED, AuditSummary
 from schedaudit.controller.common.report_content import clip
 from schedaudit.sources.policy import kind_warnings
+from schedaudit.text import listing
+
+OPEN_REPORTS_CONDITION = "OpenReportsWritten"
+
+
+class OpenReportsState(NamedTuple):
+    kind: str
+    problem: str
 
 
 @dataclass(kw_only=True)
@@ -24,6 +33,9 @@ class StatusInput:
     summary: AuditSummary | None = None
     scope_warnings: Sequence[str] = ()
     request: str = ""
+    refused_reports: Sequence[str] = ()
+    open_reports: OpenReportsState | None = None
+    """This is None if the operator does not write OpenReports."""
     cut_reports: int = 0
     untracked_findings: int = 0
     failed_deliveries: Mapping[str, str] = field(default_factory=dict)
@@ -79,7 +91,15 @@ def next_status(previous: PolicyStatus, inputs: StatusInput, now: datetime) -> P
     ]
     if summary:
         complete = ("Complete", "every finding is in a report")
-        conditions.append(condition("ReportsComplete", complete, Capped=_what_was_cut(summary, inputs)))
+        refused = listing(inputs.refused_reports, most=1)
+        conditions.append(
+            condition("ReportsComplete", complete, Refused=refused, Capped=_what_was_cut(summary, inputs))
+        )
+    if inputs.open_reports is None:
+        earlier.pop(OPEN_REPORTS_CONDITION, None)
+    elif any(inputs.open_reports):
+        written = ("Written", f"each report has a copy in {inputs.open_reports.kind}")
+        conditions.append(condition(OPEN_REPORTS_CONDITION, written, NotWritten=inputs.open_reports.problem))
     if not inputs.invalid_spec and (inputs.receivers_checked or inputs.failed_deliveries):
         errors = "; ".join(f"receiver {name}: {why}" for name, why in inputs.failed_deliveries.items())
         conditions.append(condition("AlertsDelivered", ("Delivered", "no delivery is failing"), DeliveryFailed=errors))

@@ -1,6 +1,7 @@
 """This module writes a diagnosis or a static finding as a Finding."""
 
 import hashlib
+import heapq
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,9 +11,10 @@ from schedaudit.api.findings import HIDDEN, Finding, Location, NewNodes, Verdict
 from schedaudit.api.trigger import Trigger
 from schedaudit.autoscaler.advice import new_nodes_advice
 from schedaudit.cluster.meta import Origin, Ref
+from schedaudit.cluster.node import Node
 from schedaudit.cluster.workloads import WORKLOAD_KINDS
 from schedaudit.diagnosis.audience import Audience
-from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit, Diagnosis
+from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, MOST_NODE_NAMES, Culprit, Diagnosis
 from schedaudit.diagnosis.node_breakdown import refusing_groups
 from schedaudit.diagnosis.timeline import stalled_rollout, timeline
 from schedaudit.rules.base import Rule, SharedCause, StaticFinding, ranked_culprits
@@ -21,6 +23,7 @@ from schedaudit.scheduler.fit_error import filter_message
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload
+from schedaudit.text import quoted_commands
 
 
 def _location(origin: Origin | None) -> Location | None:
@@ -46,13 +49,23 @@ def reassign(finding: Finding, victim: Workload) -> None:
     finding.missing_pods, finding.stalled_rollout = 0, None
 
 
+def _excluded_nodes(culprit: Culprit, snapshot: Snapshot) -> list[str]:
+    if culprit.owner.kind in ("Node", "CSINode"):
+        return [culprit.owner.name]
+    nodes = snapshot.table(Node)
+    if culprit.nodes == len(nodes) > len(culprit.node_names) < MOST_NODE_NAMES:
+        return heapq.nsmallest(MOST_NODE_NAMES, nodes)
+    return list(culprit.node_names)
+
+
 def _culprit_fields(culprits: Sequence[Culprit], more: int, audience: Audience, snapshot: Snapshot) -> dict[str, Any]:
     listed = []
     for culprit in culprits[:MOST_CULPRITS]:
         ref = culprit.owner._replace(namespace=HIDDEN, name=HIDDEN) if audience.hides(culprit.owner) else culprit.owner
         words = {"label": audience.label(culprit), "detail": audience.detail(culprit)}
         location = _location(obj.origin) if (obj := snapshot.get(*ref[:3])) else None
-        listed.append(findings.Culprit.of(ref, field=culprit.field, nodes=culprit.nodes, location=location, **words))
+        nodes = {"nodes": culprit.nodes, "node_names": _excluded_nodes(culprit, snapshot)}
+        listed.append(findings.Culprit.of(ref, field=culprit.field, location=location, **nodes, **words))
     return {"culprits": listed, "more_culprits": more + len(culprits) - len(listed)}
 
 
@@ -100,6 +113,7 @@ def from_static_finding(rule: Rule, found: StaticFinding, audience: Audience, sn
         occasion=found.occasion,
         scheduler_message=found.scheduler_message,
         advice=list(found.advice),
+        quoted_commands=quoted_commands(found.advice),
         **_culprit_fields(found.culprits, found.more_culprits, audience, snapshot),
     )
 

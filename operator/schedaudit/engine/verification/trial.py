@@ -20,7 +20,7 @@ from schedaudit.fixes.rollout_strategy import one_unavailable
 from schedaudit.snapshot.apply import updated
 from schedaudit.snapshot.snapshot import ClusterObject, Deletion, Snapshot
 from schedaudit.snapshot.workload import Workload, WorkloadIndex
-from schedaudit.text import listing
+from schedaudit.text import listing, quoted_commands
 
 
 class Trial:
@@ -122,6 +122,7 @@ class Trial:
             last_resort=candidate.kind.is_last_resort,
             gives_up=" ".join(filter(None, costs)),
             manual_steps=steps,
+            quoted_commands=quoted_commands(steps),
         )
 
 

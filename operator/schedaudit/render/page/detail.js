@@ -3,40 +3,65 @@
 const VICTIMS_SHOWN = 30;
 const MARKS = { "+": "ins", "-": "del", " ": "span" };
 const FIXES_SHOWN = 30;
-const groups = groupBy(report.findings, (finding) => finding.group);
-const causes = new Map(
-  Object.entries(report.causes).map(([group, cause]) => [Number(group), { ...cause, findings: groups.get(Number(group)) }]),
-);
-const entriesById = new Map([...report.findings, ...causes.values()].map((entry) => [entry.id, entry]));
+const ABOUT_THE_CHANGE = {
+  added: "The change adds this finding.",
+  worsened: "This finding was there before, and the change makes it worse.",
+  fixed: "The change fixes this finding. What follows describes the cluster before the change.",
+  before: "This finding was there before. The change neither fixes it nor makes it worse.",
+};
 
 const section = (title, ...content) => element("section", element("h3", title), content);
-const linkTo = (entry, selector, ...content) => Object.assign(element(selector, content), { href: `#${entry.id}` });
-const noteList = (notes) => bullets(notes.map(([label, message]) => `${label}: ${message}`));
+const steps = (instructions) =>
+  instructions.map(([text, commands]) => element("div.step", element("p", text), commands.map((command) => element("div.patch", commandBar(command)))));
 const quoteOf = ([label, message]) => element("blockquote", element("small", label), element("code", message));
 const omitted = (rest, noun) => rest > 0 && element("p.muted", `and ${count(rest, `more ${noun}`)}`);
 
+// Nodes that obstruct in the same way share a line.
+function culpritLines({ culprits, findings }) {
+  const lines = groupBy(culprits, (culprit) => (culprit.kind === "Node" ? culprit.action : culprit));
+  return [...lines.values()].map((line) => {
+    const [first] = line;
+    const isSame = (each) => nameOf(each) === nameOf(first) && each.detail === first.detail;
+    const finding = findings.find((each) => each.culprits.some(isSame));
+    const names = line.length > 1 ? ["Each of the nodes ", nodeLinks(line.map((node) => node.name))] : culpritLink(finding.culprits.find(isSame), finding);
+    return [names, ` ${first.action}`];
+  });
+}
+
+function goneDetail(id) {
+  const [, what = "finding"] = id.match(/^(cause|culprit|node)[-/]/) ?? [];
+  return element(
+    "div.nothing",
+    element("p", `The ${what} that this link points to is not in this report.`),
+    element("small", "It may have been resolved since the link was made, or be outside of what this report covers."),
+    element("small", element("code", id)),
+  );
+}
+
 function causeDetail(cause) {
   const [worst] = cause.findings;
-  const fixes = cause.firstFixes.slice(0, FIXES_SHOWN).map(({ finding, victims, notes }, index) => {
+  const isPast = ["fixed", "before"].includes(worst.change);
+  const fixes = cause.firstFixes.slice(0, FIXES_SHOWN).map(({ finding, victims, noFix, notes }, index) => {
     const [fix] = entriesById.get(finding).fixes;
-    return fix ? fixOf(fix, index, victims && `Verified${victims}.`, notes) : element("p", `No fix was verified${victims}.`);
+    return fix ? fixOf(fix, index, victims && `Verified${victims}.`, notes) : element("p", `${noFix}${victims}.`);
   });
   const victims = cause.findings.slice(0, VICTIMS_SHOWN).map((finding) =>
     element(
       `li.${statusOf(finding)}`,
-      element("span.verdict", finding.verdict),
-      linkTo(finding, "a", nameOf(finding.victim)),
-      element("span", finding.shortage),
+      element("span.verdict", statusOf(finding)),
+      victimLink(finding),
+      element("span", `${finding.shortage} `, changeTag(finding)),
     ),
   );
   return [
     element("p.tags", element(`span.badge.${statusOf(worst)}`, "Root cause")),
     element("h2", worst.cause),
+    isPast && element("p.aside", { fixed: "The change fixes these findings.", before: "These findings were there before the change." }[worst.change]),
     section(cause.victimCounts, element("ul.victims", victims), omitted(cause.findings.length - victims.length, "finding")),
-    cause.culprits.length > 0 && section("Culprits", bullets(cause.culprits)),
+    cause.culprits.length > 0 && section("Culprits", bullets(culpritLines(cause)), omitted(cause.moreCulprits, "culprit")),
     cause.quotes.map(quoteOf),
-    worst.verdict !== "Potential" && section("Verified fixes", fixes, omitted(cause.firstFixes.length - fixes.length, "change")),
-    noteList(cause.notes),
+    worst.verdict !== "Potential" && !isPast && section("Verified fixes", fixes, omitted(cause.firstFixes.length - fixes.length, "change")),
+    steps(cause.notes),
   ];
 }
 
@@ -45,16 +70,18 @@ function findingDetail(finding) {
   const cause = causes.get(finding.group);
   const fixes = finding.fixes.map((fix, index) => fixOf(fix, index));
   const rejected = finding.rejectedFixes.map(({ summary, reason }) => `${summary}, because ${reason}`);
-  const tags = [finding.rule, finding.change, !finding.certain && finding.verdict !== "Potential" && "not certain"];
+  const tags = [finding.rule, !finding.certain && finding.verdict !== "Potential" && "not certain"];
   const facts = [placeOf(finding.location), ...finding.managedBy.map((owner) => `managed by ${nameOf(owner)}`)];
   return [
     element(
       "p.tags",
-      element(`span.badge.${statusOf(finding)}`, finding.verdict),
+      element(`span.badge.${statusOf(finding)}`, finding.change === "fixed" ? `was ${finding.verdict}` : finding.verdict),
+      changeTag(finding),
       tags.map((tag) => tag && element("span.tag", tag)),
       element("span.muted", facts.filter(Boolean).join(" · ")),
     ),
     element("h2", element("span.muted", `${finding.victim.kind} `), pathOf(finding.victim)),
+    finding.change && element("p.aside.about-change", ABOUT_THE_CHANGE[finding.change]),
     element("p.summary", finding.summary),
     element("p.summary", element("strong", `${finding.shortage}.`)),
     cause && element("p.aside", "The root cause has ", linkTo(cause, "a", cause.victimCounts)),
@@ -66,7 +93,7 @@ function findingDetail(finding) {
     (finding.fixes.length > 0 || finding.noFix) &&
       section("Verified fixes", fixes, finding.noFix && element("p", finding.noFix)),
     rejected.length > 0 && section("Rejected fixes", bullets(rejected)),
-    finding.advice.length > 0 && section("Advice, not verified", bullets(finding.advice)),
+    finding.advice.length > 0 && section("Advice, not verified", steps(finding.advice)),
     finding.assumptions.length > 0 && section("Assumed", bullets(finding.assumptions)),
     rule &&
       element(
@@ -90,10 +117,6 @@ function fixOf(fix, index, scope = "", notes = []) {
       patch.command && commandBar(patch.command),
     ),
   );
-  const instructions = fix.instructions.map(([text, commands]) => [
-    element("p", text),
-    commands.map((command) => element("div.patch", commandBar(command))),
-  ]);
   const summary = element(
     "summary",
     element("b", `${index + 1}. `),
@@ -102,7 +125,7 @@ function fixOf(fix, index, scope = "", notes = []) {
     scope && element("small", scope),
   );
   const isOpen = index === 0 && !fix.lastResort;
-  return Object.assign(element("details.fix", summary, bullets(fix.caveats), patches, instructions, noteList(notes)), { open: isOpen });
+  return Object.assign(element("details.fix", summary, bullets(fix.caveats), patches, steps(fix.instructions), steps(notes)), { open: isOpen });
 }
 
 function copyButton(title, text) {

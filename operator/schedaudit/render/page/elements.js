@@ -30,7 +30,9 @@ const count = (value, noun) => `${number(value)} ${noun}${value === 1 ? "" : "s"
 const pathOf = (object) => (object.namespace ? `${object.namespace}/${object.name}` : object.name);
 const nameOf = (object) => `${object.kind} ${pathOf(object)}`;
 const placeOf = (location) => location && (location.line ? `${location.file}:${location.line}` : location.file);
-const statusOf = (finding) => (finding.waived ? "Waived" : finding.verdict);
+const statusOf = (finding) => (finding.change === "fixed" ? "Resolved" : finding.waived ? "Waived" : finding.verdict);
+const CHANGES = { added: "added", worsened: "made worse", fixed: "fixed", before: "there before" };
+const changeTag = (finding) => finding.change && element(`span.tag.change.${finding.change}`, CHANGES[finding.change]);
 const bullets = (lines) => lines.length > 0 && element("ul", lines.map((line) => element("li", line)));
 
 function firstNames(names, total, most) {

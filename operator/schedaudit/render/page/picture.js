@@ -17,22 +17,23 @@ function conflictDiagram(finding) {
       "div.branch.leaf",
       box(
         "culprit",
-        titled(culprit),
+        element("small", culprit.kind),
+        element("b", culpritLink(culprit, finding, pathOf(culprit))),
         nameOf(culprit) === nameOf(victim) && element("small", "the victim itself"),
-        culprit.nodes > 0 && element("small.blocks", `blocks ${count(culprit.nodes, "node")}`),
+        culprit.nodes > 0 && culprit.kind !== "Node" && element("small.blocks", `blocks ${count(culprit.nodes, "node")}`, culprit.nodeNames.length > 0 && ": ", nodeLinks(culprit.nodeNames.slice(0, NODE_NAMES), culprit.nodes)),
         culprit.location && placeIn(culprit.location),
       ),
     );
   const nodesBox = (nodes) => {
-    const names = firstNames(nodes.map((node) => node.name), nodes.length, NODE_NAMES);
+    const names = nodeLinks(nodes.map((node) => node.name));
     return element("div.branch.leaf", box("culprit", element("small", "Nodes"), element("b", names)));
   };
   const termBranch = (owners) => {
     const { detail, field } = owners[0];
-    const steps = field.split(/(?=\.)|(?<=Scheduling)/).map((step) => [step, element("wbr")]);
+    const parts = field.split(/(?=\.)|(?<=Scheduling)/).map((step) => [step, element("wbr")]);
     const isNodes = owners.length > 1 && owners.every((owner) => owner.kind === "Node");
     const boxes = isNodes ? nodesBox(owners) : owners.map(culpritBox);
-    return branch("term", [element("span", detail || "blocks the victim"), field && element("code", steps)], boxes);
+    return branch("term", [element("span", detail || "blocks the victim"), field && element("code", parts)], boxes);
   };
   const labelBranch = ([label, owners]) =>
     branch(
@@ -58,8 +59,10 @@ function nodeDiagram(groups) {
   const color = (group, index) => (group.reason === "fits" ? "fits" : `why${index % COLORS}`);
   const squares = groups.map((group, index) =>
     Array.from({ length: Math.ceil(group.count / scale) }, (_, at) => {
-      const name = scale === 1 && group.names[at] ? `${group.names[at]}: ` : "";
-      return Object.assign(element(`i.square.${color(group, index)}`), { title: printable(name + group.reason) });
+      const [name, classes] = [scale === 1 && group.names[at], `square.${color(group, index)}`];
+      // The legend has the same links as text, so the squares stay out of the tab order.
+      const square = name ? Object.assign(linkTo(nodeEntry(name), `a.${classes}`), { tabIndex: -1 }) : element(`i.${classes}`);
+      return Object.assign(square, { title: printable(name ? `${name}: ${group.reason}` : group.reason) });
     }),
   );
   const legend = groups.map((group, index) =>
@@ -71,7 +74,7 @@ function nodeDiagram(groups) {
         "div",
         element("span", group.reason),
         group.detail && element("small", group.detail),
-        element("small", firstNames(group.names, group.count, 10)),
+        element("small", nodeLinks(group.names, group.count)),
       ),
     ),
   );

@@ -40,10 +40,9 @@ class NamespaceNodeSelector(Rule):
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         selector = _selector(diagnosis)
         assert selector is not None
-        nodes = int(diagnosis.nodes.excluded_by(NodeRule(tuple(selector.labels.items()))).sum())
-        own = Culprit(
-            selector.namespace, SELECTOR_FIELD, nodes, str(selector), f"confines its pods to nodes with {selector}"
-        )
+        nodes = diagnosis.nodes.excluded_by(NodeRule(tuple(selector.labels.items())))
+        detail = f"confines its pods to nodes with {selector}"
+        own = Culprit(selector.namespace, SELECTOR_FIELD, 0, str(selector), detail).ruling_out(nodes, diagnosis.nodes)
         return [own] if diagnosis.shortage.denial else minimal_culprits(diagnosis, own=[own])
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:

@@ -44,7 +44,9 @@ class RequestRaised(Rule):
             Mutator.WEBHOOK: f"gets {added} more from the injected container {listing(addition.containers)}",
             Mutator.VERTICAL_AUTOSCALER: f"raises the request by {added}",
         }[addition.mutator]
-        own = Culprit(addition.owner, addition.field, int(diagnosis.lacking(resource).sum()), resource, detail)
+        own = Culprit(addition.owner, addition.field, 0, resource, detail).ruling_out(
+            diagnosis.lacking(resource), diagnosis.nodes
+        )
         others = [culprit for culprit in top_consumers(diagnosis) if culprit.owner != addition.owner]
         return minimal_culprits(diagnosis, own=[own, *others])
 

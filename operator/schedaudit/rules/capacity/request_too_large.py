@@ -40,7 +40,9 @@ class RequestTooLarge(Rule):
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         resource, amount, _ = _oversized(diagnosis)[0]
         own = own_request(diagnosis, resource, amount, diagnosis.lacking(resource) & diagnosis.too_small)
-        return minimal_culprits(diagnosis, own=[own._replace(nodes=own.nodes or int(diagnosis.targeted.sum()))])
+        return minimal_culprits(
+            diagnosis, own=[own if own.nodes else own.ruling_out(diagnosis.targeted, diagnosis.nodes)]
+        )
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         resource, amount, most = _oversized(diagnosis)[0]

@@ -51,7 +51,7 @@ class NoMatchingDevice(Rule):
             diagnosis, ((each, nodes[0]) for each in diagnosis.feasibility.obstacles(refusal, nodes[0]))
         )
         detail = f"needs {describe_claims(refusal.subject.open_claims)}"
-        return [found[0]._replace(nodes=len(nodes), detail=detail)]
+        return [found[0]._replace(detail=detail).ruling_out(diagnosis.usable, diagnosis.nodes)]
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         available = _availability(diagnosis)

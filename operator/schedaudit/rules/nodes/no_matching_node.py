@@ -42,13 +42,12 @@ class NoMatchingNode(Rule):
         culprits = [culprit._replace(nodes=diagnosis.placement.node_count) for culprit in culprits_of(diagnosis, found)]
         runtime = diagnosis.state.snapshot.table(RuntimeClass).get(spec.runtime_class_name)
         added = NodeRule(tuple(sorted(runtime.scheduling.node_selector.items())) if runtime else ())
-        ruled_out = int((nodes.excluded_by(added) & diagnosis.placement.present).sum())
-        if not (runtime and ruled_out):
+        ruled_out = nodes.excluded_by(added) & diagnosis.placement.present
+        if not (runtime and ruled_out.any()):
             return culprits
-        culprit = Culprit(
-            runtime.ref, "scheduling.nodeSelector", ruled_out, str(added), f"confines the pod to nodes with {added}"
-        )
-        return [culprit] if ruled_out == diagnosis.placement.node_count else [*culprits, culprit]
+        detail = f"confines the pod to nodes with {added}"
+        culprit = Culprit(runtime.ref, "scheduling.nodeSelector", 0, str(added), detail).ruling_out(ruled_out, nodes)
+        return [culprit] if culprit.nodes == diagnosis.placement.node_count else [*culprits, culprit]
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         name, nodes, rule = diagnosis.victim.ref.name, diagnosis.nodes, diagnosis.shape.demands.node_rule

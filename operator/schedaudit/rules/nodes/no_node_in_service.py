@@ -44,15 +44,8 @@ class NoNodeInService(NodeConditionRule):
         if culprits or not rule:
             return culprits
         field = victim.field("spec.nodeSelector" if shape.spec.node_selector else "spec.affinity")
-        return [
-            Culprit(
-                victim.ref,
-                field,
-                int(diagnosis.refused(Cause.SELECTOR, Cause.NODE_NAME).sum()),
-                rule,
-                f"needs a node with {rule}",
-            )
-        ]
+        own = Culprit(victim.ref, field, 0, rule, f"needs a node with {rule}")
+        return [own.ruling_out(diagnosis.refused(Cause.SELECTOR, Cause.NODE_NAME), diagnosis.nodes)]
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         if condition_of(diagnosis):

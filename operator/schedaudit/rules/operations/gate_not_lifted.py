@@ -9,7 +9,7 @@ from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes.candidate import kubectl, written
 from schedaudit.rules.base import Rule, SharedCause, StaticFinding
-from schedaudit.text import listing
+from schedaudit.text import listing, with_command
 
 _PATIENCE = timedelta(hours=1)
 _QUEUES = re.compile(r"kueue|queue|quota|volcano|yunikorn|kai\.scheduler|run\.ai|gke\.io/topology|gang", re.IGNORECASE)
@@ -54,9 +54,12 @@ class GateNotLifted(Rule):
                 trigger=Trigger.NOW,
                 cause=SharedCause((self.name, gates), f"nothing removes the scheduling gate {gates}"),
                 advice=[
-                    f"No fix is offered, because only the controller that owns {gates} knows what the pod waits for, "
-                    f"and the next pod would get the gate again. Check that controller. To let one pod "
-                    f"go anyway, run: {command}"
+                    with_command(
+                        f"No fix is offered, because only the controller that owns {gates} knows what the pod waits "
+                        "for, and the next pod would get the gate again. Check that controller. To let one pod "
+                        "go anyway, run",
+                        command,
+                    )
                 ],
             )
 

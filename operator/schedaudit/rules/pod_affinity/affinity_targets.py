@@ -45,7 +45,8 @@ def wanted(diagnosis: Diagnosis) -> str:
 
 def own_term(diagnosis: Diagnosis) -> Culprit:
     victim, term = diagnosis.victim, diagnosis.shape.affinity[0]
-    ruled_out = int((diagnosis.refused(Cause.AFFINITY) & diagnosis.targeted).sum())
+    ruled_out = diagnosis.refused(Cause.AFFINITY) & diagnosis.targeted
     detail = f"needs a pod with {wanted(diagnosis)} in the same {term.topology_key}"
     field = victim.field(f"spec.{AFFINITY_FIELD}[0]")
-    return Culprit(victim.ref, field, ruled_out, diagnosis.audience.selector(term.pods), detail)
+    own = Culprit(victim.ref, field, 0, diagnosis.audience.selector(term.pods), detail)
+    return own.ruling_out(ruled_out, diagnosis.nodes)

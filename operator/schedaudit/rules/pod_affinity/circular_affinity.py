@@ -53,7 +53,7 @@ class CircularAffinity(Rule):
         own = affinity_targets.own_term(diagnosis)
         detail = "also waits for a pod that its pod affinity requires"
         field = f"spec.{AFFINITY_FIELD}[0]"
-        return [*(Culprit(w.ref, w.field(field), own.nodes, own.label, detail) for w in _cycle(diagnosis)), own]
+        return [*(own._replace(owner=w.ref, field=w.field(field), detail=detail) for w in _cycle(diagnosis)), own]
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref

@@ -32,9 +32,9 @@ class RolloutAntiAffinity(Rule):
         return any(each and each.labels and each.labels.requirements == (stable,) for each in selectors)
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        field, nodes = ".".join(_path(diagnosis)), int(diagnosis.reported(*self.causes).sum())
-        own = Culprit(diagnosis.victim.ref, field, nodes, ROLLOUT_HASH, "keeps its revisions on different nodes")
-        return minimal_culprits(diagnosis, self.causes, [own])
+        field, nodes = ".".join(_path(diagnosis)), diagnosis.reported(*self.causes)
+        own = Culprit(diagnosis.victim.ref, field, 0, ROLLOUT_HASH, "keeps its revisions on different nodes")
+        return minimal_culprits(diagnosis, self.causes, [own.ruling_out(nodes, diagnosis.nodes)])
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         name, where = diagnosis.victim.ref.name, phrases.nodes_refused(diagnosis, *self.causes)

@@ -10,6 +10,7 @@ from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes.candidate import kubectl
 from schedaudit.rules.base import Rule, SharedCause, StaticFinding
 from schedaudit.scheduler.state.csi_migration import driver_of, is_csi
+from schedaudit.text import with_command
 
 
 class VolumeNotProvisioned(Rule):
@@ -33,7 +34,7 @@ class VolumeNotProvisioned(Rule):
                 detail = f"uses the provisioner {driver}, which {state}"
                 command = kubectl("describe", "pvc", claim.name, f"--namespace={claim.namespace}")
                 step = (
-                    f"The claim's events give the provisioner's error: {command}"
+                    with_command("The claim's events give the provisioner's error", command)
                     if is_installed
                     else f"Install {driver}, or use another class."
                 )

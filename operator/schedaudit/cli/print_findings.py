@@ -1,4 +1,4 @@
-"""This module prints the result of an audit or a check, and exits with the matching status."""
+"""This module prints the result of an audit, a check or a scenario, and exits with the matching status."""
 
 import math
 from collections.abc import Sequence
@@ -13,7 +13,7 @@ from schedaudit.cli import output
 from schedaudit.cli.options import Format, Threshold
 from schedaudit.render.html import audit_html
 from schedaudit.render.markdown import audit_markdown
-from schedaudit.render.phrases import judged_nothing, name_of, why_nothing_was_judged
+from schedaudit.render.phrases import Note, judged_nothing, name_of, why_nothing_was_judged
 from schedaudit.render.sarif import audit_sarif
 from schedaudit.render.text import audit_text
 from schedaudit.snapshot.snapshot import Snapshot
@@ -26,6 +26,7 @@ def to_json(result: Model) -> str:
 def print_and_exit(
     result: AuditResult,
     snapshot: Snapshot,
+    provenance: Sequence[Note],
     output_format: Format,
     fail_on: Threshold,
     verbose: bool,
@@ -36,7 +37,7 @@ def print_and_exit(
         Format.JSON: lambda: to_json(result),
         Format.SARIF: lambda: audit_sarif(result, output.installed_version(), changed_files),
         Format.MARKDOWN: lambda: audit_markdown(result),
-        Format.HTML: lambda: audit_html(result, snapshot),
+        Format.HTML: lambda: audit_html(result, snapshot, provenance),
     }
     output.print_result(renderers[output_format]())
     raise typer.Exit(_exit_status(result, fail_on))

@@ -1,0 +1,3 @@
+{{- if .Values.openReports.enabled }}
+{{ include "schedaudit.print" (list . "openreports/rbac.yaml") }}
+{{- end }}
