@@ -1342,6 +1342,12 @@ spec:
                   - reason
                   type: object
                 type: array
+              incompleteNamespaces:
+                description: incompleteNamespaces lists the first 100 namespaces in which a report is refused, or omitted
+                  for maxCount.
+                items:
+                  type: string
+                type: array
               warnings:
                 description: warnings lists the first 20 problems that limit the audit as a whole.
                 items:

@@ -64,7 +64,7 @@ def test_a_tenant_sees_the_cause_and_the_fix_and_nothing_of_other_namespaces(ten
 def test_a_report_is_named_by_itself_or_by_its_victim(harness, tenant):
     stored = harness.reports()["cart"]
     name = stored["metadata"]["name"]
-    for words in ([name], ["cart"], ["deploy/cart"], ["auditreport", name]):
+    for words in ([name], ["cart"], ["deploy/cart"], [f"auditreport/{name}"]):
         assert json.loads(reports(tenant, *words, "-o", "json").stdout)["findings"] == stored["status"]["findings"]
     assert "Deployment shop/cart" in reports(reader(harness, "getter", "shop", "get"), name).stdout
 
@@ -75,6 +75,8 @@ def test_a_report_is_named_by_itself_or_by_its_victim(harness, tenant):
         (["-A"], "you may not list AuditReports in all namespaces"),
         (["-n", "bank"], "you may not list AuditReports in the namespace bank"),
         (["crat"], "there is no AuditReport for crat in the namespace shop"),
+        (["-n", "Shop/x"], "'Shop/x' is not the name of a namespace"),
+        (["cart", "other"], "unexpected extra argument"),
         (["sts/cart"], "as these do: deployment/cart"),
     ],
 )
@@ -83,10 +85,16 @@ def test_what_cannot_be_shown_is_an_error(tenant, words, message):
     assert (done.returncode, done.stdout) == (2, "") and message in done.stderr
 
 
+def test_a_misspelt_policy_does_not_pass(tenant):
+    done = reports(tenant, "--cluster-policy=defualt")
+    assert done.returncode == 2 and "but some are of default" in done.stderr
+
+
 def test_no_reports_are_not_passed_as_healthy_if_the_operator_cannot_work(harness):
     done = reports(reader(harness, "developer", "empty", "list"))
     assert done.returncode == 0 and "Reports do not show whether the operator is running" in done.stdout
     admin = harness.control_plane.kubeconfig
+    assert "there is no namespace emtpy" in reports(admin, "-n", "emtpy").stderr
     assert "The last audit was at" in reports(admin, "-n", "empty").stdout
     harness.client.create(policy("broken", {"alerts": {"timeZone": "Mars/Olympus"}}))
     harness.wait_for_condition("Ready", "False", "broken")
@@ -144,6 +152,8 @@ def test_a_quota_that_refuses_one_namespaces_reports_leaves_the_policy_ready(har
     refused = harness.add("refused", "capped")
     incomplete = harness.wait_for_condition("ReportsComplete", "False")
     assert incomplete["reason"] == "Refused" and "AuditReport capped/" in incomplete["message"]
+    admin = harness.control_plane.kubeconfig
+    assert [reports(admin, "-n", name).returncode for name in ("capped", "empty")] == [2, 0]
     other = harness.add("other", "bank")
     wait_until(lambda: other in harness.reports(), "the other namespace's report")
     assert harness.wait_for_condition("Ready", "True")["reason"] == "Audited"

@@ -9,6 +9,8 @@ from schedaudit.api.base import Model
 from schedaudit.api.findings import Skipped, WaitingPods
 from schedaudit.api.validation import keyed_by
 
+MOST_INCOMPLETE_NAMESPACES = 100
+
 
 class Condition(Model):
     """A condition describes one aspect of the policy's state."""
@@ -94,5 +96,7 @@ class PolicyStatus(Model):
     """skipped lists the first 20 workloads that could not be audited, entirely or for one trigger."""
     waiting: list[WaitingPods] = Field(default_factory=list)
     """waiting lists the first 20 reasons for which a workload's pods wait without causing a finding."""
+    incomplete_namespaces: list[str] = Field(default_factory=list)
+    """incompleteNamespaces lists the first 100 namespaces in which a report is refused, or omitted for maxCount."""
     warnings: list[str] = Field(default_factory=list)
     """warnings lists the first 20 problems that limit the audit as a whole."""

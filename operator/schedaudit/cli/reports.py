@@ -11,7 +11,7 @@ from schedaudit.cli.options import Format, Threshold, namespace_option
 
 def reports(
     name: Annotated[
-        list[str] | None,
+        str | None,
         typer.Argument(metavar="[NAME]", help="Show only this report, or that of this workload: NAME or KIND/NAME."),
     ] = None,
     namespace: Annotated[str | None, namespace_option("Read this namespace. The default is the context's.")] = None,
@@ -34,6 +34,6 @@ def reports(
 
     with closing(Connection.open(kubeconfig, context)) as connection:
         namespace = "" if all_namespaces else namespace or connection.namespace
-        result = read_reports(connection, namespace, "/".join(name or ()), cluster_policy)
-    provenance = reports_provenance(result, connection.description, "/".join(name or ()))
+        result = read_reports(connection, namespace, name or "", cluster_policy)
+    provenance = reports_provenance(result, connection.description, name or "")
     print_and_exit(result, Snapshot.of(), provenance, output_format, fail_on, verbose)

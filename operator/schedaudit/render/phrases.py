@@ -265,7 +265,9 @@ def _reports_summary(result: ReportsResult) -> str:
     read = f"schedaudit read {count(result.reports, 'AuditReport')} in {where}."
     if result.last_audit_time:
         return f"{read} The last audit was at {result.last_audit_time:%Y-%m-%d %H:%M} UTC."
-    unknown = " Reports do not show whether the operator is running, or which workloads it leaves out."
+    unknown = (
+        " Reports do not show whether the operator is running, or which workloads it leaves out or may not report."
+    )
     return read + unknown * (not result.failures)
 
 

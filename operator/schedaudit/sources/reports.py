@@ -1,5 +1,7 @@
 """This module reads a cluster's AuditReports. It needs no other permission, but uses the policies' status if it may."""
 
+import re
+from contextlib import suppress
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 from typing import Any
@@ -9,9 +11,9 @@ import msgspec
 from pydantic import ValidationError
 
 from schedaudit.api.findings import Failure, Finding, Skipped
-from schedaudit.api.policy_status import PolicyStatus
+from schedaudit.api.policy_status import MOST_INCOMPLETE_NAMESPACES, PolicyStatus
 from schedaudit.api.report import ReportsResult, ReportStatus
-from schedaudit.cluster.kinds import Kind
+from schedaudit.cluster.kinds import KINDS, Kind
 from schedaudit.errors import SourceError
 from schedaudit.kube.connection import ApiError, Connection, collection_path
 from schedaudit.kube.own_kinds import POLICIES, REPORTS
@@ -29,6 +31,8 @@ def read_reports(connection: Connection, namespace: str, name: str = "", policy:
     """An empty `namespace` means all. `name` is that of a report, or of its victim, with or without the kind."""
     kind, stated, name = split_name(name)
     namespace = stated or namespace
+    if not re.fullmatch("[a-z0-9-]*", namespace):
+        raise SourceError(f"{namespace!r} is not the name of a namespace")
     result, reports = ReportsResult(namespace=namespace), _Reports()
     for body in _report_bodies(connection, namespace, name):
         key = body["metadata"]["namespace"], body["metadata"]["name"]
@@ -37,16 +41,21 @@ def read_reports(connection: Connection, namespace: str, name: str = "", policy:
         except ValidationError as error:
             if name in ("", key[1]):
                 _fail(result, f"the AuditReport {'/'.join(key)} cannot be read: {_first_error(error)}")
+    if namespace and not reports:
+        _refuse_unknown_namespace(connection, namespace)
+    others = {report.policy for report in reports.values()}
     reports = {key: report for key, report in reports.items() if policy in (None, report.policy)}
     if name and not result.failures:
         reports = _named(reports, kind, name, namespace)
     _add_reports(result, reports)
     _add_policies(result, connection, policy, is_one_victim=bool(name))
+    if others and not (reports or result.last_audit_time or result.failures):  # The name may be misspelt.
+        _fail(result, f"no report here is of the AuditPolicy {policy}, but some are of {listing(sorted(others), 10)}")
     return result
 
 
 def _listed(connection: Connection, kind: Kind, namespace: str = "") -> list[_Body]:
-    pages = connection.pages(kind, quote(namespace, safe=""))
+    pages = connection.pages(kind, namespace)
     return [msgspec.json.decode(item) for page in pages for item in page.items or ()]
 
 
@@ -61,10 +70,23 @@ def _report_bodies(connection: Connection, namespace: str, name: str) -> list[_B
         if error.status != HTTPStatus.FORBIDDEN:
             raise
         if name and namespace:  # A user may have the right to get a report, but not to list them.
-            path = f"{collection_path(REPORTS, quote(namespace, safe=''))}/{quote(name, safe='')}"
-            return [connection.request("GET", path).json()]
+            with suppress(ApiError):
+                return [
+                    connection.request("GET", f"{collection_path(REPORTS, namespace)}/{quote(name, safe='')}").json()
+                ]
         where = f"the namespace {namespace}" if namespace else "all namespaces"
-        raise SourceError(f"you may not list AuditReports in {where}; name yours with -n: {error}") from error
+        raise SourceError(
+            f"you may not list AuditReports in {where}. Choose a namespace of yours with -n or, if you may only get "
+            f"reports, give the full name of one, as the workload's events do: {error}"
+        ) from error
+
+
+def _refuse_unknown_namespace(connection: Connection, namespace: str) -> None:
+    try:
+        connection.request("GET", f"{collection_path(KINDS['Namespace'])}/{namespace}")
+    except ApiError as error:
+        if error.status == HTTPStatus.NOT_FOUND:
+            raise SourceError(f"there is no namespace {namespace}") from error
 
 
 def _named(reports: _Reports, kind: str, name: str, namespace: str) -> _Reports:
@@ -80,8 +102,8 @@ def _named(reports: _Reports, kind: str, name: str, namespace: str) -> _Reports:
         where = f"the namespace {namespace}" if namespace else "any namespace"
         others = listing((f"{each.victim.kind.lower()}/{each.victim.name}" for each in reports.values()), 10)
         raise SourceError(
-            f"there is no AuditReport for {kind and f'{kind}/'}{name} in {where}; a workload has one only while it has "
-            f"findings{others and f', as these do: {others}'}"
+            f"there is no AuditReport for {kind and f'{kind}/'}{name} in {where}; a workload has one only while "
+            f"the operator reports findings for it{others and f', as these do: {others}'}"
         )
     return found
 
@@ -127,8 +149,9 @@ def _add_policies(result: ReportsResult, connection: Connection, only: str | Non
             _fail(result, f"the AuditPolicy {name} was last audited at {last}, so the operator may be down")
         if is_one_victim:
             continue
-        if (complete := conditions.get("ReportsComplete")) and complete.status != "True":
-            result.warnings.append(f"the reports of the AuditPolicy {name} are not complete: {complete.message}")
+        incomplete = status.incomplete_namespaces
+        if result.namespace in incomplete or len(incomplete) >= (MOST_INCOMPLETE_NAMESPACES if result.namespace else 1):
+            _fail(result, f"the AuditPolicy {name} lacks some reports: {conditions['ReportsComplete'].message}")
         known = {each.subject.ref for each in result.skipped}
         result.skipped += [
             each

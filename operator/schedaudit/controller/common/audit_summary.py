@@ -74,6 +74,8 @@ class AuditSummary:
     waiting: list[WaitingPods]
     warnings: list[str]
     scenarios: ScenarioProgress = field(default_factory=ScenarioProgress)
+    capped_namespaces: frozenset[str] = frozenset()
+    """Some victims in these namespaces have no draft, because of `maxCount`."""
 
 
 def summarise(
@@ -112,6 +114,7 @@ def summarise(
         overflow=frozenset(finding.id for finding in findings[MAX_FINDINGS:]),
         unconfirmed=Unconfirmed(is_partial, dict(skipped), withheld, failed_rules, scenarios.unconfirmed),
         scenarios=scenarios,
+        capped_namespaces=frozenset(victim.namespace for victim in by_victim.keys() - reported),
         identities=_identities(snapshot, {each.ref for f in listed for each in (f.victim, *f.culprits)}),
         namespace_labels={name: namespace.labels for name, namespace in namespaces.items()},
         counts=Counts(

@@ -61,7 +61,7 @@ class OpenReportWriter:
 
     @property
     def problem(self) -> str:
-        errors = (error for writer in self._writers for error in (writer.write_error, *writer.refusals))
+        errors = (error for writer in self._writers for error in (writer.write_error, *writer.refusals.values()))
         return self._open_reports.problem or next(filter(None, errors), "")
 
     async def write(self, policy: Policy, reports: Mapping[Key, ReportDraft], summary: AuditSummary) -> None:

@@ -170,4 +170,5 @@ def _fingerprint(status: PolicyStatus) -> object:
         findings,
         conditions,
         status.scenarios,
+        status.incomplete_namespaces,
     )

@@ -47,9 +47,9 @@ class ReportWriter:
         return next((h.backoff.error for h in self._histories.values() if h.backoff.error and not h.is_refused), "")
 
     @property
-    def refusals(self) -> list[str]:
+    def refusals(self) -> dict[Key, str]:
         """These describe the single reports that the API server refuses."""
-        return [h.backoff.error for h in self._histories.values() if h.backoff.error and h.is_refused]
+        return {key: h.backoff.error for key, h in self._histories.items() if h.backoff.error and h.is_refused}
 
     async def write(self, policy: Policy, drafts: Mapping[Key, ReportDraft]) -> None:
         """Write what the rate limit allows, in order, and leave the rest for the next call."""

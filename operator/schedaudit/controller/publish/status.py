@@ -7,7 +7,7 @@ from fnmatch import filter as matching
 from typing import NamedTuple
 
 from schedaudit.api.policy import PolicySpec
-from schedaudit.api.policy_status import Condition, PolicyStatus
+from schedaudit.api.policy_status import MOST_INCOMPLETE_NAMESPACES, Condition, PolicyStatus
 from schedaudit.controller.common.audit_summary import MAX_LISTED, AuditSummary
 from schedaudit.controller.common.report_content import clip
 from schedaudit.sources.policy import kind_warnings
@@ -33,7 +33,8 @@ class StatusInput:
     summary: AuditSummary | None = None
     scope_warnings: Sequence[str] = ()
     request: str = ""
-    refused_reports: Sequence[str] = ()
+    refused_reports: Mapping[tuple[str, str], str] = field(default_factory=dict)
+    """This maps a report's namespace and name to the error."""
     open_reports: OpenReportsState | None = None
     """This is None if the operator does not write OpenReports."""
     cut_reports: int = 0
@@ -55,6 +56,8 @@ def next_status(previous: PolicyStatus, inputs: StatusInput, now: datetime) -> P
             known for name, each in summary.scenarios.played.items() if (known := each or before.get(name))
         ]
         status.warnings = [*(clip(warning, 500) for warning in inputs.scope_warnings), *summary.warnings][:MAX_LISTED]
+        incomplete = summary.capped_namespaces.union(namespace for namespace, _ in inputs.refused_reports)
+        status.incomplete_namespaces = sorted(incomplete)[:MOST_INCOMPLETE_NAMESPACES]
         status.last_handled_request = clip(inputs.request, 1000) or previous.last_handled_request
     if inputs.last_digest:
         status.last_digest_time = inputs.last_digest.replace(microsecond=0)
@@ -91,7 +94,7 @@ def next_status(previous: PolicyStatus, inputs: StatusInput, now: datetime) -> P
     ]
     if summary:
         complete = ("Complete", "every finding is in a report")
-        refused = listing(inputs.refused_reports, most=1)
+        refused = listing(inputs.refused_reports.values(), most=1)
         conditions.append(
             condition("ReportsComplete", complete, Refused=refused, Capped=_what_was_cut(summary, inputs))
         )

@@ -35,6 +35,7 @@ function goneDetail(id) {
     element("p", `The ${what} that this link points to is not in this report.`),
     element("small", "It may have been resolved since the link was made, or be outside of what this report covers."),
     element("small", element("code", id)),
+    report.findings.length > 0 && linkTo({ id: "" }, "a", "Show the first entry"),
   );
 }
 

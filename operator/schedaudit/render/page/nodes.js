@@ -38,11 +38,11 @@ function culpritDetail({ object, roles }) {
 function nodeDetail({ name, findings }) {
   const draw = (finding) => {
     const culprits = finding.culprits.filter((culprit) => culprit.nodeNames.includes(name) || (culprit.kind === "Node" && culprit.name === name));
-    const reason = finding.nodes.find((group) => group.names.includes(name))?.reason;
+    const { reason, detail } = finding.nodes.find((group) => group.names.includes(name)) ?? {};
     const lines = culprits.map((culprit) => [culprit.kind === "Node" ? "The node" : culpritLink(culprit, finding), ` ${culprit.detail}`]);
     return victimCard(
       finding,
-      bullets(lines) || element("p.muted", "No culprit is listed for this node."),
+      bullets(lines) || element("p", detail ? `On the nodes that refuse for this reason: ${detail}` : "No culprit is listed for this node."),
       reason && element("small", reason === "fits" ? "The pod fits on this node." : `The scheduler's reason: ${reason}`),
     );
   };
