@@ -98,7 +98,7 @@ def test_the_api_server_refuses_unknown_rules_and_long_names(cluster, name, spec
 def test_the_findings_of_every_recorded_case_are_stored_whole(cluster):
     dumps = sorted((RECORDINGS / "cases").glob("*/cluster.yaml"))
     results = [audit(read_files([str(dump)]), PolicySpec(), datetime.now(UTC)) for dump in dumps]
-    statuses = [json.loads(draft("default", each.findings, 1_000_000).status) for each in results if each.findings]
+    statuses = [json.loads(draft("default", each.findings, 1_000_000).content) for each in results if each.findings]
     assert len(statuses) > 20
     for status in statuses:
         report = {"apiVersion": "schedaudit.io/v1alpha1", "kind": "AuditReport", "metadata": {"name": "any"}}

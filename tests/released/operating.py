@@ -11,7 +11,10 @@ from schedaudit.controller.alerts.message import AlertInput
 from schedaudit.controller.common.audit_summary import summarise
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.common.rate_limit import TokenBucket
-from schedaudit.controller.publish.reports import ReportCache, ReportWriter
+from schedaudit.controller.publish.report_cache import ReportCache
+from schedaudit.controller.publish.reports import ReportWriter
+from schedaudit.controller.publish.wanted_reports import wanted_reports
+from schedaudit.kube.own_kinds import REPORTS
 from tests.released.helpers import HERE, Client, read, receiver
 
 NOW = datetime(2026, 1, 5, 12, tzinfo=UTC)
@@ -32,7 +35,11 @@ def audited():
 
 def written_reports():
     client = Client()
-    asyncio.run(ReportWriter(client, ReportCache(), TokenBucket(1000, 1000)).write(policy(), audited()[1]))
+    asyncio.run(
+        ReportWriter(client, ReportCache(REPORTS, "status"), TokenBucket(1000, 1000)).write(
+            policy(), wanted_reports(policy(), audited()[1], {})
+        )
+    )
     return client.written
 
 

@@ -55,8 +55,9 @@ def culprits_of(
     for owner, (obstacles, nodes) in by_owner.items():
         # Prefer an owner's rule to its label, because the rule is what one would change.
         main = min(obstacles, key=lambda o: (o.cause not in first, o.field == LABELS, o.field, o.detail))
-        excluded = [] if owner.kind == "Node" else _listed_nodes(diagnosis, owner, main.cause) or sorted(nodes)
-        taken = sum(diagnosis.sample_weights.get(node, 1) for node in excluded) or 1
+        examined = () if owner.kind == "Node" else _listed_nodes(diagnosis, owner, main.cause) or nodes
+        excluded = sorted(each for node in examined for each in diagnosis.samples.get(node, [node]))
+        taken = len(excluded) or 1
         names = [diagnosis.nodes.names[node] for node in excluded[:MOST_NODE_NAMES]]
         field = _written_field(main, owner, diagnosis.state)
         culprit = Culprit(owner, field, taken, main.label, main.detail, main.cause, main.selector, node_names=names)

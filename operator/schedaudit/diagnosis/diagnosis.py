@@ -122,7 +122,7 @@ class Diagnosis:
         leading = [o for each in blockers.values() if self.usable[each.node] for o in each.obstacles if is_part(o)]
         same.memo = Memo()
         for key, value in (
-            (sample_nodes, self.sample_weights),
+            (sample_nodes, self.samples),
             (_ALL, self.all_blockers),
             (NodeBlockers, list(blockers.values())),
             (Obstacle, leading),
@@ -280,11 +280,11 @@ class Diagnosis:
         return ref
 
     @property
-    def sample_weights(self) -> dict[int, int]:
-        """This maps each examined node to the number of similar nodes that it represents."""
+    def samples(self) -> dict[int, list[int]]:
+        """This maps each examined node to the similar nodes that it represents, itself included."""
         return self.memo.get(sample_nodes, self._sample_nodes)
 
-    def _sample_nodes(self) -> dict[int, int]:
+    def _sample_nodes(self) -> dict[int, list[int]]:
         candidates = self.targeted & ~self.too_small & ~self.full_nodes & ~(self.in_transit & ~self.usable)
         if self.shortage.case.closes is not None:
             candidates = candidates & ~self.shortage.case.closes
@@ -298,7 +298,7 @@ class Diagnosis:
     @property
     def all_blockers(self) -> list[NodeBlockers]:
         refusals = [r for r in self.feasibility.refusals if r.cause is not Cause.RESOURCES]
-        return self.memo.get(_ALL, lambda: [self._blockers_on(node, refusals) for node in self.sample_weights])
+        return self.memo.get(_ALL, lambda: [self._blockers_on(node, refusals) for node in self.samples])
 
     def _find_blockers(self) -> list[NodeBlockers]:
         found = self.all_blockers

@@ -1,6 +1,7 @@
 """In a large cluster, the nodes that refuse a pod in the same way are examined only once."""
 
 from collections.abc import Hashable
+from itertools import pairwise
 
 import numpy as np
 
@@ -25,11 +26,11 @@ def _by_residents(dependency: Dependency, placement: Placement) -> Counts:
     return groups
 
 
-def sample_nodes(feasibility: Feasibility, among: Mask, few: int, named_each: int) -> dict[int, int]:
-    """Pick nodes from each group that refuses a pod in the same way, each with the number that it represents."""
+def sample_nodes(feasibility: Feasibility, among: Mask, few: int, named_each: int) -> dict[int, list[int]]:
+    """Pick nodes from each group that refuses a pod in the same way, each with the nodes that it represents."""
     numbers, placement = np.flatnonzero(among), feasibility.placement
     if len(numbers) <= few:
-        return dict.fromkeys(numbers.tolist(), 1)
+        return {node: [node] for node in numbers.tolist()}
     classes = np.zeros(len(numbers), dtype=np.int64)
     own_obstacle = np.zeros(len(numbers), dtype=bool)
     is_full = np.any([refusal.nodes for refusal in feasibility.refusals if refusal.cause is Cause.RESOURCES], axis=0)
@@ -44,11 +45,12 @@ def sample_nodes(feasibility: Feasibility, among: Mask, few: int, named_each: in
             classes = classes * 1_000_003 + refused * (groups[numbers] + 1)  # This hashes the groups.
             own_obstacle |= refused & (refusal.cause in (Cause.TAINT, Cause.CORDON, Cause.OTHER))
     _, firsts, sizes = np.unique(classes, return_index=True, return_counts=True)
-    found = dict(zip(numbers[firsts].tolist(), sizes.tolist(), strict=True))
+    in_order, ends = numbers[np.argsort(classes, kind="stable")].tolist(), np.cumsum(sizes).tolist()
+    found = {in_order[start]: in_order[start:end] for start, end in pairwise([0, *ends])}
     for first in firsts[own_obstacle[firsts] & (sizes > 1)].tolist():
         # Each such node is a culprit of its own, so examine enough to name some of them, and every taint.
         members = numbers[classes == classes[first]]
         tainted = (nodes[0] for nodes in placement.nodes.tainted.values())
         named = sorted({*members[: named_each + 1].tolist(), *(node for node in tainted if node in members)})
-        found |= dict.fromkeys(named, 1) | {named[-1]: len(members) - len(named) + 1}
+        found |= {node: [node] for node in named} | {named[-1]: np.setdiff1d(members, named[:-1]).tolist()}
     return dict(sorted(found.items()))

@@ -155,7 +155,7 @@ def conflicting_workloads(diagnosis: Diagnosis) -> list[Suspect]:
         for blockers in diagnosis.node_blockers:
             held = {diagnosis.owner_of(o): o.cause for o in blockers.obstacles if isinstance(o.owner, Pod)}
             held.pop(diagnosis.victim.ref, None)
-            nodes.update(dict.fromkeys(held, diagnosis.sample_weights[blockers.node]))
+            nodes.update(dict.fromkeys(held, len(diagnosis.samples[blockers.node])))
             causes |= held
         ranked = sorted(nodes, key=lambda ref: (-nodes[ref], ref))[: diagnosis.state.limits.suspects_per_kind]
         return [Suspect(Tier.CONFIGURATION, causes[ref], partial(remove, ref), ref, None, nodes[ref]) for ref in ranked]

@@ -143,7 +143,7 @@ def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Fin
     summary = rule.summary(diagnosis, culprits)
     shared = rule.cause(diagnosis, culprits) or _by_first_culprit(rule, victim.ref, culprits, summary, audience)
     sampled = (diagnosis.nodes.index[each.owner.name] for each in culprits if each.owner.kind == "Node" and each.cause)
-    unlisted = rule.unlisted_culprits(diagnosis) + sum(diagnosis.sample_weights.get(node, 1) - 1 for node in sampled)
+    unlisted = rule.unlisted_culprits(diagnosis) + sum(len(diagnosis.samples.get(node, [node])) - 1 for node in sampled)
     return _finding(
         rule,
         victim,
