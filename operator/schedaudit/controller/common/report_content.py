@@ -104,10 +104,10 @@ def _essentials(f: Finding) -> object:
 
 def trimmed(finding: Finding, max_culprits: int = 10) -> Finding:
     """Return a copy of the finding that has no evidence and whose text is of bounded length."""
-    culprits = [
-        culprit.model_copy(update={key: clip(getattr(culprit, key), 200) for key in ("field", "detail", "label")})
-        for culprit in _without_nodes(finding).culprits[:max_culprits]
-    ]
+    culprits = []
+    for culprit in finding.culprits[:max_culprits]:
+        texts = {key: clip(getattr(culprit, key), 200) for key in ("field", "detail", "label")}
+        culprits.append(culprit.model_copy(update={**texts, "node_names": []}))
     kept = {"id", "rule", "verdict", "certain", "triggers", "victim", "missing_pods"}
     kept |= {"symptom_rules", "cause_id", "stalled_rollout", "refused_evictions", "scenario"}
     return Finding(

@@ -1,7 +1,6 @@
 """This module writes a diagnosis or a static finding as a Finding."""
 
 import hashlib
-import heapq
 from collections.abc import Sequence
 from typing import Any
 
@@ -53,8 +52,8 @@ def _excluded_nodes(culprit: Culprit, snapshot: Snapshot) -> list[str]:
     if culprit.owner.kind in ("Node", "CSINode"):
         return [culprit.owner.name]
     nodes = snapshot.table(Node)
-    if culprit.nodes == len(nodes) > len(culprit.node_names) < MOST_NODE_NAMES:
-        return heapq.nsmallest(MOST_NODE_NAMES, nodes)
+    if culprit.nodes == len(nodes) and len(culprit.node_names) < min(len(nodes), MOST_NODE_NAMES):
+        return snapshot.scope("").memo.get(_excluded_nodes, lambda: sorted(nodes))[:MOST_NODE_NAMES]
     return list(culprit.node_names)
 
 
