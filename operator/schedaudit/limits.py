@@ -1,7 +1,7 @@
 """This module holds every limit on an audit's work, and a switch for every shortcut."""
 
 import sys
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 UNLIMITED = sys.maxsize
 
@@ -41,8 +41,12 @@ class Limits:
     """A controller creates no more pods of one shape while this many are Pending, so it can want a million."""
     pending_pods_under_quota: int = 1000
     """This replaces `pending_pods` where a ResourceQuota counts the pods. A search that reaches it proves nothing."""
+    pods_placed_singly: int = 64
+    """If a controller lacks more equal pods than this, they are spread over the nodes that fit, without scores."""
     cases_per_trigger: int = 3
     """A victim is reported in this many cases of one trigger, and in one more if only that one is certain."""
+    thorough_victims: int = 30
+    """Once this many workloads are short after triggers, `cases_per_trigger` falls to 1."""
     consumers_per_node: int = 12
     """Only this many of the largest consumers of a resource on each node can be named as culprits."""
 
@@ -54,8 +58,28 @@ class Limits:
     proof_steps: int = 3000
     least_proof_steps: int = 100
     """A proof gets at least this many steps, however large the cluster is."""
-    further_proof_work: int = 30_000
-    """This much `Placement.work` is spent on one victim's cases of one trigger beyond `cases_per_trigger`."""
+
+    # These budgets are counted in the units of `Placement.work`. Some grow with the cluster; see `for_cluster`.
+    workload_work: int = 200_000
+    """A workload whose pods take more in `now`, or in one of its other triggers, is listed as not judged."""
+    tie_work: int = 120_000
+    """The searches of other tie-breaks divide this evenly among the workloads and nodes that need one."""
+    bystander_tie_share: int = 8
+    """In the trial of a fix, the workloads that are neither its victim nor patched get this many times less."""
+    search_work: int = 450_000
+    """The proofs of certainty and the fixes of one audit share what the verdicts leave of this."""
+    least_search_work: int = 170_000
+    """They get this much, however much the verdicts took."""
+    cause_fix_work: int = 170_000
+    """The search for the first fix of one root cause takes no more than this."""
+    victim_fix_work: int = 400
+    """This is added for each further Blocking victim of one root cause, since a trial of its fix judges them all."""
+    alternative_fix_work: int = 40_000
+    """At most this much goes to second fixes, and as much again to third ones."""
+    whole_trial_work: int = 800_000
+    """Where each trial of a fix is a whole audit, none is begun if the audit itself took more."""
+    findings_with_fixes: int = 500
+    """Candidate fixes are collected for this many findings, and for all Blocking ones with the same root causes."""
 
     # These bound the search for root causes. They can change a finding's rule and culprits, but not its verdict.
     suspects_per_kind: int = 10
@@ -79,20 +103,9 @@ class Limits:
     scenario_new_nodes: int = 5000
     """Autoscalers add at most this many nodes in one run."""
 
-    # These budgets for fixes are counted in the units of `Placement.work`.
-    fix_work: int = 400_000
-    """All the fixes of one audit share this much work, which takes a few seconds."""
-    alternative_fix_work: int = 40_000
-    """At most this much of it goes to second fixes, and as much again to third ones."""
-    trial_work: int = 200_000
-    """A trial that needs more is given up, so that it leaves the other findings something."""
-    whole_trial_work: int = 800_000
-    """Where each trial is a whole audit, none is begun if the audit itself took more."""
-    findings_with_fixes: int = 500
-
     @staticmethod
     def exact() -> "Limits":
-        """Turn every shortcut and sample off, for tests to compare with. The budgets stay, so that searches end."""
+        """Turn every shortcut and sample off, for tests to compare with. The budgets of steps stay, so searches end."""
         return Limits(
             use_bounds=False,
             incremental=False,
@@ -107,12 +120,31 @@ class Limits:
             simulated_new_nodes=UNLIMITED,
             pending_pods=UNLIMITED,
             pending_pods_under_quota=UNLIMITED,
+            pods_placed_singly=UNLIMITED,
             cases_per_trigger=UNLIMITED,
+            thorough_victims=UNLIMITED,
             consumers_per_node=UNLIMITED,
             suspects_per_kind=UNLIMITED,
             counterfactual_pods=UNLIMITED,
             scenario_new_nodes=UNLIMITED,
+            workload_work=UNLIMITED,
+            tie_work=UNLIMITED,
+            bystander_tie_share=1,
+            search_work=UNLIMITED,
+            cause_fix_work=UNLIMITED,
         )
+
+    def for_cluster(self, pods: int) -> "Limits":
+        """Raise the budgets for a large cluster, whose verdicts alone take longer."""
+        return replace(
+            self,
+            workload_work=self.workload_work + self.workload_work * pods // 20_000,
+            tie_work=self.tie_work + self.tie_work * pods // 100_000,
+            least_search_work=self.least_search_work + self.least_search_work * pods // 150_000,
+        )
+
+    def search_work_after(self, verdict_work: int) -> int:
+        return max(self.search_work - verdict_work, min(self.search_work, self.least_search_work))
 
     @staticmethod
     def search_budget(steps: int, nodes: int) -> int:

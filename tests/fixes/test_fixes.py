@@ -8,7 +8,7 @@ import pytest
 
 from schedaudit.api.findings import FIX_SEARCH_CUT
 from schedaudit.cluster.node import ZONE
-from schedaudit.engine.verification import verifier
+from schedaudit.engine.verification import fix_search
 from schedaudit.limits import Limits
 from schedaudit.snapshot.snapshot import Coverage
 from tests import builders as b
@@ -270,7 +270,7 @@ def test_the_policy_switches_fixes_off():
     ] == [([], False)]
 
 
-@pytest.mark.parametrize("limits", [Limits(fix_work=1), Limits(findings_with_fixes=1)])
+@pytest.mark.parametrize("limits", [Limits(search_work=700), Limits(findings_with_fixes=1)])
 def test_a_finding_says_when_the_fix_search_hit_its_limit(limits):
     result = b.audit_of(b.nodes(1), [b.deployment(name, cpu="500") for name in "ab"], suggest_fixes=True, limits=limits)
 
@@ -279,7 +279,7 @@ def test_a_finding_says_when_the_fix_search_hit_its_limit(limits):
 
 @pytest.mark.parametrize(("seed", "victim"), [(130, "w1"), (155, "w4"), (300, "w1")])
 def test_nothing_is_added_to_a_strategy_change_that_is_enough(seed, victim, monkeypatch):
-    monkeypatch.setattr(verifier, "MOST_FIXES", 10)
+    monkeypatch.setattr(fix_search, "MOST_FIXES", 10)
     found = summaries(random_cluster(seed), victim=victim)
 
     assert f"Let a rollout of {victim} stop one pod before its replacement starts" in found
@@ -300,7 +300,7 @@ def test_a_trial_that_takes_too_long_is_given_up_and_the_next_finding_gets_its_f
     crowd = b.deployment("crowd", 60, spreads=[b.spread("crowd", "kubernetes.io/hostname")], cpu="3000")
     lone = b.deployment("lone", cpu="500")
 
-    result = b.audit_of(b.nodes(60), crowd, lone, suggest_fixes=True, limits=Limits(trial_work=300))
+    result = b.audit_of(b.nodes(60), crowd, lone, suggest_fixes=True, limits=Limits(cause_fix_work=1500))
 
     found = {f.victim.name: (bool(f.fixes), FIX_SEARCH_CUT in f.advice) for f in result.findings}
     assert (found, result.warnings) == ({"crowd": (False, True), "lone": (True, False)}, [])

@@ -172,7 +172,7 @@ def test_nodes_are_restored_even_where_a_whole_audit_is_too_much_for_a_trial():
     needs_simulating = b.running(b.deployment("db", 2, cpu=3), "n1", "n2")
     cluster = TWO, b.node("n3", cordoned=True), web(), needs_simulating
 
-    assert finding_of(cluster, limits=Limits(trial_work=1)).fixes[0].summary == "Uncordon n3"
+    assert finding_of(cluster, limits=Limits(cause_fix_work=600)).fixes[0].summary == "Uncordon n3"
 
 
 def test_a_repair_has_no_patch_and_is_followed_by_workarounds_and_then_last_resorts():

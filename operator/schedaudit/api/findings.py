@@ -19,6 +19,8 @@ FIX_SEARCH_CUT = (
     "The search for fixes hit its work limit. "
     "An audit of this workload alone (`schedaudit audit KIND/NAME`), with the default triggers, may get further."
 )
+FIX_SEARCH_RUNS = "The search for fixes is still running."
+PROOF_CUT = "the search for a proof hit its work limit, so the shortage may be certain"
 
 
 def finding_id(victim: Ref, rule: str) -> str:

@@ -18,18 +18,16 @@ from schedaudit.apiserver.vertical_autoscaler import with_recommendation
 from schedaudit.cluster.meta import Metadata
 from schedaudit.cluster.namespace_objects import LimitRange
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import PodShape
+from schedaudit.cluster.pod_shape import PodShape, pinned
 from schedaudit.cluster.pod_volumes import ClaimSource, Volume
 from schedaudit.cluster.podspec import (
-    Affinity,
-    NodeAffinity,
     PodAffinity,
     PodAffinityTerm,
     PodSpec,
     PodTemplate,
     TemplateMetadata,
 )
-from schedaudit.cluster.selectors import Labels, NodeSelector, Requirement
+from schedaudit.cluster.selectors import Labels, Requirement
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.base import UNSEEN_REVISION, Controller
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
@@ -162,7 +160,7 @@ class AdmittedPod:
             labels = self.labels | (
                 obj.pod_labels(revision, self._revision, ordinal) if isinstance(obj, Controller) else {}
             )
-            spec = with_label_keys(_pinned(spec, node) if node else spec, labels)
+            spec = pinned(self.shape(revision).spec, node) if node else with_label_keys(spec, labels)
             self._shapes[key] = PodShape(self._namespace, labels, spec, claims)
         return self._shapes[key]
 
@@ -184,12 +182,6 @@ def _find_revision(workload: Workload) -> str | None:
         (pod for pod in workload.pods if obj.has_observed(pod.labels)), key=lambda pod: pod.created, default=None
     )
     return newest.labels.get(workload.revision_label) if newest else None
-
-
-def _pinned(spec: PodSpec, node: str) -> PodSpec:
-    affinity = spec.affinity or Affinity()
-    pinned = replace(affinity.node_affinity or NodeAffinity(), required=NodeSelector.naming(node))
-    return replace(spec, affinity=replace(affinity, node_affinity=pinned))
 
 
 def _with_claims(spec: PodSpec, owner: StatefulSet, ordinal: int) -> tuple[PodSpec, dict[str, PersistentVolumeClaim]]:

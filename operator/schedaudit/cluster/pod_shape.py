@@ -1,16 +1,21 @@
 """A shape is a pod's equivalence class: all that the scheduler sees of it. A workload's replicas share one."""
 
 from collections.abc import Mapping
+from copy import copy
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from schedaudit.cluster.affinity_terms import Spread, Term
-from schedaudit.cluster.podspec import DEFAULT_SCHEDULER, NodeAffinity, PodAffinity, PodSpec
+from schedaudit.cluster.podspec import DEFAULT_SCHEDULER, Affinity, NodeAffinity, PodAffinity, PodSpec
 from schedaudit.cluster.requests import amounts, pod_requests, scoring_requests, takes_scoring_defaults
 from schedaudit.cluster.selectors import NodeSelector, Requirement
 from schedaudit.cluster.storage import PersistentVolumeClaim
+from schedaudit.memo import Memo
 
 _NO_NODE_AFFINITY = NodeAffinity()
 _NO_CLAIMS: Mapping[str, PersistentVolumeClaim] = {}
+_UNUSED = Memo(size=0)
 
 
 class HostPort(NamedTuple):
@@ -50,7 +55,7 @@ ANY_NODE = NodeRule()
 class NodeRequirements:
     """A spec requires this of a node, whatever the pod's labels and namespace are."""
 
-    __slots__ = ("has_volumes", "may_use_devices", "node_rule", "ports", "requests", "scoring_requests")
+    __slots__ = ("has_volumes", "may_use_devices", "memo", "node_rule", "ports", "requests", "scoring_requests")
 
     def __init__(self, spec: PodSpec) -> None:
         self.requests = self.scoring_requests = amounts(pod_requests(spec))
@@ -60,14 +65,33 @@ class NodeRequirements:
         self.has_volumes = any(volume.affects_scheduling for volume in spec.volumes)
         self.may_use_devices = bool(spec.resource_claims) or "/" in "".join(self.requests)
         """A DeviceClass may serve an extended resource."""
-        required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None
-        self.node_rule = ANY_NODE
-        if spec.node_selector or required:
-            self.node_rule = NodeRule(tuple(sorted((spec.node_selector or {}).items())), required)
+        self.node_rule = _node_rule(spec)
+        has_lists = spec.affinity or self.ports or self.has_volumes or self.may_use_devices
+        self.memo = Memo() if has_lists or spec.topology_spread_constraints else _UNUSED
+        """It holds what follows from the spec's terms, host ports and volumes, but not from its node affinity."""
 
     @staticmethod
     def of(spec: PodSpec) -> "NodeRequirements":
         return spec.memo.get(NodeRequirements, lambda: NodeRequirements(spec))
+
+
+def _node_rule(spec: PodSpec) -> NodeRule:
+    required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None
+    has_rule = spec.node_selector or required
+    return NodeRule(tuple(sorted((spec.node_selector or {}).items())), required) if has_rule else ANY_NODE
+
+
+def pinned(spec: PodSpec, node: str) -> PodSpec:
+    """Return a DaemonSet's spec for one node. It shares all that does not depend on the node with the original."""
+    affinity = spec.affinity or Affinity()
+    node_affinity = replace(affinity.node_affinity or NodeAffinity(), required=NodeSelector.naming(node))
+    for_node, demands = (
+        replace(spec, affinity=replace(affinity, node_affinity=node_affinity)),
+        copy(NodeRequirements.of(spec)),
+    )
+    demands.node_rule = _node_rule(for_node)
+    for_node.memo.put(NodeRequirements, demands)
+    return for_node
 
 
 def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
@@ -80,6 +104,24 @@ def _host_ports(spec: PodSpec) -> tuple[HostPort, ...]:
                     ip = "" if port.host_ip == "0.0.0.0" else port.host_ip
                     found.append(HostPort(port.protocol or "TCP", number, ip, f"{field}.ports[{index}]"))
     return tuple(found)
+
+
+_Terms = tuple[tuple[Term, ...], tuple[Term, ...], tuple[tuple[Term, int], ...]]
+
+
+def _terms_of(affinity: Affinity, namespace: str, memo: Memo) -> _Terms:
+    """The pods of a StatefulSet have a shape each, and share their terms through a memo."""
+
+    def resolve() -> _Terms:
+        wanted, avoided = affinity.pod_affinity or PodAffinity(), affinity.pod_anti_affinity or PodAffinity()
+        weighted = ((each, sign) for part, sign in ((wanted, 1), (avoided, -1)) for each in part.preferred)
+        return (
+            tuple(Term.of(term, namespace) for term in wanted.required),
+            tuple(Term.of(term, namespace) for term in avoided.required),
+            tuple((Term.of(each.pod_affinity_term, namespace), sign * each.weight) for each, sign in weighted),
+        )
+
+    return memo.get((_terms_of, namespace), resolve)
 
 
 class PodShape:
@@ -119,25 +161,22 @@ class PodShape:
         """Each preferred term has its weight, which is negative for anti-affinity."""
         self._spreads: tuple[tuple[Spread, ...], tuple[Spread, ...]] | None = None
         if spec.affinity:
-            self.affinity = self._resolve(spec.affinity.pod_affinity, 1)
-            self.anti_affinity = self._resolve(spec.affinity.pod_anti_affinity, -1)
-
-    def _resolve(self, written: PodAffinity | None, sign: int) -> tuple[Term, ...]:
-        if written is None:
-            return ()
-        namespace = self.namespace
-        self.preferences += tuple((Term.of(w.pod_affinity_term, namespace), sign * w.weight) for w in written.preferred)
-        return tuple(Term.of(term, namespace) for term in written.required)
+            self.affinity, self.anti_affinity, self.preferences = _terms_of(spec.affinity, namespace, self.demands.memo)
 
     def _hard_and_soft_spreads(self) -> tuple[tuple[Spread, ...], tuple[Spread, ...]]:
         if self._spreads is None:
-            hard: list[Spread] = []
-            soft: list[Spread] = []
-            for position, written in enumerate(self.spec.topology_spread_constraints):
-                spread = Spread.of(written, position, self.namespace, self.labels)
-                (hard if written.when_unsatisfiable == "DoNotSchedule" else soft).append(spread)
-            self._spreads = tuple(hard), tuple(soft)
+            written = self.spec.topology_spread_constraints
+            values = tuple(self.labels.get(key) for each in written for key in each.match_label_keys)
+            self._spreads = self.demands.memo.get((Spread, self.namespace, values), self._resolve_spreads)
         return self._spreads
+
+    def _resolve_spreads(self) -> tuple[tuple[Spread, ...], tuple[Spread, ...]]:
+        hard: list[Spread] = []
+        soft: list[Spread] = []
+        for position, written in enumerate(self.spec.topology_spread_constraints):
+            spread = Spread.of(written, position, self.namespace, self.labels)
+            (hard if written.when_unsatisfiable == "DoNotSchedule" else soft).append(spread)
+        return tuple(hard), tuple(soft)
 
     @property
     def hard_spreads(self) -> tuple[Spread, ...]:

@@ -4,6 +4,7 @@ from collections.abc import Collection, Iterable, Sequence
 
 import numpy as np
 
+from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import Resources
@@ -91,6 +92,40 @@ def top_consumers(diagnosis: Diagnosis) -> list[Culprit]:
     return [culprit for culprit in found if first.setdefault(culprit.owner, culprit) is culprit]
 
 
+def wants_most(diagnosis: Diagnosis) -> bool:
+    """Return whether the victim lacks many pods, and wants more in all than any of the largest consumers has."""
+    shortage, wanted = diagnosis.shortage, diagnosis.model.wanted
+    if shortage.case.trigger not in (Trigger.NOW, Trigger.SCALE) or shortage.missing < max(2, wanted / 10):
+        return False
+    if diagnosis.victim.is_daemon or not diagnosis.full_nodes.any() or shortage.old_pods:
+        return False
+    resource, amount = diagnosis.deciding_request
+    consumers = (each for name, listed, _ in diagnosis.top_consumers if name == resource for each in listed)
+    others = (diagnosis.state.workloads.get(each.owner) for each in consumers if each.owner != diagnosis.victim.ref)
+    totals = [sum(request_of(pod, resource) for pod in diagnosis.state.peek(other).pods) for other in others if other]
+    return wanted > shortage.missing and wanted * amount > max(totals, default=0)
+
+
+def waiting_rivals(diagnosis: Diagnosis) -> list[Culprit]:
+    """Return the workloads whose Pending pods have taken the room that the victim's own pods left in a trigger."""
+    shortage, state = diagnosis.shortage, diagnosis.state
+    if shortage.case.subject is not diagnosis.victim or not diagnosis.full_nodes.any():
+        return []
+    found, residents = [], state.placement.residents
+    left = np.flatnonzero(diagnosis.full_nodes & diagnosis.nodes.named(p.node for p in diagnosis.victim.pods)).tolist()
+    for ref, model in sorted(state.touched.items()):
+        if ref != diagnosis.victim.ref and model.pending and not model.preempted_by:
+            taken = diagnosis.nodes.mask(n for n in left if any(not p.node and p in model.pods for p in residents[n]))
+            detail = "has Pending pods that take the room that other pods leave"
+            culprit = Culprit(ref, replicas_field(ref), 0, diagnosis.deciding_request[0], detail)
+            found += [culprit.ruling_out(taken, diagnosis.nodes)] if taken.any() else []
+    return found
+
+
+def replicas_field(owner: Ref) -> str:
+    return "spec.replicas" if behaves_like(owner.kind, Deployment, StatefulSet) else "spec"
+
+
 def node_culprits(diagnosis: Diagnosis) -> list[Culprit]:
     """Return the first few nodes whose conditions are the root cause, starting with those that the pods would take."""
     root, found = diagnosis.root, dict[Ref, Culprit]()
@@ -132,8 +167,7 @@ def _as_culprit(consumer: Consumer, resource: str, state: SimulationState) -> Cu
     owner, pod, nodes = consumer.owner, consumer.pod, len(consumer.nodes)
     names = [state.placement.nodes.names[node] for node in consumer.nodes[:MOST_NODE_NAMES].tolist()]
     if resource == "pods":
-        field = "spec.replicas" if behaves_like(owner.kind, Deployment, StatefulSet) else "spec"
-        return Culprit(owner, field, nodes, "pods", "takes pod slots", node_names=names)
+        return Culprit(owner, replicas_field(owner), nodes, "pods", "takes pod slots", node_names=names)
     field, from_limit = largest_request(pod, resource, state)
     detail = f"reserves {format_amount(resource, request_of(pod, resource))} {resource} per pod"
     detail += ", through a limit that became its request" if from_limit else ""

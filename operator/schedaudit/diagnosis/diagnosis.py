@@ -19,6 +19,7 @@ from schedaudit.diagnosis.root_cause.suspect import RootCause, Suspect
 from schedaudit.diagnosis.top_consumers import Consumer, TopConsumers, request_of
 from schedaudit.memo import Memo
 from schedaudit.scheduler.filters.base import Cause, Obstacle, Refusal
+from schedaudit.scheduler.state.long_lists import one_of_each
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.shortage import Shortage
@@ -297,8 +298,12 @@ class Diagnosis:
 
     @property
     def all_blockers(self) -> list[NodeBlockers]:
-        refusals = [r for r in self.feasibility.refusals if r.cause is not Cause.RESOURCES]
-        return self.memo.get(_ALL, lambda: [self._blockers_on(node, refusals) for node in self.samples])
+        def find() -> list[NodeBlockers]:
+            refusals = [r for r in self.feasibility.refusals if r.cause is not Cause.RESOURCES and r.nodes.any()]
+            distinct = one_of_each(refusals, lambda refusal: (refusal.cause, refusal.nodes.tobytes()))
+            return [self._blockers_on(node, distinct) for node in self.samples]
+
+        return self.memo.get(_ALL, find)
 
     def _find_blockers(self) -> list[NodeBlockers]:
         found = self.all_blockers
@@ -317,7 +322,7 @@ class Diagnosis:
             )
         ]
 
-    def _blockers_on(self, node: int, refusals: list[Refusal]) -> NodeBlockers:
+    def _blockers_on(self, node: int, refusals: Sequence[Refusal]) -> NodeBlockers:
         obstacles = [o for refusal in refusals if refusal.nodes[node] for o in self._obstacles(refusal, node)]
         owners = frozenset(map(self.owner_of, obstacles))
         leaving = {

@@ -8,7 +8,7 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
-from schedaudit.engine.verification.verifier import with_fixes
+from schedaudit.engine.verification.fix_search import with_fixes
 from schedaudit.limits import DEFAULT_LIMITS, Limits
 from schedaudit.simulation.runner import Progress
 from schedaudit.snapshot.snapshot import Snapshot

@@ -93,7 +93,7 @@ def _fill(model: ControllerModel, pod: Pod, room: Capacity) -> int:
     if not isinstance(model, DeploymentModel):
         most = _MOST_SIMULATED_IN_ORDER
     elif is_sum and total < _MOST_REPLICAS and not model.may_pause and not model.refusal(pod, model.admitted()):
-        model.fill(slots)  # Every slot ends up taken, so the pods need not be scheduled one by one.
+        model.fill(room.nodes_for(total).tolist())  # Every slot ends up taken anyway.
         most = total + 1
     _scale(model, replicas + most)
     more = most - model.missing()

@@ -10,7 +10,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.workloads.base import Controller
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
-from schedaudit.engine.verification.verifier import with_fixes
+from schedaudit.engine.verification.fix_search import with_fixes
 from schedaudit.errors import SourceError
 from schedaudit.limits import DEFAULT_LIMITS, Limits
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending

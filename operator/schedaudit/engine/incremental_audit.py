@@ -8,7 +8,7 @@ from schedaudit.api.findings import AuditResult, Finding
 from schedaudit.api.policy import PolicySpec
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
-from schedaudit.engine.verification.verifier import with_fixes
+from schedaudit.engine.verification.fix_search import with_fixes
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 

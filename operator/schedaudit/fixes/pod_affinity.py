@@ -19,6 +19,7 @@ from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Diagnosis
 from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, Path, in_pod, names, newcomer_at_fault, written
 from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.state.pod_index import ALWAYS_KEPT
 from schedaudit.simulation.fastpath.headroom import tells_revisions_apart
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import domain, listing
@@ -264,7 +265,7 @@ def prefer_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 def prefer_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
     name, terms = diagnosis.victim.ref.name, _terms_of(diagnosis.victim, _AFFINITY, diagnosis)
-    for chosen in [*([entry] for entry in reversed(terms)), *([terms] if len(terms) > 1 else [])]:
+    for chosen in [*([entry] for entry in reversed(terms[-ALWAYS_KEPT:])), *([terms] if len(terms) > 1 else [])]:
         wanted = _selectors(chosen, diagnosis)
         yield Candidate(
             FixKind.PREFER,

@@ -1,6 +1,7 @@
 """A rule keeps its detection, its wording and its reference page in one file."""
 
 from collections.abc import Iterable, Sequence
+from itertools import islice
 from typing import ClassVar, NamedTuple
 
 from schedaudit.api.findings import StalledRollout, Verdict
@@ -13,6 +14,8 @@ from schedaudit.scheduler.filters.base import Cause
 from schedaudit.snapshot.workload import Workload
 
 BETWEEN_PODS = (Cause.PORT, Cause.ANTI_AFFINITY, Cause.EXISTING_ANTI_AFFINITY, Cause.SPREAD, Cause.AFFINITY)
+_MOST_CANDIDATES = 30
+"""One function may propose this many fixes. Some propose one for each entry of a list, however long it is."""
 
 
 def is_now(diagnosis: Diagnosis) -> bool:
@@ -107,7 +110,11 @@ class Rule:
 
     def candidates(self, diagnosis: Diagnosis) -> Iterable[Candidate]:
         """Propose fixes in any order. Only those that are safe and pass a simulation are offered."""
-        return (candidate for generator in self.fix_generators for candidate in generator(diagnosis))
+        return (
+            candidate
+            for generator in self.fix_generators
+            for candidate in islice(generator(diagnosis), _MOST_CANDIDATES)
+        )
 
     def stuck_findings(self, context: LintContext) -> Iterable[StaticFinding]:
         """Report pods that are stuck although nothing refuses them. The state is the one in which `now` ends."""

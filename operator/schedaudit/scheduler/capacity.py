@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING
 import numpy as np
 
 from schedaudit.scheduler.state.spread_domains import Skew
-from schedaudit.scheduler.state.topology import Counts, Mask, Topology
+from schedaudit.scheduler.state.topology import Counts, Indices, Mask, Topology
 
 if TYPE_CHECKING:
     from schedaudit.scheduler.filtering import Feasibility
@@ -148,11 +148,29 @@ class Capacity:
         total = _under_spread(wide[0], slots, leaving) if wide else int(slots.sum())
         return min(total, *(_one_each(topology, slots) for topology in self.one_per), 1 if self._is_alone else total)
 
+    def nodes_for(self, pods: int) -> Indices:
+        """Choose nodes for up to this many pods, in an order that the filters allow. All nodes fill up evenly."""
+        if self._is_unpredictable or self.one_per or self._is_alone or len(self.skews) > 1:
+            return np.zeros(0, dtype=np.intp)
+        slots = np.minimum(self.sure_slots, pods)
+        nodes = np.repeat(np.arange(len(slots)), slots)
+        nodes = nodes[np.argsort(_positions(slots) / self.sure_slots[nodes], kind="stable")]
+        for skew in self.skews:  # The emptiest domain always takes the next pod.
+            nodes = nodes[np.argsort(skew.topology.ids[nodes], kind="stable")]
+            levels = skew.counts[skew.topology.ids[nodes]] + _positions(skew.topology.sum(slots))
+            nodes = nodes[np.argsort(levels, kind="stable")][: _under_spread(skew, slots, None)]
+        return nodes[:pods]
+
     def at_most(self) -> int:
         """Return an upper bound on the pods that fit, which is the lowest that any one constraint gives."""
         bounds = [int(self.slots.sum()), *([1] if self._is_alone else [])]
         bounds += [_under_spread(skew, self.slots, None) for skew in self.skews]
         return min(bounds + [_one_each(topology, self.slots) for topology in self.one_per])
+
+
+def _positions(sizes: Counts) -> Counts:
+    """Number the members of consecutive groups of these sizes, starting from 0 in each."""
+    return np.arange(sizes.sum()) - np.repeat(np.cumsum(sizes) - sizes, sizes)
 
 
 def _one_each(topology: Topology, slots: Counts) -> int:

@@ -15,7 +15,7 @@ from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Mask
 
 # These estimates are in the units of `Placement.work`, and include what usually follows a run.
-_WORK_OF_A_RUN, _WORK_OF_A_NODE, _NODES_PER_WORK = 30, 4, 200
+_WORK_OF_A_RUN, _WORK_OF_A_NODE, _NODES_PER_WORK = 25, 4, 200
 _NODE_NAME = NodeName({})
 
 
@@ -101,20 +101,22 @@ class Feasibility:
 
 
 def _run(pod: Pod, placement: Placement, profile: Profile) -> list[Refusal]:
-    placement.work += _WORK_OF_A_RUN + placement.nodes.size // _NODES_PER_WORK
     refusals = [
         refusal
         for plugin in profile.filters
         for refusal in plugin.refusals(pod, placement)
         if not plugin.is_pre_filter_only or refusal.stage is not Stage.FILTER
     ]
+    shape = pod.shape
+    entries = len(refusals) + len(shape.affinity) // 4 + 3 * len(shape.spec.volumes) * shape.demands.has_volumes
+    placement.work += _WORK_OF_A_RUN + entries + placement.nodes.size // _NODES_PER_WORK
     refusals = list(filterfalse(placement.ignores, refusals)) if placement.ignores else refusals
     if placement.absent is not None:
         present = placement.present
         for refusal in refusals:
             refusal.nodes = refusal.nodes & present
         refusals.append(_NODE_NAME.static_refusal(Cause.ABSENT, "", placement.absent))
-    for error in (each for each in refusals if each.is_error) if pod.shape.demands.may_use_devices else ():
+    for error in (each for each in refusals if each.is_error) if shape.demands.may_use_devices else ():
         if (error.nodes & ~placement.nodes.union(each.nodes for each in refusals if each is not error)).any():
             error.nodes, error.stage = placement.nodes.everywhere, Stage.REJECT
     return refusals

@@ -106,6 +106,10 @@ class Dependencies:
     """The workloads of each set act together when one of them is restarted, rolled out or scaled."""
     tie_dependent: set[Ref] = field(default_factory=set)
     """The outcome for these workloads may depend on scores or on other pods, and not only on their slots."""
+    tie_searches: set[Ref] = field(default_factory=set)
+    """These workloads share the budget for searches of other tie-breaks."""
+    ties_cut_short: set[Ref] = field(default_factory=set)
+    """This simulation has not tried all tie-breaks for these workloads."""
     measured: dict[Ref, tuple[int, int]] = field(default_factory=dict)
     """This simulation measured these margins. Each comes with the workload's number of pods."""
 
@@ -141,6 +145,8 @@ class Dependencies:
 
     def with_coupled(self, refs: set[Ref]) -> set[Ref]:
         """Add all the workloads that are coupled with these, however indirectly."""
+        if all(group.isdisjoint(refs) for group in self.coupled):
+            return refs
         import networkx as nx  # It is slow to import, and some commands need no graph.
 
         graph: nx.Graph[Any] = nx.Graph((group, ref) for group in self.coupled for ref in group)
@@ -154,6 +160,7 @@ class Dependencies:
             margins=self.margins.updated(partial.measured, rejudged, lost),
             coupled={group for group in self.coupled if group.isdisjoint(rejudged)} | partial.coupled,
             tie_dependent=self.tie_dependent.difference(rejudged) | partial.tie_dependent,
+            tie_searches=self.tie_searches.difference(rejudged) | partial.tie_searches,
         )
 
 

@@ -1,9 +1,10 @@
 """This module simulates the triggers on a snapshot, and yields each shortage while the state still shows it."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from functools import partial
+from typing import NamedTuple
 
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.clock import Clock
@@ -17,12 +18,13 @@ from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.job import CronJobModel
 from schedaudit.simulation.core.decisions import Branching
 from schedaudit.simulation.core.state import SimulationState
-from schedaudit.simulation.core.steps import settle
+from schedaudit.simulation.core.steps import WorkLimitError, likeliest_steps, settle
 from schedaudit.simulation.dependencies import NO_MARGIN, Dependencies
 from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_namespaces
 from schedaudit.simulation.fastpath.pending_pods import Competitors
 from schedaudit.simulation.proof.certainty import Certainty
 from schedaudit.simulation.proof.search import Search
+from schedaudit.simulation.reported_cases import ReportedCases
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.simulation.skip_reasons import pod_skip_reason, skip_reason
 from schedaudit.simulation.triggers import model_of
@@ -31,26 +33,40 @@ from schedaudit.simulation.triggers.now import is_settled, now_case, unsettled
 from schedaudit.snapshot.workload import Workload
 
 Progress = Callable[[int, int], None]
-_Cases = dict[TriggerCase, tuple[Workload, ...]]
-"""Each case comes with the workloads that acted in it."""
+TOO_MUCH_WORK = (
+    "simulating its pods takes more work than one workload may have; check its replicas and its longest lists"
+)
+_FEWEST_COURSES = 4
+_SHARE_OF_FURTHER_PROOFS = 0.2
+
+
+class _TieSearch(NamedTuple):
+    case: TriggerCase
+    steps: int
+    work: int
+    """The likeliest course of events took this much."""
+    seen: set[Ref]
+    """These workloads are already known to be short in the case."""
 
 
 class Simulation:
     def __init__(self, placement: Placement, profiles: Profiles, limits: Limits, clock: Clock) -> None:
+        limits = limits.for_cluster(len(placement.node_of))
         self.state = SimulationState(placement, profiles, new_model, limits, clock)
         self.skipped: list[tuple[Workload, Trigger | None, str]] = []
         """An entry has a trigger if only that one was left out."""
         self.dependencies = Dependencies.after_now(self.state)
-        self.certainty: Certainty
+        self._now = now_case(())
+        self.certainty = Certainty(self.state, self._now, (), ())
         """It is ready once all the shortages have been seen."""
         self.work_limit = math.inf
         """When `Placement.work` reaches this, a trigger is given up with WorkLimitError."""
+        self.other_tie_searches = 0
+        """This many workloads that are not judged here have a share of the budget for searches of ties."""
+        self.reported = ReportedCases(limits)
         self._remaining: dict[Ref, Workload] = {}
         """These are the workloads to judge that `now` has not left short."""
-        self._now: TriggerCase
-        self._reported: dict[tuple[Ref, Trigger], _Cases] = defaultdict(dict)
-        self._further: dict[tuple[Ref, Trigger], _Cases] = defaultdict(dict)
-        """These cases also leave the victim short, but enough others were reported before them."""
+        self._tie_searches: dict[Ref | TriggerCase, list[_TieSearch]] = defaultdict(list)
 
     def shortages(
         self,
@@ -60,7 +76,7 @@ class Simulation:
         find_stuck: Callable[[], Iterable[Workload]] = tuple,
     ) -> Iterator[Shortage]:
         """`find_stuck` is called in the state in which `now` ends, and returns further workloads that are short."""
-        state = self.state
+        state, started = self.state, self.state.placement.work
         for workload in subjects:
             model = state.peek(workload)
             is_settled(workload, state, model)  # The answer is remembered, so `unsettled` builds no second model.
@@ -72,7 +88,7 @@ class Simulation:
         with state.undo.fork():
             now.start(state)
             before = list(state.terminating)
-            settle(state)
+            self._settle_now()
             self.dependencies = Dependencies.after_now(state)
             acted = tuple(model.workload for _, model in sorted(state.touched.items()))
             gone = [pod for w in acted for pod in w.pods if pod.node and pod not in state.placement.node_of]
@@ -85,28 +101,43 @@ class Simulation:
                 self._remaining.pop(workload.ref, None)
                 self.dependencies.note_margin(workload, NO_MARGIN)
             self._forget_who_acted()
+            self._shorten_queue(acted)
             competitors = Competitors(state)
             self.dependencies.competitors = competitors.refs
             self.dependencies.competitors_shield_others = competitors.are_the_only_pods_preempted_by(None)
             if self._remaining:
                 models = [model_of(t)(t, state, competitors) for t in triggers if t is not Trigger.NOW]
                 yield from self._after_now(models, competitors, progress or (lambda done, total: None))
+                yield from self._with_other_ties()
         self.dependencies.note_end()
+        self.certainty.most_work = state.limits.search_work_after(state.placement.work - started)
 
-    def dismiss(self, shortage: Shortage) -> None:
-        """Record that a shortage gave no finding, so that it does not take the place of one that would."""
-        self._reported[shortage.victim.ref, shortage.case.trigger].pop(shortage.case, None)
+    def _settle_now(self) -> None:
+        """Every other trigger starts from here, so a workload that takes too much work is left where it is."""
+        state, spent = self.state, Counter[Ref]()
+        before = state.placement.work
+        for step in likeliest_steps(state):
+            step()
+            workload = state.last_tried and state.workloads.of(state.last_tried)
+            if workload and workload.ref not in state.abandoned:
+                spent[workload.ref] += state.placement.work - before
+                if spent[workload.ref] > state.limits.workload_work:
+                    state.abandon(state.model(workload))
+                    self.skipped += [(workload, None, TOO_MUCH_WORK)] * bool(self._remaining.pop(workload.ref, None))
+            before = state.placement.work
 
     def further_certain_shortages(self) -> Iterator[Shortage]:
         """Yield a certain shortage that `shortages` left out, for each victim and trigger that has no certain one."""
-        state, holds = self.state, self.certainty.holds
-        for (ref, trigger), further in self._further.items():
-            victim, reported = self._remaining[ref], self._reported[ref, trigger]
-            if any(holds(victim, *each) for each in reported.items()):
+        state, certainty = self.state, self.certainty
+        for (ref, trigger), further in self.reported.further.items():
+            victim = self._remaining[ref]
+            if any(certainty.holds(victim, *each) for each in self.reported.of(ref, trigger).items()):
                 continue
-            work_limit = state.placement.work + state.limits.further_proof_work
             for case, involved in further.items():
-                if holds(victim, case, involved):
+                before, counted = state.placement.work, certainty.work
+                if certainty.has_spent(_SHARE_OF_FURTHER_PROOFS):
+                    return
+                if certainty.holds(victim, case, involved):
                     with state.undo.fork():
                         for event in (self._now, case):
                             self._forget_who_acted()
@@ -114,8 +145,18 @@ class Simulation:
                             settle(state)
                         if shortage := Shortage.of(state.model(victim), case, involved):
                             yield from self._report(shortage)
-                if case in reported or state.placement.work > work_limit:
+                certainty.work = counted + state.placement.work - before
+                if case in self.reported.of(ref, trigger):
                     break
+
+    def _shorten_queue(self, workloads: Iterable[Workload]) -> None:
+        """Each pod of a StatefulSet is retried by itself, so only the first few go on competing for what is freed."""
+        state = self.state
+        for workload in workloads:
+            shapes = dict.fromkeys(pod.shape for pod in sorted(state.model(workload).pending, key=lambda pod: pod.name))
+            for shape in list(shapes)[state.limits.pending_pods :] if not workload.is_daemon else ():
+                for pod in list(state.queue.pods.get(shape, ())):
+                    state.queue.remove(pod)
 
     def _forget_who_acted(self) -> None:
         state = self.state
@@ -160,50 +201,79 @@ class Simulation:
             if reason := trigger.skip_reason(workload):
                 self.skipped.append((workload, trigger.trigger, reason))
         elif not (headroom and trigger.is_safe(headroom)):
-            cases = list(trigger.cases(model, headroom))
+            cases, work_left = list(trigger.cases(model, headroom)), self.state.limits.workload_work
+            harms_no_other = headroom and headroom.has_equal_pods and not headroom.may_lead_to_preemption
             with self.state.undo.fork():
                 self.state.model(workload)  # One model then serves all the cases.
-                for case in cases:
-                    yield from self._run(case)
+                try:
+                    for number, case in enumerate(cases, 1):
+                        work_left -= yield from self._run(case, work_left)
+                        if harms_no_other and self.reported.postpone(workload.ref, cases[number:]):
+                            break
+                except WorkLimitError:
+                    if self.state.placement.work > self.work_limit:
+                        raise
+                    self.skipped.append((workload, trigger.trigger, TOO_MUCH_WORK))
 
-    def _run(self, case: TriggerCase) -> Iterator[Shortage]:
-        """Simulate the likeliest course of events and then, within the case's budget, other tie-breaks."""
-        state = self.state
+    def _run(self, case: TriggerCase, most_work: float = math.inf) -> Generator[Shortage, None, int]:
+        """Simulate the likeliest course of events, and return the work that it took."""
+        state, before = self.state, self.state.placement.work
         seen: set[Ref] = set()
         if case.tie_steps and case.subject:
             self.dependencies.tie_dependent.add(case.subject.ref)
         with state.undo.fork():
             case.start(state)
-            length = settle(state, self.work_limit)
+            length = settle(state, min(self.work_limit, before + most_work))
+            work = state.placement.work - before
             yield from self._new_shortages(case, seen)
-        budget = state.limits.search_budget(case.tie_steps, state.placement.nodes.size)
-        # A budget that covers only a few such courses is unlikely to find a different ending.
-        if budget > 4 * length and not (case.subject and case.subject.ref in seen):
-            for _ in Search(state, Branching.TIES, budget).endings([partial(case.start, state)]):
-                yield from self._new_shortages(case, seen)
+        steps = state.limits.search_budget(case.tie_steps, state.placement.nodes.size)
+        if case.tie_steps and not (case.subject and case.subject.ref in seen):
+            # A budget that covers only a few such courses is unlikely to find a different ending.
+            if steps > _FEWEST_COURSES * length:
+                key = case.subject.ref if case.subject else case
+                self._tie_searches[key].append(_TieSearch(case, steps, work, seen))
+            elif case.subject:
+                self.dependencies.ties_cut_short.add(case.subject.ref)
+        return work
+
+    def _with_other_ties(self) -> Iterator[Shortage]:
+        """Each workload or node gets an equal share of the budget, so that none depends on what the others use."""
+        state, placement = self.state, self.state.placement
+        self.dependencies.tie_searches = {each for each in self._tie_searches if isinstance(each, Ref)}
+        sharing = len(self._tie_searches) + self.other_tie_searches
+        # The count is rounded up to a power of two, so that most changes to a cluster leave the shares as they are.
+        share = state.limits.tie_work >> max(0, sharing - 1).bit_length()
+        for searches in self._tie_searches.values():
+            work_left = share
+            for case, steps, work, seen in searches:
+                search = Search(state, Branching.TIES, steps, work_left)
+                for _ in search.endings([partial(case.start, state)]) if work_left > _FEWEST_COURSES * work else ():
+                    yield from self._new_shortages(case, seen)
+                work_left -= search.work
+                if case.subject and not search.is_complete:
+                    self.dependencies.ties_cut_short.add(case.subject.ref)
+            if placement.work > self.work_limit:
+                raise WorkLimitError
 
     def _new_shortages(self, case: TriggerCase, seen: set[Ref]) -> Iterator[Shortage]:
         self.dependencies.note_case(case, self.state)
         self.certainty.note_ending(case)
         involved = tuple(model.workload for model in self.state.touched.values())
-        is_beyond_proof = self.certainty.is_beyond_proof(case, involved)
-        most = 1 if is_beyond_proof else self.state.limits.cases_per_trigger
+        may_be_certain = not self.certainty.is_beyond_proof(case, involved)
         for shortage in self._shortages(case, involved):
             ref = shortage.victim.ref
             if ref in seen:
                 continue
             seen.add(ref)
-            if len(self._reported[ref, case.trigger]) < most:
+            if self.reported.is_wanted(ref, case, involved, may_be_certain):
                 yield from self._report(shortage)
-            elif not is_beyond_proof:
-                self._further[ref, case.trigger][case] = involved
 
     def _report(self, shortage: Shortage) -> Iterator[Shortage]:
         victim, case = shortage.victim, shortage.case
         if reason := pod_skip_reason(shortage.pod, self.state):
             self.skipped.append((victim, case.trigger, reason))
         else:
-            self._reported[victim.ref, case.trigger][case] = shortage.involved
+            self.reported.add(shortage)
             yield shortage
 
     def _shortages(self, case: TriggerCase, involved: tuple[Workload, ...]) -> list[Shortage]:

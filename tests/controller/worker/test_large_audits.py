@@ -41,7 +41,7 @@ def test_a_step_finds_what_a_whole_audit_finds_with_the_same_fixes():
 
 def test_the_resync_finds_the_fixes_that_the_work_limit_cut_off():
     snapshot = snapshot_of(nodes(3, zones="a"), GUARDED, GIANT)
-    incremental = started(snapshot, Limits(fix_work=0))[0]
+    incremental = started(snapshot, Limits(search_work=0))[0]
 
     steps = [incremental.step(snapshot, NOW, share=0.34) for _ in range(3)]
 

@@ -9,6 +9,8 @@ from schedaudit.cluster.pod_volumes import ClaimTemplate
 from schedaudit.cluster.selectors import Labels
 from schedaudit.cluster.workloads.base import REVISION_HASH, Count, Replicated, ReplicatedSpec, Strategy
 
+ORDINAL_LABELS = _POD_NAME, _POD_INDEX = "statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"
+
 
 class Ordinals(ApiStruct):
     start: Count = 0
@@ -40,8 +42,8 @@ class StatefulSet(Replicated):
     def pod_labels(self, revision: str | None, current: str, ordinal: int | None) -> dict[str, str]:
         return {
             REVISION_HASH: revision or current,
-            "statefulset.kubernetes.io/pod-name": f"{self.name}-{ordinal}",
-            "apps.kubernetes.io/pod-index": str(ordinal),
+            _POD_NAME: f"{self.name}-{ordinal}",
+            _POD_INDEX: str(ordinal),
         }
 
     def has_observed(self, pod_labels: Labels) -> bool:

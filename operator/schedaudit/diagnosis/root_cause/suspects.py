@@ -1,7 +1,7 @@
 """This module lists the obstacles that may be the root cause of a shortage, with the likeliest of each tier first."""
 
 from collections import Counter
-from collections.abc import Collection
+from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
 
@@ -15,7 +15,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import NodeRequirements, NodeRule, PodShape
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
-from schedaudit.diagnosis.culprits import top_consumers
+from schedaudit.diagnosis.culprits import top_consumers, waiting_rivals, wants_most
 from schedaudit.diagnosis.diagnosis import ANTI_AFFINITIES, Diagnosis
 from schedaudit.diagnosis.near_miss import near_miss
 from schedaudit.diagnosis.root_cause.additions import additions_to, without_addition, without_selector
@@ -30,7 +30,6 @@ from schedaudit.diagnosis.root_cause.node_conditions import (
 )
 from schedaudit.diagnosis.root_cause.stray_taints import is_stray
 from schedaudit.diagnosis.root_cause.suspect import StalePods, Suspect, Tier
-from schedaudit.diagnosis.top_consumers import request_of
 from schedaudit.scheduler.filters.base import Cause, Refusal
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Counts
@@ -140,7 +139,7 @@ def stale_pods(diagnosis: Diagnosis) -> list[Suspect]:
 def _bound_pods(ref: Ref, state: SimulationState) -> list[Pod]:
     model, workload = state.models.get(ref), state.workloads.get(ref)
     pods = [*model.pods, *model.leaving] if model else workload.pods if workload else []
-    return [pod for pod in pods if pod in state.placement.node_of]
+    return list(filter(state.placement.node_of.__contains__, pods))
 
 
 def conflicting_workloads(diagnosis: Diagnosis) -> list[Suspect]:
@@ -199,9 +198,12 @@ def namespace_selector(diagnosis: Diagnosis) -> list[Suspect]:
     return [replace(suspect, pod_without=partial(without_selector, keys=added))] if nodes else []
 
 
-def _use(pods: list[Pod], resource: str, placement: Placement) -> Counts:
-    used = np.zeros(placement.nodes.size, dtype=np.int64)
-    np.add.at(used, [placement.node_of[pod] for pod in pods], [request_of(pod, resource) for pod in pods])
+def _use(pods: list[Pod], resources: Iterable[str], placement: Placement) -> dict[str, Counts]:
+    nodes = np.fromiter(map(placement.node_of.__getitem__, pods), np.intp, len(pods))
+    requests, used = [pod.shape.demands.requests for pod in pods], {}
+    for resource in ("pods", *resources):
+        used[resource] = np.zeros(placement.nodes.size, dtype=np.int64)
+        np.add.at(used[resource], nodes, 1 if resource == "pods" else [each.get(resource, 0) for each in requests])
     return used
 
 
@@ -210,14 +212,16 @@ def consumers(diagnosis: Diagnosis) -> list[Suspect]:
 
     def remove(owner: Ref, state: SimulationState) -> None:
         placement, pods = state.placement, _bound_pods(owner, state)
-        for resource in ("pods", *diagnosis.shape.demands.requests):
-            state.undo.put(placement.free, resource, placement.free[resource] + _use(pods, resource, placement))
+        for resource, used in _use(pods, diagnosis.shape.demands.requests, placement).items():
+            state.undo.put(placement.free, resource, placement.free[resource] + used)
 
     def is_needed(owner: Ref) -> bool:
         pods = _bound_pods(owner, diagnosis.state)[:1] if diagnosis.shape.affinity else ()
         return any(diagnosis.placement.selects(t.pods, pod.shape) for pod in pods for t in diagnosis.shape.affinity)
 
-    others = [c for c in top_consumers(diagnosis) if c.owner != diagnosis.victim.ref and not is_needed(c.owner)]
+    rivals = [each._replace(nodes=diagnosis.nodes.size) for each in waiting_rivals(diagnosis)]  # They go first.
+    found = rivals or ([] if wants_most(diagnosis) else top_consumers(diagnosis))
+    others = [c for c in found if c.owner != diagnosis.victim.ref and not is_needed(c.owner)]
     return [
         Suspect(Tier.CAPACITY, Cause.RESOURCES, partial(remove, each.owner), each.owner, None, each.nodes)
         for each in others[: diagnosis.state.limits.suspects_per_kind]
@@ -229,10 +233,8 @@ def all_consumers(diagnosis: Diagnosis, largest: Suspect) -> Suspect:
 
     def remove(state: SimulationState) -> None:
         placement, own = state.placement, _bound_pods(diagnosis.victim.ref, state)
-        for resource in ("pods", *diagnosis.shape.demands.requests):
-            state.undo.put(
-                placement.free, resource, placement.nodes.allocatable(resource) - _use(own, resource, placement)
-            )
+        for resource, used in _use(own, diagnosis.shape.demands.requests, placement).items():
+            state.undo.put(placement.free, resource, placement.nodes.allocatable(resource) - used)
 
     return replace(largest, remove=remove)
 

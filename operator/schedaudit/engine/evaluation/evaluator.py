@@ -6,7 +6,7 @@ from datetime import datetime
 from functools import partial
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, Failure, Finding, NewNodes, Skipped, Verdict, WaitingPods
+from schedaudit.api.findings import PROOF_CUT, AuditResult, Failure, Finding, NewNodes, Skipped, Verdict, WaitingPods
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import AUDIT_TRIGGERS, Trigger
 from schedaudit.autoscaler.advice import NodeAdvisor, Prospect, is_overdue
@@ -31,6 +31,7 @@ from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
+from schedaudit.simulation.core.steps import WorkLimitError
 from schedaudit.simulation.runner import Progress, Simulation
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.workload import Workload
@@ -49,6 +50,7 @@ class Evaluator:
         self._node_advisor = NodeAdvisor(placement.snapshot, policy.autoscaler, self._clock)
         self._rules = selection.ReportedRules(policy)
         self._causes = CauseFinder(limits)
+        self._causes_with_fixes: set[str] = set()
         self._short_now: set[Ref] = set()
         self._excused: dict[Ref, ExcusedShortage] = {}
         self._unexplained: list[tuple[Workload, Trigger | None, str]] = []
@@ -86,8 +88,8 @@ class Evaluator:
             find_stuck = partial(self._add_stuck_findings, context, may_be_certain, warnings)
             for shortage in self.simulation.shortages(ordered, triggers, progress, find_stuck):
                 self._note(shortage)
-            for shortage in self.simulation.further_certain_shortages() if may_be_certain else ():
-                self._note(shortage)
+            if may_be_certain:
+                self._prove()
             for group in (group for group in self.groups.values() if group.occurrences):
                 self._conclude(group, may_be_certain)
             skipped = self.simulation.skipped + self._unexplained
@@ -141,9 +143,11 @@ class Evaluator:
             self._short_now.add(shortage.victim.ref)
         try:
             if reason := self._diagnose(Diagnosis(shortage)):
-                self.simulation.dismiss(shortage)
+                self.simulation.reported.dismiss(shortage)
                 if shortage.case.trigger is Trigger.NOW:
                     self._excused[shortage.victim.ref] = ExcusedShortage(shortage.missing, reason)
+        except WorkLimitError:
+            raise
         except Exception as error:  # A failing rule must neither abort the audit nor make the victim look healthy.
             reason, victim = f"it is short of pods, but a rule failed: {error!r}", shortage.victim
             self._unexplained.append((victim, None, reason))
@@ -199,8 +203,11 @@ class Evaluator:
     def _gather_candidates(self, group: FindingGroup, root: Explained, symptom: Explained) -> None:
         """Collect candidates once per trigger, while the simulation state still shows the shortage."""
         *earlier, trigger = (shortage.case.trigger for shortage, _ in group.occurrences)
-        if self._policy.suggest_fixes and not earlier and len(self.groups) <= self._state.limits.findings_with_fixes:
-            group.candidates = []
+        if self._policy.suggest_fixes and not earlier:
+            is_early, cause = len(self.groups) <= self._state.limits.findings_with_fixes, group.finding.cause_id
+            if is_early or (trigger is Trigger.NOW and cause in self._causes_with_fixes):
+                group.candidates = []
+                self._causes_with_fixes.add(cause)
         if group.candidates is None or trigger in earlier:
             return
         try:
@@ -208,10 +215,16 @@ class Evaluator:
         except Exception as error:
             self._warn(group.victim.ref, f"the search for fixes failed: {error!r}")
 
-    def _conclude(self, group: FindingGroup, may_be_certain: bool) -> None:
-        """Choose the occurrence to report: the first certain one, or else the first."""
+    def _prove(self) -> None:
+        """The proofs share a budget, so those of the reported shortages go first."""
+        for group in self.groups.values():
+            self._certain_occurrences(group)
+        for shortage in self.simulation.further_certain_shortages():
+            self._note(shortage)
+
+    def _certain_occurrences(self, group: FindingGroup) -> dict[Trigger, Finding]:
         certain: dict[Trigger, Finding] = {}
-        for shortage, finding in group.occurrences if may_be_certain else ():
+        for shortage, finding in group.occurrences:
             trigger, is_guess = shortage.case.trigger, shortage.denial and shortage.denial.is_guess
             if (
                 trigger not in certain
@@ -220,12 +233,19 @@ class Evaluator:
                 and self.simulation.certainty.holds(group.victim, shortage.case, shortage.involved)
             ):
                 certain[trigger] = finding
+        return certain
+
+    def _conclude(self, group: FindingGroup, may_be_certain: bool) -> None:
+        """Choose the occurrence to report: the first certain one, or else the first."""
+        certain = self._certain_occurrences(group) if may_be_certain else {}
         possible = {shortage.case.trigger: finding for shortage, finding in reversed(group.occurrences)}
         self.worst_cases.append(_representative(possible, is_certain=False))
         self.worst_cases[-1].missing_pods = max(shortage.missing for shortage, _ in group.occurrences)
         group.finding = (
             self.worst_cases[-1] if self._is_verdict_only else _representative(certain or possible, bool(certain))
         )
+        if not certain and group.victim.ref in self.simulation.certainty.cut:
+            group.finding.assumptions = [*group.finding.assumptions, PROOF_CUT]
         group.finding.symptom_rules = sorted(group.symptoms - {group.finding.rule})
 
     def _add_stuck_findings(self, context: LintContext, may_be_certain: bool, warnings: list[str]) -> list[Workload]:

@@ -61,6 +61,8 @@ class AuditRun:
     dependencies: Dependencies
     work: int
     """This is what the run took, in the units of `Placement.work`."""
+    search_work_left: int
+    """The proofs have left this much of their budget for fixes."""
     in_scope: dict[str, frozenset[Ref]]
     """The policy's workloads are grouped by namespace."""
     groups: dict[str, FindingGroup]
@@ -72,7 +74,11 @@ class AuditRun:
 
     @staticmethod
     def of(
-        snapshot: Snapshot, settings: AuditSettings, victims: set[Ref] | None = None, progress: Progress | None = None
+        snapshot: Snapshot,
+        settings: AuditSettings,
+        victims: set[Ref] | None = None,
+        progress: Progress | None = None,
+        other_tie_searches: int = 0,
     ) -> "AuditRun":
         """Judge the policy's workloads, or only the `victims` among them."""
         result = None
@@ -80,7 +86,8 @@ class AuditRun:
         with settings.cache.placement(snapshot) as placement, suppress(WorkLimitError):
             evaluator = Evaluator(placement, settings.policy, settings.now, settings.limits, settings.is_verdict_only)
             work = placement.work
-            evaluator.simulation.work_limit = work + settings.most_work
+            simulation = evaluator.simulation
+            simulation.work_limit, simulation.other_tie_searches = work + settings.most_work, other_tie_searches
             result = evaluator.run(victims, progress)
         if result is None:
             raise WorkLimitError
@@ -92,8 +99,9 @@ class AuditRun:
             settings,
             result,
             evaluator.worst_cases,
-            evaluator.simulation.dependencies,
+            simulation.dependencies,
             placement.work - work,
+            simulation.certainty.most_work - simulation.certainty.work,
             _by_namespace(evaluator.in_scope),
             evaluator.groups,
             rejudged=victims,
@@ -108,10 +116,20 @@ class AuditRun:
             return settings.cache.keep(AuditRun.of(snapshot, settings))
         return replace(known, settings=settings).after(snapshot, also)
 
-    def for_trials(self, policy: PolicySpec, most_work: float) -> "AuditRun":
+    def for_trials(self, policy: PolicySpec) -> "AuditRun":
         """Return the baseline with which trials of fixes are compared."""
-        settings = replace(self.settings, policy=policy, is_verdict_only=True, most_work=most_work)
+        settings = replace(self.settings, policy=policy, is_verdict_only=True)
         return replace(self, settings=settings, result=self.result.model_copy(update={"findings": self.worst_cases}))
+
+    def limited_to(self, most_work: float, is_for_bystanders: bool = False) -> "AuditRun":
+        """Return the same run, whose later audits raise WorkLimitError if they take more work."""
+        limits = self.settings.limits
+        if is_for_bystanders:
+            share = limits.bystander_tie_share
+            limits = replace(
+                limits, tie_steps=limits.tie_steps // share, rollout_tie_steps=limits.rollout_tie_steps // share
+            )
+        return replace(self, settings=replace(self.settings, most_work=most_work, limits=limits))
 
     def after(self, snapshot: Snapshot, also: Collection[Ref] = ()) -> "AuditRun":
         """Audit a changed snapshot. The workloads in `also` are judged again whatever has changed."""
@@ -126,10 +144,15 @@ class AuditRun:
         victims.update(also, self._depending_on_the_clock(snapshot) if has_expired else ())
         while True:
             victims = self.dependencies.with_coupled(victims)
-            part = AuditRun.of(snapshot, self.settings, victims)
+            part = self.only(victims, snapshot)
             if (wider := part.dependencies.with_coupled(victims)) == victims:
                 return self._updated(part, victims, lost, None if has_expired else until)
             victims = wider
+
+    def only(self, victims: set[Ref], snapshot: Snapshot) -> "AuditRun":
+        """Judge some workloads in a changed snapshot, with the same budgets as if all were judged."""
+        others = len(self.dependencies.tie_searches - victims)
+        return AuditRun.of(snapshot, self.settings, victims, other_tie_searches=others)
 
     def _depending_on_the_clock(self, snapshot: Snapshot) -> set[Ref]:
         """Only pods that do not run, shortages and waivers have an age that matters."""

@@ -13,6 +13,8 @@ if TYPE_CHECKING:
     from schedaudit.engine.incremental.audit_run import AuditRun
 
 _IRRELEVANT_FIELDS = {"suggest_fixes", "grace_period", "alerts", "admission", "reports"}
+_WORK_OF_AN_AUDIT = 400
+"""An audit run costs this much before it judges anything."""
 _LONGEST_AGE = 100
 """A run is dropped after this many other snapshots, since it would keep an old version of the cluster in memory."""
 
@@ -21,6 +23,8 @@ class AuditCache:
     """A caller that audits a changing cluster passes the same cache each time. It is not thread-safe."""
 
     def __init__(self) -> None:
+        self.work = 0
+        """This counts the `Placement.work` of all its audits, including those that were given up."""
         self.clear()
 
     def clear(self) -> None:
@@ -33,8 +37,10 @@ class AuditCache:
         placement, self._placement = self._placement, None
         if placement is None or not placement.move_to(snapshot):
             placement = Placement(snapshot)
+        before = placement.work
         with placement.undo.fork():
             yield placement
+        self.work += _WORK_OF_AN_AUDIT + placement.work - before
         self._placement = placement
 
     def last_run(self, policy: PolicySpec) -> "AuditRun | None":

@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable
 from typing import Literal, NamedTuple
 
-from schedaudit.api.findings import Finding, Verdict
+from schedaudit.api.findings import PROOF_CUT, Finding, Verdict
 from schedaudit.cluster.meta import Ref
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 
@@ -61,7 +61,7 @@ def _change(finding: Finding, earlier: list[Finding]) -> Literal["added", "worse
         return "worsened" if finding.verdict.severity > worst else None
     if finding.verdict is Verdict.POTENTIAL:
         return "worsened" if _culprit_count(finding) > max(map(_culprit_count, olds)) else None
-    sure = [old for old in olds if old.certain] if finding.certain else olds
+    sure = [old for old in olds if old.certain or PROOF_CUT in old.assumptions] if finding.certain else olds
     known = {trigger for old in sure for trigger in old.triggers}
     is_worse = not known.issuperset(finding.triggers) or finding.missing_pods > max(old.missing_pods for old in olds)
     # An uncertain finding lists every possible trigger, and a certain one only the certain.

@@ -12,8 +12,9 @@ from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.scenario.explainer import Account
 from schedaudit.engine.scenario.exploration import Exploration
 from schedaudit.engine.scenario.plan_changes import PlanChange, PlanChangeKind, plan_changes
+from schedaudit.engine.verification.fix_search import MOST_FIXES
 from schedaudit.engine.verification.trial import Trial, when_short
-from schedaudit.engine.verification.verifier import MOST_FIXES, MOST_REJECTED, unrestricted
+from schedaudit.engine.verification.verifier import MOST_REJECTED, unrestricted
 from schedaudit.errors import SourceError
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending

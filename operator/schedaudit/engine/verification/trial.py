@@ -1,6 +1,7 @@
 """A trial turns a candidate into changes of a snapshot and, if they pass, into a fix."""
 
 from collections.abc import Collection, Sequence
+from copy import copy
 from functools import cached_property
 
 from msgspec.structs import replace
@@ -42,6 +43,14 @@ class Trial:
             ]
         except safety.UnsafeError as error:
             self.objection = str(error)
+
+    def for_victim(self, candidate: Candidate, victim: Ref) -> "Trial":
+        """Return the trial of the same changes for another victim, without checking their safety again."""
+        same = copy(self)
+        same.candidate, same._victim, same._audience = candidate, victim, Audience(victim.namespace)
+        for name in ("_patched_templates", "_deletion_steps"):
+            vars(same).pop(name, None)
+        return same
 
     @property
     def is_safe(self) -> bool:

@@ -17,8 +17,6 @@ from schedaudit.fixes.candidate import FixKind
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 
 STILL_SHORT = "would still be short"
-_OVERHEAD = 500
-"""An audit run costs this much work before it judges anything."""
 
 
 class Outcome(NamedTuple):
@@ -28,6 +26,18 @@ class Outcome(NamedTuple):
     """These shortages are left afterwards, but they are not the fix's doing."""
 
 
+class _After:
+    """This holds what a trial's audit shows, which is the same for every victim that asks."""
+
+    def __init__(self, run: AuditRun, before: AuditRun) -> None:
+        # The scheduler has not seen the change, so a pod that it has refused, and that now fits, is not unexplained.
+        self.left = shortages_by_victim([each for each in run.result.findings if each.rule != UnexplainedPending.name])
+        self.harmed = run.since(before).harmed
+        self.ties_cut_short = run.dependencies.ties_cut_short if run.settings.is_incremental else set()
+        self.unjudged = run.unjudged
+        self.newly_unjudged = self.unjudged - before.unjudged
+
+
 class TrialResult:
     def __init__(self, trial: Trial, before: AuditRun, shortages: Mapping[Ref, list[Finding]]) -> None:
         self._before = before
@@ -35,46 +45,66 @@ class TrialResult:
         self._snapshot = before.snapshot.apply(trial.changes)
         self._patched = {each.current.ref for each in trial.edited}
         self._restores_nodes = trial.candidate.kind is FixKind.RESTORE_NODES
-        self._whole: AuditRun | None = None
-        self._only_now: AuditRun | None = None
-        self.work = 0
-        """This is the work spent so far, in the units of `Placement.work`."""
+        self._whole: _After | None = None
+        self._only_now: _After | None = None
+        self._outcomes: dict[str, Outcome] = {}
+        """The key is the finding's id."""
 
-    @property
-    def is_known(self) -> bool:
-        """This is true if `outcome` can answer with little or no more work."""
-        return self._whole is not None or self._only_now is not None
+    def is_known(self, finding: Finding) -> bool:
+        """Return whether `outcome` can answer without a simulation."""
+        if finding.id in self._outcomes or (self._only_now and finding.verdict is Verdict.BLOCKING):
+            return True
+        return self._whole is not None and self._involved(finding).isdisjoint(self._whole.ties_cut_short)
 
-    def outcome(self, finding: Finding) -> Outcome:
-        before = self._before
-        if self._whole is None and self._restores_nodes and 2 * before.work > before.settings.most_work:
-            # A change of nodes needs a whole audit. If that is too much, only short workloads are judged.
-            return self._judge(self._of_short_workloads(finding), finding)
-        if self._whole is None and before.settings.is_incremental and not self._restores_nodes:
-            # Most candidates fail for the victim or a patched workload, which is far cheaper to check.
-            own = AuditRun.of(self._snapshot, before.settings, {finding.victim.ref, *self._patched})
-            if (outcome := self._judge(self._counted(own), finding)).failing:
-                return outcome
-        if self._whole is None:
-            self._whole = self._counted(before.after(self._snapshot))
-        return self._judge(self._whole, finding)
+    def _involved(self, finding: Finding) -> set[Ref]:
+        """A Latent victim may be short because of what happens to another workload."""
+        victim = finding.victim.ref
+        coupled = self._before.dependencies.coupled if finding.verdict is Verdict.LATENT else ()
+        subjects = self._before.dependencies.tie_searches
+        return {victim, *self._patched, *(ref for group in coupled if victim in group for ref in group & subjects)}
 
-    def _of_short_workloads(self, finding: Finding) -> AuditRun:
-        settings = self._before.settings
+    def outcome(self, finding: Finding, most_work: float) -> Outcome:
+        """Raise WorkLimitError if that takes more work."""
+        if finding.id not in self._outcomes:
+            self._outcomes[finding.id] = self._find_outcome(finding, most_work)
+        return self._outcomes[finding.id]
+
+    def _find_outcome(self, finding: Finding, most_work: float) -> Outcome:
+        if self.is_known(finding):
+            return self._judge(self._whole or self._of_short_workloads(finding, self._before), finding)
+        before, settings = self._before.limited_to(most_work), self._before.settings
+        if self._restores_nodes and 2 * before.work > most_work:
+            # Restored nodes can affect every workload. If that is too much, only the short ones are judged.
+            return self._judge(self._of_short_workloads(finding, before), finding)
+        if not settings.is_incremental:
+            self._whole = _After(before.after(self._snapshot), before)
+            return self._judge(self._whole, finding)
+        started, involved = settings.cache.work, self._involved(finding)
+
+        def baseline(is_for_bystanders: bool) -> AuditRun:
+            return before.limited_to(most_work - (settings.cache.work - started), is_for_bystanders)
+
+        # Most candidates fail for the victim or a patched workload, which is far cheaper to check.
+        if (own := self._judge(_After(baseline(True).only(involved, self._snapshot), before), finding)).failing:
+            return own
+        self._whole = self._whole or _After(baseline(True).after(self._snapshot), before)
+        whole = self._judge(self._whole, finding)
+        if whole.failing or involved.isdisjoint(self._whole.ties_cut_short):
+            return whole
+        own = self._judge(_After(baseline(False).only(involved, self._snapshot), before), finding)
+        return Outcome(own.failing, own.side_effects + whole.side_effects)
+
+    def _of_short_workloads(self, finding: Finding, before: AuditRun) -> _After:
         if finding.verdict is not Verdict.BLOCKING:
-            return self._counted(AuditRun.of(self._snapshot, settings, {finding.victim.ref}))
+            return _After(before.only({finding.victim.ref}, self._snapshot), before)
         if self._only_now is None:
-            settings = replace(settings, policy=settings.policy.model_copy(update={"triggers": [Trigger.NOW]}))
-            self._only_now = self._counted(AuditRun.of(self._snapshot, settings, set(self._shortages)))
+            policy = before.settings.policy.model_copy(update={"triggers": [Trigger.NOW]})
+            run = AuditRun.of(self._snapshot, replace(before.settings, policy=policy), set(self._shortages))
+            self._only_now = _After(run, before)
         return self._only_now
 
-    def _counted(self, audit_run: AuditRun) -> AuditRun:
-        self.work += audit_run.work + len(audit_run.result.findings) + _OVERHEAD
-        return audit_run
-
-    def _judge(self, after: AuditRun, finding: Finding) -> Outcome:
-        # The scheduler has not seen the change, so a pod that it has refused, and that now fits, is not unexplained.
-        left = shortages_by_victim([each for each in after.result.findings if each.rule != UnexplainedPending.name])
+    def _judge(self, after: _After, finding: Finding) -> Outcome:
+        left = after.left
         victim = finding.victim.ref
         name, failing, side_effects = Audience(victim.namespace).name, dict[Ref, str](), list[Finding]()
         possible = next((each for each in self._shortages.get(victim, ()) if each.id == finding.id), finding).triggers
@@ -93,13 +123,13 @@ class TrialResult:
                 failing.setdefault(victim, f"{victim.name} {still}".removesuffix(" now"))
             elif finding.verdict is Verdict.BLOCKING or set(possible).intersection(each.triggers):
                 side_effects.append(each)
-        for each in after.since(self._before).harmed:
+        for each in after.harmed:
             if each.verdict is not Verdict.POTENTIAL and not self._is_older_than_the_fix(each):
                 harm = "holding up a drain" if each.is_about_drain else f"short {when_short(each.triggers)}"
                 failing.setdefault(each.victim.ref, f"it would leave {name(each.victim.ref)} {harm}")
             elif each.verdict is not Verdict.POTENTIAL and each.change == "added":
                 side_effects.append(each)
-        for ref in sorted(after.unjudged - self._before.unjudged | after.unjudged & {victim, *self._patched}):
+        for ref in sorted(after.newly_unjudged | after.unjudged & {victim, *self._patched}):
             failing.setdefault(ref, f"{name(ref)} could not be judged afterwards")
         for ref in sorted(self._patched):  # Its own rollout must run to its end, even if it was short before.
             if any(each.verdict is Verdict.BLOCKING and each.missing_pods for each in left.get(ref, ())):

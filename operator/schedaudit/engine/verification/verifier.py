@@ -1,11 +1,11 @@
-"""A candidate becomes a fix only once it passes a simulation. The search has a work limit."""
+"""A candidate becomes a fix only once it passes a simulation."""
 
-import math
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property, reduce
 
-from schedaudit.api.findings import Finding, Fix, RejectedFix, Verdict
+from schedaudit.api.findings import Finding, Fix, RejectedFix
 from schedaudit.api.policy import Namespaces, PolicySpec, Rules, Workloads
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
@@ -20,38 +20,8 @@ from schedaudit.scheduler.filters.base import Cause
 from schedaudit.simulation.core.steps import WorkLimitError
 from schedaudit.snapshot.apply import apply_manifests
 
-MOST_FIXES = 3
 MOST_REJECTED = 3
 _STRATEGY_KINDS = (FixKind.ONE_UNAVAILABLE, FixKind.RECREATE)
-
-
-def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[str]) -> list[Finding]:
-    """Return copies of the findings with fixes. The worst get their first fix before any gets a second."""
-    if not audit_run.settings.policy.suggest_fixes:
-        return list(findings)
-    verifier, groups = _Verifier(audit_run), audit_run.groups
-    shortages = [f for f in findings if f.verdict is not Verdict.POTENTIAL and f.id in groups]
-    ranked = {f.id: _ranked(groups[f.id].candidates or []) for f in shortages}
-    sought = [f for f in shortages if ranked[f.id]]
-    unfinished = {f.id for f in shortages if groups[f.id].candidates is None}
-    fixes: dict[str, list[Fix]] = {f.id: [] for f in sought}
-    searches = {f.id: verifier.fixes(f, ranked[f.id]) for f in sought}
-    try:
-        verifier.try_strategies([(f, ranked[f.id][0]) for f in sought])
-        for _ in range(MOST_FIXES):
-            for key, search in searches.items():
-                try:
-                    fixes[key] += filter(None, [next(search, None)])
-                except WorkLimitError:
-                    unfinished.update([] if fixes[key] else [key])
-            verifier.spend_at_most(audit_run.settings.limits.alternative_fix_work)
-    except Exception as error:  # The findings remain valid without their fixes.
-        audit_run.settings.cache.clear()
-        warnings.append(f"the search for fixes failed, so some are missing: {error!r}")
-    return [
-        f.with_fixes(fixes.get(f.id, []), f.id in unfinished, verifier.rejected(f)) if f.id in ranked else f
-        for f in findings
-    ]
 
 
 def unrestricted(policy: PolicySpec) -> PolicySpec:
@@ -60,29 +30,50 @@ def unrestricted(policy: PolicySpec) -> PolicySpec:
     return policy.model_copy(update=everything | {"suggest_fixes": False, "hide_other_namespaces": False})
 
 
-def _ranked(candidates: list[Candidate]) -> list[Candidate]:
-    first: dict[str, Candidate] = {}
-    ranked = sorted((each for each in candidates if each.edits or each.effects), key=lambda each: each.rank)
-    return [each for each in ranked if first.setdefault(_key(each), each) is each]
-
-
-def _key(candidate: Candidate) -> str:
+def key_of(candidate: Candidate) -> str:
+    """Candidates with equal keys make the same changes."""
     effects = candidate.effects and (candidate.summary, hash(tuple(each.ref for each in candidate.effects)))
     return repr((sorted(candidate.edits, key=lambda edit: edit.ref), effects))
 
 
-class _Verifier:
+class Progress:
+    """This holds how far the candidates of one finding have been tried."""
+
+    def __init__(self, finding: Finding, candidates: list[Candidate]) -> None:
+        self.finding = finding
+        self.candidates: dict[str, Candidate] = {}
+        """The best comes first."""
+        for each in sorted((each for each in candidates if each.edits or each.effects), key=lambda each: each.rank):
+            self.candidates.setdefault(key_of(each), each)
+        self.untried = dict(self.candidates)
+        self.passed: dict[FixKind, tuple[Candidate, Fix]] = {}
+        self.failed: dict[FixKind, RejectedFix] = {}
+
+    @property
+    def is_cut(self) -> bool:
+        return bool(self.untried) and not self.passed
+
+    @property
+    def fixes(self) -> list[Fix]:
+        return [fix for _, fix in sorted(self.passed.values(), key=lambda pair: pair[0].rank)]
+
+    @property
+    def rejected(self) -> list[RejectedFix]:
+        return [each for kind, each in self.failed.items() if not kind.is_last_resort][:MOST_REJECTED]
+
+
+class Verifier:
     def __init__(self, audit_run: AuditRun) -> None:
         self._asked = audit_run
         self._snapshot = audit_run.snapshot
-        self._limits = limits = audit_run.settings.limits
-        # Where each trial is a whole audit, even the first may far exceed the work limit.
-        is_too_large = not audit_run.settings.is_incremental and audit_run.work > limits.whole_trial_work
-        self._left = 0 if is_too_large else limits.fix_work
+        self._cache = audit_run.settings.cache
+        self._trials: dict[str, Trial] = {}
         self._results: dict[str, TrialResult] = {}
-        """Results are shared, because one culprit's patch is a candidate for each of its victims."""
+        """Trials and results are shared, because one culprit's patch is a candidate for each of its victims."""
         self._passed: dict[tuple[str, str], Trial] = {}
-        self._rejected: dict[str, dict[FixKind, RejectedFix]] = {}
+        self.work = 0
+        """The trials have taken this much, in the units of `Placement.work`."""
+        self._work_limit: float = 0
 
     @cached_property
     def _before(self) -> AuditRun:
@@ -90,20 +81,24 @@ class _Verifier:
         asked, policy = self._asked, self._asked.settings.policy
         whole = unrestricted(policy)
         is_whole = (policy.namespaces, policy.workloads) == (whole.namespaces, whole.workloads)
-        most_work = self._limits.trial_work if asked.settings.is_incremental else math.inf
         if asked.is_complete and is_whole and not policy.rules.include and not policy.rules.exclude:
-            return asked.for_trials(whole, most_work)
+            return asked.for_trials(whole)
         run = AuditRun.from_cache(self._snapshot, replace(asked.settings, policy=whole))
-        return run.settings.cache.keep(run).for_trials(whole, most_work)
+        return run.settings.cache.keep(run).for_trials(whole)
 
     @cached_property
     def _shortages(self) -> dict[Ref, list[Finding]]:
         return shortages_by_victim(self._before.result.findings)
 
-    def spend_at_most(self, work: int) -> None:
-        self._left = min(self._left, work)
+    @contextmanager
+    def _counting_work(self) -> Iterator[None]:
+        before = self._cache.work
+        try:
+            yield
+        finally:
+            self.work += self._cache.work - before
 
-    def try_strategies(self, firsts: list[tuple[Finding, Candidate]]) -> None:
+    def try_strategies(self, firsts: list[tuple[Finding, Candidate]], most_work: float) -> None:
         """A settled Deployment's strategy affects only its own rollout, so one simulation can try many."""
         trials = {
             finding.victim.ref: (finding, Trial(candidate, self._snapshot, finding.victim.ref))
@@ -111,49 +106,65 @@ class _Verifier:
             if candidate.kind in _STRATEGY_KINDS
             and behaves_like(finding.victim.kind, Deployment)
             and finding.triggers == [Trigger.ROLLOUT]
-            and self._limits.incremental
+            and self._asked.settings.limits.incremental
             and finding.victim.ref not in self._before.dependencies.outcomes
         }
-        if len(trials) < 2 or self._left <= 0:
+        if len(trials) < 2:
             return
         before = self._before
         patched = apply_manifests(
             self._snapshot, (each.wanted for _, trial in trials.values() for each in trial.edited)
         )
-        after = AuditRun.of(patched, replace(before.settings, most_work=math.inf), set(trials))
+        with self._counting_work():
+            after = before.limited_to(most_work).only(set(trials), patched)
         doubtful = {ref for o in (before, after) for group in o.dependencies.coupled for ref in group}
         doubtful |= shortages_by_victim(after.result.findings).keys() | after.unjudged
         for ref, (finding, trial) in trials.items():
             if ref not in doubtful and trial.is_safe:
-                self._passed[finding.id, _key(trial.candidate)] = trial
+                self._passed[finding.id, key_of(trial.candidate)] = trial
 
-    def fixes(self, finding: Finding, candidates: list[Candidate]) -> Iterator[Fix]:
-        taken: set[FixKind] = set()
-        rejected = self._rejected[finding.id] = {}
-        is_repelled = any(
-            Cause.EXISTING_ANTI_AFFINITY in RULES[rule].causes for rule in (finding.rule, *finding.symptom_rules)
-        )
-        for candidate in candidates:
-            if candidate.kind in taken:
-                continue
-            trial, outcome = self._verified(finding, candidate, candidates)
-            if not outcome.failing:
-                taken.add(candidate.kind)
-                rejected.pop(candidate.kind, None)
-                yield trial.fix(is_repelled, outcome.side_effects)
-            elif reason := next(iter(outcome.failing.values())):
-                # A change that has no effect is worth a mention only if it is the first thing that one would try.
-                is_obvious = not (taken or candidate.is_workaround or candidate.kind >= FixKind.LOOSEN)
-                if is_obvious or STILL_SHORT not in reason:
-                    rejected.setdefault(candidate.kind, RejectedFix(summary=candidate.summary, reason=reason))
+    def find_fix(self, progress: Progress, most_work: float) -> bool:
+        """Try the untried candidates until one passes, and return whether one did.
 
-    def rejected(self, finding: Finding) -> list[RejectedFix]:
-        tried = self._rejected.get(finding.id, {})
-        return [each for kind, each in tried.items() if not kind.is_last_resort][:MOST_REJECTED]
+        Once `most_work` is spent, only the results that other findings have paid for are used.
+        """
+        self._work_limit = self.work + most_work
+        for key, candidate in list(progress.untried.items()):
+            with suppress(WorkLimitError):
+                has_passed = candidate.kind not in progress.passed and self._record(progress, candidate)
+                del progress.untried[key]
+                if has_passed:
+                    return True
+        return False
 
-    def _verified(self, finding: Finding, candidate: Candidate, others: list[Candidate]) -> tuple[Trial, Outcome]:
+    def try_until_one_passes(self, progress: Progress, keys: Iterable[str], most_work: float) -> None:
+        """Run the trials of these candidates, so that `find_fix` has their results for all who share them."""
+        self._work_limit = self.work + most_work
+        with suppress(WorkLimitError):
+            for key in keys:
+                if not self._verified(progress.finding, progress.candidates[key], progress.candidates.values())[
+                    1
+                ].failing:
+                    return
+
+    def _record(self, progress: Progress, candidate: Candidate) -> bool:
+        finding = progress.finding
+        trial, outcome = self._verified(finding, candidate, progress.candidates.values())
+        if not outcome.failing:
+            rules = (RULES[rule] for rule in (finding.rule, *finding.symptom_rules))
+            is_repelled = any(Cause.EXISTING_ANTI_AFFINITY in rule.causes for rule in rules)
+            progress.passed[candidate.kind] = candidate, trial.fix(is_repelled, outcome.side_effects)
+            progress.failed.pop(candidate.kind, None)
+        elif reason := next(iter(outcome.failing.values())):
+            # A change that has no effect is worth a mention only if it is the first thing that one would try.
+            is_obvious = not (progress.passed or candidate.is_workaround or candidate.kind >= FixKind.LOOSEN)
+            if is_obvious or STILL_SHORT not in reason:
+                progress.failed.setdefault(candidate.kind, RejectedFix(summary=candidate.summary, reason=reason))
+        return not outcome.failing
+
+    def _verified(self, finding: Finding, candidate: Candidate, others: Collection[Candidate]) -> tuple[Trial, Outcome]:
         """Try the candidate alone and then, since old pods keep their rules, with a rollout that stops one first."""
-        if passed := self._passed.get((finding.id, _key(candidate))):
+        if passed := self._passed.get((finding.id, key_of(candidate))):
             return passed, Outcome({}, [])
         victim = finding.victim.ref
         alone = trial, outcome = self._try(finding, candidate)
@@ -170,19 +181,15 @@ class _Verifier:
         return self._try(finding, reduce(Candidate.joined, changes, candidate)) if changes else alone
 
     def _try(self, finding: Finding, candidate: Candidate) -> tuple[Trial, Outcome]:
-        victim, key = finding.victim.ref, _key(candidate)
-        trial_result = self._results.get(key)
-        if self._left <= 0 and not (trial_result and trial_result.is_known):
+        victim, key, work_left = finding.victim.ref, key_of(candidate), self._work_limit - self.work
+        result = self._results.get(key)
+        if work_left <= 0 and not (result and result.is_known(finding)):
             raise WorkLimitError
-        trial = Trial(candidate, self._snapshot, victim)
+        known = self._trials.get(key)
+        trial = known.for_victim(candidate, victim) if known else Trial(candidate, self._snapshot, victim)
         if not trial.is_safe:
             return trial, Outcome({victim: trial.objection}, [])
-        trial_result = self._results[key] = trial_result or TrialResult(trial, self._before, self._shortages)
-        already_paid = trial_result.work
-        try:
-            return trial, trial_result.outcome(finding)
-        except WorkLimitError:
-            self._left -= self._limits.trial_work
-            raise
-        finally:
-            self._left -= trial_result.work - already_paid
+        self._trials[key] = trial
+        result = self._results[key] = result or TrialResult(trial, self._before, self._shortages)
+        with self._counting_work():
+            return trial, result.outcome(finding, work_left)

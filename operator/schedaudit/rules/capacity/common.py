@@ -4,11 +4,11 @@ from collections.abc import Iterator
 from typing import ClassVar
 
 from schedaudit.apiserver.workload_shapes import shapes_of
-from schedaudit.diagnosis.culprits import minimal_culprits, own_request, top_consumers
+from schedaudit.diagnosis.culprits import minimal_culprits, own_request, top_consumers, waiting_rivals, wants_most
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import priority, requests, rollout_strategy
 from schedaudit.fixes.candidate import FixGenerator, consumer_at_fault
-from schedaudit.rules.base import Rule, SharedCause
+from schedaudit.rules.base import Rule, SharedCause, is_now
 from schedaudit.scheduler.filters.base import Cause
 
 
@@ -43,7 +43,12 @@ class CapacityRule(Rule):
         return resource != "pods"
 
     def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
-        if not culprits or culprits[0].owner == diagnosis.victim.ref:
+        victim, model = diagnosis.victim.ref, diagnosis.model
+        if culprits and culprits[0].owner == victim and is_now(diagnosis) and wants_most(diagnosis):
+            placed = model.wanted - diagnosis.shortage.missing
+            clause = f"{victim.name} wants {model.wanted} pods, and the nodes have room for {placed}"
+            return SharedCause((Cause.RESOURCES, victim), clause)
+        if not culprits or culprits[0].owner == victim:
             return None
         first = culprits[0]
         return SharedCause(
@@ -64,7 +69,8 @@ class CapacityRule(Rule):
         return max((total - len(listed) for _, listed, total in diagnosis.top_consumers), default=0)
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        found, victim = top_consumers(diagnosis), diagnosis.victim.ref
+        rivals, victim = {each.owner: each for each in waiting_rivals(diagnosis)}, diagnosis.victim.ref
+        found = [*rivals.values(), *(each for each in top_consumers(diagnosis) if each.owner not in rivals)]
         if diagnosis.suspect and diagnosis.suspect.owner == victim and all(each.owner != victim for each in found):
             resource, amount = diagnosis.deciding_request
             found = [own_request(diagnosis, resource, amount, diagnosis.lacking(resource)), *found]

@@ -1,4 +1,5 @@
 from schedaudit.cluster.quantity import format_amount
+from schedaudit.diagnosis.culprits import wants_most
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.rules import phrases
 from schedaudit.rules.capacity.common import CapacityRule
@@ -23,6 +24,9 @@ class RoomReserved(CapacityRule):
         nodes = phrases.some_nodes(diagnosis, lacking & ~small)
         nodes += f" ({small.sum()} more would be too small even if empty)" if small.any() else ""
         others = [culprit for culprit in culprits if culprit.label == resource and culprit.owner != victim]
+        if culprits and culprits[0].owner == victim and wants_most(diagnosis):
+            wanted, missing = diagnosis.model.wanted, diagnosis.shortage.missing
+            return f"{need} for each of {wanted} pods, and only {wanted - missing} fit on {nodes}"
         if not others or culprits[0].owner == victim:
             left = "is left" if others else "its own pods leave"
             return f"{need}, more than {left} on {nodes}: {phrases.why_one_more(diagnosis)}"

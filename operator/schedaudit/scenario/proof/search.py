@@ -129,7 +129,7 @@ class _Search(Search):
         if state.scale_downs or state.unsynced:
             yield from controller_steps(decisions)
             return
-        yield from placements(decisions, self._most_nodes)
+        yield from placements(decisions)
         evictable = {
             (pod.shape, cluster.evicting[pod], is_healthy(pod, state.clock)): pod for pod in cluster.evictable()
         }

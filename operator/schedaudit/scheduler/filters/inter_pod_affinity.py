@@ -1,6 +1,6 @@
 """This filter checks required pod affinity, and required anti-affinity in both directions."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.pod import Pod
@@ -8,8 +8,9 @@ from schedaudit.cluster.podspec import REQUIRED
 from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.filters.base import LABELS, Cause, Filter, Obstacle, Refusal
 from schedaudit.scheduler.filters.dependency import Dependency
+from schedaudit.scheduler.state.long_lists import deciding_anti_affinity, one_of_each
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.scheduler.state.pod_index import REPELS
+from schedaudit.scheduler.state.pod_index import REPELS, index_keys
 from schedaudit.scheduler.state.topology import Mask, Topology
 
 AFFINITY_FIELD = f"affinity.podAffinity.{REQUIRED}"
@@ -22,7 +23,7 @@ _EXISTING = "node(s) didn't satisfy existing pods anti-affinity rules"
 def _holders(term: Term, topology: Topology) -> Dependency:
     return Dependency(
         is_local=topology.is_per_node,
-        condition=lambda shape: term in shape.anti_affinity,
+        condition=lambda shape: (REPELS, term) in index_keys(shape),
         keys=((REPELS, term),),
         lasts_while=(REPELS, term) if topology.is_per_node else None,
         domains=topology,
@@ -36,12 +37,12 @@ class InterPodAffinity(Filter):
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         shape, nodes = pod.shape, placement.nodes
-        for term, met in zip(shape.affinity, self._affinity_met(pod, placement), strict=True):
+        for term, met in self._affinity_met(pod, placement):
             pods = Dependency(
                 is_local=False, selector=term.pods, arrival_helps=True, departure_hurts=True, domains=nodes.one_domain
             )
             yield Refusal(self, Cause.AFFINITY, _AFFINITY, ~met, term, pods, unresolvable=True)
-        for term in shape.anti_affinity:
+        for term in deciding_anti_affinity(shape, placement):
             topology = nodes.topology(term.topology_key)
             avoided = placement.selected(term.pods).present(topology)
             pods = Dependency(is_local=topology.is_per_node, selector=term.pods, domains=topology)
@@ -68,15 +69,16 @@ class InterPodAffinity(Filter):
             for term in other.shape.anti_affinity
         )
 
-    def _affinity_met(self, pod: Pod, placement: Placement) -> list[Mask]:
+    def _affinity_met(self, pod: Pod, placement: Placement) -> Iterable[tuple[Term, Mask]]:
         terms = pod.shape.affinity
         if not terms:
             return []
         matching = placement.selected(*(term.pods for term in terms))  # One pod must match every term.
-        topologies = [placement.nodes.topology(term.topology_key) for term in terms]
+        listed = one_of_each(terms, lambda term: term.topology_key)
+        topologies = [placement.nodes.topology(term.topology_key) for term in listed]
         met = [matching.present(topology) for topology in topologies]
         is_first = not any(nodes.any() for nodes in met) and all(placement.selects(t.pods, pod.shape) for t in terms)
-        return [topology.has for topology in topologies] if is_first else met
+        return zip(listed, [topology.has for topology in topologies] if is_first else met, strict=True)
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:
         term: Term = refusal.subject

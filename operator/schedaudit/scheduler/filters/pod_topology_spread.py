@@ -11,7 +11,7 @@ from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.filters.base import LABELS, Cause, Filter, Obstacle, Refusal
 from schedaudit.scheduler.filters.dependency import Dependency
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.scheduler.state.spread_domains import DefaultSpreads, Skew, counted_nodes
+from schedaudit.scheduler.state.spread_domains import DefaultSpreads, Skew, counted_nodes, deciding_spreads
 from schedaudit.scheduler.state.topology import Topology
 
 _REASON = "node(s) didn't match pod topology spread constraints"
@@ -27,7 +27,7 @@ class PodTopologySpread(Filter):
         self._defaults = DefaultSpreads(args, "DoNotSchedule")
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
-        spreads = pod.shape.hard_spreads or self._defaults.of(pod, placement)
+        spreads = deciding_spreads(pod.shape.hard_spreads or self._defaults.of(pod, placement), placement)
         keys = [spread.topology_key for spread in spreads]
         for spread in spreads:
             skew = self._skew(spread, counted_nodes(spread, keys, pod.shape, placement), pod, placement)

@@ -18,6 +18,7 @@ from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause, Filter, Obstacle, Refusal, Stage
 from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.pod_index import ALWAYS_KEPT
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.scheduler.state.volumes import ClaimUse
 from schedaudit.text import listing
@@ -42,7 +43,7 @@ class VolumeBinding(Filter):
         storage, everywhere = placement.storage, placement.nodes.everywhere
         uses = storage.claims(pod)
         rejections = [(use, reason) for use in uses if (reason := self._rejection(use, placement))]
-        for use, reason in sorted(rejections, key=lambda rejection: rejection[1] == UNBOUND):
+        for use, reason in sorted(rejections, key=lambda rejection: rejection[1] == UNBOUND)[:ALWAYS_KEPT]:
             yield self.static_refusal(Cause.CLAIM, reason, everywhere, use, Stage.REJECT)
         if rejections:
             return

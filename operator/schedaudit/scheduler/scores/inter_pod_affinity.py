@@ -7,7 +7,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_counts import PodCounts
-from schedaudit.scheduler.state.pod_index import ATTRACTS, PREFERS
+from schedaudit.scheduler.state.pod_index import ATTRACTS, PREFERS, SCORED_TERMS
 from schedaudit.scheduler.state.topology import Counts, Indices
 
 
@@ -26,10 +26,11 @@ class InterPodAffinity(Score):
         shape = pod.shape
         if self.args.get("ignorePreferredTermsOfExistingPods") and not shape.preferences:
             return None
-        parts = [(term, weight, placement.selected(term.pods)) for term, weight in shape.preferences]
+        parts = [(term, weight, placement.selected(term.pods)) for term, weight in shape.preferences[:SCORED_TERMS]]
         for relation, weight in ((PREFERS, 1), (ATTRACTS, self.args.get("hardPodAffinityWeight", 1))):
             terms = placement.terms_matching(relation, shape)
             parts += [(term, weight, _weights_of_holders(placement, relation, term)) for term in terms]
+        placement.work += len(parts)
         parts = [part for part in parts if part[2].by_node]
         if not parts:
             return None

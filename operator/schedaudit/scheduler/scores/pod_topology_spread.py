@@ -11,7 +11,7 @@ from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.scheduler.state.spread_domains import DefaultSpreads, counted_nodes
+from schedaudit.scheduler.state.spread_domains import DefaultSpreads, counted_nodes, deciding_spreads
 from schedaudit.scheduler.state.topology import Counts, Indices
 
 
@@ -23,7 +23,7 @@ class PodTopologySpread(Score):
         self._defaults = DefaultSpreads(args, "ScheduleAnyway")
 
     def scores(self, pod: Pod, placement: Placement, nodes: Indices) -> Counts | None:
-        spreads = pod.shape.soft_spreads or self._defaults.of(pod, placement)
+        spreads = deciding_spreads(pod.shape.soft_spreads or self._defaults.of(pod, placement), placement)
         if not spreads:
             return None
         needs_every_key = bool(pod.shape.soft_spreads) or not self._defaults.are_system

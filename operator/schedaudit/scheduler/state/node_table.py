@@ -104,6 +104,10 @@ class NodeTable:
         return self._topologies[key]
 
     @cached_property
+    def label_keys(self) -> set[str]:
+        return set().union(self._prefix.label_keys if self._prefix else (), *(node.labels for node in self._added))
+
+    @cached_property
     def has_soft_taints(self) -> bool:
         return not all(taint.filters for taint in self.tainted)
 

@@ -17,9 +17,10 @@ from schedaudit.memo import Memo
 from schedaudit.scheduler.devices.claims import DeviceClaims
 from schedaudit.scheduler.devices.extended_resources import served_resources
 from schedaudit.scheduler.features import Feature
+from schedaudit.scheduler.state.long_lists import first_terms_selecting
 from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.pod_counts import PodCounts, PodCountsCache
-from schedaudit.scheduler.state.pod_index import IndexKey, PodIndex, index_keys
+from schedaudit.scheduler.state.pod_index import REPELS, IndexKey, PodIndex, index_keys
 from schedaudit.scheduler.state.topology import Counts, Mask, Topology
 from schedaudit.scheduler.state.undo import UndoLog
 from schedaudit.scheduler.state.volumes import Storage
@@ -28,6 +29,8 @@ from schedaudit.snapshot.version import cluster_version
 
 if TYPE_CHECKING:
     from schedaudit.scheduler.filters.base import Refusal
+
+_KEYS_PER_WORK = 3
 
 
 class _FreeResources(dict[str, Counts]):
@@ -166,6 +169,8 @@ class Placement:
     def _bind(self, pod: Pod, node: int) -> None:
         self.node_of[pod] = node
         self.residents[node][pod] = None
+        if pod.shape not in self.index.pods:
+            self.work += len(index_keys(pod.shape)) // _KEYS_PER_WORK
         self.index.add(pod, node)
         self._account(pod, node, 1)
 
@@ -261,9 +266,15 @@ class Placement:
         return is_in_scope and pods.labels is not None and pods.labels.matches(shape.labels)
 
     def terms_matching(self, relation: str, shape: PodShape) -> list[Term]:
-        """Return the terms of bound pods that select this shape."""
+        """Return the terms of bound pods that select this shape. A long list gives one for each topology key."""
         terms = self.index.terms[relation]
-        return terms.matching(shape, self.selects) if terms else []
+        found = terms.matching(shape, self.selects) if terms else []
+        if relation == REPELS and self.index.with_long_anti_affinity:
+            lists = {id(each.anti_affinity): each.anti_affinity for each in self.index.with_long_anti_affinity}
+            found += (term for each in lists.values() for term in first_terms_selecting(each, [shape], self))
+            found = list(dict.fromkeys(found))
+        self.work += len(found) // _KEYS_PER_WORK
+        return found
 
     def selected(self, *selectors: PodSelector, with_terminating: bool = True) -> PodCounts:
         """Count the pods that match all these selectors."""

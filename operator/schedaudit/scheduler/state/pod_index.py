@@ -1,6 +1,7 @@
 """This module indexes the shapes of bound pods by their labels, affinity terms, host ports and volumes."""
 
-from collections.abc import Callable, Hashable, Iterable, Iterator
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator
 
 from schedaudit.cluster.affinity_terms import PodSelector, Term
 from schedaudit.cluster.pod import Pod
@@ -10,17 +11,28 @@ REPELS, ATTRACTS, PREFERS, PORT, CLAIM, VOLUMES = "repels", "attracts", "prefers
 IndexKey = tuple[str, Hashable]
 """A key names what a pod has that affects other pods, such as (REPELS, an anti-affinity term) or (PORT, a port)."""
 DEVICE_USERS: IndexKey = ("devices", None)
+PORT_USERS: IndexKey = (PORT, None)
+ALWAYS_KEPT = 8
+"""A list of more host ports, terms or volumes than this is long, and only some of its later entries are examined."""
+SCORED_TERMS = 32
+"""Only this many of a pod's preferred terms, and of its required affinity terms, count for the scores."""
 _ANYWHERE = None
 
 
-def index_keys(shape: PodShape) -> list[IndexKey]:
+def index_keys(shape: PodShape) -> Collection[IndexKey]:
     demands = shape.demands
     if not (shape.spec.affinity or demands.ports or demands.has_volumes or demands.may_use_devices):
-        return []
+        return ()
+    return shape.demands.memo.get((index_keys, shape.namespace), lambda: dict.fromkeys(_find_keys(shape)))
+
+
+def _find_keys(shape: PodShape) -> list[IndexKey]:
+    demands = shape.demands
     found: list[IndexKey] = [(REPELS, term) for term in shape.anti_affinity]
-    found += [(ATTRACTS, term) for term in shape.affinity]
-    found += [(PREFERS, term) for term, _ in shape.preferences]
+    found += [(ATTRACTS, term) for term in shape.affinity[:SCORED_TERMS]]
+    found += [(PREFERS, term) for term, _ in shape.preferences[:SCORED_TERMS]]
     found += [(PORT, port[:2]) for port in shape.demands.ports]
+    found += [PORT_USERS] if demands.ports else []
     found += [DEVICE_USERS] if demands.may_use_devices else []
     for volume in shape.spec.volumes:
         if volume.persistent_volume_claim:
@@ -74,14 +86,20 @@ class TermIndex:
         return [term for key in keys for term in self._by_key.get(key, ())]
 
     def matching(self, shape: PodShape, matches: Callable[[PodSelector, PodShape], bool]) -> list[Term]:
+        return [term for group in self._groups(shape) for term in group if matches(term.pods, shape)]
+
+    def first_matching(self, shape: PodShape, matches: Callable[[PodSelector, PodShape], bool]) -> Term | None:
+        return next((term for group in self._groups(shape) for term in group if matches(term.pods, shape)), None)
+
+    def _groups(self, shape: PodShape) -> Iterable[dict[Term, None]]:
         if not self._by_lookup_key:
-            return []
+            return ()
         get, namespace = self._by_lookup_key.get, shape.namespace
         groups = [get(namespace), get(_ANYWHERE)]
         for key, value in shape.labels.items():
             if key in self._by_key:
                 groups += get((namespace, key, value)), get((_ANYWHERE, key, value))
-        return [term for group in groups if group for term in group if matches(term.pods, shape)]
+        return filter(None, groups)
 
 
 class ShapeIndex:
@@ -118,6 +136,10 @@ class ShapeIndex:
                     keys[key].setdefault(shape.labels[key], {})[shape] = None
         return keys[key]
 
+    def within(self, namespaces: Iterable[str | None]) -> list[PodShape]:
+        """List the shapes of these namespaces. None stands for all."""
+        return [shape for place in namespaces for shape in self._in.get(place, ())]
+
     def candidates(self, pods: PodSelector) -> Iterator[PodShape]:
         """Yield every shape that the selector matches, and possibly others."""
         if pods.labels is None:
@@ -139,6 +161,9 @@ class PodIndex:
         """This maps each shape to its pods and their nodes."""
         self.shapes = ShapeIndex()
         self.holders: dict[IndexKey, dict[PodShape, None]] = {}
+        self.with_long_anti_affinity: dict[PodShape, None] = {}
+        """The required anti-affinity terms of these shapes are in `holders`, but not in `terms`."""
+        self._term_users: Counter[IndexKey] = Counter()
         self.terms = {REPELS: TermIndex(), ATTRACTS: TermIndex(), PREFERS: TermIndex()}
 
     def add(self, pod: Pod, node: int) -> None:
@@ -147,9 +172,9 @@ class PodIndex:
             self.pods[shape] = {}
             self.shapes.add(shape)
             for key in index_keys(shape):
-                if key not in self.holders and isinstance(key[1], Term):
-                    self.terms[key[0]].add(key[1])
                 self.holders.setdefault(key, {})[shape] = None
+            if shape.spec.affinity:
+                self._index_terms(shape, 1)
         self.pods[shape][pod] = node
 
     def remove(self, pod: Pod) -> None:
@@ -159,12 +184,27 @@ class PodIndex:
             return
         del self.pods[shape]
         self.shapes.remove(shape)
-        for key in set(index_keys(shape)):
+        for key in index_keys(shape):
             del self.holders[key][shape]
             if not self.holders[key]:
                 del self.holders[key]
-                if isinstance(key[1], Term):
+        if shape.spec.affinity:
+            self._index_terms(shape, -1)
+
+    def _index_terms(self, shape: PodShape, sign: int) -> None:
+        is_long = len(shape.anti_affinity) > ALWAYS_KEPT
+        if is_long and sign > 0:
+            self.with_long_anti_affinity[shape] = None
+        elif is_long:
+            del self.with_long_anti_affinity[shape]
+        for key in index_keys(shape):
+            if isinstance(key[1], Term) and not (is_long and key[0] == REPELS):
+                self._term_users[key] += sign
+                if not self._term_users[key]:
+                    del self._term_users[key]
                     self.terms[key[0]].remove(key[1])
+                elif self._term_users[key] == sign:
+                    self.terms[key[0]].add(key[1])
 
     def holding(self, key: IndexKey) -> Iterator[tuple[Pod, int]]:
         for shape in self.holders.get(key, ()):

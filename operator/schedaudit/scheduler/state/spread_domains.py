@@ -14,7 +14,9 @@ from schedaudit.cluster.podspec import SpreadConstraint
 from schedaudit.cluster.selectors import Requirement, Selector
 from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.cluster.workloads.deployment import Deployment
+from schedaudit.scheduler.state.long_lists import one_of_each
 from schedaudit.scheduler.state.placement import Placement
+from schedaudit.scheduler.state.pod_index import ALWAYS_KEPT
 from schedaudit.scheduler.state.topology import Counts, Topology
 from schedaudit.snapshot.snapshot import Scope
 
@@ -92,6 +94,15 @@ def _default_selector(pod: Pod, scope: Scope) -> Selector:
         if isinstance(owner, Deployment):  # It stands for a ReplicaSet that a simulation would have created.
             labels |= {label: pod.labels.get(label, "") for label in owner.revision_labels}
     return Selector.of(labels, more)
+
+
+def deciding_spreads(spreads: Sequence[Spread], placement: Placement) -> Sequence[Spread]:
+    """All constraints whose topology key no node has rule out the same nodes."""
+    if len(spreads) <= ALWAYS_KEPT:
+        return spreads
+    known = placement.nodes.label_keys
+    placement.work += len(spreads) // 16
+    return one_of_each(spreads, lambda spread: spread if spread.topology_key in known else None)
 
 
 def counted_nodes(spread: Spread, keys: Sequence[str], shape: PodShape, placement: Placement) -> Topology:

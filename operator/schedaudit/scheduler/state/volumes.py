@@ -120,10 +120,13 @@ class Storage:
 
     def class_name(self, claim: PersistentVolumeClaim) -> str:
         if claim.class_name is None and not claim.is_live:
-            classes = sorted(self._placement.snapshot.table(StorageClass).items())
-            defaults = [c for _, c in classes if c.is_default]
-            return max(defaults, key=lambda c: c.metadata.creation_timestamp or "").name if defaults else ""
+            return self._default_class
         return claim.class_name or ""
+
+    @cached_property
+    def _default_class(self) -> str:
+        defaults = [c for _, c in sorted(self._placement.snapshot.table(StorageClass).items()) if c.is_default]
+        return max(defaults, key=lambda c: c.metadata.creation_timestamp or "").name if defaults else ""
 
     def class_of(self, claim: PersistentVolumeClaim) -> StorageClass | None:
         return self._placement.snapshot.table(StorageClass).get(self.class_name(claim))

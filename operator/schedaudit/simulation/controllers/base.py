@@ -4,6 +4,8 @@ from abc import ABC, abstractmethod
 from collections.abc import Hashable
 from typing import ClassVar
 
+from msgspec.structs import replace
+
 from schedaudit.apiserver.admitted_pod import AdmittedPod
 from schedaudit.apiserver.denial import Denial
 from schedaudit.cluster.pod import Pod
@@ -132,6 +134,20 @@ class ControllerModel(ABC):
 
     def create_deferred(self) -> None:  # noqa: B027 (most models defer none)
         """Create more of the pods that `creatable` left out, and do nothing else."""
+
+    def uncreated_like(self, pod: Pod) -> int:
+        """Return how many more pods like this Pending one it would create, if each were placed at once."""
+        return 0
+
+    def fill(self, nodes: list[int]) -> None:
+        """Create that many of its next pods on these nodes, without asking the scheduler for each."""
+        added = dict(zip(self._further_pods(len(nodes)), nodes, strict=True))
+        self.undo.assign(self, "pods", self.pods | dict.fromkeys(added))
+        self.state.create_bound(added)
+
+    def _further_pods(self, number: int) -> list[Pod]:
+        first = self.next_pods()[0]
+        return [replace(first, name=f"{first.name}-{each}") for each in range(number)]
 
     def refusal(self, pod: Pod, admitted: AdmittedPod | None, with_quota: bool = True) -> Denial | None:
         """Return why the API server would refuse the pod now."""

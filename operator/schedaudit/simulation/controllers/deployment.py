@@ -3,16 +3,12 @@
 from collections import Counter
 from collections.abc import Hashable
 
-import numpy as np
-from msgspec.structs import replace
-
 from schedaudit.apiserver.admitted_pod import current_revision
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.workloads.base import NEXT_REVISION, Replicated
 from schedaudit.cluster.workloads.deployment import Deployment
-from schedaudit.scheduler.state.topology import Counts
 from schedaudit.simulation.controllers.base import ControllerModel, wanted_replicas
 from schedaudit.simulation.core.state import ScaleDown, SimulationState
 from schedaudit.snapshot.workload import Workload
@@ -163,18 +159,15 @@ class DeploymentModel(ControllerModel):
                 self.undo.put(revision.pods, pod, None)
                 self.undo.put(self._of_pod, pod, revision)
 
-    def fill(self, slots: Counts) -> None:
-        """Put this many more pods on each node, without asking the scheduler for each."""
-        shape, state = self.next_pods()[0].shape, self.state
-        template = self.new_pod(shape)
-        nodes = np.repeat(np.arange(len(slots)), slots).tolist()
-        added = {replace(template, name=f"{template.name}-{number}"): node for number, node in enumerate(nodes)}
-        for pod, node in added.items():
-            state.placement.add(pod, node)
-        state.quotas.charge(shape, len(added))
-        self.undo.assign(self, "pods", self.pods | dict.fromkeys(added))
-        self.undo.assign(self._new, "pods", self._new.pods | dict.fromkeys(added))
-        self.undo.assign(self, "_of_pod", self._of_pod | dict.fromkeys(added, self._new))
+    def uncreated_like(self, pod: Pod) -> int:
+        lacking = self._new.target - len(self._new.pods)
+        return lacking if self.has_deferred_pods and pod.shape is self._shape_of(self._new) else 0
+
+    def _further_pods(self, number: int) -> list[Pod]:
+        pods = super()._further_pods(number)
+        self.undo.assign(self._new, "pods", self._new.pods | dict.fromkeys(pods))
+        self.undo.assign(self, "_of_pod", self._of_pod | dict.fromkeys(pods, self._new))
+        return pods
 
     def _ranked(self, revision: Revision) -> list[tuple[tuple[int, ...], Pod]]:
         """Sort the pods in the ReplicaSet controller's order of deletion, as far as it can be foreseen."""

@@ -43,6 +43,9 @@ class JobModel(ControllerModel):
             if not self.create(self.next_pods()[0], self.admitted()):
                 break
 
+    def uncreated_like(self, pod: Pod) -> int:
+        return self.wanted - len(self.pods) if self.has_deferred_pods and pod.shape is self.admitted().shape() else 0
+
     def create_deferred(self) -> None:
         self.sync()
 

@@ -2,13 +2,14 @@
 
 from collections.abc import Hashable
 from functools import cached_property
-from itertools import islice
+from itertools import filterfalse, islice
 
 from schedaudit.apiserver.admitted_pod import current_revision
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.base import NEXT_REVISION, REVISION_HASH, resolve
-from schedaudit.cluster.workloads.stateful_set import StatefulSet
+from schedaudit.cluster.workloads.stateful_set import ORDINAL_LABELS, StatefulSet
 from schedaudit.scheduler.features import Feature
 from schedaudit.simulation.controllers.base import ControllerModel, wanted_replicas
 from schedaudit.simulation.core.state import SimulationState
@@ -18,6 +19,11 @@ from schedaudit.snapshot.workload import Workload
 def ordinal_of(pod: Pod) -> int:
     suffix = pod.name.rpartition("-")[2]
     return int(suffix) if suffix.isdecimal() else -1
+
+
+def _names_ordinals(shape: PodShape) -> bool:
+    selectors = (rule.pods.labels for rule in shape.anti_affinity + shape.needs_others)
+    return any(each.key in ORDINAL_LABELS for labels in selectors if labels for each in labels.requirements)
 
 
 class StatefulSetModel(ControllerModel):
@@ -33,6 +39,8 @@ class StatefulSetModel(ControllerModel):
         self._revision = current_revision(workload)
         self.wanted = wanted_replicas(workload, self._spec.replicas)
         self._by_ordinal = {ordinal_of(pod): pod for pod in self.pods}
+        self._is_updated = False
+        """This is set once no pod is found to be outdated, and only a rollout changes that."""
         self._retired: dict[int, Pod] = {}
         """Pods below the partition come back as they were."""
 
@@ -97,15 +105,17 @@ class StatefulSetModel(ControllerModel):
 
     def start_rollout(self) -> None:
         self.undo.assign(self, "_revision", NEXT_REVISION)
+        self.undo.assign(self, "_is_updated", False)
 
     def sync(self) -> None:
         self._create_missing()
-        absent = self.wanted - sum(1 for ordinal in self._by_ordinal if ordinal in self._ordinals)
+        ordinals = self._ordinals
         # A Pending pod beyond the replicas does not hold up its own deletion.
-        is_waiting = any(ordinal_of(pod) in self._ordinals for pod in self.pending)
-        if self._is_ordered and (is_waiting or self.leaving or absent):
+        if self._is_ordered and (self.leaving or any(ordinal_of(pod) in ordinals for pod in self.pending)):
             return
-        condemned = sorted((o for o in self._by_ordinal if o not in self._ordinals), reverse=True)
+        condemned = sorted(filterfalse(ordinals.__contains__, self._by_ordinal), reverse=True)
+        if self._is_ordered and len(self._by_ordinal) - len(condemned) < self.wanted:
+            return
         for ordinal in condemned[: 1 if self._is_ordered else None]:
             self.state.delete(self._by_ordinal[ordinal])
         if not (condemned and self._is_ordered):
@@ -114,9 +124,29 @@ class StatefulSetModel(ControllerModel):
     def create_deferred(self) -> None:
         self._create_missing()
 
+    def uncreated_like(self, pod: Pod) -> int:
+        """Only the ordinals above all its pods count, and only if nothing tells their pods apart."""
+        if pod.uid or self.wanted - len(self.pods) <= 1 or self.leaving or self.denial or self._strategy.partition:
+            return 0
+        ordinal, uncreated = ordinal_of(pod), self._uncreated
+        has_gaps = len(self._by_ordinal) != uncreated.start - self._spec.first_ordinal
+        if has_gaps or max(self._ordinals_with_claims, default=-1) >= ordinal or _names_ordinals(pod.shape):
+            return 0
+        is_first = ordinal == min(map(ordinal_of, self.pending)) and self.is_current(pod)
+        return len(uncreated) if is_first and (len(self.pending) == 1 or not self._is_ordered) else 0
+
+    @property
+    def _uncreated(self) -> range:
+        return range(max(self._by_ordinal, default=self._ordinals.start - 1) + 1, self._ordinals.stop)
+
+    def _further_pods(self, number: int) -> list[Pod]:
+        pods = {ordinal: self._pod(ordinal, self._revision) for ordinal in self._uncreated[:number]}
+        self.undo.assign(self, "_by_ordinal", self._by_ordinal | pods)
+        return list(pods.values())
+
     def _create_missing(self) -> None:
         still_leaving = {ordinal_of(pod) for pod in self.leaving}
-        for ordinal in self._ordinals if self._is_ordered else self._due_in_parallel(still_leaving):
+        for ordinal in self._due_in_order(still_leaving) if self._is_ordered else self._due_in_parallel(still_leaving):
             if ordinal not in self._by_ordinal and ordinal not in still_leaving:
                 pod = self._pod(ordinal, self._revision)
                 if not self.create(pod, self.admitted()):
@@ -125,20 +155,31 @@ class StatefulSetModel(ControllerModel):
             if self._is_ordered and (ordinal in still_leaving or self._by_ordinal[ordinal] in self.pending):
                 return
 
+    def _due_in_order(self, still_leaving: set[int]) -> range:
+        """Skip the first ordinals, whose pods all have a node."""
+        ordinals = self._ordinals
+        absent = next(filterfalse(self._by_ordinal.__contains__, ordinals), ordinals.stop)
+        waiting = (each for each in (*still_leaving, *map(ordinal_of, self.pending)) if each in ordinals)
+        return range(min([absent, *waiting]), ordinals.stop)
+
     def _due_in_parallel(self, still_leaving: set[int]) -> list[int]:
         """The limit on Pending pods leaves out those that may fit elsewhere, for their volumes or older revision."""
         ordinals, taken = self._ordinals, self._by_ordinal.keys() | still_leaving
         unique = self._ordinals_with_claims.union(filter(self._is_held_back, self._retired))
         due = [ordinal for ordinal in unique - taken if ordinal in ordinals]
-        if lacking := len(ordinals) - len(due) - sum(ordinal in ordinals for ordinal in taken):
+        if lacking := len(ordinals) - len(due) - sum(map(ordinals.__contains__, taken)):
             pending = sum(ordinal_of(pod) not in unique for pod in self.pending)
             count = self.creatable(lacking, pending, self.admitted().shape(self._revision, ordinals.start))
-            due += islice((each for each in ordinals if each not in taken and each not in unique), max(0, count))
+            due += islice(filterfalse((taken | unique).__contains__, ordinals), max(0, count))
         return sorted(due)
 
     def _update(self) -> None:
         """Replace pods from the highest ordinal down, until too many replacements are not running."""
+        if self._is_updated:
+            return
+        self.state.placement.work += len(self.pods) // 8
         if not any(map(self.is_outdated, self.pods)):
+            self.undo.assign(self, "_is_updated", True)
             return
         allowed = self.surge_and_unavailable()[1]
         for ordinal in reversed(self._ordinals):

@@ -17,6 +17,8 @@ from schedaudit.simulation.core.state import SimulationState
 class Branching(Enum):
     """This says which choices a search follows."""
 
+    NONE = auto()
+    """There is no search, and only the likeliest step is taken."""
     TIES = auto()
     """It follows ties among nodes and pods to delete, preemption's samples, and every order of controllers."""
     ANY = auto()
@@ -24,7 +26,7 @@ class Branching(Enum):
 
 
 class Choices(NamedTuple):
-    """With `Branching.TIES`, the likeliest node comes first."""
+    """Except with `Branching.ANY`, the likeliest node comes first."""
 
     nodes: Iterable[int]
     least: int
@@ -37,6 +39,8 @@ class Decisions:
     def __init__(self, state: SimulationState, branching: Branching) -> None:
         self.state = state
         self.branching = branching
+        self.choices = 0
+        """The steps so far had at least this many nodes to choose from, all of which a full search must try."""
 
     def on(self, pod: Pod) -> Choices | QueueingHint:
         feasibility = self.state.feasibility(pod)

@@ -22,6 +22,7 @@ class QueueingHint:
     def __init__(self, feasibility: Feasibility) -> None:
         self._placement = placement = feasibility.placement
         refusals, table = feasibility.refusals, placement.nodes
+        self._table = table
         self.preempts = can_preempt(feasibility)
         self.needs: dict[str, int] = dict(r.subject for r in refusals if r.cause is Cause.RESOURCES)
         self._scarce_first = sorted(self.needs.items(), key=lambda need: need[0] == "pods")
@@ -53,6 +54,15 @@ class QueueingHint:
                 return False
         return True
 
+    def still_lacks_room(self) -> bool:
+        """Return whether the pod waits only for resources, and whatever was freed has been taken again."""
+        placement, nodes = self._placement, self.nodes
+        if self.preempts or self.dependencies or placement.nodes is not self._table:
+            return False
+        for resource, amount in self._scarce_first:
+            nodes = nodes & (placement.free[resource] >= amount)
+        return not nodes.any()
+
     def _lasts(self, dependency: Dependency, node: int) -> bool:
         key = dependency.lasts_while
         return not self.preempts and key is not None and node in self._placement.holding(key).by_node
@@ -68,10 +78,12 @@ class Queue:
         self._uses_hints = uses_hints
         self._placement = placement
         self._undo = placement.undo
-        self.pods: dict[PodShape, tuple[Pod, ...]] = {}
+        self.pods: dict[PodShape, list[Pod]] = {}
         self.unschedulable: dict[PodShape, QueueingHint] = {}
         self._watching: dict[str | None, dict[PodShape, None]] = {}
         """These shapes have at some time waited for a pod in a namespace, or in any (None). It is not undone."""
+        self._after_departure: dict[PodShape, QueueingHint] = {}
+        """These shapes are active only because a pod has left."""
         self._turns: dict[PodShape, _Turn] = {}
         self._active: list[_Turn] = []
         """This list is sorted. Every queued shape is either here or unschedulable."""
@@ -83,15 +95,20 @@ class Queue:
             self._undo.assign(self, "_clock", self._clock + 1)
             self._undo.put(self._turns, shape, (not shape.spec.node_name, -shape.priority, self._clock, shape))
             self._activate(shape)
-        self._undo.put(self.pods, shape, (*self.pods.get(shape, ()), pod))
+            self._undo.put(self.pods, shape, [])
+        self.pods[shape].append(pod)
+        self._undo.record(self.pods[shape].pop)
 
     def remove(self, pod: Pod) -> None:
-        shape = pod.shape
-        if others := tuple(other for other in self.pods.get(shape, ()) if other is not pod):
-            self._undo.put(self.pods, shape, others)
-        elif shape in self.pods:
+        shape, queued = pod.shape, self.pods.get(pod.shape, [])
+        position = next((position for position, other in enumerate(queued) if other is pod), None)
+        if position is None:
+            return
+        self._undo.record(queued.insert, position, queued.pop(position))
+        if not queued:
             self._deactivate(shape)
             self._undo.drop(self.pods, shape)
+            self._undo.drop(self._after_departure, shape)
             self._undo.drop(self.unschedulable, shape)
 
     def _activate(self, shape: PodShape) -> None:
@@ -107,6 +124,7 @@ class Queue:
 
     def mark_unschedulable(self, shape: PodShape, hint: QueueingHint) -> None:
         self._deactivate(shape)
+        self._undo.drop(self._after_departure, shape)
         self._undo.put(self.unschedulable, shape, hint)
         for pods in hint.awaited:
             for namespace in pods.namespaces if pods.namespace_labels is None else [None]:
@@ -131,20 +149,26 @@ class Queue:
             for shape in [
                 shape for shape, hint in self.unschedulable.items() if hint.retries_after_departure(other, node, left)
             ]:
+                self._undo.put(self._after_departure, shape, self.unschedulable[shape])
                 self._activate(shape)
 
     def retry(self, may_fit: Callable[[PodShape], bool]) -> None:
+        self._undo.assign(self, "_after_departure", {})
         for shape in [shape for shape in self.unschedulable if not self._uses_hints or may_fit(shape)]:
             self._activate(shape)
 
     def retry_all(self) -> None:
-        for shape in list(self.unschedulable):
-            self._activate(shape)
+        self.retry(lambda _: True)
 
     def to_try(self) -> Iterator[Pod]:
         """Yield a pod of each shape in turn. The caller may mark it unschedulable before asking for the next."""
         position = 0
         while position < len(self._active):
             shape = self._active[position][-1]
-            yield self.pods[shape][0]
+            hint = self._after_departure.get(shape)
+            if hint and hint.still_lacks_room():
+                self._placement.work += 3
+                self.mark_unschedulable(shape, hint)
+            else:
+                yield self.pods[shape][0]
             position += shape not in self.unschedulable

@@ -1,9 +1,10 @@
 """The simulation state holds the placement, the scheduling queue, the quotas and the active controllers."""
 
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import cached_property
+from itertools import islice
 from typing import TYPE_CHECKING, NamedTuple
 
 from msgspec.structs import replace
@@ -68,6 +69,10 @@ class SimulationState:
         """The present trigger has involved these controllers."""
         self.participants: frozenset[Ref] | None = None
         """If this is set, only these workloads act. Other workloads' pods may leave, but none are created."""
+        self.abandoned: set[Ref] = set()
+        """These workloads take too much work to simulate. They no longer act, whatever is undone."""
+        self.last_tried: Pod | None = None
+        """The scheduler last found a node for this pod."""
         self.may_guess = True
         self.understates_quota_use = False
         """A limit has kept a controller from creating pods that a quota would count, so no proof holds."""
@@ -120,7 +125,13 @@ class SimulationState:
             self._enqueue(pod)
 
     def takes_part(self, ref: Ref) -> bool:
-        return self.participants is None or ref in self.participants
+        return (self.participants is None or ref in self.participants) and ref not in self.abandoned
+
+    def abandon(self, model: "ControllerModel") -> None:
+        self.abandoned.add(model.workload.ref)
+        self.undo.drop(self.unsynced, model.workload.ref)
+        for pod in model.pending:
+            self.queue.remove(pod)
 
     def wake(self, model: "ControllerModel") -> None:
         ref = model.workload.ref
@@ -158,21 +169,36 @@ class SimulationState:
 
     def bind(self, pod: Pod, node: int) -> None:
         self._dequeue(pod)
+        self._place(pod, node)
+        self._after_arrival(pod)
+        if model := self._owner(pod):
+            self.undo.drop(model.pending, pod)
+            self.wake(model)
+            if model.has_deferred_pods and len(model.pending) == 1:
+                model.create_deferred()  # They would have been queued already, so no other pods may overtake them.
+
+    def create_bound(self, nodes: Mapping[Pod, int]) -> None:
+        """Add pods that differ at most in their ordinals to these nodes, past admission and the queue."""
+        for pod, node in nodes.items():
+            self._place(pod, node)
+        self.undo.assign(self, "pods_made", self.pods_made + len(nodes))
+        for pod in islice(nodes, 1):
+            self.quotas.charge(pod.shape, len(nodes))
+            self._after_arrival(pod)
+
+    def _place(self, pod: Pod, node: int) -> None:
         if pod.shape.demands.has_volumes:
             self.placement.storage.bind_claims(pod, node)
         if pod.shape.demands.may_use_devices:
             self.placement.devices.allocate(pod, node)
         self.placement.add(pod, node)
         self._note(pod, node, 1)
+
+    def _after_arrival(self, pod: Pod) -> None:
         self.queue.after_arrival(pod.shape)
         for refused in list(self.denied.values()) if self.denied and self.webhooks.is_served_by(pod.shape) else ():
             if refused.denial and refused.denial[0].denier is Denier.WEBHOOK:
                 self.wake(refused)
-        if model := self._owner(pod):
-            self.undo.drop(model.pending, pod)
-            self.wake(model)
-            if model.has_deferred_pods and len(model.pending) == 1:
-                model.create_deferred()  # They would have been queued already, so no other pods may overtake them.
 
     def delete(self, pod: Pod) -> None:
         """A bound pod stays on its node, terminating, until `finish`."""

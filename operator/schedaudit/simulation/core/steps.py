@@ -8,28 +8,27 @@ from itertools import combinations
 from schedaudit.apiserver.denial import Denier
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
+from schedaudit.simulation.core.bulk_placement import bulk_step
 from schedaudit.simulation.core.decisions import Branching, Decisions
 from schedaudit.simulation.core.eviction import may_evict
 from schedaudit.simulation.core.queue import QueueingHint
 from schedaudit.simulation.core.state import ScaleDown, SimulationState
 
 Step = Callable[[], None]
+_PODS_PER_WORK = 16
 
 
 class WorkLimitError(Exception):
     """A simulation has passed the limit on its work, or is sure to."""
 
 
-def next_steps(decisions: Decisions, most_nodes: float = math.inf) -> Iterator[Step]:
-    """Yield the possible steps. The state must be the same each time that the iterator is advanced.
-
-    It raises WorkLimitError when it meets a pod that fits more than `most_nodes`.
-    """
+def next_steps(decisions: Decisions) -> Iterator[Step]:
+    """Yield the possible steps. The state must be the same each time that the iterator is advanced."""
     state = decisions.state
     if state.scale_downs:
         yield from controller_steps(decisions)
         return
-    yield from placements(decisions, most_nodes)
+    yield from placements(decisions)
     if state.unsynced:
         yield from _syncs(state)
     elif evictable := next((p for p in state.to_evict if p in state.placement.node_of and may_evict(p, state)), None):
@@ -40,13 +39,20 @@ def next_steps(decisions: Decisions, most_nodes: float = math.inf) -> Iterator[S
 
 def settle(state: SimulationState, work_limit: float = math.inf) -> int:
     """Take the likeliest step until there is none, and return how many that took."""
-    count, decisions = 0, Decisions(state, Branching.TIES)
-    while step := next(next_steps(decisions), None):
+    count = 0
+    for step in likeliest_steps(state):
         if state.placement.work > work_limit:
             raise WorkLimitError
         step()
         count += 1
     return count
+
+
+def likeliest_steps(state: SimulationState) -> Iterator[Step]:
+    """Yield one step after another. The caller takes each, or otherwise changes the state, before asking again."""
+    decisions = Decisions(state, Branching.NONE)
+    while step := next(next_steps(decisions), None):
+        yield step
 
 
 def controller_steps(decisions: Decisions) -> Iterator[Step]:
@@ -58,7 +64,7 @@ def controller_steps(decisions: Decisions) -> Iterator[Step]:
         yield from _syncs(state)
 
 
-def placements(decisions: Decisions, most_nodes: float = math.inf) -> Iterator[Step]:
+def placements(decisions: Decisions) -> Iterator[Step]:
     state = decisions.state
     ahead: Pod | None = None
     for pod in state.queue.to_try():
@@ -68,9 +74,10 @@ def placements(decisions: Decisions, most_nodes: float = math.inf) -> Iterator[S
         if isinstance(decision, QueueingHint):
             state.queue.mark_unschedulable(pod.shape, decision)
             continue
-        if decision.least > most_nodes:
-            raise WorkLimitError
-        ahead = pod
+        decisions.choices += decision.least
+        ahead = state.last_tried = pod
+        if decisions.branching is Branching.NONE and not decision.preemption and (bulk := bulk_step(pod, state)):
+            yield bulk
         for node in map(int, decision.nodes):
             if decision.preemption:
                 yield partial(state.preempt, pod, node, decision.preemption.evicted_from(node))
@@ -80,7 +87,7 @@ def placements(decisions: Decisions, most_nodes: float = math.inf) -> Iterator[S
 
 def _surely_precedes(ahead: Pod, pod: Pod, branching: Branching) -> bool:
     """Priority orders only the pods that are in the queue together, and a controller may be slow to create its own."""
-    is_queued = branching is Branching.TIES or bool(ahead.uid)
+    is_queued = branching is not Branching.ANY or bool(ahead.uid)
     return bool(ahead.shape.spec.node_name) or (is_queued and pod.shape.priority < ahead.shape.priority)
 
 
@@ -103,6 +110,7 @@ def _sync(state: SimulationState, refs: list[Ref], losers: list[Ref]) -> None:
     for ref in refs:
         model, made = state.unsynced[ref], state.pods_made
         state.undo.drop(state.unsynced, ref)
+        state.placement.work += len(model.pods) // _PODS_PER_WORK
         model.forget_denial()
         model.sync()
         is_over_quota = bool(model.denial and model.denial[0].denier is Denier.QUOTA)
@@ -114,7 +122,7 @@ def _sync(state: SimulationState, refs: list[Ref], losers: list[Ref]) -> None:
 
 def _deletions(scale_down: ScaleDown, branching: Branching) -> Iterator[tuple[Pod, ...]]:
     # With any branching, pods without a node go first.
-    ranked = [(rank if branching is Branching.TIES else rank[:1], pod) for rank, pod in scale_down.ranked]
+    ranked = [(rank[:1] if branching is Branching.ANY else rank, pod) for rank, pod in scale_down.ranked]
     last = ranked[scale_down.excess - 1][0]
     surely = tuple(pod for rank, pod in ranked if rank < last)
     tied = [pod for rank, pod in ranked if rank == last]

@@ -34,6 +34,8 @@ def tells_revisions_apart(pods: PodSelector) -> bool:
 def revision_aware_namespaces(placement: Placement) -> set[str | None]:
     """Find the namespaces in which a bound pod's anti-affinity tells revisions apart. None stands for any."""
     selectors = [term.pods for term in placement.index.terms[REPELS].naming(REVISION_LABELS)]
+    long_lists = {id(shape.anti_affinity): shape.anti_affinity for shape in placement.index.with_long_anti_affinity}
+    selectors += [term.pods for terms in long_lists.values() for term in terms if tells_revisions_apart(term.pods)]
     return {name for pods in selectors for name in ([None] if pods.namespace_labels else pods.namespaces)}
 
 
@@ -152,12 +154,11 @@ class Headroom:
             if len(capacities) > 1 and not capacity.has_independent_slots:
                 return False
             if self.is_contested:
-                if self.competitors.mobile_pods:
-                    return (
-                        capacity.sure_nodes - len(self.nodes) - self.competitors.mobile_pods >= pods
-                        and len(capacities) == 1
-                    )
+                mobile = self.competitors.mobile_pods
+                if mobile and (len(capacities) > 1 or not capacity.has_independent_slots):
+                    return capacity.sure_nodes - len(self.nodes) - mobile >= pods and len(capacities) == 1
                 slots = np.where(self.competitors.contested_nodes & (self.own_counts > 0), 0, slots)
+                slots[np.argsort(-slots)[:mobile] if mobile else []] = 0  # Each may close one of the best nodes.
             if differ:  # One pod may then fill a node for another.
                 slots = np.minimum(slots, 1)
             if capacity.at_least(slots, self.own_counts if replacing and capacity.skews else None) < pods:
@@ -234,6 +235,14 @@ class Headroom:
     def is_isolated(self) -> bool:
         """This is true if no other workload's pod can come or go because of this one's."""
         return not self.is_contested and not can_preempt(self.capacities[0].feasibility)
+
+    @property
+    def has_equal_pods(self) -> bool:
+        return len(self.capacities) == 1 and len(self.old_shapes) == 1
+
+    @property
+    def may_lead_to_preemption(self) -> bool:
+        return self.competitors.may_preempt or can_preempt(self.capacities[0].feasibility)
 
     @property
     def _moves_only_equal_pods(self) -> bool:

@@ -3,7 +3,7 @@
 import math
 from collections import Counter
 from collections.abc import Collection, Iterable
-from functools import reduce
+from functools import cache, reduce
 from operator import and_
 
 import numpy as np
@@ -49,6 +49,7 @@ class Competitors:
         hints = {shape: hint for shape, hint in state.queue.unschedulable.items() if hint.nodes.any()}
         over_quota = [a for a in state.denied.values() if a.denial and a.denial[0].denier is Denier.QUOTA]
         self.namespaces_over_quota = {model.workload.ref.namespace for model in over_quota}
+        self.may_preempt = bool(over_quota) or any(hint.preempts for hint in hints.values())
         self._state, self._hints = state, hints
         self._wanted: Counter[str] = Counter()
         """The competitors request this much in total."""
@@ -60,14 +61,14 @@ class Competitors:
         }
         self.refs = {model.workload.ref for model in over_quota}
         """The competitors belong to these workloads."""
-        mobile = set(over_quota)
+        mobile, missing_of = set(over_quota), cache(lambda workload: state.model(workload).missing())
         for shape, hint in hints.items():
             for resource, least in self._least.items():
                 need = -_NEVER if hint.preempts else hint.needs.get(resource, -_NEVER)
                 np.minimum(least, need, out=least, where=hint.only_full)
             workload = state.workloads.of(state.queue.pods[shape][0])
             self.refs.update([workload.ref] if workload else ())
-            missing = state.model(workload).missing() if workload else len(state.queue.pods[shape])
+            missing = missing_of(workload) if workload else len(state.queue.pods[shape])
             self._wanted.update({resource: missing * amount for resource, amount in hint.needs.items()})
             if workload and (hint.non_local_dependencies or hint.preempts or _has_more_to_do(state.model(workload))):
                 mobile.add(state.model(workload))

@@ -17,6 +17,9 @@ from schedaudit.simulation.proof.upper_bound import exceeds_upper_bound
 from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
 
+_SHARE_OF_PROOFS = 0.5
+"""No proof begins after this share of the budget is spent, so that the rest is left for fixes."""
+
 
 class _Arrivals:
     """This index finds the next pods of some workloads by selector."""
@@ -53,6 +56,12 @@ class Certainty:
         """These pods are gone when `now` ends."""
         self._memo = Memo()
         self._preemptors: dict[TriggerCase, set[Ref]] = {}
+        self._work_limit = 0
+        self.most_work = limits.search_work
+        """The proofs share this with the fixes."""
+        self.work = 0
+        self.cut: set[Ref] = set()
+        """A proof for these victims ran out of work."""
 
     def note_ending(self, case: TriggerCase) -> None:
         """Record who preempted. Such a workload can free more than it takes, so a victim's best case includes it."""
@@ -64,6 +73,9 @@ class Certainty:
     def is_beyond_proof(self, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
         """Return whether so many workloads act and preempt that no victim can be proved certain."""
         return len(involved) > self._limits.proof_workloads and len(self._preemptors.get(case, ())) > 1
+
+    def has_spent(self, share: float) -> bool:
+        return self.work >= share * self.most_work
 
     def holds(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
         return self._memo.get((victim.ref, case), lambda: self._prove(victim, case, involved))
@@ -82,19 +94,41 @@ class Certainty:
                 or self._fewest_steps(case) > self._budget
             ):
                 return False
-            state.ever_preempted.clear()
-            if self._in_best_case(victim, case, participants):
-                if victim.ref not in state.ever_preempted:
-                    return True
-                wider = participants | self._rivals_of_preemptors(victim, case, involved)
-                return wider == participants or self._in_best_case(victim, case, wider)
-            if len(self._active) > self._limits.proof_workloads or all(
-                w.ref in participants for w in (*self._active, *involved)
-            ):
+            if self.has_spent(_SHARE_OF_PROOFS):
+                self.cut.add(victim.ref)
                 return False
-            key = case, involved, state.may_guess, None if self._limits.share_results else victim
-            proof = self._memo.get(key, lambda: _Proof([*self._active, *involved]))
-            return self._by_search(victim, case, proof)
+            before = state.placement.work
+            self._work_limit = before + (self.most_work - self.work) // 2  # It must not take all.
+            is_proved = self._by_searches(victim, case, involved, participants)
+            self.work += state.placement.work - before
+            if not is_proved and state.placement.work > self._work_limit:
+                self.cut.add(victim.ref)
+            return is_proved
+
+    def _by_searches(
+        self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...], participants: frozenset[Ref]
+    ) -> bool:
+        state = self._state
+        state.ever_preempted.clear()
+        if self._in_best_case(victim, case, participants):
+            if victim.ref not in state.ever_preempted:
+                return True
+            wider = participants | self._rivals_of_preemptors(victim, case, involved)
+            return wider == participants or self._in_best_case(victim, case, wider)
+        has_others = any(workload.ref not in participants for workload in (*self._active, *involved))
+        if not has_others or len(self._active) > self._limits.proof_workloads or state.abandoned:
+            return False
+        if self._limits.give_up_early and not self._memo.get((Search, state.may_guess), self._can_search_now):
+            return False
+        key = case, involved, state.may_guess, None if self._limits.share_results else victim
+        return self._by_search(victim, case, self._memo.get(key, lambda: _Proof([*self._active, *involved])))
+
+    def _can_search_now(self) -> bool:
+        """Every search in which all workloads act begins with this one."""
+        search = Search(self._state, Branching.ANY, self._budget, self._work_limit - self._state.placement.work)
+        for _ in search.endings([partial(self._now.start, self._state)]):
+            pass
+        return search.is_complete
 
     def _in_best_case(self, victim: Workload, case: TriggerCase, participants: frozenset[Ref]) -> bool:
         """Search as if the other workloads' departing pods were gone, and as if they created none."""
@@ -102,7 +136,8 @@ class Certainty:
         with state.undo.fork():
             state.undo.assign(state, "participants", participants)
             self._remove_departing_pods(participants)
-            return len(participants) <= self._limits.proof_workloads and self._by_search(victim, case, _Proof([victim]))
+            is_feasible = len(participants) <= self._limits.proof_workloads and participants.isdisjoint(state.abandoned)
+            return is_feasible and self._by_search(victim, case, _Proof([victim]))
 
     def _fewest_steps(self, case: TriggerCase) -> int:
         """Return a lower bound on the steps of a full search. After each eviction, any of the evicted may be gone."""
@@ -163,7 +198,7 @@ class Certainty:
         if proof.is_complete is None and victim in proof.always_short:
             state = self._state
             events = [partial(event.start, state) for event in dict.fromkeys((self._now, case))]
-            search = Search(state, Branching.ANY, self._budget)
+            search = Search(state, Branching.ANY, self._budget, self._work_limit - self._state.placement.work)
             with closing(search.endings(events)) as endings:
                 for _ in endings:
                     proof.always_short = {each for each in proof.always_short if state.peek(each).missing()}

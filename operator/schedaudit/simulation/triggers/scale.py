@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from functools import partial
 
 from schedaudit.simulation.controllers.base import ControllerModel
-from schedaudit.simulation.controllers.deployment import DeploymentModel
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.fastpath.headroom import Headroom
 from schedaudit.simulation.triggers.base import TriggerCase, WorkloadTrigger
@@ -30,25 +29,16 @@ class Scale(WorkloadTrigger):
 
     def cases(self, model: ControllerModel, headroom: Headroom | None) -> Iterator[TriggerCase]:
         workload, replicas = model.workload, model.workload.max_replicas
-        is_deterministic = bool(headroom and headroom.is_deterministic)
-        ties = 0 if is_deterministic or (headroom and headroom.any_domain_will_do) else self.limits.rollout_tie_steps
-        start, event = partial(_scale, workload, replicas, is_deterministic), f"is scaled to {replicas} replicas"
+        ends_alike = headroom and (headroom.is_deterministic or headroom.any_domain_will_do)
+        ties = 0 if ends_alike else self.limits.rollout_tie_steps
+        start, event = partial(_scale, workload, replicas), f"is scaled to {replicas} replicas"
         event = event if model.wanted else f"is scaled from zero to {replicas} replicas"
         yield TriggerCase(
             self.trigger, lambda name: f"{name or 'it'} {event}", start, workload, ties, has_upper_bound=True
         )
 
 
-def _scale(workload: Workload, replicas: int, is_deterministic: bool, state: SimulationState) -> None:
+def _scale(workload: Workload, replicas: int, state: SimulationState) -> None:
     model = state.model(workload)
-    if is_deterministic and isinstance(model, DeploymentModel) and state.participants is None:
-        # If the slots run out, then every slot ends up taken, so the pods need not be scheduled one by one.
-        pod = model.next_pods()[0]
-        slots = state.capacity(pod).slots
-        if (
-            0 < (total := int(slots.sum())) < replicas - model.wanted
-            and state.quotas.allowed(pod.shape, total) == total
-        ):
-            model.fill(slots)
     model.scale_to(replicas)
     state.wake(model)

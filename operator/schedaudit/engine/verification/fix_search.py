@@ -1,0 +1,110 @@
+"""This module divides the budget for fixes among the findings. Each root cause gets a fix before any gets two."""
+
+import math
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from schedaudit.api.findings import Finding, Verdict
+from schedaudit.engine.incremental.audit_run import AuditRun
+from schedaudit.engine.verification.verifier import Progress, Verifier
+from schedaudit.simulation.core.steps import WorkLimitError
+
+MOST_FIXES = 3
+_SHARES, _MOST_PASSED_OVER = 10, 2
+
+
+def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[str]) -> list[Finding]:
+    """Return copies of the findings with fixes."""
+    search = FixSearch(findings, audit_run)
+    search.advance()
+    warnings += search.warnings
+    return search.findings()
+
+
+class FixSearch:
+    """The search can pause between findings, which does not change its result."""
+
+    def __init__(self, findings: Sequence[Finding], audit_run: AuditRun) -> None:
+        """The worst finding must come first."""
+        self._findings = findings
+        self._settings = settings = audit_run.settings
+        self._verifier = Verifier(audit_run)
+        groups = audit_run.groups if settings.policy.suggest_fixes else {}
+        shortages = [f for f in findings if f.verdict is not Verdict.POTENTIAL and f.id in groups]
+        self._progress = {f.id: Progress(f, groups[f.id].candidates or []) for f in shortages}
+        self._passed_over = {f.id for f in shortages if groups[f.id].candidates is None}
+        self._budget = audit_run.search_work_left
+        self._work_per_cause = settings.limits.cause_fix_work
+        if not settings.is_incremental and self._budget > 0:  # Each trial is then a whole audit.
+            is_affordable = audit_run.work <= settings.limits.whole_trial_work
+            self._budget = self._work_per_cause = max(self._budget, audit_run.work) * is_affordable
+        self._steps = self._search()
+        self.warnings: list[str] = []
+
+    def advance(self, work: float = math.inf) -> bool:
+        """Go on until the trials have taken this much more work, and return whether the search has ended."""
+        pause_at = self._verifier.work + work
+        try:
+            return all(self._verifier.work < pause_at for _ in self._steps)
+        except Exception as error:  # The findings remain valid without their fixes.
+            self._settings.cache.clear()
+            self.warnings.append(f"the search for fixes failed, so some are missing: {error!r}")
+            return True
+
+    def findings(self) -> list[Finding]:
+        """Return copies of the findings, with the fixes that have been found so far."""
+        return [self._with_fixes(each) if each.id in self._progress else each for each in self._findings]
+
+    def _with_fixes(self, finding: Finding) -> Finding:
+        progress = self._progress[finding.id]
+        is_cut = finding.id in self._passed_over or progress.is_cut
+        return finding.with_fixes(progress.fixes, is_cut, progress.rejected)
+
+    @property
+    def _left(self) -> int:
+        return self._budget - self._verifier.work
+
+    def _search(self) -> Iterator[None]:
+        verifier, limits = self._verifier, self._settings.limits
+        sought = [each for each in self._progress.values() if each.candidates]
+        causes: dict[str, list[Progress]] = {}
+        for each in sought:
+            causes.setdefault(each.finding.cause_id or each.finding.id, []).append(each)
+        if self._left > 0:
+            firsts = [(each.finding, next(iter(each.candidates.values()))) for each in sought]
+            with suppress(WorkLimitError):
+                verifier.try_strategies(firsts, self._left / 2 + limits.victim_fix_work * len(firsts))
+            self._budget += min(verifier.work, limits.victim_fix_work * len(firsts))
+        # Cheap causes go first, so that a costly one cannot leave them nothing. Only a few are passed over like this.
+        share, passed_over = self._left / _SHARES, 0
+        for victims in causes.values():
+            if passed_over < _MOST_PASSED_OVER and len(causes) > 1:
+                yield from self._for_cause(victims, share)
+                passed_over += victims[0].is_cut
+        for victims in causes.values():
+            yield from self._for_cause(victims, self._work_per_cause)
+        for first, *others in causes.values():
+            for each in others:
+                verifier.find_fix(each, 0 if first.is_cut else self._left)
+                yield
+        for _ in range(MOST_FIXES - 1):
+            self._budget = min(self._budget, verifier.work + limits.alternative_fix_work)
+            for each in sought:
+                verifier.find_fix(each, self._left if each.passed else 0)
+                yield
+
+    def _for_cause(self, victims: list[Progress], most_work: float) -> Iterator[None]:
+        """Look for a fix that all the victims can use, and then for the best fix for the worst victim."""
+        verifier, (first, *others) = self._verifier, victims
+        blocked = sum(each.finding.verdict is Verdict.BLOCKING for each in others)
+        extra = blocked * self._settings.limits.victim_fix_work * (self._budget > 0)
+        users, before = Counter(key for each in others for key in each.candidates), verifier.work
+        shared = [key for key in first.candidates if users[key]]
+        verifier.try_until_one_passes(first, shared, min(most_work, self._left) + extra)
+        free = min(extra, verifier.work - before)
+        self._budget += free
+        yield
+        if not first.passed:
+            verifier.find_fix(first, min(most_work - (verifier.work - before - free), self._left))
+            yield

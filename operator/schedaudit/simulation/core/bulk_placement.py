@@ -1,0 +1,32 @@
+"""A controller may want thousands of equal pods. This module places them in one step, on nodes that surely fit."""
+
+from collections.abc import Callable
+
+from schedaudit.cluster.pod import Pod
+from schedaudit.simulation.core.state import SimulationState
+
+
+def bulk_step(pod: Pod, state: SimulationState) -> Callable[[], None] | None:
+    """Return a step that places this pod with those that would follow it, or None if they are few or hard to place."""
+    queued, workload = state.queue.pods[pod.shape], state.workloads.of(pod)
+    model = state.models.get(workload.ref) if workload else None
+    uncreated = model.uncreated_like(pod) if model else 0
+    if len(queued) + uncreated <= state.limits.pods_placed_singly:
+        return None
+    demands, placement = pod.shape.demands, state.placement
+    if demands.may_use_devices or placement.nominees:
+        return None
+    if demands.has_volumes and (len(queued) > 1 or state.quotas.of_claims(pod.namespace)):
+        return None
+    nodes = state.capacity(pod).nodes_for(len(queued) + state.quotas.allowed(pod.shape, uncreated))
+    if len(nodes) < 2:
+        return None
+
+    def step() -> None:
+        waiting = queued[: len(nodes)]
+        if model and len(nodes) > len(waiting):
+            model.fill(nodes[len(waiting) :].tolist())
+        for each, node in zip(waiting, nodes.tolist(), strict=False):
+            state.bind(each, node)
+
+    return step
