@@ -32,7 +32,7 @@ class Limits:
 
     # These samples keep large clusters fast, and can change details of a result, but not what is certain.
     large_cluster_nodes: int = 100
-    """Above this size, nodes that refuse a pod alike are examined once."""
+    """Above this size, nodes that refuse a pod alike are examined once, and most displaced pods move by arithmetic."""
     count_new_nodes: bool = True
     """Where only slots matter, new nodes are counted and not simulated."""
     simulated_new_nodes: int = 24
@@ -142,6 +142,10 @@ class Limits:
             tie_work=self.tie_work + self.tie_work * pods // 100_000,
             least_search_work=self.least_search_work + self.least_search_work * pods // 150_000,
         )
+
+    def for_bystanders(self) -> "Limits":
+        ties = ("tie_steps", "rollout_tie_steps", "tie_work")
+        return replace(self, **{name: getattr(self, name) // self.bystander_tie_share for name in ties})
 
     def search_work_after(self, verdict_work: int) -> int:
         return max(self.search_work - verdict_work, min(self.search_work, self.least_search_work))

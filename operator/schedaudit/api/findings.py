@@ -141,7 +141,7 @@ class NewNodes(Model):
     cures: bool
     """Whether more nodes of a known type end the shortage, within their node group's maximum size."""
     count: int = 0
-    """The number of nodes needed. If `cures` is false, only the node group's maximum size prevents adding them."""
+    """The number of nodes needed, or 0 if unknown. If `cures` is false, a node group's maximum size prevents them."""
     shape: str = ""
     """The node group or type of node to add."""
     autoscaled: bool = False

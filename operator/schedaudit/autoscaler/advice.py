@@ -140,7 +140,7 @@ def new_nodes_advice(new_nodes: NewNodes) -> str:
     nodes = f"{count(new_nodes.count, 'node')} of this shape: {new_nodes.shape}"
     if new_nodes.failure:
         return f"Resolve the autoscaler's failure, which keeps it from adding {nodes}."
-    if new_nodes.cures:
+    if new_nodes.cures and new_nodes.count:
         return f"The autoscaler should have added {nodes}." if new_nodes.autoscaled else f"Add {nodes}."
     return f"Raise the autoscaler's maximum size, which keeps it from adding {nodes}." if new_nodes.count else ""
 

@@ -243,6 +243,11 @@ class Diagnosis:
         """These nodes refuse the pod only because other pods have reserved their capacity."""
         return self.refused_only_by(Cause.RESOURCES) & ~self.too_small
 
+    @property
+    def is_crowded_out(self) -> bool:
+        """This is true if arithmetic has explained the shortage, so that no root cause need be sought."""
+        return self.shortage.crowding is not None and bool(self.full_nodes.any())
+
     @cached_property
     def deciding_request(self) -> tuple[str, int]:
         """Most of the full nodes lack this resource. A device goes before CPU or memory that is just as scarce."""

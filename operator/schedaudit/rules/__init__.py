@@ -57,6 +57,8 @@ RULES = _find_rules()
 
 
 def symptom_of(diagnosis: Diagnosis) -> Rule:
+    if diagnosis.is_crowded_out:  # It does not matter that a few nodes with room refuse it for other reasons.
+        return RULES["pod-slots" if diagnosis.deciding_request[0] == "pods" else "room-reserved"]
     return next(RULES[name] for name in PRECEDENCE if RULES[name].explains(diagnosis))
 
 

@@ -28,11 +28,11 @@ class ReportedCases:
     def _is_thorough(self) -> bool:
         return len(self._victims) < self._limits.thorough_victims
 
-    def is_wanted(self, victim: Ref, case: TriggerCase, involved: tuple[Workload, ...], may_be_certain: bool) -> bool:
-        """Return whether to report the case. If not, and if it may be certain, it is kept among the further."""
-        most = self._limits.cases_per_trigger if may_be_certain and self._is_thorough else 1
+    def is_wanted(self, victim: Ref, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
+        """Return whether to report the case. If not, it is kept among the further."""
+        most = self._limits.cases_per_trigger if self._is_thorough else 1
         is_wanted = len(self.of(victim, case.trigger)) < most
-        if may_be_certain and not is_wanted:
+        if not is_wanted:
             self.further[victim, case.trigger][case] = involved
         return is_wanted
 

@@ -3,6 +3,7 @@
 import math
 from collections import Counter, defaultdict
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
+from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
@@ -20,8 +21,10 @@ from schedaudit.simulation.core.decisions import Branching
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import WorkLimitError, likeliest_steps, settle
 from schedaudit.simulation.dependencies import NO_MARGIN, Dependencies
+from schedaudit.simulation.fastpath.displacement import Displacement, displace
 from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_namespaces
 from schedaudit.simulation.fastpath.pending_pods import Competitors
+from schedaudit.simulation.fastpath.plain_workloads import PlainWorkloads
 from schedaudit.simulation.proof.certainty import Certainty
 from schedaudit.simulation.proof.search import Search
 from schedaudit.simulation.reported_cases import ReportedCases
@@ -139,15 +142,24 @@ class Simulation:
                     return
                 if certainty.holds(victim, case, involved):
                     with state.undo.fork():
-                        for event in (self._now, case):
-                            self._forget_who_acted()
-                            event.start(state)
-                            settle(state)
+                        self._replay(case, victim)
                         if shortage := Shortage.of(state.model(victim), case, involved):
                             yield from self._report(shortage)
                 certainty.work = counted + state.placement.work - before
                 if case in self.reported.of(ref, trigger):
                     break
+
+    def _replay(self, case: TriggerCase, victim: Workload) -> None:
+        state = self.state
+        self._now.start(state)
+        settle(state)
+        self._forget_who_acted()
+        if case.closes is not None and state.is_large:  # The victim is short whatever the other pods do.
+            state.placement.cordon(case.closes)
+            displace(list(state.model(victim).pods), case, state)
+        else:
+            case.start(state)
+        settle(state)
 
     def _shorten_queue(self, workloads: Iterable[Workload]) -> None:
         """Each pod of a StatefulSet is retried by itself, so only the first few go on competing for what is freed."""
@@ -170,6 +182,7 @@ class Simulation:
         state = self.state
         revision_aware = revision_aware_namespaces(state.placement)
         on_nodes = [trigger for trigger in triggers if isinstance(trigger, NodeTrigger)]
+        plain = PlainWorkloads(state, competitors) if state.is_large and on_nodes else None
         size = len(self._remaining)
         total = size * (1 + sum(trigger.weight() for trigger in on_nodes))
         for done, workload in enumerate(self._remaining.values(), 1):
@@ -177,6 +190,8 @@ class Simulation:
             runs = bool(model.pods) or isinstance(model, CronJobModel)
             if not isinstance(model, BarePodModel) and (runs or workload.max_replicas):
                 headroom = Headroom(model, competitors, revision_aware)
+                if plain:
+                    plain.note(model, headroom.capacities[0])
                 self.dependencies.note_margin(workload, headroom.margin)
                 for trigger in (each for each in triggers if runs or each.starts_from_zero):
                     yield from self._on_workload(trigger, model, headroom if state.limits.use_bounds else None)
@@ -185,7 +200,7 @@ class Simulation:
         for trigger in on_nodes:
             cases, share = trigger.cases(), size * trigger.weight()
             for number, case in enumerate(cases, 1):
-                yield from self._run(case)
+                yield from self._displace(case, plain) if plain and case.place else self._run(case)
                 progress(done + share * number // len(cases), total)
             done += share
             if share and not cases:
@@ -236,6 +251,17 @@ class Simulation:
                 self.dependencies.ties_cut_short.add(case.subject.ref)
         return work
 
+    def _displace(self, case: TriggerCase, plain: PlainWorkloads) -> Iterator[Shortage]:
+        displacement, seen = Displacement(case, self.state, plain, self.work_limit), set[Ref]()
+        involved = displacement.involved
+
+        def is_wanted(ref: Ref) -> bool:
+            return ref in self._remaining and self.reported.is_wanted(ref, case, involved)
+
+        for crowding in displacement.endings(is_wanted):
+            for shortage in self._new_shortages(case, seen, involved):
+                yield replace(shortage, crowding=crowding)
+
     def _with_other_ties(self) -> Iterator[Shortage]:
         """Each workload or node gets an equal share of the budget, so that none depends on what the others use."""
         state, placement = self.state, self.state.placement
@@ -255,17 +281,19 @@ class Simulation:
             if placement.work > self.work_limit:
                 raise WorkLimitError
 
-    def _new_shortages(self, case: TriggerCase, seen: set[Ref]) -> Iterator[Shortage]:
+    def _new_shortages(
+        self, case: TriggerCase, seen: set[Ref], displaced: tuple[Workload, ...] = ()
+    ) -> Iterator[Shortage]:
         self.dependencies.note_case(case, self.state)
         self.certainty.note_ending(case)
-        involved = tuple(model.workload for model in self.state.touched.values())
-        may_be_certain = not self.certainty.is_beyond_proof(case, involved)
+        acted = [model.workload for model in self.state.touched.values()]
+        involved = displaced if displaced and len(acted) <= 1 else tuple(dict.fromkeys((*displaced, *acted)))
         for shortage in self._shortages(case, involved):
             ref = shortage.victim.ref
             if ref in seen:
                 continue
             seen.add(ref)
-            if self.reported.is_wanted(ref, case, involved, may_be_certain):
+            if self.reported.is_wanted(ref, case, involved):
                 yield from self._report(shortage)
 
     def _report(self, shortage: Shortage) -> Iterator[Shortage]:

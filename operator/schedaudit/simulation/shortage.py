@@ -1,12 +1,21 @@
 """A shortage is a workload that lacks pods when a simulation has ended."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from schedaudit.apiserver.denial import Denial
 from schedaudit.cluster.pod import Pod
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
+
+
+class Crowding(NamedTuple):
+    """Arithmetic has shown that the other nodes lack room for the pods of a drained node or a lost zone."""
+
+    totals: Callable[[str], tuple[int, int]]
+    """For a resource, it gives what the displaced pods of the victim's nodes request, and what the others have left."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,6 +29,7 @@ class Shortage:
     preempted_by: Pod | None
     involved: tuple[Workload, ...]
     """These workloads acted during the trigger."""
+    crowding: Crowding | None = None
 
     @property
     def victim(self) -> Workload:

@@ -168,8 +168,8 @@ class Evaluator:
             self._group_of(shortage, finding_builder.verdict_only(symptom.rule, shortage))
             return ""
         is_cut = self._causes.is_exhausted
-        root = symptom.traced(self._causes)
-        is_shown = root.diagnosis.root and root.diagnosis.root.taken_nodes is not None
+        root = symptom if diagnosis.is_crowded_out else symptom.traced(self._causes)
+        is_shown = diagnosis.is_crowded_out or (root.diagnosis.root and root.diagnosis.root.taken_nodes is not None)
         prospect = self._prospect(root.diagnosis, overdue)
         root = with_autoscaler(root, prospect, self._node_advisor)
         if is_reported := self._rules.reports(root.rule.name, symptom.rule.name):
@@ -193,6 +193,8 @@ class Evaluator:
         # If every node of its pool is out of service, then whoever or whatever did that would do so to a new one.
         if diagnosis.suspect and diagnosis.suspect.cause is Cause.CORDON and not diagnosis.usable.any():
             return Prospect(NewNodes(cures=False))
+        if diagnosis.is_crowded_out and not any(group.autoscaled for group in self._node_advisor.groups):
+            return Prospect(NewNodes(cures=True))  # How many depends on all the displaced pods, as the advice says.
         return self._node_advisor.prospect(diagnosis.shortage, is_overdue)
 
     def _group_of(self, shortage: Shortage, finding: Finding) -> FindingGroup:

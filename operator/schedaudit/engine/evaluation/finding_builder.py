@@ -141,6 +141,10 @@ def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Fin
     culprits, denial, case = ranked_culprits(rule, diagnosis), shortage.denial, shortage.case
     summary = rule.summary(diagnosis, culprits)
     shared = rule.cause(diagnosis, culprits) or _by_first_culprit(rule, victim.ref, culprits, summary, audience)
+    steps = timeline(diagnosis, shared.clause)
+    if case.place and state.is_large and shared.key[:1] != (case.trigger,):  # It may have hundreds of such victims.
+        clause = f"{case.describe('')}, and {rule.title[0].lower()}{rule.title[1:]}"
+        shared = SharedCause((case.trigger, case.place, rule.name), clause)
     sampled = (diagnosis.nodes.index[each.owner.name] for each in culprits if each.owner.kind == "Node" and each.cause)
     unlisted = rule.unlisted_culprits(diagnosis) + sum(len(diagnosis.samples.get(node, [node])) - 1 for node in sampled)
     return _finding(
@@ -153,11 +157,13 @@ def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Fin
         if new_nodes.failure in summary
         else f"{summary}; no node is added, because {new_nodes.failure}",
         stalled_rollout=stalled_rollout(shortage),
-        timeline=timeline(diagnosis, shared.clause),
+        timeline=steps,
         scheduler_message=None if denial or diagnosis.shape.spec.node_name else filter_message(diagnosis.feasibility),
         refusal=denial.message if denial else None,
         occasion=case.describe(audience.name(case.subject.ref) if case.subject and case.subject is not victim else ""),
-        nodes=[] if denial else refusing_groups(diagnosis.feasibility, state.workloads, audience),
+        nodes=[]
+        if denial or diagnosis.is_crowded_out
+        else refusing_groups(diagnosis.feasibility, state.workloads, audience),
         assumptions=list(diagnosis.model.admitted().assumptions) if victim.controller and not shortage.pod.uid else [],
         new_nodes=new_nodes,
         advice=[*rule.advice(diagnosis), *filter(None, [new_nodes_advice(new_nodes)])],

@@ -125,10 +125,7 @@ class AuditRun:
         """Return the same run, whose later audits raise WorkLimitError if they take more work."""
         limits = self.settings.limits
         if is_for_bystanders:
-            share = limits.bystander_tie_share
-            limits = replace(
-                limits, tie_steps=limits.tie_steps // share, rollout_tie_steps=limits.rollout_tie_steps // share
-            )
+            limits = limits.for_bystanders()
         return replace(self, settings=replace(self.settings, most_work=most_work, limits=limits))
 
     def after(self, snapshot: Snapshot, also: Collection[Ref] = ()) -> "AuditRun":

@@ -11,7 +11,6 @@ from schedaudit.engine.verification.verifier import Progress, Verifier
 from schedaudit.simulation.core.steps import WorkLimitError
 
 MOST_FIXES = 3
-_SHARES, _MOST_PASSED_OVER = 10, 2
 
 
 def with_fixes(findings: Sequence[Finding], audit_run: AuditRun, warnings: list[str]) -> list[Finding]:
@@ -76,14 +75,8 @@ class FixSearch:
             with suppress(WorkLimitError):
                 verifier.try_strategies(firsts, self._left / 2 + limits.victim_fix_work * len(firsts))
             self._budget += min(verifier.work, limits.victim_fix_work * len(firsts))
-        # Cheap causes go first, so that a costly one cannot leave them nothing. Only a few are passed over like this.
-        share, passed_over = self._left / _SHARES, 0
         for victims in causes.values():
-            if passed_over < _MOST_PASSED_OVER and len(causes) > 1:
-                yield from self._for_cause(victims, share)
-                passed_over += victims[0].is_cut
-        for victims in causes.values():
-            yield from self._for_cause(victims, self._work_per_cause)
+            yield from self._for_cause(victims)
         for first, *others in causes.values():
             for each in others:
                 verifier.find_fix(each, 0 if first.is_cut else self._left)
@@ -94,9 +87,9 @@ class FixSearch:
                 verifier.find_fix(each, self._left if each.passed else 0)
                 yield
 
-    def _for_cause(self, victims: list[Progress], most_work: float) -> Iterator[None]:
+    def _for_cause(self, victims: list[Progress]) -> Iterator[None]:
         """Look for a fix that all the victims can use, and then for the best fix for the worst victim."""
-        verifier, (first, *others) = self._verifier, victims
+        verifier, most_work, (first, *others) = self._verifier, self._work_per_cause, victims
         blocked = sum(each.finding.verdict is Verdict.BLOCKING for each in others)
         extra = blocked * self._settings.limits.victim_fix_work * (self._budget > 0)
         users, before = Counter(key for each in others for key in each.candidates), verifier.work

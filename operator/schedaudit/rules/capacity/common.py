@@ -3,13 +3,18 @@
 from collections.abc import Iterator
 from typing import ClassVar
 
+import numpy as np
+
 from schedaudit.apiserver.workload_shapes import shapes_of
+from schedaudit.cluster.node import ZONE
+from schedaudit.cluster.quantity import format_amount
 from schedaudit.diagnosis.culprits import minimal_culprits, own_request, top_consumers, waiting_rivals, wants_most
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import priority, requests, rollout_strategy
 from schedaudit.fixes.candidate import FixGenerator, consumer_at_fault
 from schedaudit.rules.base import Rule, SharedCause, is_now
 from schedaudit.scheduler.filters.base import Cause
+from schedaudit.simulation.triggers.base import TriggerCase
 
 
 def scarcest(diagnosis: Diagnosis) -> tuple[str, int]:
@@ -19,6 +24,20 @@ def scarcest(diagnosis: Diagnosis) -> tuple[str, int]:
     )
     resource, amount = refusal.subject
     return resource, amount
+
+
+def lack_of_room(case: TriggerCase) -> SharedCause:
+    """All who are short of capacity after one drain, or the loss of one zone, share this cause."""
+    return SharedCause((case.trigger, case.place), f"the other nodes have too little room for the pods of {case.place}")
+
+
+def _closed_node(diagnosis: Diagnosis) -> Culprit:
+    case = diagnosis.shortage.case
+    assert case.closes is not None
+    node = diagnosis.nodes.nodes[int(case.closes.argmax())].ref
+    if case.lost_zone:
+        return Culprit(node, f"metadata.labels.{ZONE}", 1, f"{ZONE}={case.lost_zone}", f"is lost with {case.place}")
+    return Culprit(node, "spec.unschedulable", 1, "", "is drained")
 
 
 class CapacityRule(Rule):
@@ -43,7 +62,9 @@ class CapacityRule(Rule):
         return resource != "pods"
 
     def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
-        victim, model = diagnosis.victim.ref, diagnosis.model
+        victim, model, case = diagnosis.victim.ref, diagnosis.model, diagnosis.shortage.case
+        if case.place:
+            return lack_of_room(case)
         if culprits and culprits[0].owner == victim and is_now(diagnosis) and wants_most(diagnosis):
             placed = model.wanted - diagnosis.shortage.missing
             clause = f"{victim.name} wants {model.wanted} pods, and the nodes have room for {placed}"
@@ -57,6 +78,13 @@ class CapacityRule(Rule):
         )
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
+        if crowding := diagnosis.shortage.crowding:
+            resource = diagnosis.deciding_request[0]
+            requested, left = crowding.totals(resource)
+            lacking, wanted, free = (format_amount(resource, each) for each in (requested - left, requested, left))
+            if requested > left:
+                place = diagnosis.shortage.case.place
+                yield f"Add {lacking} {resource} or more: the pods of {place} need {wanted}, and {free} are left."
         other = consumer_at_fault(diagnosis)
         theirs = shapes_of(other, diagnosis.state.snapshot)[0] if other and not other.is_daemon else None
         if other and theirs and theirs.priority > diagnosis.shape.priority and theirs.spec.preemption_policy != "Never":
@@ -66,9 +94,13 @@ class CapacityRule(Rule):
             )
 
     def unlisted_culprits(self, diagnosis: Diagnosis) -> int:
+        if diagnosis.is_crowded_out and (closes := diagnosis.shortage.case.closes) is not None:
+            return int(np.count_nonzero(closes)) - 1
         return max((total - len(listed) for _, listed, total in diagnosis.top_consumers), default=0)
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
+        if diagnosis.is_crowded_out:
+            return [_closed_node(diagnosis)]
         rivals, victim = {each.owner: each for each in waiting_rivals(diagnosis)}, diagnosis.victim.ref
         found = [*rivals.values(), *(each for each in top_consumers(diagnosis) if each.owner not in rivals)]
         if diagnosis.suspect and diagnosis.suspect.owner == victim and all(each.owner != victim for each in found):

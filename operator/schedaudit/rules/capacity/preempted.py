@@ -1,7 +1,8 @@
 from schedaudit.diagnosis.culprits import minimal_culprits
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.fixes import rollout_strategy
-from schedaudit.rules.base import Rule, is_now
+from schedaudit.rules.base import Rule, SharedCause, is_now
+from schedaudit.rules.capacity.common import lack_of_room
 
 
 class Preempted(Rule):
@@ -25,6 +26,9 @@ class Preempted(Rule):
         owner, field = (workload or by).ref, workload.field("spec.priorityClassName") if workload else "spec.priority"
         detail = f"preempts it, with priority {by.shape.priority} against {diagnosis.shape.priority}"
         return minimal_culprits(diagnosis, own=[Culprit(owner, field, 1, by.shape.spec.priority_class_name, detail)])
+
+    def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
+        return lack_of_room(diagnosis.shortage.case) if diagnosis.shortage.case.place else None
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref

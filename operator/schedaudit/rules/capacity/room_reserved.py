@@ -19,6 +19,8 @@ class RoomReserved(CapacityRule):
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, (resource, amount) = diagnosis.victim.ref, diagnosis.deciding_request
         need = f"{victim.name} requests {format_amount(resource, amount)} {resource}"
+        if diagnosis.is_crowded_out:
+            return f"{need}, which no node has left once the other pods of {diagnosis.shortage.case.place} have moved"
         lacking = diagnosis.lacking(resource)
         small = lacking & (diagnosis.nodes.allocatable(resource) < amount)
         nodes = phrases.some_nodes(diagnosis, lacking & ~small)

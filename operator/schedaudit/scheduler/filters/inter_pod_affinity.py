@@ -8,7 +8,7 @@ from schedaudit.cluster.podspec import REQUIRED
 from schedaudit.scheduler.capacity import Capacity
 from schedaudit.scheduler.filters.base import LABELS, Cause, Filter, Obstacle, Refusal
 from schedaudit.scheduler.filters.dependency import Dependency
-from schedaudit.scheduler.state.long_lists import deciding_anti_affinity, one_of_each
+from schedaudit.scheduler.state.long_lists import all_select, deciding_anti_affinity, one_of_each
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import REPELS, index_keys
 from schedaudit.scheduler.state.topology import Mask, Topology
@@ -73,11 +73,13 @@ class InterPodAffinity(Filter):
         terms = pod.shape.affinity
         if not terms:
             return []
-        matching = placement.selected(*(term.pods for term in terms))  # One pod must match every term.
+        matching = placement.pod_counts.get(  # One pod must match every term.
+            terms, lambda: placement.index.shapes.candidates(terms[0].pods), lambda s: all_select(terms, s, placement)
+        )
         listed = one_of_each(terms, lambda term: term.topology_key)
         topologies = [placement.nodes.topology(term.topology_key) for term in listed]
         met = [matching.present(topology) for topology in topologies]
-        is_first = not any(nodes.any() for nodes in met) and all(placement.selects(t.pods, pod.shape) for t in terms)
+        is_first = not any(nodes.any() for nodes in met) and all_select(terms, pod.shape, placement)
         return zip(listed, [topology.has for topology in topologies] if is_first else met, strict=True)
 
     def obstacles(self, pod: Pod, placement: Placement, refusal: Refusal, node: int) -> Iterator[Obstacle]:

@@ -4,6 +4,7 @@ import numpy as np
 
 from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.scores.base import MAX_SCORE, Score
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_counts import PodCounts
@@ -12,11 +13,13 @@ from schedaudit.scheduler.state.topology import Counts, Indices
 
 
 def _weights_of_holders(placement: Placement, relation: str, term: Term) -> PodCounts:
-    return placement.pod_counts.get(
-        ("weights", relation, term),
-        lambda: placement.index.holders.get((relation, term), ()),
-        lambda s: s.affinity.count(term) if relation == ATTRACTS else sum(w for t, w in s.preferences if t == term),
-    )
+    def weight(shape: PodShape) -> int:
+        if relation == ATTRACTS:
+            return shape.affinity[:SCORED_TERMS].count(term)
+        return sum(each for other, each in shape.preferences[:SCORED_TERMS] if other == term)
+
+    holders = placement.index.holders
+    return placement.pod_counts.get(("weights", relation, term), lambda: holders.get((relation, term), ()), weight)
 
 
 class InterPodAffinity(Score):

@@ -1,6 +1,7 @@
 """A pod may have thousands of host ports or terms. This module picks the few that decide which nodes refuse it."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
+from itertools import islice
 from typing import TYPE_CHECKING, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -63,8 +64,18 @@ def first_terms_selecting(terms: Sequence[Term], shapes: Sequence[PodShape], pla
     return first_in_conflict(terms, shapes, prepare, placement)
 
 
+def all_select(terms: Sequence[Term], shape: PodShape, placement: "Placement") -> bool:
+    def first_refusing(other: PodShape) -> Iterable[Term]:
+        return islice((term for term in terms if not placement.selects(term.pods, other)), 1)
+
+    is_long = len(terms) > ALWAYS_KEPT
+    return not any(
+        first_in_conflict(terms, [shape], lambda: first_refusing, placement) if is_long else first_refusing(shape)
+    )
+
+
 def deciding_anti_affinity(shape: PodShape, placement: "Placement") -> Iterable[Term]:
-    """Keep the first terms, and those that are the first to select the pod itself or a bound pod."""
+    """Of a long list, keep the terms that are the first to select the pod itself or a bound pod."""
     terms = shape.anti_affinity
     if len(terms) <= ALWAYS_KEPT:
         return terms
@@ -77,6 +88,6 @@ def deciding_anti_affinity(shape: PodShape, placement: "Placement") -> Iterable[
 
 
 def in_written_order(entries: Sequence[_T], chosen: Iterable[_T], shape: PodShape) -> list[_T]:
-    """Return the first entries of one of the shape's lists with the chosen ones, whatever order pods arrived in."""
+    """Return the first entry of one of the shape's lists with the chosen ones, whatever order pods arrived in."""
     positions = shape.demands.memo.get(id(entries), lambda: {e: n for n, e in reversed(list(enumerate(entries)))})
-    return sorted({*entries[:ALWAYS_KEPT], *chosen}, key=positions.__getitem__)
+    return sorted({entries[0], *chosen}, key=positions.__getitem__)

@@ -21,7 +21,8 @@ _ANYWHERE = None
 
 def index_keys(shape: PodShape) -> Collection[IndexKey]:
     demands = shape.demands
-    if not (shape.spec.affinity or demands.ports or demands.has_volumes or demands.may_use_devices):
+    has_terms = shape.anti_affinity or shape.affinity or shape.preferences
+    if not (has_terms or demands.ports or demands.has_volumes or demands.may_use_devices):
         return ()
     return shape.demands.memo.get((index_keys, shape.namespace), lambda: dict.fromkeys(_find_keys(shape)))
 
@@ -34,7 +35,7 @@ def _find_keys(shape: PodShape) -> list[IndexKey]:
     found += [(PORT, port[:2]) for port in shape.demands.ports]
     found += [PORT_USERS] if demands.ports else []
     found += [DEVICE_USERS] if demands.may_use_devices else []
-    for volume in shape.spec.volumes:
+    for volume in shape.spec.volumes if demands.has_volumes else ():
         if volume.persistent_volume_claim:
             found.append((CLAIM, (shape.namespace, volume.persistent_volume_claim.claim_name)))
         if volume.affects_scheduling:

@@ -88,6 +88,10 @@ class SimulationState:
     def webhooks(self) -> Webhooks:
         return Webhooks(self)
 
+    @property
+    def is_large(self) -> bool:
+        return self.placement.nodes.size > self.limits.large_cluster_nodes
+
     def feasibility(self, pod: Pod) -> Feasibility:
         return Feasibility.of(pod, self.placement, self.profiles.of(pod.shape))
 

@@ -13,7 +13,7 @@ from schedaudit.simulation.core.decisions import Branching
 from schedaudit.simulation.core.eviction import drained_pods, pdbs_of
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.proof.search import Search
-from schedaudit.simulation.proof.upper_bound import exceeds_upper_bound
+from schedaudit.simulation.proof.upper_bound import exceeds_upper_bound, loses_its_only_nodes
 from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
 
@@ -70,10 +70,6 @@ class Certainty:
         if preemptors := {workload.ref for workload in map(state.workloads.of, pods) if workload}:
             self._preemptors.setdefault(case, set()).update(preemptors)
 
-    def is_beyond_proof(self, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
-        """Return whether so many workloads act and preempt that no victim can be proved certain."""
-        return len(involved) > self._limits.proof_workloads and len(self._preemptors.get(case, ())) > 1
-
     def has_spent(self, share: float) -> bool:
         return self.work >= share * self.most_work
 
@@ -85,9 +81,13 @@ class Certainty:
         with state.undo.fork():
             if victim.controller and state.peek(victim).admitted().is_guess:
                 state.undo.assign(state, "may_guess", False)
-            participants = self._participants(victim, case, involved)
-            is_alone = len(participants) == 1
-            if is_alone and self._limits.use_upper_bound and exceeds_upper_bound(state, victim, case, self._departed):
+            helpers = self._with_helpers(victim, case, involved)
+            participants = helpers.union(self._preemptors.get(self._now, ()), self._preemptors.get(case, ()))
+            is_alone, has_preemptors = len(helpers) == 1, len(participants) > 1
+            if self._limits.use_upper_bound and (
+                (is_alone and exceeds_upper_bound(state, victim, case, self._departed, has_preemptors))
+                or (victim not in self._active and loses_its_only_nodes(state, victim, case))
+            ):
                 return True
             if (
                 max(len(involved), len(participants)) > self._limits.proof_workloads
@@ -148,7 +148,7 @@ class Certainty:
         evictions = sum(not pdbs_of(pod.shape, state) and pod not in self._departed for pod in pods)
         return evictions * (evictions + 1) // 2
 
-    def _participants(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> frozenset[Ref]:
+    def _with_helpers(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> frozenset[Ref]:
         """Find the victim, and the workloads that could help it because its affinities or spreads select their pods."""
         state, participants, unvisited = self._state, {victim.ref}, [victim]
         while unvisited:
@@ -164,7 +164,6 @@ class Certainty:
             server for pod in state.peek(victim).next_pods()[:1] for server in state.webhooks.servers_for(pod.shape)
         )
         participants.update(server.ref for server in servers if server in self._active or server in involved)
-        participants.update(self._preemptors.get(self._now, ()), self._preemptors.get(case, ()))
         return frozenset(participants | {case.subject.ref} if case.subject else participants)
 
     def _rivals_of_preemptors(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> set[Ref]:

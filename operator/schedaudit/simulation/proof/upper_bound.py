@@ -1,17 +1,21 @@
 """The upper bound proves a shortage without a search: the victim needs more capacity than it can ever have."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
+from schedaudit.scheduler.filters.base import Cause, Refusal
 from schedaudit.scheduler.preemption import can_preempt
+from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import CLAIM, DEVICE_USERS, REPELS, index_keys
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
+from schedaudit.simulation.controllers.stateful_set import StatefulSetModel
 from schedaudit.simulation.core.eviction import is_drained
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.fastpath.headroom import schedule_alike
@@ -19,10 +23,13 @@ from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
 
 _MOST_PREEMPTED = 5000
+_LASTING = (Cause.CORDON, Cause.TAINT, Cause.SELECTOR, Cause.VOLUME_LOCATION)
 
 
-def exceeds_upper_bound(state: SimulationState, victim: Workload, case: TriggerCase, departed: Iterable[Pod]) -> bool:
-    """`departed` are the pods that leave in `now`."""
+def exceeds_upper_bound(
+    state: SimulationState, victim: Workload, case: TriggerCase, departed: Iterable[Pod], has_preemptors: bool
+) -> bool:
+    """`departed` are the pods that leave in `now`. Where others preempt, any other workload's pods may leave too."""
     if not case.has_upper_bound:
         return False
     with state.undo.fork():
@@ -36,7 +43,38 @@ def exceeds_upper_bound(state: SimulationState, victim: Workload, case: TriggerC
             return False
         if case.closes is not None:
             _remove(_lost_with(case.closes, model, pods[0]), state)
+        if has_preemptors:
+            if not (pods[0].shape.hard_spreads or pods[0].shape.anti_affinity):
+                return False
+            own = {pod.shape for pod in model.pods}
+            state.undo.assign(placement, "ignores", partial(_depends_on_others, own, placement))
         return _exceeds(model, pods, case, departed)
+
+
+def _depends_on_others(own: set[PodShape], placement: Placement, refusal: Refusal) -> bool:
+    if refusal.depends_on is None:
+        return False
+    is_own_rule = refusal.cause in (Cause.SPREAD, Cause.ANTI_AFFINITY)
+    return not (is_own_rule and own.issuperset(refusal.depends_on.bound_shapes(placement)))
+
+
+def loses_its_only_nodes(state: SimulationState, victim: Workload, case: TriggerCase) -> bool:
+    """Return whether a pod is lost with the only nodes that could ever take it, whatever other workloads do."""
+    if case.closes is None or case.evicts or victim.controller is None or victim.is_daemon:
+        return False
+    with state.undo.fork():
+        model, placement = state.model(victim), state.placement
+        lost = {pod.name for pod in model.pods if pod in placement.node_of and case.closes[placement.node_of[pod]]}
+        if not lost or model.may_pause or not model.is_settled():
+            return False
+        placement.cordon(case.closes)
+        pods = model.next_pods()
+        for pod in (pod for pod in pods if pod.name in lost or not isinstance(model, StatefulSetModel)):
+            # A claim that is not bound may get another volume, and a bound one never does.
+            lasting = (r.nodes for r in state.feasibility(pod).refusals if not r.depends_on and r.cause in _LASTING)
+            if placement.nodes.union(lasting).all():
+                return True
+    return False
 
 
 def _lost_with(closes: Mask, model: ControllerModel, pod: Pod) -> list[Pod]:
@@ -68,7 +106,7 @@ def _exceeds(model: ControllerModel, pods: list[Pod], case: TriggerCase, departe
     old_counts = np.bincount([placement.node_of[pod] for pod in old], minlength=placement.nodes.size)
     unavailable = model.surge_and_unavailable()[1]
     going = [*departed, *([] if model.keeps_old_pods else old)]
-    if placement.has_pods_below(shape.priority) and can_preempt(state.feasibility(pods[0])):
+    if not placement.ignores and placement.has_pods_below(shape.priority) and can_preempt(state.feasibility(pods[0])):
         if len(placement.node_of) > _MOST_PREEMPTED:
             return False
         going += [pod for pod in placement.node_of if pod.shape.priority < shape.priority]
@@ -93,4 +131,8 @@ def _exceeds(model: ControllerModel, pods: list[Pod], case: TriggerCase, departe
         olds = {pod.shape for pod in old} | {model.admitted().shape()}
         needed += not capacity.skews and all(schedule_alike(other, shape, state) for other in olds)
     # Others' pods that are lost with their nodes free quota too.
-    return (capacity.at_most() if case.closes is not None else state.quotas.allowed(shape, capacity.at_most())) < needed
+    return (
+        capacity.at_most()
+        if case.closes is not None or placement.ignores
+        else state.quotas.allowed(shape, capacity.at_most())
+    ) < needed

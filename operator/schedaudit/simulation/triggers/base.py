@@ -1,11 +1,12 @@
 """A trigger's model lists its cases, and can show by a capacity bound that none of them needs a simulation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field
 from typing import ClassVar
 
 from schedaudit.api.trigger import Trigger
+from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import Node
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import ControllerModel
@@ -34,6 +35,10 @@ class TriggerCase:
     """These nodes accept no more pods."""
     evicts: bool = False
     """Their pods leave through the Eviction API."""
+    place: str = ""
+    """This names the closed nodes: "the zone a"."""
+    at_risk: Collection[Ref] | None = None
+    """If this is set, a capacity bound has shown that all other workloads' pods find a node."""
     lost_zone: str | None = None
     """An autoscaler cannot add nodes in this zone."""
     unchanged_nodes: Mapping[int, Node] = field(default_factory=dict)

@@ -1,6 +1,9 @@
 """`drain` cordons one node and evicts its pods, as `kubectl drain --ignore-daemonsets` does."""
 
+from collections import defaultdict
+
 from schedaudit.api.trigger import Trigger
+from schedaudit.cluster.meta import Ref
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.eviction import drained_pods
 from schedaudit.simulation.core.state import SimulationState
@@ -13,20 +16,21 @@ class Drain(NodeTrigger):
     def __init__(self, trigger: Trigger, state: SimulationState, competitors: Competitors) -> None:
         super().__init__(trigger, state, competitors)
         self._moved_pods = competitors.moved_pods_by_node()
-        self._at_risk: set[int] = set()
+        self._at_risk: dict[int, set[Ref]] = defaultdict(set)
 
     def note_workload(self, model: ControllerModel, headroom: Headroom | None) -> None:
         if not model.workload.is_daemon:
             node_of, tolerance = self.state.placement.node_of, _tolerance(headroom) if headroom else 0
-            nodes = (node_of[pod] for pod in model.pods if pod in node_of)
-            self._at_risk.update(node for node in nodes if self._moved_pods[node] > tolerance)
+            for node in (node_of[pod] for pod in model.pods if pod in node_of):
+                if self._moved_pods[node] > tolerance:
+                    self._at_risk[node].add(model.workload.ref)
 
     def cases(self) -> list[TriggerCase]:
         return [self._case(node) for node in sorted(self._at_risk)]
 
     def _case(self, node: int) -> TriggerCase:
         nodes = self.state.placement.nodes
-        closes, event = nodes.mask([node]), f"{nodes.names[node]} is drained"
+        closes, name = nodes.mask([node]), nodes.names[node]
 
         def start(state: SimulationState) -> None:
             state.placement.cordon(closes)
@@ -34,7 +38,14 @@ class Drain(NodeTrigger):
 
         # It has no upper bound, since a PodDisruptionBudget may keep a pod where it is.
         return TriggerCase(
-            self.trigger, lambda _: event, start, None, self.limits.tie_steps, closes=closes, evicts=True
+            self.trigger,
+            lambda _: f"{name} is drained",
+            start,
+            tie_steps=self.limits.tie_steps,
+            closes=closes,
+            evicts=True,
+            place=name,
+            at_risk=self._at_risk[node],
         )
 
 

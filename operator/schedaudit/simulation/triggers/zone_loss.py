@@ -26,7 +26,14 @@ class ZoneLoss(NodeTrigger):
             state.finish(state.terminating)
             state.queue.retry_all()
 
-        event, ties = f"the zone {zone} is lost", self.limits.tie_steps
+        place = f"the zone {zone}"
         return TriggerCase(
-            self.trigger, lambda _: event, start, tie_steps=ties, has_upper_bound=True, closes=closes, lost_zone=zone
+            self.trigger,
+            lambda _: f"{place} is lost",
+            start,
+            tie_steps=self.limits.tie_steps,
+            has_upper_bound=True,
+            closes=closes,
+            place=place,
+            lost_zone=zone,
         )

@@ -1,0 +1,132 @@
+"""This module plays a drain or the loss of a zone on a large cluster, and moves most pods by arithmetic.
+
+The pods move in the order of their priorities. At each priority, those with rules or volumes are simulated first. The
+plain ones then go to the emptiest nodes that fit. This is one possible course of events, so it shows every certain
+shortage, and a plain workload that arithmetic leaves short is confirmed by the filters.
+"""
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import groupby
+
+import numpy as np
+
+from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.state.topology import Counts
+from schedaudit.simulation.core.eviction import drained_pods
+from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.core.steps import settle
+from schedaudit.simulation.fastpath.packer import Packer
+from schedaudit.simulation.fastpath.plain_workloads import Plain, PlainWorkloads
+from schedaudit.simulation.shortage import Crowding
+from schedaudit.simulation.triggers.base import TriggerCase
+from schedaudit.snapshot.workload import Workload
+
+
+def displace(pods: Iterable[Pod], case: TriggerCase, state: SimulationState) -> None:
+    """Let those of the pods leave that are on the case's closed nodes."""
+    node_of, closes = state.placement.node_of, case.closes
+    leaving = [pod for pod in pods if pod in node_of and closes is not None and closes[node_of[pod]]]
+    if case.evicts:
+        state.undo.assign(state, "to_evict", (*state.to_evict, *leaving))
+    else:
+        state.lose(leaving)
+
+
+class Displacement:
+    def __init__(self, case: TriggerCase, state: SimulationState, plain: PlainWorkloads, work_limit: float) -> None:
+        assert case.closes is not None
+        self._case, self._state, self._closes, self._work_limit = case, state, case.closes, work_limit
+        self._pods: dict[Workload | None, list[Pod]] = defaultdict(list)
+        for node in np.flatnonzero(case.closes).tolist():
+            for pod in drained_pods(state, node):
+                self._pods[state.workloads.of(pod)].append(pod)
+        self.involved = tuple(sorted(filter(None, self._pods), key=lambda workload: workload.ref))
+        self._plain = {
+            workload: found
+            for workload in self.involved
+            if (found := plain.get(workload)) and (not case.evicts or plain.is_evictable(workload))
+        }
+        self._free_before = {resource: left.copy() for resource, left in state.placement.free.items()}
+        self._requested = cache(self._find_requested)
+
+    def endings(self, is_wanted: Callable[[Ref], bool]) -> Iterator[Crowding | None]:
+        """Yield while the state shows the simulated workloads' shortages, and then once for each wanted plain one."""
+        state = self._state
+        with state.undo.fork():
+            state.placement.cordon(self._closes)
+            if not self._case.evicts:
+                state.lose(self._pods.get(None, ()))
+                state.finish(state.terminating)
+            by_priority = sorted(self.involved, key=self._priority, reverse=True)
+            *higher, lowest = [list(level) for _, level in groupby(by_priority, self._priority)] or [[]]
+            for level in higher:
+                self._simulate_those_with_rules(level)
+                self._move(dict(self._pack(level)))
+            self._simulate_those_with_rules(lowest)
+            # A plain pod of the lowest displaced priority may still preempt pods that are not displaced.
+            may_preempt = bool(lowest) and state.placement.has_pods_below(self._priority(lowest[0]))
+            if may_preempt:
+                self._move(dict(self._pack(lowest)))
+            yield None
+            for workload, pods in [] if may_preempt else list(self._pack(lowest)):
+                if is_wanted(workload.ref):
+                    with state.undo.fork():
+                        state.undo.assign(state, "touched", {})
+                        state.continue_with([state.model(workload)])
+                        self._move({workload: pods})
+                        yield self._crowding(self._plain[workload])
+
+    def _priority(self, workload: Workload) -> int:
+        return self._pods[workload][0].shape.priority
+
+    def _is_plain(self, workload: Workload) -> bool:
+        return workload in self._plain and workload.ref not in self._state.models  # It may have been preempted.
+
+    def _simulate_those_with_rules(self, workloads: list[Workload]) -> None:
+        """A workload that is not at risk is left out, as if its pods were the last to move."""
+        at_risk = self._case.at_risk
+        wanted = (each for each in workloads if not self._is_plain(each) and (at_risk is None or each.ref in at_risk))
+        self._move({workload: self._pods[workload] for workload in wanted}, retries=not self._case.evicts)
+
+    def _move(self, displaced: dict[Workload, list[Pod]], retries: bool = False) -> None:
+        state = self._state
+        displace((pod for pods in displaced.values() for pod in pods), self._case, state)
+        if retries:
+            state.queue.retry_all()
+        settle(state, self._work_limit)
+
+    def _pack(self, workloads: list[Workload]) -> Iterator[tuple[Workload, list[Pod]]]:
+        """Take the plain workloads' requests from the free resources, and yield the pods that find no room."""
+        plain = [workload for workload in workloads if self._is_plain(workload)]
+        if not plain:
+            return
+        packer = Packer(self._state.placement, ~self._closes)
+        for workload in plain:
+            pods = self._pods[workload]
+            if left := packer.place(self._plain[workload], len(pods)):
+                yield workload, pods[:left]
+
+    def _find_requested(self, resource: str) -> Counts:
+        placement, requested = self._state.placement, np.zeros(len(self._closes), dtype=np.int64)
+        pods = [pod for pods in self._pods.values() for pod in pods]
+        nodes = [placement.nodes.index.get(pod.node, int(self._closes.argmax())) for pod in pods]
+        np.add.at(requested, nodes, [pod.shape.demands.requests.get(resource, int(resource == "pods")) for pod in pods])
+        return requested
+
+    def _crowding(self, plain: Plain) -> Crowding | None:
+        """Return None if the workload would be short even if the other nodes were empty."""
+        table, usable = self._state.placement.nodes, plain.nodes & ~self._closes
+        suitable = usable & ~table.mask(plain.own_nodes or ())
+        for resource, amount in plain.needs:
+            suitable &= table.allocatable(resource) >= amount
+        if not suitable.any():
+            return None
+
+        def totals(resource: str) -> tuple[int, int]:
+            free = self._free_before.get(resource, table.allocatable(resource))
+            return int(self._requested(resource)[plain.nodes].sum()), int(np.maximum(free[usable], 0).sum())
+
+        return Crowding(totals)
