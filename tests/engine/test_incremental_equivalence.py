@@ -10,8 +10,9 @@ from msgspec.structs import replace
 from schedaudit.api.findings import FIX_SEARCH_CUT
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.namespace_objects import PdbStatus, PodDisruptionBudget
-from schedaudit.cluster.node import HOSTNAME, ZONE
+from schedaudit.cluster.node import HOSTNAME, ZONE, Node
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.taints import Taint
 from schedaudit.engine.audit import audit
 from schedaudit.engine.check import check
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
@@ -151,6 +152,54 @@ def test_an_audit_run_that_follows_pods_as_they_come_and_go_equals_a_fresh_one(s
         assert verdicts(audit_run.result) == verdicts(
             AuditRun.of(Snapshot.of(snapshot.objects()), AuditSettings(POLICY, b.NOW)).result
         )
+
+
+def node_change(rng, snapshot):
+    """Nodes come and go with their CSINodes, and a removed node's pods may outlast it."""
+    node = rng.choice(sorted(snapshot.every(Node), key=lambda node: node.name))
+    pods = [Deletion(pod.ref) for pod in snapshot.every(Pod) if pod.node == node.name]
+    name, labels = f"{rng.choice('axz')}-{rng.random()}", {"pool": rng.choice([*POOLS, "new"])}
+    added = b.node(name, zone=rng.choice("abcd"), labels=labels, cpu=rng.choice(["1", "4", "16"]))
+    label = rng.choice([{"pool": rng.choice(POOLS)}, {ZONE: rng.choice("abcd")}, {"unused": "yes"}])
+    taint = rng.choice([Taint("dedicated", "NoSchedule"), Taint("node.kubernetes.io/unreachable", "NoExecute")])
+    return rng.choice(
+        [
+            b.decoded(added, b.resource("CSINode", name, spec={"drivers": []})),
+            [Deletion(node.ref), *pods],
+            [Deletion(node.ref)],
+            [replace(node, spec=replace(node.spec, unschedulable=not node.spec.unschedulable))],
+            [replace(node, spec=replace(node.spec, taints=() if node.spec.taints else (taint,)))],
+            [replace(node, metadata=replace(node.metadata, labels=node.labels | label))],
+        ]
+    )
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_an_audit_run_that_follows_nodes_as_they_come_go_and_change_equals_a_fresh_one(seed):
+    rng = random.Random(seed)
+    snapshot, _ = busy_cluster(rng)
+    audit_run = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW))
+    for _ in range(4):
+        snapshot = snapshot.apply(node_change(rng, snapshot))
+        audit_run = audit_run.after(snapshot)
+
+        assert audit_run.rejudged is not None
+        assert verdicts(audit_run.result) == verdicts(
+            AuditRun.of(Snapshot.of(snapshot.objects()), AuditSettings(POLICY, b.NOW)).result
+        )
+
+
+def test_a_new_node_spares_the_workloads_with_room_but_may_put_them_at_risk():
+    together = b.running(b.deployment("together", 2), "n1", "n4")
+    roomy = b.running(b.deployment("roomy"), "n2")
+    snapshot = b.snapshot_of(b.nodes(9, zones="a"), together, roomy)
+    before = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW))
+
+    after = before.after(snapshot.apply(b.decoded(b.node("a-new-one", zone="b"))))
+
+    assert before.result.findings == []
+    assert [(f.victim.name, f.rule) for f in after.since(before).harmed] == [("together", "all-in-one-place")]
+    assert {ref.name for ref in after.rejudged} == {"together"}
 
 
 def test_what_the_clock_alone_changes_is_found_without_a_whole_audit():

@@ -17,6 +17,7 @@ from schedaudit.scheduler.state.placement import Placement
 from schedaudit.snapshot.apply import apply_manifests
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
 from tests import builders as b
+from tests.engine.test_incremental_equivalence import node_change
 from tests.simulation.large_cluster import large_cluster, large_seeds, service
 
 POLICY = PolicySpec(suggest_fixes=False)
@@ -70,7 +71,10 @@ def test_an_incremental_audit_equals_a_whole_one(seed):
     audit_run = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW))
     pod = rng.choice(sorted(snapshot.every(Pod), key=lambda pod: pod.ref))
     edited = apply_manifests(snapshot, b.decoded(service(rng, f"service-{rng.randrange(4)}")))
-    for changed in (edited, edited.apply([Deletion(pod.ref)])):
+    changes = [edited, edited.apply([Deletion(pod.ref)])]
+    for _ in range(2):
+        changes.append(changes[-1].apply(node_change(rng, changes[-1])))
+    for changed in changes:
         audit_run = audit_run.after(changed)
         whole = AuditRun.of(Snapshot.of(changed.objects()), AuditSettings(POLICY, b.NOW))
         assert audit_run.rejudged is not None

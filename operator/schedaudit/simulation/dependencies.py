@@ -6,7 +6,10 @@ from dataclasses import dataclass, field, replace
 from itertools import takewhile
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from schedaudit.cluster.meta import Ref
+from schedaudit.scheduler.state.node_table import NodeTable
 from schedaudit.scheduler.state.topology import Counts
 from schedaudit.simulation.core.quota_usage import Quotas
 from schedaudit.simulation.core.state import SimulationState
@@ -76,13 +79,16 @@ class Margins(NamedTuple):
 
 
 class Outcome(NamedTuple):
-    nodes: tuple[int, ...]
-    """The workload's pods end on these nodes, which are sorted."""
+    added: tuple[str, ...]
+    """The workload gains pods on these nodes, which are sorted."""
+    removed: tuple[str, ...]
     missing: int
 
 
 @dataclass
 class Dependencies:
+    node_names: list[str]
+    """The arrays are in this order."""
     quotas: Quotas
     """These are the quotas when `now` ends."""
     free: dict[str, Counts]
@@ -108,6 +114,8 @@ class Dependencies:
     """The outcome for these workloads may depend on scores or on other pods, and not only on their slots."""
     tie_searches: set[Ref] = field(default_factory=set)
     """These workloads share the budget for searches of other tie-breaks."""
+    with_spread: set[Ref] = field(default_factory=set)
+    """The margins of these workloads hold only while the domains of their spread constraints stay the same."""
     ties_cut_short: set[Ref] = field(default_factory=set)
     """This simulation has not tried all tie-breaks for these workloads."""
     measured: dict[Ref, tuple[int, int]] = field(default_factory=dict)
@@ -116,19 +124,32 @@ class Dependencies:
     @staticmethod
     def after_now(state: SimulationState) -> "Dependencies":
         free = {resource: left.copy() for resource, left in state.placement.free.items()}
+        names = state.placement.nodes.names
         refused = {ref.namespace for ref in state.denied}
         dependencies = Dependencies(
-            state.quotas.copy(), free, _free_at_best(state), refused, state.webhooks.unavailable()
+            names, state.quotas.copy(), free, _free_at_best(state), refused, state.webhooks.unavailable()
         )
         node_of = state.placement.node_of
         for ref, model in state.touched.items():
             dependencies.has_preemption |= model.preempted_by is not None
             missing = model.missing()
-            nodes = sorted(node_of[pod] for pod in model.pods if pod in node_of)
-            dependencies.outcomes[ref] = Outcome(tuple(nodes), missing)
+            added = sorted(names[node_of[pod]] for pod in model.pods if not pod.node and pod in node_of)
+            removed = sorted(pod.node for pod in model.workload.pods if pod.node and pod not in node_of)
+            dependencies.outcomes[ref] = Outcome(tuple(added), tuple(removed), missing)
             if missing:
                 dependencies.note_margin(model.workload, NO_MARGIN)
         return dependencies
+
+    def renumbered(self, nodes: NodeTable) -> "Dependencies":
+        """Return the same record in the order of another table of nodes. A node that is new had nothing free."""
+        if nodes.names == self.node_names:
+            return self
+        earlier = {name: number for number, name in enumerate(self.node_names)}
+        sources = [earlier.get(name, -1) for name in nodes.names]
+        free, at_best = (
+            {r: np.append(left, 0)[sources] for r, left in each.items()} for each in (self.free, self.free_at_best)
+        )
+        return replace(self, node_names=nodes.names, free=free, free_at_best=at_best)
 
     def note_margin(self, workload: Workload, nodes: int) -> None:
         self.measured[workload.ref] = nodes, len(workload.pods)
@@ -161,6 +182,7 @@ class Dependencies:
             coupled={group for group in self.coupled if group.isdisjoint(rejudged)} | partial.coupled,
             tie_dependent=self.tie_dependent.difference(rejudged) | partial.tie_dependent,
             tie_searches=self.tie_searches.difference(rejudged) | partial.tie_searches,
+            with_spread=self.with_spread.difference(rejudged) | partial.with_spread,
         )
 
 

@@ -190,6 +190,8 @@ class Simulation:
             runs = bool(model.pods) or isinstance(model, CronJobModel)
             if not isinstance(model, BarePodModel) and (runs or workload.max_replicas):
                 headroom = Headroom(model, competitors, revision_aware)
+                if headroom.capacities[0].skews:
+                    self.dependencies.with_spread.add(workload.ref)
                 if plain:
                     plain.note(model, headroom.capacities[0])
                 self.dependencies.note_margin(workload, headroom.margin)

@@ -65,7 +65,9 @@ class Evaluator:
         The trial of a fix needs no more. With `is_verdict_only` they are the result, and have no evidence.
         """
 
-    def run(self, victims: Collection[Ref] | None = None, progress: Progress | None = None) -> AuditResult:
+    def run(
+        self, victims: Collection[Ref] | None = None, progress: Progress | None = None, lints_all: bool = False
+    ) -> AuditResult:
         state, placement = self._state, self._state.placement
         subjects = selection.subjects(state, self._policy, victims)
         self.in_scope = {workload.ref for workload in subjects}
@@ -77,7 +79,9 @@ class Evaluator:
             *coverage_warnings.broken_nodes(state),
             *self._profiles.warnings,
         ]
-        related = [] if self._is_verdict_only else active  # The trial of a fix reports no Potential findings.
+        everyone = selection.subjects(state, self._policy, None) if lints_all else []
+        others = [w for w in everyone if w.ref not in self.in_scope and not suppressions.is_idle(w, state.snapshot)]
+        related = [] if self._is_verdict_only else active + others  # The trial of a fix reports no Potential findings.
         graph = RelationGraph.of(placement, related)
         suspects = {w.ref: conflicts for w in related if (conflicts := graph.suspected_conflicts(w.ref))}
         context = LintContext(state, active, self._short_now, graph, suspects, triggers)
@@ -98,7 +102,7 @@ class Evaluator:
         unjudged = {workload for workload, trigger, _ in skipped if trigger is None}
         judged = dict.fromkeys(workload for workload in active if workload not in unjudged)
         context = replace(context, subjects=list(judged), unjudged=[w for w in subjects if w not in judged])
-        self._add_static_findings(context, warnings)
+        self._add_static_findings(replace(context, subjects=[*judged, *others]) if others else context, warnings)
         for workload in judged if Trigger.ROLLOUT in triggers else ():
             if workload.controller and (gap := workload.controller.rollout_gap):
                 self._warn(workload.ref, gap)

@@ -13,6 +13,7 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.namespace_objects import PodDisruptionBudget
+from schedaudit.cluster.node import Node
 from schedaudit.engine.evaluation.evaluator import Evaluator, worst_first
 from schedaudit.engine.evaluation.finding_group import FindingGroup
 from schedaudit.engine.incremental.cache import AuditCache
@@ -79,8 +80,12 @@ class AuditRun:
         victims: set[Ref] | None = None,
         progress: Progress | None = None,
         other_tie_searches: int = 0,
+        lints_all: bool = False,
     ) -> "AuditRun":
-        """Judge the policy's workloads, or only the `victims` among them."""
+        """Judge the policy's workloads, or only the `victims` among them.
+
+        With `lints_all`, the result also has the Potential findings of the others, which must not be short or skipped.
+        """
         result = None
         # The error is raised again outside, or the cache would lose its placement.
         with settings.cache.placement(snapshot) as placement, suppress(WorkLimitError):
@@ -88,7 +93,7 @@ class AuditRun:
             work = placement.work
             simulation = evaluator.simulation
             simulation.work_limit, simulation.other_tie_searches = work + settings.most_work, other_tie_searches
-            result = evaluator.run(victims, progress)
+            result = evaluator.run(victims, progress, lints_all)
         if result is None:
             raise WorkLimitError
         result.skipped.sort(key=_by_subject)
@@ -104,7 +109,7 @@ class AuditRun:
             simulation.certainty.most_work - simulation.certainty.work,
             _by_namespace(evaluator.in_scope),
             evaluator.groups,
-            rejudged=victims,
+            rejudged=None if victims is None else victims | {finding.victim.ref for finding in result.findings},
             is_complete=victims is None,
         )
 
@@ -134,32 +139,37 @@ class AuditRun:
         has_expired = until is not None and until.timestamp() <= self.settings.now.timestamp()
         if snapshot is self.snapshot and not also and not has_expired:
             return replace(self, rejudged=set())
-        edits = edits_between(self.snapshot, snapshot) if self.settings.is_incremental and self.result.nodes else None
+        # Some rules treat a cluster of one node, or of none, differently.
+        sizes = self.result.nodes, len(snapshot.table(Node))
+        is_comparable = self.settings.is_incremental and (min(sizes) > 1 or sizes == (1, 1))
+        edits = edits_between(self.snapshot, snapshot) if is_comparable else None
         if edits is None or (changed := self._affected(edits, snapshot)) is None:
             return AuditRun.of(snapshot, self.settings)
         victims, lost = changed
-        victims.update(also, self._depending_on_the_clock(snapshot) if has_expired else ())
+        victims.update(also, self._not_at_rest(snapshot) if has_expired or edits.alters_node_pools else ())
+        lints_all = edits.alters_node_pools and not self.settings.is_verdict_only
         while True:
             victims = self.dependencies.with_coupled(victims)
-            part = self.only(victims, snapshot)
+            part = self.only(victims, snapshot, lints_all)
             if (wider := part.dependencies.with_coupled(victims)) == victims:
                 return self._updated(part, victims, lost, None if has_expired else until)
             victims = wider
 
-    def only(self, victims: set[Ref], snapshot: Snapshot) -> "AuditRun":
+    def only(self, victims: set[Ref], snapshot: Snapshot, lints_all: bool = False) -> "AuditRun":
         """Judge some workloads in a changed snapshot, with the same budgets as if all were judged."""
         others = len(self.dependencies.tie_searches - victims)
-        return AuditRun.of(snapshot, self.settings, victims, other_tie_searches=others)
+        return AuditRun.of(snapshot, self.settings, victims, other_tie_searches=others, lints_all=lints_all)
 
-    def _depending_on_the_clock(self, snapshot: Snapshot) -> set[Ref]:
-        """Only pods that do not run, shortages and waivers have an age that matters."""
+    def _not_at_rest(self, snapshot: Snapshot) -> set[Ref]:
+        """The clock and the node pools matter only to pods that do not run, and to what is short or reported."""
         short = self.dependencies.margins.narrower_than(1, without_own=False)
         index = WorkloadIndex(snapshot)
         unready = index.those("unready", lambda workload: workload.has_unready_pods)
         ending = (w.ref for found in snapshot.by_namespace("ending", index.ending_in_namespace).values() for w in found)
         # An unready pod also uses up the PodDisruptionBudgets that it shares with other workloads.
         near = (w.ref for name in unready for w in _sharing_budgets(name, unready[name], snapshot))
-        reported = [finding.victim for finding in self.result.findings] + [each.subject for each in self.result.waiting]
+        listed = (*self.result.waiting, *self.result.skipped)
+        reported = [finding.victim for finding in self.result.findings] + [each.subject for each in listed]
         return {*self.dependencies.outcomes, *short, *near, *ending, *(subject.ref for subject in reported)}
 
     def _affected(self, edits: Edits, snapshot: Snapshot) -> Affected | None:

@@ -35,8 +35,10 @@ class AuditCache:
     def placement(self, snapshot: Snapshot) -> Iterator[Placement]:
         """Lend a fork of the snapshot's placement. After an exception it is not kept, since it may be half updated."""
         placement, self._placement = self._placement, None
-        if placement is None or not placement.move_to(snapshot):
+        if placement is None:
             placement = Placement(snapshot)
+        else:
+            placement.move_to(snapshot)
         before = placement.work
         with placement.undo.fork():
             yield placement

@@ -30,6 +30,7 @@ class Affected(NamedTuple):
 def affected(edits: Edits, before: Snapshot, old: Dependencies, placement: Placement, new: Dependencies) -> Affected:
     """`old` comes from the audit of the earlier snapshot, and `new` from `now` alone in the placement's snapshot."""
     after, nodes, workloads = placement.snapshot, placement.nodes, WorkloadIndex(placement.snapshot)
+    old = old.renumbered(nodes)
     acted = old.outcomes.keys() | new.outcomes.keys()
     changed = edits.workloads | {ref for ref in acted if old.outcomes.get(ref) != new.outcomes.get(ref)}
     versions = [(w, s) for s in (before, after) for w in map(WorkloadIndex(s).get, changed) if w]
@@ -44,12 +45,15 @@ def affected(edits: Edits, before: Snapshot, old: Dependencies, placement: Place
 
     if (old.has_preemption or new.has_preemption) and not changed.isdisjoint(acted):
         found.update(old.margins.narrower_than(1, without_own=False))  # The certainty of any finding may change.
-    stood = {pod.node for workload, _ in versions if workload.ref in acted for pod in workload.pods}
     ends = [side[ref] for ref in changed for side in (old.outcomes, new.outcomes) if ref in side]
-    disturbed = nodes.mask(node for end in ends for node in end.nodes) | nodes.named(stood | edits.nodes)
+    disturbed = nodes.named(edits.nodes.union(*(end.added + end.removed for end in ends)))
     waiting = sum(end.missing for end in ends)
     moves_volumes = edits.has_attachments or _have_volumes_or_devices(shapes)
     lost = waiting + int(np.count_nonzero(disturbed if moves_volumes else _fuller(old, new, placement)))
+    if edits.changed_nodes:
+        lost += len(edits.changed_nodes)
+        found.update(old.with_spread, old.margins.narrower_than(lost + 1, without_own=bool(waiting)))
+        found.update(workload.ref for workload in workloads if workload.is_daemon)
     if waiting:  # A pod that waits takes whatever a trigger frees within its reach.
         disturbed = disturbed | _reach(shapes, placement)
     capacity = _CapacityChange(old, new, disturbed, shapes if waiting else (), placement)

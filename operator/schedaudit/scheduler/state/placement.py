@@ -48,9 +48,14 @@ class _FreeResources(dict[str, Counts]):
 
 class Placement:
     def __init__(self, snapshot: Snapshot) -> None:
+        self.undo = UndoLog()
+        self.work = 0
+        """This counts effort, in units of about one pod moved. No fork undoes it, so `Limits` can cap it."""
+        self._build(snapshot)
+
+    def _build(self, snapshot: Snapshot) -> None:
         self.snapshot = snapshot
         self._version = cluster_version(snapshot)
-        self.undo = UndoLog()
         self.nodes = NodeTable(
             sorted(snapshot.table(Node).values(), key=lambda n: n.name), served=self._served(snapshot)
         )
@@ -72,8 +77,6 @@ class Placement:
         """These pods are added to (1) or removed from (-1) a node only for one run of the filters."""
         self.ignores: Callable[[Refusal], bool] | None = None
         """The search for a root cause sets this, to see what would happen without some of a pod's own rules."""
-        self.work = 0
-        """This counts effort, in units of about one pod moved. No fork undoes it, so `Limits` can cap it."""
         self.memo = Memo()
         """Neither the undo log nor `move_to` covers it, so its values must notice changes themselves."""
         self.storage = Storage(self)
@@ -86,15 +89,15 @@ class Placement:
     def _served(self, snapshot: Snapshot) -> dict[str, str]:
         return served_resources(snapshot, self.supports(Feature.EXTENDED_RESOURCES_BY_DRA))
 
-    def move_to(self, snapshot: Snapshot) -> bool:
-        """Switch to another snapshot by applying only the differences. Return False if that is not possible."""
+    def move_to(self, snapshot: Snapshot) -> None:
+        """Switch to another snapshot by applying only the differences, unless the nodes must be numbered anew."""
         before = self.snapshot
-        if before.coverage.version != snapshot.coverage.version or self._served(snapshot) != self.nodes.served:
-            return False
-        if before.table(Node) is not snapshot.table(Node) and not self._move_nodes_to(snapshot):
-            return False
-        self.snapshot = snapshot
         self.devices.retire()
+        is_alike = before.coverage.version == snapshot.coverage.version and self._served(snapshot) == self.nodes.served
+        if not is_alike or (before.table(Node) is not snapshot.table(Node) and not self._move_nodes_to(snapshot)):
+            self._build(snapshot)
+            return
+        self.snapshot = snapshot
         if before.table(Namespace) is not snapshot.table(Namespace):
             self.pod_counts.forget()
         touched = [n for n in before.scopes | snapshot.scopes if before.scopes.get(n) is not snapshot.scopes.get(n)]
@@ -113,7 +116,6 @@ class Placement:
                 if old.get(name) is not pod and self._register(pod):
                     self.add(pod, self.nodes.index[pod.node])
         self.devices = DeviceClaims(self)
-        return True
 
     def _move_nodes_to(self, snapshot: Snapshot) -> bool:
         new, old = snapshot.table(Node), self.nodes.nodes
