@@ -11,17 +11,18 @@ from benchmarks import audits, reading
 from benchmarks.decisions import decision
 from benchmarks.figures import Figure, WrongResult
 from benchmarks.generator.cluster_spec import ClusterSpec, Form
-from benchmarks.operating import operator
+from benchmarks.operating import operator, operator_with_odd_workloads
 
 _ON_FILES = {
     "start-up": audits.start_up,
     "audit": audits.default_triggers,
+    "odd": audits.odd,
     "growth": audits.growth,
     "triggers": audits.all_triggers,
     "upgrade": audits.upgrade,
     "reading": reading.memory,
 }
-_NAMES = [*_ON_FILES, *map(str, audits.DIFFICULT_FORMS), "decision", "operator"]
+_NAMES = [*_ON_FILES, *map(str, audits.DIFFICULT_FORMS), "decision", "operator-odd", "operator"]
 _FEWEST_NODES = 30
 
 
@@ -30,6 +31,8 @@ def _figures(benchmark: str, spec: ClusterSpec, soak_minutes: float) -> Iterator
         return _ON_FILES[benchmark](spec)
     if benchmark == "decision":
         return decision(spec)
+    if benchmark == "operator-odd":
+        return operator_with_odd_workloads(spec)
     if benchmark == "operator":
         return operator(spec, soak_minutes * 60)
     return audits.growth(replace(spec, form=Form(benchmark)))

@@ -3,21 +3,32 @@
 from collections.abc import Iterator
 from dataclasses import replace
 from functools import partial
+from statistics import median
 
-from benchmarks.commands import audit_cost, interpreter_cost, medians, parsing_cost, size_of, upgrade_cost
+from benchmarks.commands import (
+    audit_cost,
+    interpreter_cost,
+    medians,
+    odd_audit_cost,
+    parsing_cost,
+    size_of,
+    upgrade_cost,
+)
 from benchmarks.figures import Figure
 from benchmarks.generator.cluster_spec import ClusterSpec, Form
+from benchmarks.odd_workloads import ODD_CLUSTER_NODES, ODDITIES, odd_workload
 
 _ALL_TRIGGERS = ("--triggers", "all")
+_ODD_SEEDS = 12
 
 
 def default_triggers(spec: ClusterSpec) -> Iterator[Figure]:
     audit, parsing = medians(3, partial(audit_cost, spec), partial(parsing_cost, spec))
     ratio = audit.cpu / parsing.cpu
     what, measured = f"audit, {size_of(spec)}", f"{audit}: {ratio:.2f} times the baseline's time"
-    yield Figure(what, measured, f"json.load: {parsing}", "at most 0.5 times", ratio <= 0.5)
+    yield Figure(what, measured, f"json.load: {parsing}", "at most 0.4 times", ratio <= 0.4)
     memory, theirs = f"{audit.megabytes:,.0f} MB", f"json.load: {parsing.megabytes:,.0f} MB"
-    yield Figure(f"{what}: memory", memory, theirs, "under 600 MB", audit.megabytes < 600)
+    yield Figure(f"{what}: memory", memory, theirs, "at most 500 MB", audit.megabytes <= 500)
 
 
 def all_triggers(spec: ClusterSpec) -> Iterator[Figure]:
@@ -56,7 +67,23 @@ def start_up(spec: ClusterSpec) -> Iterator[Figure]:
             cost, imports = medians(5, partial(audit_cost, small, *flags), interpreter_cost)
             baseline = f"importing NumPy, pydantic, msgspec and Typer: {imports}"
             what = f"{' '.join(('audit', *flags))}, 10 nodes, {fullness:.0%} full"
-            yield Figure(what, str(cost), baseline, "under 1 s", cost.cpu < 1)
+            ratio = cost.cpu / imports.cpu
+            yield Figure(what, f"{cost}: {ratio:.1f} times", baseline, "at most 2.5 times", ratio <= 2.5)
+
+
+def odd(spec: ClusterSpec) -> Iterator[Figure]:
+    """Each seed gives one workload of each oddity, which is audited with a cluster of 50 nodes."""
+    small = replace(spec, nodes=ODD_CLUSTER_NODES)
+    for oddity in ODDITIES:
+        runs = []
+        for seed in range(spec.seed, spec.seed + _ODD_SEEDS):
+            workload = odd_workload(oddity, seed)
+            usual, cost = audit_cost(small), odd_audit_cost(small, workload)
+            runs.append((cost.cpu / usual.cpu, cost, usual, workload.description))
+        ratio, cost, usual, description = max(runs)
+        measured = f"median {median(run[0] for run in runs):.1f} times; worst {ratio:.1f} times, {cost}: {description}"
+        what = f"audit with one odd workload, {_ODD_SEEDS} seeds: {oddity}"
+        yield Figure(what, measured, f"without it: {usual}", "at most 3 times", ratio <= 3)
 
 
 DIFFICULT_FORMS = [form for form in Form if form is not Form.USUAL]

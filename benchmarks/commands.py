@@ -14,10 +14,13 @@ from benchmarks import launcher
 from benchmarks.figures import WrongResult
 from benchmarks.generator.cluster_spec import ClusterSpec
 from benchmarks.generator.dumps import Dump, dump_of
+from benchmarks.odd_workloads import NAME, OddWorkload
 
 _SCHEDAUDIT = Path(sys.executable).with_name("schedaudit")
 # It does not wait for the result to be freed, because that time would make the audit look better.
 _JSON_LOAD = "import json, os, sys; kept = json.load(open(sys.argv[1])); os._exit(0)"
+_CAPPED = ["/bin/sh", "-c", 'ulimit -t 30 && ulimit -v 2000000 && exec "$@"', "sh"]
+"""A command after this prefix is killed after 30 s of CPU time, and gets at most 2 GB of memory."""
 
 
 class Cost(NamedTuple):
@@ -41,6 +44,30 @@ def audit_cost(spec: ClusterSpec, *flags: str) -> Cost:
         raise WrongResult(f"{spec}: only {result['judged']} of {result['workloads']} workloads were judged")
     if missed := dump.missed(result["findings"]):
         raise WrongResult(f"{spec}: {len(missed)} injected conflicts were not found, such as {missed[0]}")
+    return cost
+
+
+def odd_audit_cost(spec: ClusterSpec, workload: OddWorkload) -> Cost:
+    """Measure an audit under a cap on time and memory. Raise WrongResult unless all other workloads are judged."""
+    with NamedTemporaryFile("w", suffix=".json") as file, TemporaryFile() as output:
+        json.dump({"apiVersion": "v1", "kind": "List", "items": workload.objects}, file)
+        file.flush()
+        command: list[str | Path] = [
+            *_CAPPED,
+            _SCHEDAUDIT,
+            "audit",
+            "-f",
+            _dump(spec).path,
+            "-f",
+            file.name,
+            "-o",
+            "json",
+        ]
+        cost = cost_of(command, output, expected_status=1)
+        output.seek(0)
+        result = json.load(output)
+    if skipped := {each["subject"]["name"] for each in result["skipped"]} - {NAME}:
+        raise WrongResult(f"{workload.description}: {min(skipped)} was not judged")
     return cost
 
 

@@ -1,12 +1,13 @@
 """This module generates workloads that the API server accepts, and in which one count or list is far too large."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from random import Random
 from typing import NamedTuple
 
 from benchmarks.generator.parts import HOSTNAME, POOL, ZONE, Json
 
 NAMESPACE, NAME = "odd", "odd"
+ODD_CLUSTER_NODES = 50
 _LABELS = {"app": NAME}
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
 _PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
@@ -73,7 +74,7 @@ def _terms(draft: _Draft, size: int) -> str:
     random = draft.random
     operator = random.choice(["Exists", "DoesNotExist"])
     expressions = [{"matchExpressions": [{"key": f"k{n}", "operator": operator}]} for n in range(size)]
-    scope = random.choice([{}, {"namespaceSelector": {}}])
+    scope: Json = random.choice([{}, {"namespaceSelector": {}}])
     terms = [{"topologyKey": random.choice([HOSTNAME, ZONE]), "labelSelector": each, **scope} for each in expressions]
     weighted = [{"weight": 1, "podAffinityTerm": term} for term in terms]
     form, affinity = random.choice(
@@ -160,5 +161,6 @@ def odd_workload(oddity: str, seed: int) -> OddWorkload:
     )
 
 
-def odd_workloads(seeds: range) -> Iterator[OddWorkload]:
-    return (odd_workload(oddity, seed) for seed in seeds for oddity in ODDITIES)
+def in_namespace(obj: Json, namespace: str) -> Json:
+    field = "name" if obj["kind"] == "Namespace" else "namespace"
+    return obj | {"metadata": obj["metadata"] | {field: namespace}} if obj["metadata"].get(field) == NAMESPACE else obj

@@ -1,8 +1,10 @@
 """These benchmarks measure the operator against a real API server."""
 
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+from functools import partial
 from itertools import takewhile
 from random import Random
 from statistics import median
@@ -14,16 +16,20 @@ from benchmarks.churn import Churn
 from benchmarks.figures import Figure, WrongResult
 from benchmarks.generator.cluster import objects
 from benchmarks.generator.cluster_spec import ClusterSpec
-from benchmarks.generator.parts import POOL, App, Plan
+from benchmarks.generator.parts import GENERAL, POOL, ZONE, ZONES, App, Plan
 from benchmarks.generator.plan import plan_of
-from benchmarks.loading import TIMEOUT_SECONDS, control_plane_with
-from testbed import ControlPlane, free_port
+from benchmarks.generator.workloads import objects_of
+from benchmarks.loading import TIMEOUT_SECONDS, as_new, control_plane_with
+from benchmarks.odd_workloads import NAME, ODD_CLUSTER_NODES, ODDITIES, in_namespace, odd_workload
+from testbed import ControlPlane, free_port, node
 from testbed.operator import MANIFESTS, NAMESPACE, OperatorProcess
 
 _IDLE_SECONDS = 30
 _CHANGES_AT_REST = 5
 _REVIEWS_AT_REST = 100
 _SAMPLE_SECONDS = 5
+_ODD_SEEDS = 4
+_CANARY = {"example.com/canary": "true"}
 
 
 def operator(spec: ClusterSpec, soak_seconds: float) -> Iterator[Figure]:
@@ -32,7 +38,16 @@ def operator(spec: ClusterSpec, soak_seconds: float) -> Iterator[Figure]:
         bench = _Bench(control_plane, plan, Random(spec.seed))
         yield from bench.start()
         yield from bench.at_rest()
+        yield bench.node_changes()
         yield from bench.under_churn(soak_seconds)
+
+
+def operator_with_odd_workloads(spec: ClusterSpec) -> Iterator[Figure]:
+    plan = plan_of(replace(spec, nodes=ODD_CLUSTER_NODES))
+    with control_plane_with(objects(plan, padded=False)) as control_plane:
+        bench = _Bench(control_plane, plan, Random(spec.seed))
+        yield from bench.start()
+        yield from bench.beside_odd_workloads(range(spec.seed, spec.seed + _ODD_SEEDS))
 
 
 class _Bench:
@@ -55,7 +70,8 @@ class _Bench:
         theirs = (
             f"kube-apiserver meanwhile: {usage.cpu_seconds(self._control_plane.api_server.pid) - api_cpu:.0f} s CPU"
         )
-        yield Figure(what, f"{time.monotonic() - started:.0f} s wall, {cpu:.0f} s CPU", theirs)
+        self._first_reports_seconds = time.monotonic() - started
+        yield Figure(what, f"{self._first_reports_seconds:.0f} s wall, {cpu:.0f} s CPU", theirs)
 
     def at_rest(self) -> Iterator[Figure]:
         time.sleep(_IDLE_SECONDS / 2)  # The first reports are still being written.
@@ -70,6 +86,56 @@ class _Bench:
         yield self._admission("at rest", [self._review() for _ in _at_most(_REVIEWS_AT_REST)])
         yield self._delay("at rest", [self._change_to_report() for _ in _at_most(_CHANGES_AT_REST)])
 
+    def node_changes(self) -> Figure:
+        """One Deployment can run only on one node, so each change of that node adds or ends its report."""
+        client, name, namespace = self._client, "canary", self._deployments[0].namespace
+        canary = App(namespace, name, 1, pod_fields={"nodeSelector": _CANARY})
+        client.create(next(as_new(obj) for obj in objects_of(canary, padded=False) if obj["kind"] == "Deployment"))
+        self._wait_for_report(namespace, name, "no-matching-node")
+
+        def add() -> None:
+            client.create(node(name, labels=_CANARY | {ZONE: ZONES[0], POOL: GENERAL.name}))
+            client.patch("Node", name, {"spec": {"taints": None}})
+
+        def patch(**fields: object) -> Callable[[], object]:
+            return partial(client.patch, "Node", name, fields)
+
+        seconds = {}
+        for what, change, rule, exists in (
+            ("add", add, "", False),
+            ("cordon", patch(spec={"unschedulable": True}), "no-node-in-service", True),
+            ("uncordon", patch(spec={"unschedulable": None}), "", False),
+            ("unlabel", patch(metadata={"labels": dict.fromkeys(_CANARY)}), "no-matching-node", True),
+            ("label", patch(metadata={"labels": _CANARY}), "", False),
+            ("remove", partial(client.delete, "Node", name), "no-matching-node", True),
+        ):
+            time.sleep(_SAMPLE_SECONDS)
+            started = time.monotonic()
+            change()
+            self._wait_for_report(namespace, name, rule, exists)
+            seconds[what] = time.monotonic() - started
+        client.delete("Deployment", name, namespace)
+        measured = ", ".join(f"{what} {each:.1f} s" for what, each in seconds.items())
+        baseline = f"from its start to the first reports: {self._first_reports_seconds:.0f} s"
+        return Figure("operator: a node change to its report", measured, baseline, "5 s", max(seconds.values()) <= 5)
+
+    def beside_odd_workloads(self, seeds: range) -> Iterator[Figure]:
+        usual = [self._change_to_report() for _ in range(_CHANGES_AT_REST)]
+        for oddity in ODDITIES:
+            delays = []
+            for seed in seeds:
+                workload, namespace = odd_workload(oddity, seed), f"odd-{oddity.replace(' ', '-')}-{seed}"
+                for obj in workload.objects:
+                    self._client.apply(in_namespace(obj, namespace))
+                time.sleep(1)  # The audit of the odd workload has then begun, and the change must wait for it.
+                delays += [(self._change_to_report(), workload.description) for _ in range(2)]
+                self._client.delete(workload.objects[-1]["kind"], NAME, namespace)
+            longest, description = max(delays)
+            measured = f"median {median(each for each, _ in delays):.1f} s, longest {longest:.1f} s: {description}"
+            baseline = f"without one: median {median(usual):.1f} s, longest {max(usual):.1f} s"
+            what = f"operator: another workload's change to its report, beside odd {oddity}"
+            yield Figure(what, measured, baseline, "5 s", longest <= 5)
+
     def under_churn(self, seconds: float) -> Iterator[Figure]:
         pid = self._replica.process.pid
         cpu = usage.cpu_seconds(pid)
@@ -82,15 +148,14 @@ class _Bench:
         fifths = [median(memory[len(memory) * n // 5 : len(memory) * (n + 1) // 5 + 1]) for n in range(5)]
         yield Figure(
             f"operator: memory of all processes {when}",
-            f"peak {max(memory):,.0f} MB; by fifths {', '.join(f'{m:,.0f}' for m in fifths)} MB; "
-            f"{cores:.0%} of a core, not counting reviews",
+            f"peak {max(memory):,.0f} MB; by fifths {', '.join(f'{m:,.0f}' for m in fifths)} MB; {cores:.0%} of a core",
             f"kube-apiserver: {usage.megabytes(self._control_plane.api_server.pid):,.0f} MB",
-            "under 1 GB, and the last fifth within 5% of the second",
-            max(memory) < 1000 and fifths[4] <= 1.05 * fifths[1],
+            "at most 800 MB, and the last fifth within 5% of the second",
+            max(memory) <= 800 and fifths[4] <= 1.05 * fifths[1],
         )
         yield self._admission(when, reviews.result())
         yield self._delay(when, delays.result())
-        time.sleep(_IDLE_SECONDS)  # Pages copied between a busy audit and its fork would hide a leak.
+        time.sleep(_IDLE_SECONDS)
         rested = median(usage.megabytes(pid) for _ in _seconds(_IDLE_SECONDS))
         yield Figure("operator: memory afterwards", f"{rested:,.0f} MB", f"idle before: {self._idle_megabytes:,.0f} MB")
 
@@ -149,9 +214,10 @@ class _Bench:
         return Figure(f"operator: a change to its report, {when}", measured, baseline, "under 5 s", max(seconds) < 5)
 
     def _wait_for_report(self, namespace: str, victim: str, rule: str, exists: bool = True) -> None:
+        """An empty rule stands for any."""
         deadline = time.monotonic() + TIMEOUT_SECONDS
         while exists != any(
-            (finding["victim"]["name"], finding["rule"]) == (victim, rule)
+            finding["victim"]["name"] == victim and rule in ("", finding["rule"])
             for report in self._client.list("AuditReport", namespace)
             for finding in report["status"]["findings"]
         ):

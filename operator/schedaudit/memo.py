@@ -28,7 +28,7 @@ class Memo:
         if entry is None or (inputs and any(map(is_not, entry[0], inputs))):
             entry = self._entries[key] = inputs, compute()
             if self._size is not None and len(self._entries) > self._size:
-                del self._entries[next(iter(self._entries))]
+                self._entries.pop(next(iter(self._entries), None), None)
         return entry[1]
 
     def put(self, key: Hashable, value: object) -> None:

@@ -154,8 +154,9 @@ class Manager:
             if uid not in self._reconcilers:
                 self._reconcilers[uid] = PolicyReconciler(self._context)
             is_synced = use_audits and not self._report_reflector.out_of_sync
+            early = self.cache.early_summary(stored.policy) if stored.policy and is_synced else None
             audit = self.cache.summary(stored.policy) if stored.policy and is_synced else None
-            await self._reconcilers[uid].reconcile(stored, audit, why_stale, self._cluster)
+            await self._reconcilers[uid].reconcile(stored, audit, why_stale, self._cluster, early)
 
     async def _apply_default_policy(self) -> None:
         if self.lease.held:

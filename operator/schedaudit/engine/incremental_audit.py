@@ -1,64 +1,101 @@
-"""This module keeps a large cluster's audit up to date in short steps."""
+"""This module keeps the audit of a changing cluster up to date. Each step gives its verdicts before its fixes."""
 
 import math
 from bisect import bisect_right
 from datetime import datetime
 
-from schedaudit.api.findings import AuditResult, Finding
+from schedaudit.api.findings import FIX_SEARCH_RUNS, AuditResult, Finding
 from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.meta import Ref
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
-from schedaudit.engine.verification.fix_search import with_fixes
+from schedaudit.engine.verification.fix_search import FixSearch
+from schedaudit.limits import DEFAULT_LIMITS, Limits
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 
 
 class IncrementalAudit:
-    """Each step audits the workloads that the changes affect, and resyncs the next few namespaces.
+    """A step is `judge`, followed by `search_fixes` until it has ended. `result` can be read in between.
 
-    The resync refreshes the messages and fixes of findings that no change has affected.
+    An incremental step audits the workloads that the changes affect, and resyncs the next few namespaces. The resync
+    refreshes the messages and fixes of findings that no change has affected.
     """
 
-    def __init__(self, snapshot: Snapshot, policy: PolicySpec, result: AuditResult, cache: AuditCache) -> None:
-        """`result` comes from a whole audit that was just made with this cache."""
-        self._snapshot = snapshot
+    def __init__(self, policy: PolicySpec, cache: AuditCache, limits: Limits = DEFAULT_LIMITS) -> None:
         self._policy = policy
         self._cache = cache
-        self._findings = result.findings
+        self._limits = limits
+        self._snapshot = Snapshot.of()
+        self._verdicts = self._result = AuditResult()
+        self._search: FixSearch | None = None
+        self._known: dict[tuple[object, ...], Finding] = {}
+        """These findings of the last step have fixes that the changes have not outdated."""
         self._last_resynced = ""
         self._credit = 0.0
-        self.stale = len(snapshot.scopes) * any(finding.is_fix_search_cut for finding in result.findings)
+        self.stale = 0
         """The resync has this many namespaces still to reach since the last change."""
         self.was_whole = True
-        """This is true if the last step had to judge every workload."""
+        """This is true if the last step judged every workload."""
 
-    def step(self, snapshot: Snapshot, now: datetime, share: float) -> AuditResult:
-        """Take one step. `share` is the fraction of all namespaces to resync."""
-        earlier = self._snapshot
-        if snapshot is not earlier:
-            self._snapshot, self.stale = snapshot, len(snapshot.scopes)
-        resynced, workloads = self._next_namespaces(share), WorkloadIndex(snapshot)
-        also = {workload.ref for name in resynced for workload in workloads.in_namespace(name)}
-        outdated = {finding.victim.ref for finding in self._findings if _is_outdated(finding, earlier, snapshot)}
-        also |= outdated
+    def judge(self, snapshot: Snapshot, now: datetime, share: float | None) -> None:
+        """`share` is the fraction of all namespaces to resync. With None, everything is audited anew."""
+        earlier, self._snapshot, findings = self._snapshot, snapshot, self._result.findings
+        outdated = {finding.victim.ref for finding in findings if _is_outdated(finding, earlier, snapshot)}
+        self._known = {_fingerprint(f): f for f in findings if f.victim.ref not in outdated}
+        settings = AuditSettings(self._policy, now, self._limits, self._cache)
+        if share is None:
+            run, self.stale = self._cache.keep(AuditRun.of(snapshot, settings)), 0
+            due = run.result.findings
+        else:
+            self.stale = self.stale if snapshot is earlier else len(snapshot.scopes)
+            run, due = self._judge_affected(settings, outdated, self._next_namespaces(share))
+        self.was_whole = run.rejudged is None
+        self._verdicts, self._search = run.result, FixSearch(due, run)
+
+    def _judge_affected(
+        self, settings: AuditSettings, outdated: set[Ref], resynced: set[str]
+    ) -> tuple[AuditRun, list[Finding]]:
+        """Return the run, and the findings whose fixes are to be searched."""
+        workloads = WorkloadIndex(self._snapshot)
+        also = outdated | {workload.ref for name in resynced for workload in workloads.in_namespace(name)}
         if last := self._cache.last_run(self._policy):
             also.update(last.dependencies.margins.due_for_refresh())
-        audit_run = self._cache.keep(
-            AuditRun.from_cache(snapshot, AuditSettings(self._policy, now, cache=self._cache), also)
-        )
-        self.was_whole = audit_run.rejudged is None
-
-        result, warnings = audit_run.result, list(audit_run.result.warnings)
-        known = {_fingerprint(f): f for f in self._findings if f.victim.ref not in outdated}
-        due = [f for f in result.findings if _fingerprint(f) not in known or f.victim.namespace in resynced]
+        run = self._cache.keep(AuditRun.from_cache(self._snapshot, settings, also))
+        findings = run.result.findings
+        due = [f for f in findings if _fingerprint(f) not in self._known or f.victim.namespace in resynced]
         # A new Pending pod may take what a fix counts on.
-        if last and audit_run.dependencies.competitors - last.dependencies.competitors:
+        if last and run.dependencies.competitors - last.dependencies.competitors:
             first = {finding.id for finding in due}
-            due += [f for f in result.findings if f.id in audit_run.groups and f.id not in first]
-        fresh = {finding.id: finding for finding in with_fixes(due, audit_run, warnings)}
-        self._findings = [fresh.get(f.id) or _with_fixes_of(known[_fingerprint(f)], f) for f in result.findings]
-        own = {"findings": self._findings, "skipped": list(result.skipped), "warnings": warnings}
-        return result.model_copy(update=own)
+            due += [f for f in findings if f.id in run.groups and f.id not in first]
+        return run, due
+
+    def search_fixes(self, work: float = math.inf) -> bool:
+        """Spend about this much on the fixes, and return whether the search has ended."""
+        if self._search and self._search.advance(work):
+            self._result, self._search, self._known = self.result(has_ended=True), None, {}
+            if self.was_whole and any(finding.is_fix_search_cut for finding in self._result.findings):
+                self.stale = len(self._snapshot.scopes)
+        return self._search is None
+
+    def result(self, has_ended: bool = False) -> AuditResult:
+        """While the search runs, a finding has its earlier fixes, or else says that it may yet get some."""
+        verdicts, search = self._verdicts, self._search
+        if search is None:
+            return self._result.model_copy(update={"skipped": list(verdicts.skipped)})
+        fresh = {finding.id: finding for finding in search.findings()}
+
+        def with_fixes(finding: Finding) -> Finding:
+            found, earlier = fresh.get(finding.id), self._known.get(_fingerprint(finding))
+            if earlier and not (found and has_ended):
+                return finding.with_fixes(earlier.fixes, earlier.is_fix_search_cut, earlier.rejected_fixes)
+            assert found is not None
+            if has_ended or not found.is_fix_search_cut:
+                return found
+            return finding.model_copy(update={"advice": [*finding.advice, FIX_SEARCH_RUNS]})
+
+        own = {"skipped": list(verdicts.skipped), "warnings": verdicts.warnings + search.warnings}
+        return verdicts.model_copy(update=own | {"findings": list(map(with_fixes, verdicts.findings))})
 
     def _next_namespaces(self, share: float) -> set[str]:
         names = sorted(self._snapshot.scopes)
@@ -78,7 +115,3 @@ def _is_outdated(finding: Finding, old: Snapshot, new: Snapshot) -> bool:
     """Return whether the victim, or an object that a fix patches, has been edited."""
     refs = {finding.victim.ref, *(patch.ref for fix in finding.fixes for patch in fix.patches)}
     return any(getattr(old.get(*ref[:3]), "spec", None) != getattr(new.get(*ref[:3]), "spec", None) for ref in refs)
-
-
-def _with_fixes_of(earlier: Finding, finding: Finding) -> Finding:
-    return finding.with_fixes(earlier.fixes, earlier.is_fix_search_cut, earlier.rejected_fixes)

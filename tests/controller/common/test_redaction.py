@@ -47,6 +47,7 @@ from tests.builders import (
     term,
     toleration,
 )
+from tests.controller.worker.auditing import step
 from tests.device_builders import GPU_CLASS, OWN_GPU, gpu_claim, gpu_template, gpus, holding_gpus
 from tests.engine.helpers import ALL_TRIGGERS
 from tests.simulation.random_cluster import random_cluster
@@ -373,9 +374,10 @@ def test_a_stored_finding_loses_all_its_text(name):
 def test_an_incremental_audit_keeps_the_tenants_text_beside_a_policy_that_does_not_hide():
     snapshot, cached = snapshot_of(NAMESPACES, CLUSTERS["repelled"][1]), AuditCache()
     spec = PolicySpec(hide_other_namespaces=True)
-    first = audit(snapshot, spec, NOW, cache=cached)
+    incremental = IncrementalAudit(spec, cached)
+    first = step(incremental, snapshot, NOW, share=None)
     audit(snapshot, PolicySpec(), NOW, cache=cached)
-    later = IncrementalAudit(snapshot, spec, first, cached).step(snapshot, NOW, 0)
+    later = step(incremental, snapshot, NOW, share=0)
     assert list(map(redacted, later.findings)) == list(map(redacted, first.findings))
     assert redacted(later.findings[0]).fixes
 

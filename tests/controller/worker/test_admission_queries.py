@@ -1,10 +1,11 @@
 """These tests send updates and queries to a real audit process."""
 
 import asyncio
+import contextlib
+import gc
 import json
 import os
 import queue
-import signal
 import time
 
 import pytest
@@ -26,12 +27,30 @@ def hang(snapshot):
     time.sleep(0.5)
 
 
-def die(snapshot):
-    os._exit(1)
+def never_ends(snapshot):
+    while True:
+        with contextlib.suppress(Exception):
+            time.sleep(1)
 
 
-def audit_process_id(snapshot):
-    return os.getppid()
+def process_id(snapshot):
+    return os.getpid()
+
+
+def hold_the_next_audit(snapshot):
+    """The audit cannot end until another query has let it go."""
+    collect = gc.collect
+
+    def wait():
+        while gc.collect is wait:
+            pass
+
+    gc.collect, gc.usual_collect = wait, collect
+
+
+def let_the_audit_go(snapshot):
+    gc.collect = gc.usual_collect
+    return node_names(snapshot)
 
 
 class Harness:
@@ -64,17 +83,19 @@ def test_a_query_sees_the_last_audited_snapshot_and_may_be_large(harness):
     assert harness.ask(node_names, "x" * 3_000_000) == ["x" * 3_000_000 + "a"]
 
 
-def test_a_query_is_answered_while_the_audit_process_cannot_run(harness):
-    pid = harness.ask(audit_process_id)
-    os.kill(pid, signal.SIGSTOP)
-    try:
-        assert harness.ask(node_names) == ["a"]
-    finally:
-        os.kill(pid, signal.SIGCONT)
+def test_a_query_is_answered_while_the_audit_process_is_busy_and_by_that_process(harness):
+    before = harness.ask(process_id)
+    harness.ask(hold_the_next_audit)
+    harness.process.send(Assignment(synced=True, server_version="v1.34.3"))
+    harness.wait_for_audit()
+
+    assert harness.ask(let_the_audit_go) == ["a"]
+    assert harness.ask(process_id) == before
 
 
 @pytest.mark.parametrize(
-    ("function", "timeout", "cause"), [(fail, 30, "KeyError: 'gone'"), (hang, 0.1, "timed out"), (die, 30, "too busy")]
+    ("function", "timeout", "cause"),
+    [(fail, 30, "KeyError: 'gone'"), (hang, 0.1, "timed out"), (never_ends, 0.1, "timed out")],
 )
 def test_a_query_that_fails_says_why_and_affects_no_other(harness, function, timeout, cause):
     with pytest.raises(QueryError, match=cause):

@@ -11,7 +11,16 @@ from schedaudit.cluster.kinds import KINDS
 from schedaudit.controller.cache.reflector import Reflector, sync_problem
 from schedaudit.controller.common import metrics
 from schedaudit.controller.common.audit_summary import AuditSummary
-from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Epoch, Policy, Setup, Update
+from schedaudit.controller.common.messages import (
+    Assignment,
+    AuditsEnded,
+    AuditsStarted,
+    Epoch,
+    Policy,
+    Setup,
+    Update,
+    VerdictsReady,
+)
 from schedaudit.controller.common.options import Options
 from schedaudit.controller.worker.admission_queries import QueryError, ask
 from schedaudit.controller.worker.handle import AuditProcess
@@ -33,9 +42,10 @@ class InformerCache:
         self._on_audit = on_audit
         self._reflectors = [Reflector(connection, kind, options.watch_seconds, self._send) for kind in KINDS.values()]
         self.warm_up: Callable[[Snapshot], object] | None = None
-        """To enable queries, set this to a module-level function before `start`. It runs before each fork."""
+        """To enable queries, set this to a module-level function before `start`. It runs after each audit."""
         self._assignment = Assignment()
         self._audits: AuditsEnded | None = None
+        self._verdicts: VerdictsReady | None = None
         self._auditing_since = math.inf
 
     def start(self) -> None:
@@ -69,7 +79,14 @@ class InformerCache:
 
     def summary(self, policy: Policy) -> AuditSummary | str | None:
         """Return the summary or error of this policy's last audit, or None if the cache has lost sync since then."""
-        audits = self._audits
+        return self._valid_summary(self._audits, policy)
+
+    def early_summary(self, policy: Policy) -> AuditSummary | None:
+        """Return the verdicts of an audit that is still searching for fixes, if there is one."""
+        summary = self._valid_summary(self._verdicts, policy)
+        return summary if isinstance(summary, AuditSummary) else None
+
+    def _valid_summary(self, audits: VerdictsReady | AuditsEnded | None, policy: Policy) -> AuditSummary | str | None:
         if audits and self._is_synced() and audits.epoch == Epoch(self.interruptions, self._assignment.epoch.term):
             return audits.summaries.get(policy)
         return None
@@ -98,11 +115,15 @@ class InformerCache:
     def _send(self, update: Update) -> None:
         self._process.send(update)
 
-    def _receive(self, message: AuditsStarted | AuditsEnded) -> None:
+    def _receive(self, message: AuditsStarted | VerdictsReady | AuditsEnded) -> None:
         if isinstance(message, AuditsStarted):
             self._auditing_since = time.monotonic()
             return
-        self._audits, self._auditing_since = message, math.inf
+        if isinstance(message, VerdictsReady):
+            self._verdicts = message
+            self._on_audit()
+            return
+        self._audits, self._verdicts, self._auditing_since = message, None, math.inf
         for seconds in message.seconds:
             metrics.AUDIT_SECONDS.observe(seconds)
         metrics.AUDIT_FAILURES.inc(sum(isinstance(summary, str) for summary in message.summaries.values()))

@@ -73,6 +73,14 @@ class AuditsStarted:
 
 
 @dataclass(frozen=True)
+class VerdictsReady:
+    """The audits still search for fixes. Reports are written from these summaries, but no events and no alerts."""
+
+    epoch: Epoch
+    summaries: dict[Policy, AuditSummary | str]
+
+
+@dataclass(frozen=True)
 class AuditsEnded:
     epoch: Epoch
     summaries: dict[Policy, AuditSummary | str]

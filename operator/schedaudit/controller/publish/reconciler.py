@@ -68,19 +68,28 @@ class PolicyReconciler:
             await self._notifier.dispatcher.close()
 
     async def reconcile(
-        self, stored: StoredPolicy, audit: AuditSummary | str | None, why_stale: str, cluster: str
+        self,
+        stored: StoredPolicy,
+        audit: AuditSummary | str | None,
+        why_stale: str,
+        cluster: str,
+        early: AuditSummary | None = None,
     ) -> None:
-        """`audit` is None if there is no valid audit. Unless `why_stale` gives a reason, one will arrive shortly."""
+        """`audit` is None if there is no valid audit. Unless `why_stale` gives a reason, one will arrive shortly.
+
+        The reports follow the `early` verdicts of a later audit, and everything else waits for its fixes.
+        """
         generation = stored.body["metadata"]["generation"]
         inputs = StatusInput(generation=generation, invalid_spec=stored.error, stale_cache=why_stale)
         if policy := stored.policy:
+            if newest := early or (audit if isinstance(audit, AuditSummary) else None):
+                await self._write_reports(policy, newest)
             if audit is None and not why_stale:
                 return
             inputs.request = policy.request
             if isinstance(audit, AuditSummary):
                 inputs.summary, self._findings = audit, audit.by_verdict_and_rule
                 inputs.scope_warnings = scope_warnings(policy.spec, audit)
-                await self._write_reports(policy, audit)
             elif audit:
                 inputs.failed_audit = f"the audit failed with {audit}"
             await self._write_events(policy, inputs.summary)

@@ -1,4 +1,4 @@
-"""This part of an admission review runs in a query worker, which has the snapshot."""
+"""This part of an admission review runs in the audit process, which has the snapshot."""
 
 import importlib
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ def check_change(
     """Return the findings that the change adds or worsens under each policy."""
     # The imports are late because the kopf process refers to this function but does not need the engine.
     from schedaudit.api.policy import with_operator_defaults
-    from schedaudit.controller.worker.policy_auditor import AUDIT_CACHE
+    from schedaudit.controller.worker.policy_auditor import REVIEW_CACHE
     from schedaudit.engine.check import check
 
     # The snapshot may lag behind the object, and this change must not be blamed for an earlier one's findings.
@@ -33,7 +33,7 @@ def check_change(
     results = []
     for policy in policies:
         spec = with_operator_defaults(policy).model_copy(update={"suggest_fixes": False})
-        result = check(snapshot, [new], spec, datetime.now(UTC), cache=AUDIT_CACHE)
+        result = check(snapshot, [new], spec, datetime.now(UTC), cache=REVIEW_CACHE)
         findings, skipped = result.findings, [each for each in result.skipped if each.subject.ref == new.ref]
         if policy.hide_other_namespaces:
             findings = [_as_seen_from(new.namespace, finding) for finding in findings]
@@ -44,10 +44,13 @@ def check_change(
 
 
 def warm_up(snapshot: Snapshot) -> None:
-    """Import and compute what every check needs, so that each query worker inherits it."""
+    """Import and compute what every check needs, so that no review waits for it or interrupts its import."""
     from schedaudit.apiserver.workload_shapes import cross_namespace
+    from schedaudit.controller.worker.policy_auditor import AUDIT_CACHE, REVIEW_CACHE
 
-    importlib.import_module("schedaudit.engine.check")
+    for module in ("schedaudit.engine.check", "networkx"):
+        importlib.import_module(module)
+    REVIEW_CACHE.follow(AUDIT_CACHE, snapshot)
     cross_namespace(WorkloadIndex(snapshot))
 
 

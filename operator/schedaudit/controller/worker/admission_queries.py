@@ -1,26 +1,30 @@
 """This module runs a function on the last audited snapshot without waiting for an audit that is in progress.
 
-After each audit, the audit process forks a query worker, which shares its memory copy-on-write. Each request gets its
-own socket pair, sent to the workers over a shared Unix socket, so a late or failed request does not affect the others.
+A request raises SIGIO in the audit process, whose handler answers it while the audit stands still. A second process
+would have to copy most of the snapshot's memory. Each request gets its own socket pair, sent over a shared Unix socket,
+so a late or failed request does not affect the others.
 """
 
 import asyncio
 import contextlib
+import fcntl
 import os
 import pickle
 import select
 import signal
 import socket
 import time
-from collections.abc import Callable
-from typing import Any, NoReturn, TypeVar, cast
+from collections.abc import Callable, Iterator
+from types import FrameType
+from typing import Any, TypeVar, cast
 
 from schedaudit.snapshot.snapshot import Snapshot
 
 _T = TypeVar("_T")
 
-OVERTIME_SECONDS = 5
-"""A late query may finish, because it warms the caches for the next one. After this long, its worker is killed."""
+_LONGEST_BURST_SECONDS = 3.0
+"""Queries may hold up an audit for this long. After that, they get no more time than the audit does."""
+_REPEAT_SECONDS = 0.001
 
 
 class QueryError(Exception):
@@ -53,48 +57,85 @@ async def ask(
     return cast(_T, value)
 
 
-class QueryWorkers:
-    """The audit process forks the workers through this class. Forking is safe because that process has one thread."""
+class _Overdue(BaseException):
+    """It is no Exception, so that nothing in a query handles it."""
 
-    def __init__(self, request_socket: socket.socket, pipe_descriptor: int) -> None:
-        request_socket.setblocking(False)
-        self._request_socket = request_socket
-        self._pipe_descriptor = pipe_descriptor
-        self.parent_pipe: socket.socket | None = None
-        """The worker exits when this socket is closed, and the socket becomes readable if the worker dies."""
 
-    def replace(self, snapshot: Snapshot) -> None:
-        signal.signal(signal.SIGCHLD, signal.SIG_IGN)  # The kernel then reaps the workers.
-        if self.parent_pipe:
-            self.parent_pipe.close()
-        self.parent_pipe, other_end = socket.socketpair()
-        if os.fork() == 0:
-            self.parent_pipe.close()
-            self._serve(snapshot, other_end)
-        other_end.close()
+class QueryServer:
+    """A query shares only immutable objects and their memos with the audit that it interrupts."""
 
-    def _serve(self, snapshot: Snapshot, parent_pipe: socket.socket) -> NoReturn:
+    def __init__(self, request_socket: socket.socket) -> None:
+        self.socket = request_socket
+        self._snapshot: Snapshot | None = None
+        self._is_busy = False
+        self._credit, self._credited_at = _LONGEST_BURST_SECONDS, time.monotonic()
+        for number in (signal.SIGIO, signal.SIGVTALRM):
+            signal.signal(number, self._interrupt)
+        fcntl.fcntl(request_socket, fcntl.F_SETOWN, os.getpid())
+        fcntl.fcntl(request_socket, fcntl.F_SETFL, os.O_ASYNC | os.O_NONBLOCK)
+
+    @property
+    def is_open(self) -> bool:
+        return self._snapshot is not None
+
+    def switch_to(self, snapshot: Snapshot, warm_up: Callable[[Snapshot], object]) -> None:
+        self._is_busy = True
+        with contextlib.suppress(Exception):  # Queries will fail in the same way and report the error.
+            warm_up(snapshot)
+        self._snapshot, self._is_busy = snapshot, False
+        self._interrupt()
+
+    def _interrupt(self, *_: object) -> None:
+        while self.is_open and not self._is_busy and select.select([self.socket], [], [], 0)[0]:
+            started = time.monotonic()
+            self._credit = min(self._credit + started - self._credited_at, _LONGEST_BURST_SECONDS)
+            self._credited_at = started
+            if self._credit < 0:
+                signal.setitimer(signal.ITIMER_VIRTUAL, -self._credit)  # It runs only while the audit does.
+                return
+            self.answer_one()
+            self._credit -= self._credited_at - started
+
+    def answer_one(self) -> None:
+        self._is_busy = True
         try:
-            os.close(self._pipe_descriptor)  # Only the audit process may hold its pipe to the kopf process open.
-            while parent_pipe not in select.select([self._request_socket, parent_pipe], [], [])[0]:
-                with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):  # The caller has timed out.
-                    for descriptor in socket.recv_fds(self._request_socket, 1, 1)[1]:
-                        with socket.socket(fileno=descriptor) as connection:
-                            _answer(connection, snapshot)
+            with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):  # The caller has timed out.
+                for descriptor in socket.recv_fds(self.socket, 1, 1)[1]:
+                    with socket.socket(fileno=descriptor) as connection:
+                        assert self._snapshot is not None
+                        _answer(connection, self._snapshot)
         finally:
-            os._exit(0)
+            self._credited_at, self._is_busy = time.monotonic(), False
 
 
 def _answer(connection: socket.socket, snapshot: Snapshot) -> None:
-    connection.settimeout(OVERTIME_SECONDS)
+    connection.settimeout(_LONGEST_BURST_SECONDS)
     with connection.makefile("rb") as stream:
         deadline, function, arguments = pickle.load(stream)
     if (left := deadline - time.monotonic()) <= 0:
         return
-    signal.setitimer(signal.ITIMER_REAL, left + OVERTIME_SECONDS)
     try:
-        answer = pickle.dumps(("", function(snapshot, *arguments)))
+        with _time_limit(left):
+            answer = pickle.dumps(("", function(snapshot, *arguments)))
+    except _Overdue:
+        answer = pickle.dumps(("the simulation timed out", None))
     except Exception as error:
         answer = pickle.dumps((f"it failed with {type(error).__name__}: {error}", None))
-    signal.setitimer(signal.ITIMER_REAL, 0)
     connection.sendall(answer)
+
+
+@contextlib.contextmanager
+def _time_limit(seconds: float) -> Iterator[None]:
+    """The alarm repeats, since an error in a `finally` block can replace the exception that it raises."""
+
+    def stop(_: int, frame: FrameType | None) -> None:
+        if frame and frame.f_globals["__name__"] not in (__name__, contextlib.__name__):
+            raise _Overdue
+
+    signal.signal(signal.SIGALRM, stop)
+    signal.setitimer(signal.ITIMER_REAL, seconds, _REPEAT_SECONDS)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, signal.SIG_DFL)

@@ -8,17 +8,32 @@ import signal
 import socket
 import sys
 import time
+from collections import defaultdict
+from collections.abc import Callable
 from dataclasses import replace
 from datetime import UTC, datetime
 from multiprocessing.connection import Connection, wait
+from operator import methodcaller
+from typing import TypeVar
 
+from schedaudit.controller.common.audit_summary import AuditSummary
 from schedaudit.controller.common.logs import configure_logs
-from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Setup, Update
-from schedaudit.controller.worker.admission_queries import QueryWorkers
+from schedaudit.controller.common.messages import (
+    Assignment,
+    AuditsEnded,
+    AuditsStarted,
+    Policy,
+    Setup,
+    Update,
+    VerdictsReady,
+)
+from schedaudit.controller.worker.admission_queries import QueryServer
 from schedaudit.controller.worker.policy_auditor import PolicyAuditor
 from schedaudit.controller.worker.scenarios import ScenarioRunner
 from schedaudit.controller.worker.store import Store
 from schedaudit.snapshot.snapshot import Coverage, Snapshot
+
+_T = TypeVar("_T")
 
 DEBOUNCE_SECONDS = 0.25
 """An audit starts when no change has arrived for this long."""
@@ -27,13 +42,15 @@ LONGEST_DELAY_SECONDS = 0.5
 STANDBY_PAUSE_FACTOR = 4
 """A standby replica audits only to keep its caches warm, so it pauses for this multiple of its last audit time."""
 LONGEST_STANDBY_PAUSE_SECONDS = 20
+QUICK_FIX_WORK = 40_000
+"""If the fixes take more work than this, a few tenths of a second, the reports are written without them first."""
 
 
 class AuditLoop:
-    def __init__(self, pipe: Connection, setup: Setup, query_workers: QueryWorkers) -> None:
+    def __init__(self, pipe: Connection, setup: Setup, queries: QueryServer) -> None:
         self._pipe = pipe
         self._warm_up = setup.warm_up
-        self._query_workers = query_workers
+        self._queries = queries
         self._store = Store()
         self._scenarios = ScenarioRunner()
         self._assignment = Assignment()
@@ -48,15 +65,15 @@ class AuditLoop:
             if delay <= 0:
                 self._audit()
                 continue
-            parent_pipe, scenario_pipe = self._query_workers.parent_pipe, self._scenarios.pipe
-            ready = wait([each for each in (self._pipe, parent_pipe, scenario_pipe) if each], min(delay, 3600))
+            requests, scenario_pipe = self._queries.socket if self._queries.is_open else None, self._scenarios.pipe
+            ready = wait([each for each in (self._pipe, requests, scenario_pipe) if each], min(delay, 3600))
             if scenario_pipe in ready:
                 self._scenarios.receive()
                 self._note_change()
             if self._pipe in ready:
                 self._receive(self._pipe.recv())
-            if parent_pipe in ready:
-                self._query_workers.replace(self._snapshot())
+            if requests in ready:
+                self._queries.answer_one()
 
     def _due(self) -> float:
         if not self._assignment.synced:
@@ -82,39 +99,51 @@ class AuditLoop:
     def _audit(self) -> None:
         self._pipe.send(AuditsStarted())
         self._first_change = self._last_change = math.inf
-        assignment, snapshot, undecodable = self._assignment, self._snapshot(), self._store.undecodable
+        assignment, snapshot, seconds = self._assignment, self._snapshot(), defaultdict[str, float](float)
         self._auditors = {
-            policy.uid: self._auditors.get(policy.uid) or PolicyAuditor() for policy in assignment.policies
+            policy.uid: self._auditors.get(policy.uid) or PolicyAuditor(policy) for policy in assignment.policies
         }
-        summaries, seconds = {}, []
+
+        def timed(policy: Policy, action: Callable[[PolicyAuditor], _T]) -> _T:
+            started = time.monotonic()
+            try:
+                return action(self._auditors[policy.uid])
+            finally:
+                seconds[policy.uid] += time.monotonic() - started
+
+        def summaries() -> dict[Policy, AuditSummary | str]:
+            return {
+                policy: timed(
+                    policy, methodcaller("summary", self._store.undecodable, self._scenarios.report(policy, snapshot))
+                )
+                for policy in assignment.policies
+            }
+
         for policy in assignment.policies:
-            started, auditor = time.monotonic(), self._auditors[policy.uid]
             # A standby replica's findings are never published, so they need no fixes.
             spec = policy.spec if assignment.epoch.term else policy.spec.model_copy(update={"suggest_fixes": False})
-            scenarios = self._scenarios.report(policy, snapshot)
-            summaries[policy] = auditor.run(
-                replace(policy, spec=spec), snapshot, undecodable, datetime.now(UTC), scenarios
-            )
-            seconds.append(time.monotonic() - started)
+            timed(policy, methodcaller("judge", replace(policy, spec=spec), snapshot, datetime.now(UTC)))
         if self._warm_up:
-            with contextlib.suppress(Exception):  # Queries will fail in the same way and report the error.
-                self._warm_up(snapshot)
+            self._queries.switch_to(snapshot, self._warm_up)
+        slow = [each for each in assignment.policies if not timed(each, methodcaller("search_fixes", QUICK_FIX_WORK))]
+        if slow:
+            self._pipe.send(VerdictsReady(assignment.epoch, summaries()))
+        for policy in slow:
+            timed(policy, PolicyAuditor.search_fixes)
+        self._pipe.send(AuditsEnded(assignment.epoch, summaries(), list(seconds.values()), self._store.counts))
         _collect_garbage(everywhere=all(auditor.was_whole for auditor in self._auditors.values()))
-        if self._warm_up:
-            self._query_workers.replace(snapshot)
-        self._pipe.send(AuditsEnded(assignment.epoch, summaries, seconds, self._store.counts))
 
         self._scenarios.start_due(assignment.policies if assignment.epoch.term else (), snapshot, datetime.now(UTC))
         moments = (self._scenarios.due, *(auditor.due for auditor in self._auditors.values()))
         dues = [moment.timestamp() - time.time() for moment in moments if moment]
         self._clock_due = time.monotonic() + max(min(dues, default=math.inf), LONGEST_DELAY_SECONDS)
         if assignment.epoch.term is None:
-            pause = min(sum(seconds) * STANDBY_PAUSE_FACTOR, LONGEST_STANDBY_PAUSE_SECONDS)
+            pause = min(sum(seconds.values()) * STANDBY_PAUSE_FACTOR, LONGEST_STANDBY_PAUSE_SECONDS)
             self._pause_until = time.monotonic() + pause
 
 
 def _collect_garbage(everywhere: bool) -> None:
-    """Freeze the survivors, because a collection writes to every page that it visits and so unshares it from a fork."""
+    """Freeze the survivors, because a collection of the whole snapshot would hold up a review for most of a second."""
     if everywhere:
         gc.unfreeze()
     gc.collect()
@@ -130,7 +159,7 @@ def main(pipe_descriptor: int, socket_descriptor: int) -> None:
     with contextlib.suppress(EOFError, ConnectionError):
         setup: Setup = pipe.recv()
         configure_logs(setup.log_format, setup.log_level)
-        AuditLoop(pipe, setup, QueryWorkers(socket.socket(fileno=socket_descriptor), pipe_descriptor)).run()
+        AuditLoop(pipe, setup, QueryServer(socket.socket(fileno=socket_descriptor))).run()
     os._exit(0)  # Freeing a large snapshot object by object takes seconds.
 
 

@@ -1,18 +1,19 @@
 """A policy auditor audits one policy repeatedly, and works out when the next audit is due if nothing changes."""
 
 import logging
+import math
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from datetime import datetime, timedelta
-from typing import NamedTuple
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import AuditResult, Finding, Skipped
+from schedaudit.api.findings import Finding, Skipped
 from schedaudit.api.policy import with_operator_defaults
 from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.node import Node
 from schedaudit.controller.common.audit_summary import AuditSummary, ScenarioProgress, summarise
 from schedaudit.controller.common.messages import Policy
-from schedaudit.engine.audit import audit
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.incremental_audit import IncrementalAudit
 from schedaudit.engine.result_warnings import final_warnings
@@ -33,64 +34,78 @@ RESYNC_FACTOR = 50
 STEPS_PER_RESYNC = 20
 """A resync takes this many audits if nothing changes meanwhile."""
 AUDIT_CACHE = AuditCache()
-"""All policies share this cache, and the query workers inherit it."""
+"""All policies share this cache."""
+REVIEW_CACHE = AuditCache()
+"""Admission reviews interrupt audits, and so have a placement of their own."""
+_SHORTEST_AUDIT_SECONDS = 0.1
 
 Scenarios = tuple[ScenarioProgress, Sequence[Finding]]
 _NO_SCENARIOS: Scenarios = ScenarioProgress(), ()
 
 
-class _Incremental(NamedTuple):
-    audit: IncrementalAudit
-    policy: Policy
-    resync_period: timedelta
-
-
 class PolicyAuditor:
-    def __init__(self) -> None:
+    """An audit is `judge`, followed by `search_fixes` until it has ended. `summary` can be read in between."""
+
+    def __init__(self, policy: Policy) -> None:
+        self.policy = policy
+        self._audit = self._new_audit()
+        self._resync_period: timedelta | None = None
+        """This is set once a large cluster has had its whole audit."""
+        self._snapshot = Snapshot.of()
+        self._audited_at: datetime | None = None
         self._unexplained_since: dict[str, datetime] = {}
         self._warnings: list[str] = []
-        self._incremental: _Incremental | None = None
-        self._audited_at: datetime | None = None
+        self._error = ""
         self.due: datetime | None = None
 
-    def run(
-        self,
-        policy: Policy,
-        snapshot: Snapshot,
-        undecodable: Mapping[Ref, str],
-        now: datetime,
-        scenarios: Scenarios = _NO_SCENARIOS,
-    ) -> AuditSummary | str:
-        try:
-            return self._run(policy, snapshot, undecodable, now, scenarios)
-        except Exception as error:
-            log.exception("the audit failed", extra={"policy": policy.name})
-            self._incremental = None
-            AUDIT_CACHE.clear()  # The audit may have stopped halfway through an update of the cache.
-            self.due = now + RETRY_INTERVAL
-            return f"{type(error).__name__}: {error}"
+    def _new_audit(self) -> IncrementalAudit:
+        return IncrementalAudit(with_operator_defaults(self.policy.spec), AUDIT_CACHE)
 
     @property
     def was_whole(self) -> bool:
         """Return whether the last audit evaluated every workload."""
-        return self._incremental is None or self._incremental.audit.was_whole
+        return self._audit.was_whole
 
-    def _audit(self, policy: Policy, snapshot: Snapshot, now: datetime) -> AuditResult:
-        incremental, elapsed, self._audited_at = self._incremental, now - (self._audited_at or now), now
-        if incremental and (incremental.policy, incremental.policy.spec) == (policy, policy.spec):
-            share = min(max(elapsed / incremental.resync_period, 0), 1 / STEPS_PER_RESYNC)
-            return incremental.audit.step(snapshot, now, share)
-        spec, started, self._incremental = with_operator_defaults(policy.spec), time.monotonic(), None
-        result = audit(snapshot, spec, now, cache=AUDIT_CACHE)
-        if result.nodes >= LARGE_CLUSTER_NODES:
-            period = min(timedelta(seconds=time.monotonic() - started) * RESYNC_FACTOR, MAX_AUDIT_INTERVAL)
-            self._incremental = _Incremental(IncrementalAudit(snapshot, spec, result, AUDIT_CACHE), policy, period)
-        return result
+    @contextmanager
+    def _guarded(self) -> Iterator[None]:
+        try:
+            yield
+        except Exception as error:
+            log.exception("the audit failed", extra={"policy": self.policy.name})
+            AUDIT_CACHE.clear()  # The audit may have stopped halfway through an update of the cache.
+            self._audit, self._resync_period = self._new_audit(), None
+            self._error = f"{type(error).__name__}: {error}"
+            self.due = self._audited_at and self._audited_at + RETRY_INTERVAL
 
-    def _run(
-        self, policy: Policy, snapshot: Snapshot, undecodable: Mapping[Ref, str], now: datetime, scenarios: Scenarios
-    ) -> AuditSummary:
-        result = self._audit(policy, snapshot, now)
+    def judge(self, policy: Policy, snapshot: Snapshot, now: datetime) -> None:
+        earlier, self.policy = self.policy, policy
+        if (earlier, earlier.spec) != (policy, policy.spec):
+            self._resync_period = None
+            self._audit = self._audit if earlier.spec == policy.spec else self._new_audit()
+        elapsed, self._audited_at = now - (self._audited_at or now), now
+        self._snapshot, self._error, period, started = snapshot, "", self._resync_period, time.monotonic()
+        with self._guarded():
+            self._audit.judge(snapshot, now, min(max(elapsed / period, 0), 1 / STEPS_PER_RESYNC) if period else None)
+            if period is None and len(snapshot.table(Node)) >= LARGE_CLUSTER_NODES:
+                seconds = max(time.monotonic() - started, _SHORTEST_AUDIT_SECONDS)
+                self._resync_period = min(timedelta(seconds=seconds) * RESYNC_FACTOR, MAX_AUDIT_INTERVAL)
+
+    def search_fixes(self, work: float = math.inf) -> bool:
+        """Spend about this much on the fixes, and return whether the search has ended."""
+        with self._guarded():
+            return self._audit.search_fixes(work)
+        return True
+
+    def summary(self, undecodable: Mapping[Ref, str], scenarios: Scenarios = _NO_SCENARIOS) -> AuditSummary | str:
+        """Return an error message if the audit has failed."""
+        if not self._error:
+            with self._guarded():
+                return self._summarise(undecodable, scenarios)
+        return self._error
+
+    def _summarise(self, undecodable: Mapping[Ref, str], scenarios: Scenarios) -> AuditSummary:
+        policy, snapshot, now, result = self.policy, self._snapshot, self._audited_at, self._audit.result()
+        assert now is not None
         result.skipped += [Skipped(subject=ObjectRef.of(ref), reason=why) for ref, why in undecodable.items()]
         warnings = final_warnings(result, policy.spec, snapshot)
         for warning in warnings:
@@ -106,8 +121,8 @@ class PolicyAuditor:
         report_at = {finding_id: since + UNEXPLAINED_DELAY for finding_id, since in self._unexplained_since.items()}
         withheld = {finding_id: moment for finding_id, moment in report_at.items() if now < moment}
         interval = MAX_AUDIT_INTERVAL
-        if self._incremental and self._incremental.audit.stale:
-            interval = self._incremental.resync_period / STEPS_PER_RESYNC
+        if self._resync_period and self._audit.stale:
+            interval = self._resync_period / STEPS_PER_RESYNC
         self.due = min(filter(None, [now + interval, result.valid_until, *withheld.values()]))
         progress, of_scenarios = scenarios
         result = result.model_copy(update={"findings": [*result.findings, *of_scenarios], "warnings": warnings})

@@ -168,7 +168,7 @@ class AuditRun:
         ending = (w.ref for found in snapshot.by_namespace("ending", index.ending_in_namespace).values() for w in found)
         # An unready pod also uses up the PodDisruptionBudgets that it shares with other workloads.
         near = (w.ref for name in unready for w in _sharing_budgets(name, unready[name], snapshot))
-        listed = (*self.result.waiting, *self.result.skipped)
+        listed: list[WaitingPods | Skipped] = [*self.result.waiting, *self.result.skipped]
         reported = [finding.victim for finding in self.result.findings] + [each.subject for each in listed]
         return {*self.dependencies.outcomes, *short, *near, *ending, *(subject.ref for subject in reported)}
 

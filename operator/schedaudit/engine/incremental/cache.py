@@ -45,6 +45,12 @@ class AuditCache:
         self.work += _WORK_OF_AN_AUDIT + placement.work - before
         self._placement = placement
 
+    def follow(self, other: "AuditCache", snapshot: Snapshot) -> None:
+        """Take over another cache's runs, and bring this cache's own placement up to date."""
+        self._runs = dict(other._runs)
+        with self.placement(snapshot):
+            pass
+
     def last_run(self, policy: PolicySpec) -> "AuditRun | None":
         known = self._runs.get(_key(policy))
         return known[1] if known else None

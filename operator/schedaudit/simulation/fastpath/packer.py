@@ -13,8 +13,8 @@ _WORK_OF_A_ROUND = 6
 def _largest(values: NDArray[np.float64], number: int) -> Indices:
     """Ties go to the first, so that the result does not depend on NumPy's way of partitioning."""
     if number == 1:
-        return values.argmax(keepdims=True)
-    chosen = (values >= np.partition(values, -number)[-number]).nonzero()[0]
+        return np.array([values.argmax()])
+    chosen: Indices = (values >= np.partition(values, -number)[-number]).nonzero()[0]
     return chosen[np.argsort(-values[chosen], kind="stable")[:number]]
 
 
