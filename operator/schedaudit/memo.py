@@ -21,7 +21,7 @@ class Memo:
         """With a `size`, the oldest value is dropped once there are more."""
         self._size = size
         self._entries: _Entries = {}
-        self._inherited: _Entries = {}
+        self._inherited: _Entries | None = None
 
     def get(self, key: Hashable, compute: Callable[[], _T], *inputs: object) -> _T:
         entry: tuple[tuple[object, ...], _T] | None = self._entries.get(key)
@@ -38,10 +38,10 @@ class Memo:
         """Work like `get`, but give `update` the value of an earlier version of the owner, if it had these inputs."""
 
         def compute() -> _T:
-            earlier = self._inherited.get(key)
+            earlier = self._shared().get(key)
             value = update(earlier[1] if earlier and not any(map(is_not, earlier[0], inputs)) else None)
             # A first value is shared with all related versions. A revised one goes only to later versions.
-            self._inherited = dict(self._inherited) if earlier else self._inherited
+            self._inherited = dict(self._shared()) if earlier else self._shared()
             self._inherited[key] = inputs, value
             return value
 
@@ -50,5 +50,10 @@ class Memo:
     def successor(self) -> "Memo":
         """Return the Memo for the next version of the owner."""
         memo = Memo(self._size)
-        memo._inherited = self._inherited
+        memo._inherited = self._shared()
         return memo
+
+    def _shared(self) -> _Entries:
+        if self._inherited is None:  # Most memos have no versions, and a large cluster has 100,000 of them.
+            self._inherited = {}
+        return self._inherited

@@ -7,14 +7,17 @@ from schedaudit.cluster.namespace_objects import ResourceQuota, ScopeRequirement
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.quantity import format_milli_units, parse_all
 from schedaudit.cluster.requests import ResourceList, pod_limits, pod_requests, qos_class
+from schedaudit.memo import Memo
 
 FINISHED_POD_USAGE: ResourceList = {"count/pods": 1000}
 _MUST_BE_STATED = ("cpu", "memory", "requests.cpu", "requests.memory", "limits.cpu", "limits.memory")
+_RECENT = Memo(size=512)
+"""Keeping the usage with every spec would take 20 MB on the largest cluster."""
 
 
 def usage(spec: PodSpec) -> ResourceList:
     """Return the pod's usage in milli-units, under every name by which a quota can limit it."""
-    return spec.memo.get(usage, lambda: _usage(spec))
+    return _RECENT.get(id(spec), lambda: _usage(spec), spec)
 
 
 def _usage(spec: PodSpec) -> ResourceList:

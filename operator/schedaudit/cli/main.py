@@ -47,7 +47,7 @@ def _common(
     could be judged, or a rule failed.
     """
     if context.invoked_subcommand != "operator":
-        gc.set_threshold(100_000)  # Nearly all that a short run allocates is in use until it ends.
+        gc.set_threshold(100_000, 50)  # Nearly all that a short run allocates is in use until it ends.
 
 
 def main() -> None:

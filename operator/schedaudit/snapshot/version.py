@@ -14,6 +14,9 @@ _DEFAULT_VERSION = (*NEWEST_TESTED, 3)
 
 def cluster_version(snapshot: Snapshot) -> Version:
     """Return the version to model: the API server's, else the newest kubelet's, else the newest tested one."""
-    stated = {snapshot.coverage.version} - {""} or {n.status.node_info.kubelet_version for n in snapshot.every(Node)}
+    nodes = snapshot.table(Node)
+    stated = {snapshot.coverage.version} - {""} or snapshot.scope("").memo.get(
+        cluster_version, lambda: {node.status.node_info.kubelet_version for node in nodes.values()}
+    )
     matches = [re.match(r"v?(\d+)\.(\d+)\.?(\d*)", text) for text in stated]
     return max((tuple(int(part or 0) for part in m.groups()) for m in matches if m), default=_DEFAULT_VERSION)

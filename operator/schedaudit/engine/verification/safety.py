@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import NamedTuple
 
-from schedaudit.apiserver.workload_shapes import shapes_of
+from schedaudit.apiserver.workload_shapes import cross_namespace, shapes_of
 from schedaudit.cluster.meta import Ref, Resource
 from schedaudit.cluster.namespace_objects import NetworkPolicy, PodDisruptionBudget, ReplicationController, Service
 from schedaudit.cluster.pod_shape import PodShape
@@ -122,8 +122,9 @@ def _check_relabeling(ref: Ref, old: Labels, labels: Labels, snapshot: Snapshot)
     for user, selector in _selectors_of_objects(ref.namespace, snapshot):
         if is_affected(selector):
             raise UnsafeError(f"it would change which pods the {user.kind} {user.seen_from(ref.namespace)} selects")
-    repellers = []
-    for workload in WorkloadIndex(snapshot):
+    repellers, workloads = [], WorkloadIndex(snapshot)
+    near = cross_namespace(workloads) | {ref.namespace: workloads.in_namespace(ref.namespace)}
+    for workload in (workload for name in sorted(near) for workload in near[name]):
         for shape in shapes_of(workload, snapshot):
             for selector, repels in _selectors_of_rules(shape, ref.namespace):
                 if is_affected(selector):

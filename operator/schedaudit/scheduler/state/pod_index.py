@@ -24,6 +24,8 @@ def index_keys(shape: PodShape) -> Collection[IndexKey]:
     has_terms = shape.anti_affinity or shape.affinity or shape.preferences
     if not (has_terms or demands.ports or demands.has_volumes or demands.may_use_devices):
         return ()
+    if len(demands.ports) + len(shape.anti_affinity) + len(shape.spec.volumes) <= ALWAYS_KEPT:
+        return dict.fromkeys(_find_keys(shape))
     return shape.demands.memo.get((index_keys, shape.namespace), lambda: dict.fromkeys(_find_keys(shape)))
 
 
