@@ -348,8 +348,8 @@ spec:
                             size.
                           type: boolean
                         count:
-                          description: The number of nodes needed. If `cures` is false, only the node group's maximum size
-                            prevents adding them.
+                          description: The number of nodes needed, or 0 if unknown. If `cures` is false, a node group's maximum
+                            size prevents them.
                           type: integer
                         shape:
                           description: The node group or type of node to add.

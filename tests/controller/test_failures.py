@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from schedaudit.api.findings import FIX_SEARCH_RUNS
 from testbed import wait_until
 from tests.builders import rollout
 from tests.controller.alerts.helpers import TOKEN
@@ -231,6 +232,23 @@ def test_something_raises(harness, part):
         harness.switch.unlink()
     assert_swapped(harness, swap(harness))
     assert harness.reports()[harness.kept]["status"]["skipped"] is None
+
+
+def test_a_report_does_not_wait_for_a_slow_search_for_fixes(harness):
+    def finding(name):
+        return harness.reports().get(name, {}).get("status", {}).get("findings", [None])[0]
+
+    with harness.proxy.cut():  # The first audit that is held up must already see the new victim.
+        added = swap(harness)
+        harness.switch.write_text("fixes")
+    try:
+        early = wait_until(lambda: finding(added), "the report")
+        assert (early["rule"], early["fixes"], early["advice"][-1]) == ("repelled-label", [], FIX_SEARCH_RUNS)
+        assert finding(harness.kept)["fixes"]
+    finally:
+        harness.switch.unlink()
+    assert_swapped(harness, added)
+    assert finding(added)["fixes"]
 
 
 def test_the_api_server_is_killed_and_objects_are_deleted_during_the_outage(harness):

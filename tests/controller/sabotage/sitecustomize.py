@@ -1,24 +1,48 @@
-"""On an operator's PYTHONPATH, this module makes a rule or the whole audit raise while a file names it."""
+"""On an operator's PYTHONPATH, this module breaks or holds up a part of the audit while a file names that part."""
 
+import math
 import os
 import sys
+import time
 from pathlib import Path
 
 
+def is_named(part):
+    try:
+        return Path(os.environ["SABOTAGE_SWITCH"]).read_text() == part
+    except FileNotFoundError:
+        return False
+
+
 def sabotage(owner, method, part):
-    original, switch = getattr(owner, method), Path(os.environ["SABOTAGE_SWITCH"])
+    original = getattr(owner, method)
 
     def call(*arguments):
-        if switch.exists() and switch.read_text() == part:
+        if is_named(part):
             raise RuntimeError("sabotaged")
         return original(*arguments)
 
     setattr(owner, method, call)
 
 
+def hold_up_fixes(search_class):
+    original = search_class.advance
+
+    def advance(search, work=math.inf):
+        while is_named("fixes"):
+            if work < math.inf:
+                return False
+            time.sleep(0.05)
+        return original(search, work)
+
+    search_class.advance = advance
+
+
 if "schedaudit.controller.worker.main" in sys.orig_argv:
     from schedaudit.engine.evaluation.evaluator import Evaluator
+    from schedaudit.engine.verification.fix_search import FixSearch
     from schedaudit.rules import RULES
 
     sabotage(RULES["repelled-label"], "summary", "rule")
     sabotage(Evaluator, "run", "audit")
+    hold_up_fixes(FixSearch)

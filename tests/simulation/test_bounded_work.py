@@ -1,0 +1,99 @@
+"""One odd workload must not stall an audit. Work is counted, and nothing here is timed."""
+
+import pytest
+
+from benchmarks.odd_workloads import NAME, ODDITIES, odd_workload
+from schedaudit.api.findings import PROOF_CUT
+from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.node import ZONE
+from schedaudit.engine.audit import audit
+from schedaudit.engine.incremental.cache import AuditCache
+from schedaudit.limits import UNLIMITED, Limits
+from schedaudit.simulation.runner import TOO_MUCH_WORK
+from tests import builders as b
+
+NODES = b.nodes(12, zones="abc")
+GUARDED = [b.running(b.deployment("guard", 3, repels=[b.term("web", ZONE)]), "n1", "n2", "n3"), b.deployment("web")]
+
+
+def shortages(result):
+    return {f.victim.name: (f.rule, f.missing_pods, f.certain) for f in result.findings if f.verdict == "Blocking"}
+
+
+@pytest.mark.parametrize("oddity", ODDITIES)
+@pytest.mark.parametrize("seed", range(3))
+def test_an_odd_workload_stays_within_the_budgets_and_the_others_keep_their_verdicts(oddity, seed):
+    snapshot, cache = b.snapshot_of(NODES, GUARDED, odd_workload(oddity, seed).objects), AuditCache()
+
+    result = audit(snapshot, PolicySpec(), b.NOW, cache=cache)
+
+    assert {each.subject.name for each in result.skipped} <= {NAME}
+    assert shortages(result)["web"][1] == 1
+    assert cache.work < Limits().search_work + Limits().workload_work
+
+
+@pytest.mark.parametrize("build", [b.deployment, b.job, b.stateful_set])
+@pytest.mark.parametrize(
+    ("fields", "fitting"),
+    [
+        pytest.param({"cpu": "300m"}, 153, id="requests"),
+        pytest.param({"cpu": "300m", "spreads": [b.spread("many")]}, 149, id="a spread over zones"),
+        pytest.param({"host_port": 80}, 12, id="a host port"),
+    ],
+)
+def test_pods_that_are_placed_in_bulk_leave_as_many_missing_as_pods_placed_singly(build, fields, fitting):
+    cluster = NODES, b.pod("resident", "n1", cpu="1"), build("many", 400, **fields)
+    for limits in (Limits(), Limits(pods_placed_singly=UNLIMITED)):
+        result = b.audit_of(cluster, triggers=["now"], limits=limits)
+        missing = [f.missing_pods for f in result.findings] + [each.pods for each in result.waiting]
+        assert missing == [400 - fitting]
+
+
+@pytest.mark.parametrize("replicas", [1000, 2**31 - 1])
+def test_a_mistyped_replica_count_is_the_root_cause_of_its_own_shortage(replicas):
+    others = [b.running(b.deployment(f"api-{n}", cpu="1"), f"n{n}") for n in range(1, 13)]
+    [finding] = b.audit_of(NODES, others, b.deployment("typo", replicas, cpu="1"), triggers=["now"]).findings
+    assert (finding.culprits[0].name, finding.missing_pods, finding.certain) == ("typo", replicas - 36, True)
+    assert f"for each of {replicas} pods, and only 36 fit" in finding.summary
+
+
+def test_a_workload_that_takes_too_much_work_is_skipped_and_the_others_are_judged():
+    result = b.audit_of(NODES, GUARDED, b.deployment("many", 60), limits=Limits(workload_work=500), triggers=["now"])
+    assert [(each.subject.name, each.reason) for each in result.skipped] == [("many", TOO_MUCH_WORK)]
+    assert shortages(result) == {"web": ("repelled-label", 1, True)}
+
+
+def test_a_finding_says_when_the_budget_left_it_without_a_proof():
+    batch = b.running(b.deployment("batch", cpu="3"), "n1")
+    urgent = b.deployment("urgent", 60, cpu="50m", priorityClassName="high")
+    cluster = b.nodes(1), b.priority_class("high", 1000), batch, urgent
+    usual, cut = (
+        b.audit_of(cluster, triggers=["now"], limits=limits).findings[0]
+        for limits in (Limits(), Limits(search_work=0, use_upper_bound=False))
+    )
+    assert (usual.certain, PROOF_CUT in usual.assumptions) == (True, False)
+    assert (cut.certain, PROOF_CUT in cut.assumptions) == (False, True)
+    assert (cut.id, cut.culprits) == (usual.id, usual.culprits)
+
+
+@pytest.mark.parametrize(
+    ("nodes", "guard", "fix"),
+    [
+        pytest.param([b.node("n1", cordoned=True), b.node("n2", cordoned=True)], [], "Uncordon", id="a cordon"),
+        pytest.param(
+            b.nodes(2),
+            b.running(b.daemon_set("guard", repels=[b.term({"tier": "web"})]), "n1", "n2"),
+            "guard",
+            id="an anti-affinity",
+        ),
+    ],
+)
+def test_more_victims_than_get_candidates_share_the_fix_of_their_one_cause(nodes, guard, fix):
+    victims = [b.running(b.deployment(f"web-{n}", labels={"tier": "web"}), None) for n in range(60)]
+    limits = Limits(findings_with_fixes=5, search_work=20_000, cause_fix_work=10_000)
+
+    result = b.audit_of(nodes, guard, victims, limits=limits, suggest_fixes=True)
+
+    blocked = [f for f in result.findings if f.verdict == "Blocking"]
+    assert (len(blocked), len({f.cause_id for f in blocked})) == (60, 1)
+    assert all(any(fix in each.summary for each in f.fixes) for f in blocked)

@@ -1,0 +1,45 @@
+"""Above 100 nodes, arithmetic moves most pods of a drained node or a lost zone. The exact mode simulates them all."""
+
+import dataclasses
+
+import pytest
+
+from schedaudit.limits import Limits
+from tests import builders as b
+
+EXACT = dataclasses.replace(Limits.exact(), use_upper_bound=True, use_arithmetic=True)
+NODES = b.nodes(102, zones="abc")
+
+
+def three_replicas_each(cpu, **fields):
+    """Each Deployment has one pod in each zone, and each node has one pod."""
+    return [
+        b.running(b.deployment(f"app-{n}", 3, cpu=cpu, **fields), *(f"n{3 * n + k}" for k in (1, 2, 3)))
+        for n in range(34)
+    ]
+
+
+def latent(cluster, trigger, limits):
+    return [f for f in b.audit_of(cluster, triggers=[trigger], limits=limits).findings if f.verdict == "Latent"]
+
+
+@pytest.mark.parametrize("trigger", ["drain", "zone-loss"])
+@pytest.mark.parametrize(("cpu", "victims"), [("2", 0), ("2001m", 34)])
+def test_arithmetic_finds_the_victims_that_the_exact_mode_finds(trigger, cpu, victims):
+    cluster = NODES, three_replicas_each(cpu)
+    quick, exact = ({(f.victim.name, f.certain) for f in latent(cluster, trigger, each)} for each in (Limits(), EXACT))
+    assert (quick, len(quick)) == (exact, victims)
+
+
+def test_the_victims_of_a_lost_zone_share_one_cause_which_says_how_much_is_missing():
+    findings = latent((NODES, three_replicas_each("3500m")), "zone-loss", Limits())
+    assert (len(findings), len({f.cause_id for f in findings})) == (34, 1)
+    advice = "Add 85 cpu or more: the pods of the zone a need 119, and 34 are left."
+    assert all(advice in f.advice for f in findings)
+
+
+def test_a_workload_with_rules_keeps_its_own_cause_among_plain_ones():
+    pinned = b.running(b.deployment("pinned", nodeSelector={"kubernetes.io/hostname": "n7"}), "n7")
+    quick, exact = (latent((NODES, three_replicas_each("1"), pinned), "drain", each) for each in (Limits(), EXACT))
+    assert [(f.victim.name, f.certain) for f in quick] == [("pinned", True)]
+    assert [f.id for f in quick] == [f.id for f in exact]
