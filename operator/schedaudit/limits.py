@@ -64,6 +64,8 @@ class Limits:
     """A workload whose pods take more in `now`, or in one of its other triggers, is listed as not judged."""
     tie_work: int = 120_000
     """The searches of other tie-breaks divide this evenly among the workloads and nodes that need one."""
+    drain_work: int = 60_000
+    """Until this is spent, a drain that arithmetic does not show to be harmless is simulated one eviction at a time."""
     bystander_tie_share: int = 8
     """In the trial of a fix, the workloads that are neither its victim nor patched get this many times less."""
     search_work: int = 450_000

@@ -18,6 +18,7 @@ from tests.controller.operator_harness import (
     RESOLVED,
     OperatorHarness,
     install_add_on,
+    intruder,
     namespace,
     victims,
 )
@@ -238,15 +239,16 @@ def test_a_report_does_not_wait_for_a_slow_search_for_fixes(harness):
     def finding(name):
         return harness.reports().get(name, {}).get("status", {}).get("findings", [None])[0]
 
-    with harness.proxy.cut():  # The first audit that is held up must already see the new victim.
-        added = swap(harness)
-        harness.switch.write_text("fixes")
+    added = "slow"
+    harness.switch.write_text(f"the fixes of {added}")
+    harness.client.create(intruder(added))
     try:
         early = wait_until(lambda: finding(added), "the report")
         assert (early["rule"], early["fixes"], early["advice"][-1]) == ("repelled-label", [], FIX_SEARCH_RUNS)
         assert finding(harness.kept)["fixes"]
     finally:
         harness.switch.unlink()
+    harness.remove(harness.disposable)
     assert_swapped(harness, added)
     assert finding(added)["fixes"]
 

@@ -132,19 +132,18 @@ def test_a_snapshot_kept_up_by_changes_audits_as_a_fresh_one(seed):
 
 
 def test_no_search_finds_an_escape_where_the_upper_bound_says_there_is_none(monkeypatch):
-    upper_bound, checked = certainty.exceeds_upper_bound, []
+    prove, checked = certainty.Certainty._prove, []
 
     def holds(self, victim, case, involved):
-        if len(self._participants(victim, case, involved)) == 1 and upper_bound(
-            self._state, victim, case, self._departed
-        ):
+        if prove(self, victim, case, involved):
             events = [lambda e=e: e.start(self._state) for e in dict.fromkeys((self._now, case))]
             search = certainty.Search(self._state, certainty.Branching.ANY, 300)
             checked.append([self._state.peek(victim).missing() for _ in search.endings(events)])
         return False
 
+    monkeypatch.setattr(certainty.Certainty, "_by_searches", lambda *_: False)
     monkeypatch.setattr(certainty.Certainty, "holds", holds)
-    for seed in range(60):
+    for seed in (*range(60), 705):
         audit(Snapshot.of(decoded(random_cluster(seed))), POLICY, NOW)
     assert len(checked) > 30
     assert all(missing for endings in checked for missing in endings)

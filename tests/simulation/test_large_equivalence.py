@@ -48,6 +48,12 @@ def test_shortcuts_change_no_verdict_and_no_certainty_when_a_zone_is_lost(seed):
     assert outcomes(quick) == outcomes(exact)
 
 
+@pytest.mark.parametrize("seed", large_seeds(0, 1))
+def test_shortcuts_change_no_verdict_and_no_certainty_when_a_node_is_drained(seed):
+    quick, exact = (b.audit_of(large_cluster(seed), triggers=["drain"], limits=each) for each in (Limits(), EXACT))
+    assert outcomes(quick) == outcomes(exact)
+
+
 @pytest.mark.parametrize("seed", large_seeds(0, 1, 2, 3))
 def test_arithmetic_ranks_preemption_candidates_as_the_filters_do_while_pods_leave(seed):
     rng, snapshot = random.Random(seed), b.snapshot_of(large_cluster(seed))

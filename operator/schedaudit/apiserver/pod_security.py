@@ -29,7 +29,7 @@ class SecurityPolicy(NamedTuple):
         )
 
     def check(self, spec: PodSpec, annotations: Mapping[str, str], snapshot: Snapshot) -> list[Violation]:
-        newest = snapshot.scope("").memo.get(cluster_version, lambda: cluster_version(snapshot), snapshot.coverage)[1]
+        newest = cluster_version(snapshot)[1]
         pinned = re.fullmatch(r"v1\.(\d{1,3})", self.version)
         return violations(spec, annotations, self.level, min(int(pinned[1]), newest) if pinned else newest)
 

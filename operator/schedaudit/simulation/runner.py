@@ -1,11 +1,9 @@
 """This module simulates the triggers on a snapshot, and yields each shortage while the state still shows it."""
 
 import math
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
-from typing import NamedTuple
 
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.clock import Clock
@@ -17,7 +15,6 @@ from schedaudit.simulation.controllers import new_model
 from schedaudit.simulation.controllers.bare_pod import BarePodModel
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.job import CronJobModel
-from schedaudit.simulation.core.decisions import Branching
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import WorkLimitError, likeliest_steps, settle
 from schedaudit.simulation.dependencies import NO_MARGIN, Dependencies
@@ -26,10 +23,10 @@ from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_nam
 from schedaudit.simulation.fastpath.pending_pods import Competitors
 from schedaudit.simulation.fastpath.plain_workloads import PlainWorkloads
 from schedaudit.simulation.proof.certainty import Certainty
-from schedaudit.simulation.proof.search import Search
 from schedaudit.simulation.reported_cases import ReportedCases
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.simulation.skip_reasons import pod_skip_reason, skip_reason
+from schedaudit.simulation.tie_searches import LikeliestCourse, TieSearches
 from schedaudit.simulation.triggers import model_of
 from schedaudit.simulation.triggers.base import NodeTrigger, TriggerCase, TriggerModel
 from schedaudit.simulation.triggers.now import is_settled, now_case, unsettled
@@ -39,17 +36,7 @@ Progress = Callable[[int, int], None]
 TOO_MUCH_WORK = (
     "simulating its pods takes more work than one workload may have; check its replicas and its longest lists"
 )
-_FEWEST_COURSES = 4
 _SHARE_OF_FURTHER_PROOFS = 0.2
-
-
-class _TieSearch(NamedTuple):
-    case: TriggerCase
-    steps: int
-    work: int
-    """The likeliest course of events took this much."""
-    seen: set[Ref]
-    """These workloads are already known to be short in the case."""
 
 
 class Simulation:
@@ -69,7 +56,8 @@ class Simulation:
         self.reported = ReportedCases(limits)
         self._remaining: dict[Ref, Workload] = {}
         """These are the workloads to judge that `now` has not left short."""
-        self._tie_searches: dict[Ref | TriggerCase, list[_TieSearch]] = defaultdict(list)
+        self._ties = TieSearches(self.state, self.dependencies, 0)
+        self._drain_work_left = limits.drain_work
 
     def shortages(
         self,
@@ -110,8 +98,10 @@ class Simulation:
             self.dependencies.competitors_shield_others = competitors.are_the_only_pods_preempted_by(None)
             if self._remaining:
                 models = [model_of(t)(t, state, competitors) for t in triggers if t is not Trigger.NOW]
+                self._ties = TieSearches(state, self.dependencies, self.other_tie_searches)
                 yield from self._after_now(models, competitors, progress or (lambda done, total: None))
-                yield from self._with_other_ties()
+                for course in self._ties.endings(self.work_limit):
+                    yield from self._new_shortages(course.case, course.short)
         self.dependencies.note_end()
         self.certainty.most_work = state.limits.search_work_after(state.placement.work - started)
 
@@ -126,7 +116,8 @@ class Simulation:
                 spent[workload.ref] += state.placement.work - before
                 if spent[workload.ref] > state.limits.workload_work:
                     state.abandon(state.model(workload))
-                    self.skipped += [(workload, None, TOO_MUCH_WORK)] * bool(self._remaining.pop(workload.ref, None))
+                    if self._remaining.pop(workload.ref, None):
+                        self.skipped.append((workload, None, TOO_MUCH_WORK))
             before = state.placement.work
 
     def further_certain_shortages(self) -> Iterator[Shortage]:
@@ -236,26 +227,23 @@ class Simulation:
         """Simulate the likeliest course of events, and return the work that it took."""
         state, before = self.state, self.state.placement.work
         seen: set[Ref] = set()
-        if case.tie_steps and case.subject:
-            self.dependencies.tie_dependent.add(case.subject.ref)
         with state.undo.fork():
             case.start(state)
             length = settle(state, min(self.work_limit, before + most_work))
             work = state.placement.work - before
             yield from self._new_shortages(case, seen)
-        steps = state.limits.search_budget(case.tie_steps, state.placement.nodes.size)
-        if case.tie_steps and not (case.subject and case.subject.ref in seen):
-            # A budget that covers only a few such courses is unlikely to find a different ending.
-            if steps > _FEWEST_COURSES * length:
-                key = case.subject.ref if case.subject else case
-                self._tie_searches[key].append(_TieSearch(case, steps, work, seen))
-            elif case.subject:
-                self.dependencies.ties_cut_short.add(case.subject.ref)
+        self._ties.add(LikeliestCourse(case, length, work, seen))
         return work
 
     def _displace(self, case: TriggerCase, plain: PlainWorkloads) -> Iterator[Shortage]:
         displacement, seen = Displacement(case, self.state, plain, self.work_limit), set[Ref]()
-        involved = displacement.involved
+        involved, placement = displacement.involved, self.state.placement
+        if case.evicts and self._drain_work_left > 0:
+            if not displacement.is_harmless():
+                before = placement.work
+                yield from self._run(case)
+                self._drain_work_left -= placement.work - before
+            return
 
         def is_wanted(ref: Ref) -> bool:
             return ref in self._remaining and self.reported.is_wanted(ref, case, involved)
@@ -263,25 +251,6 @@ class Simulation:
         for crowding in displacement.endings(is_wanted):
             for shortage in self._new_shortages(case, seen, involved):
                 yield replace(shortage, crowding=crowding)
-
-    def _with_other_ties(self) -> Iterator[Shortage]:
-        """Each workload or node gets an equal share of the budget, so that none depends on what the others use."""
-        state, placement = self.state, self.state.placement
-        self.dependencies.tie_searches = {each for each in self._tie_searches if isinstance(each, Ref)}
-        sharing = len(self._tie_searches) + self.other_tie_searches
-        # The count is rounded up to a power of two, so that most changes to a cluster leave the shares as they are.
-        share = state.limits.tie_work >> max(0, sharing - 1).bit_length()
-        for searches in self._tie_searches.values():
-            work_left = share
-            for case, steps, work, seen in searches:
-                search = Search(state, Branching.TIES, steps, work_left)
-                for _ in search.endings([partial(case.start, state)]) if work_left > _FEWEST_COURSES * work else ():
-                    yield from self._new_shortages(case, seen)
-                work_left -= search.work
-                if case.subject and not search.is_complete:
-                    self.dependencies.ties_cut_short.add(case.subject.ref)
-            if placement.work > self.work_limit:
-                raise WorkLimitError
 
     def _new_shortages(
         self, case: TriggerCase, seen: set[Ref], displaced: tuple[Workload, ...] = ()

@@ -29,7 +29,7 @@ def hold_up_fixes(search_class):
     original = search_class.advance
 
     def advance(search, work=math.inf):
-        while is_named("fixes"):
+        while any(is_named(f"the fixes of {finding.victim.name}") for finding in search.findings()):
             if work < math.inf:
                 return False
             time.sleep(0.05)

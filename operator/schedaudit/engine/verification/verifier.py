@@ -142,9 +142,8 @@ class Verifier:
         self._work_limit = self.work + most_work
         with suppress(WorkLimitError):
             for key in keys:
-                if not self._verified(progress.finding, progress.candidates[key], progress.candidates.values())[
-                    1
-                ].failing:
+                _, outcome = self._verified(progress.finding, progress.candidates[key], progress.candidates.values())
+                if not outcome.failing:
                     return
 
     def _record(self, progress: Progress, candidate: Candidate) -> bool:

@@ -76,7 +76,7 @@ class Placement:
         self.assumed: tuple[tuple[Pod, int, int], ...] = ()
         """These pods are added to (1) or removed from (-1) a node only for one run of the filters."""
         self.ignores: Callable[[Refusal], bool] | None = None
-        """The search for a root cause sets this, to see what would happen without some of a pod's own rules."""
+        """The filters leave these refusals out, to show what would happen without some of a pod's own rules."""
         self.memo = Memo()
         """Neither the undo log nor `move_to` covers it, so its values must notice changes themselves."""
         self.storage = Storage(self)

@@ -2,11 +2,13 @@
 
 The pods move in the order of their priorities. At each priority, those with rules or volumes are simulated first. The
 plain ones then go to the emptiest nodes that fit. This is one possible course of events, so it shows every certain
-shortage, and a plain workload that arithmetic leaves short is confirmed by the filters.
+shortage, and a plain workload that arithmetic leaves short is confirmed by the filters. Arithmetic cannot decide a
+preemption, so a priority whose pods must preempt is simulated whole.
 """
 
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import closing
 from functools import cache
 from itertools import groupby
 
@@ -52,7 +54,13 @@ class Displacement:
         self._free_before = {resource: left.copy() for resource, left in state.placement.free.items()}
         self._requested = cache(self._find_requested)
 
-    def endings(self, is_wanted: Callable[[Ref], bool]) -> Iterator[Crowding | None]:
+    def is_harmless(self) -> bool:
+        """Return whether every pod finds room without preempting another."""
+        with closing(self.endings(lambda _: True)) as endings:
+            touched = (model for _ in endings for model in self._state.touched.values())
+            return not any(model.missing() or model.preempted_by for model in touched)
+
+    def endings(self, is_wanted: Callable[[Ref], bool]) -> Generator[Crowding | None, None, None]:
         """Yield while the state shows the simulated workloads' shortages, and then once for each wanted plain one."""
         state = self._state
         with state.undo.fork():
@@ -62,16 +70,14 @@ class Displacement:
                 state.finish(state.terminating)
             by_priority = sorted(self.involved, key=self._priority, reverse=True)
             *higher, lowest = [list(level) for _, level in groupby(by_priority, self._priority)] or [[]]
+            # A pod of the lowest displaced priority may still preempt pods that are not displaced.
+            if lowest and state.placement.has_pods_below(self._priority(lowest[0])):
+                higher, lowest = [*higher, lowest], []
             for level in higher:
-                self._simulate_those_with_rules(level)
-                self._move(dict(self._pack(level)))
-            self._simulate_those_with_rules(lowest)
-            # A plain pod of the lowest displaced priority may still preempt pods that are not displaced.
-            may_preempt = bool(lowest) and state.placement.has_pods_below(self._priority(lowest[0]))
-            if may_preempt:
-                self._move(dict(self._pack(lowest)))
+                self._move_preemptors(level)
+            self._simulate(lowest)
             yield None
-            for workload, pods in [] if may_preempt else list(self._pack(lowest)):
+            for workload, pods in list(self._pack(lowest)):
                 if is_wanted(workload.ref):
                     with state.undo.fork():
                         state.undo.assign(state, "touched", {})
@@ -85,10 +91,17 @@ class Displacement:
     def _is_plain(self, workload: Workload) -> bool:
         return workload in self._plain and workload.ref not in self._state.models  # It may have been preempted.
 
-    def _simulate_those_with_rules(self, workloads: list[Workload]) -> None:
-        """A workload that is not at risk is left out, as if its pods were the last to move."""
+    def _move_preemptors(self, workloads: list[Workload]) -> None:
+        with self._state.undo.fork():
+            must_preempt = any(self._pack(workloads))
+        self._simulate(workloads, with_plain=must_preempt)
+        if not must_preempt:
+            self._move(dict(self._pack(workloads)))
+
+    def _simulate(self, workloads: list[Workload], with_plain: bool = False) -> None:
+        """A workload with rules that is not at risk is left out, as if its pods were the last to move."""
         at_risk = self._case.at_risk
-        wanted = (each for each in workloads if not self._is_plain(each) and (at_risk is None or each.ref in at_risk))
+        wanted = (w for w in workloads if (with_plain if self._is_plain(w) else at_risk is None or w.ref in at_risk))
         self._move({workload: self._pods[workload] for workload in wanted}, retries=not self._case.evicts)
 
     def _move(self, displaced: dict[Workload, list[Pod]], retries: bool = False) -> None:

@@ -4,10 +4,13 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import partial
 
+import numpy as np
+
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.memo import Memo
+from schedaudit.scheduler.preemption import can_preempt
 from schedaudit.scheduler.state.pod_index import ShapeIndex
 from schedaudit.simulation.core.decisions import Branching
 from schedaudit.simulation.core.eviction import drained_pods, pdbs_of
@@ -70,6 +73,25 @@ class Certainty:
         if preemptors := {workload.ref for workload in map(state.workloads.of, pods) if workload}:
             self._preemptors.setdefault(case, set()).update(preemptors)
 
+    def _preemptors_in(self, case: TriggerCase, involved: tuple[Workload, ...]) -> set[Ref]:
+        possible = self._memo.get((case, id(involved)), lambda: self._may_have_to_preempt(case, involved), involved)
+        return {*self._preemptors.get(self._now, ()), *self._preemptors.get(case, ()), *possible}
+
+    def _may_have_to_preempt(self, case: TriggerCase, involved: tuple[Workload, ...]) -> list[Ref]:
+        """A displaced pod that found room may find none if those of lower priority happen to move first."""
+        state, placement = self._state, self._state.placement
+        if case.closes is None:
+            return []
+        moving = sum(len(placement.residents[node]) for node in np.flatnonzero(case.closes).tolist())
+        found = []
+        with state.undo.fork():
+            placement.cordon(case.closes)
+            for workload in (w for w in involved if w.pods and placement.has_pods_below(w.pods[0].shape.priority)):
+                capacities = map(state.capacity, state.peek(workload).next_pods()[:1])
+                if any(each.sure_nodes < moving and can_preempt(each.feasibility) for each in capacities):
+                    found.append(workload.ref)
+        return found
+
     def has_spent(self, share: float) -> bool:
         return self.work >= share * self.most_work
 
@@ -82,7 +104,7 @@ class Certainty:
             if victim.controller and state.peek(victim).admitted().is_guess:
                 state.undo.assign(state, "may_guess", False)
             helpers = self._with_helpers(victim, case, involved)
-            participants = helpers.union(self._preemptors.get(self._now, ()), self._preemptors.get(case, ()))
+            participants = helpers.union(self._preemptors_in(case, involved))
             is_alone, has_preemptors = len(helpers) == 1, len(participants) > 1
             if self._limits.use_upper_bound and (
                 (is_alone and exceeds_upper_bound(state, victim, case, self._departed, has_preemptors))
@@ -168,7 +190,7 @@ class Certainty:
 
     def _rivals_of_preemptors(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> set[Ref]:
         """Find the workloads that could spare the victim by changing where, or whether, another workload preempts."""
-        preemptors = {*self._preemptors.get(self._now, ()), *self._preemptors.get(case, ())} - {victim.ref}
+        preemptors = self._preemptors_in(case, involved) - {victim.ref}
         owners = self._arrivals_of(self._active).owners | self._arrivals_of(involved).owners
         preempting = [shape for shape, workload in owners.items() if workload.ref in preemptors]
         return {w.ref for shape, w in owners.items() if any(self._can_divert(shape, each) for each in preempting)}

@@ -44,15 +44,26 @@ def exceeds_upper_bound(
         if case.closes is not None:
             _remove(_lost_with(case.closes, model, pods[0]), state)
         if has_preemptors:
-            if not (pods[0].shape.hard_spreads or pods[0].shape.anti_affinity):
-                return False
+            _free_what_others_use(model, pods[0])
             own = {pod.shape for pod in model.pods}
             state.undo.assign(placement, "ignores", partial(_depends_on_others, own, placement))
         return _exceeds(model, pods, case, departed)
 
 
+def _free_what_others_use(model: ControllerModel, pod: Pod) -> None:
+    placement, requests = model.state.placement, {"pods": 1} | pod.shape.demands.requests
+    bound = [each for each in model.pods if each in placement.node_of]
+    nodes = np.array([placement.node_of[each] for each in bound], dtype=np.intp)
+    for resource, amount in requests.items():
+        free = placement.nodes.allocatable(resource).copy()
+        # A pod that requests more than the template may be preempted, and come back smaller.
+        used = [min(amount, each.shape.demands.requests.get(resource, int(resource == "pods"))) for each in bound]
+        np.subtract.at(free, nodes, np.array(used, dtype=free.dtype))
+        placement.undo.put(placement.free, resource, free)
+
+
 def _depends_on_others(own: set[PodShape], placement: Placement, refusal: Refusal) -> bool:
-    if refusal.depends_on is None:
+    if refusal.depends_on is None or refusal.cause is Cause.RESOURCES:
         return False
     is_own_rule = refusal.cause in (Cause.SPREAD, Cause.ANTI_AFFINITY)
     return not (is_own_rule and own.issuperset(refusal.depends_on.bound_shapes(placement)))
