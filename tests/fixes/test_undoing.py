@@ -203,7 +203,7 @@ def test_an_unreachable_maximum_does_not_veto_the_smallest_change():
     assert first.patches[0].patch == [
         {"op": "add", "path": "/spec/strategy", "value": {"rollingUpdate": {"maxUnavailable": 1}}}
     ]
-    assert first.gives_up.endswith("A separate problem remains: web would be short at its HPA's maximum.")
+    assert first.gives_up.endswith("A separate problem remains: web would be short at an HPA's maximum.")
 
 
 def test_another_workloads_older_problem_does_not_veto_a_fix():

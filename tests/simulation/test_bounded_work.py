@@ -57,6 +57,33 @@ def test_a_mistyped_replica_count_is_the_root_cause_of_its_own_shortage(replicas
     assert f"for each of {replicas} pods, and only 36 fit" in finding.summary
 
 
+def preempted_workloads(replicas, **options):
+    others = [b.running(b.deployment(f"api-{n}", 2, cpu="100m"), f"n{n % 12 + 1}", "n1") for n in range(18)]
+    urgent = b.deployment("typo", replicas, cpu="100m", priorityClassName="high")
+    result = b.audit_of(NODES, b.priority_class("high", 1000), others, urgent, triggers=["now"], **options)
+    return [finding for finding in result.findings if finding.rule == "preempted"]
+
+
+def test_the_victims_of_a_preemptor_with_a_mistyped_replica_count_name_that_count():
+    assert {finding.cause for finding in preempted_workloads(10_000)} == {
+        "typo preempts it, with priority 1000 against 0, and wants 10000 pods, of which 480 fit"
+    }
+    assert {finding.cause for finding in preempted_workloads(481)} == {"typo preempts it, with priority 1000 against 0"}
+
+
+def test_the_work_for_each_victim_does_not_grow_with_the_pods_that_leave():
+    def work(victims, leaving):
+        nodes, cache = b.nodes(20), AuditCache()
+        shrinking = b.running(b.deployment("shrinking", 0, cpu="1m"), *(f"n{n % 20 + 1}" for n in range(leaving)))
+        snapshot = b.snapshot_of(nodes, shrinking, [b.deployment(f"big-{n}", cpu="5") for n in range(victims)])
+        limits = Limits(search_work=10_000)
+        result = audit(snapshot, PolicySpec(triggers=["now"], suggest_fixes=False), b.NOW, limits=limits, cache=cache)
+        assert [finding.certain for finding in result.findings] == [True] * victims
+        return cache.work
+
+    assert work(60, 1000) - work(30, 1000) < 2 * (work(60, 10) - work(30, 10))
+
+
 def test_a_workload_that_takes_too_much_work_is_skipped_and_the_others_are_judged():
     result = b.audit_of(NODES, GUARDED, b.deployment("many", 60), limits=Limits(workload_work=500), triggers=["now"])
     assert [(each.subject.name, each.reason) for each in result.skipped] == [("many", TOO_MUCH_WORK)]

@@ -8,7 +8,7 @@ class Trigger(StrEnum):
     NOW = "now", "now"
     RESTART = "restart", "on a restart"
     ROLLOUT = "rollout", "on a rollout"
-    SCALE = "scale", "at its HPA's maximum"
+    SCALE = "scale", "at an HPA's maximum"
     DRAIN = "drain", "on a drain"
     ZONE_LOSS = "zone-loss", "on the loss of a zone"
     SCENARIO = "scenario", "in the scenario"

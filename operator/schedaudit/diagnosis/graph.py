@@ -181,18 +181,19 @@ class RelationGraph:
         """Collect the vertices of some subjects' relations, and the workloads at their other ends."""
         graph = self.graph
         own = {vertex for ref in refs if ref in graph for vertex in graph.succ[ref]}
-        near = {*refs, *own}
+        near, selectors = {*refs, *own}, set()
         for vertex in own:
             if vertex[0] == "node group":
                 near.update(graph.succ[vertex])
             elif vertex[0] in ("port", "pvc"):
                 near.update(graph.pred[vertex])
             elif vertex[0] == "term":
-                near.update(graph.succ[vertex], self.carriers(vertex[2].pods))
+                near.update(graph.succ[vertex])
+                selectors.add(vertex[2].pods)
             elif vertex[0] == "label":
                 for other in self._to(vertex, SELECTS):
                     near.update([other], self.carriers(vertex[1]) if other[0] == "pdb" else graph.pred[other])
-        return near
+        return near.union(*map(self.carriers, selectors))
 
     def related_workloads(self, refs: Collection[Ref]) -> list[Ref]:
         """List those that select a subject, that it selects, or that share a host port, volume or budget with it."""

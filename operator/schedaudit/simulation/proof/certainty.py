@@ -22,6 +22,8 @@ from schedaudit.snapshot.workload import Workload
 
 _SHARE_OF_PROOFS = 0.5
 """No proof begins after this share of the budget is spent, so that the rest is left for fixes."""
+_MANY_PODS, _FEW_PODS = 5000, 100
+"""An upper bound removes at most this many pods one by one, before and after that share is spent."""
 
 
 class _Arrivals:
@@ -107,7 +109,7 @@ class Certainty:
             participants = helpers.union(self._preemptors_in(case, involved))
             is_alone, has_preemptors = len(helpers) == 1, len(participants) > 1
             if self._limits.use_upper_bound and (
-                (is_alone and exceeds_upper_bound(state, victim, case, self._departed, has_preemptors))
+                (is_alone and self._exceeds_upper_bound(victim, case, has_preemptors))
                 or (victim not in self._active and loses_its_only_nodes(state, victim, case))
             ):
                 return True
@@ -126,6 +128,14 @@ class Certainty:
             if not is_proved and state.placement.work > self._work_limit:
                 self.cut.add(victim.ref)
             return is_proved
+
+    def _exceeds_upper_bound(self, victim: Workload, case: TriggerCase, has_preemptors: bool) -> bool:
+        """Where others preempt, any pod may leave. A bound that removes many pods counts against the budget."""
+        placement, before = self._state.placement, self._state.placement.work
+        most = _FEW_PODS if self.has_spent(_SHARE_OF_PROOFS) else _MANY_PODS
+        exceeds = exceeds_upper_bound(self._state, victim, case, self._departed, None if has_preemptors else most)
+        self.work += max(0, placement.work - before - 2 * _FEW_PODS)
+        return exceeds
 
     def _by_searches(
         self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...], participants: frozenset[Ref]

@@ -1,6 +1,6 @@
 """The upper bound proves a shortage without a search: the victim needs more capacity than it can ever have."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Collection, Sequence
 from functools import partial
 
 import numpy as np
@@ -22,14 +22,16 @@ from schedaudit.simulation.fastpath.headroom import schedule_alike
 from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
 
-_MOST_PREEMPTED = 5000
 _LASTING = (Cause.CORDON, Cause.TAINT, Cause.SELECTOR, Cause.VOLUME_LOCATION)
 
 
 def exceeds_upper_bound(
-    state: SimulationState, victim: Workload, case: TriggerCase, departed: Iterable[Pod], has_preemptors: bool
+    state: SimulationState, victim: Workload, case: TriggerCase, departed: Collection[Pod], most_removed: int | None
 ) -> bool:
-    """`departed` are the pods that leave in `now`. Where others preempt, any other workload's pods may leave too."""
+    """`departed` are the pods that leave in `now`, and those that the victim can preempt may leave too.
+
+    If these are more than `most_removed`, or that is None, the bound assumes that all other workloads' pods leave.
+    """
     if not case.has_upper_bound:
         return False
     with state.undo.fork():
@@ -43,11 +45,23 @@ def exceeds_upper_bound(
             return False
         if case.closes is not None:
             _remove(_lost_with(case.closes, model, pods[0]), state)
-        if has_preemptors:
+        leaving = None if most_removed is None else _may_leave(pods[0], departed, most_removed, state)
+        if leaving is None:
             _free_what_others_use(model, pods[0])
             own = {pod.shape for pod in model.pods}
             state.undo.assign(placement, "ignores", partial(_depends_on_others, own, placement))
-        return _exceeds(model, pods, case, departed)
+            leaving = [pod for pod in departed if pod.shape in own]
+        return _exceeds(model, pods, case, leaving)
+
+
+def _may_leave(pod: Pod, departed: Collection[Pod], most: int, state: SimulationState) -> list[Pod] | None:
+    placement, priority = state.placement, pod.shape.priority
+    lower = sum(count for other, count in placement.priorities.items() if other < priority)
+    if not lower or not can_preempt(state.feasibility(pod)):
+        return list(departed) if len(departed) <= most else None
+    if len(departed) + lower > most:
+        return None
+    return [*departed, *(other for other in placement.node_of if other.shape.priority < priority)]
 
 
 def _free_what_others_use(model: ControllerModel, pod: Pod) -> None:
@@ -109,18 +123,14 @@ def _remove(pods: Sequence[Pod], state: SimulationState) -> None:
             state.placement.remove(pod)
 
 
-def _exceeds(model: ControllerModel, pods: list[Pod], case: TriggerCase, departed: Iterable[Pod]) -> bool:
+def _exceeds(model: ControllerModel, pods: list[Pod], case: TriggerCase, leaving: list[Pod]) -> bool:
     state, placement = model.state, model.state.placement
     shape = pods[0].shape
     staying = [pod for pod in model.pods if pod in placement.node_of and model.is_current(pod)]
     old = [pod for pod in model.pods if pod in placement.node_of and not model.is_current(pod)]
     old_counts = np.bincount([placement.node_of[pod] for pod in old], minlength=placement.nodes.size)
     unavailable = model.surge_and_unavailable()[1]
-    going = [*departed, *([] if model.keeps_old_pods else old)]
-    if not placement.ignores and placement.has_pods_below(shape.priority) and can_preempt(state.feasibility(pods[0])):
-        if len(placement.node_of) > _MOST_PREEMPTED:
-            return False
-        going += [pod for pod in placement.node_of if pod.shape.priority < shape.priority]
+    going = [*leaving, *([] if model.keeps_old_pods else old)]
     # While they are still there, such pods can open nodes that are closed once they have gone.
     if any(placement.selects(rule.pods, pod.shape) for rule in shape.needs_others for pod in going):
         return False
