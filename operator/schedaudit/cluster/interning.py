@@ -28,14 +28,23 @@ def shared_map(mapping: dict[str, _T]) -> dict[str, _T]:
     return _map_of(*mapping.items())
 
 
+def share_values(labels: dict[str, str]) -> dict[str, str]:
+    """A workload's labels come again in its ReplicaSets, pods, selectors and Service."""
+    for key, value in labels.items():
+        labels[key] = sys.intern(value)
+    return labels
+
+
 def share_spec(spec: PodSpec) -> None:
     spec.tolerations = shared(spec.tolerations)
-    spec.restart_policy = sys.intern(spec.restart_policy)
+    spec.restart_policy, spec.preemption_policy = sys.intern(spec.restart_policy), sys.intern(spec.preemption_policy)
+    spec.service_account_name = sys.intern(spec.service_account_name)
     spec.scheduler_name = DEFAULT_SCHEDULER if spec.scheduler_name == DEFAULT_SCHEDULER else spec.scheduler_name
     spec.node_selector = spec.node_selector and shared_map(spec.node_selector)
     spec.security_context = shared(spec.security_context)
     for container in spec.containers + spec.init_containers:
         container.security_context = shared(container.security_context)
-        container.name, container.ports = sys.intern(container.name), shared(container.ports)
+        container.name, container.image = sys.intern(container.name), sys.intern(container.image)
+        container.ports = shared(container.ports)
         if stated := container.resources:
             container.resources = Resources(shared_map(stated.requests), shared_map(stated.limits))

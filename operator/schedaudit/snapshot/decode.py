@@ -14,7 +14,7 @@ import msgspec
 from msgspec.structs import replace
 
 from schedaudit.cluster import annotations, quantity
-from schedaudit.cluster.interning import share_spec, shared, shared_map
+from schedaudit.cluster.interning import share_spec, share_values, shared, shared_map
 from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Metadata, Origin, Owner, Ref
 from schedaudit.cluster.pod import Pod, Termination, Waiting
@@ -126,6 +126,8 @@ class Decoder:
         obj = self._parse(info.model, kind, data, namespace if info.namespaced else "")
         obj.origin = origin
         obj.metadata.annotations = shared_map(annotations.kept(obj.metadata.annotations))
+        obj.metadata.owner_references = shared(obj.metadata.owner_references)
+        share_values(obj.labels)
         obj.trim()
         if isinstance(obj, Controller):
             self._share_template(obj)
@@ -148,6 +150,7 @@ class Decoder:
     def _share_template(self, obj: Controller) -> None:
         template = obj.template
         template.metadata.annotations = shared_map(annotations.kept(template.metadata.annotations))
+        share_values(template.metadata.labels)
         share_labels(obj)
         spec = template.spec
         if spec.volumes:
@@ -180,7 +183,8 @@ class Decoder:
         key = _encode((metadata.namespace, metadata.labels, spec))
         shape = self._shapes.get(key)
         if shape is None:
-            shape = self._shapes[key] = PodShape(metadata.namespace, metadata.labels, self._shared_spec(spec))
+            labels = share_values(metadata.labels)
+            shape = self._shapes[key] = PodShape(metadata.namespace, labels, self._shared_spec(spec))
         return shape
 
     def _pod(self, parsed: PodJson, origin: Origin | None) -> Pod:

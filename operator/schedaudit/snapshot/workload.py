@@ -39,6 +39,23 @@ _OWNERS_FIRST = sorted(WORKLOAD_KINDS.values(), key=lambda kind: kind.__name__ i
 class Workload:
     """`obj` is the controller's object, the bare Pod, or None for the pods of a controller that is not modelled."""
 
+    __slots__ = (
+        "__dict__",  # It holds the cached properties.
+        "controller",
+        "finished_pods",
+        "horizontal_autoscaler",
+        "jobs",
+        "memo",
+        "obj",
+        "pods",
+        "ref",
+        "replica_sets",
+        "scaled_object",
+        "template_holder",
+        "uid",
+        "vertical_autoscaler",
+    )
+
     def __init__(self, ref: Ref, obj: Controller | Pod | None, uid: str = "") -> None:
         self.ref = ref
         self.obj = obj

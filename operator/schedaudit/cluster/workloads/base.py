@@ -4,6 +4,7 @@ from typing import Annotated, ClassVar, Literal
 
 from msgspec import Meta, field
 
+from schedaudit.cluster.interning import share_values
 from schedaudit.cluster.meta import ApiStruct, Condition, Resource
 from schedaudit.cluster.podspec import PodTemplate
 from schedaudit.cluster.selectors import Labels, LabelSelector
@@ -179,3 +180,5 @@ def share_labels(controller: Controller) -> None:
         controller.metadata.labels = labels
     if selector and selector.match_labels == labels:
         selector.match_labels = labels
+    elif selector:
+        share_values(selector.match_labels)
