@@ -44,14 +44,16 @@ def operator(spec: ClusterSpec, soak_seconds: float) -> Iterator[Figure]:
 
 def operator_with_odd_workloads(spec: ClusterSpec) -> Iterator[Figure]:
     plan = plan_of(replace(spec, nodes=ODD_CLUSTER_NODES))
-    with control_plane_with(objects(plan, padded=False)) as control_plane:
-        bench = _Bench(control_plane, plan, Random(spec.seed))
-        yield from bench.start()
-        yield from bench.beside_odd_workloads(range(spec.seed, spec.seed + _ODD_SEEDS))
+    for has_webhook in (False, True):
+        with control_plane_with(objects(plan, padded=False)) as control_plane:
+            bench = _Bench(control_plane, plan, Random(spec.seed), has_webhook)
+            yield from bench.start()
+            yield from bench.beside_odd_workloads(range(spec.seed, spec.seed + _ODD_SEEDS))
 
 
 class _Bench:
-    def __init__(self, control_plane: ControlPlane, plan: Plan, random: Random) -> None:
+    def __init__(self, control_plane: ControlPlane, plan: Plan, random: Random, has_webhook: bool = True) -> None:
+        self._has_webhook = has_webhook
         self._control_plane, self._client, self._plan, self._random = control_plane, control_plane.client, plan, random
         self._deployments = [app for app in plan.apps if app.kind == "Deployment" and app.namespace.startswith("team-")]
         self._without_webhook = [self._review() for _ in range(_REVIEWS_AT_REST)]
@@ -120,6 +122,8 @@ class _Bench:
         return Figure("operator: a node change to its report", measured, baseline, "5 s", max(seconds.values()) <= 5)
 
     def beside_odd_workloads(self, seeds: range) -> Iterator[Figure]:
+        # An odd workload may preempt the others, whose reports would then say so whatever else is wrong with them.
+        self._deployments = [app for app in self._deployments if app.priority_class]
         usual = [self._change_to_report() for _ in range(_CHANGES_AT_REST)]
         for oddity in ODDITIES:
             delays = []
@@ -134,6 +138,7 @@ class _Bench:
             measured = f"median {median(each for each, _ in delays):.1f} s, longest {longest:.1f} s: {description}"
             baseline = f"without one: median {median(usual):.1f} s, longest {max(usual):.1f} s"
             what = f"operator: another workload's change to its report, beside odd {oddity}"
+            what += ", with admission" * self._has_webhook
             yield Figure(what, measured, baseline, "5 s", longest <= 5)
 
     def under_churn(self, seconds: float) -> Iterator[Figure]:
@@ -165,7 +170,7 @@ class _Bench:
                 obj["spec"] = {"type": "ExternalName", "externalName": "127.0.0.1"}
             elif obj["kind"] == "ValidatingWebhookConfiguration":
                 obj["webhooks"][0]["clientConfig"]["service"]["port"] = port
-            if obj["kind"] != "Deployment":
+            if obj["kind"] != "Deployment" and (self._has_webhook or obj["kind"] != "ValidatingWebhookConfiguration"):
                 self._client.apply(obj)
 
     def _review(self) -> float:
@@ -192,8 +197,7 @@ class _Bench:
         return Figure(f"admission, through the API server, {when}", measured, baseline, "p99 under 200 ms", is_met)
 
     def _change_to_report(self) -> float:
-        """Return the seconds from a breaking change to its report. Then undo the change and wait for the report to
-        go."""
+        """Return the seconds from a breaking change, review included, to its report. Then undo the change."""
         app = self._random.choice(self._deployments)
         started = time.monotonic()
         self._select_pool(app, "none-such")
