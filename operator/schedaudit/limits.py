@@ -25,6 +25,10 @@ class Limits:
     # These decide how far the searches go. They can leave a finding uncertain, but never make one wrongly certain.
     use_upper_bound: bool = True
     """A shortage is certain if the victim needs more capacity than it can ever have."""
+    removed_pods: int = 5000
+    """If more pods than this may leave or be preempted, that bound assumes that all other workloads' pods leave."""
+    few_removed_pods: int = 100
+    """This many cost a bound nothing, and replace `removed_pods` once the proofs have spent their budget."""
     give_up_early: bool = True
     """A proof stops once it is sure to exceed its budget, and a search of ties once that is very likely."""
     proof_workloads: int = 50

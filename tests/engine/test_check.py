@@ -5,6 +5,7 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.node import ZONE
 from schedaudit.engine.check import check
 from schedaudit.engine.check_change import check_on_uniform_nodes
+from schedaudit.limits import Limits
 from schedaudit.render.phrases import closing_lines
 from schedaudit.snapshot.apply import apply_manifests
 from schedaudit.snapshot.change import Change, Manifests
@@ -114,6 +115,25 @@ def test_a_shortage_is_added_even_where_its_static_finding_was_known():
         "Blocking",
         "added",
     )
+
+
+@pytest.mark.parametrize(
+    ("change", "worsened"),
+    [
+        pytest.param(b.deployment("stray", nodeSelector={"pool": "none"}), [], id="it stays as it is"),
+        pytest.param(b.deployment("api", 2, cpu="3", priorityClassName="high"), ["batch"], id="it gets worse"),
+    ],
+)
+def test_a_check_without_fixes_reports_what_was_already_short_as_a_whole_diagnosis_would(change, worsened):
+    batch = b.running(b.deployment("batch", 3, cpu="3"), "n1", "n2", None)
+    snapshot, policy = b.snapshot_of(b.nodes(2), b.priority_class("high", 1000), batch), PolicySpec(suggest_fixes=False)
+
+    quick, whole = (
+        check(snapshot, b.decoded(change), policy, b.NOW, limits=Limits(share_results=each)) for each in (True, False)
+    )
+
+    assert quick == whole
+    assert [f.victim.name for f in quick.findings if f.change == "worsened" and f.culprits] == worsened
 
 
 def test_a_fix_in_a_check_edits_the_change():

@@ -1,6 +1,7 @@
 """A check finds what applying some manifests would add, worsen and resolve."""
 
 from collections.abc import Iterable
+from dataclasses import replace
 from datetime import datetime
 
 from schedaudit.api.findings import CheckResult, Verdict
@@ -37,11 +38,12 @@ def compared(before: AuditRun, snapshot: Snapshot, changes: list[ClusterObject],
     """Compare a snapshot that has the changes with the audit of one that does not. `edited` are those that count."""
     for obj in changes:
         _refuse_stray_selector(obj)
-    after = before.after(snapshot)
+    changed = {obj.ref for obj in changes}
+    after = _after(before, snapshot, changed)
     harmed, resolved = after.since(before)
     warnings = list(after.result.warnings)
     findings = with_fixes(harmed, after, warnings)
-    changed, reported = {obj.ref for obj in changes}, {finding.id for finding in harmed}
+    reported = {finding.id for finding in harmed}
     shortages = (f for f in after.result.findings if f.victim.ref in changed and f.verdict is not Verdict.POTENTIAL)
     remaining = [f for f in shortages if f.id not in reported and not f.waived and f.rule != UnexplainedPending.name]
     own = {"findings": findings, "mended": resolved, "remaining": remaining, "warnings": warnings, "awaiting_retry": []}
@@ -55,6 +57,17 @@ def compared(before: AuditRun, snapshot: Snapshot, changes: list[ClusterObject],
         changed_judged=len(workloads) - len(unjudged),
         unjudged_reasons=[f"{ref}: {reason}" for ref, reason in unjudged.items()],
     )
+
+
+def _after(before: AuditRun, snapshot: Snapshot, changed: set[Ref]) -> AuditRun:
+    """What was already short is diagnosed again only if it gets worse, or if fixes are to be tried."""
+    settings, blocking = before.settings, (f for f in before.result.findings if f.verdict is Verdict.BLOCKING)
+    known = frozenset(finding.victim.ref for finding in blocking if finding.missing_pods) - changed
+    if known and settings.limits.share_results and not settings.policy.suggest_fixes:
+        after = replace(before, settings=replace(settings, undiagnosed=known)).after(snapshot)
+        if known.isdisjoint(finding.victim.ref for finding in after.since(before).harmed):
+            return after
+    return before.after(snapshot)
 
 
 def _refuse_stray_selector(obj: ClusterObject) -> None:

@@ -74,9 +74,8 @@ def node_states(diagnosis: Diagnosis) -> list[Suspect]:
         refusing = diagnosis.refused(Cause.RESOURCES) if condition in devices else ~diagnosis.usable
         if nodes := int(np.count_nonzero(condition.nodes & wanted & refusing)):
             found.append((condition, nodes))
-    if required := dict.fromkeys(
-        each for alternative in diagnosis.shape.demands.node_rule.alternatives() for each in alternative
-    ):
+    required = dict.fromkeys(each for terms in diagnosis.shape.demands.node_rule.alternatives() for each in terms)
+    if any(each.operator == "In" and not table.topology(each.key).has.all() for each in required):
         lost = diagnosis.state.memo.get(lost_labels, lambda: lost_labels(diagnosis.state.snapshot, table))
         found += [(lost[each], int(lost[each].nodes.sum())) for each in required if each in lost]
     found.sort(key=lambda entry: (entry[0].is_of_control_plane, -entry[1], entry[0].key))

@@ -39,10 +39,17 @@ from schedaudit.snapshot.workload import Workload
 
 class Evaluator:
     def __init__(
-        self, placement: Placement, policy: PolicySpec, now: datetime, limits: Limits, is_verdict_only: bool
+        self,
+        placement: Placement,
+        policy: PolicySpec,
+        now: datetime,
+        limits: Limits,
+        is_verdict_only: bool,
+        undiagnosed: Collection[Ref],
     ) -> None:
         self._policy = policy
         self._is_verdict_only = is_verdict_only
+        self._undiagnosed = undiagnosed
         self._profiles = Profiles(policy.scheduler_configuration)
         self._clock = Clock(now, placement.snapshot.coverage.taken_at)
         self.simulation = Simulation(placement, self._profiles, limits, self._clock)
@@ -168,7 +175,7 @@ class Evaluator:
             return reason
         if symptom.rule.name in self._rules.excluded:
             return _left_out(symptom.rule)
-        if self._is_verdict_only:
+        if self._is_verdict_only or shortage.victim.ref in self._undiagnosed:
             self._group_of(shortage, finding_builder.verdict_only(symptom.rule, shortage))
             return ""
         is_cut = self._causes.is_exhausted

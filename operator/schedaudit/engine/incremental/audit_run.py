@@ -41,6 +41,8 @@ class AuditSettings:
     cache: AuditCache = field(default_factory=AuditCache)
     is_verdict_only: bool = False
     """The findings lack their evidence and certainty, which a trial of a fix does not need."""
+    undiagnosed: frozenset[Ref] = frozenset()
+    """The findings of these victims lack their root cause and evidence."""
     most_work: float = math.inf
     """An audit that would take more work raises WorkLimitError."""
 
@@ -89,7 +91,14 @@ class AuditRun:
         result = None
         # The error is raised again outside, or the cache would lose its placement.
         with settings.cache.placement(snapshot) as placement, suppress(WorkLimitError):
-            evaluator = Evaluator(placement, settings.policy, settings.now, settings.limits, settings.is_verdict_only)
+            evaluator = Evaluator(
+                placement,
+                settings.policy,
+                settings.now,
+                settings.limits,
+                settings.is_verdict_only,
+                settings.undiagnosed,
+            )
             work = placement.work
             simulation = evaluator.simulation
             simulation.work_limit, simulation.other_tie_searches = work + settings.most_work, other_tie_searches

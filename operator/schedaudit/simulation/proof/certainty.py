@@ -22,8 +22,6 @@ from schedaudit.snapshot.workload import Workload
 
 _SHARE_OF_PROOFS = 0.5
 """No proof begins after this share of the budget is spent, so that the rest is left for fixes."""
-_MANY_PODS, _FEW_PODS = 5000, 100
-"""An upper bound removes at most this many pods one by one, before and after that share is spent."""
 
 
 class _Arrivals:
@@ -132,9 +130,10 @@ class Certainty:
     def _exceeds_upper_bound(self, victim: Workload, case: TriggerCase, has_preemptors: bool) -> bool:
         """Where others preempt, any pod may leave. A bound that removes many pods counts against the budget."""
         placement, before = self._state.placement, self._state.placement.work
-        most = _FEW_PODS if self.has_spent(_SHARE_OF_PROOFS) else _MANY_PODS
+        few = self._limits.few_removed_pods
+        most = few if self.has_spent(_SHARE_OF_PROOFS) else self._limits.removed_pods
         exceeds = exceeds_upper_bound(self._state, victim, case, self._departed, None if has_preemptors else most)
-        self.work += max(0, placement.work - before - 2 * _FEW_PODS)
+        self.work += max(0, placement.work - before - 2 * few)  # Each pod is also put back.
         return exceeds
 
     def _by_searches(
