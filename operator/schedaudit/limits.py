@@ -76,6 +76,8 @@ class Limits:
     """The proofs of certainty and the fixes of one audit share what the verdicts leave of this."""
     least_search_work: int = 170_000
     """They get this much, however much the verdicts took."""
+    chosen_work_factor: int = 5
+    """An audit of chosen workloads multiplies these two budgets and the next by this."""
     cause_fix_work: int = 170_000
     """The search for the first fix of one root cause takes no more than this."""
     victim_fix_work: int = 400
@@ -120,6 +122,8 @@ class Limits:
             use_arithmetic=False,
             use_upper_bound=False,
             give_up_early=False,
+            removed_pods=UNLIMITED,
+            few_removed_pods=UNLIMITED,
             proof_workloads=UNLIMITED,
             large_cluster_nodes=UNLIMITED,
             count_new_nodes=False,
@@ -136,6 +140,7 @@ class Limits:
             workload_work=UNLIMITED,
             tie_work=UNLIMITED,
             bystander_tie_share=1,
+            chosen_work_factor=1,
             search_work=UNLIMITED,
             cause_fix_work=UNLIMITED,
         )
@@ -148,6 +153,11 @@ class Limits:
             tie_work=self.tie_work + self.tie_work * pods // 100_000,
             least_search_work=self.least_search_work + self.least_search_work * pods // 150_000,
         )
+
+    def for_chosen_workloads(self) -> "Limits":
+        """Someone who asks about one workload would rather wait than get no proof and no fix."""
+        budgets = ("search_work", "least_search_work", "cause_fix_work")
+        return replace(self, **{name: getattr(self, name) * self.chosen_work_factor for name in budgets})
 
     def for_bystanders(self) -> "Limits":
         ties = ("tie_steps", "rollout_tie_steps", "tie_work")

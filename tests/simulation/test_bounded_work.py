@@ -5,10 +5,12 @@ import pytest
 from benchmarks.odd_workloads import NAME, ODDITIES, odd_workload
 from schedaudit.api.findings import PROOF_CUT
 from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import ZONE
 from schedaudit.engine.audit import audit
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.limits import UNLIMITED, Limits
+from schedaudit.render.grouping import group_by_cause
 from schedaudit.simulation.runner import TOO_MUCH_WORK
 from tests import builders as b
 
@@ -55,6 +57,27 @@ def test_a_mistyped_replica_count_is_the_root_cause_of_its_own_shortage(replicas
     [finding] = b.audit_of(NODES, others, b.deployment("typo", replicas, cpu="1"), triggers=["now"]).findings
     assert (finding.culprits[0].name, finding.missing_pods, finding.certain) == ("typo", replicas - 36, True)
     assert f"for each of {replicas} pods, and only 36 fit" in finding.summary
+
+
+def test_the_fix_of_a_mistyped_replica_count_comes_first_and_serves_its_victims():
+    others = [b.running(b.deployment(f"api-{n}", 4, cpu="250m"), *[f"n{n}"] * 4) for n in range(1, 13)]
+    result = b.audit_of(NODES, others, b.deployment("typo", 1000, cpu="250m"), suggest_fixes=True)
+
+    [group] = (each for each in group_by_cause(result.findings) if each.worst.verdict == "Blocking")
+    summary = "Lower typo's replicas from 1000 to 144"
+    assert (len(group.findings), group.first_fixes[0].fix.summary) == (13, summary)
+    assert all(summary in [fix.summary for fix in finding.fixes] for finding in group.findings)
+
+
+def test_an_audit_of_one_workload_finds_the_fix_that_a_whole_audit_has_no_budget_for():
+    snapshot, typo = (
+        b.snapshot_of(NODES, b.deployment("typo", 10**6, cpu="10m", spreads=[b.spread("typo")])),
+        Ref("Deployment", "default", "typo", "apps"),
+    )
+    limits = Limits(cause_fix_work=60_000)
+    whole, alone = (audit(snapshot, PolicySpec(), b.NOW, each, limits=limits).findings[0] for each in (None, [typo]))
+    assert (whole.is_fix_search_cut, whole.fixes) == (True, [])
+    assert [fix.summary for fix in alone.fixes] == ["Lower typo's replicas from 1000000 to 1320"]
 
 
 def preempted_workloads(replicas, **options):
@@ -107,6 +130,7 @@ def test_a_finding_says_when_the_budget_left_it_without_a_proof():
     ("nodes", "guard", "fix"),
     [
         pytest.param([b.node("n1", cordoned=True), b.node("n2", cordoned=True)], [], "Uncordon", id="a cordon"),
+        pytest.param([b.node("n1", taints=["maint=true:NoSchedule"])], [], "Remove the taint", id="a taint"),
         pytest.param(
             b.nodes(2),
             b.running(b.daemon_set("guard", repels=[b.term({"tier": "web"})]), "n1", "n2"),

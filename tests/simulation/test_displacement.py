@@ -1,9 +1,13 @@
 """Above 100 nodes, arithmetic moves most pods of a drained node or a lost zone. The exact mode simulates them all."""
 
 import dataclasses
+import re
 
 import pytest
 
+from schedaudit.api.policy import PolicySpec
+from schedaudit.cluster.meta import Ref
+from schedaudit.engine.audit import audit
 from schedaudit.limits import Limits
 from tests import builders as b
 
@@ -43,3 +47,15 @@ def test_a_workload_with_rules_keeps_its_own_cause_among_plain_ones():
     quick, exact = (latent((NODES, three_replicas_each("1"), pinned), "drain", each) for each in (Limits(), EXACT))
     assert [(f.victim.name, f.certain) for f in quick] == [("pinned", True)]
     assert [f.id for f in quick] == [f.id for f in exact]
+
+
+@pytest.mark.parametrize("size", [6, 102])
+@pytest.mark.parametrize(("cpu", "zones"), [("1500m", ["any of the zones a, b and c"]), ("1", [])])
+def test_a_workload_that_moves_first_is_not_called_safe_in_a_zone_whose_pods_lack_room(size, cpu, zones):
+    places = ([f"n{(3 * n + each) % size + 1}" for each in range(3)] for n in range(size * 2 // 3))
+    workloads = [b.running(b.deployment(f"s{n}", 3, cpu=cpu), *nodes) for n, nodes in enumerate(places)]
+    snapshot, first = b.snapshot_of(b.nodes(size, zones="abc"), workloads), Ref("Deployment", "default", "s0", "apps")
+
+    result = audit(snapshot, PolicySpec(triggers=["zone-loss"], suggest_fixes=False), b.NOW, [first])
+
+    assert re.findall("if (.*) is lost, the other nodes lack room", " ".join(result.warnings)) == zones

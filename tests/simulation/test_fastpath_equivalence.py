@@ -11,6 +11,7 @@ from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.node import HOSTNAME, ZONE
 from schedaudit.engine.audit import audit
+from schedaudit.engine.evaluation.coverage_warnings import CROWDED
 from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.limits import Limits
@@ -35,7 +36,7 @@ def test_shortcuts_change_no_result(seed):
     objects = random_cluster(seed)
     bounded = audit(Snapshot.of(decoded(objects)), POLICY, NOW)
     assert bounded == audit(Snapshot.of(decoded(objects)), POLICY, NOW, limits=Limits.exact())
-    assert (bounded.skipped, bounded.warnings) == ([], [])
+    assert (bounded.skipped, [each for each in bounded.warnings if not each.endswith(CROWDED)]) == ([], [])
 
 
 @pytest.mark.parametrize("overfull", ["n1", "n2", "n3", "n4"])

@@ -25,7 +25,9 @@ def audit(
     cache: AuditCache | None = None,
 ) -> AuditResult:
     """Judge the policy's workloads, or only the `victims` among them. A `cache` makes later checks incremental."""
-    settings = AuditSettings(policy, now, limits, cache or AuditCache())
+    settings = AuditSettings(
+        policy, now, limits if victims is None else limits.for_chosen_workloads(), cache or AuditCache()
+    )
     run = AuditRun.of(snapshot, settings, None if victims is None else set(victims), progress)
     if victims is None:
         settings.cache.keep(run)

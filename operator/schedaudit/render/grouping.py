@@ -13,6 +13,8 @@ from schedaudit.text import count, listing
 
 _NAMES_SHOWN = 4
 _NOTES_SHOWN = 4
+_MANY_VICTIMS = 10
+"""Beyond this many, one fix for most of them comes before gentler fixes that each victim would need for itself."""
 
 
 class FirstFix(NamedTuple):
@@ -78,12 +80,18 @@ class CauseGroup:
 
     @property
     def first_fixes(self) -> list[FirstFix]:
-        """Each distinct first fix occurs once. Last resorts come after the others, and a missing fix comes last."""
+        """Each distinct first fix occurs once, starting with those for the worst verdict. A missing fix comes last."""
         distinct: dict[Hashable, FirstFix] = {}
         for finding in self.findings:
             fix = next(iter(finding.fixes), None)
             distinct.setdefault(_change(fix) if fix else None, FirstFix(fix, [])).findings.append(finding)
-        return sorted(distinct.values(), key=lambda each: (not each.fix, bool(each.fix and each.fix.last_resort)))
+
+        def order(each: FirstFix) -> tuple[bool, int, bool, bool]:
+            helps_most = len(each.findings) > max(_MANY_VICTIMS, len(self.findings) / 2)
+            is_last_resort = bool(each.fix and each.fix.last_resort)
+            return not each.fix, -each.findings[0].verdict.severity, not helps_most, is_last_resort
+
+        return sorted(distinct.values(), key=order)
 
     def notes(self, notes_of: Callable[[Finding], list[Note]]) -> list[Note]:
         """Return the worst finding's notes, each labelled with the victims to which it applies."""

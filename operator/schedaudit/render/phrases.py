@@ -174,7 +174,10 @@ def no_fix_note(finding: Finding) -> str:
 
 
 def no_fix(findings: Sequence[Finding]) -> str:
-    return "No fix is shown" if any(FIX_WITHHELD in each.advice for each in findings) else "No fix was verified"
+    if any(FIX_WITHHELD in each.advice for each in findings):
+        return "No fix is shown"
+    is_cut = len(findings) > 1 and any(each.is_fix_search_cut for each in findings)  # One finding's advice says so.
+    return "The search hit its work limit. No fix was verified" if is_cut else "No fix was verified"
 
 
 def judged_nothing(result: AuditResult) -> bool:

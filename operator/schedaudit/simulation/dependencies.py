@@ -151,6 +151,9 @@ class Dependencies:
         )
         return replace(self, node_names=nodes.names, free=free, free_at_best=at_best)
 
+    def is_short_now(self, ref: Ref) -> bool:
+        return ref in self.outcomes and self.outcomes[ref].missing > 0
+
     def note_margin(self, workload: Workload, nodes: int) -> None:
         self.measured[workload.ref] = nodes, len(workload.pods)
 

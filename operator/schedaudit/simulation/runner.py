@@ -57,6 +57,8 @@ class Simulation:
         self._remaining: dict[Ref, Workload] = {}
         """These are the workloads to judge that `now` has not left short."""
         self._ties = TieSearches(self.state, self.dependencies, 0)
+        self.crowded_zones: set[str] = set()
+        """If one of these is lost, several workloads compete for too little room."""
         self._drain_work_left = limits.drain_work
 
     def shortages(
@@ -251,6 +253,8 @@ class Simulation:
         for crowding in displacement.endings(is_wanted):
             for shortage in self._new_shortages(case, seen, involved):
                 yield replace(shortage, crowding=crowding)
+        if case.lost_zone and displacement.is_crowded and involved[1:]:
+            self.crowded_zones.add(case.lost_zone)
 
     def _new_shortages(
         self, case: TriggerCase, seen: set[Ref], displaced: tuple[Workload, ...] = ()
@@ -259,6 +263,8 @@ class Simulation:
         self.certainty.note_ending(case)
         acted = [model.workload for model in self.state.touched.values()]
         involved = displaced if displaced and len(acted) <= 1 else tuple(dict.fromkeys((*displaced, *acted)))
+        if case.lost_zone and case.lost_zone not in self.crowded_zones and self._is_crowded(case, involved):
+            self.crowded_zones.add(case.lost_zone)
         for shortage in self._shortages(case, involved):
             ref = shortage.victim.ref
             if ref in seen:
@@ -266,6 +272,11 @@ class Simulation:
             seen.add(ref)
             if self.reported.is_wanted(ref, case, involved):
                 yield from self._report(shortage)
+
+    def _is_crowded(self, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
+        models = (m for ref, m in self.state.touched.items() if not self.dependencies.is_short_now(ref))
+        shortages = filter(None, (Shortage.of(model, case) for model in models))
+        return len(involved) > 1 and any(each.lacks_room for each in shortages)
 
     def _report(self, shortage: Shortage) -> Iterator[Shortage]:
         victim, case = shortage.victim, shortage.case

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from schedaudit.apiserver.denial import Denial
 from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.filters.base import Cause
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
@@ -39,6 +40,13 @@ class Shortage:
     def old_pods(self) -> list[Pod]:
         """These pods of earlier revisions are still on their nodes. If there are any, a rollout is stuck."""
         return [pod for pod in self.model.bound() if self.model.is_outdated(pod)]
+
+    @property
+    def lacks_room(self) -> bool:
+        """This is true if some node refuses the pod only because of what other pods request."""
+        feasibility = self.model.state.feasibility(self.pod)
+        others = (each.nodes for each in feasibility.refusals if each.cause is not Cause.RESOURCES)
+        return not self.denial and bool((feasibility.resolvable() & ~feasibility.placement.nodes.union(others)).any())
 
     @staticmethod
     def of(model: ControllerModel, case: TriggerCase, involved: tuple[Workload, ...] = ()) -> "Shortage | None":

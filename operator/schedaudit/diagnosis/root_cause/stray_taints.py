@@ -17,6 +17,7 @@ _PURPOSE = re.compile(
     re.IGNORECASE,
 )
 _NODES_EXAMINED = 20
+_MANY_WORKLOADS = 10
 
 
 def is_stray(taint: Taint, victim: Workload, state: SimulationState) -> bool:
@@ -30,9 +31,21 @@ def is_stray(taint: Taint, victim: Workload, state: SimulationState) -> bool:
     pools = table.memo.get(pools_of, lambda: pools_of(table.nodes))
     if {pools[number] for number in numbers} <= {pools[number] for number in np.flatnonzero(~table.mask(numbers))}:
         return True  # The rest of the pool lacks it.
+    if state.memo.get((_is_awaited_by_many, taint), lambda: _is_awaited_by_many(taint, state)):
+        return True
     names = {table.names[number] for number in numbers}
     pods = chain(victim.pods, *(state.placement.residents[number] for number in numbers[:_NODES_EXAMINED]))
     return any(p.node in names and not p.is_static and not taint.tolerated_by(p.shape.spec.tolerations) for p in pods)
+
+
+def _is_awaited_by_many(taint: Taint, state: SimulationState) -> bool:
+    """So many workloads are unlikely to have all forgotten a toleration for the only nodes that they select."""
+    table = state.placement.nodes
+    tainted = table.mask(table.tainted[taint])
+    unready = state.workloads.those("unready", lambda workload: workload.has_unready_pods)
+    pending = (next((pod for pod in w.pods if not pod.node), None) for found in unready.values() for w in found)
+    selected = (~table.excluded_by(pod.shape.demands.node_rule) for pod in pending if pod)
+    return sum(bool(nodes.any() and tainted[nodes].all()) for nodes in selected) >= _MANY_WORKLOADS
 
 
 def _tolerated_keys(state: SimulationState) -> set[str]:

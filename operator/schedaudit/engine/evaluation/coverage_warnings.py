@@ -1,6 +1,6 @@
 """This module warns about what a snapshot lacks."""
 
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 
 from schedaudit.apiserver.pod_security import ENFORCE
 from schedaudit.autoscaler.node_templates import startup_keys
@@ -16,6 +16,10 @@ from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.text import listing
 
 NO_NODES = "the snapshot holds no nodes, so only its relations to other workloads were judged"
+CROWDED = (
+    "the other nodes lack room for its pods; which pods are left over depends on the order in which they move, "
+    "so a workload with pods there may go short even if no finding says so"
+)
 
 
 def missing_nodes(placement: Placement) -> list[str]:
@@ -68,3 +72,10 @@ def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str])
     for reason, kinds in by_reason.items():
         what = f"{listing(kinds, len(kinds))} objects"
         yield f"{what} could not be read ({reason}), so what depends on them is not certain or was not judged"
+
+
+def crowded_zones(zones: Collection[str]) -> Iterator[str]:
+    """One order of the displaced pods is simulated, and a victim is reported for only a few zones."""
+    if zones:
+        named = f"any of the zones {listing(sorted(zones), len(zones))}" if len(zones) > 1 else f"the zone {min(zones)}"
+        yield f"if {named} is lost, {CROWDED}"

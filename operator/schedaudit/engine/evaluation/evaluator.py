@@ -104,6 +104,7 @@ class Evaluator:
             for group in (group for group in self.groups.values() if group.occurrences):
                 self._conclude(group, may_be_certain)
             skipped = self.simulation.skipped + self._unexplained
+            warnings += coverage_warnings.crowded_zones(self.simulation.crowded_zones)
         else:
             skipped = [(workload, Trigger.NOW, coverage_warnings.NO_NODES) for workload in active]
         unjudged = {workload for workload, trigger, _ in skipped if trigger is None}

@@ -83,6 +83,7 @@ class FixSearch:
             yield from self._for_cause(victims)
         for first, *others in causes.values():
             for each in others:
+                each.adopt_fixes_of_culprit(first)
                 verifier.find_fix(each, 0 if first.is_cut else self._left)
                 yield
         for _ in range(MOST_FIXES - 1):

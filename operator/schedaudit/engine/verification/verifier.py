@@ -49,6 +49,15 @@ class Progress:
         self.passed: dict[FixKind, tuple[Candidate, Fix]] = {}
         self.failed: dict[FixKind, RejectedFix] = {}
 
+    def adopt_fixes_of_culprit(self, other: "Progress") -> None:
+        """If the culprit is short itself, as after a mistyped replica count, its own fix may help its victims too."""
+        culprit, victim = other.finding.victim, self.finding.victim
+        if self.finding.culprits and self.finding.culprits[0].ref == culprit.ref != victim.ref:
+            for each, _ in other.passed.values():
+                adopted = each._replace(is_local=each.is_local and culprit.namespace == victim.namespace)
+                if self.candidates.setdefault(key_of(each), adopted) is adopted:
+                    self.untried = {key_of(each): adopted} | self.untried
+
     @property
     def is_cut(self) -> bool:
         return bool(self.untried) and not self.passed

@@ -53,6 +53,8 @@ class Displacement:
         }
         self._free_before = {resource: left.copy() for resource, left in state.placement.free.items()}
         self._requested = cache(self._find_requested)
+        self.is_crowded = False
+        """`endings` sets this if arithmetic finds no room for some plain pod, whether or not that is wanted."""
 
     def is_harmless(self) -> bool:
         """Return whether every pod finds room without preempting another."""
@@ -78,6 +80,7 @@ class Displacement:
             self._simulate(lowest)
             yield None
             for workload, pods in list(self._pack(lowest)):
+                self.is_crowded = self.is_crowded or self._crowding(self._plain[workload]) is not None
                 if is_wanted(workload.ref):
                     with state.undo.fork():
                         state.undo.assign(state, "touched", {})
