@@ -6,6 +6,7 @@ from functools import partial
 from statistics import median
 
 from benchmarks.commands import (
+    Cost,
     audit_cost,
     interpreter_cost,
     medians,
@@ -16,7 +17,7 @@ from benchmarks.commands import (
 )
 from benchmarks.figures import Figure
 from benchmarks.generator.cluster_spec import ClusterSpec, Form
-from benchmarks.odd_workloads import ODD_CLUSTER_NODES, ODDITIES, odd_workload
+from benchmarks.odd_workloads import ODD_CLUSTER_NODES, ODDITIES, OddWorkload, odd_workload
 
 _ALL_TRIGGERS = ("--triggers", "all")
 _ODD_SEEDS = 12
@@ -75,15 +76,19 @@ def odd(spec: ClusterSpec) -> Iterator[Figure]:
     """Each seed gives one workload of each oddity, which is audited with a cluster of 50 nodes."""
     small = replace(spec, nodes=ODD_CLUSTER_NODES)
     for oddity in ODDITIES:
-        runs = []
-        for seed in range(spec.seed, spec.seed + _ODD_SEEDS):
-            workload = odd_workload(oddity, seed)
-            usual, cost = audit_cost(small), odd_audit_cost(small, workload)
-            runs.append((cost.cpu / usual.cpu, cost, usual, workload.description))
-        ratio, cost, usual, description = max(runs)
-        measured = f"median {median(run[0] for run in runs):.1f} times; worst {ratio:.1f} times, {cost}: {description}"
+        workloads = [odd_workload(oddity, seed) for seed in range(spec.seed, spec.seed + _ODD_SEEDS)]
+        runs = sorted(_beside_usual(small, workload, 1) for workload in workloads)
+        # The worst of many single runs is also the unluckiest, so the two worst are measured again.
+        ratio, cost, usual, workload = max(_beside_usual(small, run[-1], 5) for run in runs[-2:])
+        worst = f"worst {ratio:.1f} times, {cost}: {workload.description}"
+        measured = f"median {median(run[0] for run in runs):.1f} times; {worst}"
         what = f"audit with one odd workload, {_ODD_SEEDS} seeds: {oddity}"
         yield Figure(what, measured, f"without it: {usual}", "at most 3 times", ratio <= 3)
+
+
+def _beside_usual(spec: ClusterSpec, workload: OddWorkload, times: int) -> tuple[float, Cost, Cost, OddWorkload]:
+    usual, cost = medians(times, partial(audit_cost, spec), partial(odd_audit_cost, spec, workload))
+    return cost.cpu / usual.cpu, cost, usual, workload
 
 
 DIFFICULT_FORMS = [form for form in Form if form is not Form.USUAL]

@@ -57,7 +57,7 @@ class StatefulSetModel(ControllerModel):
         return self._strategy.type != "OnDelete" and not self._is_held_back(ordinal_of(pod))
 
     def is_current(self, pod: Pod) -> bool:
-        return ordinal_of(pod) in self._ordinals and not self.is_outdated(pod)
+        return 0 <= ordinal_of(pod) - self._spec.first_ordinal < self.wanted and not self.is_outdated(pod)
 
     def is_settled(self) -> bool:
         return not self.pending and len(self.pods) == self.wanted and all(map(self.is_current, self.pods))
