@@ -4,7 +4,6 @@ from collections.abc import Iterable, Mapping, Sequence
 from functools import cached_property, reduce
 from operator import and_, or_
 
-import msgspec
 import numpy as np
 
 from schedaudit.cluster.node import Node
@@ -38,7 +37,6 @@ class NodeTable:
         self._allocatable: dict[str, Counts] = {}
         self._topologies: dict[str, Topology] = {}
         self.memo = Memo(size=4096)
-        self._extensions = Memo(size=0 if prefix else 8)
         self.cordoned = self.mask(number for number, node in numbered if node.spec.unschedulable)
         self.tainted: dict[Taint, list[int]] = {t: list(n) for t, n in prefix.tainted.items()} if prefix else {}
         if prefix:
@@ -56,10 +54,7 @@ class NodeTable:
         return {name: number for number, name in enumerate(self.names)}
 
     def extended(self, more: Sequence[Node]) -> "NodeTable":
-        """Return a table with more nodes. Many workloads are tried on the same new nodes, so a few are cached."""
-        return self._extensions.get(
-            msgspec.json.encode(more), lambda: NodeTable([*self.nodes, *more], self, self.served)
-        )
+        return NodeTable([*self.nodes, *more], self, self.served)
 
     def with_states(self, changed: Mapping[int, Node]) -> "NodeTable":
         """Return a table with other versions of these nodes."""

@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
+import msgspec
 import numpy as np
 
 from schedaudit.cluster.affinity_terms import PodSelector, Term
@@ -31,6 +32,7 @@ if TYPE_CHECKING:
     from schedaudit.scheduler.filters.base import Refusal
 
 _KEYS_PER_WORK = 3
+_EXTENDED_TABLES_REMEMBERED = 8
 
 
 class _FreeResources(dict[str, Counts]):
@@ -220,7 +222,7 @@ class Placement:
 
     def add_nodes(self, more: Sequence[Node]) -> None:
         """Add empty nodes until the enclosing fork ends."""
-        undo, nodes = self.undo, self.nodes.extended(more)
+        undo, nodes = self.undo, self._nodes_with(more)
         undo.record(self.pod_counts.forget)
         self.pod_counts.forget()
         undo.assign(self, "nodes", nodes)
@@ -231,6 +233,13 @@ class Placement:
         for name in ("drained", "absent"):
             if (mask := getattr(self, name)) is not None:
                 undo.assign(self, name, np.pad(mask, (0, len(more))))
+
+    def _nodes_with(self, more: Sequence[Node]) -> NodeTable:
+        """Many workloads are tried on the same new nodes. A table that kept its extensions would be in a cycle."""
+        if self.nodes.original:
+            return self.nodes.extended(more)
+        known = self.memo.get(NodeTable, lambda: Memo(_EXTENDED_TABLES_REMEMBERED))
+        return known.get((self.nodes, msgspec.json.encode(more)), lambda: self.nodes.extended(more))
 
     @property
     def present(self) -> Mask:
