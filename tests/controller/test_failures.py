@@ -246,9 +246,11 @@ def test_a_report_does_not_wait_for_a_slow_search_for_fixes(harness):
         early = wait_until(lambda: finding(added), "the report")
         assert (early["rule"], early["fixes"], early["advice"][-1]) == ("repelled-label", [], FIX_SEARCH_RUNS)
         assert finding(harness.kept)["fixes"]
+        harness.remove(harness.disposable)  # This change arrives while the search runs.
+        wait_until(lambda: not finding(harness.disposable), "the next change's verdicts")
+        assert finding(harness.kept)["fixes"]
     finally:
         harness.switch.unlink()
-    harness.remove(harness.disposable)
     assert_swapped(harness, added)
     assert finding(added)["fixes"]
 

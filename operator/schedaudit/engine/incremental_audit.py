@@ -39,8 +39,12 @@ class IncrementalAudit:
         """This is true if the last step judged every workload."""
 
     def judge(self, snapshot: Snapshot, now: datetime, share: float | None) -> None:
-        """`share` is the fraction of all namespaces to resync. With None, everything is audited anew."""
-        earlier, self._snapshot, findings = self._snapshot, snapshot, self._result.findings
+        """`share` is the fraction of all namespaces to resync.
+
+        With None, everything is audited anew, and the last step's search for fixes need not have ended.
+        """
+        findings = list(self._known.values()) if self._search else self._result.findings
+        earlier, self._snapshot = self._snapshot, snapshot
         outdated = {finding.victim.ref for finding in findings if _is_outdated(finding, earlier, snapshot)}
         self._known = {_fingerprint(f): f for f in findings if f.victim.ref not in outdated}
         settings = AuditSettings(self._policy, now, self._limits, self._cache)

@@ -30,9 +30,9 @@ def hold_up_fixes(search_class):
 
     def advance(search, work=math.inf):
         while any(is_named(f"the fixes of {finding.victim.name}") for finding in search.findings()):
+            time.sleep(0.05)
             if work < math.inf:
                 return False
-            time.sleep(0.05)
         return original(search, work)
 
     search_class.advance = advance

@@ -44,6 +44,10 @@ STANDBY_PAUSE_FACTOR = 4
 LONGEST_STANDBY_PAUSE_SECONDS = 20
 QUICK_FIX_WORK = 40_000
 """If the fixes take more work than this, a few tenths of a second, the reports are written without them first."""
+LONGEST_FIX_DELAY_SECONDS = 20
+"""Once changes have kept a search for fixes from ending for this long, the next change waits for it."""
+FULL_COLLECTION_SECONDS = 600
+"""A full garbage collection runs at least this often. It frees what a review that timed out has left, for example."""
 
 
 class AuditLoop:
@@ -58,6 +62,7 @@ class AuditLoop:
         self._first_change = self._last_change = math.inf
         self._pause_until = 0.0
         self._clock_due = math.inf
+        self._fixes_due = self._collection_due = math.inf
 
     def run(self) -> None:
         while True:
@@ -83,7 +88,8 @@ class AuditLoop:
 
     def _receive(self, message: Update | Assignment) -> None:
         if isinstance(message, Assignment):
-            self._assignment, self._pause_until = message, 0
+            # Readiness and requests wait for an audit to end, so the first one of an assignment is never stopped.
+            self._assignment, self._pause_until, self._fixes_due = message, 0, 0
         elif not self._store.apply(message):
             return
         self._note_change()
@@ -128,10 +134,15 @@ class AuditLoop:
         slow = [each for each in assignment.policies if not timed(each, methodcaller("search_fixes", QUICK_FIX_WORK))]
         if slow:
             self._pipe.send(VerdictsReady(assignment.epoch, summaries()))
-        for policy in slow:
-            timed(policy, PolicyAuditor.search_fixes)
+            self._fixes_due = min(self._fixes_due, time.monotonic() + LONGEST_FIX_DELAY_SECONDS)
+        while slow:
+            if self._should_judge_again():
+                return
+            if timed(slow[0], methodcaller("search_fixes", 1)):  # It pauses after each step that took any work.
+                del slow[0]
+        self._fixes_due = math.inf
         self._pipe.send(AuditsEnded(assignment.epoch, summaries(), list(seconds.values()), self._store.counts))
-        _collect_garbage(everywhere=all(auditor.was_whole for auditor in self._auditors.values()))
+        self._collect_garbage()
 
         self._scenarios.start_due(assignment.policies if assignment.epoch.term else (), snapshot, datetime.now(UTC))
         moments = (self._scenarios.due, *(auditor.due for auditor in self._auditors.values()))
@@ -141,13 +152,21 @@ class AuditLoop:
             pause = min(sum(seconds.values()) * STANDBY_PAUSE_FACTOR, LONGEST_STANDBY_PAUSE_SECONDS)
             self._pause_until = time.monotonic() + pause
 
+    def _should_judge_again(self) -> bool:
+        """Return whether the search for fixes should stop, so that the verdicts of a new change do not wait for it."""
+        if time.monotonic() > self._fixes_due or any(auditor.is_incremental for auditor in self._auditors.values()):
+            return False
+        while self._first_change == math.inf and self._pipe.poll():
+            self._receive(self._pipe.recv())
+        return self._first_change < math.inf
 
-def _collect_garbage(everywhere: bool) -> None:
-    """Freeze the survivors, because a collection of the whole snapshot would hold up a review for most of a second."""
-    if everywhere:
-        gc.unfreeze()
-    gc.collect()
-    gc.freeze()
+    def _collect_garbage(self) -> None:
+        """Freeze the survivors, because a collection of the whole snapshot holds up a review for most of a second."""
+        if time.monotonic() > self._collection_due or all(auditor.was_whole for auditor in self._auditors.values()):
+            gc.unfreeze()
+            self._collection_due = time.monotonic() + FULL_COLLECTION_SECONDS
+        gc.collect()
+        gc.freeze()
 
 
 def main(pipe_descriptor: int, socket_descriptor: int) -> None:

@@ -66,6 +66,11 @@ class PolicyAuditor:
         """Return whether the last audit evaluated every workload."""
         return self._audit.was_whole
 
+    @property
+    def is_incremental(self) -> bool:
+        """Return whether the next audit builds on the last one, whose search for fixes must therefore end."""
+        return self._resync_period is not None
+
     @contextmanager
     def _guarded(self) -> Iterator[None]:
         try:

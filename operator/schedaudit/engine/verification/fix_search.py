@@ -38,14 +38,17 @@ class FixSearch:
         if not settings.is_incremental and self._budget > 0:  # Each trial is then a whole audit.
             is_affordable = audit_run.work <= settings.limits.whole_trial_work
             self._budget = self._work_per_cause = max(self._budget, audit_run.work) * is_affordable
-        # A trial cannot pause, and may cost as much as the audit did.
         self._likely_trial_work = audit_run.work * any(each.candidates for each in self._progress.values())
         self._steps = self._search()
         self.warnings: list[str] = []
 
     def advance(self, work: float = math.inf) -> bool:
-        """Go on until the trials have taken this much more work, and return whether the search has ended."""
-        if work < self._likely_trial_work:
+        """Go on until the trials have taken this much more work, and return whether the search has ended.
+
+        A trial cannot pause, and may cost as much as the audit did. If `work` is less, the first call begins none.
+        """
+        likely, self._likely_trial_work = self._likely_trial_work, 0
+        if work < likely:
             return False
         pause_at = self._verifier.work + work
         try:
