@@ -82,9 +82,12 @@ def _message(notification: Notification, target: Target, policy: Policy, shown: 
         subject = "this workload"
     if notification.resolved:
         was_blocking = notification.series.verdict is Verdict.BLOCKING
-        state = "stuck in a rollout" if finding.stalled_rollout else "short of pods"
-        problem = state if was_blocking else f"at risk of being {state}"
-        delay = _SLOW_RETRY if was_blocking and on_victim else ""
+        if finding.is_about_drain:
+            problem = "holding up a drain" if was_blocking else "at risk of holding up a drain"
+        else:
+            state = "stuck in a rollout" if finding.stalled_rollout else "short of pods"
+            problem = state if was_blocking else f"at risk of being {state}"
+        delay = _SLOW_RETRY if was_blocking and on_victim and not finding.is_about_drain else ""
         return f"AuditPolicy {policy.name} no longer finds that {subject} is {problem}.{delay}"
     message = f"{_shortage(finding, subject)} ({finding.rule})"
     if on_victim:
