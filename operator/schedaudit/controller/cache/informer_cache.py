@@ -13,8 +13,10 @@ from schedaudit.controller.common import metrics
 from schedaudit.controller.common.audit_summary import AuditSummary
 from schedaudit.controller.common.messages import (
     Assignment,
+    AuditProgress,
     AuditsEnded,
     AuditsStarted,
+    AuditsStopped,
     Epoch,
     Policy,
     Setup,
@@ -115,9 +117,12 @@ class InformerCache:
     def _send(self, update: Update) -> None:
         self._process.send(update)
 
-    def _receive(self, message: AuditsStarted | VerdictsReady | AuditsEnded) -> None:
+    def _receive(self, message: AuditProgress) -> None:
         if isinstance(message, AuditsStarted):
             self._auditing_since = time.monotonic()
+            return
+        if isinstance(message, AuditsStopped):
+            self._auditing_since = math.inf
             return
         if isinstance(message, VerdictsReady):
             self._verdicts = message

@@ -72,6 +72,10 @@ class AuditsStarted:
     """This message lets the kopf process notice an audit that hangs."""
 
 
+class AuditsStopped:
+    """A change has stopped the search for fixes. The next audit starts only once the informer cache is in sync."""
+
+
 @dataclass(frozen=True)
 class VerdictsReady:
     """The audits still search for fixes. Reports are written from these summaries, but no events and no alerts."""
@@ -87,3 +91,7 @@ class AuditsEnded:
     """The value is an error message if the audit failed."""
     seconds: list[float]
     objects: dict[str, int]
+
+
+AuditProgress = AuditsStarted | AuditsStopped | VerdictsReady | AuditsEnded
+"""The audit process sends these messages."""

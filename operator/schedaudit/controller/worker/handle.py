@@ -11,14 +11,14 @@ from collections.abc import Callable
 from multiprocessing import Pipe
 from queue import SimpleQueue
 
-from schedaudit.controller.common.messages import Assignment, AuditsEnded, AuditsStarted, Setup, Update, VerdictsReady
+from schedaudit.controller.common.messages import Assignment, AuditProgress, Setup, Update
 
 BACKLOG_BYTES = 32 << 20
 """Updates that arrive during an audit are buffered up to this size. Beyond it, the reflectors wait."""
 
 
 class AuditProcess:
-    def __init__(self, setup: Setup, receive: Callable[[AuditsStarted | VerdictsReady | AuditsEnded], None]) -> None:
+    def __init__(self, setup: Setup, receive: Callable[[AuditProgress], None]) -> None:
         self._receive = receive
         self._backlog: SimpleQueue[bytes] = SimpleQueue()
         self._backlog_bytes = 0

@@ -22,6 +22,7 @@ from schedaudit.controller.common.messages import (
     Assignment,
     AuditsEnded,
     AuditsStarted,
+    AuditsStopped,
     Policy,
     Setup,
     Update,
@@ -137,6 +138,7 @@ class AuditLoop:
             self._fixes_due = min(self._fixes_due, time.monotonic() + LONGEST_FIX_DELAY_SECONDS)
         while slow:
             if self._should_judge_again():
+                self._pipe.send(AuditsStopped())
                 return
             if timed(slow[0], methodcaller("search_fixes", 1)):  # It pauses after each step that took any work.
                 del slow[0]
