@@ -22,6 +22,7 @@ from tests.builders import (
 )
 
 FEW_RUNS = replace_fields(DEFAULT_LIMITS, scenario_runs=16)
+SSD = {"disk": "ssd"}
 
 
 def replace(*names, changes=None, **settings):
@@ -61,6 +62,14 @@ def victims(result):
 
 def actions(result):
     return [f"{each.kind} {' '.join(each.nodes)}".strip() for each in result.replay.actions[1:]]
+
+
+def web(*places, **fields):
+    return running(deployment("web", len(places), **fields), *places)
+
+
+def guarded(*places, **fields):
+    return [web(*places, **fields), budget("web", maxUnavailable=1)]
 
 
 def one_per_node(*places, name="web", **fields):

@@ -1,7 +1,5 @@
 """Each case is a small cluster and a scenario, with the outcome and the victims that `simulate` must give."""
 
-from dataclasses import replace as replace_fields
-
 import pytest
 
 from schedaudit.errors import SourceError
@@ -24,10 +22,11 @@ from tests.builders import (
     stateful_set,
 )
 from tests.scenario.helpers import (
-    FEW_RUNS,
+    SSD,
     actions,
     database,
     fail,
+    guarded,
     in_place,
     one_per_node,
     played,
@@ -35,20 +34,12 @@ from tests.scenario.helpers import (
     remove,
     replace,
     victims,
+    web,
 )
 
 ZONES = nodes(3, zones="abc")
-SSD = {"disk": "ssd"}
 TAINT = {"taints": [{"key": "dedicated", "value": "x"}]}
 FOR_EVER = [{"operator": "Exists"}]
-
-
-def web(*places, **fields):
-    return running(deployment("web", len(places), **fields), *places)
-
-
-def guarded(*places, **fields):
-    return [web(*places, **fields), budget("web", maxUnavailable=1)]
 
 
 def scale(to):
@@ -291,25 +282,6 @@ def test_an_order_that_fails_is_given_and_can_be_played_again():
     assert 0 < result.failed_runs < result.runs
     assert played(BY_ORDER, in_place("n2", "n1", order="listed", changes=LARGER)).outcome == "Fails"
     assert played(BY_ORDER, in_place(order="name", changes=LARGER)).outcome == "Completes"
-
-
-def test_symmetry_proves_a_failure_in_every_order_of_many_nodes():
-    crowded = [running(deployment(f"filler-{n}", cpu=4), f"n{n}") for n in range(2, 21)]
-    objects = [
-        nodes(20, labels={"pool": "other"})[1:],
-        node("n1", labels=SSD),
-        crowded,
-        guarded("n1", "n1", nodeSelector=SSD),
-    ]
-    assert played(objects, in_place()).outcome == "Fails"
-
-
-def test_a_search_that_is_cut_short_leaves_the_failure_uncertain():
-    result = played(
-        [nodes(1), guarded("n1", "n1")], in_place(), limits=replace_fields(FEW_RUNS, scenario_proof_steps=2)
-    )
-    assert (result.outcome, victims(result)) == ("MayFail", {"web": "no-node-in-service?"})
-    assert "could not be proved" in result.notes[0]
 
 
 def test_in_any_order_every_budget_that_never_yields_is_reported():

@@ -1,4 +1,4 @@
-"""No run may contradict a proof, even one in which the scheduler picks nodes at random."""
+"""A proof makes a failure certain. No run may contradict it, even one in which nodes are picked at random."""
 
 from dataclasses import replace as replace_fields
 
@@ -10,8 +10,8 @@ from schedaudit.scenario.proof.symmetry import Symmetry
 from schedaudit.simulation.core.decisions import Branching, Decisions
 from testbed.differential.random_source import RandomSource
 from testbed.nodes import HOSTNAME, ZONE
-from tests.builders import budget, deployment, node, running, spread, term
-from tests.scenario.helpers import FEW_RUNS, played, remove, replace
+from tests.builders import budget, deployment, node, nodes, running, spread, term
+from tests.scenario.helpers import FEW_RUNS, SSD, guarded, in_place, played, remove, replace, victims
 
 SEEDS = range(60)
 
@@ -84,3 +84,22 @@ def test_symmetry_changes_no_answer(proved, monkeypatch):
     for seed, result in proved.items():
         if certain(result):
             assert certain(result) <= certain(played(*random_case(seed), limits=limits)), seed
+
+
+def test_symmetry_proves_a_failure_in_every_order_of_many_nodes():
+    crowded = [running(deployment(f"filler-{n}", cpu=4), f"n{n}") for n in range(2, 21)]
+    objects = [
+        nodes(20, labels={"pool": "other"})[1:],
+        node("n1", labels=SSD),
+        crowded,
+        guarded("n1", "n1", nodeSelector=SSD),
+    ]
+    assert played(objects, in_place()).outcome == "Fails"
+
+
+def test_a_search_that_is_cut_short_leaves_the_failure_uncertain():
+    result = played(
+        [nodes(1), guarded("n1", "n1")], in_place(), limits=replace_fields(FEW_RUNS, scenario_proof_steps=2)
+    )
+    assert (result.outcome, victims(result)) == ("MayFail", {"web": "no-node-in-service?"})
+    assert "could not be proved" in result.notes[0]
