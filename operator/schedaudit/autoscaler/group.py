@@ -88,7 +88,7 @@ class NodeGroup:
         return {resource: amount for resource, amount in needed.items() if amount > self.limits[resource]}
 
 
-def reported(state: str, message: str) -> str:
+def failure_text(state: str, message: str) -> str:
     """Write a `NodeGroup.failure` that quotes the autoscaler's message, if there is one."""
     message = shorten(message, _LONGEST_QUOTE, placeholder=" ...")
     return f'{state} ("{message}")' if message else state

@@ -8,7 +8,7 @@ from functools import cached_property
 from msgspec import structs
 
 from schedaudit.autoscaler import machine_names
-from schedaudit.autoscaler.group import NodeGroup, reported
+from schedaudit.autoscaler.group import NodeGroup, failure_text
 from schedaudit.autoscaler.node_templates import staying
 from schedaudit.autoscaler.provisioner import (
     ARCH,
@@ -177,7 +177,7 @@ def _failure(pool: NodePool) -> str:
     if not pool.status.conditions:
         return ""
     said = (": ".join(filter(None, (each.reason, each.message))) for each in pool.status.conditions)
-    return reported(f"the NodePool {pool.name} is not Ready", "; ".join(dict.fromkeys(filter(None, said))))
+    return failure_text(f"the NodePool {pool.name} is not Ready", "; ".join(dict.fromkeys(filter(None, said))))
 
 
 def pool_group(pool: NodePool, group: NodeGroup, snapshot: Snapshot) -> NodeGroup:

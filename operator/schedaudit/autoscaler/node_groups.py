@@ -46,8 +46,8 @@ _UNREAD = {
 def node_groups(snapshot: Snapshot, settings: Autoscaler, status: Sequence[ConfigMap]) -> list[NodeGroup]:
     nodes = sorted(snapshot.table(Node).values(), key=lambda node: node.name)
     workers = list(filter(_can_be_copied, nodes))
-    personal, startup = identifying_labels(nodes), startup_keys(snapshot)
-    declared = [_declared_group(wanted, workers, personal) for wanted in settings.node_groups]
+    identifying, startup = identifying_labels(nodes), startup_keys(snapshot)
+    declared = [_declared_group(wanted, workers, identifying) for wanted in settings.node_groups]
     taken = {node.name for group in declared for node in group.members}
     found: dict[tuple[bool, str], NodeGroup] = {}  # A NodePool may share its name with a group of the cloud's.
     for node in workers:
@@ -55,7 +55,7 @@ def node_groups(snapshot: Snapshot, settings: Autoscaler, status: Sequence[Confi
             name = pool_name(node)
             found.setdefault((NODE_POOL in node.labels, name), NodeGroup(name)).members.append(node)
     for group in found.values():
-        group.templates = templates_of(group.members, startup, personal)
+        group.templates = templates_of(group.members, startup, identifying)
     pools = list(found.values())
     if settings.detect:
         marked = {key: _with_marks(group) for key, group in found.items()}
@@ -124,10 +124,10 @@ def _joining(nodes: Iterable[Node], startup: Collection[str]) -> Iterator[NodeGr
             yield NodeGroup(node.name, [template], autoscaled=True, headroom=1, is_joining=True)
 
 
-def _declared_group(wanted: DeclaredNodeGroup, workers: list[Node], personal: set[str]) -> NodeGroup:
+def _declared_group(wanted: DeclaredNodeGroup, workers: list[Node], identifying: set[str]) -> NodeGroup:
     members = [node for node in workers if wanted.labels.items() <= node.labels.items()]
     headroom = None if wanted.max_nodes is None else max(0, wanted.max_nodes - len(staying(members)))
-    templates = templates_of(members, (), personal)
+    templates = templates_of(members, (), identifying)
     if wanted.allocatable:
         labels, taints = (templates[0].labels, templates[0].spec.taints) if templates else (PLATFORM, ())
         taints = tuple(Taint(taint.key, taint.effect, taint.value) for taint in wanted.taints) or taints

@@ -56,11 +56,11 @@ def node_like(node: Node, labels: dict[str, str], taints: tuple[Taint, ...]) -> 
     )
 
 
-def templates_of(members: list[Node], startup: Collection[str], personal: set[str]) -> list[Node]:
+def templates_of(members: list[Node], startup: Collection[str], identifying: set[str]) -> list[Node]:
     """Machines of one type differ a little in what they offer. Of those within a tenth, the smallest stands for all."""
     found: dict[object, Node] = {}
     for node in sorted(members, key=lambda node: sorted(node.allocatable.items())):
-        labels = {key: value for key, value in node.labels.items() if key not in personal}
+        labels = {key: value for key, value in node.labels.items() if key not in identifying}
         taints = lasting_taints(node, startup)
         sizes = tuple(sorted((name, round(math.log(amount + 1, 1.1))) for name, amount in node.allocatable.items()))
         key = tuple(sorted(labels.items())), taints, sizes
@@ -94,10 +94,10 @@ def without_suffix(name: str) -> str:
 
 def pools_of(nodes: Sequence[Node]) -> list[Hashable]:
     """Return a key for each node, which the nodes of one pool share in all zones."""
-    personal = identifying_labels(list(nodes))
+    identifying = identifying_labels(list(nodes))
 
     def is_shared(key: str) -> bool:
-        return key not in personal and not key.startswith(("topology.", "failure-domain."))
+        return key not in identifying and not key.startswith(("topology.", "failure-domain."))
 
     return [pool_name(node) or frozenset(item for item in node.labels.items() if is_shared(item[0])) for node in nodes]
 

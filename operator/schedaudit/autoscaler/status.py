@@ -10,7 +10,7 @@ import msgspec
 import yaml
 from msgspec import field, structs
 
-from schedaudit.autoscaler.group import reported
+from schedaudit.autoscaler.group import failure_text
 from schedaudit.cluster.clock import parse_time
 from schedaudit.cluster.meta import ApiStruct
 from schedaudit.cluster.node import Node
@@ -124,7 +124,7 @@ def _failure(name: str, group: _Section, whole: _Section) -> str:
     if group.scale_up.status == "Backoff":
         error = group.scale_up.backoff_info
         message = ": ".join(filter(None, (str(error.error_code), error.error_message)))
-        return reported(f"Cluster Autoscaler is backing off from the group {name}", message)
+        return failure_text(f"Cluster Autoscaler is backing off from the group {name}", message)
     is_unhealthy = "Unhealthy" in (group.health.status, group.scale_up.status)
     return f"Cluster Autoscaler reports that the group {name} is unhealthy" if is_unhealthy else ""
 

@@ -17,7 +17,7 @@ from schedaudit.scenario.state import ObservedState
 
 
 class Autoscalers:
-    """It changes only through the undo log."""
+    """This tracks the node groups and the nodes that they have added. It changes only through the undo log."""
 
     def __init__(self, state: ObservedState, groups: Sequence[NodeGroup]) -> None:
         self._state = state

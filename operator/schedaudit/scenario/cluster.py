@@ -142,6 +142,7 @@ class Cluster:
         state, placement = self.state, self.placement
         for pod in placement.pods_on(node):
             if pod.terminating:
+                # `finish` releases the pod's quota, which `_keep_terminating` may have done already.
                 state.quotas.charge(pod.shape, pod not in state.terminating)
                 state.finish([pod])
             elif self._is_local(pod):

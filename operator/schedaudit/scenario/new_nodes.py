@@ -11,10 +11,10 @@ from schedaudit.cluster.node import COPY_OF, HOSTNAME, ZONE, Node
 from schedaudit.cluster.taints import Taint
 
 
-def copy_of(old: Node, name: str, startup: Collection[str], personal: Collection[str]) -> Node:
-    """Return a healthy node like the old one. Those of the `personal` labels that repeat its name change with it."""
+def copy_of(old: Node, name: str, startup: Collection[str], identifying: Collection[str]) -> Node:
+    """Return a healthy node like the old one. Each `identifying` label that repeats its name changes with it."""
     own = {old.name, old.labels.get(HOSTNAME)}
-    labels = {key: name if value in own and key in personal else value for key, value in old.labels.items()}
+    labels = {key: name if value in own and key in identifying else value for key, value in old.labels.items()}
     copy = node_like(old, labels | {HOSTNAME: name}, lasting_taints(old, startup))
     like = {COPY_OF: old.annotation(COPY_OF) or old.name}
     return replace(copy, metadata=replace(copy.metadata, name=name, annotations=like))

@@ -45,7 +45,7 @@ class Plan:
         self.stages: list[Stage] = []
         self.steps: dict[int, PlannedStep] = {}
         self._startup = startup_keys(snapshot)
-        self._personal = identifying_labels(self.nodes)
+        self._identifying = identifying_labels(self.nodes)
         self._taken = {node.name for node in self.nodes}
         self._present = {node.name: number for number, node in enumerate(self.nodes)}
         self._removed: dict[str, int] = {}
@@ -110,7 +110,7 @@ class Plan:
         stem = f"{self.nodes[like].name}-{suffix}"
         name = next(name for n in counter(1) if (name := stem if n == 1 else f"{stem}-{n}") not in self._taken)
         self._taken.add(name)
-        copy = copy_of(self.nodes[like], name, self._startup, self._personal)
+        copy = copy_of(self.nodes[like], name, self._startup, self._identifying)
         self.nodes.append(changed(copy, changes))
         if self.nodes[-1] != copy:
             self.unchanged[len(self.nodes) - 1] = copy

@@ -26,8 +26,8 @@ from schedaudit.snapshot.decode import DecodeError
 log = logging.getLogger(__name__)
 
 # Both timeouts are shorter than the webhook's timeoutSeconds, after which the API server would drop a warning.
-_SIMULATION_SECONDS = 3
-_REVIEW_SECONDS = 4
+_SIMULATION_TIMEOUT_SECONDS = 3
+_REVIEW_TIMEOUT_SECONDS = 4
 _CERTIFICATE_SECONDS = 10
 _REASON_CHARACTERS = 500
 _MAX_REVIEW_BYTES = 8 * 2**20  # A review holds the old and the new object, each of up to 3 MiB.
@@ -72,10 +72,10 @@ async def _review(change: Change, manager: Manager) -> tuple[str, Response]:
     try:
         if change.is_exempt(manager.namespace):
             return "exempt", Response()
-        async with asyncio.timeout(_REVIEW_SECONDS):
+        async with asyncio.timeout(_REVIEW_TIMEOUT_SECONDS):
             response = await _evaluate(change, manager)
     except TimeoutError:
-        cause = f"the review timed out after {_REVIEW_SECONDS} s"
+        cause = f"the review timed out after {_REVIEW_TIMEOUT_SECONDS} s"
     except (QueryError, DecodeError, SourceError) as error:
         cause = str(error)
     except Exception as error:  # kopf would turn it into a denial, whatever the webhook's failurePolicy.
@@ -95,7 +95,7 @@ async def _review(change: Change, manager: Manager) -> tuple[str, Response]:
 async def _evaluate(change: Change, manager: Manager) -> Response:
     policies = manager.policies.valid()
     specs = [policy.spec for policy in policies]
-    results = await manager.cache.query(check_change, *change.decoded, specs, timeout=_SIMULATION_SECONDS)
+    results = await manager.cache.query(check_change, *change.decoded, specs, timeout=_SIMULATION_TIMEOUT_SECONDS)
     response = Response.of(zip([policy.name for policy in policies], specs, results, strict=True))
     if response.denial and (exemption := await change.why_not_denied(manager.client)):
         if reason := change.break_glass_reason[:_REASON_CHARACTERS]:

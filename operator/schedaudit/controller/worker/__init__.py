@@ -1,1 +1,1 @@
-"""These modules run audits in a worker process."""
+"""These modules make up the audit process, and connect the kopf process with it."""

@@ -1,1 +1,1 @@
-"""These rules cover node selectors, taints and host ports."""
+"""These rules cover node selectors, taints, host ports, and nodes that are down, unsuitable or not added."""

@@ -1,1 +1,1 @@
-"""These rules cover drains, evictions and autoscaling."""
+"""These rules cover drains, evictions, HorizontalPodAutoscalers, and pods that stay Pending or Terminating."""
