@@ -9,12 +9,12 @@ import typer
 
 from schedaudit.cli import options, output
 from schedaudit.cli.options import Format, Threshold, namespace_option
-from schedaudit.cli.output import progress_bar
+from schedaudit.cli.output import progress_bar, to_json
 from schedaudit.errors import SourceError
 
 _MAX_NODES = 5000
 
-ExplainFormat = StrEnum("ExplainFormat", "TEXT JSON")
+TextOrJson = StrEnum("TextOrJson", "TEXT JSON")
 RulesFormat = StrEnum("RulesFormat", "TEXT JSON MARKDOWN")
 GraphFormat = StrEnum("GraphFormat", "MERMAID DOT")
 
@@ -40,18 +40,15 @@ def audit(
 ) -> None:
     """Find the workloads that are short of pods, or would be, and name what blocks them."""
     from schedaudit import library
-    from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec, subject_namespace
+    from schedaudit.cli.inputs import Source
     from schedaudit.cli.print_findings import print_and_exit
     from schedaudit.render.provenance import provenance
 
-    spec = read_spec(
-        choose_policy(policy, cluster_policy, not files, kubeconfig, context), scheduler_config, triggers, no_fixes
-    )
-    snapshot = read_snapshot(files, namespace, kubeconfig, context)
+    source = Source(files, kubeconfig, context)
+    spec = source.read_policy(policy, cluster_policy, scheduler_config, triggers, no_fixes)
+    snapshot = source.read_snapshot(namespace)
     name = "/".join(subject or ())  # kubectl also takes KIND NAME.
-    if name and not (namespace or files or all_namespaces):
-        namespace = subject_namespace(snapshot, name, kubeconfig, context)
-    namespace = None if all_namespaces else namespace
+    namespace = None if all_namespaces else source.subject_namespace(snapshot, name, namespace)
     with progress_bar("Auditing", "Confirming findings and trying fixes") as progress:
         result = library.audit(snapshot, policy=spec, namespace=namespace, progress=progress, subject=name)
     covered = provenance(snapshot, files, spec, namespace, Workload=name)
@@ -72,7 +69,7 @@ def explain(
     cluster_policy: options.ClusterPolicy = None,
     scheduler_config: options.SchedulerConfig = None,
     no_fixes: options.NoFixes = False,
-    output_format: Annotated[ExplainFormat, options.OUTPUT] = ExplainFormat.TEXT,
+    output_format: Annotated[TextOrJson, options.OUTPUT] = TextOrJson.TEXT,
     verbose: options.Verbose = False,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
@@ -82,21 +79,19 @@ def explain(
     For node/NAME, list everything that stops the node from being drained or scaled down.
     """
     from schedaudit import library
-    from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec, subject_namespace
-    from schedaudit.cli.print_findings import to_json
+    from schedaudit.cli.inputs import Source
     from schedaudit.render.explanation import explanation_text
     from schedaudit.sources.resource_name import node_named
 
     name = "/".join(subject or ())  # kubectl also takes KIND NAME.
-    spec = read_spec(
-        choose_policy(policy, cluster_policy, not files, kubeconfig, context), scheduler_config, no_fixes=no_fixes
-    )
-    snapshot = read_snapshot(files, namespace, kubeconfig, context)
-    if name and not (namespace or files or all_namespaces or node_named(name)):
-        namespace = subject_namespace(snapshot, name, kubeconfig, context)
+    source = Source(files, kubeconfig, context)
+    spec = source.read_policy(policy, cluster_policy, scheduler_config, no_fixes=no_fixes)
+    snapshot = source.read_snapshot(namespace)
+    if not (all_namespaces or node_named(name)):
+        namespace = source.subject_namespace(snapshot, name, namespace)
     with progress_bar("Explaining"):
         result = library.explain(snapshot, name, policy=spec, namespace=None if all_namespaces else namespace)
-    is_json = output_format is ExplainFormat.JSON
+    is_json = output_format is TextOrJson.JSON
     output.print_result(to_json(result) if is_json else explanation_text(result, output.screen(), verbose=verbose))
     if result.skipped and not (result.explanations or result.node):
         output.print_error(f"could not explain any pod: {result.skipped[0].reason}")
@@ -110,26 +105,23 @@ def capacity(
     policy: options.Policy = None,
     cluster_policy: options.ClusterPolicy = None,
     scheduler_config: options.SchedulerConfig = None,
-    output_format: Annotated[ExplainFormat, options.OUTPUT] = ExplainFormat.TEXT,
+    output_format: Annotated[TextOrJson, options.OUTPUT] = TextOrJson.TEXT,
     kubeconfig: options.Kubeconfig = None,
     context: options.Context = None,
 ) -> None:
     """Count how many more replicas of a workload fit, and say what stops the next one."""
     from schedaudit import library
-    from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec, subject_namespace
-    from schedaudit.cli.print_findings import to_json
+    from schedaudit.cli.inputs import Source
     from schedaudit.render.capacity import capacity_text
 
     name = "/".join(subject)
-    spec = read_spec(choose_policy(policy, cluster_policy, not files, kubeconfig, context), scheduler_config)
-    snapshot = read_snapshot(files, namespace, kubeconfig, context)
-    if not (namespace or files):
-        namespace = subject_namespace(snapshot, name, kubeconfig, context)
+    source = Source(files, kubeconfig, context)
+    spec = source.read_policy(policy, cluster_policy, scheduler_config)
+    snapshot = source.read_snapshot(namespace)
+    namespace = source.subject_namespace(snapshot, name, namespace)
     with progress_bar("Counting"):
         result = library.capacity(snapshot, name, policy=spec, namespace=namespace)
-    output.print_result(
-        to_json(result) if output_format is ExplainFormat.JSON else capacity_text(result, output.screen())
-    )
+    output.print_result(to_json(result) if output_format is TextOrJson.JSON else capacity_text(result, output.screen()))
 
 
 def check(
@@ -160,7 +152,7 @@ def check(
     context: options.Context = None,
 ) -> None:
     """Report the findings that applying some manifests would add, worsen or resolve."""
-    from schedaudit.cli.inputs import choose_policy, context_namespace, read_change, read_snapshot, read_spec
+    from schedaudit.cli.inputs import Source, read_change
     from schedaudit.cli.print_findings import print_and_exit
     from schedaudit.engine.check_change import check_on_cluster, check_on_uniform_nodes
     from schedaudit.render.provenance import paths_text, provenance
@@ -172,12 +164,12 @@ def check(
         raise SourceError("--zones needs --nodes, with at least one node for each zone")
     if sum("-" in (paths or ()) for paths in (changes, base, files)) > 1:
         raise SourceError("standard input can be only one of the change, the base and the cluster")
-    chosen = choose_policy(policy, cluster_policy, not (files or nodes), kubeconfig, context)
-    spec, now = read_spec(chosen, scheduler_config, triggers, no_fixes), datetime.now(UTC)
-    if not (namespace or files or nodes):
-        namespace = context_namespace(kubeconfig, context)
+    source = Source(files, kubeconfig, context, has_uniform_nodes=bool(nodes))
+    spec, now = source.read_policy(policy, cluster_policy, scheduler_config, triggers, no_fixes), datetime.now(UTC)
+    if source.is_live and not namespace:
+        namespace = source.context_namespace()
     change = read_change(changes, base, namespace or "default")
-    snapshot = change.new.snapshot if nodes else read_snapshot(files, namespace, kubeconfig, context, is_strict=True)
+    snapshot = change.new.snapshot if nodes else source.read_snapshot(namespace, is_strict=True)
     with progress_bar("Checking"):
         if nodes:
             result = check_on_uniform_nodes(change, spec, now, nodes=nodes, zones=zones or 1)
@@ -202,10 +194,10 @@ def snapshot(
     context: options.Context = None,
 ) -> None:
     """Save what affects scheduling, for CI or a bug report. Env values, commands and other annotations are omitted."""
-    from schedaudit.cli.inputs import read_snapshot
+    from schedaudit.cli.inputs import Source
     from schedaudit.sources import snapshot_file
 
-    cluster = read_snapshot(files, None, kubeconfig, context)
+    cluster = Source(files, kubeconfig, context).read_snapshot(None)
     if target and str(target) != "-":
         snapshot_file.save(cluster, target)
     else:
@@ -243,13 +235,13 @@ def graph(
     context: options.Context = None,
 ) -> None:
     """Export the graph of workloads, labels, affinity terms, ports, taints and node groups."""
-    from schedaudit.cli.inputs import read_snapshot, subject_namespace
+    from schedaudit.cli.inputs import Source
     from schedaudit.diagnosis.graph import graph_to_draw
     from schedaudit.render.graph import graph_dot, graph_mermaid
     from schedaudit.sources.resource_name import find_subject
 
-    snapshot = read_snapshot(files, namespace, kubeconfig, context)
-    if subject and not (namespace or files):
-        namespace = subject_namespace(snapshot, subject, kubeconfig, context)
+    source = Source(files, kubeconfig, context)
+    snapshot = source.read_snapshot(namespace)
+    namespace = source.subject_namespace(snapshot, subject, namespace)
     relations = graph_to_draw(snapshot, find_subject(snapshot, subject, namespace) if subject else None)
     output.print_result(graph_dot(relations) if output_format is GraphFormat.DOT else graph_mermaid(relations))

@@ -7,10 +7,13 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from typing import TextIO
+from typing import TYPE_CHECKING, TextIO
 
 from schedaudit.render.terminal import Screen
 from schedaudit.text import printable
+
+if TYPE_CHECKING:  # --help need not wait for pydantic to load.
+    from schedaudit.api.base import Model
 
 FINDINGS = 1
 COULD_NOT_RUN = 2
@@ -33,6 +36,10 @@ def wants_color(stream: TextIO) -> bool:
 def screen() -> Screen:
     width = min(shutil.get_terminal_size().columns, _MAX_WIDTH) if sys.stdout.isatty() else None
     return Screen(width, wants_color(sys.stdout))
+
+
+def to_json(result: "Model") -> str:
+    return result.model_dump_json(by_alias=True, indent=2) + "\n"
 
 
 def print_result(result: str | bytes) -> None:

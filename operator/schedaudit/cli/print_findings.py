@@ -6,7 +6,6 @@ from typing import NoReturn
 
 import typer
 
-from schedaudit.api.base import Model
 from schedaudit.api.findings import AuditResult, Verdict
 from schedaudit.api.scenario_result import ScenarioResult
 from schedaudit.cli import output
@@ -17,10 +16,6 @@ from schedaudit.render.phrases import Note, judged_nothing, name_of, why_nothing
 from schedaudit.render.sarif import audit_sarif
 from schedaudit.render.text import audit_text
 from schedaudit.snapshot.snapshot import Snapshot
-
-
-def to_json(result: Model) -> str:
-    return result.model_dump_json(by_alias=True, indent=2) + "\n"
 
 
 def print_and_exit(
@@ -34,7 +29,7 @@ def print_and_exit(
 ) -> NoReturn:
     renderers = {
         Format.TEXT: lambda: audit_text(result, output.screen(), verbose=verbose),
-        Format.JSON: lambda: to_json(result),
+        Format.JSON: lambda: output.to_json(result),
         Format.SARIF: lambda: audit_sarif(result, output.installed_version(), changed_files),
         Format.MARKDOWN: lambda: audit_markdown(result),
         Format.HTML: lambda: audit_html(result, snapshot, provenance),

@@ -78,7 +78,7 @@ def simulate(
     It writes nothing to the cluster.
     """
     from schedaudit import library
-    from schedaudit.cli.inputs import choose_policy, read_snapshot, read_spec
+    from schedaudit.cli.inputs import Source
     from schedaudit.cli.print_findings import print_and_exit
     from schedaudit.cli.scenario_flags import node_changes, scenario_from
     from schedaudit.render.provenance import provenance
@@ -92,16 +92,15 @@ def simulate(
     }
     if "-" in (arguments or ()) and "-" in (files or ()):
         raise SourceError("standard input can be the scenario or the cluster, but not both")
-    spec = read_spec(
-        choose_policy(policy, cluster_policy, not files, kubeconfig, context), scheduler_config, no_fixes=no_fixes
-    )
+    source = Source(files, kubeconfig, context)
+    spec = source.read_policy(policy, cluster_policy, scheduler_config, no_fixes=no_fixes)
     scenario = scenario_from(
         arguments or [],
         {"failNodes": fail, "removeNodes": remove, "replaceNodes": replace},
         settings | {"with": node_changes(label or [], taint or [], allocatable or [])},
         spec,
     )
-    snapshot = read_snapshot(files, namespace, kubeconfig, context)
+    snapshot = source.read_snapshot(namespace)
     namespace = None if all_namespaces else namespace
     with progress_bar("Playing the scenario", "Confirming findings and trying fixes") as progress:
         result = library.simulate(snapshot, scenario, policy=spec, namespace=namespace, progress=progress)
