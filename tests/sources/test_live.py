@@ -126,6 +126,11 @@ def test_a_credential_plugin_is_asked(cluster, tmp_path):
             None,
             r"cannot reach the cluster at https://127.*: Connection refused$",
         ),
+        (
+            {"server": "https://me:secret@127.0.0.1:{port}"},
+            None,
+            r"^cannot reach the cluster at https://127(?!.*secret)",
+        ),
         ({"user": {"token": "stale"}}, None, "does not accept the credentials"),
         (
             {"user": {"exec": {"apiVersion": "v1", "command": "no-such-plugin"}}},

@@ -1,6 +1,7 @@
 """This module sends raw requests to an API server. The official client's typed models are several times slower."""
 
 import contextlib
+import re
 import time
 from collections.abc import Callable, Iterator, Mapping
 from typing import Any, Self, TypeVar
@@ -86,6 +87,8 @@ class Connection:
         self.namespace = namespace
         """This is the namespace of the kubeconfig's context, or of the pod that runs this process."""
         self.host: str = configuration.host.rstrip("/")
+        self.server = re.sub("(?<=://)[^/]*@", "", self.host, count=1)
+        """This is the URL to show in messages. A proxy's URL can hold a password, which is left out."""
         if not configuration.verify_ssl:  # The kubeconfig asks for this, and kubectl does not warn either.
             urllib3.disable_warnings(urllib3.exceptions.InsecureRequestWarning)
         self._pool: urllib3.PoolManager = RESTClientObject(configuration).pool_manager
@@ -101,9 +104,8 @@ class Connection:
 
     @property
     def description(self) -> str:
-        """This names the cluster for a reader. A proxy's URL can hold a password, which is left out."""
-        server = urllib3.util.parse_url(self.host)._replace(auth=None).url
-        return f"{self.configuration.context} ({server})" if self.configuration.context else server
+        """This names the cluster for a reader."""
+        return f"{self.configuration.context} ({self.server})" if self.configuration.context else self.server
 
     def reload_credentials(self) -> None:
         """Read the credentials again. Keep the old ones if the kubeconfig is unusable or now names another cluster."""
@@ -158,7 +160,7 @@ class Connection:
             if response.status >= 300:
                 raise ApiError(response.status, self._error_message(response, path))
         except urllib3.exceptions.HTTPError as error:
-            raise Unreachable(f"cannot reach the cluster at {self.host}: {_root_cause(error)}") from error
+            raise Unreachable(f"cannot reach the cluster at {self.server}: {_root_cause(error)}") from error
         return response
 
     def pages(self, kind: Kind, namespace: str = "") -> Iterator[Page]:
@@ -179,16 +181,16 @@ class Connection:
         try:
             return msgspec.json.decode(self.request("GET", path, query).data, type=model)
         except msgspec.DecodeError as error:
-            raise SourceError(f"{self.host} does not answer {path} as a Kubernetes API server: {error}") from error
+            raise SourceError(f"{self.server} does not answer {path} as a Kubernetes API server: {error}") from error
 
     def _error_message(self, response: urllib3.BaseHTTPResponse, path: str) -> str:
         if response.status == 401:
-            return f"the cluster at {self.host} does not accept the credentials: they may have expired"
+            return f"the cluster at {self.server} does not accept the credentials: they may have expired"
         try:
             message = msgspec.json.decode(response.data, type=_Status).message
         except msgspec.DecodeError:
             message = f"{response.reason} for {path}"
-        return f"the cluster at {self.host} answered {response.status}: {message}"
+        return f"the cluster at {self.server} answered {response.status}: {message}"
 
 
 def _root_cause(error: BaseException) -> str:
