@@ -92,6 +92,19 @@ CHANGES = {
 }
 
 
+@pytest.mark.parametrize("closed", [{"taints": ["dedicated=db:NoSchedule"]}, {"cordoned": True}])
+@pytest.mark.parametrize(
+    ("stated", "resolved"), [({}, []), ({"spec": {"taints": [], "unschedulable": False}}, ["web"])]
+)
+def test_a_nodes_manifest_changes_its_taints_and_cordon_only_if_it_has_a_spec(closed, stated, resolved):
+    live = b.changed(b.node("n1", **closed), metadata={"uid": "1"})
+    manifest = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1", "labels": {"disk": "ssd"}}, **stated}
+
+    result = checked([live, b.running(b.deployment("web"), None)], manifest)
+
+    assert [f.victim.name for f in result.mended] == resolved
+
+
 @pytest.mark.parametrize(("cluster", "change", "harmed", "resolved"), CHANGES.values(), ids=CHANGES)
 def test_change(cluster, change, harmed, resolved):
     result = checked(cluster, change)

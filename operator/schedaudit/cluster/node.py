@@ -32,6 +32,10 @@ class NodeSpec(ApiStruct):
     taints: tuple[Taint, ...] = ()
 
 
+NO_SPEC = NodeSpec()
+"""A Node that was written without a `spec` has this very object, which tells it from one with an empty `spec`."""
+
+
 class Image(Value, frozen=True):
     names: tuple[str, ...] = ()
     size_bytes: int = 0
@@ -58,7 +62,7 @@ class NodeStatus(ApiStruct):
 
 
 class Node(Resource):
-    spec: NodeSpec = field(default_factory=NodeSpec)
+    spec: NodeSpec = field(default_factory=lambda: NO_SPEC)
     status: NodeStatus = field(default_factory=NodeStatus)
 
     @property

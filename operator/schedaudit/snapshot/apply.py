@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from schedaudit.cluster.meta import Metadata, Resource
-from schedaudit.cluster.node import Node
+from schedaudit.cluster.node import NO_SPEC, Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import TemplateMetadata
 from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
@@ -49,6 +49,8 @@ def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
     # An apply never changes a status. Only a Node's manifest may state one, to describe a node of another size.
     if hasattr(current, "status") and not (isinstance(wanted, Node) and wanted.allocatable):
         kept["status"] = current.status
+    if isinstance(current, Node) and isinstance(wanted, Node) and wanted.spec is NO_SPEC and not wanted.is_live:
+        kept["spec"] = current.spec  # A manifest that only sets labels leaves the taints and the cordon alone.
     if isinstance(current, PersistentVolumeClaim) and current.spec.volume_name:
         kept["spec"] = current.spec
     if isinstance(current, PersistentVolume) and isinstance(wanted, PersistentVolume) and current.spec.claim_ref:
