@@ -10,7 +10,7 @@ from pydantic import Field, field_validator
 from schedaudit.api.base import Settings
 from schedaudit.api.findings import Verdict
 from schedaudit.api.selector import LabelSelector
-from schedaudit.api.validation import cel, keyed_by
+from schedaudit.api.validation import cel, keyed_by, refuse_repeated
 
 _FIVE_FIELDS = r"self.matches('^\\s*([-0-9*,/]+\\s+){2}([-0-9A-Za-z*,/#]+\\s+){2}[-0-9A-Za-z*,/#]+\\s*$')"
 _NOT_FIVE_FIELDS = 'must be a cron expression of five fields, such as "0 2 * * *"'
@@ -84,9 +84,7 @@ class Alerts(Settings):
     @field_validator("receivers")
     @classmethod
     def _have_distinct_names(cls, receivers: list[Receiver]) -> list[Receiver]:
-        names = [receiver.name for receiver in receivers]
-        if repeated := [name for name in names if names.count(name) > 1]:
-            raise ValueError(f"two receivers are named {repeated[0]!r}")
+        refuse_repeated([each.name for each in receivers], "receivers")
         return receivers
 
     def next_digest(self, after: datetime) -> datetime:

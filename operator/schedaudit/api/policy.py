@@ -1,6 +1,5 @@
 """These models describe an AuditPolicy, which says what to audit and whom to notify."""
 
-from collections import Counter
 from datetime import timedelta
 from typing import Any, Literal
 
@@ -11,7 +10,15 @@ from schedaudit.api.base import Settings
 from schedaudit.api.scenario import NamedScenario, Taint
 from schedaudit.api.selector import LabelSelector
 from schedaudit.api.trigger import DEFAULT_TRIGGERS, Trigger
-from schedaudit.api.validation import Duration, Moment, NamespacePattern, Quantity, keyed_by, parse_duration
+from schedaudit.api.validation import (
+    Duration,
+    Moment,
+    NamespacePattern,
+    Quantity,
+    keyed_by,
+    parse_duration,
+    refuse_repeated,
+)
 
 AUDIT_NOW_ANNOTATION = "schedaudit.io/audit-now"
 
@@ -147,8 +154,7 @@ class PolicySpec(Settings):
     @field_validator("scenarios")
     @classmethod
     def _have_distinct_names(cls, scenarios: list[NamedScenario]) -> list[NamedScenario]:
-        if repeated := [name for name, uses in Counter(each.name for each in scenarios).items() if uses > 1]:
-            raise ValueError(f"two scenarios are named {repeated[0]!r}")
+        refuse_repeated([each.name for each in scenarios], "scenarios")
         return scenarios
 
     @property

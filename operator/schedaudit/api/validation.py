@@ -28,6 +28,12 @@ def keyed_by(field: str) -> dict[str, Any]:
     return {"x-kubernetes-list-type": "map", "x-kubernetes-list-map-keys": [field]}
 
 
+def refuse_repeated(names: list[str], plural: str) -> None:
+    """Raise a ValueError if a name occurs twice, as the API server does for a list that is `keyed_by` its names."""
+    if repeated := [name for name in names if names.count(name) > 1]:
+        raise ValueError(f"two {plural} are named {repeated[0]!r}")
+
+
 def _matching(pattern: str, message: str, max_length: int) -> tuple[Any, ...]:
     """Return annotations for a string that must match. A schema's `pattern` would report only the bare regex."""
 

@@ -4,7 +4,7 @@ from typing import Any, ClassVar, Literal
 
 from msgspec import field
 
-from schedaudit.cluster.meta import ApiStruct, Resource, Value
+from schedaudit.cluster.meta import ApiStruct, Marker, Resource, Value
 from schedaudit.cluster.quantity import Quantity
 from schedaudit.cluster.selectors import NodeSelector
 
@@ -110,10 +110,6 @@ class DeviceClass(DeviceResource):
     spec: DeviceClassSpec = field(default_factory=DeviceClassSpec)
 
 
-class CapacityRequest(Value, frozen=True):
-    """Only its presence is read."""
-
-
 class ExactRequest(Value, frozen=True):
     """This is a request's `exactly`, or one entry of its `firstAvailable`."""
 
@@ -124,7 +120,7 @@ class ExactRequest(Value, frozen=True):
     count: int = 1
     admin_access: bool = False
     tolerations: tuple[DeviceToleration, ...] = ()
-    capacity: CapacityRequest | None = None
+    capacity: Marker | None = None
 
     @property
     def takes_all(self) -> bool:

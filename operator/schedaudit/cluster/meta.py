@@ -20,6 +20,10 @@ class Value(Struct, rename="camel", omit_defaults=True, frozen=True, gc=False):
     """This is the base class for the parts of an API object that must be hashable."""
 
 
+class Marker(Value, frozen=True):
+    """This stands for a field of which only the presence is read."""
+
+
 class Ref(NamedTuple):
     kind: str
     namespace: str

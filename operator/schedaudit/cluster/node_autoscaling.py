@@ -5,7 +5,7 @@ from typing import ClassVar, Literal
 
 from msgspec import field
 
-from schedaudit.cluster.meta import ApiStruct, Resource, Value
+from schedaudit.cluster.meta import ApiStruct, Condition, Resource, Value
 from schedaudit.cluster.quantity import Quantities
 from schedaudit.cluster.selectors import Requirement, as_integer
 from schedaudit.cluster.taints import Taint
@@ -70,11 +70,7 @@ class NodePoolSpec(ApiStruct):
     """If this is set, the pool is static: it keeps this many nodes, whatever pods are Pending."""
 
 
-class PoolCondition(ApiStruct):
-    type: str = ""
-    status: str = ""
-    reason: str = ""
-    message: str = ""
+class PoolCondition(Condition):
     last_transition_time: str | None = None
 
 

@@ -5,7 +5,7 @@ from typing import Annotated, Any, Literal
 
 from msgspec import Meta, Struct, field
 
-from schedaudit.cluster.meta import ApiStruct, Value
+from schedaudit.cluster.meta import ApiStruct, Marker, Value
 from schedaudit.cluster.pod_volumes import Volume
 from schedaudit.cluster.quantity import Quantities
 from schedaudit.cluster.security import Handler, Lifecycle, Scalar, SecurityContext
@@ -129,10 +129,6 @@ class PodResourceClaim(Value, frozen=True):
     resource_claim_template_name: str = ""
 
 
-class PodGroupReference(Value, frozen=True):
-    """Only its presence is read."""
-
-
 class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=True):
     """Equal specs are one object, shared by all their pods and templates."""
 
@@ -164,8 +160,8 @@ class PodSpec(Struct, rename="camel", omit_defaults=True, dict=True, weakref=Tru
     host_ipc: Scalar = field(default=False, name="hostIPC")
     host_users: Scalar = None
     os: Named | None = None
-    scheduling_group: PodGroupReference | None = None
-    workload_ref: PodGroupReference | None = None
+    scheduling_group: Marker | None = None
+    workload_ref: Marker | None = None
 
     def __post_init__(self) -> None:
         if self.service_account:

@@ -3,7 +3,7 @@
 from msgspec import field
 from msgspec.structs import replace
 
-from schedaudit.cluster.meta import ApiStruct, Value
+from schedaudit.cluster.meta import ApiStruct, Marker
 from schedaudit.cluster.node import HOSTNAME
 from schedaudit.cluster.podspec import (
     PREFERRED,
@@ -21,10 +21,6 @@ from schedaudit.cluster.workloads.deployment import Deployment, DeploymentSpec
 
 ROLLOUT_HASH = "rollouts-pod-template-hash"
 ROLLOUT_REVISION = "rollout.argoproj.io/revision"
-
-
-class Marker(Value, frozen=True):
-    """Only the presence of such a field is read."""
 
 
 class Weighted(ApiStruct):
