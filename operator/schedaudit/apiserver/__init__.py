@@ -1,1 +1,1 @@
-"""This package models what the API server does to a new pod. Each admission plugin has one module."""
+"""This package models how the API server admits and evicts pods. Each admission plugin has one module."""

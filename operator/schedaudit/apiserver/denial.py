@@ -41,4 +41,4 @@ class DeniedError(Exception):
 
 
 class UnknownError(Exception):
-    """The pod refers to a kind that the snapshot lacks."""
+    """The result of admission is unknown, because the pod refers to an object that the snapshot may have left out."""

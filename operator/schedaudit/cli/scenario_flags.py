@@ -7,7 +7,7 @@ from typing import Any
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.scenario import ScenarioSpec
 from schedaudit.errors import SourceError
-from schedaudit.sources.policy import InvalidPolicyError, parse_spec, read_scenario
+from schedaudit.sources.policy import InvalidSpecError, parse_spec, read_scenario
 from schedaudit.text import listing
 
 _REQUIREMENT = re.compile(
@@ -52,7 +52,7 @@ def scenario_from(
     ((step, words),) = chosen.items()
     try:
         return parse_spec(ScenarioSpec, {"steps": [{step: _selection([*words, *arguments]) | stated}]}, "")
-    except InvalidPolicyError as error:
+    except InvalidSpecError as error:
         flag = next((_FLAGS[part] for part in re.findall(r"\w+", error.field) if part in _FLAGS), None)
         problem = str(error).removeprefix(f"{error.field}: ")
         raise SourceError(f"{flag}: {problem}" if flag else problem) from None

@@ -1,4 +1,4 @@
-"""These objects admit, limit or select pods."""
+"""These objects admit, limit or select pods. Some, such as PriorityClass, are cluster-scoped."""
 
 from typing import ClassVar
 

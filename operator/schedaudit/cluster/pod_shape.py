@@ -15,7 +15,8 @@ from schedaudit.memo import Memo
 
 _NO_NODE_AFFINITY = NodeAffinity()
 _NO_CLAIMS: Mapping[str, PersistentVolumeClaim] = {}
-_UNUSED = Memo(size=0)
+_NO_MEMO = Memo(size=0)
+"""It keeps nothing. The specs that have nothing to remember share it, which saves a Memo for each."""
 
 
 class HostPort(NamedTuple):
@@ -67,7 +68,7 @@ class NodeRequirements:
         """A DeviceClass may serve an extended resource."""
         self.node_rule = _node_rule(spec)
         has_lists = spec.affinity or self.ports or self.has_volumes or self.may_use_devices
-        self.memo = Memo() if has_lists or spec.topology_spread_constraints else _UNUSED
+        self.memo = Memo() if has_lists or spec.topology_spread_constraints else _NO_MEMO
         """It holds what follows from the spec's terms, host ports and volumes, but not from its node affinity."""
 
     @staticmethod

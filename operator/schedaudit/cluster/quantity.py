@@ -40,9 +40,9 @@ def parse_all(quantities: Quantities) -> dict[str, int]:
     return {name: milli_units(quantity) for name, quantity in quantities.items()}
 
 
-def to_amount(resource: str, in_thousandths: int) -> int:
+def to_amount(resource: str, milli: int) -> int:
     """Convert to the scheduler's units, which are millicores for CPU and whole units for everything else."""
-    return min(in_thousandths if resource == "cpu" else -(-in_thousandths // 1000), _LARGEST)
+    return min(milli if resource == "cpu" else -(-milli // 1000), _LARGEST)
 
 
 def format_thousandths(value: int, binary: bool = False) -> str:

@@ -94,7 +94,7 @@ def scoring_requests(spec: PodSpec, pod_level: bool) -> ResourceList:
 
 
 def scoring_requests_without_sidecars(spec: PodSpec) -> ResourceList:
-    """Return the scored requests without SIDECARS_IN_SCORES, as if sidecars ended when the containers start."""
+    """Return the requests as scored before Kubernetes 1.32, as if sidecars ended when the containers start."""
     running: ResourceList = {}
     for container in spec.containers:
         _add(running, _SCORING_DEFAULTS | container_requests(container))

@@ -1,1 +1,1 @@
-"""This package renders results as text, JSON, SARIF, Markdown and HTML."""
+"""This package renders results as text, SARIF, Markdown and HTML. The models in `api` write their own JSON."""

@@ -17,7 +17,8 @@ class Manifests:
     snapshot: Snapshot
     unrendered: Sequence[Unrendered] = ()
     ignored_workloads: Sequence[str] = ()
-    """These are the digests of the workloads that Kubernetes does not serve or another replaces, and of empty files."""
+    """This holds one digest for each workload that was left out, because Kubernetes does not serve its kind or a later
+    manifest replaces it. An empty file counts as one too."""
     without_namespace: Sequence[Ref] = ()
     """These objects name no namespace, and were put in the default one."""
 
@@ -70,7 +71,7 @@ class Change:
 
     @property
     def unjudged_workloads(self) -> int:
-        """So many of the changed parts may hold workloads, but cannot be judged."""
+        """This many of the changed parts may hold workloads, but cannot be judged."""
         return len(self.edited_unrendered) + sum(each not in self._old_digests for each in self.new.ignored_workloads)
 
 

@@ -47,7 +47,7 @@ class Collection:
         covered = {*self._charts(), *self._kustomizations(reader), *self._settings}
         for name, contents in self._read.items():
             if name not in covered:
-                self._sort(contents)
+                self._classify(contents)
         for each in self.unrendered:
             if each.value_sources:
                 self._include_values(each)
@@ -73,7 +73,7 @@ class Collection:
             self.passed_over += 1
             self.archives += [file.name] * (name.lower().endswith(ARCHIVE_SUFFIXES) and os.path.isfile(file.name))
 
-    def _sort(self, contents: FileContents) -> None:
+    def _classify(self, contents: FileContents) -> None:
         error, kinds = contents.error, frozenset(contents.lost_kinds)
         if kinds and isinstance(error, TemplateError | VariableError):
             kind = TEMPLATE if isinstance(error, TemplateError) else VARIABLES

@@ -31,7 +31,7 @@ class CoverageTracker:
             self._empty_pod_lists += kind == "PodList" and not length
 
     def coverage(self, snapshot: Snapshot, read: Coverage) -> Coverage:
-        """Complete what the reader knows."""
+        """Add a saved snapshot's header to `read` or, for other files, infer which namespaces they hold."""
         if saved := self._saved:
             return replace(
                 saved,

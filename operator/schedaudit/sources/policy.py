@@ -24,14 +24,16 @@ _MODELLED_KINDS = [name for name, kind in KINDS.items() if kind.model is None or
 _S = TypeVar("_S", bound=Settings)
 
 
-class InvalidPolicyError(SourceError):
+class InvalidSpecError(SourceError):
+    """A field of a policy or a scenario is not valid."""
+
     def __init__(self, field: str, problem: str) -> None:
         super().__init__(f"{field}: {problem}" if field else problem)
         self.field = field
 
 
-def parse_policy_spec(spec: Mapping[str, Any], path: str = "spec") -> PolicySpec:
-    return parse_spec(PolicySpec, spec, path)
+def parse_policy_spec(spec: Mapping[str, Any]) -> PolicySpec:
+    return parse_spec(PolicySpec, spec)
 
 
 def _without_nulls(value: Any, path: tuple[str, ...] = ()) -> Any:
@@ -49,7 +51,7 @@ def parse_spec(model: type[_S], spec: Mapping[str, Any], path: str = "spec") -> 
     except ValidationError as error:
         first = error.errors()[0]
         field = path + "".join(f"[{step}]" if isinstance(step, int) else f".{step}" for step in first["loc"])
-        raise InvalidPolicyError(field.removeprefix("."), _problem(first, model)) from error
+        raise InvalidSpecError(field.removeprefix("."), _problem(first, model)) from error
 
 
 def read_policy(path: str) -> PolicySpec:
@@ -69,7 +71,7 @@ def _read_spec(path: str, kind: str, model: type[_S]) -> _S:
     document, body = _read_single_object(path, kind, may_be_bare=True)
     try:
         return parse_spec(model, body.get("spec") or {}) if "kind" in body else parse_spec(model, body, "")
-    except InvalidPolicyError as error:
+    except InvalidSpecError as error:
         raise FileError(display_name(path), line_of(document, error.field), str(error)) from error
 
 
