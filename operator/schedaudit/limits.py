@@ -50,7 +50,7 @@ class Limits:
     cases_per_trigger: int = 3
     """A victim is reported in this many cases of one trigger, and in one more if only that one is certain."""
     thorough_victims: int = 30
-    """Once this many workloads are short after triggers, `cases_per_trigger` falls to 1."""
+    """Once this many workloads are short after triggers, `cases_per_trigger` falls to 1, and fewer ties are tried."""
     consumers_per_node: int = 12
     """Only this many of the largest consumers of a resource on each node can be named as culprits."""
 
@@ -70,11 +70,11 @@ class Limits:
     """The searches of other tie-breaks divide this evenly among the workloads and nodes that need one."""
     drain_work: int = 60_000
     """Until this is spent, a drain that arithmetic does not show to be harmless is simulated one eviction at a time."""
-    bystander_tie_share: int = 8
-    """In the trial of a fix, the workloads that are neither its victim nor patched get this many times less."""
-    search_work: int = 450_000
+    fewer_ties_divisor: int = 8
+    """Searches of ties get this many times less after `thorough_victims`, and for the bystanders of a fix."""
+    search_work: int = 380_000
     """The proofs of certainty and the fixes of one audit share what the verdicts leave of this."""
-    least_search_work: int = 170_000
+    least_search_work: int = 120_000
     """They get this much, however much the verdicts took."""
     chosen_work_factor: int = 5
     """An audit of chosen workloads multiplies these two budgets and the next by this."""
@@ -82,6 +82,8 @@ class Limits:
     """The search for the first fix of one root cause takes no more than this."""
     victim_fix_work: int = 400
     """This is added for each further Blocking victim of one root cause, since a trial of its fix judges them all."""
+    pod_fix_work: int = 300
+    """This is added for each of their missing pods, up to `pods_placed_singly` for one victim."""
     alternative_fix_work: int = 40_000
     """At most this much goes to second fixes, and as much again to third ones."""
     whole_trial_work: int = 800_000
@@ -139,7 +141,7 @@ class Limits:
             scenario_new_nodes=UNLIMITED,
             workload_work=UNLIMITED,
             tie_work=UNLIMITED,
-            bystander_tie_share=1,
+            fewer_ties_divisor=1,
             chosen_work_factor=1,
             search_work=UNLIMITED,
             cause_fix_work=UNLIMITED,
@@ -151,7 +153,7 @@ class Limits:
             self,
             workload_work=self.workload_work + self.workload_work * pods // 20_000,
             tie_work=self.tie_work + self.tie_work * pods // 100_000,
-            least_search_work=self.least_search_work + self.least_search_work * pods // 150_000,
+            least_search_work=self.least_search_work + self.least_search_work * pods // 80_000,
         )
 
     def for_chosen_workloads(self) -> "Limits":
@@ -159,9 +161,9 @@ class Limits:
         budgets = ("search_work", "least_search_work", "cause_fix_work")
         return replace(self, **{name: getattr(self, name) * self.chosen_work_factor for name in budgets})
 
-    def for_bystanders(self) -> "Limits":
+    def with_fewer_ties(self) -> "Limits":
         ties = ("tie_steps", "rollout_tie_steps", "tie_work")
-        return replace(self, **{name: getattr(self, name) // self.bystander_tie_share for name in ties})
+        return replace(self, **{name: getattr(self, name) // self.fewer_ties_divisor for name in ties})
 
     def search_work_after(self, verdict_work: int) -> int:
         return max(self.search_work - verdict_work, min(self.search_work, self.least_search_work))

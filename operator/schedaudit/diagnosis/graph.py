@@ -6,6 +6,7 @@ such a shared vertex and pods have none, so the graph grows in proportion to its
 
 from collections.abc import Collection, Hashable, Iterable, Iterator, Sequence
 from enum import Enum, auto
+from functools import cached_property
 from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
@@ -13,8 +14,9 @@ from schedaudit.apiserver.workload_shapes import cross_namespace, shapes_of
 from schedaudit.cluster.affinity_terms import PodSelector, Term
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod_shape import ANY_NODE, PodShape
+from schedaudit.scheduler.state.long_lists import first_terms_selecting, in_written_order, namespaces_of_terms
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.scheduler.state.pod_index import ShapeIndex, TermIndex
+from schedaudit.scheduler.state.pod_index import SCORED_TERMS, ShapeIndex, TermIndex
 from schedaudit.simulation.core.eviction import pdbs_in
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import Workload, WorkloadIndex
@@ -49,6 +51,7 @@ class RelationGraph:
         self._placement = placement
         self._is_required_only = is_required_only
         self._selectors = TermIndex()
+        self._subjects = subjects
         shapes = ShapeIndex(dict.fromkeys(shape for _, shape in subjects))
 
         def selects_a_subject(pods: PodSelector) -> bool:
@@ -77,11 +80,25 @@ class RelationGraph:
         return RelationGraph(placement, members, is_required_only)
 
     def _terms(self, shape: PodShape) -> Iterator[tuple[str, Term]]:
-        yield from ((REPELS, term) for term in shape.anti_affinity)
-        yield from ((NEEDS, term) for term in shape.affinity)
+        """Of a very long list, only the terms that can relate the shape to a further workload are yielded."""
+        yield from ((REPELS, term) for term in self._deciding_anti_affinity(shape))
+        yield from ((NEEDS, term) for term in shape.affinity[:SCORED_TERMS])  # A partner must match every term.
         if not self._is_required_only:
-            yield from ((COUNTS, term) for term, _ in shape.preferences)
+            yield from ((COUNTS, term) for term, _ in shape.preferences[:SCORED_TERMS])
             yield from ((COUNTS, Term(s.pods, s.topology_key)) for s in shape.hard_spreads + shape.soft_spreads)
+
+    def _deciding_anti_affinity(self, shape: PodShape) -> Sequence[Term]:
+        terms = shape.anti_affinity
+        if len(terms) <= SCORED_TERMS:
+            return terms
+        selecting = first_terms_selecting(terms, self._all_shapes.within(namespaces_of_terms(shape)), self._placement)
+        return in_written_order(terms, [*terms[:SCORED_TERMS], *selecting], shape)
+
+    @cached_property
+    def _all_shapes(self) -> ShapeIndex:
+        snapshot = self._placement.snapshot
+        present = (shape for workload in WorkloadIndex(snapshot) for shape in shapes_of(workload, snapshot))
+        return ShapeIndex((*present, *(shape for _, shape in self._subjects)))
 
     def _holdings(self, shape: PodShape) -> Iterator[tuple[Any, ...]]:
         yield from (("port", port.protocol, port.port) for port in shape.demands.ports)
@@ -90,7 +107,7 @@ class RelationGraph:
                 yield "pvc", shape.namespace, volume.persistent_volume_claim.claim_name
 
     def _label(self, pods: PodSelector) -> tuple[str, PodSelector]:
-        if ("label", pods) not in self.graph:
+        if not self.has_selector(pods):
             self._selectors.add(Term(pods, ""))
         return "label", pods
 
@@ -147,6 +164,9 @@ class RelationGraph:
     def carriers(self, pods: PodSelector) -> list[Ref]:
         """List the workloads that a subject's selector or PodDisruptionBudget matches, even if they have no pods."""
         return self._to(("label", pods), CARRIES)
+
+    def has_selector(self, pods: PodSelector) -> bool:
+        return ("label", pods) in self.graph
 
     def terms_repelling(self, ref: Ref) -> list[Term]:
         # A label's terms were linked before its carriers, of which there may be thousands.

@@ -1,6 +1,7 @@
 """This module runs the filter plugins, to find which nodes accept a pod and why the others do not."""
 
 from collections import Counter
+from contextlib import nullcontext
 from itertools import filterfalse
 
 import numpy as np
@@ -92,12 +93,12 @@ class Feasibility:
         return nodes
 
     def obstacles(self, refusal: Refusal, node: int) -> list[Obstacle]:
-        self.placement.work += _WORK_OF_A_NODE
-        if not self.placement.nominees:
-            return list(refusal.plugin.obstacles(self.pod, self.placement, refusal, node))
-        with self.placement.undo.fork():
-            _assume_nominees(self.pod, self.placement, node)
-            return list(refusal.plugin.obstacles(self.pod, self.placement, refusal, node))
+        placement = self.placement
+        with placement.undo.fork() if placement.nominees else nullcontext():
+            _assume_nominees(self.pod, placement, node)
+            found = list(refusal.plugin.obstacles(self.pod, placement, refusal, node))
+        placement.work += _WORK_OF_A_NODE + len(found) // 2
+        return found
 
 
 def _run(pod: Pod, placement: Placement, profile: Profile) -> list[Refusal]:

@@ -25,12 +25,12 @@ class ReportedCases:
         return self._reported.get((victim, trigger), {})
 
     @property
-    def _is_thorough(self) -> bool:
+    def is_thorough(self) -> bool:
         return len(self._victims) < self._limits.thorough_victims
 
     def is_wanted(self, victim: Ref, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
         """Return whether to report the case. If not, it is kept among the further."""
-        most = self._limits.cases_per_trigger if self._is_thorough else 1
+        most = self._limits.cases_per_trigger if self.is_thorough else 1
         is_wanted = len(self.of(victim, case.trigger)) < most
         if not is_wanted:
             self.further[victim, case.trigger][case] = involved
@@ -38,7 +38,7 @@ class ReportedCases:
 
     def postpone(self, victim: Ref, cases: list[TriggerCase]) -> bool:
         """If no more of these cases are wanted, keep them among the further without simulating them."""
-        reported = self.of(victim, cases[0].trigger) if cases and not self._is_thorough else None
+        reported = self.of(victim, cases[0].trigger) if cases and not self.is_thorough else None
         if reported:
             self.further[victim, cases[0].trigger] |= dict.fromkeys(cases, next(iter(reported.values())))
         return bool(reported)

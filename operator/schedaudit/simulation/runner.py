@@ -102,7 +102,7 @@ class Simulation:
                 models = [model_of(t)(t, state, competitors) for t in triggers if t is not Trigger.NOW]
                 self._ties = TieSearches(state, self.dependencies, self.other_tie_searches)
                 yield from self._after_now(models, competitors, progress or (lambda done, total: None))
-                for course in self._ties.endings(self.work_limit):
+                for course in self._ties.endings(self.work_limit, self.reported.is_thorough):
                     yield from self._new_shortages(course.case, course.short)
         self.dependencies.note_end()
         self.certainty.most_work = state.limits.search_work_after(state.placement.work - started)
@@ -112,6 +112,8 @@ class Simulation:
         state, spent = self.state, Counter[Ref]()
         before = state.placement.work
         for step in likeliest_steps(state):
+            if state.placement.work > self.work_limit:
+                raise WorkLimitError
             step()
             workload = state.last_tried and state.workloads.of(state.last_tried)
             if workload and workload.ref not in state.abandoned:

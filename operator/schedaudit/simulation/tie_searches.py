@@ -51,12 +51,13 @@ class TieSearches:
         elif subject:
             self._dependencies.ties_cut_short.add(subject.ref)
 
-    def endings(self, work_limit: float) -> Iterator[LikeliestCourse]:
+    def endings(self, work_limit: float, is_thorough: bool) -> Iterator[LikeliestCourse]:
         """Yield a course each time that the state shows another ending of its case."""
         state = self._state
         self._dependencies.tie_searches = {each for each in self._courses if isinstance(each, Ref)}
         # The count is rounded up to a power of two, so that most changes to a cluster leave the shares as they are.
-        share = state.limits.tie_work >> max(0, len(self._courses) + self._others - 1).bit_length()
+        limits = state.limits if is_thorough else state.limits.with_fewer_ties()
+        share = limits.tie_work >> max(0, len(self._courses) + self._others - 1).bit_length()
         for courses in self._courses.values():
             work_left = share
             for course in courses:

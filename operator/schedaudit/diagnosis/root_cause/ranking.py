@@ -3,6 +3,7 @@
 from collections.abc import Collection
 
 from schedaudit.apiserver.denial import Denier
+from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.root_cause import suspects
@@ -24,6 +25,7 @@ class CauseFinder:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
         self._work_left = limits.cause_work
+        self._victims: set[Ref] = set()
 
     @property
     def is_exhausted(self) -> bool:
@@ -31,6 +33,7 @@ class CauseFinder:
 
     def find(self, diagnosis: Diagnosis, shown: Collection[Cause], is_conclusive: bool) -> RootCause | None:
         """`shown` are the causes that the symptom suggests. If it `is_conclusive`, they yield only to a few others."""
+        self._victims.add(diagnosis.victim.ref)
         before = diagnosis.placement.work
         root = self._find(diagnosis, shown, is_conclusive)
         self._work_left -= diagnosis.placement.work - before
@@ -92,8 +95,8 @@ class CauseFinder:
             for suspect in removed:
                 suspect.remove(state)
                 pod = suspect.pod_without(pod) if suspect.pod_without else pod
-            is_large = self.is_exhausted or diagnosis.shortage.missing > self._limits.counterfactual_pods
-            if pod is not diagnosis.pod or (is_large and pod in model.pending and not awaited):
+            is_estimated = self._prefers_bound(diagnosis, removed) and pod in model.pending and not awaited
+            if pod is not diagnosis.pod or is_estimated:
                 taken = _nodes_by_capacity(diagnosis, pod)
             else:
                 taken = _nodes_by_simulation(diagnosis)
@@ -101,6 +104,14 @@ class CauseFinder:
                 return None
             is_about_nodes = any(isinstance(suspect.subject, NodeCondition) for suspect in removed)
             return RootCause(removed, taken, _usable_nodes(diagnosis) if is_about_nodes else None)
+
+    def _prefers_bound(self, diagnosis: Diagnosis, removed: list[Suspect]) -> bool:
+        """Return whether a simulation would cost too much, so that a capacity bound should decide instead."""
+        limits = self._limits
+        if self.is_exhausted or diagnosis.shortage.missing > limits.counterfactual_pods:
+            return True
+        is_about_room = all(each.is_refusal_by(Cause.RESOURCES) for each in removed)
+        return is_about_room and len(self._victims) > limits.thorough_victims
 
 
 def _awaited(diagnosis: Diagnosis) -> list[ControllerModel]:

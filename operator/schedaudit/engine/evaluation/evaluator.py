@@ -36,6 +36,9 @@ from schedaudit.simulation.runner import Progress, Simulation
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.workload import Workload
 
+_WORK_OF_A_FINDING = 400
+"""Writing one costs this much, in the units of `Placement.work`, apart from the simulations that it needs."""
+
 
 class Evaluator:
     def __init__(
@@ -179,6 +182,7 @@ class Evaluator:
         if self._is_verdict_only or shortage.victim.ref in self._undiagnosed:
             self._group_of(shortage, finding_builder.verdict_only(symptom.rule, shortage))
             return ""
+        self._state.placement.work += _WORK_OF_A_FINDING
         is_cut = self._causes.is_exhausted
         root = symptom if diagnosis.is_crowded_out else symptom.traced(self._causes)
         is_shown = diagnosis.is_crowded_out or (root.diagnosis.root and root.diagnosis.root.taken_nodes is not None)

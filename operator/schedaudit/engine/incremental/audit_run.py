@@ -139,7 +139,7 @@ class AuditRun:
         """Return the same run, whose later audits raise WorkLimitError if they take more work."""
         limits = self.settings.limits
         if is_for_bystanders:
-            limits = limits.for_bystanders()
+            limits = limits.with_fewer_ties()
         return replace(self, settings=replace(self.settings, most_work=most_work, limits=limits))
 
     def after(self, snapshot: Snapshot, also: Collection[Ref] = ()) -> "AuditRun":

@@ -98,10 +98,11 @@ class FixSearch:
     def _for_cause(self, victims: list[Progress]) -> Iterator[None]:
         """Look for a fix that all the victims can use, and then for the best fix for the worst victim."""
         verifier, most_work, (first, *others) = self._verifier, self._work_per_cause, victims
-        blocked = sum(each.finding.verdict is Verdict.BLOCKING for each in others)
-        extra = blocked * self._settings.limits.victim_fix_work * (self._budget > 0)
+        extra = sum(map(self._allowance, others)) * (self._budget > 0)
         users, before = Counter(key for each in others for key in each.candidates), verifier.work
-        shared = [key for key in first.candidates if users[key]]
+        shared = [key for key, each in first.candidates.items() if users[key] and not first.is_costly(each)]
+        if extra > most_work:  # Restoring only the nodes that one victim needs would leave most of the others short.
+            shared.sort(key=lambda key: -len(first.candidates[key].effects))
         verifier.try_until_one_passes(first, shared, min(most_work, self._left) + extra)
         free = min(extra, verifier.work - before)
         self._budget += free
@@ -109,3 +110,9 @@ class FixSearch:
         if not first.passed:
             verifier.find_fix(first, min(most_work - (verifier.work - before - free), self._left))
             yield
+
+    def _allowance(self, victim: Progress) -> int:
+        """Return the work that a shared trial needs to judge this victim and to place its pods."""
+        finding, limits = victim.finding, self._settings.limits
+        pods = min(finding.missing_pods, limits.pods_placed_singly)
+        return limits.victim_fix_work + limits.pod_fix_work * pods if finding.verdict is Verdict.BLOCKING else 0

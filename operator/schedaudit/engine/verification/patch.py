@@ -30,6 +30,7 @@ _MERGE_KEYS = {
 }
 """A strategic merge patch merges these lists item by item, and replaces any other list."""
 _IDENTIFYING_KEYS = ("name", "containerPort", "topologyKey", "key")
+_BYTES_PER_WORK, _WORK_OF_AN_EDIT = 30, 10
 
 
 class EditedObject:
@@ -46,7 +47,10 @@ class EditedObject:
             self._operations += operations
             jsonpatch.apply_patch(self._after, json.loads(json.dumps(operations)), in_place=True)
         self.changes_nothing = self._before == self._after
-        wanted = Decoder().decode(current.kind, msgspec.json.encode(self._after), current.origin)
+        encoded = msgspec.json.encode(self._after)
+        self.work = len(encoded) // _BYTES_PER_WORK + _WORK_OF_AN_EDIT * len(edits)
+        """This estimates what its patch costs to build, in the units of `Placement.work`."""
+        wanted = Decoder().decode(current.kind, encoded, current.origin)
         assert isinstance(wanted, Resource)
         self.wanted = wanted
         both = [each.template for each in (current, wanted) if isinstance(each, Controller)]
@@ -125,7 +129,9 @@ def _merging(before: Any, after: Any, field: str = "") -> Any:
 def _as_yaml(text: str) -> str:
     import yaml  # It is slow to import, and most audits have no fix to show.
 
-    return yaml.safe_dump(json.loads(text), sort_keys=False, width=1000)
+    return yaml.dump(
+        json.loads(text), Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False, width=1000
+    )
 
 
 def manager_of(obj: Resource) -> str:

@@ -1,13 +1,14 @@
 """A trial turns a candidate into changes of a snapshot and, if they pass, into a fix."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Iterable, Sequence
 from copy import copy
-from functools import cached_property
+from functools import cached_property, reduce
 
 from msgspec.structs import replace
 
 from schedaudit.api.findings import Finding, Fix
 from schedaudit.api.trigger import Trigger
+from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workloads.base import HasStatus
@@ -17,6 +18,7 @@ from schedaudit.engine.verification import ownership, safety
 from schedaudit.engine.verification.patch import EditedObject
 from schedaudit.fixes import manual_steps
 from schedaudit.fixes.candidate import Candidate, FixKind
+from schedaudit.fixes.priority import higher_priorities
 from schedaudit.fixes.rollout_strategy import one_unavailable
 from schedaudit.snapshot.apply import updated
 from schedaudit.snapshot.snapshot import ClusterObject, Deletion, Snapshot
@@ -86,12 +88,21 @@ class Trial:
         )
         return [_without_pod_counts(each) for each in (*(w.controller for w in owners if w and w.controller), *changes)]
 
-    def strategy_change(self, ref: Ref) -> Candidate | None:
-        """Return the change of strategy that lets the edited workload roll out past its old pods."""
+    def completed(self, stalled: Iterable[Ref]) -> Candidate:
+        """Return the candidate with the further changes, if any, that may let these workloads' rollouts finish."""
+        return reduce(Candidate.joined, filter(None, map(self._rollout_change, sorted(stalled))), self.candidate)
+
+    def _rollout_change(self, ref: Ref) -> Candidate | None:
         workload = WorkloadIndex(self._snapshot).get(ref)
         obj = next((each.wanted for each in self.edited if each.wanted.ref == ref), self._snapshot.get(*ref[:3]))
         waiting = sum(not pod.node for pod in workload.pods) if workload in self._patched_templates else 0
-        return one_unavailable(obj, self._audience.name(ref), waiting)
+        name = self._audience.name(ref)
+        change = one_unavailable(obj, name, waiting)
+        if change or not (workload in self._patched_templates and workload.is_daemon and ref != self._victim):
+            return change
+        # The pods that the fix frees can fill a node while the DaemonSet's own pod is being replaced there.
+        priority = shapes_of(workload, self._snapshot)[0].priority
+        return next(higher_priorities(workload, name, priority, self._snapshot))
 
     def fix(self, is_repelled: bool, side_effects: Sequence[Finding] = ()) -> Fix:
         """Write the fix. Set `is_repelled` if the victim waits for pods that repel it to leave."""

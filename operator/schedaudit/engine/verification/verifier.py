@@ -3,7 +3,7 @@
 from collections.abc import Collection, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from functools import cached_property, reduce
+from functools import cached_property
 
 from schedaudit.api.findings import Finding, Fix, RejectedFix
 from schedaudit.api.policy import Namespaces, PolicySpec, Rules, Workloads
@@ -21,6 +21,7 @@ from schedaudit.simulation.core.steps import WorkLimitError
 from schedaudit.snapshot.apply import apply_manifests
 
 MOST_REJECTED = 3
+_MANY_PODS = 100
 _STRATEGY_KINDS = (FixKind.ONE_UNAVAILABLE, FixKind.RECREATE)
 
 
@@ -42,12 +43,17 @@ class Progress:
     def __init__(self, finding: Finding, candidates: list[Candidate]) -> None:
         self.finding = finding
         self.candidates: dict[str, Candidate] = {}
-        """The best comes first."""
-        for each in sorted((each for each in candidates if each.edits or each.effects), key=lambda each: each.rank):
+        """They are in the order of trial, in which the best comes first unless it is costly."""
+        changing = (each for each in candidates if each.edits or each.effects)
+        for each in sorted(changing, key=lambda each: (self.is_costly(each), each.rank)):
             self.candidates.setdefault(key_of(each), each)
         self.untried = dict(self.candidates)
         self.passed: dict[FixKind, tuple[Candidate, Fix]] = {}
         self.failed: dict[FixKind, RejectedFix] = {}
+
+    def is_costly(self, candidate: Candidate) -> bool:
+        """Replacing all pods of a workload that lacks hundreds could use up the budget before any fix is found."""
+        return candidate.kind is FixKind.LOWER_REQUEST and self.finding.missing_pods > _MANY_PODS
 
     def adopt_fixes_of_culprit(self, other: "Progress") -> None:
         """If the culprit is short itself, as after a mistyped replica count, its own fix may help its victims too."""
@@ -80,6 +86,8 @@ class Verifier:
         self._results: dict[str, TrialResult] = {}
         """Trials and results are shared, because one culprit's patch is a candidate for each of its victims."""
         self._passed: dict[tuple[str, str], Trial] = {}
+        self._stalled: dict[str, list[Ref]] = {}
+        """A shared candidate leaves these patched workloads unable to roll out, whichever victim it is tried for."""
         self.work = 0
         """The trials have taken this much, in the units of `Placement.work`."""
         self._work_limit: float = 0
@@ -171,22 +179,28 @@ class Verifier:
         return not outcome.failing
 
     def _verified(self, finding: Finding, candidate: Candidate, others: Collection[Candidate]) -> tuple[Trial, Outcome]:
-        """Try the candidate alone and then, since old pods keep their rules, with a rollout that stops one first."""
-        if passed := self._passed.get((finding.id, key_of(candidate))):
+        """Try the candidate alone and then, if a patched workload cannot roll out, with a change that lets it."""
+        victim, key = finding.victim.ref, key_of(candidate)
+        if passed := self._passed.get((finding.id, key)):
             return passed, Outcome({}, [])
-        victim = finding.victim.ref
-        alone = trial, outcome = self._try(finding, candidate)
+        if self.work >= self._work_limit and key in self._stalled:
+            return self._try(finding, self._trials[key].for_victim(candidate, victim).completed(self._stalled[key]))
+        tried = trial, outcome = self._try(finding, candidate)
         involved = {victim, *(each.current.ref for each in trial.edited)}
         if (
             not (outcome.failing and trial.is_safe and trial.edited and outcome.failing.keys() <= involved)
             or candidate.kind in _STRATEGY_KINDS
         ):
-            return alone
+            return tried
         strategies = (other for other in others if other.kind is FixKind.ONE_UNAVAILABLE)
         if victim in outcome.failing and any(not self._verified(finding, each, [])[1].failing for each in strategies):
-            return alone  # The victim's own strategy is a fix by itself, so anything added to it is needless.
-        changes = list(filter(None, map(trial.strategy_change, sorted(outcome.failing))))
-        return self._try(finding, reduce(Candidate.joined, changes, candidate)) if changes else alone
+            return tried  # The victim's own strategy is a fix by itself, so anything added to it is needless.
+        if stalled := [ref for ref in outcome.failing if ref != victim]:
+            self._stalled[key] = stalled
+        for refs in (stalled, outcome.failing):  # The victim may have been short only because the others stalled.
+            if tried[1].failing and (completed := trial.completed(refs)) is not candidate:
+                tried = self._try(finding, completed)
+        return tried
 
     def _try(self, finding: Finding, candidate: Candidate) -> tuple[Trial, Outcome]:
         victim, key, work_left = finding.victim.ref, key_of(candidate), self._work_limit - self.work
@@ -195,6 +209,7 @@ class Verifier:
             raise WorkLimitError
         known = self._trials.get(key)
         trial = known.for_victim(candidate, victim) if known else Trial(candidate, self._snapshot, victim)
+        self.work += 0 if known else sum(each.work for each in trial.edited)
         if not trial.is_safe:
             return trial, Outcome({victim: trial.objection}, [])
         self._trials[key] = trial

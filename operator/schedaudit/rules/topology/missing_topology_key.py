@@ -8,6 +8,7 @@ from schedaudit.fixes.node_selector import nearest_label
 from schedaudit.rules import phrases
 from schedaudit.rules.base import BETWEEN_PODS, Rule
 from schedaudit.scheduler.filters.base import Cause
+from schedaudit.scheduler.state.pod_index import ALWAYS_KEPT
 from schedaudit.text import listing
 
 
@@ -51,7 +52,7 @@ class MissingTopologyKey(Rule):
         )
 
     def candidates(self, diagnosis: Diagnosis) -> Iterator[Candidate]:
-        for absent in _absent_keys(diagnosis):
+        for absent in _absent_keys(diagnosis)[:ALWAYS_KEPT]:
             if near := nearest_label(Requirement(absent, "Exists"), diagnosis.nodes):
                 yield from topology_spread.correct_topology_key(diagnosis, absent, near[0])
         yield from super().candidates(diagnosis)

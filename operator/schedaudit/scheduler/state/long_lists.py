@@ -79,12 +79,18 @@ def deciding_anti_affinity(shape: PodShape, placement: "Placement") -> Iterable[
     terms = shape.anti_affinity
     if len(terms) <= ALWAYS_KEPT:
         return terms
-
-    def places() -> set[str | None]:
-        return {name for t in terms for name in (t.pods.namespaces if t.pods.namespace_labels is None else [None])}
-
-    bound = placement.index.shapes.within(shape.demands.memo.get((deciding_anti_affinity, shape.namespace), places))
+    bound = placement.index.shapes.within(namespaces_of_terms(shape))
     return in_written_order(terms, first_terms_selecting(terms, [shape, *bound], placement), shape)
+
+
+def namespaces_of_terms(shape: PodShape) -> set[str | None]:
+    """Return the namespaces in which the shape's required anti-affinity selects pods. None stands for any."""
+
+    def find() -> set[str | None]:
+        selectors = (term.pods for term in shape.anti_affinity)
+        return {name for pods in selectors for name in (pods.namespaces if pods.namespace_labels is None else [None])}
+
+    return shape.demands.memo.get((namespaces_of_terms, shape.namespace), find)
 
 
 def in_written_order(entries: Sequence[_T], chosen: Iterable[_T], shape: PodShape) -> list[_T]:

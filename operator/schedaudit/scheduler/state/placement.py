@@ -272,8 +272,11 @@ class Placement:
         return any(count and other < priority for other, count in self.priorities.items())
 
     def selects(self, pods: PodSelector, shape: PodShape) -> bool:
-        namespace_labels = {} if pods.namespace_labels is None else self.snapshot.namespace_labels(shape.namespace)
-        is_in_scope = pods.includes_namespace(shape.namespace, namespace_labels)
+        wanted = pods.namespace_labels
+        is_in_scope = shape.namespace in pods.namespaces or (
+            wanted is not None
+            and (not wanted.requirements or wanted.matches(self.snapshot.namespace_labels(shape.namespace)))
+        )
         return is_in_scope and pods.labels is not None and pods.labels.matches(shape.labels)
 
     def terms_matching(self, relation: str, shape: PodShape) -> list[Term]:

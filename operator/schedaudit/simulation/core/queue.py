@@ -2,6 +2,7 @@
 
 from bisect import bisect_left
 from collections.abc import Callable, Iterator, Mapping
+from copy import copy
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
@@ -54,14 +55,24 @@ class QueueingHint:
                 return False
         return True
 
-    def still_lacks_room(self) -> bool:
-        """Return whether the pod waits only for resources, and whatever was freed has been taken again."""
+    def renewed(self) -> "QueueingHint | None":
+        """Return an up-to-date hint if whatever was freed has been taken again, or None if the filters must decide."""
         placement, nodes = self._placement, self.nodes
-        if self.preempts or self.dependencies or placement.nodes is not self._table:
-            return False
+        if self.preempts or placement.nodes is not self._table:
+            return None
+        for pods in self.dependencies:
+            if pods.lasts_while is None or pods.domains is None:
+                return None
+            placement.work += 1
+            nodes = nodes & ~placement.holding(pods.lasts_while).present(pods.domains)
+        with_room = nodes
         for resource, amount in self._scarce_first:
-            nodes = nodes & (placement.free[resource] >= amount)
-        return not nodes.any()
+            with_room = with_room & (placement.free[resource] >= amount)
+        if with_room.any():
+            return None
+        hint = copy(self) if self.dependencies else self
+        hint.only_full = nodes
+        return hint
 
     def _lasts(self, dependency: Dependency, node: int) -> bool:
         key = dependency.lasts_while
@@ -165,8 +176,8 @@ class Queue:
         position = 0
         while position < len(self._active):
             shape = self._active[position][-1]
-            hint = self._after_departure.get(shape)
-            if hint and hint.still_lacks_room():
+            earlier = self._after_departure.get(shape)
+            if earlier and (hint := earlier.renewed()):
                 self._placement.work += 3
                 self.mark_unschedulable(shape, hint)
             else:

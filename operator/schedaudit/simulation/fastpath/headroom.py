@@ -83,9 +83,11 @@ class Headroom:
         self.is_denied = model.refusal(self.pods[0], admitted, with_quota=False) is not None
         self.is_admitted = not self.is_denied and not state.webhooks.guard_their_server(workload, self.pods[0].shape)
         """This is true if nothing but a quota can refuse its next pods."""
-        self._is_exposed = self.is_contested and any(
+        self._has_wide_competitor = self.is_contested and any(
             competitors.can_close_many_nodes_to(pod.shape) for pod in self.pods
         )
+        self._is_exposed = self._has_wide_competitor and competitors.may_fit_without(model.pods)
+        """This is true if a competitor may be placed once its pods leave, and then keep them off many nodes."""
 
     def capacities_for(self, pods: list[Pod]) -> dict[Pod, Capacity]:
         """Find each pod's capacity. The pods of a StatefulSet whose volumes reach the same nodes share one."""
@@ -202,7 +204,8 @@ class Headroom:
     @property
     def margin(self) -> int:
         """This many nodes could close before a restart, a rollout or a scale-up might fail."""
-        if self.may_exceed_storage_quota or self.model.may_pause:
+        # Whether such a competitor fits also depends on other workloads, which a margin cannot express.
+        if self.may_exceed_storage_quota or self.model.may_pause or self._has_wide_competitor:
             return -1
         replicas, spare = (
             max(self.model.most_new_pods, self.model.workload.max_replicas, 1),

@@ -10,19 +10,21 @@ import numpy as np
 
 from schedaudit.apiserver.denial import Denier
 from schedaudit.cluster.affinity_terms import Term
+from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.scheduler.filters.dependency import Dependency
+from schedaudit.scheduler.state.long_lists import first_terms_selecting
 from schedaudit.scheduler.state.placement import Placement
-from schedaudit.scheduler.state.pod_index import IndexKey, ShapeIndex, TermIndex, index_keys
+from schedaudit.scheduler.state.pod_index import ALWAYS_KEPT, IndexKey, ShapeIndex, TermIndex, index_keys
 from schedaudit.scheduler.state.topology import Counts
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.eviction import is_drained, pdbs_of
 from schedaudit.simulation.core.state import SimulationState
 
 _NEVER = 2**62
+_MOST_TRIED = 4
 
 
 class _DependencyIndex:
@@ -61,6 +63,7 @@ class Competitors:
         }
         self.refs = {model.workload.ref for model in over_quota}
         """The competitors belong to these workloads."""
+        self._short: set[Ref] = set()
         mobile, missing_of = set(over_quota), cache(lambda workload: state.model(workload).missing())
         for shape, hint in hints.items():
             for resource, least in self._least.items():
@@ -69,6 +72,7 @@ class Competitors:
             workload = state.workloads.of(state.queue.pods[shape][0])
             self.refs.update([workload.ref] if workload else ())
             missing = missing_of(workload) if workload else len(state.queue.pods[shape])
+            self._short.update([workload.ref] if workload and missing else ())
             self._wanted.update({resource: missing * amount for resource, amount in hint.needs.items()})
             if workload and (hint.non_local_dependencies or hint.preempts or _has_more_to_do(state.model(workload))):
                 mobile.add(state.model(workload))
@@ -80,7 +84,9 @@ class Competitors:
         self._non_local_dependencies = _DependencyIndex((pods for pods in dependencies if not pods.is_local), placement)
         shapes = [*hints, *(model.denial[1].shape for model in over_quota if model.denial)]
         self._shapes, self._non_local_terms = ShapeIndex(dict.fromkeys(shapes)), TermIndex()
-        for term in {term for shape in shapes for term in self._non_local(shape.anti_affinity)}:
+        lists = {id(shape.anti_affinity): shape.anti_affinity for shape in shapes}.values()
+        self._long_lists = [terms for terms in lists if len(terms) > ALWAYS_KEPT]
+        for term in {term for terms in lists if len(terms) <= ALWAYS_KEPT for term in self._non_local(terms)}:
             self._non_local_terms.add(term)
 
     def _non_local(self, terms: Iterable[Term]) -> list[Term]:
@@ -101,6 +107,14 @@ class Competitors:
             all(free[resource][node] + amounts[resource] >= least[node] for resource, least in self._least.items())
             for node, amounts in freed.items()
         )
+
+    def may_fit_without(self, pods: Collection[Pod]) -> bool:
+        """Return False only if no competitor could be placed, even after all these pods had left."""
+        state, hints = self._state, self._hints
+        if len(hints) > _MOST_TRIED or self.may_preempt or any(hint.awaited for hint in hints.values()):
+            return True
+        with state.without(pods):
+            return any(state.feasibility(state.queue.pods[shape][0]).feasible.any() for shape in hints)
 
     def _are_last_to_block(self, pods: Collection[Pod]) -> bool:
         """Return whether a node refuses a competitor only for as long as these pods are on it."""
@@ -145,12 +159,20 @@ class Competitors:
             for competitor in self._hints
         ):
             return False
-        return all(pod.started for node in np.flatnonzero(crowded).tolist() for pod in placement.residents[node])
+        residents = (pod for node in np.flatnonzero(crowded).tolist() for pod in placement.residents[node])
+        return all(pod.started or self._is_like_a_competitor(pod) for pod in residents)
+
+    def _is_like_a_competitor(self, pod: Pod) -> bool:
+        """Such a pod's workload is short already, and its replacement could preempt nothing."""
+        workload = self._state.workloads.of(pod)
+        is_short = workload is not None and workload.ref in self._short
+        return is_short and not self._placement.has_pods_below(pod.shape.priority)
 
     def can_close_many_nodes_to(self, shape: PodShape) -> bool:
         """Return whether the arrival of one competitor can make many nodes refuse the shape."""
         placement = self._placement
-        if self._non_local_terms.matching(shape, placement.selects):
+        repelling = (term for terms in self._long_lists for term in first_terms_selecting(terms, [shape], placement))
+        if self._non_local_terms.first_matching(shape, placement.selects) or self._non_local(repelling):
             return True
         selectors = [rule.pods for rule in tuple(self._non_local(shape.anti_affinity)) + shape.needs_others]
         return any(
@@ -160,4 +182,4 @@ class Competitors:
 
 def _has_more_to_do(model: ControllerModel) -> bool:
     """Return whether placing one of its pods makes the controller delete pods, or create different ones."""
-    return model.workload.is_like(StatefulSet, DaemonSet) or not all(map(model.is_current, model.pods))
+    return model.workload.is_like(StatefulSet) or not all(map(model.is_current, model.pods))

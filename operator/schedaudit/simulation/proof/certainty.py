@@ -15,9 +15,12 @@ from schedaudit.scheduler.state.pod_index import ShapeIndex
 from schedaudit.simulation.core.decisions import Branching
 from schedaudit.simulation.core.eviction import drained_pods, pdbs_of
 from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_namespaces
+from schedaudit.simulation.fastpath.pending_pods import Competitors
 from schedaudit.simulation.proof.search import Search
 from schedaudit.simulation.proof.upper_bound import exceeds_upper_bound, loses_its_only_nodes
-from schedaudit.simulation.triggers.base import TriggerCase
+from schedaudit.simulation.triggers import model_of
+from schedaudit.simulation.triggers.base import TriggerCase, WorkloadTrigger
 from schedaudit.snapshot.workload import Workload
 
 _SHARE_OF_PROOFS = 0.5
@@ -141,7 +144,7 @@ class Certainty:
     ) -> bool:
         state = self._state
         state.ever_preempted.clear()
-        if self._in_best_case(victim, case, participants):
+        if not self._is_safe_alone(victim, case, participants) and self._in_best_case(victim, case, participants):
             if victim.ref not in state.ever_preempted:
                 return True
             wider = participants | self._rivals_of_preemptors(victim, case, involved)
@@ -153,6 +156,16 @@ class Certainty:
             return False
         key = case, involved, state.may_guess, None if self._limits.share_results else victim
         return self._by_search(victim, case, self._memo.get(key, lambda: _Proof([*self._active, *involved])))
+
+    def _is_safe_alone(self, victim: Workload, case: TriggerCase, participants: frozenset[Ref]) -> bool:
+        """Return whether a capacity bound shows that the victim is not short in its best case, which saves a search."""
+        state, is_alone = self._state, case.subject is victim and len(participants) == 1
+        if not (self._limits.use_bounds and is_alone) or self._departed or victim in self._active or not victim.pods:
+            return False
+        nobody = self._memo.get(Competitors, lambda: Competitors(state))  # No pod is queued before `now`.
+        aware = self._memo.get(Headroom, lambda: revision_aware_namespaces(state.placement))
+        trigger = model_of(case.trigger)(case.trigger, state, nobody)
+        return isinstance(trigger, WorkloadTrigger) and trigger.is_safe(Headroom(state.peek(victim), nobody, aware))
 
     def _can_search_now(self) -> bool:
         """Every search in which all workloads act begins with this one."""
