@@ -74,7 +74,7 @@ class Limits:
     """Searches of ties get this many times less after `thorough_victims`, and for the bystanders of a fix."""
     search_work: int = 380_000
     """The proofs of certainty and the fixes of one audit share what the verdicts leave of this."""
-    least_search_work: int = 120_000
+    least_search_work: int = 100_000
     """They get this much, however much the verdicts took."""
     chosen_work_factor: int = 5
     """An audit of chosen workloads multiplies these two budgets and the next by this."""
@@ -149,11 +149,13 @@ class Limits:
 
     def for_cluster(self, pods: int) -> "Limits":
         """Raise the budgets for a large cluster, whose verdicts alone take longer."""
+        medium = min(pods, 15_000)  # The cost of a trial grows fastest up to this size.
         return replace(
             self,
+            search_work=self.search_work + self.search_work * medium // 60_000,
             workload_work=self.workload_work + self.workload_work * pods // 20_000,
             tie_work=self.tie_work + self.tie_work * pods // 100_000,
-            least_search_work=self.least_search_work + self.least_search_work * pods // 80_000,
+            least_search_work=self.least_search_work + self.least_search_work * (5 * medium + pods) // 95_000,
         )
 
     def for_chosen_workloads(self) -> "Limits":

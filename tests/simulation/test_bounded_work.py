@@ -7,14 +7,23 @@ from schedaudit.api.findings import PROOF_CUT
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import ZONE
+from schedaudit.diagnosis.graph import RelationGraph
 from schedaudit.engine.audit import audit
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.limits import UNLIMITED, Limits
 from schedaudit.render.grouping import group_by_cause
+from schedaudit.scheduler.profiles import Profiles
+from schedaudit.scheduler.state.placement import Placement
+from schedaudit.simulation.controllers import new_model
+from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.core.steps import settle
 from schedaudit.simulation.runner import TOO_MUCH_WORK
+from schedaudit.simulation.triggers.now import now_case
+from schedaudit.snapshot.workload import WorkloadIndex
 from tests import builders as b
 
 NODES = b.nodes(12, zones="abc")
+WEB = Ref("Deployment", "default", "web", "apps")
 GUARDED = [b.running(b.deployment("guard", 3, repels=[b.term("web", ZONE)]), "n1", "n2", "n3"), b.deployment("web")]
 
 
@@ -148,3 +157,72 @@ def test_more_victims_than_get_candidates_share_the_fix_of_their_one_cause(nodes
     blocked = [f for f in result.findings if f.verdict == "Blocking"]
     assert (len(blocked), len({f.cause_id for f in blocked})) == (60, 1)
     assert all(any(fix in each.summary for each in f.fixes) for f in blocked)
+
+
+def node_names(count):
+    return [f"n{number}" for number in range(1, count + 1)]
+
+
+@pytest.mark.parametrize(
+    ("cluster", "replicas", "fix"),
+    [
+        pytest.param(b.nodes(30, cpu=64, cordoned=True), 5, "Uncordon", id="a cordon"),
+        pytest.param(b.nodes(30, cpu=64, taints=["maint=true:NoSchedule"]), 5, "Remove the taint", id="a taint"),
+        pytest.param(
+            [b.nodes(30, cpu=64), b.running(b.daemon_set("guard", repels=[b.term({"tier": "web"})]), *node_names(30))],
+            5,
+            "preferred instead of required, and give guard the priority class system-node-critical",
+            id="a DaemonSet whose nodes they would fill during its rollout",
+        ),
+        pytest.param(
+            [
+                b.nodes(90, cpu=64, zones="abc"),
+                b.running(
+                    b.deployment("guard", 3, labels={"tier": "web"}, repels=[b.term({"tier": "web"}, ZONE)]),
+                    *node_names(3),
+                ),
+            ],
+            3,
+            "Narrow the anti-affinity of guard to its own pods, and let a rollout of guard stop one pod",
+            id="a Deployment that must stop a pod to roll out",
+        ),
+    ],
+)
+def test_two_thousand_pending_pods_with_one_cause_get_its_fix_within_the_usual_limits(cluster, replicas, fix):
+    wanted = (b.deployment(f"web-{n}", replicas, cpu="100m", labels={"tier": "web"}) for n in range(2000 // replicas))
+    victims = [b.running(each, *[None] * replicas) for each in wanted]
+
+    result = b.audit_of(cluster, victims, suggest_fixes=True)
+
+    blocked = [f for f in result.findings if f.verdict == "Blocking"]
+    assert (len(blocked), len({f.cause_id for f in blocked})) == (len(victims), 1)
+    assert [f.victim.name for f in blocked if not any(fix in each.summary for each in f.fixes)] == []
+
+
+def test_a_parallel_stateful_set_under_a_quota_is_placed_in_bulk_and_its_replica_count_is_corrected():
+    typo = b.stateful_set("typo", 1000, parallel=True, cpu="100m")
+    cluster = NODES, b.quota({"pods": "5000"}), typo
+
+    def steps_and_missing(limits):
+        state = SimulationState(Placement(b.snapshot_of(cluster)), Profiles(), new_model, limits)
+        now_case(state.workloads).start(state)
+        return settle(state), [model.missing() for model in state.models.values()]
+
+    (steps, missing), singly = steps_and_missing(Limits()), steps_and_missing(Limits(pods_placed_singly=UNLIMITED))
+
+    assert missing == singly[1] == [520]
+    assert steps < 10 < 480 < singly[0]
+    [finding] = b.audit_of(cluster, suggest_fixes=True).findings
+    assert "Lower typo's replicas from 1000 to 480" in [fix.summary for fix in finding.fixes]
+
+
+def test_the_graph_keeps_the_terms_of_a_long_list_that_select_a_further_workload():
+    def selecting(count):
+        terms = [b.term({f"k{n}": "x"}) for n in range(count)]
+        guard = b.running(b.deployment("guard", repels=[*terms, b.term("web")]), "n1")
+        snapshot = b.snapshot_of(NODES, guard, b.running(b.deployment("web"), "n2"))
+        graph = RelationGraph.of(Placement(snapshot), WorkloadIndex(snapshot))
+        return len(graph.graph), [str(term.pods) for term in graph.terms_repelling(WEB)]
+
+    assert selecting(500) == selecting(50)
+    assert selecting(500)[1] == ["app=web"]

@@ -210,3 +210,39 @@ def test_an_audit_leaves_no_simulation_state_in_its_snapshot():
             reachable += gc.get_referents(obj)
     assert not [obj for obj in seen.values() if isinstance(obj, Placement | SimulationState | AuditRun)]
     assert [encode(obj) for obj in snapshot.objects()] == before
+
+
+def repelled_pods(seed):
+    """Build nearly full nodes, and Pending pods that anti-affinities or a lack of room keep off them."""
+    rng, names = random.Random(seed), ["n1", "n2", "n3", "n4"]
+
+    def cpu():
+        return f"{rng.choice([300, 500, 900, 1400])}m"
+
+    def placed(name, **fields):
+        places = rng.sample(names, rng.randint(1, 2))
+        return b.running(b.deployment(name, len(places), cpu=cpu(), **fields), *places)
+
+    key, wide = rng.choice([HOSTNAME, ZONE]), {"tier": "web"}
+    waiting = [
+        b.deployment("web", rng.randint(1, 3), cpu=cpu(), labels=wide),
+        b.deployment("loner", rng.randint(1, 2), cpu=cpu(), repels=[b.term({"tier": "back"}, key)]),
+        b.daemon_set("late", cpu=cpu()),
+    ]
+    return [
+        b.nodes(4, zones="aabb"),
+        b.priority_class("high", 1000),
+        b.running(b.daemon_set("agent", cpu="200m", priorityClassName="high"), *names),
+        [placed(f"guard-{n}", repels=[b.term(wide)]) for n in range(2)],
+        [placed(f"back-{n}", labels={"tier": "back"}) for n in range(rng.randint(2, 4))],
+        rng.sample(waiting, rng.randint(1, 2)),
+    ]
+
+
+@pytest.mark.parametrize("seed", range(25))
+def test_shortcuts_change_no_result_where_pending_pods_wait_for_others_to_leave(seed):
+    def verdicts(limits):
+        findings = b.audit_of(repelled_pods(seed), limits=limits).findings
+        return [(f.id, f.triggers, f.missing_pods, f.certain) for f in findings]
+
+    assert verdicts(Limits()) == verdicts(replace(Limits.exact(), use_upper_bound=True))

@@ -135,6 +135,10 @@ class ControllerModel(ABC):
     def create_deferred(self) -> None:  # noqa: B027 (most models defer none)
         """Create more of the pods that `creatable` left out, and do nothing else."""
 
+    def queued_like(self, pod: Pod) -> list[Pod]:
+        """Return the queued pods that the filters cannot tell from this one, starting with itself."""
+        return self.state.queue.pods[pod.shape]
+
     def uncreated_like(self, pod: Pod) -> int:
         """Return how many more pods like this Pending one it would create, if each were placed at once."""
         return 0

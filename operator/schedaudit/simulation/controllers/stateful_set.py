@@ -124,6 +124,18 @@ class StatefulSetModel(ControllerModel):
     def create_deferred(self) -> None:
         self._create_missing()
 
+    def queued_like(self, pod: Pod) -> list[Pod]:
+        """Each of its pods has a shape of its own, since the labels hold the ordinal."""
+        queue, shape = self.state.queue, pod.shape
+        if shape.demands.has_volumes or _names_ordinals(shape):
+            return [pod]
+        waiting = (each for each in self.pending if each.shape in queue.pods and each.shape not in queue.unschedulable)
+        revision = pod.labels.get(REVISION_HASH)
+        alike = (
+            each for each in waiting if each.shape.spec is shape.spec and each.labels.get(REVISION_HASH) == revision
+        )
+        return [pod, *sorted((each for each in alike if each is not pod), key=ordinal_of)]
+
     def uncreated_like(self, pod: Pod) -> int:
         """Only the ordinals above all its pods count, and only if nothing tells their pods apart."""
         if pod.uid or self.wanted - len(self.pods) <= 1 or self.leaving or self.denial or self._strategy.partition:

@@ -11,6 +11,8 @@ def bulk_step(pod: Pod, state: SimulationState) -> Callable[[], None] | None:
     queued, workload = state.queue.pods[pod.shape], state.workloads.of(pod)
     model = state.models.get(workload.ref) if workload else None
     uncreated = model.uncreated_like(pod) if model else 0
+    if model and not uncreated and len(state.queue.pods) > state.limits.pods_placed_singly:
+        queued = model.queued_like(pod)
     if len(queued) + uncreated <= state.limits.pods_placed_singly:
         return None
     demands, placement = pod.shape.demands, state.placement
