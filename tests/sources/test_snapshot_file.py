@@ -20,6 +20,7 @@ COVERAGE = Coverage(
     "v1.33.4",
     "2026-01-02T03:04:05Z",
     ("w",),
+    unrendered=frozenset({"StorageClass"}),
 )
 
 

@@ -38,7 +38,7 @@ class CoverageTracker:
                 kinds=saved.kinds | read.kinds,
                 unreadable={**saved.unreadable, **read.unreadable},
                 warnings=saved.warnings + read.warnings,
-                unrendered=read.unrendered,
+                unrendered=saved.unrendered | read.unrendered,
                 passed_over=read.passed_over,
             )
         with_pods = frozenset(

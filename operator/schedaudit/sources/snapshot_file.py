@@ -29,6 +29,7 @@ class _Header(msgspec.Struct, rename="camel", kw_only=True):
     kinds: list[str]
     namespaces: list[str] | None = None
     unreadable: dict[str, str] = {}
+    unrendered: list[str] = []
     warnings: list[str] = []
     has_admission_fields: bool = False
 
@@ -59,6 +60,7 @@ def coverage_of(file: str, fields: dict[str, Any], *, is_complete: bool) -> Cove
         header.taken_at,
         tuple(header.warnings),
         header.has_admission_fields,
+        frozenset(header.unrendered),
     )
 
 
@@ -70,6 +72,7 @@ def serialize(snapshot: Snapshot) -> Iterator[bytes]:
         kinds=sorted(coverage.kinds),
         namespaces=None if coverage.namespaces is None else sorted(coverage.namespaces),
         unreadable=dict(coverage.unreadable),
+        unrendered=sorted(coverage.unrendered),
         warnings=list(coverage.warnings),
         has_admission_fields=coverage.has_admission_fields,
     )
