@@ -151,6 +151,6 @@ def resolve_policy(
 
 def _parse_triggers(lists: Iterable[str]) -> list[Trigger]:
     words = {word.strip().lower() for text in lists for word in text.split(",")} - {""}
-    if unknown := words - {"all", *Trigger}:
+    if unknown := words - {"all", *AUDIT_TRIGGERS}:
         raise SourceError(f"there is no trigger {min(unknown)!r}; choose from all, {', '.join(AUDIT_TRIGGERS)}")
     return [trigger for trigger in AUDIT_TRIGGERS if words & {"all", trigger} or trigger is Trigger.NOW]

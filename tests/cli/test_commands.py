@@ -56,6 +56,7 @@ def test_the_exit_status_follows_the_unwaived_verdicts(words, status, run):
         (["audit", "-f", "absent.yaml"], "cannot read absent.yaml"),
         (["audit", "-f", "-"], "there are no Kubernetes objects in <stdin>"),
         (["audit", "-f", INCIDENT, "--triggers", "reboot"], "there is no trigger 'reboot'"),
+        (["audit", "-f", INCIDENT, "--triggers", "scenario"], "there is no trigger 'scenario'"),
         (["audit", "-f", INCIDENT, "--context", "a"], "one or the other"),
         (["explain", "deploy/user-servise", "-f", INCIDENT], "did you mean deployment/user-service?"),
         (["explain", "deploy/gateway", "-n", "shop", "-f", INCIDENT], "it is in: default"),
