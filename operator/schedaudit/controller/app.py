@@ -63,12 +63,12 @@ async def _run(options: Options) -> None:
     async with serve_probes_and_metrics(options, manager):
         manager_task = asyncio.create_task(manager.run())
         manager_task.add_done_callback(lambda _: stop.set())
-        log.info("started", extra={"namespace": manager.namespace, "server": manager.connection.host})
+        log.info("started", extra={"namespace": manager.namespace, "server": manager.connection.server})
         try:
             await kopf.operator(registry=registry, settings=settings, standalone=True, clusterwide=True, stop_flag=stop)
         except kopf.LoginError as error:
             raise SourceError(
-                f"the cluster at {manager.connection.host} no longer accepts the operator's credentials, and there are "
+                f"the cluster at {manager.connection.server} no longer accepts the operator's credentials, and there are "
                 "no newer ones. If its ServiceAccount was deleted, apply the manifests again and replace the pods"
             ) from error
         finally:

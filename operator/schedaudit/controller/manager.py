@@ -169,7 +169,7 @@ class Manager:
                 namespace = await self.client.get(path_of(KINDS["Namespace"], name="kube-system"))
                 self._cluster = namespace["metadata"]["uid"]
             except ApiError:
-                self._cluster = self.connection.host
+                self._cluster = self.connection.server
 
     async def _close_reconcilers(self, keep: Container[str] = ()) -> None:
         for uid in [uid for uid in self._reconcilers if uid not in keep]:

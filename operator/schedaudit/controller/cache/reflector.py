@@ -161,9 +161,9 @@ class Reflector:
             for line in response:
                 self._handle_event(msgspec.json.decode(line, type=_Event))
         except urllib3.exceptions.ReadTimeoutError as error:
-            raise Unreachable(f"the connection to {self._connection.host} has gone silent") from error
+            raise Unreachable(f"the connection to {self._connection.server} has gone silent") from error
         except urllib3.exceptions.HTTPError as error:
-            raise Unreachable(f"the connection to {self._connection.host} broke") from error
+            raise Unreachable(f"the connection to {self._connection.server} broke") from error
         finally:
             response.close()
             response.release_conn()
