@@ -8,7 +8,7 @@ import numpy as np
 from schedaudit.api import explanation as api
 from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import Verdict
-from schedaudit.api.policy import Namespaces, PolicySpec, Rules, Workloads
+from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
@@ -71,8 +71,7 @@ def _add_findings(
     stuck: list[_Stuck], snapshot: Snapshot, policy: PolicySpec, now: datetime, result: api.ExplainResult
 ) -> None:
     # Whoever asks about a pod wants its cause, even if the policy leaves it out of reports.
-    unfiltered = {"namespaces": Namespaces(), "workloads": Workloads(), "rules": Rules(potential=[])}
-    audited = audit(snapshot, policy.model_copy(update=unfiltered), now, {each.workload for each in stuck})
+    audited = audit(snapshot, selection.unrestricted(policy), now, {each.workload for each in stuck})
     worst = {
         f.victim.ref: f
         for f in reversed(audited.findings)

@@ -14,8 +14,8 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.evictions import refused_evictions
+from schedaudit.engine.evaluation.selection import unrestricted
 from schedaudit.engine.simulate import simulate
-from schedaudit.engine.verification.verifier import unrestricted
 from schedaudit.limits import DEFAULT_LIMITS
 from schedaudit.rules.operations.budget_blocks_drain import holding_up
 from schedaudit.scenario.cluster import Cluster
@@ -42,7 +42,7 @@ def explain_node(snapshot: Snapshot, policy: PolicySpec, name: str, now: datetim
     if name not in snapshot.table(Node):
         raise unknown_node(name, snapshot.table(Node))
     # Whoever asks about a node wants all its pods, even those that the policy leaves out of reports.
-    policy = unrestricted(policy).model_copy(update={"suggest_fixes": policy.suggest_fixes})
+    policy = unrestricted(policy)
     played = simulate(snapshot, ScenarioSpec(steps=[Step(remove_nodes=NodeSelection(names=[name]))]), policy, now)
     setting = Setting(snapshot, [], policy, Clock(now, snapshot.coverage.taken_at), DEFAULT_LIMITS)
     cluster = Cluster(setting)

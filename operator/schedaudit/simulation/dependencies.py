@@ -78,7 +78,7 @@ class Margins(NamedTuple):
         return Margins({name: each for name, each in namespaces.items() if each.margins}, total)
 
 
-class Outcome(NamedTuple):
+class OutcomeOfNow(NamedTuple):
     added: tuple[str, ...]
     """The workload gains pods on these nodes, which are sorted."""
     removed: tuple[str, ...]
@@ -105,7 +105,7 @@ class Dependencies:
     """This is the answer of `Competitors.are_the_only_pods_preempted_by` for any pod."""
     has_preemption: bool = False
     """This is true if a pod preempts in `now`. Its workload and its rivals then take part in proofs of certainty."""
-    outcomes: dict[Ref, Outcome] = field(default_factory=dict)
+    outcomes: dict[Ref, OutcomeOfNow] = field(default_factory=dict)
     """These workloads act in `now`, and end like this."""
     margins: Margins = field(default_factory=Margins)
     coupled: set[frozenset[Ref]] = field(default_factory=set)
@@ -135,7 +135,7 @@ class Dependencies:
             missing = model.missing()
             added = sorted(names[node_of[pod]] for pod in model.pods if not pod.node and pod in node_of)
             removed = sorted(pod.node for pod in model.workload.pods if pod.node and pod not in node_of)
-            dependencies.outcomes[ref] = Outcome(tuple(added), tuple(removed), missing)
+            dependencies.outcomes[ref] = OutcomeOfNow(tuple(added), tuple(removed), missing)
             if missing:
                 dependencies.note_margin(model.workload, NO_MARGIN)
         return dependencies

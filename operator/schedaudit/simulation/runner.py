@@ -18,9 +18,9 @@ from schedaudit.simulation.controllers.job import CronJobModel
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import WorkLimitError, likeliest_steps, settle
 from schedaudit.simulation.dependencies import NO_MARGIN, Dependencies
+from schedaudit.simulation.fastpath.competitors import Competitors
 from schedaudit.simulation.fastpath.displacement import Displacement, displace
 from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_namespaces
-from schedaudit.simulation.fastpath.pending_pods import Competitors
 from schedaudit.simulation.fastpath.plain_workloads import PlainWorkloads
 from schedaudit.simulation.proof.certainty import Certainty
 from schedaudit.simulation.reported_cases import ReportedCases

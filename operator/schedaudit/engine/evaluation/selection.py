@@ -3,7 +3,7 @@
 from collections.abc import Callable, Collection, Iterable
 from fnmatch import fnmatchcase
 
-from schedaudit.api.policy import PolicySpec
+from schedaudit.api.policy import Namespaces, PolicySpec, Rules, Workloads
 from schedaudit.cluster.meta import Ref
 from schedaudit.errors import SourceError
 from schedaudit.rules import RULES
@@ -13,6 +13,12 @@ from schedaudit.snapshot.workload import Workload
 
 def _listed(name: str, patterns: Iterable[str]) -> bool:
     return any(fnmatchcase(name, pattern) for pattern in patterns)
+
+
+def unrestricted(policy: PolicySpec) -> PolicySpec:
+    """Return the same policy for every workload and every shortage, without Potential findings."""
+    everything = {"namespaces": Namespaces(), "workloads": Workloads(), "rules": Rules(potential=[])}
+    return policy.model_copy(update=everything | {"hide_other_namespaces": False})
 
 
 def subjects(state: SimulationState, policy: PolicySpec, victims: Collection[Ref] | None) -> list[Workload]:

@@ -8,13 +8,14 @@ from functools import cached_property
 from schedaudit.api.findings import Fix, RejectedFix, Verdict
 from schedaudit.cluster.meta import Ref
 from schedaudit.diagnosis.audience import Audience
+from schedaudit.engine.evaluation.selection import unrestricted
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.scenario.explainer import Account
 from schedaudit.engine.scenario.exploration import Exploration
 from schedaudit.engine.scenario.plan_changes import PlanChange, PlanChangeKind, plan_changes
+from schedaudit.engine.verification.fix_progress import MOST_REJECTED
 from schedaudit.engine.verification.fix_search import MOST_FIXES
 from schedaudit.engine.verification.trial import Trial, when_short
-from schedaudit.engine.verification.verifier import MOST_REJECTED, unrestricted
 from schedaudit.errors import SourceError
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
@@ -24,7 +25,7 @@ from schedaudit.text import listing
 
 Proposal = Candidate | PlanChange
 _STILL = "the scenario would still go wrong"
-FIX_SEARCH_CUT = "The search for fixes hit its work limit. A scenario of fewer nodes may get further."
+_SEARCH_CUT = "The search for fixes hit its work limit. A scenario of fewer nodes may get further."
 
 
 class ScenarioFixes:
@@ -45,7 +46,7 @@ class ScenarioFixes:
                 try:
                     account.finding.fixes += filter(None, [next(search, None)])
                 except WorkLimitError:
-                    account.finding.advice += [FIX_SEARCH_CUT] * (not account.finding.fixes)
+                    account.finding.advice += [_SEARCH_CUT] * (not account.finding.fixes)
             self._work_left = min(self._work_left, self._scenario.limits.scenario_work)
         for account, tried in zip(accounts, rejected, strict=True):
             account.finding.rejected_fixes = tried[:MOST_REJECTED]
@@ -119,7 +120,7 @@ class ScenarioFixes:
     def _audit(self) -> AuditRun:
         """A fix must do no harm anywhere, whatever the policy leaves out of its reports."""
         scenario = self._scenario
-        policy = unrestricted(scenario.policy)
+        policy = unrestricted(scenario.policy).model_copy(update={"suggest_fixes": False})
         return AuditRun.of(
             scenario.snapshot, AuditSettings(policy, scenario.clock.now, scenario.limits, is_verdict_only=True)
         )

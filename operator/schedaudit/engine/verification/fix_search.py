@@ -7,7 +7,8 @@ from contextlib import suppress
 
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.engine.incremental.audit_run import AuditRun
-from schedaudit.engine.verification.verifier import Progress, Verifier
+from schedaudit.engine.verification.fix_progress import FixProgress
+from schedaudit.engine.verification.verifier import Verifier
 from schedaudit.simulation.core.steps import WorkLimitError
 
 MOST_FIXES = 3
@@ -31,7 +32,7 @@ class FixSearch:
         self._verifier = Verifier(audit_run)
         groups = audit_run.groups if settings.policy.suggest_fixes else {}
         shortages = [f for f in findings if f.verdict is not Verdict.POTENTIAL and f.id in groups]
-        self._progress = {f.id: Progress(f, groups[f.id].candidates or []) for f in shortages}
+        self._progress = {f.id: FixProgress(f, groups[f.id].candidates or []) for f in shortages}
         self._passed_over = {f.id for f in shortages if groups[f.id].candidates is None}
         self._budget = audit_run.search_work_left
         self._work_per_cause = settings.limits.cause_fix_work
@@ -74,7 +75,7 @@ class FixSearch:
     def _search(self) -> Iterator[None]:
         verifier, limits = self._verifier, self._settings.limits
         sought = [each for each in self._progress.values() if each.candidates]
-        causes: dict[str, list[Progress]] = {}
+        causes: dict[str, list[FixProgress]] = {}
         for each in sought:
             causes.setdefault(each.finding.cause_id or each.finding.id, []).append(each)
         if self._left > 0:
@@ -95,7 +96,7 @@ class FixSearch:
                 verifier.find_fix(each, self._left if each.passed else 0)
                 yield
 
-    def _for_cause(self, victims: list[Progress]) -> Iterator[None]:
+    def _for_cause(self, victims: list[FixProgress]) -> Iterator[None]:
         """Look for a fix that all the victims can use, and then for the best fix for the worst victim."""
         verifier, most_work, (first, *others) = self._verifier, self._work_per_cause, victims
         extra = sum(map(self._allowance, others)) * (self._budget > 0)
@@ -111,7 +112,7 @@ class FixSearch:
             verifier.find_fix(first, min(most_work - (verifier.work - before - free), self._left))
             yield
 
-    def _allowance(self, victim: Progress) -> int:
+    def _allowance(self, victim: FixProgress) -> int:
         """Return the work that a shared trial needs to judge this victim and to place its pods."""
         finding, limits = victim.finding, self._settings.limits
         pods = min(finding.missing_pods, limits.pods_placed_singly)

@@ -19,7 +19,7 @@ from schedaudit.rules.operations.unexplained_pending import UnexplainedPending
 STILL_SHORT = "would still be short"
 
 
-class Outcome(NamedTuple):
+class TrialOutcome(NamedTuple):
     failing: dict[Ref, str]
     """The trial fails because of these workloads, for these reasons."""
     side_effects: list[Finding]
@@ -47,7 +47,7 @@ class TrialResult:
         self._restores_nodes = trial.candidate.kind is FixKind.RESTORE_NODES
         self._whole: _After | None = None
         self._only_now: _After | None = None
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[str, TrialOutcome] = {}
         """The key is the finding's id."""
 
     def is_known(self, finding: Finding) -> bool:
@@ -63,13 +63,13 @@ class TrialResult:
         subjects = self._before.dependencies.tie_searches
         return {victim, *self._patched, *(ref for group in coupled if victim in group for ref in group & subjects)}
 
-    def outcome(self, finding: Finding, most_work: float) -> Outcome:
+    def outcome(self, finding: Finding, most_work: float) -> TrialOutcome:
         """Raise WorkLimitError if that takes more work."""
         if finding.id not in self._outcomes:
             self._outcomes[finding.id] = self._find_outcome(finding, most_work)
         return self._outcomes[finding.id]
 
-    def _find_outcome(self, finding: Finding, most_work: float) -> Outcome:
+    def _find_outcome(self, finding: Finding, most_work: float) -> TrialOutcome:
         if self.is_known(finding):
             return self._judge(self._whole or self._of_short_workloads(finding, self._before), finding)
         before, settings = self._before.limited_to(most_work), self._before.settings
@@ -92,7 +92,7 @@ class TrialResult:
         if whole.failing or involved.isdisjoint(self._whole.ties_cut_short):
             return whole
         own = self._judge(_After(baseline(False).only(involved, self._snapshot), before), finding)
-        return Outcome(own.failing, own.side_effects + whole.side_effects)
+        return TrialOutcome(own.failing, own.side_effects + whole.side_effects)
 
     def _of_short_workloads(self, finding: Finding, before: AuditRun) -> _After:
         if finding.verdict is not Verdict.BLOCKING:
@@ -103,7 +103,7 @@ class TrialResult:
             self._only_now = _After(run, before)
         return self._only_now
 
-    def _judge(self, after: _After, finding: Finding) -> Outcome:
+    def _judge(self, after: _After, finding: Finding) -> TrialOutcome:
         left = after.left
         victim = finding.victim.ref
         name, failing, side_effects = Audience(victim.namespace).name, dict[Ref, str](), list[Finding]()
@@ -134,7 +134,7 @@ class TrialResult:
         for ref in sorted(self._patched):  # Its own rollout must run to its end, even if it was short before.
             if any(each.verdict is Verdict.BLOCKING and each.missing_pods for each in left.get(ref, ())):
                 failing.setdefault(ref, f"the rollout of {name(ref)} would not finish")
-        return Outcome(failing, side_effects)
+        return TrialOutcome(failing, side_effects)
 
     def _is_older_than_the_fix(self, harm: Finding) -> bool:
         """Restored nodes bring back the cluster as it was, and with it the risks that it had."""

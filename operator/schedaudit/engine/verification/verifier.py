@@ -5,76 +5,23 @@ from contextlib import contextmanager, suppress
 from dataclasses import replace
 from functools import cached_property
 
-from schedaudit.api.findings import Finding, Fix, RejectedFix
-from schedaudit.api.policy import Namespaces, PolicySpec, Rules, Workloads
+from schedaudit.api.findings import Finding, RejectedFix
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.workloads import behaves_like
 from schedaudit.cluster.workloads.deployment import Deployment
+from schedaudit.engine.evaluation.selection import unrestricted
 from schedaudit.engine.incremental.audit_run import AuditRun
+from schedaudit.engine.verification.fix_progress import FixProgress, key_of
 from schedaudit.engine.verification.trial import Trial
-from schedaudit.engine.verification.trial_result import STILL_SHORT, Outcome, TrialResult, shortages_by_victim
+from schedaudit.engine.verification.trial_result import STILL_SHORT, TrialOutcome, TrialResult, shortages_by_victim
 from schedaudit.fixes.candidate import Candidate, FixKind
 from schedaudit.rules import RULES
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.simulation.core.steps import WorkLimitError
 from schedaudit.snapshot.apply import apply_manifests
 
-MOST_REJECTED = 3
-_MANY_PODS = 100
 _STRATEGY_KINDS = (FixKind.ONE_UNAVAILABLE, FixKind.RECREATE)
-
-
-def unrestricted(policy: PolicySpec) -> PolicySpec:
-    """Return the policy under which the harm of a fix is looked for."""
-    everything = {"namespaces": Namespaces(), "workloads": Workloads(), "rules": Rules(potential=[])}
-    return policy.model_copy(update=everything | {"suggest_fixes": False, "hide_other_namespaces": False})
-
-
-def key_of(candidate: Candidate) -> str:
-    """Candidates with equal keys make the same changes."""
-    effects = candidate.effects and (candidate.summary, hash(tuple(each.ref for each in candidate.effects)))
-    return repr((sorted(candidate.edits, key=lambda edit: edit.ref), effects))
-
-
-class Progress:
-    """This holds how far the candidates of one finding have been tried."""
-
-    def __init__(self, finding: Finding, candidates: list[Candidate]) -> None:
-        self.finding = finding
-        self.candidates: dict[str, Candidate] = {}
-        """They are in the order of trial, in which the best comes first unless it is costly."""
-        changing = (each for each in candidates if each.edits or each.effects)
-        for each in sorted(changing, key=lambda each: (self.is_costly(each), each.rank)):
-            self.candidates.setdefault(key_of(each), each)
-        self.untried = dict(self.candidates)
-        self.passed: dict[FixKind, tuple[Candidate, Fix]] = {}
-        self.failed: dict[FixKind, RejectedFix] = {}
-
-    def is_costly(self, candidate: Candidate) -> bool:
-        """Replacing all pods of a workload that lacks hundreds could use up the budget before any fix is found."""
-        return candidate.kind is FixKind.LOWER_REQUEST and self.finding.missing_pods > _MANY_PODS
-
-    def adopt_fixes_of_culprit(self, other: "Progress") -> None:
-        """If the culprit is short itself, as after a mistyped replica count, its own fix may help its victims too."""
-        culprit, victim = other.finding.victim, self.finding.victim
-        if self.finding.culprits and self.finding.culprits[0].ref == culprit.ref != victim.ref:
-            for each, _ in other.passed.values():
-                adopted = each._replace(is_local=each.is_local and culprit.namespace == victim.namespace)
-                if self.candidates.setdefault(key_of(each), adopted) is adopted:
-                    self.untried = {key_of(each): adopted} | self.untried
-
-    @property
-    def is_cut(self) -> bool:
-        return bool(self.untried) and not self.passed
-
-    @property
-    def fixes(self) -> list[Fix]:
-        return [fix for _, fix in sorted(self.passed.values(), key=lambda pair: pair[0].rank)]
-
-    @property
-    def rejected(self) -> list[RejectedFix]:
-        return [each for kind, each in self.failed.items() if not kind.is_last_resort][:MOST_REJECTED]
 
 
 class Verifier:
@@ -96,7 +43,7 @@ class Verifier:
     def _before(self) -> AuditRun:
         """A fix must do no harm anywhere, whatever the policy leaves out of its reports."""
         asked, policy = self._asked, self._asked.settings.policy
-        whole = unrestricted(policy)
+        whole = unrestricted(policy).model_copy(update={"suggest_fixes": False})
         is_whole = (policy.namespaces, policy.workloads) == (whole.namespaces, whole.workloads)
         if asked.is_complete and is_whole and not policy.rules.include and not policy.rules.exclude:
             return asked.for_trials(whole)
@@ -140,7 +87,7 @@ class Verifier:
             if ref not in doubtful and trial.is_safe:
                 self._passed[finding.id, key_of(trial.candidate)] = trial
 
-    def find_fix(self, progress: Progress, most_work: float) -> bool:
+    def find_fix(self, progress: FixProgress, most_work: float) -> bool:
         """Try the untried candidates until one passes, and return whether one did.
 
         Once `most_work` is spent, only the results that other findings have paid for are used.
@@ -154,7 +101,7 @@ class Verifier:
                     return True
         return False
 
-    def try_until_one_passes(self, progress: Progress, keys: Iterable[str], most_work: float) -> None:
+    def try_until_one_passes(self, progress: FixProgress, keys: Iterable[str], most_work: float) -> None:
         """Run the trials of these candidates, so that `find_fix` has their results for all who share them."""
         self._work_limit = self.work + most_work
         with suppress(WorkLimitError):
@@ -163,7 +110,7 @@ class Verifier:
                 if not outcome.failing:
                     return
 
-    def _record(self, progress: Progress, candidate: Candidate) -> bool:
+    def _record(self, progress: FixProgress, candidate: Candidate) -> bool:
         finding = progress.finding
         trial, outcome = self._verified(finding, candidate, progress.candidates.values())
         if not outcome.failing:
@@ -178,11 +125,13 @@ class Verifier:
                 progress.failed.setdefault(candidate.kind, RejectedFix(summary=candidate.summary, reason=reason))
         return not outcome.failing
 
-    def _verified(self, finding: Finding, candidate: Candidate, others: Collection[Candidate]) -> tuple[Trial, Outcome]:
+    def _verified(
+        self, finding: Finding, candidate: Candidate, others: Collection[Candidate]
+    ) -> tuple[Trial, TrialOutcome]:
         """Try the candidate alone and then, if a patched workload cannot roll out, with a change that lets it."""
         victim, key = finding.victim.ref, key_of(candidate)
         if passed := self._passed.get((finding.id, key)):
-            return passed, Outcome({}, [])
+            return passed, TrialOutcome({}, [])
         if self.work >= self._work_limit and key in self._stalled:
             return self._try(finding, self._trials[key].for_victim(candidate, victim).completed(self._stalled[key]))
         tried = trial, outcome = self._try(finding, candidate)
@@ -202,7 +151,7 @@ class Verifier:
                 tried = self._try(finding, completed)
         return tried
 
-    def _try(self, finding: Finding, candidate: Candidate) -> tuple[Trial, Outcome]:
+    def _try(self, finding: Finding, candidate: Candidate) -> tuple[Trial, TrialOutcome]:
         victim, key, work_left = finding.victim.ref, key_of(candidate), self._work_limit - self.work
         result = self._results.get(key)
         if work_left <= 0 and not (result and result.is_known(finding)):
@@ -211,7 +160,7 @@ class Verifier:
         trial = known.for_victim(candidate, victim) if known else Trial(candidate, self._snapshot, victim)
         self.work += 0 if known else sum(each.work for each in trial.edited)
         if not trial.is_safe:
-            return trial, Outcome({victim: trial.objection}, [])
+            return trial, TrialOutcome({victim: trial.objection}, [])
         self._trials[key] = trial
         result = self._results[key] = result or TrialResult(trial, self._before, self._shortages)
         with self._counting_work():

@@ -25,7 +25,7 @@ class UnexplainedPending(Rule):
         "A pod has been unschedulable for ten minutes, although schedaudit finds a node for it or cannot judge it, "
         "for example because the snapshot has no nodes."
     )
-    impact = "The cause is not modeled. It may be a scheduler plugin, an extender, or a scheduler that is down."
+    impact = "The cause is not modelled. It may be a scheduler plugin, an extender, or a scheduler that is down."
     example = "The cluster's scheduler runs a plugin that the scheduler configuration given to schedaudit leaves out."
     remediation = "Read the quoted message, and give schedaudit the cluster's nodes and real scheduler configuration."
     static_verdict = Verdict.BLOCKING

@@ -23,7 +23,7 @@ from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.daemon_set import DaemonSetModel
 from schedaudit.simulation.controllers.stateful_set import StatefulSetModel
 from schedaudit.simulation.core.state import SimulationState
-from schedaudit.simulation.fastpath.pending_pods import Competitors
+from schedaudit.simulation.fastpath.competitors import Competitors
 
 
 @lru_cache(maxsize=16384)

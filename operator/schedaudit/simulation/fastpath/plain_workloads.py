@@ -15,7 +15,7 @@ from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.deployment import DeploymentModel
 from schedaudit.simulation.core.eviction import may_evict
 from schedaudit.simulation.core.state import SimulationState
-from schedaudit.simulation.fastpath.pending_pods import Competitors
+from schedaudit.simulation.fastpath.competitors import Competitors
 from schedaudit.snapshot.workload import Workload
 
 

@@ -15,8 +15,8 @@ from schedaudit.scheduler.state.pod_index import ShapeIndex
 from schedaudit.simulation.core.decisions import Branching
 from schedaudit.simulation.core.eviction import drained_pods, pdbs_of
 from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.fastpath.competitors import Competitors
 from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_namespaces
-from schedaudit.simulation.fastpath.pending_pods import Competitors
 from schedaudit.simulation.proof.search import Search
 from schedaudit.simulation.proof.upper_bound import exceeds_upper_bound, loses_its_only_nodes
 from schedaudit.simulation.triggers import model_of

@@ -11,8 +11,8 @@ from schedaudit.cluster.node import Node
 from schedaudit.scheduler.state.topology import Mask
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.fastpath.competitors import Competitors
 from schedaudit.simulation.fastpath.headroom import Headroom
-from schedaudit.simulation.fastpath.pending_pods import Competitors
 from schedaudit.snapshot.workload import Workload
 
 

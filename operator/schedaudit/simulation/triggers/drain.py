@@ -7,8 +7,8 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.eviction import drained_pods
 from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.fastpath.competitors import Competitors
 from schedaudit.simulation.fastpath.headroom import Headroom
-from schedaudit.simulation.fastpath.pending_pods import Competitors
 from schedaudit.simulation.triggers.base import NodeTrigger, TriggerCase
 
 
