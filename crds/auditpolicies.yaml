@@ -1081,8 +1081,8 @@ spec:
                             type: string
                           type: array
                         immediate:
-                          description: immediate also sends a new, certain Blocking finding as soon as its grace period ends,
-                            and not only in the digest.
+                          description: immediate also sends a new, certain Blocking finding when its grace period ends, ahead
+                            of the digest.
                           type: boolean
                         sendEmpty:
                           description: sendEmpty sends a scheduled digest even if it is empty. First and requested digests

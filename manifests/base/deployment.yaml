@@ -30,7 +30,7 @@ spec:
         seccompProfile: {type: RuntimeDefault}
       containers:
         - name: operator
-          image: schedaudit:0.1.0
+          image: schedaudit:0.2.0
           args:
             - operator
             - --health-address=:8081

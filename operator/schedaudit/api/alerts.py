@@ -42,7 +42,7 @@ class Receiver(Settings):
     verdicts: list[Verdict] = Field(default_factory=list)
     """verdicts lists the verdicts to send. If it is empty, all are sent."""
     immediate: bool = False
-    """immediate also sends a new, certain Blocking finding as soon as its grace period ends, and not only in the digest."""
+    """immediate also sends a new, certain Blocking finding when its grace period ends, ahead of the digest."""
     send_empty: bool = False
     """sendEmpty sends a scheduled digest even if it is empty. First and requested digests are always sent."""
 

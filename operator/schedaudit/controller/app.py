@@ -68,8 +68,8 @@ async def _run(options: Options) -> None:
             await kopf.operator(registry=registry, settings=settings, standalone=True, clusterwide=True, stop_flag=stop)
         except kopf.LoginError as error:
             raise SourceError(
-                f"the cluster at {manager.connection.server} no longer accepts the operator's credentials, and there are "
-                "no newer ones. If its ServiceAccount was deleted, apply the manifests again and replace the pods"
+                f"the cluster at {manager.connection.server} no longer accepts the operator's credentials, and there "
+                "are no newer ones. If its ServiceAccount was deleted, apply the manifests again and replace the pods"
             ) from error
         finally:
             await _cancel(manager_task)

@@ -75,6 +75,7 @@ def _matches_nothing(use: _Use, shape: PodShape, context: LintContext) -> bool:
         return False
     sees_all = snapshot.covers("Pod") and snapshot.coverage.namespaces is None
     is_conclusive = sees_all or use.is_spread or _similar_own_label(use.pods, shape)
+    # The graph leaves out the later terms of a very long list, which are then not reported.
     return bool(is_conclusive) and context.graph.has_selector(use.pods) and not context.graph.carriers(use.pods)
 
 
