@@ -84,6 +84,8 @@ class Limits:
     """This is added for each further Blocking victim of one root cause, since a trial of its fix judges them all."""
     pod_fix_work: int = 300
     """This is added for each of their missing pods, up to `pods_placed_singly` for one victim."""
+    existing_pod_fix_work: int = 40
+    """This is added for each pod that the worst victim of a root cause has in the snapshot, if it is Blocking."""
     alternative_fix_work: int = 40_000
     """At most this much goes to second fixes, and as much again to third ones."""
     whole_trial_work: int = 800_000

@@ -73,9 +73,52 @@ def test_the_fix_of_a_mistyped_replica_count_comes_first_and_serves_its_victims(
     result = b.audit_of(NODES, others, b.deployment("typo", 1000, cpu="250m"), suggest_fixes=True)
 
     [group] = (each for each in group_by_cause(result.findings) if each.worst.verdict == "Blocking")
-    summary = "Lower typo's replicas from 1000 to 144"
+    summary = "Lower typo's replicas from 1000 to 129"
     assert (len(group.findings), group.first_fixes[0].fix.summary) == (13, summary)
     assert all(summary in [fix.summary for fix in finding.fixes] for finding in group.findings)
+
+
+@pytest.mark.parametrize(
+    ("running", "pending", "quota", "replicas"),
+    [
+        pytest.param(5, 0, [], 5, id="before its pods are created"),
+        pytest.param(456, 4544, [], 410, id="after its pods have filled the nodes"),
+        pytest.param(96, 0, [b.quota({"pods": "120"})], 86, id="after its pods have used up a quota"),
+    ],
+)
+def test_the_fix_of_a_mistyped_replica_count_leaves_room_for_every_rollout(running, pending, quota, replicas):
+    others = [b.running(b.deployment(f"api-{n}", 2, cpu="100m"), f"n{n}", f"n{n}") for n in range(1, 13)]
+    places = [f"n{n % 12 + 1}" for n in range(running)] + [None] * pending
+    typo = b.running(b.deployment("typo", 5000, cpu="100m"), *places)
+
+    findings = b.audit_of(NODES, quota, others, typo, suggest_fixes=True).findings
+
+    summary = f"Lower typo's replicas from 5000 to {replicas}"
+    shortages = [each for each in findings if each.verdict != "Potential"]
+    assert [summary in [fix.summary for fix in each.fixes] for each in shortages] == [True] * 13
+
+
+def test_a_long_list_of_terms_is_one_cause_with_one_fix_for_all_whom_it_repels():
+    names = [f"svc-{n}" for n in range(40)]
+    loner = b.running(b.daemon_set("loner", repels=[b.term(name) for name in names]), *node_names(12))
+
+    findings = b.audit_of(NODES, loner, [b.deployment(name) for name in names], suggest_fixes=True).findings
+
+    [group] = group_by_cause([each for each in findings if each.verdict == "Blocking"])
+    assert (len(group.findings), group.worst.cause) == (
+        40,
+        "loner repels other pods with a long list of anti-affinity terms",
+    )
+    assert all(any("and 37 more" in fix.gives_up for fix in each.fixes) for each in group.findings)
+
+
+def test_a_workload_that_avoids_more_workloads_than_a_finding_names_still_gets_a_fix():
+    others = [b.running(b.deployment(f"svc-{n}"), f"n{n % 2 + 1}") for n in range(30)]
+    loner = b.deployment("loner", repels=[b.term(f"svc-{n}") for n in range(30)])
+
+    finding = b.audit_of(b.nodes(2), others, loner, suggest_fixes=True).findings[0]
+
+    assert [fix.summary for fix in finding.fixes] == ["Make the anti-affinity of loner preferred instead of required"]
 
 
 def test_an_audit_of_one_workload_finds_the_fix_that_a_whole_audit_has_no_budget_for():
@@ -86,7 +129,7 @@ def test_an_audit_of_one_workload_finds_the_fix_that_a_whole_audit_has_no_budget
     limits = Limits(cause_fix_work=60_000)
     whole, alone = (audit(snapshot, PolicySpec(), b.NOW, each, limits=limits).findings[0] for each in (None, [typo]))
     assert (whole.is_fix_search_cut, whole.fixes) == (True, [])
-    assert [fix.summary for fix in alone.fixes] == ["Lower typo's replicas from 1000000 to 1320"]
+    assert [fix.summary for fix in alone.fixes] == ["Lower typo's replicas from 1000000 to 1188"]
 
 
 def preempted_workloads(replicas, **options):
@@ -197,6 +240,7 @@ def test_two_thousand_pending_pods_with_one_cause_get_its_fix_within_the_usual_l
     blocked = [f for f in result.findings if f.verdict == "Blocking"]
     assert (len(blocked), len({f.cause_id for f in blocked})) == (len(victims), 1)
     assert [f.victim.name for f in blocked if not any(fix in each.summary for each in f.fixes)] == []
+    assert len({each.summary for f in blocked for each in f.fixes if fix in each.summary}) == 1
 
 
 def test_a_parallel_stateful_set_under_a_quota_is_placed_in_bulk_and_its_replica_count_is_corrected():
@@ -213,7 +257,7 @@ def test_a_parallel_stateful_set_under_a_quota_is_placed_in_bulk_and_its_replica
     assert missing == singly[1] == [520]
     assert steps < 10 < 480 < singly[0]
     [finding] = b.audit_of(cluster, suggest_fixes=True).findings
-    assert "Lower typo's replicas from 1000 to 480" in [fix.summary for fix in finding.fixes]
+    assert "Lower typo's replicas from 1000 to 432" in [fix.summary for fix in finding.fixes]
 
 
 def test_the_graph_keeps_the_terms_of_a_long_list_that_select_a_further_workload():

@@ -14,7 +14,12 @@ from schedaudit.apiserver.workload_shapes import cross_namespace, shapes_of
 from schedaudit.cluster.affinity_terms import PodSelector, Term
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod_shape import ANY_NODE, PodShape
-from schedaudit.scheduler.state.long_lists import first_terms_selecting, in_written_order, namespaces_of_terms
+from schedaudit.scheduler.state.long_lists import (
+    MANY_TERMS,
+    first_terms_selecting,
+    in_written_order,
+    namespaces_of_terms,
+)
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.pod_index import SCORED_TERMS, ShapeIndex, TermIndex
 from schedaudit.simulation.core.eviction import pdbs_in
@@ -82,17 +87,17 @@ class RelationGraph:
     def _terms(self, shape: PodShape) -> Iterator[tuple[str, Term]]:
         """Of a very long list, only the terms that can relate the shape to a further workload are yielded."""
         yield from ((REPELS, term) for term in self._deciding_anti_affinity(shape))
-        yield from ((NEEDS, term) for term in shape.affinity[:SCORED_TERMS])  # A partner must match every term.
+        yield from ((NEEDS, term) for term in shape.affinity[:MANY_TERMS])  # A partner must match every term.
         if not self._is_required_only:
             yield from ((COUNTS, term) for term, _ in shape.preferences[:SCORED_TERMS])
             yield from ((COUNTS, Term(s.pods, s.topology_key)) for s in shape.hard_spreads + shape.soft_spreads)
 
     def _deciding_anti_affinity(self, shape: PodShape) -> Sequence[Term]:
         terms = shape.anti_affinity
-        if len(terms) <= SCORED_TERMS:
+        if len(terms) <= MANY_TERMS:
             return terms
         selecting = first_terms_selecting(terms, self._all_shapes.within(namespaces_of_terms(shape)), self._placement)
-        return in_written_order(terms, [*terms[:SCORED_TERMS], *selecting], shape)
+        return in_written_order(terms, [*terms[:MANY_TERMS], *selecting], shape)
 
     @cached_property
     def _all_shapes(self) -> ShapeIndex:

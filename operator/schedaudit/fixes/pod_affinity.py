@@ -253,9 +253,18 @@ def _refusing_terms(diagnosis: Diagnosis) -> list[_TemplateTerm]:
 
 def prefer_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
     terms = _refusing_terms(diagnosis)
+    yield _preferring(terms, diagnosis)
+    # The terms of a long list may each refuse other nodes or other victims, so it is also tried as a whole.
+    lists = (_terms_of(holder, _ANTI_AFFINITY, diagnosis) for holder in dict.fromkeys(each.holder for each in terms))
+    whole = [entry for own in lists for entry in own if len(own) > MOST_CULPRITS or entry in terms]
+    if len(whole) > len(terms):
+        yield _preferring(whole, diagnosis)
+
+
+def _preferring(terms: Sequence[_TemplateTerm], diagnosis: Diagnosis) -> Candidate:
     holders = names((entry.holder for entry in terms), diagnosis)
     place = listing(domain(entry.term.topology_key) for entry in terms)
-    yield Candidate(
+    return Candidate(
         FixKind.PREFER,
         f"Make the anti-affinity of {holders} preferred instead of required",
         _as_preferences(terms, diagnosis),

@@ -14,6 +14,8 @@ from schedaudit.snapshot.snapshot import ClusterObject
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count
 
+_MANY_REPLICAS = 20
+
 
 def is_rolling(diagnosis: Diagnosis) -> bool:
     return not all(map(diagnosis.model.is_current, diagnosis.model.bound()))
@@ -87,7 +89,21 @@ def want_fewer_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
     case, missing = diagnosis.shortage.case, diagnosis.shortage.missing
     workload = case.subject or diagnosis.victim
     if case.trigger in (Trigger.NOW, Trigger.SCALE) and (workload.replica_range or not is_rolling(diagnosis)):
-        yield from scale_down(workload, diagnosis.state.peek(workload).wanted - missing, diagnosis.audience)
+        wanted = diagnosis.state.peek(workload).wanted
+        is_far_too_many = wanted >= 2 * (wanted - missing) >= 2 * _MANY_REPLICAS
+        if is_far_too_many and case.trigger is Trigger.NOW and not workload.replica_range:
+            yield from _undo_typo(workload, wanted - missing, diagnosis.audience)
+        yield from scale_down(workload, wanted - missing, diagnosis.audience)
+
+
+def _undo_typo(workload: Workload, fitting: int, audience: Audience) -> Iterator[Candidate]:
+    """A count far beyond what fits is likely a typo. As many pods as fit would leave no room for any rollout."""
+    running, with_room = sum(bool(pod.node) for pod in workload.pods), fitting * 9 // 10
+    replicas = running if 0 < running < with_room else with_room
+    why = "as many as it runs now" if replicas == running else "which leaves a tenth of their room for rollouts"
+    for each in scale_down(workload, replicas, audience):
+        cost = f"{each.gives_up.removesuffix('.')}, {why}. If the count was mistyped, set the intended one instead."
+        yield each._replace(gives_up=cost)
 
 
 def scale_consumer_down(diagnosis: Diagnosis) -> Iterator[Candidate]:

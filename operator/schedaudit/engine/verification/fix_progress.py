@@ -29,11 +29,17 @@ class FixProgress:
         """Replacing all pods of a workload that lacks hundreds could use up the budget before any fix is found."""
         return candidate.kind is FixKind.LOWER_REQUEST and self.finding.missing_pods > _MANY_PODS
 
+    def prefer(self, key: str) -> None:
+        """Give up the other candidates of this one's kind, so that all the victims of a cause get the same fix."""
+        if chosen := self.candidates.get(key):
+            self.untried = {k: each for k, each in self.untried.items() if k == key or each.kind is not chosen.kind}
+
     def adopt_fixes_of_culprit(self, other: "FixProgress") -> None:
         """If the culprit is short itself, as after a mistyped replica count, its own fix may help its victims too."""
         culprit, victim = other.finding.victim, self.finding.victim
-        if self.finding.culprits and self.finding.culprits[0].ref == culprit.ref != victim.ref:
-            for each, _ in other.passed.values():
+        is_blamed = bool(self.finding.culprits) and self.finding.culprits[0].ref == culprit.ref
+        for each, _ in other.passed.values() if culprit.ref != victim.ref else ():
+            if is_blamed or each.kind is FixKind.FEWER_REPLICAS:  # It may also have used up a quota that is blamed.
                 adopted = each._replace(is_local=each.is_local and culprit.namespace == victim.namespace)
                 if self.candidates.setdefault(key_of(each), adopted) is adopted:
                     self.untried = {key_of(each): adopted} | self.untried

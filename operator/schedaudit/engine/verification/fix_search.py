@@ -33,6 +33,7 @@ class FixSearch:
         groups = audit_run.groups if settings.policy.suggest_fixes else {}
         shortages = [f for f in findings if f.verdict is not Verdict.POTENTIAL and f.id in groups]
         self._progress = {f.id: FixProgress(f, groups[f.id].candidates or []) for f in shortages}
+        self._existing_pods = {f.id: len(groups[f.id].victim.pods) * (f.verdict is Verdict.BLOCKING) for f in shortages}
         self._passed_over = {f.id for f in shortages if groups[f.id].candidates is None}
         self._budget = audit_run.search_work_left
         self._work_per_cause = settings.limits.cause_fix_work
@@ -99,12 +100,18 @@ class FixSearch:
     def _for_cause(self, victims: list[FixProgress]) -> Iterator[None]:
         """Look for a fix that all the victims can use, and then for the best fix for the worst victim."""
         verifier, most_work, (first, *others) = self._verifier, self._work_per_cause, victims
+        # A trial may have to delete or replace every pod that the worst victim has in the snapshot.
+        own = self._settings.limits.existing_pod_fix_work * self._existing_pods[first.finding.id] * (self._budget > 0)
+        self._budget, most_work = self._budget + own, most_work + own
         extra = sum(map(self._allowance, others)) * (self._budget > 0)
         users, before = Counter(key for each in others for key in each.candidates), verifier.work
         shared = [key for key, each in first.candidates.items() if users[key] and not first.is_costly(each)]
-        if extra > most_work:  # Restoring only the nodes that one victim needs would leave most of the others short.
+        has_many = extra > most_work
+        if has_many:  # Restoring only the nodes that one victim needs would leave most of the others short.
             shared.sort(key=lambda key: -len(first.candidates[key].effects))
-        verifier.try_until_one_passes(first, shared, min(most_work, self._left) + extra)
+        passing = verifier.try_until_one_passes(first, shared, min(most_work, self._left) + extra)
+        for each in victims if has_many and passing else ():
+            each.prefer(passing)
         free = min(extra, verifier.work - before)
         self._budget += free
         yield

@@ -100,9 +100,10 @@ class Trial:
         change = one_unavailable(obj, name, waiting)
         if change or not (workload in self._patched_templates and workload.is_daemon and ref != self._victim):
             return change
-        # The pods that the fix frees can fill a node while the DaemonSet's own pod is being replaced there.
         priority = shapes_of(workload, self._snapshot)[0].priority
-        return next(higher_priorities(workload, name, priority, self._snapshot))
+        raised = next(higher_priorities(workload, name, priority, self._snapshot))
+        why = f"Without the priority, the freed pods could fill a node while the pod of {name} is being replaced there."
+        return raised._replace(gives_up=f"{raised.gives_up} {why}")
 
     def fix(self, is_repelled: bool, side_effects: Sequence[Finding] = ()) -> Fix:
         """Write the fix. Set `is_repelled` if the victim waits for pods that repel it to leave."""

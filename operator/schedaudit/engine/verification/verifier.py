@@ -101,14 +101,15 @@ class Verifier:
                     return True
         return False
 
-    def try_until_one_passes(self, progress: FixProgress, keys: Iterable[str], most_work: float) -> None:
-        """Run the trials of these candidates, so that `find_fix` has their results for all who share them."""
+    def try_until_one_passes(self, progress: FixProgress, keys: Iterable[str], most_work: float) -> str:
+        """Return the key of the candidate that passes, or "". `find_fix` then has the results for all its victims."""
         self._work_limit = self.work + most_work
         with suppress(WorkLimitError):
             for key in keys:
                 _, outcome = self._verified(progress.finding, progress.candidates[key], progress.candidates.values())
                 if not outcome.failing:
-                    return
+                    return key
+        return ""
 
     def _record(self, progress: FixProgress, candidate: Candidate) -> bool:
         finding = progress.finding

@@ -12,9 +12,10 @@ from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes import pod_affinity, rollout_strategy
 from schedaudit.fixes.manual_steps import SLOW_RETRY
 from schedaudit.rules import phrases
-from schedaudit.rules.base import Rule, StaticFinding, is_now
+from schedaudit.rules.base import Rule, SharedCause, StaticFinding, is_now
 from schedaudit.scheduler.filters.base import Cause, Obstacle
 from schedaudit.scheduler.filters.inter_pod_affinity import ANTI_AFFINITY_FIELD
+from schedaudit.scheduler.state.long_lists import MANY_TERMS
 from schedaudit.text import listing
 
 _HEAD = MOST_CULPRITS + 1
@@ -75,6 +76,15 @@ class RepelledLabel(Rule):
             f"{', and '.join(clauses)}: this rules out "
             f"{phrases.some_nodes(diagnosis, diagnosis.held_by_others(*self.causes))}"
         )
+
+    def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
+        """Each victim of a long list of terms may meet another term, so the list itself is their cause."""
+        is_repelled = bool(culprits) and culprits[0].cause is Cause.EXISTING_ANTI_AFFINITY
+        holder = diagnosis.state.workloads.get(culprits[0].owner) if is_repelled else None
+        if holder is None or len(shapes_of(holder, diagnosis.state.snapshot)[0].anti_affinity) <= MANY_TERMS:
+            return super().cause(diagnosis, culprits)
+        clause = f"{diagnosis.audience.name(holder.ref)} repels other pods with a long list of anti-affinity terms"
+        return SharedCause((self.name, holder.ref), clause)
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
         if is_now(diagnosis) and diagnosis.led_by(Cause.EXISTING_ANTI_AFFINITY):

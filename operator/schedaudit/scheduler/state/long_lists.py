@@ -14,6 +14,8 @@ from schedaudit.scheduler.state.pod_index import ALWAYS_KEPT, TermIndex
 if TYPE_CHECKING:
     from schedaudit.scheduler.state.placement import Placement
 
+MANY_TERMS = 32
+"""A list of more terms than this is shortened in the relation graph, and reported as one cause."""
 _LISTS_REMEMBERED = 256
 _SHAPES_PER_WORK = 8
 _T = TypeVar("_T", bound=Hashable)
