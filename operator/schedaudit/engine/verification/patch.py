@@ -30,7 +30,7 @@ _MERGE_KEYS = {
 }
 """A strategic merge patch merges these lists item by item, and replaces any other list."""
 _IDENTIFYING_KEYS = ("name", "containerPort", "topologyKey", "key")
-_BYTES_PER_WORK, _WORK_OF_AN_EDIT = 30, 10
+_BYTES_PER_WORK, _WORK_OF_AN_EDIT = 18, 10
 
 
 class EditedObject:
