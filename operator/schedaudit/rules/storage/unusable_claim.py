@@ -141,12 +141,10 @@ class UnusableClaim(Rule):
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
         storage = diagnosis.placement.storage
+        first = "Raise the quota or delete unused claims, and then apply" if _full_quotas(diagnosis) else "Apply"
         for use in storage.claims(diagnosis.pod):
             storage_class = storage.class_of(use.claim) if use.claim and not storage.is_bound(use.claim) else None
             if use.claim is None and not use.is_ephemeral:
-                first = (
-                    "Raise the quota or delete unused claims, and then apply" if _full_quotas(diagnosis) else "Apply"
-                )
                 yield (
                     f"No fix is offered, because only its source says what {use.name} should request. "
                     f"{first} the claim again."

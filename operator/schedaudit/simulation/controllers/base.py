@@ -66,9 +66,10 @@ class ControllerModel(ABC):
 
     def missing(self) -> int:
         gated = sum(1 for pod in self.pending if pod.shape.spec.scheduling_gates)
-        return max(
-            0, self.goal - gated - sum(1 for pod in self.pods if pod not in self.pending and self.is_current(pod))
-        )
+        return max(0, self.goal - gated - self._current_pods_on_nodes())
+
+    def _current_pods_on_nodes(self) -> int:
+        return sum(1 for pod in self.pods if pod not in self.pending and self.is_current(pod))
 
     def fingerprint(self) -> Hashable:
         """Return what decides its next action, apart from its pods."""

@@ -75,6 +75,9 @@ class DeploymentModel(ControllerModel):
     def is_current(self, pod: Pod) -> bool:
         return self._of_pod.get(pod) is self._new
 
+    def _current_pods_on_nodes(self) -> int:
+        return len(self._new.pods) - sum(map(self._new.pods.__contains__, self.pending))
+
     def fingerprint(self) -> Hashable:
         return self.wanted, self._new.hash, self._new.target, *[revision.target for revision in self._old]
 
