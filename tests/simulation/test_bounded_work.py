@@ -260,6 +260,17 @@ def test_a_parallel_stateful_set_under_a_quota_is_placed_in_bulk_and_its_replica
     assert "Lower typo's replicas from 1000 to 432" in [fix.summary for fix in finding.fixes]
 
 
+def test_the_restart_of_a_large_stateful_set_is_simulated_once_for_each_node():
+    store = b.stateful_set("store", 480, parallel=True, cpu="100m")
+    waiting = b.deployment("waiting", cpu="100m")
+    cluster = NODES, b.running(store, *node_names(12) * 40), waiting
+
+    result = b.audit_of(cluster, triggers=["restart"], limits=Limits(workload_work=15_000))
+
+    assert result.skipped == []
+    assert ("store", ["restart"]) in [(each.victim.name, each.triggers) for each in result.findings]
+
+
 def test_the_graph_keeps_the_terms_of_a_long_list_that_select_a_further_workload():
     def selecting(count):
         terms = [b.term({f"k{n}": "x"}) for n in range(count)]

@@ -26,9 +26,10 @@ class Preempted(Rule):
         owner, field = (workload or by).ref, workload.field("spec.priorityClassName") if workload else "spec.priority"
         detail = f"preempts it, with priority {by.shape.priority} against {diagnosis.shape.priority}"
         if workload and is_now(diagnosis) and not diagnosis.audience.hides(owner):
-            model = diagnosis.state.peek(workload)
-            if model.missing() > model.wanted / 2 > 1:  # The number of replicas may be a mistake.
-                detail += f", and wants {model.wanted} pods, of which {model.wanted - model.missing()} fit"
+            state, model = diagnosis.state, diagnosis.state.peek(workload)
+            missing = state.memo.get((Preempted, owner, state.digest), model.missing)  # Hundreds of victims may ask.
+            if missing > model.wanted / 2 > 1:  # The number of replicas may be a mistake.
+                detail += f", and wants {model.wanted} pods, of which {model.wanted - missing} fit"
         return minimal_culprits(diagnosis, own=[Culprit(owner, field, 1, by.shape.spec.priority_class_name, detail)])
 
     def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:

@@ -136,8 +136,12 @@ class ControllerModel(ABC):
     def create_deferred(self) -> None:  # noqa: B027 (most models defer none)
         """Create more of the pods that `creatable` left out, and do nothing else."""
 
+    def kind_of(self, pod: Pod) -> Hashable:
+        """Return a value that is equal for those of its pods that the filters cannot tell apart."""
+        return pod.shape
+
     def queued_like(self, pod: Pod) -> list[Pod]:
-        """Return the queued pods that the filters cannot tell from this one, starting with itself."""
+        """Return the queued pods of this one's kind, starting with itself."""
         return self.state.queue.pods[pod.shape]
 
     def uncreated_like(self, pod: Pod) -> int:

@@ -124,17 +124,22 @@ class StatefulSetModel(ControllerModel):
     def create_deferred(self) -> None:
         self._create_missing()
 
-    def queued_like(self, pod: Pod) -> list[Pod]:
+    def kind_of(self, pod: Pod) -> Hashable:
         """Each of its pods has a shape of its own, since the labels hold the ordinal."""
-        queue, shape = self.state.queue, pod.shape
+        shape = pod.shape
         if shape.demands.has_volumes or _names_ordinals(shape):
+            return shape
+        return id(shape.spec), frozenset(label for label in pod.labels.items() if label[0] not in ORDINAL_LABELS)
+
+    def queued_like(self, pod: Pod) -> list[Pod]:
+        queue, kind = self.state.queue, self.kind_of(pod)
+        if kind is pod.shape:
             return [pod]
         waiting = (each for each in self.pending if each.shape in queue.pods and each.shape not in queue.unschedulable)
-        revision = pod.labels.get(REVISION_HASH)
-        alike = (
-            each for each in waiting if each.shape.spec is shape.spec and each.labels.get(REVISION_HASH) == revision
-        )
-        return [pod, *sorted((each for each in alike if each is not pod), key=ordinal_of)]
+        return [
+            pod,
+            *sorted((each for each in waiting if each is not pod and self.kind_of(each) == kind), key=ordinal_of),
+        ]
 
     def uncreated_like(self, pod: Pod) -> int:
         """Only the ordinals above all its pods count, and only if nothing tells their pods apart."""

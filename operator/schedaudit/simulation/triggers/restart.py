@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from functools import partial
 from itertools import islice
+from operator import attrgetter
 
 from schedaudit.cluster.pod import Pod
 from schedaudit.simulation.controllers.base import ControllerModel
@@ -37,7 +38,9 @@ class Restart(WorkloadTrigger):
                 self.trigger, lambda name: f"{name or 'it'} next runs", start, workload, ties, has_upper_bound=True
             )
             return
-        distinct = {(pod.shape, placement.node_of[pod]): pod for pod in model.bound() if pod in placement.node_of}
+        bound = [pod for pod in model.bound() if pod in placement.node_of]
+        kind_of = model.kind_of if len(bound) > self.limits.pods_placed_singly else attrgetter("shape")
+        distinct = {(kind_of(pod), placement.node_of[pod]): pod for pod in bound}
         is_refused_anyway = headroom and headroom.is_denied and not headroom.is_contested
         for (_, node), pod in islice(distinct.items(), 1 if is_refused_anyway else None):
             describe = partial(_describe, placement.nodes.names[node])
