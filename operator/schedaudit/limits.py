@@ -46,7 +46,10 @@ class Limits:
     pending_pods_under_quota: int = 1000
     """This replaces `pending_pods` where a ResourceQuota counts the pods. A search that reaches it proves nothing."""
     pods_placed_singly: int = 64
-    """If a controller lacks more equal pods than this, they are spread over the nodes that fit, without scores."""
+    """If a controller lacks more equal pods than this, they are spread over the nodes that fit, without scores.
+
+    If it wants more than the nodes have slots, they also preempt on many nodes at once.
+    """
     cases_per_trigger: int = 3
     """A victim is reported in this many cases of one trigger, and in one more if only that one is certain."""
     thorough_victims: int = 30

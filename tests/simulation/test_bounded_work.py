@@ -139,6 +139,25 @@ def preempted_workloads(replicas, **options):
     return [finding for finding in result.findings if finding.rule == "preempted"]
 
 
+@pytest.mark.parametrize("build", [b.deployment, b.stateful_set, b.job])
+@pytest.mark.parametrize("cpu", ["100m", "700m"])
+def test_pods_that_preempt_in_bulk_leave_the_same_workloads_short_as_pods_that_preempt_singly(build, cpu):
+    sizes = ["300m", "900m", "50m"]
+    others = [b.running(b.deployment(f"api-{n}", 2, cpu=sizes[n % 3]), f"n{n % 4 + 1}", "n1") for n in range(6)]
+    agent = b.running(b.daemon_set("agent", cpu="200m", priorityClassName="top"), *node_names(4))
+    classes = b.priority_class("high", 1000), b.priority_class("top", 2000)
+    cluster = b.nodes(4, cpu=6), classes, others, agent, build("typo", 10_000, cpu=cpu, priorityClassName="high")
+
+    def verdicts(limits):
+        result = b.audit_of(cluster, limits=limits)
+        large = (f for f in result.findings if f.victim.name not in ("api-2", "api-5"))  # Those fit in any gap.
+        return result.skipped, [(f.victim.name, f.verdict, f.triggers, f.missing_pods) for f in large]
+
+    bulk = verdicts(Limits())
+    assert bulk == verdicts(Limits(pods_placed_singly=UNLIMITED))
+    assert len(bulk[1]) > 2
+
+
 def test_the_victims_of_a_preemptor_with_a_mistyped_replica_count_name_that_count():
     assert {finding.cause for finding in preempted_workloads(10_000)} == {
         "typo preempts it, with priority 1000 against 0, and wants 10000 pods, of which 480 fit"

@@ -14,7 +14,7 @@ from schedaudit.scheduler.preemption import Cost, candidate_on, why_ineligible
 from schedaudit.scheduler.preemption_table import UNKNOWN, PreemptionTable
 from schedaudit.scheduler.state.topology import Counts, Indices, Mask
 
-_VIOLATIONS, _PODS = Cost._fields.index("violations"), Cost._fields.index("pods")
+_VIOLATIONS, _TOP_PRIORITY, _PODS = map(Cost._fields.index, ("violations", "top_priority", "pods"))
 _REMEMBERED_KINDS_OF_POD = 32
 _NODES_PER_WORK = 50
 
@@ -49,6 +49,13 @@ class PreemptionCandidates:
         candidate = candidate_on(node, self._feasibility, self._use_arithmetic)
         assert candidate is not None
         return candidate.evicted
+
+    def cheapest_by_priority(self) -> list[int]:
+        """List the nodes that tie with the best in violated budgets and in the highest evicted priority."""
+        best = self.nodes
+        for costs in self._costs[: _TOP_PRIORITY + 1]:
+            best = best[costs[best] == costs[best].min()]
+        return list(best.tolist())
 
     def __iter__(self) -> Iterator[int]:
         """Yield the nodes that can be the best of kube-scheduler's random sample, starting with the best of all."""

@@ -21,6 +21,7 @@ from schedaudit.simulation.dependencies import NO_MARGIN, Dependencies
 from schedaudit.simulation.fastpath.competitors import Competitors
 from schedaudit.simulation.fastpath.displacement import Displacement, displace
 from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_namespaces
+from schedaudit.simulation.fastpath.outranked_pods import drop_outranked_pods
 from schedaudit.simulation.fastpath.plain_workloads import PlainWorkloads
 from schedaudit.simulation.proof.certainty import Certainty
 from schedaudit.simulation.reported_cases import ReportedCases
@@ -93,8 +94,10 @@ class Simulation:
             for workload in find_stuck():
                 self._remaining.pop(workload.ref, None)
                 self.dependencies.note_margin(workload, NO_MARGIN)
+            has_few_short = sum(map(self.dependencies.is_short_now, state.touched)) < state.limits.thorough_victims
             self._forget_who_acted()
             self._shorten_queue(acted)
+            drop_outranked_pods(state)
             competitors = Competitors(state)
             self.dependencies.competitors = competitors.refs
             self.dependencies.competitors_shield_others = competitors.are_the_only_pods_preempted_by(None)
@@ -102,7 +105,7 @@ class Simulation:
                 models = [model_of(t)(t, state, competitors) for t in triggers if t is not Trigger.NOW]
                 self._ties = TieSearches(state, self.dependencies, self.other_tie_searches)
                 yield from self._after_now(models, competitors, progress or (lambda done, total: None))
-                for course in self._ties.endings(self.work_limit, self.reported.is_thorough):
+                for course in self._ties.endings(self.work_limit, self.reported.is_thorough and has_few_short):
                     yield from self._new_shortages(course.case, course.short)
         self.dependencies.note_end()
         self.certainty.most_work = state.limits.search_work_after(state.placement.work - started)

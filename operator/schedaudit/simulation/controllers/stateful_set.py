@@ -39,8 +39,8 @@ class StatefulSetModel(ControllerModel):
         self._revision = current_revision(workload)
         self.wanted = wanted_replicas(workload, self._spec.replicas)
         self._by_ordinal = {ordinal_of(pod): pod for pod in self.pods}
-        self._is_updated = False
-        """This is set once no pod is found to be outdated, and only a rollout changes that."""
+        self._is_updated = not any(map(self.is_outdated, self.pods))
+        """This is set once no pod is outdated, and only a rollout changes that."""
         self._retired: dict[int, Pod] = {}
         """Pods below the partition come back as they were."""
 
@@ -58,6 +58,11 @@ class StatefulSetModel(ControllerModel):
 
     def is_current(self, pod: Pod) -> bool:
         return 0 <= ordinal_of(pod) - self._spec.first_ordinal < self.wanted and not self.is_outdated(pod)
+
+    def _current_pods_on_nodes(self) -> int:
+        if not self._is_updated:
+            return super()._current_pods_on_nodes()
+        return sum(map(self._ordinals.__contains__, self._by_ordinal)) - sum(map(self.is_current, self.pending))
 
     def is_settled(self) -> bool:
         return not self.pending and len(self.pods) == self.wanted and all(map(self.is_current, self.pods))

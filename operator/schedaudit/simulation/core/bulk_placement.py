@@ -3,6 +3,8 @@
 from collections.abc import Callable
 
 from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.preemption_candidates import PreemptionCandidates
+from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.state import SimulationState
 
 
@@ -30,5 +32,34 @@ def bulk_step(pod: Pod, state: SimulationState) -> Callable[[], None] | None:
             model.fill(nodes[len(waiting) :].tolist())
         for each, node in zip(waiting, nodes.tolist(), strict=False):
             state.bind(each, node)
+
+    return step
+
+
+def insatiable_model(pod: Pod, state: SimulationState) -> ControllerModel | None:
+    """Return the pod's controller if it wants more such pods than the nodes have slots, and only room limits them."""
+    workload, demands, placement = state.workloads.of(pod), pod.shape.demands, state.placement
+    model = state.models.get(workload.ref) if workload else None
+    uncreated = state.quotas.allowed(pod.shape, model.uncreated_like(pod)) if model else 0
+    if model is None or uncreated <= state.limits.pods_placed_singly:
+        return None
+    if uncreated + len(model.pods) - len(model.pending) < placement.nodes.allocatable("pods").sum():
+        return None
+    if demands.has_volumes or demands.may_use_devices or placement.nominees or state.feasibility(pod).dependencies:
+        return None
+    return model
+
+
+def bulk_preemption(pod: Pod, candidates: PreemptionCandidates, state: SimulationState) -> Callable[[], None] | None:
+    """Return a step in which this pod and those that would follow it preempt on all the cheapest nodes."""
+    if not (model := insatiable_model(pod, state)):
+        return None
+    cheapest, most = candidates.cheapest_by_priority(), state.quotas.allowed(pod.shape, model.uncreated_like(pod))
+
+    def step() -> None:
+        state.evict_for(pod, [each for node in cheapest for each in candidates.evicted_from(node)])
+        first, *others = state.capacity(pod).nodes_for(most).tolist()
+        model.fill(others)
+        state.bind(pod, first)
 
     return step

@@ -255,6 +255,10 @@ class SimulationState:
 
     def preempt(self, pod: Pod, node: int, evicted: list[Pod]) -> None:
         """The node is reserved for the pod while the preempted pods leave, so this can be one step."""
+        self.evict_for(pod, evicted)
+        self.bind(pod, node)
+
+    def evict_for(self, pod: Pod, evicted: list[Pod]) -> None:
         for other in evicted:
             if not other.terminating:
                 self.delete(other)
@@ -262,7 +266,6 @@ class SimulationState:
                     self.undo.assign(model, "preempted_by", pod)
                     self.ever_preempted.add(model.workload.ref)
         self.finish(other if other.terminating else replace(other, terminating=True) for other in evicted)
-        self.bind(pod, node)
 
     def _release_quota(self, pod: Pod) -> None:
         self.quotas.charge(pod.shape, -1)

@@ -8,7 +8,7 @@ from itertools import combinations
 from schedaudit.apiserver.denial import Denier
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
-from schedaudit.simulation.core.bulk_placement import bulk_step
+from schedaudit.simulation.core.bulk_placement import bulk_preemption, bulk_step
 from schedaudit.simulation.core.decisions import Branching, Decisions
 from schedaudit.simulation.core.eviction import may_evict
 from schedaudit.simulation.core.queue import QueueingHint
@@ -76,8 +76,9 @@ def placements(decisions: Decisions) -> Iterator[Step]:
             continue
         decisions.choices += decision.least
         ahead = state.last_tried = pod
-        if decisions.branching is Branching.NONE and not decision.preemption and (bulk := bulk_step(pod, state)):
-            yield bulk
+        if decisions.branching is Branching.NONE:
+            bulk = bulk_preemption(pod, decision.preemption, state) if decision.preemption else bulk_step(pod, state)
+            yield from filter(None, [bulk])
         for node in map(int, decision.nodes):
             if decision.preemption:
                 yield partial(state.preempt, pod, node, decision.preemption.evicted_from(node))
