@@ -16,7 +16,7 @@ from schedaudit.scheduler.state.topology import Counts, Indices, Mask
 
 _VIOLATIONS, _TOP_PRIORITY, _PODS = map(Cost._fields.index, ("violations", "top_priority", "pods"))
 _REMEMBERED_KINDS_OF_POD = 32
-_NODES_PER_WORK = 50
+_NODES_PER_WORK, _PODS_PER_WORK = 50, 4
 
 
 class _KnownCosts:
@@ -48,6 +48,7 @@ class PreemptionCandidates:
     def evicted_from(self, node: int) -> list[Pod]:
         candidate = candidate_on(node, self._feasibility, self._use_arithmetic)
         assert candidate is not None
+        self._placement.work += len(self._placement.residents[node]) // _PODS_PER_WORK
         return candidate.evicted
 
     def cheapest_by_priority(self) -> list[int]:

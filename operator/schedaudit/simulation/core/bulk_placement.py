@@ -1,8 +1,9 @@
 """A controller may want thousands of equal pods. This module places them in one step, on nodes that surely fit."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 
 from schedaudit.cluster.pod import Pod
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.scheduler.preemption_candidates import PreemptionCandidates
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.state import SimulationState
@@ -10,8 +11,7 @@ from schedaudit.simulation.core.state import SimulationState
 
 def bulk_step(pod: Pod, state: SimulationState) -> Callable[[], None] | None:
     """Return a step that places this pod with those that would follow it, or None if they are few or hard to place."""
-    queued, workload = state.queue.pods[pod.shape], state.workloads.of(pod)
-    model = state.models.get(workload.ref) if workload else None
+    queued, model = state.queue.pods[pod.shape], _model_of(pod, state)
     uncreated = model.uncreated_like(pod) if model else 0
     if model and not uncreated and len(state.queue.pods) > state.limits.pods_placed_singly:
         queued = model.queued_like(pod)
@@ -36,10 +36,22 @@ def bulk_step(pod: Pod, state: SimulationState) -> Callable[[], None] | None:
     return step
 
 
+def refused_alike(pod: Pod, state: SimulationState) -> Iterable[PodShape]:
+    """Return the shape of a pod that fits no node, and those of a large workload's other queued pods of its kind."""
+    model = _model_of(pod, state)
+    if model is None or model.wanted <= state.limits.pods_placed_singly or state.placement.nominees:
+        return [pod.shape]
+    return dict.fromkeys(each.shape for each in model.queued_like(pod))
+
+
+def _model_of(pod: Pod, state: SimulationState) -> ControllerModel | None:
+    workload = state.workloads.of(pod)
+    return state.models.get(workload.ref) if workload else None
+
+
 def insatiable_model(pod: Pod, state: SimulationState) -> ControllerModel | None:
     """Return the pod's controller if it wants more such pods than the nodes have slots, and only room limits them."""
-    workload, demands, placement = state.workloads.of(pod), pod.shape.demands, state.placement
-    model = state.models.get(workload.ref) if workload else None
+    model, demands, placement = _model_of(pod, state), pod.shape.demands, state.placement
     uncreated = state.quotas.allowed(pod.shape, model.uncreated_like(pod)) if model else 0
     if model is None or uncreated <= state.limits.pods_placed_singly:
         return None

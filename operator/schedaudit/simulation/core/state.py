@@ -157,6 +157,7 @@ class SimulationState:
             self.queue.push(pod)
 
     def create(self, pod: Pod) -> None:
+        self.placement.work += 2
         self.undo.assign(self, "pods_made", self.pods_made + 1)
         self.quotas.charge(pod.shape, 1)
         self.quotas.charge_claims(pod, self.placement.storage)

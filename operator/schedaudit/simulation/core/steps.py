@@ -8,7 +8,7 @@ from itertools import combinations
 from schedaudit.apiserver.denial import Denier
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
-from schedaudit.simulation.core.bulk_placement import bulk_preemption, bulk_step
+from schedaudit.simulation.core.bulk_placement import bulk_preemption, bulk_step, refused_alike
 from schedaudit.simulation.core.decisions import Branching, Decisions
 from schedaudit.simulation.core.eviction import may_evict
 from schedaudit.simulation.core.queue import QueueingHint
@@ -72,7 +72,8 @@ def placements(decisions: Decisions) -> Iterator[Step]:
             return
         decision = decisions.on(pod)
         if isinstance(decision, QueueingHint):
-            state.queue.mark_unschedulable(pod.shape, decision)
+            for shape in refused_alike(pod, state):
+                state.queue.mark_unschedulable(shape, decision)
             continue
         decisions.choices += decision.least
         ahead = state.last_tried = pod
