@@ -53,17 +53,18 @@ class PreemptionCandidates:
 
     def cheapest_by_priority(self) -> list[int]:
         """List the nodes that tie with the best in violated budgets and in the highest evicted priority."""
+        return self._cheapest_in(self._costs[: _TOP_PRIORITY + 1])
+
+    def _cheapest_in(self, fields: Counts) -> list[int]:
         best = self.nodes
-        for costs in self._costs[: _TOP_PRIORITY + 1]:
+        for costs in fields:
             best = best[costs[best] == costs[best].min()]
         return list(best.tolist())
 
     def __iter__(self) -> Iterator[int]:
         """Yield the nodes that can be the best of kube-scheduler's random sample, starting with the best of all."""
-        best = self.nodes
-        for costs in self._costs:
-            best = best[costs[best] == costs[best].min()]
-        yield from best.tolist()
+        best = self._cheapest_in(self._costs)
+        yield from best
         # A node can win if it fills a sample together with those that are no better.
         ranked = self.nodes[np.lexsort(self._costs[::-1, self.nodes])]
         if len(ranked) > self._sample_size:
