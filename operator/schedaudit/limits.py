@@ -44,7 +44,10 @@ class Limits:
     pending_pods: int = 16
     """A controller creates no more pods of one shape while this many are Pending, so it can want a million."""
     pending_pods_under_quota: int = 1000
-    """This replaces `pending_pods` where a ResourceQuota counts the pods. A search that reaches it proves nothing."""
+    """Where a ResourceQuota counts the pods, all that it admits are created, unless more than this would be Pending.
+
+    A search in which that happens proves nothing.
+    """
     pods_placed_singly: int = 64
     """If a controller lacks more equal pods than this, they are spread over the nodes that fit, without scores.
 

@@ -345,14 +345,20 @@ class Diagnosis:
         return [refusal.subject for refusal in self.refusals(Cause.RESOURCES)]
 
     def _obstacles(self, refusal: Refusal, node: int) -> list[Obstacle]:
-        obstacles = self.feasibility.obstacles(refusal, node)
-        if refusal.cause is Cause.SPREAD:
+        if refusal.cause is not Cause.SPREAD:
+            return self.feasibility.obstacles(refusal, node)
+        skew = refusal.subject
+        domain = int(self.nodes.topology(skew.spread.topology_key).ids[node])
+
+        def find() -> list[Obstacle]:
             # The victim's own pods are meant to count. Others are obstacles only if it would hold without them.
+            obstacles = self.feasibility.obstacles(refusal, node)
             others = [o for o in obstacles if self.owner_of(o) != self.victim.ref]
-            skew = refusal.subject
-            own = skew.counts[self.nodes.topology(skew.spread.topology_key).ids[node]] - len(others)
-            obstacles = [o for o in obstacles if o.owner is None] + (others if own <= skew.most else [])
-        return obstacles
+            own = skew.counts[domain] - len(others)
+            return [o for o in obstacles if o.owner is None] + (others if own <= skew.most else [])
+
+        # A pod that is nominated for a node counts on that node alone.
+        return find() if self.placement.nominees else self.memo.get((id(refusal), domain), find, refusal)
 
     @property
     def leading(self) -> list[Obstacle]:

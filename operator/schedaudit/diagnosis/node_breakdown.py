@@ -67,6 +67,8 @@ def _clauses(
         numbers = np.flatnonzero(nodes)
         if refusal.cause is Cause.RESOURCES and len(numbers):  # Only the node with most free is described.
             numbers = numbers[[feasibility.placement.free[refusal.subject[0]][numbers].argmax()]]
+        elif refusal.cause is Cause.SPREAD:  # The constraint is described, and that is the same on every node.
+            numbers = numbers[:1]
         for node in numbers[:_MOST_SAMPLED].tolist():
             for obstacle in feasibility.obstacles(refusal, node):
                 if obstacle.cause is Cause.TAINT:

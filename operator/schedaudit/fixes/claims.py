@@ -28,7 +28,8 @@ def _unbound(diagnosis: Diagnosis) -> list[PersistentVolumeClaim]:
     """List the unbound claims of all the victim's Pending pods."""
     storage = diagnosis.placement.storage
     uses = (use for pod in (diagnosis.pod, *diagnosis.model.pending) for use in storage.claims(pod))
-    return list({use.name: use.claim for use in uses if use.claim and not storage.is_bound(use.claim)}.values())
+    unbound = ((use.name, use.claim) for use in uses if use.claim and not storage.is_bound(use.claim))
+    return diagnosis.memo.get((_unbound, diagnosis.pod), lambda: list(dict(unbound).values()))
 
 
 def _as_new(claim: PersistentVolumeClaim) -> PersistentVolumeClaim:

@@ -47,12 +47,15 @@ class Request(NamedTuple):
 
 
 def largest(workload: Workload, resource: str) -> Request | None:
-    stated = (
-        Request(workload, path_of(f"spec.{field}.resources"), container, resource, amount)
-        for field, container in written(workload).spec.all_containers()
-        if (amount := container_requests(container).get(resource))
-    )
-    return max(stated, key=lambda request: request.amount, default=None) if resource in ROUNDING else None
+    def find() -> tuple[str, Container, int] | None:
+        containers = written(workload).spec.all_containers()
+        stated = ((field, each, container_requests(each).get(resource, 0)) for field, each in containers)
+        return max((each for each in stated if each[2]), key=lambda each: each[2], default=None)
+
+    if resource not in ROUNDING or not (found := workload.memo.get((largest, resource), find)):
+        return None
+    field, container, amount = found
+    return Request(workload, path_of(f"spec.{field}.resources"), container, resource, amount)
 
 
 def _lacking(diagnosis: Diagnosis) -> Iterator[Request]:

@@ -16,6 +16,8 @@ from schedaudit.scheduler.state.topology import Counts, Indices, Mask
 
 _VIOLATIONS, _TOP_PRIORITY, _PODS = map(Cost._fields.index, ("violations", "top_priority", "pods"))
 _REMEMBERED_KINDS_OF_POD = 32
+_FEWEST_NODES_FOR_TABLE = 3
+"""The table takes as long for one node as for hundreds."""
 _NODES_PER_WORK, _PODS_PER_WORK = 50, 4
 
 
@@ -131,6 +133,8 @@ class PreemptionCandidates:
         np.copyto(self._costs, known.costs, where=nodes)
 
     def _by_arithmetic(self, needs: dict[str, int], nodes: Indices) -> Counts:
+        if len(nodes) < _FEWEST_NODES_FOR_TABLE:
+            return self._by_filters(nodes)
         placement = self._placement
         placement.work += len(nodes) // _NODES_PER_WORK
         table = PreemptionTable.below(self._feasibility.pod.shape.priority, placement)

@@ -21,8 +21,8 @@ from schedaudit.simulation.dependencies import NO_MARGIN, Dependencies
 from schedaudit.simulation.fastpath.competitors import Competitors
 from schedaudit.simulation.fastpath.displacement import Displacement, displace
 from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_namespaces
-from schedaudit.simulation.fastpath.outranked_pods import drop_outranked_pods
 from schedaudit.simulation.fastpath.plain_workloads import PlainWorkloads
+from schedaudit.simulation.fastpath.shorter_queue import shorten_queue
 from schedaudit.simulation.proof.certainty import Certainty
 from schedaudit.simulation.reported_cases import ReportedCases
 from schedaudit.simulation.shortage import Shortage
@@ -96,8 +96,7 @@ class Simulation:
                 self.dependencies.note_margin(workload, NO_MARGIN)
             has_few_short = sum(map(self.dependencies.is_short_now, state.touched)) < state.limits.thorough_victims
             self._forget_who_acted()
-            self._shorten_queue(acted)
-            drop_outranked_pods(state)
+            shorten_queue(state, acted)
             competitors = Competitors(state)
             self.dependencies.competitors = competitors.refs
             self.dependencies.competitors_shield_others = competitors.are_the_only_pods_preempted_by(None)
@@ -114,9 +113,7 @@ class Simulation:
         """Every other trigger starts from here, so a workload that takes too much work is left where it is."""
         state, spent = self.state, Counter[Ref]()
         before = state.placement.work
-        for step in likeliest_steps(state):
-            if state.placement.work > self.work_limit:
-                raise WorkLimitError
+        for step in likeliest_steps(state, self.work_limit):
             step()
             workload = state.last_tried and state.workloads.of(state.last_tried)
             if workload and workload.ref not in state.abandoned:
@@ -158,15 +155,6 @@ class Simulation:
         else:
             case.start(state)
         settle(state)
-
-    def _shorten_queue(self, workloads: Iterable[Workload]) -> None:
-        """Each pod of a StatefulSet is retried by itself, so only the first few go on competing for what is freed."""
-        state = self.state
-        for workload in workloads:
-            shapes = dict.fromkeys(pod.shape for pod in sorted(state.model(workload).pending, key=lambda pod: pod.name))
-            for shape in list(shapes)[state.limits.pending_pods :] if not workload.is_daemon else ():
-                for pod in list(state.queue.pods.get(shape, ())):
-                    state.queue.remove(pod)
 
     def _forget_who_acted(self) -> None:
         state = self.state

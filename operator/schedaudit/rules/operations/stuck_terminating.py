@@ -12,7 +12,7 @@ from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.rules.base import Rule, StaticFinding
 from schedaudit.rules.nodes.dead_node_findings import blaming_nodes
 from schedaudit.scheduler.filters.base import Cause, Refusal
-from schedaudit.simulation.controllers.stateful_set import ordinal_of
+from schedaudit.simulation.controllers.ordinals import ordinal_of
 from schedaudit.snapshot.workload import Workload
 
 

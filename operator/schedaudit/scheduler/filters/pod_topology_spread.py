@@ -58,11 +58,12 @@ class PodTopologySpread(Filter):
             yield Obstacle(refusal.cause, None, skew.field, key, f"spreads over {key}, a label that the node lacks")
             return
         detail = f"allows a skew of {spread.max_skew} over {key}, where the emptiest domain holds {skew.least}"
-        yield Obstacle(Cause.SPREAD, None, skew.field, str(spread.pods), detail)
+        selector = str(spread.pods)
+        yield Obstacle(Cause.SPREAD, None, skew.field, selector, detail)
+        detail = f"carries {selector}, which the spread over {key} counts"
         for counted in placement.counted_near(placement.selected(spread.pods, with_terminating=False), key, node):
             if skew.topology.has[placement.node_of[counted]]:
-                detail = f"carries {spread.pods}, which the spread over {key} counts"
-                yield Obstacle(Cause.SPREAD, counted, LABELS, str(spread.pods), detail)
+                yield Obstacle(Cause.SPREAD, counted, LABELS, selector, detail)
 
     def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:
         for refusal in (r for r in refusals if r.cause is Cause.SPREAD):

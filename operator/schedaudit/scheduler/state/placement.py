@@ -223,8 +223,8 @@ class Placement:
     def add_nodes(self, more: Sequence[Node]) -> None:
         """Add empty nodes until the enclosing fork ends."""
         undo, nodes = self.undo, self._nodes_with(more)
-        undo.record(self.pod_counts.forget)
-        self.pod_counts.forget()
+        undo.record(self.pod_counts.forget_domains)
+        self.pod_counts.forget_domains()
         undo.assign(self, "nodes", nodes)
         undo.assign(self, "residents", self.residents + [{} for _ in more])
         undo.assign(self, "signatures", np.concatenate((self.signatures, np.zeros(len(more), dtype=np.int64))))

@@ -48,6 +48,9 @@ class PodCounts:
             np.add.at(counts, topology.ids[list(self.by_node)], list(self.by_node.values()))
         return counts
 
+    def forget_domains(self) -> None:
+        self._by_domain.clear()
+
     def present(self, topology: Topology) -> Mask:
         """Return the nodes in whose domain a counted pod runs."""
         occupied = self.by_domain(topology) > 0
@@ -72,6 +75,11 @@ class PodCountsCache:
     def forget(self) -> None:
         self._journal.clear()
         self._counts.clear()
+
+    def forget_domains(self) -> None:
+        """Call this when nodes are appended, or taken away again. The counts by node stay valid."""
+        for counted in self._counts.values():
+            counted.forget_domains()
 
     def get(
         self, key: Hashable, candidates: Callable[[], Iterable[PodShape]], weigh: Weigh, with_terminating: bool = True

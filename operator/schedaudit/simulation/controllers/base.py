@@ -126,9 +126,11 @@ class ControllerModel(ABC):
         due = min(lacking, limits.pending_pods - pending)
         if due < lacking and any(state.quotas.counting(shape)):
             # Pending pods use up a quota, which can make the API server refuse other workloads' pods.
-            due = min(lacking, limits.pending_pods_under_quota - pending)
-            if due < state.quotas.allowed(shape, lacking):
+            most = limits.pending_pods_under_quota - pending
+            if most < state.quotas.allowed(shape, lacking):  # Even that many would leave the quota with room.
                 self.undo.assign(state, "understates_quota_use", True)
+            else:
+                due = min(lacking, most)
         if self.has_deferred_pods != (due < lacking):
             self.undo.assign(self, "has_deferred_pods", due < lacking)
         return due
@@ -139,6 +141,11 @@ class ControllerModel(ABC):
     def kind_of(self, pod: Pod) -> Hashable:
         """Return a value that is equal for those of its pods that the filters cannot tell apart."""
         return pod.shape
+
+    @property
+    def creates_different_pods(self) -> bool:
+        """This is true if, once a Pending pod is placed, the next may be more than another of the same."""
+        return False
 
     def queued_like(self, pod: Pod) -> list[Pod]:
         """Return the queued pods of this one's kind, starting with itself."""

@@ -76,7 +76,11 @@ class DeploymentModel(ControllerModel):
         return self._of_pod.get(pod) is self._new
 
     def _current_pods_on_nodes(self) -> int:
-        return len(self._new.pods) - sum(map(self._new.pods.__contains__, self.pending))
+        return len(self._new.pods) - self._pending_in(self._new)
+
+    def _pending_in(self, revision: Revision) -> int:
+        has_all = len(revision.pods) == len(self.pods)
+        return len(self.pending) if has_all else len(self.pending.keys() & revision.pods.keys())
 
     def fingerprint(self) -> Hashable:
         return self.wanted, self._new.hash, self._new.target, *[revision.target for revision in self._old]
@@ -120,7 +124,7 @@ class DeploymentModel(ControllerModel):
         return changed
 
     def _available(self, revision: Revision) -> int:
-        return min(revision.target, len(revision.pods) - sum(1 for pod in self.pending if pod in revision.pods))
+        return min(revision.target, len(revision.pods) - self._pending_in(revision))
 
     def _grow_new(self, surge: int) -> bool:
         spare = self.wanted + surge - sum(r.target for r in self._old) - self._new.target
@@ -154,7 +158,7 @@ class DeploymentModel(ControllerModel):
             )
         elif excess < 0:
             admitted = self.admitted(revision.template)
-            shape, pending = self._shape_of(revision), sum(1 for pod in self.pending if pod in revision.pods)
+            shape, pending = self._shape_of(revision), self._pending_in(revision)
             for _ in range(self.creatable(-excess, pending, shape)):
                 pod = self.new_pod(shape)
                 if not self.create(pod, admitted):

@@ -11,14 +11,11 @@ from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.base import NEXT_REVISION, REVISION_HASH, resolve
 from schedaudit.cluster.workloads.stateful_set import ORDINAL_LABELS, StatefulSet
 from schedaudit.scheduler.features import Feature
+from schedaudit.scheduler.state.pod_index import REPELS
 from schedaudit.simulation.controllers.base import ControllerModel, wanted_replicas
+from schedaudit.simulation.controllers.ordinals import PodsByOrdinal, ordinal_of
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
-
-
-def ordinal_of(pod: Pod) -> int:
-    suffix = pod.name.rpartition("-")[2]
-    return int(suffix) if suffix.isdecimal() else -1
 
 
 def _names_ordinals(shape: PodShape) -> bool:
@@ -38,7 +35,7 @@ class StatefulSetModel(ControllerModel):
         self._is_ordered = self._spec.pod_management_policy != "Parallel"
         self._revision = current_revision(workload)
         self.wanted = wanted_replicas(workload, self._spec.replicas)
-        self._by_ordinal = {ordinal_of(pod): pod for pod in self.pods}
+        self._by_ordinal = PodsByOrdinal(self.pods, self._ordinals, self.undo)
         self._is_updated = not any(map(self.is_outdated, self.pods))
         """This is set once no pod is outdated, and only a rollout changes that."""
         self._retired: dict[int, Pod] = {}
@@ -62,7 +59,7 @@ class StatefulSetModel(ControllerModel):
     def _current_pods_on_nodes(self) -> int:
         if not self._is_updated:
             return super()._current_pods_on_nodes()
-        return sum(map(self._ordinals.__contains__, self._by_ordinal)) - sum(map(self.is_current, self.pending))
+        return self._by_ordinal.wanted_count - sum(map(self.is_current, self.pending))
 
     def is_settled(self) -> bool:
         return not self.pending and len(self.pods) == self.wanted and all(map(self.is_current, self.pods))
@@ -108,6 +105,10 @@ class StatefulSetModel(ControllerModel):
         pods = (self._by_ordinal.get(each) for each in self._ordinals_with_claims if each in self._ordinals)
         return any(pod is None or pod in self.pending or self.is_outdated(pod) for pod in pods)
 
+    def scale_to(self, replicas: int) -> None:
+        super().scale_to(replicas)
+        self._by_ordinal.want(self._ordinals)
+
     def start_rollout(self) -> None:
         self.undo.assign(self, "_revision", NEXT_REVISION)
         self.undo.assign(self, "_is_updated", False)
@@ -118,11 +119,11 @@ class StatefulSetModel(ControllerModel):
         # A Pending pod beyond the replicas does not hold up its own deletion.
         if self._is_ordered and (self.leaving or any(ordinal_of(pod) in ordinals for pod in self.pending)):
             return
-        condemned = sorted(filterfalse(ordinals.__contains__, self._by_ordinal), reverse=True)
-        if self._is_ordered and len(self._by_ordinal) - len(condemned) < self.wanted:
+        condemned = self._by_ordinal.condemned()
+        if self._is_ordered and self._by_ordinal.wanted_count < self.wanted:
             return
-        for ordinal in condemned[: 1 if self._is_ordered else None]:
-            self.state.delete(self._by_ordinal[ordinal])
+        for pod in condemned[: 1 if self._is_ordered else None]:
+            self.state.delete(pod)
         if not (condemned and self._is_ordered):
             self._update()
 
@@ -135,6 +136,18 @@ class StatefulSetModel(ControllerModel):
         if shape.demands.has_volumes or _names_ordinals(shape):
             return shape
         return id(shape.spec), frozenset(label for label in pod.labels.items() if label[0] not in ORDINAL_LABELS)
+
+    @property
+    def creates_different_pods(self) -> bool:
+        index, (next_pod, *_) = self.state.placement.index, self.next_pods()
+        return bool(
+            self._strategy.type == "OnDelete"
+            or self._strategy.partition
+            or self.kind_of(next_pod) is next_pod.shape
+            or index.terms[REPELS].naming(ORDINAL_LABELS)
+            or index.with_long_anti_affinity
+            or any(self.state.quotas.counting(next_pod.shape))  # Each pod that is placed lets it use more of the quota.
+        )
 
     def queued_like(self, pod: Pod) -> list[Pod]:
         queue, kind = self.state.queue, self.kind_of(pod)
@@ -150,49 +163,47 @@ class StatefulSetModel(ControllerModel):
         """Only the ordinals above all its pods count, and only if nothing tells their pods apart."""
         if pod.uid or self.wanted - len(self.pods) <= 1 or self.leaving or self.denial or self._strategy.partition:
             return 0
-        ordinal, uncreated = ordinal_of(pod), self._uncreated
-        has_gaps = len(self._by_ordinal) != uncreated.start - self._spec.first_ordinal
-        if has_gaps or max(self._ordinals_with_claims, default=-1) >= ordinal or _names_ordinals(pod.shape):
+        ordinal = ordinal_of(pod)
+        if self._by_ordinal.has_gaps or max(self._ordinals_with_claims, default=-1) >= ordinal:
             return 0
-        is_first = ordinal == min(map(ordinal_of, self.pending)) and self.is_current(pod)
-        return len(uncreated) if is_first and (len(self.pending) == 1 or not self._is_ordered) else 0
-
-    @property
-    def _uncreated(self) -> range:
-        return range(max(self._by_ordinal, default=self._ordinals.start - 1) + 1, self._ordinals.stop)
+        is_first = all(ordinal_of(each) >= ordinal for each in self.pending) and self.is_current(pod)
+        if not is_first or (self._is_ordered and len(self.pending) > 1) or _names_ordinals(pod.shape):
+            return 0
+        return self.wanted - self._by_ordinal.wanted_count
 
     def _further_pods(self, number: int) -> list[Pod]:
-        pods = {ordinal: self._pod(ordinal, self._revision) for ordinal in self._uncreated[:number]}
-        self.undo.assign(self, "_by_ordinal", self._by_ordinal | pods)
-        return list(pods.values())
+        pods = [self._pod(ordinal, self._revision) for ordinal in islice(self._by_ordinal.absent(), number)]
+        self._by_ordinal.add(pods)
+        return pods
 
     def _create_missing(self) -> None:
         still_leaving = {ordinal_of(pod) for pod in self.leaving}
         for ordinal in self._due_in_order(still_leaving) if self._is_ordered else self._due_in_parallel(still_leaving):
-            if ordinal not in self._by_ordinal and ordinal not in still_leaving:
+            if not self._by_ordinal.get(ordinal) and ordinal not in still_leaving:
                 pod = self._pod(ordinal, self._revision)
                 if not self.create(pod, self.admitted()):
                     return
-                self.undo.put(self._by_ordinal, ordinal, pod)
-            if self._is_ordered and (ordinal in still_leaving or self._by_ordinal[ordinal] in self.pending):
+                self._by_ordinal.add([pod])
+            if self._is_ordered and (ordinal in still_leaving or self._by_ordinal.get(ordinal) in self.pending):
                 return
 
     def _due_in_order(self, still_leaving: set[int]) -> range:
         """Skip the first ordinals, whose pods all have a node."""
         ordinals = self._ordinals
-        absent = next(filterfalse(self._by_ordinal.__contains__, ordinals), ordinals.stop)
+        absent = next(self._by_ordinal.absent(), ordinals.stop)
         waiting = (each for each in (*still_leaving, *map(ordinal_of, self.pending)) if each in ordinals)
         return range(min([absent, *waiting]), ordinals.stop)
 
     def _due_in_parallel(self, still_leaving: set[int]) -> list[int]:
         """The limit on Pending pods leaves out those that may fit elsewhere, for their volumes or older revision."""
-        ordinals, taken = self._ordinals, self._by_ordinal.keys() | still_leaving
-        unique = self._ordinals_with_claims.union(filter(self._is_held_back, self._retired))
-        due = [ordinal for ordinal in unique - taken if ordinal in ordinals]
-        if lacking := len(ordinals) - len(due) - sum(map(ordinals.__contains__, taken)):
-            pending = sum(ordinal_of(pod) not in unique for pod in self.pending)
-            count = self.creatable(lacking, pending, self.admitted().shape(self._revision, ordinals.start))
-            due += islice(filterfalse((taken | unique).__contains__, ordinals), max(0, count))
+        pods, held_back = self._by_ordinal, self._retired if self._strategy.partition else ()
+        unique = self._ordinals_with_claims.union(filter(self._is_held_back, held_back))
+        set_aside = pods.absent_among(unique | still_leaving)
+        due = list(set_aside - still_leaving)
+        if lacking := self.wanted - pods.wanted_count - len(set_aside):
+            pending = len(self.pending) - sum(pods.get(ordinal) in self.pending for ordinal in unique)
+            count = self.creatable(lacking, pending, self.admitted().shape(self._revision, self._spec.first_ordinal))
+            due += islice(filterfalse(set_aside.__contains__, pods.absent()), max(0, count))
         return sorted(due)
 
     def _update(self) -> None:
@@ -216,5 +227,5 @@ class StatefulSetModel(ControllerModel):
 
     def note_deleted(self, pod: Pod) -> None:
         super().note_deleted(pod)
-        self.undo.drop(self._by_ordinal, ordinal_of(pod))
+        self._by_ordinal.remove(pod)
         self.undo.put(self._retired, ordinal_of(pod), pod)

@@ -1,5 +1,6 @@
 """This module lists what the scheduler may do with one pod."""
 
+import math
 from collections.abc import Hashable, Iterable
 from enum import Enum, auto
 from typing import NamedTuple
@@ -36,9 +37,11 @@ class Choices(NamedTuple):
 
 
 class Decisions:
-    def __init__(self, state: SimulationState, branching: Branching) -> None:
+    def __init__(self, state: SimulationState, branching: Branching, work_limit: float = math.inf) -> None:
         self.state = state
         self.branching = branching
+        self.work_limit = work_limit
+        """No pod is tried once `Placement.work` is above this."""
         self.choices = 0
         """The steps so far had at least this many nodes to choose from, all of which a full search must try."""
 

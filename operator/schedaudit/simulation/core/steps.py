@@ -40,19 +40,23 @@ def next_steps(decisions: Decisions) -> Iterator[Step]:
 def settle(state: SimulationState, work_limit: float = math.inf) -> int:
     """Take the likeliest step until there is none, and return how many that took."""
     count = 0
-    for step in likeliest_steps(state):
-        if state.placement.work > work_limit:
-            raise WorkLimitError
+    for step in likeliest_steps(state, work_limit):
         step()
         count += 1
     return count
 
 
-def likeliest_steps(state: SimulationState) -> Iterator[Step]:
+def likeliest_steps(state: SimulationState, work_limit: float) -> Iterator[Step]:
     """Yield one step after another. The caller takes each, or otherwise changes the state, before asking again."""
-    decisions = Decisions(state, Branching.NONE)
+    decisions = Decisions(state, Branching.NONE, work_limit)
     while step := next(next_steps(decisions), None):
+        _check_work(decisions)
         yield step
+
+
+def _check_work(decisions: Decisions) -> None:
+    if decisions.state.placement.work > decisions.work_limit:
+        raise WorkLimitError
 
 
 def controller_steps(decisions: Decisions) -> Iterator[Step]:
@@ -70,6 +74,7 @@ def placements(decisions: Decisions) -> Iterator[Step]:
     for pod in state.queue.to_try():
         if ahead and _surely_precedes(ahead, pod, decisions.branching):
             return
+        _check_work(decisions)  # Many pods may be refused before there is a step.
         decision = decisions.on(pod)
         if isinstance(decision, QueueingHint):
             for shape in refused_alike(pod, state):

@@ -13,7 +13,6 @@ from schedaudit.cluster.affinity_terms import Term
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.scheduler.filters.dependency import Dependency
 from schedaudit.scheduler.state.long_lists import first_terms_selecting
 from schedaudit.scheduler.state.placement import Placement
@@ -182,4 +181,4 @@ class Competitors:
 
 def _has_more_to_do(model: ControllerModel) -> bool:
     """Return whether placing one of its pods makes the controller delete pods, or create different ones."""
-    return model.workload.is_like(StatefulSet) or not all(map(model.is_current, model.pods))
+    return model.creates_different_pods or not all(map(model.is_current, model.pods))
