@@ -108,8 +108,8 @@ class Dependencies:
     outcomes: dict[Ref, OutcomeOfNow] = field(default_factory=dict)
     """These workloads act in `now`, and end like this."""
     margins: Margins = field(default_factory=Margins)
-    coupled: set[frozenset[Ref]] = field(default_factory=set)
-    """The workloads of each set act together when one of them is restarted, rolled out or scaled."""
+    coupled: dict[frozenset[Ref], int] = field(default_factory=dict)
+    """The workloads of each set act together when one is restarted, rolled out or scaled. That took this much work."""
     tie_dependent: set[Ref] = field(default_factory=set)
     """The outcome for these workloads may depend on scores or on other pods, and not only on their slots."""
     tie_searches: set[Ref] = field(default_factory=set)
@@ -157,9 +157,14 @@ class Dependencies:
     def note_margin(self, workload: Workload, nodes: int) -> None:
         self.measured[workload.ref] = nodes, len(workload.pods)
 
-    def note_case(self, case: TriggerCase, state: SimulationState) -> None:
+    def note_case(self, case: TriggerCase, state: SimulationState, work: int) -> None:
         if case.subject and len(state.touched) > 1:
-            self.coupled.add(frozenset(state.touched))
+            group = frozenset(state.touched)
+            self.coupled[group] = self.coupled.get(group, 0) + work
+
+    def work_to_repeat(self, rejudged: set[Ref], relieved: set[Ref]) -> int:
+        """Estimate the least that it takes to judge workloads again. Cases with the `relieved` may now be cheap."""
+        return sum(work for group, work in self.coupled.items() if group.isdisjoint(relieved) and group <= rejudged)
 
     def note_end(self) -> None:
         for group in self.coupled:
@@ -182,7 +187,7 @@ class Dependencies:
         return replace(
             partial,
             margins=self.margins.updated(partial.measured, rejudged, lost),
-            coupled={group for group in self.coupled if group.isdisjoint(rejudged)} | partial.coupled,
+            coupled={each: work for each, work in self.coupled.items() if each.isdisjoint(rejudged)} | partial.coupled,
             tie_dependent=self.tie_dependent.difference(rejudged) | partial.tie_dependent,
             tie_searches=self.tie_searches.difference(rejudged) | partial.tie_searches,
             with_spread=self.with_spread.difference(rejudged) | partial.with_spread,

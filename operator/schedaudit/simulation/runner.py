@@ -226,7 +226,7 @@ class Simulation:
             case.start(state)
             length = settle(state, min(self.work_limit, before + most_work))
             work = state.placement.work - before
-            yield from self._new_shortages(case, seen)
+            yield from self._new_shortages(case, seen, work=work)
         self._ties.add(LikeliestCourse(case, length, work, seen))
         return work
 
@@ -250,9 +250,9 @@ class Simulation:
             self.crowded_zones.add(case.lost_zone)
 
     def _new_shortages(
-        self, case: TriggerCase, seen: set[Ref], displaced: tuple[Workload, ...] = ()
+        self, case: TriggerCase, seen: set[Ref], displaced: tuple[Workload, ...] = (), work: int = 0
     ) -> Iterator[Shortage]:
-        self.dependencies.note_case(case, self.state)
+        self.dependencies.note_case(case, self.state, work)
         self.certainty.note_ending(case)
         acted = [model.workload for model in self.state.touched.values()]
         involved = displaced if displaced and len(acted) <= 1 else tuple(dict.fromkeys((*displaced, *acted)))

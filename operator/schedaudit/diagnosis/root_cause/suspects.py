@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Collection, Iterable
 from dataclasses import replace
 from functools import partial
+from operator import attrgetter
 
 import numpy as np
 
@@ -199,10 +200,13 @@ def namespace_selector(diagnosis: Diagnosis) -> list[Suspect]:
 
 def _use(pods: list[Pod], resources: Iterable[str], placement: Placement) -> dict[str, Counts]:
     nodes = np.fromiter(map(placement.node_of.__getitem__, pods), np.intp, len(pods))
-    requests, used = [pod.shape.demands.requests for pod in pods], {}
-    for resource in ("pods", *resources):
+    requests = list(map(attrgetter("shape.demands.requests"), pods))
+    if requests and requests.count(requests[0]) == len(requests):
+        requests = requests[:1]  # NumPy repeats the one amount.
+    used = {"pods": np.bincount(nodes, minlength=placement.nodes.size).astype(np.int64, copy=False)}
+    for resource in set(resources) - {"pods"}:
         used[resource] = np.zeros(placement.nodes.size, dtype=np.int64)
-        np.add.at(used[resource], nodes, 1 if resource == "pods" else [each.get(resource, 0) for each in requests])
+        np.add.at(used[resource], nodes, [each.get(resource, 0) for each in requests])
     return used
 
 

@@ -154,11 +154,13 @@ class AuditRun:
         edits = edits_between(self.snapshot, snapshot) if is_comparable else None
         if edits is None or (changed := self._affected(edits, snapshot)) is None:
             return AuditRun.of(snapshot, self.settings)
-        victims, lost = changed
+        victims, lost, relieved = changed
         victims.update(also, self._not_at_rest(snapshot) if has_expired or edits.alters_node_pools else ())
         lints_all = edits.alters_node_pools and not self.settings.is_verdict_only
         while True:
             victims = self.dependencies.with_coupled(victims)
+            if self.dependencies.work_to_repeat(victims, relieved) > self.settings.most_work:
+                raise WorkLimitError  # The budget is then left for a trial that can end.
             part = self.only(victims, snapshot, lints_all)
             if (wider := part.dependencies.with_coupled(victims)) == victims:
                 return self._updated(part, victims, lost, None if has_expired else until)

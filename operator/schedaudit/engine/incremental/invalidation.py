@@ -25,6 +25,8 @@ class Affected(NamedTuple):
     workloads: set[Ref]
     lost: int
     """The change may close this many nodes to any other workload."""
+    relieved: set[Ref]
+    """These workloads are edited, or no longer have Pending pods that compete with others."""
 
 
 def affected(edits: Edits, before: Snapshot, old: Dependencies, placement: Placement, new: Dependencies) -> Affected:
@@ -62,7 +64,7 @@ def affected(edits: Edits, before: Snapshot, old: Dependencies, placement: Place
             shares_volumes = moves_volumes and _have_volumes_or_devices(shapes_of(workload, after))
             if shares_volumes or capacity.affects(workload):
                 found.add(ref)
-    return Affected(found, lost)
+    return Affected(found, lost, edits.workloads | (old.competitors - new.competitors))
 
 
 def _near_a_quota(namespace: str, workloads: WorkloadIndex, old: Dependencies, new: Dependencies) -> Iterator[Ref]:

@@ -79,12 +79,13 @@ class FixSearch:
         causes: dict[str, list[FixProgress]] = {}
         for each in sought:
             causes.setdefault(each.finding.cause_id or each.finding.id, []).append(each)
-        if self._left > 0:
-            firsts = [(each.finding, next(iter(each.candidates.values()))) for each in sought]
-            with suppress(WorkLimitError):
-                verifier.try_strategies(firsts, self._left / 2 + limits.victim_fix_work * len(firsts))
-            self._budget += min(verifier.work, limits.victim_fix_work * len(firsts))
-        for victims in causes.values():
+        # The worst cause goes first if it has stopped pods, since the trial of strategies may take half the budget.
+        ranked = list(causes.values())
+        urgent = sum(victims[0].finding.verdict is Verdict.BLOCKING for victims in ranked[:1])
+        for victims in ranked[:urgent]:
+            yield from self._for_cause(victims)
+        self._try_strategies(sought)
+        for victims in ranked[urgent:]:
             yield from self._for_cause(victims)
         for first, *others in causes.values():
             for each in others:
@@ -96,6 +97,15 @@ class FixSearch:
             for each in sought:
                 verifier.find_fix(each, self._left if each.passed else 0)
                 yield
+
+    def _try_strategies(self, sought: list[FixProgress]) -> None:
+        verifier, before = self._verifier, self._verifier.work
+        firsts = ((each.finding, next(iter(each.candidates.values()))) for each in sought)
+        strategies = [pair for pair in firsts if verifier.is_about_own_strategy(*pair)] if self._budget > 0 else []
+        extra = self._settings.limits.victim_fix_work * len(strategies)
+        with suppress(WorkLimitError):
+            verifier.try_strategies(strategies, max(0, self._left) / 2 + extra)
+        self._budget += min(verifier.work - before, extra)
 
     def _for_cause(self, victims: list[FixProgress]) -> Iterator[None]:
         """Look for a fix that all the victims can use, and then for the best fix for the worst victim."""

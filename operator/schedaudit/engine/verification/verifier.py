@@ -62,16 +62,21 @@ class Verifier:
         finally:
             self.work += self._cache.work - before
 
-    def try_strategies(self, firsts: list[tuple[Finding, Candidate]], most_work: float) -> None:
+    def is_about_own_strategy(self, finding: Finding, candidate: Candidate) -> bool:
         """A settled Deployment's strategy affects only its own rollout, so one simulation can try many."""
-        trials = {
-            finding.victim.ref: (finding, Trial(candidate, self._snapshot, finding.victim.ref))
-            for finding, candidate in firsts
-            if candidate.kind in _STRATEGY_KINDS
+        return (
+            candidate.kind in _STRATEGY_KINDS
             and behaves_like(finding.victim.kind, Deployment)
             and finding.triggers == [Trigger.ROLLOUT]
             and self._asked.settings.limits.incremental
             and finding.victim.ref not in self._before.dependencies.outcomes
+        )
+
+    def try_strategies(self, strategies: list[tuple[Finding, Candidate]], most_work: float) -> None:
+        """Try them together. Each must be `is_about_own_strategy`."""
+        trials = {
+            finding.victim.ref: (finding, Trial(candidate, self._snapshot, finding.victim.ref))
+            for finding, candidate in strategies
         }
         if len(trials) < 2:
             return
@@ -90,15 +95,18 @@ class Verifier:
     def find_fix(self, progress: FixProgress, most_work: float) -> bool:
         """Try the untried candidates until one passes, and return whether one did.
 
-        Once `most_work` is spent, only the results that other findings have paid for are used.
+        Once a trial is too much for `most_work`, only results that other findings have paid for are used.
         """
         self._work_limit = self.work + most_work
         for key, candidate in list(progress.untried.items()):
-            with suppress(WorkLimitError):
+            try:
                 has_passed = candidate.kind not in progress.passed and self._record(progress, candidate)
-                del progress.untried[key]
-                if has_passed:
-                    return True
+            except WorkLimitError:
+                self._work_limit = self.work  # The trials of its other candidates would cost about as much.
+                continue
+            del progress.untried[key]
+            if has_passed:
+                return True
         return False
 
     def try_until_one_passes(self, progress: FixProgress, keys: Iterable[str], most_work: float) -> str:

@@ -60,6 +60,10 @@ class ControllerModel(ABC):
         return not self.is_current(pod)
 
     @property
+    def has_only_current_pods(self) -> bool:
+        return all(map(self.is_current, self.pods))
+
+    @property
     def goal(self) -> int:
         """It wants this many pods of its current revision. A canary step can ask for more than the replicas."""
         return self.wanted

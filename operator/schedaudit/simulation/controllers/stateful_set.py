@@ -56,13 +56,17 @@ class StatefulSetModel(ControllerModel):
     def is_current(self, pod: Pod) -> bool:
         return 0 <= ordinal_of(pod) - self._spec.first_ordinal < self.wanted and not self.is_outdated(pod)
 
+    @property
+    def has_only_current_pods(self) -> bool:
+        return self._by_ordinal.wanted_count == len(self.pods) if self._is_updated else super().has_only_current_pods
+
     def _current_pods_on_nodes(self) -> int:
         if not self._is_updated:
             return super()._current_pods_on_nodes()
         return self._by_ordinal.wanted_count - sum(map(self.is_current, self.pending))
 
     def is_settled(self) -> bool:
-        return not self.pending and len(self.pods) == self.wanted and all(map(self.is_current, self.pods))
+        return not self.pending and len(self.pods) == self.wanted and self.has_only_current_pods
 
     def fingerprint(self) -> Hashable:
         return self.wanted, self._revision

@@ -64,6 +64,7 @@ class Competitors:
         """The competitors belong to these workloads."""
         self._short: set[Ref] = set()
         mobile, missing_of = set(over_quota), cache(lambda workload: state.model(workload).missing())
+        has_more_to_do = cache(_has_more_to_do)
         for shape, hint in hints.items():
             for resource, least in self._least.items():
                 need = -_NEVER if hint.preempts else hint.needs.get(resource, -_NEVER)
@@ -73,7 +74,7 @@ class Competitors:
             missing = missing_of(workload) if workload else len(state.queue.pods[shape])
             self._short.update([workload.ref] if workload and missing else ())
             self._wanted.update({resource: missing * amount for resource, amount in hint.needs.items()})
-            if workload and (hint.non_local_dependencies or hint.preempts or _has_more_to_do(state.model(workload))):
+            if workload and (hint.non_local_dependencies or hint.preempts or has_more_to_do(state.model(workload))):
                 mobile.add(state.model(workload))
         self.mobile_pods = sum(model.missing() for model in mobile)
         """This many pods might also be placed on other nodes once any competitor is placed."""
@@ -181,4 +182,4 @@ class Competitors:
 
 def _has_more_to_do(model: ControllerModel) -> bool:
     """Return whether placing one of its pods makes the controller delete pods, or create different ones."""
-    return model.creates_different_pods or not all(map(model.is_current, model.pods))
+    return model.creates_different_pods or not model.has_only_current_pods
