@@ -20,7 +20,6 @@ from benchmarks.generator.cluster_spec import ClusterSpec, Form
 from benchmarks.odd_workloads import ODD_CLUSTER_NODES, ODDITIES, OddWorkload, odd_workload
 
 _ALL_TRIGGERS = ("--triggers", "all")
-_ODD_SEEDS = 12
 
 
 def default_triggers(spec: ClusterSpec) -> Iterator[Figure]:
@@ -72,17 +71,17 @@ def start_up(spec: ClusterSpec) -> Iterator[Figure]:
             yield Figure(what, f"{cost}: {ratio:.1f} times", baseline, "at most 2.5 times", ratio <= 2.5)
 
 
-def odd(spec: ClusterSpec) -> Iterator[Figure]:
+def odd(spec: ClusterSpec, seeds: int) -> Iterator[Figure]:
     """Each seed gives one workload of each oddity, which is audited with a cluster of 50 nodes."""
     small = replace(spec, nodes=ODD_CLUSTER_NODES)
     for oddity in ODDITIES:
-        workloads = [odd_workload(oddity, seed) for seed in range(spec.seed, spec.seed + _ODD_SEEDS)]
+        workloads = [odd_workload(oddity, seed) for seed in range(spec.seed, spec.seed + seeds)]
         runs = sorted(_beside_usual(small, workload, 1) for workload in workloads)
         # The worst of many single runs is also the unluckiest, so the two worst are measured again.
         ratio, cost, usual, workload = max(_beside_usual(small, run[-1], 5) for run in runs[-2:])
         worst = f"worst {ratio:.1f} times, {cost}: {workload.description}"
         measured = f"median {median(run[0] for run in runs):.1f} times; {worst}"
-        what = f"audit with one odd workload, {_ODD_SEEDS} seeds: {oddity}"
+        what = f"audit with one odd workload, {seeds} seeds: {oddity}"
         yield Figure(what, measured, f"without it: {usual}", "at most 3 times", ratio <= 3)
 
 

@@ -105,6 +105,14 @@ def test_a_nodes_manifest_changes_its_taints_and_cordon_only_if_it_has_a_spec(cl
     assert [f.victim.name for f in result.mended] == resolved
 
 
+def test_a_nodes_manifest_that_states_only_taints_does_not_uncordon_it():
+    manifest = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1"}, "spec": {"taints": []}}
+
+    result = checked([b.node("n1", cordoned=True), b.running(b.deployment("web"), None)], manifest)
+
+    assert result.mended == []
+
+
 @pytest.mark.parametrize(("cluster", "change", "harmed", "resolved"), CHANGES.values(), ids=CHANGES)
 def test_change(cluster, change, harmed, resolved):
     result = checked(cluster, change)

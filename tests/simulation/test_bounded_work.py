@@ -9,6 +9,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import ZONE
 from schedaudit.diagnosis.graph import RelationGraph
 from schedaudit.engine.audit import audit
+from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.limits import UNLIMITED, Limits
 from schedaudit.render.grouping import group_by_cause
@@ -16,7 +17,7 @@ from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.controllers import new_model
 from schedaudit.simulation.core.state import SimulationState
-from schedaudit.simulation.core.steps import settle
+from schedaudit.simulation.core.steps import WorkLimitError, settle
 from schedaudit.simulation.runner import TOO_MUCH_WORK
 from schedaudit.simulation.triggers.now import now_case
 from schedaudit.snapshot.workload import WorkloadIndex
@@ -182,6 +183,45 @@ def test_a_workload_that_takes_too_much_work_is_skipped_and_the_others_are_judge
     result = b.audit_of(NODES, GUARDED, b.deployment("many", 60), limits=Limits(workload_work=500), triggers=["now"])
     assert [(each.subject.name, each.reason) for each in result.skipped] == [("many", TOO_MUCH_WORK)]
     assert shortages(result) == {"web": ("repelled-label", 1, True)}
+
+
+def test_a_simulation_stops_at_its_limit_although_no_pod_finds_a_node():
+    snapshot = b.snapshot_of(b.nodes(40), b.daemon_set("huge", cpu="99"))
+    state = SimulationState(Placement(snapshot), Profiles(), new_model)
+    now_case(state.workloads).start(state)
+
+    with pytest.raises(WorkLimitError):
+        settle(state, state.placement.work + 400)
+
+    assert 0 < len(state.queue.unschedulable) < 20
+
+
+@pytest.mark.parametrize(("quota", "created", "is_exact"), [(900, 900, True), (5000, 16, False)])
+def test_pending_pods_are_created_for_a_quotas_sake_only_if_they_can_use_it_up(quota, created, is_exact):
+    snapshot = b.snapshot_of(b.nodes(1), b.quota({"pods": str(quota)}), b.deployment("typo", 10**6, cpu="99"))
+    state = SimulationState(Placement(snapshot), Profiles(), new_model)
+    now_case(state.workloads).start(state)
+
+    settle(state)
+
+    assert (state.pods_made, not state.understates_quota_use) == (created, is_exact)
+
+
+def test_a_trial_that_must_repeat_more_work_than_it_has_is_not_begun_unless_it_ends_the_competition():
+    others = [b.running(b.deployment(f"api-{n}", 12, cpu="100m"), *node_names(12)) for n in range(12)]
+    cluster, cache = (NODES, others), AuditCache()
+    snapshot = b.snapshot_of(cluster, b.deployment("typo", 10**6, cpu="100m"))
+    run = AuditRun.of(snapshot, AuditSettings(PolicySpec(), b.NOW, Limits(), cache))
+    budget = sum(run.dependencies.coupled.values()) - 1
+    trials, before = run.for_trials(PolicySpec()).limited_to(budget), cache.work
+
+    def with_manifest(manifest):
+        return snapshot.apply(b.snapshot_of(manifest).objects())
+
+    with pytest.raises(WorkLimitError):
+        trials.after(with_manifest(b.deployment("web", cpu="100m")))
+    assert cache.work - before < budget / 2
+    assert trials.after(with_manifest(b.deployment("typo", 1, cpu="100m"))).result.findings == []
 
 
 def test_a_finding_says_when_the_budget_left_it_without_a_proof():

@@ -239,10 +239,34 @@ def repelled_pods(seed):
     ]
 
 
+def waiting_stateful_set(seed):
+    """Build nearly full nodes, and a StatefulSet whose pods wait for room, which need not all be alike."""
+    rng, names = random.Random(seed), ["n1", "n2", "n3", "n4", "n5"]
+
+    def cpu():
+        return f"{rng.choice([500, 900, 1400, 1900])}m"
+
+    def placed(name, **fields):
+        places = rng.sample(names, rng.randint(1, 3))
+        return b.running(b.deployment(name, len(places), cpu=cpu(), **fields), *places)
+
+    rule = rng.choice([{}, {"repels": [b.term("store")]}, {"host_port": 80}, {"spreads": [b.spread("store")]}])
+    store = b.stateful_set("store", rng.randint(4, 12), parallel=rng.random() < 0.5, cpu=cpu(), **rule)
+    one_ordinal = b.term({"statefulset.kubernetes.io/pod-name": f"store-{rng.randint(1, 4)}"}, ZONE)
+    return [
+        b.nodes(5, zones="aabbc"),
+        [placed(f"api-{n}", recreate=rng.random() < 0.3) for n in range(3)],
+        placed("guard", repels=rng.choice([[], [b.term("store")], [one_ordinal]])),
+        rng.choice([[], [], b.quota({"pods": str(rng.randint(10, 20))})]),
+        rng.choice([store, b.running(store, rng.choice(names), None)]),
+    ]
+
+
+@pytest.mark.parametrize("cluster", [repelled_pods, waiting_stateful_set])
 @pytest.mark.parametrize("seed", range(25))
-def test_shortcuts_change_no_result_where_pending_pods_wait_for_others_to_leave(seed):
+def test_shortcuts_change_no_result_where_pending_pods_wait_for_others_to_leave(seed, cluster):
     def verdicts(limits):
-        findings = b.audit_of(repelled_pods(seed), limits=limits).findings
+        findings = b.audit_of(cluster(seed), limits=limits).findings
         return [(f.id, f.triggers, f.missing_pods, f.certain) for f in findings]
 
     assert verdicts(Limits()) == verdicts(replace(Limits.exact(), use_upper_bound=True))

@@ -28,7 +28,8 @@ PLATFORM_KEYS = (
 
 
 class NodeSpec(ApiStruct):
-    unschedulable: bool = False
+    unschedulable: bool | None = None
+    """A manifest that does not state it leaves a cordon in place."""
     taints: tuple[Taint, ...] = ()
 
 
@@ -81,7 +82,7 @@ class Node(Resource):
     @property
     def is_being_drained(self) -> bool:
         is_marked = any(taint.announces_drain for taint in self.spec.taints)
-        return self.spec.unschedulable or is_marked or bool(self.metadata.deletion_timestamp)
+        return bool(self.spec.unschedulable or is_marked or self.metadata.deletion_timestamp)
 
     def trim(self) -> None:
         self.status.conditions = tuple(c for c in self.status.conditions if c.type == "Ready" and c.status != "True")

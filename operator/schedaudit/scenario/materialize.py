@@ -19,7 +19,9 @@ def snapshot_of(cluster: Cluster) -> Snapshot:
     state, placement = cluster.state, cluster.placement
     table, snapshot = placement.nodes, state.snapshot
     changes: list[ClusterObject | Deletion] = [
-        replace(node, spec=replace(node.spec, unschedulable=bool(is_cordoned))) if is_present else Deletion(node.ref)
+        replace(node, spec=replace(node.spec, unschedulable=True if is_cordoned else None))
+        if is_present
+        else Deletion(node.ref)
         for node, is_present, is_cordoned in zip(table.nodes, placement.present, placement.cordoned, strict=True)
     ]
     changes += (Deletion(pod.ref) for pod in snapshot.every(Pod) if pod.node in table.index and not pod.finished)

@@ -49,8 +49,11 @@ def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
     # An apply never changes a status. Only a Node's manifest may state one, to describe a node of another size.
     if hasattr(current, "status") and not (isinstance(wanted, Node) and wanted.allocatable):
         kept["status"] = current.status
-    if isinstance(current, Node) and isinstance(wanted, Node) and wanted.spec is NO_SPEC and not wanted.is_live:
-        kept["spec"] = current.spec  # A manifest that only sets labels leaves the taints and the cordon alone.
+    if isinstance(current, Node) and isinstance(wanted, Node) and not wanted.is_live:
+        if wanted.spec is NO_SPEC:
+            kept["spec"] = current.spec  # A manifest that only sets labels leaves the taints and the cordon alone.
+        elif wanted.spec.unschedulable is None:
+            kept["spec"] = replace(wanted.spec, unschedulable=current.spec.unschedulable)
     if isinstance(current, PersistentVolumeClaim) and current.spec.volume_name:
         kept["spec"] = current.spec
     if isinstance(current, PersistentVolume) and isinstance(wanted, PersistentVolume) and current.spec.claim_ref:

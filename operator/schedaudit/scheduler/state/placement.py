@@ -272,6 +272,7 @@ class Placement:
         return any(count and other < priority for other, count in self.priorities.items())
 
     def selects(self, pods: PodSelector, shape: PodShape) -> bool:
+        """This does what `PodSelector.includes_namespace` does, but looks a namespace's labels up only if needed."""
         wanted = pods.namespace_labels
         is_in_scope = shape.namespace in pods.namespaces or (
             wanted is not None

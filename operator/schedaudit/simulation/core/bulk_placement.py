@@ -41,7 +41,9 @@ def refused_alike(pod: Pod, state: SimulationState) -> Iterable[PodShape]:
     model = _model_of(pod, state)
     if model is None or model.wanted <= state.limits.pods_placed_singly or state.placement.nominees:
         return [pod.shape]
-    return dict.fromkeys(each.shape for each in model.queued_like(pod))
+    if model.kind_of(pod) is pod.shape:
+        return [pod.shape]
+    return [each.shape for each in model.queued_like(pod)]
 
 
 def _model_of(pod: Pod, state: SimulationState) -> ControllerModel | None:
