@@ -6,6 +6,7 @@ from typing import Any, TypeVar
 
 _T = TypeVar("_T")
 _Entries = dict[Hashable, tuple[tuple[object, ...], Any]]
+_ABSENT: Any = object()
 
 
 class Memo:
@@ -20,19 +21,22 @@ class Memo:
     def __init__(self, size: int | None = None) -> None:
         """With a `size`, the oldest value is dropped once there are more."""
         self._size = size
-        self._entries: _Entries = {}
+        self._entries: dict[Hashable, Any] = {}
+        """A value that has inputs is paired with them. Most have none, and are stored as they are to save memory."""
         self._inherited: _Entries | None = None
 
     def get(self, key: Hashable, compute: Callable[[], _T], *inputs: object) -> _T:
-        entry: tuple[tuple[object, ...], _T] | None = self._entries.get(key)
-        if entry is None or (inputs and any(map(is_not, entry[0], inputs))):
-            entry = self._entries[key] = inputs, compute()
+        """One key must always come with the same number of inputs."""
+        entry = self._entries.get(key, _ABSENT)
+        if entry is _ABSENT or (inputs and any(map(is_not, entry[0], inputs))):
+            entry = self._entries[key] = (inputs, compute()) if inputs else compute()
             if self._size is not None and len(self._entries) > self._size:
                 self._entries.pop(next(iter(self._entries), None), None)
-        return entry[1]
+        value: _T = entry[1] if inputs else entry
+        return value
 
     def put(self, key: Hashable, value: object) -> None:
-        self._entries[key] = (), value
+        self._entries[key] = value
 
     def revise(self, key: Hashable, update: Callable[[_T | None], _T], *inputs: object) -> _T:
         """Work like `get`, but give `update` the value of an earlier version of the owner, if it had these inputs."""

@@ -53,6 +53,8 @@ class AdmittedPod:
         self._obj, self._namespace, self._revision = workload.obj, workload.ref.namespace, current_revision(workload)
         self._shapes: dict[tuple[str | None, int | None, str], PodShape] = {}
         self.labels = template.metadata.labels
+        self._live_labels = workload.pods[0].labels if workload.pods else {}
+        """The next pod usually has the same labels, and then shares them to save memory."""
         self.spec = template.spec
         self.denial: Denial | None = None
         self.unknown = ""
@@ -160,6 +162,7 @@ class AdmittedPod:
             labels = self.labels | (
                 obj.pod_labels(revision, self._revision, ordinal) if isinstance(obj, Controller) else {}
             )
+            labels = self._live_labels if labels == self._live_labels else labels
             spec = pinned(self.shape(revision).spec, node) if node else with_label_keys(spec, labels)
             self._shapes[key] = PodShape(self._namespace, labels, spec, claims)
         return self._shapes[key]

@@ -2,11 +2,13 @@
 
 from collections.abc import Mapping
 from copy import copy
+from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from schedaudit.cluster.affinity_terms import Spread, Term
+from schedaudit.cluster.interning import shared
 from schedaudit.cluster.podspec import DEFAULT_SCHEDULER, Affinity, NodeAffinity, PodAffinity, PodSpec
 from schedaudit.cluster.requests import amounts, pod_requests, scoring_requests, takes_scoring_defaults
 from schedaudit.cluster.selectors import NodeSelector, Requirement
@@ -53,15 +55,21 @@ class NodeRule(NamedTuple):
 ANY_NODE = NodeRule()
 
 
+@lru_cache(maxsize=4096)
+def _shared_amounts(*items: tuple[str, int]) -> dict[str, int]:
+    """`shared_map` will not do, since it would return an equal map of quantities that holds 1.0 for 1."""
+    return dict(items)
+
+
 class NodeRequirements:
     """A spec requires this of a node, whatever the pod's labels and namespace are."""
 
     __slots__ = ("has_volumes", "may_use_devices", "memo", "node_rule", "ports", "requests", "scoring_requests")
 
     def __init__(self, spec: PodSpec) -> None:
-        self.requests = self.scoring_requests = amounts(pod_requests(spec))
+        self.requests = self.scoring_requests = _shared_amounts(*amounts(pod_requests(spec)).items())
         if takes_scoring_defaults(spec):
-            self.scoring_requests = amounts(scoring_requests(spec, pod_level=True))
+            self.scoring_requests = _shared_amounts(*amounts(scoring_requests(spec, pod_level=True)).items())
         self.ports = _host_ports(spec)
         self.has_volumes = any(volume.affects_scheduling for volume in spec.volumes)
         self.may_use_devices = bool(spec.resource_claims) or "/" in "".join(self.requests)
@@ -79,7 +87,7 @@ class NodeRequirements:
 def _node_rule(spec: PodSpec) -> NodeRule:
     required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None
     has_rule = spec.node_selector or required
-    return NodeRule(tuple(sorted((spec.node_selector or {}).items())), required) if has_rule else ANY_NODE
+    return shared(NodeRule(tuple(sorted((spec.node_selector or {}).items())), required)) if has_rule else ANY_NODE
 
 
 def pinned(spec: PodSpec, node: str) -> PodSpec:
@@ -152,7 +160,7 @@ class PodShape:
         self.namespace = namespace
         self.labels = labels
         self.spec = spec
-        self.new_claims = new_claims
+        self.new_claims = new_claims or _NO_CLAIMS
         """A controller creates these PersistentVolumeClaims for the pod, unless they exist."""
         self.demands = NodeRequirements.of(spec)
         self.priority = spec.priority or 0

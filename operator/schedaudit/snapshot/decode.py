@@ -111,6 +111,11 @@ def _as_go_reads(value: Any, quoted_null: str = "") -> Any:
     return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
+def _digest(value: object) -> bytes:
+    """The JSON itself would take as much memory, as a key, as the value does."""
+    return sha256(_encode(value)).digest()
+
+
 class Decoder:
     """A decoder shares equal specs and shapes among the objects that it decodes, for as long as any is in use."""
 
@@ -161,8 +166,7 @@ class Decoder:
         template.spec = self._shared_spec(spec)
 
     def _shared_spec(self, spec: PodSpec) -> PodSpec:
-        # The key is a digest, because the JSON would take as much memory as the spec.
-        known = self._specs.setdefault(sha256(_encode(spec)).digest(), spec)
+        known = self._specs.setdefault(_digest(spec), spec)
         if known is spec:
             share_spec(spec)
         return known
@@ -180,7 +184,7 @@ class Decoder:
                 # Each is pinned to its node, which would give every one a shape of its own.
                 spec.affinity = replace(spec.affinity, node_affinity=None)
             spec.node_name = ""
-        key = _encode((metadata.namespace, metadata.labels, spec))
+        key = _digest((metadata.namespace, metadata.labels, spec))
         shape = self._shapes.get(key)
         if shape is None:
             labels = share_values(metadata.labels)

@@ -25,10 +25,9 @@ def check_change(
 
     # The snapshot may lag behind the object, and this change must not be blamed for an earlier one's findings.
     known = snapshot.get(new.kind, new.namespace, new.name)
-    if old is not None:
-        snapshot = snapshot.apply([updated(known, old)])
-    elif known is not None:
-        snapshot = snapshot.apply([Deletion(known.ref)])
+    before = old and updated(known, old)
+    if before != known:
+        snapshot = snapshot.apply([before or Deletion(new.ref)])
 
     results = []
     for policy in policies:

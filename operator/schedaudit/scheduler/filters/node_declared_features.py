@@ -26,7 +26,7 @@ class NodeDeclaredFeatures(StaticFilter):
         if not placement.supports(Feature.NODE_DECLARED_FEATURES):
             return
         nodes, spec = placement.nodes, pod.shape.spec
-        for feature, field in spec.memo.get(_needed_features, lambda: list(_needed_features(spec))):
+        for feature, field in spec.memo.get(_needed_features, lambda: tuple(_needed_features(spec))):
             able = nodes.mask(n for n, node in enumerate(nodes.nodes) if feature in node.status.declared_features)
             reason = "node(s) didn't match Pod's required features"
             yield self.static_refusal(Cause.FEATURE, reason, ~(able | made_up_nodes(nodes)), (feature, field))
