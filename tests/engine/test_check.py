@@ -105,12 +105,20 @@ def test_a_nodes_manifest_changes_its_taints_and_cordon_only_if_it_has_a_spec(cl
     assert [f.victim.name for f in result.mended] == resolved
 
 
-def test_a_nodes_manifest_that_states_only_taints_does_not_uncordon_it():
-    manifest = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1"}, "spec": {"taints": []}}
+@pytest.mark.parametrize(
+    ("taints", "spec", "resolved"),
+    [
+        ([], {"taints": []}, []),
+        (["dedicated=db:NoSchedule"], {"unschedulable": False}, []),
+        (["node.kubernetes.io/unschedulable:NoSchedule"], {"unschedulable": False}, ["web"]),
+    ],
+)
+def test_a_nodes_manifest_leaves_the_fields_of_its_spec_that_it_does_not_state(taints, spec, resolved):
+    manifest = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1"}, "spec": spec}
 
-    result = checked([b.node("n1", cordoned=True), b.running(b.deployment("web"), None)], manifest)
+    result = checked([b.node("n1", cordoned=True, taints=taints), b.running(b.deployment("web"), None)], manifest)
 
-    assert result.mended == []
+    assert [f.victim.name for f in result.mended] == resolved
 
 
 @pytest.mark.parametrize(("cluster", "change", "harmed", "resolved"), CHANGES.values(), ids=CHANGES)

@@ -99,6 +99,17 @@ def test_the_fix_of_a_mistyped_replica_count_leaves_room_for_every_rollout(runni
     assert [summary in [fix.summary for fix in each.fixes] for each in shortages] == [True] * 13
 
 
+@pytest.mark.parametrize(("gone", "replicas"), [("", 4), ("store-1", 4), ("store-3", 3)])
+def test_a_mistyped_count_that_a_small_quota_stops_is_named_and_its_fix_deletes_no_pod(gone, replicas):
+    store = b.running(b.stateful_set("store", 30_000), "n1", "n2", "n3", "n4")
+    cluster = NODES, b.quota({"pods": "14"}), [each for each in store if each["metadata"]["name"] != gone]
+
+    finding = b.audit_of(cluster, suggest_fixes=True).findings[0]
+
+    assert finding.summary.startswith("store wants 30000 pods, but after 14 the ResourceQuota")
+    assert finding.fixes[0].summary == f"Lower store's replicas from 30000 to {replicas}"
+
+
 def test_a_long_list_of_terms_is_one_cause_with_one_fix_for_all_whom_it_repels():
     names = [f"svc-{n}" for n in range(40)]
     loner = b.running(b.daemon_set("loner", repels=[b.term(name) for name in names]), *node_names(12))

@@ -51,6 +51,16 @@ def test_all_pending_pods_of_a_workload_use_up_the_quota(build, limits):
 
 
 @both_modes
+@pytest.mark.parametrize(("partition", "expected"), [(3, {"store": 2}), (5, {})])
+def test_a_scale_up_uses_the_new_template_only_from_the_partition_on(partition, expected, limits):
+    _, *pods = b.running(b.stateful_set("store", 2, cpu="100m"), "n1", "n2")
+    store, *_ = b.running(b.stateful_set("store", 2, partition=partition, cpu="99"))
+    store["status"]["updateRevision"] = "v2"
+    scaler = b.changed(b.hpa("store", 5), spec={"scaleTargetRef": {"kind": "StatefulSet"}})
+    assert certain(b.nodes(2), store, pods, scaler, trigger="scale", limits=limits) == expected
+
+
+@both_modes
 def test_stateful_set_pods_with_unreachable_volumes_do_not_hold_back_the_others(limits):
     store = b.stateful_set("store", 20, parallel=True, storage_class="disks")
     claims = [b.bound_claim(f"data-store-{n}", within={ZONE: "a" if n == 18 else "gone"}) for n in range(19)]

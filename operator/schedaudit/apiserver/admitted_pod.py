@@ -187,6 +187,18 @@ def _find_revision(workload: Workload) -> str | None:
     return newest.labels.get(workload.revision_label) if newest else None
 
 
+def shape_at_ordinal(shape: PodShape, workload: Workload, ordinal: int) -> PodShape:
+    """Return the shape that a StatefulSet's pod of the same revision has at another ordinal."""
+
+    def build() -> PodShape:
+        owner = workload.obj
+        assert isinstance(owner, StatefulSet)
+        labels = shape.labels | owner.pod_labels(None, shape.labels[workload.revision_label], ordinal)
+        return PodShape(shape.namespace, labels, *_with_claims(shape.spec, owner, ordinal))
+
+    return workload.memo.get((shape, ordinal), build)
+
+
 def _with_claims(spec: PodSpec, owner: StatefulSet, ordinal: int) -> tuple[PodSpec, dict[str, PersistentVolumeClaim]]:
     claims, volumes = {}, {}
     for template in owner.spec.volume_claim_templates:

@@ -27,14 +27,18 @@ PLATFORM_KEYS = (
 )
 
 
+class _NoTaints(tuple[Taint, ...]):
+    """Python has only one empty tuple, which therefore cannot be told from `taints: []`."""
+
+
+UNSTATED_TAINTS = _NoTaints()
+
+
 class NodeSpec(ApiStruct):
+    """A manifest leaves a field that it does not state as it is, so the defaults differ from any stated value."""
+
     unschedulable: bool | None = None
-    """A manifest that does not state it leaves a cordon in place."""
-    taints: tuple[Taint, ...] = ()
-
-
-NO_SPEC = NodeSpec()
-"""A Node that was written without a `spec` has this very object, which tells it from one with an empty `spec`."""
+    taints: tuple[Taint, ...] = UNSTATED_TAINTS
 
 
 class Image(Value, frozen=True):
@@ -63,7 +67,7 @@ class NodeStatus(ApiStruct):
 
 
 class Node(Resource):
-    spec: NodeSpec = field(default_factory=lambda: NO_SPEC)
+    spec: NodeSpec = field(default_factory=NodeSpec)
     status: NodeStatus = field(default_factory=NodeStatus)
 
     @property

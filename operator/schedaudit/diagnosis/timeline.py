@@ -8,8 +8,11 @@ from schedaudit.text import count
 
 
 def stalled_rollout(shortage: Shortage) -> StalledRollout | None:
-    serving, wanted = sum(pod.ready for pod in shortage.old_pods), shortage.model.goal
-    return StalledRollout(updated=wanted - shortage.missing, wanted=wanted, old_serving=serving) if serving else None
+    if not (serving := sum(pod.ready for pod in shortage.old_pods)):
+        return None
+    wanted, held_back = shortage.model.goal, shortage.model.held_back_pods()
+    serving += sum(pod.ready for pod in held_back)
+    return StalledRollout(updated=wanted - shortage.missing - len(held_back), wanted=wanted, old_serving=serving)
 
 
 def timeline(diagnosis: Diagnosis, cause: str) -> list[str]:

@@ -7,14 +7,16 @@ from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.cluster.workloads.rollout import Rollout
+from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes.candidate import Candidate, Edit, FixKind, consumer_at_fault
+from schedaudit.simulation.controllers.ordinals import ordinal_of
 from schedaudit.snapshot.snapshot import ClusterObject
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count
 
-_MANY_REPLICAS = 20
+_MANY_REPLICAS, _FAR_TOO_MANY_REPLICAS = 20, 100
 
 
 def is_rolling(diagnosis: Diagnosis) -> bool:
@@ -90,17 +92,24 @@ def want_fewer_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
     workload = case.subject or diagnosis.victim
     if case.trigger in (Trigger.NOW, Trigger.SCALE) and (workload.replica_range or not is_rolling(diagnosis)):
         wanted = diagnosis.state.peek(workload).wanted
-        is_far_too_many = wanted >= 2 * (wanted - missing) >= 2 * _MANY_REPLICAS
-        if is_far_too_many and case.trigger is Trigger.NOW and not workload.replica_range:
+        if is_likely_typo(wanted, wanted - missing) and case.trigger is Trigger.NOW and not workload.replica_range:
             yield from _undo_typo(workload, wanted - missing, diagnosis.audience)
         yield from scale_down(workload, wanted - missing, diagnosis.audience)
 
 
+def is_likely_typo(wanted: int, fitting: int) -> bool:
+    return wanted >= 2 * fitting >= 2 * _MANY_REPLICAS or wanted >= max(_FAR_TOO_MANY_REPLICAS, 10 * fitting)
+
+
 def _undo_typo(workload: Workload, fitting: int, audience: Audience) -> Iterator[Candidate]:
     """A count far beyond what fits is likely a typo. As many pods as fit would leave no room for any rollout."""
-    running, with_room = sum(bool(pod.node) for pod in workload.pods), fitting * 9 // 10
-    replicas = running if 0 < running < with_room else with_room
-    why = "as many as it runs now" if replicas == running else "which leaves a tenth of their room for rollouts"
+    bound, with_room = [pod for pod in workload.pods if pod.node], fitting * 9 // 10
+    keeping_all, why = len(bound), "as many as it runs now"
+    if isinstance(workload.obj, StatefulSet) and bound:  # With a gap in the ordinals, fewer would delete the last pods.
+        keeping_all = max(map(ordinal_of, bound)) + 1 - workload.obj.spec.first_ordinal
+        why = why if keeping_all == len(bound) else "which keeps every pod that it runs now"
+    replicas = keeping_all if 0 < keeping_all < with_room else with_room
+    why = why if replicas == keeping_all else "which leaves a tenth of their room for rollouts"
     for each in scale_down(workload, replicas, audience):
         cost = f"{each.gives_up.removesuffix('.')}, {why}. If the count was mistyped, set the intended one instead."
         yield each._replace(gives_up=cost)

@@ -6,10 +6,11 @@ from typing import Any, TypeVar
 from msgspec.structs import replace
 
 from schedaudit.cluster.meta import Metadata, Resource
-from schedaudit.cluster.node import NO_SPEC, Node
+from schedaudit.cluster.node import UNSTATED_TAINTS, Node, NodeSpec
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import TemplateMetadata
 from schedaudit.cluster.storage import PersistentVolume, PersistentVolumeClaim
+from schedaudit.cluster.taints import CORDON
 from schedaudit.cluster.template_equality import canonical, same_template
 from schedaudit.cluster.workloads.base import RESTARTED_AT, Controller, Replicated
 from schedaudit.cluster.workloads.job import Job, job_labels
@@ -50,10 +51,10 @@ def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
     if hasattr(current, "status") and not (isinstance(wanted, Node) and wanted.allocatable):
         kept["status"] = current.status
     if isinstance(current, Node) and isinstance(wanted, Node) and not wanted.is_live:
-        if wanted.spec is NO_SPEC:
-            kept["spec"] = current.spec  # A manifest that only sets labels leaves the taints and the cordon alone.
-        elif wanted.spec.unschedulable is None:
-            kept["spec"] = replace(wanted.spec, unschedulable=current.spec.unschedulable)
+        cordon, taints = wanted.spec.unschedulable, wanted.spec.taints
+        if taints is UNSTATED_TAINTS:  # The node controller takes the taint of a cordon off with the cordon.
+            taints = tuple(each for each in current.spec.taints if cordon is not False or each.key != CORDON.key)
+        kept["spec"] = NodeSpec(current.spec.unschedulable if cordon is None else cordon, taints)
     if isinstance(current, PersistentVolumeClaim) and current.spec.volume_name:
         kept["spec"] = current.spec
     if isinstance(current, PersistentVolume) and isinstance(wanted, PersistentVolume) and current.spec.claim_ref:

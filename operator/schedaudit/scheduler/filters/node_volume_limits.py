@@ -77,6 +77,8 @@ class NodeVolumeLimits(Filter):
             return
         used = placement.storage.slots.taken(driver, placement.nodes.size)[node]
         detail = f"lets {driver} attach {placement.storage.limits[driver][name]} volumes, and has {used}"
+        if (needed := sum(each[0] == driver for each in placement.storage.attachments(pod))) > 1:
+            detail += f"; the pod needs {needed}"
         yield Obstacle(Cause.ATTACH_LIMIT, Ref("CSINode", "", name, CSINode.group), "spec.drivers", driver, detail)
 
     def limit_capacity(self, capacity: Capacity, refusals: list[Refusal]) -> None:

@@ -120,6 +120,15 @@ class ControllerModel(ABC):
     def bound(self) -> list[Pod]:
         return sorted((pod for pod in self.pods if pod not in self.pending), key=lambda pod: pod.name)
 
+    @property
+    def creates_old_pods(self) -> bool:
+        """This is true if some of its new pods have an earlier template, so that no one pod stands for all."""
+        return False
+
+    def held_back_pods(self) -> list[Pod]:
+        """List the bound pods of earlier revisions that a rollout is to leave as they are."""
+        return []
+
     def new_pod(self, shape: PodShape, name: str = "") -> Pod:
         name = name or f"{self.workload.ref.name}-new-{self.state.pods_made}"
         return Pod(name, shape, self.workload.owner, created="~", ready=True)

@@ -4,7 +4,7 @@ from collections.abc import Hashable
 from functools import cached_property
 from itertools import filterfalse, islice
 
-from schedaudit.apiserver.admitted_pod import current_revision
+from schedaudit.apiserver.admitted_pod import current_revision, shape_at_ordinal
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.storage import PersistentVolumeClaim
@@ -81,9 +81,27 @@ class StatefulSetModel(ControllerModel):
     def _pod(self, ordinal: int, revision: str) -> Pod:
         name = f"{self.workload.ref.name}-{ordinal}"
         before = self._retired.get(ordinal) or self._by_ordinal.get(ordinal)
-        if before and self._is_held_back(ordinal) and before.labels.get(REVISION_HASH) != revision:
-            return self.new_pod(before.shape, name)
+        if self._is_held_back(ordinal):
+            if before and before.labels.get(REVISION_HASH) != revision:
+                return self.new_pod(before.shape, name)
+            if self._oldest_pod:
+                return self.new_pod(shape_at_ordinal(self._oldest_pod.shape, self.workload, ordinal), name)
         return self.new_pod(self.admitted().shape(revision, ordinal), name)
+
+    @cached_property
+    def _oldest_pod(self) -> Pod | None:
+        """The snapshot has no ControllerRevisions, so this pod shows the template that applies below the partition."""
+        newest = current_revision(self.workload)
+        earlier = (pod for pod in self.workload.pods if pod.labels.get(REVISION_HASH, newest) != newest)
+        return min(earlier, key=ordinal_of, default=None)
+
+    @property
+    def creates_old_pods(self) -> bool:
+        return bool(self._strategy.partition and self._oldest_pod)
+
+    def held_back_pods(self) -> list[Pod]:
+        earlier = (pod for pod in self.bound() if pod.labels.get(REVISION_HASH, self._revision) != self._revision)
+        return list(filter(self.is_current, earlier))
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
         differ = self._spec.volume_claim_templates or self._strategy.partition
@@ -119,6 +137,8 @@ class StatefulSetModel(ControllerModel):
 
     def sync(self) -> None:
         self._create_missing()
+        if self.denial:  # The controller gives up at the first error, before it deletes or updates any pod.
+            return
         ordinals = self._ordinals
         # A Pending pod beyond the replicas does not hold up its own deletion.
         if self._is_ordered and (self.leaving or any(ordinal_of(pod) in ordinals for pod in self.pending)):

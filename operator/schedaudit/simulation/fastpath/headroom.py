@@ -205,7 +205,9 @@ class Headroom:
     def margin(self) -> int:
         """This many nodes could close before a restart, a rollout or a scale-up might fail."""
         # Whether such a competitor fits also depends on other workloads, which a margin cannot express.
-        if self.may_exceed_storage_quota or self.model.may_pause or self._has_wide_competitor:
+        if self._has_wide_competitor:
+            return -1
+        if self.may_exceed_storage_quota or self.model.may_pause or self.model.creates_old_pods:
             return -1
         replicas, spare = (
             max(self.model.most_new_pods, self.model.workload.max_replicas, 1),

@@ -41,7 +41,7 @@ def exceeds_upper_bound(
         elif case.subject:
             case.start(state)
         pods = model.next_pods()
-        if not pods or model.may_pause or (len(pods) > 1 and victim.obj is None):
+        if not pods or model.may_pause or model.creates_old_pods or (len(pods) > 1 and victim.obj is None):
             return False
         if case.closes is not None:
             _remove(_lost_with(case.closes, model, pods[0]), state)

@@ -20,7 +20,9 @@ class Scale(WorkloadTrigger):
     def is_safe(self, headroom: Headroom) -> bool:
         replicas = headroom.model.workload.max_replicas
         more = replicas - headroom.model.wanted
-        if headroom.model.may_pause or not headroom.quota_admits(more) or headroom.may_exceed_storage_quota:
+        if headroom.model.may_pause or headroom.model.creates_old_pods:
+            return False
+        if not headroom.quota_admits(more) or headroom.may_exceed_storage_quota:
             return False
         if headroom.adds_pods_with_own_volumes:
             capacity = headroom.capacity_for_added_pods(replicas)
