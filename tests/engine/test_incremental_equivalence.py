@@ -167,7 +167,7 @@ def node_change(rng, snapshot):
             b.decoded(added, b.resource("CSINode", name, spec={"drivers": []})),
             [Deletion(node.ref), *pods],
             [Deletion(node.ref)],
-            [replace(node, spec=replace(node.spec, unschedulable=not node.spec.unschedulable))],
+            [replace(node, spec=replace(node.spec, stated_unschedulable=not node.spec.unschedulable))],
             [replace(node, spec=replace(node.spec, taints=() if node.spec.taints else (taint,)))],
             [replace(node, metadata=replace(node.metadata, labels=node.labels | label))],
         ]

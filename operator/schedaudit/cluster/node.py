@@ -37,8 +37,12 @@ UNSTATED_TAINTS = _NoTaints()
 class NodeSpec(ApiStruct):
     """A manifest leaves a field that it does not state as it is, so the defaults differ from any stated value."""
 
-    unschedulable: bool | None = None
+    stated_unschedulable: bool | None = field(default=None, name="unschedulable")
     taints: tuple[Taint, ...] = UNSTATED_TAINTS
+
+    @property
+    def unschedulable(self) -> bool:
+        return bool(self.stated_unschedulable)
 
 
 class Image(Value, frozen=True):
@@ -86,7 +90,7 @@ class Node(Resource):
     @property
     def is_being_drained(self) -> bool:
         is_marked = any(taint.announces_drain for taint in self.spec.taints)
-        return bool(self.spec.unschedulable or is_marked or self.metadata.deletion_timestamp)
+        return self.spec.unschedulable or is_marked or bool(self.metadata.deletion_timestamp)
 
     def trim(self) -> None:
         self.status.conditions = tuple(c for c in self.status.conditions if c.type == "Ready" and c.status != "True")

@@ -19,7 +19,7 @@ def snapshot_of(cluster: Cluster) -> Snapshot:
     state, placement = cluster.state, cluster.placement
     table, snapshot = placement.nodes, state.snapshot
     changes: list[ClusterObject | Deletion] = [
-        replace(node, spec=replace(node.spec, unschedulable=True if is_cordoned else None))
+        replace(node, spec=replace(node.spec, stated_unschedulable=True if is_cordoned else None))
         if is_present
         else Deletion(node.ref)
         for node, is_present, is_cordoned in zip(table.nodes, placement.present, placement.cordoned, strict=True)

@@ -51,10 +51,10 @@ def _kept_fields(current: Resource, wanted: Resource) -> dict[str, Any]:
     if hasattr(current, "status") and not (isinstance(wanted, Node) and wanted.allocatable):
         kept["status"] = current.status
     if isinstance(current, Node) and isinstance(wanted, Node) and not wanted.is_live:
-        cordon, taints = wanted.spec.unschedulable, wanted.spec.taints
+        cordon, taints = wanted.spec.stated_unschedulable, wanted.spec.taints
         if taints is UNSTATED_TAINTS:  # The node controller takes the taint of a cordon off with the cordon.
             taints = tuple(each for each in current.spec.taints if cordon is not False or each.key != CORDON.key)
-        kept["spec"] = NodeSpec(current.spec.unschedulable if cordon is None else cordon, taints)
+        kept["spec"] = NodeSpec(current.spec.stated_unschedulable if cordon is None else cordon, taints)
     if isinstance(current, PersistentVolumeClaim) and current.spec.volume_name:
         kept["spec"] = current.spec
     if isinstance(current, PersistentVolume) and isinstance(wanted, PersistentVolume) and current.spec.claim_ref:
