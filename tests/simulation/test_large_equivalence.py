@@ -5,6 +5,7 @@ import random
 
 import pytest
 
+from schedaudit.api.findings import PROOF_CUT
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.pod import Pod
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
@@ -48,10 +49,15 @@ def test_shortcuts_change_no_verdict_and_no_certainty_when_a_zone_is_lost(seed):
     assert outcomes(quick) == outcomes(exact)
 
 
-@pytest.mark.parametrize("seed", large_seeds(0, 1))
+@pytest.mark.parametrize("seed", large_seeds(0, 1, 7102))
 def test_shortcuts_change_no_verdict_and_no_certainty_when_a_node_is_drained(seed):
     quick, exact = (b.audit_of(large_cluster(seed), triggers=["drain"], limits=each) for each in (Limits(), EXACT))
     assert outcomes(quick) == outcomes(exact)
+
+
+def test_a_victim_says_so_if_the_budget_kept_its_other_drains_from_being_proved():
+    findings = b.audit_of(large_cluster(7107), triggers=["drain"]).findings
+    assert {(f.certain, PROOF_CUT in f.assumptions) for f in findings if f.victim.name == "filler-3"} == {(False, True)}
 
 
 @pytest.mark.parametrize("seed", large_seeds(0, 1, 2, 3))

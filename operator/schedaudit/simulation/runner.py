@@ -134,7 +134,8 @@ class Simulation:
             for case, involved in further.items():
                 before, counted = state.placement.work, certainty.work
                 if certainty.has_spent(_SHARE_OF_FURTHER_PROOFS):
-                    return
+                    certainty.cut.add(ref)
+                    break
                 if certainty.holds(victim, case, involved):
                     with state.undo.fork():
                         self._replay(case, victim)

@@ -16,6 +16,7 @@ import numpy as np
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
+from schedaudit.scheduler.preemption import can_preempt
 from schedaudit.scheduler.state.topology import Counts
 from schedaudit.simulation.core.eviction import drained_pods
 from schedaudit.simulation.core.state import SimulationState
@@ -35,6 +36,21 @@ def displace(pods: Iterable[Pod], case: TriggerCase, state: SimulationState) -> 
         state.undo.assign(state, "to_evict", (*state.to_evict, *leaving))
     else:
         state.lose(leaving)
+
+
+def possible_preemptors(case: TriggerCase, involved: Iterable[Workload], state: SimulationState) -> list[Ref]:
+    """A displaced pod that found room may find none if those of lower priority happen to move first."""
+    if case.closes is None:
+        return []
+    placement, found = state.placement, []
+    moving = sum(len(placement.residents[node]) for node in np.flatnonzero(case.closes).tolist())
+    with state.undo.fork():
+        placement.cordon(case.closes)
+        for workload in (w for w in involved if w.pods and placement.has_pods_below(w.pods[0].shape.priority)):
+            capacities = map(state.capacity, state.peek(workload).next_pods()[:1])
+            if any(each.sure_nodes < moving and can_preempt(each.feasibility) for each in capacities):
+                found.append(workload.ref)
+    return found
 
 
 class Displacement:
@@ -60,7 +76,12 @@ class Displacement:
         """Return whether every pod finds room without preempting another."""
         with closing(self.endings(lambda _: True)) as endings:
             touched = (model for _ in endings for model in self._state.touched.values())
-            return not any(model.missing() or model.preempted_by for model in touched)
+            if any(model.missing() or model.preempted_by for model in touched):
+                return False
+        # A drain evicts pods of any priority first, whereas `endings` moves the higher priorities first.
+        lowest = min(map(self._priority, self.involved), default=0)
+        higher = (workload for workload in self.involved if self._priority(workload) > lowest)
+        return not possible_preemptors(self._case, higher, self._state)
 
     def endings(self, is_wanted: Callable[[Ref], bool]) -> Generator[Crowding | None, None, None]:
         """Yield while the state shows the simulated workloads' shortages, and then once for each wanted plain one."""

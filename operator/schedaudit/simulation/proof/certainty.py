@@ -4,18 +4,16 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import partial
 
-import numpy as np
-
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.memo import Memo
-from schedaudit.scheduler.preemption import can_preempt
 from schedaudit.scheduler.state.pod_index import ShapeIndex
 from schedaudit.simulation.core.decisions import Branching
 from schedaudit.simulation.core.eviction import drained_pods, pdbs_of
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.fastpath.competitors import Competitors
+from schedaudit.simulation.fastpath.displacement import possible_preemptors
 from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_namespaces
 from schedaudit.simulation.proof.search import Search
 from schedaudit.simulation.proof.upper_bound import exceeds_upper_bound, loses_its_only_nodes
@@ -77,23 +75,10 @@ class Certainty:
             self._preemptors.setdefault(case, set()).update(preemptors)
 
     def _preemptors_in(self, case: TriggerCase, involved: tuple[Workload, ...]) -> set[Ref]:
-        possible = self._memo.get((case, id(involved)), lambda: self._may_have_to_preempt(case, involved), involved)
+        possible = self._memo.get(
+            (case, id(involved)), lambda: possible_preemptors(case, involved, self._state), involved
+        )
         return {*self._preemptors.get(self._now, ()), *self._preemptors.get(case, ()), *possible}
-
-    def _may_have_to_preempt(self, case: TriggerCase, involved: tuple[Workload, ...]) -> list[Ref]:
-        """A displaced pod that found room may find none if those of lower priority happen to move first."""
-        state, placement = self._state, self._state.placement
-        if case.closes is None:
-            return []
-        moving = sum(len(placement.residents[node]) for node in np.flatnonzero(case.closes).tolist())
-        found = []
-        with state.undo.fork():
-            placement.cordon(case.closes)
-            for workload in (w for w in involved if w.pods and placement.has_pods_below(w.pods[0].shape.priority)):
-                capacities = map(state.capacity, state.peek(workload).next_pods()[:1])
-                if any(each.sure_nodes < moving and can_preempt(each.feasibility) for each in capacities):
-                    found.append(workload.ref)
-        return found
 
     def has_spent(self, share: float) -> bool:
         return self.work >= share * self.most_work
