@@ -196,6 +196,19 @@ def test_a_workload_that_takes_too_much_work_is_skipped_and_the_others_are_judge
     assert shortages(result) == {"web": ("repelled-label", 1, True)}
 
 
+def test_pending_pods_that_avoid_every_pod_in_their_zone_are_not_retried_after_each_departure():
+    def work(*waiting):
+        others = [b.running(b.deployment(f"api-{n}", 12, cpu="100m"), *node_names(12)) for n in range(10)]
+        snapshot, cache = b.snapshot_of(NODES, others, waiting), AuditCache()
+        audit(
+            snapshot, PolicySpec(suggest_fixes=False), b.NOW, cache=cache, limits=Limits(use_bounds=False, tie_work=0)
+        )
+        return cache.work
+
+    everyone = {"topologyKey": ZONE, "labelSelector": {}}
+    assert work(b.daemon_set("loner", repels=[everyone])) < 2 * work()
+
+
 def test_a_simulation_stops_at_its_limit_although_no_pod_finds_a_node():
     snapshot = b.snapshot_of(b.nodes(40), b.daemon_set("huge", cpu="99"))
     state = SimulationState(Placement(snapshot), Profiles(), new_model)

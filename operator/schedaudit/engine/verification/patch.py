@@ -41,8 +41,10 @@ class EditedObject:
         self.edits = edits
         self._before, self._after = encode(current), encode(current)
         self._operations: list[Operation] = []
+        guarded: set[str] = set()
         for edit in edits:
-            operations = [op for op in _guards(self._after, edit.path) if op not in self._operations]
+            operations = [op for op in _guards(self._after, edit.path) if repr(op) not in guarded]
+            guarded.update(map(repr, operations))
             operations += _operation(self._after, edit.path, edit.value)
             self._operations += operations
             jsonpatch.apply_patch(self._after, json.loads(json.dumps(operations)), in_place=True)

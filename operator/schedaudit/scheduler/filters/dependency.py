@@ -28,6 +28,8 @@ class Dependency(Struct, frozen=True, kw_only=True):
     """This says whether, or on which nodes, evicting such a pod can make its own node refuse."""
     lasts_while: IndexKey | None = None
     """A node refuses for as long as any of its pods has this index key."""
+    one_is_enough: bool = False
+    """A pod's departure changes nothing if another such pod stays on its node."""
     domains: Topology | None = None
     """The nodes of one domain have the same obstacles. If the refusal is local, the obstacles must be these pods."""
 

@@ -26,6 +26,7 @@ def _holders(term: Term, topology: Topology) -> Dependency:
         condition=lambda shape: (REPELS, term) in index_keys(shape),
         keys=((REPELS, term),),
         lasts_while=(REPELS, term) if topology.is_per_node else None,
+        one_is_enough=True,
         domains=topology,
     )
 
@@ -45,7 +46,7 @@ class InterPodAffinity(Filter):
         for term in deciding_anti_affinity(shape, placement):
             topology = nodes.topology(term.topology_key)
             avoided = placement.selected(term.pods).present(topology)
-            pods = Dependency(is_local=topology.is_per_node, selector=term.pods, domains=topology)
+            pods = Dependency(is_local=topology.is_per_node, selector=term.pods, one_is_enough=True, domains=topology)
             yield Refusal(self, Cause.ANTI_AFFINITY, _ANTI_AFFINITY, avoided, term, pods)
         if placement.assumed and self._is_skipped(pod, placement):
             return

@@ -1,7 +1,7 @@
 """The scheduling queue holds the pods to try, and the unschedulable pods that wait for something to change."""
 
 from bisect import bisect_left
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Hashable, Iterator, Mapping
 from copy import copy
 
 from schedaudit.cluster.pod import Pod
@@ -15,6 +15,32 @@ from schedaudit.scheduler.state.topology import Mask
 
 _Turn = tuple[bool, int, int, PodShape]
 """Pods that bypass the scheduler go first. The rest go by priority and then by age, which no two share."""
+
+
+class _Departure:
+    """A pod has left a node. Many Pending pods may ask the same about it."""
+
+    def __init__(self, shape: PodShape, node: int, placement: Placement) -> None:
+        self._shape, self.node, self._placement = shape, node, placement
+        self.left = {resource: int(amounts[node]) for resource, amounts in placement.free.items()}
+        self._may_end: dict[Hashable, bool] = {}
+
+    def concerns(self, dependency: Dependency) -> bool:
+        return dependency.includes(self._shape, self._placement)
+
+    def may_end(self, dependency: Dependency) -> bool:
+        is_by_selector = dependency.one_is_enough and not dependency.condition
+        known = self._may_end.get(key := dependency.selector if is_by_selector else id(dependency))
+        if known is None:
+            known = self._may_end[key] = self.concerns(dependency) and not self._lasts(dependency)
+        return known
+
+    def _lasts(self, dependency: Dependency) -> bool:
+        placement = self._placement
+        if dependency.lasts_while is not None:
+            return self.node in placement.holding(dependency.lasts_while).by_node
+        staying = placement.residents[self.node] if dependency.one_is_enough else ()
+        return any(dependency.includes(pod.shape, placement) for pod in staying)
 
 
 class QueueingHint:
@@ -40,14 +66,14 @@ class QueueingHint:
         self.awaited = [pods.selector for pods in self.dependencies if pods.arrival_helps]
         """The arrival of a pod that one of these selects may help."""
 
-    def retries_after_departure(self, shape: PodShape, node: int, left: Mapping[str, int]) -> bool:
-        """Return whether it may help that such a pod has left the node, on which `left` is now free."""
-        if (self.preempts or self._fits(left)) and self.only_full[node]:
+    def retries_after_departure(self, departure: _Departure) -> bool:
+        node = departure.node
+        if (self.preempts or self._fits(departure.left)) and self.only_full[node]:
             return True
         if not self.dependencies:
             return False
         dependencies = self.dependencies if self.nodes[node] else self.non_local_dependencies
-        return any(pods.includes(shape, self._placement) and not self._lasts(pods, node) for pods in dependencies)
+        return any(map(departure.concerns if self.preempts else departure.may_end, dependencies))
 
     def _fits(self, left: Mapping[str, int]) -> bool:
         for resource, amount in self._scarce_first:  # noqa: SIM110 (a hot path, where all() costs twice as much)
@@ -73,10 +99,6 @@ class QueueingHint:
         hint = copy(self) if self.dependencies else self
         hint.only_full = nodes
         return hint
-
-    def _lasts(self, dependency: Dependency, node: int) -> bool:
-        key = dependency.lasts_while
-        return not self.preempts and key is not None and node in self._placement.holding(key).by_node
 
     def retries_after_arrival(self, shape: PodShape) -> bool:
         return any(self._placement.selects(pods, shape) for pods in self.awaited)
@@ -154,12 +176,9 @@ class Queue:
         if not self._uses_hints:
             self.retry_all()
         self._placement.work += len(self.unschedulable) // 4
-        free = self._placement.free
         for other, node in dict.fromkeys(gone) if self.unschedulable else ():
-            left = {resource: int(amounts[node]) for resource, amounts in free.items()}
-            for shape in [
-                shape for shape, hint in self.unschedulable.items() if hint.retries_after_departure(other, node, left)
-            ]:
+            departure = _Departure(other, node, self._placement)
+            for shape in [s for s, hint in self.unschedulable.items() if hint.retries_after_departure(departure)]:
                 self._undo.put(self._after_departure, shape, self.unschedulable[shape])
                 self._activate(shape)
 
