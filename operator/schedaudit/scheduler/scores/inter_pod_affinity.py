@@ -33,7 +33,7 @@ class InterPodAffinity(Score):
         for relation, weight in ((PREFERS, 1), (ATTRACTS, self.args.get("hardPodAffinityWeight", 1))):
             terms = placement.terms_matching(relation, shape)
             parts += [(term, weight, _weights_of_holders(placement, relation, term)) for term in terms]
-        placement.work += len(parts)
+        placement.work += 2 * len(parts)
         parts = [part for part in parts if part[2].by_node]
         if not parts:
             return None
