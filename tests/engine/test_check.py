@@ -96,7 +96,7 @@ CHANGES = {
 @pytest.mark.parametrize(
     ("stated", "resolved"), [({}, []), ({"spec": {"taints": [], "unschedulable": False}}, ["web"])]
 )
-def test_a_nodes_manifest_changes_its_taints_and_cordon_only_if_it_has_a_spec(closed, stated, resolved):
+def test_a_nodes_manifest_changes_its_taints_and_cordon_only_if_it_states_them(closed, stated, resolved):
     live = b.changed(b.node("n1", **closed), metadata={"uid": "1"})
     manifest = {"apiVersion": "v1", "kind": "Node", "metadata": {"name": "n1", "labels": {"disk": "ssd"}}, **stated}
 

@@ -18,6 +18,10 @@ from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
 
+def _is_of(pod: Pod, revision: str) -> bool:
+    return pod.labels.get(REVISION_HASH, revision) == revision
+
+
 def _names_ordinals(shape: PodShape) -> bool:
     selectors = (rule.pods.labels for rule in shape.anti_affinity + shape.needs_others)
     return any(each.key in ORDINAL_LABELS for labels in selectors if labels for each in labels.requirements)
@@ -49,7 +53,7 @@ class StatefulSetModel(ControllerModel):
         return ordinal - self._spec.first_ordinal < self._strategy.partition
 
     def is_outdated(self, pod: Pod) -> bool:
-        if pod.labels.get(REVISION_HASH, self._revision) == self._revision:
+        if _is_of(pod, self._revision):
             return False
         return self._strategy.type != "OnDelete" and not self._is_held_back(ordinal_of(pod))
 
@@ -92,16 +96,14 @@ class StatefulSetModel(ControllerModel):
     def _oldest_pod(self) -> Pod | None:
         """The snapshot has no ControllerRevisions, so this pod shows the template that applies below the partition."""
         newest = current_revision(self.workload)
-        earlier = (pod for pod in self.workload.pods if pod.labels.get(REVISION_HASH, newest) != newest)
-        return min(earlier, key=ordinal_of, default=None)
+        return min((pod for pod in self.workload.pods if not _is_of(pod, newest)), key=ordinal_of, default=None)
 
     @property
     def creates_old_pods(self) -> bool:
         return bool(self._strategy.partition and self._oldest_pod)
 
     def held_back_pods(self) -> list[Pod]:
-        earlier = (pod for pod in self.bound() if pod.labels.get(REVISION_HASH, self._revision) != self._revision)
-        return list(filter(self.is_current, earlier))
+        return [pod for pod in self.bound() if self.is_current(pod) and not _is_of(pod, self._revision)]
 
     def next_pods(self, rollout: bool = False) -> list[Pod]:
         differ = self._spec.volume_claim_templates or self._strategy.partition
@@ -144,8 +146,6 @@ class StatefulSetModel(ControllerModel):
         if self._is_ordered and (self.leaving or any(ordinal_of(pod) in ordinals for pod in self.pending)):
             return
         condemned = self._by_ordinal.condemned()
-        if self._is_ordered and self._by_ordinal.wanted_count < self.wanted:
-            return
         for pod in condemned[: 1 if self._is_ordered else None]:
             self.state.delete(pod)
         if not (condemned and self._is_ordered):
