@@ -46,7 +46,7 @@ FIRST ?= 1000
 SEEDS ?= 40
 
 equivalence: $(INSTALLED) ## Compare the shortcuts with the exact mode on 150 to 300 nodes (FIRST=1000 SEEDS=40)
-	EQUIVALENCE_FIRST=$(FIRST) EQUIVALENCE_SEEDS=$(SEEDS) $(BIN)/pytest --timeout=0 tests/simulation/test_large_equivalence.py $(ARGS)
+	EQUIVALENCE_FIRST=$(FIRST) EQUIVALENCE_SEEDS=$(SEEDS) $(BIN)/pytest --timeout=0 -rP tests/simulation/test_large_equivalence.py $(ARGS)
 
 certainty: $(INSTALLED) ## Fill in what a snapshot cannot show, and check that certain findings stay (FIRST=1000 SEEDS=40)
 	CERTAINTY_FIRST=$(FIRST) CERTAINTY_SEEDS=$(SEEDS) $(BIN)/pytest --timeout=0 -s tests/autoscaler/test_certainty.py $(ARGS)

@@ -49,6 +49,31 @@ def test_a_workload_with_rules_keeps_its_own_cause_among_plain_ones():
     assert [f.id for f in quick] == [f.id for f in exact]
 
 
+@pytest.mark.parametrize("priority", [0, 1000])
+@pytest.mark.parametrize(
+    ("trigger", "rule"),
+    [
+        ("drain", {"spreads": [b.spread("cache")]}),
+        ("zone-loss", {"spreads": [b.spread("cache")]}),
+        ("zone-loss", {"seeks": [b.term("cache", "region")]}),
+    ],
+)
+def test_a_rule_stops_counting_displaced_pods_whatever_their_priority(trigger, rule, priority):
+    """Only n1, n2 and n3 can run the cache. Of those, n1 is the only node of the zone a and of the region `east`."""
+    pool, others = b.nodes(3, zones="abc", labels={"pool": "cache"}), b.nodes(99, "m", zones="bc")
+    east = [b.changed(node, metadata={"labels": {"region": "east"}}) for node in (pool[0], *others)]
+    cache = b.deployment("cache", 12, cpu="250m", nodeSelector={"pool": "cache"})
+    web = b.deployment("web", priorityClassName="web", priority=priority, preemptionPolicy="Never", **rule)
+    workloads = b.running(cache, *["n1", "n2", "n3"] * 4), b.running(web, "n1")
+    cluster = east, pool[1:], b.changed(b.priority_class("web", priority), preemptionPolicy="Never"), workloads
+
+    modes = Limits(), Limits(drain_work=0), EXACT
+    quick, unsimulated, exact = ({(f.victim.name, f.certain) for f in latent(cluster, trigger, each)} for each in modes)
+
+    assert quick == unsimulated == exact
+    assert list(dict(quick)) == ["web"]
+
+
 @pytest.mark.parametrize("size", [6, 102])
 @pytest.mark.parametrize(("cpu", "zones"), [("1500m", ["any of the zones a, b and c"]), ("1", [])])
 def test_a_workload_that_moves_first_is_not_called_safe_in_a_zone_whose_pods_lack_room(size, cpu, zones):

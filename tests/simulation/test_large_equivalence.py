@@ -9,7 +9,7 @@ from schedaudit.api.findings import PROOF_CUT
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.pod import Pod
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
-from schedaudit.limits import Limits
+from schedaudit.limits import UNLIMITED, Limits
 from schedaudit.memo import Memo
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.preemption_candidates import PreemptionCandidates
@@ -25,6 +25,7 @@ POLICY = PolicySpec(suggest_fixes=False)
 # No search of this many nodes ends within its budget, so the upper bound stays on. It has a test of its own.
 # So has the arithmetic of preemption, without which one audit can take many minutes.
 EXACT = dataclasses.replace(Limits.exact(), use_upper_bound=True, use_arithmetic=True)
+TRIGGERS = {"default": POLICY.triggers, "zone-loss": ["zone-loss"], "drain": ["drain"]}
 
 
 def outcomes(result):
@@ -35,24 +36,38 @@ def outcomes(result):
     return found
 
 
-@pytest.mark.parametrize("seed", large_seeds(0, 1, 2, 3, 4, 5))
-def test_shortcuts_change_no_verdict_and_no_certainty(seed):
-    quick, exact = (b.audit_of(large_cluster(seed), limits=limits) for limits in (Limits(), EXACT))
+def audits(seed, triggers, *limits):
+    return (b.audit_of(large_cluster(seed), triggers=TRIGGERS[triggers], limits=each) for each in limits)
+
+
+@pytest.mark.parametrize(
+    ("triggers", "seed"),
+    [
+        *(("default", seed) for seed in range(6)),
+        *(("zone-loss", seed) for seed in (2001, 3006, 7207)),
+        *(("drain", seed) for seed in (0, 1, 7102)),
+    ],
+)
+def test_shortcuts_change_no_verdict_and_no_certainty(triggers, seed):
+    quick, exact = audits(seed, triggers, Limits(), EXACT)
     assert outcomes(quick) == outcomes(exact)
     assert outcomes(quick)
-    assert (quick.skipped, quick.warnings) == ([], [])
+    assert (quick.skipped, quick.warnings) == ([], exact.warnings if triggers == "zone-loss" else [])
 
 
-@pytest.mark.parametrize("seed", large_seeds(2001, 3006))
-def test_shortcuts_change_no_verdict_and_no_certainty_when_a_zone_is_lost(seed):
-    quick, exact = (b.audit_of(large_cluster(seed), triggers=["zone-loss"], limits=each) for each in (Limits(), EXACT))
-    assert outcomes(quick) == outcomes(exact)
-
-
-@pytest.mark.parametrize("seed", large_seeds(0, 1, 7102))
-def test_shortcuts_change_no_verdict_and_no_certainty_when_a_node_is_drained(seed):
-    quick, exact = (b.audit_of(large_cluster(seed), triggers=["drain"], limits=each) for each in (Limits(), EXACT))
-    assert outcomes(quick) == outcomes(exact)
+@pytest.mark.parametrize(
+    ("triggers", "seed"), [(triggers, seed) for seed in large_seeds() for triggers in TRIGGERS] or [("drain", 7107)]
+)
+def test_only_the_budget_of_proofs_costs_certainty_and_the_finding_says_so(triggers, seed):
+    quick, exact = audits(seed, triggers, Limits(), EXACT)
+    found, proved = outcomes(quick), outcomes(exact)
+    cut = {(f.victim.name, f.verdict, t) for f in quick.findings if PROOF_CUT in f.assumptions for t in f.triggers}
+    unproved = {key for key, is_certain in found.items() if not is_certain and proved.get(key)}
+    assert found | dict.fromkeys(unproved, True) == proved
+    assert unproved <= cut
+    if unproved:
+        print(f"The budget cut {len(unproved)} proofs.")
+        assert outcomes(*audits(seed, triggers, Limits(search_work=UNLIMITED))) == proved
 
 
 def test_a_victim_says_so_if_the_budget_kept_its_other_drains_from_being_proved():

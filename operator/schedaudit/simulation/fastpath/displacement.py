@@ -73,7 +73,9 @@ class Displacement:
         """`endings` sets this if arithmetic finds no room for some plain pod, whether or not that is wanted."""
 
     def is_harmless(self) -> bool:
-        """Return whether every pod finds room without preempting another."""
+        """Return whether every pod finds room without preempting another, in whichever order they are evicted."""
+        if self._counted_by_others():
+            return False
         with closing(self.endings(lambda _: True)) as endings:
             touched = (model for _ in endings for model in self._state.touched.values())
             if any(model.missing() or model.preempted_by for model in touched):
@@ -88,9 +90,10 @@ class Displacement:
         state = self._state
         with state.undo.fork():
             state.placement.cordon(self._closes)
-            if not self._case.evicts:
-                state.lose(self._pods.get(None, ()))
-                state.finish(state.terminating)
+            if self._case.evicts:
+                self._move(self._counted_by_others())
+            else:
+                self._lose_all_but_plain_pods()
             by_priority = sorted(self.involved, key=self._priority, reverse=True)
             *higher, lowest = [list(level) for _, level in groupby(by_priority, self._priority)] or [[]]
             # A pod of the lowest displaced priority may still preempt pods that are not displaced.
@@ -108,6 +111,24 @@ class Displacement:
                         state.continue_with([state.model(workload)])
                         self._move({workload: pods})
                         yield self._crowding(self._plain[workload])
+
+    def _lose_all_but_plain_pods(self) -> None:
+        """Rules stop counting a lost zone's pods at once, but each controller waits for its turn in `_move`."""
+        state = self._state
+        state.lose([pod for w, pods in self._pods.items() if not (w and self._is_plain(w)) for pod in pods])
+        state.finish(state.terminating)
+        for workload in self.involved:
+            state.undo.drop(state.unsynced, workload.ref)
+
+    def _counted_by_others(self) -> dict[Workload, list[Pod]]:
+        """Another displaced workload's affinity or spread constraint counts these pods, so it matters who is first."""
+        shapes = {w: self._pods[w][0].shape for w in self.involved if w not in self._plain}
+        rules = [(owner, rule.pods) for owner, shape in shapes.items() for rule in shape.needs_others]
+        return {
+            workload: self._pods[workload]
+            for workload, shape in shapes.items()
+            if any(owner is not workload and self._state.placement.selects(pods, shape) for owner, pods in rules)
+        }
 
     def _priority(self, workload: Workload) -> int:
         return self._pods[workload][0].shape.priority
@@ -131,6 +152,8 @@ class Displacement:
     def _move(self, displaced: dict[Workload, list[Pod]], retries: bool = False) -> None:
         state = self._state
         displace((pod for pods in displaced.values() for pod in pods), self._case, state)
+        for workload in displaced:
+            state.wake(state.model(workload))
         if retries:
             state.queue.retry_all()
         settle(state, self._work_limit)
