@@ -25,6 +25,7 @@ POLICY = PolicySpec(suggest_fixes=False)
 # No search of this many nodes ends within its budget, so the upper bound stays on. It has a test of its own.
 # So has the arithmetic of preemption, without which one audit can take many minutes.
 EXACT = dataclasses.replace(Limits.exact(), use_upper_bound=True, use_arithmetic=True)
+AMPLE = {"search_work": UNLIMITED, "tie_work": UNLIMITED, "tie_steps": 1600, "rollout_tie_steps": 6000}
 TRIGGERS = {"default": POLICY.triggers, "zone-loss": ["zone-loss"], "drain": ["drain"]}
 
 
@@ -45,7 +46,7 @@ def audits(seed, triggers, *limits):
     [
         *(("default", seed) for seed in range(6)),
         *(("zone-loss", seed) for seed in (2001, 3006, 7207)),
-        *(("drain", seed) for seed in (0, 1, 7102)),
+        *(("drain", seed) for seed in (0, 1, 7102, 7319)),
     ],
 )
 def test_shortcuts_change_no_verdict_and_no_certainty(triggers, seed):
@@ -56,18 +57,18 @@ def test_shortcuts_change_no_verdict_and_no_certainty(triggers, seed):
 
 
 @pytest.mark.parametrize(
-    ("triggers", "seed"), [(triggers, seed) for seed in large_seeds() for triggers in TRIGGERS] or [("drain", 7107)]
+    ("triggers", "seed"),
+    [(triggers, seed) for seed in large_seeds() for triggers in TRIGGERS] or [("default", 7302), ("default", 7313)],
 )
-def test_only_the_budget_of_proofs_costs_certainty_and_the_finding_says_so(triggers, seed):
+def test_the_two_modes_differ_only_where_a_search_ran_out_of_budget(triggers, seed):
     quick, exact = audits(seed, triggers, Limits(), EXACT)
-    found, proved = outcomes(quick), outcomes(exact)
+    found, proved = ({key for key, is_certain in outcomes(each).items() if is_certain} for each in (quick, exact))
     cut = {(f.victim.name, f.verdict, t) for f in quick.findings if PROOF_CUT in f.assumptions for t in f.triggers}
-    unproved = {key for key, is_certain in found.items() if not is_certain and proved.get(key)}
-    assert found | dict.fromkeys(unproved, True) == proved
-    assert unproved <= cut
-    if unproved:
-        print(f"The budget cut {len(unproved)} proofs.")
-        assert outcomes(*audits(seed, triggers, Limits(search_work=UNLIMITED))) == proved
+    assert found <= proved <= found | cut
+    if difference := outcomes(quick).items() ^ outcomes(exact).items():
+        print("Within the usual budgets, the modes differ in", difference)
+        quick, exact = audits(seed, triggers, *(dataclasses.replace(each, **AMPLE) for each in (Limits(), EXACT)))
+        assert outcomes(quick) == outcomes(exact)
 
 
 def test_a_victim_says_so_if_the_budget_kept_its_other_drains_from_being_proved():
