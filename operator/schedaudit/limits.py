@@ -75,7 +75,7 @@ class Limits:
     tie_work: int = 120_000
     """The searches of other tie-breaks divide this evenly among the workloads and nodes that need one."""
     drain_work: int = 60_000
-    """Until this is spent, a drain that arithmetic does not show to be harmless is simulated one eviction at a time."""
+    """Until this is spent, drains are simulated one eviction at a time. Those that seem harmless come last."""
     fewer_ties_divisor: int = 8
     """Searches of ties get this many times less after `thorough_victims`, and for the bystanders of a fix."""
     search_work: int = 380_000

@@ -46,7 +46,7 @@ def audits(seed, triggers, *limits):
     [
         *(("default", seed) for seed in range(6)),
         *(("zone-loss", seed) for seed in (2001, 3006, 7207)),
-        *(("drain", seed) for seed in (0, 1, 7102, 7319)),
+        *(("drain", seed) for seed in (0, 1, 7102, 7319, 7437)),
     ],
 )
 def test_shortcuts_change_no_verdict_and_no_certainty(triggers, seed):
@@ -93,7 +93,7 @@ def test_arithmetic_ranks_preemption_candidates_as_the_filters_do_while_pods_lea
     assert compared > 100
 
 
-@pytest.mark.parametrize("seed", large_seeds(3007, 4004, 5003))
+@pytest.mark.parametrize("seed", large_seeds(3007, 4004, 5003, 7410, 7431))
 def test_an_incremental_audit_equals_a_whole_one(seed):
     rng, snapshot = random.Random(seed), b.snapshot_of(large_cluster(seed))
     audit_run = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW))

@@ -4,6 +4,7 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
+from itertools import takewhile
 
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.clock import Clock
@@ -61,6 +62,8 @@ class Simulation:
         self.crowded_zones: set[str] = set()
         """If one of these is lost, several workloads compete for too little room."""
         self._drain_work_left = limits.drain_work
+        self._doubtful_drains: list[TriggerCase] = []
+        """Arithmetic found room for their pods, but with other tie-breaks one workload may take another's."""
 
     def shortages(
         self,
@@ -194,6 +197,8 @@ class Simulation:
             done += share
             if share and not cases:
                 progress(done, total)
+        for case in takewhile(lambda _: self._drain_work_left > 0, self._doubtful_drains):
+            yield from self._simulate_drain(case)
 
     def _on_workload(
         self, trigger: TriggerModel, model: ControllerModel, headroom: Headroom | None
@@ -231,14 +236,19 @@ class Simulation:
         self._ties.add(LikeliestCourse(case, length, work, seen))
         return work
 
+    def _simulate_drain(self, case: TriggerCase) -> Iterator[Shortage]:
+        before = self.state.placement.work
+        yield from self._run(case)
+        self._drain_work_left -= self.state.placement.work - before
+
     def _displace(self, case: TriggerCase, plain: PlainWorkloads) -> Iterator[Shortage]:
         displacement, seen = Displacement(case, self.state, plain, self.work_limit), set[Ref]()
-        involved, placement = displacement.involved, self.state.placement
+        involved = displacement.involved
         if case.evicts and self._drain_work_left > 0:
-            if not displacement.is_harmless():
-                before = placement.work
-                yield from self._run(case)
-                self._drain_work_left -= placement.work - before
+            if not displacement.seems_harmless():
+                yield from self._simulate_drain(case)
+            elif involved[1:]:
+                self._doubtful_drains.append(case)
             return
 
         def is_wanted(ref: Ref) -> bool:

@@ -195,7 +195,8 @@ class AuditRun:
             list(simulation.shortages((), [Trigger.NOW]))
             if simulation.dependencies.unavailable_webhooks != self.dependencies.unavailable_webhooks:
                 return None
-            return affected(edits, self.snapshot, self.dependencies, placement, simulation.dependencies)
+            victims = set() if settings.is_verdict_only else {finding.victim.ref for finding in self.worst_cases}
+            return affected(edits, self.snapshot, self.dependencies, placement, simulation.dependencies, victims)
 
     def _updated(self, part: "AuditRun", victims: set[Ref], lost: int, until: datetime | None) -> "AuditRun":
         def merged(old: list[Finding], new: list[Finding]) -> list[Finding]:

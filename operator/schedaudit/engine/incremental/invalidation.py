@@ -29,8 +29,13 @@ class Affected(NamedTuple):
     """These workloads are edited, or no longer have Pending pods that compete with others."""
 
 
-def affected(edits: Edits, before: Snapshot, old: Dependencies, placement: Placement, new: Dependencies) -> Affected:
-    """`old` comes from the audit of the earlier snapshot, and `new` from `now` alone in the placement's snapshot."""
+def affected(
+    edits: Edits, before: Snapshot, old: Dependencies, placement: Placement, new: Dependencies, victims: set[Ref]
+) -> Affected:
+    """`old` comes from the audit of the earlier snapshot, and `new` from `now` alone in the placement's snapshot.
+
+    The certainty of the findings of `victims` must stay right too.
+    """
     after, nodes, workloads = placement.snapshot, placement.nodes, WorkloadIndex(placement.snapshot)
     old = old.renumbered(nodes)
     acted = old.outcomes.keys() | new.outcomes.keys()
@@ -45,8 +50,10 @@ def affected(edits: Edits, before: Snapshot, old: Dependencies, placement: Place
     if edits.has_pdbs:  # They only steer preemption, and preemption couples workloads.
         found.update(*old.coupled)
 
-    if (old.has_preemption or new.has_preemption) and not changed.isdisjoint(acted):
-        found.update(old.margins.narrower_than(1, without_own=False))  # The certainty of any finding may change.
+    if not changed.isdisjoint(acted):  # Its new pods may land anywhere, and so change where a pod preempts.
+        found.update(*(group & victims for group in old.coupled))
+        if old.has_preemption or new.has_preemption:  # The certainty of any finding may then change.
+            found.update(old.margins.narrower_than(1, without_own=False))
     ends = [side[ref] for ref in changed for side in (old.outcomes, new.outcomes) if ref in side]
     disturbed = nodes.named(edits.nodes.union(*(end.added + end.removed for end in ends)))
     waiting = sum(end.missing for end in ends)

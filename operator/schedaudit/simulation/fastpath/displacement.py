@@ -72,29 +72,16 @@ class Displacement:
         self.is_crowded = False
         """`endings` sets this if arithmetic finds no room for some plain pod, whether or not that is wanted."""
 
-    def is_harmless(self) -> bool:
-        """Return whether every pod finds room without preempting another, in whichever order they are evicted."""
+    def seems_harmless(self) -> bool:
+        """Return whether every pod finds room without preempting another, in one order and with one choice of nodes."""
         with closing(self.endings(lambda _: True)) as endings:
-            if any(self._has_harmed() for _ in endings):
+            touched = (model for _ in endings for model in self._state.touched.values())
+            if any(model.missing() or model.preempted_by for model in touched):
                 return False
-        if self._harms_if_plain_pods_are_first():
-            return False
         # A drain evicts pods of any priority first, whereas `endings` moves the higher priorities first.
         lowest = min(map(self._priority, self.involved), default=0)
         higher = (workload for workload in self.involved if self._priority(workload) > lowest)
         return not possible_preemptors(self._case, higher, self._state)
-
-    def _has_harmed(self) -> bool:
-        return any(model.missing() or model.preempted_by for model in self._state.touched.values())
-
-    def _harms_if_plain_pods_are_first(self) -> bool:
-        if not self._plain or self._plain.keys() >= set(filter(self._is_at_risk, self.involved)):
-            return False
-        with self._state.undo.fork():
-            self._state.placement.cordon(self._closes)
-            self._move(dict(self._pack(list(self.involved))))
-            self._simulate(list(self.involved))
-            return self._has_harmed()
 
     def endings(self, is_wanted: Callable[[Ref], bool]) -> Generator[Crowding | None, None, None]:
         """Yield while the state shows the simulated workloads' shortages, and then once for each wanted plain one."""
@@ -147,9 +134,6 @@ class Displacement:
     def _is_plain(self, workload: Workload) -> bool:
         return workload in self._plain and workload.ref not in self._state.models  # It may have been preempted.
 
-    def _is_at_risk(self, workload: Workload) -> bool:
-        return self._case.at_risk is None or workload.ref in self._case.at_risk
-
     def _move_preemptors(self, workloads: list[Workload]) -> None:
         with self._state.undo.fork():
             must_preempt = any(self._pack(workloads))
@@ -159,7 +143,8 @@ class Displacement:
 
     def _simulate(self, workloads: list[Workload], with_plain: bool = False) -> None:
         """A workload with rules that is not at risk is left out, as if its pods were the last to move."""
-        wanted = (w for w in workloads if (with_plain if self._is_plain(w) else self._is_at_risk(w)))
+        at_risk = self._case.at_risk
+        wanted = (w for w in workloads if (with_plain if self._is_plain(w) else at_risk is None or w.ref in at_risk))
         self._move({workload: self._pods[workload] for workload in wanted}, retries=not self._case.evicts)
 
     def _move(self, displaced: dict[Workload, list[Pod]], retries: bool = False) -> None:
