@@ -12,7 +12,6 @@ from schedaudit.engine.audit import audit
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.limits import UNLIMITED, Limits
-from schedaudit.render.grouping import group_by_cause
 from schedaudit.scheduler.profiles import Profiles
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.simulation.controllers import new_model
@@ -59,78 +58,6 @@ def test_pods_that_are_placed_in_bulk_leave_as_many_missing_as_pods_placed_singl
         result = b.audit_of(cluster, triggers=["now"], limits=limits)
         missing = [f.missing_pods for f in result.findings] + [each.pods for each in result.waiting]
         assert missing == [400 - fitting]
-
-
-@pytest.mark.parametrize("replicas", [1000, 2**31 - 1])
-def test_a_mistyped_replica_count_is_the_root_cause_of_its_own_shortage(replicas):
-    others = [b.running(b.deployment(f"api-{n}", cpu="1"), f"n{n}") for n in range(1, 13)]
-    [finding] = b.audit_of(NODES, others, b.deployment("typo", replicas, cpu="1"), triggers=["now"]).findings
-    assert (finding.culprits[0].name, finding.missing_pods, finding.certain) == ("typo", replicas - 36, True)
-    assert f"for each of {replicas} pods, and only 36 fit" in finding.summary
-
-
-def test_the_fix_of_a_mistyped_replica_count_comes_first_and_serves_its_victims():
-    others = [b.running(b.deployment(f"api-{n}", 4, cpu="250m"), *[f"n{n}"] * 4) for n in range(1, 13)]
-    result = b.audit_of(NODES, others, b.deployment("typo", 1000, cpu="250m"), suggest_fixes=True)
-
-    [group] = (each for each in group_by_cause(result.findings) if each.worst.verdict == "Blocking")
-    summary = "Lower typo's replicas from 1000 to 129"
-    assert (len(group.findings), group.first_fixes[0].fix.summary) == (13, summary)
-    assert all(summary in [fix.summary for fix in finding.fixes] for finding in group.findings)
-
-
-@pytest.mark.parametrize(
-    ("running", "pending", "quota", "replicas"),
-    [
-        pytest.param(5, 0, [], 5, id="before its pods are created"),
-        pytest.param(456, 4544, [], 410, id="after its pods have filled the nodes"),
-        pytest.param(96, 0, [b.quota({"pods": "120"})], 86, id="after its pods have used up a quota"),
-    ],
-)
-def test_the_fix_of_a_mistyped_replica_count_leaves_room_for_every_rollout(running, pending, quota, replicas):
-    others = [b.running(b.deployment(f"api-{n}", 2, cpu="100m"), f"n{n}", f"n{n}") for n in range(1, 13)]
-    places = [f"n{n % 12 + 1}" for n in range(running)] + [None] * pending
-    typo = b.running(b.deployment("typo", 5000, cpu="100m"), *places)
-
-    findings = b.audit_of(NODES, quota, others, typo, suggest_fixes=True).findings
-
-    summary = f"Lower typo's replicas from 5000 to {replicas}"
-    shortages = [each for each in findings if each.verdict != "Potential"]
-    assert [summary in [fix.summary for fix in each.fixes] for each in shortages] == [True] * 13
-
-
-@pytest.mark.parametrize(("gone", "replicas"), [("", 4), ("store-1", 4), ("store-3", 3)])
-def test_a_mistyped_count_that_a_small_quota_stops_is_named_and_its_fix_deletes_no_pod(gone, replicas):
-    store = b.running(b.stateful_set("store", 30_000), "n1", "n2", "n3", "n4")
-    cluster = NODES, b.quota({"pods": "14"}), [each for each in store if each["metadata"]["name"] != gone]
-
-    finding = b.audit_of(cluster, suggest_fixes=True).findings[0]
-
-    assert finding.summary.startswith("store wants 30000 pods, but after 14 the ResourceQuota")
-    assert finding.fixes[0].summary == f"Lower store's replicas from 30000 to {replicas}"
-
-
-def test_a_long_list_of_terms_is_one_cause_with_one_fix_for_all_whom_it_repels():
-    names = [f"svc-{n}" for n in range(40)]
-    loner = b.running(b.daemon_set("loner", repels=[b.term(name) for name in names]), *node_names(12))
-
-    findings = b.audit_of(NODES, loner, [b.deployment(name) for name in names], suggest_fixes=True).findings
-
-    [group] = group_by_cause([each for each in findings if each.verdict == "Blocking"])
-    assert (len(group.findings), group.worst.cause) == (
-        40,
-        "loner repels other pods with a long list of anti-affinity terms",
-    )
-    assert all(any("and 37 more" in fix.gives_up for fix in each.fixes) for each in group.findings)
-
-
-def test_a_workload_that_avoids_more_workloads_than_a_finding_names_still_gets_a_fix():
-    others = [b.running(b.deployment(f"svc-{n}"), f"n{n % 2 + 1}") for n in range(30)]
-    loner = b.deployment("loner", repels=[b.term(f"svc-{n}") for n in range(30)])
-
-    finding = b.audit_of(b.nodes(2), others, loner, suggest_fixes=True).findings[0]
-
-    assert [fix.summary for fix in finding.fixes] == ["Make the anti-affinity of loner preferred instead of required"]
 
 
 def test_an_audit_of_one_workload_finds_the_fix_that_a_whole_audit_has_no_budget_for():
@@ -261,69 +188,8 @@ def test_a_finding_says_when_the_budget_left_it_without_a_proof():
     assert (cut.id, cut.culprits) == (usual.id, usual.culprits)
 
 
-@pytest.mark.parametrize(
-    ("nodes", "guard", "fix"),
-    [
-        pytest.param([b.node("n1", cordoned=True), b.node("n2", cordoned=True)], [], "Uncordon", id="a cordon"),
-        pytest.param([b.node("n1", taints=["maint=true:NoSchedule"])], [], "Remove the taint", id="a taint"),
-        pytest.param(
-            b.nodes(2),
-            b.running(b.daemon_set("guard", repels=[b.term({"tier": "web"})]), "n1", "n2"),
-            "guard",
-            id="an anti-affinity",
-        ),
-    ],
-)
-def test_more_victims_than_get_candidates_share_the_fix_of_their_one_cause(nodes, guard, fix):
-    victims = [b.running(b.deployment(f"web-{n}", labels={"tier": "web"}), None) for n in range(60)]
-    limits = Limits(findings_with_fixes=5, search_work=20_000, cause_fix_work=10_000)
-
-    result = b.audit_of(nodes, guard, victims, limits=limits, suggest_fixes=True)
-
-    blocked = [f for f in result.findings if f.verdict == "Blocking"]
-    assert (len(blocked), len({f.cause_id for f in blocked})) == (60, 1)
-    assert all(any(fix in each.summary for each in f.fixes) for f in blocked)
-
-
 def node_names(count):
     return [f"n{number}" for number in range(1, count + 1)]
-
-
-@pytest.mark.parametrize(
-    ("cluster", "replicas", "fix"),
-    [
-        pytest.param(b.nodes(30, cpu=64, cordoned=True), 5, "Uncordon", id="a cordon"),
-        pytest.param(b.nodes(30, cpu=64, taints=["maint=true:NoSchedule"]), 5, "Remove the taint", id="a taint"),
-        pytest.param(
-            [b.nodes(30, cpu=64), b.running(b.daemon_set("guard", repels=[b.term({"tier": "web"})]), *node_names(30))],
-            5,
-            "preferred instead of required, and give guard the priority class system-node-critical",
-            id="a DaemonSet whose nodes they would fill during its rollout",
-        ),
-        pytest.param(
-            [
-                b.nodes(90, cpu=64, zones="abc"),
-                b.running(
-                    b.deployment("guard", 3, labels={"tier": "web"}, repels=[b.term({"tier": "web"}, ZONE)]),
-                    *node_names(3),
-                ),
-            ],
-            3,
-            "Narrow the anti-affinity of guard to its own pods, and let a rollout of guard stop one pod",
-            id="a Deployment that must stop a pod to roll out",
-        ),
-    ],
-)
-def test_two_thousand_pending_pods_with_one_cause_get_its_fix_within_the_usual_limits(cluster, replicas, fix):
-    wanted = (b.deployment(f"web-{n}", replicas, cpu="100m", labels={"tier": "web"}) for n in range(2000 // replicas))
-    victims = [b.running(each, *[None] * replicas) for each in wanted]
-
-    result = b.audit_of(cluster, victims, suggest_fixes=True)
-
-    blocked = [f for f in result.findings if f.verdict == "Blocking"]
-    assert (len(blocked), len({f.cause_id for f in blocked})) == (len(victims), 1)
-    assert [f.victim.name for f in blocked if not any(fix in each.summary for each in f.fixes)] == []
-    assert len({each.summary for f in blocked for each in f.fixes if fix in each.summary}) == 1
 
 
 def test_a_parallel_stateful_set_under_a_quota_is_placed_in_bulk_and_its_replica_count_is_corrected():

@@ -1,6 +1,6 @@
 from schedaudit.apiserver.denial import Denier
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import quotas, rollout_strategy, units
+from schedaudit.fixes import quotas, replicas, rollout_strategy, units
 from schedaudit.rules.admission.common import RefusalRule, is_refused_by
 from schedaudit.rules.base import is_now
 
@@ -21,7 +21,7 @@ class QuotaExceeded(RefusalRule):
         units.correct_refusing_object,
         quotas.state_what_quota_demands,
         quotas.raise_quota,
-        rollout_strategy.run_fewer_pods,
+        replicas.run_fewer_pods,
     )
     is_queueing = True
 
@@ -31,7 +31,7 @@ class QuotaExceeded(RefusalRule):
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         wanted, summary = diagnosis.model.wanted, super().summary(diagnosis, culprits)
         fitting = wanted - diagnosis.shortage.missing
-        is_typo = is_now(diagnosis) and fitting > 0 and rollout_strategy.is_likely_typo(wanted, fitting)
+        is_typo = is_now(diagnosis) and fitting > 0 and replicas.is_likely_typo(wanted, fitting)
         if not is_typo or rollout_strategy.is_rolling(diagnosis):
             return summary
         return f"{diagnosis.victim.ref.name} wants {wanted} pods, but after {fitting} {summary}"

@@ -10,7 +10,7 @@ from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.diagnosis.culprits import minimal_culprits, own_request, top_consumers, waiting_rivals, wants_most
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import priority, requests, rollout_strategy
+from schedaudit.fixes import priority, replicas, requests
 from schedaudit.fixes.candidate import FixGenerator, consumer_at_fault
 from schedaudit.rules.base import Rule, SharedCause, is_now
 from schedaudit.scheduler.filters.base import Cause
@@ -46,8 +46,8 @@ class CapacityRule(Rule):
         requests.state_requests,
         requests.lower_request,
         requests.lower_consumer_request,
-        rollout_strategy.scale_consumer_down,
-        rollout_strategy.run_fewer_pods,
+        replicas.scale_consumer_down,
+        replicas.run_fewer_pods,
     )
     causes = (Cause.RESOURCES,)
     is_queueing = True

@@ -1,5 +1,5 @@
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import priority, rollout_strategy
+from schedaudit.fixes import priority, replicas
 from schedaudit.rules import phrases
 from schedaudit.rules.capacity.common import CapacityRule, scarcest
 
@@ -14,8 +14,8 @@ class PodSlots(CapacityRule):
 
     fix_generators = (
         priority.raise_daemon_priority,
-        rollout_strategy.scale_consumer_down,
-        rollout_strategy.run_fewer_pods,
+        replicas.scale_consumer_down,
+        replicas.run_fewer_pods,
     )
 
     def explains(self, diagnosis: Diagnosis) -> bool:

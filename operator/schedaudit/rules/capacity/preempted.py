@@ -1,6 +1,6 @@
 from schedaudit.diagnosis.culprits import minimal_culprits
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import rollout_strategy
+from schedaudit.fixes import replicas
 from schedaudit.rules.base import Rule, SharedCause, is_now
 from schedaudit.rules.capacity.common import lack_of_room
 
@@ -14,7 +14,7 @@ class Preempted(Rule):
     remediation = "Add capacity, lower the other workload's maxReplicas, or review the two priorities."
 
     is_conclusive = True
-    fix_generators = (rollout_strategy.want_fewer_pods,)
+    fix_generators = (replicas.want_fewer_pods,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.shortage.preempted_by is not None

@@ -1,5 +1,5 @@
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import rollout_strategy
+from schedaudit.fixes import replicas
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.devices.availability import Availability
@@ -18,7 +18,7 @@ class DevicesInUse(Rule):
     example = "A Deployment has one pod on each GPU, and its next rollout waits for a GPU that is never freed."
     remediation = "Let an old pod stop first, add devices, or stop the workload that holds them."
     causes = (Cause.DEVICE,)
-    fix_generators = (rollout_strategy.run_fewer_pods,)
+    fix_generators = (replicas.run_fewer_pods,)
     is_queueing = True
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:

@@ -1,5 +1,5 @@
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import host_ports, rollout_strategy
+from schedaudit.fixes import host_ports, replicas
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule, SharedCause
 from schedaudit.scheduler.filters.base import Cause
@@ -18,7 +18,7 @@ class HostPortClash(Rule):
     remediation = "Change or drop the host port, or let the old pod stop before the new one starts."
 
     causes = (Cause.PORT,)
-    fix_generators = (host_ports.move_host_port, host_ports.drop_host_port, rollout_strategy.run_fewer_pods)
+    fix_generators = (host_ports.move_host_port, host_ports.drop_host_port, replicas.run_fewer_pods)
 
     def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
         """Two workloads that want one port are often each other's victims, and that is one cause."""

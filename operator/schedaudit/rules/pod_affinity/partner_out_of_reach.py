@@ -1,5 +1,5 @@
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import pod_affinity, rollout_strategy
+from schedaudit.fixes import pod_affinity, replicas
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
 from schedaudit.rules.pod_affinity import affinity_targets
@@ -16,7 +16,7 @@ class PartnerOutOfReach(Rule):
     remediation = "Free capacity on those nodes, use a wider topology key, or make the term preferred."
 
     causes = (Cause.AFFINITY,)
-    fix_generators = (pod_affinity.prefer_affinity, rollout_strategy.run_fewer_pods)
+    fix_generators = (pod_affinity.prefer_affinity, replicas.run_fewer_pods)
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         targets = affinity_targets.matching_pods(diagnosis)

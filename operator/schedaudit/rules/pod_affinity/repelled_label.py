@@ -9,7 +9,7 @@ from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit, Diagnosis
 from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext
-from schedaudit.fixes import pod_affinity, rollout_strategy
+from schedaudit.fixes import pod_affinity, replicas
 from schedaudit.fixes.manual_steps import SLOW_RETRY
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule, SharedCause, StaticFinding, is_now
@@ -53,7 +53,7 @@ class RepelledLabel(Rule):
         pod_affinity.narrow_topology,
         pod_affinity.narrow_anti_affinity,
         pod_affinity.prefer_anti_affinity,
-        rollout_strategy.run_fewer_pods,
+        replicas.run_fewer_pods,
     )
 
     def explains(self, diagnosis: Diagnosis) -> bool:

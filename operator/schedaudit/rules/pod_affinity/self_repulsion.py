@@ -5,7 +5,7 @@ import numpy as np
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.graph import Conflict
 from schedaudit.diagnosis.lint_context import LintContext
-from schedaudit.fixes import pod_affinity, rollout_strategy
+from schedaudit.fixes import pod_affinity, replicas
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule, StaticFinding, is_now
 from schedaudit.rules.pod_affinity.repelled_label import RETRY_NOTE
@@ -34,7 +34,7 @@ class SelfRepulsion(Rule):
         pod_affinity.repel_one_revision,
         pod_affinity.narrow_topology,
         pod_affinity.prefer_anti_affinity,
-        rollout_strategy.run_fewer_pods,
+        replicas.run_fewer_pods,
     )
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:

@@ -1,5 +1,5 @@
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import rollout_strategy
+from schedaudit.fixes import replicas
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
@@ -14,7 +14,7 @@ class AttachLimit(Rule):
     remediation = "Add nodes, or use nodes that attach more volumes."
 
     causes = (Cause.ATTACH_LIMIT,)
-    fix_generators = (rollout_strategy.run_fewer_pods,)
+    fix_generators = (replicas.run_fewer_pods,)
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         name, ruled_out = diagnosis.victim.ref.name, phrases.nodes_refused(diagnosis, Cause.ATTACH_LIMIT)

@@ -1,5 +1,5 @@
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import rollout_strategy
+from schedaudit.fixes import replicas
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
@@ -16,7 +16,7 @@ class ExclusiveVolume(Rule):
     remediation = "Let the old pod stop first, run one replica, or give each pod its own PersistentVolumeClaim."
 
     causes = (Cause.EXCLUSIVE_VOLUME,)
-    fix_generators = (rollout_strategy.run_fewer_pods,)
+    fix_generators = (replicas.run_fewer_pods,)
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim, main = diagnosis.victim.ref, culprits[0]

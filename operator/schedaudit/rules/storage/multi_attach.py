@@ -9,7 +9,7 @@ from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext
-from schedaudit.fixes import rollout_strategy
+from schedaudit.fixes import replicas, rollout_strategy
 from schedaudit.rules.base import Rule, StaticFinding
 from schedaudit.rules.nodes.dead_node_findings import blaming_nodes
 from schedaudit.scheduler.state.pod_index import CLAIM, index_keys
@@ -99,9 +99,7 @@ def _finding(victim: Workload, waits: list[_Wait], context: LintContext) -> Stat
     else:
         both = f"two pods of {name}" if other is victim else f"a pod of {name} and {who}"
         summary = f"{both} {'must' if is_apart else 'may'} run on different nodes, and both mount {volume}"
-    candidates = (
-        rollout_strategy.stop_old_pods_first(victim) if is_old else rollout_strategy.scale_down(victim, 1, audience)
-    )
+    candidates = rollout_strategy.stop_old_pods_first(victim) if is_old else replicas.scale_down(victim, 1, audience)
     advice = (
         "The access mode of a claim cannot be changed. Move the data to a ReadWriteMany volume, give each pod a claim "
         "of its own, or keep the pods on one node."

@@ -1,5 +1,5 @@
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import rollout_strategy, topology_spread
+from schedaudit.fixes import replicas, topology_spread
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
@@ -16,7 +16,7 @@ class SpreadCountsOthers(Rule):
     remediation = "Narrow the constraint's selector to the workload's own pods."
 
     causes = (Cause.SPREAD,)
-    fix_generators = (topology_spread.narrow_spread, topology_spread.loosen_spread, rollout_strategy.run_fewer_pods)
+    fix_generators = (topology_spread.narrow_spread, topology_spread.loosen_spread, replicas.run_fewer_pods)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return bool(diagnosis.led_by(Cause.SPREAD, own=False))

@@ -1,7 +1,7 @@
 import numpy as np
 
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import rollout_strategy, topology_spread
+from schedaudit.fixes import replicas, topology_spread
 from schedaudit.rules import phrases
 from schedaudit.rules.base import Rule
 from schedaudit.scheduler.filters.base import Cause
@@ -21,7 +21,7 @@ class UnsatisfiableSpread(Rule):
     remediation = "Set nodeTaintsPolicy to Honor, raise maxSkew, or use ScheduleAnyway."
 
     causes = (Cause.SPREAD,)
-    fix_generators = (topology_spread.loosen_spread, topology_spread.spread_over_nodes, rollout_strategy.run_fewer_pods)
+    fix_generators = (topology_spread.loosen_spread, topology_spread.spread_over_nodes, replicas.run_fewer_pods)
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         skew: Skew = next(r.subject for r in diagnosis.refusals(Cause.SPREAD) if (r.nodes & diagnosis.usable).any())
