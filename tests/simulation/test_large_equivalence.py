@@ -25,7 +25,9 @@ POLICY = PolicySpec(suggest_fixes=False)
 # No search of this many nodes ends within its budget, so the upper bound stays on. It has a test of its own.
 # So has the arithmetic of preemption, without which one audit can take many minutes.
 EXACT = dataclasses.replace(Limits.exact(), use_upper_bound=True, use_arithmetic=True)
-AMPLE = {"search_work": UNLIMITED, "tie_work": UNLIMITED, "tie_steps": 1600, "rollout_tie_steps": 6000}
+AMPLE = {"search_work": UNLIMITED, "tie_work": UNLIMITED} | {
+    steps: 4 * getattr(Limits(), steps) for steps in ("tie_steps", "rollout_tie_steps", "proof_steps")
+}
 TRIGGERS = {"default": POLICY.triggers, "zone-loss": ["zone-loss"], "drain": ["drain"]}
 
 
@@ -58,7 +60,8 @@ def test_shortcuts_change_no_verdict_and_no_certainty(triggers, seed):
 
 @pytest.mark.parametrize(
     ("triggers", "seed"),
-    [(triggers, seed) for seed in large_seeds() for triggers in TRIGGERS] or [("default", 7302), ("default", 7313)],
+    [(triggers, seed) for seed in large_seeds() for triggers in TRIGGERS]
+    or [("default", 7302), ("default", 7313), ("zone-loss", 7534)],
 )
 def test_the_two_modes_differ_only_where_a_search_ran_out_of_budget(triggers, seed):
     quick, exact = audits(seed, triggers, Limits(), EXACT)

@@ -38,7 +38,7 @@ class _Proof:
 
     def __init__(self, workloads: Iterable[Workload]) -> None:
         self.always_short = set(workloads)
-        self.is_complete: bool | None = None
+        self.search: Search | None = None
         """This is None until a search has run as far as it can."""
 
 
@@ -65,7 +65,7 @@ class Certainty:
         """The proofs share this with the fixes."""
         self.work = 0
         self.cut: set[Ref] = set()
-        """A proof for these victims ran out of work."""
+        """A proof for these victims ran out of work or of steps."""
 
     def note_ending(self, case: TriggerCase) -> None:
         """Record who preempted. Such a workload can free more than it takes, so a victim's best case includes it."""
@@ -111,9 +111,9 @@ class Certainty:
             self._work_limit = before + (self.most_work - self.work) // 2  # It must not take all.
             is_proved = self._by_searches(victim, case, involved, participants)
             self.work += state.placement.work - before
-            if not is_proved and state.placement.work > self._work_limit:
+            if is_proved is None or (not is_proved and state.placement.work > self._work_limit):
                 self.cut.add(victim.ref)
-            return is_proved
+            return bool(is_proved)
 
     def _exceeds_upper_bound(self, victim: Workload, case: TriggerCase, has_preemptors: bool) -> bool:
         """Where others preempt, any pod may leave. A bound that removes many pods counts against the budget."""
@@ -126,19 +126,21 @@ class Certainty:
 
     def _by_searches(
         self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...], participants: frozenset[Ref]
-    ) -> bool:
+    ) -> bool | None:
+        """Return None if the last search ran out of steps before it found an ending that spares the victim."""
         state = self._state
         state.ever_preempted.clear()
-        if not self._is_safe_alone(victim, case, participants) and self._in_best_case(victim, case, participants):
+        at_best = not self._is_safe_alone(victim, case, participants) and self._in_best_case(victim, case, participants)
+        if at_best:
             if victim.ref not in state.ever_preempted:
                 return True
             wider = participants | self._rivals_of_preemptors(victim, case, involved)
             return wider == participants or self._in_best_case(victim, case, wider)
         has_others = any(workload.ref not in participants for workload in (*self._active, *involved))
         if not has_others or len(self._active) > self._limits.proof_workloads or state.abandoned:
-            return False
+            return at_best
         if self._limits.give_up_early and not self._memo.get((Search, state.may_guess), self._can_search_now):
-            return False
+            return at_best
         key = case, involved, state.may_guess, None if self._limits.share_results else victim
         return self._by_search(victim, case, self._memo.get(key, lambda: _Proof([*self._active, *involved])))
 
@@ -159,7 +161,7 @@ class Certainty:
             pass
         return search.is_complete
 
-    def _in_best_case(self, victim: Workload, case: TriggerCase, participants: frozenset[Ref]) -> bool:
+    def _in_best_case(self, victim: Workload, case: TriggerCase, participants: frozenset[Ref]) -> bool | None:
         """Search as if the other workloads' departing pods were gone, and as if they created none."""
         state = self._state
         with state.undo.fork():
@@ -222,8 +224,8 @@ class Certainty:
             if workload and workload.ref not in participants and not pod.terminating:
                 state.delete(pod)
 
-    def _by_search(self, victim: Workload, case: TriggerCase, proof: _Proof) -> bool:
-        if proof.is_complete is None and victim in proof.always_short:
+    def _by_search(self, victim: Workload, case: TriggerCase, proof: _Proof) -> bool | None:
+        if proof.search is None and victim in proof.always_short:
             state = self._state
             events = [partial(event.start, state) for event in dict.fromkeys((self._now, case))]
             search = Search(state, Branching.ANY, self._budget, self._work_limit - self._state.placement.work)
@@ -232,5 +234,7 @@ class Certainty:
                     proof.always_short = {each for each in proof.always_short if state.peek(each).missing()}
                     if victim not in proof.always_short:
                         return False
-            proof.is_complete = search.is_complete
-        return bool(proof.is_complete) and victim in proof.always_short
+            proof.search = search
+        if proof.search is None or victim not in proof.always_short:
+            return False
+        return None if proof.search.is_out_of_steps else proof.search.is_complete

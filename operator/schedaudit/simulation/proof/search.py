@@ -24,6 +24,10 @@ class Search:
         self.is_complete = False
         """This is true once every ending has been seen."""
 
+    @property
+    def is_out_of_steps(self) -> bool:
+        return self._budget < 0
+
     def endings(self, events: Sequence[Callable[[], None]]) -> Generator[None, None, None]:
         """Yield once for each ending, with the state in it. Each event happens when nothing else is left to do."""
         limits, undo = self._state.limits, self._state.undo
