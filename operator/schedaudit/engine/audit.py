@@ -28,7 +28,8 @@ def audit(
     settings = AuditSettings(
         policy, now, limits if victims is None else limits.for_chosen_workloads(), cache or AuditCache()
     )
-    run = AuditRun.of(snapshot, settings, None if victims is None else set(victims), progress)
+    chosen = None if victims is None else set(victims)
+    run = AuditRun.of(snapshot, settings, chosen, progress, plays_preemptors=chosen is not None)
     if victims is None:
         settings.cache.keep(run)
     # The caller gets lists of its own, since the cache keeps the run.

@@ -1,6 +1,7 @@
 """This module finds the pods of lower priority that kube-scheduler would evict for a pod, and on which node."""
 
 from collections import Counter
+from collections.abc import Collection
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NamedTuple
@@ -108,10 +109,17 @@ def preempt(feasibility: Feasibility) -> Preemption:
     return outcome
 
 
-def candidate_on(node: int, feasibility: Feasibility, use_arithmetic: bool) -> PreemptionCandidate | None:
-    """Choose the pods to evict from one node, or return None if no eviction makes the pod fit there."""
+def candidate_on(
+    node: int, feasibility: Feasibility, use_arithmetic: bool, favoured: Collection[Pod] = ()
+) -> PreemptionCandidate | None:
+    """Choose the pods to evict from one node, or return None if no eviction makes the pod fit there.
+
+    The `favoured` pods are put back before others of equal importance.
+    """
     placement = feasibility.placement
     lower = pods_below(feasibility.pod.shape.priority, node, placement)
+    if favoured:
+        lower.sort(key=lambda pod: (importance(pod), pod not in favoured))
     with placement.undo.fork():
         check = PreemptionCheck(feasibility, node, use_arithmetic)
         return _reprieve(check, lower) if lower and check.fits_without(lower) else None
@@ -122,6 +130,11 @@ def pods_below(priority: int, node: int, placement: Placement) -> list[Pod]:
     return sorted(
         (pod for pod in placement.residents[node] if pod.shape.priority < priority), key=_most_important_first
     )
+
+
+def importance(pod: Pod) -> tuple[int, str]:
+    """A more important pod sorts first. kube-scheduler has no fixed order for pods that tie."""
+    return -pod.shape.priority, pod.started or _NOT_STARTED
 
 
 def _most_important_first(pod: Pod) -> tuple[int, str, str, str]:

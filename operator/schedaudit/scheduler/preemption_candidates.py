@@ -1,6 +1,6 @@
 """This module ranks all nodes on which a pod could preempt, and says which of them kube-scheduler may pick."""
 
-from collections.abc import Callable, Hashable, Iterator
+from collections.abc import Callable, Collection, Hashable, Iterator
 from functools import partial
 
 import numpy as np
@@ -10,7 +10,7 @@ from schedaudit.memo import Memo
 from schedaudit.scheduler.filtering import Feasibility
 from schedaudit.scheduler.filters.base import Cause
 from schedaudit.scheduler.filters.dependency import Dependency
-from schedaudit.scheduler.preemption import Cost, candidate_on, why_ineligible
+from schedaudit.scheduler.preemption import Cost, candidate_on, importance, why_ineligible
 from schedaudit.scheduler.preemption_table import UNKNOWN, PreemptionTable
 from schedaudit.scheduler.state.topology import Counts, Indices, Mask
 
@@ -19,6 +19,10 @@ _REMEMBERED_KINDS_OF_POD = 32
 _FEWEST_NODES_FOR_TABLE = 3
 """The table takes as long for one node as for hundreds."""
 _NODES_PER_WORK, _PODS_PER_WORK = 50, 4
+
+
+def _owner(pod: Pod) -> Hashable:
+    return pod.namespace, pod.owner or pod.name
 
 
 class _KnownCosts:
@@ -47,11 +51,24 @@ class PreemptionCandidates:
             self._costs[:, tried] = self._by_filters(np.flatnonzero(tried))
         self.nodes: Indices = np.flatnonzero(self._costs[_PODS])
 
-    def evicted_from(self, node: int) -> list[Pod]:
-        candidate = candidate_on(node, self._feasibility, self._use_arithmetic)
+    def evicted_from(self, node: int, favoured: Collection[Pod] = ()) -> list[Pod]:
+        candidate = candidate_on(node, self._feasibility, self._use_arithmetic, favoured)
         assert candidate is not None
         self._placement.work += len(self._placement.residents[node]) // _PODS_PER_WORK
         return candidate.evicted
+
+    def possible_evictions(self, node: int) -> Iterator[list[Pod]]:
+        """Yield the usual choice, and then the best one for each owner whose evicted pod ties with a pod that stays."""
+        usual = self.evicted_from(node)
+        yield usual
+        residents, seen = list(self._placement.residents[node]), {frozenset(usual)}
+        staying = {(importance(pod), _owner(pod)) for pod in residents if pod not in usual}
+        tied = (pod for pod in usual if any(rank == importance(pod) and own != _owner(pod) for rank, own in staying))
+        for owner in dict.fromkeys(map(_owner, tied)):
+            evicted = self.evicted_from(node, {pod for pod in residents if _owner(pod) == owner})
+            if frozenset(evicted) not in seen:
+                seen.add(frozenset(evicted))
+                yield evicted
 
     def cheapest_by_priority(self) -> list[int]:
         """List the nodes that tie with the best in violated budgets and in the highest evicted priority."""

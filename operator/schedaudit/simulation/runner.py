@@ -17,7 +17,7 @@ from schedaudit.simulation.controllers.bare_pod import BarePodModel
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.job import CronJobModel
 from schedaudit.simulation.core.state import SimulationState
-from schedaudit.simulation.core.steps import WorkLimitError, likeliest_steps, settle
+from schedaudit.simulation.core.steps import WorkLimitError, evict_at_once, likeliest_steps, settle
 from schedaudit.simulation.dependencies import NO_MARGIN, Dependencies
 from schedaudit.simulation.fastpath.competitors import Competitors
 from schedaudit.simulation.fastpath.displacement import Displacement, displace
@@ -55,6 +55,8 @@ class Simulation:
         """When `Placement.work` reaches this, a trigger is given up with WorkLimitError."""
         self.other_tie_searches = 0
         """This many workloads that are not judged here have a share of the budget for searches of ties."""
+        self.preemptors: Sequence[Workload] = ()
+        """These workloads are not judged, but their triggers are played, since they may preempt one that is."""
         self.reported = ReportedCases(limits)
         self._remaining: dict[Ref, Workload] = {}
         """These are the workloads to judge that `now` has not left short."""
@@ -173,9 +175,11 @@ class Simulation:
         revision_aware = revision_aware_namespaces(state.placement)
         on_nodes = [trigger for trigger in triggers if isinstance(trigger, NodeTrigger)]
         plain = PlainWorkloads(state, competitors) if state.is_large and on_nodes else None
-        size = len(self._remaining)
+        running = (w for w in self.preemptors if not self.dependencies.is_short_now(w.ref))
+        played = [*self._remaining.values(), *(w for w in running if not skip_reason(state.peek(w)))]
+        size = len(played)
         total = size * (1 + sum(trigger.weight() for trigger in on_nodes))
-        for done, workload in enumerate(self._remaining.values(), 1):
+        for done, workload in enumerate(played, 1):
             model = state.peek(workload)
             runs = bool(model.pods) or isinstance(model, CronJobModel)
             if not isinstance(model, BarePodModel) and (runs or workload.max_replicas):
@@ -230,9 +234,16 @@ class Simulation:
         seen: set[Ref] = set()
         with state.undo.fork():
             case.start(state)
+            evicts_several = len(state.to_evict) > 1
             length = settle(state, min(self.work_limit, before + most_work))
             work = state.placement.work - before
             yield from self._new_shortages(case, seen, work=work)
+        if evicts_several:  # kubectl evicts in parallel, and a search of ties would reach that order last.
+            with state.undo.fork():
+                case.start(state)
+                evict_at_once(state)
+                settle(state, self.work_limit)
+                yield from self._new_shortages(case, seen)
         self._ties.add(LikeliestCourse(case, length, work, seen))
         return work
 

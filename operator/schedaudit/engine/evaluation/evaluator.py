@@ -76,7 +76,11 @@ class Evaluator:
         """
 
     def run(
-        self, victims: Collection[Ref] | None = None, progress: Progress | None = None, lints_all: bool = False
+        self,
+        victims: Collection[Ref] | None = None,
+        progress: Progress | None = None,
+        lints_all: bool = False,
+        plays_preemptors: bool = False,
     ) -> AuditResult:
         state, placement = self._state, self._state.placement
         subjects = selection.subjects(state, self._policy, victims)
@@ -99,6 +103,8 @@ class Evaluator:
         if placement.nodes.size:
             # The suspects go first, so that they come first for the limited search for fixes. The rest are judged too.
             ordered = sorted(active, key=lambda workload: workload.ref not in suspects)
+            if plays_preemptors:
+                self.simulation.preemptors = selection.preemptors_of(active, state, self._policy)
             find_stuck = partial(self._add_stuck_findings, context, may_be_certain, warnings)
             for shortage in self.simulation.shortages(ordered, triggers, progress, find_stuck):
                 self._note(shortage)
@@ -106,7 +112,7 @@ class Evaluator:
                 self._prove()
             for group in (group for group in self.groups.values() if group.occurrences):
                 self._conclude(group, may_be_certain)
-            skipped = self.simulation.skipped + self._unexplained
+            skipped = [each for each in self.simulation.skipped + self._unexplained if each[0].ref in self.in_scope]
             warnings += coverage_warnings.crowded_zones(self.simulation.crowded_zones)
         else:
             skipped = [(workload, Trigger.NOW, coverage_warnings.NO_NODES) for workload in active]

@@ -25,6 +25,15 @@ def subjects(state: SimulationState, policy: PolicySpec, victims: Collection[Ref
     return _selected(state.workloads.in_namespace, state, policy, victims)
 
 
+def preemptors_of(chosen: list[Workload], state: SimulationState, policy: PolicySpec) -> list[Workload]:
+    """List the policy's other workloads whose priority is higher than that of a chosen one."""
+    lowest = min((pod.shape.priority for workload in chosen for pod in workload.pods), default=None)
+    if lowest is None or max(state.placement.priorities, default=lowest) <= lowest:
+        return []
+    others = (workload for workload in subjects(state, policy, None) if workload not in chosen)
+    return [workload for workload in others if any(pod.shape.priority > lowest for pod in workload.pods)]
+
+
 def deleted_but_present(state: SimulationState, policy: PolicySpec, victims: Collection[Ref] | None) -> list[Workload]:
     """List the workloads that are not judged because they have been deleted or have ended, but still have pods."""
     return _selected(state.workloads.ending_in_namespace, state, policy, victims)

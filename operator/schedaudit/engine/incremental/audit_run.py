@@ -83,10 +83,12 @@ class AuditRun:
         progress: Progress | None = None,
         other_tie_searches: int = 0,
         lints_all: bool = False,
+        plays_preemptors: bool = False,
     ) -> "AuditRun":
         """Judge the policy's workloads, or only the `victims` among them.
 
         With `lints_all`, the result also has the Potential findings of the others, which must not be short or skipped.
+        With `plays_preemptors`, the triggers of the others that could preempt a victim are played too.
         """
         result = None
         # The error is raised again outside, or the cache would lose its placement.
@@ -102,7 +104,7 @@ class AuditRun:
             work = placement.work
             simulation = evaluator.simulation
             simulation.work_limit, simulation.other_tie_searches = work + settings.most_work, other_tie_searches
-            result = evaluator.run(victims, progress, lints_all)
+            result = evaluator.run(victims, progress, lints_all, plays_preemptors)
         if result is None:
             raise WorkLimitError
         result.skipped.sort(key=_by_subject)

@@ -87,7 +87,8 @@ def placements(decisions: Decisions) -> Iterator[Step]:
             yield from filter(None, [bulk])
         for node in map(int, decision.nodes):
             if decision.preemption:
-                yield partial(state.preempt, pod, node, decision.preemption.evicted_from(node))
+                for evicted in decision.preemption.possible_evictions(node):
+                    yield partial(state.preempt, pod, node, evicted)
             else:
                 yield partial(state.bind, pod, node)
 
@@ -142,6 +143,14 @@ def _delete(state: SimulationState, deleted: tuple[Pod, ...]) -> None:
     state.undo.assign(state, "scale_downs", state.scale_downs[1:])
     for pod in deleted:
         state.delete(pod)
+
+
+def evict_at_once(state: SimulationState) -> None:
+    """Let every pod that a drain may evict be gone before the first replacement is scheduled."""
+    for pod in state.to_evict:
+        if pod in state.placement.node_of and may_evict(pod, state):
+            _evict(state, pod)
+    state.finish(state.terminating)
 
 
 def _evict(state: SimulationState, pod: Pod) -> None:
