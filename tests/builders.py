@@ -60,6 +60,10 @@ def node(name, *, zone=None, labels=None, annotations=None, cordoned=False, tain
     return changed(made, metadata=_given(annotations=annotations), spec={"unschedulable": cordoned})
 
 
+def node_names(count):
+    return [f"n{number}" for number in range(1, count + 1)]
+
+
 def nodes(count, prefix="n", *, zones=(None,), **fields):
     """n1, n2 and so on, dealt over the zones in turn."""
     return [node(f"{prefix}{i + 1}", zone=zones[i % len(zones)], **fields) for i in range(count)]

@@ -10,13 +10,9 @@ from tests import builders as b
 NODES = b.nodes(12, zones="abc")
 
 
-def node_names(count):
-    return [f"n{number}" for number in range(1, count + 1)]
-
-
 def test_a_long_list_of_terms_is_one_cause_with_one_fix_for_all_whom_it_repels():
     names = [f"svc-{n}" for n in range(40)]
-    loner = b.running(b.daemon_set("loner", repels=[b.term(name) for name in names]), *node_names(12))
+    loner = b.running(b.daemon_set("loner", repels=[b.term(name) for name in names]), *b.node_names(12))
 
     findings = b.audit_of(NODES, loner, [b.deployment(name) for name in names], suggest_fixes=True).findings
 
@@ -67,7 +63,10 @@ def test_more_victims_than_get_candidates_share_the_fix_of_their_one_cause(nodes
         pytest.param(b.nodes(30, cpu=64, cordoned=True), 5, "Uncordon", id="a cordon"),
         pytest.param(b.nodes(30, cpu=64, taints=["maint=true:NoSchedule"]), 5, "Remove the taint", id="a taint"),
         pytest.param(
-            [b.nodes(30, cpu=64), b.running(b.daemon_set("guard", repels=[b.term({"tier": "web"})]), *node_names(30))],
+            [
+                b.nodes(30, cpu=64),
+                b.running(b.daemon_set("guard", repels=[b.term({"tier": "web"})]), *b.node_names(30)),
+            ],
             5,
             "preferred instead of required, and give guard the priority class system-node-critical",
             id="a DaemonSet whose nodes they would fill during its rollout",
@@ -77,7 +76,7 @@ def test_more_victims_than_get_candidates_share_the_fix_of_their_one_cause(nodes
                 b.nodes(90, cpu=64, zones="abc"),
                 b.running(
                     b.deployment("guard", 3, labels={"tier": "web"}, repels=[b.term({"tier": "web"}, ZONE)]),
-                    *node_names(3),
+                    *b.node_names(3),
                 ),
             ],
             3,

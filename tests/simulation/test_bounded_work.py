@@ -83,7 +83,7 @@ def preempted_workloads(replicas, **options):
 def test_pods_that_preempt_in_bulk_leave_the_same_workloads_short_as_pods_that_preempt_singly(build, cpu):
     sizes = ["300m", "900m", "50m"]
     others = [b.running(b.deployment(f"api-{n}", 2, cpu=sizes[n % 3]), f"n{n % 4 + 1}", "n1") for n in range(6)]
-    agent = b.running(b.daemon_set("agent", cpu="200m", priorityClassName="top"), *node_names(4))
+    agent = b.running(b.daemon_set("agent", cpu="200m", priorityClassName="top"), *b.node_names(4))
     classes = b.priority_class("high", 1000), b.priority_class("top", 2000)
     cluster = b.nodes(4, cpu=6), classes, others, agent, build("typo", 10_000, cpu=cpu, priorityClassName="high")
 
@@ -125,7 +125,7 @@ def test_a_workload_that_takes_too_much_work_is_skipped_and_the_others_are_judge
 
 def test_pending_pods_that_avoid_every_pod_in_their_zone_are_not_retried_after_each_departure():
     def work(*waiting):
-        others = [b.running(b.deployment(f"api-{n}", 12, cpu="100m"), *node_names(12)) for n in range(10)]
+        others = [b.running(b.deployment(f"api-{n}", 12, cpu="100m"), *b.node_names(12)) for n in range(10)]
         snapshot, cache = b.snapshot_of(NODES, others, waiting), AuditCache()
         audit(
             snapshot, PolicySpec(suggest_fixes=False), b.NOW, cache=cache, limits=Limits(use_bounds=False, tie_work=0)
@@ -159,7 +159,7 @@ def test_pending_pods_are_created_for_a_quotas_sake_only_if_they_can_use_it_up(q
 
 
 def test_a_trial_that_must_repeat_more_work_than_it_has_is_not_begun_unless_it_ends_the_competition():
-    others = [b.running(b.deployment(f"api-{n}", 12, cpu="100m"), *node_names(12)) for n in range(12)]
+    others = [b.running(b.deployment(f"api-{n}", 12, cpu="100m"), *b.node_names(12)) for n in range(12)]
     cluster, cache = (NODES, others), AuditCache()
     snapshot = b.snapshot_of(cluster, b.deployment("typo", 10**6, cpu="100m"))
     run = AuditRun.of(snapshot, AuditSettings(PolicySpec(), b.NOW, Limits(), cache))
@@ -188,10 +188,6 @@ def test_a_finding_says_when_the_budget_left_it_without_a_proof():
     assert (cut.id, cut.culprits) == (usual.id, usual.culprits)
 
 
-def node_names(count):
-    return [f"n{number}" for number in range(1, count + 1)]
-
-
 def test_a_parallel_stateful_set_under_a_quota_is_placed_in_bulk_and_its_replica_count_is_corrected():
     typo = b.stateful_set("typo", 1000, parallel=True, cpu="100m")
     cluster = NODES, b.quota({"pods": "5000"}), typo
@@ -212,7 +208,7 @@ def test_a_parallel_stateful_set_under_a_quota_is_placed_in_bulk_and_its_replica
 def test_the_restart_of_a_large_stateful_set_is_simulated_once_for_each_node():
     store = b.stateful_set("store", 480, parallel=True, cpu="100m")
     waiting = b.deployment("waiting", cpu="100m")
-    cluster = NODES, b.running(store, *node_names(12) * 40), waiting
+    cluster = NODES, b.running(store, *b.node_names(12) * 40), waiting
 
     result = b.audit_of(cluster, triggers=["restart"], limits=Limits(workload_work=15_000))
 

@@ -138,7 +138,7 @@ def importance(pod: Pod) -> tuple[int, str]:
 
 
 def _most_important_first(pod: Pod) -> tuple[int, str, str, str]:
-    return -pod.shape.priority, pod.started or _NOT_STARTED, pod.shape.namespace, pod.name
+    return *importance(pod), pod.shape.namespace, pod.name
 
 
 def _others_pass(feasibility: Feasibility, node: int) -> bool:
