@@ -46,9 +46,9 @@ def audits(seed, triggers, *limits):
 @pytest.mark.parametrize(
     ("triggers", "seed"),
     [
-        *(("default", seed) for seed in range(6)),
-        *(("zone-loss", seed) for seed in (2001, 3006, 7207)),
-        *(("drain", seed) for seed in (0, 1, 7102, 7319, 7437)),
+        *(("default", seed) for seed in large_seeds(0, 1, 2, 3, 4, 5)),
+        *(("zone-loss", seed) for seed in large_seeds(2001, 3006, 7207)),
+        *(("drain", seed) for seed in large_seeds(0, 1, 7102, 7319, 7437)),
     ],
 )
 def test_shortcuts_change_no_verdict_and_no_certainty(triggers, seed):
