@@ -15,7 +15,7 @@ ClusterObject = Resource | Pod
 Table = Mapping[str, Any]
 _O = TypeVar("_O", bound=ClusterObject)
 _T = TypeVar("_T")
-_Found = tuple[dict[str, "Scope"], dict[str, list[_T]]]
+_Found = tuple[dict[str, object], dict[str, list[_T]]]
 _EMPTY: Table = {}
 _SETTING_KINDS = ("Namespace", "Node", "PriorityClass", "RuntimeClass")
 
@@ -53,12 +53,14 @@ class Deletion(NamedTuple):
 class Scope:
     """A scope holds the objects of one namespace, or the cluster-scoped ones. A change replaces the whole scope."""
 
-    __slots__ = ("memo", "name", "tables")
+    __slots__ = ("memo", "name", "tables", "version")
 
     def __init__(self, name: str, tables: dict[str, Table], memo: Memo | None = None) -> None:
         self.name = name
         self.tables = tables
         self.memo = memo or Memo()
+        self.version = object()
+        """This identifies the scope, without keeping its objects in memory after it has been replaced."""
 
     def table(self, model: type[_O]) -> Mapping[str, _O]:
         return self.tables.get(model.__name__, _EMPTY)
@@ -124,10 +126,11 @@ class Snapshot:
         """
 
         def update(earlier: _Found[_T] | None) -> _Found[_T]:
-            scopes, found = earlier or ({}, {})
-            changed = {name for name, _ in scopes.items() ^ self.scopes.items()} - {""}
+            searched, found = earlier or ({}, {})
+            versions = self._memo.get(Scope, lambda: {name: scope.version for name, scope in self.scopes.items()})
+            changed = {name for name, _ in searched.items() ^ versions.items()} - {""}
             found = found | {name: find(name) if name in self.scopes else [] for name in changed}
-            return self.scopes, {name: found[name] for name in sorted(found) if found[name]}
+            return versions, {name: found[name] for name in sorted(found) if found[name]}
 
         inputs = self.coverage, *(self.scope("").tables.get(kind) for kind in _SETTING_KINDS)
         return self._memo.revise(key, update, *inputs)[1]

@@ -13,6 +13,10 @@ import pytest
 from schedaudit.controller.common.messages import Assignment, AuditsEnded, Setup, Update, UpdateType
 from schedaudit.controller.worker.admission_queries import QueryError, ask
 from schedaudit.controller.worker.handle import AuditProcess
+from schedaudit.controller.worker.scenarios import ScenarioRunner
+from testbed import wait_until
+
+START_DUE, FREEZE = ScenarioRunner.start_due, gc.freeze
 
 
 def node_names(snapshot, prefix=""):
@@ -39,18 +43,31 @@ def process_id(snapshot):
 
 def hold_the_next_audit(snapshot):
     """The audit cannot end until another query has let it go."""
-    collect = gc.collect
 
-    def wait():
-        while gc.collect is wait:
+    def wait(*_):
+        while ScenarioRunner.start_due is wait:
             pass
 
-    gc.collect, gc.usual_collect = wait, collect
+    ScenarioRunner.start_due = wait
 
 
 def let_the_audit_go(snapshot):
-    gc.collect = gc.usual_collect
+    ScenarioRunner.start_due = START_DUE
     return node_names(snapshot)
+
+
+def delay_the_next_freeze(snapshot, marker):
+    def freeze():
+        marker.touch()
+        time.sleep(0.5)
+        gc.freeze = FREEZE
+        FREEZE()
+
+    gc.freeze = freeze
+
+
+def has_frozen(snapshot):
+    return gc.freeze is FREEZE
 
 
 class Harness:
@@ -91,6 +108,15 @@ def test_a_query_is_answered_while_the_audit_process_is_busy_and_by_that_process
 
     assert harness.ask(let_the_audit_go) == ["a"]
     assert harness.ask(process_id) == before
+
+
+def test_no_query_runs_between_a_collection_and_the_freeze_which_would_keep_its_garbage(harness, tmp_path):
+    harness.ask(delay_the_next_freeze, tmp_path / "collected")
+    harness.process.send(Assignment(synced=True, server_version="v1.33.0"))
+    harness.wait_for_audit()
+    wait_until((tmp_path / "collected").exists, "the collection", 30)
+
+    assert harness.ask(has_frozen)
 
 
 @pytest.mark.parametrize(

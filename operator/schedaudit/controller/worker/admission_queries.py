@@ -79,10 +79,19 @@ class QueryServer:
         return self._snapshot is not None
 
     def switch_to(self, snapshot: Snapshot, warm_up: Callable[[Snapshot], object]) -> None:
+        with self.deferred():
+            with contextlib.suppress(Exception):  # Queries will fail in the same way and report the error.
+                warm_up(snapshot)
+            self._snapshot = snapshot
+
+    @contextlib.contextmanager
+    def deferred(self) -> Iterator[None]:
+        """Let no query interrupt the block, and then answer those that have arrived."""
         self._is_busy = True
-        with contextlib.suppress(Exception):  # Queries will fail in the same way and report the error.
-            warm_up(snapshot)
-        self._snapshot, self._is_busy = snapshot, False
+        try:
+            yield
+        finally:
+            self._is_busy = False
         self._interrupt()
 
     def _interrupt(self, *_: object) -> None:

@@ -167,8 +167,10 @@ class AuditLoop:
         if time.monotonic() > self._collection_due or all(auditor.was_whole for auditor in self._auditors.values()):
             gc.unfreeze()
             self._collection_due = time.monotonic() + FULL_COLLECTION_SECONDS
-        gc.collect()
-        gc.freeze()
+        # The garbage of a review between these two calls would be frozen, along with the snapshot that it refers to.
+        with self._queries.deferred():
+            gc.collect()
+            gc.freeze()
 
 
 def main(pipe_descriptor: int, socket_descriptor: int) -> None:
