@@ -34,7 +34,14 @@ def test_either_of_two_pods_with_equal_priority_and_start_time_may_be_preempted(
     assert {f.victim.name: f.certain for f in findings if f.rule == "preempted"} == victims
 
 
-@pytest.mark.parametrize(("trigger", "extra"), [("drain", []), ("scale", [b.hpa("urgent", 3)])])
+@pytest.mark.parametrize(
+    ("trigger", "extra"),
+    [
+        ("drain", []),
+        ("scale", [b.hpa("urgent", 3)]),
+        ("restart", [b.cron_job("nightly", 2, cpu="2", priorityClassName="high")]),
+    ],
+)
 def test_an_audit_of_one_workload_finds_that_another_would_preempt_it(trigger, extra):
     snapshot, policy = b.snapshot_of(two_that_could_be_preempted(30), extra), PolicySpec(triggers=[trigger])
 
@@ -44,6 +51,25 @@ def test_an_audit_of_one_workload_finds_that_another_would_preempt_it(trigger, e
         (f.id, f.certain) for f in whole.findings if f.victim.name == "small"
     ]
     assert ("preempted" in [f.rule for f in alone.findings], alone.workloads) == (True, 1)
+
+
+@pytest.mark.parametrize(
+    ("fields", "is_named"),
+    [
+        (HIGH, True),
+        ({}, False),
+        ({"priorityClassName": "patient", "priority": 500, "preemptionPolicy": "Never"}, False),
+    ],
+)
+def test_an_audit_of_one_workload_names_a_possible_preemptor_that_cannot_be_judged(fields, is_named):
+    other = b.running(b.deployment("other", schedulerName="volcano", **fields), "n2")
+    patient = b.priority_class("patient", 500, preemptionPolicy="Never")
+    snapshot = b.snapshot_of(two_that_could_be_preempted(30), other, patient)
+
+    result = audit(snapshot, PolicySpec(), b.NOW, [Ref("Deployment", "default", "small")])
+
+    assert ["default/other" in warning for warning in result.warnings] == [True] * is_named
+    assert result.skipped == []
 
 
 def test_a_drain_may_remove_a_partner_before_the_pods_that_need_it_are_replaced():

@@ -6,6 +6,7 @@ from datetime import datetime
 from schedaudit.api.findings import AuditResult
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
+from schedaudit.engine.evaluation.selection import Subset
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.verification.fix_search import with_fixes
@@ -28,8 +29,8 @@ def audit(
     settings = AuditSettings(
         policy, now, limits if victims is None else limits.for_chosen_workloads(), cache or AuditCache()
     )
-    chosen = None if victims is None else set(victims)
-    run = AuditRun.of(snapshot, settings, chosen, progress, plays_preemptors=chosen is not None)
+    subset = None if victims is None else Subset(set(victims), plays_preemptors=True)
+    run = AuditRun.of(snapshot, settings, subset, progress)
     if victims is None:
         settings.cache.keep(run)
     # The caller gets lists of its own, since the cache keeps the run.

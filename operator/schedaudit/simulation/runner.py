@@ -17,7 +17,7 @@ from schedaudit.simulation.controllers.bare_pod import BarePodModel
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.controllers.job import CronJobModel
 from schedaudit.simulation.core.state import SimulationState
-from schedaudit.simulation.core.steps import WorkLimitError, evict_at_once, likeliest_steps, settle
+from schedaudit.simulation.core.steps import WorkLimitError, likeliest_steps, settle
 from schedaudit.simulation.dependencies import NO_MARGIN, Dependencies
 from schedaudit.simulation.fastpath.competitors import Competitors
 from schedaudit.simulation.fastpath.displacement import Displacement, displace
@@ -79,9 +79,7 @@ class Simulation:
         for workload in subjects:
             model = state.peek(workload)
             is_settled(workload, state, model)  # The answer is remembered, so `unsettled` builds no second model.
-            if reason := skip_reason(model):
-                self.skipped.append((workload, None, reason))
-            else:
+            if self._can_judge(model):
                 self._remaining[workload.ref] = workload
         now = self._now = now_case(workload for workload in unsettled(state) if not skip_reason(state.peek(workload)))
         with state.undo.fork():
@@ -113,6 +111,12 @@ class Simulation:
                     yield from self._new_shortages(course.case, course.short)
         self.dependencies.note_end()
         self.certainty.most_work = state.limits.search_work_after(state.placement.work - started)
+
+    def _can_judge(self, model: ControllerModel) -> bool:
+        """A workload that cannot be judged is added to `skipped`."""
+        if reason := skip_reason(model):
+            self.skipped.append((model.workload, None, reason))
+        return not reason
 
     def _settle_now(self) -> None:
         """Every other trigger starts from here, so a workload that takes too much work is left where it is."""
@@ -175,8 +179,8 @@ class Simulation:
         revision_aware = revision_aware_namespaces(state.placement)
         on_nodes = [trigger for trigger in triggers if isinstance(trigger, NodeTrigger)]
         plain = PlainWorkloads(state, competitors) if state.is_large and on_nodes else None
-        running = (w for w in self.preemptors if not self.dependencies.is_short_now(w.ref))
-        played = [*self._remaining.values(), *(w for w in running if not skip_reason(state.peek(w)))]
+        running = [w for w in self.preemptors if not self.dependencies.is_short_now(w.ref)]
+        played = [*self._remaining.values(), *(w for w in running if self._can_judge(state.peek(w)))]
         size = len(played)
         total = size * (1 + sum(trigger.weight() for trigger in on_nodes))
         for done, workload in enumerate(played, 1):
@@ -234,14 +238,12 @@ class Simulation:
         seen: set[Ref] = set()
         with state.undo.fork():
             case.start(state)
-            evicts_several = len(state.to_evict) > 1
             length = settle(state, min(self.work_limit, before + most_work))
             work = state.placement.work - before
             yield from self._new_shortages(case, seen, work=work)
-        if evicts_several:  # kubectl evicts in parallel, and a search of ties would reach that order last.
+        for start in case.other_starts:
             with state.undo.fork():
-                case.start(state)
-                evict_at_once(state)
+                start(state)
                 settle(state, self.work_limit)
                 yield from self._new_shortages(case, seen)
         self._ties.add(LikeliestCourse(case, length, work, seen))

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterator
 from schedaudit.apiserver.pod_security import ENFORCE
 from schedaudit.autoscaler.node_templates import startup_keys
 from schedaudit.cluster.clock import LASTING_TIME
+from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.namespace_objects import Namespace
 from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.bootstrap import marks_start
@@ -72,6 +73,14 @@ def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str])
     for reason, kinds in by_reason.items():
         what = f"{listing(kinds, len(kinds))} objects"
         yield f"{what} could not be read ({reason}), so what depends on them is not certain or was not judged"
+
+
+def unjudged_preemptors(workloads: Collection[Ref]) -> Iterator[str]:
+    if workloads:
+        yield (
+            f"pods of {listing(map(str, workloads))} have a higher priority, and whether they would preempt these "
+            "was not fully judged; an audit of the whole cluster says why"
+        )
 
 
 def crowded_zones(zones: Collection[str]) -> Iterator[str]:

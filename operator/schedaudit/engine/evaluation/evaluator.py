@@ -75,14 +75,9 @@ class Evaluator:
         The trial of a fix needs no more. With `is_verdict_only` they are the result, and have no evidence.
         """
 
-    def run(
-        self,
-        victims: Collection[Ref] | None = None,
-        progress: Progress | None = None,
-        lints_all: bool = False,
-        plays_preemptors: bool = False,
-    ) -> AuditResult:
+    def run(self, subset: selection.Subset | None = None, progress: Progress | None = None) -> AuditResult:
         state, placement = self._state, self._state.placement
+        victims = subset.victims if subset else None
         subjects = selection.subjects(state, self._policy, victims)
         self.in_scope = {workload.ref for workload in subjects}
         active = [workload for workload in subjects if not suppressions.is_idle(workload, state.snapshot)]
@@ -93,8 +88,7 @@ class Evaluator:
             *coverage_warnings.broken_nodes(state),
             *self._profiles.warnings,
         ]
-        everyone = selection.subjects(state, self._policy, None) if lints_all else []
-        others = [w for w in everyone if w.ref not in self.in_scope and not suppressions.is_idle(w, state.snapshot)]
+        others = selection.others_than(self.in_scope, state, self._policy) if subset and subset.lints_others else []
         related = [] if self._is_verdict_only else active + others  # The trial of a fix reports no Potential findings.
         graph = RelationGraph.of(placement, related)
         suspects = {w.ref: conflicts for w in related if (conflicts := graph.suspected_conflicts(w.ref))}
@@ -103,7 +97,8 @@ class Evaluator:
         if placement.nodes.size:
             # The suspects go first, so that they come first for the limited search for fixes. The rest are judged too.
             ordered = sorted(active, key=lambda workload: workload.ref not in suspects)
-            if plays_preemptors:
+            self.simulation.other_tie_searches = subset.other_tie_searches if subset else 0
+            if subset and subset.plays_preemptors:
                 self.simulation.preemptors = selection.preemptors_of(active, state, self._policy)
             find_stuck = partial(self._add_stuck_findings, context, may_be_certain, warnings)
             for shortage in self.simulation.shortages(ordered, triggers, progress, find_stuck):
@@ -114,6 +109,8 @@ class Evaluator:
                 self._conclude(group, may_be_certain)
             skipped = [each for each in self.simulation.skipped + self._unexplained if each[0].ref in self.in_scope]
             warnings += coverage_warnings.crowded_zones(self.simulation.crowded_zones)
+            unplayed = [workload.ref for workload, _, _ in self.simulation.skipped if workload.ref not in self.in_scope]
+            warnings += coverage_warnings.unjudged_preemptors(unplayed)
         else:
             skipped = [(workload, Trigger.NOW, coverage_warnings.NO_NODES) for workload in active]
         unjudged = {workload for workload, trigger, _ in skipped if trigger is None}

@@ -1,14 +1,31 @@
 """This module selects the workloads and rules that a policy covers."""
 
+import math
 from collections.abc import Callable, Collection, Iterable
+from dataclasses import dataclass
 from fnmatch import fnmatchcase
 
 from schedaudit.api.policy import Namespaces, PolicySpec, Rules, Workloads
+from schedaudit.apiserver.workload_shapes import shapes_in_use, shapes_of
 from schedaudit.cluster.meta import Ref
+from schedaudit.engine.evaluation.suppressions import is_idle
 from schedaudit.errors import SourceError
 from schedaudit.rules import RULES
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
+
+
+@dataclass(frozen=True)
+class Subset:
+    """An audit can judge only some of the policy's workloads. This says which, and what it does about the others."""
+
+    victims: set[Ref]
+    lints_others: bool = False
+    """The result also has the Potential findings of the others, which must not be short or skipped."""
+    plays_preemptors: bool = False
+    """The triggers of the others that could preempt a victim are played too."""
+    other_tie_searches: int = 0
+    """This many of the others have a share of the budget for searches of ties."""
 
 
 def _listed(name: str, patterns: Iterable[str]) -> bool:
@@ -25,13 +42,19 @@ def subjects(state: SimulationState, policy: PolicySpec, victims: Collection[Ref
     return _selected(state.workloads.in_namespace, state, policy, victims)
 
 
+def others_than(chosen: Collection[Ref], state: SimulationState, policy: PolicySpec) -> list[Workload]:
+    return [w for w in subjects(state, policy, None) if w.ref not in chosen and not is_idle(w, state.snapshot)]
+
+
 def preemptors_of(chosen: list[Workload], state: SimulationState, policy: PolicySpec) -> list[Workload]:
-    """List the policy's other workloads whose priority is higher than that of a chosen one."""
-    lowest = min((pod.shape.priority for workload in chosen for pod in workload.pods), default=None)
-    if lowest is None or max(state.placement.priorities, default=lowest) <= lowest:
-        return []
-    others = (workload for workload in subjects(state, policy, None) if workload not in chosen)
-    return [workload for workload in others if any(pod.shape.priority > lowest for pod in workload.pods)]
+    """List the policy's other workloads whose next pods have a higher priority than a pod of a chosen one."""
+    shapes = (shape for w in chosen for shape in (*shapes_of(w, state.snapshot), *shapes_in_use(w)))
+    lowest = min((shape.priority for shape in shapes), default=math.inf)
+    return [
+        workload
+        for workload in others_than({each.ref for each in chosen}, state, policy)
+        if any(s.priority > lowest and s.spec.preemption_policy != "Never" for s in shapes_of(workload, state.snapshot))
+    ]
 
 
 def deleted_but_present(state: SimulationState, policy: PolicySpec, victims: Collection[Ref] | None) -> list[Workload]:

@@ -16,6 +16,7 @@ from schedaudit.cluster.namespace_objects import PodDisruptionBudget
 from schedaudit.cluster.node import Node
 from schedaudit.engine.evaluation.evaluator import Evaluator, worst_first
 from schedaudit.engine.evaluation.finding_group import FindingGroup
+from schedaudit.engine.evaluation.selection import Subset
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.incremental.finding_diff import Comparison, compare
 from schedaudit.engine.incremental.invalidation import Affected, affected
@@ -77,19 +78,9 @@ class AuditRun:
 
     @staticmethod
     def of(
-        snapshot: Snapshot,
-        settings: AuditSettings,
-        victims: set[Ref] | None = None,
-        progress: Progress | None = None,
-        other_tie_searches: int = 0,
-        lints_all: bool = False,
-        plays_preemptors: bool = False,
+        snapshot: Snapshot, settings: AuditSettings, subset: Subset | None = None, progress: Progress | None = None
     ) -> "AuditRun":
-        """Judge the policy's workloads, or only the `victims` among them.
-
-        With `lints_all`, the result also has the Potential findings of the others, which must not be short or skipped.
-        With `plays_preemptors`, the triggers of the others that could preempt a victim are played too.
-        """
+        """Judge the policy's workloads, or only a subset of them."""
         result = None
         # The error is raised again outside, or the cache would lose its placement.
         with settings.cache.placement(snapshot) as placement, suppress(WorkLimitError):
@@ -103,8 +94,8 @@ class AuditRun:
             )
             work = placement.work
             simulation = evaluator.simulation
-            simulation.work_limit, simulation.other_tie_searches = work + settings.most_work, other_tie_searches
-            result = evaluator.run(victims, progress, lints_all, plays_preemptors)
+            simulation.work_limit = work + settings.most_work
+            result = evaluator.run(subset, progress)
         if result is None:
             raise WorkLimitError
         result.skipped.sort(key=_by_subject)
@@ -120,8 +111,8 @@ class AuditRun:
             simulation.certainty.most_work - simulation.certainty.work,
             _by_namespace(evaluator.in_scope),
             evaluator.groups,
-            rejudged=None if victims is None else victims | {finding.victim.ref for finding in result.findings},
-            is_complete=victims is None,
+            rejudged=subset.victims | {finding.victim.ref for finding in result.findings} if subset else None,
+            is_complete=subset is None,
         )
 
     @staticmethod
@@ -158,20 +149,20 @@ class AuditRun:
             return AuditRun.of(snapshot, self.settings)
         victims, lost, relieved = changed
         victims.update(also, self._not_at_rest(snapshot) if has_expired or edits.alters_node_pools else ())
-        lints_all = edits.alters_node_pools and not self.settings.is_verdict_only
+        lints_others = edits.alters_node_pools and not self.settings.is_verdict_only
         while True:
             victims = self.dependencies.with_coupled(victims)
             if self.dependencies.work_to_repeat(victims, relieved) > self.settings.most_work:
                 raise WorkLimitError  # The budget is then left for a trial that can end.
-            part = self.only(victims, snapshot, lints_all)
+            part = self.only(victims, snapshot, lints_others)
             if (wider := part.dependencies.with_coupled(victims)) == victims:
                 return self._updated(part, victims, lost, None if has_expired else until)
             victims = wider
 
-    def only(self, victims: set[Ref], snapshot: Snapshot, lints_all: bool = False) -> "AuditRun":
+    def only(self, victims: set[Ref], snapshot: Snapshot, lints_others: bool = False) -> "AuditRun":
         """Judge some workloads in a changed snapshot, with the same budgets as if all were judged."""
         others = len(self.dependencies.tie_searches - victims)
-        return AuditRun.of(snapshot, self.settings, victims, other_tie_searches=others, lints_all=lints_all)
+        return AuditRun.of(snapshot, self.settings, Subset(victims, lints_others, other_tie_searches=others))
 
     def _not_at_rest(self, snapshot: Snapshot) -> set[Ref]:
         """The clock and the node pools matter only to pods that do not run, and to what is short or reported."""

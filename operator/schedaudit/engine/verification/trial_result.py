@@ -10,6 +10,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.workloads import behaves_like
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.diagnosis.audience import Audience
+from schedaudit.engine.evaluation.selection import Subset
 from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.incremental.finding_diff import by_victim
 from schedaudit.engine.verification.trial import Trial, when_short
@@ -99,7 +100,7 @@ class TrialResult:
             return _After(before.only({finding.victim.ref}, self._snapshot), before)
         if self._only_now is None:
             policy = before.settings.policy.model_copy(update={"triggers": [Trigger.NOW]})
-            run = AuditRun.of(self._snapshot, replace(before.settings, policy=policy), set(self._shortages))
+            run = AuditRun.of(self._snapshot, replace(before.settings, policy=policy), Subset(set(self._shortages)))
             self._only_now = _After(run, before)
         return self._only_now
 

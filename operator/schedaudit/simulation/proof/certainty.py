@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from contextlib import closing
+from enum import Enum, auto
 from functools import partial
 
 from schedaudit.cluster.meta import Ref
@@ -23,6 +24,13 @@ from schedaudit.snapshot.workload import Workload
 
 _SHARE_OF_PROOFS = 0.5
 """No proof begins after this share of the budget is spent, so that the rest is left for fixes."""
+
+
+class _Outcome(Enum):
+    PROVED = auto()
+    NOT_PROVED = auto()
+    OUT_OF_STEPS = auto()
+    """The search stopped before it found an ending that spares the victim."""
 
 
 class _Arrivals:
@@ -109,11 +117,12 @@ class Certainty:
                 return False
             before = state.placement.work
             self._work_limit = before + (self.most_work - self.work) // 2  # It must not take all.
-            is_proved = self._by_searches(victim, case, involved, participants)
+            outcome = self._by_searches(victim, case, involved, participants)
             self.work += state.placement.work - before
-            if is_proved is None or (not is_proved and state.placement.work > self._work_limit):
+            is_out_of_work = outcome is _Outcome.NOT_PROVED and state.placement.work > self._work_limit
+            if is_out_of_work or outcome is _Outcome.OUT_OF_STEPS:
                 self.cut.add(victim.ref)
-            return bool(is_proved)
+            return outcome is _Outcome.PROVED
 
     def _exceeds_upper_bound(self, victim: Workload, case: TriggerCase, has_preemptors: bool) -> bool:
         """Where others preempt, any pod may leave. A bound that removes many pods counts against the budget."""
@@ -126,16 +135,16 @@ class Certainty:
 
     def _by_searches(
         self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...], participants: frozenset[Ref]
-    ) -> bool | None:
-        """Return None if the last search ran out of steps before it found an ending that spares the victim."""
+    ) -> _Outcome:
         state = self._state
         state.ever_preempted.clear()
-        at_best = not self._is_safe_alone(victim, case, participants) and self._in_best_case(victim, case, participants)
-        if at_best:
+        is_safe = self._is_safe_alone(victim, case, participants)
+        at_best = _Outcome.NOT_PROVED if is_safe else self._in_best_case(victim, case, participants)
+        if at_best is _Outcome.PROVED:
             if victim.ref not in state.ever_preempted:
-                return True
+                return at_best
             wider = participants | self._rivals_of_preemptors(victim, case, involved)
-            return wider == participants or self._in_best_case(victim, case, wider)
+            return at_best if wider == participants else self._in_best_case(victim, case, wider)
         has_others = any(workload.ref not in participants for workload in (*self._active, *involved))
         if not has_others or len(self._active) > self._limits.proof_workloads or state.abandoned:
             return at_best
@@ -161,14 +170,14 @@ class Certainty:
             pass
         return search.is_complete
 
-    def _in_best_case(self, victim: Workload, case: TriggerCase, participants: frozenset[Ref]) -> bool | None:
+    def _in_best_case(self, victim: Workload, case: TriggerCase, participants: frozenset[Ref]) -> _Outcome:
         """Search as if the other workloads' departing pods were gone, and as if they created none."""
         state = self._state
         with state.undo.fork():
             state.undo.assign(state, "participants", participants)
             self._remove_departing_pods(participants)
             is_feasible = len(participants) <= self._limits.proof_workloads and participants.isdisjoint(state.abandoned)
-            return is_feasible and self._by_search(victim, case, _Proof([victim]))
+            return self._by_search(victim, case, _Proof([victim])) if is_feasible else _Outcome.NOT_PROVED
 
     def _fewest_steps(self, case: TriggerCase) -> int:
         """Return a lower bound on the steps of a full search. After each eviction, any of the evicted may be gone."""
@@ -224,7 +233,7 @@ class Certainty:
             if workload and workload.ref not in participants and not pod.terminating:
                 state.delete(pod)
 
-    def _by_search(self, victim: Workload, case: TriggerCase, proof: _Proof) -> bool | None:
+    def _by_search(self, victim: Workload, case: TriggerCase, proof: _Proof) -> _Outcome:
         if proof.search is None and victim in proof.always_short:
             state = self._state
             events = [partial(event.start, state) for event in dict.fromkeys((self._now, case))]
@@ -233,8 +242,10 @@ class Certainty:
                 for _ in endings:
                     proof.always_short = {each for each in proof.always_short if state.peek(each).missing()}
                     if victim not in proof.always_short:
-                        return False
+                        return _Outcome.NOT_PROVED
             proof.search = search
         if proof.search is None or victim not in proof.always_short:
-            return False
-        return None if proof.search.is_out_of_steps else proof.search.is_complete
+            return _Outcome.NOT_PROVED
+        if proof.search.is_out_of_steps:
+            return _Outcome.OUT_OF_STEPS
+        return _Outcome.PROVED if proof.search.is_complete else _Outcome.NOT_PROVED

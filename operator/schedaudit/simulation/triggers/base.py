@@ -1,7 +1,7 @@
 """A trigger's model lists its cases, and can show by a capacity bound that none of them needs a simulation."""
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Collection, Iterable, Mapping
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import ClassVar
 
@@ -43,6 +43,8 @@ class TriggerCase:
     """An autoscaler cannot add nodes in this zone."""
     unchanged_nodes: Mapping[int, Node] = field(default_factory=dict)
     """A scenario's new nodes would look like this if it had not changed their size, labels or taints."""
+    other_starts: Sequence[Callable[[SimulationState], None]] = ()
+    """Each is played as well as `start`. It makes choices that are common, but that a search of ties would try last."""
 
 
 class _Base:

@@ -7,6 +7,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.simulation.controllers.base import ControllerModel
 from schedaudit.simulation.core.eviction import drained_pods
 from schedaudit.simulation.core.state import SimulationState
+from schedaudit.simulation.core.steps import evict_at_once
 from schedaudit.simulation.fastpath.competitors import Competitors
 from schedaudit.simulation.fastpath.headroom import Headroom
 from schedaudit.simulation.triggers.base import NodeTrigger, TriggerCase
@@ -36,6 +37,10 @@ class Drain(NodeTrigger):
             state.placement.cordon(closes)
             state.undo.assign(state, "to_evict", tuple(drained_pods(state, node)))
 
+        def start_in_parallel(state: SimulationState) -> None:
+            start(state)
+            evict_at_once(state)
+
         # It has no upper bound, since a PodDisruptionBudget may keep a pod where it is.
         return TriggerCase(
             self.trigger,
@@ -46,6 +51,7 @@ class Drain(NodeTrigger):
             evicts=True,
             place=name,
             at_risk=self._at_risk[node],
+            other_starts=[start_in_parallel] if len(drained_pods(self.state, node)) > 1 else [],
         )
 
 
