@@ -55,3 +55,55 @@ def test_a_mistyped_count_that_a_small_quota_stops_is_named_and_its_fix_deletes_
 
     assert finding.summary.startswith("store wants 30000 pods, but after 14 the ResourceQuota")
     assert finding.fixes[0].summary == f"Lower store's replicas from 30000 to {replicas}"
+
+
+HIGH = {"priorityClassName": "high", "priority": 1000}
+
+
+def beside_a_typo_of_high_priority(others_run, typo_runs, namespace="default"):
+    """Each node has room for 40 pods of the typo, and another workload needs half of that."""
+    others = [
+        b.running(b.deployment(f"api-{n}", 8, cpu="250m"), *[f"n{n}" if others_run else None] * 8) for n in range(1, 13)
+    ]
+    places = [f"n{n % 12 + 1}" for n in range(typo_runs)]
+    typo = b.running(b.deployment("typo", 5000, cpu="100m", namespace=namespace, **HIGH), *places)
+    return NODES, b.priority_class("high", 1000), others, typo
+
+
+@pytest.mark.parametrize(
+    ("others_run", "typo_runs", "replicas"),
+    [
+        pytest.param(True, 0, 216, id="before it has pods"),
+        pytest.param(True, 5, 5, id="before it has preempted"),
+        pytest.param(False, 480, 216, id="after it has preempted"),
+    ],
+)
+def test_a_mistyped_count_that_preempts_is_one_cause_whose_fix_gives_the_others_their_room(
+    others_run, typo_runs, replicas
+):
+    findings = b.audit_of(beside_a_typo_of_high_priority(others_run, typo_runs), suggest_fixes=True).findings
+
+    [group] = group_by_cause([each for each in findings if each.verdict != "Potential"])
+    assert [(each.culprits[0].name, each.culprits[0].field) for each in group.findings] == [
+        ("typo", "spec.replicas")
+    ] * 13
+    assert {each.advice[0] for each in group.findings} == {
+        "Before you add nodes, check that typo is meant to have 5000 replicas."
+    }
+    summary = f"Lower typo's replicas from 5000 to {replicas}"
+    assert [each.fixes[0].summary for each in group.findings] == [summary] * 13
+
+
+def test_a_tenant_does_not_learn_the_mistyped_count_of_another_namespace():
+    cluster = beside_a_typo_of_high_priority(True, 5, namespace="other")
+    findings = b.audit_of(cluster, triggers=["now"], hide_other_namespaces=True).findings
+    seen = [each.for_tenant.model_dump_json() for each in findings if each.victim.namespace == "default"]
+    assert ["5000" in each or "typo" in each for each in seen] == [False] * 12
+
+
+def test_a_count_is_not_called_mistyped_when_a_lost_zone_leaves_too_little_room():
+    nodes = b.nodes(3, zones="a"), b.node("small", zone="b", cpu="1")
+    web = b.running(b.deployment("web", 110, cpu="100m"), *[f"n{n % 3 + 1}" for n in range(110)])
+    [finding] = (each for each in b.audit_of(nodes, web, triggers=["zone-loss"]).findings if each.missing_pods)
+    assert (finding.missing_pods, "spec.replicas" in [each.field for each in finding.culprits]) == (100, False)
+    assert not [each for each in finding.advice if "meant to have" in each]

@@ -99,7 +99,7 @@ def test_pods_that_preempt_in_bulk_leave_the_same_workloads_short_as_pods_that_p
 
 def test_the_victims_of_a_preemptor_with_a_mistyped_replica_count_name_that_count():
     assert {finding.cause for finding in preempted_workloads(10_000)} == {
-        "typo preempts it, with priority 1000 against 0, and wants 10000 pods, of which 480 fit"
+        "typo wants 10000 pods, and the nodes have room for 480"
     }
     assert {finding.cause for finding in preempted_workloads(481)} == {"typo preempts it, with priority 1000 against 0"}
 

@@ -7,13 +7,12 @@ from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import Diagnosis
+from schedaudit.diagnosis.mistyped_count import MistypedCount, mistyped_count
 from schedaudit.fixes.candidate import Candidate, Edit, FixKind, consumer_at_fault
 from schedaudit.fixes.rollout_strategy import is_rolling, stop_old_pods_first
 from schedaudit.simulation.controllers.ordinals import ordinal_of
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import count
-
-_MANY_REPLICAS, _FAR_TOO_MANY_REPLICAS = 20, 100
 
 
 def run_fewer_pods(diagnosis: Diagnosis) -> Iterable[Candidate]:
@@ -25,24 +24,23 @@ def want_fewer_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
     workload = case.subject or diagnosis.victim
     if case.trigger in (Trigger.NOW, Trigger.SCALE) and (workload.replica_range or not is_rolling(diagnosis)):
         wanted = diagnosis.state.peek(workload).wanted
-        if is_likely_typo(wanted, wanted - missing) and case.trigger is Trigger.NOW and not workload.replica_range:
-            yield from _undo_typo(workload, wanted - missing, diagnosis.audience)
+        if typo := mistyped_count(workload, diagnosis):
+            yield from undo_typo(typo, diagnosis.audience)
         yield from scale_down(workload, wanted - missing, diagnosis.audience)
 
 
-def is_likely_typo(wanted: int, fitting: int) -> bool:
-    return wanted >= 2 * fitting >= 2 * _MANY_REPLICAS or wanted >= max(_FAR_TOO_MANY_REPLICAS, 10 * fitting)
-
-
-def _undo_typo(workload: Workload, fitting: int, audience: Audience) -> Iterator[Candidate]:
-    """A count far beyond what fits is likely a typo. As many pods as fit would leave no room for any rollout."""
-    bound, with_room = [pod for pod in workload.pods if pod.node], fitting * 9 // 10
+def undo_typo(typo: MistypedCount, audience: Audience) -> Iterator[Candidate]:
+    """As many pods as fit would leave no room for any rollout."""
+    workload, with_room = typo.workload, (typo.fitting - typo.displacing) * 9 // 10
+    bound = [pod for pod in workload.pods if pod.node]
     keeping_all, why = len(bound), "as many as it runs now"
     if isinstance(workload.obj, StatefulSet) and bound:  # With a gap in the ordinals, fewer would delete the last pods.
         keeping_all = max(map(ordinal_of, bound)) + 1 - workload.obj.spec.first_ordinal
         why = why if keeping_all == len(bound) else "which keeps every pod that it runs now"
     replicas = keeping_all if 0 < keeping_all < with_room else with_room
-    why = why if replicas == keeping_all else "which leaves a tenth of their room for rollouts"
+    if replicas != keeping_all:
+        room = "room for the pods of lower priority, and" if typo.displacing else "a tenth of their room"
+        why = f"which leaves {room} for rollouts"
     for each in scale_down(workload, replicas, audience):
         cost = f"{each.gives_up.removesuffix('.')}, {why}. If the count was mistyped, set the intended one instead."
         yield each._replace(gives_up=cost)
@@ -51,6 +49,9 @@ def _undo_typo(workload: Workload, fitting: int, audience: Audience) -> Iterator
 def scale_consumer_down(diagnosis: Diagnosis) -> Iterator[Candidate]:
     """Its controller picks the pods that go, so it may have to give up many more than would make room."""
     if diagnosis.shortage.case.trigger is Trigger.NOW and (workload := consumer_at_fault(diagnosis)):
+        if typo := mistyped_count(workload, diagnosis):
+            yield from undo_typo(typo, diagnosis.audience)
+            return
         wanted = diagnosis.state.peek(workload).wanted
         for replicas in dict.fromkeys(wanted * quarters // 4 for quarters in (3, 2, 1)):
             yield from (

@@ -41,8 +41,9 @@ class FixProgress:
         for each, _ in other.passed.values() if culprit.ref != victim.ref else ():
             if is_blamed or each.kind is FixKind.FEWER_REPLICAS:  # It may also have used up a quota that is blamed.
                 adopted = each._replace(is_local=each.is_local and culprit.namespace == victim.namespace)
-                if self.candidates.setdefault(key_of(each), adopted) is adopted:
-                    self.untried = {key_of(each): adopted} | self.untried
+                key = key_of(each)
+                if self.candidates.setdefault(key, adopted) is adopted or key in self.untried:
+                    self.untried = {key: self.candidates[key]} | self.untried
 
     @property
     def is_cut(self) -> bool:

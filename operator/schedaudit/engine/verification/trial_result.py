@@ -35,6 +35,7 @@ class _After:
         self.left = shortages_by_victim([each for each in run.result.findings if each.rule != UnexplainedPending.name])
         self.harmed = run.since(before).harmed
         self.ties_cut_short = run.dependencies.ties_cut_short if run.settings.is_incremental else set()
+        self.coupled = {ref for group in run.dependencies.coupled for ref in group}
         self.unjudged = run.unjudged
         self.newly_unjudged = self.unjudged - before.unjudged
 
@@ -48,6 +49,8 @@ class TrialResult:
         self._restores_nodes = trial.candidate.kind is FixKind.RESTORE_NODES
         self._whole: _After | None = None
         self._only_now: _After | None = None
+        self._thorough: list[tuple[set[Ref], _After]] = []
+        """Each of these runs has searched the ties of some workloads with the full budget, which `_whole` lacks."""
         self._outcomes: dict[str, TrialOutcome] = {}
         """The key is the finding's id."""
 
@@ -55,7 +58,13 @@ class TrialResult:
         """Return whether `outcome` can answer without a simulation."""
         if finding.id in self._outcomes or (self._only_now and finding.verdict is Verdict.BLOCKING):
             return True
-        return self._whole is not None and self._involved(finding).isdisjoint(self._whole.ties_cut_short)
+        return self._with_all_ties(self._involved(finding)) is not None
+
+    def _with_all_ties(self, involved: set[Ref]) -> _After | None:
+        """Find a run that covers these workloads. One that took no part in a run cannot have been short in it."""
+        if self._whole is None or not (cut := involved & self._whole.ties_cut_short):
+            return self._whole
+        return next((after for judged, after in self._thorough if cut | (involved & after.coupled) <= judged), None)
 
     def _involved(self, finding: Finding) -> set[Ref]:
         """A Latent victim may be short because of what happens to another workload."""
@@ -71,37 +80,42 @@ class TrialResult:
         return self._outcomes[finding.id]
 
     def _find_outcome(self, finding: Finding, most_work: float) -> TrialOutcome:
-        if self.is_known(finding):
-            return self._judge(self._whole or self._of_short_workloads(finding, self._before), finding)
+        if self._only_now and finding.verdict is Verdict.BLOCKING:
+            return self._judge(self._whole or self._only_now, finding)
         before, settings = self._before.limited_to(most_work), self._before.settings
-        if self._restores_nodes and 2 * before.work > most_work:
+        if self._restores_nodes and 2 * before.work > most_work and not self.is_known(finding):
             # Restored nodes can affect every workload. If that is too much, only the short ones are judged.
             return self._judge(self._of_short_workloads(finding, before), finding)
         if not settings.is_incremental:
-            self._whole = _After(before.after(self._snapshot), before)
+            self._whole = self._whole or _After(before.after(self._snapshot), before)
             return self._judge(self._whole, finding)
         started, involved = settings.cache.work, self._involved(finding)
 
         def baseline(is_for_bystanders: bool) -> AuditRun:
             return before.limited_to(most_work - (settings.cache.work - started), is_for_bystanders)
 
-        # Most candidates fail for the victim or a patched workload, which is far cheaper to check.
-        if (own := self._judge(_After(baseline(True).only(involved, self._snapshot), before), finding)).failing:
-            return own
-        self._whole = self._whole or _After(baseline(True).after(self._snapshot), before)
-        whole = self._judge(self._whole, finding)
-        if whole.failing or involved.isdisjoint(self._whole.ties_cut_short):
+        if self._whole is None:
+            # Most candidates fail for the victim or a patched workload, which is far cheaper to check.
+            if (own := self._judge(_After(baseline(True).only(involved, self._snapshot), before), finding)).failing:
+                return own
+            self._whole = _After(baseline(True).after(self._snapshot), before)
+        whole, thorough = self._judge(self._whole, finding), self._with_all_ties(involved)
+        if whole.failing or thorough is self._whole:
             return whole
-        own = self._judge(_After(baseline(False).only(involved, self._snapshot), before), finding)
+        if thorough is None:
+            # If a second victim needs a run, so will the others that took part in the first one.
+            judged = involved.union(*(after.coupled & self._shortages.keys() for _, after in self._thorough[:1]))
+            thorough = _After(baseline(False).only(judged, self._snapshot), before)
+            self._thorough.append((judged, thorough))
+        own = self._judge(thorough, finding)
         return TrialOutcome(own.failing, own.side_effects + whole.side_effects)
 
     def _of_short_workloads(self, finding: Finding, before: AuditRun) -> _After:
         if finding.verdict is not Verdict.BLOCKING:
             return _After(before.only({finding.victim.ref}, self._snapshot), before)
-        if self._only_now is None:
-            policy = before.settings.policy.model_copy(update={"triggers": [Trigger.NOW]})
-            run = AuditRun.of(self._snapshot, replace(before.settings, policy=policy), Subset(set(self._shortages)))
-            self._only_now = _After(run, before)
+        policy = before.settings.policy.model_copy(update={"triggers": [Trigger.NOW]})
+        run = AuditRun.of(self._snapshot, replace(before.settings, policy=policy), Subset(set(self._shortages)))
+        self._only_now = _After(run, before)
         return self._only_now
 
     def _judge(self, after: _After, finding: Finding) -> TrialOutcome:

@@ -1,8 +1,8 @@
 from schedaudit.apiserver.denial import Denier
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.fixes import quotas, replicas, rollout_strategy, units
+from schedaudit.diagnosis.mistyped_count import mistyped_count
+from schedaudit.fixes import quotas, replicas, units
 from schedaudit.rules.admission.common import RefusalRule, is_refused_by
-from schedaudit.rules.base import is_now
 
 
 class QuotaExceeded(RefusalRule):
@@ -29,9 +29,7 @@ class QuotaExceeded(RefusalRule):
         return is_refused_by(diagnosis, self.denier)
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
-        wanted, summary = diagnosis.model.wanted, super().summary(diagnosis, culprits)
-        fitting = wanted - diagnosis.shortage.missing
-        is_typo = is_now(diagnosis) and fitting > 0 and replicas.is_likely_typo(wanted, fitting)
-        if not is_typo or rollout_strategy.is_rolling(diagnosis):
-            return summary
-        return f"{diagnosis.victim.ref.name} wants {wanted} pods, but after {fitting} {summary}"
+        summary = super().summary(diagnosis, culprits)
+        if typo := mistyped_count(diagnosis.victim, diagnosis):
+            return f"{diagnosis.victim.ref.name} wants {typo.wanted} pods, but after {typo.fitting} {summary}"
+        return summary

@@ -6,10 +6,13 @@ from typing import ClassVar
 import numpy as np
 
 from schedaudit.apiserver.workload_shapes import shapes_of
+from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import ZONE
 from schedaudit.cluster.quantity import format_amount
+from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.culprits import minimal_culprits, own_request, top_consumers, waiting_rivals, wants_most
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
+from schedaudit.diagnosis.mistyped_count import MistypedCount, mistyped_count
 from schedaudit.fixes import priority, replicas, requests
 from schedaudit.fixes.candidate import FixGenerator, consumer_at_fault
 from schedaudit.rules.base import Rule, SharedCause, is_now
@@ -29,6 +32,16 @@ def scarcest(diagnosis: Diagnosis) -> tuple[str, int]:
 def lack_of_room(case: TriggerCase) -> SharedCause:
     """All who are short of capacity after one drain, or the loss of one zone, share this cause."""
     return SharedCause((case.trigger, case.place), f"the other nodes have too little room for the pods of {case.place}")
+
+
+def too_many_pods(owner: Ref, wanted: int, fitting: int, audience: Audience) -> SharedCause:
+    clause = f"{audience.name(owner)} wants {wanted} pods, and the nodes have room for {fitting}"
+    return SharedCause((Cause.RESOURCES, owner), clause)
+
+
+def _typo_at_fault(diagnosis: Diagnosis) -> MistypedCount | None:
+    owner = diagnosis.suspect and diagnosis.suspect.owner
+    return mistyped_count(diagnosis.state.workloads.get(owner), diagnosis) if owner else None
 
 
 def _closed_node(diagnosis: Diagnosis) -> Culprit:
@@ -66,12 +79,12 @@ class CapacityRule(Rule):
         if case.place:
             return lack_of_room(case)
         if culprits and culprits[0].owner == victim and is_now(diagnosis) and wants_most(diagnosis):
-            placed = model.wanted - diagnosis.shortage.missing
-            clause = f"{victim.name} wants {model.wanted} pods, and the nodes have room for {placed}"
-            return SharedCause((Cause.RESOURCES, victim), clause)
+            return too_many_pods(victim, model.wanted, model.wanted - diagnosis.shortage.missing, diagnosis.audience)
         if not culprits or culprits[0].owner == victim:
             return None
         first = culprits[0]
+        if typo := _typo_at_fault(diagnosis):
+            return too_many_pods(typo.workload.ref, typo.wanted, typo.fitting, diagnosis.audience)
         return SharedCause(
             (Cause.RESOURCES, first.owner),
             f"{diagnosis.audience.name(first.owner)} {first.detail}, and the nodes are full",
@@ -85,6 +98,8 @@ class CapacityRule(Rule):
             if requested > left:
                 place = diagnosis.shortage.case.place
                 yield f"Add {lacking} {resource} or more: the pods of {place} need {wanted}, and {free} are left."
+        if typo := _typo_at_fault(diagnosis):
+            yield typo.advice(diagnosis.audience)
         other = consumer_at_fault(diagnosis)
         theirs = shapes_of(other, diagnosis.state.snapshot)[0] if other and not other.is_daemon else None
         if other and theirs and theirs.priority > diagnosis.shape.priority and theirs.spec.preemption_policy != "Never":
@@ -106,4 +121,6 @@ class CapacityRule(Rule):
         if diagnosis.suspect and diagnosis.suspect.owner == victim and all(each.owner != victim for each in found):
             resource, amount = diagnosis.deciding_request
             found = [own_request(diagnosis, resource, amount, diagnosis.lacking(resource)), *found]
+        if typo := _typo_at_fault(diagnosis):
+            found = [typo.blamed(each) if each.owner == typo.workload.ref else each for each in found]
         return minimal_culprits(diagnosis, own=found)

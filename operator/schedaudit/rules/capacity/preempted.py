@@ -1,8 +1,27 @@
+from collections.abc import Iterable
+
 from schedaudit.diagnosis.culprits import minimal_culprits
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
+from schedaudit.diagnosis.mistyped_count import MistypedCount, mistyped_count
 from schedaudit.fixes import replicas
+from schedaudit.fixes.candidate import Candidate
 from schedaudit.rules.base import Rule, SharedCause, is_now
-from schedaudit.rules.capacity.common import lack_of_room
+from schedaudit.rules.capacity.common import lack_of_room, too_many_pods
+
+
+def _typo_behind(diagnosis: Diagnosis) -> MistypedCount | None:
+    """The preemptor may itself have been preempted. Priorities rise along that chain, so it ends."""
+    state, by = diagnosis.state, diagnosis.shortage.preempted_by
+    while by and (workload := state.workloads.of(by)):
+        if typo := mistyped_count(workload, diagnosis):
+            return typo
+        further = state.peek(workload).preempted_by
+        by = further if further and further.shape.priority > by.shape.priority else None
+    return None
+
+
+def _undo_typo(diagnosis: Diagnosis) -> Iterable[Candidate]:
+    return replicas.undo_typo(typo, diagnosis.audience) if (typo := _typo_behind(diagnosis)) else ()
 
 
 class Preempted(Rule):
@@ -14,7 +33,7 @@ class Preempted(Rule):
     remediation = "Add capacity, lower the other workload's maxReplicas, or review the two priorities."
 
     is_conclusive = True
-    fix_generators = (replicas.want_fewer_pods,)
+    fix_generators = (_undo_typo, replicas.want_fewer_pods)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.shortage.preempted_by is not None
@@ -25,19 +44,24 @@ class Preempted(Rule):
         workload = diagnosis.state.workloads.of(by)
         owner, field = (workload or by).ref, workload.field("spec.priorityClassName") if workload else "spec.priority"
         detail = f"preempts it, with priority {by.shape.priority} against {diagnosis.shape.priority}"
-        if workload and is_now(diagnosis) and not diagnosis.audience.hides(owner):
-            state, model = diagnosis.state, diagnosis.state.peek(workload)
-            missing = state.memo.get((Preempted, owner, state.digest), model.missing)  # Hundreds of victims may ask.
-            if missing > model.wanted / 2 > 1:  # The number of replicas may be a mistake.
-                detail += f", and wants {model.wanted} pods, of which {model.wanted - missing} fit"
-        return minimal_culprits(diagnosis, own=[Culprit(owner, field, 1, by.shape.spec.priority_class_name, detail)])
+        found = [Culprit(owner, field, 1, by.shape.spec.priority_class_name, detail)]
+        if (typo := _typo_behind(diagnosis)) and typo.workload is workload:
+            found = [(blamed := typo.blamed(found[0]))._replace(detail=f"{detail}, and {blamed.detail}")]
+        elif typo:
+            found.insert(0, typo.blamed(Culprit(typo.workload.ref, "", 1, "", "")))
+        return minimal_culprits(diagnosis, own=found)
 
     def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
+        if typo := _typo_behind(diagnosis):
+            return too_many_pods(typo.workload.ref, typo.wanted, typo.fitting, diagnosis.audience)
         return lack_of_room(diagnosis.shortage.case) if diagnosis.shortage.case.place else None
+
+    def advice(self, diagnosis: Diagnosis) -> Iterable[str]:
+        return [typo.advice(diagnosis.audience)] if (typo := _typo_behind(diagnosis)) else []
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref
         preempts, fits = ("preempts", "then fits") if is_now(diagnosis) else ("would preempt", "would then fit")
-        return (
-            f"{diagnosis.audience.name(culprits[0].owner)} {preempts} a pod of {victim.name}, which {fits} on no node"
-        )
+        assert diagnosis.shortage.preempted_by is not None
+        preemptor = diagnosis.audience.name(diagnosis.workload_of(diagnosis.shortage.preempted_by))
+        return f"{preemptor} {preempts} a pod of {victim.name}, which {fits} on no node"
