@@ -7,14 +7,17 @@ import json
 import os
 import queue
 import time
+import weakref
 
 import pytest
 
-from schedaudit.controller.common.messages import Assignment, AuditsEnded, Setup, Update, UpdateType
+from schedaudit.api.policy import PolicySpec
+from schedaudit.controller.common.messages import Assignment, AuditsEnded, Policy, Setup, Update, UpdateType
 from schedaudit.controller.worker.admission_queries import QueryError, ask
 from schedaudit.controller.worker.handle import AuditProcess
 from schedaudit.controller.worker.scenarios import ScenarioRunner
 from testbed import wait_until
+from tests import builders as b
 
 START_DUE, FREEZE = ScenarioRunner.start_due, gc.freeze
 
@@ -70,6 +73,28 @@ def has_frozen(snapshot):
     return gc.freeze is FREEZE
 
 
+class Cycle:
+    def __init__(self):
+        self.itself = self
+
+
+KEPT, ALIVE = [], weakref.WeakSet()
+
+
+def keep_a_cycle(snapshot):
+    KEPT.append(Cycle())
+    ALIVE.update(KEPT)
+
+
+def drop_it(snapshot, then):
+    KEPT.clear()
+    then(snapshot)
+
+
+def cycles_alive(snapshot):
+    return len(ALIVE)
+
+
 class Harness:
     def __init__(self):
         self.received = queue.Queue()
@@ -81,11 +106,17 @@ class Harness:
         while not isinstance(self.received.get(timeout=60), AuditsEnded):
             pass
 
+    def audit_after(self, kind, objects):
+        """An audit ends with a garbage collection, which the second audit here must wait for."""
+        for some in objects[:-1], objects[-1:]:
+            self.process.send(Update(kind, UpdateType.CHANGED, [json.dumps(each).encode() for each in some]))
+            self.wait_for_audit()
+
     def ask(self, function, *arguments, timeout=30):
         return asyncio.run(ask(self.process.request_socket, function, arguments, timeout))
 
 
-@pytest.fixture(scope="module")
+@pytest.fixture
 def harness(pytestconfig):
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("PYTHONPATH", str(pytestconfig.rootpath), prepend=os.pathsep)  # It imports this module.
@@ -127,3 +158,18 @@ def test_a_query_that_fails_says_why_and_affects_no_other(harness, function, tim
     with pytest.raises(QueryError, match=cause):
         harness.ask(function, timeout=timeout)
     assert harness.ask(node_names) == ["a"]
+
+
+@pytest.mark.parametrize(("then", "alive"), [(node_names, 1), (fail, 0), (never_ends, 0)])
+def test_only_a_query_that_fails_is_followed_by_a_collection_of_the_frozen_objects(harness, then, alive):
+    harness.ask(keep_a_cycle)
+    harness.audit_after("Node", b.nodes(120))
+    harness.process.send(Assignment((Policy("default", "uid", 1, PolicySpec()),), synced=True))
+    harness.wait_for_audit()
+    harness.audit_after("Pod", [b.pod("a", "n1"), b.pod("b", "n1")])
+
+    with contextlib.suppress(QueryError):
+        harness.ask(drop_it, then, timeout=3)
+    harness.audit_after("Pod", [b.pod("c", "n1"), b.pod("d", "n1")])
+
+    assert harness.ask(cycles_alive) == alive

@@ -68,6 +68,8 @@ class QueryServer:
         self.socket = request_socket
         self._snapshot: Snapshot | None = None
         self._is_busy = False
+        self.failures = 0
+        """This many queries have timed out or raised an error."""
         self._credit, self._credited_at = _LONGEST_BURST_SECONDS, time.monotonic()
         for number in (signal.SIGIO, signal.SIGVTALRM):
             signal.signal(number, self._interrupt)
@@ -111,26 +113,24 @@ class QueryServer:
             with contextlib.suppress(OSError, EOFError, pickle.UnpicklingError):  # The caller has timed out.
                 for descriptor in socket.recv_fds(self.socket, 1, 1)[1]:
                     with socket.socket(fileno=descriptor) as connection:
-                        assert self._snapshot is not None
-                        _answer(connection, self._snapshot)
+                        self._answer(connection)
         finally:
             self._credited_at, self._is_busy = time.monotonic(), False
 
-
-def _answer(connection: socket.socket, snapshot: Snapshot) -> None:
-    connection.settimeout(_LONGEST_BURST_SECONDS)
-    with connection.makefile("rb") as stream:
-        deadline, function, arguments = pickle.load(stream)
-    if (left := deadline - time.monotonic()) <= 0:
-        return
-    try:
-        with _time_limit(left):
-            answer = pickle.dumps(("", function(snapshot, *arguments)))
-    except _Overdue:
-        answer = pickle.dumps(("the simulation timed out", None))
-    except Exception as error:
-        answer = pickle.dumps((f"it failed with {type(error).__name__}: {error}", None))
-    connection.sendall(answer)
+    def _answer(self, connection: socket.socket) -> None:
+        connection.settimeout(_LONGEST_BURST_SECONDS)
+        with connection.makefile("rb") as stream:
+            deadline, function, arguments = pickle.load(stream)
+        if (left := deadline - time.monotonic()) <= 0:
+            return
+        try:
+            with _time_limit(left):
+                answer = pickle.dumps(("", function(self._snapshot, *arguments)))
+        except (_Overdue, Exception) as error:
+            self.failures += 1
+            reason = f"it failed with {type(error).__name__}: {error}"
+            answer = pickle.dumps(("the simulation timed out" if isinstance(error, _Overdue) else reason, None))
+        connection.sendall(answer)
 
 
 @contextlib.contextmanager

@@ -48,7 +48,7 @@ QUICK_FIX_WORK = 40_000
 LONGEST_FIX_DELAY_SECONDS = 20
 """Once changes have kept a search for fixes from ending for this long, the next change waits for it."""
 FULL_COLLECTION_SECONDS = 600
-"""A full garbage collection runs at least this often. It frees what a review that timed out has left, for example."""
+"""A full garbage collection runs at least this often."""
 
 
 class AuditLoop:
@@ -64,6 +64,7 @@ class AuditLoop:
         self._pause_until = 0.0
         self._clock_due = math.inf
         self._fixes_due = self._collection_due = math.inf
+        self._failed_queries = 0
 
     def run(self) -> None:
         while True:
@@ -164,11 +165,14 @@ class AuditLoop:
 
     def _collect_garbage(self) -> None:
         """Freeze the survivors, because a collection of the whole snapshot holds up a review for most of a second."""
-        if time.monotonic() > self._collection_due or all(auditor.was_whole for auditor in self._auditors.values()):
-            gc.unfreeze()
-            self._collection_due = time.monotonic() + FULL_COLLECTION_SECONDS
-        # The garbage of a review between these two calls would be frozen, along with the snapshot that it refers to.
+        # The garbage of a review just before the freeze would be frozen, along with the snapshot that it refers to.
         with self._queries.deferred():
+            was_whole = all(auditor.was_whole for auditor in self._auditors.values())
+            # A review that fails drops its placement, which is frozen and has reference cycles.
+            if was_whole or self._queries.failures > self._failed_queries or time.monotonic() > self._collection_due:
+                gc.unfreeze()
+                self._failed_queries = self._queries.failures
+                self._collection_due = time.monotonic() + FULL_COLLECTION_SECONDS
             gc.collect()
             gc.freeze()
 
