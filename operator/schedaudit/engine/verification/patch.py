@@ -131,9 +131,7 @@ def _merging(before: Any, after: Any, field: str = "") -> Any:
 def _as_yaml(text: str) -> str:
     import yaml  # It is slow to import, and most audits have no fix to show.
 
-    return yaml.dump(
-        json.loads(text), Dumper=getattr(yaml, "CSafeDumper", yaml.SafeDumper), sort_keys=False, width=1000
-    )
+    return yaml.dump(json.loads(text), Dumper=yaml.CSafeDumper, sort_keys=False, width=1000)
 
 
 def manager_of(obj: Resource) -> str:

@@ -6,7 +6,6 @@ from typing import Any
 import yaml
 
 from schedaudit.sources.parsing.tokens import MAX_INSPECTED_BYTES, Document
-from schedaudit.sources.parsing.yaml_to_json import Loader
 
 _INDEX = re.compile(r"\[(\d+)\]")
 
@@ -16,7 +15,7 @@ def line_of(document: Document, field: str) -> int:
     if len(document.text) > MAX_INSPECTED_BYTES:
         return document.line
     try:
-        node = yaml.compose(document.text.decode().replace("\t", " "), Loader)
+        node = yaml.compose(document.text.decode().replace("\t", " "), yaml.CSafeLoader)
     except yaml.YAMLError:  # An alias refers to another item, or the JSON is not valid YAML.
         return document.line
     if isinstance(node, yaml.SequenceNode) and node.value:  # The source of a List item includes its dash.

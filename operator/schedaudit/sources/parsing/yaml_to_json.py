@@ -14,7 +14,6 @@ import yaml
 from schedaudit.errors import FileError, ParseError
 from schedaudit.sources.parsing.tokens import MAX_DEPTH, MAX_INSPECTED_BYTES, MIB, TOO_DEEP
 
-Loader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 Anchors = dict[str, tuple[bytes, int]]
 """It maps the name of an anchor to its value as JSON, and to the number of levels in that value."""
 
@@ -72,7 +71,7 @@ def yaml_to_json(text: str, file: str, line: int, anchors: Anchors) -> bytes:
 
 
 def convert_like_kubectl(text: str, file: str, line: int, anchors: Anchors) -> bytes:
-    events = yaml.parse(text, Loader)
+    events = yaml.parse(text, yaml.CSafeLoader)
     builder = _Builder(events, file, line, anchors)
     try:
         values = [builder.build(event, 0) for event in events if isinstance(event, yaml.NodeEvent)]
