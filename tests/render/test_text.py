@@ -142,6 +142,15 @@ def test_a_fix_that_differs_only_in_its_words_is_shown_once_with_all_of_them():
     assert "    Manual step for Deployment default/b: Delete b-0.\n" in text
 
 
+def test_a_victims_trade_off_leaves_out_the_sentences_that_the_fix_already_shows():
+    costs = {"a": "It costs. a is short.", "b": "It costs. b is short.", "c": "It costs."}
+    findings = [victim_of_cordon(n, fixes=[UNCORDON.model_copy(update={"gives_up": c})]) for n, c in costs.items()]
+    assert [line.strip() for line in audit_text(result(*findings), Screen()).splitlines() if "Trade-off" in line] == [
+        "Trade-off: It costs. a is short.",
+        "Trade-off for Deployment default/b: b is short.",
+    ]
+
+
 def test_a_shared_cause_names_the_nodes_of_all_its_victims():
     findings = victim_of_cordon("a"), victim_of_cordon("b", culprits=node_culprits("c2", "c3"), more_culprits=5)
     text = audit_text(result(*findings), Screen())

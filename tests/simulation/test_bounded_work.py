@@ -101,7 +101,9 @@ def test_the_victims_of_a_preemptor_with_a_mistyped_replica_count_name_that_coun
     assert {finding.cause for finding in preempted_workloads(10_000)} == {
         "typo wants 10000 pods, and the nodes have room for 480"
     }
-    assert {finding.cause for finding in preempted_workloads(481)} == {"typo preempts it, with priority 1000 against 0"}
+    assert {finding.cause for finding in preempted_workloads(481)} == {
+        "typo has priority 1000, and preempts pods of lower priority"
+    }
 
 
 def test_the_work_for_each_victim_does_not_grow_with_the_pods_that_leave():

@@ -1,5 +1,6 @@
 """This module groups the findings that share a root cause, so that every format shows the cause once."""
 
+import re
 from collections import Counter, defaultdict
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
@@ -13,6 +14,7 @@ from schedaudit.text import count, listing
 
 _NAMES_SHOWN = 4
 _NOTES_SHOWN = 4
+_SENTENCE_END = re.compile(r"(?<=\.) ")
 _MANY_VICTIMS = 10
 """Beyond this many, one fix for most of them comes before gentler fixes that each victim would need for itself."""
 
@@ -28,7 +30,7 @@ class FirstFix(NamedTuple):
         """These are the trade-offs and manual steps that `fix`, which is the first finding's, does not mention."""
         victims = defaultdict(list)
         for finding in self.findings if self.fix else ():
-            for note in _victims_notes(finding.fixes[0]):
+            for note in _victims_notes(finding.fixes[0], self.findings[0].fixes[0]):
                 victims[note].append(finding)
         notes = [
             Note(note.label + _for_victims(findings), note.message)
@@ -138,9 +140,10 @@ def _change(fix: Fix) -> Hashable:
     return (patches, tuple(fix.commands)) if patches or fix.commands else fix.summary
 
 
-def _victims_notes(fix: Fix) -> list[Note]:
-    steps = [Note("Manual step", step) for step in fix.manual_steps]
-    return [Note("Trade-off", fix.gives_up), *steps] if fix.gives_up else steps
+def _victims_notes(fix: Fix, shown: Fix) -> list[Note]:
+    steps, said = [Note("Manual step", step) for step in fix.manual_steps], _SENTENCE_END.split(shown.gives_up)
+    unsaid = " ".join(sentence for sentence in _SENTENCE_END.split(fix.gives_up) if sentence not in said)
+    return [Note("Trade-off", unsaid), *steps] if unsaid else steps
 
 
 def _for_victims(findings: Sequence[Finding]) -> str:

@@ -1,5 +1,6 @@
 from collections.abc import Iterable
 
+from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.culprits import minimal_culprits
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.mistyped_count import MistypedCount, mistyped_count
@@ -7,6 +8,11 @@ from schedaudit.fixes import replicas
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.rules.base import Rule, SharedCause, is_now
 from schedaudit.rules.capacity.common import lack_of_room, too_many_pods
+
+
+def _preemptor(diagnosis: Diagnosis) -> Pod:
+    assert diagnosis.shortage.preempted_by is not None
+    return diagnosis.shortage.preempted_by
 
 
 def _typo_behind(diagnosis: Diagnosis) -> MistypedCount | None:
@@ -39,8 +45,7 @@ class Preempted(Rule):
         return diagnosis.shortage.preempted_by is not None
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        by = diagnosis.shortage.preempted_by
-        assert by is not None
+        by = _preemptor(diagnosis)
         workload = diagnosis.state.workloads.of(by)
         owner, field = (workload or by).ref, workload.field("spec.priorityClassName") if workload else "spec.priority"
         detail = f"preempts it, with priority {by.shape.priority} against {diagnosis.shape.priority}"
@@ -54,7 +59,14 @@ class Preempted(Rule):
     def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
         if typo := _typo_behind(diagnosis):
             return too_many_pods(typo.workload.ref, typo.wanted, typo.fitting, diagnosis.audience)
-        return lack_of_room(diagnosis.shortage.case) if diagnosis.shortage.case.place else None
+        case, by, first = diagnosis.shortage.case, _preemptor(diagnosis), culprits[0]
+        if case.place:
+            return lack_of_room(case)
+        if first.owner != diagnosis.workload_of(by):
+            return None
+        name = diagnosis.audience.name(first.owner)
+        clause = f"{name} has priority {by.shape.priority}, and preempts pods of lower priority"
+        return SharedCause((self.name, first.owner, first.label), clause)
 
     def advice(self, diagnosis: Diagnosis) -> Iterable[str]:
         return [typo.advice(diagnosis.audience)] if (typo := _typo_behind(diagnosis)) else []
@@ -62,6 +74,5 @@ class Preempted(Rule):
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref
         preempts, fits = ("preempts", "then fits") if is_now(diagnosis) else ("would preempt", "would then fit")
-        assert diagnosis.shortage.preempted_by is not None
-        preemptor = diagnosis.audience.name(diagnosis.workload_of(diagnosis.shortage.preempted_by))
+        preemptor = diagnosis.audience.name(diagnosis.workload_of(_preemptor(diagnosis)))
         return f"{preemptor} {preempts} a pod of {victim.name}, which {fits} on no node"
