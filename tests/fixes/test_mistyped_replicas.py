@@ -73,9 +73,9 @@ def beside_a_typo_of_high_priority(others_run, typo_runs, namespace="default"):
 @pytest.mark.parametrize(
     ("others_run", "typo_runs", "replicas"),
     [
-        pytest.param(True, 0, 216, id="before it has pods"),
+        pytest.param(True, 0, 192, id="before it has pods"),
         pytest.param(True, 5, 5, id="before it has preempted"),
-        pytest.param(False, 480, 216, id="after it has preempted"),
+        pytest.param(False, 480, 192, id="after it has preempted"),
     ],
 )
 def test_a_mistyped_count_that_preempts_is_one_cause_whose_fix_gives_the_others_their_room(
@@ -107,3 +107,14 @@ def test_a_count_is_not_called_mistyped_when_a_lost_zone_leaves_too_little_room(
     [finding] = (each for each in b.audit_of(nodes, web, triggers=["zone-loss"]).findings if each.missing_pods)
     assert (finding.missing_pods, "spec.replicas" in [each.field for each in finding.culprits]) == (100, False)
     assert not [each for each in finding.advice if "meant to have" in each]
+
+
+def test_twice_what_fits_is_not_called_mistyped_while_other_workloads_have_lost_pods_too():
+    web = b.running(b.deployment("web", 60, cpu="500m"), *["n1"] * 7, *["n2"] * 8, *["n3"] * 8, *[None] * 37)
+
+    def blames_the_count(*places):
+        cart = b.running(b.deployment("cart", len(places), cpu="500m"), *places)
+        findings = b.audit_of(b.nodes(3), web, cart, triggers=["now"]).findings
+        return any(each.culprits[0].field == "spec.replicas" for each in findings)
+
+    assert (blames_the_count("n1"), blames_the_count("n1", None)) == (True, False)

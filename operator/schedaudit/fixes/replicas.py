@@ -7,7 +7,7 @@ from schedaudit.cluster.workloads.base import Replicated
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.diagnosis.mistyped_count import MistypedCount, mistyped_count
+from schedaudit.diagnosis.replica_count import ReplicaCount, mistyped_count, replica_count
 from schedaudit.fixes.candidate import Candidate, Edit, FixKind, consumer_at_fault
 from schedaudit.fixes.rollout_strategy import is_rolling, stop_old_pods_first
 from schedaudit.simulation.controllers.ordinals import ordinal_of
@@ -23,41 +23,50 @@ def want_fewer_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
     case, missing = diagnosis.shortage.case, diagnosis.shortage.missing
     workload = case.subject or diagnosis.victim
     if case.trigger in (Trigger.NOW, Trigger.SCALE) and (workload.replica_range or not is_rolling(diagnosis)):
-        wanted = diagnosis.state.peek(workload).wanted
-        if typo := mistyped_count(workload, diagnosis):
-            yield from undo_typo(typo, diagnosis.audience)
-        yield from scale_down(workload, wanted - missing, diagnosis.audience)
+        lacks_room = not diagnosis.shortage.denial and diagnosis.full_nodes.any()
+        found = replica_count(workload, diagnosis) if lacks_room else mistyped_count(workload, diagnosis)
+        leaving_room = list(leave_room(found, diagnosis.audience))
+        yield from leaving_room
+        if not (found and found.displacing and leaving_room):  # As many as fit would keep the displaced pods Pending.
+            yield from scale_down(workload, diagnosis.state.peek(workload).wanted - missing, diagnosis.audience)
 
 
-def undo_typo(typo: MistypedCount, audience: Audience) -> Iterator[Candidate]:
-    """As many pods as fit would leave no room for any rollout."""
-    workload, with_room = typo.workload, (typo.fitting - typo.displacing) * 9 // 10
+def leave_room(found: ReplicaCount | None, audience: Audience) -> Iterator[Candidate]:
+    """Lower a count that is mistyped, or that displaces other pods, so far that rollouts have room too."""
+    if not (found and (found.is_likely_typo or found.displacing)):
+        return
+    workload, room = found.workload, found.fitting - found.displacing
+    if found.displacing:  # Its own surge, a quarter by default, would preempt them again.
+        counts = dict.fromkeys((room * 4 // 5, room), "which leaves room for the pods of lower priority")
+    else:
+        counts = {room * 9 // 10: "which leaves a tenth of their room for rollouts"}
+    keeping_all, why = _keeping_all(workload)
+    if 0 < keeping_all <= min(counts) and not workload.replica_range:
+        counts = {keeping_all: why}
+    doubt = " If the count was mistyped, set the intended one instead." * found.is_likely_typo
+    for replicas, why in counts.items():
+        for each in scale_down(workload, replicas, audience):
+            yield each._replace(gives_up=f"{each.gives_up.removesuffix('.')}, {why}.{doubt}")
+
+
+def _keeping_all(workload: Workload) -> tuple[int, str]:
+    """Return the least count that deletes no running pod, and a clause that says so."""
     bound = [pod for pod in workload.pods if pod.node]
-    keeping_all, why = len(bound), "as many as it runs now"
+    least = len(bound)
     if isinstance(workload.obj, StatefulSet) and bound:  # With a gap in the ordinals, fewer would delete the last pods.
-        keeping_all = max(map(ordinal_of, bound)) + 1 - workload.obj.spec.first_ordinal
-        why = why if keeping_all == len(bound) else "which keeps every pod that it runs now"
-    replicas = keeping_all if 0 < keeping_all < with_room else with_room
-    if replicas != keeping_all:
-        room = "room for the pods of lower priority, and" if typo.displacing else "a tenth of their room"
-        why = f"which leaves {room} for rollouts"
-    for each in scale_down(workload, replicas, audience):
-        cost = f"{each.gives_up.removesuffix('.')}, {why}. If the count was mistyped, set the intended one instead."
-        yield each._replace(gives_up=cost)
+        least = max(map(ordinal_of, bound)) + 1 - workload.obj.spec.first_ordinal
+    return least, "as many as it runs now" if least == len(bound) else "which keeps every pod that it runs now"
 
 
 def scale_consumer_down(diagnosis: Diagnosis) -> Iterator[Candidate]:
     """Its controller picks the pods that go, so it may have to give up many more than would make room."""
     if diagnosis.shortage.case.trigger is Trigger.NOW and (workload := consumer_at_fault(diagnosis)):
-        if typo := mistyped_count(workload, diagnosis):
-            yield from undo_typo(typo, diagnosis.audience)
-            return
-        wanted = diagnosis.state.peek(workload).wanted
-        for replicas in dict.fromkeys(wanted * quarters // 4 for quarters in (3, 2, 1)):
-            yield from (
-                each._replace(kind=FixKind.SCALE_CONSUMER_DOWN)
-                for each in scale_down(workload, replicas, diagnosis.audience)
-            )
+        found, wanted = replica_count(workload, diagnosis), diagnosis.state.peek(workload).wanted
+        candidates = list(leave_room(found, diagnosis.audience))
+        if not (found and found.is_likely_typo):
+            for replicas in dict.fromkeys(wanted * quarters // 4 for quarters in (3, 2, 1)):
+                candidates += scale_down(workload, replicas, diagnosis.audience)
+        yield from (each._replace(kind=FixKind.SCALE_CONSUMER_DOWN) for each in candidates)
 
 
 def scale_down(workload: Workload, replicas: int, audience: Audience) -> Iterator[Candidate]:

@@ -87,6 +87,9 @@ class FixSearch:
         self._try_strategies(sought)
         for victims in ranked[urgent:]:
             yield from self._for_cause(victims)
+        for each in self._progress.values():  # A victim with no candidates of its own can still adopt a fix.
+            if not each.candidates and each.finding.id not in self._passed_over:
+                causes.get(each.finding.cause_id, []).append(each)
         for first, *others in causes.values():
             for each in others:
                 each.adopt_fixes_of_culprit(first)

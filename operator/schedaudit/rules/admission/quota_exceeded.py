@@ -1,6 +1,6 @@
 from schedaudit.apiserver.denial import Denier
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.diagnosis.mistyped_count import mistyped_count
+from schedaudit.diagnosis.replica_count import mistyped_count
 from schedaudit.fixes import quotas, replicas, units
 from schedaudit.rules.admission.common import RefusalRule, is_refused_by
 

@@ -12,7 +12,7 @@ from schedaudit.cluster.quantity import format_amount
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.culprits import minimal_culprits, own_request, top_consumers, waiting_rivals, wants_most
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.diagnosis.mistyped_count import MistypedCount, mistyped_count
+from schedaudit.diagnosis.replica_count import ReplicaCount, mistyped_count
 from schedaudit.fixes import priority, replicas, requests
 from schedaudit.fixes.candidate import FixGenerator, consumer_at_fault
 from schedaudit.rules.base import Rule, SharedCause, is_now
@@ -39,7 +39,7 @@ def too_many_pods(owner: Ref, wanted: int, fitting: int, audience: Audience) -> 
     return SharedCause((Cause.RESOURCES, owner), clause)
 
 
-def _typo_at_fault(diagnosis: Diagnosis) -> MistypedCount | None:
+def _typo_at_fault(diagnosis: Diagnosis) -> ReplicaCount | None:
     owner = diagnosis.suspect and diagnosis.suspect.owner
     return mistyped_count(diagnosis.state.workloads.get(owner), diagnosis) if owner else None
 

@@ -1,9 +1,10 @@
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
+from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.culprits import minimal_culprits
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
-from schedaudit.diagnosis.mistyped_count import MistypedCount, mistyped_count
+from schedaudit.diagnosis.replica_count import ReplicaCount, mistyped_count, replica_count
 from schedaudit.fixes import replicas
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.rules.base import Rule, SharedCause, is_now
@@ -15,7 +16,7 @@ def _preemptor(diagnosis: Diagnosis) -> Pod:
     return diagnosis.shortage.preempted_by
 
 
-def _typo_behind(diagnosis: Diagnosis) -> MistypedCount | None:
+def _typo_behind(diagnosis: Diagnosis) -> ReplicaCount | None:
     """The preemptor may itself have been preempted. Priorities rise along that chain, so it ends."""
     state, by = diagnosis.state, diagnosis.shortage.preempted_by
     while by and (workload := state.workloads.of(by)):
@@ -26,8 +27,12 @@ def _typo_behind(diagnosis: Diagnosis) -> MistypedCount | None:
     return None
 
 
-def _undo_typo(diagnosis: Diagnosis) -> Iterable[Candidate]:
-    return replicas.undo_typo(typo, diagnosis.audience) if (typo := _typo_behind(diagnosis)) else ()
+def _scale_preemptor_down(diagnosis: Diagnosis) -> Iterator[Candidate]:
+    """The victim's own replicas stay, since nobody would give those up for pods that another workload has taken."""
+    workload = diagnosis.state.workloads.of(_preemptor(diagnosis))
+    if diagnosis.shortage.case.trigger in (Trigger.NOW, Trigger.SCALE):
+        found = _typo_behind(diagnosis) or replica_count(workload, diagnosis)
+        yield from replicas.leave_room(found, diagnosis.audience)
 
 
 class Preempted(Rule):
@@ -39,7 +44,7 @@ class Preempted(Rule):
     remediation = "Add capacity, lower the other workload's maxReplicas, or review the two priorities."
 
     is_conclusive = True
-    fix_generators = (_undo_typo, replicas.want_fewer_pods)
+    fix_generators = (_scale_preemptor_down,)
 
     def explains(self, diagnosis: Diagnosis) -> bool:
         return diagnosis.shortage.preempted_by is not None
