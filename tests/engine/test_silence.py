@@ -6,6 +6,7 @@ from collections import Counter
 import pytest
 
 from schedaudit.api.policy import PolicySpec
+from schedaudit.engine.audit import audit
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
 from tests import builders as b
@@ -223,3 +224,23 @@ def test_a_webhook_that_loses_its_pod_is_noticed_in_other_namespaces():
         ["web: Latent webhook-unavailable"],
         [],
     ]
+
+
+def test_a_pod_that_is_still_bound_to_a_deleted_node_is_listed_as_waiting():
+    snapshot = b.snapshot_of(b.nodes(3), b.running(b.deployment("web", 2), "n1", "n3"))
+    settings = AuditSettings(PolicySpec(), b.NOW)
+    before, changed = AuditRun.of(snapshot, settings), snapshot.apply([Deletion(b.decoded(b.node("n3"))[0].ref)])
+
+    assert before.result.waiting == []
+    for run in before.after(changed), AuditRun.of(changed, settings):
+        assert [(each.subject.name, each.pods, each.reason) for each in run.result.waiting] == [
+            ("web", 1, "the pod is bound to n3, which no longer exists, so Kubernetes is about to delete it")
+        ]
+
+
+@pytest.mark.parametrize(("priority", "warnings"), [(-10, 1), (0, 0)])
+def test_an_audit_of_one_workload_says_that_it_takes_it_for_a_placeholder(priority, warnings):
+    batch = b.running(b.deployment("batch", priorityClassName="low", priority=priority), "n1")
+    snapshot = b.snapshot_of(b.nodes(2), b.priority_class("low", priority), batch)
+    result = audit(snapshot, PolicySpec(), b.NOW, [next(snapshot.all("Deployment")).ref])
+    assert ["placeholder" in each for each in result.warnings] == [True] * warnings

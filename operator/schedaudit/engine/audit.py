@@ -29,7 +29,7 @@ def audit(
     settings = AuditSettings(
         policy, now, limits if victims is None else limits.for_chosen_workloads(), cache or AuditCache()
     )
-    subset = None if victims is None else Subset(set(victims), plays_preemptors=True)
+    subset = None if victims is None else Subset(set(victims), is_users_choice=True)
     run = AuditRun.of(snapshot, settings, subset, progress)
     if victims is None:
         settings.cache.keep(run)

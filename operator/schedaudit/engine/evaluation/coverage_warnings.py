@@ -25,15 +25,20 @@ CROWDED = (
 
 def missing_nodes(placement: Placement) -> list[str]:
     """Return the nodes on which pods run but that a dump leaves out."""
+    return absent_nodes(placement) if may_be_partial(placement.snapshot) else []
+
+
+def absent_nodes(placement: Placement) -> list[str]:
+    """Return the nodes on which pods run but that the snapshot lacks. In a complete one, they have been deleted."""
     snapshot, known = placement.snapshot, placement.nodes.index
-    if not may_be_partial(snapshot) or not known:
+    if not known:
         return []
 
     def absent_in(namespace: str) -> list[str]:
         pods = snapshot.table(Pod, namespace).values()
         return [pod.node for pod in pods if pod.node not in known and pod.phase == "Running"]
 
-    return sorted({name for names in snapshot.by_namespace(missing_nodes, absent_in).values() for name in names} - {""})
+    return sorted({name for names in snapshot.by_namespace(absent_nodes, absent_in).values() for name in names} - {""})
 
 
 def lacks_nodes_or_pods(snapshot: Snapshot) -> bool:
@@ -52,14 +57,14 @@ def broken_nodes(state: SimulationState) -> Iterator[str]:
         )
 
 
-def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str]) -> Iterator[str]:
+def warnings_about(snapshot: Snapshot, has_nodes: bool, left_out: list[str]) -> Iterator[str]:
     coverage = snapshot.coverage
     yield from coverage.warnings
     yield from version_warnings(snapshot)
     if not has_nodes:
         yield "there are no nodes, so no pod was placed and nothing was simulated; add nodes, or try `check --nodes N`"
-    if absent_nodes:
-        yield f"pods run on nodes that the snapshot lacks ({listing(absent_nodes)}), so no finding is certain"
+    if left_out:
+        yield f"pods run on nodes that the snapshot lacks ({listing(left_out)}), so no finding is certain"
     if coverage.namespaces is not None:
         known = f"only the pods of {listing(sorted(coverage.namespaces))}" if coverage.namespaces else "no pods"
         yield f"{known} are known, so nodes may be fuller than they seem; dump with --all-namespaces"
@@ -73,6 +78,11 @@ def warnings_about(snapshot: Snapshot, has_nodes: bool, absent_nodes: list[str])
     for reason, kinds in by_reason.items():
         what = f"{listing(kinds, len(kinds))} objects"
         yield f"{what} could not be read ({reason}), so what depends on them is not certain or was not judged"
+
+
+def placeholders(workloads: Collection[Ref]) -> Iterator[str]:
+    for ref in workloads:
+        yield f"{ref} has a negative priority, so it is taken to be a placeholder that may be short or preempted"
 
 
 def unjudged_preemptors(workloads: Collection[Ref]) -> Iterator[str]:

@@ -98,7 +98,9 @@ class Evaluator:
             # The suspects go first, so that they come first for the limited search for fixes. The rest are judged too.
             ordered = sorted(active, key=lambda workload: workload.ref not in suspects)
             self.simulation.other_tie_searches = subset.other_tie_searches if subset else 0
-            if subset and subset.plays_preemptors:
+            if subset and subset.is_users_choice:
+                idle = [w.ref for w in subjects if suppressions.is_placeholder(w, state.snapshot)]
+                warnings += coverage_warnings.placeholders(idle)
                 self.simulation.preemptors = selection.preemptors_of(active, state, self._policy)
             find_stuck = partial(self._add_stuck_findings, context, may_be_certain, warnings)
             for shortage in self.simulation.shortages(ordered, triggers, progress, find_stuck):

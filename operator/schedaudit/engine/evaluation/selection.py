@@ -22,8 +22,8 @@ class Subset:
     victims: set[Ref]
     lints_others: bool = False
     """The result also has the Potential findings of the others, which must not be short or skipped."""
-    plays_preemptors: bool = False
-    """The triggers of the others that could preempt a victim are played too."""
+    is_users_choice: bool = False
+    """No audit of the others goes with it, so the triggers of those that could preempt a victim are played too."""
     other_tie_searches: int = 0
     """This many of the others have a share of the budget for searches of ties."""
 

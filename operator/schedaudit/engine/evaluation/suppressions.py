@@ -34,8 +34,12 @@ def is_idle(workload: Workload, snapshot: Snapshot) -> bool:
     """Return whether the workload is paused, suspended, scaled to zero, gated, or a placeholder for preemption."""
     if workload.is_suspended:
         return True
-    shape = shapes_of(workload, snapshot)[0]
-    return shape.priority < 0 or bool(workload.controller and shape.spec.scheduling_gates)
+    is_gated = workload.controller and shapes_of(workload, snapshot)[0].spec.scheduling_gates
+    return bool(is_gated) or is_placeholder(workload, snapshot)
+
+
+def is_placeholder(workload: Workload, snapshot: Snapshot) -> bool:
+    return shapes_of(workload, snapshot)[0].priority < 0
 
 
 def why_transient(diagnosis: Diagnosis, rule: Rule) -> str:

@@ -11,6 +11,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.dead_nodes import DeadNodes, why_terminating
 from schedaudit.diagnosis.lint_context import LintContext
+from schedaudit.engine.evaluation.coverage_warnings import absent_nodes
 from schedaudit.rules.operations.unexplained_pending import is_wanted
 from schedaudit.simulation.core.reported_failures import reported_message
 from schedaudit.snapshot.workload import Workload
@@ -33,9 +34,9 @@ def waiting_pods(
     workloads: Iterable[Workload], excused: Mapping[Ref, ExcusedShortage], acted: Collection[Ref], context: LintContext
 ) -> Iterator[WaitingPods]:
     """`workloads` have no finding that they are short, and were not skipped. `acted` are those that act in `now`."""
-    has_dead_nodes = bool(context.dead_nodes.conditions)
+    has_lost_nodes = context.dead_nodes.conditions or absent_nodes(context.state.placement)
     for workload in workloads:
-        if workload.has_unready_pods or workload.ref in acted or has_dead_nodes or workload.is_suspended:
+        if workload.has_unready_pods or workload.ref in acted or has_lost_nodes or workload.is_suspended:
             for reason, pods in sorted(_by_reason(workload, excused.get(workload.ref), context).items()):
                 yield WaitingPods(subject=ObjectRef.of(workload.ref), pods=pods, reason=reason)
 
@@ -75,6 +76,9 @@ def _why_waiting(pod: Pod, workload: Workload, excused: ExcusedShortage | None, 
         return _why_terminating(pod, dead) if dead.never_ends(pod) else ""
     if pod.finished:
         return ""
+    if pod.node and pod.node not in context.state.placement.nodes.index and pod.phase == "Running":
+        # It is no finding, because a snapshot may list the nodes just before one joins.
+        return f"the pod is bound to {pod.node}, which no longer exists, so Kubernetes is about to delete it"
     if pod.node in dead and (not pod.ready or dead.is_unreachable(pod.node)):
         return f"the pod is on {pod.node}, which {dead.conditions[pod.node].phrase(dead.node(pod.node))}"
     if pod.node:
