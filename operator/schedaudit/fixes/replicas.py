@@ -8,7 +8,7 @@ from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.diagnosis.replica_count import ReplicaCount, mistyped_count, replica_count
-from schedaudit.fixes.candidate import Candidate, Edit, FixKind, consumer_at_fault
+from schedaudit.fixes.candidate import Candidate, Edit, FixKind, consumer_at_fault, created
 from schedaudit.fixes.rollout_strategy import is_rolling, stop_old_pods_first
 from schedaudit.simulation.controllers.ordinals import ordinal_of
 from schedaudit.snapshot.workload import Workload
@@ -58,12 +58,21 @@ def _keeping_all(workload: Workload) -> tuple[int, str]:
     return least, "as many as it runs now" if least == len(bound) else "which keeps every pod that it runs now"
 
 
+def _outranks_a_newcomer(workload: Workload, diagnosis: Diagnosis) -> bool:
+    """It has then taken nothing from the victim, and its priority says that it must not make way."""
+    pods, came = diagnosis.state.peek(workload).pods, created(diagnosis.victim)
+    return all(pod.uid and pod.created < came and pod.shape.priority > diagnosis.shape.priority for pod in pods)
+
+
 def scale_consumer_down(diagnosis: Diagnosis) -> Iterator[Candidate]:
     """Its controller picks the pods that go, so it may have to give up many more than would make room."""
     if diagnosis.shortage.case.trigger is Trigger.NOW and (workload := consumer_at_fault(diagnosis)):
         found, wanted = replica_count(workload, diagnosis), diagnosis.state.peek(workload).wanted
+        is_typo = found and found.is_likely_typo
+        if _outranks_a_newcomer(workload, diagnosis) and not is_typo:
+            return
         candidates = list(leave_room(found, diagnosis.audience))
-        if not (found and found.is_likely_typo):
+        if not is_typo:
             for replicas in dict.fromkeys(wanted * quarters // 4 for quarters in (3, 2, 1)):
                 candidates += scale_down(workload, replicas, diagnosis.audience)
         yield from (each._replace(kind=FixKind.SCALE_CONSUMER_DOWN) for each in candidates)

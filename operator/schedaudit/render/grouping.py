@@ -88,10 +88,10 @@ class CauseGroup:
             fix = next(iter(finding.fixes), None)
             distinct.setdefault(_change(fix) if fix else None, FirstFix(fix, [])).findings.append(finding)
 
-        def order(each: FirstFix) -> tuple[bool, int, bool, bool]:
+        def order(each: FirstFix) -> tuple[bool, int, bool, bool, int]:
             helps_most = len(each.findings) > max(_MANY_VICTIMS, len(self.findings) / 2)
             is_last_resort = bool(each.fix and each.fix.last_resort)
-            return not each.fix, -each.findings[0].verdict.severity, not helps_most, is_last_resort
+            return not each.fix, -each.findings[0].verdict.severity, not helps_most, is_last_resort, -len(each.findings)
 
         return sorted(distinct.values(), key=order)
 

@@ -1,4 +1,5 @@
 from collections.abc import Iterable, Iterator
+from itertools import pairwise
 
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.pod import Pod
@@ -11,28 +12,31 @@ from schedaudit.rules.base import Rule, SharedCause, is_now
 from schedaudit.rules.capacity.common import lack_of_room, too_many_pods
 
 
-def _preemptor(diagnosis: Diagnosis) -> Pod:
-    assert diagnosis.shortage.preempted_by is not None
-    return diagnosis.shortage.preempted_by
+def _preemptors(diagnosis: Diagnosis) -> list[Pod]:
+    """Return the pod that preempts the victim, then one that has preempted that pod's workload, and so on."""
+    state, by, found = diagnosis.state, diagnosis.shortage.preempted_by, list[Pod]()
+    while by and (not found or by.shape.priority > found[-1].shape.priority):
+        found.append(by)
+        by = state.peek(workload).preempted_by if (workload := state.workloads.of(by)) else None
+    return found
 
 
 def _typo_behind(diagnosis: Diagnosis) -> ReplicaCount | None:
-    """The preemptor may itself have been preempted. Priorities rise along that chain, so it ends."""
-    state, by = diagnosis.state, diagnosis.shortage.preempted_by
-    while by and (workload := state.workloads.of(by)):
-        if typo := mistyped_count(workload, diagnosis):
-            return typo
-        further = state.peek(workload).preempted_by
-        by = further if further and further.shape.priority > by.shape.priority else None
-    return None
+    return mistyped_count(diagnosis.state.workloads.of(_preemptors(diagnosis)[-1]), diagnosis)
 
 
 def _scale_preemptor_down(diagnosis: Diagnosis) -> Iterator[Candidate]:
     """The victim's own replicas stay, since nobody would give those up for pods that another workload has taken."""
-    workload = diagnosis.state.workloads.of(_preemptor(diagnosis))
     if diagnosis.shortage.case.trigger in (Trigger.NOW, Trigger.SCALE):
-        found = _typo_behind(diagnosis) or replica_count(workload, diagnosis)
-        yield from replicas.leave_room(found, diagnosis.audience)
+        workload = diagnosis.state.workloads.of(_preemptors(diagnosis)[-1])
+        yield from replicas.leave_room(replica_count(workload, diagnosis), diagnosis.audience)
+
+
+def _culprit(by: Pod, whom: str, their_priority: int, diagnosis: Diagnosis) -> Culprit:
+    workload = diagnosis.state.workloads.of(by)
+    field = workload.field("spec.priorityClassName") if workload else "spec.priority"
+    detail = f"preempts {whom}, with priority {by.shape.priority} against {their_priority}"
+    return Culprit((workload or by).ref, field, 1, by.shape.spec.priority_class_name, detail)
 
 
 class Preempted(Rule):
@@ -50,21 +54,20 @@ class Preempted(Rule):
         return diagnosis.shortage.preempted_by is not None
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        by = _preemptor(diagnosis)
-        workload = diagnosis.state.workloads.of(by)
-        owner, field = (workload or by).ref, workload.field("spec.priorityClassName") if workload else "spec.priority"
-        detail = f"preempts it, with priority {by.shape.priority} against {diagnosis.shape.priority}"
-        found = [Culprit(owner, field, 1, by.shape.spec.priority_class_name, detail)]
-        if (typo := _typo_behind(diagnosis)) and typo.workload is workload:
-            found = [(blamed := typo.blamed(found[0]))._replace(detail=f"{detail}, and {blamed.detail}")]
-        elif typo:
-            found.insert(0, typo.blamed(Culprit(typo.workload.ref, "", 1, "", "")))
+        chain = _preemptors(diagnosis)
+        found = [_culprit(chain[0], "it", diagnosis.shape.priority, diagnosis)]
+        for lower, by in pairwise(chain):
+            whom = diagnosis.audience.name(diagnosis.workload_of(lower))
+            found.insert(0, _culprit(by, whom, lower.shape.priority, diagnosis))
+        if typo := _typo_behind(diagnosis):
+            blamed = typo.blamed(found[0])
+            found[0] = blamed._replace(detail=f"{found[0].detail}, and {blamed.detail}")
         return minimal_culprits(diagnosis, own=found)
 
     def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
         if typo := _typo_behind(diagnosis):
             return too_many_pods(typo.workload.ref, typo.wanted, typo.fitting, diagnosis.audience)
-        case, by, first = diagnosis.shortage.case, _preemptor(diagnosis), culprits[0]
+        case, by, first = diagnosis.shortage.case, _preemptors(diagnosis)[-1], culprits[0]
         if case.place:
             return lack_of_room(case)
         if first.owner != diagnosis.workload_of(by):
@@ -79,5 +82,5 @@ class Preempted(Rule):
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref
         preempts, fits = ("preempts", "then fits") if is_now(diagnosis) else ("would preempt", "would then fit")
-        preemptor = diagnosis.audience.name(diagnosis.workload_of(_preemptor(diagnosis)))
+        preemptor = diagnosis.audience.name(diagnosis.workload_of(_preemptors(diagnosis)[0]))
         return f"{preemptor} {preempts} a pod of {victim.name}, which {fits} on no node"
