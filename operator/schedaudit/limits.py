@@ -54,7 +54,10 @@ class Limits:
     If it wants more than the nodes have slots, they also preempt on many nodes at once.
     """
     cases_per_trigger: int = 3
-    """A victim is reported in this many cases of one trigger, and in one more if only that one is certain."""
+    """A victim is reported in this many cases of one trigger, and in one more if only that one is certain.
+
+    Its own events and those of other workloads are counted separately.
+    """
     thorough_victims: int = 30
     """Once this many workloads are short after triggers, `cases_per_trigger` falls to 1, and fewer ties are tried."""
     consumers_per_node: int = 12

@@ -46,7 +46,7 @@ def audits(seed, triggers, *limits):
 @pytest.mark.parametrize(
     ("triggers", "seed"),
     [
-        *(("default", seed) for seed in large_seeds(0, 1, 2, 3, 4, 5)),
+        *(("default", seed) for seed in large_seeds(0, 1, 2, 3, 4, 5, 7739)),
         *(("zone-loss", seed) for seed in large_seeds(2001, 3006, 7207)),
         *(("drain", seed) for seed in large_seeds(0, 1, 7102, 7319, 7437)),
     ],

@@ -13,6 +13,10 @@ Cases = dict[TriggerCase, tuple[Workload, ...]]
 """Each case comes with the workloads that acted in it."""
 
 
+def _is_own(case: TriggerCase, victim: Ref) -> bool:
+    return case.subject is not None and case.subject.ref == victim
+
+
 class ReportedCases:
     def __init__(self, limits: Limits) -> None:
         self._limits = limits
@@ -30,8 +34,10 @@ class ReportedCases:
 
     def is_wanted(self, victim: Ref, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
         """Return whether to report the case. If not, it is kept among the further."""
-        most = self._limits.cases_per_trigger if self.is_thorough else 1
-        is_wanted = len(self.of(victim, case.trigger)) < most
+        reported = self.of(victim, case.trigger)
+        # What another workload's event does to the victim is a different problem from what its own event does.
+        alike = sum(_is_own(other, victim) == _is_own(case, victim) for other in reported)
+        is_wanted = alike < self._limits.cases_per_trigger if self.is_thorough else not reported
         if not is_wanted:
             self.further[victim, case.trigger][case] = involved
         return is_wanted
