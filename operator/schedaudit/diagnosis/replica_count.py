@@ -41,8 +41,9 @@ def replica_count(workload: Workload | None, diagnosis: Diagnosis) -> ReplicaCou
         return None
     if case.trigger not in (Trigger.NOW, Trigger.SCALE) and case.subject in (None, workload):
         return None
-    # Hundreds of victims may ask.
-    key = ReplicaCount, workload.ref, state.digest, case.subject is workload
+    # Hundreds of victims may ask, and what happens to another workload hardly changes the answer.
+    is_about_it = case.subject in (None, workload)
+    key = ReplicaCount, workload.ref, is_about_it and (case.trigger, state.digest)
     return state.memo.get(key, lambda: _count(state.peek(workload)))
 
 

@@ -37,16 +37,15 @@ def leave_room(found: ReplicaCount | None, audience: Audience) -> Iterator[Candi
         return
     workload, room = found.workload, found.fitting - found.displacing
     if found.displacing:  # Its own surge, a quarter by default, would preempt them again.
-        counts = dict.fromkeys((room * 4 // 5, room), "which leaves room for the pods of lower priority")
+        replicas, why = room * 4 // 5 or room, "which leaves room for the pods of lower priority"
     else:
-        counts = {room * 9 // 10: "which leaves a tenth of their room for rollouts"}
-    keeping_all, why = _keeping_all(workload)
-    if 0 < keeping_all <= min(counts) and not workload.replica_range:
-        counts = {keeping_all: why}
+        replicas, why = room * 9 // 10, "which leaves a tenth of their room for rollouts"
+    keeping_all = _keeping_all(workload)
+    if 0 < keeping_all[0] <= replicas and not workload.replica_range:
+        replicas, why = keeping_all
     doubt = " If the count was mistyped, set the intended one instead." * found.is_likely_typo
-    for replicas, why in counts.items():
-        for each in scale_down(workload, replicas, audience):
-            yield each._replace(gives_up=f"{each.gives_up.removesuffix('.')}, {why}.{doubt}")
+    for each in scale_down(workload, replicas, audience):
+        yield each._replace(gives_up=f"{each.gives_up.removesuffix('.')}, {why}.{doubt}")
 
 
 def _keeping_all(workload: Workload) -> tuple[int, str]:

@@ -9,6 +9,7 @@ from schedaudit.api.findings import Finding, Verdict
 from schedaudit.engine.incremental.audit_run import AuditRun
 from schedaudit.engine.verification.fix_progress import FixProgress
 from schedaudit.engine.verification.verifier import Verifier
+from schedaudit.rules.capacity.preempted import Preempted
 from schedaudit.simulation.core.steps import WorkLimitError
 
 MOST_FIXES = 3
@@ -135,5 +136,7 @@ class FixSearch:
     def _allowance(self, victim: FixProgress) -> int:
         """Return the work that a shared trial needs to judge this victim and to place its pods."""
         finding, limits = victim.finding, self._settings.limits
+        if finding.rule == Preempted.name:  # Its pods still run in the snapshot, and a fix leaves them there.
+            return 0
         pods = min(finding.missing_pods, limits.pods_placed_singly)
         return limits.victim_fix_work + limits.pod_fix_work * pods if finding.verdict is Verdict.BLOCKING else 0
