@@ -12,14 +12,22 @@ import weakref
 import pytest
 
 from schedaudit.api.policy import PolicySpec
-from schedaudit.controller.common.messages import Assignment, AuditsEnded, Policy, Setup, Update, UpdateType
+from schedaudit.controller.common.messages import (
+    Assignment,
+    AuditsEnded,
+    AuditsStarted,
+    Policy,
+    Setup,
+    Update,
+    UpdateType,
+)
 from schedaudit.controller.worker.admission_queries import QueryError, ask
 from schedaudit.controller.worker.handle import AuditProcess
-from schedaudit.controller.worker.scenarios import ScenarioRunner
+from schedaudit.controller.worker.store import Store
 from testbed import wait_until
 from tests import builders as b
 
-START_DUE, FREEZE = ScenarioRunner.start_due, gc.freeze
+TAKE_SNAPSHOT, FREEZE = Store.snapshot, gc.freeze
 
 
 def node_names(snapshot, prefix=""):
@@ -45,17 +53,18 @@ def process_id(snapshot):
 
 
 def hold_the_next_audit(snapshot):
-    """The audit cannot end until another query has let it go."""
+    """It is held at its start, because the previous audit may still be running its last steps."""
 
-    def wait(*_):
-        while ScenarioRunner.start_due is wait:
+    def wait(*arguments):
+        while Store.snapshot is wait:
             pass
+        return TAKE_SNAPSHOT(*arguments)
 
-    ScenarioRunner.start_due = wait
+    Store.snapshot = wait
 
 
 def let_the_audit_go(snapshot):
-    ScenarioRunner.start_due = START_DUE
+    Store.snapshot = TAKE_SNAPSHOT
     return node_names(snapshot)
 
 
@@ -102,8 +111,8 @@ class Harness:
         self.process.send(Assignment(synced=True))
         self.wait_for_audit()
 
-    def wait_for_audit(self):
-        while not isinstance(self.received.get(timeout=60), AuditsEnded):
+    def wait_for_audit(self, progress=AuditsEnded):
+        while not isinstance(self.received.get(timeout=60), progress):
             pass
 
     def audit_after(self, kind, objects):
@@ -135,9 +144,10 @@ def test_a_query_is_answered_while_the_audit_process_is_busy_and_by_that_process
     before = harness.ask(process_id)
     harness.ask(hold_the_next_audit)
     harness.process.send(Assignment(synced=True, server_version="v1.34.3"))
-    harness.wait_for_audit()
+    harness.wait_for_audit(AuditsStarted)
 
     assert harness.ask(let_the_audit_go) == ["a"]
+    harness.wait_for_audit()
     assert harness.ask(process_id) == before
 
 
