@@ -21,6 +21,7 @@ from schedaudit.limits import Limits
 from schedaudit.snapshot.apply import apply_manifests
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
 from tests import builders as b
+from tests import stuck_builders as s
 
 POLICY = PolicySpec(suggest_fixes=False)
 POOLS = "x", "y"
@@ -200,6 +201,18 @@ def test_a_new_node_spares_the_workloads_with_room_but_may_put_them_at_risk():
     assert before.result.findings == []
     assert [(f.victim.name, f.rule) for f in after.since(before).harmed] == [("together", "all-in-one-place")]
     assert {ref.name for ref in after.rejudged} == {"together"}
+
+
+@pytest.mark.parametrize(("still_down", "named"), [([], []), (["n9"], ["n9 has been down or under a startup taint"])])
+def test_the_warning_about_a_broken_node_goes_once_the_node_is_back(still_down, named):
+    snapshot = b.snapshot_of(b.nodes(7), s.unready_node("n8", 20), s.unready_node("n9", 20))
+    before = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW))
+
+    after = before.after(snapshot.apply(b.decoded([b.node(name) for name in ("n8", "n9") if name not in still_down])))
+
+    assert before.result.warnings
+    assert after.rejudged is not None
+    assert [each.removeprefix("for over 15 minutes, ") for each in after.result.warnings] == named
 
 
 def test_what_the_clock_alone_changes_is_found_without_a_whole_audit():

@@ -201,9 +201,11 @@ class AuditRun:
                 in_scope[name] = remaining
         workloads = sum(map(len, in_scope.values()))
         skipped = [skipped for skipped in old.skipped if skipped.subject.ref not in victims] + new.skipped
-        outdated = {warning for warning, subject in old.warning_subjects.items() if subject.ref in victims}
-        warnings = [warning for warning in old.warnings if warning not in outdated] + new.warnings
-        subjects = {warning: each for warning, each in old.warning_subjects.items() if warning not in outdated}
+        subjects = {warning: each for warning, each in old.warning_subjects.items() if each.ref not in victims}
+        subjects |= new.warning_subjects
+        # Every run works out the warnings about the whole cluster anew, but a rule may fail only for other workloads.
+        warnings = [warning for warning in new.warnings if warning not in subjects]
+        warnings += [failure.message for failure in old.failures if failure.message in old.warnings] + sorted(subjects)
         failures = [f for f in old.failures if not (f.subject and f.subject.ref in victims) and f not in new.failures]
         waiting = [each for each in old.waiting if each.subject.ref not in victims] + new.waiting
         awaiting = [each for each in old.awaiting_retry if each.ref not in victims] + new.awaiting_retry
@@ -215,7 +217,7 @@ class AuditRun:
                 "judged": workloads - len({each.subject.ref for each in skipped if each.trigger is None}),
                 "workloads": workloads,
                 "warnings": list(dict.fromkeys(warnings)),
-                "warning_subjects": subjects | new.warning_subjects,
+                "warning_subjects": subjects,
                 "awaiting_retry": sorted(awaiting, key=_by_ref),
                 "failures": failures + new.failures,
                 "valid_until": min(filter(None, (until, new.valid_until)), default=None),
