@@ -79,6 +79,8 @@ class Limits:
     """The searches of other tie-breaks divide this evenly among the workloads and nodes that need one."""
     drain_work: int = 60_000
     """Until this is spent, drains are simulated one eviction at a time. Those that seem harmless come last."""
+    zone_loss_work: int = 300_000
+    """The same holds for the loss of a zone, which is simulated only if what is left will do for all its pods."""
     fewer_ties_divisor: int = 8
     """Searches of ties get this many times less after `thorough_victims`, and for the bystanders of a fix."""
     search_work: int = 380_000

@@ -12,6 +12,7 @@ from schedaudit.limits import Limits
 from tests import builders as b
 
 EXACT = dataclasses.replace(Limits.exact(), use_upper_bound=True, use_arithmetic=True)
+ARITHMETIC = Limits(drain_work=0, zone_loss_work=0)
 NODES = b.nodes(102, zones="abc")
 
 
@@ -29,14 +30,16 @@ def latent(cluster, trigger, limits):
 
 @pytest.mark.parametrize("trigger", ["drain", "zone-loss"])
 @pytest.mark.parametrize(("cpu", "victims"), [("2", 0), ("2001m", 34)])
-def test_arithmetic_finds_the_victims_that_the_exact_mode_finds(trigger, cpu, victims):
+@pytest.mark.parametrize("limits", [Limits(), ARITHMETIC], ids=["usual", "arithmetic"])
+def test_arithmetic_finds_the_victims_that_the_exact_mode_finds(trigger, cpu, victims, limits):
     cluster = NODES, three_replicas_each(cpu)
-    quick, exact = ({(f.victim.name, f.certain) for f in latent(cluster, trigger, each)} for each in (Limits(), EXACT))
+    quick, exact = ({(f.victim.name, f.certain) for f in latent(cluster, trigger, each)} for each in (limits, EXACT))
     assert (quick, len(quick)) == (exact, victims)
 
 
-def test_the_victims_of_a_lost_zone_share_one_cause_which_says_how_much_is_missing():
-    findings = latent((NODES, three_replicas_each("3500m")), "zone-loss", Limits())
+@pytest.mark.parametrize("limits", [Limits(), ARITHMETIC], ids=["usual", "arithmetic"])
+def test_the_victims_of_a_lost_zone_share_one_cause_which_says_how_much_is_missing(limits):
+    findings = latent((NODES, three_replicas_each("3500m")), "zone-loss", limits)
     assert (len(findings), len({f.cause_id for f in findings})) == (34, 1)
     advice = "Add 85 cpu or more: the pods of the zone a need 119, and 34 are left."
     assert all(advice in f.advice for f in findings)
@@ -67,20 +70,20 @@ def test_a_rule_stops_counting_displaced_pods_whatever_their_priority(trigger, r
     workloads = b.running(cache, *["n1", "n2", "n3"] * 4), b.running(web, "n1")
     cluster = east, pool[1:], b.changed(b.priority_class("web", priority), preemptionPolicy="Never"), workloads
 
-    modes = Limits(), Limits(drain_work=0), EXACT
+    modes = Limits(), ARITHMETIC, EXACT
     quick, unsimulated, exact = ({(f.victim.name, f.certain) for f in latent(cluster, trigger, each)} for each in modes)
 
     assert quick == unsimulated == exact
     assert list(dict(quick)) == ["web"]
 
 
-@pytest.mark.parametrize("size", [6, 102])
+@pytest.mark.parametrize(("size", "limits"), [(6, Limits()), (102, Limits()), (102, ARITHMETIC)])
 @pytest.mark.parametrize(("cpu", "zones"), [("1500m", ["any of the zones a, b and c"]), ("1", [])])
-def test_a_workload_that_moves_first_is_not_called_safe_in_a_zone_whose_pods_lack_room(size, cpu, zones):
+def test_a_workload_that_moves_first_is_not_called_safe_in_a_zone_whose_pods_lack_room(size, limits, cpu, zones):
     places = ([f"n{(3 * n + each) % size + 1}" for each in range(3)] for n in range(size * 2 // 3))
     workloads = [b.running(b.deployment(f"s{n}", 3, cpu=cpu), *nodes) for n, nodes in enumerate(places)]
     snapshot, first = b.snapshot_of(b.nodes(size, zones="abc"), workloads), Ref("Deployment", "default", "s0", "apps")
 
-    result = audit(snapshot, PolicySpec(triggers=["zone-loss"], suggest_fixes=False), b.NOW, [first])
+    result = audit(snapshot, PolicySpec(triggers=["zone-loss"], suggest_fixes=False), b.NOW, [first], limits=limits)
 
     assert re.findall("if (.*) is lost, the other nodes lack room", " ".join(result.warnings)) == zones

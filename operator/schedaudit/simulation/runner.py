@@ -4,7 +4,6 @@ import math
 from collections import Counter
 from collections.abc import Callable, Collection, Generator, Iterable, Iterator, Sequence
 from dataclasses import replace
-from itertools import takewhile
 
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.clock import Clock
@@ -20,7 +19,7 @@ from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import WorkLimitError, likeliest_steps, settle
 from schedaudit.simulation.dependencies import NO_MARGIN, Dependencies
 from schedaudit.simulation.fastpath.competitors import Competitors
-from schedaudit.simulation.fastpath.displacement import Displacement, displace
+from schedaudit.simulation.fastpath.displacement import Displacement, displace, pods_on_closed_nodes
 from schedaudit.simulation.fastpath.headroom import Headroom, revision_aware_namespaces
 from schedaudit.simulation.fastpath.plain_workloads import PlainWorkloads
 from schedaudit.simulation.fastpath.shorter_queue import shorten_queue
@@ -39,6 +38,7 @@ TOO_MUCH_WORK = (
     "simulating its pods takes more work than one workload may have; check its replicas and its longest lists"
 )
 _SHARE_OF_FURTHER_PROOFS = 0.2
+_WORK_OF_A_MOVED_POD = 30
 
 
 class Simulation:
@@ -60,11 +60,12 @@ class Simulation:
         self.reported = ReportedCases(limits)
         self._remaining: dict[Ref, Workload] = {}
         """These are the workloads to judge that `now` has not left short."""
-        self._ties = TieSearches(self.state, self.dependencies, 0)
+        self.ties = TieSearches(self.state, self.dependencies, 0)
         self.crowded_zones: set[str] = set()
         """If one of these is lost, several workloads compete for too little room."""
-        self._drain_work_left = limits.drain_work
-        self._doubtful_drains: list[TriggerCase] = []
+        self._work_for_moves = Counter({Trigger.DRAIN: limits.drain_work, Trigger.ZONE_LOSS: limits.zone_loss_work})
+        """In a large cluster, this much is left for moving displaced pods one by one and not by arithmetic."""
+        self._seemingly_harmless: list[TriggerCase] = []
         """Arithmetic found room for their pods, but with other tie-breaks one workload may take another's."""
 
     def shortages(
@@ -105,9 +106,9 @@ class Simulation:
             self.dependencies.competitors_shield_others = competitors.are_the_only_pods_preempted_by(None)
             if self._remaining:
                 models = [model_of(t)(t, state, competitors) for t in triggers if t is not Trigger.NOW]
-                self._ties = TieSearches(state, self.dependencies, self.other_tie_searches)
+                self.ties = TieSearches(state, self.dependencies, self.other_tie_searches)
                 yield from self._after_now(models, competitors, progress or (lambda done, total: None))
-                for course in self._ties.endings(self.work_limit, self.reported.is_thorough and has_few_short):
+                for course in self.ties.endings(self.work_limit, self.reported.is_thorough and has_few_short):
                     yield from self._new_shortages(course.case, course.short)
         self.dependencies.note_end()
         self.certainty.most_work = state.limits.search_work_after(state.placement.work - started)
@@ -205,8 +206,8 @@ class Simulation:
             done += share
             if share and not cases:
                 progress(done, total)
-        for case in takewhile(lambda _: self._drain_work_left > 0, self._doubtful_drains):
-            yield from self._simulate_drain(case)
+        for case in filter(self._can_move_each_pod, self._seemingly_harmless):
+            yield from self._move_each_pod(case)
 
     def _on_workload(
         self, trigger: TriggerModel, model: ControllerModel, headroom: Headroom | None
@@ -246,22 +247,26 @@ class Simulation:
                 start(state)
                 settle(state, self.work_limit)
                 yield from self._new_shortages(case, seen)
-        self._ties.add(LikeliestCourse(case, length, work, seen))
+        self.ties.add(LikeliestCourse(case, length, work, seen))
         return work
 
-    def _simulate_drain(self, case: TriggerCase) -> Iterator[Shortage]:
+    def _can_move_each_pod(self, case: TriggerCase) -> bool:
+        return self._work_for_moves[case.trigger] > _WORK_OF_A_MOVED_POD * pods_on_closed_nodes(case, self.state)
+
+    def _move_each_pod(self, case: TriggerCase) -> Iterator[Shortage]:
         before = self.state.placement.work
         yield from self._run(case)
-        self._drain_work_left -= self.state.placement.work - before
+        self._work_for_moves[case.trigger] -= self.state.placement.work - before
 
     def _displace(self, case: TriggerCase, plain: PlainWorkloads) -> Iterator[Shortage]:
         displacement, seen = Displacement(case, self.state, plain, self.work_limit), set[Ref]()
         involved = displacement.involved
-        if case.evicts and self._drain_work_left > 0:
+        if self._can_move_each_pod(case):
             if not displacement.seems_harmless():
-                yield from self._simulate_drain(case)
+                shortages = self._move_each_pod(case)
+                yield from map(displacement.with_crowding, shortages) if case.lost_zone else shortages
             elif involved[1:]:
-                self._doubtful_drains.append(case)
+                self._seemingly_harmless.append(case)
             return
 
         def is_wanted(ref: Ref) -> bool:

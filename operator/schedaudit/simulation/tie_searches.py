@@ -33,6 +33,8 @@ class TieSearches:
         self._state = state
         self._dependencies = dependencies
         self._others = others
+        self.out_of_work: list[TriggerCase] = []
+        """The budget of work ended the searches of these cases before their budget of steps did."""
         self._courses: dict[Ref | TriggerCase, list[LikeliestCourse]] = defaultdict(list)
 
     def _steps_for(self, case: TriggerCase) -> int:
@@ -63,8 +65,10 @@ class TieSearches:
             for course in courses:
                 case = course.case
                 search = Search(state, Branching.TIES, self._steps_for(case), work_left)
-                if work_left > _FEWEST_COURSES * course.work:
+                if is_affordable := work_left > _FEWEST_COURSES * course.work:
                     yield from (course for _ in search.endings([partial(case.start, state)]))
+                if not is_affordable or search.work > work_left:
+                    self.out_of_work.append(case)
                 work_left -= search.work
                 if case.subject and not search.is_complete:
                     self._dependencies.ties_cut_short.add(case.subject.ref)

@@ -21,6 +21,10 @@ CROWDED = (
     "the other nodes lack room for its pods; which pods are left over depends on the order in which they move, "
     "so a workload with pods there may go short even if no finding says so"
 )
+TIES_CUT = (
+    "the search of the scheduler's other tie-breaks hit its work limit, so a shortage that only an unlikely choice "
+    "of nodes causes may be missing"
+)
 
 
 def missing_nodes(placement: Placement) -> list[str]:
@@ -91,6 +95,11 @@ def unjudged_preemptors(workloads: Collection[Ref]) -> Iterator[str]:
             f"pods of {listing(map(str, workloads))} have a higher priority, and whether they would preempt these "
             "was not fully judged; an audit of the whole cluster says why"
         )
+
+
+def unsearched_places(places: Collection[str]) -> Iterator[str]:
+    if places:
+        yield f"for the pods of {listing(places)}, {TIES_CUT}"
 
 
 def crowded_zones(zones: Collection[str]) -> Iterator[str]:

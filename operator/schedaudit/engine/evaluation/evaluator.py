@@ -110,9 +110,7 @@ class Evaluator:
             for group in (group for group in self.groups.values() if group.occurrences):
                 self._conclude(group, may_be_certain)
             skipped = [each for each in self.simulation.skipped + self._unexplained if each[0].ref in self.in_scope]
-            warnings += coverage_warnings.crowded_zones(self.simulation.crowded_zones)
-            unplayed = [workload.ref for workload, _, _ in self.simulation.skipped if workload.ref not in self.in_scope]
-            warnings += coverage_warnings.unjudged_preemptors(unplayed)
+            warnings += self._gaps_of_the_simulation()
         else:
             skipped = [(workload, Trigger.NOW, coverage_warnings.NO_NODES) for workload in active]
         unjudged = {workload for workload, trigger, _ in skipped if trigger is None}
@@ -147,13 +145,25 @@ class Evaluator:
             workloads=len(subjects),
             nodes=placement.nodes.size,
             triggers=triggers if placement.nodes.size else [],
-            warnings=[*dict.fromkeys(warnings), *self._warning_subjects],
+            warnings=[*dict.fromkeys(warnings), *sorted(self._warning_subjects)],
             passed_over=state.snapshot.coverage.passed_over,
             warning_subjects=self._warning_subjects,
             awaiting_retry=[ObjectRef.of(w.ref) for w in context.pending_but_fitting if w not in blocked],
             failures=self._failures,
             valid_until=self._clock.valid_until,
         )
+
+    def _gaps_of_the_simulation(self) -> list[str]:
+        """Warn about each workload whose search of ties was cut, and return the warnings that have no subject."""
+        simulation, cut = self.simulation, self.simulation.ties.out_of_work
+        for subject in filter(None, (case.subject for case in cut)):
+            self._warn(subject.ref, coverage_warnings.TIES_CUT)
+        unplayed = [workload.ref for workload, _, _ in simulation.skipped if workload.ref not in self.in_scope]
+        return [
+            *coverage_warnings.crowded_zones(simulation.crowded_zones),
+            *coverage_warnings.unsearched_places([case.place for case in cut if case.place]),
+            *coverage_warnings.unjudged_preemptors(unplayed),
+        ]
 
     def _warn(self, subject: Ref, problem: str) -> None:
         self._warning_subjects[f"{subject}: {problem}"] = ObjectRef.of(subject)

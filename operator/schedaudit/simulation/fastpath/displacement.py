@@ -9,6 +9,7 @@ preemption, so a priority whose pods must preempt is simulated whole.
 from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
+from dataclasses import replace
 from functools import cache
 from itertools import groupby
 
@@ -23,7 +24,7 @@ from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import settle
 from schedaudit.simulation.fastpath.packer import Packer
 from schedaudit.simulation.fastpath.plain_workloads import Plain, PlainWorkloads
-from schedaudit.simulation.shortage import Crowding
+from schedaudit.simulation.shortage import Crowding, Shortage
 from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
 
@@ -38,12 +39,16 @@ def displace(pods: Iterable[Pod], case: TriggerCase, state: SimulationState) -> 
         state.lose(leaving)
 
 
+def pods_on_closed_nodes(case: TriggerCase, state: SimulationState) -> int:
+    assert case.closes is not None
+    return sum(len(state.placement.residents[node]) for node in np.flatnonzero(case.closes).tolist())
+
+
 def possible_preemptors(case: TriggerCase, involved: Iterable[Workload], state: SimulationState) -> list[Ref]:
     """A displaced pod that found room may find none if those of lower priority happen to move first."""
     if case.closes is None:
         return []
-    placement, found = state.placement, []
-    moving = sum(len(placement.residents[node]) for node in np.flatnonzero(case.closes).tolist())
+    placement, found, moving = state.placement, [], pods_on_closed_nodes(case, state)
     with state.undo.fork():
         placement.cordon(case.closes)
         for workload in (w for w in involved if w.pods and placement.has_pods_below(w.pods[0].shape.priority)):
@@ -109,6 +114,11 @@ class Displacement:
                         state.continue_with([state.model(workload)])
                         self._move({workload: pods})
                         yield self._crowding(self._plain[workload])
+
+    def with_crowding(self, shortage: Shortage) -> Shortage:
+        """Give a simulated shortage of a plain workload the same evidence that `endings` would."""
+        plain = None if shortage.denial or shortage.preempted_by else self._plain.get(shortage.victim)
+        return replace(shortage, crowding=self._crowding(plain)) if plain else shortage
 
     def _lose_all_but_plain_pods(self) -> None:
         """Rules stop counting a lost zone's pods at once, but each controller waits for its turn in `_move`."""
