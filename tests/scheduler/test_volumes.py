@@ -3,7 +3,8 @@
 import pytest
 
 from schedaudit.cluster.node import ZONE
-from tests.builders import bound_claim, changed, claim, node, nodes, pod, resource, storage_class
+from schedaudit.cluster.storage import DEFAULT_CLASS
+from tests.builders import ago, bound_claim, changed, claim, node, nodes, pod, resource, storage_class
 from tests.scheduler.helpers import answer
 
 EBS, EBS_ZONE, DISKS = "ebs.csi.aws.com", "topology.ebs.csi.aws.com/zone", "disks.example.com"
@@ -68,3 +69,20 @@ def test_preemption_cannot_evict_the_pod_that_keeps_a_volume_within_the_limit():
     )
     assert result.preemption is None
     assert result.scheduler_message.endswith("preemption: 0/1 nodes are available: 1 node(s) exceed max volume count.")
+
+
+def default_class(name, zone, **metadata):
+    topologies = [{"matchLabelExpressions": [{"key": ZONE, "values": [zone]}]}]
+    written = storage_class(name, annotations={DEFAULT_CLASS: "true"}, allowedTopologies=topologies)
+    return changed(written, metadata=metadata)
+
+
+@pytest.mark.parametrize("metadata", [{"uid": "2", "creationTimestamp": ago(5)}, {}], ids=["live", "manifest"])
+def test_a_new_claim_gets_the_newest_default_class(metadata):
+    classes = [
+        default_class("first", "a", uid="1", creationTimestamp=ago(60)),
+        default_class("second", "b", **metadata),
+    ]
+    probe = pod("probe", volumes=[{"name": "data", "ephemeral": {"volumeClaimTemplate": {"spec": {}}}}])
+    result = answer(nodes(2, zones=["a", "b"]), classes, changed(probe, metadata={"uid": ""}))
+    assert result.feasible_nodes == ["n2"]

@@ -123,6 +123,11 @@ class Resource(ApiStruct, kw_only=True):
         """This is true if the object comes from a cluster rather than from a manifest."""
         return bool(self.metadata.uid)
 
+    @property
+    def creation_order(self) -> str:
+        """This sorts objects from the oldest to the newest. An object that is yet to be created comes last."""
+        return self.metadata.creation_timestamp or "~"
+
     def annotation(self, key: str) -> str:
         return str(self.metadata.annotations.get(key, ""))
 

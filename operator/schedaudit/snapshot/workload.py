@@ -220,9 +220,9 @@ class _Namespace:
         for scaled in scope.table(ScaledObject).values():
             if workload := self._target(scaled.spec.scale_target_ref):
                 workload.scaled_object = scaled
-        # The webhook applies the oldest one that is not off. One that is not yet created is the youngest.
+        # The webhook applies the oldest one that is not off.
         active = (each for each in scope.table(VerticalPodAutoscaler).values() if not each.spec.update_policy.is_off)
-        for vertical in sorted(active, key=lambda each: (each.metadata.creation_timestamp or "~", each.name)):
+        for vertical in sorted(active, key=lambda each: (each.creation_order, each.name)):
             if (workload := self._target(vertical.spec.target_ref)) and not workload.vertical_autoscaler:
                 workload.vertical_autoscaler = vertical
 

@@ -9,9 +9,7 @@ _IMPLICIT_PREFIX = "deviceclass.resource.kubernetes.io/"
 def served_resources(snapshot: Snapshot, is_default: bool) -> dict[str, str]:
     """Map each such resource to its class. An API server keeps `extendedResourceName` only if the feature is on."""
     classes = sorted(snapshot.table(DeviceClass).values(), key=lambda each: each.name, reverse=True)
-    classes.sort(
-        key=lambda each: each.metadata.creation_timestamp or "~"
-    )  # The youngest wins, and then the first name.
+    classes.sort(key=lambda each: each.creation_order)  # The newest wins, and then the first name.
     named = (each for each in classes if each.spec.extended_resource_name and (is_default or each.is_live))
     implicit = {_IMPLICIT_PREFIX + each.name: each.name for each in classes if is_default}
     return implicit | {each.spec.extended_resource_name: each.name for each in named}

@@ -126,7 +126,7 @@ class Storage:
     @cached_property
     def _default_class(self) -> str:
         defaults = [c for _, c in sorted(self._placement.snapshot.table(StorageClass).items()) if c.is_default]
-        return max(defaults, key=lambda c: c.metadata.creation_timestamp or "").name if defaults else ""
+        return max(defaults, key=lambda c: c.creation_order).name if defaults else ""
 
     def class_of(self, claim: PersistentVolumeClaim) -> StorageClass | None:
         return self._placement.snapshot.table(StorageClass).get(self.class_name(claim))
