@@ -1,16 +1,9 @@
 """These are affinity terms and topology spread constraints, resolved for one pod's namespace and labels."""
 
-from functools import lru_cache
-
+from schedaudit.cluster.interning import shared
 from schedaudit.cluster.meta import Value
 from schedaudit.cluster.podspec import PodAffinityTerm, SpreadConstraint
 from schedaudit.cluster.selectors import Labels, Selector
-
-
-@lru_cache(maxsize=4096)
-def _namespaces(names: tuple[str, ...]) -> frozenset[str]:
-    """Most terms name only their own namespace, and share one set."""
-    return frozenset(names)
 
 
 class PodSelector(Value, frozen=True, cache_hash=True):
@@ -47,7 +40,7 @@ class Term(Value, frozen=True, cache_hash=True):
         if written.namespace_selector is not None:
             pods = PodSelector(labels, frozenset(written.namespaces), written.namespace_selector.compile())
         else:
-            pods = PodSelector(labels, _namespaces(written.namespaces or (namespace,)))
+            pods = PodSelector(labels, shared(frozenset(written.namespaces or (namespace,))))
         return Term(pods, written.topology_key)
 
 
@@ -68,7 +61,7 @@ class Spread(Value, frozen=True):
             own = {key: labels[key] for key in written.match_label_keys if key in labels}
             selector = Selector.of(own, selector.requirements)
         return Spread(
-            PodSelector(selector, _namespaces((namespace,))),
+            PodSelector(selector, shared(frozenset((namespace,)))),
             written.topology_key,
             written.max_skew,
             written.min_domains or 1,

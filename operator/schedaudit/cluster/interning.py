@@ -19,17 +19,19 @@ def _first_seen(value: Any) -> Any:
     return value
 
 
-@lru_cache(maxsize=4096)
-def _map_of(*items: tuple[str, Any]) -> dict[str, Any]:
-    return dict(items)
-
-
 def shared_map(mapping: dict[str, _T]) -> dict[str, _T]:
-    return _map_of(*mapping.items())
+    """Do what `shared` does for a dict, which cannot be hashed. Nothing may change the result."""
+    return _map_of(*mapping, *mapping.values())
+
+
+@lru_cache(maxsize=8192, typed=True)  # Without `typed`, a quantity of 1.0 could be returned for an amount of 1.
+def _map_of(*keys_then_values: Any) -> dict[str, Any]:
+    size = len(keys_then_values) // 2
+    return dict(zip(keys_then_values[:size], keys_then_values[size:], strict=True))
 
 
 def share_values(labels: dict[str, str]) -> dict[str, str]:
-    """A workload's labels come again in its ReplicaSets, pods, selectors and Service."""
+    """Intern the values in place, since a workload's labels are repeated in its ReplicaSets, pods, selectors and Service."""
     for key, value in labels.items():
         labels[key] = sys.intern(value)
     return labels

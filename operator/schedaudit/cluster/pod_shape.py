@@ -2,13 +2,12 @@
 
 from collections.abc import Mapping
 from copy import copy
-from functools import lru_cache
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from schedaudit.cluster.affinity_terms import Spread, Term
-from schedaudit.cluster.interning import shared
+from schedaudit.cluster.interning import shared, shared_map
 from schedaudit.cluster.podspec import DEFAULT_SCHEDULER, Affinity, NodeAffinity, PodAffinity, PodSpec
 from schedaudit.cluster.requests import amounts, pod_requests, scoring_requests, takes_scoring_defaults
 from schedaudit.cluster.selectors import NodeSelector, Requirement
@@ -55,21 +54,15 @@ class NodeRule(NamedTuple):
 ANY_NODE = NodeRule()
 
 
-@lru_cache(maxsize=4096)
-def _shared_amounts(*items: tuple[str, int]) -> dict[str, int]:
-    """`shared_map` will not do, since it would return an equal map of quantities that holds 1.0 for 1."""
-    return dict(items)
-
-
 class NodeRequirements:
     """A spec requires this of a node, whatever the pod's labels and namespace are."""
 
     __slots__ = ("has_volumes", "may_use_devices", "memo", "node_rule", "ports", "requests", "scoring_requests")
 
     def __init__(self, spec: PodSpec) -> None:
-        self.requests = self.scoring_requests = _shared_amounts(*amounts(pod_requests(spec)).items())
+        self.requests = self.scoring_requests = shared_map(amounts(pod_requests(spec)))
         if takes_scoring_defaults(spec):
-            self.scoring_requests = _shared_amounts(*amounts(scoring_requests(spec, pod_level=True)).items())
+            self.scoring_requests = shared_map(amounts(scoring_requests(spec, pod_level=True)))
         self.ports = _host_ports(spec)
         self.has_volumes = any(volume.affects_scheduling for volume in spec.volumes)
         self.may_use_devices = bool(spec.resource_claims) or "/" in "".join(self.requests)
