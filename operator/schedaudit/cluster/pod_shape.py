@@ -57,12 +57,22 @@ ANY_NODE = NodeRule()
 class NodeRequirements:
     """A spec requires this of a node, whatever the pod's labels and namespace are."""
 
-    __slots__ = ("has_volumes", "may_use_devices", "memo", "node_rule", "ports", "requests", "scoring_requests")
+    __slots__ = (
+        "_with_pod_slot",
+        "has_volumes",
+        "may_use_devices",
+        "memo",
+        "node_rule",
+        "ports",
+        "requests",
+        "scoring_requests",
+    )
 
     def __init__(self, spec: PodSpec) -> None:
         self.requests = self.scoring_requests = shared_map(amounts(pod_requests(spec)))
         if takes_scoring_defaults(spec):
             self.scoring_requests = shared_map(amounts(scoring_requests(spec, pod_level=True)))
+        self._with_pod_slot: dict[str, int] | None = None
         self.ports = _host_ports(spec)
         self.has_volumes = any(volume.affects_scheduling for volume in spec.volumes)
         self.may_use_devices = bool(spec.resource_claims) or "/" in "".join(self.requests)
@@ -75,6 +85,13 @@ class NodeRequirements:
     @staticmethod
     def of(spec: PodSpec) -> "NodeRequirements":
         return spec.memo.get(NodeRequirements, lambda: NodeRequirements(spec))
+
+    @property
+    def requests_with_pod_slot(self) -> Mapping[str, int]:
+        """A pod takes all this from a node's allocatable resources: one of its `pods`, and then the requests."""
+        if self._with_pod_slot is None:
+            self._with_pod_slot = shared_map({"pods": 1} | self.requests)
+        return self._with_pod_slot
 
 
 def _node_rule(spec: PodSpec) -> NodeRule:

@@ -173,7 +173,7 @@ class PreemptionCheck:
     def move(self, other: Pod, sign: int) -> None:
         """Take a pod off the node (-1), or put it back (1)."""
         for resource in self._spare:
-            self._spare[resource] -= sign * (1 if resource == "pods" else other.shape.demands.requests.get(resource, 0))
+            self._spare[resource] -= sign * other.shape.demands.requests_with_pod_slot.get(resource, 0)
         if other in self._left_in_place:
             del self._left_in_place[other]
         elif sign < 0 and (self._only_resources_matter or not self._affects_filters(other)):

@@ -82,9 +82,8 @@ class PreemptionTable:
         violators = pdb_violators(lower, placement)
         pods = self._pods[node] = sorted(lower, key=lambda pod: pod not in violators)
         self._grow(len(pods), node + 1)
-        requests = [pod.shape.demands.requests for pod in pods]
+        requests = [pod.shape.demands.requests_with_pod_slot for pod in pods]
         values = {resource: [each.get(resource, 0) for each in requests] for resource in set().union(*requests)}
-        values["pods"] = [1] * len(pods)
         values[_VIOLATES] = [pod in violators for pod in pods]
         values[_PRIORITY] = [pod.shape.priority for pod in pods]
         values[_AGE] = list(map(age_rank, pods))

@@ -1,6 +1,6 @@
 """This filter refuses the nodes that have too little left for the pod's requests."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from functools import partial
 
 from schedaudit.cluster.pod import Pod
@@ -20,8 +20,8 @@ class NodeResourcesFit(Filter):
     is_incremental = True
     reports_every_reason = True
 
-    def checked(self, shape: PodShape) -> dict[str, int]:
-        requests = {"pods": 1} | shape.demands.requests
+    def _checked_requests(self, shape: PodShape) -> Mapping[str, int]:
+        requests = shape.demands.requests_with_pod_slot
         if not self.args:
             return requests
         names, groups = self.args.get("ignoredResources") or (), self.args.get("ignoredResourceGroups") or ()
@@ -29,7 +29,7 @@ class NodeResourcesFit(Filter):
 
     def refusals(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
         skips_small_nodes = placement.supports(Feature.PREEMPTION_SKIPS_SMALL_NODES)
-        for resource, amount in self.checked(pod.shape).items():
+        for resource, amount in self._checked_requests(pod.shape).items():
             lacking = placement.free[resource] < amount
             refusal = Refusal(self, Cause.RESOURCES, "Too many pods", lacking, (resource, amount), PODS_ON_THE_NODE)
             if resource != "pods":
