@@ -1,4 +1,7 @@
-"""This module holds every Kubernetes version gate. Ask `Placement.supports(feature)` instead of comparing versions."""
+"""This module holds the Kubernetes version gates, apart from those of the Pod Security Standards.
+
+Ask `Placement.supports(feature)` instead of comparing versions.
+"""
 
 from collections.abc import Iterator
 from enum import Enum
