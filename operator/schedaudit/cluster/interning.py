@@ -31,7 +31,7 @@ def _map_of(*keys_then_values: Any) -> dict[str, Any]:
 
 
 def share_values(labels: dict[str, str]) -> dict[str, str]:
-    """Intern the values in place, since a workload's labels are repeated in its ReplicaSets, pods, selectors and Service."""
+    """Intern the values in place. A workload's labels recur in its ReplicaSets, pods, selectors and Service."""
     for key, value in labels.items():
         labels[key] = sys.intern(value)
     return labels

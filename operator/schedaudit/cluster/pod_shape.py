@@ -219,4 +219,4 @@ class PodShape:
         return self.spec.scheduler_name or DEFAULT_SCHEDULER
 
     def __repr__(self) -> str:
-        return f"Shape({self.namespace}, {self.labels})"
+        return f"PodShape({self.namespace}, {self.labels})"

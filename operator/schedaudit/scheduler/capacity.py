@@ -40,7 +40,8 @@ class Capacity:
         self._one_per_node: Mask | None = None
         self._other_limits: list[Counts] = []
         self._may_end: list[Refusal] = []
-        self._is_unpredictable = self._is_alone = False
+        """These refusals may stop applying to a node as more pods are placed."""
+        self._is_unpredictable = self._is_limited_to_one = False
         self._slots: Counts | None = None
         by_plugin: dict[Filter, list[Refusal]] = {plugin: [] for plugin in feasibility.profile.pod_dependent_filters}
         for refusal in feasibility.refusals:
@@ -71,7 +72,7 @@ class Capacity:
             self._one_per_node = topology.has if self._one_per_node is None else self._one_per_node | topology.has
 
     def limit_to_one_pod(self) -> None:
-        self._is_alone = True
+        self._is_limited_to_one = True
 
     def limit_by_spread(self, refusal: "Refusal") -> None:
         """Declare a topology spread constraint that counts the pod itself. The refusal's subject is its Skew."""
@@ -86,7 +87,7 @@ class Capacity:
     @property
     def has_independent_slots(self) -> bool:
         """This is true if the arrival or departure of such a pod changes the slots of its own node only."""
-        return not (self._is_unpredictable or self.skews or self.one_per or self._is_alone)
+        return not (self._is_unpredictable or self.skews or self.one_per or self._is_limited_to_one)
 
     @property
     def has_other_limits(self) -> bool:
@@ -111,7 +112,7 @@ class Capacity:
     @property
     def sure_nodes(self) -> int:
         """At least this many nodes each take a pod. Under a spread constraint, only the smallest domain counts."""
-        if self._is_unpredictable or self.one_per or self._is_alone or len(self.skews) > 1:
+        if self._is_unpredictable or self.one_per or self._is_limited_to_one or len(self.skews) > 1:
             return 0
         open_nodes = self.sure_slots > 0 if self.has_other_limits else self.open
         if not self.skews:
@@ -123,7 +124,7 @@ class Capacity:
 
     def is_confined_with(self, node: int) -> bool:
         """Return whether all slots are in this node's domain of the only spread, and a pod that leaves can return."""
-        if self._is_unpredictable or self.one_per or self._is_alone or len(self.skews) != 1:
+        if self._is_unpredictable or self.one_per or self._is_limited_to_one or len(self.skews) != 1:
             return False
         skew = self.skews[0]
         domain, by_domain = skew.topology.ids[node], skew.topology.sum(self.sure_slots)
@@ -132,7 +133,13 @@ class Capacity:
 
     def has_a_domain_for_each(self, nodes: list[int]) -> bool:
         """Return whether each domain takes exactly one pod, and these nodes are in different domains with a slot."""
-        if self._is_unpredictable or self.skews or self._is_alone or self._other_limits or len(self.one_per) != 1:
+        if (
+            self._is_unpredictable
+            or self.skews
+            or self._is_limited_to_one
+            or self._other_limits
+            or len(self.one_per) != 1
+        ):
             return False
         by_domain, held = self.one_per[0].sum(self.slots), self.one_per[0].ids[nodes]
         return not by_domain[-1] and len(set(held.tolist())) == len(nodes) and bool(by_domain[held].all())
@@ -146,11 +153,13 @@ class Capacity:
             if all(skew is not other for other in wide):  # A node takes up to maxSkew pods, whatever the minimum is.
                 slots = np.minimum(slots, np.maximum(skew.spread.max_skew - skew.topology.by_node(skew.counts), 0))
         total = _under_spread(wide[0], slots, leaving) if wide else int(slots.sum())
-        return min(total, *(_one_each(topology, slots) for topology in self.one_per), 1 if self._is_alone else total)
+        return min(
+            total, *(_one_each(topology, slots) for topology in self.one_per), 1 if self._is_limited_to_one else total
+        )
 
     def nodes_for(self, pods: int) -> Indices:
         """Choose nodes for up to this many pods, in an order that the filters allow. All nodes fill up evenly."""
-        if self._is_unpredictable or self.one_per or self._is_alone or len(self.skews) > 1:
+        if self._is_unpredictable or self.one_per or self._is_limited_to_one or len(self.skews) > 1:
             return np.zeros(0, dtype=np.intp)
         slots = np.minimum(self.sure_slots, pods)
         nodes = np.repeat(np.arange(len(slots)), slots)
@@ -163,7 +172,7 @@ class Capacity:
 
     def at_most(self) -> int:
         """Return an upper bound on the pods that fit, which is the lowest that any one constraint gives."""
-        bounds = [int(self.slots.sum()), *([1] if self._is_alone else [])]
+        bounds = [int(self.slots.sum()), *([1] if self._is_limited_to_one else [])]
         bounds += [_under_spread(skew, self.slots, None) for skew in self.skews]
         return min(bounds + [_one_each(topology, self.slots) for topology in self.one_per])
 

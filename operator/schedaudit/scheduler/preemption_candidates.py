@@ -43,12 +43,11 @@ class PreemptionCandidates:
         tried = feasibility.resolvable()
         self._sample_size = feasibility.profile.preemption.sample_size(int(np.count_nonzero(tried)))
         self._costs = np.zeros((len(Cost._fields), len(tried)), dtype=np.int64)
-        if why_ineligible(feasibility, tried):
-            pass
-        elif use_arithmetic:
-            self._find_costs_quickly(tried)
-        else:
-            self._costs[:, tried] = self._by_filters(np.flatnonzero(tried))
+        if not why_ineligible(feasibility, tried):
+            if use_arithmetic:
+                self._find_costs_quickly(tried)
+            else:
+                self._costs[:, tried] = self._by_filters(np.flatnonzero(tried))
         self.nodes: Indices = np.flatnonzero(self._costs[_PODS])
 
     def evicted_from(self, node: int, favoured: Collection[Pod] = ()) -> list[Pod]:

@@ -59,7 +59,8 @@ class Allocator:
     ) -> None:
         skips_broken_pools = supports(Feature.BROKEN_DEVICE_POOLS_SKIPPED)
         later = (each for claim in claims for request in claim.requests for each in request.alternatives[1:])
-        self._confuses_entries = any(each.takes_all for each in later) and not supports(Feature.ALL_DEVICES_AS_FALLBACK)
+        self._has_fallback_bug = any(each.takes_all for each in later) and not supports(Feature.ALL_DEVICES_AS_FALLBACK)
+        """This is true if the bug of kube-scheduler that `_meant_by` describes affects these claims."""
         self._claims, self._pools, self._held, self._classes = claims, pools, held, classes
         usable = (pool for pool in pools if not (skips_broken_pools and (pool.is_incomplete or pool.is_invalid)))
         self._devices = [device for pool in usable for device in pool.devices]
@@ -136,7 +137,7 @@ class Allocator:
         def every(entry: ExactRequest) -> list[Taken]:
             return [Taken(claim, request, entry, device) for device in self._all_for(entry)]
 
-        if alternative is first or not self._confuses_entries:
+        if alternative is first or not self._has_fallback_bug:
             return every(alternative), 0
         if not first.takes_all:
             return every(alternative)[:1], first.count - 1
@@ -172,7 +173,7 @@ class Allocator:
 
     def _kind_of(self, device: PublishedDevice) -> Hashable:
         """Devices of one kind can stand in for each other, so only one of them needs to be tried."""
-        if device.counters or self._confuses_entries:
+        if device.counters or self._has_fallback_bug:
             return device
         return (
             device.id in self._held,

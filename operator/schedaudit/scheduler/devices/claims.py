@@ -195,9 +195,12 @@ class DeviceClaims:
         for number, use in enumerate(wanted):
             own = [each for each in taken if each.claim == number]
             held = tuple(each.device.id for each in own if not each.alternative.admin_access)
-            self._placement.undo.put(self._allocations, use.key, Allocation(held, self._tie(own, node), use.spec))
+            self._placement.undo.put(
+                self._allocations, use.key, Allocation(held, self._node_selectors(own, node), use.spec)
+            )
 
-    def _tie(self, taken: list[Taken], node: int) -> tuple[NodeSelector, ...]:
+    def _node_selectors(self, taken: list[Taken], node: int) -> tuple[NodeSelector, ...]:
+        """Return the selectors of the nodes that can use these devices."""
         reaches = [each.device.reach for each in taken]
         if not reaches or any(reach.node_name for reach in reaches):
             return (NodeSelector.naming(self._placement.nodes.names[node]),)

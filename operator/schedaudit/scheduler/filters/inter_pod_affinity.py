@@ -20,7 +20,7 @@ _ANTI_AFFINITY = "node(s) didn't match pod anti-affinity rules"
 _EXISTING = "node(s) didn't satisfy existing pods anti-affinity rules"
 
 
-def _holders(term: Term, topology: Topology) -> Dependency:
+def _pods_with_term(term: Term, topology: Topology) -> Dependency:
     return Dependency(
         is_local=topology.is_per_node,
         condition=lambda shape: (REPELS, term) in index_keys(shape),
@@ -53,7 +53,7 @@ class InterPodAffinity(Filter):
         for term in placement.terms_matching(REPELS, shape):
             topology = nodes.topology(term.topology_key)
             held = placement.holding((REPELS, term)).present(topology)
-            yield Refusal(self, Cause.EXISTING_ANTI_AFFINITY, _EXISTING, held, term, _holders(term, topology))
+            yield Refusal(self, Cause.EXISTING_ANTI_AFFINITY, _EXISTING, held, term, _pods_with_term(term, topology))
 
     def _is_skipped(self, pod: Pod, placement: Placement) -> bool:
         """Return whether kube-scheduler skips the plugin, which it decides without the terms of nominated pods."""

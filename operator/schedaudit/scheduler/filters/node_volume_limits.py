@@ -26,7 +26,7 @@ def _spare_slots(driver: str, placement: Placement) -> Counts:
     limits: Counts = storage.memo.get(
         (_spare_slots, driver), lambda: np.array([storage.limits[driver].get(name, _NO_LIMIT) for name in nodes.names])
     )
-    return limits - storage.slots.taken(driver, nodes.size)
+    return limits - storage.attached.taken(driver, nodes.size)
 
 
 def _without_driver(driver: str, placement: Placement) -> Mask:
@@ -54,16 +54,16 @@ class NodeVolumeLimits(Filter):
             spare = _spare_slots(driver, placement)
             over = spare < len(own)
             # A volume that is attached, but that no pod uses, is counted again.
-            in_use = Counter(node for each in own for node in storage.slots.in_use_on(each))
+            in_use = Counter(node for each in own for node in storage.attached.in_use_on(each))
             for node, shared in in_use.items():
                 over[node] = len(own) - shared > max(0, spare[node])
             pods = replace(PODS_WITH_VOLUMES, is_local=True, departure_hurts=in_use)
             yield Refusal(self, Cause.ATTACH_LIMIT, "node(s) exceed max volume count", over, driver, pods)
 
     def _missing_drivers(self, pod: Pod, placement: Placement) -> Iterator[Refusal]:
-        snapshot, is_default = placement.snapshot, placement.supports(Feature.CSI_DRIVER_MAY_BE_REQUIRED)
+        snapshot, is_on_by_default = placement.snapshot, placement.supports(Feature.CSI_DRIVER_MAY_BE_REQUIRED)
         for name, driver in snapshot.table(CSIDriver).items():
-            is_required = driver.spec.prevent_pod_scheduling_if_missing and (is_default or driver.is_live)
+            is_required = driver.spec.prevent_pod_scheduling_if_missing and (is_on_by_default or driver.is_live)
             if is_required and snapshot.covers("CSINode") and name in dict(placement.storage.attachments(pod)):
                 lacking = placement.storage.memo.get((_without_driver, name), partial(_without_driver, name, placement))
                 yield self.static_refusal(
@@ -75,7 +75,7 @@ class NodeVolumeLimits(Filter):
         if refusal.cause is Cause.FEATURE:
             yield Obstacle(Cause.FEATURE, None, "volumes", driver, f"needs the CSI driver {driver}")
             return
-        used = placement.storage.slots.taken(driver, placement.nodes.size)[node]
+        used = placement.storage.attached.taken(driver, placement.nodes.size)[node]
         detail = f"lets {driver} attach {placement.storage.limits[driver][name]} volumes, and has {used}"
         if (needed := sum(each[0] == driver for each in placement.storage.attachments(pod))) > 1:
             detail += f"; the pod needs {needed}"

@@ -95,7 +95,7 @@ class VolumeBinding(Filter):
             if not claim.annotation(SELECTED_NODE):
                 volumes, is_reserved = storage.suitable_volumes(claim)
                 if is_reserved and volumes[0].name in taken:  # kube-scheduler wants a volume for each mention of a PVC.
-                    volumes = storage.suitable_volumes(claim, but=volumes[0].name)[0]
+                    volumes = storage.suitable_volumes(claim, other_than=volumes[0].name)[0]
                 for volume in volumes:
                     takes = unmatched & storage.usable_nodes(volume) & ~taken.get(volume.name, nodes.nowhere)
                     taken[volume.name] = taken.get(volume.name, nodes.nowhere) | takes

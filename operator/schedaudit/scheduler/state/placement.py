@@ -66,7 +66,7 @@ class Placement:
         self.free = _FreeResources(self.nodes)
         self.free_for_scoring = _FreeResources(self.nodes)
         self.signatures: Counts = np.zeros(self.nodes.size, dtype=np.int64)
-        """Each node has a hash of the set of its pods."""
+        """A node's signature sums the hashes of the pods that came and went, so it is equal while its pods are."""
         self.priorities: Counter[int] = Counter()
         self.index = PodIndex()
         self.pod_counts = PodCountsCache(self.index)

@@ -39,6 +39,8 @@ Attachment = tuple[str, str]
 
 
 class AttachedVolumes:
+    """This counts the volumes that each CSI driver has attached to each node."""
+
     def __init__(self) -> None:
         self._taken: dict[str, Counts] = {}
         self._users: dict[Attachment, dict[int, int]] = {}
@@ -88,7 +90,7 @@ class Storage:
         self._placement = placement
         self.assumed: dict[tuple[str, str], PersistentVolume] = {}
         """A simulation has bound these volumes. The key is the namespace and name of the PVC."""
-        self._slots: AttachedVolumes | None = None
+        self._attached: AttachedVolumes | None = None
         self._memos: WeakKeyDictionary[NodeTable, Memo] = WeakKeyDictionary()
 
     @property
@@ -109,10 +111,10 @@ class Storage:
                 claim = existing.get(name) or pod.shape.new_claims.get(name)
             elif volume.ephemeral:
                 name = f"{pod.name}-{volume.name}"
-                to_come = PersistentVolumeClaim(
+                not_yet_created = PersistentVolumeClaim(
                     volume.ephemeral.volume_claim_template.spec, metadata=Metadata(name, pod.namespace)
                 )
-                claim = existing.get(name) if pod.uid else to_come
+                claim = existing.get(name) if pod.uid else not_yet_created
             else:
                 continue
             uses.append(ClaimUse(name, claim, f"volumes[{index}]", volume.ephemeral is not None))
@@ -210,9 +212,11 @@ class Storage:
         volumes = self._placement.snapshot.table(PersistentVolume).values()
         return sorted((v for v in volumes if v.status.phase != "Bound"), key=lambda v: (v.spec.size, v.name))
 
-    def suitable_volumes(self, claim: PersistentVolumeClaim, but: str = "") -> tuple[list[PersistentVolume], bool]:
+    def suitable_volumes(
+        self, claim: PersistentVolumeClaim, other_than: str = ""
+    ) -> tuple[list[PersistentVolume], bool]:
         """Return the existing volumes that the PVC could take, smallest first, and whether one is reserved for it."""
-        taken = {but, *(volume.name for volume in self.assumed.values())}
+        taken = {other_than, *(volume.name for volume in self.assumed.values())}
         class_name, found = self.class_name(claim), []
         selector = claim.spec.selector.compile() if claim.spec.selector else None
         for volume in self._unbound:
@@ -265,15 +269,15 @@ class Storage:
         return {attachment for attachment in found if attachment}
 
     @property
-    def slots(self) -> AttachedVolumes:
-        if self._slots is None:
-            self._slots, index = AttachedVolumes(), self._placement.index
+    def attached(self) -> AttachedVolumes:
+        if self._attached is None:
+            self._attached, index = AttachedVolumes(), self._placement.index
             for attachment, node in self._recorded():
-                self._slots.record(attachment, node)
+                self._attached.record(attachment, node)
             users = dict(user for inline in (False, True) for user in index.holding((VOLUMES, inline)))
             for pod, node in users.items():
                 self.note(pod, node, 1)
-        return self._slots
+        return self._attached
 
     def _recorded(self) -> Iterator[tuple[Attachment, int]]:
         placement = self._placement
@@ -285,6 +289,6 @@ class Storage:
                 yield (spec.attacher, volume.spec.csi.volume_handle), placement.nodes.index[spec.node_name]
 
     def note(self, pod: Pod, node: int, sign: int) -> None:
-        if self._slots is not None:
+        if self._attached is not None:
             for attachment in self.attachments(pod):
-                self._slots.use(attachment, node, sign)
+                self._attached.use(attachment, node, sign)
