@@ -6,6 +6,7 @@ import pytest
 
 from schedaudit.api.findings import AuditResult, Finding, Verdict
 from schedaudit.api.policy import PolicySpec
+from schedaudit.api.trigger import Trigger
 from schedaudit.controller.common.audit_summary import summarise
 from schedaudit.controller.common.messages import Policy
 from schedaudit.controller.publish.events import events_for
@@ -49,3 +50,9 @@ def test_the_events_of_a_refused_eviction_do_not_call_it_short(verdict, problem)
     began, ended = messages(finding("web").model_copy(update=held))
     assert "up a drain (" in began
     assert ended.endswith(f"no longer finds that this workload {problem}")
+
+
+def test_the_event_of_a_scenario_s_finding_names_the_scenario():
+    in_scenario = {"verdict": Verdict.LATENT, "triggers": [Trigger.SCENARIO], "scenario": "upgrade"}
+    began, _ = messages(finding("web").model_copy(update=in_scenario))
+    assert began.startswith("This workload would be short of 1 pod in the scenario upgrade (")

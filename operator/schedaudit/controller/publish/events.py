@@ -110,4 +110,5 @@ def _shortage(finding: Finding, subject: str) -> str:
         return f"{subject} {'has' if is_blocking else 'would have'} a rollout {stalled(finding.stalled_rollout)}"
     if is_blocking:
         return f"{subject} is short of {pods}"
-    return f"{subject} would be short of {pods} on {' or '.join(finding.triggers)}"
+    when = f"in the scenario {finding.scenario}" if finding.scenario else f"on {' or '.join(finding.triggers)}"
+    return f"{subject} would be short of {pods} {when}"
