@@ -14,7 +14,8 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.report import VERDICT_LABEL
 from schedaudit.cluster.meta import Owner
 from schedaudit.controller.common.client import owned_by_policy
-from schedaudit.controller.common.report_content import draft, hashed_name, report_name
+from schedaudit.controller.common.names import hashed_name, report_name
+from schedaudit.controller.common.report_content import draft
 from testbed import wait_until
 from tests.controller.operator_harness import BLOCKED, OperatorHarness, intruder, namespace, policy
 from tests.render.helpers import finding

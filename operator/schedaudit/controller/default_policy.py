@@ -9,7 +9,7 @@ import logging
 import yaml
 
 from schedaudit.controller.common.client import CONFIG_MAPS, Client, path_of
-from schedaudit.controller.common.report_content import short_hash
+from schedaudit.controller.common.names import short_hash
 from schedaudit.errors import SourceError
 from schedaudit.kube.own_kinds import POLICIES
 

@@ -4,7 +4,9 @@ import re
 import pytest
 
 from schedaudit.cluster.meta import Ref
-from schedaudit.controller.common.report_content import clip, draft, report_name, trimmed
+from schedaudit.controller.common.names import report_name
+from schedaudit.controller.common.report_content import draft, trimmed
+from schedaudit.controller.common.wording import clip
 from tests.controller.alerts.helpers import LAST_RESORT, STALLED, UNCORDON, ZONE_DOWN, finding
 
 

@@ -11,7 +11,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.controller.alerts.message import AlertInput, by_cause, command_line
 from schedaudit.controller.alerts.state import SentFinding, first_that_fit
 from schedaudit.controller.alerts.transport import Destination, post
-from schedaudit.controller.common.report_content import impact
+from schedaudit.controller.common.wording import impact
 from schedaudit.text import listing, printable
 
 REFRESH = timedelta(minutes=2)

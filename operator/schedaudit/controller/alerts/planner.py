@@ -22,7 +22,7 @@ from schedaudit.controller.alerts.state import (
 )
 from schedaudit.controller.alerts.transport import Destination, post_message
 from schedaudit.controller.common.id_changes import match_rule_changes
-from schedaudit.controller.common.report_content import short_hash
+from schedaudit.controller.common.names import short_hash
 
 _HASH_LENGTH = 32
 Sender = Callable[[Destination], Awaitable[None]]

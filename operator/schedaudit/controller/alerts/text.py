@@ -8,7 +8,7 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.api.policy_status import ScenarioStatus
 from schedaudit.controller.alerts.message import Message, Resolved, by_cause, command_line, ever_shorter
-from schedaudit.controller.common.report_content import impact, one_line
+from schedaudit.controller.common.wording import impact, one_line
 from schedaudit.text import count, listing
 
 _ENTRIES_PER_SECTION = 10

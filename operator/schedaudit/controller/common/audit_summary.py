@@ -13,7 +13,8 @@ from schedaudit.cluster.kinds import KINDS
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.namespace_objects import Namespace
 from schedaudit.controller.common.redaction import redacted
-from schedaudit.controller.common.report_content import ReportDraft, clip, draft, trimmed, worst_first
+from schedaudit.controller.common.report_content import ReportDraft, draft, trimmed, worst_first
+from schedaudit.controller.common.wording import clip
 from schedaudit.snapshot.snapshot import Snapshot
 from schedaudit.snapshot.workload import WorkloadIndex
 

@@ -1,17 +1,17 @@
-"""This module names, orders and trims findings for AuditReports, events and alerts."""
+"""This module orders and trims findings, and drafts an AuditReport that fits its size limit."""
 
-import hashlib
-import re
 from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 import msgspec
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import HIDDEN, Finding, StalledRollout, Verdict
+from schedaudit.api.findings import HIDDEN, Finding
 from schedaudit.api.report import Headline, ReportStatus
 from schedaudit.cluster.meta import Ref
-from schedaudit.text import count, printable_json, stuck_rollout
+from schedaudit.controller.common.names import short_hash
+from schedaudit.controller.common.wording import clip, impact
+from schedaudit.text import printable_json
 
 
 class ReportDraft(NamedTuple):
@@ -27,51 +27,13 @@ class ReportDraft(NamedTuple):
     victim: Ref
 
 
-def short_hash(*parts: object, length: int = 8) -> str:
-    return hashlib.sha256("\0".join(map(str, parts)).encode()).hexdigest()[:length]
-
-
-def hashed_name(stem: str, digest: str) -> str:
-    """Return a valid object name of at most 63 characters."""
-    readable = re.sub("[^a-z0-9]+", "-", stem.lower())[: 62 - len(digest)].strip("-")
-    return f"{readable}-{digest}" if readable else digest
-
-
-def report_name(policy: str, victim: Ref) -> str:
-    return hashed_name(f"{victim.kind}-{victim.name}", short_hash(policy, victim.group, victim.kind, victim.name))
-
-
 def sorted_json(status: object) -> bytes:
     return msgspec.json.encode(status, order="sorted")
-
-
-def clip(text: str, max_bytes: int) -> str:
-    encoded = text.encode()
-    return text if len(encoded) <= max_bytes else encoded[: max_bytes - 3].decode(errors="ignore") + "..."
-
-
-def one_line(text: str) -> str:
-    """Replace each control character with a space."""
-    return "".join(character if character.isprintable() else " " for character in text)
 
 
 def worst_first(findings: Iterable[Finding]) -> list[Finding]:
     """Sort the findings for reports, alerts and admission warnings. Equally bad findings keep their order."""
     return sorted(findings, key=lambda finding: finding.rank)
-
-
-def stalled(rollout: StalledRollout) -> str:
-    return stuck_rollout(rollout.updated, rollout.wanted, rollout.old_serving)
-
-
-def impact(finding: Finding) -> str:
-    """Say what happens, or would happen, to the victim's pods. This is empty if the finding does not tell."""
-    if finding.stalled_rollout:
-        return stalled(finding.stalled_rollout)
-    if finding.is_about_drain:
-        return f"{count(finding.refused_evictions, 'pod')} cannot be evicted"
-    is_short = finding.missing_pods and finding.verdict is not Verdict.POTENTIAL
-    return f"{count(finding.missing_pods, 'pod')} short" if is_short else ""
 
 
 def draft(

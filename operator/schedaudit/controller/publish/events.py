@@ -13,8 +13,9 @@ from schedaudit.controller.common.client import (
     namespace_is_terminating,
 )
 from schedaudit.controller.common.messages import Policy
+from schedaudit.controller.common.names import hashed_name, report_name, short_hash
 from schedaudit.controller.common.redaction import redacted
-from schedaudit.controller.common.report_content import clip, hashed_name, report_name, short_hash, stalled
+from schedaudit.controller.common.wording import clip, stalled
 from schedaudit.controller.publish.notification_state import Notification, Target
 from schedaudit.kube.connection import ApiError
 from schedaudit.text import count, printable

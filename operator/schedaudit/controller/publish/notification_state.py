@@ -11,7 +11,8 @@ from schedaudit.api.findings import Finding, Verdict
 from schedaudit.cluster.meta import Ref
 from schedaudit.controller.common.audit_summary import MAX_FINDINGS
 from schedaudit.controller.common.id_changes import LegacyRecord, Migration, match_legacy_records, match_rule_changes
-from schedaudit.controller.common.report_content import short_hash, trimmed
+from schedaudit.controller.common.names import short_hash
+from schedaudit.controller.common.report_content import trimmed
 
 REFRESH = timedelta(minutes=50)
 """Events expire after an hour, so those of an open Blocking finding are refreshed this often."""

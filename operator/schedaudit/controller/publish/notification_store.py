@@ -14,7 +14,7 @@ from schedaudit.controller.common.client import (
     Client,
     owned_by_policy,
 )
-from schedaudit.controller.common.report_content import hashed_name, short_hash
+from schedaudit.controller.common.names import hashed_name, short_hash
 from schedaudit.controller.publish.notification_state import NotificationState
 from schedaudit.errors import SourceError
 

@@ -8,7 +8,9 @@ import msgspec
 from schedaudit.api.findings import Finding, Verdict
 from schedaudit.api.report import ReportStatus
 from schedaudit.controller.common.client import Body
-from schedaudit.controller.common.report_content import ReportDraft, clip, short_hash, sorted_json
+from schedaudit.controller.common.names import short_hash
+from schedaudit.controller.common.report_content import ReportDraft, sorted_json
+from schedaudit.controller.common.wording import clip
 from schedaudit.render import phrases
 from schedaudit.text import printable_json
 

@@ -7,9 +7,10 @@ from schedaudit.controller.cache.reflector import Reflector, sync_problem
 from schedaudit.controller.common.audit_summary import AuditSummary
 from schedaudit.controller.common.client import MANAGED_BY, Client
 from schedaudit.controller.common.messages import Policy
+from schedaudit.controller.common.names import hashed_name, short_hash
 from schedaudit.controller.common.options import Options
 from schedaudit.controller.common.rate_limit import TokenBucket
-from schedaudit.controller.common.report_content import ReportDraft, hashed_name, short_hash
+from schedaudit.controller.common.report_content import ReportDraft
 from schedaudit.controller.publish.open_report_content import SOURCE, open_report
 from schedaudit.controller.publish.report_cache import Key, ReportCache
 from schedaudit.controller.publish.reports import ReportWriter

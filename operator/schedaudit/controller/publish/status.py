@@ -9,7 +9,7 @@ from typing import NamedTuple
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.policy_status import MOST_INCOMPLETE_NAMESPACES, Condition, PolicyStatus
 from schedaudit.controller.common.audit_summary import MAX_LISTED, AuditSummary
-from schedaudit.controller.common.report_content import clip
+from schedaudit.controller.common.wording import clip
 from schedaudit.sources.policy import kind_warnings
 from schedaudit.text import listing
 

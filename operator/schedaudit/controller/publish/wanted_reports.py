@@ -5,8 +5,9 @@ from pydantic import ValidationError
 from schedaudit.api.report import ReportStatus
 from schedaudit.controller.common.audit_summary import AuditSummary
 from schedaudit.controller.common.messages import Policy
+from schedaudit.controller.common.names import report_name
 from schedaudit.controller.common.redaction import redacted
-from schedaudit.controller.common.report_content import ReportDraft, draft, report_name
+from schedaudit.controller.common.report_content import ReportDraft, draft
 from schedaudit.controller.publish.report_cache import Key, StoredReport
 
 

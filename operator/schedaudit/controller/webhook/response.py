@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 
 from schedaudit.api.findings import CheckResult, Finding, Verdict
 from schedaudit.api.policy import PolicySpec
-from schedaudit.controller.common.report_content import one_line, stalled, worst_first
+from schedaudit.controller.common.report_content import worst_first
+from schedaudit.controller.common.wording import one_line, stalled
 from schedaudit.controller.webhook.request import BREAK_GLASS
 from schedaudit.text import count, listing
 

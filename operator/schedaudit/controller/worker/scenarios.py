@@ -16,7 +16,7 @@ from schedaudit.api.policy_status import ScenarioStatus
 from schedaudit.api.scenario import NamedScenario
 from schedaudit.controller.common.audit_summary import ScenarioProgress
 from schedaudit.controller.common.messages import Policy
-from schedaudit.controller.common.report_content import clip
+from schedaudit.controller.common.wording import clip
 from schedaudit.engine.simulate import simulate
 from schedaudit.errors import SourceError
 from schedaudit.snapshot.snapshot import Snapshot
