@@ -71,7 +71,7 @@ class Manager:
         # The pools are separate because a pool is emptied when one of its connections fails.
         self.connection, watching = connect(4), connect(len([*KINDS, REPORTS, *OPEN_REPORT_KINDS]))
         self.namespace = options.namespace or self.connection.namespace
-        self._cluster = options.cluster_name or ""
+        self._cluster_name = options.cluster_name or ""
         self.main_loop = PeriodicTask("reconcile", self._reconcile, RECONCILE_SECONDS)
         loop, wake = asyncio.get_running_loop(), self.main_loop.wake.set
         self.lease = Lease(Client(connect(1)), self.namespace, options.lease_seconds, wake)
@@ -82,10 +82,8 @@ class Manager:
         default_policy = PeriodicTask("apply the default policy", self._apply_default_policy, DEFAULT_POLICY_SECONDS)
         self.periodic_tasks = [self._election, self.main_loop, default_policy]
         write_limit = TokenBucket(options.writes_per_second, burst=max(1, options.writes_per_second * BURST_SECONDS))
-        reports, copies = (
-            ReportCache(REPORTS, "status"),
-            OpenReports(watching, options) if options.open_reports else None,
-        )
+        reports = ReportCache(REPORTS, "status")
+        copies = OpenReports(watching, options) if options.open_reports else None
         self._context = ReconcilerContext(self.client, self.policies, reports, write_limit, self.namespace, copies)
         self._report_reflector = Reflector(watching, REPORTS, options.watch_seconds, reports.apply)
         self._reflectors = [self._report_reflector, *(copies.reflectors if copies else ())]
@@ -156,7 +154,7 @@ class Manager:
             is_synced = use_audits and not self._report_reflector.out_of_sync
             early = self.cache.early_summary(stored.policy) if stored.policy and is_synced else None
             audit = self.cache.summary(stored.policy) if stored.policy and is_synced else None
-            await self._reconcilers[uid].reconcile(stored, audit, why_stale, self._cluster, early)
+            await self._reconcilers[uid].reconcile(stored, audit, why_stale, self._cluster_name, early)
 
     async def _apply_default_policy(self) -> None:
         if self.lease.held:
@@ -164,12 +162,12 @@ class Manager:
 
     async def _identify_cluster(self) -> None:
         self._server_version = (await self.client.get("/version"))["gitVersion"]
-        if not self._cluster:
+        if not self._cluster_name:
             try:
                 namespace = await self.client.get(path_of(KINDS["Namespace"], name="kube-system"))
-                self._cluster = namespace["metadata"]["uid"]
+                self._cluster_name = namespace["metadata"]["uid"]
             except ApiError:
-                self._cluster = self.connection.server
+                self._cluster_name = self.connection.server
 
     async def _close_reconcilers(self, keep: Container[str] = ()) -> None:
         for uid in [uid for uid in self._reconcilers if uid not in keep]:

@@ -28,7 +28,7 @@ def explanation_text(result: ExplainResult, screen: Screen, *, verbose: bool = F
     for first, *others in identical.values():
         screen.line((name_of(first.subject), "bold"), _verdict(first))
         if first.finding:
-            _answer(screen, first.finding, fixes, verbose)
+            _cause_and_fixes(screen, first.finding, fixes, verbose)
         _messages(screen, first, verbose)
         _nodes(screen, first, verbose)
         names = [name_of(other.subject) for other in others]
@@ -65,7 +65,7 @@ def _node(screen: Screen, node: NodeExplanation, fixes: FixWriter, verbose: bool
     for finding in node.findings:
         screen.blank_line()
         screen.line((name_of(finding.victim), "bold"), (finding.rule, ""))
-        _answer(screen, finding, fixes, verbose)
+        _cause_and_fixes(screen, finding, fixes, verbose)
     screen.blank_line()
     for note in node.notes:
         screen.paragraph(note, style="dim")
@@ -81,9 +81,8 @@ def _drain_verdict(node: NodeExplanation) -> Span:
             "bold yellow",
         )
     flags = dict.fromkeys(each.drain_flag for each in node.obstacles if each.drain_flag)
-    return f"can be drained of its {count(node.pods, 'pod')}" + (
-        f", with {listing(flags)}" if flags else ""
-    ), "bold green"
+    with_flags = f", with {listing(flags)}" if flags else ""
+    return f"can be drained of its {count(node.pods, 'pod')}{with_flags}", "bold green"
 
 
 def _was_tried_on_nodes(explanation: Explanation) -> bool:
@@ -105,7 +104,7 @@ def _verdict(explanation: Explanation) -> Span:
     return (f"{fits}, but not all its pods do", "bold red") if explanation.finding else (fits, "bold green")
 
 
-def _answer(screen: Screen, finding: Finding, fixes: FixWriter, verbose: bool) -> None:
+def _cause_and_fixes(screen: Screen, finding: Finding, fixes: FixWriter, verbose: bool) -> None:
     screen.paragraph(finding.summary, 2, prefix="Root cause: ")
     screen.paragraph(f"{phrases.shortage(finding)}.", 2, prefix=f"{finding.verdict}: ")
     screen.paragraph(phrases.waiver(finding), 2, "dim")
@@ -118,7 +117,9 @@ def _answer(screen: Screen, finding: Finding, fixes: FixWriter, verbose: bool) -
             screen.paragraph("--verbose shows its commands.", 4, "dim")
     screen.paragraph(phrases.no_fix_note(finding), 2)
     notes = phrases.rejections_and_advice(finding)
-    for label, message in notes if verbose else () if finding.recommended_fix else notes[-1:]:
+    if not verbose:
+        notes = [] if finding.recommended_fix else notes[-1:]
+    for label, message in notes:
         screen.paragraph(message, 2, prefix=f"{label}: ", wrap=False)
     screen.blank_line()
 

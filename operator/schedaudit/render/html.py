@@ -23,7 +23,7 @@ from schedaudit.rules import RULES
 from schedaudit.snapshot.encode import encode
 from schedaudit.snapshot.snapshot import Snapshot
 
-_SCRIPTS = ("elements", "entries", "address", "picture", "detail", "nodes", "replay", "header", "page")
+_SCRIPTS = ("elements", "entries", "address", "diagrams", "detail", "nodes", "replay", "header", "page")
 
 
 def audit_html(result: AuditResult, snapshot: Snapshot, provenance: Sequence[Note] = ()) -> str:

@@ -58,12 +58,11 @@ def shortage(finding: Finding) -> str:
         return f"May be {count(finding.missing_pods, 'pod')} short for a time when {finding.occasion}"
     if finding.verdict is Verdict.POTENTIAL:
         return "No simulation left it short of pods"
+    doubt = "" if finding.certain else " (not certain)"
     if finding.is_about_drain:
         pods = count(finding.refused_evictions, "pod")
         if finding.verdict is Verdict.BLOCKING and not finding.change:
-            return f"Holds up a drain now, with {pods} that cannot be evicted" + (
-                "" if finding.certain else " (not certain)"
-            )
+            return f"Holds up a drain now, with {pods} that cannot be evicted{doubt}"
         return f"{'Would' if finding.certain else 'May'} hold up a drain, with {pods} that cannot be evicted"
     # `occasion`, `missing_pods` and `stalled_rollout` describe the first trigger.
     times = [trigger.phrase for trigger in finding.triggers]
@@ -75,7 +74,7 @@ def shortage(finding: Finding) -> str:
         return f"Its rollout {would} be {_stuck(stalled)}" if stalled else f"{_capitalized(would)} be {short}"
     if finding.verdict is Verdict.BLOCKING:
         now = f"Its rollout is {_stuck(stalled)}" if stalled else f"Is {short} now"
-        return now + ("" if finding.certain else " (not certain)")
+        return now + doubt
     if stalled:
         rollout = (
             "Its next rollout" if Trigger.ROLLOUT in finding.triggers[:1] else f"{_capitalized(when)}, its rollout"
@@ -275,11 +274,9 @@ def _reports_summary(result: ReportsResult) -> str:
 
 
 def _unjudged(result: CheckResult) -> str:
-    is_partial = 0 < result.changed_judged < result.changed_workloads
-    return (
-        f"Only {result.changed_judged} of the change's {result.changed_workloads} workloads could be judged."
-        * is_partial
-    )
+    if not 0 < result.changed_judged < result.changed_workloads:
+        return ""
+    return f"Only {result.changed_judged} of the change's {result.changed_workloads} workloads could be judged."
 
 
 def _deleted(objects: Sequence[ObjectRef]) -> str:

@@ -84,7 +84,8 @@ def _losses(screen: Screen, result: ScenarioResult, verbose: bool) -> None:
         width = max(len(name) for name, _ in shown)
         for name, what in shown:
             screen.line((name.ljust(width), ""), (what, ""), indent=2)
-        screen.paragraph(f"and {len(items) - len(shown)} more (--verbose shows all)" * (items != shown), 2, "dim")
+        if left_out := len(items) - len(shown):
+            screen.paragraph(f"and {left_out} more (--verbose shows all)", 2, "dim")
         screen.blank_line()
     if verbose:
         screen.line(("Actions", "bold"))

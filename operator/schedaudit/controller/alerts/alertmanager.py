@@ -95,7 +95,7 @@ def _labels(sent: SentFinding) -> dict[str, str]:
 
 
 def _annotations(finding: Finding, victims: str) -> dict[str, str]:
-    """The cause is no label, because Alertmanager would treat a victim whose cause changes as a new alert."""
+    """The cause is an annotation, because Alertmanager would take a changed label for a new alert."""
     fix = finding.recommended_fix
     command = command_line(fix) if fix else ""
     annotations = {

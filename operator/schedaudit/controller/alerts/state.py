@@ -101,6 +101,7 @@ class ReceiverState(Model):
     """Counting the digests keeps their keys distinct when `since` has not changed."""
     immediate_alerts: int = 0
     sent: list[SentFinding] = Field(default_factory=list, alias="told")
+    """The alias is the key in the released storage format."""
     causes: dict[str, str] = Field(default_factory=dict)
     """A digest names these causes once when their findings are resolved. The key is the cause's id."""
 

@@ -90,7 +90,9 @@ class AuditsEnded:
     summaries: dict[Policy, AuditSummary | str]
     """The value is an error message if the audit failed."""
     seconds: list[float]
+    """This holds the duration of each policy's audit."""
     objects: dict[str, int]
+    """This counts the objects of each kind in the snapshot."""
 
 
 AuditProgress = AuditsStarted | AuditsStopped | VerdictsReady | AuditsEnded

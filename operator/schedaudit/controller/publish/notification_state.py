@@ -1,4 +1,7 @@
-"""This module tracks which findings of a policy have been announced. It does no I/O and reads no clock."""
+"""This module tracks which findings of a policy have been announced. It does no I/O and reads no clock.
+
+The aliases `told` and `owed` are the keys of the released storage format, and cannot change.
+"""
 
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
@@ -110,7 +113,12 @@ class NotificationState(Model):
         return added
 
     def advance(
-        self, findings: Sequence[Finding], is_unconfirmed: Predicate, ids: Identities, now: datetime, grace: timedelta
+        self,
+        findings: Sequence[Finding],
+        is_unconfirmed: Predicate,
+        identities: Identities,
+        now: datetime,
+        grace: timedelta,
     ) -> bool:
         """Advance the grace periods and queue the notifications that are due. Return whether anything changed."""
         present = {finding.id: finding for finding in findings}
@@ -125,7 +133,7 @@ class NotificationState(Model):
                 if finding and entry.announced != before[0]:
                     entry.finding = trimmed(finding)
                 if len(self.pending) < MAX_PENDING:
-                    self.pending += _notifications(entry, finding, ids, now)
+                    self.pending += _notifications(entry, finding, identities, now)
             changed |= before != (entry.announced, entry.since, entry.series)
             if not (entry.announced or entry.since or entry.series):
                 del self.entries[key]

@@ -111,7 +111,7 @@ def _metadata(policy: Policy, present: Body, wanted: ReportDraft) -> Body:
 
 
 async def delete_orphans(client: Client, cache: ReportCache, policies: set[str], write_limit: TokenBucket) -> None:
-    """Delete the reports of other policies. The garbage collector takes half a minute to discover a new CRD."""
+    """Delete the reports of deleted policies. The garbage collector takes half a minute to discover a new CRD."""
     for key, report in cache.all().items():
         if report.policy not in (None, *policies) and not report.is_terminating and write_limit.take():
             with ignore_status(400, 403, 422):  # An admission policy of one namespace must not stop the main loop.

@@ -15,11 +15,11 @@ def wanted_reports(policy: Policy, summary: AuditSummary, own: dict[Key, StoredR
     """Return the audit's drafts, plus the reported findings that the audit could not confirm as ended."""
     wanted = {(victim.namespace, report_name(policy.name, victim)): each for victim, each in summary.drafts.items()}
     unconfirmed, spec = summary.unconfirmed, policy.spec
-    # A search is cheaper than parsing.
-    words = [word.encode() for word in unconfirmed.ids | unconfirmed.rules | unconfirmed.scenarios]
-    suspects = {(victim.namespace, report_name(policy.name, victim)) for victim in unconfirmed.skipped}
+    # Only a report that may hold an unconfirmed finding is parsed, because searching its bytes is much cheaper.
+    markers = [marker.encode() for marker in unconfirmed.ids | unconfirmed.rules | unconfirmed.scenarios]
+    skipped_keys = {(victim.namespace, report_name(policy.name, victim)) for victim in unconfirmed.skipped}
     for key, stored in own.items():
-        if not (unconfirmed.everywhere or key in suspects or any(word in stored.content for word in words)):
+        if not (unconfirmed.everywhere or key in skipped_keys or any(each in stored.content for each in markers)):
             continue
         try:
             earlier = ReportStatus.model_validate_json(stored.content)

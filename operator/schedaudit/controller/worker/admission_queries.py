@@ -58,7 +58,7 @@ async def ask(
 
 
 class _Overdue(BaseException):
-    """It is no Exception, so that nothing in a query handles it."""
+    """This stops a query at its deadline. It is not an Exception, so that no handler in the query catches it."""
 
 
 class QueryServer:
@@ -70,6 +70,7 @@ class QueryServer:
         self._is_busy = False
         self.failures = 0
         """This many queries have timed out or raised an error."""
+        # The credit is in seconds. It grows while no query runs, and each query uses up the time that it takes.
         self._credit, self._credited_at = _LONGEST_BURST_SECONDS, time.monotonic()
         for number in (signal.SIGIO, signal.SIGVTALRM):
             signal.signal(number, self._interrupt)
@@ -135,7 +136,7 @@ class QueryServer:
 
 @contextlib.contextmanager
 def _time_limit(seconds: float) -> Iterator[None]:
-    """The alarm repeats, since an error in a `finally` block can replace the exception that it raises."""
+    """Raise _Overdue in the block after this time. The alarm repeats, since a `finally` block can replace the error."""
 
     def stop(_: int, frame: FrameType | None) -> None:
         if frame and frame.f_globals["__name__"] not in (__name__, contextlib.__name__):

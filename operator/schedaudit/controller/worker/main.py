@@ -63,7 +63,10 @@ class AuditLoop:
         self._first_change = self._last_change = math.inf
         self._pause_until = 0.0
         self._clock_due = math.inf
-        self._fixes_due = self._collection_due = math.inf
+        """An audit starts at this time even if nothing changes."""
+        self._fixes_due = math.inf
+        """After this time, a change no longer stops the search for fixes."""
+        self._collection_due = math.inf
         self._failed_queries = 0
 
     def run(self) -> None:

@@ -24,7 +24,11 @@ from schedaudit.snapshot.snapshot import Snapshot
 log = logging.getLogger(__name__)
 
 UNEXPLAINED_DELAY = timedelta(minutes=10)
-"""The rule looks only at a pod's age, but capacity may just have been freed, and a retry can take five minutes."""
+"""An `unexplained-pending` finding is withheld for this long.
+
+The rule looks only at a pod's age, but capacity may just have been freed, and the scheduler can take five minutes to
+retry the pod.
+"""
 MAX_AUDIT_INTERVAL = timedelta(minutes=10)
 RETRY_INTERVAL = timedelta(seconds=30)
 LARGE_CLUSTER_NODES = DEFAULT_LIMITS.large_cluster_nodes
@@ -57,6 +61,7 @@ class PolicyAuditor:
         self._warnings: list[str] = []
         self._error = ""
         self.due: datetime | None = None
+        """The next audit is due at this time, even if nothing changes."""
 
     def _new_audit(self) -> IncrementalAudit:
         return IncrementalAudit(with_operator_defaults(self.policy.spec), AUDIT_CACHE)
@@ -96,7 +101,7 @@ class PolicyAuditor:
                 self._resync_period = min(timedelta(seconds=seconds) * RESYNC_FACTOR, MAX_AUDIT_INTERVAL)
 
     def search_fixes(self, work: float = math.inf) -> bool:
-        """Spend about this much on the fixes, and return whether the search has ended."""
+        """Spend about this much `Placement.work` on the fixes, and return whether the search has ended."""
         with self._guarded():
             return self._audit.search_fixes(work)
         return True

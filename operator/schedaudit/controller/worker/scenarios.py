@@ -28,7 +28,7 @@ TIME_LIMIT = timedelta(minutes=30)
 """One policy's scenarios may take this long together."""
 RETRY_INTERVAL = timedelta(hours=1)
 _NICENESS = 10
-_MOST_FINDINGS = 200
+_MAX_FINDINGS = 200
 
 
 class Played(NamedTuple):
@@ -57,7 +57,7 @@ def play(scenario: NamedScenario, snapshot: Snapshot, spec: PolicySpec, now: dat
         each.model_copy(
             update={"scenario": scenario.name, "id": finding_id(each.victim.ref, f"{each.rule}/{scenario.name}")}
         )
-        for each in result.findings[:_MOST_FINDINGS]
+        for each in result.findings[:_MAX_FINDINGS]
     ]
     return Played(status, findings)
 
@@ -77,7 +77,7 @@ class _Results:
     def __init__(self) -> None:
         self.by_name: dict[str, Played] = {}
         self.policy: Policy | None = None
-        """They are complete for this generation and request."""
+        """All scenarios have been played for this generation of the policy and its audit-now value."""
         self.due = datetime.min.replace(tzinfo=UTC)
 
 
@@ -86,8 +86,8 @@ class _Child(NamedTuple):
     pipe: Connection
     policy: Policy
     started: datetime
-    left: list[str]
-    """It has yet to send the results of these scenarios."""
+    unplayed: list[str]
+    """The child has yet to send the results of these scenarios."""
 
 
 class ScenarioRunner:
@@ -107,7 +107,7 @@ class ScenarioRunner:
         return None if self._child else min((each.due for each in self._results.values()), default=None)
 
     def start_due(self, policies: Sequence[Policy], snapshot: Snapshot, now: datetime) -> None:
-        """Pass no policies on a standby replica."""
+        """Start a child for the first policy that is due, unless one runs. Pass no policies on a standby replica."""
         wanted = {policy.uid: policy for policy in policies if policy.spec.scenarios}
         self._results = {uid: self._results.get(uid) or _Results() for uid in wanted}
         if self._child and wanted.get(self._child.policy.uid) != self._child.policy:
@@ -133,24 +133,22 @@ class ScenarioRunner:
 
     def receive(self) -> None:
         assert self._child is not None
-        _, pipe, policy, started, left = self._child
+        _, pipe, policy, started, unplayed = self._child
         results, due = self._results[policy.uid], next_run(policy.spec, started)
         try:
             received: list[Played] = [pipe.recv()]
         except (EOFError, OSError):
             why = f"its process was ended, for want of memory or after {TIME_LIMIT.seconds // 60} minutes"
-            received, due = (
-                [Played(_unknown(name, why, started), None) for name in left],
-                min(due, started + RETRY_INTERVAL),
-            )
+            received = [Played(_unknown(name, why, started), None) for name in unplayed]
+            due = min(due, started + RETRY_INTERVAL)
         for played in received:
             earlier = results.by_name.get(name := played.status.name)
             results.by_name[name] = (
                 played._replace(findings=earlier.findings) if earlier and played.findings is None else played
             )
-            left.remove(name)
+            unplayed.remove(name)
             log.info("played", extra={"policy": policy.name, "scenario": name, "outcome": played.status.outcome})
-        if not left:
+        if not unplayed:
             results.policy, results.due = policy, due
             self._close()
 

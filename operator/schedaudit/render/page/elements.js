@@ -35,9 +35,9 @@ const CHANGES = { added: "added", worsened: "made worse", fixed: "fixed", before
 const changeTag = (finding) => finding.change && element(`span.tag.change.${finding.change}`, CHANGES[finding.change]);
 const bullets = (lines) => lines.length > 0 && element("ul", lines.map((line) => element("li", line)));
 
-function firstNames(names, total, most) {
-  const rest = total - Math.min(names.length, most);
-  return names.slice(0, most).join(", ") + (rest > 0 && names.length ? ` and ${number(rest)} more` : "");
+function firstNames(names, most) {
+  const rest = names.length - most;
+  return names.slice(0, most).join(", ") + (rest > 0 ? ` and ${number(rest)} more` : "");
 }
 
 function groupBy(items, keyOf) {

@@ -43,7 +43,7 @@ function showFilters(state) {
 
 function buildNotes() {
   const total = (byReason) => count(Object.values(byReason).flat().length, "workload");
-  const reasons = (byReason) => Object.entries(byReason).map(([reason, names]) => `${reason}: ${firstNames(names, names.length, 50)}`);
+  const reasons = (byReason) => Object.entries(byReason).map(([reason, names]) => `${reason}: ${firstNames(names, 50)}`);
   const note = (title, lines) =>
     lines.length > 0 && Object.assign(element("details.note.Latent", element("summary", title), bullets(lines)), { open: report.findings.length === 0 });
   fill(
