@@ -1102,22 +1102,23 @@ spec:
                 description: admission decides what the admission webhook does.
                 properties:
                   mode:
-                    description: Warn admits the change with a warning. Deny rejects it, if the finding is certain and not
-                      waived.
+                    description: mode is Warn to admit the change with a warning, or Deny to reject it if it adds a certain
+                      Blocking or Latent finding that is not waived.
                     enum:
                     - Warn
                     - Deny
                     type: string
                 type: object
               hideOtherNamespaces:
-                description: hideOtherNamespaces omits the names of objects in other namespaces from reports and events.
+                description: hideOtherNamespaces omits the names of objects in other namespaces from reports, events and admission
+                  warnings.
                 type: boolean
               reports:
                 description: reports limits the number and size of AuditReports.
                 properties:
                   maxCount:
-                    description: maxCount limits the number of this policy's AuditReports. The victims with the worst findings
-                      are kept.
+                    description: maxCount limits the number of this policy's AuditReports. The namespaces share them evenly,
+                      and each namespace's worst victims are kept.
                     maximum: 10000
                     minimum: 0
                     type: integer

@@ -102,7 +102,9 @@ def _rows(schema: dict[str, Any], definitions: dict[str, Any], prefix: str, defa
 
 
 def _resolved(field: dict[str, Any], definitions: dict[str, Any]) -> dict[str, Any]:
-    field = next((choice for choice in field.get("anyOf", ()) if choice.get("type") != "null"), {}) | field
+    choices = [choice for choice in field.get("anyOf", ()) if choice.get("type") != "null"]
+    if len(choices) == 1:  # A union of an integer and a string has no single type.
+        field = choices[0] | field
     return definitions[field["$ref"].rpartition("/")[2]] | field if "$ref" in field else field
 
 

@@ -105,14 +105,16 @@ class Admission(Settings):
     """These settings decide what the admission webhook, if installed, does with a change that adds a finding."""
 
     mode: Literal["Warn", "Deny"] = "Warn"
-    """Warn admits the change with a warning. Deny rejects it, if the finding is certain and not waived."""
+    """mode is Warn to admit the change with a warning, or Deny to reject it if it adds a certain Blocking or Latent
+    finding that is not waived."""
 
 
 class Reports(Settings):
     """These settings limit what the operator stores in etcd. A report or policy that omits something says so."""
 
     max_count: int = Field(default=500, ge=0, le=10_000)
-    """maxCount limits the number of this policy's AuditReports. The victims with the worst findings are kept."""
+    """maxCount limits the number of this policy's AuditReports. The namespaces share them evenly, and each
+    namespace's worst victims are kept."""
     max_bytes: int = Field(default=65_536, ge=4096, le=1_000_000)
     """maxBytes limits the size of one report's status, measured as JSON."""
 
@@ -147,7 +149,8 @@ class PolicySpec(Settings):
     admission: Admission = Field(default_factory=Admission)
     """admission decides what the admission webhook does."""
     hide_other_namespaces: bool = False
-    """hideOtherNamespaces omits the names of objects in other namespaces from reports and events."""
+    """hideOtherNamespaces omits the names of objects in other namespaces from reports, events and admission
+    warnings."""
     reports: Reports = Field(default_factory=Reports)
     """reports limits the number and size of AuditReports."""
 
