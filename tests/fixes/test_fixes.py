@@ -304,3 +304,15 @@ def test_a_trial_that_takes_too_long_is_given_up_and_the_next_finding_gets_its_f
 
     found = {f.victim.name: (bool(f.fixes), FIX_SEARCH_CUT in f.advice) for f in result.findings}
     assert (found, result.warnings) == ({"crowd": (False, True), "lone": (True, False)}, [])
+
+
+def test_a_wrong_unit_is_corrected_in_the_deployment_that_lends_a_rollout_its_template():
+    reference = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "source"}
+    rollout = b.changed(b.rollout("web"), spec={"workloadRef": reference})
+    del rollout["spec"]["template"], rollout["spec"]["selector"]
+
+    fixes = finding_of(b.nodes(1), rollout, b.deployment("source", 0, cpu="500")).fixes
+
+    assert [(fix.summary, [patch.name for patch in fix.patches]) for fix in fixes] == [
+        ("Correct the unit in the Deployment source: change cpu from 500 to 500m", ["source"])
+    ]

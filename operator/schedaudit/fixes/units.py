@@ -36,7 +36,7 @@ def correct_request(diagnosis: Diagnosis) -> Iterator[Candidate]:
         for field, container in written(victim).spec.all_containers()
         for part in (("requests", "limits") if container.resources else ())
     }
-    for candidate in corrections(victim.ref, maps, partial(meant_for_a_pod, nodes=diagnosis.nodes)):
+    for candidate in corrections(victim.template_holder, maps, partial(meant_for_a_pod, nodes=diagnosis.nodes)):
         resources = listing(str(edit.path[-1]) for edit in candidate.edits)
         yield candidate._replace(manual_steps=(MEASURE.format(victim.ref.name, resources),))
 
