@@ -3,7 +3,8 @@
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.meta import Ref
 from schedaudit.engine.explain import explain
-from tests.builders import audit_of, deployment, node, nodes, running, snapshot_of, term
+from tests.builders import audit_of, budget, changed, deployment, node, nodes, running, snapshot_of, term
+from tests.stuck_builders import unready, with_pod
 
 
 def test_a_label_that_differs_only_in_case_is_the_nearest():
@@ -31,3 +32,14 @@ def test_those_that_it_avoids_are_named_beside_those_that_repel_it():
 def test_explain_says_that_it_judges_one_of_several_missing_pods():
     result = explain(snapshot_of(node("n1"), deployment("web", 3)), PolicySpec(), Ref("Deployment", "default", "web"))
     assert result.explanations[0].assumptions == ["only the next of its 3 missing pods is judged; `audit` places all"]
+
+
+def test_a_pod_that_is_not_ready_counts_among_those_that_a_budget_selects():
+    def as_voter(pod):
+        return changed(pod, metadata={"labels": {"role": "voter"}})
+
+    web = running(deployment("web", 3), "n1", "n2", "n3")
+    web = with_pod(with_pod(web, "web-v1-0", as_voter), "web-v1-1", as_voter, unready)
+    findings = audit_of(nodes(3), web, budget({"role": "voter"}, maxUnavailable=1), triggers=["drain"]).findings
+    (finding,) = (each for each in findings if each.rule == "budget-blocks-drain")
+    assert "(maxUnavailable 1 of 3 pods, of which it selects 2)" in finding.summary

@@ -155,9 +155,9 @@ def _explained(victim: Workload, budgets: list[Budget]) -> tuple[str, list[Culpr
         culprit = culprit._replace(detail="is used up by pods that are missing or not ready")
     else:
         why = f"{field} {value} of {count(status.expected, 'pod')}"
-        why += f", of which it selects {status.healthy}" * (
-            needs_scale(pdb) and budgets[0].at_best.healthy < status.expected
-        )
+        selected = budgets[0].at_best.healthy
+        if needs_scale(pdb) and selected < status.expected:
+            why += f", of which it selects {selected}"
     return f"the PodDisruptionBudget {pdb.name} lets no pod of {name} be evicted ({why})", [culprit]
 
 
