@@ -285,6 +285,16 @@ class Diagnosis:
             ref = self._owners[pod] = (self.state.workloads.of(pod) or pod).ref
         return ref
 
+    @cached_property
+    def preemptors(self) -> list[Pod]:
+        """The first pod preempts the victim, the second has preempted the first one's workload, and so on."""
+        by, found = self.shortage.preempted_by, list[Pod]()
+        while by and (not found or by.shape.priority > found[-1].shape.priority):
+            found.append(by)
+            workload = self.state.workloads.of(by)
+            by = self.state.peek(workload).preempted_by if workload else None
+        return found
+
     @property
     def samples(self) -> dict[int, list[int]]:
         """This maps each examined node to the similar nodes that it represents, itself included."""

@@ -39,18 +39,25 @@ def replica_count(workload: Workload | None, diagnosis: Diagnosis) -> ReplicaCou
     state, case = diagnosis.state, diagnosis.shortage.case
     if not (workload and isinstance(workload.obj, Replicated)):
         return None
-    if case.trigger not in (Trigger.NOW, Trigger.SCALE) and case.subject in (None, workload):
-        return None
-    # Hundreds of victims may ask, and what happens to another workload hardly changes the answer.
-    is_about_it = case.subject in (None, workload)
-    key = ReplicaCount, workload.ref, is_about_it and (case.trigger, state.digest)
-    return state.memo.get(key, lambda: _count(state.peek(workload)))
+
+    def count() -> ReplicaCount | None:
+        return _count(state.peek(workload))
+
+    if case.subject not in (None, workload):
+        # What happens to another workload hardly changes the answer, so hundreds of such cases share one.
+        return state.memo.get((ReplicaCount, workload.ref), count)
+    if case.trigger in (Trigger.NOW, Trigger.SCALE):
+        return state.memo.get((ReplicaCount, workload.ref, case.trigger, state.digest), count)
+    return None
 
 
 def mistyped_count(workload: Workload | None, diagnosis: Diagnosis) -> ReplicaCount | None:
-    """Such a count is the root cause, and not the requests. A tenant does not learn that of another namespace."""
-    obj = workload and not diagnosis.audience.hides(workload.ref) and workload.obj
-    found = isinstance(obj, Replicated) and obj.spec.wanted >= 2 * _MANY_REPLICAS and replica_count(workload, diagnosis)
+    """Return the count if it seems mistyped, and so is the root cause. A tenant sees none of another namespace."""
+    if workload is None or diagnosis.audience.hides(workload.ref):
+        return None
+    if not isinstance(workload.obj, Replicated) or workload.obj.spec.wanted < 2 * _MANY_REPLICAS:
+        return None  # No smaller count is taken for a typo, so its pods need not be counted.
+    found = replica_count(workload, diagnosis)
     return found if found and found.is_likely_typo else None
 
 

@@ -12,23 +12,14 @@ from schedaudit.rules.base import Rule, SharedCause, is_now
 from schedaudit.rules.capacity.common import lack_of_room, too_many_pods
 
 
-def _preemptors(diagnosis: Diagnosis) -> list[Pod]:
-    """Return the pod that preempts the victim, then one that has preempted that pod's workload, and so on."""
-    state, by, found = diagnosis.state, diagnosis.shortage.preempted_by, list[Pod]()
-    while by and (not found or by.shape.priority > found[-1].shape.priority):
-        found.append(by)
-        by = state.peek(workload).preempted_by if (workload := state.workloads.of(by)) else None
-    return found
-
-
 def _typo_behind(diagnosis: Diagnosis) -> ReplicaCount | None:
-    return mistyped_count(diagnosis.state.workloads.of(_preemptors(diagnosis)[-1]), diagnosis)
+    return mistyped_count(diagnosis.state.workloads.of(diagnosis.preemptors[-1]), diagnosis)
 
 
 def _scale_preemptor_down(diagnosis: Diagnosis) -> Iterator[Candidate]:
     """The victim's own replicas stay, since nobody would give those up for pods that another workload has taken."""
     if diagnosis.shortage.case.trigger in (Trigger.NOW, Trigger.SCALE):
-        workload = diagnosis.state.workloads.of(_preemptors(diagnosis)[-1])
+        workload = diagnosis.state.workloads.of(diagnosis.preemptors[-1])
         yield from replicas.leave_room(replica_count(workload, diagnosis), diagnosis.audience)
 
 
@@ -36,7 +27,7 @@ def _culprit(by: Pod, whom: str, their_priority: int, diagnosis: Diagnosis) -> C
     workload = diagnosis.state.workloads.of(by)
     field = workload.field("spec.priorityClassName") if workload else "spec.priority"
     detail = f"preempts {whom}, with priority {by.shape.priority} against {their_priority}"
-    return Culprit((workload or by).ref, field, 1, by.shape.spec.priority_class_name, detail)
+    return Culprit(diagnosis.workload_of(by), field, 1, by.shape.spec.priority_class_name, detail)
 
 
 class Preempted(Rule):
@@ -54,7 +45,7 @@ class Preempted(Rule):
         return diagnosis.shortage.preempted_by is not None
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
-        chain = _preemptors(diagnosis)
+        chain = diagnosis.preemptors
         found = [_culprit(chain[0], "it", diagnosis.shape.priority, diagnosis)]
         for lower, by in pairwise(chain):
             whom = diagnosis.audience.name(diagnosis.workload_of(lower))
@@ -67,7 +58,7 @@ class Preempted(Rule):
     def cause(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> SharedCause | None:
         if typo := _typo_behind(diagnosis):
             return too_many_pods(typo.workload.ref, typo.wanted, typo.fitting, diagnosis.audience)
-        case, by, first = diagnosis.shortage.case, _preemptors(diagnosis)[-1], culprits[0]
+        case, by, first = diagnosis.shortage.case, diagnosis.preemptors[-1], culprits[0]
         if case.place:
             return lack_of_room(case)
         if first.owner != diagnosis.workload_of(by):
@@ -82,5 +73,5 @@ class Preempted(Rule):
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref
         preempts, fits = ("preempts", "then fits") if is_now(diagnosis) else ("would preempt", "would then fit")
-        preemptor = diagnosis.audience.name(diagnosis.workload_of(_preemptors(diagnosis)[0]))
+        preemptor = diagnosis.audience.name(diagnosis.workload_of(diagnosis.preemptors[0]))
         return f"{preemptor} {preempts} a pod of {victim.name}, which {fits} on no node"
