@@ -4,7 +4,6 @@ test_stuck_cases.py has the incidents that have lasted for hours.
 """
 
 import json
-import shlex
 from functools import cache
 
 import pytest
@@ -14,8 +13,9 @@ from schedaudit.api.findings import Verdict
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import DEFAULT_TRIGGERS
 from schedaudit.engine.audit import audit
-from testbed import RECORDINGS, Scenario, wait_until
+from testbed import RECORDINGS, Scenario
 from testbed.differential.outcome import moment_of, snapshot_of
+from tests.fixes.helpers import apply, wait_for_all_pods
 
 INCIDENTS = {
     case.name: harm
@@ -49,46 +49,6 @@ def recorded_fixes(case):
 def test_every_incident_that_a_patch_can_resolve_gets_one():
     assert {case for case in INCIDENTS if not recorded_fixes(case)} == WITHOUT_A_PATCH
     assert len(WITHOUT_A_PATCH) <= len(INCIDENTS) / 5
-
-
-def run(control_plane, command, *more):
-    program, *words = shlex.split(command)
-    assert program == "kubectl"
-    return control_plane.kubectl(*words, *more)
-
-
-def apply(control_plane, fix):
-    for patch in fix.patches:
-        as_snippet = [f"{patch.kind}/{patch.name}", f"--namespace={patch.namespace}", "--patch", patch.snippet]
-        merged = control_plane.kubectl("patch", *as_snippet, "--dry-run=server", "--output=json")
-        assert json.loads(run(control_plane, patch.command, "--output=json"))["spec"] == json.loads(merged)["spec"]
-
-
-def has_rolled_out(workload):
-    status = workload["status"]
-    if workload["kind"] == "DaemonSet":
-        wanted, counts = status["desiredNumberScheduled"], ("updatedNumberScheduled", "numberReady")
-    else:
-        wanted, counts = workload["spec"]["replicas"], ("replicas", "updatedReplicas", "readyReplicas")
-    is_seen = status.get("observedGeneration") == workload["metadata"]["generation"]
-    return is_seen and wanted > 0 and all(status.get(count) == wanted for count in counts)
-
-
-def wait_for_all_pods(control_plane, refs, commands=()):
-    """The commands are those of the manual steps, which a person runs while pods stay Pending."""
-
-    def is_done():
-        control_plane.settle(quiet=0.2)
-        workloads = [control_plane.client.get(ref.kind, ref.name, ref.namespace) for ref in refs]
-        if all(map(has_rolled_out, workloads)) and all(
-            p["spec"].get("nodeName") for p in control_plane.client.list("Pod")
-        ):
-            return True
-        for command in commands:
-            run(control_plane, command)
-        return False
-
-    wait_until(is_done, "every pod to be bound, and every rollout to end")
 
 
 def apply_and_check_fix(control_plane, case, rank):

@@ -10,7 +10,7 @@ from schedaudit.render.grouping import group_by_cause
 from testbed import node, wait_until
 from testbed.differential.outcome import moment_of, snapshot_of
 from tests import builders as b
-from tests.fixes.test_cases import apply, wait_for_all_pods
+from tests.fixes.helpers import apply, wait_for_all_pods
 
 HIGH = {"priorityClassName": "high", "priority": 1000}
 CLUSTER = b.nodes(4), b.priority_class("high", 1000)

@@ -12,15 +12,8 @@ from schedaudit.engine.verification import fix_search
 from schedaudit.limits import Limits
 from schedaudit.snapshot.snapshot import Coverage
 from tests import builders as b
+from tests.fixes.helpers import SHARED, finding_of
 from tests.simulation.random_cluster import random_cluster
-
-SHARED = {"tier": "core"}
-
-
-def finding_of(*objects, victim="web", **policy):
-    result = b.audit_of(*objects, suggest_fixes=True, **policy)
-    assert not [warning for warning in result.warnings if "failed" in warning]
-    return next(f for f in result.findings if f.victim.name == victim and f.verdict != "Potential")
 
 
 def summaries(*objects, **options):

@@ -8,7 +8,7 @@ from schedaudit.cluster.node import ZONE
 from schedaudit.limits import Limits
 from tests import builders as b
 from tests.diagnosis.test_root_cause import DOWN, GPU, TWO, autoscaler, other, web
-from tests.fixes.test_fixes import SHARED, finding_of
+from tests.fixes.helpers import SHARED, finding_of
 from tests.rules.cases.pod_to_node import INFRA, with_pending_pod_of
 
 
