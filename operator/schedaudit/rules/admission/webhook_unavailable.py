@@ -30,11 +30,19 @@ def _is_unserved(diagnosis: Diagnosis) -> bool:
     return required.is_traced and not diagnosis.state.webhooks.has_endpoint(required, is_reported=True)
 
 
+def _awaits_creation(server: Workload, diagnosis: Diagnosis) -> bool:
+    """Return whether the webhook's workload wants pods and has none, not even a Pending one."""
+    model = diagnosis.state.peek(server)
+    return bool(model.wanted) and not model.bound() and not model.pending
+
+
 def _state_of(server: Workload, diagnosis: Diagnosis) -> str:
     model = diagnosis.state.peek(server)
     if not model.wanted:
         return "is scaled to zero"
-    return "has no ready pod" if model.bound() else "has no pod on a node" if model.pending else "has no pod"
+    if _awaits_creation(server, diagnosis):
+        return "has no pod"
+    return "has no ready pod" if model.bound() else "has no pod on a node"
 
 
 class WebhookUnavailable(RefusalRule):
@@ -51,9 +59,9 @@ class WebhookUnavailable(RefusalRule):
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         required, (configuration,) = _webhook(diagnosis), super().culprits(diagnosis)
-        detail = "refuses pods while its webhook cannot be called" + (
-            ", including the webhook's own" * _guards_itself(diagnosis)
-        )
+        detail = "refuses pods while its webhook cannot be called"
+        if _guards_itself(diagnosis):
+            detail += ", including the webhook's own"
         servers = [
             Culprit(
                 server.ref,
@@ -71,9 +79,8 @@ class WebhookUnavailable(RefusalRule):
         name = required.webhook.name
         if culprits[1:]:
             clause = f"{diagnosis.audience.name(culprits[0].owner)} {culprits[0].detail}"
-            clause += ", which it would have to approve itself" * (
-                _guards_itself(diagnosis) and clause.endswith("no pod")
-            )
+            if _guards_itself(diagnosis) and _awaits_creation(required.servers[0], diagnosis):
+                clause += ", which it would have to approve itself"
         elif _is_unserved(diagnosis):
             clause = (
                 f"the Service of the webhook {name} {'selects no workload' if required.service else 'does not exist'}"
