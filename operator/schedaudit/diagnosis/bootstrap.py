@@ -60,7 +60,10 @@ def _find(state: SimulationState) -> Iterator[BlockedComponent]:
         components = _components_for(taint, state) if stuck.any() else []
         for workload in components:
             bound = [pod.node for pod in workload.pods if pod.node]
-            stuck &= ~table.named(bound) if workload.is_daemon else not bound
+            if workload.is_daemon:  # A node that has its pod does not wait for it.
+                stuck &= ~table.named(bound)
+            elif bound:  # One pod serves the whole cluster.
+                stuck[:] = False
         for workload in (each for each in components if each not in seen):
             if taints := _in_the_way(workload, stuck, startup, state):
                 seen.add(workload)

@@ -41,7 +41,7 @@ def _volumes(workload: Workload) -> tuple[Volume, ...]:
     return workload.controller.template.spec.volumes if workload.controller else ()
 
 
-def has_left_a_trace(storage_class: StorageClass, state: SimulationState) -> bool:
+def seems_installed(storage_class: StorageClass, state: SimulationState) -> bool:
     """Return whether anything in the cluster shows that the class's provisioner is, or was, installed."""
     snapshot, driver = state.snapshot, driver_of(storage_class)
     if driver in snapshot.table(CSIDriver) or nodes_with(driver, snapshot) or node_plugin_of(driver, state):

@@ -6,6 +6,7 @@ import numpy as np
 
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.meta import Ref
+from schedaudit.cluster.node import Node
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.podspec import Resources
 from schedaudit.cluster.quantity import format_amount, milli_units
@@ -13,6 +14,7 @@ from schedaudit.cluster.workloads import behaves_like
 from schedaudit.cluster.workloads.deployment import Deployment
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, MOST_NODE_NAMES, Culprit, Diagnosis, family_of
+from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition
 from schedaudit.diagnosis.top_consumers import Consumer, request_of
 from schedaudit.scheduler.filters.base import LABELS, Cause, Obstacle
 from schedaudit.scheduler.state.topology import Mask
@@ -133,9 +135,13 @@ def node_culprits(diagnosis: Diagnosis) -> list[Culprit]:
     for condition, nodes in root.conditions.items():
         numbers = np.concatenate([np.flatnonzero(nodes & part) for part in (root.taken_nodes, ~root.taken_nodes)])
         for node in (diagnosis.nodes.nodes[number] for number in numbers[:MOST_CULPRITS]):
-            field, label = condition.evidence(node)
-            found.setdefault(node.ref, Culprit(node.ref, field, 1, label, condition.phrase(node)))
+            found.setdefault(node.ref, node_culprit(node, condition))
     return list(found.values())
+
+
+def node_culprit(node: Node, condition: NodeCondition) -> Culprit:
+    field, label = condition.evidence(node)
+    return Culprit(node.ref, field, 1, label, condition.phrase(node))
 
 
 def own_request(diagnosis: Diagnosis, resource: str, amount: int, nodes: Mask) -> Culprit:

@@ -50,8 +50,10 @@ class DeadNodes:
 
     def never_ends(self, pod: Pod) -> bool:
         """Return whether a pod of the snapshot stays Terminating until someone acts."""
-        if not pod.terminating or (pod.node in self and pod.node not in self.written_off):
-            return pod.terminating
+        if not pod.terminating:
+            return False
+        if pod.node in self and pod.node not in self.written_off:
+            return True
         has_kubelet = pod.node in self._state.placement.nodes.index and pod.node not in self.written_off
         return self.is_long_overdue(pod) and bool(has_kubelet or (pod.termination and pod.termination.finalizers))
 

@@ -43,9 +43,8 @@ def _instead_of_default(diagnosis: Diagnosis, addition: Addition, resource: str,
     fields = [
         field for field, each in written(victim).spec.all_containers() if resource not in container_requests(each)
     ]
-    value = format_milli_units(
-        resource, max(total // len(fields or [""]) // ROUNDING[resource], 1) * ROUNDING[resource]
-    )
+    per_container, step = total // max(len(fields), 1), ROUNDING[resource]
+    value = format_milli_units(resource, max(per_container // step, 1) * step)
     measure = (MEASURE.format(victim.ref.name, resource),)
     yield Candidate(
         FixKind.STATE_REQUEST,
@@ -82,10 +81,8 @@ def _cap_autoscaler(diagnosis: Diagnosis, addition: Addition, resource: str, amo
     largest = max(targets, key=lambda each: milli_units(each.target.get(resource, 0)))
     excess = addition.amounts[resource] * (1 if resource == "cpu" else 1000) - amount
     value = format_milli_units(resource, max(ROUNDING[resource], milli_units(largest.target[resource]) - excess))
-    path, names = (
-        ("spec", "resourcePolicy", "containerPolicies"),
-        [p.container_name for p in autoscaler.spec.container_policies],
-    )
+    path = "spec", "resourcePolicy", "containerPolicies"
+    names = [policy.container_name for policy in autoscaler.spec.container_policies]
     edit = Edit(
         autoscaler.ref, (*path, APPEND), {"containerName": largest.container_name, "maxAllowed": {resource: value}}
     )

@@ -33,7 +33,7 @@ def _unbound(diagnosis: Diagnosis) -> list[PersistentVolumeClaim]:
 
 
 def _as_new(claim: PersistentVolumeClaim) -> PersistentVolumeClaim:
-    """Return a claim that the volume controller has yet to act on, as it has after any change that concerns it."""
+    """Return the claim as if it were new, since the volume controller looks at it again after a change."""
     return replace(claim, metadata=replace(claim.metadata, uid="", creation_timestamp=None))
 
 
@@ -44,10 +44,8 @@ def _is_stored(claim: PersistentVolumeClaim, snapshot: Snapshot) -> bool:
 def _likely_classes(snapshot: Snapshot, like: str = "") -> list[StorageClass]:
     """List the classes that provision: the most similar in name first, or else the default, or else the most used."""
     classes = {name: each for name, each in sorted(snapshot.table(StorageClass).items()) if each.provisions}
-    close, uses = (
-        get_close_matches(like, classes, 1),
-        Counter(each.class_name for each in snapshot.every(PersistentVolumeClaim)),
-    )
+    close = get_close_matches(like, classes, 1)
+    uses = Counter(each.class_name for each in snapshot.every(PersistentVolumeClaim))
     return sorted(
         classes.values(),
         key=lambda each: (each.name not in close, not (each.is_default or misspelt_default(each)), -uses[each.name]),
@@ -92,10 +90,9 @@ def _name_class(claims: list[PersistentVolumeClaim], chosen: StorageClass, diagn
         if template.spec.storage_class_name == claims[0].spec.storage_class_name
     ]
     # The class of a claim in the cluster can be set only once, and that of a StatefulSet's template not at all.
-    is_fixed = any(claim.is_live and claim.class_name for claim in stored) or (
-        edits[len(stored) :] and obj and obj.is_live
-    )
-    if not is_fixed:
+    edits_live_claim = any(claim.is_live and claim.class_name for claim in stored)
+    edits_live_template = len(edits) > len(stored) and obj and obj.is_live
+    if not (edits_live_claim or edits_live_template):
         yield Candidate(
             FixKind.GUESS_LABEL,
             f"Set the storageClassName of {listing(dict.fromkeys(edit.ref.name for edit in edits))} to {chosen.name}",
@@ -137,10 +134,8 @@ def supply_missing_class(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 def forget_selected_node(diagnosis: Diagnosis) -> Iterator[Candidate]:
     if claims := [claim for claim in _unbound(diagnosis) if claim.annotation(SELECTED_NODE)]:
-        names, is_gone = (
-            [claim.name for claim in claims],
-            claims[0].annotation(SELECTED_NODE) not in diagnosis.nodes.index,
-        )
+        names = [claim.name for claim in claims]
+        is_gone = claims[0].annotation(SELECTED_NODE) not in diagnosis.nodes.index
         yield Candidate(
             FixKind.CORRECT,
             f"Remove the selected-node annotation from {listing(names)}, so that the scheduler chooses again",

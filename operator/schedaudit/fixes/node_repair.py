@@ -30,7 +30,7 @@ def restore_nodes(diagnosis: Diagnosis) -> Iterator[Candidate]:
     }
     parts |= {condition: condition.nodes for condition in parts if condition.state is State.ZONE_DOWN}
     taken = {c: nodes & root.taken_nodes for c, nodes in parts.items() if c.state is State.CORDONED}
-    for chosen in [parts | taken] * bool(taken) + [parts]:
+    for chosen in (parts | taken, parts) if taken else (parts,):
         if chosen and all(nodes.any() for nodes in chosen.values()):
             key = (
                 restore_nodes,

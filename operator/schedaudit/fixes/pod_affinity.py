@@ -15,7 +15,7 @@ from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.podspec import PREFERRED, REQUIRED, PodAffinityTerm
 from schedaudit.cluster.selectors import LabelSelector, Requirement, Selector
 from schedaudit.cluster.workloads.deployment import Deployment
-from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Diagnosis
+from schedaudit.diagnosis.diagnosis import ANTI_AFFINITIES, MOST_CULPRITS, Diagnosis
 from schedaudit.fixes.candidate import APPEND, Candidate, Edit, FixKind, Path, in_pod, names, newcomer_at_fault, written
 from schedaudit.scheduler.features import Feature
 from schedaudit.scheduler.filters.base import Cause
@@ -75,10 +75,7 @@ def _others(diagnosis: Diagnosis) -> list[Workload]:
 
 def _find_others(diagnosis: Diagnosis) -> list[Workload]:
     obstacles = diagnosis.led_by(Cause.EXISTING_ANTI_AFFINITY, Cause.ANTI_AFFINITY, own=False) or [
-        o
-        for blockers in diagnosis.node_blockers
-        for o in blockers.obstacles
-        if o.cause in (Cause.EXISTING_ANTI_AFFINITY, Cause.ANTI_AFFINITY)
+        o for blockers in diagnosis.node_blockers for o in blockers.obstacles if o.cause in ANTI_AFFINITIES
     ]
     owners = Counter(map(diagnosis.owner_of, obstacles))
     del owners[diagnosis.victim.ref]
@@ -189,10 +186,8 @@ def narrow_anti_affinity(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 def narrow_topology(diagnosis: Diagnosis) -> Iterator[Candidate]:
     terms = [entry for entry in _refusing_terms(diagnosis) if entry.term.topology_key != HOSTNAME]
-    holders, wide = (
-        names((entry.holder for entry in terms), diagnosis),
-        listing(domain(e.term.topology_key) for e in terms),
-    )
+    holders = names((entry.holder for entry in terms), diagnosis)
+    wide = listing(domain(entry.term.topology_key) for entry in terms)
     yield Candidate(
         FixKind.NARROW_TOPOLOGY,
         f"Apply the anti-affinity of {holders} per node instead of per {wide}",

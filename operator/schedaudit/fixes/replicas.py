@@ -58,7 +58,7 @@ def _keeping_all(workload: Workload) -> tuple[int, str]:
 
 
 def _outranks_a_newcomer(workload: Workload, diagnosis: Diagnosis) -> bool:
-    """It has then taken nothing from the victim, and its priority says that it must not make way."""
+    """Return whether all its pods are older than the victim and of higher priority, so that it need not make way."""
     pods, came = diagnosis.state.peek(workload).pods, created(diagnosis.victim)
     return all(pod.uid and pod.created < came and pod.shape.priority > diagnosis.shape.priority for pod in pods)
 

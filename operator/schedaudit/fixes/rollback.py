@@ -69,12 +69,8 @@ def restore_from_old_pods(diagnosis: Diagnosis) -> Iterator[Candidate]:
     changes: dict[Path, tuple[str, str]] = {}
     for field, container in new.all_containers():
         for resource, _ in diagnosis.unmet_requests:
-            if (
-                0
-                < (before := earlier.get(container.name, {}).get(resource, 0))
-                < container_requests(container).get(resource, 0)
-                and "/" not in resource
-            ):
+            before = earlier.get(container.name, {}).get(resource, 0)
+            if 0 < before < container_requests(container).get(resource, 0) and "/" not in resource:
                 path = *path_of(f"spec.{field}.resources.requests"), resource
                 changes[path] = f"{resource} request", format_milli_units(resource, before)
     for key, value in (old.node_selector or {}).items():

@@ -33,6 +33,11 @@ def _setting(diagnosis: Diagnosis, spreads: dict[Path, SpreadConstraint], *field
     return [in_pod(diagnosis.victim, (*path, *field), value) for path in spreads]
 
 
+def _without_min_domains(diagnosis: Diagnosis, spreads: dict[Path, SpreadConstraint]) -> list[Edit]:
+    with_minimum = {path: spread for path, spread in spreads.items() if spread.min_domains}
+    return _setting(diagnosis, with_minimum, "minDomains", value=None)
+
+
 def _keys(spreads: dict[Path, SpreadConstraint]) -> str:
     return listing(spread.topology_key for spread in spreads.values())
 
@@ -69,12 +74,10 @@ def loosen_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
             _setting(diagnosis, unkeyed, "matchLabelKeys", APPEND, value=label),
             f"During a rollout, old and new pods together may be uneven over {keys}.",
         )
-    with_minimum = {path: spread for path, spread in spreads.items() if spread.min_domains}
-    without_minimum = _setting(diagnosis, with_minimum, "minDomains", value=None)
     yield Candidate(
         FixKind.LOOSEN,
         f"Drop minDomains from {name}'s topology spread",
-        without_minimum,
+        _without_min_domains(diagnosis, spreads),
         f"{name} may run in fewer {keys} domains.",
     )
     skew = max((spread.max_skew for spread in spreads.values()), default=0) + 1
@@ -88,10 +91,8 @@ def loosen_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 
 def spread_over_nodes(diagnosis: Diagnosis) -> Iterator[Candidate]:
-    name, spreads = (
-        diagnosis.victim.ref.name,
-        {p: s for p, s in _refusing(diagnosis).items() if s.topology_key != HOSTNAME},
-    )
+    name = diagnosis.victim.ref.name
+    spreads = {path: spread for path, spread in _refusing(diagnosis).items() if spread.topology_key != HOSTNAME}
     yield Candidate(
         FixKind.NARROW_TOPOLOGY,
         f"Spread {name} over nodes instead of over {_keys(spreads)}",
@@ -102,13 +103,12 @@ def spread_over_nodes(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 def prefer_spread(diagnosis: Diagnosis) -> Iterator[Candidate]:
     name, spreads = diagnosis.victim.ref.name, _refusing(diagnosis)
-    # The API server allows minDomains in a hard spread only.
-    with_minimum = {path: spread for path, spread in spreads.items() if spread.min_domains}
+    edits = _setting(diagnosis, spreads, "whenUnsatisfiable", value="ScheduleAnyway")
+    edits += _without_min_domains(diagnosis, spreads)  # The API server allows minDomains only with DoNotSchedule.
     yield Candidate(
         FixKind.PREFER,
         f"Make {name}'s topology spread over {_keys(spreads)} a preference (ScheduleAnyway)",
-        _setting(diagnosis, spreads, "whenUnsatisfiable", value="ScheduleAnyway")
-        + _setting(diagnosis, with_minimum, "minDomains", value=None),
+        edits,
         f"{name}'s pods may then gather in one {_keys(spreads)}.",
     )
 

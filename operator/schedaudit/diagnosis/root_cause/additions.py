@@ -1,4 +1,4 @@
-"""An addition is the part of a pod's request that admission adds to what its template says."""
+"""This module finds the requests that admission adds to a template, and undoes added requests and node selectors."""
 
 from collections.abc import Collection, Iterator
 from copy import copy
@@ -18,6 +18,8 @@ from schedaudit.simulation.controllers.base import ControllerModel
 
 
 class Addition(NamedTuple):
+    """An addition is the part of a pod's request that admission adds to what its template says."""
+
     mutator: Mutator
     owner: Ref
     """A webhook is not in the snapshot, so the victim stands for it."""

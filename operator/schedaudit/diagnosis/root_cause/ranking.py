@@ -54,12 +54,12 @@ class CauseFinder:
         found += [*suspects.conflicting_workloads(diagnosis), *suspects.consumers(diagnosis)]
         found.sort(key=lambda suspect: (suspect.tier, -suspect.nodes * (suspect.tier is not Tier.NORMAL)))
         faults = [suspect for suspect in found if suspect.tier <= Tier.CONFIGURATION]
-        users = [suspect for suspect in found if suspect.tier is Tier.CAPACITY]
+        consumers = [suspect for suspect in found if suspect.tier is Tier.CAPACITY]
         return (
-            self._alone(diagnosis, faults + users)
+            self._alone(diagnosis, faults + consumers)
             or self._together(diagnosis, faults)
             or self._alone(
-                diagnosis, [suspects.all_consumers(diagnosis, each) for each in users[:1] if not each.subject]
+                diagnosis, [suspects.all_consumers(diagnosis, each) for each in consumers[:1] if not each.subject]
             )
             or self.own_rule(diagnosis, shown)
             or self._among(diagnosis, [suspect for suspect in found if suspect.tier is Tier.NORMAL])

@@ -175,11 +175,9 @@ def additions(diagnosis: Diagnosis) -> list[Suspect]:
             if pod.node
         )
         if added and not is_usual:
-            tier, nodes = (
-                Tier.CONFIGURATION if is_large else Tier.CAPACITY,
-                int(diagnosis.refused(Cause.RESOURCES).sum()),
-            )
-            suspect = Suspect(tier, Cause.RESOURCES, _leave_as_is, addition.owner, addition, nodes * is_large)
+            tier = Tier.CONFIGURATION if is_large else Tier.CAPACITY
+            nodes = int(diagnosis.refused(Cause.RESOURCES).sum()) if is_large else 0
+            suspect = Suspect(tier, Cause.RESOURCES, _leave_as_is, addition.owner, addition, nodes)
             found.append(replace(suspect, pod_without=partial(without_addition, addition=addition)))
     return found
 

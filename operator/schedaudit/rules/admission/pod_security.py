@@ -75,11 +75,8 @@ class PodSecurity(RefusalRule):
                 "Its containers then run without capabilities, and start only if their user is numeric and not root.",
             )
         namespace = diagnosis.state.snapshot.table(Namespace).get(victim.ref.namespace)
-        lower = (
-            LEVELS[LEVELS.index(denial_of(diagnosis).subject.level) + 1 :]
-            if denial_of(diagnosis).subject.level in LEVELS
-            else ()
-        )
+        enforced = denial_of(diagnosis).subject.level
+        lower = LEVELS[LEVELS.index(enforced) + 1 :] if enforced in LEVELS else ()
         level = next((each for each in lower if violations and not _violations(diagnosis, each)), None)
         if namespace and level:
             yield Candidate(

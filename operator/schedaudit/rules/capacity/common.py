@@ -21,7 +21,10 @@ from schedaudit.simulation.triggers.base import TriggerCase
 
 
 def scarcest(diagnosis: Diagnosis) -> tuple[str, int]:
-    """Return the request that most of the full nodes lack, as symptoms are defined. Wording uses `deciding_request`."""
+    """Return the request that most of the full nodes lack.
+
+    This decides the symptom, which waivers match, so it must not take on the tie-breaks of `deciding_request`.
+    """
     refusal = max(
         diagnosis.refusals(Cause.RESOURCES), key=lambda refusal: int((refusal.nodes & diagnosis.full_nodes).sum())
     )

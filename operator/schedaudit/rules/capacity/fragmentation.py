@@ -12,6 +12,12 @@ def _left(diagnosis: Diagnosis, resource: str) -> tuple[int, int]:
     return int(left.sum()), int(left.max())
 
 
+def _is_fragmented(diagnosis: Diagnosis, resource: str, amount: int) -> bool:
+    """Return whether no full node has the amount free, although together they have it twice."""
+    total, most = _left(diagnosis, resource)
+    return most < amount <= total // 2
+
+
 class Fragmentation(CapacityRule):
     name = "fragmentation"
     title = "There is enough free capacity, but not on one node"
@@ -24,18 +30,13 @@ class Fragmentation(CapacityRule):
     remediation = "Lower the request, pack small pods onto fewer nodes, or add a node."
 
     def explains(self, diagnosis: Diagnosis) -> bool:
-        if not diagnosis.full_nodes.any():
-            return False
-        resource, amount = scarcest(diagnosis)
-        total, most = _left(diagnosis, resource)
-        return most < amount <= total // 2
+        return bool(diagnosis.full_nodes.any()) and _is_fragmented(diagnosis, *scarcest(diagnosis))
 
     def suits(self, diagnosis: Diagnosis, resource: str, amount: int) -> bool:
         shortage, requests = diagnosis.shortage, diagnosis.shape.demands.requests
         pods = 1 if shortage.old_pods else shortage.missing  # A rollout goes on in the room of the old pods.
         is_enough = all(_left(diagnosis, each)[0] >= pods * wanted for each, wanted in requests.items())
-        total, most = _left(diagnosis, resource)
-        return is_enough and most < amount <= total // 2
+        return is_enough and _is_fragmented(diagnosis, resource, amount)
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         resource, amount = diagnosis.deciding_request

@@ -33,5 +33,5 @@ class RoomReserved(CapacityRule):
             left = "is left" if others else "its own pods leave"
             return f"{need}, more than {left} on {nodes}: {phrases.why_one_more(diagnosis)}"
         who = diagnosis.audience.clause([culprit.owner for culprit in others], "reserves", "reserve")
-        how = " through limits that became requests" if all(b.is_from_limit for b in others) else ""
+        how = " through limits that became requests" if all(each.is_from_limit for each in others) else ""
         return f"{who} the {resource}{how}, and {need}, more than is left on {nodes}"

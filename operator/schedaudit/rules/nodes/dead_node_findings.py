@@ -3,7 +3,8 @@
 from collections.abc import Iterable
 
 from schedaudit.diagnosis.audience import Audience
-from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, Culprit
+from schedaudit.diagnosis.culprits import node_culprit
+from schedaudit.diagnosis.diagnosis import MOST_CULPRITS
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.diagnosis.root_cause.node_conditions import NodeCondition, State
 from schedaudit.fixes.candidate import Candidate
@@ -17,11 +18,7 @@ def blaming_nodes(found: StaticFinding, names: Iterable[str], context: LintConte
     """Complete a finding whose root cause is that these nodes are dead. Its summary is to follow that clause."""
     dead, table, ordered = context.dead_nodes, context.state.placement.nodes, sorted(set(names))
     parts = {dead.conditions[name]: dead.conditions[name].nodes & table.named(ordered) for name in ordered}
-    culprits = []
-    for name in ordered[:MOST_CULPRITS]:
-        condition, node = dead.conditions[name], dead.node(name)
-        field, label = condition.evidence(node)
-        culprits.append(Culprit(node.ref, field, 1, label, condition.phrase(node)))
+    culprits = [node_culprit(dead.node(name), dead.conditions[name]) for name in ordered[:MOST_CULPRITS]]
     first, clauses = next(iter(parts)), (condition.clause(table, nodes) for condition, nodes in parts.items())
     repair, *others = context.state.memo.get((blaming_nodes, *ordered), lambda: _candidates(parts, ordered, context))
     # A DaemonSet may still want a pod on a node that is out of service.

@@ -40,7 +40,7 @@ class NoNodeInService(NodeConditionRule):
         rule = str(shape.demands.node_rule)
         out = set(diagnosis.nodes.names_of(diagnosis.out_of_service))
         # A node that is tainted for another purpose is no culprit, because the victim was never meant to run there.
-        culprits = [b for b in super().culprits(diagnosis) if b.owner.kind != "Node" or b.owner.name in out]
+        culprits = [each for each in super().culprits(diagnosis) if each.owner.kind != "Node" or each.owner.name in out]
         if culprits or not rule:
             return culprits
         field = victim.field("spec.nodeSelector" if shape.spec.node_selector else "spec.affinity")

@@ -59,23 +59,22 @@ class BudgetBlocksDrain(Rule):
 
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         state, subjects = context.state, set(context.subjects)
-        over: dict[Workload, list[Budget]] = {}
-        for namespace in (
-            sorted({workload.ref.namespace for workload in subjects}) if state.placement.nodes.size != 1 else ()
-        ):
+        if state.placement.nodes.size == 1:
+            return  # Nobody drains the only node.
+        selecting: dict[Workload, list[Budget]] = {}
+        for namespace in sorted({workload.ref.namespace for workload in subjects}):
             for pdb, pods in pdbs_in(state.snapshot.scope(namespace)):
                 budget = budget_of_manifests(pdb, pods, context)
-                for workload in (
-                    each for each in budget.workloads if each in subjects and selected_replicas(each, pods, context)
-                ):
-                    over.setdefault(workload, []).append(budget)
-        for victim, budgets in over.items():
+                for workload in budget.workloads:
+                    if workload in subjects and selected_replicas(workload, pods, context):
+                        selecting.setdefault(workload, []).append(budget)
+        for victim, budgets in selecting.items():
             overlapping = [each for each in budgets if state.placement.selects(each.pods, context.shape(victim))]
             holding = overlapping if overlapping[1:] else [each for each in budgets if each.never_allows][:1]
             if holding:
                 clause, culprits = _explained(victim, holding)
                 yield StaticFinding(
-                    victim, f"{clause}, so a drain of any of its nodes hangs", culprits, advice=_advice(victim, holding)
+                    victim, f"{clause}, so a drain of any of its nodes hangs", culprits, advice=_advice(holding)
                 )
 
 
@@ -95,7 +94,7 @@ def holding_up(victim: Workload, budgets: list[Budget], state: SimulationState) 
         # An operator may move its pod when it sees the cordon, and a Job ends by itself.
         is_certain=never_yield(budgets) and not any(map(_operator_of, budgets)) and not victim.is_like(Job, CronJob),
         cause=SharedCause((BudgetBlocksDrain.name, *(each.pdb.ref for each in budgets)), shared),
-        advice=_advice(victim, budgets),
+        advice=_advice(budgets),
         candidates=list(_candidates(victim, budgets, state)),
     )
 
@@ -104,17 +103,13 @@ def _in_a_drain(
     victim: Workload, refused: list[RefusedEviction], is_now: bool, state: SimulationState
 ) -> StaticFinding:
     table, first = state.placement.nodes, refused[0]
-    found, nodes = (
-        holding_up(victim, first.budgets, state),
-        some_names(table, table.mask(each.node for each in refused)),
-    )
+    found = holding_up(victim, first.budgets, state)
+    nodes = some_names(table, table.mask(each.node for each in refused))
+    effect = f"the drain of {nodes} cannot finish" if is_now else f"a drain of {nodes} would hang"
     # A cordon alone is no drain. A drain would have taken the pods that it may evict.
     is_only_cordoned = is_now and any(may_evict(pod, state) for pod in drained_pods(state, first.node))
     return found._replace(
-        summary=(
-            f"{found.summary}, so "
-            f"{f'the drain of {nodes} cannot finish' if is_now else f'a drain of {nodes} would hang'}"
-        ),
+        summary=f"{found.summary}, so {effect}",
         trigger=Trigger.NOW if is_now else Trigger.DRAIN,
         is_certain=found.is_certain and not is_only_cordoned,
         occasion="" if is_now else f"{table.names[first.node]} is drained",
@@ -128,7 +123,7 @@ def _operator_of(budget: Budget) -> Owner | None:
 
 def _explained(victim: Workload, budgets: list[Budget]) -> tuple[str, list[Culprit]]:
     """Return a clause that says why the victim's pods cannot be evicted, and the culprits."""
-    name, (status, *_), pdb = victim.ref.name, budgets[0], budgets[0].pdb
+    name, status, pdb = victim.ref.name, budgets[0].status, budgets[0].pdb
     if budgets[1:]:
         under = f"{name} is selected by the PodDisruptionBudgets {listing(each.pdb.name for each in budgets)}"
         culprits = [
@@ -161,7 +156,7 @@ def _explained(victim: Workload, budgets: list[Budget]) -> tuple[str, list[Culpr
     return f"the PodDisruptionBudget {pdb.name} lets no pod of {name} be evicted ({why})", [culprit]
 
 
-def _advice(victim: Workload, budgets: list[Budget]) -> list[str]:
+def _advice(budgets: list[Budget]) -> list[str]:
     advice = [
         f"The {owner.kind} {owner.name} owns the budget {budget.pdb.name} and would undo a patch, so none is offered. "
         "Its operator may move the pod by itself if there is a standby. Otherwise add an instance, or turn the budget "

@@ -11,7 +11,7 @@ from schedaudit.fixes.candidate import kubectl, written
 from schedaudit.rules.base import Rule, SharedCause, StaticFinding
 from schedaudit.text import listing, with_command
 
-_PATIENCE = timedelta(hours=1)
+_GATED_TIME = timedelta(hours=1)
 _QUEUES = re.compile(r"kueue|queue|quota|volcano|yunikorn|kai\.scheduler|run\.ai|gke\.io/topology|gang", re.IGNORECASE)
 
 
@@ -67,4 +67,4 @@ class GateNotLifted(Rule):
 def _is_forgotten(pod: Pod, context: LintContext) -> bool:
     gates = () if pod.terminating else pod.shape.spec.scheduling_gates
     is_queued = any(_QUEUES.search(gate.name) for gate in gates)
-    return bool(gates) and not is_queued and context.clock.is_older(pod.created, _PATIENCE)
+    return bool(gates) and not is_queued and context.clock.is_older(pod.created, _GATED_TIME)

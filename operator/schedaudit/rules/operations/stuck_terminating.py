@@ -57,8 +57,8 @@ def _awaited(victim: Workload, own: list[Pod], context: LintContext) -> _Found:
         effect = f"with the Recreate strategy {name} {'starts' if old else 'would start'} no new revision meanwhile"
         found = StaticFinding(victim, effect, missing=wanted, trigger=trigger, is_certain=bool(old))
     elif victim.jobs:
-        patient = {job.name for job in victim.jobs if job.spec.pod_replacement_policy == "Failed" and not job.has_ended}
-        pods = [pod for pod in own if pod.owner and pod.owner.name in patient and not pod.finished][:wanted]
+        waiting = {job.name for job in victim.jobs if job.spec.pod_replacement_policy == "Failed" and not job.has_ended}
+        pods = [pod for pod in own if pod.owner and pod.owner.name in waiting and not pod.finished][:wanted]
         effect = f"with podReplacementPolicy Failed {name} creates no replacement meanwhile"
         found = StaticFinding(victim, effect, missing=len(pods), trigger=Trigger.NOW, is_certain=True)
     else:  # An operator that numbers its pods usually treats them as a StatefulSet does.
@@ -82,9 +82,11 @@ def _in_the_way(victim: Workload, context: LintContext) -> _Found:
         feasibility = state.feasibility(pending[0])
         if feasibility.feasible.any():
             return []
-        node = context.state.placement.nodes.index
+        index = placement.nodes.index
         refusals = [refusal for refusal in feasibility.refusals if refusal.depends_on]
-        pods = [pod for pod in stuck if any(_takes_part(pod, node[pod.node], refusal, context) for refusal in refusals)]
+        pods = [
+            pod for pod in stuck if any(_takes_part(pod, index[pod.node], refusal, context) for refusal in refusals)
+        ]
     effect = f"{context.audience(victim).clause([pod.ref for pod in pending], 'fits', 'fit')} on no node meanwhile"
     return [(pods, StaticFinding(victim, effect, missing=len(pending), trigger=Trigger.NOW))] if pods else []
 

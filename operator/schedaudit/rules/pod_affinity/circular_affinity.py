@@ -10,13 +10,11 @@ from schedaudit.snapshot.workload import Workload
 
 def _cycle(diagnosis: Diagnosis) -> list[Workload]:
     """Return a chain of workloads without bound pods, each waiting for the next and the last for the victim."""
-    state = diagnosis.state
-    waiting = {
-        a.workload: shapes_of(a.workload, state.snapshot)[0] for _, a in sorted(state.models.items()) if a.pending
-    }
     import networkx as nx  # It is slow to import, and some commands need no graph.
 
-    victim = diagnosis.victim
+    state, victim = diagnosis.state, diagnosis.victim
+    pending = (model.workload for _, model in sorted(state.models.items()) if model.pending)
+    waiting = {workload: shapes_of(workload, state.snapshot)[0] for workload in pending}
     waits_for = nx.DiGraph([(victim, w) for w, _ in affinity_targets.matching_workloads(diagnosis) if w in waiting])
     if not waits_for:
         return []

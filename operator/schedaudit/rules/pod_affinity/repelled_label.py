@@ -61,7 +61,8 @@ class RepelledLabel(Rule):
 
     def culprits(self, diagnosis: Diagnosis) -> list[Culprit]:
         return sorted(
-            super().culprits(diagnosis), key=lambda b: b.owner == diagnosis.victim.ref or b.owner.kind == "Node"
+            super().culprits(diagnosis),
+            key=lambda each: each.owner == diagnosis.victim.ref or each.owner.kind == "Node",
         )
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
@@ -102,7 +103,9 @@ class RepelledLabel(Rule):
                         found = (_cost(holder, term, shape, context) for holder in holders)
                         known[key] = sorted(filter(None, found), key=_most_nodes)
                     ranked.append((known[key], victim.ref in holders))
-            heads = {b.owner: b for culprits, _ in ranked for b in culprits[:_HEAD] if b.owner != victim.ref}
+            heads = {
+                each.owner: each for culprits, _ in ranked for each in culprits[:_HEAD] if each.owner != victim.ref
+            }
             if heads:
                 culprits = sorted(heads.values(), key=_most_nodes)
                 more = sum(_unlisted_holders(all_, victim.ref, is_holder) for all_, is_holder in ranked)

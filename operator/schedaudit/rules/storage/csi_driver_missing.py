@@ -87,10 +87,8 @@ def _finding(victim: Workload, stuck: list[tuple[Pod, int, str]], context: LintC
             )
         )
         if state.placement.nodes.excluded_by(shape.demands.node_rule)[number]:
-            field, why = (
-                "spec.nodeSelector" if shape.spec.node_selector else "spec.affinity",
-                "does not select that node",
-            )
+            field = "spec.nodeSelector" if shape.spec.node_selector else "spec.affinity"
+            why = "does not select that node"
             advice = [
                 f"No fix is offered, because {name} may leave the node out on purpose. Widen its "
                 f"selector, or narrow {victim.ref.name}'s."

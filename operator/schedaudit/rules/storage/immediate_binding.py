@@ -26,15 +26,15 @@ class ImmediateBinding(Rule):
     def static_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         placement, snapshot = context.state.placement, context.state.snapshot
         zones = placement.nodes.topology(ZONE)
-        hasty = {c.name for c in snapshot.every(StorageClass) if zones.size > 1 and _picks_zones(c, snapshot)}
-        for victim in context.subjects if hasty else ():
+        immediate = {c.name for c in snapshot.every(StorageClass) if zones.size > 1 and _picks_zones(c, snapshot)}
+        for victim in context.subjects if immediate else ():
             shape = context.shape(victim)
             pods = context.state.peek(victim).next_pods()[-1:] if shape.demands.has_volumes else []
             claims = (use.claim for pod in pods for use in placement.storage.claims(pod))
             new = [
                 c
                 for c in claims
-                if c and not c.is_live and not c.spec.volume_name and placement.storage.class_name(c) in hasty
+                if c and not c.is_live and not c.spec.volume_name and placement.storage.class_name(c) in immediate
             ]
             if not new or victim.ref in context.short:
                 continue

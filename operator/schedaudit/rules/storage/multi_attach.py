@@ -59,15 +59,14 @@ def _waits(pod: Pod, number: int, victim: Workload, context: LintContext) -> Ite
 def _holders(claim: PersistentVolumeClaim, pod: Pod, victim: Workload, context: LintContext) -> dict[Pod, str]:
     """Find the pods that have the volume attached, or else the first that will, each with its node."""
     state, placement = context.state, context.state.placement
+    key = CLAIM, (claim.namespace, claim.name)
 
     def mounts(other: Pod) -> bool:
-        return other.phase == "Running" and (CLAIM, (claim.namespace, claim.name)) in index_keys(other.shape)
+        return other.phase == "Running" and key in index_keys(other.shape)
 
-    placed = {
-        user: placement.nodes.names[node]
-        for user, node in placement.index.holding((CLAIM, (claim.namespace, claim.name)))
-    }
-    # The simulation has let these go. It takes a bound pod to become ready, and lets every termination end.
+    placed = {user: placement.nodes.names[node] for user, node in placement.index.holding(key)}
+    # The simulation assumes that every bound pod becomes ready and every termination ends. It has therefore removed
+    # old pods and stuck ones that still have the volume.
     model = state.peek(victim)
     stays = pod.node and isinstance(victim.obj, Deployment) and model.surge_and_unavailable()[1] < model.wanted
     gone = [*(p for p in victim.pods if stays and not p.terminating), *context.dead_nodes.stuck_pods]

@@ -6,7 +6,7 @@ from schedaudit.apiserver.service_account import hooks_before
 from schedaudit.cluster.annotations import HELM_HOOK
 from schedaudit.cluster.quantity import format_milli_units, milli_units
 from schedaudit.cluster.storage import DEFAULT_CLASS, PersistentVolumeClaim, StorageClass
-from schedaudit.diagnosis.csi_drivers import has_left_a_trace
+from schedaudit.diagnosis.csi_drivers import seems_installed
 from schedaudit.diagnosis.culprits import culprits_of
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
 from schedaudit.diagnosis.lint_context import LintContext
@@ -84,10 +84,8 @@ class UnusableClaim(Rule):
     def stuck_findings(self, context: LintContext) -> Iterator[StaticFinding]:
         """Find the Helm hooks that mount a claim which Helm creates only after them."""
         for victim in (each for each in context.unsettled() if each.annotation(HELM_HOOK)):
-            stored, pods = (
-                context.state.snapshot.table(PersistentVolumeClaim, victim.ref.namespace),
-                context.unstarted_pods(victim),
-            )
+            stored = context.state.snapshot.table(PersistentVolumeClaim, victim.ref.namespace)
+            pods = context.unstarted_pods(victim)
             names = (use.name for pod, _ in pods[:1] for use in context.state.placement.storage.claims(pod))
             for claim in (stored[name] for name in names if name in stored and not stored[name].is_live):
                 if "pre-install" in hooks_before(claim, victim):
@@ -157,7 +155,7 @@ class UnusableClaim(Rule):
                 and not use.claim.spec.volume_name
             ):
                 driver = driver_of(storage_class)
-                if has_left_a_trace(storage_class, diagnosis.state):
+                if seems_installed(storage_class, diagnosis.state):
                     yield f"No patch can help. The events of {use.name} give the error of {driver}."
                 else:
                     yield (

@@ -4,7 +4,7 @@ from itertools import islice
 from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.storage import SELECTED_NODE, CSINode, PersistentVolumeClaim, StorageClass
-from schedaudit.diagnosis.csi_drivers import has_left_a_trace
+from schedaudit.diagnosis.csi_drivers import seems_installed
 from schedaudit.diagnosis.diagnosis import Culprit
 from schedaudit.diagnosis.lint_context import LintContext
 from schedaudit.fixes.candidate import kubectl
@@ -29,7 +29,7 @@ class VolumeNotProvisioned(Rule):
             pods = (pod for pod, _ in context.unstarted_pods(victim) if not pod.node)
             stuck = [(pod, *found) for pod in pods for found in islice(_unprovisioned(pod, context), 1)]
             for pod, claim, storage_class in stuck[:1]:
-                driver, is_installed = driver_of(storage_class), has_left_a_trace(storage_class, context.state)
+                driver, is_installed = driver_of(storage_class), seems_installed(storage_class, context.state)
                 state = "creates no volume" if is_installed else "does not seem to be installed"
                 detail = f"uses the provisioner {driver}, which {state}"
                 command = kubectl("describe", "pvc", claim.name, f"--namespace={claim.namespace}")
@@ -39,9 +39,8 @@ class VolumeNotProvisioned(Rule):
                     else f"Install {driver}, or use another class."
                 )
                 culprits = [Culprit(storage_class.ref, "provisioner", 0, driver, detail)]
-                culprits += [
-                    Culprit(claim.ref, "spec.storageClassName", 0, claim.name, "has no volume")
-                ] * claim.is_live
+                if claim.is_live:
+                    culprits.append(Culprit(claim.ref, "spec.storageClassName", 0, claim.name, "has no volume"))
                 clause = f"the StorageClass {storage_class.name} {detail}"
                 yield StaticFinding(
                     victim,
@@ -62,5 +61,5 @@ def _unprovisioned(pod: Pod, context: LintContext) -> Iterator[tuple[PersistentV
             is_late = bool(claim.annotation(SELECTED_NODE)) and context.is_overdue(pod)
             # Every kubelet creates a CSINode, so their presence shows that the snapshot would hold a driver's objects.
             is_knowable = is_csi(driver_of(storage_class)) and bool(state.snapshot.table(CSINode))
-            if is_late or (is_knowable and not has_left_a_trace(storage_class, state)):
+            if is_late or (is_knowable and not seems_installed(storage_class, state)):
                 yield claim, storage_class
