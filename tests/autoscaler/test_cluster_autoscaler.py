@@ -2,6 +2,10 @@
 
 import pytest
 
+from schedaudit.api.policy import Autoscaler
+from schedaudit.autoscaler.advice import NodeAdvisor
+from schedaudit.cluster.clock import Clock
+from schedaudit.cluster.node_autoscaling import ConfigMap
 from tests.autoscaler.helpers import (
     EKS,
     GKE_GROUPS,
@@ -14,11 +18,13 @@ from tests.autoscaler.helpers import (
     yaml_status,
 )
 from tests.builders import (
+    NOW,
     changed,
     cron_job,
     node,
     nodes,
     running,
+    snapshot_of,
 )
 from tests.engine.helpers import incidents
 
@@ -49,6 +55,18 @@ from tests.engine.helpers import incidents
 )
 def test_cluster_autoscaler_grows_a_group_up_to_its_maximum_size(status, members, groups, expected):
     assert growth(members, status(*groups), large(4)) == expected
+
+
+@pytest.mark.parametrize("is_created", [True, False])
+def test_the_groups_follow_a_status_that_is_created_or_deleted_while_no_node_changes(is_created):
+    def headrooms(cluster):
+        return [group.headroom for group in NodeAdvisor(cluster, Autoscaler(), Clock(NOW)).groups]
+
+    [status] = snapshot_of(text_status(("eks-general-1", 2, 5))).every(ConfigMap)
+    without = snapshot_of(nodes(2, labels=EKS))
+    versions = [(without, [None]), (without.apply([status]), [3])]
+    for cluster, expected in versions if is_created else reversed(versions):
+        assert headrooms(cluster) == expected
 
 
 @pytest.mark.parametrize(

@@ -61,7 +61,7 @@ class NodeAdvisor:
         snapshot, settings = self._snapshot, self._settings
         status = statuses(snapshot, settings.status_namespace)
         groups = snapshot.scope("").memo.get(
-            (NodeAdvisor, settings.model_dump_json()),
+            (NodeAdvisor, settings.model_dump_json(), len(status)),  # A key must have a fixed number of inputs.
             lambda: node_groups(snapshot, settings, status),
             snapshot.coverage,
             *status,
