@@ -165,6 +165,11 @@ def test_a_node_that_is_joining_is_waited_for(taint):
     assert growth(cluster, running(large(3), "n1", None, None, age=5)) == "add 2"
 
 
+def test_the_new_nodes_of_a_declared_group_lack_the_startup_taints_of_its_members():
+    joining = node("n1", labels=KARPENTER, taints=["example.com/starting:NoSchedule"])
+    assert growth(joining, STARTS_TAINTED, large(3), **declared(labels=KARPENTER, maxNodes=9)) is None
+
+
 @pytest.mark.parametrize("taint", JOINING + LEAVING)
 def test_a_node_that_never_joined_is_the_culprit_but_one_that_is_being_removed_is_not(taint):
     pool = {"pool": "a"}

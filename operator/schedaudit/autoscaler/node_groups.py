@@ -47,7 +47,7 @@ def node_groups(snapshot: Snapshot, settings: Autoscaler, status: Sequence[Confi
     nodes = sorted(snapshot.table(Node).values(), key=lambda node: node.name)
     workers = list(filter(_can_be_copied, nodes))
     identifying, startup = identifying_labels(nodes), startup_keys(snapshot)
-    declared = [_declared_group(wanted, workers, identifying) for wanted in settings.node_groups]
+    declared = [_declared_group(wanted, workers, startup, identifying) for wanted in settings.node_groups]
     taken = {node.name for group in declared for node in group.members}
     found: dict[tuple[bool, str], NodeGroup] = {}  # A NodePool may share its name with a group of the cloud's.
     for node in workers:
@@ -124,10 +124,12 @@ def _joining(nodes: Iterable[Node], startup: Collection[str]) -> Iterator[NodeGr
             yield NodeGroup(node.name, [template], autoscaled=True, headroom=1, is_joining=True)
 
 
-def _declared_group(wanted: DeclaredNodeGroup, workers: list[Node], identifying: set[str]) -> NodeGroup:
+def _declared_group(
+    wanted: DeclaredNodeGroup, workers: list[Node], startup: Collection[str], identifying: set[str]
+) -> NodeGroup:
     members = [node for node in workers if wanted.labels.items() <= node.labels.items()]
     headroom = None if wanted.max_nodes is None else max(0, wanted.max_nodes - len(staying(members)))
-    templates = templates_of(members, (), identifying)
+    templates = templates_of(members, startup, identifying)
     if wanted.allocatable:
         labels, taints = (templates[0].labels, templates[0].spec.taints) if templates else (PLATFORM, ())
         taints = tuple(Taint(taint.key, taint.effect, taint.value) for taint in wanted.taints) or taints
