@@ -11,7 +11,7 @@ import yaml
 
 import schedaudit
 from schedaudit.errors import SourceError
-from schedaudit.sources.files import read_files
+from schedaudit.sources.files import read_files, read_manifests
 from schedaudit.sources.parsing import streams
 from tests import builders as b
 from tests.sources.helpers import DEPLOYMENT, INCIDENT, ITEMS, as_list, contents, write
@@ -171,3 +171,18 @@ def test_a_folder_with_only_an_archive_says_to_name_it(tmp_path):
     zipped(tmp_path, {"a.yaml": DEPLOYMENT})
     with pytest.raises(SourceError, match=r"an archive such as .*bundle\.zip is read only if it is named"):
         read_files([str(tmp_path)])
+
+
+def test_a_file_of_values_counts_when_the_folder_is_given_as_a_dot(tmp_path, monkeypatch):
+    def digest(folder):
+        [application] = read_manifests([folder], "default").unrendered
+        return application.digest
+
+    spec = {"source": {"helm": {"valueFiles": ["prod/values.yaml"]}}}
+    write(tmp_path, {"apiVersion": "argoproj.io/v1alpha1", "kind": "Application", "spec": spec})
+    write(tmp_path, "replicas: 2", "prod/values.yaml")
+    monkeypatch.chdir(tmp_path)
+    before = digest(str(tmp_path))
+    assert digest(".") == before
+    write(tmp_path, "replicas: 500", "prod/values.yaml")
+    assert digest(".") != before

@@ -140,7 +140,7 @@ class Collection:
             checksum
             for name in found.value_sources
             for file, contents in self._read.items()
-            for checksum in (contents.checksum if file.endswith(f"/{name}") else 0, contents.settings.get(name))
+            for checksum in (contents.checksum if f"/{file}".endswith(f"/{name}") else 0, contents.settings.get(name))
             if checksum
         ]
         found.digest = digest(found.digest.encode(), repr(sorted(checksums)).encode())
