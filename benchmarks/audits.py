@@ -19,6 +19,7 @@ from benchmarks.figures import Figure
 from benchmarks.generator.cluster_spec import ClusterSpec, Form
 from benchmarks.odd_workloads import ODD_CLUSTER_NODES, ODDITIES, OddWorkload, odd_workload
 
+DIFFICULT_FORMS = [form for form in Form if form is not Form.USUAL]
 _ALL_TRIGGERS = ("--triggers", "all")
 
 
@@ -88,6 +89,3 @@ def odd(spec: ClusterSpec, seeds: int) -> Iterator[Figure]:
 def _beside_usual(spec: ClusterSpec, workload: OddWorkload, times: int) -> tuple[float, Cost, Cost, OddWorkload]:
     usual, cost = medians(times, partial(audit_cost, spec), partial(odd_audit_cost, spec, workload))
     return cost.cpu / usual.cpu, cost, usual, workload
-
-
-DIFFICULT_FORMS = [form for form in Form if form is not Form.USUAL]

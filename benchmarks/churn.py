@@ -17,8 +17,7 @@ _THREADS = 6
 
 
 class Churn:
-    """This context manager keeps deleting pods, recreating them on their nodes and marking them ready, for
-    `seconds`."""
+    """For `seconds`, this context manager deletes pods, recreates them on their nodes and marks them ready."""
 
     def __init__(self, client: Client, deployments: list[App], seconds: float) -> None:
         self._client, self._deployments = client, deployments

@@ -20,6 +20,7 @@ from testbed import ControlPlane, ControlPlaneError, wait_until
 TIMEOUT_SECONDS = 1800
 _PER_TRANSACTION = 128  # etcd allows no more.
 _FOLDERS = {"Node": "minions", "Service": "services/specs"}
+_json = msgspec.json.encode
 
 
 @contextmanager
@@ -61,6 +62,3 @@ def _key(obj: Json) -> str:
 
 def _text(data: bytes) -> str:
     return b64encode(data).decode()
-
-
-_json = msgspec.json.encode

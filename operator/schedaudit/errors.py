@@ -31,7 +31,6 @@ class VariableError(FileError):
     def __init__(self, file: str, line: int, variable: str) -> None:
         problem = f"{variable} is a variable; fill it in first: envsubst < FILE | schedaudit check -"
         super().__init__(file, line, problem)
-        self.variable = variable
 
 
 class UnreadableError(SourceError):

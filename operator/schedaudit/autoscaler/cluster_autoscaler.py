@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from itertools import chain
 
 from schedaudit.autoscaler.group import NodeGroup
 from schedaudit.autoscaler.node_templates import in_zone, staying, without_suffix
@@ -40,7 +41,10 @@ def _owner(entry: ReportedGroup, pools: Sequence[NodeGroup], by_stem: dict[str, 
     if not entry.size:  # The empty group general-large has nothing in common with the pool general.
         return None
     # Cluster API's nodes name their MachineSet, which is named after the MachineDeployment in the status.
-    exact = (pool for name in (str, without_suffix) for pool in pools if name(pool.name) == entry.name)
+    exact = chain(
+        (pool for pool in pools if pool.name == entry.name),
+        (pool for pool in pools if without_suffix(pool.name) == entry.name),
+    )
     named = (pool for pool in pools if contains_words(entry.name, pool.name))
     return next(exact, None) or max(named, key=lambda pool: len(pool.name), default=None)
 

@@ -137,4 +137,4 @@ def _declared_group(
         templates.append(node_like(sized, labels | wanted.labels, taints))
     for template in templates[-1:]:
         templates += [in_zone(template, zone) for zone in wanted.zones]
-    return NodeGroup(wanted.name, templates, True, headroom, members)
+    return NodeGroup(wanted.name, templates, autoscaled=True, headroom=headroom, members=members)

@@ -117,6 +117,6 @@ def staying(nodes: Iterable[Node]) -> list[Node]:
 
 
 def in_zone(template: Node, zone: str) -> Node:
-    """Storage drivers repeat the zone under keys of their own."""
+    """Move the template to another zone, also under the keys with which storage drivers repeat the zone."""
     moved = {key: zone for key in (*template.labels, ZONE) if key.endswith("/zone")}
     return node_like(template, template.labels | moved, template.spec.taints)

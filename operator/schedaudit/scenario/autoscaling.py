@@ -26,8 +26,8 @@ class Autoscalers:
         """These could add nodes before an upgrade changed their kind of node."""
         self.added: list[Option] = []
         self.lost_zones = dead_zones(state.snapshot.table(Node).values()) if groups else frozenset()
-        self._in_vain: dict[PodShape, int] = {}
-        """No node was found for these pods, of which this many were Pending."""
+        self._without_node: dict[PodShape, int] = {}
+        """No new node was found for these shapes. Each is tried again when its number of Pending pods changes."""
 
     def note_upgrade(self, nodes: Collection[str], changes: NodeChanges, is_first_stage: bool) -> None:
         """From the start of an upgrade, the groups of these nodes make the new kind of node."""
@@ -63,7 +63,7 @@ class Autoscalers:
         self.try_again()
 
     def try_again(self) -> None:
-        self._state.undo.assign(self, "_in_vain", {})
+        self._state.undo.assign(self, "_without_node", {})
 
     def respond(self) -> bool:
         """Add nodes for the first kind of Pending pod that a new node would take, and return whether there is one."""
@@ -74,14 +74,14 @@ class Autoscalers:
             if (
                 not workload
                 or workload.is_daemon
-                or self._in_vain.get(shape) == len(pods)
+                or self._without_node.get(shape) == len(pods)
                 or shape.priority < EXPENDABLE
             ):
                 continue
             missing = state.model(workload).missing()
             option = NodeChooser(state, self.lost_zones, is_sparing=False).best(pods[0], missing, groups, self.added)
             if option is None:
-                state.undo.put(self._in_vain, shape, len(pods))
+                state.undo.put(self._without_node, shape, len(pods))
                 continue
             is_alike = not (shape.needs_others or shape.anti_affinity or shape.demands.has_volumes)
             self._add(option, min(max(1, missing // option.slots) if is_alike else 1, option.headroom or room, room))

@@ -43,9 +43,8 @@ class Cluster:
         for workload in (each for each in state.workloads if each.is_daemon and state.takes_part(each.ref)):
             if isinstance(model := state.model(workload), DaemonSetModel):
                 self._daemon_sets.append(model)
-        for name in {
-            node.annotation(COPY_OF) for node in table.nodes[self.setting.plan.first_new :]
-        } & table.index.keys():
+        originals = {node.annotation(COPY_OF) for node in table.nodes[self.setting.plan.first_new :]}
+        for name in originals & table.index.keys():
             self._local_pods[name] = list(filter(self._is_local, self.placement.residents[table.index[name]]))
         now_case(unsettled(state)).start(state)
         down = {node for taint, nodes in table.tainted.items() if taint.is_outage for node in nodes}
@@ -53,6 +52,7 @@ class Cluster:
         self._keep_terminating(down)
 
     def _is_local(self, pod: Pod) -> bool:
+        """Return whether the pod comes and goes with its node: it is static, or its DaemonSet is not simulated."""
         if pod.is_static or pod.terminating or is_drained(pod):
             return pod.is_static
         workload = self.state.workloads.of(pod)
@@ -173,7 +173,7 @@ class Cluster:
         self._note_loss(nodes)
 
     def _keep_terminating(self, nodes: Collection[int]) -> None:
-        """Such a pod stops counting towards a quota when its grace period is over."""
+        """Pods on these dead nodes stay Terminating. After their grace period, they count towards no quota."""
         state = self.state
         for pod in [pod for pod in state.terminating if self.placement.node_of[pod] in nodes]:
             self.undo.drop(state.terminating, pod)

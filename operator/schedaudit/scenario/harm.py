@@ -21,7 +21,9 @@ class Kind(Enum):
     UNPLACEABLE = auto()
     """Karpenter leaves a node alone, since its pods would not fit elsewhere."""
     SHORT = auto()
+    """It is short when the scenario ends."""
     STRANDED = auto()
+    """Its pods on a failed node get no working replacement."""
     DIP = auto()
     """It is short between two actions."""
 

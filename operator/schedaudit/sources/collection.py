@@ -71,7 +71,8 @@ class Collection:
             self._read[file.name] = reader.read(wanted)
         else:
             self.passed_over += 1
-            self.archives += [file.name] * (name.lower().endswith(ARCHIVE_SUFFIXES) and os.path.isfile(file.name))
+            if name.lower().endswith(ARCHIVE_SUFFIXES) and os.path.isfile(file.name):
+                self.archives.append(file.name)
 
     def _classify(self, contents: FileContents) -> None:
         error, kinds = contents.error, frozenset(contents.lost_kinds)
@@ -88,7 +89,8 @@ class Collection:
             self.manifests.append(contents)
         else:
             self.passed_over += 1
-            self.invalid += [error] if error and not isinstance(error, TemplateError) else []
+            if error and not isinstance(error, TemplateError):
+                self.invalid.append(error)
 
     def _charts(self) -> Iterator[str]:
         """Note each chart that needs rendering, and yield the names of its files."""
@@ -140,7 +142,10 @@ class Collection:
             checksum
             for name in found.value_sources
             for file, contents in self._read.items()
-            for checksum in (contents.checksum if f"/{file}".endswith(f"/{name}") else 0, contents.settings.get(name))
+            for checksum in (
+                contents.checksum if f"/{file}".endswith(f"/{name}") else 0,
+                contents.config_checksums.get(name),
+            )
             if checksum
         ]
         found.digest = digest(found.digest.encode(), repr(sorted(checksums)).encode())

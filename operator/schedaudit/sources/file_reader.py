@@ -77,7 +77,7 @@ class FileContents:
     """The file is not broken itself, but says what the tool that made the bundle could not list."""
     checksum: int = 0
     is_blank: bool = True
-    settings: dict[str, int] = field(default_factory=dict)
+    config_checksums: dict[str, int] = field(default_factory=dict)
     """In a change, this holds a checksum for each name of a ConfigMap or Secret, which may hold a chart's values."""
 
 
@@ -104,7 +104,7 @@ class FileReader:
                 if kind := known_kind(api_version, name):
                     contents.lost_kinds.add(kind.name)
                 elif self._is_change and is_known_to_make_pods(api_version, name):
-                    contents.lost_kinds.add("Deployment")
+                    contents.lost_kinds.add("Deployment")  # It stands for whatever workloads would be made.
             if not text:  # Nothing could be read, so it may hold anything.
                 contents.lost_kinds.add((kind_by_name(file.name) or KINDS["Pod"]).name)
         if not (self._is_change or file.is_named or contents.documents or contents.kinds or contents.lost_kinds):
@@ -136,7 +136,7 @@ class FileReader:
         contents.documents += bool(kind or typed.kind)
         if self._is_change and typed.kind in ("ConfigMap", "Secret"):
             name = str((_identity(document) or _Identity()).name)
-            contents.settings[name] = zlib.crc32(document.data, contents.settings.get(name, 0))
+            contents.config_checksums[name] = zlib.crc32(document.data, contents.config_checksums.get(name, 0))
         try:
             if kind:
                 self._add(contents, kind, document, is_named)

@@ -58,21 +58,22 @@ def _read(paths: Iterable[str], namespace: str, is_strict: bool, is_change: bool
         objects, duplicates, replaced = _merged(files)
         snapshot = Snapshot.of(objects)
     passed_over = _passed_over(collections)
-    is_doubtful = any(each.invalid for each in collections.values())
+    has_invalid_files = any(each.invalid for each in collections.values())
     warnings = [
         *(KeyedWarning(text, text) for text in warnings_about(unrendered)),
         *(warning for contents in files for warning in contents.warnings),
         *duplicates,
         *(KeyedWarning("empty", f"there are no Kubernetes objects in {name}") for name in empty),
-        *[KeyedWarning("passed over", passed_over)] * is_doubtful,
     ]
+    if has_invalid_files:
+        warnings.append(KeyedWarning("passed over", passed_over))
     unreadable = _unreadable(broken)
     coverage = Coverage(
         frozenset(kind for contents in files for kind in contents.kinds).difference(unreadable),
         unreadable=unreadable,
         warnings=tuple(grouped(warnings)),
         unrendered=frozenset(kind for each in unrendered for kind in each.kinds),
-        passed_over="" if is_doubtful else passed_over,
+        passed_over="" if has_invalid_files else passed_over,
     )
     return Manifests(
         snapshot.with_coverage(tracker.coverage(snapshot, coverage)),

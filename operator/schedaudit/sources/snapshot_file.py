@@ -53,14 +53,14 @@ def coverage_of(file: str, fields: dict[str, Any], *, is_complete: bool) -> Cove
     except msgspec.ValidationError as error:
         raise SourceError(f"{file}: the snapshot's header is damaged: {error}") from error
     return Coverage(
-        frozenset(header.kinds) & frozenset(KINDS),
-        None if header.namespaces is None else frozenset(header.namespaces),
-        header.unreadable,
-        header.server_version,
-        header.taken_at,
-        tuple(header.warnings),
-        header.has_admission_fields,
-        frozenset(header.unrendered),
+        kinds=frozenset(header.kinds) & frozenset(KINDS),
+        namespaces=None if header.namespaces is None else frozenset(header.namespaces),
+        unreadable=header.unreadable,
+        version=header.server_version,
+        taken_at=header.taken_at,
+        warnings=tuple(header.warnings),
+        has_admission_fields=header.has_admission_fields,
+        unrendered=frozenset(header.unrendered),
     )
 
 

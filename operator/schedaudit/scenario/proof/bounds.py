@@ -46,7 +46,8 @@ class FinalBounds:
                     0.0 if model.workload.is_daemon else self._cluster.autoscalers.most_pods(pod, self._groups)
                     for pod in pods
                 ]
-                helped.update([ref] * any(more))
+                if any(more):
+                    helped.add(ref)
                 if pods and not self._run.has_skipped_nodes and self._exceeds(model, pods, more):
                     too_many.add(ref)
         return too_many, helped

@@ -137,8 +137,10 @@ class _Search(Search):
         if state.terminating:
             yield lambda: state.finish(state.terminating)
         elif not evictable:
-            actions = list(player.actions())
-            yield from actions or [cluster.force] * self._may_force()
+            if actions := list(player.actions()):
+                yield from actions
+            elif self._may_force():
+                yield cluster.force
 
     def _may_force(self) -> bool:
         """If a drain waits for another workload's pod, the question is what happens once that has been resolved."""

@@ -95,8 +95,10 @@ class Symmetry:
 
 
 def _roles(stage: Stage) -> Iterator[tuple[int, Hashable]]:
+    """Yield each node of the stage with a value that is equal only for the nodes that the stage treats alike."""
     if isinstance(stage, Drains):
-        yield from ((node, stage.procedure.order == "any" or -position) for position, node in enumerate(stage.old))
+        is_ordered = stage.procedure.order != "any"
+        yield from ((node, position if is_ordered else None) for position, node in enumerate(stage.old))
     elif isinstance(stage, Joining):
         yield from ((node, number) for number, choice in enumerate(stage.choices) for node in choice)
     elif isinstance(stage, Failing):
