@@ -186,3 +186,14 @@ def test_a_file_of_values_counts_when_the_folder_is_given_as_a_dot(tmp_path, mon
     assert digest(".") == before
     write(tmp_path, "replicas: 500", "prod/values.yaml")
     assert digest(".") != before
+
+
+@pytest.mark.parametrize("order", ["dump old new", "old dump new", "old new dump", "dump old new again"])
+def test_the_later_of_two_manifests_wins_with_a_warning_wherever_the_dump_stands(order, tmp_path):
+    dumped = DEPLOYMENT.replace("  name: web\n", "  name: web\n  uid: u1\n")
+    old, new = (DEPLOYMENT.replace("replicas: 2", f"replicas: {replicas}") for replicas in (3, 4))
+    texts = {"dump": dumped, "again": dumped, "old": old, "new": new}
+    snapshot = read_files([write(tmp_path, texts[name], f"{name}.yaml") for name in order.split()])
+    [web], [warning] = snapshot.objects(), snapshot.coverage.warnings
+    assert (web.spec.replicas, web.is_live) == (4, True)
+    assert f"new.yaml:1: Deployment default/web replaces the different one at {tmp_path}/old.yaml:1" in warning

@@ -88,19 +88,16 @@ def _read(paths: Iterable[str], namespace: str, is_strict: bool, is_change: bool
 
 
 def _merged(files: list[FileContents]) -> tuple[Iterable[ClusterObject], list[KeyedWarning], list[ClusterObject]]:
-    """Apply a manifest to the dumped copy of its object. Otherwise keep the later copy, as kubectl does.
+    """Keep the last manifest of each object, as kubectl does, and apply it to the last dumped copy if there is one.
 
     The last list holds the different copies that were replaced.
     """
-    objects: dict[tuple[str, str, str], ClusterObject] = {}
+    objects: dict[tuple[str, str, str, bool], ClusterObject] = {}
     warnings, replaced = [], []
     for later in (obj for contents in files for obj in contents.objects):
-        key = later.kind, later.namespace, later.name
+        key = later.kind, later.namespace, later.name, later.is_live
         earlier = objects.setdefault(key, later)
         if earlier is later:
-            continue
-        if earlier.is_live != later.is_live:
-            objects[key] = updated(earlier, later) if earlier.is_live else updated(later, earlier)
             continue
         objects[key] = later
         if _uid(earlier) != _uid(later) or not (later.is_live or encode(earlier) == encode(later)):
@@ -110,6 +107,9 @@ def _merged(files: list[FileContents]) -> tuple[Iterable[ClusterObject], list[Ke
                 text += ", which was not judged; give each environment's folder a run of its own"
             replaced.append(earlier)
             warnings.append(KeyedWarning(("duplicate", later.is_live), text))
+    for kind, namespace, name, is_live in list(objects):
+        if not is_live and (dumped := objects.get((kind, namespace, name, True))):
+            objects[kind, namespace, name, True] = updated(dumped, objects.pop((kind, namespace, name, False)))
     return objects.values(), warnings, replaced
 
 
