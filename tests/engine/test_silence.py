@@ -8,7 +8,7 @@ import pytest
 from schedaudit.api.policy import PolicySpec
 from schedaudit.engine.audit import audit
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
-from schedaudit.snapshot.snapshot import Deletion, Snapshot
+from schedaudit.snapshot.snapshot import Coverage, Deletion, Snapshot
 from tests import builders as b
 from tests import stuck_builders as s
 from tests.engine.helpers import audited, outline
@@ -236,6 +236,14 @@ def test_a_pod_that_is_still_bound_to_a_deleted_node_is_listed_as_waiting():
         assert [(each.subject.name, each.pods, each.reason) for each in run.result.waiting] == [
             ("web", 1, "the pod is bound to n3, which no longer exists, so Kubernetes is about to delete it")
         ]
+
+
+def test_a_node_that_a_dump_leaves_out_is_not_said_to_be_gone():
+    paused = b.changed(b.deployment("web", 2), spec={"paused": True})
+    objects = b.nodes(2), b.running(paused, "n1", "n3")
+    result = b.audit_of(objects, coverage=Coverage(frozenset({"Node", "Pod", "Deployment", "ReplicaSet"})))
+    assert result.waiting == []
+    assert any("nodes that the snapshot lacks (n3)" in warning for warning in result.warnings)
 
 
 @pytest.mark.parametrize(("priority", "warnings"), [(-10, 1), (0, 0)])

@@ -284,7 +284,7 @@ def test_an_order_that_fails_is_given_and_can_be_played_again():
     assert played(BY_ORDER, in_place(order="name", changes=LARGER)).outcome == "Completes"
 
 
-def test_in_any_order_every_budget_that_never_yields_is_reported():
+def test_in_any_order_every_budget_that_allows_no_eviction_is_reported():
     objects = [ZONES, protected("n1"), protected("n3", name="api")]
     assert set(victims(played(objects, replace()))) == {"web", "api"}
     in_order = played(objects, replace(order="name"))

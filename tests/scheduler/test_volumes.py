@@ -86,3 +86,11 @@ def test_a_new_claim_gets_the_newest_default_class(metadata):
     probe = pod("probe", volumes=[{"name": "data", "ephemeral": {"volumeClaimTemplate": {"spec": {}}}}])
     result = answer(nodes(2, zones=["a", "b"]), classes, changed(probe, metadata={"uid": ""}))
     assert result.feasible_nodes == ["n2"]
+
+
+def test_an_ephemeral_volume_may_name_its_class_in_the_legacy_annotation():
+    classes = [default_class("usual", "a"), default_class("named", "b", annotations={DEFAULT_CLASS: "false"})]
+    template = {"metadata": {"annotations": {"volume.beta.kubernetes.io/storage-class": "named"}}, "spec": {}}
+    probe = pod("probe", volumes=[{"name": "data", "ephemeral": {"volumeClaimTemplate": template}}])
+    result = answer(nodes(2, zones=["a", "b"]), classes, changed(probe, metadata={"uid": ""}))
+    assert result.feasible_nodes == ["n2"]

@@ -140,6 +140,15 @@ def test_only_what_depends_on_a_broken_file_is_uncertain(victim, broken, is_cert
     assert [name for name in broken if name in " ".join(result.warnings)] == list(broken)
 
 
+@pytest.mark.parametrize(("inside", "path"), [(".", "."), ("cluster-resources", "."), ("cluster-resources/pods", "..")])
+def test_a_support_bundle_is_recognised_from_any_working_directory(inside, path, tmp_path, monkeypatch):
+    pods = {"items": [{key: value for key, value in b.pod("web").items() if key not in ("kind", "apiVersion")}]}
+    files = {"cluster-resources/nodes-errors.json": '["forbidden"]', "cluster-resources/pods/default.json": pods}
+    monkeypatch.chdir(folder(tmp_path, files) / inside)
+    snapshot = read_files([path])
+    assert (list(snapshot.coverage.unreadable), [pod.name for pod in snapshot.all("Pod")]) == (["Node"], ["web"])
+
+
 @pytest.mark.parametrize("packing", ["tar", "tar.gz", "zip"])
 def test_an_archive_that_is_cut_off_anywhere_is_refused(packing, tmp_path):
     path = PACKINGS[packing](tmp_path, {"a.yaml": DEPLOYMENT, "b.log": "x" * 700, "c.yaml": DEPLOYMENT})

@@ -162,7 +162,7 @@ class PolicySpec(Settings):
 
     @property
     def grace(self) -> timedelta:
-        return parse_duration(self.grace_period)
+        return min(parse_duration(self.grace_period), timedelta(days=36_500))  # A longer one could overflow a date.
 
 
 def with_operator_defaults(spec: PolicySpec) -> PolicySpec:

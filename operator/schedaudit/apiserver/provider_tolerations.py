@@ -1,7 +1,7 @@
 """This module adds the tolerations that the admission of EKS, GKE and AKS gives a pod."""
 
 from schedaudit.cluster.node_autoscaling import COMPUTE_CLASS
-from schedaudit.cluster.pod_shape import NodeRequirements
+from schedaudit.cluster.pod_shape import Demands
 from schedaudit.cluster.podspec import PodSpec
 from schedaudit.cluster.taints import Toleration
 from schedaudit.snapshot.provider import is_managed
@@ -10,7 +10,7 @@ from schedaudit.snapshot.snapshot import Snapshot
 
 def _implied(spec: PodSpec) -> list[Toleration]:
     """ExtendedResourceToleration adds one for each extended resource, and GKE one for a selected ComputeClass."""
-    demands = NodeRequirements.of(spec)
+    demands = Demands.of(spec)
     found = [Toleration(name, "Exists", effect="NoSchedule") for name in demands.requests if "/" in name]
     if name := (spec.node_selector or {}).get(COMPUTE_CLASS):
         found.append(Toleration(COMPUTE_CLASS, "Equal", name, "NoSchedule"))

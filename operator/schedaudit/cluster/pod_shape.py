@@ -54,7 +54,7 @@ class NodeRule(NamedTuple):
 ANY_NODE = NodeRule()
 
 
-class NodeRequirements:
+class Demands:
     """A spec requires this of a node, whatever the pod's labels and namespace are."""
 
     __slots__ = (
@@ -83,8 +83,8 @@ class NodeRequirements:
         """It holds what follows from the spec's terms, host ports and volumes, but not from its node affinity."""
 
     @staticmethod
-    def of(spec: PodSpec) -> "NodeRequirements":
-        return spec.memo.get(NodeRequirements, lambda: NodeRequirements(spec))
+    def of(spec: PodSpec) -> "Demands":
+        return spec.memo.get(Demands, lambda: Demands(spec))
 
     @property
     def requests_with_pod_slot(self) -> Mapping[str, int]:
@@ -106,10 +106,10 @@ def pinned(spec: PodSpec, node: str) -> PodSpec:
     node_affinity = replace(affinity.node_affinity or NodeAffinity(), required=NodeSelector.naming(node))
     for_node, demands = (
         replace(spec, affinity=replace(affinity, node_affinity=node_affinity)),
-        copy(NodeRequirements.of(spec)),
+        copy(Demands.of(spec)),
     )
     demands.node_rule = _node_rule(for_node)
-    for_node.memo.put(NodeRequirements, demands)
+    for_node.memo.put(Demands, demands)
     return for_node
 
 
@@ -172,7 +172,7 @@ class PodShape:
         self.spec = spec
         self.new_claims = new_claims or _NO_CLAIMS
         """A controller creates these PersistentVolumeClaims for the pod, unless they exist."""
-        self.demands = NodeRequirements.of(spec)
+        self.demands = Demands.of(spec)
         self.priority = spec.priority or 0
         self.affinity: tuple[Term, ...] = ()
         self.anti_affinity: tuple[Term, ...] = ()

@@ -64,6 +64,16 @@ class PeriodicTask:
                     await self.wake.wait()
 
 
+async def default_cluster_name(client: Client, server: str) -> str:
+    """The name is part of every alert's identity, so an error that may pass is raised, and the caller tries again."""
+    try:
+        return str((await client.get(path_of(KINDS["Namespace"], name="kube-system")))["metadata"]["uid"])
+    except ApiError as error:
+        if error.status in (403, 404):
+            return server
+        raise
+
+
 class Manager:
     """The manager owns the caches, the Lease and one reconciler for each policy. Create it inside the event loop."""
 
@@ -162,12 +172,7 @@ class Manager:
 
     async def _identify_cluster(self) -> None:
         self._server_version = (await self.client.get("/version"))["gitVersion"]
-        if not self._cluster_name:
-            try:
-                namespace = await self.client.get(path_of(KINDS["Namespace"], name="kube-system"))
-                self._cluster_name = namespace["metadata"]["uid"]
-            except ApiError:
-                self._cluster_name = self.connection.server
+        self._cluster_name = self._cluster_name or await default_cluster_name(self.client, self.connection.server)
 
     async def _close_reconcilers(self, keep: Container[str] = ()) -> None:
         for uid in [uid for uid in self._reconcilers if uid not in keep]:

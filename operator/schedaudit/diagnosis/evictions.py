@@ -34,7 +34,7 @@ class Budget(NamedTuple):
         return not self.at_best.disruptions_allowed
 
 
-def never_yield(budgets: list[Budget]) -> bool:
+def never_allow(budgets: list[Budget]) -> bool:
     """Return whether a pod under these budgets could not be evicted even if all their pods were healthy."""
     return len(budgets) > 1 or budgets[0].never_allows
 

@@ -12,7 +12,7 @@ from schedaudit.simulation.core.state import SimulationState
 
 
 def request_of(pod: Pod, resource: str) -> int:
-    return 1 if resource == "pods" else pod.shape.demands.requests.get(resource, 0)
+    return pod.shape.demands.requests_with_pod_slot.get(resource, 0)
 
 
 class Consumer(NamedTuple):

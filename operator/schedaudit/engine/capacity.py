@@ -69,15 +69,16 @@ def capacity(snapshot: Snapshot, policy: PolicySpec, subject: Ref, now: datetime
     result = CapacityResult(
         subject=ObjectRef.of(workload.ref), replicas=replicas, more=more, at_least=min(at_least, more), notes=notes
     )
-    absent = coverage_warnings.missing_nodes(state.placement)
-    result.warnings = [*coverage_warnings.warnings_about(snapshot, True, absent), *profiles.warnings]
+    left_out = coverage_warnings.nodes_left_out(state.placement)
+    result.warnings = [*coverage_warnings.warnings_about(snapshot, True, left_out), *profiles.warnings]
     case = TriggerCase(Trigger.SCALE, lambda _: f"it is scaled to {count(model.wanted, 'replica')}", lambda _: None)
     if not (shortage := Shortage.of(model, case)):
         return result.model_copy(update={"is_cut": True})
     diagnosis, advisor = Diagnosis(shortage), NodeAdvisor(snapshot, policy.autoscaler, clock)
     root = Explained(symptom_of(diagnosis), diagnosis).traced(CauseFinder(state.limits))
     awaited = advisor.awaited_nodes(shortage)
-    result.notes += [f"For the next replica, {awaited}."] * bool(awaited)
+    if awaited:
+        result.notes += [f"For the next replica, {awaited}."]
     new_nodes = NewNodes(cures=False) if awaited else advisor.prospect(shortage, is_overdue=False).new_nodes
     result.next_replica = finding_builder.from_diagnosis(*root, new_nodes)
     return result

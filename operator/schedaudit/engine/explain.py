@@ -55,8 +55,8 @@ def explain(
     profiles = Profiles(policy.scheduler_configuration)
     clock = Clock(audit_time, snapshot.coverage.taken_at) if audit_time else None
     state = SimulationState(Placement(snapshot), profiles, new_model, clock=clock)
-    absent = coverage_warnings.missing_nodes(state.placement)
-    warnings = coverage_warnings.warnings_about(snapshot, bool(state.placement.nodes.size), absent)
+    left_out = coverage_warnings.nodes_left_out(state.placement)
+    warnings = coverage_warnings.warnings_about(snapshot, bool(state.placement.nodes.size), left_out)
     result = api.ExplainResult(warnings=[*warnings, *profiles.warnings])
     stuck: list[_Stuck] = []
     for target in [_find(subject, state)] if subject else _unscheduled(state, policy):

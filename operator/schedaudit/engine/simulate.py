@@ -13,9 +13,9 @@ from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import Node
-from schedaudit.diagnosis.evictions import budgets_of, never_yield
+from schedaudit.diagnosis.evictions import budgets_of, never_allow
 from schedaudit.engine.evaluation import selection, suppressions
-from schedaudit.engine.evaluation.coverage_warnings import lacks_nodes_or_pods, missing_nodes
+from schedaudit.engine.evaluation.coverage_warnings import lacks_nodes_or_pods, nodes_left_out
 from schedaudit.engine.evaluation.evaluator import worst_first
 from schedaudit.engine.scenario import headline
 from schedaudit.engine.scenario.certainty import ScenarioCertainty
@@ -27,7 +27,7 @@ from schedaudit.engine.scenario.warnings import warnings_of
 from schedaudit.limits import DEFAULT_LIMITS, Limits
 from schedaudit.memo import Memo
 from schedaudit.rules.operations.short_during_scenario import ShortDuringScenario
-from schedaudit.scenario.harm import Harm, Kind
+from schedaudit.scenario.harm import Harm, HarmKind
 from schedaudit.scenario.run import Run
 from schedaudit.scenario.scenario import Scenario
 from schedaudit.simulation.core.state import SimulationState
@@ -80,7 +80,7 @@ class _Judgement:
 
     def _note(self, harm: Harm, run: Run) -> None:
         ref, key = harm.victim.ref, (harm.victim.ref, harm.is_forced)
-        if harm.kind is Kind.DIP:
+        if harm.kind is HarmKind.DIP:
             if ref not in self._dips or self._dips[ref][1].missing_pods < harm.missing:
                 self._dips[ref] = harm.victim, self._explainer.dip(harm, run)
         elif key not in self._accounts and (not harm.moment.is_after_stop or _could_come_first(harm, run)):
@@ -100,7 +100,7 @@ class _Judgement:
 
     def _outcome(self) -> Outcome:
         placement = self._scenario.first_setting.at_start.placement
-        may_be_certain = not (missing_nodes(placement) or lacks_nodes_or_pods(placement.snapshot))
+        may_be_certain = not (nodes_left_out(placement) or lacks_nodes_or_pods(placement.snapshot))
         for account in self._accounts.values():
             finding = account.finding
             finding.certain = may_be_certain and self._certainty.holds(account)
@@ -137,7 +137,7 @@ class _Judgement:
             for (ref, _), each in self._accounts.items()
             if ref in shown.victims and each.harm.moment.procedure is None and each is not account
         ]
-        worst = max([account, *at_the_end], key=headline.gravity)
+        worst = max([account, *at_the_end], key=headline.severity)
         stop = replace(failure, victim=worst.harm.victim)
         return stop, headline.shortage_summary(outcome, worst.finding, len(shown.victims) - 1)
 
@@ -189,9 +189,9 @@ class _Judgement:
 def _could_come_first(harm: Harm, run: Run) -> bool:
     """Return whether a drain that comes after the stop would be the stop in another order of the same nodes."""
     first, procedure = run.stop, harm.moment.procedure
-    if harm.kind is not Kind.REFUSED or not (first and procedure) or first.step != harm.moment.step:
+    if harm.kind is not HarmKind.REFUSED or not (first and procedure) or first.step != harm.moment.step:
         return False
-    return procedure.order == "any" and never_yield(budgets_of(harm.refused[0], run.cluster.state))
+    return procedure.order == "any" and never_allow(budgets_of(harm.refused[0], run.cluster.state))
 
 
 def _description(position: int, exploration: Exploration) -> str:

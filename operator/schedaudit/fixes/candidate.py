@@ -146,7 +146,7 @@ def newcomer_at_fault(diagnosis: Diagnosis) -> Workload | None:
 
 def created(workload: Workload) -> str:
     """A manifest that has not been applied sorts after every time."""
-    return (workload.controller and workload.controller.metadata.creation_timestamp) or "~"
+    return workload.controller.creation_order if workload.controller else "~"
 
 
 def names(workloads: Iterable[Workload], diagnosis: Diagnosis) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from itertools import count
 
-from schedaudit.cluster.pod_shape import HostPort, NodeRequirements
+from schedaudit.cluster.pod_shape import Demands, HostPort
 from schedaudit.diagnosis.diagnosis import Diagnosis
 from schedaudit.fixes.candidate import Candidate, FixKind, Path, in_pod, newcomer_at_fault, path_of, written
 from schedaudit.scheduler.filters.base import Cause
@@ -16,7 +16,7 @@ _HIGHEST_PORT = 65535
 
 def _clashing(workload: Workload, diagnosis: Diagnosis) -> dict[Path, HostPort]:
     taken = {obstacle.label for obstacle in diagnosis.led_by(Cause.PORT)}
-    ports = NodeRequirements.of(written(workload).spec).ports
+    ports = Demands.of(written(workload).spec).ports
     return {path_of(f"spec.{port.field}"): port for port in ports if str(port) in taken}
 
 
@@ -28,7 +28,7 @@ def move_host_port(diagnosis: Diagnosis) -> Iterator[Candidate]:
 
 def _move(workload: Workload, diagnosis: Diagnosis) -> Iterator[Candidate]:
     spec = written(workload).spec
-    held, used = diagnosis.placement.index.holders, {port.port for port in NodeRequirements.of(spec).ports}
+    held, used = diagnosis.placement.index.holders, {port.port for port in Demands.of(spec).ports}
     edits, moves = [], []
     for path, port in _clashing(workload, diagnosis).items():
         start = port.port + 8000 if port.port < 1024 else port.port + 1  # For example, 80 becomes 8080.

@@ -67,7 +67,7 @@ def widen_limit_range(diagnosis: Diagnosis) -> Iterator[Candidate]:
         amounts = [limit or request for request, limit in stated if request and not (limit and field == "default")]
         widest = min([bound, *(r for r, _ in stated if r)]) if field == "min" else max([bound, *amounts])
         values |= {resource: format_milli_units(resource, widest)} if widest != bound else {}
-    is_newer = (obj.metadata.creation_timestamp or "~") > created(diagnosis.victim)
+    is_newer = obj.creation_order > created(diagnosis.victim)
     yield Candidate(
         FixKind.CORRECT if is_newer else FixKind.CHANGE_ADMISSION,
         f"Set the {field} of the LimitRange {obj.name} to "

@@ -13,7 +13,7 @@ from schedaudit.scenario.stranded import Stranded
 from schedaudit.snapshot.workload import Workload
 
 
-class Kind(Enum):
+class HarmKind(Enum):
     REFUSED = auto()
     """The Eviction API refuses its pods for good."""
     FORBIDDEN = auto()
@@ -48,7 +48,7 @@ class Moment(NamedTuple):
 class Harm:
     """It can be examined only until the run goes on."""
 
-    kind: Kind
+    kind: HarmKind
     victim: Workload
     moment: Moment
     missing: int = 0
@@ -60,8 +60,8 @@ class Harm:
 
     @property
     def is_forced(self) -> bool:
-        return self.kind is Kind.REFUSED and self.moment.effect == "force"
+        return self.kind is HarmKind.REFUSED and self.moment.effect == "force"
 
     @property
     def fails_the_scenario(self) -> bool:
-        return self.kind is not Kind.DIP and not self.is_forced
+        return self.kind is not HarmKind.DIP and not self.is_forced

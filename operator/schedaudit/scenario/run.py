@@ -13,7 +13,7 @@ from schedaudit.cluster.workloads.job import Job
 from schedaudit.scenario.choices import LikeliestChoices
 from schedaudit.scenario.cluster import Cluster
 from schedaudit.scenario.drift import objections
-from schedaudit.scenario.harm import Harm, Kind, Moment
+from schedaudit.scenario.harm import Harm, HarmKind, Moment
 from schedaudit.scenario.journal import Journal
 from schedaudit.scenario.materialize import snapshot_of
 from schedaudit.scenario.plan import PlannedStep
@@ -128,7 +128,7 @@ class Run:
                 self.short_since[ref] = self.short_since[ref] if earlier else self.journal.cause
                 if missing > earlier and not self.journal.is_after_stop and not model.workload.is_like(Job, CronJob):
                     yield Harm(
-                        Kind.DIP, model.workload, Moment(self.journal.step), model.missing(), self.short_since[ref]
+                        HarmKind.DIP, model.workload, Moment(self.journal.step), model.missing(), self.short_since[ref]
                     )
         self.journal.rested(self._short)
 
@@ -174,19 +174,19 @@ class Run:
 
     def _refusals(self, pods: Sequence[Pod], moment: Moment) -> Iterator[Harm]:
         for victim, own in self._by_workload(sorted(pods, key=lambda pod: pod.ref)).items():
-            yield Harm(Kind.REFUSED, victim, moment, refused=own)
+            yield Harm(HarmKind.REFUSED, victim, moment, refused=own)
 
     def _passed_over(self, node: int, stage: Drains, moment: Moment) -> Iterator[Harm]:
         with objections(self.cluster, node, stage) as found:
             for victim, annotated in self._by_workload(found.annotated).items():
-                yield Harm(Kind.FORBIDDEN, victim, moment, annotated=annotated)
+                yield Harm(HarmKind.FORBIDDEN, victim, moment, annotated=annotated)
             yield from self._refusals(found.refused, moment)
-            yield from (Harm(Kind.UNPLACEABLE, model.workload, moment, model.missing()) for model in found.short)
+            yield from (Harm(HarmKind.UNPLACEABLE, model.workload, moment, model.missing()) for model in found.short)
 
     def _stranded(self, moment: Moment) -> Iterator[Harm]:
         for victim, pods in stranded_pods(self.cluster).items():
             if victim.ref in self.subjects:
-                yield Harm(Kind.STRANDED, victim, moment, len(pods), stranded=pods)
+                yield Harm(HarmKind.STRANDED, victim, moment, len(pods), stranded=pods)
             else:
                 self.others_short.add(victim.ref)
 
@@ -194,7 +194,9 @@ class Run:
         state = self.cluster.state
         for model in (state.models[ref] for ref in sorted(self._short)):
             if not is_queuing(model):
-                yield Harm(Kind.SHORT, model.workload, moment, model.missing(), self.short_since[model.workload.ref])
+                yield Harm(
+                    HarmKind.SHORT, model.workload, moment, model.missing(), self.short_since[model.workload.ref]
+                )
 
 
 def _missing(model: ControllerModel) -> int:

@@ -18,6 +18,7 @@ from schedaudit.snapshot.workload import Workload
 
 NO_MARGIN = -1
 _WORTH_RENEWING = 16
+"""A margin of fewer nodes than this is not measured again before it is used up."""
 
 
 class _Margin(NamedTuple):
@@ -198,6 +199,6 @@ def _free_at_best(state: SimulationState) -> dict[str, Counts]:
     node_of = state.placement.node_of
     free = {resource: left.copy() for resource, left in state.placement.free.items()}
     for pod in (pod for model in state.touched.values() for pod in model.pods if not pod.node and pod in node_of):
-        for resource, amount in {**pod.shape.demands.requests, "pods": 1}.items():
+        for resource, amount in pod.shape.demands.requests_with_pod_slot.items():
             free[resource][node_of[pod]] += amount
     return free

@@ -1,5 +1,6 @@
 """This module infers kinds from names and text, for the files of support bundles and repositories that do not parse."""
 
+import os
 import re
 from collections.abc import Iterable
 from pathlib import PurePath
@@ -15,7 +16,7 @@ _KEY = re.compile(rb"""\b(apiVersion|kind)["']?:[^\w\n]{0,8}([\w./-]+)""")
 
 def kind_by_name(file: str) -> Kind | None:
     """Older versions of troubleshoot and Sonobuoy write objects without a kind, into a file named after it."""
-    path = PurePath(file)
+    path = PurePath(os.path.abspath(file))
     is_per_namespace = path.parent.parent.name == _TROUBLESHOOT_FOLDER
     word = path.parent.name if is_per_namespace else path.name.removesuffix(".gz").rpartition(".")[0]
     return _BY_FILE_NAME.get(word.rpartition("_")[2].replace("-", "").lower())
@@ -23,7 +24,7 @@ def kind_by_name(file: str) -> Kind | None:
 
 def kind_not_collected(file: str) -> Kind | None:
     """troubleshoot writes a file such as pods-errors.json if it could not list a kind."""
-    path = PurePath(file)
+    path = PurePath(os.path.abspath(file))
     is_error = path.parent.name == _TROUBLESHOOT_FOLDER and path.stem.endswith(_ERRORS)
     return kind_by_name(str(path.with_stem(path.stem.removesuffix(_ERRORS)))) if is_error else None
 

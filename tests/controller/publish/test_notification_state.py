@@ -4,6 +4,7 @@ from datetime import timedelta
 
 import pytest
 
+from schedaudit.api.policy import PolicySpec
 from schedaudit.controller.publish.notification_state import MAX_PENDING, NotificationState
 from schedaudit.controller.publish.notification_store import STATE_BYTES, NotificationStore, pack, unpack
 from schedaudit.errors import SourceError
@@ -122,3 +123,9 @@ def test_a_damaged_state_is_replaced_by_an_empty_one(stored):
 def test_a_state_from_a_later_release_is_left_alone():
     with pytest.raises(SourceError, match="version 2"):
         unpack(gzip.compress(b'{"version": 2}'))
+
+
+def test_the_longest_grace_period_that_the_schema_allows_ends_on_a_date_that_exists():
+    state = NotificationState()
+    observe(state, [FINDINGS["B"]], 0)
+    assert state.next_due(PolicySpec(grace_period="999999d999999d999999d").grace).year > NOON.year + 50

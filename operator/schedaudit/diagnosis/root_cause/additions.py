@@ -11,7 +11,7 @@ from schedaudit.apiserver.limit_ranger import request_default_of
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.namespace_objects import LimitRange, RuntimeClass
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import NodeRequirements
+from schedaudit.cluster.pod_shape import Demands
 from schedaudit.cluster.quantity import parse_all
 from schedaudit.cluster.requests import amounts
 from schedaudit.simulation.controllers.base import ControllerModel
@@ -38,7 +38,7 @@ def additions_to(pod: Pod, model: ControllerModel) -> Iterator[Addition]:
     if workload.controller is None:
         return
     for mutator, (before, after) in model.admitted().mutations.items():
-        old, new = (NodeRequirements.of(each).requests for each in (before, after))
+        old, new = (Demands.of(each).requests for each in (before, after))
         added = {resource: more for resource, amount in new.items() if (more := amount - old.get(resource, 0)) > 0}
         if mutator is Mutator.LIMIT_RANGE:
             ranges = [each for _, each in sorted(snapshot.table(LimitRange, pod.namespace).items())]

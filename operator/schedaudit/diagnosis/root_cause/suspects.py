@@ -13,7 +13,7 @@ from schedaudit.apiserver.denial import Denial
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import PLATFORM_KEYS
 from schedaudit.cluster.pod import Pod
-from schedaudit.cluster.pod_shape import NodeRequirements, NodeRule, PodShape
+from schedaudit.cluster.pod_shape import Demands, NodeRule, PodShape
 from schedaudit.cluster.workloads.daemon_set import DaemonSet
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.culprits import top_consumers, waiting_rivals, wants_most
@@ -125,7 +125,7 @@ def stale_pods(diagnosis: Diagnosis) -> list[Suspect]:
     def is_stale(pod: Pod) -> bool:
         if victim.is_like(StatefulSet, DaemonSet) and pod.labels.get(victim.revision_label, revision) != revision:
             return True
-        differs = pod.shape.demands.requests != NodeRequirements.of(admitted.spec).requests
+        differs = pod.shape.demands.requests != Demands.of(admitted.spec).requests
         return differs and bool(is_resized or pod.shape.spec.overhead)
 
     def remove(state: SimulationState) -> None:

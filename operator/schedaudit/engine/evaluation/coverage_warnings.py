@@ -27,22 +27,24 @@ TIES_CUT = (
 )
 
 
-def missing_nodes(placement: Placement) -> list[str]:
+def nodes_left_out(placement: Placement) -> list[str]:
     """Return the nodes on which pods run but that a dump leaves out."""
-    return absent_nodes(placement) if may_be_partial(placement.snapshot) else []
+    return unlisted_nodes(placement) if may_be_partial(placement.snapshot) else []
 
 
-def absent_nodes(placement: Placement) -> list[str]:
+def unlisted_nodes(placement: Placement) -> list[str]:
     """Return the nodes on which pods run but that the snapshot lacks. In a complete one, they have been deleted."""
     snapshot, known = placement.snapshot, placement.nodes.index
     if not known:
         return []
 
-    def absent_in(namespace: str) -> list[str]:
+    def unlisted_in(namespace: str) -> list[str]:
         pods = snapshot.table(Pod, namespace).values()
         return [pod.node for pod in pods if pod.node not in known and pod.phase == "Running"]
 
-    return sorted({name for names in snapshot.by_namespace(absent_nodes, absent_in).values() for name in names} - {""})
+    return sorted(
+        {name for names in snapshot.by_namespace(unlisted_nodes, unlisted_in).values() for name in names} - {""}
+    )
 
 
 def lacks_nodes_or_pods(snapshot: Snapshot) -> bool:

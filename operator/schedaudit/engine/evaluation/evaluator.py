@@ -6,9 +6,10 @@ from datetime import datetime
 from functools import partial
 
 from schedaudit.api.base import ObjectRef
-from schedaudit.api.findings import PROOF_CUT, AuditResult, Failure, Finding, NewNodes, Skipped, Verdict, WaitingPods
+from schedaudit.api.findings import AuditResult, Failure, Finding, NewNodes, Skipped, Verdict, WaitingPods
 from schedaudit.api.policy import PolicySpec
 from schedaudit.api.trigger import AUDIT_TRIGGERS, Trigger
+from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.autoscaler.advice import NodeAdvisor, Prospect, is_overdue
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
@@ -82,9 +83,9 @@ class Evaluator:
         self.in_scope = {workload.ref for workload in subjects}
         active = [workload for workload in subjects if not suppressions.is_idle(workload, state.snapshot)]
         triggers = [each for each in AUDIT_TRIGGERS if each is Trigger.NOW or each in self._policy.triggers]
-        absent = coverage_warnings.missing_nodes(placement)
+        left_out = coverage_warnings.nodes_left_out(placement)
         warnings = [
-            *coverage_warnings.warnings_about(state.snapshot, bool(placement.nodes.size), absent),
+            *coverage_warnings.warnings_about(state.snapshot, bool(placement.nodes.size), left_out),
             *coverage_warnings.broken_nodes(state),
             *self._profiles.warnings,
         ]
@@ -93,13 +94,15 @@ class Evaluator:
         graph = RelationGraph.of(placement, related)
         suspects = {w.ref: conflicts for w in related if (conflicts := graph.suspected_conflicts(w.ref))}
         context = LintContext(state, active, self._short_now, graph, suspects, triggers)
-        may_be_certain = not (absent or self._is_verdict_only or coverage_warnings.lacks_nodes_or_pods(state.snapshot))
+        may_be_certain = not (
+            left_out or self._is_verdict_only or coverage_warnings.lacks_nodes_or_pods(state.snapshot)
+        )
         if placement.nodes.size:
             # The suspects go first, so that they come first for the limited search for fixes. The rest are judged too.
             ordered = sorted(active, key=lambda workload: workload.ref not in suspects)
             self.simulation.other_tie_searches = subset.other_tie_searches if subset else 0
             if subset and subset.is_users_choice:
-                idle = [w.ref for w in subjects if suppressions.is_placeholder(w, state.snapshot)]
+                idle = [w.ref for w in subjects if suppressions.is_placeholder(shapes_of(w, state.snapshot)[0])]
                 warnings += coverage_warnings.placeholders(idle)
                 self.simulation.preemptors = selection.preemptors_of(active, state, self._policy)
             find_stuck = partial(self._add_stuck_findings, context, may_be_certain, warnings)
@@ -108,7 +111,8 @@ class Evaluator:
             if may_be_certain:
                 self._prove()
             for group in (group for group in self.groups.values() if group.occurrences):
-                self._conclude(group, may_be_certain)
+                self.worst_cases.append(group.worst_case())
+                group.conclude(self.simulation.certainty if may_be_certain else None, self._is_verdict_only)
             skipped = [each for each in self.simulation.skipped + self._unexplained if each[0].ref in self.in_scope]
             warnings += self._gaps_of_the_simulation()
         else:
@@ -207,7 +211,8 @@ class Evaluator:
             finding = finding_builder.with_tenants_version(
                 *root, prospect.new_nodes, self._policy.hide_other_namespaces
             )
-            finding.assumptions += [RANKING_CUT] * (is_cut and not is_shown and not symptom.rule.is_conclusive)
+            if is_cut and not is_shown and not symptom.rule.is_conclusive:
+                finding.assumptions += [RANKING_CUT]
             group = self._group_of(shortage, finding)
             # Pods that have long been Pending show that nothing unseen is about to help them.
             if not overdue and (
@@ -251,35 +256,9 @@ class Evaluator:
     def _prove(self) -> None:
         """The proofs share a budget, so those of the reported shortages go first."""
         for group in self.groups.values():
-            self._certain_occurrences(group)
+            group.proved(self.simulation.certainty)
         for shortage in self.simulation.further_certain_shortages():
             self._note(shortage)
-
-    def _certain_occurrences(self, group: FindingGroup) -> dict[Trigger, Finding]:
-        certain: dict[Trigger, Finding] = {}
-        for shortage, finding in group.occurrences:
-            trigger, is_guess = shortage.case.trigger, shortage.denial and shortage.denial.is_guess
-            if (
-                trigger not in certain
-                and not is_guess
-                and shortage not in group.doubted
-                and self.simulation.certainty.holds(group.victim, shortage.case, shortage.involved)
-            ):
-                certain[trigger] = finding
-        return certain
-
-    def _conclude(self, group: FindingGroup, may_be_certain: bool) -> None:
-        """Choose the occurrence to report: the first certain one, or else the first."""
-        certain = self._certain_occurrences(group) if may_be_certain else {}
-        possible = {shortage.case.trigger: finding for shortage, finding in reversed(group.occurrences)}
-        self.worst_cases.append(_representative(possible, is_certain=False))
-        self.worst_cases[-1].missing_pods = max(shortage.missing for shortage, _ in group.occurrences)
-        group.finding = (
-            self.worst_cases[-1] if self._is_verdict_only else _representative(certain or possible, bool(certain))
-        )
-        if not certain and group.victim.ref in self.simulation.certainty.cut:
-            group.finding.assumptions = [*group.finding.assumptions, PROOF_CUT]
-        group.finding.symptom_rules = sorted(group.symptoms - {group.finding.rule})
 
     def _add_stuck_findings(self, context: LintContext, may_be_certain: bool, warnings: list[str]) -> list[Workload]:
         """Run the rules about stuck pods, and return the workloads that they find short."""
@@ -322,11 +301,6 @@ class Evaluator:
 
 def _left_out(rule: Rule) -> str:
     return f"the workload is short under the rule {rule.name}, which the policy leaves out"
-
-
-def _representative(seen: dict[Trigger, Finding], is_certain: bool) -> Finding:
-    triggers = [trigger for trigger in Trigger if trigger in seen]
-    return seen[triggers[0]].model_copy(update={"certain": is_certain, "triggers": triggers})
 
 
 def worst_first(finding: Finding) -> tuple[object, ...]:

@@ -13,6 +13,7 @@ from schedaudit.apiserver.workload_shapes import shapes_of
 from schedaudit.cluster.clock import STARTING_TIME, Clock, parse_time
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.namespace_objects import ResourceQuota
+from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.storage import PersistentVolumeClaim
 from schedaudit.cluster.workloads.cron_job import CronJob
 from schedaudit.cluster.workloads.job import Job
@@ -34,12 +35,12 @@ def is_idle(workload: Workload, snapshot: Snapshot) -> bool:
     """Return whether the workload is paused, suspended, scaled to zero, gated, or a placeholder for preemption."""
     if workload.is_suspended:
         return True
-    is_gated = workload.controller and shapes_of(workload, snapshot)[0].spec.scheduling_gates
-    return bool(is_gated) or is_placeholder(workload, snapshot)
+    shape = shapes_of(workload, snapshot)[0]
+    return bool(workload.controller and shape.spec.scheduling_gates) or is_placeholder(shape)
 
 
-def is_placeholder(workload: Workload, snapshot: Snapshot) -> bool:
-    return shapes_of(workload, snapshot)[0].priority < 0
+def is_placeholder(shape: PodShape) -> bool:
+    return shape.priority < 0
 
 
 def why_transient(diagnosis: Diagnosis, rule: Rule) -> str:

@@ -11,9 +11,11 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.dead_nodes import DeadNodes, why_terminating
 from schedaudit.diagnosis.lint_context import LintContext
-from schedaudit.engine.evaluation.coverage_warnings import absent_nodes
+from schedaudit.engine.evaluation.coverage_warnings import unlisted_nodes
+from schedaudit.engine.evaluation.suppressions import is_placeholder
 from schedaudit.rules.operations.unexplained_pending import is_wanted
 from schedaudit.simulation.core.reported_failures import reported_message
+from schedaudit.simulation.skip_reasons import may_be_partial
 from schedaudit.snapshot.workload import Workload
 from schedaudit.text import listing
 
@@ -34,7 +36,7 @@ def waiting_pods(
     workloads: Iterable[Workload], excused: Mapping[Ref, ExcusedShortage], acted: Collection[Ref], context: LintContext
 ) -> Iterator[WaitingPods]:
     """`workloads` have no finding that they are short, and were not skipped. `acted` are those that act in `now`."""
-    has_lost_nodes = context.dead_nodes.conditions or absent_nodes(context.state.placement)
+    has_lost_nodes = context.dead_nodes.conditions or unlisted_nodes(context.state.placement)
     for workload in workloads:
         if workload.has_unready_pods or workload.ref in acted or has_lost_nodes or workload.is_suspended:
             for reason, pods in sorted(_by_reason(workload, excused.get(workload.ref), context).items()):
@@ -77,6 +79,8 @@ def _why_waiting(pod: Pod, workload: Workload, excused: ExcusedShortage | None, 
     if pod.finished:
         return ""
     if pod.node and pod.node not in context.state.placement.nodes.index and pod.phase == "Running":
+        if may_be_partial(context.state.snapshot):
+            return ""  # A warning names the nodes that the dump leaves out.
         # It is no finding, because a snapshot may list the nodes just before one joins.
         return f"the pod is bound to {pod.node}, which no longer exists, so Kubernetes is about to delete it"
     if pod.node in dead and (not pod.ready or dead.is_unreachable(pod.node)):
@@ -87,7 +91,7 @@ def _why_waiting(pod: Pod, workload: Workload, excused: ExcusedShortage | None, 
         return f"the pod has the scheduling gate {listing(gate.name for gate in gates)}"
     if excused:
         return excused.reason
-    if pod.shape.priority < 0:
+    if is_placeholder(pod.shape):
         return "the pod has a negative priority, and so is taken to be a placeholder"
     if not pod.is_refused:
         return "the scheduler has not placed the pod yet"

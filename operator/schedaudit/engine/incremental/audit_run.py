@@ -180,10 +180,8 @@ class AuditRun:
         """Return None if every workload may be affected."""
         settings = self.settings
         with settings.cache.placement(snapshot) as placement:
-            profiles, clock = (
-                Profiles(settings.policy.scheduler_configuration),
-                Clock(settings.now, snapshot.coverage.taken_at),
-            )
+            profiles = Profiles(settings.policy.scheduler_configuration)
+            clock = Clock(settings.now, snapshot.coverage.taken_at)
             simulation = Simulation(placement, profiles, settings.limits, clock)
             list(simulation.shortages((), [Trigger.NOW]))
             if simulation.dependencies.unavailable_webhooks != self.dependencies.unavailable_webhooks:

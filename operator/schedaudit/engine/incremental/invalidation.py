@@ -107,7 +107,7 @@ class _CapacityChange:
     ) -> None:
         self._placement = placement
         self._moved = old.outcomes.keys() | new.outcomes.keys()
-        self._chancy = old.tie_dependent
+        self._tie_dependent = old.tie_dependent
         self._competitors_shield_others = new.competitors_shield_others
         self._highest_waiting = max((shape.priority for shape in waiting), default=None)
         self._nodes = np.flatnonzero(disturbed)
@@ -126,7 +126,7 @@ class _CapacityChange:
         requests = shapes[0].demands.requests
         if not near.any():
             return False
-        if workload.ref in self._chancy or any(s.demands.requests != requests for s in shapes_in_use(workload)):
+        if workload.ref in self._tie_dependent or any(s.demands.requests != requests for s in shapes_in_use(workload)):
             return True
         if workload.is_daemon and not self._competitors_shield_others:
             return True

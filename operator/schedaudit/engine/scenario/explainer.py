@@ -17,7 +17,7 @@ from schedaudit.cluster.workloads.job import Job
 from schedaudit.cluster.workloads.stateful_set import StatefulSet
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import Diagnosis
-from schedaudit.diagnosis.evictions import budgets_of, never_yield
+from schedaudit.diagnosis.evictions import budgets_of, never_allow
 from schedaudit.diagnosis.root_cause.node_changes import NodeChange
 from schedaudit.diagnosis.root_cause.ranking import CauseFinder
 from schedaudit.diagnosis.root_cause.suspect import Tier
@@ -35,7 +35,7 @@ from schedaudit.rules.operations.budget_blocks_drain import BudgetBlocksDrain, h
 from schedaudit.rules.operations.disruption_forbidden import DisruptionForbidden
 from schedaudit.rules.operations.short_during_scenario import ShortDuringScenario
 from schedaudit.scenario.cluster import Cluster
-from schedaudit.scenario.harm import Harm, Kind
+from schedaudit.scenario.harm import Harm, HarmKind
 from schedaudit.scenario.run import Run
 from schedaudit.scenario.state import Observer
 from schedaudit.scheduler.fit_error import filter_message
@@ -71,9 +71,9 @@ class Explainer:
 
     def account(self, harm: Harm, run: Run) -> Account:
         cluster = run.cluster
-        if harm.kind is Kind.REFUSED:
+        if harm.kind is HarmKind.REFUSED:
             account = self._refusal(harm, run)
-        elif harm.kind is Kind.FORBIDDEN:
+        elif harm.kind is HarmKind.FORBIDDEN:
             account = self._static(
                 harm,
                 DisruptionForbidden.name,
@@ -83,20 +83,20 @@ class Explainer:
             account.is_evident = all(
                 isinstance(each, Node) or each.uid for each in harm.annotated
             ) and not harm.victim.is_like(Job, CronJob)
-        elif harm.kind is Kind.STRANDED:
+        elif harm.kind is HarmKind.STRANDED:
             account = self._static(harm, *stranded_finding(harm, cluster.placement.nodes), cluster)
             account.is_evident = harm.victim.obj is not None and any(each.pod.uid for each in harm.stranded)
             account.is_doubted = harm.victim.obj is None
         else:
             account = self._shortage(harm, cluster.state.model(harm.victim), cluster)
-        for finding in _versions(account.finding) if harm.moment.procedure and harm.kind is not Kind.SHORT else ():
+        for finding in _versions(account.finding) if harm.moment.procedure and harm.kind is not HarmKind.SHORT else ():
             self._note_consequence(finding, harm)
         return account
 
     def _note_consequence(self, finding: Finding, harm: Harm) -> None:
         assert harm.moment.procedure is not None
         consequence = harm.moment.procedure.consequence
-        if harm.kind is Kind.UNPLACEABLE:
+        if harm.kind is HarmKind.UNPLACEABLE:
             finding.summary = (
                 f"{harm.victim.ref.name}'s pod on {harm.moment.node} would have no other node: {finding.summary}"
             )
@@ -121,11 +121,11 @@ class Explainer:
         budgets = budgets_of(harm.refused[0], state)
         models = (state.models.get(each.ref) for each in (harm.victim, *budgets[0].workloads))
         short = next((model for model in models if model and Shortage.of(model, _case("", cluster))), None)
-        if short is None or never_yield(budgets):
+        if short is None or never_allow(budgets):
             found = holding_up(harm.victim, budgets, state)._replace(refused_evictions=len(harm.refused))
             account = self._static(harm, BudgetBlocksDrain.name, found, cluster)
-            account.is_doubted = never_yield(budgets) and not found.is_certain
-            account.is_evident = found.is_certain and _has_never_yielded(harm.refused, cluster)
+            account.is_doubted = never_allow(budgets) and not found.is_certain
+            account.is_evident = found.is_certain and _is_refused_throughout(harm.refused, cluster)
             return account
         harm = replace(harm, since=run.short_since.get(short.workload.ref, "the scenario starts"))
         account, pdb, victim = self._shortage(harm, short, cluster), budgets[0].pdb, harm.victim
@@ -234,13 +234,13 @@ def _case(occasion: str, cluster: Cluster) -> TriggerCase:
     )
 
 
-def _has_never_yielded(pods: Sequence[Pod], cluster: Cluster) -> bool:
+def _is_refused_throughout(pods: Sequence[Pod], cluster: Cluster) -> bool:
     """Return whether budgets refuse a pod of the snapshot from the start, and no step changes that."""
     state, scaled = cluster.setting.at_start, cluster.setting.plan.scaled
     for pod in (pod for pod in pods if pod.uid and pod in state.placement.node_of):
         budgets = budgets_of(pod, state)
         if (
-            never_yield(budgets)
+            never_allow(budgets)
             and not may_evict(pod, state)
             and scaled.isdisjoint(each.ref for each in budgets[0].workloads)
         ):

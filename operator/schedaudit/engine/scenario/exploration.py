@@ -6,7 +6,7 @@ from functools import partial
 
 from schedaudit.cluster.meta import Ref
 from schedaudit.scenario.choices import LikeliestChoices, RandomChoices
-from schedaudit.scenario.harm import Harm, Kind
+from schedaudit.scenario.harm import Harm, HarmKind
 from schedaudit.scenario.journal import Journal
 from schedaudit.scenario.plan import PlannedStep
 from schedaudit.scenario.run import Run
@@ -54,7 +54,7 @@ class Exploration:
     def harms(self, run: Run) -> Iterator[Harm]:
         first_failure, victims = None, set[Ref]()
         for harm in run.harms():
-            if harm.kind is not Kind.DIP:
+            if harm.kind is not HarmKind.DIP:
                 self.hurt.setdefault(harm.victim.ref, harm)
                 victims.add(harm.victim.ref)
             if first_failure is None and harm.fails_the_scenario:

@@ -46,7 +46,8 @@ class ScenarioFixes:
                 try:
                     account.finding.fixes += filter(None, [next(search, None)])
                 except WorkLimitError:
-                    account.finding.advice += [_SEARCH_CUT] * (not account.finding.fixes)
+                    if not account.finding.fixes:
+                        account.finding.advice += [_SEARCH_CUT]
             self._work_left = min(self._work_left, self._scenario.limits.scenario_work)
         for account, tried in zip(accounts, rejected, strict=True):
             account.finding.rejected_fixes = tried[:MOST_REJECTED]
@@ -82,7 +83,8 @@ class ScenarioFixes:
                 is_obvious = not taken and len(seen) == 1
                 if (is_obvious or reason != _STILL) and proposal.summary not in (each.summary for each in rejected):
                     is_last_resort = isinstance(proposal, Candidate) and proposal.kind.is_last_resort
-                    rejected += [RejectedFix(summary=proposal.summary, reason=reason)] * (not is_last_resort)
+                    if not is_last_resort:
+                        rejected.append(RejectedFix(summary=proposal.summary, reason=reason))
                 continue
             taken.add(kind)
             alike = [each for each in proposals if replay.exploration.hurt and _costs_the_same(each, proposal)]

@@ -27,7 +27,7 @@ def stop_of(harm: Harm) -> Stop:
     )
 
 
-def gravity(account: Account) -> tuple[bool, bool, int]:
+def severity(account: Account) -> tuple[bool, bool, int]:
     """Of several workloads that are short at the end, the first line names the one for which this is highest."""
     return account.finding.certain, not account.harm.victim.is_daemon, account.finding.missing_pods
 
@@ -73,12 +73,8 @@ def success_summary(forced: Sequence[Account], scenario: Scenario, skipped: int,
 def notes_about(
     outcome: Outcome, exploration: Exploration, reported: Collection[Ref], elsewhere: Collection[Ref]
 ) -> Iterator[str]:
-    runs, failed, shown, scenario = (
-        len(exploration.played),
-        len(exploration.failed),
-        exploration.shown,
-        exploration.scenario,
-    )
+    runs, failed = len(exploration.played), len(exploration.failed)
+    shown, scenario = exploration.shown, exploration.scenario
     is_unordered = any(
         step.replace_nodes and procedure_for(step.replace_nodes).order == "any" for step in scenario.spec.steps
     )

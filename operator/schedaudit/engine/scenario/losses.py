@@ -7,7 +7,7 @@ from schedaudit.api.base import ObjectRef
 from schedaudit.api.scenario_result import DeletedData, LostPod, Outage, Replay
 from schedaudit.cluster.meta import Ref
 from schedaudit.engine.scenario.exploration import Exploration
-from schedaudit.scenario.harm import Harm, Kind
+from schedaudit.scenario.harm import Harm, HarmKind
 
 
 def losses_and_replay(exploration: Exploration, in_scope: Collection[Ref]) -> dict[str, Any]:
@@ -44,4 +44,4 @@ def losses_and_replay(exploration: Exploration, in_scope: Collection[Ref]) -> di
 
 def _ends_without_pods(harm: Harm | None, pods: int) -> bool:
     """Such a workload has a finding, and its loss does not pass."""
-    return harm is not None and harm.kind in (Kind.SHORT, Kind.STRANDED) and harm.missing >= pods
+    return harm is not None and harm.kind in (HarmKind.SHORT, HarmKind.STRANDED) and harm.missing >= pods

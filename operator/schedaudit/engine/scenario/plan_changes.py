@@ -14,7 +14,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.diagnosis.root_cause.node_changes import NodeChange
 from schedaudit.engine.scenario.explainer import Account
 from schedaudit.engine.scenario.exploration import Exploration
-from schedaudit.scenario.harm import Kind
+from schedaudit.scenario.harm import HarmKind
 from schedaudit.scenario.procedures import procedure_for
 from schedaudit.scenario.stages import Failing
 from schedaudit.text import count, listing
@@ -49,7 +49,7 @@ def plan_changes(account: Account, exploration: Exploration) -> Iterator[PlanCha
     spec, harm = exploration.scenario.spec, account.harm
     if account.node_changes:
         yield _keep_nodes_alike(account.node_changes, spec)
-    if harm.kind is Kind.STRANDED:
+    if harm.kind is HarmKind.STRANDED:
         yield from _delete_failed_nodes(spec)
     if account.short_pod is None:
         return
@@ -82,9 +82,8 @@ def _keep_nodes_alike(changes: Sequence[NodeChange], spec: ScenarioSpec) -> Plan
                 if change.part == "labels" and change.key in left.get("removeLabels", ()):
                     left["removeLabels"].remove(change.key)
             path = f"/steps/{position}/{'replaceNodes' if step.replace_nodes else 'addNodes'}/with"
-            operations += [_set(path, {key: value for key, value in left.items() if value or key == "taints"})] * (
-                left != stated
-            )
+            if left != stated:
+                operations.append(_set(path, {key: value for key, value in left.items() if value or key == "taints"}))
     kept = [{"taints": "taints", "labels": f"label {each.key}", "allocatable": each.key}[each.part] for each in changes]
     return PlanChange(
         PlanChangeKind.KEEP_NODES_ALIKE, f"Give the new nodes the same {listing(kept)} as the old ones", operations

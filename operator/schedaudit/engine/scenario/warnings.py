@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterator
 from schedaudit.cluster.meta import Ref
 from schedaudit.diagnosis.dead_nodes import DeadNodes
 from schedaudit.diagnosis.evictions import Budget, budgets_of
-from schedaudit.engine.evaluation.coverage_warnings import missing_nodes, warnings_about
+from schedaudit.engine.evaluation.coverage_warnings import nodes_left_out, warnings_about
 from schedaudit.engine.scenario.exploration import Exploration
 from schedaudit.simulation.core.health import is_healthy
 from schedaudit.simulation.core.state import SimulationState
@@ -15,7 +15,7 @@ from schedaudit.text import listing
 def warnings_of(exploration: Exploration) -> Iterator[str]:
     setting = exploration.scenario.first_setting
     state, plan = setting.at_start, setting.plan
-    yield from warnings_about(state.snapshot, True, missing_nodes(state.placement))
+    yield from warnings_about(state.snapshot, True, nodes_left_out(state.placement))
     yield from setting.profiles.warnings
     drained = {plan.nodes[node].name for node in plan.drained}
     if drained and not state.snapshot.coverage.has_admission_fields:

@@ -39,9 +39,8 @@ def step_instead_of_patch(edited: EditedObject, snapshot: Snapshot, audience: Au
 
 def _changes(edits: Sequence[Edit]) -> str:
     def described(edit: Edit) -> str:
-        field = "".join(f".{step}" if isinstance(step, str) else f"[{step}]" for step in edit.path if step != APPEND)[
-            1:
-        ]
+        steps = (f".{step}" if isinstance(step, str) else f"[{step}]" for step in edit.path if step != APPEND)
+        field = "".join(steps).removeprefix(".")
         return f"no {field}" if edit.value is None else f"{json.dumps(edit.value)} in {field}"
 
     return listing(map(described, edits), most=len(edits))

@@ -107,10 +107,8 @@ class Trial:
 
     def fix(self, is_repelled: bool, side_effects: Sequence[Finding] = ()) -> Fix:
         """Write the fix. Set `is_repelled` if the victim waits for pods that repel it to leave."""
-        fix, tenant = (
-            self._fix_for(self._audience, is_repelled, side_effects),
-            Audience(self._victim.namespace, is_tenant=True),
-        )
+        fix = self._fix_for(self._audience, is_repelled, side_effects)
+        tenant = Audience(self._victim.namespace, is_tenant=True)
         if self.candidate.is_local and not any(
             tenant.hides(each.current.ref) or each.quotes_other_namespaces for each in self.edited
         ):

@@ -10,7 +10,7 @@ from schedaudit.diagnosis.evictions import (
     Budget,
     RefusedEviction,
     budget_of_manifests,
-    never_yield,
+    never_allow,
     refused_evictions,
     selected_replicas,
 )
@@ -52,7 +52,7 @@ class BudgetBlocksDrain(Rule):
         for victim in context.subjects if by_victim else ():
             refused = by_victim.get(victim, [])
             now = [each for each in refused if each.node in draining and each.pod.node]
-            stays = refused and never_yield(refused[0].budgets)
+            stays = refused and never_allow(refused[0].budgets)
             # If it is short, then its missing pods are the reason, and they have a finding of their own.
             if (now or (refused and Trigger.DRAIN in context.triggers)) and (stays or victim.ref not in context.short):
                 yield _in_a_drain(victim, now or refused, bool(now), state)
@@ -92,7 +92,7 @@ def holding_up(victim: Workload, budgets: list[Budget], state: SimulationState) 
         clause,
         culprits,
         # An operator may move its pod when it sees the cordon, and a Job ends by itself.
-        is_certain=never_yield(budgets) and not any(map(_operator_of, budgets)) and not victim.is_like(Job, CronJob),
+        is_certain=never_allow(budgets) and not any(map(_operator_of, budgets)) and not victim.is_like(Job, CronJob),
         cause=SharedCause((BudgetBlocksDrain.name, *(each.pdb.ref for each in budgets)), shared),
         advice=_advice(budgets),
         candidates=list(_candidates(victim, budgets, state)),
@@ -164,7 +164,7 @@ def _advice(budgets: list[Budget]) -> list[str]:
         for budget in budgets
         if (owner := _operator_of(budget))
     ]
-    if not never_yield(budgets):
+    if not never_allow(budgets):
         advice.append(
             "The budget is sound. It allows evictions again once its pods are ready, so find out why they are not."
         )

@@ -130,7 +130,7 @@ class FinalBounds:
         needed = Counter[str]()
         for model in (model for model, allowed in short.items() if not (allowed & ~nodes).any()):
             if all(map(model.is_current, model.pods)):
-                requests = next(iter(model.pending)).shape.demands.requests | {"pods": 1}
+                requests = next(iter(model.pending)).shape.demands.requests_with_pod_slot
                 needed.update({resource: amount * model.missing() for resource, amount in requests.items()})
         for shape, pods in placement.index.pods.items():
             here = [pod for pod, node in pods.items() if nodes[node] and not self._is_fixed(pod)]
@@ -139,6 +139,6 @@ class FinalBounds:
             if here and not (
                 workload and is_confined and self._must_run(workload.ref) and workload.ref not in self._volatile
             ):
-                requests = shape.demands.requests | {"pods": 1}
+                requests = shape.demands.requests_with_pod_slot
                 needed.subtract({resource: amount * len(here) for resource, amount in requests.items()})
         return any(amount > np.maximum(placement.free[resource][nodes], 0).sum() for resource, amount in needed.items())

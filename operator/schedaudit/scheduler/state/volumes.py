@@ -111,10 +111,9 @@ class Storage:
                 claim = existing.get(name) or pod.shape.new_claims.get(name)
             elif volume.ephemeral:
                 name = f"{pod.name}-{volume.name}"
-                not_yet_created = PersistentVolumeClaim(
-                    volume.ephemeral.volume_claim_template.spec, metadata=Metadata(name, pod.namespace)
-                )
-                claim = existing.get(name) if pod.uid else not_yet_created
+                template = volume.ephemeral.volume_claim_template
+                metadata = Metadata(name, pod.namespace, annotations=template.metadata.annotations)
+                claim = existing.get(name) if pod.uid else PersistentVolumeClaim(template.spec, metadata=metadata)
             else:
                 continue
             uses.append(ClaimUse(name, claim, f"volumes[{index}]", volume.ephemeral is not None))

@@ -51,7 +51,7 @@ def _model_of(pod: Pod, state: SimulationState) -> ControllerModel | None:
     return state.models.get(workload.ref) if workload else None
 
 
-def insatiable_model(pod: Pod, state: SimulationState) -> ControllerModel | None:
+def oversized_model(pod: Pod, state: SimulationState) -> ControllerModel | None:
     """Return the pod's controller if it wants more such pods than the nodes have slots, and only room limits them."""
     model, demands, placement = _model_of(pod, state), pod.shape.demands, state.placement
     uncreated = state.quotas.allowed(pod.shape, model.uncreated_like(pod)) if model else 0
@@ -66,7 +66,7 @@ def insatiable_model(pod: Pod, state: SimulationState) -> ControllerModel | None
 
 def bulk_preemption(pod: Pod, candidates: PreemptionCandidates, state: SimulationState) -> Callable[[], None] | None:
     """Return a step in which this pod and those that would follow it preempt on all the cheapest nodes."""
-    if not (model := insatiable_model(pod, state)):
+    if not (model := oversized_model(pod, state)):
         return None
     cheapest, most = candidates.cheapest_by_priority(), state.quotas.allowed(pod.shape, model.uncreated_like(pod))
 

@@ -86,9 +86,8 @@ class Webhooks:
             if servers
             else is_live and snapshot.covers("Deployment")
         )
-        is_traced = (
-            bool(service.spec.selector) and is_shown
-        )  # Someone else fills the endpoints of one without a selector.
+        # Someone else fills the endpoints of a Service without a selector.
+        is_traced = bool(service.spec.selector) and is_shown
         return RequiredWebhook(found.configuration, found.position, is_traced, service, servers)
 
     def has_endpoint(self, required: RequiredWebhook, is_reported: bool = False) -> bool:

@@ -102,7 +102,7 @@ class Competitors:
         freed: dict[int, Counter[str]] = {}
         for pod in pods:
             if pod in node_of and self._only_full[node_of[pod]]:
-                freed.setdefault(node_of[pod], Counter()).update(pod.shape.demands.requests, pods=1)
+                freed.setdefault(node_of[pod], Counter()).update(pod.shape.demands.requests_with_pod_slot)
         return any(
             all(free[resource][node] + amounts[resource] >= least[node] for resource, least in self._least.items())
             for node, amounts in freed.items()
@@ -145,7 +145,7 @@ class Competitors:
         """Return whether such a pod, or any pod if None, would preempt only competitors to get its place back."""
         placement, taken = self._placement, self.contested_nodes
         if shape:
-            taken, freed = placement.nodes.nowhere, {"pods": 1} | shape.demands.requests
+            taken, freed = placement.nodes.nowhere, shape.demands.requests_with_pod_slot
             for hint in self._hints.values():
                 fits = (placement.free[r] + freed.get(r, 0) >= amount for r, amount in hint.needs.items())
                 taken = taken | reduce(and_, () if hint.preempts else fits, hint.nodes)

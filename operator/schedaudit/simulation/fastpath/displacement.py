@@ -181,7 +181,7 @@ class Displacement:
         placement, requested = self._state.placement, np.zeros(len(self._closes), dtype=np.int64)
         pods = [pod for pods in self._pods.values() for pod in pods]
         nodes = [placement.nodes.index.get(pod.node, int(self._closes.argmax())) for pod in pods]
-        np.add.at(requested, nodes, [pod.shape.demands.requests.get(resource, int(resource == "pods")) for pod in pods])
+        np.add.at(requested, nodes, [pod.shape.demands.requests_with_pod_slot.get(resource, 0) for pod in pods])
         return requested
 
     def _crowding(self, plain: Plain) -> Crowding | None:

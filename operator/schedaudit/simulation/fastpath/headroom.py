@@ -209,10 +209,8 @@ class Headroom:
             return -1
         if self.may_exceed_storage_quota or self.model.may_pause or self.model.creates_old_pods:
             return -1
-        replicas, spare = (
-            max(self.model.most_new_pods, self.model.workload.max_replicas, 1),
-            self.spare_nodes_in_any_order,
-        )
+        replicas = max(self.model.most_new_pods, self.model.workload.max_replicas, 1)
+        spare = self.spare_nodes_in_any_order
         if replicas > self.model.wanted and self.adds_pods_with_own_volumes:
             spare = min(spare, capacity.sure_nodes if (capacity := self.capacity_for_added_pods(replicas)) else 0)
         return spare - replicas

@@ -54,7 +54,7 @@ class Packer:
     def _take(self, plain: Plain, nodes: Indices) -> None:
         placement = self._placement
         placement.signatures[nodes] += hash((plain.shape, None)) >> 24
-        for resource, amount in ({"pods": 1} | plain.shape.demands.requests).items():
+        for resource, amount in plain.shape.demands.requests_with_pod_slot.items():
             if resource not in self._copied:
                 self._copied.add(resource)
                 placement.undo.put(placement.free, resource, placement.free[resource].copy())

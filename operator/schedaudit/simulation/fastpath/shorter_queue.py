@@ -3,7 +3,7 @@
 from collections.abc import Iterable
 
 from schedaudit.cluster.pod_shape import PodShape
-from schedaudit.simulation.core.bulk_placement import insatiable_model
+from schedaudit.simulation.core.bulk_placement import oversized_model
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.snapshot.workload import Workload
 
@@ -33,7 +33,7 @@ def _outranked_by(shape: PodShape, state: SimulationState) -> list[PodShape]:
     """
     queue, hint = state.queue, state.queue.unschedulable.get(shape)
     preempts = shape.spec.preemption_policy != "Never" and state.profiles.of(shape).preempts
-    if not (hint and preempts and insatiable_model(queue.pods[shape][0], state)):
+    if not (hint and preempts and oversized_model(queue.pods[shape][0], state)):
         return []
     return [
         other

@@ -65,13 +65,13 @@ def _may_leave(pod: Pod, departed: Collection[Pod], most: int, state: Simulation
 
 
 def _free_what_others_use(model: ControllerModel, pod: Pod) -> None:
-    placement, requests = model.state.placement, {"pods": 1} | pod.shape.demands.requests
+    placement, requests = model.state.placement, pod.shape.demands.requests_with_pod_slot
     bound = [each for each in model.pods if each in placement.node_of]
     nodes = np.array([placement.node_of[each] for each in bound], dtype=np.intp)
     for resource, amount in requests.items():
         free = placement.nodes.allocatable(resource).copy()
         # A pod that requests more than the template may be preempted, and come back smaller.
-        used = [min(amount, each.shape.demands.requests.get(resource, int(resource == "pods"))) for each in bound]
+        used = [min(amount, each.shape.demands.requests_with_pod_slot.get(resource, 0)) for each in bound]
         np.subtract.at(free, nodes, np.array(used, dtype=free.dtype))
         placement.undo.put(placement.free, resource, free)
 
