@@ -9,6 +9,7 @@ from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.node import ZONE
 from schedaudit.diagnosis.graph import RelationGraph
 from schedaudit.engine.audit import audit
+from schedaudit.engine.evaluation.coverage_warnings import TIES_CUT
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.limits import UNLIMITED, Limits
@@ -123,6 +124,16 @@ def test_a_workload_that_takes_too_much_work_is_skipped_and_the_others_are_judge
     result = b.audit_of(NODES, GUARDED, b.deployment("many", 60), limits=Limits(workload_work=500), triggers=["now"])
     assert [(each.subject.name, each.reason) for each in result.skipped] == [("many", TOO_MUCH_WORK)]
     assert shortages(result) == {"web": ("repelled-label", 1, True)}
+
+
+@pytest.mark.parametrize(
+    ("trigger", "about"), [("rollout", "Deployment default/web: "), ("drain", "for the pods of n1 and n2, ")]
+)
+def test_a_search_of_ties_that_runs_out_of_work_is_named(trigger, about):
+    web = b.deployment("web", 2, cpu="3", spreads=[b.spread("web")], surge=0, unavailable=1)
+    cluster = b.nodes(2, zones="ab"), b.running(web, "n1", "n2")
+    usual, cut = (b.audit_of(cluster, triggers=[trigger], limits=each) for each in (Limits(), Limits(tie_work=10)))
+    assert (usual.warnings, cut.warnings) == ([], [about + TIES_CUT])
 
 
 def test_pending_pods_that_avoid_every_pod_in_their_zone_are_not_retried_after_each_departure():

@@ -26,6 +26,7 @@ from schedaudit.snapshot.encode import encode
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
 from tests import builders as b
 from tests.builders import NOW
+from tests.simulation.helpers import without_warnings_about_ties
 from tests.simulation.random_cluster import decoded, random_cluster
 
 POLICY = PolicySpec(triggers=list(Trigger), suggest_fixes=False)
@@ -34,7 +35,7 @@ POLICY = PolicySpec(triggers=list(Trigger), suggest_fixes=False)
 @pytest.mark.parametrize("seed", [*range(80), 2110])
 def test_shortcuts_change_no_result(seed):
     objects = random_cluster(seed)
-    bounded = audit(Snapshot.of(decoded(objects)), POLICY, NOW)
+    bounded = without_warnings_about_ties(audit(Snapshot.of(decoded(objects)), POLICY, NOW))
     assert bounded == audit(Snapshot.of(decoded(objects)), POLICY, NOW, limits=Limits.exact())
     assert (bounded.skipped, [each for each in bounded.warnings if not each.endswith(CROWDED)]) == ([], [])
 
@@ -98,7 +99,8 @@ def test_bounds_change_no_result_for_pods_that_volumes_tie_to_the_zones_of_their
     objects += (b.running(store, *(f"n{home + 1}" for home in homes)),)
     limits = replace(Limits.exact(), use_upper_bound=True)  # Without it, the search runs out of steps here.
 
-    assert audit(b.snapshot_of(objects), POLICY, NOW) == audit(b.snapshot_of(objects), POLICY, NOW, limits=limits)
+    bounded = without_warnings_about_ties(audit(b.snapshot_of(objects), POLICY, NOW))
+    assert bounded == audit(b.snapshot_of(objects), POLICY, NOW, limits=limits)
 
 
 @pytest.mark.parametrize(

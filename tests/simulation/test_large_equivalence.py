@@ -8,6 +8,7 @@ import pytest
 from schedaudit.api.findings import PROOF_CUT
 from schedaudit.api.policy import PolicySpec
 from schedaudit.cluster.pod import Pod
+from schedaudit.engine.evaluation.coverage_warnings import CROWDED, TIES_CUT
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
 from schedaudit.limits import UNLIMITED, Limits
 from schedaudit.memo import Memo
@@ -19,6 +20,7 @@ from schedaudit.snapshot.apply import apply_manifests
 from schedaudit.snapshot.snapshot import Deletion, Snapshot
 from tests import builders as b
 from tests.engine.test_incremental_equivalence import node_change
+from tests.simulation.helpers import without_warnings_about_ties
 from tests.simulation.large_cluster import large_cluster, large_seeds, service
 
 POLICY = PolicySpec(suggest_fixes=False)
@@ -47,7 +49,7 @@ def audits(seed, triggers, *limits):
     ("triggers", "seed"),
     [
         *(("default", seed) for seed in large_seeds(0, 1, 2, 3, 4, 5, 7739)),
-        *(("zone-loss", seed) for seed in large_seeds(2001, 3006, 7207)),
+        *(("zone-loss", seed) for seed in large_seeds(2001, 3006, 7207, 7716)),
         *(("drain", seed) for seed in large_seeds(0, 1, 7102, 7319, 7437)),
     ],
 )
@@ -55,23 +57,35 @@ def test_shortcuts_change_no_verdict_and_no_certainty(triggers, seed):
     quick, exact = audits(seed, triggers, Limits(), EXACT)
     assert outcomes(quick) == outcomes(exact)
     assert outcomes(quick)
-    assert (quick.skipped, quick.warnings) == ([], exact.warnings if triggers == "zone-loss" else [])
+    assert quick.skipped == []
+    assert without_warnings_about_ties(quick).warnings == (exact.warnings if triggers == "zone-loss" else [])
 
 
 @pytest.mark.parametrize(
     ("triggers", "seed"),
     [(triggers, seed) for seed in large_seeds() for triggers in TRIGGERS]
-    or [("default", 7302), ("default", 7313), ("zone-loss", 7534)],
+    or [("default", 7302), ("default", 7313), ("default", 7716), ("zone-loss", 7534)],
 )
 def test_the_two_modes_differ_only_where_a_search_ran_out_of_budget(triggers, seed):
     quick, exact = audits(seed, triggers, Limits(), EXACT)
     found, proved = ({key for key, is_certain in outcomes(each).items() if is_certain} for each in (quick, exact))
     cut = {(f.victim.name, f.verdict, t) for f in quick.findings if PROOF_CUT in f.assumptions for t in f.triggers}
     assert found <= proved <= found | cut
+    if outcomes(exact).keys() - outcomes(quick).keys() and found == proved:
+        assert any(warning.endswith(TIES_CUT) for warning in quick.warnings)
     if difference := outcomes(quick).items() ^ outcomes(exact).items():
         print("Within the usual budgets, the modes differ in", difference)
         quick, exact = audits(seed, triggers, *(dataclasses.replace(each, **AMPLE) for each in (Limits(), EXACT)))
         assert outcomes(quick) == outcomes(exact)
+
+
+@pytest.mark.parametrize("seed", large_seeds(2001, 3006, 7207, 7716))
+def test_arithmetic_alone_finds_the_certain_victims_of_a_lost_zone_and_warns_of_any_others(seed):
+    quick, exact = audits(seed, "zone-loss", Limits(zone_loss_work=0), EXACT)
+    found, proved = ({key for key, is_certain in outcomes(each).items() if is_certain} for each in (quick, exact))
+    cut = {(f.victim.name, f.verdict, t) for f in quick.findings if PROOF_CUT in f.assumptions for t in f.triggers}
+    assert found <= proved <= found | cut
+    assert outcomes(exact).keys() <= outcomes(quick).keys() or any(each.endswith(CROWDED) for each in quick.warnings)
 
 
 def test_a_victim_says_so_if_the_budget_kept_its_other_drains_from_being_proved():

@@ -93,6 +93,12 @@ class Demands:
             self._with_pod_slot = shared_map({"pods": 1} | self.requests)
         return self._with_pod_slot
 
+    def with_requests(self, requests: dict[str, int]) -> "Demands":
+        """Return a copy for the filters to judge. Its scores still use the original requests."""
+        other = copy(self)
+        other.requests, other._with_pod_slot = requests, None
+        return other
+
 
 def _node_rule(spec: PodSpec) -> NodeRule:
     required = spec.affinity.node_affinity.required if spec.affinity and spec.affinity.node_affinity else None

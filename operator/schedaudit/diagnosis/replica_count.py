@@ -75,17 +75,13 @@ def _count(model: ControllerModel) -> ReplicaCount | None:
     return ReplicaCount(model.workload, wanted, fitting, _displacing(shape, lower, state), is_typo)
 
 
-def _needs(shape: PodShape) -> dict[str, int]:
-    return {"pods": 1} | {resource: amount for resource, amount in shape.demands.requests.items() if amount}
-
-
 def _short_on_the_nodes_of(shape: PodShape, state: SimulationState) -> Iterator[tuple[ControllerModel, PodShape]]:
     """Yield the workloads with a Pending pod for which these nodes are large enough, but all too full."""
     table, free = state.placement.nodes, state.placement.free
     for model in state.models.values():
         if theirs := next((pod.shape for pod in model.pending), None):
             large = roomy = table.allowed_for(shape) & table.allowed_for(theirs)
-            for resource, amount in _needs(theirs).items():
+            for resource, amount in theirs.demands.requests_with_pod_slot.items():
                 large, roomy = large & (table.allocatable(resource) >= amount), roomy & (free[resource] >= amount)
             if large.any() and not roomy.any():
                 yield model, theirs
@@ -94,7 +90,7 @@ def _short_on_the_nodes_of(shape: PodShape, state: SimulationState) -> Iterator[
 def _displacing(shape: PodShape, lower: list[tuple[ControllerModel, PodShape]], state: SimulationState) -> int:
     """Count in the resource that the shape runs out of first."""
     placement, nodes = state.placement, state.placement.nodes.allowed_for(shape)
-    needs = _needs(shape)
+    needs = shape.demands.requests_with_pod_slot
     scarce = min(needs, key=lambda each: (placement.free[each][nodes] // needs[each]).sum())
-    lacking = sum(model.missing() * _needs(theirs).get(scarce, 0) for model, theirs in lower)
+    lacking = sum(model.missing() * theirs.demands.requests_with_pod_slot.get(scarce, 0) for model, theirs in lower)
     return math.ceil(lacking / needs[scarce])

@@ -23,7 +23,7 @@ from schedaudit.controller.publish.notification_state import NotificationState
 from schedaudit.controller.webhook.evaluate import check_change
 from schedaudit.controller.webhook.response import Response
 from schedaudit.engine.audit import audit
-from schedaudit.engine.evaluation.coverage_warnings import CROWDED
+from schedaudit.engine.evaluation.coverage_warnings import CROWDED, TIES_CUT
 from schedaudit.engine.incremental.cache import AuditCache
 from schedaudit.engine.incremental_audit import IncrementalAudit
 from schedaudit.rules import RULES
@@ -271,7 +271,7 @@ def published(objects, hide):
     result = audit(snapshot, spec, NOW)
     is_deadlocked = objects is CLUSTERS["network plugin"][1]
     assert not result.failures
-    warnings = [each for each in result.warnings if not each.endswith(CROWDED)]
+    warnings = [each for each in result.warnings if not each.endswith((CROWDED, TIES_CUT))]
     assert warnings == ["for over 15 minutes, n1 has been down or under a startup taint"] * is_deadlocked
     summary = summarise("default", spec, snapshot, result, NOW, frozenset())
     for victim, report in summary.drafts.items():

@@ -56,11 +56,10 @@ def additions_to(pod: Pod, model: ControllerModel) -> Iterator[Addition]:
 def without_addition(pod: Pod, addition: Addition) -> Pod:
     """Return a pod for the filters to judge. Only its requests differ."""
     shape = copy(pod.shape)
-    shape.demands = copy(shape.demands)
     left = (
         (resource, amount - addition.amounts.get(resource, 0)) for resource, amount in shape.demands.requests.items()
     )
-    shape.demands.requests = {resource: amount for resource, amount in left if amount > 0}
+    shape.demands = shape.demands.with_requests({resource: amount for resource, amount in left if amount > 0})
     return msgspec.structs.replace(pod, shape=shape)
 
 
