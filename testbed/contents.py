@@ -34,6 +34,11 @@ def dump(client: Client, kinds: Iterable[str] = SCHEDULING_KINDS) -> Json:
     return {"apiVersion": "v1", "kind": "List", "items": items}
 
 
+def placement(client: Client, namespace: str | None = None) -> set[tuple[str, str]]:
+    """Return the uid and the node of each pod. The node is empty if the pod is not bound."""
+    return {(pod["metadata"]["uid"], pod["spec"].get("nodeName", "")) for pod in client.list("Pod", namespace)}
+
+
 def settle(client: Client, quiet: float, timeout: float) -> None:
     """Wait until no component has visible work left, and no pod or workload has changed for `quiet` seconds."""
     seen: list[str] = []

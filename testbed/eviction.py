@@ -1,7 +1,12 @@
-"""This module calls the Eviction API."""
+"""This module calls the Eviction API, and tells which pods a drain leaves alone."""
 
 from testbed.client import Client, Json
 from testbed.errors import ApiError
+
+
+def is_daemon_pod(pod: Json) -> bool:
+    """Return whether a DaemonSet owns the pod, in which case neither a drain nor a lost zone evicts it."""
+    return any(owner["kind"] == "DaemonSet" for owner in pod["metadata"].get("ownerReferences", ()))
 
 
 def evict(client: Client, pod: Json, *, dry_run: bool = False) -> bool:

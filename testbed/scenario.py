@@ -11,9 +11,9 @@ import yaml
 from testbed.client import Json
 from testbed.control_plane import ControlPlane
 from testbed.errors import ApiError
-from testbed.eviction import evict
+from testbed.eviction import evict, is_daemon_pod
 from testbed.faults import node_failures
-from testbed.faults.live import LiveCluster, is_daemon_pod
+from testbed.faults.live import LiveCluster
 from testbed.nodes import node
 from testbed.waiting import wait_until
 

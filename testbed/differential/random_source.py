@@ -12,7 +12,7 @@ _API_VERSIONS = {
     "apps/v1": ("Deployment", "ReplicaSet", "StatefulSet", "DaemonSet"),
     "batch/v1": ("Job",),
     "autoscaling/v2": ("HorizontalPodAutoscaler",),
-    "policy/v1": ("PodDisruptionBudget", "Eviction"),
+    "policy/v1": ("PodDisruptionBudget",),
     "scheduling.k8s.io/v1": ("PriorityClass",),
     "resource.k8s.io/v1": ("DeviceClass", "ResourceSlice", "ResourceClaim", "ResourceClaimTemplate"),
     "node.k8s.io/v1": ("RuntimeClass",),

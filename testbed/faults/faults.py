@@ -10,9 +10,10 @@ from dataclasses import dataclass, field, replace
 
 from testbed import Json, wait_until
 from testbed.differential.random_source import RandomSource, manifest
+from testbed.eviction import is_daemon_pod
 from testbed.faults import node_failures
 from testbed.faults.generate import HIGH_PRIORITY, RUNTIME_CLASS
-from testbed.faults.live import Key, LiveCluster, is_daemon_pod, millicores
+from testbed.faults.live import Key, LiveCluster, millicores
 from testbed.faults.workload import PART_OF, POOL, REQUIRED, Workload
 from testbed.nodes import HOSTNAME, ZONE
 
@@ -45,7 +46,7 @@ def _nodes(names: Collection[str]) -> list[Key]:
 def _cordon(live: LiveCluster, rng: RandomSource, target: Workload) -> Cause:
     nodes = rng.choice(target.needed_nodes())
     live.cordon(nodes)
-    live.evict(nodes)
+    live.delete_pods_on(nodes)
     return Cause(_nodes(nodes))
 
 
@@ -55,7 +56,7 @@ def _stray_taint(live: LiveCluster, rng: RandomSource, target: Workload) -> Caus
     for name in nodes:
         node_failures.add_taint(live, name, {"key": key, "value": "true", "effect": effect})
     live.settle()
-    live.evict(nodes)
+    live.delete_pods_on(nodes)
     return Cause(_nodes(nodes))
 
 
@@ -85,7 +86,7 @@ def _device_plugin_lost(live: LiveCluster, rng: RandomSource, target: Workload) 
     healthy = [live.node(name) for name in nodes]
     # The kubelet stops offering the devices at once, and takes them out of the capacity five minutes later.
     node_failures.lose_device_plugin(live, nodes, rng.pick(["allocatable"], ["allocatable", "capacity"]))
-    live.evict(nodes)
+    live.delete_pods_on(nodes)
     return Cause(_nodes(nodes), broken_nodes=healthy, hours_old=1)
 
 

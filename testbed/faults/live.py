@@ -8,7 +8,9 @@ from collections.abc import Collection, Iterator
 from kubernetes.utils import parse_quantity
 
 from testbed.client import Json
+from testbed.contents import placement
 from testbed.control_plane import ControlPlane
+from testbed.eviction import is_daemon_pod
 from testbed.faults.generate import HealthyCluster
 from testbed.faults.workload import Workload
 from testbed.waiting import wait_until
@@ -77,9 +79,9 @@ class LiveCluster:
             self.settle()
             if (short := self.short()) <= set(tolerated):
                 return short
-            if before == (placement := self._placement()):
+            if before == (now := placement(self.client)):
                 return short
-            before = placement
+            before = now
             self._retry()
 
     def settle(self) -> None:
@@ -106,7 +108,7 @@ class LiveCluster:
     def delete(self, pod: Json) -> None:
         self.client.delete("Pod", pod["metadata"]["name"], pod["metadata"]["namespace"])
 
-    def evict(self, nodes: Collection[str]) -> None:
+    def delete_pods_on(self, nodes: Collection[str]) -> None:
         """Delete the nodes' pods, except those of DaemonSets, as `kubectl drain --disable-eviction` does."""
         for pod in self.pods_on(nodes):
             if not is_daemon_pod(pod):
@@ -135,9 +137,6 @@ class LiveCluster:
         yield
         self.patch(workload, {"replicas": workload.replicas})
 
-    def _placement(self) -> set[tuple[str, str]]:
-        return {(pod["metadata"]["uid"], pod["spec"].get("nodeName", "")) for pod in self.client.list("Pod")}
-
     def _retry(self) -> None:
         """End the back-off of the controllers and the scheduler, which would otherwise retry within minutes."""
         touch = {"metadata": {"annotations": {"testbed.schedaudit.io/retry": str(time.time())}}}
@@ -147,10 +146,6 @@ class LiveCluster:
         if self.client.list("Pod", fields="spec.nodeName="):
             self.control_plane.scheduler.restart()
         self.control_plane.settle(quiet=0.5)
-
-
-def is_daemon_pod(pod: Json) -> bool:
-    return bool(pod["metadata"]["ownerReferences"][0]["kind"] == "DaemonSet")
 
 
 def millicores(pod: Json) -> int:

@@ -4,7 +4,8 @@ from collections.abc import Collection
 from datetime import UTC, datetime
 
 from testbed.client import Json
-from testbed.faults.live import LiveCluster, is_daemon_pod
+from testbed.eviction import is_daemon_pod
+from testbed.faults.live import LiveCluster
 from testbed.faults.workload import GPU
 from testbed.kubelet import HOLD, running_status
 

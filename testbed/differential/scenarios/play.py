@@ -11,10 +11,11 @@ from copy import deepcopy
 
 from testbed import ControlPlane
 from testbed.client import Json
+from testbed.contents import placement
 from testbed.differential.random_source import RandomSource
 from testbed.differential.triggers.generate import TRIAL
-from testbed.differential.triggers.record import cordon, is_daemon_pod
-from testbed.eviction import evict
+from testbed.differential.triggers.record import cordon
+from testbed.eviction import evict, is_daemon_pod
 from testbed.faults import node_failures
 from testbed.faults.live import LiveCluster
 from testbed.kubelet import CORDON_TAINT
@@ -46,19 +47,18 @@ class RealScenario:
     def _nodes(self) -> dict[str, Json]:
         return {node["metadata"]["name"]: node for node in self._client.list("Node", labels=f"{TRIAL}={self._trial}")}
 
-    def _placement(self) -> set[tuple[str, str]]:
-        return {(pod["metadata"]["uid"], pod["spec"].get("nodeName", "")) for pod in self._pods()}
-
     def _rest(self) -> Iterator[None]:
         """Retry the refused evictions and the Pending pods, until a whole round changes nothing."""
         yield from self._evict()
         before = set[tuple[str, str]]()
-        while before != (now := self._placement()) and (self._evicting or not all(node for _, node in now)):
+        while before != (now := placement(self._client, self._trial)) and (
+            self._evicting or not all(node for _, node in now)
+        ):
             before = now
             yield from self._evict()
 
     def _evict(self) -> Iterator[None]:
-        there = {uid for uid, _ in self._placement()}
+        there = {uid for uid, _ in placement(self._client, self._trial)}
         pods = [pod for uid, pod in self._evicting.items() if uid in there]
         self._random.shuffle(pods)
         self._evicting = {pod["metadata"]["uid"]: pod for pod in pods if not evict(self._client, pod)}

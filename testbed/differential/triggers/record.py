@@ -3,7 +3,6 @@
 The seed chooses the workload, pod, node or zone that the trigger applies to, regardless of any prediction.
 """
 
-import contextlib
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,6 +10,7 @@ from itertools import zip_longest
 
 from schedaudit.api.trigger import Trigger
 from testbed.client import Client, Json
+from testbed.contents import placement
 from testbed.control_plane import ControlPlane
 from testbed.differential.random_source import RandomSource, manifest, requirement
 from testbed.differential.triggers.generate import (
@@ -21,7 +21,7 @@ from testbed.differential.triggers.generate import (
     TightCluster,
     tight_cluster,
 )
-from testbed.errors import ApiError
+from testbed.eviction import evict, is_daemon_pod
 from testbed.nodes import ZONE
 
 _TRIALS_AT_ONCE = 60
@@ -215,11 +215,6 @@ def _start(client: Client, trial: _Trial) -> Json | None:
     return {"name": target_node["labels"][ZONE]}
 
 
-def is_daemon_pod(pod: Json) -> bool:
-    """Return whether a DaemonSet owns the pod, in which case neither a drain nor a lost zone evicts it."""
-    return bool(pod["metadata"]["ownerReferences"][0]["kind"] == "DaemonSet")
-
-
 def cordon(client: Client, nodes: Sequence[str]) -> None:
     for name in nodes:
         client.patch("Node", name, {"spec": {"unschedulable": True}})
@@ -229,8 +224,8 @@ def cordon(client: Client, nodes: Sequence[str]) -> None:
 def _run_to_the_end(control_plane: ControlPlane, drained: Sequence[str]) -> None:
     """Make every component retry, as each would within minutes, until nothing changes any more."""
     client, before = control_plane.client, None
-    while before != (placement := _placement(client)):
-        before = placement
+    while before != (now := placement(client)):
+        before = now
         _evict(client, drained)
         retry_everything(control_plane)
 
@@ -249,17 +244,10 @@ def retry_everything(control_plane: ControlPlane, quiet: float = 2) -> None:
     control_plane.settle(quiet=quiet, timeout=300)
 
 
-def _placement(client: Client) -> set[tuple[str, str]]:
-    return {(pod["metadata"]["uid"], pod["spec"].get("nodeName", "")) for pod in client.list("Pod")}
-
-
 def _evict(client: Client, nodes: Sequence[str]) -> None:
     for pod in client.list("Pod"):
-        meta = pod["metadata"]
         if pod["spec"].get("nodeName") in nodes and not is_daemon_pod(pod):
-            path = client.resource("Pod").path(meta["namespace"], meta["name"], "eviction")
-            with contextlib.suppress(ApiError):  # A PodDisruptionBudget forbids the eviction for now.
-                client.request("POST", path, manifest("Eviction", meta["name"], meta["namespace"]))
+            evict(client, pod)
 
 
 def short_workloads(client: Client) -> list[Json]:
