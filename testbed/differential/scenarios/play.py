@@ -14,7 +14,7 @@ from testbed.client import Json
 from testbed.contents import placement
 from testbed.differential.random_source import RandomSource
 from testbed.differential.triggers.generate import TRIAL
-from testbed.differential.triggers.record import cordon
+from testbed.differential.triggers.live import cordon
 from testbed.eviction import evict, is_daemon_pod
 from testbed.faults import node_failures
 from testbed.faults.live import LiveCluster

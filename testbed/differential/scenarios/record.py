@@ -7,7 +7,7 @@ from testbed.client import Json
 from testbed.differential.scenarios.generate import cluster_of, steps_for
 from testbed.differential.scenarios.play import RealScenario
 from testbed.differential.triggers.generate import FIXED_OBJECTS
-from testbed.differential.triggers.record import (
+from testbed.differential.triggers.live import (
     CONTROLLERS,
     breaking_ties_by_label,
     build,
