@@ -62,9 +62,9 @@ class _Session:
         return items
 
     def _step(self, name: str) -> Json:
-        random = self.generator.random
-        if self.bound and random.chance(len(self.bound) / 10):
-            self._delete(self.bound.pop(random.randrange(len(self.bound))))
+        rng = self.generator.rng
+        if self.bound and rng.chance(len(self.bound) / 10):
+            self._delete(self.bound.pop(rng.randrange(len(self.bound))))
         shared = [each["metadata"] for each in self.client.list("ResourceClaim")]
         arrival = self.generator.arrival(name, [each["name"] for each in shared if "ownerReferences" not in each][-9:])
         made = [self.client.create(obj) for obj in arrival.objects]

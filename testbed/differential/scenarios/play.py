@@ -36,10 +36,17 @@ class RealScenario:
         self.forced: set[str] = set()
 
     def play(self, steps: list[Json]) -> Iterator[None]:
+        actions = {
+            "replaceNodes": self._replace,
+            "removeNodes": self._remove,
+            "addNodes": self._add,
+            "failNodes": self._fail,
+            "scale": self._scale,
+        }
         with suppress(Stalled):
             for step in steps:
                 ((action, settings),) = step.items()
-                yield from getattr(self, f"_{action.removesuffix('Nodes')}")(settings)
+                yield from actions[action](settings)
 
     def _pods(self) -> list[Json]:
         return self._client.list("Pod", self._trial)
@@ -120,32 +127,32 @@ class RealScenario:
         )
 
     def _rotate(self, waiting: list[str], settings: Json, add_copy: Callable[[str], None]) -> Iterator[None]:
-        """Keep maxSurge plus maxUnavailable nodes in hand. Up to maxSurge of them have their new nodes already."""
-        in_hand, surged = list[str](), set[str]()
+        """Drain maxSurge plus maxUnavailable nodes at a time. Up to maxSurge of them get their new nodes first."""
+        draining, surged = list[str](), set[str]()
         if settings["cordon"] == "all":
             cordon(self._client, waiting)
-        while waiting or in_hand:
-            taken = waiting[: settings["maxSurge"] + settings["maxUnavailable"] - len(in_hand)]
+        while waiting or draining:
+            taken = waiting[: settings["maxSurge"] + settings["maxUnavailable"] - len(draining)]
             del waiting[: len(taken)]
-            if surging := taken[: settings["maxSurge"] - len(surged.intersection(in_hand))]:
+            if surging := taken[: settings["maxSurge"] - len(surged.intersection(draining))]:
                 surged.update(surging)
                 for name in surging:
                     add_copy(name)
                 yield from self._rest()
             if taken:
-                in_hand += taken
+                draining += taken
                 self._begin_drain(taken)
                 yield from self._rest()
             held = {pod["spec"]["nodeName"] for pod in self._evicting.values()}
-            if not (emptied := [name for name in in_hand if name not in held]):
+            if not (emptied := [name for name in draining if name not in held]):
                 self._give_up(settings.get("whenBlocked") == "force")
                 yield from self._rest()
                 continue
-            in_hand = [name for name in in_hand if name in held]
+            draining = [name for name in draining if name in held]
             self._delete(emptied)
             yield from self._rest()
-            if owed := [name for name in emptied if name not in surged]:
-                for name in owed:
+            if unreplaced := [name for name in emptied if name not in surged]:
+                for name in unreplaced:
                     add_copy(name)
                 yield from self._rest()
 
@@ -157,7 +164,7 @@ class RealScenario:
         node_failures.fail(LiveCluster(self._control_plane), settings["names"], node_failures.UNREACHABLE)
         yield from self._rest()
 
-    def _scale(self, _settings: Json) -> Iterator[None]:
+    def _scale(self, settings: Json) -> Iterator[None]:
         for scaler in self._client.list("HorizontalPodAutoscaler", self._trial):
             target = scaler["spec"]["scaleTargetRef"]
             if self._client.get(target["kind"], target["name"], self._trial):

@@ -65,7 +65,7 @@ def _difference(real: Json, workload: Workload, snapshot: Snapshot) -> str | Non
         return f"wants no pod, but: {short[0]}" if short else None
     refusal = explain(snapshot, PolicySpec(), workload.ref).explanations[0].refusal
     if refusal or real["refusal"]:
-        # If the API server lists several errors, in no fixed order, the core quotes one.
+        # If the API server lists several errors, in no fixed order, the model quotes one.
         agreed = refusal and _by_value(refusal) in _by_value(real["refusal"] or "")
         return None if agreed else f"refusal {refusal!r}, really {real['refusal']!r}"
     mine = AdmittedPod.of(workload, snapshot).shape(node=NODE if workload.ref.kind == "DaemonSet" else "")
@@ -92,7 +92,7 @@ def _real_shape(pod: Json) -> PodShape:
 def _as_scheduled(shape: PodShape) -> dict[str, object]:
     spec, demands = shape.spec, shape.demands
     return {
-        # The core does not number the pods of an Indexed Job.
+        # The model does not number the pods of an Indexed Job.
         "labels": {key: value for key, value in shape.labels.items() if key != _INDEX_LABEL},
         "requests": (demands.requests, demands.scoring_requests),
         "limits": pod_limits(spec),
