@@ -24,7 +24,6 @@ class HealthyCluster:
     """`base` holds the nodes, namespaces and classes, which must exist before the workloads."""
 
     base: list[Json]
-    pools: list[Pool]
     workloads: list[Workload]
 
 
@@ -49,7 +48,7 @@ def healthy_cluster(rng: RandomSource, version: str) -> HealthyCluster:
         manifest("RuntimeClass", RUNTIME_CLASS, handler="kata", overhead={"podFixed": {"cpu": "50m"}}),
         manifest("StorageClass", STORAGE_CLASS, provisioner=CSI_DRIVER, volumeBindingMode="WaitForFirstConsumer"),
     ]
-    return HealthyCluster(base, pools, [*_daemon_sets(rng, pools), *workloads])
+    return HealthyCluster(base, [*_daemon_sets(rng, pools), *workloads])
 
 
 def _pools(rng: RandomSource, zones: list[str]) -> Iterator[Pool]:
