@@ -43,10 +43,13 @@ def _test_image(builder: str, image: str) -> None:
         flags = [f"--namespace={NAMESPACE}", "--kubeconfig=/credentials/kubeconfig"]
         operator = control_plane.spawn("operator", [*run, "operator", *flags])
         Scenario.load("shared-label-repelled").run(control_plane)
+
+        def has_reported_the_victim() -> bool:
+            reports = control_plane.client.list("AuditReport")
+            return any(each["metadata"]["name"].startswith("deployment-user-service-") for each in reports)
+
         try:
-            wait_until(
-                lambda: not operator.running or control_plane.client.list("AuditReport"), "a report", timeout=120
-            )
+            wait_until(lambda: not operator.running or has_reported_the_victim(), "user-service's report", timeout=120)
         finally:
             print(operator.output())
         if not operator.running:

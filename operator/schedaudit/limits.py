@@ -43,6 +43,8 @@ class Limits:
     """Beyond this many new nodes, the rest is extrapolated, unless a maximum or a volume may decide the outcome."""
     pending_pods: int = 16
     """A controller creates no more pods of one shape while this many are Pending, so it can want a million."""
+    pending_pods_in_proofs: int = 128
+    """A proof allows more, since it must try every moment at which a controller could create the others."""
     pending_pods_under_quota: int = 1000
     """Where a ResourceQuota counts the pods, all that it admits are created, unless more than this would be Pending.
 
@@ -144,6 +146,7 @@ class Limits:
             count_new_nodes=False,
             simulated_new_nodes=UNLIMITED,
             pending_pods=UNLIMITED,
+            pending_pods_in_proofs=UNLIMITED,
             pending_pods_under_quota=UNLIMITED,
             pods_placed_singly=UNLIMITED,
             cases_per_trigger=UNLIMITED,
@@ -175,6 +178,9 @@ class Limits:
         """Someone who asks about one workload would rather wait than get no proof and no fix."""
         budgets = ("search_work", "least_search_work", "cause_fix_work")
         return replace(self, **{name: getattr(self, name) * self.chosen_work_factor for name in budgets})
+
+    def for_proofs(self) -> "Limits":
+        return replace(self, pending_pods=max(self.pending_pods, self.pending_pods_in_proofs))
 
     def with_fewer_ties(self) -> "Limits":
         ties = ("tie_steps", "rollout_tie_steps", "tie_work")

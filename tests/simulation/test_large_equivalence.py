@@ -5,8 +5,9 @@ import random
 
 import pytest
 
-from schedaudit.api.findings import PROOF_CUT
+from schedaudit.api.findings import FURTHER_PROOF_CUT, PROOF_CUT
 from schedaudit.api.policy import PolicySpec
+from schedaudit.api.trigger import Trigger
 from schedaudit.cluster.pod import Pod
 from schedaudit.engine.evaluation.coverage_warnings import CROWDED, TIES_CUT
 from schedaudit.engine.incremental.audit_run import AuditRun, AuditSettings
@@ -27,7 +28,7 @@ POLICY = PolicySpec(suggest_fixes=False)
 # No search of this many nodes ends within its budget, so the upper bound stays on. It has a test of its own.
 # So has the arithmetic of preemption, without which one audit can take many minutes.
 EXACT = dataclasses.replace(Limits.exact(), use_upper_bound=True, use_arithmetic=True)
-AMPLE = {"search_work": UNLIMITED, "tie_work": UNLIMITED} | {
+AMPLE = dict.fromkeys(("search_work", "tie_work", "workload_work"), UNLIMITED) | {
     steps: 4 * getattr(Limits(), steps) for steps in ("tie_steps", "rollout_tie_steps", "proof_steps")
 }
 TRIGGERS = {"default": POLICY.triggers, "zone-loss": ["zone-loss"], "drain": ["drain"]}
@@ -41,6 +42,20 @@ def outcomes(result):
     return found
 
 
+def certain(result):
+    return {key for key, is_certain in outcomes(result).items() if is_certain}
+
+
+def unproved(result):
+    """Return each victim, verdict and trigger of which a finding says that its proof was cut short."""
+    found = set()
+    for finding in result.findings:
+        notes = " ".join(each for each in finding.assumptions if each.startswith(FURTHER_PROOF_CUT.partition("{}")[0]))
+        triggers = finding.triggers if PROOF_CUT in finding.assumptions else [t for t in Trigger if t.value in notes]
+        found |= {(finding.victim.name, finding.verdict, trigger) for trigger in triggers}
+    return found
+
+
 def audits(seed, triggers, *limits):
     return (b.audit_of(large_cluster(seed), triggers=TRIGGERS[triggers], limits=each) for each in limits)
 
@@ -49,7 +64,7 @@ def audits(seed, triggers, *limits):
     ("triggers", "seed"),
     [
         *(("default", seed) for seed in large_seeds(0, 1, 2, 3, 4, 5, 7739)),
-        *(("zone-loss", seed) for seed in large_seeds(2001, 3006, 7207, 7716)),
+        *(("zone-loss", seed) for seed in large_seeds(2001, 3006, 7207, 7716, 7818)),
         *(("drain", seed) for seed in large_seeds(0, 1, 7102, 7319, 7437)),
     ],
 )
@@ -64,14 +79,12 @@ def test_shortcuts_change_no_verdict_and_no_certainty(triggers, seed):
 @pytest.mark.parametrize(
     ("triggers", "seed"),
     [(triggers, seed) for seed in large_seeds() for triggers in TRIGGERS]
-    or [("default", 7302), ("default", 7313), ("default", 7716), ("zone-loss", 7534)],
+    or [("default", 7302), ("default", 7313), ("default", 7716), ("zone-loss", 7831)],
 )
 def test_the_two_modes_differ_only_where_a_search_ran_out_of_budget(triggers, seed):
     quick, exact = audits(seed, triggers, Limits(), EXACT)
-    found, proved = ({key for key, is_certain in outcomes(each).items() if is_certain} for each in (quick, exact))
-    cut = {(f.victim.name, f.verdict, t) for f in quick.findings if PROOF_CUT in f.assumptions for t in f.triggers}
-    assert found <= proved <= found | cut
-    if outcomes(exact).keys() - outcomes(quick).keys() and found == proved:
+    assert certain(quick) <= certain(exact) <= certain(quick) | unproved(quick)
+    if outcomes(exact).keys() - outcomes(quick).keys() - unproved(quick):
         assert any(warning.endswith(TIES_CUT) for warning in quick.warnings)
     if difference := outcomes(quick).items() ^ outcomes(exact).items():
         print("Within the usual budgets, the modes differ in", difference)
@@ -82,10 +95,20 @@ def test_the_two_modes_differ_only_where_a_search_ran_out_of_budget(triggers, se
 @pytest.mark.parametrize("seed", large_seeds(2001, 3006, 7207, 7716))
 def test_arithmetic_alone_finds_the_certain_victims_of_a_lost_zone_and_warns_of_any_others(seed):
     quick, exact = audits(seed, "zone-loss", Limits(zone_loss_work=0), EXACT)
-    found, proved = ({key for key, is_certain in outcomes(each).items() if is_certain} for each in (quick, exact))
-    cut = {(f.victim.name, f.verdict, t) for f in quick.findings if PROOF_CUT in f.assumptions for t in f.triggers}
-    assert found <= proved <= found | cut
+    assert certain(quick) <= certain(exact) <= certain(quick) | unproved(quick)
     assert outcomes(exact).keys() <= outcomes(quick).keys() or any(each.endswith(CROWDED) for each in quick.warnings)
+
+
+def test_a_long_proof_leaves_work_for_the_short_ones_that_follow():
+    findings = {f.victim.name: f for f in b.audit_of(large_cluster(7813)).findings}
+    assert PROOF_CUT in findings["service-0"].assumptions
+    assert (findings["service-1"].certain, findings["service-1"].triggers) == (True, ["restart", "rollout"])
+
+
+def test_a_certain_finding_names_the_triggers_that_the_budget_kept_from_being_proved():
+    [finding] = (f for f in b.audit_of(large_cluster(7815)).findings if f.victim.name == "filler-1" and f.triggers)
+    assert (finding.certain, finding.triggers) == (True, ["restart"])
+    assert finding.assumptions == [FURTHER_PROOF_CUT.format("rollout and scale")]
 
 
 def test_a_victim_says_so_if_the_budget_kept_its_other_drains_from_being_proved():

@@ -21,6 +21,7 @@ FIX_SEARCH_CUT = (
 )
 FIX_SEARCH_RUNS = "The search for fixes is still running."
 PROOF_CUT = "the search for a proof hit its work limit, so the shortage may be certain"
+FURTHER_PROOF_CUT = "the search for a proof hit its work limit, so the triggers leave out {}, which may also cause it"
 
 
 def finding_id(victim: Ref, rule: str) -> str:

@@ -143,10 +143,10 @@ class Simulation:
                 continue
             for case, involved in further.items():
                 before, counted = state.placement.work, certainty.work
-                if certainty.has_spent(_SHARE_OF_FURTHER_PROOFS):
+                if not certainty.work_for_a_proof(_SHARE_OF_FURTHER_PROOFS):
                     certainty.cut.add(ref)
                     break
-                if certainty.holds(victim, case, involved):
+                if certainty.holds(victim, case, involved, _SHARE_OF_FURTHER_PROOFS):
                     with state.undo.fork():
                         self._replay(case, victim)
                         if shortage := Shortage.of(state.model(victim), case, involved):

@@ -67,7 +67,7 @@ class TieSearches:
                 search = Search(state, Branching.TIES, self._steps_for(case), work_left)
                 if is_affordable := work_left > _FEWEST_COURSES * course.work:
                     yield from (course for _ in search.endings([partial(case.start, state)]))
-                if not is_affordable or search.work > work_left:
+                if not is_affordable or search.is_out_of_work:
                     self.out_of_work.append(case)
                 work_left -= search.work
                 if case.subject and not search.is_complete:

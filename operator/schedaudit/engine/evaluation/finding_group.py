@@ -2,12 +2,13 @@
 
 from dataclasses import dataclass, field
 
-from schedaudit.api.findings import PROOF_CUT, Finding
+from schedaudit.api.findings import FURTHER_PROOF_CUT, PROOF_CUT, Finding
 from schedaudit.api.trigger import Trigger
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.simulation.proof.certainty import Certainty
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.snapshot.workload import Workload
+from schedaudit.text import listing
 
 
 @dataclass
@@ -49,8 +50,10 @@ class FindingGroup:
         certain = self.proved(certainty) if certainty else {}
         shown = certain or self._first_occurrences()
         self.finding = self.worst_case() if is_verdict_only else _representative(shown, bool(certain))
-        if certainty and not certain and self.victim.ref in certainty.cut:
-            self.finding.assumptions = [*self.finding.assumptions, PROOF_CUT]
+        unproved = [each.value for each in Trigger if each in self._first_occurrences() and each not in certain]
+        if certainty and unproved and self.victim.ref in certainty.cut:
+            note = FURTHER_PROOF_CUT.format(listing(unproved)) if certain else PROOF_CUT
+            self.finding.assumptions = [*self.finding.assumptions, note]
         self.finding.symptom_rules = sorted(self.symptoms - {self.finding.rule})
 
     def _first_occurrences(self) -> dict[Trigger, Finding]:

@@ -23,13 +23,16 @@ from schedaudit.simulation.triggers.base import TriggerCase, WorkloadTrigger
 from schedaudit.snapshot.workload import Workload
 
 _SHARE_OF_PROOFS = 0.5
-"""No proof begins after this share of the budget is spent, so that the rest is left for fixes."""
+"""Only short proofs begin after this share of the budget is spent, so that the rest is left for fixes."""
+_SHARE_OF_SHORT_PROOFS = 0.1
+"""These get a further share, so that one long proof does not leave every later finding uncertain."""
+_WORK_OF_A_SHORT_PROOF = 500
 
 
 class _Outcome(Enum):
     PROVED = auto()
     NOT_PROVED = auto()
-    OUT_OF_STEPS = auto()
+    OUT_OF_BUDGET = auto()
     """The search stopped before it found an ending that spares the victim."""
 
 
@@ -72,6 +75,7 @@ class Certainty:
         self.most_work = limits.search_work
         """The proofs share this with the fixes."""
         self.work = 0
+        self._end_of_short_proofs = 0.0
         self.cut: set[Ref] = set()
         """A proof for these victims ran out of work or of steps."""
 
@@ -88,13 +92,22 @@ class Certainty:
         )
         return {*self._preemptors.get(self._now, ()), *self._preemptors.get(case, ()), *possible}
 
-    def has_spent(self, share: float) -> bool:
+    def _has_spent(self, share: float) -> bool:
         return self.work >= share * self.most_work
 
-    def holds(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
-        return self._memo.get((victim.ref, case), lambda: self._prove(victim, case, involved))
+    def work_for_a_proof(self, share: float) -> int:
+        """Return the most that the next search may take, if long ones may begin until this share is spent."""
+        if not self._has_spent(share):
+            return (self.most_work - self.work) // 2  # It must not take all.
+        self._end_of_short_proofs = self._end_of_short_proofs or self.work + _SHARE_OF_SHORT_PROOFS * self.most_work
+        return _WORK_OF_A_SHORT_PROOF if self.work < self._end_of_short_proofs else 0
 
-    def _prove(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
+    def holds(
+        self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...], share: float = _SHARE_OF_PROOFS
+    ) -> bool:
+        return self._memo.get((victim.ref, case), lambda: self._prove(victim, case, involved, share))
+
+    def _prove(self, victim: Workload, case: TriggerCase, involved: tuple[Workload, ...], share: float) -> bool:
         state = self._state
         with state.undo.fork():
             if victim.controller and state.peek(victim).admitted().is_guess:
@@ -112,15 +125,16 @@ class Certainty:
                 or self._fewest_steps(case) > self._budget
             ):
                 return False
-            if self.has_spent(_SHARE_OF_PROOFS):
+            if not (most_work := self.work_for_a_proof(share)):
                 self.cut.add(victim.ref)
                 return False
+            state.undo.assign(state, "limits", self._limits.for_proofs())
             before = state.placement.work
-            self._work_limit = before + (self.most_work - self.work) // 2  # It must not take all.
+            self._work_limit = before + most_work
             outcome = self._by_searches(victim, case, involved, participants)
             self.work += state.placement.work - before
             is_out_of_work = outcome is _Outcome.NOT_PROVED and state.placement.work > self._work_limit
-            if is_out_of_work or outcome is _Outcome.OUT_OF_STEPS:
+            if is_out_of_work or outcome is _Outcome.OUT_OF_BUDGET:
                 self.cut.add(victim.ref)
             return outcome is _Outcome.PROVED
 
@@ -128,7 +142,7 @@ class Certainty:
         """Where others preempt, any pod may leave. A bound that removes many pods counts against the budget."""
         placement, before = self._state.placement, self._state.placement.work
         few = self._limits.few_removed_pods
-        most = few if self.has_spent(_SHARE_OF_PROOFS) else self._limits.removed_pods
+        most = few if self._has_spent(_SHARE_OF_PROOFS) else self._limits.removed_pods
         exceeds = exceeds_upper_bound(self._state, victim, case, self._departed, None if has_preemptors else most)
         self.work += max(0, placement.work - before - 2 * few)  # Each pod is also put back.
         return exceeds
@@ -246,6 +260,6 @@ class Certainty:
             proof.search = search
         if proof.search is None or victim not in proof.always_short:
             return _Outcome.NOT_PROVED
-        if proof.search.is_out_of_steps:
-            return _Outcome.OUT_OF_STEPS
+        if proof.search.is_out_of_steps or proof.search.is_out_of_work:
+            return _Outcome.OUT_OF_BUDGET
         return _Outcome.PROVED if proof.search.is_complete else _Outcome.NOT_PROVED

@@ -28,6 +28,10 @@ class Search:
     def is_out_of_steps(self) -> bool:
         return self._budget < 0
 
+    @property
+    def is_out_of_work(self) -> bool:
+        return self.work > self._most_work
+
     def endings(self, events: Sequence[Callable[[], None]]) -> Generator[None, None, None]:
         """Yield once for each ending, with the state in it. Each event happens when nothing else is left to do."""
         limits, undo = self._state.limits, self._state.undo
@@ -51,7 +55,7 @@ class Search:
                     is_hopeless = (
                         is_proof and limits.give_up_early and decisions.choices + len(events) > self._whole_budget
                     )
-                    if self._budget < 0 or is_hopeless or self.work > self._most_work:
+                    if self.is_out_of_steps or is_hopeless or self.is_out_of_work:
                         return
                     step()
                     if is_proof and self._state.understates_quota_use:
