@@ -137,7 +137,7 @@ def test_a_snapshot_kept_up_by_changes_audits_as_a_fresh_one(seed):
 def test_no_search_finds_an_escape_where_the_upper_bound_says_there_is_none(monkeypatch):
     prove, checked = certainty.Certainty._prove, []
 
-    def holds(self, victim, case, involved, share):
+    def holds(self, victim, case, involved, share=0.5):
         if prove(self, victim, case, involved, share):
             events = [lambda e=e: e.start(self._state) for e in dict.fromkeys((self._now, case))]
             search = certainty.Search(self._state, certainty.Branching.ANY, 300)
