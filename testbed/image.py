@@ -34,7 +34,9 @@ def main() -> None:
         subprocess.run([builder, "build", f"--tag={options.tag}", *base, *options.build_flags, _ROOT], check=True)
         if not options.build_only:
             _test_image(builder, options.tag)
-    except (subprocess.CalledProcessError, ProgramUnavailable) as error:
+    except subprocess.CalledProcessError as error:
+        sys.exit(f"`{error.cmd[0]} {error.cmd[1]}` failed with the exit status {error.returncode}.")
+    except ProgramUnavailable as error:
         sys.exit(str(error))
 
 

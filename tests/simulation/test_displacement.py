@@ -45,6 +45,24 @@ def test_the_victims_of_a_lost_zone_share_one_cause_which_says_how_much_is_missi
     assert all(advice in f.advice for f in findings)
 
 
+@pytest.mark.parametrize("limits", [Limits(), ARITHMETIC], ids=["usual", "arithmetic"])
+def test_a_victim_that_is_preempted_after_the_loss_of_a_zone_is_told_the_whole_shortfall(limits):
+    high = three_replicas_each("3450m", priorityClassName="high", priority=1000)[:17]
+    cluster = NODES, b.priority_class("high", 1000), high, three_replicas_each("3450m")[17:]
+
+    preempted = [f for f in latent(cluster, "zone-loss", limits) if f.rule == "preempted"]
+
+    advice = {each for finding in preempted for each in finding.advice}
+    assert advice == {"Add 80 cpu or more: the pods of the zone a need 117, and 37 are left."}
+
+
+def test_no_workload_is_told_to_shrink_if_all_the_pods_of_a_lost_zone_lack_room():
+    snapshot, last = b.snapshot_of(NODES, three_replicas_each("2900m")), Ref("Deployment", "default", "app-9", "apps")
+    [finding] = audit(snapshot, PolicySpec(triggers=["zone-loss"]), b.NOW, [last]).findings
+    assert (finding.fixes, finding.is_fix_search_cut) == ([], False)
+    assert finding.advice == ["Add 24 cpu or more: the pods of the zone a need 99, and 75 are left."]
+
+
 def test_a_workload_with_rules_keeps_its_own_cause_among_plain_ones():
     pinned = b.running(b.deployment("pinned", nodeSelector={"kubernetes.io/hostname": "n7"}), "n7")
     quick, exact = (latent((NODES, three_replicas_each("1"), pinned), "drain", each) for each in (Limits(), EXACT))

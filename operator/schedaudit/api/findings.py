@@ -17,7 +17,7 @@ HIDDEN = "(hidden)"
 FIX_WITHHELD = "A fix that involves another namespace is hidden: ask the cluster's administrators."
 FIX_SEARCH_CUT = (
     "The search for fixes hit its work limit. "
-    "An audit of one workload (`schedaudit audit KIND/NAME`), with the default triggers, has the most budget."
+    "An audit of one workload (`schedaudit audit KIND/NAME`), with only this finding's triggers, has the most budget."
 )
 FIX_SEARCH_RUNS = "The search for fixes is still running."
 PROOF_CUT = "the search for a proof hit its work limit, so the shortage may be certain"

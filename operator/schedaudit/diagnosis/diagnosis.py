@@ -246,7 +246,18 @@ class Diagnosis:
     @property
     def is_crowded_out(self) -> bool:
         """This is true if arithmetic has explained the shortage, so that no root cause need be sought."""
-        return self.shortage.crowding is not None and bool(self.full_nodes.any())
+        crowding = self.shortage.crowding
+        return crowding is not None and crowding.is_only_obstacle and bool(self.full_nodes.any())
+
+    @property
+    def shortfall(self) -> tuple[str, int, int] | None:
+        """If all the displaced pods together request more than is left, this is the resource and those two amounts."""
+        is_about_room = self.suspect is None or self.suspect.cause is Cause.RESOURCES
+        if not (self.shortage.crowding and is_about_room and self.full_nodes.any()):
+            return None
+        resource = self.deciding_request[0]
+        requested, left = self.shortage.crowding.totals(resource)
+        return (resource, requested, left) if requested > left else None
 
     @cached_property
     def deciding_request(self) -> tuple[str, int]:

@@ -259,15 +259,18 @@ class Simulation:
         self._work_for_moves[case.trigger] -= self.state.placement.work - before
 
     def _displace(self, case: TriggerCase, plain: PlainWorkloads) -> Iterator[Shortage]:
-        displacement, seen = Displacement(case, self.state, plain, self.work_limit), set[Ref]()
-        involved = displacement.involved
-        if self._can_move_each_pod(case):
-            if not displacement.seems_harmless():
-                shortages = self._move_each_pod(case)
-                yield from map(displacement.with_crowding, shortages) if case.lost_zone else shortages
-            elif involved[1:]:
-                self._seemingly_harmless.append(case)
+        displacement = Displacement(case, self.state, plain, self.work_limit)
+        if not self._can_move_each_pod(case):
+            shortages = self._move_by_arithmetic(case, displacement)
+        elif not displacement.seems_harmless():
+            shortages = self._move_each_pod(case)
+        else:
+            self._seemingly_harmless += [case] if displacement.involved[1:] else []
             return
+        yield from map(displacement.with_crowding, shortages) if case.lost_zone else shortages
+
+    def _move_by_arithmetic(self, case: TriggerCase, displacement: Displacement) -> Iterator[Shortage]:
+        involved, seen = displacement.involved, set[Ref]()
 
         def is_wanted(ref: Ref) -> bool:
             return ref in self._remaining and self.reported.is_wanted(ref, case, involved)

@@ -13,10 +13,12 @@ from schedaudit.snapshot.workload import Workload
 
 
 class Crowding(NamedTuple):
-    """Arithmetic has shown that the other nodes lack room for the pods of a drained node or a lost zone."""
+    """The pods of a drained node or a lost zone compete for the room on the other nodes."""
 
     totals: Callable[[str], tuple[int, int]]
     """For a resource, it gives what the displaced pods of the victim's nodes request, and what the others have left."""
+    is_only_obstacle: bool
+    """The victim is plain and was not preempted, so nothing but that room can keep its pods off a node."""
 
 
 @dataclass(frozen=True, eq=False)

@@ -229,7 +229,8 @@ class Evaluator:
         # If every node of its pool is out of service, then whoever or whatever did that would do so to a new one.
         if diagnosis.suspect and diagnosis.suspect.cause is Cause.CORDON and not diagnosis.usable.any():
             return Prospect(NewNodes(cures=False))
-        if diagnosis.is_crowded_out and not any(group.autoscaled for group in self._node_advisor.groups):
+        is_crowded = diagnosis.is_crowded_out or diagnosis.shortfall
+        if is_crowded and not any(group.autoscaled for group in self._node_advisor.groups):
             return Prospect(NewNodes(cures=True))  # How many depends on all the displaced pods, as the advice says.
         return self._node_advisor.prospect(diagnosis.shortage, is_overdue)
 

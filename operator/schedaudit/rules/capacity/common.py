@@ -37,6 +37,16 @@ def lack_of_room(case: TriggerCase) -> SharedCause:
     return SharedCause((case.trigger, case.place), f"the other nodes have too little room for the pods of {case.place}")
 
 
+def advice_on_shortfall(diagnosis: Diagnosis) -> Iterator[str]:
+    if diagnosis.shortfall:
+        resource, requested, left = diagnosis.shortfall
+        if resource == "cpu" and requested - left >= 10_000:  # So much is easier to read in whole cores.
+            requested, left = round(requested, -3), round(left, -3)
+        lacking, wanted, free = (format_amount(resource, each) for each in (requested - left, requested, left))
+        place = diagnosis.shortage.case.place
+        yield f"Add {lacking} {resource} or more: the pods of {place} need {wanted}, and {free} are left."
+
+
 def too_many_pods(owner: Ref, wanted: int, fitting: int, audience: Audience) -> SharedCause:
     clause = f"{audience.name(owner)} wants {wanted} pods, and the nodes have room for {fitting}"
     return SharedCause((Cause.RESOURCES, owner), clause)
@@ -94,13 +104,7 @@ class CapacityRule(Rule):
         )
 
     def advice(self, diagnosis: Diagnosis) -> Iterator[str]:
-        if crowding := diagnosis.shortage.crowding:
-            resource = diagnosis.deciding_request[0]
-            requested, left = crowding.totals(resource)
-            lacking, wanted, free = (format_amount(resource, each) for each in (requested - left, requested, left))
-            if requested > left:
-                place = diagnosis.shortage.case.place
-                yield f"Add {lacking} {resource} or more: the pods of {place} need {wanted}, and {free} are left."
+        yield from advice_on_shortfall(diagnosis)
         if typo := _typo_at_fault(diagnosis):
             yield typo.advice(diagnosis.audience)
         other = consumer_at_fault(diagnosis)

@@ -9,7 +9,7 @@ from schedaudit.diagnosis.replica_count import ReplicaCount, mistyped_count, rep
 from schedaudit.fixes import replicas
 from schedaudit.fixes.candidate import Candidate
 from schedaudit.rules.base import Rule, SharedCause, is_now
-from schedaudit.rules.capacity.common import lack_of_room, too_many_pods
+from schedaudit.rules.capacity.common import advice_on_shortfall, lack_of_room, too_many_pods
 
 
 def _typo_behind(diagnosis: Diagnosis) -> ReplicaCount | None:
@@ -68,7 +68,9 @@ class Preempted(Rule):
         return SharedCause((self.name, first.owner, first.label), clause)
 
     def advice(self, diagnosis: Diagnosis) -> Iterable[str]:
-        return [typo.advice(diagnosis.audience)] if (typo := _typo_behind(diagnosis)) else []
+        yield from advice_on_shortfall(diagnosis)
+        if typo := _typo_behind(diagnosis):
+            yield typo.advice(diagnosis.audience)
 
     def summary(self, diagnosis: Diagnosis, culprits: list[Culprit]) -> str:
         victim = diagnosis.victim.ref

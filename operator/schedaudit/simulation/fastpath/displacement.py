@@ -10,7 +10,7 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import cache
+from functools import cache, partial
 from itertools import groupby
 
 import numpy as np
@@ -18,7 +18,7 @@ import numpy as np
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.preemption import can_preempt
-from schedaudit.scheduler.state.topology import Counts
+from schedaudit.scheduler.state.topology import Counts, Mask
 from schedaudit.simulation.core.eviction import drained_pods
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import settle
@@ -116,9 +116,13 @@ class Displacement:
                         yield self._crowding(self._plain[workload])
 
     def with_crowding(self, shortage: Shortage) -> Shortage:
-        """Give a simulated shortage of a plain workload the same evidence that `endings` would."""
-        plain = None if shortage.denial or shortage.preempted_by else self._plain.get(shortage.victim)
-        return replace(shortage, crowding=self._crowding(plain)) if plain else shortage
+        """Give a shortage that was simulated the same totals that `endings` gives the others."""
+        if shortage.denial or shortage.crowding:
+            return shortage
+        if not shortage.preempted_by and (plain := self._plain.get(shortage.victim)):
+            return replace(shortage, crowding=self._crowding(plain))
+        nodes = self._state.placement.nodes.allowed_for(shortage.pod.shape)
+        return replace(shortage, crowding=Crowding(partial(self._totals, nodes), is_only_obstacle=False))
 
     def _lose_all_but_plain_pods(self) -> None:
         """Rules stop counting a lost zone's pods at once, but each controller waits for its turn in `_move`."""
@@ -186,15 +190,12 @@ class Displacement:
 
     def _crowding(self, plain: Plain) -> Crowding | None:
         """Return None if the workload would be short even if the other nodes were empty."""
-        table, usable = self._state.placement.nodes, plain.nodes & ~self._closes
-        suitable = usable & ~table.mask(plain.own_nodes or ())
+        table = self._state.placement.nodes
+        suitable = plain.nodes & ~self._closes & ~table.mask(plain.own_nodes or ())
         for resource, amount in plain.needs:
             suitable &= table.allocatable(resource) >= amount
-        if not suitable.any():
-            return None
+        return Crowding(partial(self._totals, plain.nodes), is_only_obstacle=True) if suitable.any() else None
 
-        def totals(resource: str) -> tuple[int, int]:
-            free = self._free_before.get(resource, table.allocatable(resource))
-            return int(self._requested(resource)[plain.nodes].sum()), int(np.maximum(free[usable], 0).sum())
-
-        return Crowding(totals)
+    def _totals(self, nodes: Mask, resource: str) -> tuple[int, int]:
+        free = self._free_before.get(resource, self._state.placement.nodes.allocatable(resource))
+        return int(self._requested(resource)[nodes].sum()), int(np.maximum(free[nodes & ~self._closes], 0).sum())
