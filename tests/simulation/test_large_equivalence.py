@@ -2,6 +2,7 @@
 
 import dataclasses
 import random
+from functools import cache
 
 import pytest
 
@@ -28,9 +29,8 @@ POLICY = PolicySpec(suggest_fixes=False)
 # No search of this many nodes ends within its budget, so the upper bound stays on. It has a test of its own.
 # So has the arithmetic of preemption, without which one audit can take many minutes.
 EXACT = dataclasses.replace(Limits.exact(), use_upper_bound=True, use_arithmetic=True)
-AMPLE = dict.fromkeys(("search_work", "tie_work", "workload_work"), UNLIMITED) | {
-    steps: 4 * getattr(Limits(), steps) for steps in ("tie_steps", "rollout_tie_steps", "proof_steps")
-}
+UNBOUNDED = dict.fromkeys(("search_work", "tie_work", "workload_work"), UNLIMITED)
+AMPLE = UNBOUNDED | {steps: 4 * getattr(Limits(), steps) for steps in ("tie_steps", "rollout_tie_steps", "proof_steps")}
 TRIGGERS = {"default": POLICY.triggers, "zone-loss": ["zone-loss"], "drain": ["drain"]}
 
 
@@ -56,8 +56,13 @@ def unproved(result):
     return found
 
 
+@cache  # Several tests compare with the same exact audit, which is slow.
+def audited(seed, triggers, limits):
+    return b.audit_of(large_cluster(seed), triggers=TRIGGERS[triggers], limits=limits)
+
+
 def audits(seed, triggers, *limits):
-    return (b.audit_of(large_cluster(seed), triggers=TRIGGERS[triggers], limits=each) for each in limits)
+    return (audited(seed, triggers, each) for each in limits)
 
 
 @pytest.mark.parametrize(
@@ -90,6 +95,15 @@ def test_the_two_modes_differ_only_where_a_search_ran_out_of_budget(triggers, se
         print("Within the usual budgets, the modes differ in", difference)
         quick, exact = audits(seed, triggers, *(dataclasses.replace(each, **AMPLE) for each in (Limits(), EXACT)))
         assert outcomes(quick) == outcomes(exact)
+
+
+@pytest.mark.parametrize(
+    ("triggers", "seed"),
+    [(triggers, seed) for seed in large_seeds() for triggers in TRIGGERS] or [("default", 7917), ("zone-loss", 7919)],
+)
+def test_with_the_budgets_of_the_exact_mode_the_shortcuts_agree_with_it(triggers, seed):
+    quick, exact = audits(seed, triggers, Limits(**UNBOUNDED), EXACT)
+    assert outcomes(quick) == outcomes(exact)
 
 
 @pytest.mark.parametrize("seed", large_seeds(2001, 3006, 7207, 7716))
