@@ -86,6 +86,14 @@ def test_symmetry_changes_no_answer(proved, monkeypatch):
             assert certain(result) <= certain(played(*random_case(seed), limits=limits)), seed
 
 
+def test_equal_nodes_with_different_pods_are_not_interchangeable():
+    """If db goes to n4, no room is left beside it. If it goes to the empty n3, web can follow."""
+    web = running(deployment("web", 2, cpu=1, seeks=[term("db")]), "n4", "n1")
+    others = running(deployment("api", cpu=1), "n4"), running(deployment("db", cpu=2), "n1")
+    result = played([nodes(4), web, others], remove("n1", "n2"))
+    assert (result.outcome, victims(result)) == ("MayFail", {"web": "partner-out-of-reach?"})
+
+
 def test_symmetry_proves_a_failure_in_every_order_of_many_nodes():
     crowded = [running(deployment(f"filler-{n}", cpu=4), f"n{n}") for n in range(2, 21)]
     objects = [

@@ -32,7 +32,7 @@ class Symmetry:
         for unit in (*partners.items(), *((node,) for node in roles if node not in paired)):
             kind = unit if chained.intersection(unit) else tuple((kinds[node], *roles[node]) for node in unit)
             self._units.append((numbers.setdefault(kind, len(numbers)), unit))
-        self._contents: dict[int, int] = {}
+        self._contents: dict[tuple[int, int], int] = {}
         self._numbers: dict[Hashable, int] = {}
 
     def _kinds(self, pods: Sequence[Pod]) -> list[Hashable]:
@@ -84,14 +84,14 @@ class Symmetry:
         return tuple(sorted(units))
 
     def _content(self, node: int, signature: int) -> int:
-        """Number the sets of pods that are alike. The signature is a hash of the very pods."""
-        if signature not in self._contents:
+        """Number the sets of pods that are alike."""
+        if (node, signature) not in self._contents:
             clock = self._player.cluster.state.clock
             pods = Counter(
                 (pod.shape, pod.terminating, is_healthy(pod, clock)) for pod in self._placement.residents[node]
             )
-            self._contents[signature] = self._numbers.setdefault(frozenset(pods.items()), len(self._numbers))
-        return self._contents[signature]
+            self._contents[node, signature] = self._numbers.setdefault(frozenset(pods.items()), len(self._numbers))
+        return self._contents[node, signature]
 
 
 def _roles(stage: Stage) -> Iterator[tuple[int, Hashable]]:

@@ -14,6 +14,7 @@ from schedaudit.cluster.pod import Pod
 from schedaudit.cluster.pod_shape import PodShape
 from schedaudit.cluster.requests import amounts, scoring_requests_without_sidecars
 from schedaudit.cluster.taints import tolerates_cordon
+from schedaudit.hashing import summable_hash
 from schedaudit.memo import Memo
 from schedaudit.scheduler.devices.claims import DeviceClaims
 from schedaudit.scheduler.devices.extended_resources import served_resources
@@ -66,7 +67,10 @@ class Placement:
         self.free = _FreeResources(self.nodes)
         self.free_for_scoring = _FreeResources(self.nodes)
         self.signatures: Counts = np.zeros(self.nodes.size, dtype=np.int64)
-        """A node's signature sums the hashes of the pods that came and went, so it is equal while its pods are."""
+        """A node's signature sums the hashes of the pods that came and went, so it is equal while its pods are.
+
+        It begins at 0, so equal signatures of two different nodes say nothing about their pods.
+        """
         self.priorities: Counter[int] = Counter()
         self.index = PodIndex()
         self.pod_counts = PodCountsCache(self.index)
@@ -189,7 +193,7 @@ class Placement:
         shape = pod.shape
         self.work += 1
         self.free["pods"][node] -= sign
-        self.signatures[node] += sign * (hash(pod) >> 24)
+        self.signatures[node] += sign * summable_hash(pod)
         for resource, amount in shape.demands.requests.items():
             self.free[resource][node] -= sign * amount
         for resource, amount in self._scoring_requests(shape).items():

@@ -13,6 +13,7 @@ from schedaudit.apiserver.denial import Denier
 from schedaudit.cluster.clock import Clock
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
+from schedaudit.hashing import summable_hash
 from schedaudit.limits import DEFAULT_LIMITS, Limits
 from schedaudit.memo import Memo
 from schedaudit.scheduler.capacity import Capacity
@@ -149,8 +150,7 @@ class SimulationState:
         return self.model(workload) if workload else None
 
     def _note(self, pod: Pod, node: int, sign: int) -> None:
-        # It is squared, since sums of plain tuple hashes collide when two pods swap nodes.
-        self.undo.assign(self, "digest", self.digest + sign * hash((pod.shape, node, pod.terminating)) ** 2)
+        self.undo.assign(self, "digest", self.digest + sign * summable_hash((pod.shape, node, pod.terminating)))
 
     def _enqueue(self, pod: Pod) -> None:
         if not pod.shape.spec.scheduling_gates and not self.profiles.of(pod.shape).unmodelled:

@@ -3,6 +3,7 @@
 import numpy as np
 from numpy.typing import NDArray
 
+from schedaudit.hashing import summable_hash
 from schedaudit.scheduler.state.placement import Placement
 from schedaudit.scheduler.state.topology import Indices, Mask
 from schedaudit.simulation.fastpath.plain_workloads import Plain
@@ -53,7 +54,7 @@ class Packer:
 
     def _take(self, plain: Plain, nodes: Indices) -> None:
         placement = self._placement
-        placement.signatures[nodes] += hash((plain.shape, None)) >> 24
+        placement.signatures[nodes] += summable_hash(plain.shape)
         for resource, amount in plain.shape.demands.requests_with_pod_slot.items():
             if resource not in self._copied:
                 self._copied.add(resource)
