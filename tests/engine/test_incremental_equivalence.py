@@ -268,6 +268,18 @@ def test_a_workload_with_a_pod_in_each_zone_is_judged_again_only_if_it_loses_roo
     assert [(f.victim.name, f.rule) for f in after.result.findings] == [("quorum", "self-repulsion")]
 
 
+def test_a_shortage_is_no_longer_certain_once_the_pod_that_takes_its_room_could_go_elsewhere():
+    web = b.running(b.deployment("web", cpu="8", nodeSelector={"pool": "x"}), "big")
+    nodes = b.node("big", cpu="16", labels={"pool": "x"}), b.node("small", cpu="2")
+    snapshot = b.snapshot_of(nodes, web, b.deployment("new", cpu="2"), b.pod("hog", "small", cpu="1"))
+    before = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW))
+
+    after = before.after(snapshot.apply([Deletion(pod.ref) for pod in snapshot.every(Pod) if pod.name == "hog"]))
+
+    assert [(f.victim.name, f.certain) for f in before.result.findings] == [("web", True)]
+    assert [(f.victim.name, f.certain) for f in after.result.findings] == [("web", False)]
+
+
 def test_a_check_follows_the_snapshot_that_it_is_given_and_not_the_last_audit():
     web = b.deployment("web", cpu="3")
     snapshot = b.snapshot_of(b.nodes(1))

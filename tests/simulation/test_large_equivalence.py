@@ -147,7 +147,7 @@ def test_arithmetic_ranks_preemption_candidates_as_the_filters_do_while_pods_lea
     assert compared > 100
 
 
-@pytest.mark.parametrize("seed", large_seeds(3007, 4004, 5003, 7410, 7431))
+@pytest.mark.parametrize("seed", large_seeds(3007, 4004, 5003, 7410, 7431, 8002))
 def test_an_incremental_audit_equals_a_whole_one(seed):
     rng, snapshot = random.Random(seed), b.snapshot_of(large_cluster(seed))
     audit_run = AuditRun.of(snapshot, AuditSettings(POLICY, b.NOW))

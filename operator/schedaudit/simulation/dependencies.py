@@ -117,6 +117,8 @@ class Dependencies:
     """These workloads share the budget for searches of other tie-breaks."""
     with_spread: set[Ref] = field(default_factory=set)
     """The margins of these workloads hold only while the domains of their spread constraints stay the same."""
+    proved_with_others: set[Ref] = field(default_factory=set)
+    """A change on any node can undo the certainty of these victims; see `Certainty.proved_with_others`."""
     ties_cut_short: set[Ref] = field(default_factory=set)
     """This simulation has not tried all tie-breaks for these workloads."""
     measured: dict[Ref, tuple[int, int]] = field(default_factory=dict)
@@ -192,6 +194,7 @@ class Dependencies:
             tie_dependent=self.tie_dependent.difference(rejudged) | partial.tie_dependent,
             tie_searches=self.tie_searches.difference(rejudged) | partial.tie_searches,
             with_spread=self.with_spread.difference(rejudged) | partial.with_spread,
+            proved_with_others=self.proved_with_others.difference(rejudged) | partial.proved_with_others,
         )
 
 

@@ -106,7 +106,7 @@ class AuditRun:
             settings,
             result,
             evaluator.worst_cases,
-            simulation.dependencies,
+            replace(simulation.dependencies, proved_with_others=simulation.certainty.proved_with_others),
             placement.work - work,
             simulation.certainty.most_work - simulation.certainty.work,
             _by_namespace(evaluator.in_scope),

@@ -43,7 +43,7 @@ def affected(
     versions = [(w, s) for s in (before, after) for w in map(WorkloadIndex(s).get, changed) if w]
     members = [(workload.ref, shape) for workload, snapshot in versions for shape in shapes_of(workload, snapshot)]
     shapes = [shape for _, shape in members]
-    found = set(changed)
+    found = changed | (old.proved_with_others & victims)
     for namespace in {ref.namespace for ref in changed}:
         found.update(_near_a_quota(namespace, workloads, old, new))
     found.update(RelationGraph(placement, members).related_workloads(changed))

@@ -78,6 +78,8 @@ class Certainty:
         self._end_of_short_proofs = 0.0
         self.cut: set[Ref] = set()
         """A proof for these victims ran out of work or of steps."""
+        self.proved_with_others: set[Ref] = set()
+        """A proof for these victims rests on where the pods of other workloads can go."""
 
     def note_ending(self, case: TriggerCase) -> None:
         """Record who preempted. Such a workload can free more than it takes, so a victim's best case includes it."""
@@ -262,4 +264,8 @@ class Certainty:
             return _Outcome.NOT_PROVED
         if proof.search.is_out_of_steps or proof.search.is_out_of_work:
             return _Outcome.OUT_OF_BUDGET
-        return _Outcome.PROVED if proof.search.is_complete else _Outcome.NOT_PROVED
+        if not proof.search.is_complete:
+            return _Outcome.NOT_PROVED
+        if self._state.participants != frozenset([victim.ref]):
+            self.proved_with_others.add(victim.ref)
+        return _Outcome.PROVED
