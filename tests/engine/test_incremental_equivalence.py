@@ -140,7 +140,7 @@ def everyday_change(rng, snapshot, nodes):
     )
 
 
-@pytest.mark.parametrize("seed", [*range(10), 145, 148])
+@pytest.mark.parametrize("seed", [*range(10), 145, 148, 9103, 9114])
 def test_an_audit_run_that_follows_pods_as_they_come_and_go_equals_a_fresh_one(seed):
     rng = random.Random(seed)
     snapshot, nodes = busy_cluster(rng)

@@ -53,7 +53,7 @@ def affected(
     if not changed.isdisjoint(acted):  # Its new pods may land anywhere, and so change where a pod preempts.
         found.update(*(group & victims for group in old.coupled))
         if old.has_preemption or new.has_preemption:  # The certainty of any finding may then change.
-            found.update(old.margins.narrower_than(1, without_own=False))
+            found.update(victims, old.margins.narrower_than(1, without_own=False))
     ends = [side[ref] for ref in changed for side in (old.outcomes, new.outcomes) if ref in side]
     disturbed = nodes.named(edits.nodes.union(*(end.added + end.removed for end in ends)))
     waiting = sum(end.missing for end in ends)
