@@ -2,7 +2,10 @@
 
 import pytest
 
+from schedaudit.api.policy import PolicySpec
+from schedaudit.engine.audit import audit
 from schedaudit.render.grouping import group_by_cause
+from schedaudit.snapshot.apply import apply_manifests
 from tests import builders as b
 
 NODES = b.nodes(12, zones="abc")
@@ -92,6 +95,26 @@ def test_a_mistyped_count_that_preempts_is_one_cause_whose_fix_gives_the_others_
     }
     summary = f"Lower typo's replicas from 5000 to {replicas}"
     assert [each.fixes[0].summary for each in group.findings] == [summary] * 13
+
+
+def test_a_mistyped_count_is_the_cause_even_if_the_new_pods_preempt_the_old_ones():
+    old, batch = b.running(b.deployment("web", 2, cpu="1"), "n1", "n2"), b.running(b.deployment("batch", cpu="1"), "n3")
+    snapshot = b.snapshot_of(b.nodes(3), b.priority_class("high", 1000), old, batch)
+    changed = apply_manifests(snapshot, b.decoded(b.deployment("web", 5000, cpu="1", priorityClassName="high")))
+
+    findings = audit(changed, PolicySpec(triggers=["now"], suggest_fixes=False), b.NOW).findings
+
+    assert {(each.victim.name, each.rule == "preempted", each.culprits[0].field) for each in findings} == {
+        ("web", False, "spec.replicas"),
+        ("batch", True, "spec.replicas"),
+    }
+
+
+@pytest.mark.parametrize(("replicas", "is_doubted"), [(3000, True), (13, False)])
+def test_the_advice_to_add_nodes_for_a_one_per_node_workload_questions_a_mistyped_count(replicas, is_doubted):
+    [finding] = b.audit_of(NODES, b.deployment("web", replicas, repels=[b.term("web")]), triggers=["now"]).findings
+    assert finding.advice[-1].startswith(f"Add {replicas - 12} node")
+    assert ("meant to have" in finding.advice[0]) == is_doubted
 
 
 def test_a_tenant_does_not_learn_the_mistyped_count_of_another_namespace():

@@ -41,7 +41,7 @@ def test_arithmetic_finds_the_victims_that_the_exact_mode_finds(trigger, cpu, vi
 def test_the_victims_of_a_lost_zone_share_one_cause_which_says_how_much_is_missing(limits):
     findings = latent((NODES, three_replicas_each("3500m")), "zone-loss", limits)
     assert (len(findings), len({f.cause_id for f in findings})) == (34, 1)
-    advice = "Add 85 cpu or more: the pods of the zone a need 119, and 34 are left."
+    advice = "Add 85 cpu or more in other zones: the pods of the zone a need 119, and 34 are left."
     assert all(advice in f.advice for f in findings)
 
 
@@ -53,14 +53,14 @@ def test_a_victim_that_is_preempted_after_the_loss_of_a_zone_is_told_the_whole_s
     preempted = [f for f in latent(cluster, "zone-loss", limits) if f.rule == "preempted"]
 
     advice = {each for finding in preempted for each in finding.advice}
-    assert advice == {"Add 80 cpu or more: the pods of the zone a need 117, and 37 are left."}
+    assert advice == {"Add 80 cpu or more in other zones: the pods of the zone a need 117, and 37 are left."}
 
 
 def test_no_workload_is_told_to_shrink_if_all_the_pods_of_a_lost_zone_lack_room():
     snapshot, last = b.snapshot_of(NODES, three_replicas_each("2900m")), Ref("Deployment", "default", "app-9", "apps")
     [finding] = audit(snapshot, PolicySpec(triggers=["zone-loss"]), b.NOW, [last]).findings
     assert (finding.fixes, finding.is_fix_search_cut) == ([], False)
-    assert finding.advice == ["Add 24 cpu or more: the pods of the zone a need 99, and 75 are left."]
+    assert finding.advice == ["Add 24 cpu or more in other zones: the pods of the zone a need 99, and 75 are left."]
 
 
 def test_a_workload_with_rules_keeps_its_own_cause_among_plain_ones():
@@ -105,3 +105,12 @@ def test_a_workload_that_moves_first_is_not_called_safe_in_a_zone_whose_pods_lac
     result = audit(snapshot, PolicySpec(triggers=["zone-loss"], suggest_fixes=False), b.NOW, [first], limits=limits)
 
     assert re.findall("if (.*) is lost, the other nodes lack room", " ".join(result.warnings)) == zones
+
+
+def test_a_small_cluster_is_told_what_all_the_victims_of_a_lost_zone_lack_together():
+    workloads = [
+        b.running(b.deployment(f"s{n}", 3, cpu="1"), *[f"n{n % 3 * 3 + k}" for k in (1, 2, 3)]) for n in range(12)
+    ]
+    findings = latent((b.nodes(9, zones="abc"), workloads), "zone-loss", Limits())
+    advice = "Add 12 cpu or more in other zones: the pods of the zone a need 12, and 0 are left."
+    assert [f.advice for f in findings] == [[advice]] * 12

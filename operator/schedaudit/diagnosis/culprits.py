@@ -116,7 +116,7 @@ def waiting_rivals(diagnosis: Diagnosis) -> list[Culprit]:
     found, residents = [], state.placement.residents
     left = np.flatnonzero(diagnosis.full_nodes & diagnosis.nodes.named(p.node for p in diagnosis.victim.pods)).tolist()
     for ref, model in sorted(state.touched.items()):
-        if ref != diagnosis.victim.ref and model.pending and not model.preempted_by:
+        if ref != diagnosis.victim.ref and model.pending and not model.preempted_by_another:
             taken = diagnosis.nodes.mask(n for n in left if any(not p.node and p in model.pods for p in residents[n]))
             detail = "has Pending pods that take the room that other pods leave"
             culprit = Culprit(ref, replicas_field(ref), 0, diagnosis.deciding_request[0], detail)

@@ -303,7 +303,7 @@ class Diagnosis:
         while by and (not found or by.shape.priority > found[-1].shape.priority):
             found.append(by)
             workload = self.state.workloads.of(by)
-            by = self.state.peek(workload).preempted_by if workload else None
+            by = self.state.peek(workload).preempted_by_another if workload else None
         return found
 
     @property

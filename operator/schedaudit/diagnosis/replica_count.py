@@ -71,7 +71,7 @@ def _count(model: ControllerModel) -> ReplicaCount | None:
     # A typo stops no pod of its own priority. If those are short too, the cluster may have lost nodes.
     is_twice = wanted >= 2 * fitting >= 2 * _MANY_REPLICAS and len(lower) == len(others)
     is_far_beyond = is_twice or wanted >= max(_FAR_TOO_MANY_REPLICAS, 10 * fitting)
-    is_typo = is_far_beyond and not (model.workload.replica_range or model.preempted_by)
+    is_typo = is_far_beyond and not (model.workload.replica_range or model.preempted_by_another)
     return ReplicaCount(model.workload, wanted, fitting, _displacing(shape, lower, state), is_typo)
 
 

@@ -25,6 +25,7 @@ from schedaudit.simulation.fastpath.plain_workloads import PlainWorkloads
 from schedaudit.simulation.fastpath.shorter_queue import shorten_queue
 from schedaudit.simulation.proof.certainty import Certainty
 from schedaudit.simulation.reported_cases import ReportedCases
+from schedaudit.simulation.room_elsewhere import RoomElsewhere
 from schedaudit.simulation.shortage import Shortage
 from schedaudit.simulation.skip_reasons import pod_skip_reason, skip_reason
 from schedaudit.simulation.tie_searches import LikeliestCourse, TieSearches
@@ -201,7 +202,10 @@ class Simulation:
         for trigger in on_nodes:
             cases, share = trigger.cases(), size * trigger.weight()
             for number, case in enumerate(cases, 1):
-                yield from self._displace(case, plain) if plain and case.place else self._run(case)
+                if plain and case.place:
+                    yield from self._displace(case, plain)
+                else:
+                    yield from self._lose_zone(case) if case.lost_zone else self._run(case)
                 progress(done + share * number // len(cases), total)
             done += share
             if share and not cases:
@@ -249,6 +253,15 @@ class Simulation:
                 yield from self._new_shortages(case, seen)
         self.ties.add(LikeliestCourse(case, length, work, seen))
         return work
+
+    def _lose_zone(self, case: TriggerCase) -> Iterator[Shortage]:
+        """Where several workloads are short, the nodes that would cure one say little about what the cluster lacks."""
+        assert case.closes is not None
+        room = RoomElsewhere(case.closes, self.state)
+        for shortage in self._run(case):
+            others = (model for ref, model in self.state.touched.items() if not self.dependencies.is_short_now(ref))
+            is_shared = any(model.pending and model is not shortage.model for model in others)
+            yield room.with_totals(shortage) if is_shared else shortage
 
     def _can_move_each_pod(self, case: TriggerCase) -> bool:
         return self._work_for_moves[case.trigger] > _WORK_OF_A_MOVED_POD * pods_on_closed_nodes(case, self.state)

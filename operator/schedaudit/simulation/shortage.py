@@ -57,6 +57,7 @@ class Shortage:
             return None
         refused = [pod for pod in model.pending if pod.shape in model.state.queue.unschedulable]
         pod = min(refused, key=lambda pod: (not model.is_current(pod), pod.created, pod.name), default=None)
+        preemptor = model.preempted_by_another
         if model.denial and not (pod and model.is_current(pod)):
-            return Shortage(model, case, missing, model.denial[1], model.denial[0], model.preempted_by, involved)
-        return Shortage(model, case, missing, pod, None, model.preempted_by, involved) if pod else None
+            return Shortage(model, case, missing, model.denial[1], model.denial[0], preemptor, involved)
+        return Shortage(model, case, missing, pod, None, preemptor, involved) if pod else None

@@ -37,8 +37,8 @@ def _workarounds(root: Explained, symptom: Explained, causes: CauseFinder) -> li
 
 
 def candidates_for(root: Explained, symptom: Explained, causes: CauseFinder, is_for_tenants: bool) -> list[Candidate]:
-    if root.diagnosis.shortfall and root.diagnosis.shortage.case.lost_zone:
-        return []  # A change to one workload would only decide who else goes short.
+    if root.diagnosis.state.is_large and root.diagnosis.shortfall and root.diagnosis.shortage.case.lost_zone:
+        return []  # Among so many workloads, a change to one would only decide who else goes short.
     workarounds = _workarounds(root, symptom, causes)
     found = _collect(root, workarounds)
     if not is_for_tenants:

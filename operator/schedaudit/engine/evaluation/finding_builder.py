@@ -15,6 +15,7 @@ from schedaudit.cluster.workloads import WORKLOAD_KINDS
 from schedaudit.diagnosis.audience import Audience
 from schedaudit.diagnosis.diagnosis import MOST_CULPRITS, MOST_NODE_NAMES, Culprit, Diagnosis
 from schedaudit.diagnosis.node_breakdown import refusing_groups
+from schedaudit.diagnosis.replica_count import mistyped_count
 from schedaudit.diagnosis.timeline import stalled_rollout, timeline
 from schedaudit.rules.base import Rule, SharedCause, StaticFinding, ranked_culprits
 from schedaudit.scheduler.filters.base import Cause
@@ -166,5 +167,14 @@ def from_diagnosis(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> Fin
         else refusing_groups(diagnosis.feasibility, state.workloads, audience),
         assumptions=list(diagnosis.model.admitted().assumptions) if victim.controller and not shortage.pod.uid else [],
         new_nodes=new_nodes,
-        advice=[*rule.advice(diagnosis), *filter(None, [new_nodes_advice(new_nodes)])],
+        advice=_advice(rule, diagnosis, new_nodes),
     )
+
+
+def _advice(rule: Rule, diagnosis: Diagnosis, new_nodes: NewNodes) -> list[str]:
+    """Whatever rule limits a mistyped count, nobody should be told to add thousands of nodes without a warning."""
+    advice = list(rule.advice(diagnosis))
+    if about_nodes := new_nodes_advice(new_nodes):
+        typo = new_nodes.cures and mistyped_count(diagnosis.victim, diagnosis)
+        advice += [typo.advice(diagnosis.audience), about_nodes] if typo else [about_nodes]
+    return list(dict.fromkeys(advice))

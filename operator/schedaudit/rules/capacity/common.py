@@ -43,8 +43,9 @@ def advice_on_shortfall(diagnosis: Diagnosis) -> Iterator[str]:
         if resource == "cpu" and requested - left >= 10_000:  # So much is easier to read in whole cores.
             requested, left = round(requested, -3), round(left, -3)
         lacking, wanted, free = (format_amount(resource, each) for each in (requested - left, requested, left))
-        place = diagnosis.shortage.case.place
-        yield f"Add {lacking} {resource} or more: the pods of {place} need {wanted}, and {free} are left."
+        case = diagnosis.shortage.case
+        more = f"Add {lacking} {resource} or more{' in other zones' if case.lost_zone else ''}"
+        yield f"{more}: the pods of {case.place} need {wanted}, and {free} are left."
 
 
 def too_many_pods(owner: Ref, wanted: int, fitting: int, audience: Audience) -> SharedCause:

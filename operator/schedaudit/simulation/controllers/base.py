@@ -39,6 +39,12 @@ class ControllerModel(ABC):
         self.has_deferred_pods = False
         self.wanted = 0
 
+    @property
+    def preempted_by_another(self) -> Pod | None:
+        """After a rise in its priority, a workload also preempts its own old pods. That does not make it a victim."""
+        by = self.preempted_by
+        return by if by and self.state.workloads.of(by) is not self.workload else None
+
     @abstractmethod
     def sync(self) -> None:
         """Create and delete pods, as the controller would on seeing the present state."""

@@ -10,7 +10,6 @@ from collections import defaultdict
 from collections.abc import Callable, Generator, Iterable, Iterator
 from contextlib import closing
 from dataclasses import replace
-from functools import cache, partial
 from itertools import groupby
 
 import numpy as np
@@ -18,12 +17,11 @@ import numpy as np
 from schedaudit.cluster.meta import Ref
 from schedaudit.cluster.pod import Pod
 from schedaudit.scheduler.preemption import can_preempt
-from schedaudit.scheduler.state.topology import Counts, Mask
-from schedaudit.simulation.core.eviction import drained_pods
 from schedaudit.simulation.core.state import SimulationState
 from schedaudit.simulation.core.steps import settle
 from schedaudit.simulation.fastpath.packer import Packer
 from schedaudit.simulation.fastpath.plain_workloads import Plain, PlainWorkloads
+from schedaudit.simulation.room_elsewhere import RoomElsewhere
 from schedaudit.simulation.shortage import Crowding, Shortage
 from schedaudit.simulation.triggers.base import TriggerCase
 from schedaudit.snapshot.workload import Workload
@@ -63,17 +61,15 @@ class Displacement:
         assert case.closes is not None
         self._case, self._state, self._closes, self._work_limit = case, state, case.closes, work_limit
         self._pods: dict[Workload | None, list[Pod]] = defaultdict(list)
-        for node in np.flatnonzero(case.closes).tolist():
-            for pod in drained_pods(state, node):
-                self._pods[state.workloads.of(pod)].append(pod)
+        self._room = RoomElsewhere(case.closes, state)
+        for pod in self._room.displaced:
+            self._pods[state.workloads.of(pod)].append(pod)
         self.involved = tuple(sorted(filter(None, self._pods), key=lambda workload: workload.ref))
         self._plain = {
             workload: found
             for workload in self.involved
             if (found := plain.get(workload)) and (not case.evicts or plain.is_evictable(workload))
         }
-        self._free_before = {resource: left.copy() for resource, left in state.placement.free.items()}
-        self._requested = cache(self._find_requested)
         self.is_crowded = False
         """`endings` sets this if arithmetic finds no room for some plain pod, whether or not that is wanted."""
 
@@ -121,8 +117,7 @@ class Displacement:
             return shortage
         if not shortage.preempted_by and (plain := self._plain.get(shortage.victim)):
             return replace(shortage, crowding=self._crowding(plain))
-        nodes = self._state.placement.nodes.allowed_for(shortage.pod.shape)
-        return replace(shortage, crowding=Crowding(partial(self._totals, nodes), is_only_obstacle=False))
+        return self._room.with_totals(shortage)
 
     def _lose_all_but_plain_pods(self) -> None:
         """Rules stop counting a lost zone's pods at once, but each controller waits for its turn in `_move`."""
@@ -181,21 +176,10 @@ class Displacement:
             if left := packer.place(self._plain[workload], len(pods)):
                 yield workload, pods[:left]
 
-    def _find_requested(self, resource: str) -> Counts:
-        placement, requested = self._state.placement, np.zeros(len(self._closes), dtype=np.int64)
-        pods = [pod for pods in self._pods.values() for pod in pods]
-        nodes = [placement.nodes.index.get(pod.node, int(self._closes.argmax())) for pod in pods]
-        np.add.at(requested, nodes, [pod.shape.demands.requests_with_pod_slot.get(resource, 0) for pod in pods])
-        return requested
-
     def _crowding(self, plain: Plain) -> Crowding | None:
         """Return None if the workload would be short even if the other nodes were empty."""
         table = self._state.placement.nodes
         suitable = plain.nodes & ~self._closes & ~table.mask(plain.own_nodes or ())
         for resource, amount in plain.needs:
             suitable &= table.allocatable(resource) >= amount
-        return Crowding(partial(self._totals, plain.nodes), is_only_obstacle=True) if suitable.any() else None
-
-    def _totals(self, nodes: Mask, resource: str) -> tuple[int, int]:
-        free = self._free_before.get(resource, self._state.placement.nodes.allocatable(resource))
-        return int(self._requested(resource)[nodes].sum()), int(np.maximum(free[nodes & ~self._closes], 0).sum())
+        return self._room.crowding(plain.nodes, is_only_obstacle=True) if suitable.any() else None
