@@ -2,8 +2,20 @@
 
 import pytest
 
-from testbed.nodes import HOSTNAME
-from tests.builders import bound_claim, budget, changed, deployment, nodes, pod, running, spread, stateful_set
+from testbed.nodes import HOSTNAME, ZONE
+from tests.builders import (
+    bound_claim,
+    budget,
+    changed,
+    deployment,
+    node,
+    nodes,
+    pod,
+    running,
+    spread,
+    stateful_set,
+    term,
+)
 from tests.scenario.helpers import fail, one_per_node, played, remove, replace
 
 POOL = nodes(2, labels={"pool": "a"})
@@ -80,3 +92,11 @@ def test_of_equally_costly_fixes_the_one_that_spares_everyone_is_offered():
     objects = [nodes(2, zones="ab"), one_per_node("n1", "n2", name="api"), web]
     findings = played(objects, remove("n2"), suggest_fixes=True).findings
     assert [each.fixes[0].summary for each in findings] == ["First add 1 node like n2, in the zone b"] * 2
+
+
+def test_a_workload_is_not_said_to_fill_nodes_that_others_use():
+    places = node("n0", zone="a", cpu=2), node("n1", zone="b"), node("n2", zone="b")
+    web = running(deployment("web", 2, cpu=2, seeks=[term("web", ZONE)]), "n2", "n1")
+    others = running(deployment("api", cpu=2), "n2"), running(deployment("db", cpu="500m"), "n1")
+    [finding] = (each for each in played([places, web, others], remove("n2")).findings if each.victim.name == "web")
+    assert finding.summary.startswith("web requests 2 cpu, more than is left on")

@@ -1,8 +1,20 @@
 from schedaudit.cluster.quantity import format_amount
 from schedaudit.diagnosis.culprits import wants_most
 from schedaudit.diagnosis.diagnosis import Culprit, Diagnosis
+from schedaudit.diagnosis.top_consumers import request_of
 from schedaudit.rules import phrases
 from schedaudit.rules.capacity.common import CapacityRule
+from schedaudit.scheduler.state.topology import Mask
+
+
+def _own_pods_fill(nodes: Mask, diagnosis: Diagnosis) -> bool:
+    """Return whether the next pod would fit on none of these nodes even if all other workloads left."""
+    resource, amount = diagnosis.deciding_request
+    left = diagnosis.nodes.allocatable(resource).copy()
+    for pod in diagnosis.model.pods:
+        if (node := diagnosis.placement.node_of.get(pod)) is not None:
+            left[node] -= request_of(pod, resource)
+    return bool((left[nodes] < amount).all())
 
 
 class RoomReserved(CapacityRule):
@@ -30,7 +42,7 @@ class RoomReserved(CapacityRule):
             wanted, missing = diagnosis.model.wanted, diagnosis.shortage.missing
             return f"{need} for each of {wanted} pods, and only {wanted - missing} fit on {nodes}"
         if not others or culprits[0].owner == victim:
-            left = "is left" if others else "its own pods leave"
+            left = "its own pods leave" if not others and _own_pods_fill(lacking, diagnosis) else "is left"
             return f"{need}, more than {left} on {nodes}: {phrases.why_one_more(diagnosis)}"
         who = diagnosis.audience.clause([culprit.owner for culprit in others], "reserves", "reserve")
         how = " through limits that became requests" if all(each.is_from_limit for each in others) else ""
