@@ -259,8 +259,9 @@ class Simulation:
         assert case.closes is not None
         room = RoomElsewhere(case.closes, self.state)
         for shortage in self._run(case):
-            others = (model for ref, model in self.state.touched.items() if not self.dependencies.is_short_now(ref))
-            is_shared = any(model.pending and model is not shortage.model for model in others)
+            is_shared = any(
+                model.pending and model is not shortage.model for model in self._touched_and_not_short_now()
+            )
             yield room.with_totals(shortage) if is_shared else shortage
 
     def _can_move_each_pod(self, case: TriggerCase) -> bool:
@@ -312,9 +313,11 @@ class Simulation:
                 yield from self._report(shortage)
 
     def _is_crowded(self, case: TriggerCase, involved: tuple[Workload, ...]) -> bool:
-        models = (m for ref, m in self.state.touched.items() if not self.dependencies.is_short_now(ref))
-        shortages = filter(None, (Shortage.of(model, case) for model in models))
+        shortages = filter(None, (Shortage.of(model, case) for model in self._touched_and_not_short_now()))
         return len(involved) > 1 and any(each.lacks_room for each in shortages)
+
+    def _touched_and_not_short_now(self) -> Iterator[ControllerModel]:
+        return (model for ref, model in self.state.touched.items() if not self.dependencies.is_short_now(ref))
 
     def _report(self, shortage: Shortage) -> Iterator[Shortage]:
         victim, case = shortage.victim, shortage.case
